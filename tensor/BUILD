@@ -1,0 +1,93 @@
+load("//tools:rules.bzl", "tandem_library")
+
+# The vocabulary that users see.
+tandem_library(
+    name = "types",
+    srcs = [
+        "device.cc",
+        "dtype.cc",
+        "shape.cc",
+    ],
+    hdrs = [
+        "device.h",
+        "dtype.h",
+        "error.h",
+        "fail.h",
+        "memory.h",
+        "scalar.h",
+        "shape.h",
+    ],
+    visibility = ["//:__subpackages__"],
+)
+
+# Primitives and kernels as data, and the interface that runs them: all that a
+# back end needs.
+tandem_library(
+    name = "ir",
+    srcs = [
+        "allocator.cc",
+        "call.cc",
+        "kernel.cc",
+        "kernel_builder.cc",
+        "layout.cc",
+        "op.cc",
+    ],
+    hdrs = [
+        "allocator.h",
+        "backend.h",
+        "call.h",
+        "kernel.h",
+        "kernel_builder.h",
+        "layout.h",
+        "lru_cache.h",
+        "op.h",
+        "random_bits.h",
+    ],
+    visibility = [
+        "//compiler:__pkg__",
+        "//cuda:__pkg__",
+        "//tensor/cpu:__pkg__",
+    ],
+    deps = [
+        ":types",
+        "@abseil",
+    ],
+)
+
+# Arrays, and the primitives applied to them.
+tandem_library(
+    name = "tensor",
+    srcs = [
+        "apply.cc",
+        "array.cc",
+        "backends.cc",
+        "elementwise.cc",
+        "invocation.cc",
+        "random.cc",
+        "recorder.cc",
+        "routines.cc",
+        "storage.cc",
+    ],
+    hdrs = [
+        "apply.h",
+        "array.h",
+        "backends.h",
+        "elementwise.h",
+        "invocation.h",
+        "random.h",
+        "recorder.h",
+        "routines.h",
+        "storage.h",
+    ],
+    visibility = [
+        "//autograd:__pkg__",
+        "//compiler:__pkg__",
+        "//nn:__subpackages__",
+    ],
+    deps = [
+        ":ir",
+        ":types",
+        "//tensor/cpu",
+        "@abseil",
+    ],
+)

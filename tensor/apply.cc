@@ -1,0 +1,86 @@
+#include "tensor/apply.h"
+
+#include <array>
+
+#include "absl/base/no_destructor.h"
+#include "tensor/backends.h"
+#include "tensor/fail.h"
+#include "tensor/kernel_builder.h"
+#include "tensor/lru_cache.h"
+#include "tensor/recorder.h"
+
+namespace tandem::internal {
+namespace {
+
+constexpr size_t kMaxInputs = 3;
+constexpr size_t kCachedExecutables = 4096;
+
+std::shared_ptr<const Executable> find_executable(
+    const Invocation& invocation) {
+  static absl::NoDestructor<LruCache<Executable>> cache(kCachedExecutables);
+  const Device device = invocation.output.device();
+  Words key;
+  key.reserve(64);
+  invocation.encode(key);
+  key.push_back(device.index());
+  return cache->find_or_make(key, [&] {
+    const int64_t* cursor = key.data();
+    const Call call = decode(cursor);
+    return info(call.op).kind == OpKind::kRoutine
+               ? backend(device).prepare(call)
+               : backend(device).prepare(make_kernel(call));
+  });
+}
+
+void execute(const Invocation& invocation) {
+  const size_t count = invocation.inputs.size();
+  std::array<void*, kMaxInputs + 1> operands{};
+  std::array<int64_t, kMaxInputs> scalars{};
+  for (size_t i = 0; i < count; ++i) {
+    if (const Array* array = invocation.inputs[i].array) {
+      operands[i] = array->data();
+    } else {
+      scalars[i] = invocation.scalar_word(i);
+      operands[i] = &scalars[i];
+    }
+  }
+  operands[count] = invocation.output.data();
+  find_executable(invocation)->run(std::span(operands).first(count + 1));
+}
+
+// A check of indices that the host can read costs next to nothing, and running
+// it at once raises its error from the call that made it.
+bool can_check_now(const Invocation& invocation) {
+  return invocation.op == Op::kCheckIndices &&
+         invocation.output.device().is_cpu() &&
+         !invocation.inputs[0].array->storage()->pending();
+}
+
+}  // namespace
+
+void apply(const Invocation& invocation) {
+  const Array& output = invocation.output;
+  for (const Argument& input : invocation.inputs) {
+    if (input.array == nullptr) {
+      continue;
+    }
+    if (input.array->device() != output.device()) {
+      fail(info(invocation.op).name, ": tensors are on different devices, ",
+           input.array->device(), " and ", output.device());
+    }
+    input.array->storage()->check_access(/*reads=*/true);
+  }
+  if (output.numel() == 0) {
+    return;
+  }
+  output.storage()->check_access(/*reads=*/!output.covers_storage());
+  Recorder* recorder = current_recorder();
+  output.storage()->failure = nullptr;
+  if (recorder != nullptr && !can_check_now(invocation)) {
+    recorder->record(invocation);
+  } else {
+    execute(invocation);
+  }
+}
+
+}  // namespace tandem::internal

@@ -1,0 +1,14 @@
+// The one door through which every primitive passes.
+#pragma once
+
+#include "tensor/invocation.h"
+
+namespace tandem::internal {
+
+// Executes the invocation, or records it if this thread has a recorder.
+//
+// Shapes and types must have been checked. An input may be empty only if the
+// output is, and may share the output's storage only as the very same view.
+void apply(const Invocation& invocation);
+
+}  // namespace tandem::internal

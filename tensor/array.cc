@@ -1,0 +1,49 @@
+#include "tensor/array.h"
+
+#include "tensor/backends.h"
+
+namespace tandem::internal {
+
+Array Array::blank(const Layout& layout, DType dtype, Device device) {
+  // Both throw for what is unsupported: better here than when a recording runs.
+  backend(device);
+  size_of(dtype);
+  return {std::make_shared<Storage>(device, dtype, extent(layout)), layout, 0};
+}
+
+Array Array::upload(const void* elements, const Shape& shape, DType dtype,
+                    Device device) {
+  Array array = blank(row_major(shape), dtype, device);
+  if (array.numel() > 0) {
+    backend(device).upload(elements, array.data(), array.storage_->bytes());
+  }
+  return array;
+}
+
+bool Array::covers_storage() const {
+  // Views never overlap themselves except through a stride of 0.
+  int64_t distinct = 1;
+  for (size_t d = 0; d < rank(); ++d) {
+    distinct *= strides()[d] == 0 && shape()[d] > 0 ? 1 : shape()[d];
+  }
+  return distinct == storage_->size;
+}
+
+Array Array::permute(const Shape& order) const {
+  Layout layout;
+  for (int64_t d : order) {
+    layout.shape.push_back(shape()[d]);
+    layout.strides.push_back(strides()[d]);
+  }
+  return view(layout);
+}
+
+Array Array::slice(size_t dim, int64_t start, int64_t length,
+                   int64_t step) const {
+  Layout layout = layout_;
+  layout.shape[dim] = length;
+  layout.strides[dim] *= length > 1 ? step : 1;
+  return view(layout, start * strides()[dim]);
+}
+
+}  // namespace tandem::internal

@@ -1,0 +1,80 @@
+#include "tensor/call.h"
+
+#include <algorithm>
+#include <array>
+#include <bit>
+
+namespace tandem::internal {
+namespace {
+
+using AttributeWords = std::array<int64_t, sizeof(Attributes) / 8>;
+
+// Three small fields in one word.
+struct Fields {
+  int16_t first, second;
+  int32_t count;
+};
+
+template <class First, class Second>
+int64_t pack(First first, Second second, size_t count) {
+  return std::bit_cast<int64_t>(Fields{static_cast<int16_t>(first),
+                                       static_cast<int16_t>(second),
+                                       static_cast<int32_t>(count)});
+}
+
+Operand decode_operand(const int64_t*& cursor) {
+  const auto [dtype, is_scalar, rank] = std::bit_cast<Fields>(*cursor++);
+  Operand operand{static_cast<DType>(dtype), is_scalar != 0};
+  for (int d = 0; d < rank; ++d) {
+    operand.layout.shape.push_back(*cursor++);
+    operand.layout.strides.push_back(*cursor++);
+  }
+  return operand;
+}
+
+}  // namespace
+
+void encode_header(Op op, DType dtype, const Attributes& attributes,
+                   size_t input_count, Words& words) {
+  words.push_back(pack(op, dtype, input_count));
+  if (info(op).kind == OpKind::kRoutine) {
+    const auto packed = std::bit_cast<AttributeWords>(attributes);
+    words.insert(words.end(), packed.begin(), packed.end());
+  }
+}
+
+void encode_operand(DType dtype, bool is_scalar, const Layout& layout,
+                    Words& words) {
+  words.push_back(pack(dtype, is_scalar, layout.shape.size()));
+  for (size_t d = 0; d < layout.shape.size(); ++d) {
+    words.push_back(layout.shape[d]);
+    words.push_back(layout.shape[d] == 1 ? 0 : layout.strides[d]);
+  }
+}
+
+void encode(const Call& call, Words& words) {
+  encode_header(call.op, call.dtype, call.attributes, call.inputs.size(),
+                words);
+  for (const Operand& input : call.inputs) {
+    encode_operand(input.dtype, input.is_scalar, input.layout, words);
+  }
+  encode_operand(call.output.dtype, false, call.output.layout, words);
+}
+
+Call decode(const int64_t*& cursor) {
+  const auto [op, dtype, input_count] = std::bit_cast<Fields>(*cursor++);
+  Call call{static_cast<Op>(op), static_cast<DType>(dtype)};
+  if (info(call.op).kind == OpKind::kRoutine) {
+    AttributeWords packed;
+    std::copy_n(cursor, packed.size(), packed.begin());
+    cursor += packed.size();
+    call.attributes = std::bit_cast<Attributes>(packed);
+  }
+  for (int i = 0; i < input_count; ++i) {
+    call.inputs.push_back(decode_operand(cursor));
+  }
+  call.output = decode_operand(cursor);
+  return call;
+}
+
+}  // namespace tandem::internal

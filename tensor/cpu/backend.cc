@@ -1,0 +1,63 @@
+#include "tensor/cpu/backend.h"
+
+#include <cstring>
+
+#include "absl/base/no_destructor.h"
+#include "absl/log/log.h"
+#include "tensor/cpu/block_runner.h"
+#include "tensor/cpu/conv.h"
+#include "tensor/cpu/host_memory.h"
+#include "tensor/cpu/index_check.h"
+#include "tensor/cpu/matmul.h"
+#include "tensor/cpu/pool.h"
+
+namespace tandem::internal::cpu {
+namespace {
+
+class CpuBackend final : public Backend {
+ public:
+  Allocator& allocator() override { return host_allocator(); }
+
+  void upload(const void* host, void* device, int64_t bytes) override {
+    std::memcpy(device, host, bytes);
+  }
+
+  void copy(const void* from, void* to, int64_t bytes) override {
+    std::memcpy(to, from, bytes);
+  }
+
+  void download(const void* device, void* host, int64_t bytes) override {
+    std::memcpy(host, device, bytes);
+  }
+
+  std::unique_ptr<Executable> prepare(const Kernel& kernel) override {
+    return prepare_kernel(kernel);
+  }
+
+  std::unique_ptr<Executable> prepare(const Call& routine) override {
+    switch (routine.op) {
+      case Op::kMatmul:
+        return prepare_matmul(routine);
+      case Op::kConv:
+      case Op::kConvInputGrad:
+      case Op::kConvWeightGrad:
+        return prepare_conv(routine);
+      case Op::kPoolSelect:
+      case Op::kPoolScatter:
+        return prepare_pool(routine);
+      case Op::kCheckIndices:
+        return prepare_index_check(routine);
+      default:
+        LOG(FATAL) << info(routine.op).name << " is not a routine";
+    }
+  }
+};
+
+}  // namespace
+
+Backend& backend() {
+  static absl::NoDestructor<CpuBackend> instance;
+  return *instance;
+}
+
+}  // namespace tandem::internal::cpu

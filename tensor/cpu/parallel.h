@@ -1,0 +1,33 @@
+// Splits work over the OpenMP pool, which oneDNN uses too.
+#pragma once
+
+#include <omp.h>
+
+#include <algorithm>
+#include <cstdint>
+
+namespace tandem::internal::cpu {
+
+// How many parts to split `items` into, given their total `cost` in values
+// touched. Entering the pool takes microseconds, so small work stays whole.
+inline int count_parts(int64_t items, int64_t cost) {
+  constexpr int64_t kMinCostPerPart = 1 << 16;
+  return static_cast<int>(std::clamp<int64_t>(
+      std::min(items, cost / kMinCostPerPart), 1, omp_get_max_threads()));
+}
+
+// Calls body(part, begin, end) for each part of [0, items). The split depends
+// on `parts` alone, so results repeat bit for bit. `body` must not throw.
+template <class Body>
+void for_each_part(int parts, int64_t items, Body body) {
+  if (parts == 1) {
+    body(0, int64_t{0}, items);
+    return;
+  }
+#pragma omp parallel for schedule(static, 1)
+  for (int part = 0; part < parts; ++part) {
+    body(part, items * part / parts, items * (part + 1) / parts);
+  }
+}
+
+}  // namespace tandem::internal::cpu

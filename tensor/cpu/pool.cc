@@ -1,0 +1,152 @@
+// Vectorized along channels. Highway compiles this file once for each
+// instruction set.
+#include "tensor/cpu/pool.h"
+
+#include <algorithm>
+#include <type_traits>
+#include <vector>
+
+#include "tensor/cpu/parallel.h"
+#include "tensor/cpu/sliding.h"
+
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "tensor/cpu/pool.cc"
+#include "hwy/foreach_target.h"
+#include "hwy/highway.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace tandem::internal::cpu {
+namespace HWY_NAMESPACE {
+namespace {
+
+namespace hn = hwy::HWY_NAMESPACE;
+
+template <class T>
+class Pool final : public Executable {
+ public:
+  explicit Pool(const Call& call)
+      : selects_(call.op == Op::kPoolSelect),
+        s_(call.attributes.window, call.inputs[1].layout.shape,
+           (selects_ ? call.output : call.inputs[0]).layout.shape) {}
+
+  void run(std::span<void* const> operands) const override {
+    const auto* values = static_cast<const T*>(operands[0]);
+    const auto* images = static_cast<const T*>(operands[1]);
+    auto* out = static_cast<T*>(operands[2]);
+    const int64_t large = s_.pixels() * s_.channels;
+    const int64_t small = s_.out_pixels() * s_.channels;
+    const int parts = count_parts(s_.batch, s_.batch * large * 2);
+    for_each_part(parts, s_.batch, [&](int, int64_t begin, int64_t end) {
+      for (int64_t n = begin; n < end; ++n) {
+        if (selects_) {
+          select(values + n * large, images + n * large, out + n * small);
+        } else {
+          scatter(values + n * small, images + n * large, out + n * large);
+        }
+      }
+    });
+  }
+
+ private:
+  using Tag = hn::ScalableTag<T>;
+  using Offsets = std::vector<int64_t>;
+
+  // Calls visit(pooled, channel, count, taps) for each run of `count` channels
+  // of each window. `pooled` and `taps` are offsets of pixels.
+  template <class Visit>
+  HWY_INLINE void for_each_window(Visit visit) const {
+    const auto lanes = static_cast<int64_t>(hn::Lanes(Tag()));
+    Offsets taps;
+    int64_t pooled = 0;
+    for (int64_t y = 0; y < s_.out_size.height; ++y) {
+      for (int64_t x = 0; x < s_.out_size.width; ++x, pooled += s_.channels) {
+        taps.clear();
+        s_.for_each_tap(y, x, [&](int64_t, int64_t pixel) {
+          taps.push_back(pixel * s_.channels);
+        });
+        for (int64_t c = 0; c < s_.channels; c += lanes) {
+          visit(pooled, c, std::min(lanes, s_.channels - c), taps);
+        }
+      }
+    }
+  }
+
+  // As in PyTorch, the first of equal values wins, and so does a NaN.
+  static HWY_INLINE auto beats(hn::Vec<Tag> value, hn::Vec<Tag> best) {
+    if constexpr (std::is_floating_point_v<T>) {
+      return hn::Or(hn::Gt(value, best), hn::IsNaN(value));
+    } else {
+      return hn::Gt(value, best);
+    }
+  }
+
+  HWY_FLATTEN void select(const T* values, const T* image, T* out) const {
+    for_each_window([&](int64_t pooled, int64_t c, size_t count,
+                        const Offsets& taps) HWY_ATTR {
+      auto best = hn::LoadN(Tag(), image + taps[0] + c, count);
+      auto chosen = hn::LoadN(Tag(), values + taps[0] + c, count);
+      for (size_t t = 1; t < taps.size(); ++t) {
+        const auto value = hn::LoadN(Tag(), image + taps[t] + c, count);
+        const auto wins = beats(value, best);
+        best = hn::IfThenElse(wins, value, best);
+        chosen = hn::IfThenElse(
+            wins, hn::LoadN(Tag(), values + taps[t] + c, count), chosen);
+      }
+      hn::StoreN(chosen, Tag(), out + pooled + c, count);
+    });
+  }
+
+  // Only gradients are scattered, so T is floating, and can hold a tap number.
+  HWY_FLATTEN void scatter(const T* values, const T* image, T* out) const {
+    std::fill_n(out, s_.pixels() * s_.channels, T{});
+    for_each_window([&](int64_t pooled, int64_t c, size_t count,
+                        const Offsets& taps) HWY_ATTR {
+      const auto number = [](size_t t) HWY_ATTR {
+        return hn::Set(Tag(), static_cast<T>(t));
+      };
+      auto best = hn::LoadN(Tag(), image + taps[0] + c, count);
+      auto winner = number(0);
+      for (size_t t = 1; t < taps.size(); ++t) {
+        const auto value = hn::LoadN(Tag(), image + taps[t] + c, count);
+        const auto wins = beats(value, best);
+        best = hn::IfThenElse(wins, value, best);
+        winner = hn::IfThenElse(wins, number(t), winner);
+      }
+      const auto value = hn::LoadN(Tag(), values + pooled + c, count);
+      for (size_t t = 0; t < taps.size(); ++t) {
+        T* to = out + taps[t] + c;
+        const auto share = hn::IfThenElseZero(hn::Eq(winner, number(t)), value);
+        hn::StoreN(hn::Add(hn::LoadN(Tag(), to, count), share), Tag(), to,
+                   count);
+      }
+    });
+  }
+
+  bool selects_;
+  Sliding s_;
+};
+
+std::unique_ptr<Executable> make_pool(const Call& call) {
+  return visit_dtype(call.dtype, [&](auto zero) -> std::unique_ptr<Executable> {
+    using T = decltype(zero);
+    return std::make_unique<
+        Pool<std::conditional_t<std::is_same_v<T, bool>, uint8_t, T>>>(call);
+  });
+}
+
+}  // namespace
+}  // namespace HWY_NAMESPACE
+}  // namespace tandem::internal::cpu
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace tandem::internal::cpu {
+
+HWY_EXPORT(make_pool);
+
+std::unique_ptr<Executable> prepare_pool(const Call& call) {
+  return HWY_DYNAMIC_DISPATCH(make_pool)(call);
+}
+
+}  // namespace tandem::internal::cpu
+#endif

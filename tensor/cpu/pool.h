@@ -1,0 +1,12 @@
+// The max-pooling routines, kPoolSelect and kPoolScatter.
+#pragma once
+
+#include <memory>
+
+#include "tensor/backend.h"
+
+namespace tandem::internal::cpu {
+
+std::unique_ptr<Executable> prepare_pool(const Call& call);
+
+}  // namespace tandem::internal::cpu

@@ -1,0 +1,284 @@
+// Highway compiles this file once for each instruction set.
+#include "tensor/cpu/simd.h"
+
+#include <cmath>
+#include <limits>
+
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "tensor/cpu/simd.cc"
+// clang-format off
+#include "hwy/foreach_target.h"  // Must come before highway.h.
+#include "hwy/highway.h"
+#include "hwy/contrib/math/math-inl.h"
+// clang-format on
+
+HWY_BEFORE_NAMESPACE();
+namespace tandem::internal::cpu {
+namespace HWY_NAMESPACE {
+namespace {
+
+namespace hn = hwy::HWY_NAMESPACE;
+
+using Floats = hn::ScalableTag<float>;
+using Words = hn::Rebind<uint32_t, Floats>;
+using Bytes = hn::Rebind<uint8_t, Floats>;
+using Vec = hn::Vec<Floats>;
+using Mask = hn::Mask<Floats>;
+
+constexpr Floats kFloats;
+constexpr auto kLanes = static_cast<int64_t>(hn::MaxLanes(kFloats));
+constexpr float kInfinity = std::numeric_limits<float>::infinity();
+
+HWY_INLINE Vec splat(float value) { return hn::Set(kFloats, value); }
+
+// The lanes at one position of every operand. Only the last position of a
+// block is not `kWhole`, and nothing beyond the block is touched.
+template <bool kWhole>
+struct Lanes {
+  template <class D>
+  HWY_INLINE hn::Vec<D> load(D d, const void* from) const {
+    const auto* first = static_cast<const hn::TFromD<D>*>(from) + at;
+    return kWhole ? hn::LoadU(d, first) : hn::LoadN(d, first, count);
+  }
+  template <class D>
+  HWY_INLINE void store(D d, hn::Vec<D> value, void* to) const {
+    auto* first = static_cast<hn::TFromD<D>*>(to) + at;
+    kWhole ? hn::StoreU(value, d, first) : hn::StoreN(value, d, first, count);
+  }
+
+  HWY_INLINE Vec floats(const void* from) const { return load(kFloats, from); }
+  HWY_INLINE Mask bools(const void* from) const {
+    const auto words = hn::PromoteTo(Words(), load(Bytes(), from));
+    return hn::RebindMask(kFloats, hn::Ne(words, hn::Zero(Words())));
+  }
+  HWY_INLINE void put(Vec value, void* to) const { store(kFloats, value, to); }
+  HWY_INLINE void put(Mask mask, void* to) const {
+    const auto ones =
+        hn::IfThenElseZero(hn::RebindMask(Words(), mask), hn::Set(Words(), 1));
+    store(Bytes(), hn::U8FromU32(ones), to);
+  }
+
+  int64_t at;
+  int64_t count;
+};
+
+template <class Body>
+HWY_INLINE void for_lanes(int64_t count, Body body) {
+  int64_t at = 0;
+#pragma GCC unroll 4
+  for (; at + kLanes <= count; at += kLanes) {
+    body(Lanes<true>{at, kLanes});
+  }
+  if (at < count) {
+    body(Lanes<false>{at, count - at});
+  }
+}
+
+template <Vec (*kF)(Vec)>
+HWY_FLATTEN void unary(int64_t count, void* out, const void* a, const void*,
+                       const void*) {
+  for_lanes(count, [=](auto l) HWY_ATTR { l.put(kF(l.floats(a)), out); });
+}
+
+template <auto kF>
+HWY_FLATTEN void binary(int64_t count, void* out, const void* a, const void* b,
+                        const void*) {
+  for_lanes(count,
+            [=](auto l) HWY_ATTR { l.put(kF(l.floats(a), l.floats(b)), out); });
+}
+
+HWY_FLATTEN void mul_add(int64_t count, void* out, const void* a, const void* b,
+                         const void* c) {
+  for_lanes(count, [=](auto l) HWY_ATTR {
+    l.put(hn::Add(hn::Mul(l.floats(a), l.floats(b)), l.floats(c)), out);
+  });
+}
+
+HWY_FLATTEN void where(int64_t count, void* out, const void* a, const void* b,
+                       const void* c) {
+  for_lanes(count, [=](auto l) HWY_ATTR {
+    l.put(hn::IfThenElse(l.bools(a), l.floats(b), l.floats(c)), out);
+  });
+}
+
+HWY_FLATTEN void from_bool(int64_t count, void* out, const void* a, const void*,
+                           const void*) {
+  for_lanes(count, [=](auto l) HWY_ATTR {
+    l.put(hn::IfThenElseZero(l.bools(a), splat(1)), out);
+  });
+}
+
+// Highway's math functions assume finite arguments inside their domains. These
+// add what IEEE 754 asks for outside them.
+
+Vec keep_nan(Vec x, Vec result) {
+  return hn::IfThenElse(hn::IsNaN(x), x, result);
+}
+
+Vec exp(Vec x) {
+  return keep_nan(x, hn::Exp(kFloats, hn::Clamp(x, splat(-105), splat(89))));
+}
+
+Vec log(Vec x) {
+  Vec result = hn::Log(kFloats, x);
+  result = hn::IfThenElse(hn::Lt(x, splat(kInfinity)), result, x);
+  result = hn::IfThenElse(hn::Eq(x, splat(0)), splat(-kInfinity), result);
+  return hn::IfThenElse(hn::Lt(x, splat(0)), hn::NaN(kFloats), result);
+}
+
+// The factor undoes the rounding of 1 + x.
+Vec log1p(Vec x) {
+  const Vec sum = hn::Add(x, splat(1));
+  const Vec result = hn::Mul(log(sum), hn::Div(x, hn::Sub(sum, splat(1))));
+  const Mask exact = hn::Or(hn::Eq(sum, splat(1)), hn::Eq(x, splat(kInfinity)));
+  return hn::IfThenElse(exact, x, result);
+}
+
+// Leaves the lanes beyond Highway's range reduction to the C library.
+HWY_NOINLINE Vec mend_large(Vec x, Vec result, float (*exact)(float)) {
+  constexpr float kLimit = 39000;
+  if (hn::AllTrue(kFloats, hn::Le(hn::Abs(x), splat(kLimit)))) {
+    return result;
+  }
+  float arguments[kLanes];
+  float results[kLanes];
+  hn::StoreU(x, kFloats, arguments);
+  hn::StoreU(result, kFloats, results);
+  for (int64_t i = 0; i < kLanes; ++i) {
+    if (!(std::abs(arguments[i]) <= kLimit)) {
+      results[i] = exact(arguments[i]);
+    }
+  }
+  return hn::LoadU(kFloats, results);
+}
+
+Vec sin(Vec x) { return mend_large(x, hn::Sin(kFloats, x), ::sinf); }
+Vec cos(Vec x) { return mend_large(x, hn::Cos(kFloats, x), ::cosf); }
+Vec tanh(Vec x) { return keep_nan(x, hn::Tanh(kFloats, x)); }
+Vec sigmoid(Vec x) {
+  return hn::Div(splat(1), hn::Add(splat(1), exp(hn::Neg(x))));
+}
+Vec sqrt(Vec x) { return hn::Sqrt(x); }
+Vec neg(Vec x) { return hn::Neg(x); }
+Vec abs(Vec x) { return hn::Abs(x); }
+Vec relu(Vec x) { return hn::IfThenZeroElse(hn::Le(x, splat(0)), x); }
+Vec sign(Vec x) {
+  return hn::IfThenElseZero(hn::Gt(hn::Abs(x), splat(0)),
+                            hn::CopySignToAbs(splat(1), x));
+}
+
+Vec add(Vec a, Vec b) { return hn::Add(a, b); }
+Vec sub(Vec a, Vec b) { return hn::Sub(a, b); }
+Vec mul(Vec a, Vec b) { return hn::Mul(a, b); }
+Vec div(Vec a, Vec b) { return hn::Div(a, b); }
+Vec maximum(Vec a, Vec b) {
+  return keep_nan(a, hn::IfThenElse(hn::Gt(a, b), a, b));
+}
+Vec minimum(Vec a, Vec b) {
+  return keep_nan(a, hn::IfThenElse(hn::Lt(a, b), a, b));
+}
+Mask eq(Vec a, Vec b) { return hn::Eq(a, b); }
+Mask ne(Vec a, Vec b) { return hn::Not(hn::Eq(a, b)); }
+Mask lt(Vec a, Vec b) { return hn::Lt(a, b); }
+Mask le(Vec a, Vec b) { return hn::Le(a, b); }
+
+BlockFn find_op(Op op, DType first) {
+  switch (op) {
+    case Op::kCopy:
+      return first == DType::kBool ? from_bool : nullptr;
+    case Op::kNeg:
+      return unary<neg>;
+    case Op::kAbs:
+      return unary<abs>;
+    case Op::kSign:
+      return unary<sign>;
+    case Op::kRelu:
+      return unary<relu>;
+    case Op::kExp:
+      return unary<exp>;
+    case Op::kLog:
+      return unary<log>;
+    case Op::kLog1p:
+      return unary<log1p>;
+    case Op::kSqrt:
+      return unary<sqrt>;
+    case Op::kSin:
+      return unary<sin>;
+    case Op::kCos:
+      return unary<cos>;
+    case Op::kTanh:
+      return unary<tanh>;
+    case Op::kSigmoid:
+      return unary<sigmoid>;
+    case Op::kAdd:
+      return binary<add>;
+    case Op::kSub:
+      return binary<sub>;
+    case Op::kMul:
+      return binary<mul>;
+    case Op::kDiv:
+      return binary<div>;
+    case Op::kMaximum:
+      return binary<maximum>;
+    case Op::kMinimum:
+      return binary<minimum>;
+    case Op::kEq:
+      return binary<eq>;
+    case Op::kNe:
+      return binary<ne>;
+    case Op::kLt:
+      return binary<lt>;
+    case Op::kLe:
+      return binary<le>;
+    case Op::kWhere:
+      return where;
+    default:
+      return nullptr;
+  }
+}
+
+BlockFn find_mul_add() { return mul_add; }
+
+HWY_FLATTEN double sum(const float* values, int64_t count) {
+  Vec total = splat(0);
+  for_lanes(count,
+            [&](auto l) HWY_ATTR { total = hn::Add(total, l.floats(values)); });
+  return hn::ReduceSum(kFloats, total);
+}
+
+void add_to(double* sums, const float* values, int64_t count) {
+#pragma omp simd
+  for (int64_t i = 0; i < count; ++i) {
+    sums[i] += values[i];
+  }
+}
+
+}  // namespace
+}  // namespace HWY_NAMESPACE
+}  // namespace tandem::internal::cpu
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace tandem::internal::cpu {
+
+HWY_EXPORT(find_op);
+HWY_EXPORT(find_mul_add);
+HWY_EXPORT(sum);
+HWY_EXPORT(add_to);
+
+BlockFn find_simd_op(Op op, DType first) {
+  return HWY_DYNAMIC_DISPATCH(find_op)(op, first);
+}
+
+BlockFn find_simd_mul_add() { return HWY_DYNAMIC_DISPATCH(find_mul_add)(); }
+
+double simd_sum(const float* values, int64_t count) {
+  return HWY_DYNAMIC_DISPATCH(sum)(values, count);
+}
+
+void simd_add_to(double* sums, const float* values, int64_t count) {
+  HWY_DYNAMIC_DISPATCH(add_to)(sums, values, count);
+}
+
+}  // namespace tandem::internal::cpu
+#endif

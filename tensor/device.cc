@@ -1,0 +1,20 @@
+#include "tensor/device.h"
+
+#include <ostream>
+
+#include "tensor/fail.h"
+
+namespace tandem {
+
+Device Device::cuda(int index) {
+  if (index < 0) {
+    internal::fail("Device::cuda: index ", index, " is negative");
+  }
+  return Device(index);
+}
+
+std::ostream& operator<<(std::ostream& out, Device device) {
+  return device.is_cpu() ? out << "cpu" : out << "cuda:" << device.index();
+}
+
+}  // namespace tandem

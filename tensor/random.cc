@@ -1,0 +1,56 @@
+#include "tensor/random.h"
+
+#include <array>
+#include <mutex>
+#include <utility>
+
+#include "tensor/apply.h"
+#include "tensor/random_bits.h"
+
+namespace tandem::internal {
+namespace {
+
+std::mutex stream_mutex;
+Draws stream = start_of(0);
+
+}  // namespace
+
+void seed_stream(uint64_t seed) {
+  const std::lock_guard lock(stream_mutex);
+  stream = start_of(seed);
+}
+
+Draws take_draws(int64_t count) {
+  const std::lock_guard lock(stream_mutex);
+  const Draws taken = stream;
+  stream.counter += count;
+  return taken;
+}
+
+// Fisher and Yates's shuffle, filling the array as it goes.
+Array permutation(int64_t count, Draws draws) {
+  Array result = Array::blank(row_major({count}), DType::kInt64, Device::cpu());
+  auto* order = static_cast<int64_t*>(result.data());
+  for (int64_t i = 0; i < count; ++i) {
+    order[i] = i;
+    const uint64_t bits = random_bits(draws.key, draws.counter + i);
+    std::swap(order[i], order[to_range(bits, i + 1)]);
+  }
+  return result;
+}
+
+Array random_array(Op op, const Layout& layout, DType dtype, Device device,
+                   uint64_t range) {
+  Array result = Array::blank(layout, dtype, device);
+  const Draws draws = take_draws(result.numel());
+  const std::array<Argument, 3> inputs{Scalar(draws.key), Scalar(draws.counter),
+                                       Scalar(range)};
+  if (op == Op::kRandomInt) {
+    apply({op, DType::kInt64, inputs, result});
+  } else {
+    apply({op, dtype, std::span(inputs).first(2), result});
+  }
+  return result;
+}
+
+}  // namespace tandem::internal

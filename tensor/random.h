@@ -1,0 +1,33 @@
+// The process's random stream. Each element drawn takes the next counter, at
+// the time of the call, whether that call executes or is recorded.
+#pragma once
+
+#include <cstdint>
+
+#include "tensor/array.h"
+#include "tensor/op.h"
+#include "tensor/random_bits.h"
+
+namespace tandem::internal {
+
+// A stretch of the stream: element i is random_bits(key, counter + i).
+struct Draws {
+  uint64_t key;
+  uint64_t counter;
+};
+
+// Hashing the seed keeps the streams of nearby seeds far apart.
+constexpr Draws start_of(uint64_t seed) { return {random_bits(seed, 0), 0}; }
+
+void seed_stream(uint64_t seed);
+Draws take_draws(int64_t count);
+
+// 0 to count - 1, shuffled with that many of `draws`. It is ready at once, and
+// on the CPU.
+Array permutation(int64_t count, Draws draws);
+
+// `op` is kUniform, kNormal or kRandomInt, which alone uses `range`.
+Array random_array(Op op, const Layout& layout, DType dtype, Device device,
+                   uint64_t range = 0);
+
+}  // namespace tandem::internal

@@ -1,0 +1,30 @@
+#include "tensor/recorder.h"
+
+#include <utility>
+
+namespace tandem::internal {
+namespace {
+
+thread_local Recorder* this_threads_recorder = nullptr;
+Fuser installed_fuser = nullptr;
+
+}  // namespace
+
+Recorder* current_recorder() { return this_threads_recorder; }
+
+RecorderScope::RecorderScope(Recorder* recorder)
+    : previous_(std::exchange(this_threads_recorder, recorder)) {}
+
+RecorderScope::~RecorderScope() { this_threads_recorder = previous_; }
+
+void run_fused(absl::FunctionRef<void()> work) {
+  if (installed_fuser != nullptr) {
+    installed_fuser(work);
+  } else {
+    work();
+  }
+}
+
+void install_fuser(Fuser fuser) { installed_fuser = fuser; }
+
+}  // namespace tandem::internal

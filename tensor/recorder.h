@@ -1,0 +1,45 @@
+// The compiler's way in. While a thread has a recorder, its primitives are
+// handed to that and not executed, and the storages that they write are
+// pending.
+#pragma once
+
+#include "absl/functional/function_ref.h"
+
+namespace tandem::internal {
+
+struct Invocation;
+
+class Recorder {
+ public:
+  virtual ~Recorder() = default;
+
+  virtual void record(const Invocation& invocation) = 0;
+
+  // Runs what has been recorded, because `reason` cannot wait. Recording goes
+  // on afterwards.
+  virtual void interrupt(const char* reason) = 0;
+};
+
+Recorder* current_recorder();
+
+// Makes `recorder`, which may be null, this thread's for a scope.
+class RecorderScope {
+ public:
+  [[nodiscard]] explicit RecorderScope(Recorder* recorder);
+  RecorderScope(const RecorderScope&) = delete;
+  RecorderScope& operator=(const RecorderScope&) = delete;
+  ~RecorderScope();
+
+ private:
+  Recorder* previous_;
+};
+
+// Runs `work` with its primitives fused. This lets code below the compiler use
+// it without depending on it: the compiler installs the fuser when it is
+// linked in, and without one `work` simply runs.
+void run_fused(absl::FunctionRef<void()> work);
+
+using Fuser = void (*)(absl::FunctionRef<void()> work);
+void install_fuser(Fuser fuser);
+
+}  // namespace tandem::internal

@@ -1,0 +1,173 @@
+#include "tensor/routines.h"
+
+#include <algorithm>
+#include <array>
+
+#include "tensor/apply.h"
+#include "tensor/elementwise.h"
+#include "tensor/fail.h"
+
+namespace tandem::internal {
+namespace {
+
+// Keeps the arithmetic on windows far from overflow.
+constexpr int64_t kMaxWindowSize = 1 << 24;
+
+void check_size(const char* name, const char* what, Size2d size,
+                int64_t least) {
+  if (std::min(size.height, size.width) < least ||
+      std::max(size.height, size.width) > kMaxWindowSize) {
+    fail(name, ": ", what, " must be between ", least, " and ", kMaxWindowSize,
+         ", but is ", size);
+  }
+}
+
+void check_window(const char* name, const Shape& input, const Window& window) {
+  check_size(name, "the kernel size", window.kernel, 1);
+  check_size(name, "stride", window.stride, 1);
+  check_size(name, "padding", window.padding, 0);
+  check_size(name, "dilation", window.dilation, 1);
+  if (input[1] == 0 || input[2] == 0 || input[3] == 0) {
+    fail(name, ": only the batch may be empty, but input is ", input);
+  }
+  check_size(name, "the image size", {input[2], input[3]}, 1);
+}
+
+void check_groups(const char* name, const Shape& weight, int64_t groups) {
+  if (groups < 1 || weight[0] % groups != 0 || numel(weight) == 0) {
+    fail(name, ": weight ", weight, " cannot be split into ", groups,
+         " groups that are not empty");
+  }
+}
+
+void check_channels(const char* name, const Shape& input, const Shape& weight,
+                    int64_t expected) {
+  if (input[1] != expected) {
+    fail(name, ": input has ", input[1], " channels but weight ", weight,
+         " expects ", expected, "; input is ", input);
+  }
+}
+
+int64_t reach(const Window& window, size_t axis) {
+  return (window.kernel[axis] - 1) * window.dilation[axis] + 1;
+}
+
+Shape slid_shape(const char* name, const Shape& input, int64_t channels,
+                 const Window& window) {
+  Shape shape{input[0], channels};
+  for (size_t axis : {0, 1}) {
+    const int64_t room =
+        input[2 + axis] + 2 * window.padding[axis] - reach(window, axis);
+    if (room < 0) {
+      fail(name, ": kernel ", window.kernel, " with dilation ", window.dilation,
+           " is larger than input ", input, " with padding ", window.padding);
+    }
+    shape.push_back(room / window.stride[axis] + 1);
+  }
+  check_shape(name, shape);
+  return shape;
+}
+
+// Adds a batch dimension if there is none, and copies unless the matrices are
+// dense and follow each other.
+Array as_matrices(const Array& array) {
+  const size_t rank = array.rank();
+  const Shape shape{rank == 3 ? array.shape()[0] : 1, array.shape()[rank - 2],
+                    array.shape()[rank - 1]};
+  Array batch = array.expand(shape);
+  return equivalent(batch.layout(), dense(shape, {0, 2, 1}))
+             ? batch
+             : with_layout(batch, row_major(shape));
+}
+
+}  // namespace
+
+Shape conv_shape(const char* name, const Shape& input, const Shape& weight,
+                 const Window& window) {
+  check_groups(name, weight, window.groups);
+  check_channels(name, input, weight, weight[1] * window.groups);
+  check_window(name, input, window);
+  return slid_shape(name, input, weight[0], window);
+}
+
+Shape conv_transpose_shape(const char* name, const Shape& input,
+                           const Shape& weight, const Window& window,
+                           Size2d output_padding) {
+  check_groups(name, weight, window.groups);
+  check_channels(name, input, weight, weight[0]);
+  check_window(name, input, window);
+  check_size(name, "output_padding", output_padding, 0);
+  Shape shape{input[0], weight[1] * window.groups};
+  for (size_t axis : {0, 1}) {
+    if (output_padding[axis] >=
+        std::max(window.stride[axis], window.dilation[axis])) {
+      fail(name, ": output_padding ", output_padding,
+           " must be smaller than stride ", window.stride, " or dilation ",
+           window.dilation);
+    }
+    shape.push_back((input[2 + axis] - 1) * window.stride[axis] +
+                    reach(window, axis) + output_padding[axis] -
+                    2 * window.padding[axis]);
+    if (shape.back() < 1) {
+      fail(name, ": padding ", window.padding, " leaves no output for input ",
+           input, " and weight ", weight);
+    }
+  }
+  check_shape(name, shape);
+  return shape;
+}
+
+Shape pool_shape(const char* name, const Shape& input, const Window& window) {
+  check_window(name, input, window);
+  for (size_t axis : {0, 1}) {
+    if (window.padding[axis] > window.kernel[axis] / 2) {
+      fail(name, ": padding ", window.padding, " is more than half of kernel ",
+           window.kernel);
+    }
+  }
+  return slid_shape(name, input, input[1], window);
+}
+
+Array matmul(const Array& a, const Array& b) {
+  Shape shape = a.shape();
+  shape.back() = b.shape().back();
+  check_shape("matmul", shape);
+  if (a.numel() == 0 || b.numel() == 0) {
+    return full(row_major(shape), 0, a.dtype(), a.device());
+  }
+  Array result = Array::blank(row_major(shape), a.dtype(), a.device());
+  const Array left = as_matrices(a);
+  const Array right = as_matrices(b);
+  const std::array<Argument, 2> inputs{left, right};
+  apply({Op::kMatmul, a.dtype(), inputs, as_matrices(result)});
+  return result;
+}
+
+Array slide(Op op, const Array& a, const Array& b, const Window& window,
+            const Shape& shape) {
+  if (a.numel() == 0 || b.numel() == 0) {
+    return full(channels_last(shape), 0, a.dtype(), a.device());
+  }
+  Array result = Array::blank(channels_last(shape), a.dtype(), a.device());
+  const Array first = with_layout(a, channels_last(a.shape()));
+  const Array second = with_layout(b, channels_last(b.shape()));
+  const std::array<Argument, 2> inputs{first, second};
+  apply({op, a.dtype(), inputs, result, {.window = window}});
+  return result;
+}
+
+void check_indices(const Array& indices, const IndexRule& rule) {
+  if (indices.numel() == 0) {
+    return;
+  }
+  const Array flat = with_layout(indices, row_major(indices.shape()));
+  const Argument input = flat;
+  const Array unused = Array::blank({}, DType::kBool, indices.device());
+  apply({Op::kCheckIndices,
+         DType::kInt64,
+         {&input, 1},
+         unused,
+         {.indices = rule}});
+}
+
+}  // namespace tandem::internal

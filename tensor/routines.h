@@ -1,0 +1,29 @@
+// Matmul, convolution, pooling and index checks on arrays. These bring their
+// operands into the layouts that op.h promises a back end.
+#pragma once
+
+#include "tensor/array.h"
+#include "tensor/call.h"
+
+namespace tandem::internal {
+
+// The shape inference of the ops that users call. Each throws, in the words of
+// `name`, if its arguments do not fit together.
+Shape conv_shape(const char* name, const Shape& input, const Shape& weight,
+                 const Window& window);
+Shape conv_transpose_shape(const char* name, const Shape& input,
+                           const Shape& weight, const Window& window,
+                           Size2d output_padding);
+Shape pool_shape(const char* name, const Shape& input, const Window& window);
+
+// [B, M, K] by [B, K, N], or [M, K] by [K, N], of one type.
+Array matmul(const Array& a, const Array& b);
+
+// A convolution or pooling primitive, whose result has `shape`.
+Array slide(Op op, const Array& a, const Array& b, const Window& window,
+            const Shape& shape);
+
+// Throws, now or when the recording runs, if an int64 index breaks the rule.
+void check_indices(const Array& indices, const IndexRule& rule);
+
+}  // namespace tandem::internal

@@ -1,0 +1,43 @@
+// A C++ number passed to an op.
+#pragma once
+
+#include <cstdint>
+#include <type_traits>
+
+#include "tensor/dtype.h"
+
+namespace tandem {
+
+// Remembers whether it was a bool, an integer or a real, because that decides
+// a result's type: an int64 tensor times 2 is int64, and times 2.0 is float32.
+class Scalar {
+ public:
+  template <class T>
+    requires std::is_arithmetic_v<T>
+  Scalar(T value) {  // NOLINT(google-explicit-constructor)
+    if constexpr (std::is_floating_point_v<T>) {
+      dtype_ = DType::kFloat64;
+      real_ = static_cast<double>(value);
+    } else {
+      dtype_ = std::is_same_v<T, bool> ? DType::kBool : DType::kInt64;
+      integer_ = static_cast<int64_t>(value);
+    }
+  }
+
+  DType dtype() const { return dtype_; }  // kBool, kInt64 or kFloat64.
+
+  template <class T>
+  T to() const {
+    return dtype_ == DType::kFloat64 ? internal::convert<T>(real_)
+                                     : internal::convert<T>(integer_);
+  }
+
+ private:
+  DType dtype_;
+  union {
+    double real_;
+    int64_t integer_;
+  };
+};
+
+}  // namespace tandem

@@ -1,0 +1,120 @@
+// Short lists of integers: sizes, strides and dimension numbers.
+#pragma once
+
+#include <algorithm>
+#include <array>
+#include <concepts>
+#include <cstddef>
+#include <cstdint>
+#include <initializer_list>
+#include <iosfwd>
+#include <vector>
+
+namespace tandem {
+
+// Holds its elements inline, since every op makes several.
+class Shape {
+ public:
+  static constexpr size_t kMaxRank = 10;
+
+  using value_type = int64_t;
+  using iterator = int64_t*;
+  using const_iterator = const int64_t*;
+
+  Shape() = default;
+  Shape(std::initializer_list<int64_t> sizes)
+      : Shape(sizes.begin(), sizes.end()) {}
+  Shape(
+      const std::vector<int64_t>& sizes)  // NOLINT(google-explicit-constructor)
+      : Shape(sizes.begin(), sizes.end()) {}
+  template <std::random_access_iterator It>
+  Shape(It first, It last) : size_(checked_rank(last - first)) {
+    std::copy(first, last, begin());
+  }
+
+  static Shape filled(size_t rank, int64_t value) {
+    Shape shape;
+    shape.size_ = checked_rank(rank);
+    shape.items_.fill(value);
+    return shape;
+  }
+
+  size_t size() const { return size_; }
+  bool empty() const { return size_ == 0; }
+  int64_t& operator[](size_t i) { return items_[checked_index(i)]; }
+  int64_t operator[](size_t i) const { return items_[checked_index(i)]; }
+  int64_t& back() { return (*this)[size_ - 1]; }
+  int64_t back() const { return (*this)[size_ - 1]; }
+
+  iterator begin() { return items_.data(); }
+  iterator end() { return begin() + size_; }
+  const_iterator begin() const { return items_.data(); }
+  const_iterator end() const { return begin() + size_; }
+
+  void push_back(int64_t value) {
+    size_ = checked_rank(size_ + 1);
+    back() = value;
+  }
+  void insert(const_iterator position, int64_t value) {
+    push_back(value);
+    std::rotate(begin() + (position - begin()), end() - 1, end());
+  }
+  void erase(const_iterator position) {
+    iterator gap = begin() + checked_index(position - begin());
+    std::copy(gap + 1, end(), gap);
+    --size_;
+  }
+
+  friend bool operator==(const Shape& a, const Shape& b) {
+    return std::equal(a.begin(), a.end(), b.begin(), b.end());
+  }
+
+ private:
+  static size_t checked_rank(size_t rank) {
+    if (rank > kMaxRank) {
+      fail_rank(rank);
+    }
+    return rank;
+  }
+  size_t checked_index(size_t i) const {
+    if (i >= size_) {
+      fail_index(i);
+    }
+    return i;
+  }
+  [[noreturn]] static void fail_rank(size_t rank);
+  [[noreturn]] void fail_index(size_t i) const;
+
+  std::array<int64_t, kMaxRank> items_{};
+  size_t size_ = 0;
+};
+
+// Dimension numbers, negative ones counted from the end: `x.sum(1)` or
+// `x.sum({0, -1})`.
+class Dims : public Shape {
+ public:
+  using Shape::Shape;
+  Dims() = default;
+  Dims(int64_t dim) : Shape{dim} {}  // NOLINT(google-explicit-constructor)
+  Dims(const Shape& dims)
+      : Shape(dims) {}  // NOLINT(google-explicit-constructor)
+};
+
+// A size of a window over an image: one number for both axes, or
+// {height, width}.
+struct Size2d {
+  constexpr Size2d(int64_t both = 0)  // NOLINT(google-explicit-constructor)
+      : height(both), width(both) {}
+  constexpr Size2d(int64_t height, int64_t width)
+      : height(height), width(width) {}
+
+  int64_t operator[](size_t axis) const { return axis == 0 ? height : width; }
+  bool operator==(const Size2d&) const = default;
+
+  int64_t height, width;
+};
+
+std::ostream& operator<<(std::ostream& out, const Shape& shape);
+std::ostream& operator<<(std::ostream& out, Size2d size);
+
+}  // namespace tandem

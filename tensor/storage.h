@@ -1,0 +1,52 @@
+// The flat run of elements that arrays are views of.
+#pragma once
+
+#include <atomic>
+#include <cstdint>
+#include <memory>
+#include <string>
+
+#include "tensor/allocator.h"
+#include "tensor/device.h"
+#include "tensor/dtype.h"
+
+namespace tandem::internal {
+
+class Recorder;
+
+// A storage is in one of four states:
+//   blank    nothing has written it, and it has no buffer yet;
+//   ready    `buffer` holds its elements;
+//   pending  a recording will produce them, and calls them `value`;
+//   failed   that recording threw `failure` when it ran.
+struct Storage {
+  Storage(Device device, DType dtype, int64_t size)
+      : device(device), dtype(dtype), size(size) {}
+
+  int64_t bytes() const { return size * size_of(dtype); }
+  bool pending() const {
+    return recorder.load(std::memory_order_acquire) != nullptr;
+  }
+
+  // Throws unless this thread may use it. Overwriting all of a failed storage
+  // is allowed, and makes it good again.
+  void check_access(bool reads) const;
+
+  // The buffer, allocated first if there is none.
+  std::byte* data();
+
+  const Device device;
+  const DType dtype;
+  const int64_t size;
+
+  std::shared_ptr<Buffer> buffer;
+  std::atomic<const Recorder*> recorder = nullptr;
+  int value = 0;
+  std::shared_ptr<const std::string> failure;
+
+  // In-place writes so far, and the op that made the last.
+  int64_t version = 0;
+  const char* last_writer = nullptr;
+};
+
+}  // namespace tandem::internal
