@@ -1,0 +1,155 @@
+#include "autograd/engine.h"
+
+#include <functional>
+#include <map>
+
+#include "autograd/grad_mode.h"
+#include "autograd/history.h"
+#include "autograd/node_group.h"
+#include "autograd/ops.h"
+#include "autograd/primitives.h"
+#include "tensor/fail.h"
+
+namespace tandem::internal {
+namespace {
+
+using Gradients = absl::InlinedVector<Tensor, 3>;
+
+// Undoes the broadcasting and conversion between a value and its use.
+Tensor conform(const Tensor& gradient, const Node::Result& value) {
+  return sum_to(gradient, value.layout.shape).to(value.dtype).to(value.device);
+}
+
+void run_hooks(const Node& node, const Node::Result& result, Tensor& gradient) {
+  // A copy, because a hook may add hooks.
+  for (const auto& hook : result.hooks != nullptr ? *result.hooks : Hooks()) {
+    Tensor replacement = hook->removed ? Tensor() : hook->function(gradient);
+    if (!replacement.defined()) {
+      continue;
+    }
+    if (replacement.shape() != gradient.shape() ||
+        replacement.dtype() != gradient.dtype() ||
+        replacement.device() != gradient.device()) {
+      fail("backward: a hook on a result of ", node.name, " turned a ",
+           gradient.dtype(), " ", gradient.shape(), " gradient on ",
+           gradient.device(), " into ", replacement.dtype(), " ",
+           replacement.shape(), " on ", replacement.device());
+    }
+    gradient = std::move(replacement);
+  }
+  if (const std::shared_ptr<TensorImpl> retainer = result.retainer.lock()) {
+    accumulate_grad(*retainer, gradient);
+  }
+}
+
+class Pass {
+ public:
+  Pass(Targets* targets, bool frees, std::string root)
+      : targets_(targets), frees_(frees), root_(std::move(root)) {}
+
+  bool wants(const Edge& edge) const {
+    return edge &&
+           (targets_ == nullptr || targets_->wants(*edge.node, edge.index));
+  }
+
+  void send(const Edge& edge, const Tensor& gradient) {
+    Waiting& waiting = queue_[edge.node->sequence];
+    if (waiting.node == nullptr) {
+      waiting = {edge.node, Gradients(edge.node->results.size())};
+    }
+    Tensor& total = waiting.gradients[edge.index];
+    Tensor share = conform(gradient, edge.node->results[edge.index]);
+    total = total.defined() ? total + share : std::move(share);
+  }
+
+  void run() {
+    while (!queue_.empty()) {
+      if (const std::shared_ptr<NodeGroup> group = newest().group) {
+        run_group(*group);
+      } else {
+        run_node(pop());
+      }
+    }
+  }
+
+ private:
+  struct Waiting {
+    std::shared_ptr<Node> node;
+    Gradients gradients;
+  };
+
+  const Node& newest() const { return *queue_.begin()->second.node; }
+  Waiting pop() { return std::move(queue_.extract(queue_.begin()).mapped()); }
+
+  // Members were made one after another, so they come up together, but for the
+  // leaves among them. Those wait until the group is done: other threads may
+  // share them, and must never find a gradient that is still pending.
+  void run_group(NodeGroup& group) {
+    std::vector<Waiting> leaves;
+    group.run([&] {
+      while (!queue_.empty() &&
+             (newest().group.get() == &group || newest().is_leaf())) {
+        if (newest().is_leaf()) {
+          leaves.push_back(pop());
+        } else {
+          run_node(pop());
+        }
+      }
+    });
+    for (Waiting& leaf : leaves) {
+      run_node(std::move(leaf));
+    }
+  }
+
+  void run_node(Waiting waiting) {
+    Node& node = *waiting.node;
+    for (int i = 0; i < std::ssize(waiting.gradients); ++i) {
+      if (Tensor& gradient = waiting.gradients[i]; gradient.defined()) {
+        run_hooks(node, node.results[i], gradient);
+        if (targets_ != nullptr) {
+          targets_->offer(node, i, gradient);
+        }
+      }
+    }
+    if (targets_ != nullptr && !targets_->leads_to_target(node)) {
+      return;
+    }
+    absl::InlinedVector<bool, 8> wanted;
+    for (const Edge& edge : node.inputs) {
+      wanted.push_back(wants(edge));
+    }
+    Gradients results(wanted.size());
+    node.backward(waiting.gradients, wanted, results);
+    waiting.gradients.clear();
+    if (frees_) {
+      node.free_saved(root_);
+    }
+    for (size_t i = 0; i < results.size(); ++i) {
+      if (wanted[i] && results[i].defined()) {
+        send(node.inputs[i], std::exchange(results[i], Tensor()));
+      }
+    }
+  }
+
+  Targets* const targets_;
+  const bool frees_;
+  const std::string root_;
+  std::map<uint64_t, Waiting, std::greater<>> queue_;
+};
+
+}  // namespace
+
+void run_backward(std::vector<Root> roots, Targets* targets,
+                  PassOptions options) {
+  const GradModeGuard mode(options.create_graph);
+  Pass pass(targets, !options.retain_graph && !options.create_graph,
+            roots[0].edge.node->name);
+  for (Root& root : roots) {
+    if (pass.wants(root.edge)) {
+      pass.send(root.edge, std::exchange(root.gradient, Tensor()));
+    }
+  }
+  pass.run();
+}
+
+}  // namespace tandem::internal

@@ -1,0 +1,31 @@
+// The backward pass.
+//
+// Nodes that have received a gradient wait in a queue, and the newest runs
+// next. Edges only lead to older nodes, so by then it has all of its gradient,
+// and no dependency counts are needed. A node that receives none is neither run
+// nor freed: an absent gradient never turns into a zero.
+#pragma once
+
+#include <vector>
+
+#include "autograd/node.h"
+#include "autograd/targets.h"
+
+namespace tandem::internal {
+
+struct Root {
+  Edge edge;
+  Tensor gradient;
+};
+
+struct PassOptions {
+  bool retain_graph;
+  bool create_graph;
+};
+
+// With `targets`, computes their gradients. Without, accumulates into every
+// leaf that the roots reach.
+void run_backward(std::vector<Root> roots, Targets* targets,
+                  PassOptions options);
+
+}  // namespace tandem::internal

@@ -1,0 +1,28 @@
+// Whether this thread's ops record their history.
+#pragma once
+
+namespace tandem {
+
+bool is_grad_enabled();
+
+// Sets the mode for a scope.
+class GradModeGuard {
+ public:
+  [[nodiscard]] explicit GradModeGuard(bool enabled);
+  GradModeGuard(const GradModeGuard&) = delete;
+  GradModeGuard& operator=(const GradModeGuard&) = delete;
+  ~GradModeGuard();
+
+ private:
+  bool previous_;
+};
+
+class NoGradGuard {
+ public:
+  [[nodiscard]] NoGradGuard() = default;
+
+ private:
+  GradModeGuard guard_{false};
+};
+
+}  // namespace tandem

@@ -1,0 +1,132 @@
+#include "autograd/gradient_rules.h"
+
+#include "autograd/factories.h"
+#include "autograd/ops.h"
+#include "autograd/primitives.h"
+
+namespace tandem::internal {
+namespace {
+
+using T = const Terms&;
+
+constexpr unsigned kA = reads_operand(0);
+constexpr unsigned kB = reads_operand(1);
+constexpr unsigned kY = kReadsResult;
+
+GradientRule rule(InputRule a, InputRule b = {}, InputRule c = {}) {
+  return {a, b, c};
+}
+
+Tensor same(T t) { return t.g; }
+Tensor negated(T t) { return -t.g; }
+
+Tensor as_tensor(const TensorOrScalar& value, const Tensor& like) {
+  return value.is_tensor()
+             ? value.tensor().to(like.dtype())
+             : full({}, value.scalar(), {like.dtype(), like.device()});
+}
+
+Tensor pow_base(T t) {
+  const Tensor b = as_tensor(t.b, t.g);
+  return t.g * where(b == 0, 0, b * t.a.tensor().pow(b - 1));
+}
+
+Tensor pow_exponent(T t) {
+  const Tensor a = as_tensor(t.a, t.g);
+  return t.g * where((a == 0) * (t.b >= 0), 0, t.y * a.log());
+}
+
+// A tie splits the gradient.
+Tensor unless(const Tensor& loses, T t) {
+  return where(loses, 0, where(t.a == t.b, t.g * 0.5, t.g));
+}
+
+Tensor max_input(T t) {
+  const Tensor peaks = t.a == t.y;
+  return t.g / reduce(Op::kSum, peaks, t.y.shape()) * peaks;
+}
+
+Tensor transposed(const TensorOrScalar& matrix) {
+  return matrix.tensor().transpose(-1, -2);
+}
+
+// Gives the gradient of a transposed operand, such as a linear layer's weight,
+// that operand's layout, which saves copying it later.
+Tensor product_like_input(T t, const Tensor& left, const Tensor& right) {
+  const size_t last = t.input.strides.size() - 1;
+  return t.input.strides[last - 1] < t.input.strides[last]
+             ? transposed(matrix_product(transposed(right), transposed(left)))
+             : matrix_product(left, right);
+}
+
+Tensor slid(Op op, const TensorOrScalar& a, const TensorOrScalar& b, T t) {
+  return slide(info(op).name, op, a.tensor(), b.tensor(), t.window,
+               t.input.shape);
+}
+
+}  // namespace
+
+// There is no default case, so a new primitive does not compile without a rule.
+GradientRule gradient_rule(Op op) {
+  using enum Op;
+  // clang-format off
+  switch (op) {
+    case kCopy:    return rule({0, same});
+    case kNeg:     return rule({0, negated});
+    case kAbs:     return rule({kA, [](T t) { return t.g * t.a.tensor().sign(); }});
+    case kSign:    return rule({0, [](T t) { return zeros_like(t.g); }});
+    case kRelu:    return rule({kY, [](T t) { return where(t.y <= 0, 0, t.g); }});
+    case kExp:     return rule({kY, [](T t) { return t.g * t.y; }});
+    case kLog:     return rule({kA, [](T t) { return t.g / t.a; }});
+    case kLog1p:   return rule({kA, [](T t) { return t.g / (t.a + 1); }});
+    case kSqrt:    return rule({kY, [](T t) { return t.g / (2 * t.y); }});
+    case kSin:     return rule({kA, [](T t) { return t.g * t.a.tensor().cos(); }});
+    case kCos:     return rule({kA, [](T t) { return -t.g * t.a.tensor().sin(); }});
+    case kTanh:    return rule({kY, [](T t) { return t.g * (1 - t.y * t.y); }});
+    case kSigmoid: return rule({kY, [](T t) { return t.g * (1 - t.y) * t.y; }});
+    case kAdd:     return rule({0, same}, {0, same});
+    case kSub:     return rule({0, same}, {0, negated});
+    case kMul:     return rule({kB, [](T t) { return t.g * t.b; }},
+                               {kA, [](T t) { return t.g * t.a; }});
+    case kDiv:     return rule({kB, [](T t) { return t.g / t.b; }},
+                               {kA | kB, [](T t) { return -t.g * (t.a / t.b / t.b); }});
+    case kPow:     return rule({kA | kB, pow_base}, {kA | kB | kY, pow_exponent});
+    case kMaximum: return rule({kA | kB, [](T t) { return unless(t.a < t.b, t); }},
+                               {kA | kB, [](T t) { return unless(t.a > t.b, t); }});
+    case kMinimum: return rule({kA | kB, [](T t) { return unless(t.a > t.b, t); }},
+                               {kA | kB, [](T t) { return unless(t.a < t.b, t); }});
+    case kWhere:   return rule({},
+                               {kA, [](T t) { return where(t.a.tensor(), t.g, 0); }},
+                               {kA, [](T t) { return where(t.a.tensor(), 0, t.g); }});
+    case kSum:     return rule({0, [](T t) { return t.g.expand(t.input.shape); }});
+    case kMax:     return rule({kA | kY, max_input});
+    case kMatmul:
+      return rule({kB, [](T t) { return product_like_input(t, t.g, transposed(t.b)); }},
+                  {kA, [](T t) { return product_like_input(t, transposed(t.a), t.g); }});
+
+    // Each of these three is linear in both operands, and the other two are its
+    // transposes. So are the two pooling ops, given the image.
+    case kConv:
+      return rule({kB, [](T t) { return slid(kConvInputGrad, t.g, t.b, t); }},
+                  {kA, [](T t) { return slid(kConvWeightGrad, t.g, t.a, t); }});
+    case kConvInputGrad:
+      return rule({kB, [](T t) { return slid(kConv, t.g, t.b, t); }},
+                  {kA, [](T t) { return slid(kConvWeightGrad, t.a, t.g, t); }});
+    case kConvWeightGrad:
+      return rule({kB, [](T t) { return slid(kConv, t.b, t.g, t); }},
+                  {kA, [](T t) { return slid(kConvInputGrad, t.a, t.g, t); }});
+    case kPoolSelect:
+      return rule({kB, [](T t) { return slid(kPoolScatter, t.g, t.b, t); }});
+    case kPoolScatter:
+      return rule({kB, [](T t) { return slid(kPoolSelect, t.g, t.b, t); }});
+
+    case kEq: case kNe: case kLt: case kLe:
+    case kIota: case kUniform: case kNormal: case kRandomInt:
+    case kCheckIndices:
+      return {};
+  }
+  // clang-format on
+  __builtin_unreachable();
+}
+
+}  // namespace tandem::internal

@@ -1,0 +1,141 @@
+// Writes to existing tensors. To autograd, `x.add_(y)` is `x = x + y`: the
+// tensor gets a new history. If x is a view, it is the base that does.
+#include <array>
+
+#include "autograd/factories.h"
+#include "autograd/grad_mode.h"
+#include "autograd/gradient_rules.h"
+#include "autograd/history.h"
+#include "autograd/ops.h"
+#include "autograd/primitives.h"
+#include "autograd/subarray.h"
+#include "tensor/elementwise.h"
+#include "tensor/fail.h"
+
+namespace tandem {
+namespace internal {
+namespace {
+
+const Tensor& base_of(const Tensor& tensor) {
+  return impl(tensor).base.defined() ? impl(tensor).base : tensor;
+}
+
+// Throws if the write concerns autograd but cannot be differentiated.
+bool is_tracked_write(const char* name, const Tensor& target,
+                      const TensorOrScalar& source) {
+  const Tensor& base = base_of(target);
+  const bool from_tracked = source.is_tensor() && track(source.tensor());
+  if (!(track(base) || from_tracked) || !is_floating(target.dtype())) {
+    return false;
+  }
+  if (base.is_leaf() && base.requires_grad()) {
+    fail(name, ": cannot write to ", base.is_same(target) ? "" : "a view of ",
+         "a leaf that requires grad; do it under a NoGradGuard");
+  }
+  if (repeats_elements(array_of(base).layout())) {
+    fail(name,
+         ": cannot differentiate a write to part of an expanded tensor "
+         "of shape ",
+         base.shape(), "; clone() it first");
+  }
+  return true;
+}
+
+// `value` replaces the target. Unless it was `computed_from_target`, the old
+// elements get a gradient of zero.
+void overwrite(const char* name, const Tensor& target,
+               const TensorOrScalar& value, bool computed_from_target) {
+  const Tensor base = base_of(target);
+  const bool whole = base.is_same(target);
+  Edges edges{whole && computed_from_target ? Edge{} : track(base),
+              value.is_tensor() ? track(value.tensor()) : Edge{}};
+  const Argument source = to_argument(name, value);
+  pointwise_into(name, array_of(target), Op::kCopy, {&source, 1});
+  const Subarray part = Subarray::of(array_of(target), array_of(base));
+  with_rule(name, std::move(edges), base,
+            [whole, part](const Tensor& g, size_t input) {
+              if (input == 0) {
+                return whole ? zeros_like(g) : part.clear(g);
+              }
+              return whole ? g : part.take(g);
+            });
+  ++impl(base).rewrites;
+}
+
+Tensor assign(const char* name, const Tensor& target,
+              const TensorOrScalar& value) {
+  const Array& array = array_of(target, name);
+  const Argument source = to_argument(name, value);
+  if (is_tracked_write(name, target, value)) {
+    overwrite(name, target, value, /*computed_from_target=*/false);
+  } else {
+    pointwise_into(name, array, Op::kCopy, {&source, 1});
+  }
+  return target;
+}
+
+Tensor update(const char* name, Op op, const Tensor& target,
+              const TensorOrScalar& other) {
+  const Array& array = array_of(target, name);
+  const std::array<Argument, 2> arguments{array, to_argument(name, other)};
+  if (!is_tracked_write(name, target, other)) {
+    pointwise_into(name, array, op, arguments);
+    return target;
+  }
+  check_writable(name, array, op, arguments);
+  const bool saves_target =
+      other.is_tensor() && other.tensor().requires_grad() &&
+      (gradient_rule(op)[1].reads & reads_operand(0)) != 0;
+  overwrite(name, target,
+            pointwise(op, {saves_target ? target.clone() : target, other}),
+            /*computed_from_target=*/true);
+  return target;
+}
+
+}  // namespace
+}  // namespace internal
+
+using internal::Op;
+
+Tensor Tensor::add_(const TensorOrScalar& other) const {
+  return internal::update("add_", Op::kAdd, *this, other);
+}
+
+Tensor Tensor::sub_(const TensorOrScalar& other) const {
+  return internal::update("sub_", Op::kSub, *this, other);
+}
+
+Tensor Tensor::mul_(const TensorOrScalar& other) const {
+  return internal::update("mul_", Op::kMul, *this, other);
+}
+
+Tensor Tensor::div_(const TensorOrScalar& other) const {
+  return internal::update("div_", Op::kDiv, *this, other);
+}
+
+Tensor Tensor::copy_(const Tensor& source) const {
+  internal::impl(*this, "copy_");
+  internal::impl(source, "copy_");
+  return internal::assign("copy_", *this, source.to(device()));
+}
+
+Tensor Tensor::fill_(Scalar value) const {
+  return internal::assign("fill_", *this, value);
+}
+
+Tensor Tensor::zero_() const { return internal::assign("zero_", *this, 0); }
+
+Tensor operator+=(const Tensor& x, const TensorOrScalar& other) {
+  return x.add_(other);
+}
+Tensor operator-=(const Tensor& x, const TensorOrScalar& other) {
+  return x.sub_(other);
+}
+Tensor operator*=(const Tensor& x, const TensorOrScalar& other) {
+  return x.mul_(other);
+}
+Tensor operator/=(const Tensor& x, const TensorOrScalar& other) {
+  return x.div_(other);
+}
+
+}  // namespace tandem

@@ -1,0 +1,31 @@
+// The primitives on tensors: each computes its array, and puts a node on the
+// tape if an input requires a gradient.
+#pragma once
+
+#include <initializer_list>
+
+#include "autograd/tensor.h"
+#include "tensor/call.h"
+#include "tensor/invocation.h"
+
+namespace tandem::internal {
+
+// Borrows the array, if it is a tensor.
+Argument to_argument(const char* op, const TensorOrScalar& value);
+
+Tensor pointwise(Op op, std::initializer_list<TensorOrScalar> inputs);
+
+// `shape` is the input's, with some sizes set to 1.
+Tensor reduce(Op op, const Tensor& input, const Shape& shape);
+
+// Undoes a broadcast from `shape`.
+Tensor sum_to(const Tensor& input, const Shape& shape);
+
+// [M, K] by [K, N], or [B, M, K] by [B, K, N].
+Tensor matrix_product(const Tensor& a, const Tensor& b);
+
+// A convolution or pooling primitive. Errors on the tape will call it `name`.
+Tensor slide(const char* name, Op op, const Tensor& a, const Tensor& b,
+             const Window& window, const Shape& shape);
+
+}  // namespace tandem::internal

@@ -1,0 +1,68 @@
+// A tensor's properties and values.
+#include "autograd/tensor.h"
+
+#include <unistd.h>
+
+#include "autograd/tensor_impl.h"
+#include "tensor/elementwise.h"
+#include "tensor/fail.h"
+
+namespace tandem {
+
+using internal::array_of;
+
+void internal::fail_undefined(const char* op) {
+  fail(op,
+       ": the tensor is undefined; it is default-constructed, moved from, "
+       "or a gradient that has not been computed");
+}
+
+void internal::replace_data(const Tensor& leaf, const Tensor& data) {
+  TensorImpl& self = impl(leaf);
+  self.array = array_of(data);
+  self.accumulator.reset();
+  self.base = Tensor();
+}
+
+size_t internal::readable_count(const Tensor& tensor) {
+  static const int64_t kHostBytes =
+      sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGE_SIZE);
+  const Array& array = array_of(tensor, "to_vector");
+  if (array.numel() * size_of(array.dtype()) > kHostBytes) {
+    fail("to_vector: out of memory: ", array.dtype(), " ", array.shape(),
+         " does not fit in this machine's ", kHostBytes, " bytes");
+  }
+  return array.numel();
+}
+
+Shape Tensor::shape() const { return array_of(*this, "shape").shape(); }
+Shape Tensor::strides() const { return array_of(*this, "strides").strides(); }
+int64_t Tensor::dim() const {
+  return std::ssize(array_of(*this, "dim").shape());
+}
+int64_t Tensor::numel() const { return array_of(*this, "numel").numel(); }
+DType Tensor::dtype() const { return array_of(*this, "dtype").dtype(); }
+Device Tensor::device() const { return array_of(*this, "device").device(); }
+
+int64_t Tensor::size(int64_t dim) const {
+  const Shape& shape = array_of(*this, "size").shape();
+  return shape[internal::wrap_dim("size", dim, shape)];
+}
+
+Scalar Tensor::scalar() const {
+  const internal::Array& array = array_of(*this, "item");
+  if (array.numel() != 1) {
+    internal::fail("item: needs exactly one element, but the shape is ",
+                   array.shape());
+  }
+  return internal::visit_dtype(array.dtype(), [&](auto value) {
+    download(array, array.dtype(), &value, "item()");
+    return Scalar(value);
+  });
+}
+
+void Tensor::read(DType dtype, void* elements) const {
+  download(array_of(*this), dtype, elements, "to_vector()");
+}
+
+}  // namespace tandem

@@ -1,0 +1,220 @@
+// Tensor: an array and the history of how it was computed.
+//
+//   Tensor w = randn({3, 2}, {.requires_grad = true});
+//   w.square().mean().backward();
+//   std::cout << w.grad();
+//
+// Names, defaults and semantics are PyTorch's. Every misuse throws `Error`.
+#pragma once
+
+#include <concepts>
+#include <cstdint>
+#include <functional>
+#include <iosfwd>
+#include <memory>
+#include <type_traits>
+#include <utility>
+#include <vector>
+
+#include "tensor/device.h"
+#include "tensor/dtype.h"
+#include "tensor/error.h"
+#include "tensor/scalar.h"
+#include "tensor/shape.h"
+
+namespace tandem {
+
+class TensorOrScalar;
+struct BackwardOptions;
+
+namespace internal {
+struct Hook;
+struct TensorAccess;
+struct TensorImpl;
+}  // namespace internal
+
+// Dropping the handle leaves the hook in place.
+class HookHandle {
+ public:
+  HookHandle() = default;
+  void remove() const;
+
+ private:
+  friend class Tensor;
+  std::weak_ptr<internal::Hook> hook_;
+};
+
+// A shared handle: copies are the same tensor, and `const` applies to the
+// handle only. A default-constructed Tensor is undefined, like Python's None.
+class Tensor {
+ public:
+  Tensor() = default;
+  Tensor(const Tensor&) = default;
+  Tensor(Tensor&&) noexcept = default;
+  // Assigning to a temporary, as in `x.grad() = y`, would do nothing.
+  Tensor& operator=(const Tensor&) & = default;
+  Tensor& operator=(Tensor&&) & noexcept = default;
+
+  bool defined() const { return impl_ != nullptr; }
+  bool is_same(const Tensor& other) const { return impl_ == other.impl_; }
+  Shape shape() const;
+  Shape strides() const;
+  int64_t dim() const;
+  int64_t size(int64_t dim) const;
+  int64_t numel() const;
+  DType dtype() const;
+  Device device() const;
+
+  // Reading values, converted to T. Inside a compiled call, reading one that
+  // the call has computed is a graph break.
+  template <class T>
+  T item() const {
+    return scalar().to<T>();
+  }
+  template <class T>
+  std::vector<T> to_vector() const;  // Row-major, whatever the strides.
+
+  // Gradients.
+  bool requires_grad() const;
+  Tensor requires_grad_(bool requires_grad = true) const;
+  bool is_leaf() const;
+  Tensor grad() const;  // Undefined until a gradient arrives.
+  void set_grad(Tensor gradient) const;
+  void backward() const;
+  void backward(const BackwardOptions& options) const;
+  Tensor detach() const;     // The same memory, without the history.
+  void retain_grad() const;  // Fills grad() although this is not a leaf.
+
+  // Calls `hook` with this tensor's gradient. If it returns a defined tensor,
+  // that replaces the gradient.
+  template <std::invocable<const Tensor&> F>
+  HookHandle register_hook(F hook) const;
+
+  // Copies. All but clone() return this tensor if nothing would change.
+  Tensor clone() const;
+  Tensor contiguous() const;
+  Tensor to(DType dtype) const;
+  Tensor to(Device device) const;
+
+  // Pointwise.
+  Tensor abs() const;
+  Tensor cos() const;
+  Tensor exp() const;
+  Tensor log() const;
+  Tensor log1p() const;
+  Tensor neg() const;
+  Tensor pow(const TensorOrScalar& exponent) const;
+  Tensor relu() const;
+  Tensor rsqrt() const;
+  Tensor sigmoid() const;
+  Tensor sign() const;
+  Tensor sin() const;
+  Tensor sqrt() const;
+  Tensor square() const;
+  Tensor tanh() const;
+
+  // Reductions. No `dims`, or none in the list, means all of them.
+  Tensor sum() const;
+  Tensor sum(const Dims& dims, bool keepdim = false) const;
+  Tensor mean() const;
+  Tensor mean(const Dims& dims, bool keepdim = false) const;
+  Tensor amax() const;
+  Tensor amax(const Dims& dims, bool keepdim = false) const;
+  Tensor argmax(int64_t dim, bool keepdim = false) const;
+  Tensor log_softmax(int64_t dim) const;
+
+  Tensor matmul(const Tensor& other) const;
+
+  // Views, which share this tensor's memory. reshape() and flatten() copy if
+  // the strides leave no choice.
+  Tensor reshape(const Shape& shape) const;  // One -1 is inferred.
+  Tensor flatten(int64_t start_dim = 0, int64_t end_dim = -1) const;
+  Tensor squeeze(int64_t dim) const;
+  Tensor unsqueeze(int64_t dim) const;
+  Tensor expand(const Shape& shape) const;  // -1 keeps a size.
+  Tensor permute(const Dims& dims) const;
+  Tensor transpose(int64_t dim0, int64_t dim1) const;
+  Tensor narrow(int64_t dim, int64_t start, int64_t length) const;
+  Tensor select(int64_t dim, int64_t index) const;
+  std::vector<Tensor> unbind(int64_t dim = 0) const;
+
+  // In place. Each returns this tensor.
+  Tensor add_(const TensorOrScalar& other) const;
+  Tensor sub_(const TensorOrScalar& other) const;
+  Tensor mul_(const TensorOrScalar& other) const;
+  Tensor div_(const TensorOrScalar& other) const;
+  Tensor copy_(const Tensor& source) const;
+  Tensor fill_(Scalar value) const;
+  Tensor zero_() const;
+
+ private:
+  friend struct internal::TensorAccess;
+
+  Scalar scalar() const;
+  void read(DType dtype, void* elements) const;
+  HookHandle add_hook(std::function<Tensor(const Tensor&)> hook) const;
+
+  std::shared_ptr<internal::TensorImpl> impl_;
+};
+
+struct BackwardOptions {
+  Tensor gradient;  // May be left out if the tensor has one element.
+  bool retain_graph = false;
+  bool create_graph = false;  // Implies retain_graph.
+};
+
+// A parameter that takes a tensor or a C++ number.
+class TensorOrScalar {
+ public:
+  // NOLINTBEGIN(google-explicit-constructor)
+  TensorOrScalar(Tensor tensor)
+      : tensor_(std::move(tensor)), is_tensor_(true) {}
+  template <std::convertible_to<Scalar> T>
+  TensorOrScalar(T scalar) : scalar_(scalar) {}
+  // NOLINTEND(google-explicit-constructor)
+
+  bool is_tensor() const { return is_tensor_; }
+  const Tensor& tensor() const { return tensor_; }
+  Scalar scalar() const { return scalar_; }
+
+ private:
+  Tensor tensor_;
+  Scalar scalar_ = 0;
+  bool is_tensor_ = false;
+};
+
+// Long dimensions are shortened with "...".
+std::ostream& operator<<(std::ostream& out, const Tensor& tensor);
+
+namespace internal {
+// numel(), but it throws for more than the host could hold.
+size_t readable_count(const Tensor& tensor);
+}  // namespace internal
+
+template <class T>
+std::vector<T> Tensor::to_vector() const {
+  // std::vector<bool> is packed, so it cannot be read into.
+  constexpr bool kBool = std::is_same_v<T, bool>;
+  std::vector<std::conditional_t<kBool, uint8_t, T>> values(
+      internal::readable_count(*this));
+  read(internal::dtype_of<T>(), values.data());
+  if constexpr (kBool) {
+    return {values.begin(), values.end()};
+  } else {
+    return values;
+  }
+}
+
+template <std::invocable<const Tensor&> F>
+HookHandle Tensor::register_hook(F hook) const {
+  if constexpr (std::is_void_v<std::invoke_result_t<F&, const Tensor&>>) {
+    return add_hook([hook = std::move(hook)](const Tensor& gradient) mutable {
+      hook(gradient);
+      return Tensor();
+    });
+  } else {
+    return add_hook(std::move(hook));
+  }
+}
+
+}  // namespace tandem

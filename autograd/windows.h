@@ -1,0 +1,38 @@
+// Convolution and pooling. Images are [N, C, H, W] or [C, H, W] in any layout;
+// results are channels-last in memory.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+
+#include "autograd/tensor.h"
+
+namespace tandem::nn {
+
+struct ConvOptions {
+  Size2d stride = 1;
+  Size2d padding = 0;
+  Size2d output_padding = 0;  // Transposed convolutions only.
+  Size2d dilation = 1;
+  int64_t groups = 1;
+  bool bias = true;  // Whether a module has one. The functions ignore it.
+};
+
+struct PoolOptions {
+  std::optional<Size2d> stride;  // By default, the kernel's size.
+  Size2d padding = 0;
+};
+
+// `weight` is [out, in / groups, kH, kW], and `bias` [out] or undefined.
+Tensor conv2d(const Tensor& input, const Tensor& weight,
+              const Tensor& bias = {}, const ConvOptions& options = {});
+
+// `weight` is [in, out / groups, kH, kW].
+Tensor conv_transpose2d(const Tensor& input, const Tensor& weight,
+                        const Tensor& bias = {},
+                        const ConvOptions& options = {});
+
+Tensor max_pool2d(const Tensor& input, Size2d kernel,
+                  const PoolOptions& options = {});
+
+}  // namespace tandem::nn
