@@ -1,0 +1,88 @@
+load("//tools:rules.bzl", "tandem_library")
+
+# Graphs, and the passes that turn one into a schedule of kernels.
+tandem_library(
+    name = "passes",
+    srcs = [
+        "delay_scalar_ops.cc",
+        "duplicate_cheap_ops.cc",
+        "eliminate_common_subexpressions.cc",
+        "eliminate_dead_code.cc",
+        "fuse.cc",
+        "fusion_groups.cc",
+        "fusion_groups.h",
+        "graph.cc",
+        "plan_memory.cc",
+    ],
+    hdrs = [
+        "delay_scalar_ops.h",
+        "duplicate_cheap_ops.h",
+        "eliminate_common_subexpressions.h",
+        "eliminate_dead_code.h",
+        "fuse.h",
+        "graph.h",
+        "plan_memory.h",
+        "schedule.h",
+    ],
+    deps = [
+        "//tensor:ir",
+        "@abseil",
+    ],
+)
+
+# Records primitives, and runs them through cached plans.
+tandem_library(
+    name = "recording",
+    srcs = [
+        "plan.cc",
+        "plan_cache.cc",
+        "recording.cc",
+        "trace.cc",
+    ],
+    hdrs = [
+        "plan.h",
+        "plan_cache.h",
+        "recording.h",
+        "stats.h",
+        "trace.h",
+    ],
+    deps = [
+        ":passes",
+        "//tensor",
+        "//tensor:ir",
+        "@abseil",
+    ],
+)
+
+tandem_library(
+    name = "detach_none_gradients",
+    srcs = ["detach_none_gradients.cc"],
+    hdrs = ["detach_none_gradients.h"],
+)
+
+# compile(), and what it does to the tape.
+tandem_library(
+    name = "compiler",
+    srcs = [
+        "compile.cc",
+        "explain.cc",
+        "explain.h",
+        "fused_node.cc",
+        "fused_node.h",
+        "region.cc",
+        "region.h",
+        "tape_log.cc",
+        "tape_log.h",
+    ],
+    hdrs = ["compile.h"],
+    visibility = ["//:__pkg__"],
+    deps = [
+        ":detach_none_gradients",
+        ":recording",
+        "//autograd",
+        "//tensor:types",
+        "@abseil",
+    ],
+    # It installs the fuser that optimizers use, also where nothing is compiled.
+    alwayslink = True,
+)

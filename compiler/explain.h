@@ -1,0 +1,16 @@
+// Describes a region to people: its kernels and what each fused, the boundary
+// and saved values of its last call, and the reasons for its graph breaks.
+#pragma once
+
+#include <string>
+
+#include "compiler/region.h"
+
+namespace tandem::internal::compiler {
+
+std::string explain(const Region& region);
+
+// The same, as a Graphviz file.
+std::string to_dot(const Region& region);
+
+}  // namespace tandem::internal::compiler

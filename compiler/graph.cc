@@ -1,0 +1,54 @@
+#include "compiler/graph.h"
+
+#include "absl/strings/str_cat.h"
+
+namespace tandem::internal::compiler {
+namespace {
+
+std::string to_string(const Use& use) {
+  if (!use.is_array()) {
+    return absl::StrCat("$", use.argument);
+  }
+  return use.is_whole() ? absl::StrCat("%", use.value)
+                        : absl::StrCat("%", use.value, "[$", use.argument, "]");
+}
+
+}  // namespace
+
+std::vector<int> Graph::producers() const {
+  std::vector<int> result(values.size(), kNone);
+  for (int i = 0; i < std::ssize(nodes); ++i) {
+    result[nodes[i].output.value] = i;
+  }
+  return result;
+}
+
+std::vector<bool> Graph::output_flags() const {
+  std::vector<bool> flags(values.size());
+  for (int value : outputs) {
+    flags[value] = true;
+  }
+  return flags;
+}
+
+std::string to_string(const Graph& graph) {
+  std::string text;
+  for (const Graph::Node& node : graph.nodes) {
+    absl::StrAppend(&text, to_string(node.output), " = ",
+                    info(node.call.op).name);
+    for (const Use& input : node.inputs) {
+      absl::StrAppend(&text, " ", to_string(input));
+    }
+    if (node.base != kNone) {
+      absl::StrAppend(&text, " over %", node.base);
+    }
+    text += '\n';
+  }
+  text += "return";
+  for (int value : graph.outputs) {
+    absl::StrAppend(&text, " %", value);
+  }
+  return text;
+}
+
+}  // namespace tandem::internal::compiler

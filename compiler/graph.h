@@ -1,0 +1,78 @@
+// What a recording says, in a form that passes can work on.
+//
+// A *value* is the contents of one storage between two writes: a flat run of
+// elements, defined once. A node reads values through the strides in its call,
+// so views need no nodes, and an in-place op simply defines a new value.
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "tensor/call.h"
+#include "tensor/device.h"
+
+namespace tandem::internal::compiler {
+
+inline constexpr int kNone = -1;
+
+struct Value {
+  int64_t bytes() const { return size * size_of(dtype); }
+
+  DType dtype;
+  int64_t size;
+  Device device;
+  int storage;  // The first value that the same storage had.
+};
+
+// An operand. *Arguments* are the numbers that may change from run to run of
+// one plan: a scalar has only an argument, a view of part of a value has its
+// offset as one, and a view of a whole value has none.
+struct Use {
+  bool is_array() const { return value != kNone; }
+  bool is_whole() const { return is_array() && argument == kNone; }
+  bool operator==(const Use&) const = default;
+
+  int value = kNone;
+  int argument = kNone;
+};
+
+struct Graph {
+  struct Node {
+    OpKind kind() const { return info(call.op).kind; }
+
+    // Calls visit(value) for each value that must exist before it runs.
+    template <class Visit>
+    void for_each_dependency(Visit visit) const {
+      for (const Use& input : inputs) {
+        if (input.is_array()) {
+          visit(input.value);
+        }
+      }
+      if (base != kNone) {
+        visit(base);
+      }
+    }
+
+    Call call;
+    std::vector<Use> inputs;
+    Use output;
+    int base = kNone;  // If it writes part of its output: where the rest is.
+  };
+
+  // For each value, the index of the node that defines it, or kNone if it
+  // exists beforehand.
+  std::vector<int> producers() const;
+
+  // For each value, whether it is among `outputs`.
+  std::vector<bool> output_flags() const;
+
+  std::vector<Value> values;
+  std::vector<Node> nodes;   // Each after those that it depends on.
+  std::vector<int> outputs;  // The values of the storages that are still alive.
+};
+
+// A line for each node, such as "%2 = mul %0 $0", then "return %2".
+std::string to_string(const Graph& graph);
+
+}  // namespace tandem::internal::compiler

@@ -1,0 +1,11 @@
+// Releases each value at its last use, and lets a kernel write a result over an
+// input that dies with it. That is also how an in-place op stays in place.
+#pragma once
+
+#include "compiler/schedule.h"
+
+namespace tandem::internal::compiler {
+
+Schedule plan_memory(Schedule schedule);
+
+}  // namespace tandem::internal::compiler

@@ -1,0 +1,30 @@
+#include "compiler/recording.h"
+
+#include <utility>
+
+namespace tandem::internal::compiler {
+
+void Recording::record(const Invocation& invocation) {
+  trace_.append(invocation, *this);
+  if (trace_.op_count() >= kMaxOps) {
+    interrupt("the budget of recorded ops");
+  } else if (trace_.input_bytes() - audited_bytes_ > kMaxPinnedBytes / 4) {
+    // Counting pinned bytes looks at every input, so it is done seldom.
+    audited_bytes_ = trace_.input_bytes();
+    if (trace_.pinned_bytes() > kMaxPinnedBytes) {
+      interrupt("the budget of pinned memory");
+    }
+  }
+}
+
+void Recording::interrupt(const char* reason) {
+  cache_.count_break(reason);
+  run();
+}
+
+void Recording::run() {
+  audited_bytes_ = 0;
+  cache_.run(std::exchange(trace_, {}), origin_);
+}
+
+}  // namespace tandem::internal::compiler

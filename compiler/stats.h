@@ -1,0 +1,19 @@
+// What a compiled function has done so far.
+#pragma once
+
+#include <cstdint>
+
+namespace tandem {
+
+// Totals over all calls, and over backward passes through their results. The
+// work of a call made inside another compiled call counts for the outer one.
+struct CompileStats {
+  int64_t calls = 0;
+  int64_t compilations = 0;
+  int64_t recorded_ops = 0;  // As many kernels as eager mode would launch.
+  int64_t kernel_launches = 0;
+  // Times that a call had to run its recording before it returned.
+  int64_t graph_breaks = 0;
+};
+
+}  // namespace tandem
