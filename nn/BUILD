@@ -1,0 +1,34 @@
+load("//tools:rules.bzl", "tandem_library")
+
+tandem_library(
+    name = "nn",
+    srcs = [
+        "activations.cc",
+        "batch_norm.cc",
+        "conv.cc",
+        "default_init.h",
+        "linear.cc",
+        "losses.cc",
+        "module.cc",
+        "sequential.cc",
+    ],
+    hdrs = [
+        "activations.h",
+        "batch_norm.h",
+        "conv.h",
+        "linear.h",
+        "losses.h",
+        "module.h",
+        "sequential.h",
+    ],
+    visibility = [
+        "//:__pkg__",
+        "//nn:__subpackages__",
+    ],
+    deps = [
+        "//autograd",
+        "//tensor",
+        "//tensor:types",
+        "@abseil",
+    ],
+)

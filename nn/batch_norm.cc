@@ -1,0 +1,153 @@
+#include "nn/batch_norm.h"
+
+#include "autograd/factories.h"
+#include "autograd/function.h"
+#include "autograd/grad_mode.h"
+#include "autograd/ops.h"
+#include "autograd/tensor_impl.h"
+#include "tensor/fail.h"
+
+namespace tandem::internal {
+namespace {
+
+// Sums over everything but the channels, and lines vectors up with those.
+class Channels {
+ public:
+  explicit Channels(const Shape& input)
+      : shape_(Shape::filled(input.size(), 1)) {
+    shape_[1] = input[1];
+    for (int64_t d = 0; d < std::ssize(input); ++d) {
+      if (d != 1) {
+        others_.push_back(d);
+        count_ *= input[d];
+      }
+    }
+  }
+
+  int64_t count() const { return count_; }  // Values in each channel.
+  Tensor sum(const Tensor& x) const { return x.sum(others_); }
+  Tensor mean(const Tensor& x) const { return x.mean(others_); }
+  Tensor operator()(const Tensor& vector) const {
+    return vector.reshape(shape_);
+  }
+
+ private:
+  Shape shape_;
+  Dims others_;
+  int64_t count_ = 1;
+};
+
+struct Moments {
+  Tensor mean, variance;
+};
+
+Moments moments_of(const Tensor& x, const Channels& per) {
+  Tensor mean = per.mean(x);
+  Tensor variance = per.mean((x - per(mean)).square());
+  return {std::move(mean), std::move(variance)};
+}
+
+Tensor normalize(const Tensor& x, const Moments& moments, const Tensor& weight,
+                 const Tensor& bias, double eps) {
+  const Channels per(x.shape());
+  const Tensor scale = (moments.variance + eps).rsqrt();
+  Tensor y =
+      (x - per(moments.mean)) * per(weight.defined() ? scale * weight : scale);
+  return bias.defined() ? y + per(bias) : y;
+}
+
+// The gradient through the batch's moments, in closed form: two passes over the
+// data, where the chain rule op by op takes twice that.
+Tensors backward_through_batch(const FunctionContext& context, const Tensor& g,
+                               double eps) {
+  const Tensor x = context.saved(0);
+  const Tensor weight = context.saved(1);
+  const Channels per(x.shape());
+  // The saved moments have no history, which a second derivative would need.
+  const Moments moments = is_grad_enabled()
+                              ? moments_of(x, per)
+                              : Moments{context.saved(2), context.saved(3)};
+  const Tensor scale = (moments.variance + eps).rsqrt();
+  const Tensor centered = x - per(moments.mean);
+  const Tensor bias_grad = per.sum(g);
+  const Tensor weight_grad = per.sum(g * centered) * scale;
+  Tensor x_grad;
+  if (context.needs_input_grad(0)) {
+    const Tensor slope = per(weight_grad * scale / -per.count());
+    const Tensor offset = per(bias_grad / per.count());
+    const Tensor factor = per(weight.defined() ? scale * weight : scale);
+    x_grad = (centered * slope + g - offset) * factor;
+  }
+  return {x_grad, weight_grad, bias_grad};
+}
+
+void move_towards(const Tensor& average, const Tensor& value, double momentum) {
+  average.mul_(1 - momentum).add_(value * momentum);
+}
+
+}  // namespace
+
+BatchNorm::BatchNorm(Kind kind, int64_t channels,
+                     const nn::BatchNormOptions& options)
+    : kind_(kind), channels_(channels), options_(options) {
+  if (channels < 1 || !(options.eps >= 0)) {
+    fail(kind.name,
+         ": channels must be positive and eps not negative, but they are ",
+         channels, " and ", options.eps);
+  }
+  if (options.affine) {
+    weight = add_parameter("weight", ones({channels}));
+    bias = add_parameter("bias", zeros({channels}));
+  }
+  if (options.track_running_stats) {
+    running_mean = add_buffer("running_mean", zeros({channels}));
+    running_var = add_buffer("running_var", ones({channels}));
+    num_batches_tracked =
+        add_buffer("num_batches_tracked", zeros({}, {DType::kInt64}));
+  }
+}
+
+Tensor BatchNorm::forward(const Tensor& input) const {
+  const Shape& shape = array_of(input, kind_.name).shape();
+  if (input.dim() < kind_.min_rank || input.dim() > kind_.max_rank ||
+      shape[1] != channels_ || !is_floating(input.dtype())) {
+    fail(kind_.name, ": input must be floating-point ", kind_.expected_shape,
+         " with C = ", channels_, ", but is ", input.dtype(), " ", shape);
+  }
+  const double eps = options_.eps;
+  if (!is_training() && options_.track_running_stats) {
+    return normalize(input, {running_mean, running_var}, weight, bias, eps);
+  }
+  const Channels per(shape);
+  const auto count = static_cast<double>(per.count());
+  if (count == 1) {
+    fail(kind_.name,
+         ": training needs more than one value for each channel, "
+         "but input is ",
+         shape);
+  }
+  // An empty batch has no moments; any finite ones give its empty result.
+  const Moments batch =
+      count > 0 ? moments_of(input.detach(), per)
+                : Moments{per.sum(input.detach()), per.sum(input.detach()) + 1};
+  if (options_.track_running_stats) {
+    const NoGradGuard no_grad;
+    num_batches_tracked.add_(1);
+    if (count > 0) {
+      move_towards(running_mean, batch.mean, options_.momentum);
+      move_towards(running_var, batch.variance * (count / (count - 1)),
+                   options_.momentum);
+    }
+  }
+  return custom_function(
+      "batch_norm", {input, weight, bias},
+      [&](FunctionContext& context, const Tensors&) -> Tensors {
+        context.save_for_backward({input, weight, batch.mean, batch.variance});
+        return {normalize(input, batch, weight, bias, eps)};
+      },
+      [eps](const FunctionContext& context, const Tensors& g) {
+        return backward_through_batch(context, g[0], eps);
+      })[0];
+}
+
+}  // namespace tandem::internal

@@ -1,0 +1,38 @@
+#include "nn/linear.h"
+
+#include "autograd/ops.h"
+#include "autograd/tensor_impl.h"
+#include "nn/default_init.h"
+#include "tensor/fail.h"
+
+namespace tandem::nn {
+
+using internal::fail;
+
+Tensor linear(const Tensor& input, const Tensor& weight, const Tensor& bias) {
+  const Shape& x = internal::array_of(input, "linear").shape();
+  const Shape& w = internal::array_of(weight, "linear").shape();
+  if (x.empty() || w.size() != 2) {
+    fail("linear: expected input [..., in] and weight [out, in], but got ", x,
+         " and ", w);
+  }
+  if (x.back() != w[1]) {
+    fail("linear: input has ", x.back(), " features but weight ", w,
+         " expects ", w[1], "; input is ", x);
+  }
+  Tensor product = matmul(input, weight.transpose(0, 1));
+  return bias.defined() ? product + bias : product;
+}
+
+Linear::Linear(int64_t in_features, int64_t out_features,
+               LinearOptions options) {
+  const Shape shape{out_features, in_features};
+  internal::check_shape("Linear", shape);
+  weight = add_parameter("weight", internal::default_init(shape, in_features));
+  if (options.bias) {
+    bias = add_parameter("bias",
+                         internal::default_init({out_features}, in_features));
+  }
+}
+
+}  // namespace tandem::nn

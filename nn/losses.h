@@ -1,0 +1,42 @@
+// Loss functions.
+#pragma once
+
+#include <cstdint>
+
+#include "autograd/tensor.h"
+
+namespace tandem::nn {
+
+enum class Reduction { kNone, kMean, kSum };
+
+struct LossOptions {
+  Reduction reduction = Reduction::kMean;
+};
+
+Tensor mse_loss(const Tensor& input, const Tensor& target,
+                const LossOptions& options = {});
+
+struct CrossEntropyOptions {
+  Tensor weight;  // One for each class.
+  int64_t ignore_index = -100;
+  Reduction reduction = Reduction::kMean;
+  double label_smoothing = 0;
+};
+
+// `logits` is [C] or [N, C, ...], and `labels` holds integers in that shape
+// without C. The mean is NaN if every label is ignored.
+Tensor cross_entropy(const Tensor& logits, const Tensor& labels,
+                     const CrossEntropyOptions& options = {});
+
+struct BCEWithLogitsOptions {
+  Tensor weight;
+  Reduction reduction = Reduction::kMean;
+  Tensor pos_weight;
+};
+
+// `logits` and `target` have the same shape.
+Tensor binary_cross_entropy_with_logits(
+    const Tensor& logits, const Tensor& target,
+    const BCEWithLogitsOptions& options = {});
+
+}  // namespace tandem::nn

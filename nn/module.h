@@ -1,0 +1,92 @@
+// A tree of named parameters and buffers. A model of your own:
+//
+//   struct Block : nn::Module {
+//     nn::Conv2d& conv = add_module("conv", nn::Conv2d(3, 3, 3, {.padding =
+//     1})); Tensor forward(const Tensor& x) { return x + conv(x).relu(); }
+//   };
+//
+// Children live on the heap, so references to them survive a move. Moving, to()
+// and load_state_dict() keep each parameter the same Tensor, so an optimizer
+// made earlier stays valid.
+#pragma once
+
+#include <concepts>
+#include <functional>
+#include <map>
+#include <memory>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "autograd/tensor.h"
+
+namespace tandem {
+
+using StateDict = std::map<std::string, Tensor>;
+
+namespace nn {
+
+class Module {
+ public:
+  Module() = default;
+  Module(Module&&) noexcept = default;
+  virtual ~Module() = default;
+
+  // In the order added, own before children's. A shared one comes once.
+  std::vector<Tensor> parameters() const;
+
+  // Parameters and buffers under PyTorch's keys: detached, but not copied.
+  StateDict state_dict() const;
+
+  // Copies every value in, or throws with all the keys that are missing,
+  // unexpected or of the wrong shape, and changes nothing.
+  void load_state_dict(const StateDict& state);
+
+  void train(bool training = true);
+  void eval() { train(false); }
+  bool is_training() const { return training_; }
+
+  void zero_grad();  // Leaves the gradients undefined.
+  void requires_grad_(bool requires_grad = true);
+  void to(Device device);
+  void to(DType dtype);  // Converts the floating-point tensors.
+
+ protected:
+  template <std::derived_from<Module> M>
+  M& add_module(const std::string& name, M module) {
+    check_name(name);
+    auto child = std::make_unique<M>(std::move(module));
+    M& added = *child;
+    children_.emplace_back(name, std::move(child));
+    return added;
+  }
+
+  // Both return `tensor`. A parameter is made to require grad.
+  Tensor add_parameter(const std::string& name, Tensor tensor);
+  Tensor add_buffer(const std::string& name, Tensor tensor);
+
+ private:
+  struct Entry {
+    std::string name;
+    Tensor tensor;
+    bool is_parameter;
+  };
+
+  void check_name(const std::string& name) const;
+  std::vector<Entry> all_entries() const;  // With dotted names.
+  void convert(const std::function<Tensor(const Tensor&)>& conversion);
+
+  std::vector<Entry> entries_;
+  std::vector<std::pair<std::string, std::unique_ptr<Module>>> children_;
+  bool training_ = true;
+};
+
+// A module from one tensor to one tensor.
+class Layer : public Module {
+ public:
+  virtual Tensor forward(const Tensor& input) const = 0;
+  Tensor operator()(const Tensor& input) const { return forward(input); }
+};
+
+}  // namespace nn
+}  // namespace tandem

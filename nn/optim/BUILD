@@ -1,0 +1,21 @@
+load("//tools:rules.bzl", "tandem_library")
+
+tandem_library(
+    name = "optim",
+    srcs = [
+        "adam.cc",
+        "optimizer.cc",
+        "sgd.cc",
+    ],
+    hdrs = [
+        "adam.h",
+        "optimizer.h",
+        "sgd.h",
+    ],
+    visibility = ["//:__pkg__"],
+    deps = [
+        "//autograd",
+        "//tensor",
+        "//tensor:types",
+    ],
+)
