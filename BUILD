@@ -1,1 +1,5 @@
-exports_files([".clang-tidy"])
+exports_files([
+    ".bazelversion",
+    ".clang-tidy",
+    "bazelw",
+])

@@ -1,0 +1,11 @@
+sh_test(
+    name = "bazelw_test",
+    size = "small",
+    srcs = ["bazelw_test.sh"],
+    data = [
+        "environment.sh",
+        "//:.bazelversion",
+        "//:bazelw",
+        "//third_party:environment.yml",
+    ],
+)
