@@ -1,0 +1,19 @@
+// Reads IDX files, the format of MNIST and Fashion-MNIST.
+#pragma once
+
+#include <string>
+
+#include "autograd/tensor.h"
+
+namespace tandem {
+
+// The array in the file at `path`, which may be gzipped whatever its name says.
+// uint8, int32, float32 and float64 keep their type; int8 and int16 become
+// int32.
+//
+// Throws an Error that names the file and the cause unless the file holds one
+// whole array, of at most 16 GiB, and nothing else. Memory is taken as data
+// arrives, never on the header's word.
+Tensor load_idx(const std::string& path);
+
+}  // namespace tandem

@@ -1,0 +1,147 @@
+#include "nn/io/input_file.h"
+
+#include <fcntl.h>
+#include <unistd.h>
+#include <zlib.h>
+
+#include <algorithm>
+#include <cerrno>
+#include <cstring>
+#include <new>
+
+#include "absl/strings/str_cat.h"
+#include "tensor/fail.h"
+
+namespace tandem::internal {
+namespace {
+
+constexpr size_t kChunkBytes = 1 << 16;
+constexpr uint8_t kGzipMagic[] = {0x1f, 0x8b};
+
+// Opens `path` without waiting for a writer, should it be a named pipe.
+std::FILE* open_for_reading(const std::string& path) {
+  const int descriptor = open(path.c_str(), O_RDONLY | O_NONBLOCK | O_CLOEXEC);
+  if (descriptor < 0) {
+    return nullptr;
+  }
+  fcntl(descriptor, F_SETFL, 0);
+  return fdopen(descriptor, "rb");
+}
+
+}  // namespace
+
+struct InputFile::Gzip {
+  Gzip() {
+    constexpr int kExpectGzipHeader = 16;
+    if (inflateInit2(&stream, MAX_WBITS + kExpectGzipHeader) != Z_OK) {
+      throw std::bad_alloc();
+    }
+  }
+  ~Gzip() { inflateEnd(&stream); }
+
+  z_stream stream = {};
+  // A gzip file is one or more members, each ending in a checksum.
+  bool member_ended = false;
+};
+
+InputFile::InputFile(std::string_view operation, const std::string& path)
+    : error_prefix_(absl::StrCat(operation, ": ", path, " ")),
+      buffer_(kChunkBytes) {
+  file_.reset(open_for_reading(path));
+  if (file_ == nullptr) {
+    fail(errno == ENOENT
+             ? "does not exist"
+             : absl::StrCat("cannot be opened: ", std::strerror(errno)));
+  }
+  if (refill() && unread_.size() >= 2 &&
+      std::ranges::equal(unread_.first(2), kGzipMagic)) {
+    gzip_ = std::make_unique<Gzip>();
+  }
+}
+
+InputFile::~InputFile() = default;
+
+std::vector<uint8_t> InputFile::read(size_t count) {
+  std::vector<uint8_t> bytes;
+  size_t filled = 0;
+  while (filled < count) {
+    const bool has_input = refill();
+    try {
+      bytes.resize(std::min(count, filled + kChunkBytes));
+    } catch (const std::bad_alloc&) {
+      fail(absl::StrCat("does not fit in memory, which ran out after ", filled,
+                        " bytes"));
+    }
+    // zlib may hold output back even when the input is used up.
+    const std::span<uint8_t> out = std::span(bytes).subspan(filled);
+    const size_t produced = gzip_ ? inflate_into(out) : copy_into(out);
+    if (produced == 0 && !has_input) {
+      break;
+    }
+    filled += produced;
+  }
+  bytes.resize(filled);
+  return bytes;
+}
+
+void InputFile::expect_end() {
+  if (!read(1).empty()) {
+    fail("has trailing data: it holds more than its header describes");
+  }
+  if (gzip_ && !gzip_->member_ended) {
+    fail("is cut off: the gzip stream ends before its checksum");
+  }
+}
+
+void InputFile::fail(std::string_view problem) const {
+  internal::fail(error_prefix_, problem);
+}
+
+bool InputFile::refill() {
+  if (unread_.empty()) {
+    const size_t size =
+        std::fread(buffer_.data(), 1, buffer_.size(), file_.get());
+    if (std::ferror(file_.get())) {
+      fail(errno == EISDIR
+               ? "is a directory, not a file"
+               : absl::StrCat("cannot be read: ", std::strerror(errno)));
+    }
+    unread_ = std::span(buffer_).first(size);
+  }
+  return !unread_.empty();
+}
+
+size_t InputFile::copy_into(std::span<uint8_t> out) {
+  const size_t size = std::min(out.size(), unread_.size());
+  std::copy_n(unread_.begin(), size, out.begin());
+  unread_ = unread_.subspan(size);
+  return size;
+}
+
+size_t InputFile::inflate_into(std::span<uint8_t> out) {
+  z_stream& stream = gzip_->stream;
+  if (gzip_->member_ended) {
+    if (unread_.empty()) {
+      return 0;
+    }
+    if (unread_[0] != kGzipMagic[0]) {
+      fail("has trailing data after its gzip stream");
+    }
+    inflateReset(&stream);
+  }
+  stream.next_in = unread_.data();
+  stream.avail_in = unread_.size();
+  stream.next_out = out.data();
+  stream.avail_out = out.size();
+  const int status = inflate(&stream, Z_NO_FLUSH);
+  // Z_BUF_ERROR only means that the input is used up.
+  if (status != Z_OK && status != Z_STREAM_END && status != Z_BUF_ERROR) {
+    fail(absl::StrCat("is a corrupt gzip file: ",
+                      stream.msg ? stream.msg : zError(status)));
+  }
+  gzip_->member_ended = status == Z_STREAM_END;
+  unread_ = unread_.last(stream.avail_in);
+  return out.size() - stream.avail_out;
+}
+
+}  // namespace tandem::internal
