@@ -1,0 +1,101 @@
+#include "demos/support/training_flags.h"
+
+#include <unistd.h>
+
+#include <cerrno>
+#include <cstdlib>
+#include <cstring>
+#include <filesystem>
+#include <system_error>
+
+#include "absl/flags/flag.h"
+#include "demos/support/cli.h"
+#include "tensor/fail.h"
+
+ABSL_FLAG(std::string, mode, "compiled",
+          "How to run a step: compiled or eager.");
+ABSL_FLAG(int, epochs, 1, "Passes over the training set.");
+ABSL_FLAG(std::optional<int64_t>, steps, std::nullopt,
+          "The total number of steps to run. Overrides --epochs.");
+ABSL_FLAG(uint64_t, seed, 0,
+          "Seeds the weights, the order of the data and all noise.");
+ABSL_FLAG(std::string, data, "",
+          "A folder of IDX files. Without it, Fashion-MNIST is fetched once.");
+ABSL_FLAG(std::string, out, "out",
+          "The folder for the results. It is created if need be.");
+
+namespace tandem::demos {
+namespace {
+
+bool is_compiled(const std::string& mode) {
+  if (mode != "compiled" && mode != "eager") {
+    internal::fail("--mode must be compiled or eager, but is '", mode, "'");
+  }
+  return mode == "compiled";
+}
+
+int64_t positive(std::string_view flag, int64_t value) {
+  if (value < 1) {
+    internal::fail(flag, " must be at least 1, but is ", value);
+  }
+  return value;
+}
+
+std::string existing_folder(const std::string& data) {
+  std::string folder = user_path(data);
+  std::error_code error;
+  if (!std::filesystem::is_directory(folder, error)) {
+    internal::fail("--data must be a folder, but is ", folder, ": ",
+                   error ? error.message() : "it is a file");
+  }
+  return folder;
+}
+
+std::string writable_folder(const std::string& out) {
+  if (out.empty()) {
+    internal::fail("--out must name a folder, but is empty");
+  }
+  std::string folder = user_path(out);
+  std::error_code error;
+  std::filesystem::create_directories(folder, error);
+  if (error) {
+    internal::fail("--out: cannot create the folder ", folder, ": ",
+                   error.message());
+  }
+  // Only writing tells: permissions say nothing of root, or of the file system.
+  std::string probe = folder + "/.probe-XXXXXX";
+  const int descriptor = mkstemp(probe.data());
+  if (descriptor < 0) {
+    internal::fail("--out: cannot write to ", folder, ": ",
+                   std::strerror(errno));
+  }
+  close(descriptor);
+  unlink(probe.c_str());
+  return folder;
+}
+
+TrainingFlags checked_flags() {
+  const std::optional<int64_t> steps = absl::GetFlag(FLAGS_steps);
+  const std::string data = absl::GetFlag(FLAGS_data);
+  // --out comes last, so that a mistake elsewhere leaves no folder behind.
+  return {
+      .compiled = is_compiled(absl::GetFlag(FLAGS_mode)),
+      .epochs = positive("--epochs", absl::GetFlag(FLAGS_epochs)),
+      .steps = steps ? positive("--steps", *steps) : steps,
+      .seed = absl::GetFlag(FLAGS_seed),
+      .data = data.empty() ? data : existing_folder(data),
+      .out = writable_folder(absl::GetFlag(FLAGS_out)),
+  };
+}
+
+}  // namespace
+
+int run_training_main(int argc, char** argv, std::string_view usage,
+                      const TrainingDefaults& defaults,
+                      absl::FunctionRef<void(const TrainingFlags&)> train) {
+  absl::SetFlag(&FLAGS_epochs, defaults.epochs);
+  absl::SetFlag(&FLAGS_out, defaults.out);
+  return run_main(argc, argv, usage, [&] { train(checked_flags()); });
+}
+
+}  // namespace tandem::demos

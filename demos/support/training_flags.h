@@ -1,0 +1,48 @@
+// The flags that the training demos share:
+// --mode, --epochs, --steps, --seed, --data and --out.
+//
+//   void train(const TrainingFlags& flags);
+//
+//   int main(int argc, char** argv) {
+//     return run_training_main(argc, argv, "Trains a GAN.",
+//                              {.epochs = 3, .out = "out/gan"}, train);
+//   }
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "absl/functional/function_ref.h"
+
+namespace tandem::demos {
+
+struct TrainingFlags {
+  bool compiled;
+  int64_t epochs;
+  std::optional<int64_t> steps;
+  uint64_t seed;
+  std::string data;  // An absolute path, or empty to find or fetch the data.
+  std::string
+      out;  // An absolute path, to a folder that exists and takes files.
+
+  // How many steps to run: --steps if it was given, else --epochs' worth.
+  int64_t total_steps(int64_t steps_per_epoch) const {
+    return steps.value_or(epochs * steps_per_epoch);
+  }
+};
+
+// The defaults that differ from one demo to the next.
+struct TrainingDefaults {
+  int epochs;
+  std::string out;
+};
+
+// As run_main(), and hands `train` the flags. They are checked first, and --out
+// is created and tried, so that a long run does not fail at its end.
+int run_training_main(int argc, char** argv, std::string_view usage,
+                      const TrainingDefaults& defaults,
+                      absl::FunctionRef<void(const TrainingFlags&)> train);
+
+}  // namespace tandem::demos
