@@ -1,6 +1,10 @@
 load("//tools:rules.bzl", "tandem_library")
 
-exports_files([".clang-tidy"])
+exports_files([
+    ".bazelversion",
+    ".clang-tidy",
+    "bazelw",
+])
 
 tandem_library(
     name = "tandem",
@@ -11,6 +15,7 @@ tandem_library(
         "//compiler",
         "//nn",
         "//nn/data",
+        "//nn/io",
         "//nn/optim",
         "//tensor:types",
     ],
