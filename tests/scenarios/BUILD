@@ -1,0 +1,41 @@
+load("//tools:rules.bzl", "tandem_library", "tandem_test")
+
+package(default_testonly = True)
+
+tandem_library(
+    name = "wrapper",
+    hdrs = ["wrapper.h"],
+    visibility = ["//tests:__subpackages__"],
+    deps = ["//:tandem"],
+)
+
+tandem_library(
+    name = "scenarios",
+    srcs = [
+        "check.cc",
+        "expected.cc",
+        "passes.cc",
+        "scenario.cc",
+        "state.cc",
+    ],
+    hdrs = [
+        "check.h",
+        "scenario.h",
+    ],
+    copts = ["-O0"],
+    visibility = [
+        "//cuda:__subpackages__",
+        "//tests:__subpackages__",
+    ],
+    deps = [
+        ":wrapper",
+        "//:tandem",
+        "@googletest//:gtest",
+    ],
+)
+
+tandem_test(
+    name = "scenarios_test",
+    tags = ["core"],
+    deps = [":scenarios"],
+)
