@@ -1,0 +1,42 @@
+load("//tools:rules.bzl", "tandem_library", "tandem_test")
+
+package(default_testonly = True)
+
+tandem_library(
+    name = "both_modes",
+    srcs = ["both_modes.cc"],
+    hdrs = ["both_modes.h"],
+    copts = ["-O0"],
+    deps = [
+        "//:tandem",
+        "//tests/scenarios:wrapper",
+        "@googletest//:gtest",
+    ],
+)
+
+[
+    tandem_test(
+        name = name,
+        tags = ["core"],
+        deps = [":both_modes"],
+    )
+    for name in [
+        "aliasing_test",
+        "backward_test",
+        "calls_test",
+        "errors_test",
+        "hooks_test",
+        "state_test",
+    ]
+]
+
+tandem_test(
+    name = "long_tape_test",
+    deps = [":both_modes"],
+)
+
+# A process of its own: heap that other tests had freed would hide a leak.
+tandem_test(
+    name = "long_training_test",
+    deps = [":both_modes"],
+)
