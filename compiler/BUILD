@@ -37,6 +37,7 @@ tandem_library(
         "plan.cc",
         "plan_cache.cc",
         "recording.cc",
+        "stats.cc",
         "trace.cc",
     ],
     hdrs = [

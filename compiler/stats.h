@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <iosfwd>
 
 namespace tandem {
 
@@ -15,5 +16,7 @@ struct CompileStats {
   // Times that a call had to run its recording before it returned.
   int64_t graph_breaks = 0;
 };
+
+std::ostream& operator<<(std::ostream& out, const CompileStats& stats);
 
 }  // namespace tandem

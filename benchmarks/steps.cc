@@ -1,0 +1,82 @@
+// Times each workload eagerly and compiled. Beside the mean time it reports:
+//
+//   median_ms  the median step, which is what the peers report
+//   first_ms   the first step, which compiles and prepares kernels
+//   peak_MB    the most memory that tensors and workspaces held
+//   ops        primitives in a step, and so eager mode's kernels
+//   kernels    launches in a compiled step
+#include <algorithm>
+#include <chrono>
+#include <functional>
+#include <vector>
+
+#include "benchmark/benchmark.h"
+#include "benchmarks/workloads.h"
+#include "tandem.h"
+
+namespace tandem::benchmarks {
+namespace {
+
+constexpr int kWarmUpSteps = 3;
+
+double milliseconds(const Step& step) {
+  const auto start = std::chrono::steady_clock::now();
+  step();
+  return std::chrono::duration<double, std::milli>(
+             std::chrono::steady_clock::now() - start)
+      .count();
+}
+
+void measure(benchmark::State& state, const Workload& workload, bool compiled) {
+  manual_seed(0);
+  const Step eager_step = workload.make();
+  auto compiled_step = compile(std::cref(eager_step));
+  const Step step =
+      compiled ? Step(std::ref(compiled_step)) : Step(std::cref(eager_step));
+  state.counters["first_ms"] = milliseconds(step);
+  for (int i = 0; i < kWarmUpSteps; ++i) {
+    step();
+  }
+
+  reset_peak_memory();
+  const CompileStats before = compiled_step.stats();
+  std::vector<double> times;
+  for ([[maybe_unused]] auto iteration : state) {
+    times.push_back(milliseconds(step));
+  }
+  std::ranges::sort(times);
+  state.counters["median_ms"] = times[times.size() / 2];
+  state.counters["peak_MB"] =
+      static_cast<double>(memory_stats().peak_bytes) / 1e6;
+  if (compiled) {
+    const CompileStats after = compiled_step.stats();
+    const auto per_step = [](int64_t total) {
+      return benchmark::Counter(static_cast<double>(total),
+                                benchmark::Counter::kAvgIterations);
+    };
+    state.counters["ops"] = per_step(after.recorded_ops - before.recorded_ops);
+    state.counters["kernels"] =
+        per_step(after.kernel_launches - before.kernel_launches);
+  }
+}
+
+}  // namespace
+}  // namespace tandem::benchmarks
+
+int main(int argc, char** argv) {
+  for (const auto& workload : tandem::benchmarks::workloads()) {
+    for (bool compiled : {false, true}) {
+      benchmark::RegisterBenchmark(
+          workload.name + (compiled ? "/compiled" : "/eager"),
+          tandem::benchmarks::measure, workload, compiled)
+          ->UseRealTime()
+          ->Unit(benchmark::kMillisecond);
+    }
+  }
+  benchmark::Initialize(&argc, argv);
+  if (benchmark::ReportUnrecognizedArguments(argc, argv)) {
+    return 1;
+  }
+  benchmark::RunSpecifiedBenchmarks();
+  benchmark::Shutdown();
+}

@@ -1,0 +1,155 @@
+#include "benchmarks/workloads.h"
+
+#include <memory>
+#include <utility>
+
+#include "demos/nets.h"
+#include "tandem.h"
+
+namespace tandem::benchmarks {
+namespace {
+
+constexpr int64_t kBatch = 64;
+
+// A network with its optimizer.
+struct Learner {
+  explicit Learner(nn::Sequential layers)
+      : net(std::move(layers)),
+        optimizer(net.parameters(), {.lr = 2e-4, .betas = {0.5, 0.999}}) {}
+
+  template <class Loss>
+  void descend(Loss compute_loss) {
+    optimizer.zero_grad();
+    loss = compute_loss();
+    loss.backward();
+    optimizer.step();
+  }
+
+  nn::Sequential net;
+  optim::Adam optimizer;
+  Tensor loss;
+};
+
+std::shared_ptr<Learner> learner(nn::Sequential net) {
+  return std::make_shared<Learner>(std::move(net));
+}
+
+Tensor bce(const Tensor& logits, double target) {
+  return nn::binary_cross_entropy_with_logits(logits,
+                                              full_like(logits, target));
+}
+
+Step seed() {
+  const nn::ConvOptions same{.padding = 1};
+  return [generator = std::make_shared<nn::Conv2d>(3, 3, 3, same),
+          discriminator = std::make_shared<nn::Conv2d>(3, 3, 3, same),
+          input = rand({1, 3, 32, 32}), truth = rand({1, 3, 32, 32}),
+          g_loss = Tensor(), d_loss = Tensor()]() mutable {
+    generator->zero_grad();
+    discriminator->zero_grad();
+    const Tensor fake = generator->forward(input);
+    g_loss = (fake - truth).abs().mean();
+    g_loss.backward();
+    d_loss = discriminator->forward(fake.detach()).mean();
+    d_loss.backward();
+  };
+}
+
+Step actor_critic() {
+  const auto mlp = [](int64_t inputs, int64_t outputs) {
+    return learner(nn::Sequential(nn::Linear(inputs, 64), nn::Tanh(),
+                                  nn::Linear(64, 64), nn::Tanh(),
+                                  nn::Linear(64, outputs)));
+  };
+  return [actor = mlp(17, 6), critic = mlp(23, 1), states = rand({kBatch, 17}),
+          actions = rand({kBatch, 6}), returns = rand({kBatch, 1})] {
+    critic->descend([&] {
+      return nn::mse_loss(critic->net(cat({states, actions}, 1)), returns);
+    });
+    critic->net.requires_grad_(false);
+    actor->descend([&] {
+      return -critic->net(cat({states, actor->net(states).tanh()}, 1)).mean();
+    });
+    critic->net.requires_grad_(true);
+  };
+}
+
+Step gan(nn::Sequential generator, nn::Sequential discriminator, Tensor real,
+         const Shape& noise) {
+  return
+      [g = learner(std::move(generator)), d = learner(std::move(discriminator)),
+       real = std::move(real), noise] {
+        const Tensor fake = g->net(randn(noise));
+        d->descend([&] {
+          const Tensor real_loss = bce(d->net(real), 1);
+          return real_loss + bce(d->net(fake.detach()), 0);
+        });
+        d->net.requires_grad_(false);
+        g->descend([&] { return bce(d->net(fake), 1); });
+        d->net.requires_grad_(true);
+      };
+}
+
+Step mlp_gan() {
+  return gan(nn::Sequential(nn::Linear(100, 256), nn::LeakyReLU(0.2),
+                            nn::Linear(256, 512), nn::LeakyReLU(0.2),
+                            nn::Linear(512, 784), nn::Tanh()),
+             nn::Sequential(nn::Linear(784, 512), nn::LeakyReLU(0.2),
+                            nn::Linear(512, 256), nn::LeakyReLU(0.2),
+                            nn::Linear(256, 1)),
+             rand({kBatch, 784}), {kBatch, 100});
+}
+
+Step dcgan() {
+  return gan(demos::make_generator(),
+             demos::make_discriminator(nn::BatchNorm2d(128)),
+             rand({kBatch, 1, 28, 28}), {kBatch, demos::kNoiseSize, 1, 1});
+}
+
+Step wgan_gp() {
+  return [critic = learner(demos::make_discriminator(nn::Identity())),
+          real = rand({kBatch, 1, 28, 28}), fake = rand({kBatch, 1, 28, 28})] {
+    critic->descend([&] {
+      const nn::Sequential& net = critic->net;
+      const Tensor mix = rand({kBatch, 1, 1, 1});
+      const Tensor between = (mix * real + (1 - mix) * fake).requires_grad_();
+      const Tensor slope =
+          grad({net(between).sum()}, {between}, {.create_graph = true})[0];
+      const Tensor penalty =
+          (slope.flatten(1).square().sum(1).sqrt() - 1).square().mean();
+      return net(fake).mean() - net(real).mean() + 10 * penalty;
+    });
+  };
+}
+
+Step cnn() {
+  return
+      [model = learner(demos::make_classifier()),
+       images = rand({kBatch, 1, 28, 28}), labels = randint(0, 10, {kBatch})] {
+        model->descend(
+            [&] { return nn::cross_entropy(model->net(images), labels); });
+      };
+}
+
+Step pointwise() {
+  return [x = randn({2048, 2048}, {.requires_grad = true}),
+          scale = randn({2048}, {.requires_grad = true}),
+          target = randn({2048, 2048}), loss = Tensor()]() mutable {
+    x.set_grad(Tensor());
+    scale.set_grad(Tensor());
+    const Tensor y = x * scale + 1;
+    loss = (y * y.sigmoid() - target).abs().mean();
+    loss.backward();
+  };
+}
+
+}  // namespace
+
+std::vector<Workload> workloads() {
+  return {{"seed", seed},          {"actor_critic", actor_critic},
+          {"mlp_gan", mlp_gan},    {"dcgan", dcgan},
+          {"wgan_gp", wgan_gp},    {"cnn", cnn},
+          {"pointwise", pointwise}};
+}
+
+}  // namespace tandem::benchmarks

@@ -1,0 +1,22 @@
+// Whole training steps on a fixed random batch. Each does the same work as its
+// namesake in peers/workloads.py: layers, batch, losses, optimizer and backward
+// passes, in float32. Each keeps its losses, or the compiler would drop the
+// work that only they need.
+#pragma once
+
+#include <functional>
+#include <string>
+#include <vector>
+
+namespace tandem::benchmarks {
+
+using Step = std::function<void()>;  // It owns its models and data.
+
+struct Workload {
+  std::string name;
+  Step (*make)();
+};
+
+std::vector<Workload> workloads();
+
+}  // namespace tandem::benchmarks

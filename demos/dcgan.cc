@@ -1,0 +1,67 @@
+// Trains a DCGAN (Radford, Metz and Chintala, 2016) on Fashion-MNIST.
+//
+// The whole step is one compiled function: two backward passes and two
+// optimizer updates. The generator runs once, and its history stays alive
+// across the discriminator's backward pass and update, with no retain_graph.
+#include <iostream>
+
+#include "demos/gan_run.h"
+#include "demos/nets.h"
+#include "demos/support/training_flags.h"
+#include "tandem.h"
+
+namespace tandem::demos {
+namespace {
+
+Tensor loss_towards(double label, const Tensor& scores) {
+  return nn::binary_cross_entropy_with_logits(scores, full_like(scores, label));
+}
+
+void train(const TrainingFlags& flags) {
+  manual_seed(flags.seed);
+  nn::Sequential generator = make_generator();
+  nn::Sequential discriminator = make_discriminator(nn::BatchNorm2d(128));
+  const optim::AdamOptions adam{.lr = 2e-4, .betas = {0.5, 0.999}};
+  optim::Adam g_optimizer(generator.parameters(), adam);
+  optim::Adam d_optimizer(discriminator.parameters(), adam);
+
+  const auto step = [&](const Tensor& pixels) {
+    const Tensor real = scale_pixels(pixels);
+    const Tensor fake = generator(randn({real.size(0), kNoiseSize, 1, 1}));
+
+    // The discriminator learns to tell them apart. This pass stops at detach().
+    d_optimizer.zero_grad();
+    const Tensor real_loss = loss_towards(1, discriminator(real));
+    const Tensor d_loss =
+        real_loss + loss_towards(0, discriminator(fake.detach()));
+    d_loss.backward();
+    d_optimizer.step();
+
+    // The generator learns to fool the updated discriminator.
+    discriminator.requires_grad_(false);
+    g_optimizer.zero_grad();
+    const Tensor g_loss = loss_towards(1, discriminator(fake));
+    g_loss.backward();
+    g_optimizer.step();
+    discriminator.requires_grad_(true);
+
+    return GanLosses{d_loss, g_loss};
+  };
+
+  if (flags.compiled) {
+    auto compiled_step = compile(step);
+    run_gan(flags, generator, std::ref(compiled_step));
+    std::cout << compiled_step.stats() << '\n';
+  } else {
+    run_gan(flags, generator, step);
+  }
+}
+
+}  // namespace
+}  // namespace tandem::demos
+
+int main(int argc, char** argv) {
+  return tandem::demos::run_training_main(
+      argc, argv, "Trains a DCGAN on Fashion-MNIST.",
+      {.epochs = 3, .out = "out/dcgan"}, tandem::demos::train);
+}

@@ -1,0 +1,50 @@
+// The networks of the demos, for 1x28x28 images. The benchmarks time the same.
+#pragma once
+
+#include <cstdint>
+#include <utility>
+
+#include "tandem.h"
+
+namespace tandem::demos {
+
+inline constexpr int64_t kNoiseSize = 100;
+
+// Noise [N, 100, 1, 1] to images in [-1, 1], by way of 7x7 and 14x14.
+inline nn::Sequential make_generator() {
+  const nn::ConvOptions doubling{.stride = 2, .padding = 1, .bias = false};
+  // clang-format off
+  return nn::Sequential(
+      nn::ConvTranspose2d(kNoiseSize, 128, 7, {.bias = false}), nn::BatchNorm2d(128), nn::ReLU(),
+      nn::ConvTranspose2d(128, 64, 4, doubling), nn::BatchNorm2d(64), nn::ReLU(),
+      nn::ConvTranspose2d(64, 1, 4, doubling), nn::Tanh());
+  // clang-format on
+}
+
+// Images to scores [N, 1, 1, 1], higher for those that look real.
+template <class Norm>
+nn::Sequential make_discriminator(Norm norm) {
+  const nn::ConvOptions halving{.stride = 2, .padding = 1, .bias = false};
+  // clang-format off
+  return nn::Sequential(
+      nn::Conv2d(1, 64, 4, halving), nn::LeakyReLU(0.2),
+      nn::Conv2d(64, 128, 4, halving), std::move(norm), nn::LeakyReLU(0.2),
+      nn::Conv2d(128, 1, 7, {.bias = false}));
+  // clang-format on
+}
+
+// Images to the logits of ten classes.
+inline nn::Sequential make_classifier() {
+  // clang-format off
+  return nn::Sequential(
+      nn::Conv2d(1, 32, 3, {.padding = 1}), nn::BatchNorm2d(32), nn::ReLU(), nn::MaxPool2d(2),
+      nn::Conv2d(32, 64, 3, {.padding = 1}), nn::BatchNorm2d(64), nn::ReLU(), nn::MaxPool2d(2),
+      nn::Flatten(), nn::Linear(64 * 7 * 7, 128), nn::ReLU(), nn::Dropout(0.25),
+      nn::Linear(128, 10));
+  // clang-format on
+}
+
+// Bytes from 0 to 255 as floats from -1 to 1.
+inline Tensor scale_pixels(const Tensor& pixels) { return pixels / 127.5 - 1; }
+
+}  // namespace tandem::demos
