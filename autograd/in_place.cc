@@ -74,6 +74,20 @@ Tensor assign(const char* name, const Tensor& target,
   return target;
 }
 
+// Unlike other writes, this one may meet an element twice, so an expanded
+// tensor can take it.
+Tensor fill(const char* name, const Tensor& target, Scalar value) {
+  const Layout layout = array_of(target, name).layout();
+  Tensor distinct = target;
+  for (int64_t d = 0; d < std::ssize(layout.shape); ++d) {
+    if (layout.strides[d] == 0 && layout.shape[d] > 1) {
+      distinct = distinct.narrow(d, 0, 1);
+    }
+  }
+  assign(name, distinct, value);
+  return target;
+}
+
 Tensor update(const char* name, Op op, const Tensor& target,
               const TensorOrScalar& other) {
   const Array& array = array_of(target, name);
@@ -120,10 +134,10 @@ Tensor Tensor::copy_(const Tensor& source) const {
 }
 
 Tensor Tensor::fill_(Scalar value) const {
-  return internal::assign("fill_", *this, value);
+  return internal::fill("fill_", *this, value);
 }
 
-Tensor Tensor::zero_() const { return internal::assign("zero_", *this, 0); }
+Tensor Tensor::zero_() const { return internal::fill("zero_", *this, 0); }
 
 Tensor operator+=(const Tensor& x, const TensorOrScalar& other) {
   return x.add_(other);

@@ -1,5 +1,5 @@
-// In-place ops and aliases. Expected values are PyTorch's, but for the one test
-// that says otherwise.
+// In-place ops and aliases. Expected values are PyTorch's, unless a test says
+// that it differs.
 #include "tests/contract/both_modes.h"
 
 namespace tandem::test {
@@ -143,6 +143,15 @@ TEST_P(Aliasing, AnExpandedTensorCanBeFilledButNotUpdated) {
   EXPECT_TRUE(holds(k, {1, 0, 0}));
   EXPECT_TRUE(raises([&] { wrap([](T rows) { rows.add_(1); })(rows); },
                      {"add_", "share memory"}));
+}
+
+// PyTorch allows the write, but fails in the backward pass.
+TEST_P(Aliasing, FillingAnExpandedViewCutsOffThoseGradients) {
+  const Tensor a = leaf({1, 2, 3});
+  const Tensor h = a * 2;
+  wrap([](T rows) { rows.fill_(7); })(h.narrow(0, 1, 2).expand({2, 2}));
+  (h * h).sum().backward();
+  EXPECT_TRUE(holds(a.grad(), {8, 0, 0}));
 }
 
 TEST_P(Aliasing, EqualResultsDoNotShareMemory) {
