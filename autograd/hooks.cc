@@ -6,6 +6,7 @@ namespace tandem {
 namespace {
 
 using internal::Edge;
+using HookFunction = std::function<Tensor(const Tensor&)>;
 
 Edge edge_to_watch(const char* op, const Tensor& tensor) {
   internal::impl(tensor, op);
@@ -16,9 +17,17 @@ Edge edge_to_watch(const char* op, const Tensor& tensor) {
   return edge;
 }
 
+// A hook may remove itself, which must not destroy its captures under it.
+HookFunction kept_while_running(HookFunction hook) {
+  return [owner = std::make_shared<HookFunction>(std::move(hook))](
+             const Tensor& gradient) {
+    return (*std::shared_ptr(owner))(gradient);
+  };
+}
+
 }  // namespace
 
-HookHandle Tensor::add_hook(std::function<Tensor(const Tensor&)> hook) const {
+HookHandle Tensor::add_hook(HookFunction hook) const {
   const Edge edge = edge_to_watch("register_hook", *this);
   if (!hook) {
     internal::fail("register_hook: the function is empty");
@@ -33,14 +42,15 @@ HookHandle Tensor::add_hook(std::function<Tensor(const Tensor&)> hook) const {
   }
   std::erase_if(*hooks, [](const auto& old) { return old->removed; });
   HookHandle handle;
-  handle.hook_ =
-      hooks->emplace_back(std::make_shared<internal::Hook>(std::move(hook)));
+  handle.hook_ = hooks->emplace_back(
+      std::make_shared<internal::Hook>(kept_while_running(std::move(hook))));
   return handle;
 }
 
 void HookHandle::remove() const {
   if (const std::shared_ptr<internal::Hook> hook = hook_.lock()) {
     hook->removed = true;
+    hook->function = nullptr;  // It may have captured tensors, even its own.
   }
 }
 

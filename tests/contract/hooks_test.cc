@@ -1,5 +1,6 @@
 // User code in a backward pass: hooks, retained gradients and custom functions.
 #include <stdexcept>
+#include <utility>
 
 #include "tests/contract/both_modes.h"
 
