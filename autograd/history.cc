@@ -35,10 +35,14 @@ class Accumulator final : public Node {
   std::weak_ptr<TensorImpl> leaf_;
 };
 
+bool lags_behind_base(const TensorImpl& self) {
+  return self.base.defined() && self.rewrites != impl(self.base).rewrites;
+}
+
 // Brings a view's history up to date with writes to its base.
 TensorImpl& refreshed(const Tensor& tensor, const char* op) {
   TensorImpl& self = impl(tensor, op);
-  if (self.base.defined() && self.rewrites != impl(self.base).rewrites) {
+  if (lags_behind_base(self)) {
     self.rewrites = impl(self.base).rewrites;
     const Subarray part = Subarray::of(self.array, array_of(self.base));
     with_rule("view", {gradient_edge(self.base)}, tensor,
@@ -69,14 +73,19 @@ Edge gradient_edge(const Tensor& tensor) {
   return {std::move(accumulator)};
 }
 
+Edge watched_edge(const Tensor& tensor) {
+  const TensorImpl& self = impl(tensor);
+  return gradient_edge(lags_behind_base(self) ? self.base : tensor);
+}
+
 Edge track(const Tensor& input) {
-  TapeWatcher* watcher = current_watcher();
-  const bool enabled = is_grad_enabled();
-  Edge edge = enabled || watcher != nullptr ? gradient_edge(input) : Edge{};
-  if (edge && watcher != nullptr) {
-    watcher->on_use(edge);
+  Edge edge = is_grad_enabled() ? gradient_edge(input) : Edge{};
+  if (TapeWatcher* watcher = current_watcher()) {
+    if (const Edge used = edge ? edge : watched_edge(input)) {
+      watcher->on_use(used);
+    }
   }
-  return enabled ? std::move(edge) : Edge{};
+  return edge;
 }
 
 void attach(const std::shared_ptr<Node>& node, const Tensor& tensor) {

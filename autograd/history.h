@@ -14,6 +14,10 @@ namespace tandem::internal {
 // Where this tensor's gradient goes, whatever the grad mode.
 Edge gradient_edge(const Tensor& tensor);
 
+// The history to show a watcher. Looking must not renew that of a view, which
+// would move its retained gradient, so a view that lags shows its base's.
+Edge watched_edge(const Tensor& tensor);
+
 // The edge for an op's input: none under no-grad.
 Edge track(const Tensor& input);
 

@@ -23,7 +23,7 @@ void TapeLog::on_use(const Edge& history) {
 }
 
 void TapeLog::on_argument(int position, const Tensor& tensor) {
-  if (const Edge history = gradient_edge(tensor)) {
+  if (const Edge history = watched_edge(tensor)) {
     const int number = input_number(history);
     inputs_[number].argument = position;
   }
