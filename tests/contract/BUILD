@@ -38,5 +38,7 @@ tandem_test(
 # A process of its own: heap that other tests had freed would hide a leak.
 tandem_test(
     name = "long_training_test",
+    # Its kernels are tiny, and on a busy machine threads only wait for each other.
+    env = {"OMP_NUM_THREADS": "1"},
     deps = [":both_modes"],
 )

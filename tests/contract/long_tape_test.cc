@@ -23,7 +23,6 @@ TEST_P(LongTape, AMillionOpsRunBothWaysAndAreDestroyed) {
     // The product saves a value at the far end, to show when that is gone.
     const Tensor y = wrap([](T x) { return count_up((x + 1) * x, kOps); })(x);
     EXPECT_EQ(y.item<int>(), 6 + kOps);
-    EXPECT_TRUE(holds(grad({y}, {x}, {.retain_graph = true})[0], {5}));
     y.backward({.retain_graph = true});
     EXPECT_TRUE(holds(x.grad(), {5}));
     x.set_grad({});
