@@ -17,6 +17,7 @@ tandem_library(
         "//nn/data",
         "//nn/io",
         "//nn/optim",
+        "//tensor",
         "//tensor:types",
     ],
 )

@@ -26,5 +26,6 @@
 #include "nn/optim/adam.h"
 #include "nn/optim/sgd.h"
 #include "nn/sequential.h"
+#include "tensor/anomaly.h"
 #include "tensor/memory.h"
 // IWYU pragma: end_exports

@@ -8,6 +8,7 @@
 #include "autograd/node_group.h"
 #include "autograd/ops.h"
 #include "autograd/primitives.h"
+#include "tensor/anomaly.h"
 #include "tensor/fail.h"
 
 namespace tandem::internal {
@@ -53,9 +54,13 @@ class Pass {
   }
 
   void send(const Edge& edge, const Tensor& gradient) {
-    Waiting& waiting = queue_[edge.node->sequence];
+    Waiting& waiting =
+        (edge.node->is_leaf() ? leaves_ : ops_)[edge.node->sequence];
     if (waiting.node == nullptr) {
       waiting = {edge.node, Gradients(edge.node->results.size())};
+      if (edge.node->is_leaf()) {
+        arrivals_.push_back(&waiting);
+      }
     }
     Tensor& total = waiting.gradients[edge.index];
     Tensor share = conform(gradient, edge.node->results[edge.index]);
@@ -63,13 +68,15 @@ class Pass {
   }
 
   void run() {
-    while (!queue_.empty()) {
-      if (const std::shared_ptr<NodeGroup> group = newest().group) {
-        run_group(*group);
-      } else {
-        run_node(pop());
-      }
+    try {
+      run_ops();
+    } catch (...) {
+      // As in PyTorch, the gradients that were complete by then are kept.
+      drop_incomplete_leaves();
+      run_leaves();
+      throw;
     }
+    run_leaves();
   }
 
  private:
@@ -77,32 +84,46 @@ class Pass {
     std::shared_ptr<Node> node;
     Gradients gradients;
   };
+  using Queue = std::map<uint64_t, Waiting, std::greater<>>;
 
-  const Node& newest() const { return *queue_.begin()->second.node; }
-  Waiting pop() { return std::move(queue_.extract(queue_.begin()).mapped()); }
-
-  // Members were made one after another, so they come up together, but for the
-  // leaves among them. Those wait until the group is done: other threads may
-  // share them, and must never find a gradient that is still pending.
-  void run_group(NodeGroup& group) {
-    std::vector<Waiting> leaves;
-    group.run([&] {
-      while (!queue_.empty() &&
-             (newest().group.get() == &group || newest().is_leaf())) {
-        if (newest().is_leaf()) {
-          leaves.push_back(pop());
-        } else {
-          run_node(pop());
+  // A group's members were made one after another, so they come up together.
+  void run_ops() {
+    while (!ops_.empty()) {
+      const std::shared_ptr<NodeGroup> group = ops_.begin()->second.node->group;
+      const auto run_members = [&] {
+        while (!ops_.empty() && ops_.begin()->second.node->group == group) {
+          const auto newest = ops_.begin();
+          run_node(newest->second);
+          ops_.erase(newest);
         }
-      }
-    });
-    for (Waiting& leaf : leaves) {
-      run_node(std::move(leaf));
+      };
+      group != nullptr ? group->run(run_members) : run_members();
     }
   }
 
-  void run_node(Waiting waiting) {
+  void run_leaves() {
+    for (Waiting* leaf : arrivals_) {
+      if (leaf->node != nullptr) {
+        run_node(*leaf);
+      }
+    }
+  }
+
+  void drop_incomplete_leaves() {
+    for (const auto& [sequence, waiting] : ops_) {
+      for (const Edge& edge : waiting.node->inputs) {
+        if (edge && edge.node->is_leaf()) {
+          leaves_[edge.node->sequence].node = nullptr;
+        } else if (edge) {
+          ops_[edge.node->sequence].node = edge.node;  // Older, so still ahead.
+        }
+      }
+    }
+  }
+
+  void run_node(Waiting& waiting) {
     Node& node = *waiting.node;
+    const BackwardOf context(node.name.c_str());
     for (int i = 0; i < std::ssize(waiting.gradients); ++i) {
       if (Tensor& gradient = waiting.gradients[i]; gradient.defined()) {
         run_hooks(node, node.results[i], gradient);
@@ -134,7 +155,10 @@ class Pass {
   Targets* const targets_;
   const bool frees_;
   const std::string root_;
-  std::map<uint64_t, Waiting, std::greater<>> queue_;
+  Queue ops_;
+  Queue leaves_;
+  std::vector<Waiting*>
+      arrivals_;  // The leaves, as their gradients first came.
 };
 
 }  // namespace

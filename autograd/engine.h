@@ -4,6 +4,9 @@
 // next. Edges only lead to older nodes, so by then it has all of its gradient,
 // and no dependency counts are needed. A node that receives none is neither run
 // nor freed: an absent gradient never turns into a zero.
+//
+// Leaves come last, outside any group's recording: threads share parameters,
+// and one must never find another's gradient still pending.
 #pragma once
 
 #include <vector>

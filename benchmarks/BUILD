@@ -20,3 +20,12 @@ tandem_binary(
         "@benchmark",
     ],
 )
+
+tandem_binary(
+    name = "overhead",
+    srcs = ["overhead.cc"],
+    deps = [
+        "//:tandem",
+        "@benchmark",
+    ],
+)

@@ -1,4 +1,4 @@
-load("//tools:rules.bzl", "tandem_library")
+load("//tools:rules.bzl", "tandem_library", "tandem_test")
 
 # Graphs, and the passes that turn one into a schedule of kernels.
 tandem_library(
@@ -86,4 +86,37 @@ tandem_library(
     ],
     # It installs the fuser that optimizers use, also where nothing is compiled.
     alwayslink = True,
+)
+
+tandem_library(
+    name = "test_graphs",
+    testonly = True,
+    srcs = ["test_graphs.cc"],
+    hdrs = ["test_graphs.h"],
+    deps = [
+        ":passes",
+        ":recording",
+        "//autograd",
+    ],
+)
+
+tandem_test(
+    name = "compiler_test",
+    srcs = [
+        "detach_none_gradients_test.cc",
+        "fused_node_test.cc",
+        "graph_passes_test.cc",
+        "schedule_passes_test.cc",
+    ],
+    tags = ["core"],
+    deps = [
+        ":compiler",
+        ":detach_none_gradients",
+        ":passes",
+        ":recording",
+        ":test_graphs",
+        "//autograd",
+        "//tensor",
+        "//tensor:types",
+    ],
 )

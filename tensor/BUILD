@@ -58,6 +58,7 @@ tandem_library(
 tandem_library(
     name = "tensor",
     srcs = [
+        "anomaly.cc",
         "apply.cc",
         "array.cc",
         "backends.cc",
@@ -69,6 +70,7 @@ tandem_library(
         "storage.cc",
     ],
     hdrs = [
+        "anomaly.h",
         "apply.h",
         "array.h",
         "backends.h",
@@ -80,6 +82,7 @@ tandem_library(
         "storage.h",
     ],
     visibility = [
+        "//:__pkg__",
         "//autograd:__pkg__",
         "//compiler:__pkg__",
         "//nn:__subpackages__",

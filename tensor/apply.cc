@@ -3,6 +3,7 @@
 #include <array>
 
 #include "absl/base/no_destructor.h"
+#include "tensor/anomaly.h"
 #include "tensor/backends.h"
 #include "tensor/fail.h"
 #include "tensor/kernel_builder.h"
@@ -76,7 +77,9 @@ void apply(const Invocation& invocation) {
   output.storage()->check_access(/*reads=*/!output.covers_storage());
   Recorder* recorder = current_recorder();
   output.storage()->failure = nullptr;
-  if (recorder != nullptr && !can_check_now(invocation)) {
+  if (detecting_anomalies()) {
+    execute_detecting(invocation, execute);
+  } else if (recorder != nullptr && !can_check_now(invocation)) {
     recorder->record(invocation);
   } else {
     execute(invocation);

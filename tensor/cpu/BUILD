@@ -46,10 +46,12 @@ tandem_library(
     srcs = [
         "block_ops.cc",
         "simd.cc",
+        "simd_sums.cc",
     ],
     hdrs = [
         "block_ops.h",
         "simd.h",
+        "simd_sums.h",
     ],
     copts = _OPENMP + _HIGHWAY,
     deps = [

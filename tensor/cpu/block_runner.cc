@@ -42,8 +42,7 @@ class Worker {
     for (const Program::Output& output : program.outputs) {
       if (output.reduction) {
         output.reduction->start(partials, output.size);
-        accumulators_.emplace_back(*output.reduction, output.placement,
-                                   partials, scratch + output.scratch);
+        partials_.push_back(partials);
         partials += partial_bytes(output);
       }
     }
@@ -57,9 +56,6 @@ class Worker {
       compute(position, block);
       store(position, block);
       program_.blocking.advance(position);
-    }
-    for (Accumulator& accumulator : accumulators_) {
-      accumulator.flush();
     }
   }
 
@@ -106,7 +102,7 @@ class Worker {
   }
 
   void store(const Shape& position, Block block) {
-    Accumulator* accumulator = accumulators_.data();
+    void* const* partial = partials_.data();
     for (size_t i = 0; i < outputs_.size(); ++i) {
       const Program::Output& output = program_.outputs[i];
       if (output.direct) {
@@ -114,7 +110,8 @@ class Worker {
       }
       const int64_t offset = output.placement.offset(position);
       if (output.reduction) {
-        accumulator++->add(slots_[output.slot], block, offset);
+        output.reduction->fold(slots_[output.slot], block, output.placement,
+                               offset, *partial++);
       } else {
         output.placement.scatter(slots_[output.slot], block,
                                  at(outputs_[i], output.placement, offset));
@@ -127,7 +124,7 @@ class Worker {
   std::span<void* const> outputs_;
   absl::InlinedVector<void*, 64> slots_;
   absl::InlinedVector<Gathered, 32> gathered_;
-  absl::InlinedVector<Accumulator, 4> accumulators_;
+  absl::InlinedVector<void*, 4> partials_;  // One for each reduction.
 };
 
 class BlockRunner final : public Executable {

@@ -96,11 +96,6 @@ Placement Blocking::place(const Shape& strides, int64_t element_size) const {
   placement.contiguous =
       (largest_.columns == 1 || placement.column_stride == 1) &&
       (largest_.rows == 1 || placement.row_stride == largest_.columns);
-  for (size_t d = 0; d < counts_.size(); ++d) {
-    if (counts_[d] > 1) {
-      placement.stationary = placement.steps[d] == 0;
-    }
-  }
   return placement;
 }
 

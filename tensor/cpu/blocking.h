@@ -41,7 +41,6 @@ struct Placement {
   int64_t column_stride;
   int64_t element_size;
   bool contiguous;  // Each block can be used where it lies.
-  bool stationary;  // Successive blocks tend to start at the same place.
 };
 
 class Blocking {

@@ -68,7 +68,6 @@ class Lowering {
       } else {
         lowered.reduction = Reduction::find(output.op, dtype);
         lowered.size = extent({kernel_.loops, output.strides});
-        lowered.scratch = reserve(dtype);
       }
       program_.outputs.push_back(lowered);
     }

@@ -35,8 +35,7 @@ struct Program {
     int slot;
     bool direct = false;  // Its step writes it where it belongs.
     std::optional<Reduction> reduction;
-    int64_t size = 0;     // Of a reduction: elements in all.
-    int64_t scratch = 0;  // Of a reduction: where its blocks are combined.
+    int64_t size = 0;  // Of a reduction: elements in all.
   };
 
   Blocking blocking;

@@ -239,20 +239,6 @@ BlockFn find_op(Op op, DType first) {
 
 BlockFn find_mul_add() { return mul_add; }
 
-HWY_FLATTEN double sum(const float* values, int64_t count) {
-  Vec total = splat(0);
-  for_lanes(count,
-            [&](auto l) HWY_ATTR { total = hn::Add(total, l.floats(values)); });
-  return hn::ReduceSum(kFloats, total);
-}
-
-void add_to(double* sums, const float* values, int64_t count) {
-#pragma omp simd
-  for (int64_t i = 0; i < count; ++i) {
-    sums[i] += values[i];
-  }
-}
-
 }  // namespace
 }  // namespace HWY_NAMESPACE
 }  // namespace tandem::internal::cpu
@@ -263,22 +249,12 @@ namespace tandem::internal::cpu {
 
 HWY_EXPORT(find_op);
 HWY_EXPORT(find_mul_add);
-HWY_EXPORT(sum);
-HWY_EXPORT(add_to);
 
 BlockFn find_simd_op(Op op, DType first) {
   return HWY_DYNAMIC_DISPATCH(find_op)(op, first);
 }
 
 BlockFn find_simd_mul_add() { return HWY_DYNAMIC_DISPATCH(find_mul_add)(); }
-
-double simd_sum(const float* values, int64_t count) {
-  return HWY_DYNAMIC_DISPATCH(sum)(values, count);
-}
-
-void simd_add_to(double* sums, const float* values, int64_t count) {
-  HWY_DYNAMIC_DISPATCH(add_to)(sums, values, count);
-}
 
 }  // namespace tandem::internal::cpu
 #endif

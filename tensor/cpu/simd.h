@@ -2,8 +2,6 @@
 // chosen at run time.
 #pragma once
 
-#include <cstdint>
-
 #include "tensor/cpu/block_ops.h"
 
 namespace tandem::internal::cpu {
@@ -13,8 +11,5 @@ BlockFn find_simd_op(Op op, DType first);
 
 // a * b + c, rounded twice so that it equals the two ops that it stands for.
 BlockFn find_simd_mul_add();
-
-double simd_sum(const float* values, int64_t count);
-void simd_add_to(double* sums, const float* values, int64_t count);
 
 }  // namespace tandem::internal::cpu

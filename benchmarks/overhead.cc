@@ -1,0 +1,85 @@
+// What an op costs apart from its arithmetic: dispatching it eagerly, recording
+// it, and compiling it. Each reports ops a second, which stays level as the
+// program grows if the cost is linear.
+#include <cstdint>
+
+#include "benchmark/benchmark.h"
+#include "tandem.h"
+
+namespace tandem::benchmarks {
+namespace {
+
+// A recurrent loop on tiny tensors and its backward pass, with everything that
+// the passes work on: routines, reductions, broadcasts and gradient sums.
+class Loop {
+ public:
+  explicit Loop(int64_t ops) : iterations_(ops / kOpsPerIteration) {}
+
+  void operator()() const {
+    weight_.set_grad(Tensor());
+    Tensor x = input_;
+    for (int64_t i = 0; i < iterations_; ++i) {
+      x = (x.matmul(weight_) * 0.5 + 1).tanh();
+      x = x - x.mean(1, true);
+    }
+    x.sum().backward();
+  }
+
+ private:
+  static constexpr int64_t kOpsPerIteration = 18;
+
+  int64_t iterations_;
+  Tensor input_ = randn({4, 4});
+  Tensor weight_ = randn({4, 4}, {.requires_grad = true});
+};
+
+void report_ops(benchmark::State& state, const Loop& loop) {
+  auto compiled = compile(loop);
+  compiled();
+  const int64_t ops = compiled.stats().recorded_ops;
+  state.counters["ops"] = static_cast<double>(ops);
+  state.SetItemsProcessed(state.iterations() * ops);
+}
+
+void eager(benchmark::State& state) {
+  const Loop loop(state.range());
+  for ([[maybe_unused]] auto iteration : state) {
+    loop();
+  }
+  report_ops(state, loop);
+}
+
+void cached_call(benchmark::State& state) {
+  const Loop loop(state.range());
+  auto compiled = compile(loop);
+  compiled();
+  for ([[maybe_unused]] auto iteration : state) {
+    compiled();
+  }
+  report_ops(state, loop);
+}
+
+void first_call(benchmark::State& state) {
+  const Loop loop(state.range());
+  for ([[maybe_unused]] auto iteration : state) {
+    compile(loop)();
+  }
+  report_ops(state, loop);
+}
+
+void at_each_size(benchmark::Benchmark* benchmark) {
+  benchmark->Arg(2'000)
+      ->Arg(6'000)
+      ->Arg(20'000)
+      ->Unit(benchmark::kMillisecond)
+      ->UseRealTime();
+}
+
+BENCHMARK(eager)->Apply(at_each_size);
+BENCHMARK(cached_call)->Apply(at_each_size);
+BENCHMARK(first_call)->Apply(at_each_size);
+
+}  // namespace
+}  // namespace tandem::benchmarks
+
+BENCHMARK_MAIN();

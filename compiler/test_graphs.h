@@ -1,0 +1,20 @@
+// Graphs for the tests of passes, recorded from ordinary tensor code.
+#pragma once
+
+#include <functional>
+#include <string>
+#include <vector>
+
+#include "autograd/tensor.h"
+#include "compiler/graph.h"
+#include "compiler/schedule.h"
+
+namespace tandem::internal::compiler {
+
+// Nothing is executed. The outputs are what `body` returns or writes to.
+Graph record(const std::function<std::vector<Tensor>()>& body);
+
+// The ops of each step, as in "mul add | matmul".
+std::string ops_by_step(const Schedule& schedule);
+
+}  // namespace tandem::internal::compiler

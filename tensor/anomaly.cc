@@ -1,0 +1,73 @@
+#include "tensor/anomaly.h"
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+#include <string>
+#include <utility>
+
+#include "tensor/elementwise.h"
+#include "tensor/fail.h"
+#include "tensor/recorder.h"
+
+namespace tandem {
+namespace {
+
+thread_local bool detecting = false;
+thread_local const char* differentiated_op = nullptr;
+
+}  // namespace
+
+DetectAnomalyGuard::DetectAnomalyGuard()
+    : previous_(std::exchange(detecting, true)) {}
+DetectAnomalyGuard::~DetectAnomalyGuard() { detecting = previous_; }
+
+namespace internal {
+namespace {
+
+bool has_nan(const Argument& operand) {
+  if (operand.array == nullptr) {
+    return std::isnan(operand.scalar.to<double>());
+  }
+  const Array& array = *operand.array;
+  if (!is_floating(array.dtype())) {
+    return false;
+  }
+  // The search runs ops of its own, but none on floats that could make a NaN.
+  const std::array<Argument, 2> twice{array, array};
+  const Array any = reduce(Op::kMax, pointwise(Op::kNe, twice),
+                           Shape::filled(array.rank(), 1));
+  bool found = false;
+  download(any, DType::kBool, &found, "anomaly detection");
+  return found;
+}
+
+}  // namespace
+
+bool detecting_anomalies() { return detecting; }
+
+void execute_detecting(const Invocation& invocation,
+                       void (*execute)(const Invocation&)) {
+  if (Recorder* recorder = current_recorder()) {
+    recorder->interrupt("anomaly detection");
+  }
+  const RecorderScope eager(nullptr);
+  const bool can_make_nan = is_floating(invocation.output.dtype());
+  const bool given_nan =
+      can_make_nan && std::ranges::any_of(invocation.inputs, has_nan);
+  execute(invocation);
+  if (can_make_nan && !given_nan && has_nan(invocation.output)) {
+    fail("anomaly: ", info(invocation.op).name,
+         " made a NaN in a result of shape ", invocation.output.shape(),
+         differentiated_op != nullptr
+             ? concat(", in the backward pass of ", differentiated_op)
+             : std::string());
+  }
+}
+
+BackwardOf::BackwardOf(const char* op)
+    : previous_(std::exchange(differentiated_op, op)) {}
+BackwardOf::~BackwardOf() { differentiated_op = previous_; }
+
+}  // namespace internal
+}  // namespace tandem

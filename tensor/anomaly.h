@@ -1,0 +1,42 @@
+// Finds the op that makes a NaN.
+#pragma once
+
+namespace tandem {
+
+// While one lives, an op on this thread that makes a NaN from operands without
+// one throws an Error that names it, and the op whose gradient it was
+// computing. This is slow: every result is read, so every op in a compiled call
+// is a graph break.
+class DetectAnomalyGuard {
+ public:
+  [[nodiscard]] DetectAnomalyGuard();
+  DetectAnomalyGuard(const DetectAnomalyGuard&) = delete;
+  DetectAnomalyGuard& operator=(const DetectAnomalyGuard&) = delete;
+  ~DetectAnomalyGuard();
+
+ private:
+  bool previous_;
+};
+
+namespace internal {
+
+struct Invocation;
+
+bool detecting_anomalies();
+void execute_detecting(const Invocation& invocation,
+                       void (*execute)(const Invocation&));
+
+// Names, for a scope, the op that the engine is differentiating.
+class BackwardOf {
+ public:
+  [[nodiscard]] explicit BackwardOf(const char* op);
+  BackwardOf(const BackwardOf&) = delete;
+  BackwardOf& operator=(const BackwardOf&) = delete;
+  ~BackwardOf();
+
+ private:
+  const char* previous_;
+};
+
+}  // namespace internal
+}  // namespace tandem

@@ -1,0 +1,72 @@
+// Executes statements, and notes everything that a program could observe.
+#pragma once
+
+#include <cstdint>
+#include <random>
+#include <string>
+#include <vector>
+
+#include "tandem.h"
+
+namespace tandem::tests {
+
+struct Observation {
+  std::string text;  // An error, or a tensor's properties.
+  std::vector<double> values;
+};
+
+class Machine {
+ public:
+  explicit Machine(uint64_t data_seed);
+
+  // Throws what the statement throws.
+  void execute(uint64_t statement);
+
+  void note(std::string text) { observations_.push_back({std::move(text)}); }
+
+  // Notes every variable and gradient, and the state of the random stream.
+  std::vector<Observation> finish() &&;
+
+ private:
+  // Choices of structure come from the statement, and of numbers from the data.
+  int64_t choose(int64_t count) {
+    return static_cast<int64_t>(choices_() % count);
+  }
+  bool one_in(int64_t count) { return choose(count) == 0; }
+  int64_t choose_dim(const Tensor& x) {
+    return choose(std::max<int64_t>(x.dim(), 1));
+  }
+  double number();
+
+  Tensor fresh(const Shape& shape, bool requires_grad);
+  Tensor pick();
+  template <class Suits>
+  Tensor pick(Suits suits);
+  Tensor pick_partner(const Tensor& x);
+  Tensor pick_differentiable();
+  void define(Tensor value);
+  void observe(const std::string& name, const Tensor& tensor);
+
+  Tensor source();
+  Tensor unary();
+  Tensor binary();
+  Tensor reduction();
+  Tensor routine();
+  Tensor view();
+  Tensor copy();
+  void write();
+  void backward();
+  void gradients();
+  void optimize();
+  void bookkeeping();
+
+  std::minstd_rand choices_;
+  std::minstd_rand data_;
+  std::vector<Tensor> variables_;
+  std::vector<Tensor> parameters_;
+  optim::SGD sgd_;
+  optim::Adam adam_;
+  std::vector<Observation> observations_;
+};
+
+}  // namespace tandem::tests

@@ -1,0 +1,34 @@
+#include "tests/random_programs/program.h"
+
+#include <random>
+
+namespace tandem::tests {
+
+Program make_program(uint64_t seed) {
+  std::mt19937_64 random(seed);
+  Program program{std::vector<Segment>(2 + random() % 6), random()};
+  for (Segment& segment : program.segments) {
+    segment.compiled = random() % 4 != 0;
+    segment.nested = random() % 8 == 0;
+    segment.throws_through = random() % 4 == 0;
+    segment.statements.resize(1 + random() % (random() % 4 == 0 ? 24 : 8));
+    for (uint64_t& statement : segment.statements) {
+      statement = random();
+    }
+  }
+  return program;
+}
+
+Program with_other_data(Program program) {
+  ++program.data_seed;
+  return program;
+}
+
+Program with_one_change(Program program) {
+  std::mt19937_64 random(program.data_seed);
+  Segment& segment = program.segments[random() % program.segments.size()];
+  segment.statements[random() % segment.statements.size()] = random();
+  return program;
+}
+
+}  // namespace tandem::tests
