@@ -40,7 +40,7 @@ tandem_library(
         "@abseil",
     ],
     visibility = ["//demos:__pkg__"],
-    deps = ["//nn/io"],
+    deps = ["//:tandem"],
 )
 
 tandem_library(
@@ -49,7 +49,7 @@ tandem_library(
     hdrs = ["image_grid.h"],
     implementation_deps = ["//tensor:types"],
     visibility = ["//demos:__pkg__"],
-    deps = ["//nn/io"],
+    deps = ["//:tandem"],
 )
 
 tandem_library(

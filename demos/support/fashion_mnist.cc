@@ -8,7 +8,6 @@
 
 #include "absl/strings/str_replace.h"
 #include "demos/support/dataset_cache.h"
-#include "nn/io/idx.h"
 #include "tensor/fail.h"
 
 namespace tandem::demos {

@@ -4,7 +4,7 @@
 
 #include <string>
 
-#include "autograd/tensor.h"
+#include "tandem.h"
 
 namespace tandem::demos {
 

@@ -4,7 +4,6 @@
 #include <cmath>
 #include <vector>
 
-#include "autograd/factories.h"
 #include "tensor/fail.h"
 
 namespace tandem::demos {

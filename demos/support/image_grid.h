@@ -3,7 +3,7 @@
 
 #include <cstdint>
 
-#include "autograd/tensor.h"
+#include "tandem.h"
 
 namespace tandem::demos {
 

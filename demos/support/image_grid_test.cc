@@ -4,7 +4,6 @@
 
 #include <cmath>
 
-#include "autograd/factories.h"
 #include "nn/io/test_files.h"
 
 namespace tandem::demos {
