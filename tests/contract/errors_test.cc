@@ -51,19 +51,16 @@ TEST_P(Errors, AStepBeforeTheBackwardPassIsCaught) {
   EXPECT_TRUE(raises([&] { late.backward(); }, {"mul", "modified"}));
 }
 
-TEST_P(Errors, AFailedPassLeavesTheSameGradientsInBothModes) {
-  const auto reaches_b = [](const std::function<Tensor(T, T)>& f) {
-    const Tensor a = leaf({1}), b = leaf({2});
-    const Tensor y = f(a, b);
-    a.detach().add_(1);
-    EXPECT_TRUE(raises([&] { y.backward(); }, {"sin", "modified"}));
-    return b.grad().defined();
-  };
-  const auto f = [](T a, T b) {
+TEST_P(Errors, AFailedPassKeepsTheGradientsThatWereComplete) {
+  const Tensor a = leaf({1}), b = leaf({2});
+  const Tensor y = wrap([](T a, T b) {
     const Tensor spoiled = a.sin();
-    return spoiled + b * b;
-  };
-  EXPECT_EQ(reaches_b(wrap(f)), reaches_b(f));
+    return spoiled + b * b + a;
+  })(a, b);
+  a.detach().add_(1);
+  EXPECT_TRUE(raises([&] { y.backward(); }, {"sin", "modified"}));
+  EXPECT_FALSE(a.grad().defined());
+  EXPECT_TRUE(holds(b.grad(), {4}));
 }
 
 TEST_P(Errors, WhatCameBeforeAThrowHasHappened) {
