@@ -26,9 +26,11 @@ Tensor as_tensor(const TensorOrScalar& value, const Tensor& like) {
              : full({}, value.scalar(), {like.dtype(), like.device()});
 }
 
+// The inner `where` keeps 1 / 0 out of the second derivative of a.pow(0).
 Tensor pow_base(T t) {
   const Tensor b = as_tensor(t.b, t.g);
-  return t.g * where(b == 0, 0, b * t.a.tensor().pow(b - 1));
+  const Tensor flat = b == 0;
+  return t.g * where(flat, 0, b * t.a.tensor().pow(where(flat, 0, b - 1)));
 }
 
 Tensor pow_exponent(T t) {

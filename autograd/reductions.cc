@@ -1,3 +1,5 @@
+#include <cmath>
+
 #include "autograd/factories.h"
 #include "autograd/ops.h"
 #include "autograd/primitives.h"
@@ -70,7 +72,9 @@ Tensor Tensor::sum(const Dims& dims, bool keepdim) const {
 Tensor Tensor::mean(const Dims& dims, bool keepdim) const {
   const Reduced over("mean", *this, dims);
   check_floating("mean", *this);
-  return over.apply(Op::kSum, *this, keepdim) / over.count;
+  const Tensor total = over.apply(Op::kSum, *this, keepdim);
+  // Dividing by zero would put NaNs in second derivatives as well.
+  return over.count > 0 ? total / over.count : total + NAN;
 }
 
 Tensor Tensor::amax(const Dims& dims, bool keepdim) const {

@@ -1,5 +1,7 @@
 #include "nn/batch_norm.h"
 
+#include <algorithm>
+
 #include "autograd/factories.h"
 #include "autograd/function.h"
 #include "autograd/grad_mode.h"
@@ -26,7 +28,11 @@ class Channels {
 
   int64_t count() const { return count_; }  // Values in each channel.
   Tensor sum(const Tensor& x) const { return x.sum(others_); }
-  Tensor mean(const Tensor& x) const { return x.mean(others_); }
+  // An empty batch has no moments, but its gradients must not be NaN.
+  Tensor average(const Tensor& sum) const {
+    return sum / std::max<int64_t>(count_, 1);
+  }
+  Tensor mean(const Tensor& x) const { return average(sum(x)); }
   Tensor operator()(const Tensor& vector) const {
     return vector.reshape(shape_);
   }
@@ -73,8 +79,8 @@ Tensors backward_through_batch(const FunctionContext& context, const Tensor& g,
   const Tensor weight_grad = per.sum(g * centered) * scale;
   Tensor x_grad;
   if (context.needs_input_grad(0)) {
-    const Tensor slope = per(weight_grad * scale / -per.count());
-    const Tensor offset = per(bias_grad / per.count());
+    const Tensor slope = per(per.average(weight_grad * -scale));
+    const Tensor offset = per(per.average(bias_grad));
     const Tensor factor = per(weight.defined() ? scale * weight : scale);
     x_grad = (centered * slope + g - offset) * factor;
   }
@@ -126,10 +132,7 @@ Tensor BatchNorm::forward(const Tensor& input) const {
          "but input is ",
          shape);
   }
-  // An empty batch has no moments; any finite ones give its empty result.
-  const Moments batch =
-      count > 0 ? moments_of(input.detach(), per)
-                : Moments{per.sum(input.detach()), per.sum(input.detach()) + 1};
+  const Moments batch = moments_of(input.detach(), per);
   if (options_.track_running_stats) {
     const NoGradGuard no_grad;
     num_batches_tracked.add_(1);

@@ -87,7 +87,7 @@ Tensor cross_entropy(const Tensor& logits, const Tensor& labels,
     score = (1 - smoothing) * score + smoothing * scores.mean(dim);
   }
   const Tensor losses = where(counts, -score, 0);
-  if (options.reduction != Reduction::kMean) {
+  if (options.reduction != Reduction::kMean || losses.numel() == 0) {
     return reduce(losses, options.reduction);
   }
   return losses.sum() / (weight.defined()
