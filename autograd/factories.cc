@@ -1,5 +1,7 @@
 #include "autograd/factories.h"
 
+#include <limits>
+
 #include "autograd/ops.h"
 #include "autograd/tensor_impl.h"
 #include "tensor/elementwise.h"
@@ -51,6 +53,22 @@ Tensor random(const Request& r, Op op) {
     fail(r.op, ": needs a floating-point type, not ", r.dtype, "; see randint");
   }
   return r.finish(random_array(op, r.layout, r.dtype, r.device));
+}
+
+// Rounding or wrapping random integers would make some more likely than others.
+void check_holds(const Request& r, int64_t first, int64_t last) {
+  const bool holds = internal::visit_dtype(r.dtype, [&](auto zero) {
+    using Limits = std::numeric_limits<decltype(zero)>;
+    if constexpr (Limits::is_integer) {
+      return first >= int64_t{Limits::min()} && last <= int64_t{Limits::max()};
+    } else {
+      constexpr int64_t kExact = int64_t{1} << Limits::digits;
+      return first >= -kExact && last <= kExact;
+    }
+  });
+  if (!holds) {
+    fail(r.op, ": ", r.dtype, " cannot hold ", first, " to ", last);
+  }
 }
 
 }  // namespace
@@ -130,14 +148,7 @@ Tensor randint(int64_t low, int64_t high, const Shape& shape,
   if (low >= high) {
     fail("randint: low ", low, " must be below high ", high);
   }
-  internal::visit_dtype(r.dtype, [&](auto zero) {
-    using T = decltype(zero);
-    if constexpr (std::is_integral_v<T>) {
-      if (static_cast<T>(low) != low || static_cast<T>(high - 1) != high - 1) {
-        fail("randint: ", r.dtype, " cannot hold ", low, " to ", high - 1);
-      }
-    }
-  });
+  check_holds(r, low, high - 1);
   const uint64_t range =
       static_cast<uint64_t>(high) - static_cast<uint64_t>(low);
   const Tensor above_low = internal::wrap(
@@ -147,6 +158,7 @@ Tensor randint(int64_t low, int64_t high, const Shape& shape,
 
 Tensor randperm(int64_t count, TensorOptions options) {
   const Request r = request("randperm", Shape{count}, options, DType::kInt64);
+  check_holds(r, 0, count - 1);
   return internal::wrap(
              internal::permutation(count, internal::take_draws(count)))
       .to(r.dtype)

@@ -19,7 +19,11 @@ Tensor Tensor::sin() const { return pointwise(Op::kSin, {*this}); }
 Tensor Tensor::sqrt() const { return pointwise(Op::kSqrt, {*this}); }
 Tensor Tensor::tanh() const { return pointwise(Op::kTanh, {*this}); }
 Tensor Tensor::rsqrt() const { return 1 / sqrt(); }
-Tensor Tensor::square() const { return *this * *this; }
+
+Tensor Tensor::square() const {
+  return defined() && dtype() == DType::kBool ? to(DType::kInt64)
+                                              : *this * *this;
+}
 
 Tensor Tensor::pow(const TensorOrScalar& exponent) const {
   return pointwise(Op::kPow, {*this, exponent});

@@ -20,7 +20,15 @@ Tensor linear(const Tensor& input, const Tensor& weight, const Tensor& bias) {
     fail("linear: input has ", x.back(), " features but weight ", w,
          " expects ", w[1], "; input is ", x);
   }
+  if (input.dtype() != weight.dtype()) {
+    fail("linear: input is ", input.dtype(), " but weight is ", weight.dtype());
+  }
   Tensor product = matmul(input, weight.transpose(0, 1));
+  if (bias.defined() &&
+      !internal::broadcasts_to(bias.shape(), product.shape())) {
+    fail("linear: bias ", bias.shape(), " does not fit the result, ",
+         product.shape());
+  }
   return bias.defined() ? product + bias : product;
 }
 
