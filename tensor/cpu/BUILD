@@ -1,4 +1,4 @@
-load("//tools:rules.bzl", "tandem_library")
+load("//tools:rules.bzl", "tandem_library", "tandem_test")
 
 # Each further instruction set adds seconds to the build. AVX-512, AVX2 and the
 # x86-64 baseline cover every machine.
@@ -135,6 +135,15 @@ tandem_library(
     deps = [
         ":runtime",
         "//tensor:ir",
+        "@highway",
+    ],
+)
+
+tandem_test(
+    name = "simd_test",
+    tags = ["core"],
+    deps = [
+        ":block_ops",
         "@highway",
     ],
 )

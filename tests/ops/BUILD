@@ -1,0 +1,95 @@
+load("//tools:rules.bzl", "tandem_library", "tandem_test")
+
+package(default_testonly = True)
+
+tandem_library(
+    name = "reference",
+    srcs = [
+        "reference.cc",
+        "values.cc",
+    ],
+    hdrs = [
+        "reference.h",
+        "values.h",
+    ],
+    visibility = ["//tests:__subpackages__"],
+    deps = ["//:tandem"],
+)
+
+tandem_library(
+    name = "samples",
+    srcs = [
+        "checks.cc",
+        "trial.cc",
+    ],
+    hdrs = [
+        "checks.h",
+        "trial.h",
+    ],
+    visibility = [
+        "//cuda:__pkg__",
+        "//tests:__subpackages__",
+    ],
+    deps = [
+        ":reference",
+        ":table",
+        "//:tandem",
+    ],
+)
+
+tandem_library(
+    name = "table",
+    srcs = ["samples.cc"],
+    hdrs = ["samples.h"],
+    # Hundreds of lambdas, which only call optimised code.
+    copts = ["-O0"],
+    visibility = ["//tests:__subpackages__"],
+    deps = [
+        ":reference",
+        "//:tandem",
+    ],
+)
+
+tandem_test(
+    name = "samples_test",
+    deps = [
+        ":samples",
+        ":table",
+    ],
+)
+
+tandem_library(
+    name = "expect",
+    srcs = ["expect.cc"],
+    hdrs = ["expect.h"],
+    copts = ["-O0"],
+    visibility = [
+        "//nn:__subpackages__",
+        "//tests:__subpackages__",
+    ],
+    deps = [
+        ":reference",
+        "//:tandem",
+        "@googletest//:gtest",
+    ],
+)
+
+tandem_test(
+    name = "conv_test",
+    tags = ["core"],
+    deps = [":reference"],
+)
+
+[
+    tandem_test(
+        name = name,
+        tags = ["core"],
+        deps = [":expect"],
+    )
+    for name in [
+        "edges_test",
+        "errors_test",
+        "random_test",
+        "types_test",
+    ]
+]
