@@ -1,4 +1,4 @@
-load("//tools:rules.bzl", "tandem_library")
+load("//tools:rules.bzl", "tandem_library", "tandem_test")
 
 tandem_library(
     name = "nn",
@@ -30,5 +30,23 @@ tandem_library(
         "//tensor",
         "//tensor:types",
         "@abseil",
+    ],
+)
+
+tandem_test(
+    name = "layers_test",
+    tags = ["core"],
+    deps = [
+        ":nn",
+        "//tests/ops:expect",
+    ],
+)
+
+tandem_test(
+    name = "module_test",
+    tags = ["core"],
+    deps = [
+        ":nn",
+        "//tests/ops:expect",
     ],
 )

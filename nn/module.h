@@ -1,8 +1,8 @@
 // A tree of named parameters and buffers. A model of your own:
 //
 //   struct Block : nn::Module {
-//     nn::Conv2d& conv = add_module("conv", nn::Conv2d(3, 3, 3, {.padding =
-//     1})); Tensor forward(const Tensor& x) { return x + conv(x).relu(); }
+//     nn::Linear& linear = add_module("linear", nn::Linear(8, 8));
+//     Tensor forward(const Tensor& x) { return x + linear(x).relu(); }
 //   };
 //
 // Children live on the heap, so references to them survive a move. Moving, to()

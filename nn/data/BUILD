@@ -1,4 +1,4 @@
-load("//tools:rules.bzl", "tandem_library")
+load("//tools:rules.bzl", "tandem_library", "tandem_test")
 
 tandem_library(
     name = "data",
@@ -9,5 +9,14 @@ tandem_library(
         "//autograd",
         "//tensor",
         "//tensor:types",
+    ],
+)
+
+tandem_test(
+    name = "batches_test",
+    tags = ["core"],
+    deps = [
+        ":data",
+        "//tests/ops:expect",
     ],
 )

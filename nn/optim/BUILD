@@ -1,4 +1,4 @@
-load("//tools:rules.bzl", "tandem_library")
+load("//tools:rules.bzl", "tandem_library", "tandem_test")
 
 tandem_library(
     name = "optim",
@@ -17,5 +17,14 @@ tandem_library(
         "//autograd",
         "//tensor",
         "//tensor:types",
+    ],
+)
+
+tandem_test(
+    name = "optimizer_test",
+    tags = ["core"],
+    deps = [
+        ":optim",
+        "//tests/ops:expect",
     ],
 )

@@ -1,0 +1,124 @@
+// What the layers add to the functions in tests/ops: initial values, options
+// and statistics.
+#include <cmath>
+
+#include "tests/ops/expect.h"
+
+namespace tandem::nn {
+namespace {
+
+using tests::fails_with;
+using tests::holds;
+
+// Hundreds of uniform values come close to both ends of their range.
+template <class L>
+void expect_default_init(const L& layer, const Shape& weight, double fan_in) {
+  EXPECT_EQ(layer.weight.shape(), weight);
+  for (const Tensor& x :
+       {layer.weight, layer.bias, -layer.weight, -layer.bias}) {
+    const double reach = x.amax().item<double>() * std::sqrt(fan_in);
+    EXPECT_GT(reach, 0.95);
+    EXPECT_LE(reach, 1 + 1e-6);
+  }
+}
+
+TEST(Layers, StartUniformWithinTheFanInsBound) {
+  manual_seed(0);
+  expect_default_init(Linear(20, 400), {400, 20}, 20);
+  expect_default_init(Conv2d(6, 400, {3, 2}, {.groups = 2}), {400, 3, 3, 2},
+                      3 * 6);
+  expect_default_init(ConvTranspose2d(6, 400, 2, {.groups = 2}), {6, 200, 2, 2},
+                      200 * 4);
+}
+
+TEST(Layers, PassTheirOptionsOn) {
+  const Tensor x = ones({2, 3, 8, 8});
+  EXPECT_EQ(Conv2d(3, 5, 4, {.stride = 2, .padding = 1})(x).shape(),
+            (Shape{2, 5, 4, 4}));
+  EXPECT_EQ(
+      ConvTranspose2d(3, 5, 3, {.stride = 2, .output_padding = 1})(x).shape(),
+      (Shape{2, 5, 18, 18}));
+  EXPECT_EQ(MaxPool2d(3, {.stride = 1})(x).shape(), (Shape{2, 3, 6, 6}));
+  EXPECT_EQ(Flatten(0, 1)(x).shape(), (Shape{6, 8, 8}));
+  EXPECT_TRUE(holds(LeakyReLU(0.25)(tensor({-4, 4}, {2})), {-1, 4}));
+  EXPECT_FALSE(Conv2d(1, 1, 1, {.bias = false}).bias.defined());
+  EXPECT_FALSE(ConvTranspose2d(1, 1, 1, {.bias = false}).bias.defined());
+}
+
+TEST(Layers, RefuseImpossibleSizes) {
+  EXPECT_TRUE(fails_with("Linear: shape [2, -1] has a negative size",
+                         [] { return Linear(-1, 2); }));
+  EXPECT_TRUE(fails_with("Conv2d: groups is 2",
+                         [] { return Conv2d(3, 4, 1, {.groups = 2}); }));
+  EXPECT_TRUE(
+      fails_with("must be positive", [] { return ConvTranspose2d(3, 4, 0); }));
+  EXPECT_TRUE(fails_with("BatchNorm2d: channels must be positive",
+                         [] { return BatchNorm2d(0); }));
+}
+
+// The channels have means 2 and 10, and biased variances 1 and 16.
+Tensor batch() { return tensor({1, 6, 3, 14}, {2, 2}); }
+
+TEST(BatchNorm, UsesTheBiasedVarianceAndStoresTheUnbiased) {
+  const BatchNorm1d norm(2, {.eps = 0});
+  EXPECT_TRUE(holds(norm(batch().requires_grad_()), {-1, -1, 1, 1}));
+  EXPECT_TRUE(holds(norm.running_mean, {0.2, 1}, 1e-6));
+  EXPECT_TRUE(holds(norm.running_var, {0.9 + 0.2, 0.9 + 3.2}, 1e-6));
+  EXPECT_FALSE(norm.running_mean.requires_grad());
+  EXPECT_EQ(norm.num_batches_tracked.shape(), Shape{});
+  EXPECT_TRUE(holds(norm.num_batches_tracked, {1}));
+}
+
+TEST(BatchNorm, UpdatesWhenFrozenUnderNoGradAndCompiled) {
+  BatchNorm1d norm(2, {.momentum = 0.5});
+  compile(norm)(batch());
+  norm.requires_grad_(false);
+  norm(batch());
+  const NoGradGuard no_grad;
+  norm(batch());
+  EXPECT_TRUE(holds(norm.running_mean, {2 * 0.875, 10 * 0.875}));
+  EXPECT_TRUE(holds(norm.num_batches_tracked, {3}));
+}
+
+TEST(BatchNorm, EvalUsesTheStatisticsAndKeepsThem) {
+  BatchNorm1d norm(2, {.eps = 0});
+  norm.running_mean.fill_(2);
+  norm.running_var.fill_(4);
+  norm.eval();
+  EXPECT_TRUE(holds(norm(batch()), {-0.5, 2, 0.5, 6}));
+  EXPECT_TRUE(holds(norm.running_mean, {2, 2}));
+  EXPECT_TRUE(holds(norm.num_batches_tracked, {0}));
+}
+
+TEST(BatchNorm, WithoutStatisticsEvalUsesTheBatch) {
+  BatchNorm1d norm(2,
+                   {.eps = 0, .affine = false, .track_running_stats = false});
+  norm.eval();
+  EXPECT_TRUE(holds(norm(batch()), {-1, -1, 1, 1}));
+  EXPECT_TRUE(norm.state_dict().empty());
+}
+
+TEST(BatchNorm, ALargeMeanDoesNotSwampTheVariance) {
+  EXPECT_TRUE(holds(BatchNorm1d(2, {.eps = 0})(batch() + 1e5), {-1, -1, 1, 1}));
+}
+
+TEST(BatchNorm, TwoForwardPassesShareOneBackward) {
+  const BatchNorm1d norm(2);
+  (norm(batch()) + norm(batch() * 2)).sum().backward();
+  EXPECT_TRUE(holds(norm.bias.grad(), {4, 4}));
+}
+
+TEST(BatchNorm, EmptyAndBadBatchesLeaveTheStatistics) {
+  const BatchNorm2d norm(2);
+  norm(ones({0, 2, 3, 3}));
+  EXPECT_TRUE(fails_with("more than one value for each channel",
+                         [&] { norm(ones({1, 2, 1, 1})); }));
+  EXPECT_TRUE(fails_with("[N, C, H, W] with C = 2, but is float32 [4, 3, 2, 2]",
+                         [&] { norm(ones({4, 3, 2, 2})); }));
+  EXPECT_TRUE(fails_with("but is float32 [2, 2]", [&] { norm(batch()); }));
+  EXPECT_TRUE(holds(norm.running_mean, {0, 0}));
+  EXPECT_TRUE(holds(norm.running_var, {1, 1}));
+}
+
+}  // namespace
+}  // namespace tandem::nn
