@@ -1,0 +1,174 @@
+"""Checks every op sample, and the optimizers, against PyTorch itself.
+
+    ./bazelw build //tests/pytorch:dump
+    python tests/pytorch/check.py bazel-bin/tests/pytorch/dump
+
+It compares values, types, and first and second derivatives. Each row of
+tests/ops/samples.cc spells its op in PyTorch; one that does not run is a failure.
+"""
+
+import argparse
+import subprocess
+import sys
+import warnings
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import IO, Any
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+Outputs = list[Tensor | None]
+
+
+@dataclass
+class Record:
+    """One computation by Tandem; dump.cc describes the format."""
+
+    kind: str
+    python: str
+    name: str
+    arrays: dict[str, list[Any]] = field(default_factory=lambda: defaultdict(list))
+
+    def run(self, inputs: Sequence[Tensor]) -> Any:
+        return eval(self.python, {"torch": torch, "F": F, **dict(zip("abcde", inputs))})
+
+
+def read_array(stream: IO[bytes], dtype: str, sizes: list[str]) -> Tensor | None:
+    if dtype == "undefined":
+        return None
+    shape = torch.Size(map(int, sizes))
+    data = bytearray(stream.read(8 * shape.numel()))
+    flat = torch.frombuffer(data, dtype=torch.float64) if data else torch.empty(0)
+    return flat.reshape(shape).to(getattr(torch, dtype))
+
+
+def read_records(stream: IO[bytes]) -> Iterator[Record]:
+    while header := stream.readline().decode().rstrip("\n"):
+        kind, python, name = header.split("\t")
+        record = Record(kind, python, name)
+        while words := stream.readline().decode().split():
+            record.arrays[words[0]].append(read_array(stream, words[1], words[2:]))
+        yield record
+
+
+def gradients(result: Tensor, variables: list[Tensor], upstream: Tensor) -> Outputs:
+    if not result.requires_grad:
+        return [None] * len(variables)
+    return list(
+        torch.autograd.grad(
+            result, variables, upstream.to(result.dtype), create_graph=True, allow_unused=True
+        )
+    )
+
+
+def zeros_for_none(grads: Outputs, variables: list[Tensor]) -> list[Tensor]:
+    return [torch.zeros_like(v) if g is None else g for g, v in zip(grads, variables, strict=True)]
+
+
+def variables_of(record: Record) -> list[Tensor]:
+    return [record.arrays["input"][i].requires_grad_() for i in record.arrays["variables"][0]]
+
+
+def compare(ours: Sequence[Tensor | None], theirs: Sequence[Tensor | None]) -> None:
+    for i, (actual, expected) in enumerate(zip(ours, theirs, strict=True)):
+        if actual is None or expected is None:
+            assert actual is expected, f"output {i} is undefined on one side only"
+            continue
+        # The same measure as difference() in tests/ops/values.h.
+        tolerance = {torch.float32: 1e-5, torch.float64: 1e-11}.get(expected.dtype, 0)
+        sizes = expected.detach().double().nan_to_num(0, 0, 0).abs()
+        typical = max(0.1, float(sizes.sum()) / max(sizes.numel(), 1))
+        torch.testing.assert_close(
+            actual,
+            expected,
+            rtol=tolerance,
+            atol=tolerance * typical,
+            equal_nan=True,
+            msg=f"output {i}: {{}}".format,
+        )
+
+
+def check_first(record: Record) -> None:
+    variables = variables_of(record)
+    result = record.run(record.arrays["input"])
+    grads = gradients(result, variables, record.arrays["upstream"][0])
+    compare(record.arrays["output"], [result, *grads])
+
+
+def check_second(record: Record) -> None:
+    """Mirrors backward_of() in tests/ops/trial.h.
+
+    Whether a second derivative that is always zero is defined depends on how a
+    rule is written, so here undefined counts as zero.
+    """
+    variables = variables_of(record)
+    *inputs, upstream = record.arrays["input"]
+    grads = zeros_for_none(gradients(record.run(inputs), variables[:-1], upstream), variables[:-1])
+    result = torch.cat([upstream.new_zeros(0), *(g.flatten() for g in grads)])
+    seconds = gradients(result, variables, record.arrays["upstream"][0])
+    our_result, *our_seconds = record.arrays["output"]
+    compare(
+        [our_result, *zeros_for_none(our_seconds, variables)],
+        [result, *zeros_for_none(seconds, variables)],
+    )
+
+
+def check_types(record: Record) -> None:
+    try:
+        result = record.run(record.arrays["input"])
+    except RuntimeError:
+        return  # Tandem may accept types that PyTorch refuses.
+    compare(record.arrays["output"], [result])
+
+
+def check_optimizer(record: Record) -> None:
+    """Mirrors dump_trajectory() in dump.cc."""
+    a = record.arrays["input"][0].requires_grad_()
+    optimizer = record.run([a])
+    for step, ours in enumerate(record.arrays["output"]):
+        optimizer.zero_grad()
+        if step % 5 != 2:
+            (a.sin() * a).sum().backward()
+        if step == 20:
+            optimizer.param_groups[0]["lr"] /= 2
+        optimizer.step()
+        compare([ours], [a])
+
+
+CHECKS: dict[str, Callable[[Record], None]] = {
+    "first": check_first,
+    "second": check_second,
+    "types": check_types,
+    "optimizer": check_optimizer,
+}
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
+    parser.add_argument("dump", help="the program built from //tests/pytorch:dump")
+    warnings.filterwarnings("ignore", "Using a target size")
+    torch.set_num_threads(1)
+    counts: Counter[str] = Counter()
+    failures = 0
+    with subprocess.Popen([parser.parse_args().dump], stdout=subprocess.PIPE) as dump:
+        assert dump.stdout is not None
+        for record in read_records(dump.stdout):
+            counts[record.kind] += 1
+            try:
+                CHECKS[record.kind](record)
+            except Exception as error:  # Also a row that is not valid PyTorch.
+                failures += 1
+                types = " ".join(str(x.dtype) for x in record.arrays["input"])
+                reason = " ".join(str(error).split())
+                print(f"FAILED {record.kind}: {record.name} ({types}): {reason}")
+    print(f"PyTorch {torch.__version__}: {failures} failures in {dict(counts)}")
+    return int(failures > 0 or dump.returncode != 0 or counts.keys() != CHECKS.keys())
+
+
+if __name__ == "__main__":
+    sys.exit(main())
