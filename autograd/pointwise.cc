@@ -81,7 +81,9 @@ Tensor minimum(const TensorOrScalar& a, const TensorOrScalar& b) {
 
 Tensor where(const Tensor& condition, const TensorOrScalar& a,
              const TensorOrScalar& b) {
-  return pointwise(Op::kWhere, {condition, a, b});
+  const bool bytes = condition.defined() && condition.dtype() == DType::kUInt8;
+  return pointwise(Op::kWhere,
+                   {bytes ? condition.to(DType::kBool) : condition, a, b});
 }
 
 }  // namespace tandem

@@ -100,6 +100,7 @@ TEST(Bools, AddIsOrAndMulIsAnd) {
   EXPECT_TRUE(holds(a + b, {0, 1, 1, 1}));
   EXPECT_TRUE(holds(a * b, {0, 0, 0, 1}));
   EXPECT_TRUE(holds(a.sum(), {2}));
+  EXPECT_TRUE(holds(where(of(kUInt8, {0, 2}), 5, 7), {7, 5}));
   EXPECT_EQ(a.square().dtype(), kInt64);
   EXPECT_TRUE(holds(of(kFloat32, {0, 0.1, NAN, 256}).to(kBool), {0, 1, 1, 1}));
   EXPECT_TRUE(fails_with("sub: not defined for bool", [&] { a - b; }));

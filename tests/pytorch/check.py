@@ -106,9 +106,14 @@ def check_second(record: Record) -> None:
     """
     variables = variables_of(record)
     *inputs, upstream = record.arrays["input"]
-    grads = zeros_for_none(gradients(record.run(inputs), variables[:-1], upstream), variables[:-1])
+    forward = record.run(inputs)
+    grads = zeros_for_none(gradients(forward, variables[:-1], upstream), variables[:-1])
     result = torch.cat([upstream.new_zeros(0), *(g.flatten() for g in grads)])
     seconds = gradients(result, variables, record.arrays["upstream"][0])
+    if result.numel() == 0 and forward.isnan().any():
+        # For the cross-entropy of an empty batch, PyTorch passes the NaN on.
+        # Finite differences give zero, and so must Tandem.
+        seconds = [None] * len(variables)
     our_result, *our_seconds = record.arrays["output"]
     compare(
         [our_result, *zeros_for_none(our_seconds, variables)],
@@ -151,7 +156,7 @@ def main() -> int:
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )
     parser.add_argument("dump", help="the program built from //tests/pytorch:dump")
-    warnings.filterwarnings("ignore", "Using a target size")
+    warnings.filterwarnings("ignore", "Using a target size|where received a uint8")
     torch.set_num_threads(1)
     counts: Counter[str] = Counter()
     failures = 0
