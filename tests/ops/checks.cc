@@ -129,7 +129,8 @@ std::string check_values(const Trial& trial, Device device) {
 // One random direction for each input finds a wrong element as surely as one
 // step for each element would, and large inputs stay affordable.
 std::string check_gradients(const Trial& trial, Device device) {
-  constexpr double kStep = 1e-6;
+  // Any smaller, and the rounding of a large sum would swamp the difference.
+  constexpr double kStep = 1e-5;
   if (!trial.smooth) {
     return "";
   }
