@@ -52,6 +52,7 @@ tandem_library(
 
 tandem_test(
     name = "samples_test",
+    tags = ["core"],
     deps = [
         ":samples",
         ":table",

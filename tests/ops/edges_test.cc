@@ -25,17 +25,19 @@ TEST(Kinks, GradientsAtZero) {
   EXPECT_TRUE(holds(slope(&Tensor::abs, {-1, 0, 1}), {-1, 0, 1}));
   EXPECT_TRUE(holds(slope(&Tensor::relu, {-1, 0, 1}), {0, 0, 1}));
   EXPECT_TRUE(
-      holds(slope([](auto x) { return nn::leaky_relu(x, 0.25); }, {-1, 0, 1}),
+      holds(slope([](const Tensor& x) { return nn::leaky_relu(x, 0.25); },
+                  {-1, 0, 1}),
             {0.25, 0.25, 1}));
   EXPECT_TRUE(holds(slope(nn::softplus, {0}), {0.5}));
+  EXPECT_TRUE(holds(
+      slope([](const Tensor& x) { return x.square().sum().sqrt(); }, {0, 0}),
+      {NAN, NAN}));
+  EXPECT_TRUE(holds(slope([](const Tensor& x) { return x.pow(0); }, {0}), {0}));
   EXPECT_TRUE(
-      holds(slope([](auto x) { return x.square().sum().sqrt(); }, {0, 0}),
-            {NAN, NAN}));
-  EXPECT_TRUE(holds(slope([](auto x) { return x.pow(0); }, {0}), {0}));
-  EXPECT_TRUE(
-      holds(slope([](auto x) { return zeros({1}).pow(x); }, {0, 2}), {0, 0}));
+      holds(slope([](const Tensor& x) { return zeros({1}).pow(x); }, {0, 2}),
+            {0, 0}));
   EXPECT_TRUE(holds(slope(
-                        [](auto x) {
+                        [](const Tensor& x) {
                           return nn::binary_cross_entropy_with_logits(
                               x, ones({1}));
                         },
@@ -51,12 +53,14 @@ TEST(Kinks, AConstantPowerHasNoCurvatureAtZero) {
 }
 
 TEST(Ties, ExtremaSplitTheGradient) {
-  EXPECT_TRUE(holds(slope([](auto x) { return minimum(x, 2); }, {1, 2, 3}),
-                    {1, 0.5, 0}));
-  EXPECT_TRUE(holds(slope([](auto x) { return maximum(2, x); }, {1, 2, 3}),
-                    {0, 0.5, 1}));
   EXPECT_TRUE(
-      holds(slope([](auto x) { return x.amax(); }, {3, 1, 3}), {0.5, 0, 0.5}));
+      holds(slope([](const Tensor& x) { return minimum(x, 2); }, {1, 2, 3}),
+            {1, 0.5, 0}));
+  EXPECT_TRUE(
+      holds(slope([](const Tensor& x) { return maximum(2, x); }, {1, 2, 3}),
+            {0, 0.5, 1}));
+  EXPECT_TRUE(holds(slope([](const Tensor& x) { return x.amax(); }, {3, 1, 3}),
+                    {0.5, 0, 0.5}));
 }
 
 TEST(Ties, PoolingAndArgmaxTakeTheFirst) {

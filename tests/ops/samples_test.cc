@@ -52,11 +52,13 @@ Trial with_op(const std::function<Tensor(const Tensor&)>& op) {
 
 TEST(Checks, NoticePlantedBugs) {
   const Device cpu = Device::cpu();
-  EXPECT_NE(check_values(with_op([](auto x) { return x.abs() + 1e-8; }), cpu),
+  EXPECT_NE(check_values(
+                with_op([](const Tensor& x) { return x.abs() + 1e-8; }), cpu),
             "");
-  EXPECT_NE(check_gradients(
-                with_op([](auto x) { return x + 1e-4 * x.detach(); }), cpu),
-            "");
+  EXPECT_NE(
+      check_gradients(
+          with_op([](const Tensor& x) { return x + 1e-4 * x.detach(); }), cpu),
+      "");
 
   const Trial flat_slope = with_op([](const Tensor& x) {
     return x.detach().sin() + (x - x.detach()) * x.detach().cos();
@@ -64,13 +66,16 @@ TEST(Checks, NoticePlantedBugs) {
   EXPECT_EQ(check_gradients(flat_slope, cpu), "");
   EXPECT_NE(check_gradients(backward_of(flat_slope), cpu), "");
 
-  EXPECT_NE(check_float32(with_op([](auto x) { return x + 1e4 - 1e4; }), cpu),
+  EXPECT_NE(check_float32(
+                with_op([](const Tensor& x) { return x + 1e4 - 1e4; }), cpu),
             "");
   EXPECT_NE(
-      check_layouts(with_op([](auto x) { return x * x.strides()[1]; }), cpu),
+      check_layouts(with_op([](const Tensor& x) { return x * x.strides()[1]; }),
+                    cpu),
       "");
   int calls = 0;
-  EXPECT_NE(check_compiled(with_op([&](auto x) { return x * ++calls; }), cpu),
+  EXPECT_NE(check_compiled(
+                with_op([&](const Tensor& x) { return x * ++calls; }), cpu),
             "");
 }
 

@@ -28,7 +28,10 @@ void for_each_index(const Shape& shape,
   Index index = Shape::filled(shape.size(), 0);
   for (int64_t left = count_of(shape); left > 0; --left) {
     visit(index);
-    for (size_t d = shape.size(); d-- > 0 && ++index[d] == shape[d];) {
+    for (size_t d = shape.size(); d-- > 0;) {
+      if (++index[d] < shape[d]) {
+        break;
+      }
       index[d] = 0;
     }
   }

@@ -33,7 +33,9 @@ class Record:
     arrays: dict[str, list[Any]] = field(default_factory=lambda: defaultdict(list))
 
     def run(self, inputs: Sequence[Tensor]) -> Any:
-        return eval(self.python, {"torch": torch, "F": F, **dict(zip("abcde", inputs))})
+        return eval(
+            self.python, {"torch": torch, "F": F, **dict(zip("abcde", inputs, strict=False))}
+        )
 
 
 def read_array(stream: IO[bytes], dtype: str, sizes: list[str]) -> Tensor | None:
