@@ -35,7 +35,7 @@ Tensor pow_base(T t) {
 
 Tensor pow_exponent(T t) {
   const Tensor a = as_tensor(t.a, t.g);
-  return t.g * where((a == 0) * (t.b >= 0), 0, t.y * a.log());
+  return t.g * t.y * where((a == 0) * (t.b >= 0), 1, a).log();
 }
 
 // A tie splits the gradient.

@@ -1,9 +1,8 @@
 // A tensor's properties and values.
 #include "autograd/tensor.h"
 
-#include <unistd.h>
-
 #include "autograd/tensor_impl.h"
+#include "tensor/backends.h"
 #include "tensor/elementwise.h"
 #include "tensor/fail.h"
 
@@ -25,13 +24,8 @@ void internal::replace_data(const Tensor& leaf, const Tensor& data) {
 }
 
 size_t internal::readable_count(const Tensor& tensor) {
-  static const int64_t kHostBytes =
-      sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGE_SIZE);
   const Array& array = array_of(tensor, "to_vector");
-  if (array.numel() * size_of(array.dtype()) > kHostBytes) {
-    fail("to_vector: out of memory: ", array.dtype(), " ", array.shape(),
-         " does not fit in this machine's ", kHostBytes, " bytes");
-  }
+  check_fits(array.numel(), array.dtype(), Device::cpu());
   return array.numel();
 }
 

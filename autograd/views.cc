@@ -1,8 +1,10 @@
 #include <numeric>
 #include <optional>
 
+#include "autograd/factories.h"
 #include "autograd/grad_mode.h"
 #include "autograd/history.h"
+#include "autograd/ops.h"
 #include "autograd/subarray.h"
 #include "tensor/elementwise.h"
 #include "tensor/fail.h"
@@ -16,9 +18,7 @@ using internal::fail;
 using internal::wrap_dim;
 
 // A view made under no-grad is detached: it does not follow its base's history.
-template <class Rule>
-Tensor make_view(const char* name, const Tensor& input, Array array,
-                 Rule rule) {
+Tensor link_view(const Tensor& input, Array array) {
   const bool shares = array.storage() == array_of(input).storage();
   Tensor view = internal::wrap(std::move(array));
   if (shares && is_grad_enabled()) {
@@ -27,9 +27,39 @@ Tensor make_view(const char* name, const Tensor& input, Array array,
     self.base = base.defined() ? base : input;
     self.rewrites = internal::impl(self.base).rewrites;
   }
-  return internal::with_rule(name, {internal::track(input)}, std::move(view),
+  return view;
+}
+
+template <class Rule>
+Tensor make_view(const char* name, const Tensor& input, Array array,
+                 Rule rule) {
+  return internal::with_rule(name, {internal::track(input)},
+                             link_view(input, std::move(array)),
                              std::move(rule));
 }
+
+// One node for all the slices: a node each would make a whole gradient each.
+class UnbindNode final : public internal::Node {
+ public:
+  UnbindNode(internal::Edge input, int64_t dim)
+      : Node("unbind", {std::move(input)}), dim_(dim) {}
+
+  void backward(std::span<Tensor> gradients, std::span<const bool> /*wanted*/,
+                std::span<Tensor> input_gradients) override {
+    const Result& slice = results[0];
+    std::vector<Tensor> pieces;
+    for (const Tensor& g : gradients) {
+      pieces.push_back(
+          (g.defined() ? g
+                       : zeros(slice.layout.shape, {slice.dtype, slice.device}))
+              .unsqueeze(dim_));
+    }
+    input_gradients[0] = cat(pieces, dim_);
+  }
+
+ private:
+  int64_t dim_;
+};
 
 Shape infer_size(Shape shape, const Shape& from) {
   const Shape requested = shape;
@@ -182,10 +212,21 @@ Tensor Tensor::select(int64_t dim, int64_t index) const {
 }
 
 std::vector<Tensor> Tensor::unbind(int64_t dim) const {
-  const Shape& shape = array_of(*this, "unbind").shape();
-  std::vector<Tensor> slices(shape[existing_dim("unbind", dim, shape)]);
-  for (int64_t i = 0; i < std::ssize(slices); ++i) {
-    slices[i] = select(dim, i);
+  const Array& array = array_of(*this, "unbind");
+  const size_t d = existing_dim("unbind", dim, array.shape());
+  internal::Layout layout = array.layout();
+  layout.shape.erase(layout.shape.begin() + d);
+  layout.strides.erase(layout.strides.begin() + d);
+  internal::Edge edge = internal::track(*this);
+  const auto node =
+      edge ? internal::own(new UnbindNode(std::move(edge), dim)) : nullptr;
+  std::vector<Tensor> slices;
+  for (int64_t i = 0; i < array.shape()[d]; ++i) {
+    slices.push_back(
+        link_view(*this, array.view(layout, i * array.strides()[d])));
+    if (node != nullptr) {
+      internal::attach(node, slices.back());
+    }
   }
   return slices;
 }

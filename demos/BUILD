@@ -65,3 +65,15 @@ tandem_binary(
         "//demos/support:cli",
     ],
 )
+
+sh_test(
+    name = "demos_test",
+    size = "medium",
+    srcs = ["demos_test.sh"],
+    data = [
+        ":alternating_backward",
+        ":classifier",
+        ":dcgan",
+        ":wgan_gp",
+    ],
+)

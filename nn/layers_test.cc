@@ -7,8 +7,8 @@
 namespace tandem::nn {
 namespace {
 
-using tests::fails_with;
-using tests::holds;
+using test::fails_with;
+using test::holds;
 
 // Hundreds of uniform values come close to both ends of their range.
 template <class L>

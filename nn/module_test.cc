@@ -8,8 +8,8 @@
 namespace tandem::nn {
 namespace {
 
-using tests::fails_with;
-using tests::holds;
+using test::fails_with;
+using test::holds;
 
 struct Block : Module {
   Conv2d& conv = add_module("conv", Conv2d(3, 3, 3, {.padding = 1}));

@@ -1,4 +1,4 @@
-load("//tools:rules.bzl", "tandem_library")
+load("//tools:rules.bzl", "tandem_library", "tandem_test")
 
 # The vocabulary that users see.
 tandem_library(
@@ -93,4 +93,14 @@ tandem_library(
         "//tensor/cpu",
         "@abseil",
     ],
+)
+
+tandem_test(
+    name = "ir_test",
+    srcs = [
+        "allocator_test.cc",
+        "layout_test.cc",
+    ],
+    tags = ["core"],
+    deps = [":ir"],
 )

@@ -5,10 +5,10 @@
 namespace tandem::internal {
 
 Array Array::blank(const Layout& layout, DType dtype, Device device) {
-  // Both throw for what is unsupported: better here than when a recording runs.
-  backend(device);
-  size_of(dtype);
-  return {std::make_shared<Storage>(device, dtype, extent(layout)), layout, 0};
+  // Now, and not when it is allocated: a plan may fuse it away.
+  const int64_t size = extent(layout);
+  check_fits(size, dtype, device);
+  return {std::make_shared<Storage>(device, dtype, size), layout, 0};
 }
 
 Array Array::upload(const void* elements, const Shape& shape, DType dtype,

@@ -28,6 +28,7 @@ class Backend {
   virtual ~Backend() = default;
 
   virtual Allocator& allocator() = 0;
+  virtual int64_t total_memory() const = 0;  // In bytes.
   virtual void upload(const void* host, void* device, int64_t bytes) = 0;
   virtual void copy(const void* from, void* to, int64_t bytes) = 0;
   virtual void download(const void* device, void* host, int64_t bytes) = 0;

@@ -14,6 +14,15 @@ internal::Backend& internal::backend(Device device) {
   return cpu::backend();
 }
 
+void internal::check_fits(int64_t count, DType dtype, Device device) {
+  const int64_t total = backend(device).total_memory();
+  if (count > total / size_of(dtype)) {
+    fail("out of memory: cannot allocate ", count * size_of(dtype),
+         " bytes for ", count, " ", dtype, " elements; device ", device,
+         " has ", total, " bytes in all");
+  }
+}
+
 Device Device::best() { return cpu(); }
 
 MemoryStats memory_stats(Device device) {

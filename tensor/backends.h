@@ -9,4 +9,7 @@ namespace tandem::internal {
 // Throws if the device cannot be used.
 Backend& backend(Device device);
 
+// Throws if these elements could never fit on the device.
+void check_fits(int64_t count, DType dtype, Device device);
+
 }  // namespace tandem::internal

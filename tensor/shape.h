@@ -24,8 +24,8 @@ class Shape {
   Shape() = default;
   Shape(std::initializer_list<int64_t> sizes)
       : Shape(sizes.begin(), sizes.end()) {}
-  Shape(
-      const std::vector<int64_t>& sizes)  // NOLINT(google-explicit-constructor)
+  // NOLINTNEXTLINE(google-explicit-constructor)
+  Shape(const std::vector<int64_t>& sizes)
       : Shape(sizes.begin(), sizes.end()) {}
   template <std::random_access_iterator It>
   Shape(It first, It last) : size_(checked_rank(last - first)) {
@@ -95,9 +95,10 @@ class Dims : public Shape {
  public:
   using Shape::Shape;
   Dims() = default;
-  Dims(int64_t dim) : Shape{dim} {}  // NOLINT(google-explicit-constructor)
-  Dims(const Shape& dims)
-      : Shape(dims) {}  // NOLINT(google-explicit-constructor)
+  // NOLINTBEGIN(google-explicit-constructor)
+  Dims(int64_t dim) : Shape{dim} {}
+  Dims(const Shape& dims) : Shape(dims) {}
+  // NOLINTEND(google-explicit-constructor)
 };
 
 // A size of a window over an image: one number for both axes, or

@@ -7,8 +7,8 @@
 namespace tandem::data {
 namespace {
 
-using tests::fails_with;
-using tests::holds;
+using test::fails_with;
+using test::holds;
 
 std::vector<double> order_of(Batches batches, int64_t epoch) {
   Tensors parts;

@@ -7,8 +7,8 @@
 namespace tandem::optim {
 namespace {
 
-using tests::fails_with;
-using tests::holds;
+using test::fails_with;
+using test::holds;
 
 Tensor start() {
   return tensor({1, -2, 0.5}, {3}, {DType::kFloat64}).requires_grad_();

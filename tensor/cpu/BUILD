@@ -106,6 +106,8 @@ tandem_library(
     ],
     deps = [
         ":onednn",
+        ":panel",
+        ":runtime",
         "//tensor:ir",
         "@abseil",
         "@onednn",
@@ -116,6 +118,7 @@ tandem_library(
     name = "conv",
     srcs = [
         "conv.cc",
+        "conv_batched.cc",
         "conv_direct.cc",
         "conv_unfolded.cc",
     ],
@@ -124,6 +127,7 @@ tandem_library(
     deps = [
         ":matmul",
         ":onednn",
+        ":panel",
         ":runtime",
         "//tensor:ir",
     ],
@@ -146,6 +150,23 @@ tandem_test(
     tags = ["core"],
     deps = [
         ":block_ops",
+        "@highway",
+    ],
+)
+
+tandem_library(
+    name = "panel",
+    srcs = ["panel.cc"],
+    hdrs = ["panel.h"],
+    copts = _HIGHWAY,
+    deps = ["@highway"],
+)
+
+tandem_test(
+    name = "conv_test",
+    tags = ["core"],
+    deps = [
+        ":conv",
         "@highway",
     ],
 )

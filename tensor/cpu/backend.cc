@@ -18,6 +18,8 @@ class CpuBackend final : public Backend {
  public:
   Allocator& allocator() override { return host_allocator(); }
 
+  int64_t total_memory() const override { return total_host_memory(); }
+
   void upload(const void* host, void* device, int64_t bytes) override {
     std::memcpy(device, host, bytes);
   }

@@ -111,9 +111,11 @@ BlockFn plain_op(Op op, DType first) {
     case Op::kPow:
       return lift<T, T, T>([](T a, T b) { return power(a, b); });
     case Op::kMaximum:
-      return lift<T, T, T>([](T a, T b) { return a > b || a != a ? a : b; });
+      return lift<T, T, T>(
+          [](T a, T b) { return a > b || std::isnan(a) ? a : b; });
     case Op::kMinimum:
-      return lift<T, T, T>([](T a, T b) { return a < b || a != a ? a : b; });
+      return lift<T, T, T>(
+          [](T a, T b) { return a < b || std::isnan(a) ? a : b; });
     case Op::kEq:
       return lift<bool, T, T>(std::equal_to<>());
     case Op::kNe:

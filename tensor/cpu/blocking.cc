@@ -110,8 +110,10 @@ Shape Blocking::position(int64_t number) const {
 }
 
 void Blocking::advance(Shape& position) const {
-  for (size_t d = counts_.size(); d-- > 0 && ++position[d] == counts_[d];) {
-    position[d] = 0;
+  for (size_t d = counts_.size(); d-- > 0; position[d] = 0) {
+    if (++position[d] < counts_[d]) {
+      return;
+    }
   }
 }
 

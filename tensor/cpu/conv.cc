@@ -1,12 +1,11 @@
 #include "tensor/cpu/conv.h"
 
+#include <algorithm>
+
 #include "tensor/cpu/matmul.h"
 
 namespace tandem::internal::cpu {
 namespace {
-
-// Up to here, a direct convolution leaves most of each vector empty.
-constexpr int64_t kThinChannels = 4;
 
 const Shape& shape_of(const Call& call, int operand) {
   return (operand < 2 ? call.inputs[operand] : call.output).layout.shape;
@@ -16,6 +15,38 @@ const Shape& shape_of(const Call& call, int operand) {
 bool is_one_window(const Sliding& s) {
   return s.window.groups == 1 && s.window.kernel == s.size &&
          s.window.padding == Size2d(0) && s.window.dilation == Size2d(1);
+}
+
+// A transposed convolution's output_padding can leave room for one more window,
+// and oneDNN refuses such sizes.
+bool has_spare_window(const Sliding& s) {
+  const auto is_spare = [&](size_t axis) {
+    return s.source(axis, s.out_size[axis], s.window.kernel[axis] - 1) <
+           s.size[axis] + s.window.padding[axis];
+  };
+  return is_spare(0) || is_spare(1);
+}
+
+// Too few input channels to fill a vector, as in a picture.
+bool is_thin(const Sliding& s) {
+  return s.window.groups == 1 && s.channels <= 4;
+}
+
+// The batched algorithm needs rows, columns, and a table of every window. It
+// then beats oneDNN, by up to 2.5 times, where strides or padding waste the
+// work of a direct convolution, and elsewhere comes close behind.
+bool suits_batching(Op op, const Sliding& s) {
+  const int64_t columns =
+      op == Op::kConvInputGrad ? s.channels : s.out_channels;
+  if (s.window.groups != 1 || s.batch < 8 || columns < 16 ||
+      std::max(s.pixels(), s.out_pixels()) > (1 << 18) / s.taps()) {
+    return false;
+  }
+  if (is_thin(s)) {
+    return op == Op::kConvWeightGrad || s.channels == 1;
+  }
+  const bool strided = s.window.stride != Size2d(1);
+  return s.out_pixels() <= (op == Op::kConv || !strided ? 14 * 14 : INT64_MAX);
 }
 
 Call as_matmul(const ConvProblem& problem) {
@@ -54,16 +85,35 @@ ConvProblem::ConvProblem(const Call& call)
       sliding(call.attributes.window, shape_of(call, input),
               shape_of(call, output)) {}
 
-std::unique_ptr<Executable> prepare_conv(const Call& call) {
-  const ConvProblem problem(call);
+ConvAlgorithm choose_algorithm(const ConvProblem& problem) {
   const Sliding& s = problem.sliding;
   if (is_one_window(s)) {
-    return prepare_matmul(as_matmul(problem));
+    return ConvAlgorithm::kMatmul;
   }
-  const bool thin = s.window.groups == 1 && s.channels <= kThinChannels;
-  return (thin && !getenv("DIRECT")) || call.dtype != DType::kFloat32
-             ? prepare_unfolded_conv(problem)
-             : prepare_direct_conv(problem);
+  if (problem.dtype != DType::kFloat32) {
+    return ConvAlgorithm::kUnfolded;
+  }
+  if (suits_batching(problem.op, s)) {
+    return ConvAlgorithm::kBatched;
+  }
+  return has_spare_window(s) || (is_thin(s) && problem.op != Op::kConv)
+             ? ConvAlgorithm::kUnfolded
+             : ConvAlgorithm::kDirect;
+}
+
+std::unique_ptr<Executable> prepare_conv(const Call& call) {
+  const ConvProblem problem(call);
+  switch (choose_algorithm(problem)) {
+    case ConvAlgorithm::kMatmul:
+      return prepare_matmul(as_matmul(problem));
+    case ConvAlgorithm::kBatched:
+      return prepare_batched_conv(problem);
+    case ConvAlgorithm::kUnfolded:
+      return prepare_unfolded_conv(problem);
+    case ConvAlgorithm::kDirect:
+      return prepare_direct_conv(problem);
+  }
+  __builtin_unreachable();
 }
 
 }  // namespace tandem::internal::cpu

@@ -8,8 +8,6 @@
 
 namespace tandem::internal::cpu {
 
-// Chooses an algorithm from the shapes and the type alone, never by timing, so
-// that results repeat.
 std::unique_ptr<Executable> prepare_conv(const Call& call);
 
 // The three routines relate the same three arrays, and differ in which one they
@@ -23,8 +21,16 @@ struct ConvProblem {
   Sliding sliding;
 };
 
+enum class ConvAlgorithm { kMatmul, kDirect, kBatched, kUnfolded };
+
+// From the shapes and the type alone, never by timing, so that results repeat.
+ConvAlgorithm choose_algorithm(const ConvProblem& problem);
+
 // oneDNN's direct convolution; float32 only.
 std::unique_ptr<Executable> prepare_direct_conv(const ConvProblem& problem);
+
+// Multiplies tap by tap, across the batch; float32 and one group only.
+std::unique_ptr<Executable> prepare_batched_conv(const ConvProblem& problem);
 
 // Copies each window into a row of a matrix, and multiplies.
 std::unique_ptr<Executable> prepare_unfolded_conv(const ConvProblem& problem);

@@ -1,6 +1,7 @@
 #include "tensor/cpu/host_memory.h"
 
 #include <sys/mman.h>
+#include <sys/sysinfo.h>
 
 #include <cstdlib>
 
@@ -37,6 +38,17 @@ void deallocate(void* block, int64_t bytes) {
 }
 
 }  // namespace
+
+int64_t total_host_memory() {
+  static const int64_t bytes = [] {
+    struct sysinfo machine{};
+    return sysinfo(&machine) == 0
+               ? static_cast<int64_t>((machine.totalram + machine.totalswap) *
+                                      machine.mem_unit)
+               : INT64_MAX;
+  }();
+  return bytes;
+}
 
 Allocator& host_allocator() {
   static absl::NoDestructor<Allocator> allocator(

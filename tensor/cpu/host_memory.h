@@ -8,4 +8,6 @@ namespace tandem::internal::cpu {
 // Its blocks start on a cache line.
 Allocator& host_allocator();
 
+int64_t total_host_memory();  // With swap, in bytes.
+
 }  // namespace tandem::internal::cpu

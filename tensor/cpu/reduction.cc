@@ -1,6 +1,7 @@
 #include "tensor/cpu/reduction.h"
 
 #include <algorithm>
+#include <cmath>
 #include <limits>
 #include <type_traits>
 
@@ -28,7 +29,7 @@ struct Max {
     }
     return Limits::lowest();
   }();
-  static T combine(T a, T b) { return a > b || a != a ? a : b; }
+  static T combine(T a, T b) { return a > b || std::isnan(a) ? a : b; }
 };
 
 template <class R>

@@ -22,6 +22,7 @@ tandem_library(
     )
     for name in [
         "aliasing_test",
+        "anomaly_test",
         "backward_test",
         "calls_test",
         "errors_test",
@@ -38,7 +39,5 @@ tandem_test(
 # A process of its own: heap that other tests had freed would hide a leak.
 tandem_test(
     name = "long_training_test",
-    # Its kernels are tiny, and on a busy machine threads only wait for each other.
-    env = {"OMP_NUM_THREADS": "1"},
     deps = [":both_modes"],
 )

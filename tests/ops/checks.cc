@@ -5,7 +5,7 @@
 #include <random>
 #include <sstream>
 
-namespace tandem::tests {
+namespace tandem::test {
 namespace {
 
 constexpr std::array kFloats = {DType::kFloat32, DType::kFloat64};
@@ -234,4 +234,4 @@ std::string check_compiled(const Trial& trial, Device device) {
              : "the graph broke";
 }
 
-}  // namespace tandem::tests
+}  // namespace tandem::test

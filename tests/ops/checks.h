@@ -6,7 +6,7 @@
 
 #include "tests/ops/trial.h"
 
-namespace tandem::tests {
+namespace tandem::test {
 
 // The result has the sample's type and values, and the inputs are unchanged.
 // Not for a backward_of(), which has no truth of its own.
@@ -24,4 +24,4 @@ std::string check_layouts(const Trial& trial, Device device);
 // Nor on compile(), with the backward pass inside the region or outside.
 std::string check_compiled(const Trial& trial, Device device);
 
-}  // namespace tandem::tests
+}  // namespace tandem::test

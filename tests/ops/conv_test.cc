@@ -1,11 +1,11 @@
 // Convolutions and both of their gradients against the naive reference, on
-// random shapes. Each test draws the shapes that one CPU algorithm takes.
+// random shapes of the kinds that the CPU back end treats differently.
 #include <random>
 
 #include "gtest/gtest.h"
 #include "tests/ops/reference.h"
 
-namespace tandem::tests {
+namespace tandem::test {
 namespace {
 
 struct Problem {
@@ -71,18 +71,16 @@ class RandomConv : public testing::TestWithParam<unsigned> {
   std::mt19937 rng_{GetParam()};
 };
 
-TEST_P(RandomConv, ThinOnesUnfold) { check(sliding(between(1, 4), 1), rng_); }
+TEST_P(RandomConv, Thin) { check(sliding(between(1, 4), 1), rng_); }
 
-TEST_P(RandomConv, WideOnesAreDirect) {
-  check(sliding(between(5, 20), 1), rng_);
-}
+TEST_P(RandomConv, Wide) { check(sliding(between(5, 20), 1), rng_); }
 
-TEST_P(RandomConv, GroupedOnesAreDirect) {
+TEST_P(RandomConv, Grouped) {
   const int64_t groups = between(2, 4);
   check(sliding(between(1, 9), groups), rng_);
 }
 
-TEST_P(RandomConv, OneWindowIsAMatmul) {
+TEST_P(RandomConv, OneWindow) {
   const Shape image{between(1, 20), between(1, 7), between(1, 7)};
   check({{between(1, 9), image[0], image[1], image[2]},
          {between(1, 20), image[0], image[1], image[2]},
@@ -98,6 +96,7 @@ TEST(Conv, LargeLayers) {
       {{13, 1, 28, 28}, {64, 1, 4, 4}, {.stride = 2, .padding = 1}},
       {{3, 3, 64, 64}, {8, 3, 3, 3}, {.padding = 1}},
       {{3, 64, 14, 14}, {128, 64, 4, 4}, {.stride = 2, .padding = 1}},
+      {{9, 32, 8, 8}, {72, 32, 4, 4}, {.stride = 2, .padding = 1}},
       {{5, 128, 7, 7}, {100, 128, 7, 7}},
   };
   for (const Problem& problem : problems) {
@@ -107,4 +106,4 @@ TEST(Conv, LargeLayers) {
 }
 
 }  // namespace
-}  // namespace tandem::tests
+}  // namespace tandem::test

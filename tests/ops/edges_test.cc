@@ -4,7 +4,7 @@
 
 #include "tests/ops/expect.h"
 
-namespace tandem::tests {
+namespace tandem::test {
 namespace {
 
 Tensor of(std::initializer_list<double> values) {
@@ -120,4 +120,4 @@ TEST(CrossEntropy, IgnoringEveryLabelGivesNaNButAZeroGradient) {
 }
 
 }  // namespace
-}  // namespace tandem::tests
+}  // namespace tandem::test

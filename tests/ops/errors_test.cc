@@ -1,7 +1,7 @@
 // A wrong shape gives a message that opens with the op and shows the shapes.
 #include "tests/ops/expect.h"
 
-namespace tandem::tests {
+namespace tandem::test {
 namespace {
 
 // The error must come from the call that made it, compiled or not.
@@ -92,4 +92,4 @@ TEST(Errors, Losses) {
 }
 
 }  // namespace
-}  // namespace tandem::tests
+}  // namespace tandem::test

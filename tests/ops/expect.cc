@@ -4,7 +4,7 @@
 
 #include "tests/ops/values.h"
 
-namespace tandem::tests {
+namespace tandem::test {
 
 testing::AssertionResult holds(const Tensor& tensor,
                                const std::vector<double>& expected,
@@ -31,4 +31,4 @@ testing::AssertionResult fails_with(std::string_view fragment,
   return testing::AssertionFailure() << "nothing was thrown";
 }
 
-}  // namespace tandem::tests
+}  // namespace tandem::test

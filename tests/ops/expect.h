@@ -8,7 +8,7 @@
 #include "gtest/gtest.h"
 #include "tandem.h"
 
-namespace tandem::tests {
+namespace tandem::test {
 
 // The row-major elements are `expected`, within `tolerance` as `difference`
 // takes it. A NaN equals a NaN.
@@ -20,4 +20,4 @@ testing::AssertionResult holds(const Tensor& tensor,
 testing::AssertionResult fails_with(std::string_view fragment,
                                     const std::function<void()>& action);
 
-}  // namespace tandem::tests
+}  // namespace tandem::test

@@ -5,7 +5,7 @@
 
 #include "tests/ops/expect.h"
 
-namespace tandem::tests {
+namespace tandem::test {
 namespace {
 
 constexpr int64_t kCount = 200'000;
@@ -123,4 +123,4 @@ TEST_F(Random, ImpossibleRequestsFail) {
 }
 
 }  // namespace
-}  // namespace tandem::tests
+}  // namespace tandem::test

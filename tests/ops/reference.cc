@@ -4,7 +4,7 @@
 #include <cmath>
 #include <numeric>
 
-namespace tandem::tests::reference {
+namespace tandem::test::reference {
 namespace {
 
 Shape broadcast(Shape a, Shape b) {
@@ -310,4 +310,4 @@ double binary_cross_entropy(double logit, double target, double pos_weight) {
   return -pos_weight * target * std::log(p) - (1 - target) * std::log(1 - p);
 }
 
-}  // namespace tandem::tests::reference
+}  // namespace tandem::test::reference

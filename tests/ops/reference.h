@@ -7,7 +7,7 @@
 
 #include "tests/ops/values.h"
 
-namespace tandem::tests::reference {
+namespace tandem::test::reference {
 
 using Line = std::vector<double>;
 
@@ -60,4 +60,4 @@ Values cross_entropy(const Values& logits, const Values& labels,
                      const CrossEntropy& options = {});
 double binary_cross_entropy(double logit, double target, double pos_weight = 1);
 
-}  // namespace tandem::tests::reference
+}  // namespace tandem::test::reference

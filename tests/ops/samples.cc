@@ -12,7 +12,7 @@
 
 #include "tests/ops/reference.h"
 
-namespace tandem::tests {
+namespace tandem::test {
 namespace {
 
 namespace ref = reference;
@@ -297,7 +297,8 @@ const std::vector<Sample>& samples() {
 
     // Products.
     {"a @ b",
-     many({{{3, 4}, {4, 5}}, {{4}, {4}}, {{4}, {4, 5}}, {{3, 4}, {4}}, {{1, 1}, {1, 1}},
+     many({{{7, 150}, {150, 70}},
+           {{3, 4}, {4, 5}}, {{4}, {4}}, {{4}, {4, 5}}, {{3, 4}, {4}}, {{1, 1}, {1, 1}},
            {{3, 1}, {1, 5}}, {{2, 3, 4}, {4, 5}}, {{3, 4}, {2, 4, 5}}, {{2, 3, 4}, {2, 4, 5}},
            {{4}, {2, 4, 5}}, {{2, 3, 4}, {4}}, {{2, 1, 3, 4}, {3, 4, 2}}, {{0, 4}, {4, 5}},
            {{3, 0}, {0, 5}}, {{0, 3, 4}, {1, 4, 5}}, {{67, 130}, {130, 45}}}),
@@ -402,4 +403,4 @@ const std::vector<Sample>& samples() {
   return kSamples;
 }
 
-}  // namespace tandem::tests
+}  // namespace tandem::test

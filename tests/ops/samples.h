@@ -8,7 +8,7 @@
 #include "tandem.h"
 #include "tests/ops/values.h"
 
-namespace tandem::tests {
+namespace tandem::test {
 
 enum class Draw {
   kAny,       // Distinct, between -1.5 and 2.5.
@@ -38,4 +38,4 @@ struct Sample {
 
 const std::vector<Sample>& samples();
 
-}  // namespace tandem::tests
+}  // namespace tandem::test

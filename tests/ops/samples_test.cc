@@ -7,7 +7,7 @@
 #include "gtest/gtest.h"
 #include "tests/ops/checks.h"
 
-namespace tandem::tests {
+namespace tandem::test {
 namespace {
 
 using Check = std::string (*)(const Trial&, Device);
@@ -80,4 +80,4 @@ TEST(Checks, NoticePlantedBugs) {
 }
 
 }  // namespace
-}  // namespace tandem::tests
+}  // namespace tandem::test

@@ -4,7 +4,7 @@
 #include <random>
 #include <sstream>
 
-namespace tandem::tests {
+namespace tandem::test {
 namespace {
 
 Values whole_numbers(const Shape& shape, int low, int high, DType dtype,
@@ -119,4 +119,4 @@ Tensors evaluate(const Trial& trial, const Operands& operands) {
   return with_gradients(trial, operands, trial.op(operands.inputs));
 }
 
-}  // namespace tandem::tests
+}  // namespace tandem::test

@@ -10,7 +10,7 @@
 #include "tests/ops/samples.h"
 #include "tests/ops/values.h"
 
-namespace tandem::tests {
+namespace tandem::test {
 
 struct Trial {
   const Sample* sample;
@@ -42,4 +42,4 @@ Tensors with_gradients(const Trial& trial, const Operands& operands,
                        const Tensor& result, bool create_graph = false);
 Tensors evaluate(const Trial& trial, const Operands& operands);
 
-}  // namespace tandem::tests
+}  // namespace tandem::test

@@ -4,7 +4,7 @@
 
 #include "tests/ops/expect.h"
 
-namespace tandem::tests {
+namespace tandem::test {
 namespace {
 
 using enum DType;
@@ -110,4 +110,4 @@ TEST(Bools, AddIsOrAndMulIsAnd) {
 }
 
 }  // namespace
-}  // namespace tandem::tests
+}  // namespace tandem::test

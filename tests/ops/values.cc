@@ -4,7 +4,7 @@
 #include <cmath>
 #include <sstream>
 
-namespace tandem::tests {
+namespace tandem::test {
 
 size_t Values::position(const Index& index) const {
   const size_t skipped = index.size() - shape.size();
@@ -97,4 +97,4 @@ std::string difference(const Values& actual, const Values& expected,
   return out.str();
 }
 
-}  // namespace tandem::tests
+}  // namespace tandem::test

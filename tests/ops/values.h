@@ -10,7 +10,7 @@
 
 #include "tandem.h"
 
-namespace tandem::tests {
+namespace tandem::test {
 
 using Index = Shape;
 
@@ -48,4 +48,4 @@ inline double tolerance_of(DType dtype) {
   return dtype == DType::kFloat64 ? 1e-11 : 1e-5;
 }
 
-}  // namespace tandem::tests
+}  // namespace tandem::test

@@ -12,7 +12,7 @@
 #include "tandem.h"
 #include "tests/ops/trial.h"
 
-namespace tandem::tests {
+namespace tandem::test {
 namespace {
 
 void put(const char* role, const Tensor& tensor) {
@@ -124,6 +124,6 @@ void dump() {
 }
 
 }  // namespace
-}  // namespace tandem::tests
+}  // namespace tandem::test
 
-int main() { tandem::tests::dump(); }
+int main() { tandem::test::dump(); }

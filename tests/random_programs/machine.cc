@@ -5,7 +5,7 @@
 #include <sstream>
 #include <utility>
 
-namespace tandem::tests {
+namespace tandem::test {
 namespace {
 
 // Most of these broadcast with each other. The last spans several CPU blocks.
@@ -252,7 +252,7 @@ Tensor Machine::view() {
     case 2: case 3: return x.narrow(dim, start, length);
     case 4:         return x.select(dim, start);
     case 5:         return x.reshape(one_in(2) ? Shape{-1, 3} : Shape{3, -1});
-    case 6:         return x.flatten();
+    case 6:         return one_in(2) || size == 0 ? x.flatten() : x.unbind(dim)[choose(size)];
     case 7:         return x.expand(shape_number(choose(12)));
     default:        return x.detach();
   }
@@ -390,4 +390,4 @@ std::vector<Observation> Machine::finish() && {
   return std::move(observations_);
 }
 
-}  // namespace tandem::tests
+}  // namespace tandem::test

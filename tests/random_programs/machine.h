@@ -8,7 +8,7 @@
 
 #include "tandem.h"
 
-namespace tandem::tests {
+namespace tandem::test {
 
 struct Observation {
   std::string text;  // An error, or a tensor's properties.
@@ -69,4 +69,4 @@ class Machine {
   std::vector<Observation> observations_;
 };
 
-}  // namespace tandem::tests
+}  // namespace tandem::test

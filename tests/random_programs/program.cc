@@ -2,7 +2,7 @@
 
 #include <random>
 
-namespace tandem::tests {
+namespace tandem::test {
 
 Program make_program(uint64_t seed) {
   std::mt19937_64 random(seed);
@@ -31,4 +31,4 @@ Program with_one_change(Program program) {
   return program;
 }
 
-}  // namespace tandem::tests
+}  // namespace tandem::test

@@ -9,7 +9,7 @@
 #include <cstdint>
 #include <vector>
 
-namespace tandem::tests {
+namespace tandem::test {
 
 // Statements that run in one call.
 struct Segment {
@@ -32,4 +32,4 @@ Program with_other_data(Program program);
 // With one statement replaced, which should not.
 Program with_one_change(Program program);
 
-}  // namespace tandem::tests
+}  // namespace tandem::test

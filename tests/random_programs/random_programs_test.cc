@@ -15,7 +15,7 @@
 #include "tests/random_programs/machine.h"
 #include "tests/random_programs/program.h"
 
-namespace tandem::tests {
+namespace tandem::test {
 namespace {
 
 using Body = std::function<void()>;
@@ -117,4 +117,4 @@ TEST(RandomPrograms, CompiledAgreesWithEager) {
 }
 
 }  // namespace
-}  // namespace tandem::tests
+}  // namespace tandem::test

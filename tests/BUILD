@@ -1,0 +1,10 @@
+load("//tools:rules.bzl", "tandem_test")
+
+tandem_test(
+    name = "training_test",
+    size = "medium",
+    deps = [
+        "//:tandem",
+        "//benchmarks:workloads",
+    ],
+)

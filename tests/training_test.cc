@@ -1,0 +1,81 @@
+// Whole training steps: the benchmarks' workloads, and a GAN that must learn.
+#include <functional>
+#include <vector>
+
+#include "benchmarks/workloads.h"
+#include "gtest/gtest.h"
+#include "tandem.h"
+
+namespace tandem::test {
+namespace {
+
+using benchmarks::Step;
+using benchmarks::Workload;
+
+int64_t peak_of(const Step& step) {
+  reset_peak_memory();
+  step();
+  return memory_stats().peak_bytes;
+}
+
+class Workloads : public testing::TestWithParam<Workload> {};
+
+TEST_P(Workloads, AreOnePlanOfFewerKernelsAndNoMoreMemory) {
+  const Step step = GetParam().make();
+  auto compiled = compile(std::cref(step));
+  // The first steps differ: they make the optimizer's state and the gradients.
+  compiled();
+  compiled();
+  const CompileStats before = compiled.stats();
+  const int64_t compiled_peak = peak_of(std::ref(compiled));
+  const CompileStats after = compiled.stats();
+  EXPECT_EQ(after.graph_breaks, 0);
+  EXPECT_LE(after.compilations, 2);
+  EXPECT_EQ(after.compilations, before.compilations);
+  EXPECT_LT(after.kernel_launches - before.kernel_launches,
+            (after.recorded_ops - before.recorded_ops) * 2 / 3);
+  EXPECT_LE(compiled_peak, peak_of(step));
+}
+
+INSTANTIATE_TEST_SUITE_P(, Workloads,
+                         testing::ValuesIn(benchmarks::workloads()),
+                         [](const auto& test) { return test.param.name; });
+
+// Real points lie around (2, -1). Returns generated ones.
+Tensor train_gan(bool compiled) {
+  manual_seed(1);
+  nn::Sequential g(nn::Linear(4, 16), nn::BatchNorm1d(16), nn::ReLU(),
+                   nn::Linear(16, 2));
+  nn::Sequential d(nn::Linear(2, 16), nn::LeakyReLU(0.2), nn::Linear(16, 1));
+  optim::Adam g_optimizer(g.parameters(), {.lr = 5e-3, .betas = {0.5, 0.999}});
+  // Without the decay, the generator circles around the real points for ever.
+  optim::Adam d_optimizer(
+      d.parameters(),
+      {.lr = 5e-3, .betas = {0.5, 0.999}, .weight_decay = 0.01});
+  const Step step = [&] {
+    const Tensor real = randn({64, 2}) * 0.5 + tensor({2, -1}, {2});
+    const Tensor fake = g(randn({64, 4}));
+    d_optimizer.zero_grad();
+    (nn::softplus(-d(real)) + nn::softplus(d(fake.detach()))).mean().backward();
+    d_optimizer.step();
+    g_optimizer.zero_grad();
+    nn::softplus(-d(fake)).mean().backward();
+    g_optimizer.step();
+  };
+  auto compiled_step = compile(step);
+  for (int i = 0; i < 800; ++i) {
+    compiled ? compiled_step() : step();
+  }
+  return g(randn({1000, 4}));
+}
+
+TEST(Training, ACompiledGanLearnsWhatAnEagerOneDoes) {
+  const Tensor points = train_gan(true);
+  const std::vector<double> mean = points.mean(0).to_vector<double>();
+  EXPECT_NEAR(mean[0], 2, 0.3);
+  EXPECT_NEAR(mean[1], -1, 0.3);
+  EXPECT_EQ(points.to_vector<float>(), train_gan(false).to_vector<float>());
+}
+
+}  // namespace
+}  // namespace tandem::test
