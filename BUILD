@@ -13,6 +13,7 @@ tandem_library(
     deps = [
         "//autograd",
         "//compiler",
+        "//cuda",
         "//nn",
         "//nn/data",
         "//nn/io",

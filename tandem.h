@@ -13,6 +13,7 @@
 #include "autograd/ops.h"
 #include "autograd/tensor.h"
 #include "compiler/compile.h"
+#include "cuda/control.h"
 #include "nn/activations.h"
 #include "nn/batch_norm.h"
 #include "nn/conv.h"

@@ -17,6 +17,7 @@ tandem_library(
         "history.cc",
         "hooks.cc",
         "in_place.cc",
+        "indexing.cc",
         "matmul.cc",
         "node.cc",
         "node_group.cc",

@@ -66,6 +66,10 @@ Tensor slid(Op op, const TensorOrScalar& a, const TensorOrScalar& b, T t) {
                t.input.shape);
 }
 
+Tensor picked(Op op, T t) {
+  return pick(info(op).name, op, t.g, t.b.tensor(), t.input.shape);
+}
+
 }  // namespace
 
 // There is no default case, so a new primitive does not compile without a rule.
@@ -121,6 +125,10 @@ GradientRule gradient_rule(Op op) {
       return rule({kB, [](T t) { return slid(kPoolScatter, t.g, t.b, t); }});
     case kPoolScatter:
       return rule({kB, [](T t) { return slid(kPoolSelect, t.g, t.b, t); }});
+    case kGather:
+      return rule({kB, [](T t) { return picked(kScatterAdd, t); }});
+    case kScatterAdd:
+      return rule({kB, [](T t) { return picked(kGather, t); }});
 
     case kEq: case kNe: case kLt: case kLe:
     case kIota: case kUniform: case kNormal: case kRandomInt:

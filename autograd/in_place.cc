@@ -89,8 +89,9 @@ Tensor fill(const char* name, const Tensor& target, Scalar value) {
 }
 
 Tensor update(const char* name, Op op, const Tensor& target,
-              const TensorOrScalar& other) {
+              const TensorOrScalar& operand) {
   const Array& array = array_of(target, name);
+  const TensorOrScalar other = bring_to(array.device(), operand);
   const std::array<Argument, 2> arguments{array, to_argument(name, other)};
   if (!is_tracked_write(name, target, other)) {
     pointwise_into(name, array, op, arguments);

@@ -92,7 +92,16 @@ Tensor with_history(const char* name, Op op, Inputs inputs, Array array,
   return result;
 }
 
+bool is_host_number(const TensorOrScalar& value) {
+  return value.tensor().defined() && value.tensor().dim() == 0 &&
+         value.tensor().device().is_cpu();
+}
+
 }  // namespace
+
+TensorOrScalar bring_to(Device device, const TensorOrScalar& value) {
+  return is_host_number(value) ? value.tensor().to(device) : value;
+}
 
 Argument to_argument(const char* op, const TensorOrScalar& value) {
   return value.is_tensor() ? Argument(array_of(value.tensor(), op))
@@ -107,6 +116,18 @@ Tensor pointwise(Op op, Inputs inputs) {
   absl::InlinedVector<Argument, 3> arguments;
   for (const TensorOrScalar& input : inputs) {
     arguments.push_back(to_argument(name, input));
+  }
+  const auto* const on_gpu =
+      std::ranges::find_if(arguments, [](const Argument& argument) {
+        return argument.array != nullptr && argument.array->device().is_cuda();
+      });
+  if (on_gpu != arguments.end() &&
+      std::ranges::any_of(inputs, is_host_number)) {
+    const auto moved = [&](size_t i) {
+      return bring_to(on_gpu->array->device(), inputs.begin()[i]);
+    };
+    return inputs.size() == 2 ? pointwise(op, {moved(0), moved(1)})
+                              : pointwise(op, {moved(0), moved(1), moved(2)});
   }
   return with_history(name, op, inputs, pointwise(op, arguments));
 }
@@ -139,6 +160,12 @@ Tensor slide(const char* name, Op op, const Tensor& a, const Tensor& b,
   return with_history(name, op, {a, b},
                       slide(op, array_of(a), array_of(b), window, shape),
                       window);
+}
+
+Tensor pick(const char* name, Op op, const Tensor& values,
+            const Tensor& indices, const Shape& shape) {
+  return with_history(name, op, {values, indices},
+                      pick(op, array_of(values), array_of(indices), shape));
 }
 
 }  // namespace tandem::internal

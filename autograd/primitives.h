@@ -28,4 +28,11 @@ Tensor matrix_product(const Tensor& a, const Tensor& b);
 Tensor slide(const char* name, Op op, const Tensor& a, const Tensor& b,
              const Window& window, const Shape& shape);
 
+Tensor pick(const char* name, Op op, const Tensor& values,
+            const Tensor& indices, const Shape& shape);
+
+// As in PyTorch, a 0-d tensor on the CPU may meet a tensor on any device. This
+// returns it on that device, and anything else as it is.
+TensorOrScalar bring_to(Device device, const TensorOrScalar& value);
+
 }  // namespace tandem::internal

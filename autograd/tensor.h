@@ -125,6 +125,12 @@ class Tensor {
 
   Tensor matmul(const Tensor& other) const;
 
+  // Indexing. An index out of range throws.
+  Tensor gather(int64_t dim, const Tensor& index) const;
+  Tensor index_select(int64_t dim, const Tensor& index) const;
+  Tensor scatter_add(int64_t dim, const Tensor& index,
+                     const Tensor& source) const;
+
   // Views, which share this tensor's memory. reshape() and flatten() copy if
   // the strides leave no choice.
   Tensor reshape(const Shape& shape) const;  // One -1 is inferred.

@@ -4,21 +4,33 @@ tandem_library(
     name = "workloads",
     srcs = ["workloads.cc"],
     hdrs = ["workloads.h"],
-    visibility = ["//tests:__subpackages__"],
+    visibility = [
+        "//cuda:__subpackages__",
+        "//tests:__subpackages__",
+    ],
     deps = [
         "//:tandem",
         "//demos:nets",
     ],
 )
 
-tandem_binary(
-    name = "steps",
+tandem_library(
+    name = "steps_main",
     srcs = ["steps.cc"],
+    visibility = ["//cuda:__subpackages__"],
     deps = [
         ":workloads",
         "//:tandem",
+        "//demos/support:cli",
+        "//demos/support:device_flag",
         "@benchmark",
     ],
+)
+
+tandem_binary(
+    name = "steps",
+    visibility = ["//cuda:__subpackages__"],
+    deps = [":steps_main"],
 )
 
 tandem_binary(

@@ -12,6 +12,8 @@
 
 #include "benchmark/benchmark.h"
 #include "benchmarks/workloads.h"
+#include "demos/support/cli.h"
+#include "demos/support/device_flag.h"
 #include "tandem.h"
 
 namespace tandem::benchmarks {
@@ -19,35 +21,39 @@ namespace {
 
 constexpr int kWarmUpSteps = 3;
 
-double milliseconds(const Step& step) {
+double milliseconds(const Step& step, Device device) {
   const auto start = std::chrono::steady_clock::now();
   step();
+  if (device.is_cuda()) {
+    cuda::synchronize(device);
+  }
   return std::chrono::duration<double, std::milli>(
              std::chrono::steady_clock::now() - start)
       .count();
 }
 
-void measure(benchmark::State& state, const Workload& workload, bool compiled) {
+void measure(benchmark::State& state, const Workload& workload, bool compiled,
+             Device device) {
   manual_seed(0);
-  const Step eager_step = workload.make();
+  const Step eager_step = workload.make(device);
   auto compiled_step = compile(std::cref(eager_step));
   const Step step =
       compiled ? Step(std::ref(compiled_step)) : Step(std::cref(eager_step));
-  state.counters["first_ms"] = milliseconds(step);
+  state.counters["first_ms"] = milliseconds(step, device);
   for (int i = 0; i < kWarmUpSteps; ++i) {
     step();
   }
 
-  reset_peak_memory();
+  reset_peak_memory(device);
   const CompileStats before = compiled_step.stats();
   std::vector<double> times;
   for ([[maybe_unused]] auto iteration : state) {
-    times.push_back(milliseconds(step));
+    times.push_back(milliseconds(step, device));
   }
   std::ranges::sort(times);
   state.counters["median_ms"] = times[times.size() / 2];
   state.counters["peak_MB"] =
-      static_cast<double>(memory_stats().peak_bytes) / 1e6;
+      static_cast<double>(memory_stats(device).peak_bytes) / 1e6;
   if (compiled) {
     const CompileStats after = compiled_step.stats();
     const auto per_step = [](int64_t total) {
@@ -60,23 +66,26 @@ void measure(benchmark::State& state, const Workload& workload, bool compiled) {
   }
 }
 
-}  // namespace
-}  // namespace tandem::benchmarks
-
-int main(int argc, char** argv) {
-  for (const auto& workload : tandem::benchmarks::workloads()) {
+void run() {
+  const Device device = demos::device_from_flag();
+  benchmark::AddCustomContext("device", demos::describe(device));
+  for (const Workload& workload : workloads()) {
     for (bool compiled : {false, true}) {
       benchmark::RegisterBenchmark(
-          workload.name + (compiled ? "/compiled" : "/eager"),
-          tandem::benchmarks::measure, workload, compiled)
+          workload.name + (compiled ? "/compiled" : "/eager"), measure,
+          workload, compiled, device)
           ->UseRealTime()
           ->Unit(benchmark::kMillisecond);
     }
   }
-  benchmark::Initialize(&argc, argv);
-  if (benchmark::ReportUnrecognizedArguments(argc, argv)) {
-    return 1;
-  }
   benchmark::RunSpecifiedBenchmarks();
-  benchmark::Shutdown();
+}
+
+}  // namespace
+}  // namespace tandem::benchmarks
+
+int main(int argc, char** argv) {
+  benchmark::Initialize(&argc, argv);
+  return tandem::demos::run_main(argc, argv, "Times whole training steps.",
+                                 tandem::benchmarks::run);
 }

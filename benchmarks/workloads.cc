@@ -30,7 +30,8 @@ struct Learner {
   Tensor loss;
 };
 
-std::shared_ptr<Learner> learner(nn::Sequential net) {
+std::shared_ptr<Learner> learner(Device device, nn::Sequential net) {
+  net.to(device);
   return std::make_shared<Learner>(std::move(net));
 }
 
@@ -39,12 +40,17 @@ Tensor bce(const Tensor& logits, double target) {
                                               full_like(logits, target));
 }
 
-Step seed() {
-  const nn::ConvOptions same{.padding = 1};
-  return [generator = std::make_shared<nn::Conv2d>(3, 3, 3, same),
-          discriminator = std::make_shared<nn::Conv2d>(3, 3, 3, same),
-          input = rand({1, 3, 32, 32}), truth = rand({1, 3, 32, 32}),
-          g_loss = Tensor(), d_loss = Tensor()]() mutable {
+Step seed(Device device) {
+  const auto conv = [&] {
+    auto layer =
+        std::make_shared<nn::Conv2d>(3, 3, 3, nn::ConvOptions{.padding = 1});
+    layer->to(device);
+    return layer;
+  };
+  return [generator = conv(), discriminator = conv(),
+          input = rand({1, 3, 32, 32}, {.device = device}),
+          truth = rand({1, 3, 32, 32}, {.device = device}), g_loss = Tensor(),
+          d_loss = Tensor()]() mutable {
     generator->zero_grad();
     discriminator->zero_grad();
     const Tensor fake = generator->forward(input);
@@ -55,14 +61,16 @@ Step seed() {
   };
 }
 
-Step actor_critic() {
-  const auto mlp = [](int64_t inputs, int64_t outputs) {
-    return learner(nn::Sequential(nn::Linear(inputs, 64), nn::Tanh(),
-                                  nn::Linear(64, 64), nn::Tanh(),
-                                  nn::Linear(64, outputs)));
+Step actor_critic(Device device) {
+  const auto mlp = [&](int64_t inputs, int64_t outputs) {
+    return learner(device, nn::Sequential(nn::Linear(inputs, 64), nn::Tanh(),
+                                          nn::Linear(64, 64), nn::Tanh(),
+                                          nn::Linear(64, outputs)));
   };
-  return [actor = mlp(17, 6), critic = mlp(23, 1), states = rand({kBatch, 17}),
-          actions = rand({kBatch, 6}), returns = rand({kBatch, 1})] {
+  return [actor = mlp(17, 6), critic = mlp(23, 1),
+          states = rand({kBatch, 17}, {.device = device}),
+          actions = rand({kBatch, 6}, {.device = device}),
+          returns = rand({kBatch, 1}, {.device = device})] {
     critic->descend([&] {
       return nn::mse_loss(critic->net(cat({states, actions}, 1)), returns);
     });
@@ -76,42 +84,45 @@ Step actor_critic() {
 
 Step gan(nn::Sequential generator, nn::Sequential discriminator, Tensor real,
          const Shape& noise) {
-  return
-      [g = learner(std::move(generator)), d = learner(std::move(discriminator)),
-       real = std::move(real), noise] {
-        const Tensor fake = g->net(randn(noise));
-        d->descend([&] {
-          const Tensor real_loss = bce(d->net(real), 1);
-          return real_loss + bce(d->net(fake.detach()), 0);
-        });
-        d->net.requires_grad_(false);
-        g->descend([&] { return bce(d->net(fake), 1); });
-        d->net.requires_grad_(true);
-      };
+  const Device device = real.device();
+  return [g = learner(device, std::move(generator)),
+          d = learner(device, std::move(discriminator)), real = std::move(real),
+          noise, device] {
+    const Tensor fake = g->net(randn(noise, {.device = device}));
+    d->descend([&] {
+      const Tensor real_loss = bce(d->net(real), 1);
+      return real_loss + bce(d->net(fake.detach()), 0);
+    });
+    d->net.requires_grad_(false);
+    g->descend([&] { return bce(d->net(fake), 1); });
+    d->net.requires_grad_(true);
+  };
 }
 
-Step mlp_gan() {
+Step mlp_gan(Device device) {
   return gan(nn::Sequential(nn::Linear(100, 256), nn::LeakyReLU(0.2),
                             nn::Linear(256, 512), nn::LeakyReLU(0.2),
                             nn::Linear(512, 784), nn::Tanh()),
              nn::Sequential(nn::Linear(784, 512), nn::LeakyReLU(0.2),
                             nn::Linear(512, 256), nn::LeakyReLU(0.2),
                             nn::Linear(256, 1)),
-             rand({kBatch, 784}), {kBatch, 100});
+             rand({kBatch, 784}, {.device = device}), {kBatch, 100});
 }
 
-Step dcgan() {
+Step dcgan(Device device) {
   return gan(demos::make_generator(),
              demos::make_discriminator(nn::BatchNorm2d(128)),
-             rand({kBatch, 1, 28, 28}), {kBatch, demos::kNoiseSize, 1, 1});
+             rand({kBatch, 1, 28, 28}, {.device = device}),
+             {kBatch, demos::kNoiseSize, 1, 1});
 }
 
-Step wgan_gp() {
-  return [critic = learner(demos::make_discriminator(nn::Identity())),
-          real = rand({kBatch, 1, 28, 28}), fake = rand({kBatch, 1, 28, 28})] {
+Step wgan_gp(Device device) {
+  return [critic = learner(device, demos::make_discriminator(nn::Identity())),
+          real = rand({kBatch, 1, 28, 28}, {.device = device}),
+          fake = rand({kBatch, 1, 28, 28}, {.device = device})] {
     critic->descend([&] {
       const nn::Sequential& net = critic->net;
-      const Tensor mix = rand({kBatch, 1, 1, 1});
+      const Tensor mix = rand({kBatch, 1, 1, 1}, {.device = real.device()});
       const Tensor between = (mix * real + (1 - mix) * fake).requires_grad_();
       const Tensor slope =
           grad({net(between).sum()}, {between}, {.create_graph = true})[0];
@@ -122,19 +133,20 @@ Step wgan_gp() {
   };
 }
 
-Step cnn() {
-  return
-      [model = learner(demos::make_classifier()),
-       images = rand({kBatch, 1, 28, 28}), labels = randint(0, 10, {kBatch})] {
-        model->descend(
-            [&] { return nn::cross_entropy(model->net(images), labels); });
-      };
+Step cnn(Device device) {
+  return [model = learner(device, demos::make_classifier()),
+          images = rand({kBatch, 1, 28, 28}, {.device = device}),
+          labels = randint(0, 10, {kBatch}, {.device = device})] {
+    model->descend(
+        [&] { return nn::cross_entropy(model->net(images), labels); });
+  };
 }
 
-Step pointwise() {
-  return [x = randn({2048, 2048}, {.requires_grad = true}),
-          scale = randn({2048}, {.requires_grad = true}),
-          target = randn({2048, 2048}), loss = Tensor()]() mutable {
+Step pointwise(Device device) {
+  return [x = randn({2048, 2048}, {.device = device, .requires_grad = true}),
+          scale = randn({2048}, {.device = device, .requires_grad = true}),
+          target = randn({2048, 2048}, {.device = device}),
+          loss = Tensor()]() mutable {
     x.set_grad(Tensor());
     scale.set_grad(Tensor());
     const Tensor y = x * scale + 1;

@@ -8,13 +8,15 @@
 #include <string>
 #include <vector>
 
+#include "tandem.h"
+
 namespace tandem::benchmarks {
 
 using Step = std::function<void()>;  // It owns its models and data.
 
 struct Workload {
   std::string name;
-  Step (*make)();
+  Step (*make)(Device device);
 };
 
 std::vector<Workload> workloads();

@@ -1,5 +1,6 @@
 #include "compiler/plan.h"
 
+#include <algorithm>
 #include <utility>
 
 #include "compiler/delay_scalar_ops.h"
@@ -30,9 +31,22 @@ Plan::Plan(Graph graph, const char* origin)
     executables_.push_back(step.kernel ? device.prepare(*step.kernel)
                                        : device.prepare(step.routine));
   }
+  const auto& values = schedule_.values;
+  if (std::ranges::count(values, values[0].device, &Value::device) ==
+      std::ssize(values)) {
+    replayer_ = backend(values[0].device).make_replayer();
+  }
 }
 
 void Plan::run(Buffers& buffers, const Words& arguments) const {
+  if (replayer_ != nullptr) {
+    replayer_->run([&] { run_steps(buffers, arguments); });
+  } else {
+    run_steps(buffers, arguments);
+  }
+}
+
+void Plan::run_steps(Buffers& buffers, const Words& arguments) const {
   buffers.resize(schedule_.values.size());
   const auto release = [&](const std::vector<int>& values) {
     for (int value : values) {

@@ -29,12 +29,14 @@ class Plan {
   const Schedule& schedule() const { return schedule_; }
 
  private:
+  void run_steps(Buffers& buffers, const Words& arguments) const;
   void provide(const Step::Output& output, Buffers& buffers) const;
 
   const char* origin_;
   size_t recorded_ops_;
   Schedule schedule_;
   std::vector<std::unique_ptr<Executable>> executables_;  // One for each step.
+  std::unique_ptr<Replayer> replayer_;
 };
 
 }  // namespace tandem::internal::compiler

@@ -5,6 +5,7 @@ tandem_library(
     hdrs = ["nets.h"],
     visibility = [
         "//benchmarks:__pkg__",
+        "//cuda:__subpackages__",
         "//tests:__subpackages__",
     ],
     deps = ["//:tandem"],
@@ -26,45 +27,46 @@ tandem_library(
     ],
 )
 
-[tandem_binary(
-    name = name,
-    srcs = [name + ".cc"],
-    visibility = ["//visibility:public"],
-    deps = [
-        ":gan_run",
-        ":nets",
-        "//:tandem",
-        "//demos/support:training_flags",
-    ],
-) for name in [
-    "dcgan",
-    "wgan_gp",
-]]
+_GAN = [
+    ":gan_run",
+    ":nets",
+    "//demos/support:training_flags",
+]
 
-tandem_binary(
-    name = "classifier",
-    srcs = ["classifier.cc"],
-    visibility = ["//visibility:public"],
-    deps = [
+_DEMOS = {
+    "alternating_backward": [
+        "//demos/support:cli",
+        "//demos/support:device_flag",
+    ],
+    "classifier": [
         ":nets",
-        "//:tandem",
         "//demos/support:fashion_mnist",
         "//demos/support:metrics",
         "//demos/support:progress",
         "//demos/support:training_flags",
         "@abseil",
     ],
-)
+    "dcgan": _GAN,
+    "wgan_gp": _GAN,
+}
 
-tandem_binary(
-    name = "alternating_backward",
-    srcs = ["alternating_backward.cc"],
+[tandem_binary(
+    name = name,
+    srcs = [name + ".cc"],
     visibility = ["//visibility:public"],
-    deps = [
-        "//:tandem",
-        "//demos/support:cli",
-    ],
-)
+    deps = deps + ["//:tandem"],
+) for name, deps in _DEMOS.items()]
+
+# Each as a function, for the test that collects their GPU kernels.
+[tandem_library(
+    name = name + "_main",
+    testonly = True,
+    srcs = [name + ".cc"],
+    copts = ["-O0"],
+    local_defines = ["main=%s_main" % name],
+    visibility = ["//cuda/checks:__pkg__"],
+    deps = deps + ["//:tandem"],
+) for name, deps in _DEMOS.items()]
 
 sh_test(
     name = "demos_test",

@@ -12,6 +12,7 @@
 #include <vector>
 
 #include "demos/support/cli.h"
+#include "demos/support/device_flag.h"
 #include "tandem.h"
 
 namespace tandem::demos {
@@ -82,24 +83,33 @@ void demonstrate(const Program& program) {
 }
 
 void run() {
-  const nn::Conv2d generator(3, 3, 3, {.padding = 1});
-  const nn::Conv2d discriminator(3, 3, 3, {.padding = 1});
+  const Device device = device_from_flag();
+  std::cout << "Running on " << describe(device) << "\n\n";
+  cuda::set_settings({.deterministic = true});  // Runs are to be compared.
+  const auto random = [&](const Shape& shape) {
+    return rand(shape, {.device = device});
+  };
+
+  nn::Conv2d generator(3, 3, 3, {.padding = 1});
+  nn::Conv2d discriminator(3, 3, 3, {.padding = 1});
+  generator.to(device);
+  discriminator.to(device);
   demonstrate({"Two convolutions",
                std::cref(generator),
                std::cref(discriminator),
                {generator.weight, generator.bias, discriminator.weight,
                 discriminator.bias},
-               rand({1, 3, 32, 32}),
-               rand({1, 3, 32, 32})});
+               random({1, 3, 32, 32}),
+               random({1, 3, 32, 32})});
 
-  const Tensor g = randn({32, 32}, {.requires_grad = true});
-  const Tensor d = randn({32, 32}, {.requires_grad = true});
+  const Tensor g = randn({32, 32}, {.device = device, .requires_grad = true});
+  const Tensor d = randn({32, 32}, {.device = device, .requires_grad = true});
   demonstrate({"Two matmuls",
                [&](const Tensor& x) { return g.matmul(x); },
                [&](const Tensor& x) { return d.matmul(x); },
                {g, d},
-               rand({32, 32}),
-               rand({32, 32})});
+               random({32, 32}),
+               random({32, 32})});
 }
 
 }  // namespace

@@ -21,10 +21,11 @@ namespace {
 
 constexpr double kPeakRate = 1e-3;
 
-double accuracy(nn::Sequential& model, const LabelledImages& test) {
+double accuracy(nn::Sequential& model, const LabelledImages& test,
+                Device device) {
   const NoGradGuard no_grad;
   model.eval();
-  data::Batches batches({test.images, test.labels},
+  data::Batches batches({test.images.to(device), test.labels.to(device)},
                         {.batch_size = 100, .shuffle = false});
   double correct = 0;
   for (int64_t i = 0; i < batches.per_epoch(); ++i) {
@@ -41,6 +42,7 @@ void train(const TrainingFlags& flags) {
   const LabelledImages test = load_fashion_mnist(Split::kTest, flags.data);
   manual_seed(flags.seed);
   nn::Sequential model = make_classifier();
+  model.to(flags.device);
   optim::Adam optimizer(model.parameters());
 
   const auto step = [&](const Tensor& pixels, const Tensor& labels) {
@@ -52,7 +54,9 @@ void train(const TrainingFlags& flags) {
   };
   auto compiled_step = compile(step);
 
-  data::Batches batches({training.images, training.labels}, {.batch_size = 64});
+  data::Batches batches(
+      {training.images.to(flags.device), training.labels.to(flags.device)},
+      {.batch_size = 64});
   const int64_t steps = flags.total_steps(batches.per_epoch());
   Metrics metrics({"step", "epoch", "lr", "loss"});
   Progress progress(steps);
@@ -76,7 +80,7 @@ void train(const TrainingFlags& flags) {
     std::cout << compiled_step.stats() << '\n';
   }
   std::cout << absl::StrFormat("Test accuracy: %.2f%%\n",
-                               100 * accuracy(model, test));
+                               100 * accuracy(model, test, flags.device));
 }
 
 }  // namespace

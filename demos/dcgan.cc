@@ -21,13 +21,15 @@ void train(const TrainingFlags& flags) {
   manual_seed(flags.seed);
   nn::Sequential generator = make_generator();
   nn::Sequential discriminator = make_discriminator(nn::BatchNorm2d(128));
+  generator.to(flags.device);
+  discriminator.to(flags.device);
   const optim::AdamOptions adam{.lr = 2e-4, .betas = {0.5, 0.999}};
   optim::Adam g_optimizer(generator.parameters(), adam);
   optim::Adam d_optimizer(discriminator.parameters(), adam);
 
   const auto step = [&](const Tensor& pixels) {
     const Tensor real = scale_pixels(pixels);
-    const Tensor fake = generator(randn({real.size(0), kNoiseSize, 1, 1}));
+    const Tensor fake = generator(make_noise(real.size(0), flags.device));
 
     // The discriminator learns to tell them apart. This pass stops at detach().
     d_optimizer.zero_grad();
@@ -48,12 +50,11 @@ void train(const TrainingFlags& flags) {
     return GanLosses{d_loss, g_loss};
   };
 
+  auto compiled_step = compile(step);
+  run_gan(flags, generator,
+          flags.compiled ? GanStep(std::ref(compiled_step)) : step);
   if (flags.compiled) {
-    auto compiled_step = compile(step);
-    run_gan(flags, generator, std::ref(compiled_step));
     std::cout << compiled_step.stats() << '\n';
-  } else {
-    run_gan(flags, generator, step);
   }
 }
 

@@ -33,28 +33,30 @@ for split in train t10k; do
 done
 
 for gan in dcgan wgan_gp; do
-  "$demos/$gan" --data=data --epochs=3 --out="$gan/compiled" >log
+  "$demos/$gan" --device=cpu --data=data --epochs=3 --out="$gan/compiled" >log
   # One plan for the first step, one for a whole batch and one for a short one.
   expect_in log "calls: 6, compilations: 3,"
+  expect_in log "Training on cpu"
   expect_in log "graph breaks: 0"
   expect_in "$gan/compiled/samples.png" PNG
   expect_in "$gan/compiled/samples.npy" "(2000, 1, 28, 28"
   expect_in "$gan/compiled/metrics.csv" "step,epoch,d_loss,g_loss"
   [[ $(tail -n 1 "$gan/compiled/metrics.csv") == 6,3,* ]] || fail "$gan ran other than 6 steps"
-  "$demos/$gan" --data=data --steps=6 --mode=eager --out="$gan/eager" >log
+  "$demos/$gan" --device=cpu --data=data --steps=6 --mode=eager --out="$gan/eager" >log
   cmp "$gan"/{compiled,eager}/metrics.csv
 done
-"$demos/dcgan" --data=data --steps=6 --seed=1 --out=reseeded >log
+"$demos/dcgan" --device=cpu --data=data --steps=6 --seed=1 --out=reseeded >log
 if cmp -s {dcgan/compiled,reseeded}/samples.npy; then fail "--seed changes nothing"; fi
 
 # Every label is 0, which a few steps are enough to learn.
-"$demos/classifier" --data=data --steps=8 --out=classifier >log
+"$demos/classifier" --device=cpu --data=data --steps=8 --out=classifier >log
 expect_in log "Test accuracy: 100.00%"
 
-"$demos/alternating_backward" >log
+"$demos/alternating_backward" --device=cpu >log
 [[ $(grep -c "The gradients equal eager's" log) == 4 ]] || fail "a comparison is missing"
 expect_in log "from matmul, argument 0 -- detached"
 
+expect_error "--device" "$demos/dcgan" --device=tpu
 expect_error "--mode" "$demos/dcgan" --mode=fast
 expect_error "$PWD/nowhere" "$demos/dcgan" --data=nowhere
 truncate -s 1000 data/train-images-idx3-ubyte

@@ -18,13 +18,12 @@ constexpr int64_t kSamples = 2000;
 constexpr int64_t kGridSide = 10;
 
 // [2000, 1, 28, 28], in [0, 1].
-Tensor draw_samples(nn::Sequential& generator) {
+Tensor draw_samples(nn::Sequential& generator, Device device) {
   const NoGradGuard no_grad;
   generator.eval();
   std::vector<Tensor> parts;
-  for (const Tensor& noise :
-       randn({kSamples / 100, 100, kNoiseSize, 1, 1}).unbind()) {
-    parts.push_back((generator(noise) + 1) / 2);
+  for (int64_t drawn = 0; drawn < kSamples; drawn += 100) {
+    parts.push_back((generator(make_noise(100, device)) + 1) / 2);
   }
   return cat(parts);
 }
@@ -32,14 +31,14 @@ Tensor draw_samples(nn::Sequential& generator) {
 }  // namespace
 
 void run_gan(const TrainingFlags& flags, nn::Sequential& generator,
-             const std::function<GanLosses(const Tensor& pixels)>& step) {
+             const GanStep& step) {
   data::Batches batches({load_fashion_mnist(Split::kTrain, flags.data).images},
                         {.batch_size = kBatchSize});
   const int64_t steps = flags.total_steps(batches.per_epoch());
   Metrics metrics({"step", "epoch", "d_loss", "g_loss"});
   Progress progress(steps);
   for (int64_t i = 0; i < steps; ++i) {
-    const Tensor pixels = batches.at(i)[0];
+    const Tensor pixels = batches.at(i)[0].to(flags.device);
     const GanLosses losses = step(pixels);
     const auto d_loss = losses.discriminator.item<double>();
     const auto g_loss = losses.generator.item<double>();
@@ -50,7 +49,7 @@ void run_gan(const TrainingFlags& flags, nn::Sequential& generator,
   }
   progress.finish();
 
-  const Tensor samples = draw_samples(generator);
+  const Tensor samples = draw_samples(generator, flags.device);
   metrics.save(flags.out + "/metrics.csv");
   save_npy(samples, flags.out + "/samples.npy");
   save_image(image_grid(samples.narrow(0, 0, kGridSide * kGridSide), kGridSide),

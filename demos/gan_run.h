@@ -13,9 +13,11 @@ struct GanLosses {
   Tensor discriminator, generator;
 };
 
+using GanStep = std::function<GanLosses(const Tensor& pixels)>;
+
 // Calls `step` with shuffled uint8 batches of Fashion-MNIST, and then writes
 // metrics.csv, samples.png and samples.npy.
 void run_gan(const TrainingFlags& flags, nn::Sequential& generator,
-             const std::function<GanLosses(const Tensor& pixels)>& step);
+             const GanStep& step);
 
 }  // namespace tandem::demos

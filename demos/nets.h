@@ -10,6 +10,10 @@ namespace tandem::demos {
 
 inline constexpr int64_t kNoiseSize = 100;
 
+inline Tensor make_noise(int64_t count, Device device) {
+  return randn({count, kNoiseSize, 1, 1}, {.device = device});
+}
+
 // Noise [N, 100, 1, 1] to images in [-1, 1], by way of 7x7 and 14x14.
 inline nn::Sequential make_generator() {
   const nn::ConvOptions doubling{.stride = 2, .padding = 1, .bias = false};

@@ -18,7 +18,7 @@ constexpr double kPenaltyWeight = 10;
 // How far the critic's slope is from 1, at points between real and fake images.
 Tensor gradient_penalty(const nn::Sequential& critic, const Tensor& real,
                         const Tensor& fake) {
-  const Tensor mix = rand({real.size(0), 1, 1, 1});
+  const Tensor mix = rand({real.size(0), 1, 1, 1}, {.device = real.device()});
   const Tensor between = (mix * real + (1 - mix) * fake).requires_grad_();
   const Tensor slope =
       grad({critic(between).sum()}, {between}, {.create_graph = true})[0];
@@ -32,6 +32,8 @@ void train(const TrainingFlags& flags) {
   nn::Sequential generator = make_generator();
   // Batch norm would mix the images whose slopes the penalty takes one by one.
   nn::Sequential critic = make_discriminator(nn::Identity());
+  generator.to(flags.device);
+  critic.to(flags.device);
   // The critic must keep ahead. A higher rate does that more cheaply than
   // several updates for each of the generator's.
   optim::Adam g_optimizer(generator.parameters(),
@@ -40,7 +42,7 @@ void train(const TrainingFlags& flags) {
 
   const auto step = [&](const Tensor& pixels) {
     const Tensor real = scale_pixels(pixels);
-    const Tensor fake = generator(randn({real.size(0), kNoiseSize, 1, 1}));
+    const Tensor fake = generator(make_noise(real.size(0), flags.device));
 
     c_optimizer.zero_grad();
     const Tensor distance = critic(real).mean() - critic(fake.detach()).mean();
@@ -60,12 +62,11 @@ void train(const TrainingFlags& flags) {
     return GanLosses{c_loss, g_loss};
   };
 
+  auto compiled_step = compile(step);
+  run_gan(flags, generator,
+          flags.compiled ? GanStep(std::ref(compiled_step)) : step);
   if (flags.compiled) {
-    auto compiled_step = compile(step);
-    run_gan(flags, generator, std::ref(compiled_step));
     std::cout << compiled_step.stats() << '\n';
-  } else {
-    run_gan(flags, generator, step);
   }
 }
 

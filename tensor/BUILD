@@ -20,6 +20,16 @@ tandem_library(
     visibility = ["//:__subpackages__"],
 )
 
+tandem_library(
+    name = "cache_folder",
+    srcs = ["cache_folder.cc"],
+    hdrs = ["cache_folder.h"],
+    visibility = [
+        "//cuda:__subpackages__",
+        "//demos/support:__pkg__",
+    ],
+)
+
 # Primitives and kernels as data, and the interface that runs them: all that a
 # back end needs.
 tandem_library(
@@ -45,7 +55,7 @@ tandem_library(
     ],
     visibility = [
         "//compiler:__pkg__",
-        "//cuda:__pkg__",
+        "//cuda:__subpackages__",
         "//tensor/cpu:__pkg__",
     ],
     deps = [
@@ -85,6 +95,7 @@ tandem_library(
         "//:__pkg__",
         "//autograd:__pkg__",
         "//compiler:__pkg__",
+        "//cuda:__pkg__",
         "//nn:__subpackages__",
     ],
     deps = [

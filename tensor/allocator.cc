@@ -35,23 +35,32 @@ void Allocator::reset_peak() {
   stats_.peak_bytes = stats_.live_bytes;
 }
 
+void Allocator::empty_cache() { shrink_cache(Lock(mutex_), 0); }
+
+void Allocator::set_caching(bool caching) {
+  Lock lock(mutex_);
+  caching_ = caching;
+  shrink_cache(std::move(lock), 0);
+}
+
 void* Allocator::acquire(int64_t bytes) {
   const int64_t size = block_size(bytes);
-  const std::lock_guard lock(mutex_);
+  Lock lock(mutex_);
   void* data = nullptr;
   if (auto found = by_size_.find(size);
       found != by_size_.end() && !found->second.empty()) {
-    // The block freed last is the likeliest to be in the processor's cache.
     data = found->second.back()->data;
     cache_.erase(found->second.back());
     found->second.pop_back();
     cached_bytes_ -= size;
   } else {
+    lock.unlock();
     data = source_.allocate(size);
-  }
-  if (data == nullptr) {
-    shrink_cache(0);
-    data = source_.allocate(size);
+    if (data == nullptr) {
+      empty_cache();
+      data = source_.allocate(size);
+    }
+    lock.lock();
   }
   if (data == nullptr) {
     fail("out of memory: cannot allocate ", bytes, " bytes; tensors hold ",
@@ -60,29 +69,50 @@ void* Allocator::acquire(int64_t bytes) {
   stats_.live_bytes += bytes;
   stats_.peak_bytes = std::max(stats_.peak_bytes, stats_.live_bytes);
   cache_limit_ = std::max(cache_limit_, stats_.peak_bytes);
-  ASAN_POISON_MEMORY_REGION(data, size);
-  ASAN_UNPOISON_MEMORY_REGION(data, bytes);
+  expose({data, size}, bytes);
   return data;
 }
 
 void Allocator::release(void* data, int64_t bytes) {
-  const int64_t size = block_size(bytes);
-  ASAN_POISON_MEMORY_REGION(data, size);
-  const std::lock_guard lock(mutex_);
+  const Block block{data, block_size(bytes)};
+  expose(block, 0);
+  Lock lock(mutex_);
   stats_.live_bytes -= bytes;
-  by_size_[size].push_back(cache_.insert(cache_.end(), {data, size}));
-  cached_bytes_ += size;
-  shrink_cache(cache_limit_);
+  auto& same_size = by_size_[block.bytes];
+  // On the host, the block freed last is the likeliest to be in a cache. On a
+  // device, taking the lowest gives each step the addresses of the step before,
+  // so that its graph needs no update.
+  const auto place =
+      source_.on_host
+          ? same_size.end()
+          : std::ranges::lower_bound(same_size, data, std::greater<>(),
+                                     [](auto entry) { return entry->data; });
+  same_size.insert(place, cache_.insert(cache_.end(), block));
+  cached_bytes_ += block.bytes;
+  const int64_t limit = caching_ ? cache_limit_ : 0;
+  shrink_cache(std::move(lock), limit);
 }
 
-void Allocator::shrink_cache(int64_t limit) {
-  for (; cached_bytes_ > limit; cache_.pop_front()) {
-    const Block block = cache_.front();
-    auto& same_size = by_size_[block.bytes];
-    same_size.erase(same_size.begin());
-    cached_bytes_ -= block.bytes;
-    ASAN_UNPOISON_MEMORY_REGION(block.data, block.bytes);
+void Allocator::shrink_cache(Lock lock, int64_t limit) {
+  std::list<Block> evicted;
+  while (cached_bytes_ > limit) {
+    auto& same_size = by_size_[cache_.front().bytes];
+    same_size.erase(std::ranges::find(same_size, cache_.begin()));
+    cached_bytes_ -= cache_.front().bytes;
+    evicted.splice(evicted.end(), cache_, cache_.begin());
+  }
+  lock.unlock();
+  for (const Block& block : evicted) {
+    expose(block, block.bytes);
     source_.free(block.data, block.bytes);
+  }
+}
+
+void Allocator::expose([[maybe_unused]] Block block,
+                       [[maybe_unused]] int64_t bytes) const {
+  if (source_.on_host) {
+    ASAN_POISON_MEMORY_REGION(block.data, block.bytes);
+    ASAN_UNPOISON_MEMORY_REGION(block.data, bytes);
   }
 }
 

@@ -4,9 +4,11 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <list>
 #include <memory>
 #include <mutex>
+#include <utility>
 #include <vector>
 
 #include "absl/container/flat_hash_map.h"
@@ -36,10 +38,12 @@ class Buffer {
   void* data_;
 };
 
-// Where an allocator's blocks come from.
+// Where an allocator's blocks come from. It is never called under the
+// allocator's lock, so it may take locks of its own.
 struct MemorySource {
-  void* (*allocate)(int64_t bytes);  // Null if there is no room.
-  void (*free)(void* block, int64_t bytes);
+  std::function<void*(int64_t bytes)> allocate;  // Null if there is no room.
+  std::function<void(void* block, int64_t bytes)> free;
+  bool on_host = true;
 };
 
 class Allocator {
@@ -47,14 +51,19 @@ class Allocator {
   // The cache holds at most as much as has been live at once, or
   // `min_cache_bytes` if that is more.
   Allocator(MemorySource source, int64_t min_cache_bytes)
-      : source_(source), cache_limit_(min_cache_bytes) {}
-  ~Allocator() { shrink_cache(0); }
+      : source_(std::move(source)), cache_limit_(min_cache_bytes) {}
+  ~Allocator() { empty_cache(); }
 
   MemoryStats stats() const;
   void reset_peak();
 
+  void empty_cache();
+  void set_caching(bool caching);  // Off, for tools that find stale pointers.
+
  private:
   friend class Buffer;
+
+  using Lock = std::unique_lock<std::mutex>;
 
   struct Block {
     void* data;
@@ -63,14 +72,18 @@ class Allocator {
 
   void* acquire(int64_t bytes);
   void release(void* data, int64_t bytes);
-  void shrink_cache(int64_t limit);
+  void shrink_cache(Lock lock, int64_t limit);
+  // Tells AddressSanitizer that only the first `bytes` may be touched.
+  void expose(Block block, int64_t bytes) const;
 
   const MemorySource source_;
   mutable std::mutex mutex_;
   MemoryStats stats_;
+  bool caching_ = true;
   int64_t cache_limit_;
   int64_t cached_bytes_ = 0;
-  std::list<Block> cache_;  // Longest unused first, as is each list below.
+  std::list<Block> cache_;  // Longest unused first.
+  // The next to be handed out last.
   absl::flat_hash_map<int64_t, std::vector<std::list<Block>::iterator>>
       by_size_;
 };

@@ -35,6 +35,19 @@ TEST(Allocator, ReusesABlockForANearbySize) {
   EXPECT_EQ(requests, before);
 }
 
+TEST(Allocator, GivesADeviceTheSameAddressesWhateverTheOrderOfRelease) {
+  Allocator allocator({take, give_back, /*on_host=*/false}, kCapacity);
+  const auto lowest_after = [&](bool first_goes_first) {
+    auto first = std::make_unique<Buffer>(allocator, 64);
+    auto second = std::make_unique<Buffer>(allocator, 64);
+    (first_goes_first ? first : second) = nullptr;
+    first = nullptr;
+    second = nullptr;
+    return Buffer(allocator, 64).data();
+  };
+  EXPECT_EQ(lowest_after(true), lowest_after(false));
+}
+
 TEST(Allocator, CountsLiveBytesAndNotTheCache) {
   Allocator allocator({take, give_back}, kCapacity);
   const Buffer kept(allocator, 100);

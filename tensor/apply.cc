@@ -49,11 +49,10 @@ void execute(const Invocation& invocation) {
   find_executable(invocation)->run(std::span(operands).first(count + 1));
 }
 
-// A check of indices that the host can read costs next to nothing, and running
-// it at once raises its error from the call that made it.
+// Running a check of indices at once raises its error from the call that made
+// it, and spares the storages that a failed plan would lose.
 bool can_check_now(const Invocation& invocation) {
   return invocation.op == Op::kCheckIndices &&
-         invocation.output.device().is_cpu() &&
          !invocation.inputs[0].array->storage()->pending();
 }
 

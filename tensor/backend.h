@@ -6,6 +6,7 @@
 #include <memory>
 #include <span>
 
+#include "absl/functional/function_ref.h"
 #include "tensor/allocator.h"
 #include "tensor/call.h"
 #include "tensor/kernel.h"
@@ -23,6 +24,15 @@ class Executable {
   virtual void run(std::span<void* const> operands) const = 0;
 };
 
+// Stands between a plan and the device, to profit from work that repeats.
+class Replayer {
+ public:
+  virtual ~Replayer() = default;
+
+  // Calls `work`, which runs the same executables on every call.
+  virtual void run(absl::FunctionRef<void()> work) = 0;
+};
+
 class Backend {
  public:
   virtual ~Backend() = default;
@@ -35,6 +45,9 @@ class Backend {
 
   virtual std::unique_ptr<Executable> prepare(const Kernel& kernel) = 0;
   virtual std::unique_ptr<Executable> prepare(const Call& routine) = 0;
+
+  // Null if the device has no use for one.
+  virtual std::unique_ptr<Replayer> make_replayer() { return nullptr; }
 };
 
 }  // namespace tandem::internal

@@ -6,13 +6,23 @@
 
 namespace tandem {
 
+namespace {
+
+internal::Backend& (*find_cuda)(Device) = nullptr;
+
+}  // namespace
+
 internal::Backend& internal::backend(Device device) {
-  if (!device.is_cpu()) {
-    fail("device ", device,
-         " is not available: this version of Tandem has no CUDA back end");
+  if (device.is_cpu()) {
+    return cpu::backend();
   }
-  return cpu::backend();
+  if (find_cuda == nullptr) {
+    fail("CUDA is not available: this program was linked without //cuda");
+  }
+  return find_cuda(device);
 }
+
+void internal::install_cuda(Backend& (*find)(Device)) { find_cuda = find; }
 
 void internal::check_fits(int64_t count, DType dtype, Device device) {
   const int64_t total = backend(device).total_memory();
@@ -23,7 +33,14 @@ void internal::check_fits(int64_t count, DType dtype, Device device) {
   }
 }
 
-Device Device::best() { return cpu(); }
+Device Device::best() {
+  try {
+    internal::backend(cuda());
+    return cuda();
+  } catch (const Error&) {
+    return cpu();
+  }
+}
 
 MemoryStats memory_stats(Device device) {
   return internal::backend(device).allocator().stats();

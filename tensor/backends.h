@@ -9,6 +9,9 @@ namespace tandem::internal {
 // Throws if the device cannot be used.
 Backend& backend(Device device);
 
+// The CUDA back end calls this when it is linked in.
+void install_cuda(Backend& (*find)(Device device));
+
 // Throws if these elements could never fit on the device.
 void check_fits(int64_t count, DType dtype, Device device);
 

@@ -4,6 +4,8 @@
 #include <array>
 #include <bit>
 
+#include "tensor/fail.h"
+
 namespace tandem::internal {
 namespace {
 
@@ -33,6 +35,15 @@ Operand decode_operand(const int64_t*& cursor) {
 }
 
 }  // namespace
+
+void IndexRule::check(std::span<const int64_t> indices) const {
+  for (size_t i = 0; i < indices.size(); ++i) {
+    if ((indices[i] < 0 || indices[i] >= limit) && indices[i] != exempt) {
+      fail(subject, " ", indices[i], " at position ", i,
+           " is out of range; expected 0 to ", limit - 1);
+    }
+  }
+}
 
 void encode_header(Op op, DType dtype, const Attributes& attributes,
                    size_t input_count, Words& words) {

@@ -3,6 +3,7 @@
 #pragma once
 
 #include <cstdint>
+#include <span>
 #include <vector>
 
 #include "tensor/dtype.h"
@@ -23,6 +24,9 @@ struct Window {
 
 // Indices must be in [0, limit), or equal `exempt`.
 struct IndexRule {
+  // Throws for the first that is not.
+  void check(std::span<const int64_t> indices) const;
+
   int64_t limit = 0;
   int64_t exempt = 0;
   const char* subject = nullptr;  // A literal that opens the error message.

@@ -151,9 +151,14 @@ Array copy(const Array& array, const Layout& layout, DType dtype) {
 }
 
 Array copy_to(const Array& array, Device device) {
+  check_fits(array.numel(), array.dtype(), Device::cpu());
+  const Layout layout = dense_like(array.layout());
+  const Array flat =
+      with_layout(array, layout).view(row_major({array.numel()}));
   std::vector<std::byte> staged(array.numel() * size_of(array.dtype()));
-  download(array, array.dtype(), staged.data(), "a copy to another device");
-  return Array::upload(staged.data(), array.shape(), array.dtype(), device);
+  download(flat, array.dtype(), staged.data(), "a copy to another device");
+  return Array::upload(staged.data(), flat.shape(), array.dtype(), device)
+      .view(layout);
 }
 
 void download(const Array& array, DType dtype, void* elements,

@@ -42,6 +42,11 @@ class LruCache {
     return value;
   }
 
+  bool full() const {
+    const std::lock_guard lock(mutex_);
+    return entries_.size() >= capacity_;
+  }
+
   // The one used longest ago first.
   std::vector<std::shared_ptr<const Value>> values() const {
     const std::lock_guard lock(mutex_);

@@ -89,6 +89,10 @@ OpInfo info(Op op) {
       return {"pool_select", OpKind::kRoutine};
     case Op::kPoolScatter:
       return {"pool_scatter", OpKind::kRoutine};
+    case Op::kGather:
+      return {"gather", OpKind::kRoutine};
+    case Op::kScatterAdd:
+      return {"scatter_add", OpKind::kRoutine};
     case Op::kCheckIndices:
       return {"check_indices", OpKind::kRoutine};
   }

@@ -48,7 +48,10 @@ enum class Op : uint8_t {
   kConvWeightGrad,  // (output gradient, input)
   kPoolSelect,      // (values, image): values where image peaks in a window.
   kPoolScatter,     // (pooled, image): adds pooled to where image peaks.
-  kCheckIndices,    // Throws for an index out of range.
+  // Both of these index the middle one of three dimensions. Values are dense.
+  kGather,        // (table, indices)
+  kScatterAdd,    // (picks, indices): adds the picks to a table of zeros.
+  kCheckIndices,  // Throws for an index out of range.
 };
 
 enum class OpKind : uint8_t {

@@ -68,6 +68,11 @@ Shape slid_shape(const char* name, const Shape& input, int64_t channels,
   return shape;
 }
 
+// The corner of `images` that has the sizes of `shape`.
+Array crop(const Array& images, const Shape& shape) {
+  return images.slice(2, 0, shape[2]).slice(3, 0, shape[3]);
+}
+
 // Adds a batch dimension if there is none, and copies unless the matrices are
 // dense and follow each other.
 Array as_matrices(const Array& array) {
@@ -148,11 +153,41 @@ Array slide(Op op, const Array& a, const Array& b, const Window& window,
   if (a.numel() == 0 || b.numel() == 0) {
     return full(channels_last(shape), 0, a.dtype(), a.device());
   }
+  // A transposed convolution's output_padding can leave room for more windows
+  // than it has inputs. No library takes such sizes, so the rest are zeros.
+  const bool forward = op == Op::kConv || op == Op::kPoolSelect;
+  const Shape& windows = forward ? shape : a.shape();
+  const Shape& image = op == Op::kConv            ? a.shape()
+                       : op == Op::kConvInputGrad ? shape
+                                                  : b.shape();
+  if (const Shape all = slid_shape(info(op).name, image, windows[1], window);
+      all != windows) {
+    if (forward) {
+      return copy(crop(slide(op, a, b, window, all), shape),
+                  channels_last(shape), a.dtype());
+    }
+    const Array padded = full(channels_last(all), 0, a.dtype(), a.device());
+    initialize(crop(padded, windows), a);
+    return slide(op, padded, b, window, shape);
+  }
   Array result = Array::blank(channels_last(shape), a.dtype(), a.device());
   const Array first = with_layout(a, channels_last(a.shape()));
   const Array second = with_layout(b, channels_last(b.shape()));
   const std::array<Argument, 2> inputs{first, second};
   apply({op, a.dtype(), inputs, result, {.window = window}});
+  return result;
+}
+
+Array pick(Op op, const Array& values, const Array& indices,
+           const Shape& shape) {
+  if (values.numel() == 0 || indices.numel() == 0) {
+    return full(row_major(shape), 0, values.dtype(), values.device());
+  }
+  Array result =
+      Array::blank(row_major(shape), values.dtype(), values.device());
+  const Array dense = with_layout(values, row_major(values.shape()));
+  const std::array<Argument, 2> inputs{dense, indices};
+  apply({op, values.dtype(), inputs, result});
   return result;
 }
 

@@ -1,4 +1,4 @@
-// Matmul, convolution, pooling and index checks on arrays. These bring their
+// Matmul, convolution, pooling and indexing on arrays. These bring their
 // operands into the layouts that op.h promises a back end.
 #pragma once
 
@@ -22,6 +22,11 @@ Array matmul(const Array& a, const Array& b);
 // A convolution or pooling primitive, whose result has `shape`.
 Array slide(Op op, const Array& a, const Array& b, const Window& window,
             const Shape& shape);
+
+// kGather or kScatterAdd, whose result has `shape`. The indices are int64, have
+// the picks' shape, and have been checked.
+Array pick(Op op, const Array& values, const Array& indices,
+           const Shape& shape);
 
 // Throws, now or when the recording runs, if an int64 index breaks the rule.
 void check_indices(const Array& indices, const IndexRule& rule);

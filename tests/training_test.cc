@@ -21,7 +21,7 @@ int64_t peak_of(const Step& step) {
 class Workloads : public testing::TestWithParam<Workload> {};
 
 TEST_P(Workloads, AreOnePlanOfFewerKernelsAndNoMoreMemory) {
-  const Step step = GetParam().make();
+  const Step step = GetParam().make(Device::cpu());
   auto compiled = compile(std::cref(step));
   // The first steps differ: they make the optimizer's state and the gradients.
   compiled();

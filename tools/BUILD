@@ -6,6 +6,7 @@ sh_test(
         "environment.sh",
         "//:.bazelversion",
         "//:bazelw",
+        "//third_party:cuda_headers.yml",
         "//third_party:environment.yml",
     ],
 )

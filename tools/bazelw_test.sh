@@ -18,7 +18,7 @@ start_afresh() {
   work=$(mktemp -d "$TEST_TMPDIR/XXXXXX")
   mkdir "$work/bin"
   local tool
-  for tool in bash cut dirname find flock mkdir readlink realpath rm sed \
+  for tool in bash cat cut dirname find flock mkdir readlink realpath rm sed \
     sha256sum sleep touch uname cp; do
     ln -s "$(type -P "$tool")" "$work/bin"
   done
@@ -66,7 +66,7 @@ test_installs_once_for_two_runs_at_once() {
   expect_contains "$(run_bazelw two)" "[two]"
   wait $!
   expect_contains "$(<"$work/one")" "[one]"
-  [[ $(wc -l <"$work/installs") == 1 ]] || fail "installed twice"
+  [[ $(grep -c bazel= "$work/installs") == 1 ]] || fail "installed twice"
 }
 
 test_recovers_from_an_interrupted_install() {

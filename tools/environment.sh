@@ -21,8 +21,9 @@ find_installer() {
   return 1
 }
 
-install_environment() {
-  local spec=$1 installer packages
+# Usage: install_packages SPEC PREFIX TITLE [INSTALLER_FLAG...]
+install_packages() {
+  local spec=$1 prefix=$2 installer packages
   installer=$(find_installer) || die \
     "Tandem gets its compiler, Bazel and libraries through micromamba, mamba or conda, and found none of them." \
     "Install one and run this again; micromamba is a single file and needs no root: https://mamba.readthedocs.io"
@@ -31,14 +32,19 @@ install_environment() {
   # add its default channels to one. They agree on a list of packages.
   mapfile -t packages < <(sed -n '/^dependencies:/,$ s/^ *- *\([^ #]*\).*/\1/p' "$spec")
 
-  echo "Installing Tandem's build tools into $TANDEM_PREFIX (once; about 3 GB)..." >&2
-  rm -rf "$TANDEM_PREFIX"
-  # The package cache is our own, because the dates set below reach it through
+  echo "Installing $3 into $prefix..." >&2
+  rm -rf "$prefix"
+  # The package cache is our own, because the dates that Bazel needs reach it through
   # hard links.
   MAMBA_ROOT_PREFIX=$TANDEM_CACHE/mamba CONDA_PKGS_DIRS=$TANDEM_CACHE/mamba/pkgs \
-    "$installer" create --quiet --yes --prefix "$TANDEM_PREFIX" \
+    "$installer" create --quiet --yes --prefix "$prefix" "${@:4}" \
     --override-channels --channel conda-forge "${packages[@]}" </dev/null >&2 ||
     die "$installer could not install $spec. Run the same command to try again."
+}
+
+install_environment() {
+  install_packages "$specs/environment.yml" "$TANDEM_PREFIX" "Tandem's build tools (once; about 3 GB)"
+  install_packages "$specs/cuda_headers.yml" "$TANDEM_PREFIX/cuda" "CUDA's headers" --no-deps
 
   # Bazel calls its install corrupt unless the files are dated 9 years ahead.
   find "$TANDEM_PREFIX/share/bazel/install" -type f -exec touch -d '+50 years' {} +
@@ -46,7 +52,7 @@ install_environment() {
 }
 
 set_up_environment() {
-  local platform spec
+  local platform
   platform=$(uname -sm)
   [[ $platform == "Linux x86_64" ]] ||
     die "Tandem builds on Linux x86_64 only (WSL 2 and containers count), but this is $platform."
@@ -55,9 +61,9 @@ set_up_environment() {
   [[ $TANDEM_CACHE != *[[:space:]]* ]] ||
     die "The build tools cannot live in '$TANDEM_CACHE': set TANDEM_CACHE to a path without spaces."
 
-  # Each version of the file has its own environment, so branches never clash.
-  spec=$(realpath "$(dirname "${BASH_SOURCE[0]}")/../third_party/environment.yml")
-  TANDEM_PREFIX=$TANDEM_CACHE/env-$(sha256sum <"$spec" | cut -c1-12)
+  # Each version of the lists has its own environment, so branches never clash.
+  specs=$(realpath "$(dirname "${BASH_SOURCE[0]}")/../third_party")
+  TANDEM_PREFIX=$TANDEM_CACHE/env-$(cat "$specs"/{environment,cuda_headers}.yml | sha256sum | cut -c1-12)
   export TANDEM_CACHE TANDEM_PREFIX
   [[ -e $TANDEM_PREFIX/.ready ]] && return
 
@@ -69,7 +75,7 @@ set_up_environment() {
       echo "Waiting for another process to install Tandem's build tools..." >&2
       flock 9
     fi
-    [[ -e $TANDEM_PREFIX/.ready ]] || install_environment "$spec"
+    [[ -e $TANDEM_PREFIX/.ready ]] || install_environment
   } 9>"$TANDEM_CACHE/lock"
 }
 

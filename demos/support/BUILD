@@ -5,7 +5,10 @@ tandem_library(
     srcs = ["cli.cc"],
     hdrs = ["cli.h"],
     implementation_deps = ["//tensor:types"],
-    visibility = ["//demos:__pkg__"],
+    visibility = [
+        "//benchmarks:__pkg__",
+        "//demos:__pkg__",
+    ],
     deps = ["@abseil"],
 )
 
@@ -17,6 +20,7 @@ tandem_library(
     ],
     hdrs = ["dataset_cache.h"],
     implementation_deps = [
+        "//tensor:cache_folder",
         "//tensor:types",
         "@abseil",
     ],
@@ -28,6 +32,21 @@ genrule(
     srcs = ["fetch_dataset.sh"],
     outs = ["fetch_dataset.inc"],
     cmd = """(printf 'R"script('; cat $<; echo ')script"') >$@""",
+)
+
+tandem_library(
+    name = "device_flag",
+    srcs = ["device_flag.cc"],
+    hdrs = ["device_flag.h"],
+    visibility = [
+        "//benchmarks:__pkg__",
+        "//demos:__pkg__",
+    ],
+    deps = [
+        "//:tandem",
+        "//tensor:types",
+        "@abseil",
+    ],
 )
 
 tandem_library(
@@ -78,10 +97,13 @@ tandem_library(
     hdrs = ["training_flags.h"],
     implementation_deps = [
         ":cli",
-        "//tensor:types",
+        ":device_flag",
     ],
     visibility = ["//demos:__pkg__"],
-    deps = ["@abseil"],
+    deps = [
+        "//tensor:types",
+        "@abseil",
+    ],
 )
 
 tandem_test(

@@ -14,6 +14,7 @@
 #include <utility>
 
 #include "absl/strings/str_cat.h"
+#include "tensor/cache_folder.h"
 #include "tensor/fail.h"
 
 namespace tandem::demos {
@@ -27,15 +28,8 @@ constexpr std::string_view kFetchScript =
     ;
 
 fs::path cache_root() {
-  constexpr std::pair<const char*, const char*> kChoices[] = {
-      {"TANDEM_CACHE", ""},
-      {"XDG_CACHE_HOME", "tandem"},
-      {"HOME", ".cache/tandem"}};
-  for (const auto& [variable, below] : kChoices) {
-    if (const char* folder = std::getenv(variable);
-        folder != nullptr && *folder != '\0') {
-      return fs::absolute(folder) / below;
-    }
+  if (const auto folder = internal::cache_folder()) {
+    return *folder;
   }
   internal::fail(
       "there is no folder to cache data in: set HOME or TANDEM_CACHE, or pass "

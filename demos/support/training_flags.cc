@@ -6,10 +6,12 @@
 #include <cstdlib>
 #include <cstring>
 #include <filesystem>
+#include <iostream>
 #include <system_error>
 
 #include "absl/flags/flag.h"
 #include "demos/support/cli.h"
+#include "demos/support/device_flag.h"
 #include "tensor/fail.h"
 
 ABSL_FLAG(std::string, mode, "compiled",
@@ -80,6 +82,7 @@ TrainingFlags checked_flags() {
   // --out comes last, so that a mistake elsewhere leaves no folder behind.
   return {
       .compiled = is_compiled(absl::GetFlag(FLAGS_mode)),
+      .device = device_from_flag(),
       .epochs = positive("--epochs", absl::GetFlag(FLAGS_epochs)),
       .steps = steps ? positive("--steps", *steps) : steps,
       .seed = absl::GetFlag(FLAGS_seed),
@@ -95,7 +98,11 @@ int run_training_main(int argc, char** argv, std::string_view usage,
                       absl::FunctionRef<void(const TrainingFlags&)> train) {
   absl::SetFlag(&FLAGS_epochs, defaults.epochs);
   absl::SetFlag(&FLAGS_out, defaults.out);
-  return run_main(argc, argv, usage, [&] { train(checked_flags()); });
+  return run_main(argc, argv, usage, [&] {
+    const TrainingFlags flags = checked_flags();
+    std::cout << "Training on " << describe(flags.device) << '\n';
+    train(flags);
+  });
 }
 
 }  // namespace tandem::demos

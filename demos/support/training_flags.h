@@ -1,5 +1,5 @@
 // The flags that the training demos share:
-// --mode, --epochs, --steps, --seed, --data and --out.
+// --mode, --device, --epochs, --steps, --seed, --data and --out.
 //
 //   void train(const TrainingFlags& flags);
 //
@@ -15,17 +15,18 @@
 #include <string_view>
 
 #include "absl/functional/function_ref.h"
+#include "tensor/device.h"
 
 namespace tandem::demos {
 
 struct TrainingFlags {
   bool compiled;
+  Device device;
   int64_t epochs;
   std::optional<int64_t> steps;
   uint64_t seed;
   std::string data;  // An absolute path, or empty to find or fetch the data.
-  std::string
-      out;  // An absolute path, to a folder that exists and takes files.
+  std::string out;   // An absolute path, to a folder that takes files.
 
   // How many steps to run: --steps if it was given, else --epochs' worth.
   int64_t total_steps(int64_t steps_per_epoch) const {

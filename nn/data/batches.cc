@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "autograd/factories.h"
 #include "autograd/ops.h"
 #include "autograd/tensor_impl.h"
 #include "tensor/fail.h"
@@ -41,6 +42,9 @@ Batches::Batches(std::vector<Tensor> tensors, const BatchOptions& options)
             : options.shuffle ? draw_seed()
                               : 0) {
   const int64_t examples = count_examples(tensors_);
+  for (Tensor& tensor : tensors_) {
+    tensor = tensor.contiguous();  // Once, and not for every batch.
+  }
   const int64_t size = options.batch_size;
   if (size < 1) {
     fail("Batches: batch_size must be positive, but is ", size);
@@ -63,16 +67,14 @@ std::vector<Tensor> Batches::at(int64_t step) {
     epoch_ = step / per_epoch_;
     internal::Draws draws = internal::start_of(~seed_);  // Not manual_seed's.
     draws.counter = static_cast<uint64_t>(epoch_) * examples;
-    order_ = internal::wrap(permutation(examples, draws)).to_vector<int64_t>();
+    order_ = internal::wrap(permutation(examples, draws));
   }
+  const Tensor rows =
+      options_.shuffle ? order_.narrow(0, first, size) : arange(size) + first;
   std::vector<Tensor> batch;
+  batch.reserve(tensors_.size());
   for (const Tensor& tensor : tensors_) {
-    std::vector<Tensor> rows;
-    rows.reserve(size);
-    for (int64_t i = first; i < first + size; ++i) {
-      rows.push_back(tensor.narrow(0, options_.shuffle ? order_[i] : i, 1));
-    }
-    batch.push_back(cat(rows));
+    batch.push_back(tensor.index_select(0, rows));
   }
   return batch;
 }

@@ -41,7 +41,7 @@ class Batches {
   uint64_t seed_;
   int64_t per_epoch_;
   int64_t epoch_ = -1;
-  std::vector<int64_t> order_;  // Of that epoch.
+  Tensor order_;  // Of that epoch.
 };
 
 }  // namespace tandem::data

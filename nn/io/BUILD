@@ -63,6 +63,7 @@ tandem_library(
     hdrs = ["test_files.h"],
     implementation_deps = ["@zlib"],
     visibility = [
+        "//cuda:__subpackages__",
         "//demos:__subpackages__",
         "//tests:__subpackages__",
     ],

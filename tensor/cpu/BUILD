@@ -10,10 +10,11 @@ tandem_library(
     name = "cpu",
     srcs = [
         "backend.cc",
-        "index_check.cc",
-        "index_check.h",
+        "indexing.cc",
+        "indexing.h",
     ],
     hdrs = ["backend.h"],
+    copts = _OPENMP,
     visibility = ["//tensor:__pkg__"],
     deps = [
         ":conv",

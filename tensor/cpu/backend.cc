@@ -7,7 +7,7 @@
 #include "tensor/cpu/block_runner.h"
 #include "tensor/cpu/conv.h"
 #include "tensor/cpu/host_memory.h"
-#include "tensor/cpu/index_check.h"
+#include "tensor/cpu/indexing.h"
 #include "tensor/cpu/matmul.h"
 #include "tensor/cpu/pool.h"
 
@@ -47,8 +47,10 @@ class CpuBackend final : public Backend {
       case Op::kPoolSelect:
       case Op::kPoolScatter:
         return prepare_pool(routine);
+      case Op::kGather:
+      case Op::kScatterAdd:
       case Op::kCheckIndices:
-        return prepare_index_check(routine);
+        return prepare_indexing(routine);
       default:
         LOG(FATAL) << info(routine.op).name << " is not a routine";
     }

@@ -17,16 +17,6 @@ bool is_one_window(const Sliding& s) {
          s.window.padding == Size2d(0) && s.window.dilation == Size2d(1);
 }
 
-// A transposed convolution's output_padding can leave room for one more window,
-// and oneDNN refuses such sizes.
-bool has_spare_window(const Sliding& s) {
-  const auto is_spare = [&](size_t axis) {
-    return s.source(axis, s.out_size[axis], s.window.kernel[axis] - 1) <
-           s.size[axis] + s.window.padding[axis];
-  };
-  return is_spare(0) || is_spare(1);
-}
-
 // Too few input channels to fill a vector, as in a picture.
 bool is_thin(const Sliding& s) {
   return s.window.groups == 1 && s.channels <= 4;
@@ -96,9 +86,8 @@ ConvAlgorithm choose_algorithm(const ConvProblem& problem) {
   if (suits_batching(problem.op, s)) {
     return ConvAlgorithm::kBatched;
   }
-  return has_spare_window(s) || (is_thin(s) && problem.op != Op::kConv)
-             ? ConvAlgorithm::kUnfolded
-             : ConvAlgorithm::kDirect;
+  return is_thin(s) && problem.op != Op::kConv ? ConvAlgorithm::kUnfolded
+                                               : ConvAlgorithm::kDirect;
 }
 
 std::unique_ptr<Executable> prepare_conv(const Call& call) {

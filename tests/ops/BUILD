@@ -12,7 +12,10 @@ tandem_library(
         "reference.h",
         "values.h",
     ],
-    visibility = ["//tests:__subpackages__"],
+    visibility = [
+        "//cuda:__subpackages__",
+        "//tests:__subpackages__",
+    ],
     deps = ["//:tandem"],
 )
 
@@ -27,7 +30,7 @@ tandem_library(
         "trial.h",
     ],
     visibility = [
-        "//cuda:__pkg__",
+        "//cuda:__subpackages__",
         "//tests:__subpackages__",
     ],
     deps = [
@@ -43,7 +46,10 @@ tandem_library(
     hdrs = ["samples.h"],
     # Hundreds of lambdas, which only call optimised code.
     copts = ["-O0"],
-    visibility = ["//tests:__subpackages__"],
+    visibility = [
+        "//cuda:__subpackages__",
+        "//tests:__subpackages__",
+    ],
     deps = [
         ":reference",
         "//:tandem",

@@ -147,6 +147,27 @@ Values slice(const Values& x, int64_t dim, int64_t start, int64_t length) {
   });
 }
 
+Values gather(const Values& x, int64_t dim, const Values& index) {
+  return generate(index.shape, [&](const Index& i) {
+    return x.at(with(i, dim, std::lround(index.at(i))));
+  });
+}
+
+Values index_select(const Values& x, int64_t dim, const Values& index) {
+  return generate(with(x.shape, dim, std::ssize(index.data)),
+                  [&](const Index& i) {
+                    return x.at(with(i, dim, std::lround(index.data[i[dim]])));
+                  });
+}
+
+Values scatter_add(Values x, int64_t dim, const Values& index,
+                   const Values& source) {
+  for_each_index(index.shape, [&](const Index& i) {
+    x.data[x.position(with(i, dim, std::lround(index.at(i))))] += source.at(i);
+  });
+  return x;
+}
+
 Values join(const Values& a, const Values& b, int64_t dim) {
   const int64_t seam = a.shape[dim];
   return generate(with(a.shape, dim, seam + b.shape[dim]), [&](const Index& i) {

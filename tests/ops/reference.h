@@ -29,6 +29,10 @@ Values expand(const Values& x, const Shape& shape);
 Values permute(const Values& x, const Dims& order);
 Values slice(const Values& x, int64_t dim, int64_t start, int64_t length);
 Values join(const Values& a, const Values& b, int64_t dim);
+Values gather(const Values& x, int64_t dim, const Values& index);
+Values index_select(const Values& x, int64_t dim, const Values& index);
+Values scatter_add(Values x, int64_t dim, const Values& index,
+                   const Values& source);
 
 Values matmul(const Values& a, const Values& b);
 Values linear(const Values& x, const Values& weight, const Values& bias);

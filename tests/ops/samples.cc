@@ -142,8 +142,10 @@ Tensor written(const Tensor& x,
 template <class Norm>
 Tensor normalized(const Tensors& in, double eps = 1e-5) {
   Norm norm(in[0].size(1), {.eps = eps, .affine = false});
-  norm.to(in[0].dtype());
-  norm.to(in[0].device());
+  // Moving them to a GPU would be a graph break.
+  const TensorOptions like{in[0].dtype(), in[0].device()};
+  norm.running_mean = zeros({in[0].size(1)}, like);
+  norm.running_var = ones({in[0].size(1)}, like);
   norm.weight = operand(in, 1);
   norm.bias = operand(in, 2);
   if (in.size() > 3) {
@@ -255,6 +257,16 @@ const std::vector<Sample>& samples() {
     {"torch.cat([a, b, a], -3)", many({{{2, 3, 4, 5}, {2, 1, 4, 5}}}), OP(cat({a, b, a}, -3)),
      TRUTH(ref::join(ref::join(a, b, 1), a, 1))},
     {"torch.cat([a, b], 1)", many({{{0}, {2, 3}}}), OP(cat({a, b}, 1)), TRUTH(b)},
+
+    // Indexing.
+    {"a.gather(1, b)",
+     many({{{2, 3}, {2, 5}}, {{4, 4, 5}, {3, 2, 5}}, {{2, 3}, {2, 0}}, {{40, 3, 30}, {40, 2, 30}}}, {kAny, kLabel}),
+     OP(a.gather(1, b)), TRUTH(ref::gather(a, 1, b))},
+    {"a.index_select(-2, b)", many({{{3, 4}, {7}}, {{2, 4, 5}, {}}, {{3, 2}, {0}}, {{5, 3, 300}, {4}}}, {kAny, kLabel}),
+     OP(a.index_select(-2, b)), TRUTH(ref::index_select(a, a.shape.size() - 2, b))},
+    {"a.scatter_add(1, b, c)",
+     many({{{2, 3}, {2, 5}, {2, 5}}, {{4, 4, 5}, {3, 6, 2}, {3, 6, 2}}, {{2, 3}, {2, 0}, {2, 0}}}, {kAny, kLabel}),
+     OP(a.scatter_add(1, b, c)), TRUTH(ref::scatter_add(a, 1, b, c))},
 
     // Views.
     {"a.reshape(-1)", unary(), OP(a.reshape({-1})), TRUTH(ref::reshape(a, {count_of(a.shape)}))},

@@ -1,0 +1,121 @@
+// Ops that pick elements by a tensor of indices. Each sees its operands as
+// [outer, the indexed dimension, inner].
+#include "autograd/ops.h"
+#include "autograd/primitives.h"
+#include "autograd/tensor_impl.h"
+#include "tensor/fail.h"
+#include "tensor/routines.h"
+
+namespace tandem {
+namespace {
+
+using internal::array_of;
+using internal::fail;
+using internal::Op;
+
+// A 0-d tensor counts as a vector of one element.
+Tensor at_least_1d(const char* name, const Tensor& x) {
+  return array_of(x, name).rank() == 0 ? x.unsqueeze(0) : x;
+}
+
+Shape around(const Shape& shape, size_t dim) {
+  Shape folded{1, shape[dim], 1};
+  for (size_t d = 0; d < shape.size(); ++d) {
+    folded[d < dim ? 0 : 2] *= d == dim ? 1 : shape[d];
+  }
+  return folded;
+}
+
+// The indices as int64, each below `size`. They may be on the CPU whatever
+// `device` is, which spares a GPU the wait for the check.
+Tensor checked(const char* subject, const Tensor& index, int64_t size,
+               Device device) {
+  if (index.dtype() != DType::kInt64 && index.dtype() != DType::kInt32) {
+    fail(subject, " must be int64 or int32, not ", index.dtype());
+  }
+  if (size == 0 && index.numel() > 0) {
+    fail(subject, " ", index.shape(), " picks from an empty dimension");
+  }
+  const Tensor wide = index.to(DType::kInt64);
+  internal::check_indices(array_of(wide), {size, 0, subject});
+  return index.device().is_cpu() ? wide.to(device) : wide;
+}
+
+// The corner of `x` that has the index's sizes, but for dimension `spared`.
+Tensor corner(const char* name, Tensor x, const Shape& index, int64_t spared) {
+  const Shape shape = x.shape();
+  bool fits = shape.size() == index.size();
+  for (int64_t d = 0; fits && d < std::ssize(shape); ++d) {
+    fits = d == spared || index[d] <= shape[d];
+    if (d != spared && index[d] < shape[d]) {
+      x = x.narrow(d, 0, index[d]);
+    }
+  }
+  if (!fits) {
+    fail(name, ": index ", index, " must have the dimensions of ", shape,
+         ", and be no larger",
+         spared < 0 ? "" : internal::concat(" outside dimension ", spared));
+  }
+  return x;
+}
+
+}  // namespace
+
+Tensor Tensor::gather(int64_t dim, const Tensor& index) const {
+  constexpr const char* kName = "gather";
+  const Tensor x = at_least_1d(kName, *this);
+  const size_t d = internal::wrap_dim(kName, dim, shape());
+  const Shape picks = at_least_1d(kName, index).shape();
+  const Tensor table = corner(kName, x, picks, d);
+  const Shape folded = around(picks, d);
+  return internal::pick(kName, Op::kGather,
+                        table.reshape(around(table.shape(), d)),
+                        checked("gather: index", index, x.size(d), device())
+                            .reshape(folded),
+                        folded)
+      .reshape(index.shape());
+}
+
+Tensor Tensor::index_select(int64_t dim, const Tensor& index) const {
+  constexpr const char* kName = "index_select";
+  const Tensor x = at_least_1d(kName, *this);
+  const size_t d = internal::wrap_dim(kName, dim, shape());
+  if (array_of(index, kName).rank() > 1 ||
+      (this->dim() == 0 && index.numel() != 1)) {
+    fail(kName,
+         ": index must be a vector, of one element for a 0-d tensor, but is ",
+         index.shape());
+  }
+  Shape picks = x.shape();
+  picks[d] = index.numel();
+  internal::check_shape(kName, picks);
+  const Shape folded = around(picks, d);
+  const Tensor indices =
+      checked("index_select: index", index, x.size(d), device());
+  return internal::pick(kName, Op::kGather, x.reshape(around(x.shape(), d)),
+                        indices.reshape({picks[d], 1}).expand(folded), folded)
+      .reshape(this->dim() == 0 ? Shape{} : picks);
+}
+
+Tensor Tensor::scatter_add(int64_t dim, const Tensor& index,
+                           const Tensor& source) const {
+  constexpr const char* kName = "scatter_add";
+  const Tensor result = at_least_1d(kName, *this).clone();
+  const size_t d = internal::wrap_dim(kName, dim, shape());
+  const Shape picks = at_least_1d(kName, index).shape();
+  const Tensor target = corner(kName, result, picks, d);
+  const Tensor values = corner(kName, at_least_1d(kName, source), picks, -1);
+  if (values.dtype() != dtype()) {
+    fail(kName, ": source must be ", dtype(), ", not ", values.dtype());
+  }
+  const Shape folded = around(picks, d);
+  target.add_(internal::pick(
+                  kName, Op::kScatterAdd, values.reshape(folded),
+                  checked("scatter_add: index", index, result.size(d), device())
+                      .reshape(folded),
+                  around(target.shape(), d))
+                  .reshape(target.shape()));
+  return this->dim() == 0 ? result.squeeze(0) : result;
+}
+
+}  // namespace tandem

@@ -1,0 +1,10 @@
+filegroup(
+    name = "pytorch_scripts",
+    srcs = [
+        "compare.py",
+        "time_pytorch.py",
+        "timing.py",
+        "workloads.py",
+    ],
+    visibility = ["//cuda:__pkg__"],
+)

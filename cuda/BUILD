@@ -1,0 +1,153 @@
+load("//tools:rules.bzl", "tandem_library", "tandem_test")
+
+package(default_visibility = [":__subpackages__"])
+
+tandem_library(
+    name = "cuda",
+    srcs = [
+        "backend.cc",
+        "control.cc",
+        "conv.cc",
+        "conv.h",
+        "kernel_runner.cc",
+        "kernel_runner.h",
+        "matmul.cc",
+        "matmul.h",
+        "routines.cc",
+        "routines.h",
+        "settings.cc",
+    ],
+    hdrs = [
+        "backend.h",
+        "control.h",
+    ],
+    visibility = [
+        ":__subpackages__",
+        "//:__pkg__",
+    ],
+    deps = [
+        ":conv_plan",
+        ":gpu",
+        ":print_kernel",
+        "//cuda/api",
+        "//cuda/device:sources",
+        "//tensor",
+        "//tensor:ir",
+        "@abseil",
+    ],
+    alwayslink = True,  # It installs itself.
+)
+
+tandem_library(
+    name = "stream",
+    srcs = [
+        "graph.cc",
+        "stream.cc",
+    ],
+    hdrs = [
+        "graph.h",
+        "launch.h",
+        "stream.h",
+    ],
+    deps = [
+        "//cuda/api",
+        "//tensor:ir",
+        "@abseil",
+    ],
+)
+
+tandem_library(
+    name = "gpu",
+    srcs = [
+        "cubin.cc",
+        "disk_cache.cc",
+        "functions.cc",
+        "gpu.cc",
+        "memory.cc",
+    ],
+    hdrs = [
+        "cubin.h",
+        "disk_cache.h",
+        "functions.h",
+        "gpu.h",
+        "memory.h",
+    ],
+    deps = [
+        ":stream",
+        "//cuda/api",
+        "//cuda/device:sources",
+        "//tensor:cache_folder",
+        "//tensor:ir",
+        "@abseil",
+    ],
+)
+
+tandem_library(
+    name = "print_kernel",
+    srcs = [
+        "passes.cc",
+        "print_kernel.cc",
+        "tiling.cc",
+    ],
+    hdrs = [
+        "passes.h",
+        "print_kernel.h",
+        "tiling.h",
+    ],
+    deps = [
+        ":stream",
+        "//cuda/device:sources",
+        "//tensor:ir",
+        "@abseil",
+    ],
+)
+
+tandem_library(
+    name = "conv_plan",
+    srcs = [
+        "conv_plan.cc",
+        "descriptor.cc",
+    ],
+    hdrs = [
+        "conv_plan.h",
+        "descriptor.h",
+    ],
+    deps = [
+        "//cuda/api",
+        "//tensor:ir",
+    ],
+)
+
+tandem_test(
+    name = "disk_cache_test",
+    deps = [
+        ":gpu",
+        "//nn/io:test_files",
+    ],
+)
+
+tandem_test(
+    name = "print_kernel_test",
+    deps = [":print_kernel"],
+)
+
+genrule(
+    name = "gpu_check_bundle",
+    testonly = True,
+    srcs = [
+        "//benchmarks:steps",
+        "//benchmarks/peers:pytorch_scripts",
+        "//cuda/checks:bundle.sh",
+        "//cuda/checks:gpu_check",
+        "//cuda/checks:run.sh",
+    ],
+    outs = ["gpu_check.tar.gz"],
+    cmd = " ".join([
+        "$(location //cuda/checks:bundle.sh) $@ $(CC)",
+        "$(location //cuda/checks:run.sh)",
+        "$(location //cuda/checks:gpu_check)",
+        "$(location //benchmarks:steps)",
+        "$(locations //benchmarks/peers:pytorch_scripts)",
+    ]),
+    toolchains = ["@bazel_tools//tools/cpp:current_cc_toolchain"],
+)

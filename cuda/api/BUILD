@@ -1,0 +1,35 @@
+load("//tools:rules.bzl", "tandem_library", "tandem_test")
+
+# NVIDIA's libraries, as tables of functions that are filled at run time.
+tandem_library(
+    name = "api",
+    srcs = [
+        "errors.cc",
+        "libraries.cc",
+        "search_path.cc",
+    ],
+    hdrs = [
+        "cublas.h",
+        "cudnn.h",
+        "driver.h",
+        "libraries.h",
+        "nvrtc.h",
+        "search_path.h",
+        "table.h",
+    ],
+    visibility = ["//cuda:__subpackages__"],
+    deps = [
+        "//tensor:cache_folder",
+        "//tensor:types",
+        "@abseil",
+        "@nvidia",
+    ],
+)
+
+tandem_test(
+    name = "libraries_test",
+    deps = [
+        ":api",
+        "//nn/io:test_files",
+    ],
+)

@@ -1,0 +1,36 @@
+// Loads the driver, NVRTC, cuBLAS and cuDNN. They stay until the process ends.
+#pragma once
+
+#include <string>
+
+namespace tandem::internal::cuda {
+
+struct Cublas;
+struct Cudnn;
+struct Driver;
+struct Nvrtc;
+
+struct Libraries {
+  const Driver& driver;  // Initialised.
+  const Nvrtc& nvrtc;
+  const Cublas& cublas;
+  const Cudnn& cudnn;
+};
+
+// Loads them on the first call. If any is missing, every call throws an Error
+// that says which, and where it was looked for.
+const Libraries& libraries();
+
+// For tests, before the first call of libraries().
+void substitute_libraries(const Libraries* stand_ins);
+
+// One library, which needs no driver to load. `cuda_version` is the newest that
+// the driver runs, such as 13000.
+const Nvrtc& load_nvrtc(int cuda_version);
+const Cublas& load_cublas(int cuda_version);
+const Cudnn& load_cudnn();
+
+// The file that holds a function of a table.
+std::string file_of(const void* function);
+
+}  // namespace tandem::internal::cuda

@@ -1,0 +1,131 @@
+#include "cuda/backend.h"
+
+#include <array>
+#include <atomic>
+#include <mutex>
+
+#include "absl/log/log.h"
+#include "cuda/control.h"
+#include "cuda/conv.h"
+#include "cuda/kernel_runner.h"
+#include "cuda/matmul.h"
+#include "cuda/routines.h"
+#include "tensor/backends.h"
+#include "tensor/fail.h"
+
+namespace tandem::internal::cuda {
+namespace {
+
+class GraphReplayer final : public Replayer {
+ public:
+  explicit GraphReplayer(Stream& stream) : stream_(stream) {}
+  ~GraphReplayer() override { stream_.destroy(graphs_); }
+
+  void run(absl::FunctionRef<void()> work) override {
+    if (tandem::cuda::settings().graphs) {
+      stream_.replay(graphs_, work);
+    } else {
+      work();
+    }
+  }
+
+ private:
+  Stream& stream_;
+  Stream::Graphs graphs_;
+};
+
+class CudaBackend final : public Backend {
+ public:
+  explicit CudaBackend(int index) : gpu_(libraries(), index) {}
+
+  Gpu& gpu() { return gpu_; }
+
+  Allocator& allocator() override { return gpu_.memory.allocator(); }
+
+  int64_t total_memory() const override {
+    return gpu_.stream.properties().memory;
+  }
+
+  void upload(const void* host, void* device, int64_t bytes) override {
+    gpu_.memory.upload(host, device, bytes);
+  }
+
+  void copy(const void* from, void* to, int64_t bytes) override {
+    gpu_.memory.copy(from, to, bytes);
+  }
+
+  void download(const void* device, void* host, int64_t bytes) override {
+    gpu_.memory.download(device, host, bytes);
+  }
+
+  std::unique_ptr<Executable> prepare(const Kernel& kernel) override {
+    return prepare_kernel(gpu_, kernel);
+  }
+
+  std::unique_ptr<Executable> prepare(const Call& routine) override {
+    switch (routine.op) {
+      case Op::kMatmul:
+        return is_floating(routine.dtype)
+                   ? prepare_matmul(gpu_, routine)
+                   : prepare_integer_matmul(gpu_, routine);
+      case Op::kConv:
+      case Op::kConvInputGrad:
+      case Op::kConvWeightGrad:
+        return prepare_conv(gpu_, plans_, routine);
+      case Op::kPoolSelect:
+      case Op::kPoolScatter:
+        return prepare_pool(gpu_, routine);
+      case Op::kGather:
+      case Op::kScatterAdd:
+        return prepare_indexing(gpu_, routine);
+      case Op::kCheckIndices:
+        return prepare_index_check(gpu_, routine);
+      default:
+        LOG(FATAL) << info(routine.op).name << " is not a routine";
+    }
+  }
+
+  std::unique_ptr<Replayer> make_replayer() override {
+    return std::make_unique<GraphReplayer>(gpu_.stream);
+  }
+
+ private:
+  Gpu gpu_;
+  ConvPlans plans_{1024};
+};
+
+// Every op comes through here, so a back end that exists is found with no lock.
+CudaBackend& backend_of(Device device) {
+  static std::array<std::atomic<CudaBackend*>, 64> backends{};
+  static std::mutex mutex;
+  const auto index = static_cast<size_t>(device.index());
+  if (index < backends.size() && backends[index] != nullptr) {
+    return *backends[index];
+  }
+  const int count = std::min<int>(count_gpus(), backends.size());
+  if (device.is_cpu() || device.index() >= count) {
+    fail("device ", device, " is not available as a GPU: this machine has ",
+         count);
+  }
+  const std::lock_guard lock(mutex);
+  if (backends[index] == nullptr) {
+    backends[index] = new CudaBackend(device.index());
+  }
+  return *backends[index];
+}
+
+[[maybe_unused]] const bool kInstalled =
+    (install_cuda([](Device device) -> Backend& { return backend_of(device); }),
+     true);
+
+}  // namespace
+
+int count_gpus() {
+  int count = 0;
+  TANDEM_CALL(libraries().driver, cuDeviceGetCount, &count);
+  return count;
+}
+
+Gpu& gpu(Device device) { return backend_of(device).gpu(); }
+
+}  // namespace tandem::internal::cuda

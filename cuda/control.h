@@ -1,0 +1,38 @@
+// Asking about GPUs, and setting how they compute. Using one needs none of
+// this:
+//
+//   model.to(Device::cuda());
+#pragma once
+
+#include <string>
+
+#include "tensor/device.h"
+
+namespace tandem::cuda {
+
+// No GPU counts unless the driver, NVRTC, cuBLAS and cuDNN all load.
+bool is_available();
+int device_count();
+
+// These three throw, saying what is missing, if the device cannot be used.
+std::string get_device_name(Device device = Device::cuda());
+// Waits for all the work that has been queued. Reading a value does so too.
+void synchronize(Device device = Device::cuda());
+// Gives the memory that no tensor uses back to the driver.
+void empty_cache(Device device = Device::cuda());
+
+// For the whole process, with PyTorch's defaults.
+struct Settings {
+  // TF32 rounds float32 operands to 10 bits of mantissa, for the tensor cores.
+  bool matmul_allow_tf32 = false;
+  bool conv_allow_tf32 = true;
+  // Uses only algorithms whose results repeat bit for bit.
+  bool deterministic = false;
+  // Replays a compiled plan that repeats as a CUDA graph.
+  bool graphs = true;
+};
+
+Settings settings();
+void set_settings(const Settings& settings);
+
+}  // namespace tandem::cuda

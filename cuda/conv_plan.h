@@ -1,0 +1,42 @@
+// Chooses and runs a cuDNN engine for a convolution or one of its gradients.
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <variant>
+
+#include "cuda/descriptor.h"
+#include "tensor/call.h"
+
+namespace tandem::internal::cuda {
+
+// What the choice depends on, beside the call.
+struct ConvDemands {
+  int64_t alignment = 16;  // In bytes, of all three operands.
+  bool allow_tf32 = true;
+  bool deterministic = false;
+};
+
+// The GPU to plan for: a handle, or, with none at hand, device properties.
+using ConvTarget = std::variant<cudnnHandle_t, Descriptor>;
+
+class ConvPlan {
+ public:
+  // Takes the first engine that cuDNN's heuristics offer and the demands allow.
+  // Nothing is timed, so the choice repeats.
+  ConvPlan(const Cudnn& cudnn, const ConvTarget& target, const Call& call,
+           const ConvDemands& demands);
+
+  int64_t workspace_bytes() const { return workspace_bytes_; }
+
+  // `operands` are the call's two inputs and its output.
+  void enqueue(cudnnHandle_t handle, const std::array<void*, 3>& operands,
+               void* workspace) const;
+
+ private:
+  const Cudnn& cudnn_;
+  Descriptor plan_;
+  int64_t workspace_bytes_;
+};
+
+}  // namespace tandem::internal::cuda

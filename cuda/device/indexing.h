@@ -1,0 +1,66 @@
+// Gather and scatter-add between a table [outer, size, inner] and the picks
+// [outer, picks, inner] that indices make along its middle dimension. An index
+// out of range is skipped: the check that comes first reports it.
+
+template <class T, class Index>
+struct Arguments {
+  alignas(8) const T* values;
+  alignas(8) const Int64* indices;
+  alignas(8) T* out;
+  alignas(8) Index count;
+  alignas(8) Index size;
+  alignas(8) Index picks;
+  alignas(8) Index inner;
+  alignas(8) Index outer_stride;  // These three are the indices'.
+  alignas(8) Index pick_stride;
+  alignas(8) Index inner_stride;
+};
+
+// Where pick `i` is in the table, or -1.
+template <class T, class Index>
+__device__ Index place_of(const Arguments<T, Index>& a, Index i) {
+  const Index column = i % a.inner;
+  const Index pick = i / a.inner % a.picks;
+  const Index outer = i / a.inner / a.picks;
+  const Int64 index =
+      TANDEM_ACCESS(a.indices + outer * a.outer_stride + pick * a.pick_stride +
+                    column * a.inner_stride);
+  return index >= 0 && index < a.size
+             ? (outer * a.size + Index(index)) * a.inner + column
+             : -1;
+}
+
+// A thread for each pick.
+template <class T, class Index>
+__device__ void gather(const Arguments<T, Index>& a) {
+  if (const auto i = thread_number<Index>(); i < a.count) {
+    const Index place = place_of(a, i);
+    TANDEM_ACCESS(a.out + i) =
+        place < 0 ? T{} : TANDEM_ACCESS(a.values + place);
+  }
+}
+
+// A thread for each pick, so sums are taken in any order. `out` starts as
+// zeros.
+template <class T, class Index>
+__device__ void scatter_atomically(const Arguments<T, Index>& a) {
+  if (const auto i = thread_number<Index>(); i < a.count) {
+    if (const Index place = place_of(a, i); place >= 0) {
+      atomicAdd(&TANDEM_ACCESS(a.out + place), TANDEM_ACCESS(a.values + i));
+    }
+  }
+}
+
+// A thread for each line of picks.
+template <class T, class Index>
+__device__ void scatter_in_order(const Arguments<T, Index>& a) {
+  const auto line = thread_number<Index>();
+  for (Index pick = 0; line < a.count && pick < a.picks; ++pick) {
+    const Index i =
+        (line / a.inner * a.picks + pick) * a.inner + line % a.inner;
+    if (const Index place = place_of(a, i); place >= 0) {
+      T& total = TANDEM_ACCESS(a.out + place);
+      total = op_add(total, TANDEM_ACCESS(a.values + i));
+    }
+  }
+}

@@ -1,0 +1,244 @@
+// What every kernel's source starts with. NVRTC has no standard headers.
+//
+// Each primitive is a function named after it, which must agree with
+// tensor/cpu/block_ops.cc and tensor/random_bits.h.
+
+// NOLINTBEGIN(google-runtime-int)
+using Int64 = long long;
+using UInt64 = unsigned long long;
+// NOLINTEND(google-runtime-int)
+using UInt8 = unsigned char;
+
+// Every access to global memory goes through this, so that a test can check it.
+#ifndef TANDEM_ACCESS
+#define TANDEM_ACCESS(pointer) (*(pointer))
+#endif
+
+// Memory.
+
+// Neighbouring elements, which move in one instruction.
+template <class T, int kWidth>
+struct alignas(sizeof(T) * kWidth) Pack {
+  T lanes[kWidth];
+};
+
+template <int kWidth, class T>
+__device__ Pack<T, kWidth> load(const T* from) {
+  using Whole = Pack<T, kWidth>;
+  return TANDEM_ACCESS(reinterpret_cast<const Whole*>(from));
+}
+
+template <int kWidth, class T>
+__device__ void store(T* to, const Pack<T, kWidth>& pack) {
+  using Whole = Pack<T, kWidth>;
+  TANDEM_ACCESS(reinterpret_cast<Whole*>(to)) = pack;
+}
+
+template <int kWidth, class T>
+__device__ Pack<T, kWidth> load(const T* from, Int64 stride) {
+  Pack<T, kWidth> pack;
+  for (int lane = 0; lane < kWidth; ++lane) {
+    pack.lanes[lane] = TANDEM_ACCESS(from + lane * stride);
+  }
+  return pack;
+}
+
+template <int kWidth, class T>
+__device__ void store(T* to, const Pack<T, kWidth>& pack, Int64 stride) {
+  for (int lane = 0; lane < kWidth; ++lane) {
+    TANDEM_ACCESS(to + lane * stride) = pack.lanes[lane];
+  }
+}
+
+// Types.
+
+// Integers compute as unsigned, so that overflow wraps.
+template <class T>
+struct Traits {
+  using Wrapping = UInt64;
+  static constexpr bool kFloating = false;
+};
+template <>
+struct Traits<float> {
+  using Wrapping = float;
+  static constexpr bool kFloating = true;
+};
+template <>
+struct Traits<double> {
+  using Wrapping = double;
+  static constexpr bool kFloating = true;
+};
+
+constexpr Int64 kLowest = -0x7fffffffffffffff - 1;
+
+template <class T>
+__device__ auto wrapping(T x) {
+  return static_cast<typename Traits<T>::Wrapping>(x);
+}
+
+template <class T>
+__device__ bool is_nan(T x) {
+  return x != x;  // NOLINT(misc-redundant-expression)
+}
+
+// Pointwise primitives.
+
+// clang-format off
+template <class T> __device__ T op_neg(T x) { return T(-wrapping(x)); }
+template <class T> __device__ T op_sign(T x) { return T(int{double(x) > 0} - int{double(x) < 0}); }
+template <class T> __device__ T op_relu(T x) { return x <= T{} ? T{} : x; }
+template <class T> __device__ T op_exp(T x) { return exp(x); }
+template <class T> __device__ T op_log(T x) { return log(x); }
+template <class T> __device__ T op_log1p(T x) { return log1p(x); }
+template <class T> __device__ T op_sqrt(T x) { return sqrt(x); }
+template <class T> __device__ T op_sin(T x) { return sin(x); }
+template <class T> __device__ T op_cos(T x) { return cos(x); }
+template <class T> __device__ T op_tanh(T x) { return tanh(x); }
+template <class T> __device__ T op_sigmoid(T x) { return 1 / (1 + exp(-x)); }
+template <class T> __device__ T op_add(T a, T b) { return T(wrapping(a) + wrapping(b)); }
+template <class T> __device__ T op_sub(T a, T b) { return T(wrapping(a) - wrapping(b)); }
+template <class T> __device__ T op_mul(T a, T b) { return T(wrapping(a) * wrapping(b)); }
+template <class T> __device__ T op_div(T a, T b) { return a / b; }
+template <class T> __device__ T op_maximum(T a, T b) { return a > b || is_nan(a) ? a : b; }
+template <class T> __device__ T op_minimum(T a, T b) { return a < b || is_nan(a) ? a : b; }
+template <class T> __device__ bool op_eq(T a, T b) { return a == b; }
+template <class T> __device__ bool op_ne(T a, T b) { return a != b; }
+template <class T> __device__ bool op_lt(T a, T b) { return a < b; }
+template <class T> __device__ bool op_le(T a, T b) { return a <= b; }
+template <class T> __device__ T op_where(bool c, T a, T b) { return c ? a : b; }
+// clang-format on
+
+template <class To, class From>
+__device__ To op_copy(From x) {
+  if constexpr (Traits<From>::kFloating && !Traits<To>::kFloating &&
+                To(2) != To(1)) {  // Not bool.
+    return To(x >= From(-0x1p63) && x < From(0x1p63) ? Int64(x) : kLowest);
+  } else {
+    return To(x);
+  }
+}
+
+template <class T>
+__device__ T op_abs(T x) {
+  if constexpr (Traits<T>::kFloating) {
+    return fabs(x);
+  } else {
+    return Int64(x) < 0 ? op_neg(x) : x;
+  }
+}
+
+template <class T>
+__device__ T op_pow(T base, T exponent) {
+  if constexpr (Traits<T>::kFloating) {
+    return pow(base, exponent);
+  } else {
+    Int64 remaining = exponent;
+    if (remaining < 0 && Int64(base) != 1 && Int64(base) != -1) {
+      return 0;
+    }
+    remaining = remaining < 0 ? remaining & 1 : remaining;
+    UInt64 result = 1;
+    for (UInt64 square = wrapping(base); remaining > 0; remaining /= 2) {
+      result *= remaining % 2 == 1 ? square : 1;
+      square *= square;
+    }
+    return T(result);
+  }
+}
+
+// Generators.
+
+inline __device__ UInt64 random_bits(UInt64 key, UInt64 counter) {
+  UInt64 z = key + (counter + 1) * 0x9e3779b97f4a7c15;
+  z = (z ^ (z >> 30)) * 0xbf58476d1ce4e5b9;
+  z = (z ^ (z >> 27)) * 0x94d049bb133111eb;
+  return z ^ (z >> 31);
+}
+
+template <class T>
+__device__ T op_uniform(UInt64 key, UInt64 counter) {
+  constexpr int kDigits = sizeof(T) == 4 ? 24 : 53;
+  return T(Int64(random_bits(key, counter) >> (64 - kDigits))) /
+         T(Int64{1} << kDigits);
+}
+
+template <class T>
+__device__ T op_normal(UInt64 key, UInt64 counter) {
+  const UInt64 bits = random_bits(key, counter);
+  const T radius = T((bits >> 32) + 1) * T(0x1p-32);
+  const T turns = T(bits & 0xffffffff) * T(0x1p-32);
+  return sqrt(-2 * log(radius)) * cos(2 * T(3.141592653589793) * turns);
+}
+
+template <class T>
+__device__ T op_random_int(UInt64 key, UInt64 counter, UInt64 range) {
+  return T(__umul64hi(random_bits(key, counter), range));
+}
+
+// Reductions. They accumulate as double or Int64, as the CPU's do, so that the
+// order of a sum seldom shows in a float32 result.
+
+template <class T>
+struct Sum {
+  __device__ void add(T x) { value = op_add(value, x); }
+
+  T value = 0;
+};
+
+template <class T>
+struct Max {
+  __device__ void add(T x) { value = op_maximum(value, x); }
+
+  // The first is the bits of -infinity.
+  T value = Traits<T>::kFloating ? T(__longlong_as_double(-0x10000000000000))
+                                 : T(kLowest);
+};
+
+// A block is whole warps, at most this many threads, and both of its sides are
+// powers of two. Every thread must call the two functions below.
+// Kernels are bounded to (kMaxThreads, 1): without the 1, the assembler spills
+// registers to fit more blocks on a multiprocessor.
+constexpr unsigned kMaxThreads = 256;
+constexpr unsigned kWarp = 32;
+
+// Combines the threads of each row, and leaves the result with the first.
+template <class Total>
+__device__ void reduce_along_x(Total& total) {
+  for (unsigned gap = 1; gap < kWarp && gap < blockDim.x; gap *= 2) {
+    total.add(__shfl_xor_sync(0xffffffff, total.value, gap));
+  }
+  if (blockDim.x <= kWarp) {
+    return;
+  }
+  __shared__ decltype(total.value) by_warp[kMaxThreads / kWarp];
+  const unsigned warp = (threadIdx.y * blockDim.x + threadIdx.x) / kWarp;
+  if (threadIdx.x % kWarp == 0) {
+    by_warp[warp] = total.value;
+  }
+  __syncthreads();
+  for (unsigned i = 1; threadIdx.x == 0 && i < blockDim.x / kWarp; ++i) {
+    total.add(by_warp[warp + i]);
+  }
+  __syncthreads();  // The next call writes the same memory.
+}
+
+// Combines the threads of each column, and leaves the result with the first.
+template <class Total>
+__device__ void reduce_along_y(Total& total) {
+  __shared__ decltype(total.value) by_thread[kMaxThreads];
+  const unsigned self = threadIdx.y * blockDim.x + threadIdx.x;
+  for (unsigned gap = blockDim.y / 2; gap > 0; gap /= 2) {
+    by_thread[self] = total.value;
+    __syncthreads();
+    if (threadIdx.y < gap) {
+      total.add(by_thread[self + gap * blockDim.x]);
+    }
+    __syncthreads();
+  }
+}
+
+// The routines' threads form one row.
+template <class Index>
+__device__ Index thread_number() {
+  return Index(blockIdx.x) * Index(blockDim.x) + Index(threadIdx.x);
+}

@@ -1,0 +1,28 @@
+// The other headers of this folder, which are code for the GPU, as text.
+#pragma once
+
+#include <cstdint>
+#include <string_view>
+
+#include "tensor/dtype.h"
+
+namespace tandem::internal::cuda {
+
+extern const std::string_view kPrelude;
+extern const std::string_view kIndexingSource;
+extern const std::string_view kMatmulSource;
+extern const std::string_view kPoolSource;
+
+inline constexpr int64_t kMaxThreads = 256;  // As in the prelude.
+inline constexpr int64_t kWarp = 32;
+
+// What the prelude calls a type.
+const char* type_name(DType dtype);
+
+// The type for offsets up to `extent`. 32-bit arithmetic is much the faster,
+// and the limit leaves it room to step past the end.
+inline const char* index_type(int64_t extent) {
+  return extent < (int64_t{1} << 30) ? "int" : "Int64";
+}
+
+}  // namespace tandem::internal::cuda

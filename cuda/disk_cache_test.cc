@@ -1,0 +1,66 @@
+#include "cuda/disk_cache.h"
+
+#include <sys/stat.h>
+
+#include "nn/io/test_files.h"
+
+namespace tandem::internal::cuda {
+namespace {
+
+class Disk : public testing::Test {
+ protected:
+  std::string only_file() const {
+    return folder_ + "/" + test::names_in(folder_).at(0);
+  }
+
+  const std::string folder_ = test::new_folder() + "/new/kernels";
+  const std::string value_{"a\0b", 3};
+};
+
+TEST_F(Disk, KeepsAValueForAnotherProcessInAPrivateFolder) {
+  DiskCache(folder_).store("key", value_);
+  EXPECT_EQ(DiskCache(folder_).find("key"), value_);
+  EXPECT_EQ(DiskCache(folder_).find("other key"), std::nullopt);
+  EXPECT_EQ(test::names_in(folder_).size(), 1);
+  EXPECT_EQ(std::filesystem::status(folder_).permissions(),
+            std::filesystem::perms::owner_all);
+}
+
+TEST_F(Disk, TakesAnyDamageForAMiss) {
+  const DiskCache cache(folder_);
+  cache.store("key", value_);
+  const std::string whole = test::read_file(only_file());
+  for (size_t i = 0; i < whole.size(); ++i) {
+    std::string changed = whole;
+    changed[i] ^= 1;
+    for (const std::string& damaged : {changed, whole.substr(0, i)}) {
+      test::write_file(only_file(), damaged);
+      EXPECT_EQ(cache.find("key"), std::nullopt) << "at byte " << i;
+    }
+  }
+}
+
+TEST_F(Disk, NeverGivesAnotherKeysValue) {
+  const DiskCache cache(folder_);
+  cache.store("first", value_);
+  const std::string firsts = test::read_file(only_file());
+  std::filesystem::remove(only_file());
+  cache.store("other", value_);
+  test::write_file(only_file(), firsts);
+  EXPECT_EQ(cache.find("other"), std::nullopt);
+}
+
+TEST_F(Disk, IgnoresAFolderThatOthersCanWrite) {
+  DiskCache(folder_).store("key", value_);
+  chmod(folder_.c_str(), 0777);
+  EXPECT_EQ(DiskCache(folder_).find("key"), std::nullopt);
+}
+
+TEST_F(Disk, DoesWithoutAFolder) {
+  const DiskCache cache("/dev/null/kernels");
+  cache.store("key", value_);
+  EXPECT_EQ(cache.find("key"), std::nullopt);
+}
+
+}  // namespace
+}  // namespace tandem::internal::cuda

@@ -1,0 +1,36 @@
+// Everything that belongs to one GPU. It lasts as long as the process.
+#pragma once
+
+#include "cuda/api/libraries.h"
+#include "cuda/functions.h"
+#include "cuda/memory.h"
+#include "cuda/stream.h"
+
+struct cublasContext;
+struct cudnnContext;
+
+namespace tandem::internal::cuda {
+
+class Gpu {
+ public:
+  Gpu(const Libraries& libraries, int index)
+      : libraries(libraries),
+        stream(libraries.driver, index),
+        memory(stream),
+        functions(stream, libraries.nvrtc) {}
+
+  // Each is made on first use, and bound to the stream.
+  cublasContext* cublas_handle();
+  cudnnContext* cudnn_handle();
+
+  const Libraries& libraries;
+  Stream stream;
+  Memory memory;
+  Functions functions;
+
+ private:
+  cublasContext* cublas_ = nullptr;
+  cudnnContext* cudnn_ = nullptr;
+};
+
+}  // namespace tandem::internal::cuda

@@ -1,0 +1,147 @@
+#include "cuda/graph.h"
+
+#include <utility>
+
+#include "absl/cleanup/cleanup.h"
+#include "tensor/error.h"
+
+namespace tandem::internal::cuda {
+namespace {
+
+// The driver copies the arguments before the call that takes these returns.
+class NodeParams {
+ public:
+  explicit NodeParams(const KernelLaunch& launch)
+      : arguments_(const_cast<int64_t*>(launch.arguments.data())) {
+    params_.func = launch.function;
+    params_.gridDimX = launch.grid.x;
+    params_.gridDimY = launch.grid.y;
+    params_.blockDimX = launch.block.x;
+    params_.blockDimY = launch.block.y;
+    params_.gridDimZ = params_.blockDimZ = 1;
+    params_.kernelParams = &arguments_;
+  }
+  NodeParams(const NodeParams&) = delete;
+
+  const CUDA_KERNEL_NODE_PARAMS* get() const { return &params_; }
+
+ private:
+  void* arguments_;
+  CUDA_KERNEL_NODE_PARAMS params_{};
+};
+
+}  // namespace
+
+bool Graph::launch(std::vector<Launch>& launches) {
+  if (++runs_ == 1 || given_up_) {
+    return false;
+  }
+  try {
+    if (!update(launches)) {
+      // A build costs as much as many runs save.
+      if (++builds_ > 4 + runs_ / 64) {
+        --builds_;
+        clear();
+        return false;
+      }
+      build(launches);
+    }
+  } catch (const Error&) {
+    // Nothing has run. If the fault is real, plain launches will report it.
+    clear();
+    given_up_ = true;
+    ++counts_.failures;
+    return false;
+  }
+  launches_ = std::exchange(launches, {});
+  TANDEM_CALL(driver_, cuGraphLaunch, executable_, stream_);
+  ++counts_.launches;
+  return true;
+}
+
+void Graph::build(const std::vector<Launch>& launches) {
+  clear();
+  TANDEM_CALL(driver_, cuGraphCreate, &graph_, 0);
+  for (const Launch& launch : launches) {
+    // A chain, since the launches share memory in the order of a stream.
+    const CUgraphNode* previous = nodes_.empty() ? nullptr : &nodes_.back();
+    const size_t count = nodes_.empty() ? 0 : 1;
+    CUgraphNode node = nullptr;
+    if (const auto* kernel = std::get_if<KernelLaunch>(&launch)) {
+      TANDEM_CALL(driver_, cuGraphAddKernelNode, &node, graph_, previous, count,
+                  NodeParams(*kernel).get());
+    } else {
+      CUgraph child = capture(std::get<LibraryLaunch>(launch));
+      const absl::Cleanup destroy = [&] { driver_.cuGraphDestroy(child); };
+      TANDEM_CALL(driver_, cuGraphAddChildGraphNode, &node, graph_, previous,
+                  count, child);
+    }
+    nodes_.push_back(node);
+  }
+  TANDEM_CALL(driver_, cuGraphInstantiateWithFlags, &executable_, graph_, 0);
+  ++counts_.builds;
+}
+
+// An update does not affect the launches of the graph that are queued already.
+// The driver refuses one that changes the shape of the work, as when a library
+// picks other kernels for another alignment.
+bool Graph::update(const std::vector<Launch>& launches) {
+  if (executable_ == nullptr || launches.size() != launches_.size()) {
+    return false;
+  }
+  for (size_t i = 0; i < launches.size(); ++i) {
+    if (launches[i] == launches_[i]) {
+      continue;
+    }
+    if (launches[i].index() != launches_[i].index()) {
+      return false;
+    }
+    CUresult status = CUDA_SUCCESS;
+    if (const auto* kernel = std::get_if<KernelLaunch>(&launches[i])) {
+      status = driver_.cuGraphExecKernelNodeSetParams(
+          executable_, nodes_[i], NodeParams(*kernel).get());
+      ++counts_.kernel_updates;
+    } else {
+      CUgraph child = capture(std::get<LibraryLaunch>(launches[i]));
+      status = driver_.cuGraphExecChildGraphNodeSetParams(executable_,
+                                                          nodes_[i], child);
+      driver_.cuGraphDestroy(child);
+      ++counts_.library_updates;
+    }
+    if (status != CUDA_SUCCESS) {
+      return false;
+    }
+  }
+  return true;
+}
+
+CUgraph Graph::capture(const LibraryLaunch& launch) const {
+  // The global mode would forbid other threads to allocate meanwhile.
+  TANDEM_CALL(driver_, cuStreamBeginCapture, stream_,
+              CU_STREAM_CAPTURE_MODE_THREAD_LOCAL);
+  CUgraph graph = nullptr;
+  try {
+    launch.enqueue();
+  } catch (...) {
+    if (driver_.cuStreamEndCapture(stream_, &graph) == CUDA_SUCCESS) {
+      driver_.cuGraphDestroy(graph);
+    }
+    throw;
+  }
+  TANDEM_CALL(driver_, cuStreamEndCapture, stream_, &graph);
+  return graph;
+}
+
+// The driver keeps an executable until its queued launches have finished.
+void Graph::clear() {
+  if (executable_ != nullptr) {
+    driver_.cuGraphExecDestroy(std::exchange(executable_, nullptr));
+  }
+  if (graph_ != nullptr) {
+    driver_.cuGraphDestroy(std::exchange(graph_, nullptr));
+  }
+  nodes_.clear();
+  launches_.clear();
+}
+
+}  // namespace tandem::internal::cuda

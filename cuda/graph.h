@@ -1,0 +1,55 @@
+// A list of launches that repeats, kept as a CUDA graph with a node for each.
+//
+// The graph reserves no memory and freezes no value. A plan allocates on every
+// run as it does on the CPU, and hands over the launches that it wants; nodes
+// that differ from last time, in a scalar or an address, are updated.
+#pragma once
+
+#include <cstdint>
+#include <vector>
+
+#include "cuda/launch.h"
+
+namespace tandem::internal::cuda {
+
+struct GraphCounts {
+  int64_t launches = 0;
+  int64_t builds = 0;
+  int64_t kernel_updates = 0;
+  int64_t library_updates = 0;  // Each is a capture of one call.
+  int64_t failures = 0;         // Graphs given up for plain launches.
+};
+
+// Use it, and destroy it, with its stream locked.
+class Graph {
+ public:
+  Graph(const Driver& driver, CUstream stream, GraphCounts& counts)
+      : driver_(driver), stream_(stream), counts_(counts) {}
+  Graph(const Graph&) = delete;
+  Graph& operator=(const Graph&) = delete;
+  ~Graph() { clear(); }
+
+  // Queues all of `launches`, which it takes, or returns false and queues none.
+  // It declines the first time, which lets the libraries warm up.
+  bool launch(std::vector<Launch>& launches);
+
+ private:
+  void build(const std::vector<Launch>& launches);
+  bool update(const std::vector<Launch>& launches);
+  CUgraph capture(const LibraryLaunch& launch) const;
+  void clear();
+
+  const Driver& driver_;
+  CUstream stream_;
+  GraphCounts& counts_;
+
+  CUgraph graph_ = nullptr;  // Its nodes name those of the executable.
+  CUgraphExec executable_ = nullptr;
+  std::vector<CUgraphNode> nodes_;
+  std::vector<Launch> launches_;  // What the executable does now.
+  int64_t runs_ = 0;
+  int64_t builds_ = 0;
+  bool given_up_ = false;
+};
+
+}  // namespace tandem::internal::cuda

@@ -1,0 +1,106 @@
+// cuBLAS is column-major, so it sees each row-major matrix as its transpose.
+// The row-major C = A B is thus its C' = B' A': the operands change places.
+#include "cuda/matmul.h"
+
+#include <climits>
+
+#include "cuda/api/cublas.h"
+#include "cuda/control.h"
+#include "tensor/fail.h"
+
+namespace tandem::internal::cuda {
+namespace {
+
+struct Matrices {
+  explicit Matrices(const Layout& layout)
+      : operation(equivalent(layout, row_major(layout.shape)) ? CUBLAS_OP_N
+                                                              : CUBLAS_OP_T),
+        leading(
+            static_cast<int>(layout.shape[operation == CUBLAS_OP_N ? 2 : 1])),
+        spacing(layout.shape[1] * layout.shape[2]) {}
+
+  cublasOperation_t operation;
+  int leading;
+  int64_t spacing;
+};
+
+struct Product {
+  template <class T, class One, class Batched>
+  cublasStatus_t enqueue(cublasHandle_t handle, One one, Batched batched,
+                         const void* left, const void* right, void* out) const {
+    const T alpha = 1;
+    const T beta = 0;
+    const auto* a_data = static_cast<const T*>(left);
+    const auto* b_data = static_cast<const T*>(right);
+    auto* c_data = static_cast<T*>(out);
+    return batch == 1
+               ? one(handle, b.operation, a.operation, n, m, k, &alpha, b_data,
+                     b.leading, a_data, a.leading, &beta, c_data, n)
+               : batched(handle, b.operation, a.operation, n, m, k, &alpha,
+                         b_data, b.leading, b.spacing, a_data, a.leading,
+                         a.spacing, &beta, c_data, n, int64_t{m} * n, batch);
+  }
+
+  DType dtype;
+  int batch, m, k, n;
+  Matrices a, b;
+};
+
+Product product_of(const Call& call) {
+  const Layout& a = call.inputs[0].layout;
+  const Layout& b = call.inputs[1].layout;
+  const auto checked = [&](int64_t size) {
+    if (size > INT_MAX) {
+      fail("matmul: cuBLAS takes sizes up to ", INT_MAX,
+           ", but the operands are ", a.shape, " and ", b.shape);
+    }
+    return static_cast<int>(size);
+  };
+  return {call.dtype,          checked(a.shape[0]), checked(a.shape[1]),
+          checked(a.shape[2]), checked(b.shape[2]), Matrices(a),
+          Matrices(b)};
+}
+
+class Matmul final : public Executable {
+ public:
+  Matmul(Gpu& gpu, const Call& call) : gpu_(gpu), product_(product_of(call)) {
+    encode(call, key_);
+  }
+
+  void run(std::span<void* const> operands) const override {
+    const bool tf32 = tandem::cuda::settings().matmul_allow_tf32;
+    Words identity = key_;
+    identity.insert(identity.end(),
+                    {tf32, word_of(operands[0]), word_of(operands[1]),
+                     word_of(operands[2])});
+    gpu_.stream.submit(LibraryLaunch{
+        LibraryLaunch::Kind::kMatmul, std::move(identity),
+        [&cublas = gpu_.libraries.cublas, handle = gpu_.cublas_handle(),
+         product = product_, tf32, a = operands[0], b = operands[1],
+         c = operands[2]] {
+          TANDEM_CALL(cublas, cublasSetMathMode, handle,
+                      tf32 ? CUBLAS_TF32_TENSOR_OP_MATH : CUBLAS_DEFAULT_MATH);
+          cublas.check(product.dtype == DType::kFloat32
+                           ? product.enqueue<float>(
+                                 handle, cublas.cublasSgemm,
+                                 cublas.cublasSgemmStridedBatched, a, b, c)
+                           : product.enqueue<double>(
+                                 handle, cublas.cublasDgemm,
+                                 cublas.cublasDgemmStridedBatched, a, b, c),
+                       "gemm");
+        }});
+  }
+
+ private:
+  Gpu& gpu_;
+  Product product_;
+  Words key_;
+};
+
+}  // namespace
+
+std::unique_ptr<Executable> prepare_matmul(Gpu& gpu, const Call& call) {
+  return std::make_unique<Matmul>(gpu, call);
+}
+
+}  // namespace tandem::internal::cuda

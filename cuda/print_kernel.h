@@ -1,0 +1,31 @@
+// Prints a pass as CUDA. Sizes and strides are arguments, so passes that differ
+// only in those share their source, and a new batch size compiles nothing.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "cuda/passes.h"
+#include "cuda/tiling.h"
+#include "tensor/call.h"
+
+namespace tandem::internal::cuda {
+
+struct PrintedKernel {
+  // An argument that is known only at run time.
+  struct Slot {
+    size_t argument;
+    int operand;
+    int64_t scalar_bytes;  // 0 for a pointer.
+  };
+
+  std::string source;  // It follows the prelude.
+  Words arguments;
+  std::vector<Slot> slots;
+};
+
+// If the tiling splits, reduction i goes to pointer `first_partial + i`.
+PrintedKernel print_kernel(const Pass& pass, const Tiling& tiling,
+                           int first_partial);
+
+}  // namespace tandem::internal::cuda

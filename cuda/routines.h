@@ -1,0 +1,18 @@
+// The routines that no library of NVIDIA's has.
+#pragma once
+
+#include <memory>
+
+#include "cuda/gpu.h"
+#include "tensor/backend.h"
+
+namespace tandem::internal::cuda {
+
+std::unique_ptr<Executable> prepare_pool(Gpu& gpu, const Call& call);
+std::unique_ptr<Executable> prepare_indexing(Gpu& gpu, const Call& call);
+std::unique_ptr<Executable> prepare_integer_matmul(Gpu& gpu, const Call& call);
+
+// It reads the indices on the host, and so waits for the device.
+std::unique_ptr<Executable> prepare_index_check(Gpu& gpu, const Call& call);
+
+}  // namespace tandem::internal::cuda

@@ -1,0 +1,115 @@
+#include "cuda/stream.h"
+
+#include <array>
+#include <utility>
+
+#include "absl/cleanup/cleanup.h"
+
+namespace tandem::internal::cuda {
+namespace {
+
+Properties properties_of(const Driver& driver, CUdevice device) {
+  const auto attribute = [&](CUdevice_attribute which) {
+    int value = 0;
+    TANDEM_CALL(driver, cuDeviceGetAttribute, &value, which, device);
+    return value;
+  };
+  std::array<char, 256> name{};
+  TANDEM_CALL(driver, cuDeviceGetName, name.data(), name.size() - 1, device);
+  size_t memory = 0;
+  TANDEM_CALL(driver, cuDeviceTotalMem, &memory, device);
+  return {name.data(),
+          attribute(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR) * 10 +
+              attribute(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR),
+          attribute(CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT),
+          static_cast<int64_t>(memory)};
+}
+
+}  // namespace
+
+Stream::Stream(const Driver& driver, int index) : driver_(driver) {
+  CUdevice device = 0;
+  TANDEM_CALL(driver_, cuDeviceGet, &device, index);
+  properties_ = properties_of(driver_, device);
+  // cuBLAS and cuDNN work in the primary context.
+  TANDEM_CALL(driver_, cuDevicePrimaryCtxRetain, &context_, device);
+  const Lock locked = lock();
+  TANDEM_CALL(driver_, cuStreamCreate, &handle_, CU_STREAM_NON_BLOCKING);
+}
+
+Stream::Lock Stream::lock() {
+  Lock locked(mutex_);
+  TANDEM_CALL(driver_, cuCtxSetCurrent, context_);
+  return locked;
+}
+
+void Stream::submit(Launch launch) {
+  const Lock locked = lock();
+  if (replaying_ != nullptr) {
+    held_.push_back(std::move(launch));
+  } else {
+    enqueue(launch);
+  }
+}
+
+// The lock is held throughout. So if another thread is handed memory that a
+// held-back launch uses, its own work on it still comes later.
+void Stream::replay(Graphs& graphs, absl::FunctionRef<void()> work) {
+  const Lock locked = lock();
+  replaying_ = &graphs;
+  stretch_ = 0;
+  const absl::Cleanup stop = [&] {
+    replaying_ = nullptr;
+    held_.clear();
+  };
+  work();
+  flush();
+}
+
+// The driver may have shut down, if the process is ending.
+void Stream::destroy(Graphs& graphs) noexcept {
+  const Lock locked(mutex_);
+  driver_.cuCtxSetCurrent(context_);
+  graphs.clear();
+}
+
+void Stream::flush() {
+  if (held_.empty()) {
+    return;
+  }
+  std::vector<Launch> launches = std::exchange(held_, {});
+  if (stretch_ == replaying_->size()) {
+    replaying_->emplace_back(driver_, handle_, counts_);
+  }
+  // A graph of one launch would save nothing.
+  if (Graph& graph = (*replaying_)[stretch_++];
+      launches.size() == 1 || !graph.launch(launches)) {
+    for (const Launch& launch : launches) {
+      enqueue(launch);
+    }
+  }
+}
+
+void Stream::synchronize() {
+  const Lock locked = lock();
+  flush();
+  TANDEM_CALL(driver_, cuStreamSynchronize, handle_);
+}
+
+GraphCounts Stream::graph_counts() {
+  const Lock locked(mutex_);
+  return counts_;
+}
+
+void Stream::enqueue(const Launch& launch) const {
+  if (const auto* kernel = std::get_if<KernelLaunch>(&launch)) {
+    void* arguments = const_cast<int64_t*>(kernel->arguments.data());
+    TANDEM_CALL(driver_, cuLaunchKernel, kernel->function, kernel->grid.x,
+                kernel->grid.y, 1, kernel->block.x, kernel->block.y, 1,
+                /*sharedMemBytes=*/0, handle_, &arguments, nullptr);
+  } else {
+    std::get<LibraryLaunch>(launch).enqueue();
+  }
+}
+
+}  // namespace tandem::internal::cuda

@@ -1,0 +1,67 @@
+// A GPU's context and its one stream. All work on the device is in that
+// stream's order, which is why freed memory can be handed out again at once.
+#pragma once
+
+#include <cstdint>
+#include <deque>
+#include <mutex>
+#include <string>
+#include <vector>
+
+#include "absl/functional/function_ref.h"
+#include "cuda/graph.h"
+#include "cuda/launch.h"
+
+namespace tandem::internal::cuda {
+
+struct Properties {
+  std::string name;
+  int architecture;  // 90 for sm_90.
+  int multiprocessors;
+  int64_t memory;  // In bytes.
+};
+
+// Thread-safe.
+class Stream {
+ public:
+  Stream(const Driver& driver, int index);
+
+  // Gives this thread sole use of the stream and of the libraries' handles, and
+  // makes the context current. Hold one around every call to NVIDIA's code.
+  // Locks nest.
+  using Lock = std::unique_lock<std::recursive_mutex>;
+  [[nodiscard]] Lock lock();
+
+  void submit(Launch launch);
+
+  // Calls `work`, holds back what it submits, and queues that as a graph. If it
+  // needs the stream meanwhile, each stretch between is a graph of its own.
+  using Graphs = std::deque<Graph>;
+  void replay(Graphs& graphs, absl::FunctionRef<void()> work);
+  void destroy(Graphs& graphs) noexcept;
+
+  // Queues whatever is held back. The caller holds a lock.
+  void flush();
+  void synchronize();
+
+  const Driver& driver() const { return driver_; }
+  CUstream handle() const { return handle_; }
+  const Properties& properties() const { return properties_; }
+  GraphCounts graph_counts();
+
+ private:
+  void enqueue(const Launch& launch) const;
+
+  const Driver& driver_;
+  Properties properties_;
+  CUcontext context_ = nullptr;
+  CUstream handle_ = nullptr;
+
+  std::recursive_mutex mutex_;
+  Graphs* replaying_ = nullptr;
+  size_t stretch_ = 0;
+  std::vector<Launch> held_;
+  GraphCounts counts_;
+};
+
+}  // namespace tandem::internal::cuda

@@ -1,0 +1,101 @@
+#include "cuda/tiling.h"
+
+#include <algorithm>
+#include <bit>
+
+#include "cuda/device/sources.h"
+
+namespace tandem::internal::cuda {
+namespace {
+
+// With fewer, a kernel waits on latency, and more threads serve it better.
+constexpr int64_t kMinElementsToWiden = 1024;
+constexpr int64_t kBlocksPerMultiprocessor = 4;
+constexpr int64_t kMinStepsPerThread = 4;
+
+int64_t threads_for(int64_t steps, int64_t most) {
+  return static_cast<int64_t>(std::bit_ceil<uint64_t>(std::min(steps, most)));
+}
+
+// Calls visit(operand, element size, strides) for each operand that a thread
+// would read or write in one piece.
+template <class Visit>
+void for_each_stream(const Pass& pass, Visit visit) {
+  const Kernel& kernel = pass.kernel;
+  for (size_t i = 0; i < kernel.inputs.size(); ++i) {
+    const Kernel::Input& input = kernel.inputs[i];
+    if (input.source == Kernel::Source::kArray && input.strides.back() == 1) {
+      visit(pass.operands[i], size_of(input.dtype), input.strides);
+    }
+  }
+  for (size_t i = 0; i < kernel.outputs.size(); ++i) {
+    const Kernel::Output& output = kernel.outputs[i];
+    if (output.op == Op::kCopy && output.strides.back() == 1) {
+      visit(pass.operands[kernel.inputs.size() + i], size_of(pass.stored[i]),
+            output.strides);
+    }
+  }
+}
+
+}  // namespace
+
+Tiling::Tiling(const Kernel& kernel, int width, int multiprocessors)
+    : width(width) {
+  const Kernel::Output* reduction = nullptr;
+  for (const Kernel::Output& output : kernel.outputs) {
+    if (output.op != Op::kCopy) {
+      reduction = &output;
+      ++reductions;
+    }
+  }
+  results = 1;
+  for (int64_t d = 0; d < std::ssize(kernel.loops); ++d) {
+    const bool reduces = reduction != nullptr && reduction->strides[d] == 0;
+    (reduces ? reduced : kept).push_back(d);
+    results *= reduces ? 1 : kernel.loops[d];
+  }
+  along_rows =
+      !reduced.empty() && reduced.back() + 1 == std::ssize(kernel.loops);
+  kept_steps = results / (along_rows ? 1 : width);
+  reduced_steps = numel(kernel.loops) / width / kept_steps;
+
+  const int64_t reducing = threads_for(
+      reduced_steps,
+      kMaxThreads / (along_rows ? 1 : threads_for(kept_steps, kWarp)));
+  const int64_t keeping = std::max(
+      threads_for(kept_steps, kMaxThreads / reducing), kWarp / reducing);
+  block = {static_cast<unsigned>(along_rows ? reducing : keeping),
+           static_cast<unsigned>(along_rows ? keeping : reducing)};
+  grid.x = (kept_steps + keeping - 1) / keeping;
+  grid.y = std::max<int64_t>(
+      std::min(kBlocksPerMultiprocessor * multiprocessors / grid.x,
+               reduced_steps / (reducing * kMinStepsPerThread)),
+      1);
+}
+
+int widest(const Pass& pass) {
+  const Shape& loops = pass.kernel.loops;
+  if (numel(loops) < kMinElementsToWiden) {
+    return 1;
+  }
+  int64_t largest = 0;
+  int64_t distances =
+      loops.back();  // Or-ed together, as width is a power of 2.
+  for_each_stream(pass, [&](int, int64_t size, const Shape& strides) {
+    largest = std::max<int64_t>({largest, size, 4});
+    for (size_t d = 0; d + 1 < strides.size(); ++d) {
+      distances |= strides[d];
+    }
+  });
+  return largest > 0 && distances % (16 / largest) == 0 ? 16 / largest : 1;
+}
+
+bool is_aligned(const Pass& pass, int width, std::span<void* const> pointers) {
+  bool aligned = true;
+  for_each_stream(pass, [&](int operand, int64_t size, const Shape&) {
+    aligned = aligned && word_of(pointers[operand]) % (size * width) == 0;
+  });
+  return aligned;
+}
+
+}  // namespace tandem::internal::cuda

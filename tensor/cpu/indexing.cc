@@ -1,0 +1,102 @@
+#include "tensor/cpu/indexing.h"
+
+#include <algorithm>
+#include <type_traits>
+
+#include "tensor/cpu/parallel.h"
+
+namespace tandem::internal::cpu {
+namespace {
+
+class IndexCheck final : public Executable {
+ public:
+  explicit IndexCheck(const Call& call)
+      : rule_(call.attributes.indices),
+        count_(numel(call.inputs[0].layout.shape)) {}
+
+  void run(std::span<void* const> operands) const override {
+    rule_.check({static_cast<const int64_t*>(operands[0]), count_});
+  }
+
+ private:
+  IndexRule rule_;
+  size_t count_;
+};
+
+// An index out of range is skipped: the check that comes first reports it.
+template <class T>
+class Indexing final : public Executable {
+ public:
+  explicit Indexing(const Call& call)
+      : gathers_(call.op == Op::kGather),
+        indices_(call.inputs[1].layout),
+        size_((gathers_ ? call.inputs[0] : call.output).layout.shape[1]) {}
+
+  void run(std::span<void* const> operands) const override {
+    const auto* from = static_cast<const T*>(operands[0]);
+    const auto* indices = static_cast<const int64_t*>(operands[1]);
+    auto* to = static_cast<T*>(operands[2]);
+    const int64_t outer = indices_.shape[0];
+    const int64_t table = size_ * indices_.shape[2];
+    const int parts = count_parts(outer, numel(indices_.shape) * 2);
+    for_each_part(parts, outer, [&](int, int64_t begin, int64_t end) {
+      if (gathers_) {
+        for_each_run(indices, begin, end,
+                     [&](int64_t pick, int64_t place, int64_t length) {
+                       std::copy_n(from + place, length, to + pick);
+                     });
+        return;
+      }
+      std::fill(to + begin * table, to + end * table, T{});
+      for_each_run(
+          indices, begin, end,
+          [&](int64_t pick, int64_t place, int64_t length) {
+            using Wrapping =
+                std::conditional_t<std::is_integral_v<T>, uint64_t, T>;
+            std::transform(
+                to + place, to + place + length, from + pick, to + place,
+                [](Wrapping a, Wrapping b) { return static_cast<T>(a + b); });
+          });
+    });
+  }
+
+ private:
+  // Calls visit(offset among the picks, offset in the table, length) for each
+  // run of elements that share an index.
+  template <class Visit>
+  void for_each_run(const int64_t* indices, int64_t begin, int64_t end,
+                    Visit visit) const {
+    const int64_t picks = indices_.shape[1];
+    const int64_t inner = indices_.shape[2];
+    const int64_t stride = indices_.strides[2];
+    const int64_t length = stride == 0 ? inner : 1;
+    for (int64_t row = begin * picks; row < end * picks; ++row) {
+      const int64_t* line = indices + row / picks * indices_.strides[0] +
+                            row % picks * indices_.strides[1];
+      for (int64_t column = 0; column < inner; column += length) {
+        if (const int64_t index = line[column * stride];
+            index >= 0 && index < size_) {
+          visit(row * inner + column,
+                (row / picks * size_ + index) * inner + column, length);
+        }
+      }
+    }
+  }
+
+  bool gathers_;
+  Layout indices_;
+  int64_t size_;
+};
+
+}  // namespace
+
+std::unique_ptr<Executable> prepare_indexing(const Call& call) {
+  if (call.op == Op::kCheckIndices) {
+    return std::make_unique<IndexCheck>(call);
+  }
+  return visit_dtype(call.dtype, [&](auto zero) -> std::unique_ptr<Executable> {
+    return std::make_unique<Indexing<decltype(zero)>>(call);
+  });
+}
+
+}  // namespace tandem::internal::cpu

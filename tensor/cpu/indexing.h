@@ -1,0 +1,12 @@
+// The routines that take indices: kGather, kScatterAdd and kCheckIndices.
+#pragma once
+
+#include <memory>
+
+#include "tensor/backend.h"
+
+namespace tandem::internal::cpu {
+
+std::unique_ptr<Executable> prepare_indexing(const Call& call);
+
+}  // namespace tandem::internal::cpu
