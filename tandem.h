@@ -29,4 +29,5 @@
 #include "nn/sequential.h"
 #include "tensor/anomaly.h"
 #include "tensor/memory.h"
+#include "tensor/profiler.h"
 // IWYU pragma: end_exports

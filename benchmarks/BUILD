@@ -23,6 +23,7 @@ tandem_library(
         "//:tandem",
         "//demos/support:cli",
         "//demos/support:device_flag",
+        "@abseil",
         "@benchmark",
     ],
 )

@@ -8,13 +8,19 @@
 #include <algorithm>
 #include <chrono>
 #include <functional>
+#include <iostream>
 #include <vector>
 
+#include "absl/flags/flag.h"
 #include "benchmark/benchmark.h"
 #include "benchmarks/workloads.h"
 #include "demos/support/cli.h"
 #include "demos/support/device_flag.h"
 #include "tandem.h"
+
+ABSL_FLAG(
+    std::string, profile, "",
+    "In place of the benchmarks, profiles 20 compiled steps of this workload.");
 
 namespace tandem::benchmarks {
 namespace {
@@ -66,8 +72,28 @@ void measure(benchmark::State& state, const Workload& workload, bool compiled,
   }
 }
 
+void profile(const Workload& workload, Device device) {
+  auto step = compile(workload.make(device));
+  for (int i = 0; i < kWarmUpSteps; ++i) {
+    step();
+  }
+  const Profiler profiler;
+  for (int i = 0; i < 20; ++i) {
+    step();
+  }
+  std::cout << profiler.table();
+}
+
 void run() {
   const Device device = demos::device_from_flag();
+  if (const std::string name = absl::GetFlag(FLAGS_profile); !name.empty()) {
+    const std::vector<Workload> all = workloads();
+    const auto found = std::ranges::find(all, name, &Workload::name);
+    if (found == all.end()) {
+      throw Error("--profile: there is no workload '" + name + "'");
+    }
+    return profile(*found, device);
+  }
   benchmark::AddCustomContext("device", demos::describe(device));
   for (const Workload& workload : workloads()) {
     for (bool compiled : {false, true}) {

@@ -10,6 +10,7 @@
 #include "compiler/fuse.h"
 #include "compiler/plan_memory.h"
 #include "tensor/backends.h"
+#include "tensor/timeline.h"
 
 namespace tandem::internal::compiler {
 
@@ -39,7 +40,7 @@ Plan::Plan(Graph graph, const char* origin)
 }
 
 void Plan::run(Buffers& buffers, const Words& arguments) const {
-  if (replayer_ != nullptr) {
+  if (replayer_ != nullptr && Timeline::current() == nullptr) {
     replayer_->run([&] { run_steps(buffers, arguments); });
   } else {
     run_steps(buffers, arguments);
@@ -75,7 +76,13 @@ void Plan::run_steps(Buffers& buffers, const Words& arguments) const {
       provide(output, buffers);
       operands.push_back(address(output.use));
     }
-    executables_[i]->run(operands);
+    if (Timeline* timeline = Timeline::current()) {
+      timeline->run(step.kernel ? Work(*step.kernel) : Work(step.routine),
+                    schedule_.values[step.outputs[0].use.value].device,
+                    *executables_[i], operands);
+    } else {
+      executables_[i]->run(operands);
+    }
     release(step.releases);
   }
 }

@@ -58,6 +58,8 @@ class CudaBackend final : public Backend {
     gpu_.memory.download(device, host, bytes);
   }
 
+  void synchronize() override { gpu_.stream.synchronize(); }
+
   std::unique_ptr<Executable> prepare(const Kernel& kernel) override {
     return prepare_kernel(gpu_, kernel);
   }

@@ -42,11 +42,11 @@ class Conv final : public Executable {
             ? buffer.emplace(gpu_.memory.allocator(), plan->workspace_bytes())
                   .data()
             : nullptr;
-    gpu_.stream.submit(LibraryLaunch{
-        LibraryLaunch::Kind::kConv,
-        {word_of(plan.get()), word_of(pointers[0]), word_of(pointers[1]),
-         word_of(pointers[2]), word_of(workspace)},
-        [=] { plan->enqueue(handle, pointers, workspace); }});
+    gpu_.stream.submit(
+        LibraryLaunch{LibraryLaunch::Kind::kConv,
+                      {word_of(plan.get())},
+                      {pointers[0], pointers[1], pointers[2], workspace},
+                      [=] { plan->enqueue(handle, pointers, workspace); }});
   }
 
  private:

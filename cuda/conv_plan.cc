@@ -211,8 +211,8 @@ class Planner {
               return false;
             case CUDNN_NUMERICAL_NOTE_NONDETERMINISTIC:
               return !demands_.deterministic;
-            // The transforms lose digits too.
             case CUDNN_NUMERICAL_NOTE_TENSOR_CORE:
+              return may_round || type_ == CUDNN_DATA_DOUBLE;
             case CUDNN_NUMERICAL_NOTE_REDUCED_PRECISION_REDUCTION:
             case CUDNN_NUMERICAL_NOTE_FFT:
             case CUDNN_NUMERICAL_NOTE_WINOGRAD:

@@ -1,17 +1,33 @@
 #include "cuda/functions.h"
 
+#include <algorithm>
+
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "cuda/cubin.h"
 #include "cuda/device/sources.h"
 #include "tensor/cache_folder.h"
+#include "tensor/fail.h"
 
 namespace tandem::internal::cuda {
 
-Functions::Functions(Stream& stream, const Nvrtc& nvrtc)
+Functions::Functions(Stream& stream, Memory& memory, const Nvrtc& nvrtc)
     : stream_(stream),
+      memory_(memory),
       nvrtc_(nvrtc),
-      disk_(cache_folder() ? *cache_folder() / "kernels" : "") {}
+      disk_(cache_folder() ? *cache_folder() / "kernels" : "") {
+  int count = 0;
+  TANDEM_CALL(nvrtc_, nvrtcGetNumSupportedArchs, &count);
+  std::vector<int> known(count);
+  TANDEM_CALL(nvrtc_, nvrtcGetSupportedArchs, known.data());
+  if (const Properties& gpu = stream_.properties();
+      std::ranges::count(known, gpu.architecture) == 0) {
+    fail("CUDA is not available: ", gpu.name, " is sm_", gpu.architecture,
+         ", but NVRTC ", nvrtc_version(nvrtc_), " compiles for sm_",
+         absl::StrJoin(known, ", sm_"),
+         "; set TANDEM_CUDA_PATH to the libraries of another CUDA");
+  }
+}
 
 CUfunction Functions::find(const std::string& source) {
   const Stream::Lock lock = stream_.lock();
@@ -21,9 +37,11 @@ CUfunction Functions::find(const std::string& source) {
   const std::string cubin = cubin_of(absl::StrCat(kPrelude, source));
   CUmodule module = nullptr;
   CUfunction function = nullptr;
-  TANDEM_CALL(stream_.driver(), cuModuleLoadData, &module, cubin.data());
-  TANDEM_CALL(stream_.driver(), cuModuleGetFunction, &function, module,
-              "kernel");
+  memory_.with_room([&] {
+    TANDEM_CALL(stream_.driver(), cuModuleLoadData, &module, cubin.data());
+    TANDEM_CALL(stream_.driver(), cuModuleGetFunction, &function, module,
+                "kernel");
+  });
   return loaded_[source] = function;
 }
 

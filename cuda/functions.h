@@ -7,13 +7,15 @@
 #include "absl/container/flat_hash_map.h"
 #include "cuda/api/libraries.h"
 #include "cuda/disk_cache.h"
+#include "cuda/memory.h"
 #include "cuda/stream.h"
 
 namespace tandem::internal::cuda {
 
 class Functions {
  public:
-  Functions(Stream& stream, const Nvrtc& nvrtc);
+  // Throws if NVRTC cannot compile for this GPU.
+  Functions(Stream& stream, Memory& memory, const Nvrtc& nvrtc);
 
   // `source` follows the prelude, and defines `kernel`. It comes from memory,
   // else from the disk, else from the compiler.
@@ -23,6 +25,7 @@ class Functions {
   std::string cubin_of(const std::string& source) const;
 
   Stream& stream_;
+  Memory& memory_;
   const Nvrtc& nvrtc_;
   DiskCache disk_;
   absl::flat_hash_map<std::string, CUfunction> loaded_;

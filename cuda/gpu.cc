@@ -13,8 +13,11 @@ cublasHandle_t Gpu::cublas_handle() {
     constexpr size_t kWorkspaceBytes = 32 << 20;
     cublasHandle_t handle = nullptr;
     CUdeviceptr workspace = 0;
-    TANDEM_CALL(libraries.cublas, cublasCreate, &handle);
-    TANDEM_CALL(libraries.driver, cuMemAlloc, &workspace, kWorkspaceBytes);
+    memory.with_room(
+        [&] { TANDEM_CALL(libraries.cublas, cublasCreate, &handle); });
+    memory.with_room([&] {
+      TANDEM_CALL(libraries.driver, cuMemAlloc, &workspace, kWorkspaceBytes);
+    });
     // In this order, because setting the stream resets the workspace.
     TANDEM_CALL(libraries.cublas, cublasSetStream, handle, stream.handle());
     TANDEM_CALL(libraries.cublas, cublasSetWorkspace, handle,
@@ -28,7 +31,8 @@ cudnnHandle_t Gpu::cudnn_handle() {
   const Stream::Lock lock = stream.lock();
   if (cudnn_ == nullptr) {
     cudnnHandle_t handle = nullptr;
-    TANDEM_CALL(libraries.cudnn, cudnnCreate, &handle);
+    memory.with_room(
+        [&] { TANDEM_CALL(libraries.cudnn, cudnnCreate, &handle); });
     TANDEM_CALL(libraries.cudnn, cudnnSetStream, handle, stream.handle());
     cudnn_ = handle;
   }

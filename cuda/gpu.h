@@ -17,7 +17,7 @@ class Gpu {
       : libraries(libraries),
         stream(libraries.driver, index),
         memory(stream),
-        functions(stream, libraries.nvrtc) {}
+        functions(stream, memory, libraries.nvrtc) {}
 
   // Each is made on first use, and bound to the stream.
   cublasContext* cublas_handle();

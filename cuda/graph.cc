@@ -1,5 +1,6 @@
 #include "cuda/graph.h"
 
+#include <algorithm>
 #include <utility>
 
 #include "absl/cleanup/cleanup.h"
@@ -30,33 +31,50 @@ class NodeParams {
   CUDA_KERNEL_NODE_PARAMS params_{};
 };
 
+// The driver would let a library's node change its kernels, but then keeps the
+// old ones' cluster shape. Tandem's own kernels have no clusters.
+bool are_alike(const Launch& a, const Launch& b) {
+  const auto* library = std::get_if<LibraryLaunch>(&a);
+  return a.index() == b.index() &&
+         (library == nullptr || library->is_like(std::get<LibraryLaunch>(b)));
+}
+
 }  // namespace
 
 bool Graph::launch(std::vector<Launch>& launches) {
-  if (++runs_ == 1 || given_up_) {
-    return false;
-  }
-  try {
-    if (!update(launches)) {
-      // A build costs as much as many runs save.
-      if (++builds_ > 4 + runs_ / 64) {
-        --builds_;
-        clear();
-        return false;
-      }
-      build(launches);
-    }
-  } catch (const Error&) {
-    // Nothing has run. If the fault is real, plain launches will report it.
+  ++runs_;
+  const bool repeats = frees_ == counts_.frees &&
+                       std::ranges::equal(launches, launches_, are_alike);
+  const bool ready = repeats && prepare(launches);
+  frees_ = counts_.frees;
+  if (!ready) {
     clear();
-    given_up_ = true;
-    ++counts_.failures;
+    launches_ = launches;
     return false;
   }
   launches_ = std::exchange(launches, {});
   TANDEM_CALL(driver_, cuGraphLaunch, executable_, stream_);
   ++counts_.launches;
   return true;
+}
+
+bool Graph::prepare(const std::vector<Launch>& launches) {
+  try {
+    if (executable_ != nullptr && update(launches)) {
+      return true;
+    }
+    // A build costs as much as many runs save.
+    if (builds_ >= 4 + runs_ / 64) {
+      return false;
+    }
+    ++builds_;
+    build(launches);
+    return true;
+  } catch (const Error&) {
+    // Nothing has run. If the fault is real, plain launches will report it.
+    ++counts_.failures;
+    return false;
+  }
 }
 
 void Graph::build(const std::vector<Launch>& launches) {
@@ -83,18 +101,10 @@ void Graph::build(const std::vector<Launch>& launches) {
 }
 
 // An update does not affect the launches of the graph that are queued already.
-// The driver refuses one that changes the shape of the work, as when a library
-// picks other kernels for another alignment.
 bool Graph::update(const std::vector<Launch>& launches) {
-  if (executable_ == nullptr || launches.size() != launches_.size()) {
-    return false;
-  }
   for (size_t i = 0; i < launches.size(); ++i) {
     if (launches[i] == launches_[i]) {
       continue;
-    }
-    if (launches[i].index() != launches_[i].index()) {
-      return false;
     }
     CUresult status = CUDA_SUCCESS;
     if (const auto* kernel = std::get_if<KernelLaunch>(&launches[i])) {
@@ -141,7 +151,6 @@ void Graph::clear() {
     driver_.cuGraphDestroy(std::exchange(graph_, nullptr));
   }
   nodes_.clear();
-  launches_.clear();
 }
 
 }  // namespace tandem::internal::cuda

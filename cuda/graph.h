@@ -17,7 +17,10 @@ struct GraphCounts {
   int64_t builds = 0;
   int64_t kernel_updates = 0;
   int64_t library_updates = 0;  // Each is a capture of one call.
-  int64_t failures = 0;         // Graphs given up for plain launches.
+  int64_t failures = 0;         // Runs that fell back on plain launches.
+  // Blocks given back to the driver. A node may be tied to a block and not just
+  // to its address, so no graph is trusted after one.
+  int64_t frees = 0;
 };
 
 // Use it, and destroy it, with its stream locked.
@@ -30,10 +33,11 @@ class Graph {
   ~Graph() { clear(); }
 
   // Queues all of `launches`, which it takes, or returns false and queues none.
-  // It declines the first time, which lets the libraries warm up.
+  // It declines work unlike the last run's, which lets the libraries warm up.
   bool launch(std::vector<Launch>& launches);
 
  private:
+  bool prepare(const std::vector<Launch>& launches);
   void build(const std::vector<Launch>& launches);
   bool update(const std::vector<Launch>& launches);
   CUgraph capture(const LibraryLaunch& launch) const;
@@ -46,10 +50,10 @@ class Graph {
   CUgraph graph_ = nullptr;  // Its nodes name those of the executable.
   CUgraphExec executable_ = nullptr;
   std::vector<CUgraphNode> nodes_;
-  std::vector<Launch> launches_;  // What the executable does now.
+  std::vector<Launch> launches_;  // The last run's.
   int64_t runs_ = 0;
   int64_t builds_ = 0;
-  bool given_up_ = false;
+  int64_t frees_ = 0;
 };
 
 }  // namespace tandem::internal::cuda

@@ -2,8 +2,11 @@
 // work in a graph.
 #pragma once
 
+#include <algorithm>
+#include <bit>
 #include <functional>
 #include <variant>
+#include <vector>
 
 #include "cuda/api/driver.h"
 #include "tensor/call.h"
@@ -28,12 +31,26 @@ struct KernelLaunch {
 // Work that a library queues by itself. `enqueue` may be called during capture,
 // so it must neither allocate nor wait.
 struct LibraryLaunch {
+  enum class Kind { kCopy, kFill, kMatmul, kConv };
+
   bool operator==(const LibraryLaunch& other) const {
-    return kind == other.kind && identity == other.identity;
+    return is_like(other) && addresses == other.addresses;
   }
 
-  enum class Kind { kCopy, kFill, kMatmul, kConv } kind;
-  Words identity;  // Everything that the work depends on.
+  // Whether the library will pick the same kernels for both. It may look at how
+  // addresses are aligned.
+  bool is_like(const LibraryLaunch& other) const {
+    const auto alignment = [](const void* address) {
+      return std::countr_zero(address_of(address) | 256);
+    };
+    return kind == other.kind && details == other.details &&
+           std::ranges::equal(addresses, other.addresses, {}, alignment,
+                              alignment);
+  }
+
+  Kind kind;
+  Words details;  // All that the work depends on, but for the addresses.
+  std::vector<const void*> addresses;
   std::function<void()> enqueue;
 };
 

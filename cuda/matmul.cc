@@ -69,12 +69,12 @@ class Matmul final : public Executable {
 
   void run(std::span<void* const> operands) const override {
     const bool tf32 = tandem::cuda::settings().matmul_allow_tf32;
-    Words identity = key_;
-    identity.insert(identity.end(),
-                    {tf32, word_of(operands[0]), word_of(operands[1]),
-                     word_of(operands[2])});
+    Words details = key_;
+    details.push_back(tf32);
     gpu_.stream.submit(LibraryLaunch{
-        LibraryLaunch::Kind::kMatmul, std::move(identity),
+        LibraryLaunch::Kind::kMatmul,
+        std::move(details),
+        {operands.begin(), operands.end()},
         [&cublas = gpu_.libraries.cublas, handle = gpu_.cublas_handle(),
          product = product_, tf32, a = operands[0], b = operands[1],
          c = operands[2]] {

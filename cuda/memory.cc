@@ -3,8 +3,6 @@
 #include <algorithm>
 #include <cstring>
 
-#include "tensor/error.h"
-
 namespace tandem::internal::cuda {
 namespace {
 
@@ -19,8 +17,13 @@ Memory::Memory(Stream& stream)
     : stream_(stream),
       driver_(stream.driver()),
       allocator_({[this](int64_t bytes) { return allocate(bytes); },
-                  [this](void* block, int64_t) { free(block); },
-                  /*on_host=*/false},
+                  [this](void* block, int64_t) { stream_.free(block); },
+                  /*on_host=*/false,
+                  [this](void* block, int64_t bytes) {
+                    if (poisoning_) {
+                      fill(block, 0xff, bytes);
+                    }
+                  }},
                  stream.properties().memory / 2) {}
 
 void Memory::upload(const void* host, void* device, int64_t bytes) {
@@ -39,13 +42,11 @@ void Memory::upload(const void* host, void* device, int64_t bytes) {
 }
 
 void Memory::copy(const void* from, void* to, int64_t bytes) {
-  stream_.submit(LibraryLaunch{LibraryLaunch::Kind::kCopy,
-                               {word_of(from), word_of(to), bytes},
-                               [=, this] {
-                                 TANDEM_CALL(driver_, cuMemcpyDtoDAsync,
-                                             address_of(to), address_of(from),
-                                             bytes, stream_.handle());
-                               }});
+  stream_.submit(
+      LibraryLaunch{LibraryLaunch::Kind::kCopy, {bytes}, {from, to}, [=, this] {
+                      TANDEM_CALL(driver_, cuMemcpyDtoDAsync, address_of(to),
+                                  address_of(from), bytes, stream_.handle());
+                    }});
 }
 
 void Memory::download(const void* device, void* host, int64_t bytes) {
@@ -58,15 +59,10 @@ void Memory::download(const void* device, void* host, int64_t bytes) {
 
 void Memory::fill(void* device, uint8_t byte, int64_t bytes) {
   stream_.submit(LibraryLaunch{
-      LibraryLaunch::Kind::kFill, {word_of(device), byte, bytes}, [=, this] {
+      LibraryLaunch::Kind::kFill, {byte, bytes}, {device}, [=, this] {
         TANDEM_CALL(driver_, cuMemsetD8Async, address_of(device), byte, bytes,
                     stream_.handle());
       }});
-}
-
-void Memory::set_strict(bool strict) {
-  strict_ = strict;
-  allocator_.set_caching(!strict);
 }
 
 void* Memory::allocate(int64_t bytes) {
@@ -77,20 +73,7 @@ void* Memory::allocate(int64_t bytes) {
     return nullptr;
   }
   driver_.check(status, "cuMemAlloc");
-  if (strict_) {
-    fill(pointer_to(address), 0xff, bytes);
-  }
   return pointer_to(address);
-}
-
-// Destructors call this. If the device has failed, its next use will say so.
-void Memory::free(void* block) noexcept {
-  try {
-    const Stream::Lock lock = stream_.lock();
-    stream_.synchronize();
-    driver_.cuMemFree(address_of(block));
-  } catch (const Error&) {  // NOLINT(bugprone-empty-catch)
-  }
 }
 
 Memory::Stage& Memory::stage_with_room(int64_t bytes) {

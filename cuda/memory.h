@@ -7,6 +7,7 @@
 
 #include "cuda/stream.h"
 #include "tensor/allocator.h"
+#include "tensor/error.h"
 
 namespace tandem::internal::cuda {
 
@@ -22,8 +23,20 @@ class Memory {
   void download(const void* device, void* host, int64_t bytes);
   void fill(void* device, uint8_t byte, int64_t bytes);
 
-  // For checks: frees blocks at once, and fills new ones with NaNs.
-  void set_strict(bool strict);
+  // For checks: fills each block with NaNs when it is handed out.
+  void set_poisoning(bool poisoning) { poisoning_ = poisoning; }
+
+  // Calls `make`, which has the driver allocate for itself. If that fails, it
+  // may be for the memory that the allocator's cache holds.
+  template <class Make>
+  void with_room(Make make) {
+    try {
+      make();
+    } catch (const Error&) {
+      allocator_.empty_cache();
+      make();
+    }
+  }
 
  private:
   // Pinned memory, which the device reads later. It is filled front to back.
@@ -34,14 +47,13 @@ class Memory {
   };
 
   void* allocate(int64_t bytes);
-  void free(void* block) noexcept;
   Stage& stage_with_room(int64_t bytes);
 
   Stream& stream_;
   const Driver& driver_;
   Allocator allocator_;
   std::deque<Stage> stages_;  // The one being filled is last.
-  std::atomic<bool> strict_ = false;
+  std::atomic<bool> poisoning_ = false;
 };
 
 }  // namespace tandem::internal::cuda

@@ -61,8 +61,12 @@ void Stream::replay(Graphs& graphs, absl::FunctionRef<void()> work) {
   const absl::Cleanup stop = [&] {
     replaying_ = nullptr;
     held_.clear();
+    lost_ = nullptr;
   };
   work();
+  if (lost_) {
+    std::rethrow_exception(lost_);
+  }
   flush();
 }
 
@@ -94,6 +98,19 @@ void Stream::synchronize() {
   const Lock locked = lock();
   flush();
   TANDEM_CALL(driver_, cuStreamSynchronize, handle_);
+}
+
+// Destructors call this, so it cannot throw. If held-back work is lost, the
+// replay reports that; if the device has failed, its next use does.
+void Stream::free(void* block) noexcept {
+  const Lock locked(mutex_);
+  try {
+    synchronize();
+    driver_.cuMemFree(address_of(block));
+    ++counts_.frees;
+  } catch (...) {
+    lost_ = replaying_ != nullptr ? std::current_exception() : nullptr;
+  }
 }
 
 GraphCounts Stream::graph_counts() {

@@ -4,6 +4,7 @@
 
 #include <cstdint>
 #include <deque>
+#include <exception>
 #include <mutex>
 #include <string>
 #include <vector>
@@ -44,6 +45,9 @@ class Stream {
   void flush();
   void synchronize();
 
+  // Gives a block back to the driver, after the work that may use it.
+  void free(void* block) noexcept;
+
   const Driver& driver() const { return driver_; }
   CUstream handle() const { return handle_; }
   const Properties& properties() const { return properties_; }
@@ -61,6 +65,7 @@ class Stream {
   Graphs* replaying_ = nullptr;
   size_t stretch_ = 0;
   std::vector<Launch> held_;
+  std::exception_ptr lost_;
   GraphCounts counts_;
 };
 

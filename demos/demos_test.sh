@@ -49,7 +49,9 @@ done
 if cmp -s {dcgan/compiled,reseeded}/samples.npy; then fail "--seed changes nothing"; fi
 
 # Every label is 0, which a few steps are enough to learn.
-"$demos/classifier" --device=cpu --data=data --steps=8 --out=classifier >log
+"$demos/classifier" --device=cpu --data=data --steps=8 --out=classifier --profile >log
+expect_in log "conv_weight_grad [64, 64, 14, 14] [64, 32, 14, 14]"
+expect_in classifier/trace.json '"name":"matmul'
 expect_in log "Test accuracy: 100.00%"
 
 "$demos/alternating_backward" --device=cpu >log

@@ -69,7 +69,11 @@ void* Allocator::acquire(int64_t bytes) {
   stats_.live_bytes += bytes;
   stats_.peak_bytes = std::max(stats_.peak_bytes, stats_.live_bytes);
   cache_limit_ = std::max(cache_limit_, stats_.peak_bytes);
+  lock.unlock();
   expose({data, size}, bytes);
+  if (source_.prepare) {
+    source_.prepare(data, size);
+  }
   return data;
 }
 

@@ -44,6 +44,8 @@ struct MemorySource {
   std::function<void*(int64_t bytes)> allocate;  // Null if there is no room.
   std::function<void(void* block, int64_t bytes)> free;
   bool on_host = true;
+  // If set, it sees every block that is handed out, new or not.
+  std::function<void(void* block, int64_t bytes)> prepare;
 };
 
 class Allocator {

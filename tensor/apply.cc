@@ -9,6 +9,7 @@
 #include "tensor/kernel_builder.h"
 #include "tensor/lru_cache.h"
 #include "tensor/recorder.h"
+#include "tensor/timeline.h"
 
 namespace tandem::internal {
 namespace {
@@ -16,17 +17,17 @@ namespace {
 constexpr size_t kMaxInputs = 3;
 constexpr size_t kCachedExecutables = 4096;
 
-std::shared_ptr<const Executable> find_executable(
-    const Invocation& invocation) {
+Call call_of(const Words& key) {
+  const int64_t* cursor = key.data();
+  return decode(cursor);
+}
+
+// `key` is a call's words, and then the device.
+std::shared_ptr<const Executable> find_executable(const Words& key,
+                                                  Device device) {
   static absl::NoDestructor<LruCache<Executable>> cache(kCachedExecutables);
-  const Device device = invocation.output.device();
-  Words key;
-  key.reserve(64);
-  invocation.encode(key);
-  key.push_back(device.index());
   return cache->find_or_make(key, [&] {
-    const int64_t* cursor = key.data();
-    const Call call = decode(cursor);
+    const Call call = call_of(key);
     return info(call.op).kind == OpKind::kRoutine
                ? backend(device).prepare(call)
                : backend(device).prepare(make_kernel(call));
@@ -46,7 +47,18 @@ void execute(const Invocation& invocation) {
     }
   }
   operands[count] = invocation.output.data();
-  find_executable(invocation)->run(std::span(operands).first(count + 1));
+  const Device device = invocation.output.device();
+  Words key;
+  key.reserve(64);
+  invocation.encode(key);
+  key.push_back(device.index());
+  const auto executable = find_executable(key, device);
+  const auto used = std::span(operands).first(count + 1);
+  if (Timeline* timeline = Timeline::current()) {
+    timeline->run(Work(call_of(key)), device, *executable, used);
+  } else {
+    executable->run(used);
+  }
 }
 
 // Running a check of indices at once raises its error from the call that made

@@ -42,6 +42,7 @@ class Backend {
   virtual void upload(const void* host, void* device, int64_t bytes) = 0;
   virtual void copy(const void* from, void* to, int64_t bytes) = 0;
   virtual void download(const void* device, void* host, int64_t bytes) = 0;
+  virtual void synchronize() {}  // Waits for work that runs later.
 
   virtual std::unique_ptr<Executable> prepare(const Kernel& kernel) = 0;
   virtual std::unique_ptr<Executable> prepare(const Call& routine) = 0;

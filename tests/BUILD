@@ -8,3 +8,12 @@ tandem_test(
         "//benchmarks:workloads",
     ],
 )
+
+tandem_test(
+    name = "profiler_test",
+    deps = [
+        "//:tandem",
+        "//tensor",
+        "@json",
+    ],
+)

@@ -42,6 +42,17 @@ install_packages() {
     die "$installer could not install $spec. Run the same command to try again."
 }
 
+# Usage: install_once SPEC TITLE
+# For what the build itself does not need. Prints the folder that it is in.
+install_once() {
+  local prefix
+  prefix=$TANDEM_CACHE/$(basename "$1" .yml)-$(sha256sum <"$1" | cut -c1-12)
+  {
+    flock 9
+    [[ -e $prefix/.ready ]] || { install_packages "$1" "$prefix" "$2" && touch "$prefix/.ready"; }
+  } 9>"$TANDEM_CACHE/lock" && echo "$prefix"
+}
+
 install_environment() {
   install_packages "$specs/environment.yml" "$TANDEM_PREFIX" "Tandem's build tools (once; about 3 GB)"
   install_packages "$specs/cuda_headers.yml" "$TANDEM_PREFIX/cuda" "CUDA's headers" --no-deps

@@ -1,27 +1,27 @@
-"""Compares Tandem's training steps with PyTorch's, and prints a Markdown table.
+"""Compares Tandem's training steps with PyTorch's and JAX's, as a Markdown table.
 
-Run it with a Python that has PyTorch; docs/performance.md has the command. A
-machine's speed drifts, so the two take turns, and each ratio is the median of
-the ratios within rounds.
+benchmarks/compare sets it up. A machine's speed drifts, so all take turns, and each
+ratio is the median of the ratios within rounds.
 """
 
 import argparse
 import json
-import statistics
 import subprocess
 import sys
+from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
+from statistics import median
 
 HERE = Path(__file__).resolve().parent
-ROOT = HERE.parent.parent
-STEPS = ROOT / "bazel-bin" / "benchmarks" / "steps"
+PEERS = ["PyTorch eager", "torch.compile", "JAX"]
 COLUMNS = [
     "Workload",
-    "PyTorch's best",
+    *PEERS,
     "Tandem eager",
     "Tandem compiled",
-    "Against PyTorch (range)",
+    "Speed-up (range)",
+    "First step",
     "Peak MB, eager / compiled",
     "Kernels, eager / compiled",
 ]
@@ -29,85 +29,142 @@ COLUMNS = [
 
 @dataclass
 class Round:
-    pytorch: dict[str, float]  # Milliseconds, by variant.
+    peers: dict[str, float]  # Milliseconds, each in its better layout.
     eager: dict[str, float]  # Counters of //benchmarks:steps.
     compiled: dict[str, float]
 
+    def times(self) -> dict[str, float]:
+        ours = {"Tandem eager": self.eager, "Tandem compiled": self.compiled}
+        return self.peers | {name: counters["median_ms"] for name, counters in ours.items()}
 
-def run_steps(*flags: str) -> str:
-    return subprocess.run([STEPS, *flags], check=True, capture_output=True, text=True).stdout
+    def speed(self, name: str) -> float:
+        return min(self.peers.values()) / self.times()[name]
 
 
-def time_tandem(workload: str, mode: str, seconds: float) -> dict[str, float]:
+def run_steps(args: argparse.Namespace, *flags: str) -> str:
+    command = [args.steps, f"--device={args.device}", *flags]
+    result = subprocess.run(command, capture_output=True, text=True)
+    if result.returncode != 0:
+        sys.exit(f"{args.steps} failed:\n{result.stderr}")
+    return result.stdout
+
+
+def time_tandem(args: argparse.Namespace, name: str) -> dict[str, float]:
     report = run_steps(
-        f"--benchmark_filter=^{workload}/{mode}/",
-        f"--benchmark_min_time={seconds}s",
+        args,
+        f"--benchmark_filter=^{name}/",
+        f"--benchmark_min_time={args.seconds}s",
         "--benchmark_format=json",
     )
     counters: dict[str, float] = json.loads(report)["benchmarks"][0]
     return counters
 
 
-def run_rounds(workload: str, count: int, seconds: float) -> list[Round]:
-    command = [sys.executable, str(HERE / "time_pytorch.py"), workload]
-    rounds = []
-    with subprocess.Popen(
-        command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True
-    ) as peer:
-        assert peer.stdin and peer.stdout
-        for _ in range(count):
-            print(seconds, file=peer.stdin, flush=True)
-            line = peer.stdout.readline()
-            if not line:
-                sys.exit(f"PyTorch stopped while timing {workload}")
-            eager = time_tandem(workload, "eager", seconds)
-            compiled = time_tandem(workload, "compiled", seconds)
-            rounds.append(Round(json.loads(line), eager, compiled))
-    return rounds
+def time_peer(peer: subprocess.Popen[str], seconds: float) -> dict[str, float]:
+    assert peer.stdin and peer.stdout
+    print(seconds, file=peer.stdin, flush=True)
+    line = peer.stdout.readline()
+    if not line:
+        sys.exit(f"{peer.args!r} stopped")
+    best: dict[str, float] = {}
+    for variant, ms in json.loads(line).items():
+        name = variant.split(",")[0]
+        best[name] = min(ms, best.get(name, ms))
+    return best
+
+
+def run_rounds(args: argparse.Namespace, workload: str) -> list[Round]:
+    commands = [[sys.executable, str(HERE / "time_pytorch.py"), workload, args.device]]
+    if args.jax:
+        commands.append([args.jax, str(HERE / "time_jax.py"), workload])
+    with ExitStack() as stack:
+        peers = []
+        for command in commands:
+            peer = subprocess.Popen(
+                command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True
+            )
+            peers.append(stack.enter_context(peer))
+            time_peer(peer, 0)  # It must have finished compiling before another is timed.
+        return [
+            Round(
+                {name: ms for peer in peers for name, ms in time_peer(peer, args.seconds).items()},
+                time_tandem(args, f"{workload}/eager"),
+                time_tandem(args, f"{workload}/compiled"),
+            )
+            for _ in range(args.rounds)
+        ]
 
 
 def summarize(workload: str, rounds: list[Round]) -> list[str]:
-    medians = {
-        name: statistics.median(r.pytorch[name] for r in rounds) for name in rounds[0].pytorch
-    }
-    best = min(medians, key=lambda name: medians[name])
-    ratios = [min(r.pytorch.values()) / r.compiled["median_ms"] for r in rounds]
     last = rounds[-1]
+    ratios = [r.speed("Tandem compiled") for r in rounds]
     return [
         f"`{workload}`",
-        f"{medians[best]:.3g} ms ({best})",
-        f"{statistics.median(r.eager['median_ms'] for r in rounds):.3g} ms",
-        f"{statistics.median(r.compiled['median_ms'] for r in rounds):.3g} ms",
-        f"**{statistics.median(ratios):.2f}** ({min(ratios):.2f} to {max(ratios):.2f})",
+        *(
+            f"{median(r.times()[name] for r in rounds):.3g}" if name in last.times() else "none"
+            for name in COLUMNS[1:6]
+        ),
+        f"**{median(ratios):.2f}** ({min(ratios):.2f} to {max(ratios):.2f})",
+        f"{median(r.compiled['first_ms'] for r in rounds):.3g}",
         f"{last.eager['peak_MB']:.3g} / {last.compiled['peak_MB']:.3g}",
         f"{last.compiled['ops']:.0f} / {last.compiled['kernels']:.0f}",
     ]
 
 
-def print_row(cells: list[str]) -> None:
-    print("|", " | ".join(cells), "|", flush=True)
+def write_results(folder: Path, table: str, results: dict[str, list[Round]]) -> None:
+    from chart import draw  # A machine that only prints need not have matplotlib.
+
+    speeds = {
+        workload: {name: median(r.speed(name) for r in rounds) for name in rounds[0].times()}
+        for workload, rounds in results.items()
+    }
+    unfinished = folder / ".new"
+    unfinished.write_text(table, encoding="utf-8")
+    unfinished.replace(folder / "table.md")
+    draw(speeds, unfinished)
+    unfinished.replace(folder / "chart.png")
+    print(f"Wrote table.md and chart.png to {folder}")
 
 
-def main() -> None:
+def parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("workloads", nargs="*", help="by default, all")
     parser.add_argument("--rounds", type=int, default=5)
     parser.add_argument("--seconds", type=float, default=1.0, help="for each variant in a round")
+    parser.add_argument("--device", choices=["cpu", "cuda"], default="cpu")
+    parser.add_argument("--out", type=Path, help="the folder for the table and a chart")
+    parser.add_argument("--steps", required=True, help="the binary //benchmarks:steps")
+    parser.add_argument("--jax", help="a Python that has JAX; without it, JAX is left out")
     args = parser.parse_args()
     if args.rounds < 1 or not args.seconds > 0:
         parser.error("--rounds and --seconds must be positive")
-
-    subprocess.run([ROOT / "bazelw", "build", "//benchmarks:steps"], cwd=ROOT, check=True)
-    listed = run_steps("--benchmark_list_tests").split()
+    listed = run_steps(args, "--benchmark_list_tests").split()
     known = list(dict.fromkeys(name.split("/")[0] for name in listed))
     for workload in args.workloads:
         if workload not in known:
             parser.error(f"there is no workload {workload!r}; choose from {', '.join(known)}")
+    args.workloads = args.workloads or known
+    return args
 
-    print_row(COLUMNS)
-    print_row(["---"] * len(COLUMNS))
-    for workload in args.workloads or known:
-        print_row(summarize(workload, run_rounds(workload, args.rounds, args.seconds)))
+
+def main() -> None:
+    args = parse_arguments()
+    if args.out:
+        args.out.mkdir(parents=True, exist_ok=True)
+    lines = []
+
+    def add_row(cells: list[str]) -> None:
+        lines.append(f"| {' | '.join(cells)} |\n")
+        print(lines[-1], end="", flush=True)
+
+    add_row(COLUMNS)
+    add_row(["---"] * len(COLUMNS))
+    results = {}
+    for workload in args.workloads:
+        results[workload] = run_rounds(args, workload)
+        add_row(summarize(workload, results[workload]))
+    if args.out:
+        write_results(args.out, "".join(lines), results)
 
 
 if __name__ == "__main__":

@@ -1,19 +1,16 @@
 """Times one workload in PyTorch, for compare.py.
 
-    time_pytorch.py WORKLOAD
+    time_pytorch.py WORKLOAD DEVICE
 
 It prepares the workload eagerly and under torch.compile, in both memory layouts
-where it has convolutions. Then, for each number of seconds that it reads from
-standard input, it prints the median step of each variant as a line of JSON.
+where it has convolutions.
 """
 
 import ctypes
+import functools
 import inspect
-import json
 import os
-import statistics
 import sys
-import time
 from pathlib import Path
 
 # With a system compiler older than PyTorch's own, Inductor emits scalar code.
@@ -22,6 +19,7 @@ if _OWN_COMPILER.exists():
     os.environ.setdefault("CXX", str(_OWN_COMPILER))
 
 import torch  # noqa: E402
+from timing import serve  # noqa: E402
 from torch._inductor.cpu_vec_isa import pick_vec_isa  # noqa: E402
 from workloads import WORKLOADS, Step, Wrap  # noqa: E402
 
@@ -34,22 +32,21 @@ def keep_freed_memory() -> None:
     libc.mallopt(mmap_max, 0)
 
 
-def median_ms(step: Step, seconds: float) -> float:
-    for _ in range(3):
+def on_gpu(step: Step) -> Step:
+    def whole_step() -> None:
+        torch.compiler.cudagraph_mark_step_begin()
         step()
-    times: list[float] = []
-    total = 0.0
-    while len(times) < 7 or total < seconds:
-        start = time.perf_counter()
-        step()
-        times.append(time.perf_counter() - start)
-        total += times[-1]
-    return statistics.median(times) * 1e3
+        torch.cuda.synchronize()
+
+    return whole_step
 
 
-def prepare(name: str) -> dict[str, Step]:
+def prepare(name: str, device: str) -> dict[str, Step]:
     build = WORKLOADS[name]
-    modes: dict[str, Wrap] = {"eager": lambda f: f, "compiled": torch.compile}
+    compiled = functools.partial(
+        torch.compile, mode="reduce-overhead" if device == "cuda" else None
+    )
+    modes: dict[str, Wrap] = {"PyTorch eager": lambda f: f, "torch.compile": compiled}
     layouts: dict[str, dict[str, bool]] = {"": {}}
     if "channels_last" in inspect.signature(build).parameters:
         layouts[", channels-last"] = {"channels_last": True}
@@ -57,25 +54,25 @@ def prepare(name: str) -> dict[str, Step]:
     for mode, wrap in modes.items():
         for layout, options in layouts.items():
             torch.manual_seed(0)
-            step = build(wrap, "cpu", **options)
+            step = build(wrap, device, **options)
+            step = on_gpu(step) if device == "cuda" else step
             try:
-                step()
+                for _ in range(3):
+                    step()
             except RuntimeError as error:
                 cause = str(error).splitlines()[0]
-                print(f"{name}: PyTorch {mode}{layout} fails: {cause}", file=sys.stderr)
+                print(f"{name}: {mode}{layout} fails: {cause}", file=sys.stderr)
             else:
                 variants[mode + layout] = step
     return variants
 
 
 def main() -> None:
+    workload, device = sys.argv[1:]
     keep_freed_memory()
-    if not pick_vec_isa():
+    if device == "cpu" and not pick_vec_isa():
         sys.exit("Inductor cannot vectorize with this compiler, which would be unfair")
-    variants = prepare(sys.argv[1])
-    for seconds in sys.stdin:
-        row = {name: median_ms(step, float(seconds)) for name, step in variants.items()}
-        print(json.dumps(row), flush=True)
+    serve(prepare(workload, device))
 
 
 if __name__ == "__main__":

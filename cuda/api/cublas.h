@@ -5,12 +5,14 @@
 
 #include "cuda/api/table.h"
 
-#define TANDEM_CUBLAS_FUNCTIONS(F)                                        \
-  F(cublasCreate)                                                         \
-  F(cublasDgemm)                                                          \
-  F(cublasDgemmStridedBatched) F(cublasGetStatusName) F(cublasGetVersion) \
-      F(cublasSetMathMode) F(cublasSetStream) F(cublasSetWorkspace)       \
-          F(cublasSgemm) F(cublasSgemmStridedBatched)
+#define TANDEM_CUBLAS_FUNCTIONS(F)                                             \
+  F(cublasCreate)                                                              \
+  F(cublasDgemm)                                                               \
+  F(cublasDgemmStridedBatched)                                                 \
+  F(cublasGetStatusName)                                                       \
+  F(cublasGetVersion)                                                          \
+  F(cublasSetMathMode) F(cublasSetStream) F(cublasSetWorkspace) F(cublasSgemm) \
+      F(cublasSgemmStridedBatched)
 
 namespace tandem::internal::cuda {
 

@@ -8,9 +8,12 @@
 #define TANDEM_CUDNN_FUNCTIONS(F)                                            \
   F(cudnnBackendCreateDescriptor)                                            \
   F(cudnnBackendDestroyDescriptor)                                           \
-  F(cudnnBackendExecute) F(cudnnBackendFinalize) F(cudnnBackendGetAttribute) \
-      F(cudnnBackendSetAttribute) F(cudnnCreate) F(cudnnGetErrorString)      \
-          F(cudnnGetLastErrorString) F(cudnnGetVersion) F(cudnnSetStream)
+  F(cudnnBackendExecute)                                                     \
+  F(cudnnBackendFinalize)                                                    \
+  F(cudnnBackendGetAttribute)                                                \
+  F(cudnnBackendSetAttribute) F(cudnnCreate) F(cudnnGetErrorString)          \
+      F(cudnnGetLastErrorString) F(cudnnGetCudartVersion) F(cudnnGetVersion) \
+          F(cudnnSetStream)
 
 namespace tandem::internal::cuda {
 

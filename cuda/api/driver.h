@@ -8,11 +8,13 @@
 #define TANDEM_DRIVER_FUNCTIONS(F)                                             \
   F(cuCtxSetCurrent)                                                           \
   F(cuDeviceGet)                                                               \
-  F(cuDeviceGetAttribute) F(cuDeviceGetCount) F(cuDeviceGetName) F(            \
-      cuDevicePrimaryCtxRetain) F(cuDeviceTotalMem) F(cuDriverGetVersion)      \
-      F(cuEventCreate) F(cuEventQuery) F(cuEventRecord) F(                     \
-          cuEventSynchronize) F(cuGetErrorName) F(cuGraphAddChildGraphNode)    \
-          F(cuGraphAddKernelNode) F(cuGraphCreate) F(cuGraphDestroy) F(        \
+  F(cuDeviceGetAttribute)                                                      \
+  F(cuDeviceGetCount)                                                          \
+  F(cuDeviceGetName)                                                           \
+  F(cuDevicePrimaryCtxRetain) F(cuDeviceTotalMem) F(cuDriverGetVersion) F(     \
+      cuEventCreate) F(cuEventQuery) F(cuEventRecord) F(cuEventSynchronize)    \
+      F(cuGetErrorName) F(cuGraphAddChildGraphNode) F(cuGraphAddKernelNode)    \
+          F(cuGraphCreate) F(cuGraphDestroy) F(                                \
               cuGraphExecChildGraphNodeSetParams) F(cuGraphExecDestroy)        \
               F(cuGraphExecKernelNodeSetParams) F(cuGraphInstantiateWithFlags) \
                   F(cuGraphLaunch) F(cuInit) F(cuLaunchKernel) F(cuMemAlloc)   \

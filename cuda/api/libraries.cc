@@ -31,14 +31,15 @@ const Libraries* substitutes = nullptr;
 
 class Library {
  public:
-  // Opens the first of `files` that any folder has. Files beside it whose names
-  // start with `companion` are opened first, since it would not find them.
+  // Opens one of `files`, from the first folder that has any. Files beside it
+  // whose names start with `companion` are opened first, since it would not
+  // find them.
   Library(const char* title, const std::vector<std::string>& files,
           const std::vector<fs::path>& folders,
           const char* companion = nullptr) {
     std::string refusals;
-    for (const std::string& file : files) {
-      for (const fs::path& folder : folders) {
+    for (const fs::path& folder : folders) {
+      for (const std::string& file : files) {
         std::error_code unreadable;
         const bool present =
             !folder.empty() && fs::exists(folder / file, unreadable);
@@ -134,7 +135,7 @@ std::variant<Libraries, std::string> load_all() {
   const Nvrtc* nvrtc = attempt([&]() -> auto& { return load_nvrtc(version); });
   const Cublas* cublas =
       attempt([&]() -> auto& { return load_cublas(version); });
-  const Cudnn* cudnn = attempt(load_cudnn);
+  const Cudnn* cudnn = attempt([&]() -> auto& { return load_cudnn(version); });
   if (!problems.empty()) {
     return problems +
            "\nInstall the libraries with tools/install_cuda, or set "
@@ -176,10 +177,17 @@ const Cublas& load_cublas(int cuda_version) {
   return *table.release();
 }
 
-const Cudnn& load_cudnn() {
+const Cudnn& load_cudnn(int cuda_version) {
   const Library library("cuDNN 9", {"libcudnn.so.9"}, library_folders());
   auto table = std::make_unique<Cudnn>();
   TANDEM_CUDNN_FUNCTIONS(TANDEM_BIND)
+  // Its file has one name, whichever CUDA it is for.
+  if (const int needs = table->cudnnGetCudartVersion() / 1000;
+      needs > cuda_version / 1000) {
+    fail(file_of(reinterpret_cast<const void*>(table->cudnnCreate)),
+         " needs CUDA ", needs, ", but the driver runs CUDA ",
+         cuda_version / 1000);
+  }
   return *table.release();
 }
 

@@ -28,7 +28,7 @@ void substitute_libraries(const Libraries* stand_ins);
 // the driver runs, such as 13000.
 const Nvrtc& load_nvrtc(int cuda_version);
 const Cublas& load_cublas(int cuda_version);
-const Cudnn& load_cudnn();
+const Cudnn& load_cudnn(int cuda_version);
 
 // The file that holds a function of a table.
 std::string file_of(const void* function);

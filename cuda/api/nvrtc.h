@@ -5,12 +5,14 @@
 
 #include "cuda/api/table.h"
 
-#define TANDEM_NVRTC_FUNCTIONS(F)                                            \
-  F(nvrtcCompileProgram)                                                     \
-  F(nvrtcCreateProgram)                                                      \
-  F(nvrtcDestroyProgram) F(nvrtcGetCUBIN) F(nvrtcGetCUBINSize)               \
-      F(nvrtcGetErrorString) F(nvrtcGetProgramLog) F(nvrtcGetProgramLogSize) \
-          F(nvrtcVersion)
+#define TANDEM_NVRTC_FUNCTIONS(F)                                        \
+  F(nvrtcCompileProgram)                                                 \
+  F(nvrtcCreateProgram)                                                  \
+  F(nvrtcDestroyProgram)                                                 \
+  F(nvrtcGetCUBIN)                                                       \
+  F(nvrtcGetCUBINSize)                                                   \
+  F(nvrtcGetErrorString) F(nvrtcGetProgramLog) F(nvrtcGetProgramLogSize) \
+      F(nvrtcGetNumSupportedArchs) F(nvrtcGetSupportedArchs) F(nvrtcVersion)
 
 namespace tandem::internal::cuda {
 

@@ -82,7 +82,7 @@ tandem_test(
         "LD_LIBRARY_PATH",
         "TANDEM_CACHE",
         "TANDEM_CUDA_PATH",
-"TANDEM_REQUIRE_CUDA_LIBRARIES",
+        "TANDEM_REQUIRE_CUDA_LIBRARIES",
         "VIRTUAL_ENV",
     ],
     deps = [

@@ -34,5 +34,5 @@ else
   if run; then fail "a failed step went unreported"; fi
   grep -q "^1\..*FAILED" "$report" || fail "the report lacks the failure"
   grep -q "^5\. Training: passed" "$report" || fail "it stopped at the failure"
-  grep -qF "ran --gtest_brief=1 --gtest_filter=Replay.*" "$report" || fail "the report lacks the output"
+  grep -qF "ran --gtest_filter=Replay.*" "$report" || fail "the report lacks the output"
 fi

@@ -20,15 +20,21 @@ class OnGpu : public testing::Test {
   OnGpu() {
     cuda::set_settings({.conv_allow_tf32 = false});
     manual_seed(0);
+    gpu().memory.set_poisoning(false);
+    gpu().memory.allocator().set_caching(true);
   }
-  void SetUp() override { gpu().memory.set_strict(false); }
 };
 
-// Also turns the allocator's cache off and fills new memory with NaNs, so that
-// a stale pointer or an element left unwritten shows.
-class OnStrictGpu : public OnGpu {
+// Also fills new tensors with NaNs, so that an element left unwritten shows.
+class OnPoisonedGpu : public OnGpu {
  protected:
-  void SetUp() override { gpu().memory.set_strict(true); }
+  OnPoisonedGpu() { gpu().memory.set_poisoning(true); }
+};
+
+// Also frees each at once, so that a stale pointer shows. This is slow.
+class OnStrictGpu : public OnPoisonedGpu {
+ protected:
+  OnStrictGpu() { gpu().memory.allocator().set_caching(false); }
 };
 
 // Whether they agree within the op table's tolerance for their type.

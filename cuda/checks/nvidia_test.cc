@@ -182,7 +182,7 @@ TEST_F(Nvidia, NvrtcReportsASpill) {
 }
 
 TEST_F(Nvidia, CudnnPlansEveryConvolution) {
-  const Cudnn* cudnn = load(load_cudnn);
+  const Cudnn* cudnn = load([]() -> auto& { return load_cudnn(13000); });
   if (cudnn == nullptr) {
     return;
   }

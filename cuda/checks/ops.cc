@@ -12,7 +12,7 @@
 namespace tandem::test {
 namespace {
 
-struct OpTable : OnStrictGpu, testing::WithParamInterface<size_t> {};
+struct OpTable : OnPoisonedGpu, testing::WithParamInterface<size_t> {};
 
 TEST_P(OpTable, Row) {
   EXPECT_THAT(check_on_gpu(samples()[GetParam()]), testing::IsEmpty());

@@ -21,14 +21,10 @@ class Replay : public OnGpu {
   }
   void restart_counts() { start_ = gpu().stream.graph_counts(); }
 
-  void SetUp() override {
-    OnGpu::SetUp();
-    restart_counts();
-  }
   void TearDown() override { EXPECT_EQ(counts().failures, 0); }
 
  private:
-  GraphCounts start_;
+  GraphCounts start_ = gpu().stream.graph_counts();
 };
 
 // Every loss, which is kept and read only at the end, and then the weights.
@@ -70,7 +66,7 @@ TEST_F(Replay, CanBeSwitchedOff) {
 
 // Each free waits for the device, and so cuts the plan short.
 TEST_F(Replay, SurvivesMemoryBeingFreedInTheMiddle) {
-  gpu().memory.set_strict(true);
+  gpu().memory.allocator().set_caching(false);
   expect_as_on_cpu(train(kGpu, true));
 }
 
@@ -88,7 +84,7 @@ TEST_F(Replay, ASteadyStepIsOneLaunchAndNoCapture) {
   EXPECT_EQ(counts().library_updates, 0);
 }
 
-// Odd offsets change the alignment, and with it the kernels that run.
+// The later offsets change the alignment, and with it the kernels that run.
 TEST_F(Replay, FollowsAddressesAndKeepsEarlierResults) {
   const Tensor data = randn({3000});
   const Tensor filter = randn({4, 1, 3, 3});
@@ -98,7 +94,7 @@ TEST_F(Replay, FollowsAddressesAndKeepsEarlierResults) {
                    nn::conv2d(x.reshape({1, 1, 32, 32}), w), x * scale};
   };
   const auto window = [](const Tensor& all, int i) {
-    return all.narrow(0, i < 6 ? 4 * i : 3 * i, 1024);
+    return all.narrow(0, i < 6 ? 64 * i : 3 * i, 1024);
   };
   const Tensors on_gpu{data.to(kGpu), filter.to(kGpu)};
   auto compiled = compile(f);

@@ -68,9 +68,10 @@ cublasStatus_t gemm(cublasHandle_t handle, cublasOperation_t op_a,
   const Matrices<T> a(a_data, op_a, m, k, lda, stride_a, batch);
   const Matrices<T> b(b_data, op_b, k, n, ldb, stride_b, batch);
   const Matrices<T> c(c_data, CUBLAS_OP_N, m, n, ldc, stride_c, batch);
-  // The real one picks its kernels by alignment, which can make an update fail.
+  // The real one picks its kernels by alignment and by math mode.
   const bool aligned = (address_of(a_data) | address_of(b_data)) % 16 == 0;
-  queue.push({aligned ? "gemm" : "unaligned gemm",
+  queue.push({std::string(aligned ? "" : "unaligned ") +
+                  (state.tf32 ? "TF32 gemm" : "gemm"),
               [=, alpha = *alpha, beta = *beta, context = state.context,
                tf32 = state.tf32 && std::is_same_v<T, float>] {
                 const T* left = context->resolve<T>(a.device, a.extent);

@@ -92,6 +92,7 @@ std::vector<tandem::internal::Call> emulator::convolutions() {
   return *planned;
 }
 
+size_t cudnnGetCudartVersion() { return CUDA_VERSION; }
 size_t cudnnGetVersion() { return 0; }
 const char* cudnnGetErrorString(cudnnStatus_t /*status*/) {
   return "a cuDNN error";
@@ -241,7 +242,9 @@ cudnnStatus_t cudnnBackendExecute(cudnnHandle_t handle,
                 Convolution varied = convolution;
                 varied.alpha *=
                     engine == kUnordered && ++runs % 2 == 0 ? 1 + 0x1p-52 : 1;
-                varied.run(*context, pointers, /*tf32=*/engine == kTensorCore);
+                varied.run(*context, pointers,
+                           /*tf32=*/engine == kTensorCore &&
+                               varied.dtype == tandem::DType::kFloat32);
               }});
   return CUDNN_STATUS_SUCCESS;
 }

@@ -86,9 +86,8 @@ CUresult update_node(CUgraphExec handle, CUgraphNode node, Node replacement) {
   require(found != origin->nodes.end(),
           "a node must be of the executable's graph");
   Node& target = executable.nodes[found - origin->nodes.begin()];
-  if (!std::ranges::equal(target, replacement, {}, &Work::kind, &Work::kind)) {
-    return CUDA_ERROR_INVALID_VALUE;
-  }
+  require(std::ranges::equal(target, replacement, {}, &Work::kind, &Work::kind),
+          "an update must not change a library's kernels");
   target = std::move(replacement);
   return CUDA_SUCCESS;
 }

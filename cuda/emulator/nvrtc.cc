@@ -30,6 +30,16 @@ nvrtcResult nvrtcVersion(int* major, int* minor) {
   return NVRTC_SUCCESS;
 }
 
+nvrtcResult nvrtcGetNumSupportedArchs(int* count) {
+  *count = 1;
+  return NVRTC_SUCCESS;
+}
+
+nvrtcResult nvrtcGetSupportedArchs(int* architectures) {
+  *architectures = 90;
+  return NVRTC_SUCCESS;
+}
+
 const char* nvrtcGetErrorString(nvrtcResult /*result*/) {
   return "an NVRTC error";
 }

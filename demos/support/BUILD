@@ -98,6 +98,8 @@ tandem_library(
     implementation_deps = [
         ":cli",
         ":device_flag",
+        "//:tandem",
+        "//nn/io:atomic_file",
     ],
     visibility = ["//demos:__pkg__"],
     deps = [

@@ -12,6 +12,8 @@
 #include "absl/flags/flag.h"
 #include "demos/support/cli.h"
 #include "demos/support/device_flag.h"
+#include "nn/io/atomic_file.h"
+#include "tandem.h"
 #include "tensor/fail.h"
 
 ABSL_FLAG(std::string, mode, "compiled",
@@ -25,6 +27,8 @@ ABSL_FLAG(std::string, data, "",
           "A folder of IDX files. Without it, Fashion-MNIST is fetched once.");
 ABSL_FLAG(std::string, out, "out",
           "The folder for the results. It is created if need be.");
+ABSL_FLAG(bool, profile, false,
+          "Prints the time of each kernel, and writes trace.json to --out.");
 
 namespace tandem::demos {
 namespace {
@@ -101,7 +105,18 @@ int run_training_main(int argc, char** argv, std::string_view usage,
   return run_main(argc, argv, usage, [&] {
     const TrainingFlags flags = checked_flags();
     std::cout << "Training on " << describe(flags.device) << '\n';
+    std::optional<Profiler> profiler;
+    if (absl::GetFlag(FLAGS_profile)) {
+      profiler.emplace();
+    }
     train(flags);
+    if (profiler) {
+      std::cout << profiler->table();
+      internal::AtomicFile file("--profile", flags.out + "/trace.json");
+      file.write(profiler->chrome_trace());
+      file.commit();
+      std::cout << "Wrote trace.json to " << flags.out << '\n';
+    }
   });
 }
 

@@ -1,5 +1,5 @@
 // The flags that the training demos share:
-// --mode, --device, --epochs, --steps, --seed, --data and --out.
+// --mode, --device, --epochs, --steps, --seed, --data, --out and --profile.
 //
 //   void train(const TrainingFlags& flags);
 //
