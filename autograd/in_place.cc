@@ -16,14 +16,14 @@ namespace tandem {
 namespace internal {
 namespace {
 
-const Tensor& base_of(const Tensor& tensor) {
+Tensor base_of(const Tensor& tensor) {
   return impl(tensor).base.defined() ? impl(tensor).base : tensor;
 }
 
 // Throws if the write concerns autograd but cannot be differentiated.
 bool is_tracked_write(const char* name, const Tensor& target,
                       const TensorOrScalar& source) {
-  const Tensor& base = base_of(target);
+  const Tensor base = base_of(target);
   const bool from_tracked = source.is_tensor() && track(source.tensor());
   if (!(track(base) || from_tracked) || !is_floating(target.dtype())) {
     return false;

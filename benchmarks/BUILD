@@ -1,4 +1,4 @@
-load("//tools:rules.bzl", "tandem_binary", "tandem_library")
+load("//tools:rules.bzl", "HIGHWAY_COPTS", "OPENMP_COPTS", "tandem_binary", "tandem_library")
 
 tandem_library(
     name = "workloads",
@@ -39,6 +39,28 @@ tandem_binary(
     srcs = ["overhead.cc"],
     deps = [
         "//:tandem",
+        "@benchmark",
+    ],
+)
+
+tandem_library(
+    name = "peaks",
+    srcs = ["peaks.cc"],
+    hdrs = ["peaks.h"],
+    copts = HIGHWAY_COPTS + OPENMP_COPTS,
+    deps = [
+        "@highway",
+        "@openmp",
+    ],
+)
+
+tandem_binary(
+    name = "kernels",
+    srcs = ["kernels.cc"],
+    deps = [
+        ":peaks",
+        "//:tandem",
+        "//tensor",
         "@benchmark",
     ],
 )

@@ -13,6 +13,7 @@ tandem_library(
         "fusion_groups.h",
         "graph.cc",
         "plan_memory.cc",
+        "reorder_for_memory.cc",
     ],
     hdrs = [
         "delay_scalar_ops.h",
@@ -22,6 +23,7 @@ tandem_library(
         "fuse.h",
         "graph.h",
         "plan_memory.h",
+        "reorder_for_memory.h",
         "schedule.h",
     ],
     deps = [

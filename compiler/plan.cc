@@ -9,6 +9,7 @@
 #include "compiler/eliminate_dead_code.h"
 #include "compiler/fuse.h"
 #include "compiler/plan_memory.h"
+#include "compiler/reorder_for_memory.h"
 #include "tensor/backends.h"
 #include "tensor/timeline.h"
 
@@ -19,7 +20,7 @@ Schedule optimize(Graph graph) {
   graph = eliminate_common_subexpressions(std::move(graph));
   graph = delay_scalar_ops(std::move(graph));
   graph = eliminate_dead_code(duplicate_cheap_ops(std::move(graph)));
-  return plan_memory(fuse(graph));
+  return plan_memory(reorder_for_memory(fuse(graph)));
 }
 
 Plan::Plan(Graph graph, const char* origin)

@@ -5,6 +5,7 @@
 #include "compiler/fuse.h"
 #include "compiler/plan.h"
 #include "compiler/plan_memory.h"
+#include "compiler/reorder_for_memory.h"
 #include "compiler/test_graphs.h"
 #include "gmock/gmock.h"
 #include "gtest/gtest.h"
@@ -35,6 +36,18 @@ TEST_F(SchedulePass, AChainAndItsReductionAreOneKernelThatStoresOnlyTheSum) {
   EXPECT_EQ(ops_by_step(schedule), "mul tanh add sum");
   ASSERT_EQ(schedule.steps[0].outputs.size(), 1);
   EXPECT_EQ(schedule.steps[0].outputs[0].shape, Shape({1, 6}));
+}
+
+TEST_F(SchedulePass, OneBranchIsFinishedBeforeTheNextIsBegun) {
+  const Tensor a = ones({64, 64});
+  const Schedule schedule = fuse(record([&]() -> Tensors {
+    const Tensor first = a.matmul(a);
+    const Tensor second = a.transpose(0, 1).matmul(a);
+    return {first.sum(0), second.amax(0)};
+  }));
+  EXPECT_EQ(ops_by_step(schedule), "matmul | matmul | sum | max");
+  EXPECT_EQ(ops_by_step(reorder_for_memory(schedule)),
+            "matmul | sum | matmul | max");
 }
 
 TEST_F(SchedulePass, FusionSeesThroughReshapesAndTransposes) {

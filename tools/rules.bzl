@@ -10,6 +10,12 @@ _COPTS = [
     "-ffp-contract=off",
 ]
 
+# Each further instruction set adds seconds to the build. AVX-512, AVX2 and the
+# x86-64 baseline cover every machine.
+HIGHWAY_COPTS = ["-DHWY_DISABLED_TARGETS=~(HWY_AVX3|HWY_AVX2|HWY_SSE2|HWY_EMU128|HWY_SCALAR)"]
+
+OPENMP_COPTS = ["-fopenmp"]
+
 def tandem_library(name, copts = [], **kwargs):
     native.cc_library(name = name, copts = _COPTS + copts, **kwargs)
 

@@ -4,13 +4,16 @@ from pathlib import Path
 
 from matplotlib.figure import Figure
 
+GREYS = ["#c9c9c9", "#9a9a9a", "#666666"]  # The peers.
+BLUES = ["#9cc3e6", "#1f6fb2"]  # Tandem's two modes, which come last.
+
 
 def draw(speeds: dict[str, dict[str, float]], path: Path) -> None:
     """`speeds` has, for each workload, each framework's speed relative to the best peer."""
     figure = Figure(figsize=(9, 3.4), layout="constrained")
     axes = figure.subplots()
     frameworks = list(dict.fromkeys(name for row in speeds.values() for name in row))
-    colours = ["#c9c9c9", "#9a9a9a", "#666666"][: len(frameworks) - 2] + ["#9cc3e6", "#1f6fb2"]
+    colours = [*GREYS[: len(frameworks) - 2], *BLUES]
     width = 0.85 / len(frameworks)
     for i, (name, colour) in enumerate(zip(frameworks, colours, strict=True)):
         places = [x + (i + 0.5) * width - 0.425 for x in range(len(speeds))]

@@ -5,14 +5,13 @@
 
 #include "cuda/api/table.h"
 
-#define TANDEM_CUBLAS_FUNCTIONS(F)                                             \
-  F(cublasCreate)                                                              \
-  F(cublasDgemm)                                                               \
-  F(cublasDgemmStridedBatched)                                                 \
-  F(cublasGetStatusName)                                                       \
-  F(cublasGetVersion)                                                          \
-  F(cublasSetMathMode) F(cublasSetStream) F(cublasSetWorkspace) F(cublasSgemm) \
-      F(cublasSgemmStridedBatched)
+// clang-format off
+#define TANDEM_CUBLAS_FUNCTIONS(F) \
+  F(cublasCreate) F(cublasDgemm) F(cublasDgemmStridedBatched) \
+  F(cublasGetStatusName) F(cublasGetVersion) F(cublasSetMathMode) \
+  F(cublasSetStream) F(cublasSetWorkspace) F(cublasSgemm) \
+  F(cublasSgemmStridedBatched)
+// clang-format on
 
 namespace tandem::internal::cuda {
 

@@ -5,15 +5,14 @@
 
 #include "cuda/api/table.h"
 
-#define TANDEM_CUDNN_FUNCTIONS(F)                                            \
-  F(cudnnBackendCreateDescriptor)                                            \
-  F(cudnnBackendDestroyDescriptor)                                           \
-  F(cudnnBackendExecute)                                                     \
-  F(cudnnBackendFinalize)                                                    \
-  F(cudnnBackendGetAttribute)                                                \
-  F(cudnnBackendSetAttribute) F(cudnnCreate) F(cudnnGetErrorString)          \
-      F(cudnnGetLastErrorString) F(cudnnGetCudartVersion) F(cudnnGetVersion) \
-          F(cudnnSetStream)
+// clang-format off
+#define TANDEM_CUDNN_FUNCTIONS(F) \
+  F(cudnnBackendCreateDescriptor) F(cudnnBackendDestroyDescriptor) \
+  F(cudnnBackendExecute) F(cudnnBackendFinalize) F(cudnnBackendGetAttribute) \
+  F(cudnnBackendSetAttribute) F(cudnnCreate) F(cudnnGetCudartVersion) \
+  F(cudnnGetErrorString) F(cudnnGetLastErrorString) F(cudnnGetVersion) \
+  F(cudnnSetStream)
+// clang-format on
 
 namespace tandem::internal::cuda {
 

@@ -5,25 +5,21 @@
 
 #include "cuda/api/table.h"
 
-#define TANDEM_DRIVER_FUNCTIONS(F)                                             \
-  F(cuCtxSetCurrent)                                                           \
-  F(cuDeviceGet)                                                               \
-  F(cuDeviceGetAttribute)                                                      \
-  F(cuDeviceGetCount)                                                          \
-  F(cuDeviceGetName)                                                           \
-  F(cuDevicePrimaryCtxRetain) F(cuDeviceTotalMem) F(cuDriverGetVersion) F(     \
-      cuEventCreate) F(cuEventQuery) F(cuEventRecord) F(cuEventSynchronize)    \
-      F(cuGetErrorName) F(cuGraphAddChildGraphNode) F(cuGraphAddKernelNode)    \
-          F(cuGraphCreate) F(cuGraphDestroy) F(                                \
-              cuGraphExecChildGraphNodeSetParams) F(cuGraphExecDestroy)        \
-              F(cuGraphExecKernelNodeSetParams) F(cuGraphInstantiateWithFlags) \
-                  F(cuGraphLaunch) F(cuInit) F(cuLaunchKernel) F(cuMemAlloc)   \
-                      F(cuMemFree) F(cuMemHostAlloc) F(cuMemcpyDtoDAsync)      \
-                          F(cuMemcpyDtoHAsync) F(cuMemcpyHtoDAsync)            \
-                              F(cuMemsetD8Async) F(cuModuleGetFunction)        \
-                                  F(cuModuleLoadData) F(cuStreamBeginCapture)  \
-                                      F(cuStreamCreate) F(cuStreamEndCapture)  \
-                                          F(cuStreamSynchronize)
+// clang-format off
+#define TANDEM_DRIVER_FUNCTIONS(F) \
+  F(cuCtxSetCurrent) F(cuDeviceGet) F(cuDeviceGetAttribute) \
+  F(cuDeviceGetCount) F(cuDeviceGetName) F(cuDevicePrimaryCtxRetain) \
+  F(cuDeviceTotalMem) F(cuDriverGetVersion) F(cuEventCreate) F(cuEventQuery) \
+  F(cuEventRecord) F(cuEventSynchronize) F(cuGetErrorName) \
+  F(cuGraphAddChildGraphNode) F(cuGraphAddKernelNode) F(cuGraphCreate) \
+  F(cuGraphDestroy) F(cuGraphExecChildGraphNodeSetParams) \
+  F(cuGraphExecDestroy) F(cuGraphExecKernelNodeSetParams) \
+  F(cuGraphInstantiateWithFlags) F(cuGraphLaunch) F(cuInit) F(cuLaunchKernel) \
+  F(cuMemAlloc) F(cuMemFree) F(cuMemHostAlloc) F(cuMemcpyDtoDAsync) \
+  F(cuMemcpyDtoHAsync) F(cuMemcpyHtoDAsync) F(cuMemsetD8Async) \
+  F(cuModuleGetFunction) F(cuModuleLoadData) F(cuStreamBeginCapture) \
+  F(cuStreamCreate) F(cuStreamEndCapture) F(cuStreamSynchronize)
+// clang-format on
 
 namespace tandem::internal::cuda {
 

@@ -5,14 +5,13 @@
 
 #include "cuda/api/table.h"
 
-#define TANDEM_NVRTC_FUNCTIONS(F)                                        \
-  F(nvrtcCompileProgram)                                                 \
-  F(nvrtcCreateProgram)                                                  \
-  F(nvrtcDestroyProgram)                                                 \
-  F(nvrtcGetCUBIN)                                                       \
-  F(nvrtcGetCUBINSize)                                                   \
-  F(nvrtcGetErrorString) F(nvrtcGetProgramLog) F(nvrtcGetProgramLogSize) \
-      F(nvrtcGetNumSupportedArchs) F(nvrtcGetSupportedArchs) F(nvrtcVersion)
+// clang-format off
+#define TANDEM_NVRTC_FUNCTIONS(F) \
+  F(nvrtcCompileProgram) F(nvrtcCreateProgram) F(nvrtcDestroyProgram) \
+  F(nvrtcGetCUBIN) F(nvrtcGetCUBINSize) F(nvrtcGetErrorString) \
+  F(nvrtcGetNumSupportedArchs) F(nvrtcGetProgramLog) F(nvrtcGetProgramLogSize) \
+  F(nvrtcGetSupportedArchs) F(nvrtcVersion)
+// clang-format on
 
 namespace tandem::internal::cuda {
 

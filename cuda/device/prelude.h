@@ -159,7 +159,7 @@ template <class T>
 __device__ T op_uniform(UInt64 key, UInt64 counter) {
   constexpr int kDigits = sizeof(T) == 4 ? 24 : 53;
   return T(Int64(random_bits(key, counter) >> (64 - kDigits))) /
-         T(Int64{1} << kDigits);
+         static_cast<T>(Int64{1} << kDigits);
 }
 
 template <class T>

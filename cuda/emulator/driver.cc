@@ -28,9 +28,9 @@ absl::NoDestructor<std::map<const std::byte*, size_t>> pinned;
 
 bool is_pinned(const void* host, size_t bytes) {
   const auto* first = static_cast<const std::byte*>(host);
-  auto found = pinned->upper_bound(first);
-  return found != pinned->begin() &&
-         first + bytes <= (--found)->first + found->second;
+  const auto found = std::make_reverse_iterator(pinned->upper_bound(first));
+  return found != pinned->rend() &&
+         first + bytes <= found->first + found->second;
 }
 
 }  // namespace

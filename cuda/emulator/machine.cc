@@ -27,9 +27,9 @@ std::byte* Context::resolve(const void* device, size_t bytes,
                             size_t alignment) const {
   const CUdeviceptr address = address_of(device);
   require(address % alignment == 0, "a device address must be aligned");
-  auto found = memory.upper_bound(address);
-  require(found != memory.begin() &&
-              address + bytes <= (--found)->first + found->second.bytes,
+  const auto found = std::make_reverse_iterator(memory.upper_bound(address));
+  require(found != memory.rend() &&
+              address + bytes <= found->first + found->second.bytes,
           "an access must stay inside one live allocation of its device");
   return found->second.data + (address - found->first);
 }

@@ -1,10 +1,4 @@
-load("//tools:rules.bzl", "tandem_library", "tandem_test")
-
-# Each further instruction set adds seconds to the build. AVX-512, AVX2 and the
-# x86-64 baseline cover every machine.
-_HIGHWAY = ["-DHWY_DISABLED_TARGETS=~(HWY_AVX3|HWY_AVX2|HWY_SSE2|HWY_EMU128|HWY_SCALAR)"]
-
-_OPENMP = ["-fopenmp"]
+load("//tools:rules.bzl", "HIGHWAY_COPTS", "OPENMP_COPTS", "tandem_library", "tandem_test")
 
 tandem_library(
     name = "cpu",
@@ -14,7 +8,7 @@ tandem_library(
         "indexing.h",
     ],
     hdrs = ["backend.h"],
-    copts = _OPENMP,
+    copts = OPENMP_COPTS,
     visibility = ["//tensor:__pkg__"],
     deps = [
         ":conv",
@@ -54,7 +48,7 @@ tandem_library(
         "simd.h",
         "simd_sums.h",
     ],
-    copts = _OPENMP + _HIGHWAY,
+    copts = OPENMP_COPTS + HIGHWAY_COPTS,
     deps = [
         "//tensor:ir",
         "@abseil",
@@ -74,7 +68,7 @@ tandem_library(
         "reduction.h",
     ],
     hdrs = ["block_runner.h"],
-    copts = _OPENMP,
+    copts = OPENMP_COPTS,
     deps = [
         ":block_ops",
         ":runtime",
@@ -105,6 +99,7 @@ tandem_library(
         "gemm.h",
         "matmul.h",
     ],
+    copts = OPENMP_COPTS,
     deps = [
         ":onednn",
         ":panel",
@@ -121,10 +116,16 @@ tandem_library(
         "conv.cc",
         "conv_batched.cc",
         "conv_direct.cc",
+        "conv_thin.cc",
         "conv_unfolded.cc",
+        "conv_winograd.cc",
+        "winograd.cc",
+        "winograd.h",
+        "winograd_tiles.cc",
+        "winograd_tiles.h",
     ],
     hdrs = ["conv.h"],
-    copts = _OPENMP,
+    copts = OPENMP_COPTS,
     deps = [
         ":matmul",
         ":onednn",
@@ -138,7 +139,7 @@ tandem_library(
     name = "pool",
     srcs = ["pool.cc"],
     hdrs = ["pool.h"],
-    copts = _OPENMP + _HIGHWAY,
+    copts = OPENMP_COPTS + HIGHWAY_COPTS,
     deps = [
         ":runtime",
         "//tensor:ir",
@@ -157,9 +158,15 @@ tandem_test(
 
 tandem_library(
     name = "panel",
-    srcs = ["panel.cc"],
-    hdrs = ["panel.h"],
-    copts = _HIGHWAY,
+    srcs = [
+        "mix.cc",
+        "panel.cc",
+    ],
+    hdrs = [
+        "mix.h",
+        "panel.h",
+    ],
+    copts = HIGHWAY_COPTS,
     deps = ["@highway"],
 )
 

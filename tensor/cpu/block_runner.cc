@@ -95,9 +95,29 @@ class Worker {
       }
     }
     void* const* slots = slots_.data();
+    int64_t fetched = 0;
     for (const auto& [function, result, operands] : program_.steps) {
+      prefetch(block.size(), fetched);
       function(block.size(), slots[result], slots[operands[0]],
                slots[operands[1]], slots[operands[2]]);
+    }
+  }
+
+  // Asks for a share of the next block of each stream. A step that first
+  // touches a block would otherwise wait for memory, and memory would idle
+  // during the others.
+  void prefetch(int64_t size, int64_t& fetched) const {
+    const int64_t first = fetched;
+    fetched += program_.prefetched_per_step;
+    for (const auto& [slot, element_size] : program_.streams) {
+      const auto next =
+          reinterpret_cast<uintptr_t>(slots_[slot]) + size * element_size;
+      const int64_t end = std::min(fetched, size) * element_size;
+      for (int64_t byte = (first * element_size + 63) & -64; byte < end;
+           byte += 64) {
+        __builtin_prefetch(reinterpret_cast<void*>(
+            next + byte));  // NOLINT(performance-no-int-to-ptr)
+      }
     }
   }
 

@@ -32,11 +32,18 @@ bool suits_batching(Op op, const Sliding& s) {
       std::max(s.pixels(), s.out_pixels()) > (1 << 18) / s.taps()) {
     return false;
   }
-  if (is_thin(s)) {
-    return op == Op::kConvWeightGrad || s.channels == 1;
-  }
   const bool strided = s.window.stride != Size2d(1);
   return s.out_pixels() <= (op == Op::kConv || !strided ? 14 * 14 : INT64_MAX);
+}
+
+// It must win by enough to be worth its larger rounding error.
+bool suits_winograd(const Sliding& s) {
+  const double direct =
+      static_cast<double>(s.batch * s.out_pixels() * s.out_channels) *
+      static_cast<double>(s.taps() * s.channels);
+  return fits_winograd(s) &&
+         std::min(s.channels * s.window.stride.width, s.out_channels) >= 32 &&
+         winograd_cost(s) < 0.75 * direct;
 }
 
 Call as_matmul(const ConvProblem& problem) {
@@ -83,11 +90,16 @@ ConvAlgorithm choose_algorithm(const ConvProblem& problem) {
   if (problem.dtype != DType::kFloat32) {
     return ConvAlgorithm::kUnfolded;
   }
-  if (suits_batching(problem.op, s)) {
-    return ConvAlgorithm::kBatched;
+  if (is_thin(s)) {
+    return problem.op != Op::kConvInputGrad && s.window.dilation == Size2d(1)
+               ? ConvAlgorithm::kThin
+               : ConvAlgorithm::kUnfolded;
   }
-  return is_thin(s) && problem.op != Op::kConv ? ConvAlgorithm::kUnfolded
-                                               : ConvAlgorithm::kDirect;
+  if (suits_winograd(s)) {
+    return ConvAlgorithm::kWinograd;
+  }
+  return suits_batching(problem.op, s) ? ConvAlgorithm::kBatched
+                                       : ConvAlgorithm::kDirect;
 }
 
 std::unique_ptr<Executable> prepare_conv(const Call& call) {
@@ -95,6 +107,10 @@ std::unique_ptr<Executable> prepare_conv(const Call& call) {
   switch (choose_algorithm(problem)) {
     case ConvAlgorithm::kMatmul:
       return prepare_matmul(as_matmul(problem));
+    case ConvAlgorithm::kThin:
+      return prepare_thin_conv(problem);
+    case ConvAlgorithm::kWinograd:
+      return prepare_winograd_conv(problem);
     case ConvAlgorithm::kBatched:
       return prepare_batched_conv(problem);
     case ConvAlgorithm::kUnfolded:

@@ -21,7 +21,14 @@ struct ConvProblem {
   Sliding sliding;
 };
 
-enum class ConvAlgorithm { kMatmul, kDirect, kBatched, kUnfolded };
+enum class ConvAlgorithm {
+  kMatmul,
+  kThin,
+  kWinograd,
+  kBatched,
+  kDirect,
+  kUnfolded
+};
 
 // From the shapes and the type alone, never by timing, so that results repeat.
 ConvAlgorithm choose_algorithm(const ConvProblem& problem);
@@ -31,6 +38,15 @@ std::unique_ptr<Executable> prepare_direct_conv(const ConvProblem& problem);
 
 // Multiplies tap by tap, across the batch; float32 and one group only.
 std::unique_ptr<Executable> prepare_batched_conv(const ConvProblem& problem);
+
+// Reads windows in a padded image; float32, one group, no dilation, and not the
+// input gradient.
+std::unique_ptr<Executable> prepare_thin_conv(const ConvProblem& problem);
+
+// Does up to a third of the multiplications; float32 only.
+bool fits_winograd(const Sliding& sliding);
+double winograd_cost(const Sliding& sliding);
+std::unique_ptr<Executable> prepare_winograd_conv(const ConvProblem& problem);
 
 // Copies each window into a row of a matrix, and multiplies.
 std::unique_ptr<Executable> prepare_unfolded_conv(const ConvProblem& problem);

@@ -13,17 +13,6 @@
 namespace tandem::internal::cpu {
 namespace {
 
-int64_t divide_up(int64_t a, int64_t b) { return (a + b - 1) / b; }
-
-// Piece `index` of [0, total), cut into `count` nearly equal pieces.
-struct Piece {
-  Piece(int64_t index, int64_t count, int64_t total)
-      : first(total * index / count),
-        size(total * (index + 1) / count - first) {}
-
-  int64_t first, size;
-};
-
 // `length` values that follow each other both in an image and in the weights,
 // seen as rows of (tap, channel).
 struct Run {

@@ -76,7 +76,8 @@ void for_each_product(const Layer& layer, Visit visit) {
   }
 }
 
-// Small integers, so that every order of summation gives exactly the same.
+// Small integers, so that every order of summation gives exactly the same. Only
+// Winograd's transforms round.
 void check(const Layer& layer, Op op, std::mt19937& rng) {
   const Call call = layer.call(op);
   const ConvProblem problem(call);
@@ -103,22 +104,59 @@ void check(const Layer& layer, Op op, std::mt19937& rng) {
       }
     }
   });
-  const auto agrees = [&](const std::unique_ptr<Executable>& executable) {
+  // The error, relative to the result's norm.
+  const auto error = [&](const std::unique_ptr<Executable>& executable) {
     arrays[2].assign(expected.size(), NAN);
     executable->run(std::array<void*, 3>{arrays[0].data(), arrays[1].data(),
                                          arrays[2].data()});
-    return arrays[2] == expected;
+    double off = 0;
+    double norm = 1;
+    for (size_t i = 0; i < expected.size(); ++i) {
+      off += std::pow(arrays[2][i] - expected[i], 2);
+      norm += std::pow(expected[i], 2);
+    }
+    return std::sqrt(off / norm);
   };
+  const Window& w = layer.window;
   SCOPED_TRACE(testing::Message() << info(op).name << " of " << layer.input
-                                  << " and " << layer.weight());
-  EXPECT_TRUE(agrees(prepare_direct_conv(problem)));
-  EXPECT_TRUE(agrees(prepare_unfolded_conv(problem)));
+                                  << " and " << layer.weight() << ", stride "
+                                  << w.stride << ", padding " << w.padding);
+  EXPECT_EQ(error(prepare_direct_conv(problem)), 0);
   for (int64_t target : {HWY_AVX3, HWY_AVX2, HWY_SSE2}) {
-    if ((hwy::SupportedTargets() & target) != 0) {
-      hwy::SetSupportedTargetsForTest(target);
-      EXPECT_TRUE(agrees(prepare_batched_conv(problem)))
-          << hwy::TargetName(target);
-      hwy::SetSupportedTargetsForTest(0);
+    if ((hwy::SupportedTargets() & target) == 0) {
+      continue;
+    }
+    SCOPED_TRACE(hwy::TargetName(target));
+    hwy::SetSupportedTargetsForTest(target);
+    EXPECT_EQ(error(prepare_unfolded_conv(problem)), 0);
+    EXPECT_EQ(error(prepare_batched_conv(problem)), 0);
+    if (op != Op::kConvInputGrad && w.dilation == Size2d(1)) {
+      EXPECT_EQ(error(prepare_thin_conv(problem)), 0);
+    }
+    if (fits_winograd(problem.sliding)) {
+      EXPECT_LT(error(prepare_winograd_conv(problem)), 2e-5);
+    }
+    hwy::SetSupportedTargetsForTest(0);
+  }
+}
+
+// Images of one tile and of many, with padding that may fill a whole tile.
+TEST(ConvAlgorithms, AgreeWithTheDefinitionOnWinogradsShapes) {
+  for (unsigned seed = 0; seed < 36; ++seed) {
+    std::mt19937 rng(seed);
+    const auto upto = [&](int64_t most) {
+      return 1 + static_cast<int64_t>(rng() % most);
+    };
+    const auto size = [&](unsigned which, int64_t small) {
+      return upto(seed / 2 % 3 == which ? 90 : small);
+    };
+    const int64_t stride = 1 + seed % 2;
+    const Layer layer{
+        {size(0, 3), size(1, 6), 3 + upto(14), 3 + upto(14)},
+        size(2, 6),
+        {stride + 2, stride, {upto(seed % 9 == 0 ? 16 : 3) - 1, upto(3) - 1}}};
+    for (Op op : kOps) {
+      check(layer, op, rng);
     }
   }
 }
@@ -138,7 +176,7 @@ TEST(ConvAlgorithms, AgreeWithTheDefinitionOnRandomShapes) {
                 {{upto(4), upto(4)},
                  {upto(3), upto(3)},
                  {upto(3) - 1, upto(3) - 1},
-                 {upto(2), upto(2)}}};
+                 seed % 2 == 0 ? 1 : Size2d(upto(2), upto(2))}};
     for (size_t axis : {0, 1}) {
       layer.input.push_back((layer.window.kernel[axis] - 1) *
                                 layer.window.dilation[axis] +
@@ -161,14 +199,15 @@ TEST(ConvAlgorithms, AreChosenByShape) {
     return chosen;
   };
   const Window halving{4, 2, 1};
-  EXPECT_EQ(choices({{32, 48, 12, 12}, 96, halving}),
-            std::vector({kBatched, kBatched, kBatched}));
-  EXPECT_EQ(choices({{2, 48, 12, 12}, 96, halving}),
-            std::vector({kDirect, kDirect, kDirect}));
+  const auto all = [](ConvAlgorithm algorithm) {
+    return std::vector(3, algorithm);
+  };
+  EXPECT_EQ(choices({{32, 48, 12, 12}, 96, halving}), all(kWinograd));
+  EXPECT_EQ(choices({{32, 64, 56, 56}, 64, {3, 1, 1}}), all(kWinograd));
+  EXPECT_EQ(choices({{32, 48, 12, 12}, 96, {3, 2, 1}}), all(kBatched));
+  EXPECT_EQ(choices({{2, 48, 12, 12}, 96, halving}), all(kDirect));
   EXPECT_EQ(choices({{32, 3, 64, 64}, 32, halving}),
-            std::vector({kDirect, kUnfolded, kBatched}));
-  EXPECT_EQ(choices({{32, 64, 56, 56}, 64, {3, 1, 1}}),
-            std::vector({kDirect, kDirect, kDirect}));
+            std::vector({kThin, kUnfolded, kThin}));
   EXPECT_EQ(choices({{32, 48, 5, 5}, 10, {5}}),
             std::vector({kMatmul, kMatmul, kMatmul}));
 }

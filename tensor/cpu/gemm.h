@@ -10,8 +10,7 @@ namespace tandem::internal::cpu {
 // C[m, n] = A[m, k] B[k, n]. All three are row-major, with rows `*_stride`
 // apart; a transposed operand is stored as [k, m] or [n, k].
 struct Gemm {
-  // Adds to C if `accumulate`. float32 runs on oneDNN, with all threads unless
-  // it is called from a parallel region. Other types use plain loops.
+  // On one thread. Adds to C if `accumulate`. Only float32 is tuned.
   void run(DType dtype, const void* a, const void* b, void* c,
            bool accumulate = false) const;
 

@@ -3,15 +3,12 @@
 #include <algorithm>
 
 #include "tensor/cpu/gemm.h"
-#include "tensor/cpu/host_memory.h"
 #include "tensor/cpu/onednn.h"
 #include "tensor/cpu/panel.h"
+#include "tensor/cpu/parallel.h"
 
 namespace tandem::internal::cpu {
 namespace {
-
-// Multiply-adds. Below this, a second thread costs more than it saves.
-constexpr int64_t kSmallProduct = 1 << 18;
 
 bool is_transposed(const Layout& layout) {
   return !equivalent(layout, row_major(layout.shape));
@@ -41,50 +38,10 @@ class OneDnnMatmul final : public Executable {
   Primitive primitive_;
 };
 
-// On one thread, and with none of a library's set-up for each call.
-class SmallMatmul final : public Executable {
+// Threads share out whole products, or else the longer side of the result.
+class OwnMatmul final : public Executable {
  public:
-  explicit SmallMatmul(const Call& call)
-      : a_(call.inputs[0].layout), b_(call.inputs[1].layout) {}
-
-  void run(std::span<void* const> operands) const override {
-    const int64_t m = a_.shape[1];
-    const int64_t k = a_.shape[2];
-    const int64_t n = b_.shape[2];
-    const int64_t width = panel_width();
-    const Buffer panel(host_allocator(),
-                       std::min(k, kPanelDepth) * width * sizeof(float));
-    for (int64_t i = 0; i < a_.shape[0]; ++i) {
-      float* c = static_cast<float*>(operands[2]) + i * m * n;
-      for (int64_t column = 0; column < n; column += width) {
-        for (int64_t done = 0; done < k; done += kPanelDepth) {
-          const int64_t columns = std::min(width, n - column);
-          const int64_t depth = std::min(kPanelDepth, k - done);
-          pack_panel(corner(operands[1], b_, i, done, column), depth, columns,
-                     panel.data<float>());
-          multiply({m, columns, depth, corner(operands[0], a_, i, 0, done),
-                    panel.data<float>(), c + column, n,
-                    /*accumulate=*/done > 0});
-        }
-      }
-    }
-  }
-
- private:
-  static StridedMatrix corner(const void* data, const Layout& layout,
-                              int64_t matrix, int64_t row, int64_t column) {
-    const Shape& strides = layout.strides;
-    return {static_cast<const float*>(data) + matrix * strides[0] +
-                row * strides[1] + column * strides[2],
-            strides[1], strides[2]};
-  }
-
-  Layout a_, b_;
-};
-
-class PlainMatmul final : public Executable {
- public:
-  explicit PlainMatmul(const Call& call)
+  explicit OwnMatmul(const Call& call)
       : dtype_(call.dtype), batch_(call.output.layout.shape[0]) {
     const Layout& a = call.inputs[0].layout;
     const Layout& b = call.inputs[1].layout;
@@ -98,14 +55,29 @@ class PlainMatmul final : public Executable {
 
   void run(std::span<void* const> operands) const override {
     const Gemm& g = gemm_;
-    for (int64_t i = 0; i < batch_; ++i) {
-      const auto matrix = [&](int operand, int64_t size) {
-        return static_cast<std::byte*>(operands[operand]) +
-               i * size * size_of(dtype_);
-      };
-      g.run(dtype_, matrix(0, g.m * g.k), matrix(1, g.k * g.n),
-            matrix(2, g.m * g.n));
-    }
+    const bool by_rows = g.m >= std::min<int64_t>(g.n, 256);
+    const int64_t length = by_rows ? g.m : g.n;
+    const int64_t strips = divide_up(length, kMaxLanes);
+    const int parts =
+        count_parts(batch_ * strips, batch_ * g.m * g.n / 8 * g.k);
+    for_each_part(parts, batch_ * strips, [&](int, int64_t begin, int64_t end) {
+      for (int64_t i = begin / strips; i * strips < end; ++i) {
+        const int64_t first =
+            std::max<int64_t>(begin - i * strips, 0) * kMaxLanes;
+        Gemm part = g;
+        (by_rows ? part.m : part.n) =
+            std::min((end - i * strips) * kMaxLanes, length) - first;
+        const int64_t row = by_rows ? first : 0;
+        const int64_t column = by_rows ? 0 : first;
+        const auto at = [&](int operand, int64_t offset) {
+          return static_cast<std::byte*>(operands[operand]) +
+                 offset * size_of(dtype_);
+        };
+        part.run(dtype_, at(0, i * g.m * g.k + row * (g.transpose_a ? 1 : g.k)),
+                 at(1, i * g.k * g.n + column * (g.transpose_b ? g.k : 1)),
+                 at(2, (i * g.m + row) * g.n + column));
+      }
+    });
   }
 
  private:
@@ -114,15 +86,21 @@ class PlainMatmul final : public Executable {
   Gemm gemm_;
 };
 
+// oneDNN wins where all three sides are long, since it packs both operands, and
+// on large products with a vector.
+bool suits_onednn(const Call& call) {
+  const int64_t m = call.output.layout.shape[1];
+  const int64_t n = call.output.layout.shape[2];
+  const int64_t k = call.inputs[0].layout.shape[2];
+  return call.dtype == DType::kFloat32 &&
+         (std::min({m, n, k}) > 128 || (n < kMaxLanes && m * k > 1 << 15));
+}
+
 }  // namespace
 
 std::unique_ptr<Executable> prepare_matmul(const Call& call) {
-  if (call.dtype != DType::kFloat32) {
-    return std::make_unique<PlainMatmul>(call);
-  }
-  if (numel(call.output.layout.shape) <=
-      kSmallProduct / call.inputs[0].layout.shape[2]) {
-    return std::make_unique<SmallMatmul>(call);
+  if (!suits_onednn(call)) {
+    return std::make_unique<OwnMatmul>(call);
   }
   return translating_errors(
       "matmul", [&] { return std::make_unique<OneDnnMatmul>(call); });

@@ -40,19 +40,24 @@ void tile(const PanelProduct& p, int64_t first_row) {
     sums[i / kVectors][i % kVectors] = hn::Zero(kFloats);
     __builtin_prefetch(c + i / kVectors * c_stride + i % kVectors * kLanes, 1);
   }
-  const float* const end = p.panel + p.depth * kWidth;
-  for (const float* b = p.panel; b != end; b += kWidth, a += a_step) {
-    Vec right[kVectors];
-#pragma GCC unroll 4
-    for (int v = 0; v < kVectors; ++v) {
-      right[v] = hn::LoadU(kFloats, b + v * kLanes);
-    }
-#pragma GCC unroll 6
-    for (int r = 0; r < kRows; ++r) {
-      const Vec left = hn::Set(kFloats, a[r * a_stride]);
+  const int64_t b_step = p.panel_stride != 0 ? p.panel_stride : kWidth;
+  const float* b = p.panel;
+  for (int64_t run = p.runs; run > 0;
+       --run, a += p.run_stride - p.depth * a_step) {
+    for (const float* const end = b + p.depth * b_step; b != end;
+         b += b_step, a += a_step) {
+      Vec right[kVectors];
 #pragma GCC unroll 4
       for (int v = 0; v < kVectors; ++v) {
-        sums[r][v] = hn::MulAdd(left, right[v], sums[r][v]);
+        right[v] = hn::LoadU(kFloats, b + v * kLanes);
+      }
+#pragma GCC unroll 6
+      for (int r = 0; r < kRows; ++r) {
+        const Vec left = hn::Set(kFloats, a[r * a_stride]);
+#pragma GCC unroll 4
+        for (int v = 0; v < kVectors; ++v) {
+          sums[r][v] = hn::MulAdd(left, right[v], sums[r][v]);
+        }
       }
     }
   }
@@ -93,26 +98,53 @@ void multiply_panel(const PanelProduct& p) {
   }
 }
 
-void pack(StridedMatrix from, int64_t depth, int64_t columns, float* panel) {
-  if (from.column_stride == 1) {
-    for (int64_t k = 0; k < depth; ++k) {
-      for (int64_t j = 0; j < columns; j += kLanes) {
-        hn::StoreU(hn::LoadN(kFloats, from.data + k * from.row_stride + j,
-                             std::min(kLanes, columns - j)),
-                   kFloats, panel + k * kWidth + j);
+// Four rows of four, which every instruction set can turn in its registers.
+HWY_INLINE void transpose_square(const float* from, int64_t from_stride,
+                                 float* to, int64_t to_stride) {
+  const hn::FixedTag<float, 4> d;
+  const auto row = [&](int i) HWY_ATTR {
+    return hn::LoadU(d, from + i * from_stride);
+  };
+  const auto low_even = hn::InterleaveLower(d, row(0), row(2));
+  const auto low_odd = hn::InterleaveLower(d, row(1), row(3));
+  const auto high_even = hn::InterleaveUpper(d, row(0), row(2));
+  const auto high_odd = hn::InterleaveUpper(d, row(1), row(3));
+  hn::StoreU(hn::InterleaveLower(d, low_even, low_odd), d, to);
+  hn::StoreU(hn::InterleaveUpper(d, low_even, low_odd), d, to + to_stride);
+  hn::StoreU(hn::InterleaveLower(d, high_even, high_odd), d,
+             to + 2 * to_stride);
+  hn::StoreU(hn::InterleaveUpper(d, high_even, high_odd), d,
+             to + 3 * to_stride);
+}
+
+void pack(StridedMatrix from, int64_t depth, int64_t columns, float* panel,
+          int64_t stride) {
+  const int64_t whole = columns / kLanes * kLanes;
+  if (from.column_stride == 1 || columns == 1) {
+    for (int64_t k = 0; k < depth; ++k, panel += stride) {
+      const float* row = from.data + k * from.row_stride;
+      for (int64_t j = 0; j < whole; j += kLanes) {
+        hn::StoreU(hn::LoadU(kFloats, row + j), kFloats, panel + j);
+      }
+      if (whole < columns) {
+        hn::StoreU(hn::LoadN(kFloats, row + whole, columns - whole), kFloats,
+                   panel + whole);
       }
     }
     return;
   }
-  // A square at a time, so that both sides stay in the cache.
-  for (int64_t top = 0; top < depth; top += kLanes) {
-    const int64_t bottom = std::min(top + kLanes, depth);
-    for (int64_t j = 0; j < (columns + kLanes - 1) / kLanes * kLanes; ++j) {
-      for (int64_t k = top; k < bottom; ++k) {
-        panel[k * kWidth + j] =
-            j < columns
-                ? from.data[k * from.row_stride + j * from.column_stride]
-                : 0;
+  for (int64_t k = 0; whole < columns && k < depth; ++k) {
+    hn::StoreU(hn::Zero(kFloats), kFloats, panel + k * stride + whole);
+  }
+  for (int64_t j = 0; j < columns; j += 4) {
+    int64_t k = 0;
+    for (; from.row_stride == 1 && j + 4 <= columns && k + 4 <= depth; k += 4) {
+      transpose_square(from.from(k, j).data, from.column_stride,
+                       panel + k * stride + j, stride);
+    }
+    for (; k < depth; ++k) {
+      for (int64_t i = j; i < std::min(j + 4, columns); ++i) {
+        panel[k * stride + i] = *from.from(k, i).data;
       }
     }
   }
@@ -135,8 +167,8 @@ HWY_EXPORT(multiply_panel);
 int64_t panel_width() { return HWY_DYNAMIC_DISPATCH(width)(); }
 
 void pack_panel(StridedMatrix from, int64_t depth, int64_t columns,
-                float* panel) {
-  HWY_DYNAMIC_DISPATCH(pack)(from, depth, columns, panel);
+                float* panel, int64_t panel_stride) {
+  HWY_DYNAMIC_DISPATCH(pack)(from, depth, columns, panel, panel_stride);
 }
 
 void multiply(const PanelProduct& product) {

@@ -1,7 +1,7 @@
 // The innermost matrix product, on one thread.
 //
-// Its right operand is a *panel*: a matrix whose rows are `panel_width()`
-// floats apart, which is as many as the processor's registers can accumulate at
+// Its right operand is a *panel*: a matrix at most `panel_width()`
+// floats wide, which is as many as the processor's registers can accumulate at
 // once. The left operand is read one value at a time, so it may have any
 // strides, and need not be copied.
 #pragma once
@@ -13,9 +13,18 @@ namespace tandem::internal::cpu {
 // A panel this deep stays in the first-level cache.
 inline constexpr int64_t kPanelDepth = 128;
 
+// Rows are read in whole vectors, of at most this many floats.
+inline constexpr int64_t kMaxLanes = 16;
+
 int64_t panel_width();
 
 struct StridedMatrix {
+  StridedMatrix from(int64_t row, int64_t column) const {
+    return {data + row * row_stride + column * column_stride, row_stride,
+            column_stride};
+  }
+  StridedMatrix transposed() const { return {data, column_stride, row_stride}; }
+
   const float* data;
   int64_t row_stride;
   int64_t column_stride;
@@ -23,7 +32,7 @@ struct StridedMatrix {
 
 // Copies [depth, columns] to a panel, and fills its last vector with zeros.
 void pack_panel(StridedMatrix from, int64_t depth, int64_t columns,
-                float* panel);
+                float* panel, int64_t panel_stride = panel_width());
 
 // c[rows, columns] = a[rows, depth] panel[depth, columns], or += that.
 struct PanelProduct {
@@ -33,6 +42,11 @@ struct PanelProduct {
   float* c;
   int64_t c_stride;
   bool accumulate;
+  int64_t panel_stride = 0;  // By default, the width.
+  // The sum may go on through several runs of `depth`. They are `run_stride`
+  // apart in `a`, and follow each other in the panel.
+  int64_t runs = 1;
+  int64_t run_stride = 0;
 };
 
 void multiply(const PanelProduct& product);

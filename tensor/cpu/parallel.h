@@ -8,6 +8,17 @@
 
 namespace tandem::internal::cpu {
 
+inline int64_t divide_up(int64_t a, int64_t b) { return (a + b - 1) / b; }
+
+// Piece `index` of [0, total), cut into `count` nearly equal pieces.
+struct Piece {
+  Piece(int64_t index, int64_t count, int64_t total)
+      : first(total * index / count),
+        size(total * (index + 1) / count - first) {}
+
+  int64_t first, size;
+};
+
 // How many parts to split `items` into, given their total `cost` in values
 // touched. Entering the pool takes microseconds, so small work stays whole.
 inline int count_parts(int64_t items, int64_t cost) {

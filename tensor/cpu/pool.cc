@@ -98,7 +98,11 @@ class Pool final : public Executable {
 
   // Only gradients are scattered, so T is floating, and can hold a tap number.
   HWY_FLATTEN void scatter(const T* values, const T* image, T* out) const {
-    std::fill_n(out, s_.pixels() * s_.channels, T{});
+    // If each pixel is in exactly one window, there is nothing to add to.
+    const Window& w = s_.window;
+    const bool tiled = w.stride == w.kernel && w.padding == Size2d(0) &&
+                       s_.out_pixels() * s_.taps() == s_.pixels();
+    std::fill_n(out, tiled ? 0 : s_.pixels() * s_.channels, T{});
     for_each_window([&](int64_t pooled, int64_t c, size_t count,
                         const Offsets& taps) HWY_ATTR {
       const auto number = [](size_t t) HWY_ATTR {
@@ -116,8 +120,8 @@ class Pool final : public Executable {
       for (size_t t = 0; t < taps.size(); ++t) {
         T* to = out + taps[t] + c;
         const auto share = hn::IfThenElseZero(hn::Eq(winner, number(t)), value);
-        hn::StoreN(hn::Add(hn::LoadN(Tag(), to, count), share), Tag(), to,
-                   count);
+        hn::StoreN(tiled ? share : hn::Add(hn::LoadN(Tag(), to, count), share),
+                   Tag(), to, count);
       }
     });
   }

@@ -73,6 +73,31 @@ class Lowering {
     }
   }
 
+  void find_streams() {
+    constexpr int64_t kMinElements = 1 << 16;
+    const auto add = [&](int slot, const Placement& placement,
+                         const Shape& strides) {
+      if (placement.contiguous &&
+          extent({kernel_.loops, strides}) >= kMinElements) {
+        program_.streams.push_back({slot, placement.element_size});
+      }
+    };
+    for (int i = 0; i < std::ssize(kernel_.inputs); ++i) {
+      if (kernel_.inputs[i].source == Kernel::Source::kArray) {
+        add(i, program_.inputs[i].placement, kernel_.inputs[i].strides);
+      }
+    }
+    for (size_t i = 0; i < kernel_.outputs.size(); ++i) {
+      if (const Program::Output& output = program_.outputs[i]; output.direct) {
+        add(output.slot, output.placement, kernel_.outputs[i].strides);
+      }
+    }
+    program_.prefetched_per_step =
+        program_.blocking.largest().size() /
+            std::max<int64_t>(std::ssize(program_.steps), 1) +
+        1;
+  }
+
  private:
   int slot(Kernel::Ref ref) const {
     return ref.index +
@@ -139,6 +164,7 @@ Program::Program(const Kernel& kernel) : blocking(kernel.loops) {
   lowering.lower_inputs();
   lowering.lower_instructions();
   lowering.lower_outputs();
+  lowering.find_streams();
 }
 
 }  // namespace tandem::internal::cpu

@@ -38,10 +38,18 @@ struct Program {
     int64_t size = 0;  // Of a reduction: elements in all.
   };
 
+  // A slot that walks through more memory than the caches near a core hold.
+  struct Stream {
+    int slot;
+    int64_t element_size;
+  };
+
   Blocking blocking;
   std::vector<Input> inputs;
   std::vector<Step> steps;
   std::vector<Output> outputs;
+  std::vector<Stream> streams;
+  int64_t prefetched_per_step = 0;       // Elements of each stream.
   std::vector<int64_t> scratch_offsets;  // For each slot.
   int64_t scratch_bytes = 0;
 };

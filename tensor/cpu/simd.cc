@@ -3,6 +3,9 @@
 
 #include <cmath>
 #include <limits>
+#include <numbers>
+
+#include "tensor/random_bits.h"
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "tensor/cpu/simd.cc"
@@ -182,6 +185,29 @@ Mask ne(Vec a, Vec b) { return hn::Not(hn::Eq(a, b)); }
 Mask lt(Vec a, Vec b) { return hn::Lt(a, b); }
 Mask le(Vec a, Vec b) { return hn::Le(a, b); }
 
+// to_normal() of random_bits.h. Only the hashing is left to scalar code.
+HWY_FLATTEN void normal(int64_t count, void* out, const void* keys,
+                        const void* counters, const void*) {
+  for_lanes(count, [=](auto l) HWY_ATTR {
+    float radii[kLanes] = {};
+    float turns[kLanes] = {};
+    for (int64_t i = 0; i < l.count; ++i) {
+      const uint64_t bits =
+          random_bits(static_cast<const uint64_t*>(keys)[l.at + i],
+                      static_cast<const uint64_t*>(counters)[l.at + i]);
+      radii[i] =
+          static_cast<float>(static_cast<int64_t>(bits >> 32) + 1) * 0x1p-32F;
+      turns[i] = static_cast<float>(static_cast<int64_t>(bits & 0xffffffff)) *
+                 0x1p-32F;
+    }
+    const Vec radius =
+        sqrt(abs(mul(splat(2), hn::Log(kFloats, hn::LoadU(kFloats, radii)))));
+    l.put(mul(radius, hn::Cos(kFloats, mul(splat(2 * std::numbers::pi_v<float>),
+                                           hn::LoadU(kFloats, turns)))),
+          out);
+  });
+}
+
 BlockFn find_op(Op op, DType first) {
   switch (op) {
     case Op::kCopy:
@@ -230,6 +256,8 @@ BlockFn find_op(Op op, DType first) {
       return binary<lt>;
     case Op::kLe:
       return binary<le>;
+    case Op::kNormal:
+      return normal;
     case Op::kWhere:
       return where;
     default:
