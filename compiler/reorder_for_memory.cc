@@ -113,8 +113,10 @@ std::vector<std::vector<int>> find_followers(const Schedule& schedule,
 }
 
 // Takes a step that costs no memory if there is one, and else the one that
-// became possible last.
-std::vector<int> depth_first_order(const Schedule& schedule, Ledger& ledger) {
+// became possible last. Of those that wait for nothing, it starts with the
+// first or the last.
+std::vector<int> depth_first_order(const Schedule& schedule, Ledger& ledger,
+                                   bool from_last) {
   const std::vector<std::vector<int>> followers =
       find_followers(schedule, ledger);
   std::vector<int> waits(followers.size());
@@ -128,6 +130,9 @@ std::vector<int> depth_first_order(const Schedule& schedule, Ledger& ledger) {
     if (waits[step] == 0) {
       ready.push_back(step);
     }
+  }
+  if (from_last) {
+    std::ranges::reverse(ready);
   }
   const auto is_free = [&](int step) {
     return ledger.growth(step) <= kNegligibleBytes;
@@ -156,20 +161,27 @@ std::vector<int> depth_first_order(const Schedule& schedule, Ledger& ledger) {
 }  // namespace
 
 Schedule reorder_for_memory(Schedule schedule) {
-  Ledger as_recorded(schedule);
-  Ledger reordered = as_recorded;
+  const Ledger at_start(schedule);
+  Ledger as_recorded = at_start;
+  std::vector<int> best;
   for (int step = 0; step < std::ssize(schedule.steps); ++step) {
-    as_recorded.run(step);
+    as_recorded.run(best.emplace_back(step));
   }
-  const std::vector<int> order = depth_first_order(schedule, reordered);
-  if (reordered.peak() < as_recorded.peak()) {
-    std::vector<Step> steps;
-    steps.reserve(order.size());
-    for (int step : order) {
-      steps.push_back(std::move(schedule.steps[step]));
+  int64_t lowest = as_recorded.peak();
+  for (bool from_last : {false, true}) {
+    Ledger ledger = at_start;
+    std::vector<int> order = depth_first_order(schedule, ledger, from_last);
+    if (ledger.peak() < lowest) {
+      lowest = ledger.peak();
+      best = std::move(order);
     }
-    schedule.steps = std::move(steps);
   }
+  std::vector<Step> steps;
+  steps.reserve(best.size());
+  for (int step : best) {
+    steps.push_back(std::move(schedule.steps[step]));
+  }
+  schedule.steps = std::move(steps);
   return schedule;
 }
 

@@ -147,15 +147,17 @@ TEST_F(Ops, FusedReductionsOfRandomShapes) {
 TEST_F(Ops, Tf32IsUsedOnlyWhereItIsAllowed) {
   const Tensor x = randn({8, 64, 8, 8});
   const Tensor w = randn({64, 64, 3, 3}) / 24;
-  const auto run = [&](Device device) {
-    const Tensor rows = w.flatten(1).to(device);
-    return Tensors{nn::conv2d(x.to(device), w.to(device)),
-                   matmul(rows, rows.transpose(0, 1))};
+  const auto run = [&](Device device, DType dtype) {
+    const Tensor filter = w.to(device).to(dtype);
+    const Tensor rows = filter.flatten(1);
+    return Tensors{
+        nn::conv2d(x.to(device).to(dtype), filter).to(DType::kFloat32),
+        matmul(rows, rows.transpose(0, 1)).to(DType::kFloat32)};
   };
-  const Tensors exact = run(Device::cpu());
+  const Tensors exact = run(Device::cpu(), DType::kFloat64);
   for (bool conv : {true, false}) {
     cuda::set_settings({.matmul_allow_tf32 = !conv, .conv_allow_tf32 = conv});
-    const Tensors results = run(kGpu);
+    const Tensors results = run(kGpu, DType::kFloat32);
     const size_t rounded = conv ? 0 : 1;
     EXPECT_TRUE(agree(results[1 - rounded], exact[1 - rounded]));
     EXPECT_LT((results[rounded].to(Device::cpu()) - exact[rounded])

@@ -38,9 +38,9 @@ void Adam::update(size_t index, const Tensor& parameter,
 
   // Both averages start at zero, and these undo that bias.
   const double rate = lr() / (1 - std::pow(beta1, steps));
-  const double correction = 1 / std::sqrt(1 - std::pow(beta2, steps));
-  parameter.add_(mean / (mean_square.sqrt() * correction + options_.eps) *
-                 -rate);
+  const double root = std::sqrt(1 - std::pow(beta2, steps));
+  parameter.add_(mean / (mean_square.sqrt() + options_.eps * root) *
+                 (-rate * root));
 }
 
 }  // namespace tandem::optim

@@ -178,3 +178,12 @@ tandem_test(
         "@highway",
     ],
 )
+
+tandem_test(
+    name = "matmul_test",
+    tags = ["core"],
+    deps = [
+        ":matmul",
+        "@highway",
+    ],
+)

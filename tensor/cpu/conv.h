@@ -43,7 +43,7 @@ std::unique_ptr<Executable> prepare_batched_conv(const ConvProblem& problem);
 // input gradient.
 std::unique_ptr<Executable> prepare_thin_conv(const ConvProblem& problem);
 
-// Does up to a third of the multiplications; float32 only.
+// Does as few as a quarter of the multiplications; float32 only.
 bool fits_winograd(const Sliding& sliding);
 double winograd_cost(const Sliding& sliding);
 std::unique_ptr<Executable> prepare_winograd_conv(const ConvProblem& problem);

@@ -28,19 +28,17 @@ class WinogradConv final : public Executable {
 
   void run(std::span<void* const> operands) const override {
     const bool sums_weights = p_.op == Op::kConvWeightGrad;
-    const int parts =
-        count_parts(s_.batch, s_.batch * s_.out_pixels() * weight_count_ / 8);
     const int64_t packed_size = phases_ * blocks_ * taps_ * block_size_;
     const int64_t own_size = points_ * (x_plane_ + y_plane_) + scratch_size_ +
                              (sums_weights ? packed_size : 0);
     const Buffer workspace(
         host_allocator(),
-        (parts * own_size + (sums_weights ? 0 : packed_size)) * sizeof(float));
+        (parts_ * own_size + (sums_weights ? 0 : packed_size)) * sizeof(float));
     const auto own = [&](int part) {
       return workspace.data<float>() + part * own_size;
     };
     const auto packed = [&](int part) {
-      return sums_weights ? own(part + 1) - packed_size : own(parts);
+      return sums_weights ? own(part + 1) - packed_size : own(parts_);
     };
     auto* weights = static_cast<float*>(operands[p_.weight]);
 
@@ -51,13 +49,13 @@ class WinogradConv final : public Executable {
     }
     if (!sums_weights) {
       for_each_tap_block(
-          parts, [&](int64_t place, int64_t offset, const Block& block) {
+          [&](int64_t place, int64_t offset, const Block& block) {
             pack_panel(forward_ ? StridedMatrix{weights + offset, 1, filter_}
                                 : StridedMatrix{weights + offset, filter_, 1},
                        block.depth, block.columns, packed(0) + place, width_);
           });
     }
-    for_each_part(parts, s_.batch, [&](int part, int64_t begin, int64_t end) {
+    for_each_part(parts_, s_.batch, [&](int part, int64_t begin, int64_t end) {
       const Work work{static_cast<float*>(operands[p_.input]),
                       static_cast<float*>(operands[p_.output]),
                       packed(part),
@@ -68,9 +66,9 @@ class WinogradConv final : public Executable {
     });
     if (sums_weights) {
       for_each_tap_block(
-          parts, [&](int64_t place, int64_t offset, const Block& block) {
+          [&](int64_t place, int64_t offset, const Block& block) {
             for (int64_t k = 0; k < block.depth; ++k) {
-              for (int part = 0; part < parts; ++part) {
+              for (int part = 0; part < parts_; ++part) {
                 mix({{&kOne, 0, 0},
                      1,
                      1,
@@ -112,9 +110,10 @@ class WinogradConv final : public Executable {
 
   // Calls visit(place among the packed, offset among the weights, block).
   template <class Visit>
-  void for_each_tap_block(int parts, Visit visit) const {
+  void for_each_tap_block(Visit visit) const {
     for_each_part(
-        parts, phases_ * blocks_ * taps_, [&](int, int64_t begin, int64_t end) {
+        parts_, phases_ * blocks_ * taps_,
+        [&](int, int64_t begin, int64_t end) {
           for (int64_t item = begin; item < end; ++item) {
             const Block block = block_of(item / taps_ % blocks_);
             const int64_t row =
@@ -138,7 +137,7 @@ class WinogradConv final : public Executable {
       std::fill(work.input + begin * image, work.input + end * image, 0.0F);
     }
     const int64_t total = (end - begin) * per_image;
-    const int64_t chunks = divide_up(total, kChunk);
+    const int64_t chunks = divide_up(total, chunk_);
     for (int64_t chunk = 0; chunk < chunks; ++chunk) {
       const Piece tiles(chunk, chunks, total);
       run_chunk(work, begin * per_image + tiles.first, tiles.size,
@@ -238,9 +237,16 @@ class WinogradConv final : public Executable {
          taps, line, accumulate});
   }
 
+  // The most tiles that a thread takes at once.
+  int64_t chunk_size() const {
+    const int64_t tiles =
+        divide_up(s_.batch, parts_) * down_.tiles * across_.tiles;
+    return divide_up(tiles, divide_up(tiles, kChunk));
+  }
+
   // Planes a power of two apart would evict each other from the cache.
-  static int64_t plane_size(const Tiles& side) {
-    return (divide_up(kChunk * side.width(), 16) | 1) * 16;
+  int64_t plane_size(const Tiles& side) const {
+    return (divide_up(chunk_ * side.width(), 16) | 1) * 16;
   }
 
   const ConvProblem p_;
@@ -255,7 +261,9 @@ class WinogradConv final : public Executable {
   const int64_t points_ = down_.points * across_.points;
   const int64_t taps_ = down_.taps * across_.taps;
   const int64_t filter_ = s_.taps() * s_.channels;
-  const int64_t weight_count_ = filter_ * s_.out_channels;
+  const int parts_ = count_parts(
+      s_.batch, s_.batch* s_.out_pixels() * filter_ / 8 * s_.out_channels);
+  const int64_t chunk_ = chunk_size();
   const int64_t x_plane_ = plane_size(x_);
   const int64_t y_plane_ = plane_size(y_);
 
@@ -272,9 +280,12 @@ class WinogradConv final : public Executable {
   const int64_t block_size_ = block_depth_ * width_;
   const int64_t blocks_ = depth_blocks_ * divide_up(columns_, width_);
   const int64_t scratch_size_ =
-      divide_up(std::max({x_.scratch_size(), y_.scratch_size(),
-                          (across_.taps + across_.points) * block_size_}),
-                16) *
+      divide_up(
+          std::max({x_.scratch_size(), y_.scratch_size(),
+                    (across_.taps +
+                     (p_.op == Op::kConvWeightGrad ? across_.points : 1)) *
+                        block_size_}),
+          16) *
       16;
 };
 

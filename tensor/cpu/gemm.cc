@@ -28,29 +28,61 @@ void plain_gemm(const Gemm& g, const T* a, const T* b, T* c, bool accumulate) {
   }
 }
 
+// Share `share` of `shares` of a matrix's cache lines.
+void prefetch(StridedMatrix matrix, int64_t rows, int64_t columns,
+              int64_t share, int64_t shares) {
+  if (matrix.column_stride != 1) {
+    matrix = matrix.transposed();
+    std::swap(rows, columns);
+  }
+  const Piece piece(share, shares, rows);
+  for (int64_t row = piece.first; row < piece.first + piece.size; ++row) {
+    for (int64_t column = 0; column < columns; column += 16) {
+      __builtin_prefetch(matrix.from(row, column).data, 0, 2);
+    }
+  }
+}
+
 void panel_gemm(const Gemm& g, const float* a, const float* b, float* c,
                 bool accumulate) {
   const StridedMatrix left = g.transpose_a ? StridedMatrix{a, 1, g.a_stride}
                                            : StridedMatrix{a, g.a_stride, 1};
   const StridedMatrix right = g.transpose_b ? StridedMatrix{b, 1, g.b_stride}
                                             : StridedMatrix{b, g.b_stride, 1};
-  alignas(64) float panel[kPanelDepth * 4 * kMaxLanes];
   const int64_t width = panel_width();
   const int64_t layers = divide_up(g.k, kPanelDepth);
-  for (int64_t column = 0; column < g.n; column += width) {
-    const int64_t columns = std::min(width, g.n - column);
+  const int64_t panels = layers * divide_up(g.n, width);
+  struct Part {
+    Piece depth;
+    int64_t column, columns;
+  };
+  const auto part_of = [&](int64_t number) {
+    const int64_t column = number / layers * width;
+    return Part{
+        {number % layers, layers, g.k}, column, std::min(width, g.n - column)};
+  };
+  alignas(64) float panel[kPanelDepth * 4 * kMaxLanes];
+  for (int64_t number = 0; number < panels; ++number) {
+    const auto [depth, column, columns] = part_of(number);
     // Packing pays unless the rows are close already, or are hardly used twice.
     const bool packs = g.transpose_b || columns % kMaxLanes != 0 ||
                        (g.b_stride > width && g.m > 6);
-    for (int64_t layer = 0; layer < layers; ++layer) {
-      const Piece depth(layer, layers, g.k);
-      const StridedMatrix part = right.from(depth.first, column);
-      if (packs) {
-        pack_panel(part, depth.size, columns, panel, width);
+    const StridedMatrix part = right.from(depth.first, column);
+    if (packs) {
+      pack_panel(part, depth.size, columns, panel, width);
+    }
+    // The next panel comes from memory while this one is multiplied.
+    const int64_t strip = packs && number + 1 < panels ? 6 : g.m;
+    for (int64_t row = 0; row < g.m; row += strip) {
+      if (strip < g.m) {
+        const Part next = part_of(number + 1);
+        prefetch(right.from(next.depth.first, next.column), next.depth.size,
+                 next.columns, row / strip, divide_up(g.m, strip));
       }
-      multiply({g.m, columns, depth.size, left.from(0, depth.first),
-                packs ? panel : part.data, c + column, g.c_stride,
-                accumulate || layer > 0, packs ? width : g.b_stride});
+      multiply({std::min(strip, g.m - row), columns, depth.size,
+                left.from(row, depth.first), packs ? panel : part.data,
+                c + row * g.c_stride + column, g.c_stride,
+                accumulate || depth.first > 0, packs ? width : g.b_stride});
     }
   }
 }

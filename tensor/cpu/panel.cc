@@ -22,8 +22,10 @@ using Vec = hn::Vec<Floats>;
 
 constexpr Floats kFloats;
 constexpr auto kLanes = static_cast<int64_t>(hn::MaxLanes(kFloats));
-// A tile's sums take 24 of AVX-512's 32 registers, or 12 of the others' 16.
+// A tile's sums take 24 of AVX-512's 32 registers, or 12 of the others' 16. A
+// tile of one vector is taller, to have enough sums to hide their latency.
 constexpr int kMaxRows = 6;
+constexpr int kMaxNarrowRows = 11;
 constexpr int kMaxVectors = kLanes == 16 ? 4 : 2;
 constexpr int64_t kWidth = kMaxVectors * kLanes;
 
@@ -51,7 +53,7 @@ void tile(const PanelProduct& p, int64_t first_row) {
       for (int v = 0; v < kVectors; ++v) {
         right[v] = hn::LoadU(kFloats, b + v * kLanes);
       }
-#pragma GCC unroll 6
+#pragma GCC unroll 12
       for (int r = 0; r < kRows; ++r) {
         const Vec left = hn::Set(kFloats, a[r * a_stride]);
 #pragma GCC unroll 4
@@ -78,21 +80,32 @@ void tile(const PanelProduct& p, int64_t first_row) {
 }
 
 template <int... kIndex>
-constexpr auto make_tiles(std::integer_sequence<int, kIndex...> /*indices*/) {
-  return std::array{tile<kIndex % kMaxRows + 1, kIndex / kMaxRows + 1>...};
+constexpr auto narrow_tiles(std::integer_sequence<int, kIndex...> /*indices*/) {
+  return std::array{tile<kIndex + 1, 1>...};
 }
 
-// Rows are shared out evenly, since a tile of one or two cannot keep the
-// multipliers busy.
+template <int... kIndex>
+constexpr auto wide_tiles(std::integer_sequence<int, kIndex...> /*indices*/) {
+  return std::array{tile<kIndex % kMaxRows + 1, kIndex / kMaxRows + 2>...};
+}
+
+// The last rows are shared out evenly, since a tile of one or two cannot keep
+// the multipliers busy.
 void multiply_panel(const PanelProduct& p) {
-  static constexpr auto kTiles =
-      make_tiles(std::make_integer_sequence<int, kMaxRows * kMaxVectors>());
-  const auto* by_rows = &kTiles[(p.columns - 1) / kLanes * kMaxRows];
+  static constexpr auto kNarrow =
+      narrow_tiles(std::make_integer_sequence<int, kMaxNarrowRows>());
+  static constexpr auto kWide =
+      wide_tiles(std::make_integer_sequence<int, kMaxRows*(kMaxVectors - 1)>());
+  const bool narrow = p.columns <= kLanes;
+  const int64_t most = narrow ? kMaxNarrowRows : kMaxRows;
+  const auto* by_rows = narrow
+                            ? kNarrow.data()
+                            : &kWide[((p.columns - 1) / kLanes - 1) * kMaxRows];
   for (int64_t row = 0; row < p.rows;) {
     const int64_t left = p.rows - row;
-    const int64_t rows = left <= kMaxRows          ? left
-                         : left < 2 * kMaxRows - 2 ? (left + 1) / 2
-                                                   : kMaxRows;
+    const int64_t rows = left <= most          ? left
+                         : left < 2 * most - 2 ? (left + 1) / 2
+                                               : most;
     by_rows[rows - 1](p, row);
     row += rows;
   }

@@ -49,6 +49,7 @@ class Pool final : public Executable {
 
  private:
   using Tag = hn::ScalableTag<T>;
+  static constexpr int64_t kAhead = 2048;
   using Offsets = std::vector<int64_t>;
 
   // Calls visit(pooled, channel, count, taps) for each run of `count` channels
@@ -65,10 +66,28 @@ class Pool final : public Executable {
           taps.push_back(pixel * s_.channels);
         });
         for (int64_t c = 0; c < s_.channels; c += lanes) {
-          visit(pooled, c, std::min(lanes, s_.channels - c), taps);
+          // With a count that it knows, the compiler drops the masks.
+          if (c + lanes <= s_.channels) {
+            visit(pooled, c, lanes, taps);
+          } else {
+            visit(pooled, c, s_.channels - c, taps);
+          }
         }
       }
     }
+  }
+
+  // Windows are visited in the order of memory, but too slowly for the
+  // processor to see that.
+  static HWY_INLINE auto load(const T* from, size_t count) {
+    __builtin_prefetch(from + kAhead);
+    return count == hn::Lanes(Tag()) ? hn::LoadU(Tag(), from)
+                                     : hn::LoadN(Tag(), from, count);
+  }
+  static HWY_INLINE void store(hn::Vec<Tag> value, T* to, size_t count) {
+    __builtin_prefetch(to + kAhead);
+    count == hn::Lanes(Tag()) ? hn::StoreU(value, Tag(), to)
+                              : hn::StoreN(value, Tag(), to, count);
   }
 
   // As in PyTorch, the first of equal values wins, and so does a NaN.
@@ -83,16 +102,16 @@ class Pool final : public Executable {
   HWY_FLATTEN void select(const T* values, const T* image, T* out) const {
     for_each_window([&](int64_t pooled, int64_t c, size_t count,
                         const Offsets& taps) HWY_ATTR {
-      auto best = hn::LoadN(Tag(), image + taps[0] + c, count);
-      auto chosen = hn::LoadN(Tag(), values + taps[0] + c, count);
+      auto best = load(image + taps[0] + c, count);
+      auto chosen = load(values + taps[0] + c, count);
       for (size_t t = 1; t < taps.size(); ++t) {
-        const auto value = hn::LoadN(Tag(), image + taps[t] + c, count);
+        const auto value = load(image + taps[t] + c, count);
         const auto wins = beats(value, best);
         best = hn::IfThenElse(wins, value, best);
-        chosen = hn::IfThenElse(
-            wins, hn::LoadN(Tag(), values + taps[t] + c, count), chosen);
+        chosen =
+            hn::IfThenElse(wins, load(values + taps[t] + c, count), chosen);
       }
-      hn::StoreN(chosen, Tag(), out + pooled + c, count);
+      store(chosen, out + pooled + c, count);
     });
   }
 
@@ -108,20 +127,19 @@ class Pool final : public Executable {
       const auto number = [](size_t t) HWY_ATTR {
         return hn::Set(Tag(), static_cast<T>(t));
       };
-      auto best = hn::LoadN(Tag(), image + taps[0] + c, count);
+      auto best = load(image + taps[0] + c, count);
       auto winner = number(0);
       for (size_t t = 1; t < taps.size(); ++t) {
-        const auto value = hn::LoadN(Tag(), image + taps[t] + c, count);
+        const auto value = load(image + taps[t] + c, count);
         const auto wins = beats(value, best);
         best = hn::IfThenElse(wins, value, best);
         winner = hn::IfThenElse(wins, number(t), winner);
       }
-      const auto value = hn::LoadN(Tag(), values + pooled + c, count);
+      const auto value = load(values + pooled + c, count);
       for (size_t t = 0; t < taps.size(); ++t) {
         T* to = out + taps[t] + c;
         const auto share = hn::IfThenElseZero(hn::Eq(winner, number(t)), value);
-        hn::StoreN(tiled ? share : hn::Add(hn::LoadN(Tag(), to, count), share),
-                   Tag(), to, count);
+        store(tiled ? share : hn::Add(load(to, count), share), to, count);
       }
     });
   }

@@ -213,6 +213,19 @@ TEST(FusedNode, ExplainShowsADetachedInputOutsideTheBoundary) {
   EXPECT_FALSE(mentions(f.to_dot(), "output0 -> input0"));
 }
 
+TEST(FusedNode, ACustomFunctionsNameStaysTextInAGraphvizFile) {
+  auto f = compile([](T x) {
+    return custom_function(
+        "a\"];b\\", {x},
+        [](FunctionContext&, const Tensors& in) { return Tensors{in[0] * 2}; },
+        [](const FunctionContext&, const Tensors& g) {
+          return Tensors{g[0] * 2};
+        })[0];
+  });
+  const Tensor y = f(leaf({1}));
+  EXPECT_TRUE(mentions(f.to_dot(), R"(from a\"];b\\")"));
+}
+
 TEST(FusedNode, ACapturedLeafIsDetachedLikeAnArgument) {
   const Tensor frozen = leaf({1, 2});
   auto f = compile([&](T w) { return frozen.detach() * w; });

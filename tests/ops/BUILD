@@ -82,7 +82,11 @@ tandem_library(
 )
 
 tandem_test(
-    name = "conv_test",
+    name = "windows_test",
+    srcs = [
+        "conv_test.cc",
+        "pool_test.cc",
+    ],
     tags = ["core"],
     deps = [":reference"],
 )
