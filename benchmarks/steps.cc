@@ -9,6 +9,7 @@
 #include <chrono>
 #include <functional>
 #include <iostream>
+#include <map>
 #include <vector>
 
 #include "absl/flags/flag.h"
@@ -45,7 +46,11 @@ void measure(benchmark::State& state, const Workload& workload, bool compiled,
   auto compiled_step = compile(std::cref(eager_step));
   const Step step =
       compiled ? Step(std::ref(compiled_step)) : Step(std::cref(eager_step));
-  state.counters["first_ms"] = milliseconds(step, device);
+  // This function runs several times, and only the first finds the caches cold.
+  static std::map<std::string, double> first_ms;
+  state.counters["first_ms"] =
+      first_ms.try_emplace(state.name(), milliseconds(step, device))
+          .first->second;
   for (int i = 0; i < kWarmUpSteps; ++i) {
     step();
   }

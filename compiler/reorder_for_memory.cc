@@ -14,6 +14,7 @@ constexpr int64_t kNegligibleBytes = 4096;
 
 std::vector<int> values_read(const Step& step) {
   std::vector<int> values;
+  values.reserve(step.inputs.size() + step.outputs.size());
   for (const Use& input : step.inputs) {
     values.push_back(input.value);
   }

@@ -158,8 +158,8 @@ inline __device__ UInt64 random_bits(UInt64 key, UInt64 counter) {
 template <class T>
 __device__ T op_uniform(UInt64 key, UInt64 counter) {
   constexpr int kDigits = sizeof(T) == 4 ? 24 : 53;
-  return T(Int64(random_bits(key, counter) >> (64 - kDigits))) /
-         static_cast<T>(Int64{1} << kDigits);
+  const UInt64 top = random_bits(key, counter) >> (64 - kDigits);
+  return static_cast<T>(top) / static_cast<T>(Int64{1} << kDigits);
 }
 
 template <class T>

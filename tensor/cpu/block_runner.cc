@@ -26,6 +26,41 @@ int64_t partial_bytes(const Program::Output& output) {
   return (output.size * Reduction::kPartialSize + 63) / 64 * 64;
 }
 
+// Asks for the next block of each stream, a share before each step. A step that
+// first touches a block would otherwise wait for memory, which would idle
+// during the others.
+class Prefetcher {
+ public:
+  Prefetcher(const Program& program, void* const* slots, int64_t size)
+      : streams_(program.streams),
+        share_(program.lines_per_step),
+        slots_(slots),
+        size_(size) {}
+
+  void fetch_share() {
+    for (int64_t line = 0; line < share_; ++line, next_ += kCacheLine) {
+      if (next_ >= end_) {
+        if (streams_.empty()) {
+          return;
+        }
+        const int64_t bytes = size_ * streams_[0].element_size;
+        next_ = reinterpret_cast<uintptr_t>(slots_[streams_[0].slot]) + bytes;
+        end_ = next_ + bytes;
+        streams_ = streams_.subspan(1);
+      }
+      // NOLINTNEXTLINE(performance-no-int-to-ptr)
+      __builtin_prefetch(reinterpret_cast<void*>(next_));
+    }
+  }
+
+ private:
+  std::span<const Program::Stream> streams_;
+  int64_t share_;
+  void* const* slots_;
+  int64_t size_;
+  uintptr_t next_ = 0, end_ = 0;  // They may lie beyond an array.
+};
+
 // One thread's run over a range of blocks.
 class Worker {
  public:
@@ -95,29 +130,11 @@ class Worker {
       }
     }
     void* const* slots = slots_.data();
-    int64_t fetched = 0;
+    Prefetcher ahead(program_, slots, block.size());
     for (const auto& [function, result, operands] : program_.steps) {
-      prefetch(block.size(), fetched);
+      ahead.fetch_share();
       function(block.size(), slots[result], slots[operands[0]],
                slots[operands[1]], slots[operands[2]]);
-    }
-  }
-
-  // Asks for a share of the next block of each stream. A step that first
-  // touches a block would otherwise wait for memory, and memory would idle
-  // during the others.
-  void prefetch(int64_t size, int64_t& fetched) const {
-    const int64_t first = fetched;
-    fetched += program_.prefetched_per_step;
-    for (const auto& [slot, element_size] : program_.streams) {
-      const auto next =
-          reinterpret_cast<uintptr_t>(slots_[slot]) + size * element_size;
-      const int64_t end = std::min(fetched, size) * element_size;
-      for (int64_t byte = (first * element_size + 63) & -64; byte < end;
-           byte += 64) {
-        __builtin_prefetch(reinterpret_cast<void*>(
-            next + byte));  // NOLINT(performance-no-int-to-ptr)
-      }
     }
   }
 

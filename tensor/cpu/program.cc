@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <map>
 
+#include "tensor/cpu/parallel.h"
 #include "tensor/cpu/simd.h"
 #include "tensor/layout.h"
 
@@ -92,10 +93,13 @@ class Lowering {
         add(output.slot, output.placement, kernel_.outputs[i].strides);
       }
     }
-    program_.prefetched_per_step =
-        program_.blocking.largest().size() /
-            std::max<int64_t>(std::ssize(program_.steps), 1) +
-        1;
+    int64_t lines = 0;
+    for (const Program::Stream& stream : program_.streams) {
+      lines += divide_up(
+          program_.blocking.largest().size() * stream.element_size, kCacheLine);
+    }
+    program_.lines_per_step =
+        divide_up(lines, std::max<int64_t>(std::ssize(program_.steps), 1));
   }
 
  private:

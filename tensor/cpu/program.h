@@ -49,7 +49,7 @@ struct Program {
   std::vector<Step> steps;
   std::vector<Output> outputs;
   std::vector<Stream> streams;
-  int64_t prefetched_per_step = 0;       // Elements of each stream.
+  int64_t lines_per_step = 0;            // How much of them to prefetch.
   std::vector<int64_t> scratch_offsets;  // For each slot.
   int64_t scratch_bytes = 0;
 };
