@@ -64,9 +64,6 @@ void Stream::replay(Graphs& graphs, absl::FunctionRef<void()> work) {
     lost_ = nullptr;
   };
   work();
-  if (lost_) {
-    std::rethrow_exception(lost_);
-  }
   flush();
 }
 
@@ -78,6 +75,10 @@ void Stream::destroy(Graphs& graphs) noexcept {
 }
 
 void Stream::flush() {
+  if (lost_) {
+    std::rethrow_exception(
+        lost_);  // Nothing may run on what that left unwritten.
+  }
   if (held_.empty()) {
     return;
   }
@@ -106,11 +107,12 @@ void Stream::free(void* block) noexcept {
   const Lock locked(mutex_);
   try {
     synchronize();
-    driver_.cuMemFree(address_of(block));
-    ++counts_.frees;
   } catch (...) {
     lost_ = replaying_ != nullptr ? std::current_exception() : nullptr;
+    driver_.cuStreamSynchronize(handle_);
   }
+  driver_.cuMemFree(address_of(block));
+  ++counts_.frees;
 }
 
 GraphCounts Stream::graph_counts() {
