@@ -5,6 +5,7 @@ dependencies:
   - python=3.13
   - pytorch-cpu=2.14.1
   - numpy
+  - safetensors
   - setuptools
   - gxx_impl_linux-64=14.4.0
   - sysroot_linux-64=2.28
