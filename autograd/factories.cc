@@ -124,7 +124,27 @@ Tensor arange(int64_t end, TensorOptions options) {
   return r.finish(internal::iota({end}, r.dtype, r.device));
 }
 
-void manual_seed(uint64_t seed) { internal::seed_stream(seed); }
+void manual_seed(uint64_t seed) {
+  internal::set_stream(internal::start_of(seed));
+}
+
+Tensor get_rng_state() {
+  const internal::Draws next = internal::take_draws(0);
+  return tensor(std::vector{static_cast<int64_t>(next.key),
+                            static_cast<int64_t>(next.counter)},
+                {2});
+}
+
+void set_rng_state(const Tensor& state) {
+  if (internal::array_of(state, "set_rng_state").shape() != Shape{2} ||
+      state.dtype() != DType::kInt64) {
+    fail("set_rng_state: the state must be int64 [2], but is ", state.dtype(),
+         " ", state.shape());
+  }
+  const std::vector<int64_t> words = state.to_vector<int64_t>();
+  internal::set_stream(
+      {static_cast<uint64_t>(words[0]), static_cast<uint64_t>(words[1])});
+}
 
 Tensor rand(const Shape& shape, TensorOptions options) {
   return random(request("rand", shape, options), Op::kUniform);

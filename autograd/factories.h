@@ -34,6 +34,8 @@ Tensor arange(int64_t end, TensorOptions options = {});  // int64.
 // Random numbers come from one stream for the process. The same seed gives the
 // same numbers whatever the thread count, and compiled or not.
 void manual_seed(uint64_t seed);
+Tensor get_rng_state();  // The place in that stream.
+void set_rng_state(const Tensor& state);
 Tensor rand(const Shape& shape, TensorOptions options = {});   // In [0, 1).
 Tensor randn(const Shape& shape, TensorOptions options = {});  // N(0, 1).
 // int64, in [low, high).

@@ -1,5 +1,7 @@
 #include "autograd/gradient_rules.h"
 
+#include <numbers>
+
 #include "autograd/factories.h"
 #include "autograd/ops.h"
 #include "autograd/primitives.h"
@@ -11,7 +13,10 @@ using T = const Terms&;
 
 constexpr unsigned kA = reads_operand(0);
 constexpr unsigned kB = reads_operand(1);
+constexpr unsigned kC = reads_operand(2);
 constexpr unsigned kY = kReadsResult;
+
+constexpr double kErfSlope = 2 * std::numbers::inv_sqrtpi;  // At 0.
 
 GradientRule rule(InputRule a, InputRule b = {}, InputRule c = {}) {
   return {a, b, c};
@@ -90,6 +95,7 @@ GradientRule gradient_rule(Op op) {
     case kCos:     return rule({kA, [](T t) { return -t.g * t.a.tensor().sin(); }});
     case kTanh:    return rule({kY, [](T t) { return t.g * (1 - t.y * t.y); }});
     case kSigmoid: return rule({kY, [](T t) { return t.g * (1 - t.y) * t.y; }});
+    case kErf:     return rule({kA, [](T t) { return t.g * (-(t.a * t.a)).exp() * kErfSlope; }});
     case kAdd:     return rule({0, same}, {0, same});
     case kSub:     return rule({0, same}, {0, negated});
     case kMul:     return rule({kB, [](T t) { return t.g * t.b; }},
@@ -104,6 +110,9 @@ GradientRule gradient_rule(Op op) {
     case kWhere:   return rule({},
                                {kA, [](T t) { return where(t.a.tensor(), t.g, 0); }},
                                {kA, [](T t) { return where(t.a.tensor(), 0, t.g); }});
+    case kLerp:    return rule({kC, [](T t) { return t.g - t.g * t.c; }},
+                               {kC, [](T t) { return t.g * t.c; }},
+                               {kA | kB, [](T t) { return t.g * (t.b - t.a); }});
     case kSum:     return rule({0, [](T t) { return t.g.expand(t.input.shape); }});
     case kMax:     return rule({kA | kY, max_input});
     case kMatmul:

@@ -9,16 +9,16 @@
 
 namespace tandem::internal {
 
-// What a formula may use, for the op y = op(a, b).
+// What a formula may use, for the op y = op(a, b, c).
 struct Terms {
   const Tensor& g;  // The gradient of y.
-  TensorOrScalar a, b;
+  TensorOrScalar a, b, c;
   Tensor y;
   const Layout& input;  // Of the operand whose gradient this is.
   const Window& window;
 };
 
-// Which of a, b and y a formula reads, so that only those are saved.
+// Which of a, b, c and y a formula reads, so that only those are saved.
 constexpr unsigned reads_operand(size_t index) { return 1U << index; }
 inline constexpr unsigned kReadsResult = 1U << 3;
 

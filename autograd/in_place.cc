@@ -128,6 +128,25 @@ Tensor Tensor::div_(const TensorOrScalar& other) const {
   return internal::update("div_", Op::kDiv, *this, other);
 }
 
+Tensor Tensor::lerp_(const Tensor& end, const TensorOrScalar& weight) const {
+  constexpr const char* kName = "lerp_";
+  const internal::Array& array = internal::array_of(*this, kName);
+  const TensorOrScalar goal = internal::bring_to(array.device(), end);
+  const TensorOrScalar share = internal::bring_to(array.device(), weight);
+  const std::array<internal::Argument, 3> arguments{
+      array, internal::to_argument(kName, goal),
+      internal::to_argument(kName, share)};
+  if (internal::is_tracked_write(kName, *this, goal) ||
+      internal::is_tracked_write(kName, *this, share)) {
+    check_writable(kName, array, Op::kLerp, arguments);
+    internal::overwrite(kName, *this, clone().lerp(end, weight),
+                        /*computed_from_target=*/true);
+  } else {
+    pointwise_into(kName, array, Op::kLerp, arguments);
+  }
+  return *this;
+}
+
 Tensor Tensor::copy_(const Tensor& source) const {
   internal::impl(*this, "copy_");
   internal::impl(source, "copy_");

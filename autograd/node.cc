@@ -94,7 +94,7 @@ void Node::free_saved(const std::string& root) {
 uint64_t next_sequence() { return node_count; }
 
 std::shared_ptr<Node> own(Node* node) {
-  std::shared_ptr<Node> owner(node, delete_iteratively);
+  std::shared_ptr<Node> owner(node, delete_iteratively, Recycling<Node>());
   if (TapeWatcher* watcher = current_watcher()) {
     watcher->on_node(owner);
   }

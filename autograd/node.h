@@ -14,6 +14,7 @@
 #include "absl/container/inlined_vector.h"
 #include "autograd/tensor.h"
 #include "tensor/array.h"
+#include "tensor/recycled.h"
 
 namespace tandem::internal {
 
@@ -28,7 +29,7 @@ struct Edge {
   int index = 0;
 };
 
-using Edges = absl::InlinedVector<Edge, 2>;
+using Edges = absl::InlinedVector<Edge, 3>;
 
 struct Hook {
   std::function<Tensor(const Tensor&)> function;
@@ -58,6 +59,11 @@ class Node : public std::enable_shared_from_this<Node> {
 
   Node(std::string name, Edges inputs);
   virtual ~Node() = default;
+
+  static void* operator new(size_t bytes) { return take_block(bytes); }
+  static void operator delete(void* node, size_t bytes) {
+    give_block(node, bytes);
+  }
 
   // Given a gradient for each result, some perhaps undefined, sets that of each
   // wanted input. It may leave one undefined, or broadcast, or of another type.

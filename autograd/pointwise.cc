@@ -8,6 +8,7 @@ using internal::pointwise;
 
 Tensor Tensor::abs() const { return pointwise(Op::kAbs, {*this}); }
 Tensor Tensor::cos() const { return pointwise(Op::kCos, {*this}); }
+Tensor Tensor::erf() const { return pointwise(Op::kErf, {*this}); }
 Tensor Tensor::exp() const { return pointwise(Op::kExp, {*this}); }
 Tensor Tensor::log() const { return pointwise(Op::kLog, {*this}); }
 Tensor Tensor::log1p() const { return pointwise(Op::kLog1p, {*this}); }
@@ -27,6 +28,10 @@ Tensor Tensor::square() const {
 
 Tensor Tensor::pow(const TensorOrScalar& exponent) const {
   return pointwise(Op::kPow, {*this, exponent});
+}
+
+Tensor Tensor::lerp(const Tensor& end, const TensorOrScalar& weight) const {
+  return pointwise(Op::kLerp, {*this, end, weight});
 }
 
 Tensor operator-(const Tensor& x) { return x.neg(); }

@@ -49,6 +49,7 @@ class PrimitiveNode final : public Node {
           {.g = gradients[0],
            .a = operand(0, reads),
            .b = operand(1, reads),
+           .c = operand(2, reads),
            .y = (reads & kReadsResult) != 0 ? unpack(result_slot_) : Tensor(),
            .input = inputs[i].node->results[inputs[i].index].layout,
            .window = window_});
@@ -77,11 +78,12 @@ class PrimitiveNode final : public Node {
 Tensor with_history(const char* name, Op op, Inputs inputs, Array array,
                     const Window& window = {}) {
   Tensor result = wrap(std::move(array));
-  const GradientRule rule = gradient_rule(op);
   Edges edges;
   for (const TensorOrScalar& input : inputs) {
     Edge edge = input.is_tensor() ? track(input.tensor()) : Edge{};
-    const bool differentiable = rule[edges.size()].formula != nullptr;
+    const bool differentiable =
+        edge && gradient_rule(op)[edges.size()].formula != nullptr;
+
     edges.push_back(differentiable ? std::move(edge) : Edge{});
   }
   if (any_tracked(edges) && is_floating(result.dtype())) {

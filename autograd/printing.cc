@@ -14,8 +14,9 @@ constexpr int64_t kShortenAbove = 1000;
 constexpr int64_t kEdgeItems = 3;
 
 void print_element(std::ostream& out, const Array& element) {
-  internal::visit_dtype(element.dtype(), [&](auto value) {
-    download(element, element.dtype(), &value, "printing");
+  const DType dtype = internal::widened(element.dtype());
+  internal::visit_dtype(dtype, [&](auto value) {
+    download(element, dtype, &value, "printing");
     if constexpr (std::is_same_v<decltype(value), bool>) {
       out << (value ? "true" : "false");
     } else {

@@ -49,8 +49,9 @@ Scalar Tensor::scalar() const {
     internal::fail("item: needs exactly one element, but the shape is ",
                    array.shape());
   }
-  return internal::visit_dtype(array.dtype(), [&](auto value) {
-    download(array, array.dtype(), &value, "item()");
+  const DType dtype = internal::widened(array.dtype());
+  return internal::visit_dtype(dtype, [&](auto value) {
+    download(array, dtype, &value, "item()");
     return Scalar(value);
   });
 }

@@ -99,7 +99,9 @@ class Tensor {
   // Pointwise.
   Tensor abs() const;
   Tensor cos() const;
+  Tensor erf() const;
   Tensor exp() const;
+  Tensor lerp(const Tensor& end, const TensorOrScalar& weight) const;
   Tensor log() const;
   Tensor log1p() const;
   Tensor neg() const;
@@ -149,6 +151,7 @@ class Tensor {
   Tensor sub_(const TensorOrScalar& other) const;
   Tensor mul_(const TensorOrScalar& other) const;
   Tensor div_(const TensorOrScalar& other) const;
+  Tensor lerp_(const Tensor& end, const TensorOrScalar& weight) const;
   Tensor copy_(const Tensor& source) const;
   Tensor fill_(Scalar value) const;
   Tensor zero_() const;

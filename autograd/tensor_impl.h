@@ -9,6 +9,7 @@
 #include "autograd/node.h"
 #include "autograd/tensor.h"
 #include "tensor/array.h"
+#include "tensor/recycled.h"
 
 namespace tandem::internal {
 
@@ -58,8 +59,7 @@ inline const Array& array_of(const Tensor& tensor, const char* op = "tensor") {
 // A new tensor with no history.
 inline Tensor wrap(Array array) {
   Tensor tensor;
-  TensorAccess::pointer(tensor) =
-      std::make_shared<TensorImpl>(std::move(array));
+  TensorAccess::pointer(tensor) = make_recycled<TensorImpl>(std::move(array));
   return tensor;
 }
 

@@ -11,6 +11,7 @@
 #include "compiler/plan_memory.h"
 #include "compiler/reorder_for_memory.h"
 #include "tensor/backends.h"
+#include "tensor/recycled.h"
 #include "tensor/timeline.h"
 
 namespace tandem::internal::compiler {
@@ -90,13 +91,14 @@ void Plan::run_steps(Buffers& buffers, const Words& arguments) const {
 
 void Plan::provide(const Step::Output& output, Buffers& buffers) const {
   std::shared_ptr<Buffer>& buffer = buffers[output.use.value];
-  if (output.reuses != kNone && buffers[output.reuses].use_count() == 1) {
+  if (output.reuses != kNone && buffers[output.reuses].use_count() == 1 &&
+      !buffers[output.reuses]->shared) {
     buffer = buffers[output.reuses];
     return;
   }
   const Value& value = schedule_.values[output.use.value];
   Backend& device = backend(value.device);
-  buffer = std::make_shared<Buffer>(device.allocator(), value.bytes());
+  buffer = make_recycled<Buffer>(device.allocator(), value.bytes());
   if (output.base != kNone) {
     device.copy(buffers[output.base]->data(), buffer->data(), value.bytes());
   }

@@ -9,6 +9,7 @@
 #include <utility>
 
 #include "absl/container/inlined_vector.h"
+#include "tensor/backends.h"
 
 namespace tandem::internal::compiler {
 namespace {
@@ -80,6 +81,14 @@ class Decoder {
 }  // namespace
 
 void Trace::append(const Invocation& invocation, const Recorder& owner) {
+  if (op_count_ == 0) {  // Room for a small step, in place of many doublings.
+    constexpr size_t kOps = 256;
+    words_.reserve(24 * kOps);
+    arguments_.reserve(kOps);
+    buffers_.reserve(2 * kOps);
+    written_.reserve(kOps);
+    inputs_.reserve(kOps / 4);
+  }
   const Array& output = invocation.output;
   Storage& storage = *output.storage();
   absl::InlinedVector<int, 3> values;
@@ -104,6 +113,9 @@ void Trace::append(const Invocation& invocation, const Recorder& owner) {
 
   if (!storage.pending()) {
     written_.push_back(output.storage());
+    if (!blank && storage.buffer->shared) {
+      shared_.emplace_back(output.storage(), storage.buffer);
+    }
     storage.recorder.store(&owner, std::memory_order_release);
     storage.buffer = nullptr;
   }
@@ -132,7 +144,9 @@ void Trace::append_use(const Array& array, int value, bool shares_offset) {
   const Reach reach = array.covers_storage() ? kWhole
                       : shares_offset        ? kPartOfOutput
                                              : kPart;
-  words_.insert(words_.end(), {value, array.storage()->size, reach});
+  words_.push_back(value);
+  words_.push_back(array.storage()->size);
+  words_.push_back(reach);
   if (reach == kPart) {
     arguments_.push_back(array.offset());
   }
@@ -158,6 +172,12 @@ const Words& Trace::close() {
 }
 
 void Trace::deliver() {
+  for (auto& [storage, home] : shared_) {
+    std::shared_ptr<Buffer>& result = buffers_[storage->value];
+    backend(storage->device)
+        .copy(result->data(), home->data(), storage->bytes());
+    result = std::move(home);
+  }
   for (const std::shared_ptr<Storage>& storage : outputs_) {
     storage->buffer = std::move(buffers_[storage->value]);
     storage->recorder.store(nullptr, std::memory_order_release);
@@ -166,6 +186,9 @@ void Trace::deliver() {
 
 void Trace::fail(const std::string& reason) {
   const auto failure = std::make_shared<const std::string>(reason);
+  for (auto& [storage, home] : shared_) {
+    storage->buffer = std::move(home);
+  }
   for (const std::shared_ptr<Storage>& storage : outputs_) {
     storage->failure = failure;
     storage->recorder.store(nullptr, std::memory_order_release);

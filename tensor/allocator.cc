@@ -21,9 +21,13 @@ int64_t block_size(int64_t bytes) {
 }  // namespace
 
 Buffer::Buffer(Allocator& allocator, int64_t bytes)
-    : allocator_(allocator), bytes_(bytes), data_(allocator.acquire(bytes)) {}
+    : allocator_(&allocator), bytes_(bytes), data_(allocator.acquire(bytes)) {}
 
-Buffer::~Buffer() { allocator_.release(data_, bytes_); }
+Buffer::~Buffer() {
+  if (allocator_ != nullptr) {
+    allocator_->release(data_, bytes_);
+  }
+}
 
 MemoryStats Allocator::stats() const {
   const std::lock_guard lock(mutex_);

@@ -22,6 +22,9 @@ class Allocator;
 class Buffer {
  public:
   Buffer(Allocator& allocator, int64_t bytes);
+  // Another library's memory, which lasts as long as `owner`.
+  Buffer(void* data, int64_t bytes, std::shared_ptr<void> owner)
+      : shared(true), bytes_(bytes), data_(data), owner_(std::move(owner)) {}
   Buffer(const Buffer&) = delete;
   Buffer& operator=(const Buffer&) = delete;
   ~Buffer();
@@ -32,10 +35,14 @@ class Buffer {
   }
   int64_t bytes() const { return bytes_; }
 
+  // Another library sees it too, so it holds one storage's elements for good.
+  bool shared = false;
+
  private:
-  Allocator& allocator_;
+  Allocator* allocator_ = nullptr;
   int64_t bytes_;
   void* data_;
+  std::shared_ptr<void> owner_;
 };
 
 // Where an allocator's blocks come from. It is never called under the

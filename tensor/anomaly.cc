@@ -33,6 +33,12 @@ bool has_nan(const Argument& operand) {
   if (!is_floating(array.dtype())) {
     return false;
   }
+  if (is_half(array.dtype())) {
+    const bool was_detecting = std::exchange(detecting, false);
+    const Array wide = copy(array, dense_like(array.layout()), DType::kFloat32);
+    detecting = was_detecting;
+    return has_nan(wide);
+  }
   // The search runs ops of its own, but none on floats that could make a NaN.
   const std::array<Argument, 2> twice{array, array};
   const Array any = reduce(Op::kMax, pointwise(Op::kNe, twice),

@@ -72,6 +72,10 @@ bool can_check_now(const Invocation& invocation) {
 
 void apply(const Invocation& invocation) {
   const Array& output = invocation.output;
+  if (is_half(invocation.dtype) && invocation.op != Op::kCopy) {
+    fail(info(invocation.op).name, ": ", invocation.dtype,
+         " is for storage only; convert with to(DType::kFloat32) first");
+  }
   for (const Argument& input : invocation.inputs) {
     if (input.array == nullptr) {
       continue;

@@ -1,6 +1,7 @@
 #include "tensor/array.h"
 
 #include "tensor/backends.h"
+#include "tensor/recycled.h"
 
 namespace tandem::internal {
 
@@ -8,7 +9,7 @@ Array Array::blank(const Layout& layout, DType dtype, Device device) {
   // Now, and not when it is allocated: a plan may fuse it away.
   const int64_t size = extent(layout);
   check_fits(size, dtype, device);
-  return {std::make_shared<Storage>(device, dtype, size), layout, 0};
+  return {make_recycled<Storage>(device, dtype, size), layout, 0};
 }
 
 Array Array::upload(const void* elements, const Shape& shape, DType dtype,

@@ -57,9 +57,11 @@ void encode_header(Op op, DType dtype, const Attributes& attributes,
 void encode_operand(DType dtype, bool is_scalar, const Layout& layout,
                     Words& words) {
   words.push_back(pack(dtype, is_scalar, layout.shape.size()));
-  for (size_t d = 0; d < layout.shape.size(); ++d) {
-    words.push_back(layout.shape[d]);
-    words.push_back(layout.shape[d] == 1 ? 0 : layout.strides[d]);
+  const int64_t* stride = layout.strides.begin();
+  for (const int64_t size : layout.shape) {
+    words.push_back(size);
+    words.push_back(size == 1 ? 0 : *stride);
+    ++stride;
   }
 }
 

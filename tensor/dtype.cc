@@ -18,13 +18,10 @@ std::ostream& operator<<(std::ostream& out, DType dtype) {
 
 namespace internal {
 
-int64_t size_of(DType dtype) {
-  return visit_dtype(dtype, [](auto zero) { return int64_t{sizeof zero}; });
-}
-
 void fail_unsupported(DType dtype) {
-  fail(dtype,
-       " is not supported: use bool, uint8, int32, int64, float32 or float64");
+  fail(dtype, is_half(dtype) ? " is for storage only: compute in float32, and "
+                               "convert with to()"
+                             : " is not a type");
 }
 
 }  // namespace internal

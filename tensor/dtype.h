@@ -7,7 +7,8 @@
 
 namespace tandem {
 
-// Making a tensor of kFloat16 or kBFloat16 throws: no kernel takes them.
+// kFloat16 and kBFloat16 are for storage: such a tensor can be viewed, copied,
+// converted and saved, but arithmetic in those types throws.
 enum class DType {
   kBool,
   kUInt8,
@@ -25,10 +26,29 @@ namespace internal {
 
 constexpr bool is_floating(DType dtype) { return dtype >= DType::kFloat16; }
 
-int64_t size_of(DType dtype);
+constexpr bool is_half(DType dtype) {
+  return dtype == DType::kFloat16 || dtype == DType::kBFloat16;
+}
+
+// The type in which values of `dtype` are read and computed with.
+constexpr DType widened(DType dtype) {
+  return is_half(dtype) ? DType::kFloat32 : dtype;
+}
+
+[[noreturn]] void fail_unsupported(DType dtype);
+
+inline int64_t size_of(DType dtype) {
+  static constexpr int64_t kSizes[] = {1, 1, 4, 8, 2, 2, 4, 8};
+  if (dtype < DType::kBool || dtype > DType::kFloat64) {
+    fail_unsupported(dtype);
+  }
+  return kSizes[static_cast<int>(dtype)];
+}
 
 // The narrowest type that holds values of both, as in torch.promote_types.
-constexpr DType promote(DType a, DType b) { return a < b ? b : a; }
+constexpr DType promote(DType a, DType b) {
+  return a != b && is_half(a) && is_half(b) ? DType::kFloat32 : a < b ? b : a;
+}
 
 template <class T>
 constexpr DType dtype_of() {
@@ -50,8 +70,6 @@ constexpr DType dtype_of() {
     return DType::kFloat64;
   }
 }
-
-[[noreturn]] void fail_unsupported(DType dtype);
 
 // Calls `f` with a zero of the C++ type that `dtype` names.
 template <class F>
@@ -78,8 +96,12 @@ decltype(auto) visit_dtype(DType dtype, F f) {
 // becomes the lowest int64, and narrower integers wrap.
 template <class To, class From>
 constexpr To convert(From value) {
-  if constexpr (std::is_floating_point_v<From> && std::is_integral_v<To> &&
-                !std::is_same_v<To, bool>) {
+  if constexpr (std::is_class_v<From>) {  // A type of half.h.
+    return convert<To>(static_cast<float>(value));
+  } else if constexpr (std::is_class_v<To>) {
+    return To(static_cast<float>(value));
+  } else if constexpr (std::is_floating_point_v<From> &&
+                       std::is_integral_v<To> && !std::is_same_v<To, bool>) {
     const bool fits = value >= From(-0x1p63) && value < From(0x1p63);
     return static_cast<To>(fits ? static_cast<int64_t>(value) : INT64_MIN);
   } else {

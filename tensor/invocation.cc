@@ -2,6 +2,8 @@
 
 #include <cstring>
 
+#include "tensor/half.h"
+
 namespace tandem::internal {
 
 void Invocation::encode(Words& words) const {
@@ -19,7 +21,7 @@ void Invocation::encode(Words& words) const {
 
 int64_t Invocation::scalar_word(size_t index) const {
   int64_t word = 0;
-  visit_dtype(input_dtype(op, dtype, index), [&](auto zero) {
+  visit_stored_dtype(input_dtype(op, dtype, index), [&](auto zero) {
     const auto value = inputs[index].scalar.to<decltype(zero)>();
     std::memcpy(&word, &value, sizeof value);
   });

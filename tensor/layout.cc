@@ -87,16 +87,23 @@ Layout dense(const Shape& shape, const Shape& order) {
 }
 
 Layout row_major(const Shape& shape) {
-  Shape order = shape;
-  std::iota(order.begin(), order.end(), 0);
-  return dense(shape, order);
+  Layout layout{shape, shape};
+  int64_t stride = 1;
+  for (size_t d = shape.size(); d-- > 0;) {
+    layout.strides[d] = stride;
+    stride *= std::max<int64_t>(shape[d], 1);
+  }
+  return layout;
 }
 
 Layout channels_last(const Shape& shape) { return dense(shape, {0, 2, 3, 1}); }
 
 Layout dense_like(const Layout& layout) {
-  return repeats_elements(layout) ? row_major(layout.shape)
-                                  : dense(layout.shape, memory_order(layout));
+  Layout plain = row_major(layout.shape);
+  if (plain.strides != layout.strides && !repeats_elements(layout)) {
+    plain = dense(layout.shape, memory_order(layout));
+  }
+  return plain;
 }
 
 bool equivalent(const Layout& a, const Layout& b) {

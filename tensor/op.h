@@ -21,6 +21,7 @@ enum class Op : uint8_t {
   kCos,
   kTanh,
   kSigmoid,
+  kErf,
   kAdd,
   kSub,
   kMul,
@@ -33,6 +34,7 @@ enum class Op : uint8_t {
   kLt,
   kLe,
   kWhere,
+  kLerp,  // (start, end, weight)
   // Generators: pointwise functions of an element's row-major index.
   kIota,
   kUniform,    // (key, counter), in [0, 1).
@@ -76,6 +78,58 @@ struct OpInfo {
   bool cheap = false;  // Quicker to compute again than to read from memory.
 };
 
-OpInfo info(Op op);
+constexpr OpInfo info(Op op) {
+  using enum Op;
+  using enum OpKind;
+  using enum Typing;
+  constexpr bool kCheap = true;
+  // clang-format off
+  switch (op) {
+    case kCopy:           return {"copy", kPointwise, kSame, kCheap};
+    case kNeg:            return {"neg", kPointwise, kNumeric, kCheap};
+    case kAbs:            return {"abs", kPointwise, kNumeric, kCheap};
+    case kSign:           return {"sign", kPointwise, kSame, kCheap};
+    case kRelu:           return {"relu", kPointwise, kNumeric, kCheap};
+    case kExp:            return {"exp", kPointwise, kFloating};
+    case kLog:            return {"log", kPointwise, kFloating};
+    case kLog1p:          return {"log1p", kPointwise, kFloating};
+    case kSqrt:           return {"sqrt", kPointwise, kFloating};
+    case kSin:            return {"sin", kPointwise, kFloating};
+    case kCos:            return {"cos", kPointwise, kFloating};
+    case kTanh:           return {"tanh", kPointwise, kFloating};
+    case kSigmoid:        return {"sigmoid", kPointwise, kFloating};
+    case kErf:            return {"erf", kPointwise, kFloating};
+    case kAdd:            return {"add", kPointwise, kSame, kCheap};
+    case kSub:            return {"sub", kPointwise, kNumeric, kCheap};
+    case kMul:            return {"mul", kPointwise, kSame, kCheap};
+    case kDiv:            return {"div", kPointwise, kFloating};
+    case kPow:            return {"pow", kPointwise, kNumeric};
+    case kMaximum:        return {"maximum", kPointwise, kSame, kCheap};
+    case kMinimum:        return {"minimum", kPointwise, kSame, kCheap};
+    case kEq:             return {"eq", kPointwise, kBool, kCheap};
+    case kNe:             return {"ne", kPointwise, kBool, kCheap};
+    case kLt:             return {"lt", kPointwise, kBool, kCheap};
+    case kLe:             return {"le", kPointwise, kBool, kCheap};
+    case kWhere:          return {"where", kPointwise, kSame, kCheap};
+    case kLerp:           return {"lerp", kPointwise, kFloating};
+    case kIota:           return {"iota", kGenerator};
+    case kUniform:        return {"uniform", kGenerator};
+    case kNormal:         return {"normal", kGenerator};
+    case kRandomInt:      return {"random_int", kGenerator};
+    case kSum:            return {"sum", kReduction};
+    case kMax:            return {"max", kReduction};
+    case kMatmul:         return {"matmul", kRoutine};
+    case kConv:           return {"conv", kRoutine};
+    case kConvInputGrad:  return {"conv_input_grad", kRoutine};
+    case kConvWeightGrad: return {"conv_weight_grad", kRoutine};
+    case kPoolSelect:     return {"pool_select", kRoutine};
+    case kPoolScatter:    return {"pool_scatter", kRoutine};
+    case kGather:         return {"gather", kRoutine};
+    case kScatterAdd:     return {"scatter_add", kRoutine};
+    case kCheckIndices:   return {"check_indices", kRoutine};
+  }
+  // clang-format on
+  __builtin_unreachable();
+}
 
 }  // namespace tandem::internal

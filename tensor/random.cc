@@ -15,9 +15,9 @@ Draws stream = start_of(0);
 
 }  // namespace
 
-void seed_stream(uint64_t seed) {
+void set_stream(Draws next) {
   const std::lock_guard lock(stream_mutex);
-  stream = start_of(seed);
+  stream = next;
 }
 
 Draws take_draws(int64_t count) {

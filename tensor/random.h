@@ -19,7 +19,7 @@ struct Draws {
 // Hashing the seed keeps the streams of nearby seeds far apart.
 constexpr Draws start_of(uint64_t seed) { return {random_bits(seed, 0), 0}; }
 
-void seed_stream(uint64_t seed);
+void set_stream(Draws next);
 Draws take_draws(int64_t count);
 
 // 0 to count - 1, shuffled with that many of `draws`. It is ready at once, and

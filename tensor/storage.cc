@@ -3,6 +3,7 @@
 #include "tensor/backends.h"
 #include "tensor/fail.h"
 #include "tensor/recorder.h"
+#include "tensor/recycled.h"
 
 namespace tandem::internal {
 
@@ -23,7 +24,7 @@ void Storage::check_access(bool reads) const {
 
 std::byte* Storage::data() {
   if (buffer == nullptr) {
-    buffer = std::make_shared<Buffer>(backend(device).allocator(), bytes());
+    buffer = make_recycled<Buffer>(backend(device).allocator(), bytes());
   }
   return buffer->data();
 }

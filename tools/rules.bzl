@@ -8,6 +8,8 @@ _COPTS = [
     "-Wno-missing-field-initializers",
     # A fused kernel must round as the ops that it replaces do.
     "-ffp-contract=off",
+    # Or else no function with a name of its own could be inlined.
+    "-fno-semantic-interposition",
 ]
 
 # Each further instruction set adds seconds to the build. AVX-512, AVX2 and the

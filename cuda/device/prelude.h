@@ -6,6 +6,7 @@
 // NOLINTBEGIN(google-runtime-int)
 using Int64 = long long;
 using UInt64 = unsigned long long;
+using UInt16 = unsigned short;
 // NOLINTEND(google-runtime-int)
 using UInt8 = unsigned char;
 
@@ -69,6 +70,45 @@ struct Traits<double> {
   static constexpr bool kFloating = true;
 };
 
+// The 16-bit floats, which only convert. Both round ties to even.
+struct Float16 {
+  static __device__ Float16 from(float x) {
+    const unsigned size = __float_as_uint(x) & 0x7fffffff;
+    // Adding a half lets the hardware round a result that is subnormal.
+    const unsigned rounded =
+        size > 0x7f800000    ? 0x7e00
+        : size >= 0x477ff000 ? 0x7c00
+        : size < 0x38800000
+            ? __float_as_uint(__uint_as_float(size) + 0.5F) - 0x3f000000
+            : (size - 0x38000000 + 0xfff + (size >> 13 & 1)) >> 13;
+    return {UInt16((__float_as_uint(x) >> 16 & 0x8000) | rounded)};
+  }
+  __device__ float widen() const {
+    const unsigned size = (bits & 0x7fffU) << 13;
+    return __uint_as_float(
+        (bits & 0x8000U) << 16 |
+        (size >= 0x0f800000
+             ? size | 0x7f800000
+             : __float_as_uint(__uint_as_float(size) * 0x1p112F)));
+  }
+
+  UInt16 bits;
+};
+
+struct BFloat16 {
+  static __device__ BFloat16 from(float x) {
+    const unsigned all = __float_as_uint(x);
+    return {UInt16((all & 0x7fffffff) > 0x7f800000
+                       ? 0x7fc0
+                       : (all + 0x7fff + (all >> 16 & 1)) >> 16)};
+  }
+  __device__ float widen() const {
+    return __uint_as_float(unsigned{bits} << 16);
+  }
+
+  UInt16 bits;
+};
+
 constexpr Int64 kLowest = -0x7fffffffffffffff - 1;
 
 template <class T>
@@ -95,6 +135,7 @@ template <class T> __device__ T op_sin(T x) { return sin(x); }
 template <class T> __device__ T op_cos(T x) { return cos(x); }
 template <class T> __device__ T op_tanh(T x) { return tanh(x); }
 template <class T> __device__ T op_sigmoid(T x) { return 1 / (1 + exp(-x)); }
+template <class T> __device__ T op_erf(T x) { return erf(x); }
 template <class T> __device__ T op_add(T a, T b) { return T(wrapping(a) + wrapping(b)); }
 template <class T> __device__ T op_sub(T a, T b) { return T(wrapping(a) - wrapping(b)); }
 template <class T> __device__ T op_mul(T a, T b) { return T(wrapping(a) * wrapping(b)); }
@@ -106,12 +147,17 @@ template <class T> __device__ bool op_ne(T a, T b) { return a != b; }
 template <class T> __device__ bool op_lt(T a, T b) { return a < b; }
 template <class T> __device__ bool op_le(T a, T b) { return a <= b; }
 template <class T> __device__ T op_where(bool c, T a, T b) { return c ? a : b; }
+template <class T> __device__ T op_lerp(T a, T b, T w) { return (1 - w) * a + w * b; }
 // clang-format on
 
 template <class To, class From>
 __device__ To op_copy(From x) {
-  if constexpr (Traits<From>::kFloating && !Traits<To>::kFloating &&
-                To(2) != To(1)) {  // Not bool.
+  if constexpr (sizeof(From) == 2) {
+    return op_copy<To>(x.widen());
+  } else if constexpr (sizeof(To) == 2) {
+    return To::from(float(x));
+  } else if constexpr (Traits<From>::kFloating && !Traits<To>::kFloating &&
+                       To(2) != To(1)) {  // Not bool.
     return To(x >= From(-0x1p63) && x < From(0x1p63) ? Int64(x) : kLowest);
   } else {
     return To(x);

@@ -25,6 +25,10 @@ const char* type_name(DType dtype) {
       return "int";
     case DType::kInt64:
       return "Int64";
+    case DType::kFloat16:
+      return "Float16";
+    case DType::kBFloat16:
+      return "BFloat16";
     case DType::kFloat32:
       return "float";
     case DType::kFloat64:

@@ -62,10 +62,19 @@ inline double __longlong_as_double(long long bits) {
   return __builtin_bit_cast(double, bits);
 }
 
+inline unsigned __float_as_uint(float x) {
+  return __builtin_bit_cast(unsigned, x);
+}
+
+inline float __uint_as_float(unsigned bits) {
+  return __builtin_bit_cast(float, bits);
+}
+
 #define TANDEM_MATH(name)                                       \
   inline float name(float x) { return __builtin_##name##f(x); } \
   inline double name(double x) { return __builtin_##name(x); }
 TANDEM_MATH(cos)
+TANDEM_MATH(erf)
 TANDEM_MATH(exp)
 TANDEM_MATH(fabs)
 TANDEM_MATH(log)

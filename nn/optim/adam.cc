@@ -33,8 +33,8 @@ void Adam::update(size_t index, const Tensor& parameter,
   const Tensor g = options_.weight_decay != 0
                        ? gradient + parameter * options_.weight_decay
                        : gradient;
-  mean.mul_(beta1).add_(g * (1 - beta1));
-  mean_square.mul_(beta2).add_(g.square() * (1 - beta2));
+  mean.lerp_(g, 1 - beta1);
+  mean_square.lerp_(g.square(), 1 - beta2);
 
   // Both averages start at zero, and these undo that bias.
   const double rate = lr() / (1 - std::pow(beta1, steps));

@@ -8,6 +8,7 @@
 
 #include "absl/log/check.h"
 #include "tensor/cpu/simd.h"
+#include "tensor/half.h"
 #include "tensor/random_bits.h"
 
 namespace tandem::internal::cpu {
@@ -71,6 +72,11 @@ BlockFn floating_op(Op op) {
       return lift<T, T>([](T x) { return std::tanh(x); });
     case Op::kSigmoid:
       return lift<T, T>([](T x) { return 1 / (1 + std::exp(-x)); });
+    case Op::kErf:
+      return lift<T, T>([](T x) { return std::erf(x); });
+    case Op::kLerp:
+      return lift<T, T, T, T>(
+          [](T a, T b, T w) { return (1 - w) * a + w * b; });
     case Op::kDiv:
       return lift<T, T, T>(std::divides<>());
     case Op::kUniform:
@@ -87,13 +93,9 @@ BlockFn floating_op(Op op) {
 }
 
 template <class T>
-BlockFn plain_op(Op op, DType first) {
+BlockFn plain_op(Op op) {
   using W = Wrapping<T>;
   switch (op) {
-    case Op::kCopy:
-      return visit_dtype(first, [](auto zero) {
-        return lift<T, decltype(zero)>(std::identity());
-      });
     case Op::kNeg:
       return lift<T, T>([](W x) { return -x; });
     case Op::kAbs:
@@ -143,9 +145,15 @@ BlockFn plain_op(Op op, DType first) {
 
 BlockFn find_block_op(Op op, DType dtype, DType first) {
   BlockFn found = dtype == DType::kFloat32 ? find_simd_op(op, first) : nullptr;
-  if (found == nullptr) {
+  if (found == nullptr && op == Op::kCopy) {
+    found = visit_stored_dtype(dtype, [&](auto to) {
+      return visit_stored_dtype(first, [](auto from) {
+        return lift<decltype(to), decltype(from)>(std::identity());
+      });
+    });
+  } else if (found == nullptr) {
     found = visit_dtype(
-        dtype, [&](auto zero) { return plain_op<decltype(zero)>(op, first); });
+        dtype, [&](auto zero) { return plain_op<decltype(zero)>(op); });
   }
   CHECK(found != nullptr) << info(op).name << " on " << dtype;
   return found;

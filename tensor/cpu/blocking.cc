@@ -22,6 +22,12 @@ struct Steps {
 template <size_t kSize>
 void copy_elements(const std::byte* from, Steps in, std::byte* to, Steps out,
                    Block block) {
+  // The longer side goes innermost, where rows are too short for a call each.
+  if (block.columns < 8 && block.rows > block.columns) {
+    std::swap(block.rows, block.columns);
+    std::swap(in.row, in.column);
+    std::swap(out.row, out.column);
+  }
   for (int64_t row = 0; row < block.rows; ++row) {
     if (in.column == 1 && out.column == 1) {
       std::memmove(to, from, block.columns * kSize);
@@ -50,6 +56,7 @@ void copy_block(int64_t element_size, const void* from, Steps in, void* to,
     block = {1, block.size()};
   }
   const auto copy = element_size == 1   ? copy_elements<1>
+                    : element_size == 2 ? copy_elements<2>
                     : element_size == 4 ? copy_elements<4>
                                         : copy_elements<8>;
   copy(static_cast<const std::byte*>(from), in, static_cast<std::byte*>(to),

@@ -10,7 +10,6 @@
 namespace tandem::internal::cpu {
 
 inline constexpr int64_t kBlockSize = 512;
-inline constexpr int64_t kCacheLine = 64;
 
 struct Block {
   int64_t size() const { return rows * columns; }

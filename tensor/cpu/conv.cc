@@ -23,8 +23,8 @@ bool is_thin(const Sliding& s) {
 }
 
 // The batched algorithm needs rows, columns, and a table of every window. It
-// then beats oneDNN, by up to 2.5 times, where strides or padding waste the
-// work of a direct convolution, and elsewhere comes close behind.
+// then beats oneDNN where strides or padding waste the work of a direct
+// convolution, and elsewhere comes close behind.
 bool suits_batching(Op op, const Sliding& s) {
   const int64_t columns =
       op == Op::kConvInputGrad ? s.channels : s.out_channels;

@@ -161,6 +161,13 @@ TEST(ConvAlgorithms, AgreeWithTheDefinitionOnWinogradsShapes) {
   }
 }
 
+// Channels that fill whole blocks, so that sums are kept in the result.
+TEST(ConvAlgorithms, AgreeWithTheDefinitionOnWholeBlocks) {
+  std::mt19937 rng(0);
+  check({{9, 32, 10, 10}, 16, {4, 2, 1}}, Op::kConvWeightGrad, rng);
+  check({{1, 64, 12, 9}, 16, {3, 1, 1}}, Op::kConvWeightGrad, rng);
+}
+
 TEST(ConvAlgorithms, AgreeWithTheDefinitionOnRandomShapes) {
   for (unsigned seed = 0; seed < 48; ++seed) {
     std::mt19937 rng(seed);

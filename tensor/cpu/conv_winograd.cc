@@ -29,19 +29,25 @@ class WinogradConv final : public Executable {
   void run(std::span<void* const> operands) const override {
     const bool sums_weights = p_.op == Op::kConvWeightGrad;
     const int64_t packed_size = phases_ * blocks_ * taps_ * block_size_;
-    const int64_t own_size = points_ * (x_plane_ + y_plane_) + scratch_size_ +
-                             (sums_weights ? packed_size : 0);
+    const int64_t own_size = points_ * (x_plane_ + y_plane_) + scratch_size_;
+    auto* weights = static_cast<float*>(operands[p_.weight]);
+    // Each thread sums gradients of its own. The last one's wait in the result
+    // if they fit there, and move out once the tiles' memory is free.
+    const bool borrows = sums_weights &&
+                         packed_size == s_.out_channels * filter_ &&
+                         packed_size <= parts_ * own_size;
+    const int copies = sums_weights ? parts_ - int{borrows} : 1;
     const Buffer workspace(
         host_allocator(),
-        (parts_ * own_size + (sums_weights ? 0 : packed_size)) * sizeof(float));
+        (parts_ * own_size + copies * packed_size) * sizeof(float));
     const auto own = [&](int part) {
       return workspace.data<float>() + part * own_size;
     };
+    float* borrowed = weights;
     const auto packed = [&](int part) {
-      return sums_weights ? own(part + 1) - packed_size : own(parts_);
+      const int copy = sums_weights ? part : 0;
+      return copy < copies ? own(parts_) + copy * packed_size : borrowed;
     };
-    auto* weights = static_cast<float*>(operands[p_.weight]);
-
     // What a short block leaves unwritten is mixed all the same, and could be
     // slow.
     if (columns_ % width_ != 0 || depth_ % block_depth_ != 0) {
@@ -64,6 +70,10 @@ class WinogradConv final : public Executable {
                       own(part) + points_ * (x_plane_ + y_plane_)};
       run_images(work, begin, end);
     });
+    if (borrows) {
+      borrowed = own(0);
+      std::copy_n(weights, packed_size, borrowed);
+    }
     if (sums_weights) {
       for_each_tap_block(
           [&](int64_t place, int64_t offset, const Block& block) {

@@ -52,6 +52,8 @@ void panel_gemm(const Gemm& g, const float* a, const float* b, float* c,
   const int64_t width = panel_width();
   const int64_t layers = divide_up(g.k, kPanelDepth);
   const int64_t panels = layers * divide_up(g.n, width);
+  // Such a right operand lies in the first-level cache as it is.
+  const bool is_small = (g.transpose_b ? g.n : g.k) * g.b_stride <= 4096;
   struct Part {
     Piece depth;
     int64_t column, columns;
@@ -66,13 +68,13 @@ void panel_gemm(const Gemm& g, const float* a, const float* b, float* c,
     const auto [depth, column, columns] = part_of(number);
     // Packing pays unless the rows are close already, or are hardly used twice.
     const bool packs = g.transpose_b || columns % kMaxLanes != 0 ||
-                       (g.b_stride > width && g.m > 6);
+                       (g.b_stride > width && g.m > 6 && !is_small);
     const StridedMatrix part = right.from(depth.first, column);
     if (packs) {
       pack_panel(part, depth.size, columns, panel, width);
     }
     // The next panel comes from memory while this one is multiplied.
-    const int64_t strip = packs && number + 1 < panels ? 6 : g.m;
+    const int64_t strip = packs && !is_small && number + 1 < panels ? 6 : g.m;
     for (int64_t row = 0; row < g.m; row += strip) {
       if (strip < g.m) {
         const Part next = part_of(number + 1);

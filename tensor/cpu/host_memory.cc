@@ -10,7 +10,6 @@
 namespace tandem::internal::cpu {
 namespace {
 
-constexpr int64_t kCacheLine = 64;
 constexpr int64_t kMappedFrom = 1 << 20;
 constexpr int64_t kMinCacheBytes = 256 << 20;
 

@@ -5,6 +5,8 @@
 
 namespace tandem::internal::cpu {
 
+inline constexpr int64_t kCacheLine = 64;
+
 // Its blocks start on a cache line.
 Allocator& host_allocator();
 

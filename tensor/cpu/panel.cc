@@ -65,11 +65,16 @@ void tile(const PanelProduct& p, int64_t first_row) {
   }
   const int64_t last = p.columns - (kVectors - 1) * kLanes;
   const bool accumulate = p.accumulate;
+  // A masked store is slow on some processors. Where short rows follow each
+  // other, a whole vector may spill over rows that are yet to be written.
+  const bool spills = kVectors == 1 && !accumulate && c_stride == last &&
+                      (p.rows - first_row - kRows + 1) * c_stride >= kLanes;
+
 #pragma GCC unroll 24
   for (int i = 0; i < kRows * kVectors; ++i) {
     float* to = c + i / kVectors * c_stride + i % kVectors * kLanes;
     const Vec sum = sums[i / kVectors][i % kVectors];
-    if (i % kVectors + 1 < kVectors || last == kLanes) {
+    if (i % kVectors + 1 < kVectors || last == kLanes || spills) {
       hn::StoreU(accumulate ? hn::Add(sum, hn::LoadU(kFloats, to)) : sum,
                  kFloats, to);
     } else {

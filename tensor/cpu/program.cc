@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <map>
 
+#include "tensor/cpu/host_memory.h"
 #include "tensor/cpu/parallel.h"
 #include "tensor/cpu/simd.h"
 #include "tensor/layout.h"

@@ -97,6 +97,16 @@ HWY_FLATTEN void mul_add(int64_t count, void* out, const void* a, const void* b,
   });
 }
 
+HWY_FLATTEN void lerp(int64_t count, void* out, const void* a, const void* b,
+                      const void* c) {
+  for_lanes(count, [=](auto l) HWY_ATTR {
+    const Vec weight = l.floats(c);
+    l.put(hn::Add(hn::Mul(hn::Sub(splat(1), weight), l.floats(a)),
+                  hn::Mul(weight, l.floats(b))),
+          out);
+  });
+}
+
 HWY_FLATTEN void where(int64_t count, void* out, const void* a, const void* b,
                        const void* c) {
   for_lanes(count, [=](auto l) HWY_ATTR {
@@ -157,10 +167,63 @@ HWY_NOINLINE Vec mend_large(Vec x, Vec result, float (*exact)(float)) {
 
 Vec sin(Vec x) { return mend_large(x, hn::Sin(kFloats, x), ::sinf); }
 Vec cos(Vec x) { return mend_large(x, hn::Cos(kFloats, x), ::cosf); }
-Vec tanh(Vec x) { return keep_nan(x, hn::Tanh(kFloats, x)); }
-Vec sigmoid(Vec x) {
-  return hn::Div(splat(1), hn::Add(splat(1), exp(hn::Neg(x))));
+// The coefficients start with the constant one.
+template <size_t kCount>
+Vec polynomial(Vec x, const float (&coefficients)[kCount]) {
+  Vec sum = splat(coefficients[kCount - 1]);
+#pragma GCC unroll 8
+  for (size_t i = kCount - 1; i > 0; --i) {
+    sum = hn::MulAdd(sum, x, splat(coefficients[i - 1]));
+  }
+  return sum;
 }
+
+// An odd function that rounds to 1 from `limit` on, as x P(x^2) / Q(x^2). The
+// two below are minimax fits, with relative errors of 2e-8 before rounding.
+template <size_t kCount>
+Vec saturating(Vec x, float limit, const float (&p)[kCount],
+               const float (&q)[kCount]) {
+  const Vec size = hn::Abs(x);
+  const Vec square = hn::Mul(x, x);
+  const Vec ratio =
+      hn::Div(hn::Mul(size, polynomial(square, p)), polynomial(square, q));
+  const Mask full = hn::Or(hn::Ge(size, splat(limit)), hn::Gt(ratio, splat(1)));
+  return hn::CopySignToAbs(hn::IfThenElse(full, splat(1), ratio), x);
+}
+
+Vec tanh(Vec x) {
+  return saturating(
+      x, 9.02F, {1, 0.133826867, 0.0034974576, 2.063582e-5, 1.33842875e-8},
+      {1, 0.467160076, 0.0258843601, 0.000328851718, 7.79024788e-7});
+}
+
+Vec erf(Vec x) {
+  return saturating(x, 3.92F,
+                    {1.12837923, 0.189879745, 0.0526793376, 0.00374284806,
+                     0.000284339359, 2.05388278e-6},
+                    {1, 0.501609504, 0.113891475, 0.0149240242, 0.00115693384,
+                     3.81022764e-5});
+}
+
+// exp(-x) is 2^n exp(r), for a whole n and a small r. It need not be exact
+// where it is subnormal, which makes it half the work of exp().
+Vec sigmoid(Vec x) {
+  // Adding this rounds to n, and leaves the exponent of 2^n in the low bits.
+  const Vec shifter = splat(0x1.8p23F + 127);
+  const Vec bounded = hn::Clamp(x, splat(-89), splat(87));
+  const Vec shifted =
+      hn::NegMulAdd(bounded, splat(std::numbers::log2e_v<float>), shifter);
+  const Vec n = hn::Sub(shifted, shifter);
+  // ln 2 in two parts, of which the first multiplies exactly.
+  const Vec r = hn::NegMulAdd(n, splat(-2.12194440e-4F),
+                              hn::NegMulSub(n, splat(0.693359375F), bounded));
+  const Vec power =
+      hn::BitCast(kFloats, hn::ShiftLeft<23>(hn::BitCast(Words(), shifted)));
+  const Vec series =
+      polynomial(r, {1, 1, 1. / 2, 1. / 6, 1. / 24, 1. / 120, 1. / 720});
+  return keep_nan(x, hn::Div(splat(1), hn::MulAdd(series, power, splat(1))));
+}
+
 Vec sqrt(Vec x) { return hn::Sqrt(x); }
 Vec neg(Vec x) { return hn::Neg(x); }
 Vec abs(Vec x) { return hn::Abs(x); }
@@ -236,6 +299,10 @@ BlockFn find_op(Op op, DType first) {
       return unary<tanh>;
     case Op::kSigmoid:
       return unary<sigmoid>;
+    case Op::kErf:
+      return unary<erf>;
+    case Op::kLerp:
+      return lerp;
     case Op::kAdd:
       return binary<add>;
     case Op::kSub:

@@ -115,6 +115,7 @@ TEST_P(FloatMath, ExponentialsAndLogarithms) {
   check_unary(Op::kLog, std::log, 4);
   check_unary(Op::kLog1p, std::log1p, 4);
   check_unary(Op::kTanh, std::tanh, 4);
+  check_unary(Op::kErf, std::erf, 4);
   // As in PyTorch, it is 0 from where exp(-x) overflows.
   check_unary(
       Op::kSigmoid, [](double x) { return 1 / (1 + std::exp(-x)); }, 4,
