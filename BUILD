@@ -15,6 +15,7 @@ tandem_library(
         "//compiler",
         "//cuda",
         "//nn",
+        "//nn:state_dict",
         "//nn/data",
         "//nn/io",
         "//nn/optim",

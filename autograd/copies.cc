@@ -1,6 +1,9 @@
 // Ops that only move values to new memory.
 #include <algorithm>
+#include <numeric>
+#include <utility>
 
+#include "autograd/factories.h"
 #include "autograd/history.h"
 #include "autograd/ops.h"
 #include "tensor/backends.h"
@@ -56,6 +59,45 @@ Tensor Tensor::clone() const {
                  copy(array, dense_like(array.layout()), array.dtype()));
 }
 
+Tensor Tensor::flip(const Dims& dims) const {
+  const Shape& shape = array_of(*this, "flip").shape();
+  Tensor x = *this;
+  unsigned seen = 0;
+  for (const int64_t dim : dims) {
+    const size_t d = internal::wrap_dim("flip", dim, shape);
+    if ((std::exchange(seen, seen | 1U << d) >> d & 1) != 0) {
+      fail("flip: dimensions ", dims, " name one of shape ", shape, " twice");
+    }
+    if (!shape.empty()) {
+      // Indices from the host are checked there, so a GPU need not be waited
+      // for.
+      std::vector<int64_t> order(shape[d]);
+      std::iota(order.rbegin(), order.rend(), 0);
+      x = x.index_select(dim, tensor(order, {shape[d]}));
+    }
+  }
+  return x.is_same(*this) ? clone() : x;
+}
+
+Tensor Tensor::repeat(const Shape& counts) const {
+  const Shape& shape = array_of(*this, "repeat").shape();
+  if (counts.size() < shape.size()) {
+    fail("repeat: ", counts, " has fewer counts than shape ", shape,
+         " has dimensions");
+  }
+  internal::check_shape("repeat", counts);
+  Tensor x = *this;
+  while (x.dim() < std::ssize(counts)) {
+    x = x.unsqueeze(0);
+  }
+  for (int64_t d = 0; d < x.dim(); ++d) {
+    Shape copies = x.shape();
+    copies.insert(copies.begin() + d, counts[d]);
+    x = x.unsqueeze(d).expand(copies).flatten(d, d + 1);
+  }
+  return x.clone();
+}
+
 Tensor Tensor::contiguous() const {
   const Array& array = array_of(*this, "contiguous");
   const Layout layout = internal::row_major(array.shape());
@@ -95,9 +137,12 @@ Tensor cat(const std::vector<Tensor>& tensors, int64_t dim) {
   for (const Tensor& tensor : tensors) {
     dtype = internal::promote(dtype, tensor.dtype());
   }
-  const bool channels_last =
-      first.rank() == 4 && first.shape()[1] > 1 &&
-      equivalent(first.layout(), internal::channels_last(first.shape()));
+  // The largest piece decides the layout.
+  const Array& largest =
+      array_of(*std::ranges::max_element(tensors, {}, &Tensor::numel));
+  const bool channels_last = largest.rank() == 4 && largest.shape()[1] > 1 &&
+                             largest.strides()[1] == 1 &&
+                             largest.strides()[3] > 1;
   const Array result =
       Array::blank(channels_last ? internal::channels_last(shape)
                                  : internal::row_major(shape),
@@ -124,6 +169,21 @@ Tensor cat(const std::vector<Tensor>& tensors, int64_t dim) {
         const Tensor part = g.narrow(dim, pieces[i].start, pieces[i].length);
         return pieces[i].placeholder ? part.reshape({0}) : part;
       });
+}
+
+Tensor stack(const std::vector<Tensor>& tensors, int64_t dim) {
+  if (tensors.empty()) {
+    fail("stack: the list of tensors is empty");
+  }
+  std::vector<Tensor> slices;
+  for (const Tensor& tensor : tensors) {
+    if (array_of(tensor, "stack").shape() != tensors[0].shape()) {
+      fail("stack: tensor ", slices.size(), " has shape ", tensor.shape(),
+           ", but tensor 0 has ", tensors[0].shape());
+    }
+    slices.push_back(tensor.unsqueeze(dim));
+  }
+  return cat(slices, dim);
 }
 
 }  // namespace tandem

@@ -43,6 +43,11 @@ Tensor randint(int64_t low, int64_t high, const Shape& shape,
                TensorOptions options = {});
 Tensor randperm(int64_t count, TensorOptions options = {});  // int64.
 
+// int64 [count] or [N, count]: classes drawn in proportion to `weights`, [C] or
+// [N, C]. More than one can only be drawn with replacement.
+Tensor multinomial(const Tensor& weights, int64_t count,
+                   bool replacement = false);
+
 // With the shape, layout, type and device of `like`.
 Tensor zeros_like(const Tensor& like, TensorOptions options = {});
 Tensor ones_like(const Tensor& like, TensorOptions options = {});

@@ -66,6 +66,16 @@ Tensor matmul(const Tensor& a, const Tensor& b) {
   return right.size() == 1 ? product.squeeze(-1) : product;
 }
 
+Tensor bmm(const Tensor& a, const Tensor& b) {
+  const Shape& left = internal::array_of(a, "bmm").shape();
+  const Shape& right = internal::array_of(b, "bmm").shape();
+  if (left.size() != 3 || right.size() != 3 || left[0] != right[0]) {
+    internal::fail("bmm: expected [B, M, K] and [B, K, N], but got ", left,
+                   " and ", right);
+  }
+  return matmul(a, b);
+}
+
 Tensor Tensor::matmul(const Tensor& other) const {
   return tandem::matmul(*this, other);
 }

@@ -29,12 +29,19 @@ Tensor operator<=(const TensorOrScalar& a, const TensorOrScalar& b);
 Tensor operator>(const TensorOrScalar& a, const TensorOrScalar& b);
 Tensor operator>=(const TensorOrScalar& a, const TensorOrScalar& b);
 
+// Of two bool tensors.
+Tensor operator&(const Tensor& a, const Tensor& b);
+Tensor operator|(const Tensor& a, const Tensor& b);
+
 Tensor maximum(const TensorOrScalar& a, const TensorOrScalar& b);
 Tensor minimum(const TensorOrScalar& a, const TensorOrScalar& b);
 Tensor where(const Tensor& condition, const TensorOrScalar& a,
              const TensorOrScalar& b);
 
 Tensor matmul(const Tensor& a, const Tensor& b);
+Tensor bmm(const Tensor& a, const Tensor& b);  // [B, M, K] by [B, K, N].
+
 Tensor cat(const std::vector<Tensor>& tensors, int64_t dim = 0);
+Tensor stack(const std::vector<Tensor>& tensors, int64_t dim = 0);
 
 }  // namespace tandem

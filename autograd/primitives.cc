@@ -6,6 +6,7 @@
 #include "autograd/history.h"
 #include "tensor/elementwise.h"
 #include "tensor/fail.h"
+#include "tensor/recorder.h"
 #include "tensor/routines.h"
 
 namespace tandem::internal {
@@ -103,6 +104,22 @@ bool is_host_number(const TensorOrScalar& value) {
 
 TensorOrScalar bring_to(Device device, const TensorOrScalar& value) {
   return is_host_number(value) ? value.tensor().to(device) : value;
+}
+
+void check_floating(const char* op, const Tensor& input) {
+  if (!is_floating(array_of(input, op).dtype())) {
+    fail(op, ": needs a floating-point tensor, not ", input.dtype(),
+         "; convert it with to()");
+  }
+}
+
+void check_probabilities(const char* subject, const Tensor& values) {
+  const Array& array = array_of(values);
+  // Values that are there already are checked at once.
+  const RecorderScope mode(array.storage()->pending() ? current_recorder()
+                                                      : nullptr);
+  check_indices(copy(array, row_major(array.shape()), DType::kFloat64),
+                {.subject = subject});
 }
 
 Argument to_argument(const char* op, const TensorOrScalar& value) {

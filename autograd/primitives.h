@@ -31,6 +31,12 @@ Tensor slide(const char* name, Op op, const Tensor& a, const Tensor& b,
 Tensor pick(const char* name, Op op, const Tensor& values,
             const Tensor& indices, const Shape& shape);
 
+void check_floating(const char* op, const Tensor& input);
+
+// Throws, now or when the recording runs, for a value outside [0, 1]. `subject`
+// must be a literal.
+void check_probabilities(const char* subject, const Tensor& values);
+
 // As in PyTorch, a 0-d tensor on the CPU may meet a tensor on any device. This
 // returns it on that device, and anything else as it is.
 TensorOrScalar bring_to(Device device, const TensorOrScalar& value);

@@ -9,6 +9,7 @@
 namespace tandem {
 namespace {
 
+using internal::check_floating;
 using internal::fail;
 using internal::Op;
 
@@ -45,16 +46,10 @@ struct Reduced {
   int64_t count = 1;
 };
 
-void check_floating(const char* op, const Tensor& input) {
-  if (!internal::is_floating(input.dtype())) {
-    fail(op, ": needs a floating-point tensor, not ", input.dtype(),
-         "; convert it with to()");
-  }
-}
-
 void check_not_empty(const char* op, const Tensor& input, const Reduced& over) {
   if (over.count == 0) {
-    fail(op, ": there is no maximum over an empty dimension of shape ",
+    fail(op,
+         ": there is no maximum or minimum over an empty dimension of shape ",
          input.shape());
   }
 }

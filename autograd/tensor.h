@@ -10,8 +10,10 @@
 #include <concepts>
 #include <cstdint>
 #include <functional>
+#include <initializer_list>
 #include <iosfwd>
 #include <memory>
+#include <optional>
 #include <type_traits>
 #include <utility>
 #include <vector>
@@ -26,6 +28,8 @@ namespace tandem {
 
 class TensorOrScalar;
 struct BackwardOptions;
+struct Extrema;
+struct TensorIndex;
 
 namespace internal {
 struct Hook;
@@ -42,6 +46,11 @@ class HookHandle {
  private:
   friend class Tensor;
   std::weak_ptr<internal::Hook> hook_;
+};
+
+struct VarOptions {
+  double correction = 1;  // What to take from the count: 0 for a biased result.
+  bool keepdim = false;
 };
 
 // A shared handle: copies are the same tensor, and `const` applies to the
@@ -90,8 +99,10 @@ class Tensor {
   template <std::invocable<const Tensor&> F>
   HookHandle register_hook(F hook) const;
 
-  // Copies. All but clone() return this tensor if nothing would change.
+  // Copies. contiguous() and to() return this tensor if nothing would change.
   Tensor clone() const;
+  Tensor flip(const Dims& dims) const;
+  Tensor repeat(const Shape& counts) const;
   Tensor contiguous() const;
   Tensor to(DType dtype) const;
   Tensor to(Device device) const;
@@ -104,6 +115,7 @@ class Tensor {
   Tensor lerp(const Tensor& end, const TensorOrScalar& weight) const;
   Tensor log() const;
   Tensor log1p() const;
+  Tensor logical_not() const;
   Tensor neg() const;
   Tensor pow(const TensorOrScalar& exponent) const;
   Tensor relu() const;
@@ -115,6 +127,12 @@ class Tensor {
   Tensor square() const;
   Tensor tanh() const;
 
+  // Keeping some elements and replacing the others. A bound may be {}.
+  Tensor clamp(std::optional<Scalar> min, std::optional<Scalar> max = {}) const;
+  Tensor masked_fill(const Tensor& mask, Scalar value) const;
+  Tensor tril(int64_t diagonal = 0) const;
+  Tensor triu(int64_t diagonal = 0) const;
+
   // Reductions. No `dims`, or none in the list, means all of them.
   Tensor sum() const;
   Tensor sum(const Dims& dims, bool keepdim = false) const;
@@ -122,12 +140,35 @@ class Tensor {
   Tensor mean(const Dims& dims, bool keepdim = false) const;
   Tensor amax() const;
   Tensor amax(const Dims& dims, bool keepdim = false) const;
+  Tensor amin() const;
+  Tensor amin(const Dims& dims, bool keepdim = false) const;
+  Tensor var(const Dims& dims = {}, const VarOptions& options = {}) const;
+  Tensor std(const Dims& dims = {}, const VarOptions& options = {}) const;
+  Tensor norm(double p = 2, const Dims& dims = {}, bool keepdim = false) const;
+  Tensor logsumexp(const Dims& dims, bool keepdim = false) const;
+
+  // Ties share the gradient of max() and min(), as they do that of amax().
+  // Along a dimension, the first of them is taken.
+  Tensor max() const;
+  Tensor min() const;
+  Extrema max(int64_t dim, bool keepdim = false) const;
+  Extrema min(int64_t dim, bool keepdim = false) const;
+  Tensor argmax() const;
+  Tensor argmin() const;
   Tensor argmax(int64_t dim, bool keepdim = false) const;
+  Tensor argmin(int64_t dim, bool keepdim = false) const;
+
+  Tensor softmax(int64_t dim) const;
   Tensor log_softmax(int64_t dim) const;
 
   Tensor matmul(const Tensor& other) const;
 
   // Indexing. An index out of range throws.
+  // index() is Python's x[...], which tensor_index.h spells out. It is a view
+  // unless an index is a tensor. A bool one is read, which is a graph break.
+  Tensor index(const std::vector<TensorIndex>& indices) const;
+  Tensor operator[](int64_t index) const;
+  Tensor operator[](const Tensor& indices) const;
   Tensor gather(int64_t dim, const Tensor& index) const;
   Tensor index_select(int64_t dim, const Tensor& index) const;
   Tensor scatter_add(int64_t dim, const Tensor& index,
@@ -137,6 +178,8 @@ class Tensor {
   // the strides leave no choice.
   Tensor reshape(const Shape& shape) const;  // One -1 is inferred.
   Tensor flatten(int64_t start_dim = 0, int64_t end_dim = -1) const;
+  Tensor unflatten(int64_t dim, const Shape& sizes) const;
+  Tensor squeeze() const;
   Tensor squeeze(int64_t dim) const;
   Tensor unsqueeze(int64_t dim) const;
   Tensor expand(const Shape& shape) const;  // -1 keeps a size.
@@ -144,7 +187,15 @@ class Tensor {
   Tensor transpose(int64_t dim0, int64_t dim1) const;
   Tensor narrow(int64_t dim, int64_t start, int64_t length) const;
   Tensor select(int64_t dim, int64_t index) const;
+  Tensor slice(int64_t dim, std::optional<int64_t> start,
+               std::optional<int64_t> stop = {}, int64_t step = 1) const;
   std::vector<Tensor> unbind(int64_t dim = 0) const;
+  std::vector<Tensor> chunk(int64_t chunks, int64_t dim = 0) const;
+  std::vector<Tensor> split(int64_t size, int64_t dim = 0) const;
+  std::vector<Tensor> split(const std::vector<int64_t>& sizes,
+                            int64_t dim = 0) const;
+  std::vector<Tensor> split(std::initializer_list<int64_t> sizes,
+                            int64_t dim = 0) const;
 
   // In place. Each returns this tensor.
   Tensor add_(const TensorOrScalar& other) const;
@@ -152,6 +203,8 @@ class Tensor {
   Tensor mul_(const TensorOrScalar& other) const;
   Tensor div_(const TensorOrScalar& other) const;
   Tensor lerp_(const Tensor& end, const TensorOrScalar& weight) const;
+  Tensor clamp_(std::optional<Scalar> min,
+                std::optional<Scalar> max = {}) const;
   Tensor copy_(const Tensor& source) const;
   Tensor fill_(Scalar value) const;
   Tensor zero_() const;
@@ -170,6 +223,10 @@ struct BackwardOptions {
   Tensor gradient;  // May be left out if the tensor has one element.
   bool retain_graph = false;
   bool create_graph = false;  // Implies retain_graph.
+};
+
+struct Extrema {
+  Tensor values, indices;
 };
 
 // A parameter that takes a tensor or a C++ number.

@@ -1,7 +1,8 @@
+#include "autograd/views.h"
+
 #include <numeric>
 #include <optional>
 
-#include "autograd/factories.h"
 #include "autograd/grad_mode.h"
 #include "autograd/history.h"
 #include "autograd/ops.h"
@@ -14,52 +15,28 @@ namespace {
 
 using internal::Array;
 using internal::array_of;
+using internal::existing_dim;
 using internal::fail;
 using internal::wrap_dim;
-
-// A view made under no-grad is detached: it does not follow its base's history.
-Tensor link_view(const Tensor& input, Array array) {
-  const bool shares = array.storage() == array_of(input).storage();
-  Tensor view = internal::wrap(std::move(array));
-  if (shares && is_grad_enabled()) {
-    const Tensor& base = internal::impl(input).base;
-    internal::TensorImpl& self = internal::impl(view);
-    self.base = base.defined() ? base : input;
-    self.rewrites = internal::impl(self.base).rewrites;
-  }
-  return view;
-}
 
 template <class Rule>
 Tensor make_view(const char* name, const Tensor& input, Array array,
                  Rule rule) {
   return internal::with_rule(name, {internal::track(input)},
-                             link_view(input, std::move(array)),
+                             internal::link_view(input, std::move(array)),
                              std::move(rule));
 }
 
-// One node for all the slices: a node each would make a whole gradient each.
-class UnbindNode final : public internal::Node {
- public:
-  UnbindNode(internal::Edge input, int64_t dim)
-      : Node("unbind", {std::move(input)}), dim_(dim) {}
-
-  void backward(std::span<Tensor> gradients, std::span<const bool> /*wanted*/,
-                std::span<Tensor> input_gradients) override {
-    const Result& slice = results[0];
-    std::vector<Tensor> pieces;
-    for (const Tensor& g : gradients) {
-      pieces.push_back(
-          (g.defined() ? g
-                       : zeros(slice.layout.shape, {slice.dtype, slice.device}))
-              .unsqueeze(dim_));
-    }
-    input_gradients[0] = cat(pieces, dim_);
-  }
-
- private:
-  int64_t dim_;
-};
+Tensor sliced(const char* name, const Tensor& input, size_t dim, int64_t first,
+              int64_t length, int64_t step) {
+  const Array& array = array_of(input);
+  const internal::Layout whole = dense_like(array.layout());
+  internal::Subarray part{whole, whole, first * whole.strides[dim]};
+  part.part.shape[dim] = length;
+  part.part.strides[dim] *= length > 1 ? step : 1;
+  return make_view(name, input, array.slice(dim, first, length, step),
+                   [part](const Tensor& g, size_t) { return part.embed(g); });
+}
 
 Shape infer_size(Shape shape, const Shape& from) {
   const Shape requested = shape;
@@ -86,14 +63,26 @@ Shape infer_size(Shape shape, const Shape& from) {
   return shape;
 }
 
-size_t existing_dim(const char* op, int64_t dim, const Shape& shape) {
+}  // namespace
+
+Tensor internal::link_view(const Tensor& input, Array array) {
+  const bool shares = array.storage() == array_of(input).storage();
+  Tensor view = wrap(std::move(array));
+  if (shares && is_grad_enabled()) {
+    const Tensor& base = impl(input).base;
+    TensorImpl& self = impl(view);
+    self.base = base.defined() ? base : input;
+    self.rewrites = impl(self.base).rewrites;
+  }
+  return view;
+}
+
+size_t internal::existing_dim(const char* op, int64_t dim, const Shape& shape) {
   if (shape.empty()) {
     fail(op, ": a 0-d tensor has no dimension ", dim);
   }
   return wrap_dim(op, dim, shape);
 }
-
-}  // namespace
 
 Tensor Tensor::reshape(const Shape& shape) const {
   const Array& array = array_of(*this, "reshape");
@@ -117,6 +106,25 @@ Tensor Tensor::flatten(int64_t start_dim, int64_t end_dim) const {
     shape.erase(shape.begin() + d);
   }
   return reshape(shape.empty() ? Shape{1} : shape);
+}
+
+Tensor Tensor::unflatten(int64_t dim, const Shape& sizes) const {
+  Shape shape = array_of(*this, "unflatten").shape();
+  size_t d = existing_dim("unflatten", dim, shape);
+  const Shape parts = infer_size(sizes, {shape[d]});
+  shape.erase(shape.begin() + d);
+  for (const int64_t size : parts) {
+    shape.insert(shape.begin() + d++, size);
+  }
+  return reshape(shape);
+}
+
+Tensor Tensor::squeeze() const {
+  Shape shape;
+  std::ranges::copy_if(array_of(*this, "squeeze").shape(),
+                       std::back_inserter(shape),
+                       [](int64_t size) { return size != 1; });
+  return reshape(shape);
 }
 
 Tensor Tensor::squeeze(int64_t dim) const {
@@ -194,11 +202,23 @@ Tensor Tensor::narrow(int64_t dim, int64_t start, int64_t length) const {
     fail("narrow: ", length, " elements from index ", start,
          " do not fit in dimension ", dim, " of shape ", array.shape());
   }
-  const internal::Layout whole = dense_like(array.layout());
-  internal::Subarray part{whole, whole, first * whole.strides[d]};
-  part.part.shape[d] = length;
-  return make_view("narrow", *this, array.slice(d, first, length),
-                   [part](const Tensor& g, size_t) { return part.embed(g); });
+  return sliced("narrow", *this, d, first, length, 1);
+}
+
+Tensor Tensor::slice(int64_t dim, std::optional<int64_t> start,
+                     std::optional<int64_t> stop, int64_t step) const {
+  const Shape& shape = array_of(*this, "slice").shape();
+  const size_t d = existing_dim("slice", dim, shape);
+  if (step < 1) {
+    fail("slice: the step must be positive, but is ", step, "; see flip()");
+  }
+  const auto bound = [size = shape[d]](int64_t index) {
+    return std::clamp<int64_t>(index < 0 ? index + size : index, 0, size);
+  };
+  const int64_t first = bound(start.value_or(0));
+  const int64_t span = bound(stop.value_or(shape[d])) - first;
+  return sliced("slice", *this, d, first, span > 0 ? (span - 1) / step + 1 : 0,
+                step);
 }
 
 Tensor Tensor::select(int64_t dim, int64_t index) const {
@@ -209,26 +229,6 @@ Tensor Tensor::select(int64_t dim, int64_t index) const {
          " of shape ", shape);
   }
   return narrow(dim, index, 1).squeeze(dim);
-}
-
-std::vector<Tensor> Tensor::unbind(int64_t dim) const {
-  const Array& array = array_of(*this, "unbind");
-  const size_t d = existing_dim("unbind", dim, array.shape());
-  internal::Layout layout = array.layout();
-  layout.shape.erase(layout.shape.begin() + d);
-  layout.strides.erase(layout.strides.begin() + d);
-  internal::Edge edge = internal::track(*this);
-  const auto node =
-      edge ? internal::own(new UnbindNode(std::move(edge), dim)) : nullptr;
-  std::vector<Tensor> slices;
-  for (int64_t i = 0; i < array.shape()[d]; ++i) {
-    slices.push_back(
-        link_view(*this, array.view(layout, i * array.strides()[d])));
-    if (node != nullptr) {
-      internal::attach(node, slices.back());
-    }
-  }
-  return slices;
 }
 
 }  // namespace tandem

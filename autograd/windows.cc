@@ -33,6 +33,9 @@ Tensor convolve(const char* name, Op op, const Tensor& input,
   if (filter.size() != 4) {
     fail(name, ": weight must have 4 dimensions, but is ", filter);
   }
+  if (options.padding_mode != PadMode::kConstant) {
+    fail(name, ": only the module Conv2d has a padding_mode; see nn::pad");
+  }
   const Window window{{filter[2], filter[3]},
                       options.stride,
                       options.padding,

@@ -9,6 +9,8 @@
 
 namespace tandem::nn {
 
+enum class PadMode { kConstant, kReflect, kReplicate, kCircular };
+
 struct ConvOptions {
   Size2d stride = 1;
   Size2d padding = 0;
@@ -16,6 +18,7 @@ struct ConvOptions {
   Size2d dilation = 1;
   int64_t groups = 1;
   bool bias = true;  // Whether a module has one. The functions ignore it.
+  PadMode padding_mode = PadMode::kConstant;  // Others are for Conv2d only.
 };
 
 struct PoolOptions {

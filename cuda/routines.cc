@@ -83,17 +83,19 @@ class IndexCheck final : public Executable {
   IndexCheck(Gpu& gpu, const Call& call)
       : memory_(gpu.memory),
         rule_(call.attributes.indices),
+        dtype_(call.dtype),
         count_(numel(call.inputs[0].layout.shape)) {}
 
   void run(std::span<void* const> operands) const override {
-    std::vector<int64_t> indices(count_);
-    memory_.download(operands[0], indices.data(), count_ * sizeof(int64_t));
-    rule_.check(indices);
+    std::vector<std::byte> values(count_ * size_of(dtype_));
+    memory_.download(operands[0], values.data(), std::ssize(values));
+    rule_.check(dtype_, values.data(), count_);
   }
 
  private:
   Memory& memory_;
   IndexRule rule_;
+  DType dtype_;
   int64_t count_;
 };
 

@@ -1,5 +1,7 @@
 #include "nn/activations.h"
 
+#include <numbers>
+
 #include "autograd/factories.h"
 #include "autograd/function.h"
 #include "autograd/ops.h"
@@ -7,16 +9,6 @@
 #include "tensor/fail.h"
 
 namespace tandem::nn {
-namespace {
-
-double checked_probability(double p) {
-  if (!(p >= 0 && p <= 1)) {
-    internal::fail("dropout: p must be between 0 and 1, but is ", p);
-  }
-  return p;
-}
-
-}  // namespace
 
 // Its own rule saves a byte for each element, and is half as many ops.
 Tensor leaky_relu(const Tensor& input, double slope) {
@@ -48,14 +40,43 @@ Tensor softplus(const Tensor& input) {
       })[0];
 }
 
-Tensor dropout(const Tensor& input, double p, bool training) {
-  internal::impl(input, "dropout");
-  if (checked_probability(p) == 0 || !training) {
-    return input;
-  }
-  return input * (rand_like(input) >= p) * (p < 1 ? 1 / (1 - p) : 0.0);
+Tensor logsigmoid(const Tensor& input) {
+  internal::impl(input, "logsigmoid");
+  return -softplus(-input);
 }
 
-Dropout::Dropout(double p) : p_(checked_probability(p)) {}
+Tensor silu(const Tensor& input) {
+  internal::impl(input, "silu");
+  return input * input.sigmoid();
+}
+
+Tensor gelu(const Tensor& input, GELUOptions options) {
+  using std::numbers::inv_sqrtpi, std::numbers::sqrt2;
+  internal::impl(input, "gelu");
+  const Tensor& x = input;
+  if (options.approximate == Approximate::kNone) {
+    return x * ((x * (1 / sqrt2)).erf() * 0.5 + 0.5);
+  }
+  // (1 + tanh(u)) / 2 is the sigmoid of 2u.
+  constexpr double kSlope = 2 * sqrt2 * inv_sqrtpi;
+  return x * (x * (x.square() * (0.044715 * kSlope) + kSlope)).sigmoid();
+}
+
+Tensor prelu(const Tensor& input, const Tensor& weight) {
+  const Shape& shape = internal::array_of(input, "prelu").shape();
+  const int64_t count = internal::array_of(weight, "prelu").numel();
+  Shape along = Shape::filled(shape.size(), 1);
+  if (count != 1) {
+    if (shape.size() < 2 || weight.shape() != Shape{shape[1]}) {
+      internal::fail("prelu: weight ", weight.shape(), " must hold one slope, ",
+                     "or one for each channel of ", shape);
+    }
+    along[1] = count;
+  }
+  return where(input > 0, input, input * weight.reshape(along));
+}
+
+PReLU::PReLU(int64_t count, double slope)
+    : weight(add_parameter("weight", full({count}, slope))) {}
 
 }  // namespace tandem::nn

@@ -1,4 +1,4 @@
-// Layers without parameters.
+// Activations, and the layers Identity and Flatten.
 #pragma once
 
 #include <cstdint>
@@ -10,8 +10,18 @@ namespace tandem::nn {
 Tensor leaky_relu(const Tensor& input, double slope = 0.01);
 Tensor softplus(const Tensor& input);
 
-// Zeroes each element with probability `p`, and scales the rest by 1 / (1 - p).
-Tensor dropout(const Tensor& input, double p = 0.5, bool training = true);
+Tensor logsigmoid(const Tensor& input);
+Tensor silu(const Tensor& input);
+
+enum class Approximate { kNone, kTanh };
+struct GELUOptions {
+  Approximate approximate = Approximate::kNone;
+};
+Tensor gelu(const Tensor& input, GELUOptions options = {});
+
+// A leaky ReLU whose slopes are `weight`: one, or one for each channel of
+// [N, C, ...].
+Tensor prelu(const Tensor& input, const Tensor& weight);
 
 class ReLU : public Layer {
  public:
@@ -40,16 +50,36 @@ class LeakyReLU : public Layer {
   double slope_;
 };
 
-class Dropout : public Layer {
+class Sigmoid : public Layer {
  public:
-  explicit Dropout(double p = 0.5);
+  Tensor forward(const Tensor& input) const override { return input.sigmoid(); }
+};
 
+class SiLU : public Layer {
+ public:
+  Tensor forward(const Tensor& input) const override { return silu(input); }
+};
+
+class GELU : public Layer {
+ public:
+  GELU() = default;
+  explicit GELU(GELUOptions options) : options_(options) {}
   Tensor forward(const Tensor& input) const override {
-    return dropout(input, p_, is_training());
+    return gelu(input, options_);
   }
 
  private:
-  double p_;
+  GELUOptions options_;
+};
+
+class PReLU : public Layer {
+ public:
+  explicit PReLU(int64_t count = 1, double slope = 0.25);
+  Tensor forward(const Tensor& input) const override {
+    return prelu(input, weight);
+  }
+
+  Tensor weight;
 };
 
 class Flatten : public Layer {

@@ -1,6 +1,9 @@
 #include "nn/conv.h"
 
+#include <utility>
+
 #include "nn/default_init.h"
+#include "nn/resampling.h"
 #include "tensor/fail.h"
 #include "tensor/layout.h"
 
@@ -43,6 +46,17 @@ Conv2d::Conv2d(int64_t in_channels, int64_t out_channels, Size2d kernel,
     bias = add_parameter(
         "bias", internal::default_init({out_channels}, fan_in(weight.shape())));
   }
+}
+
+Tensor Conv2d::forward_with(const Tensor& input, const Tensor& filter) const {
+  if (options_.padding_mode == PadMode::kConstant) {
+    return conv2d(input, filter, bias, options_);
+  }
+  ConvOptions unpadded = options_;
+  const auto [rows, columns] = std::exchange(unpadded.padding, 0);
+  const PadMode mode = std::exchange(unpadded.padding_mode, PadMode::kConstant);
+  return conv2d(pad(input, {columns, columns, rows, rows}, {mode}), filter,
+                bias, unpadded);
 }
 
 ConvTranspose2d::ConvTranspose2d(int64_t in_channels, int64_t out_channels,

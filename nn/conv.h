@@ -1,4 +1,4 @@
-// Convolution and pooling layers. Weights have PyTorch's shapes, and are
+// Convolution layers. Weights have PyTorch's shapes, and are
 // channels-last in memory, as the kernels want them.
 #pragma once
 
@@ -15,10 +15,13 @@ class Conv2d : public Layer {
          const ConvOptions& options = {});
 
   Tensor forward(const Tensor& input) const override {
-    return conv2d(input, weight, bias, options_);
+    return forward_with(input, weight);
   }
 
   Tensor weight, bias;
+
+ protected:
+  Tensor forward_with(const Tensor& input, const Tensor& filter) const;
 
  private:
   ConvOptions options_;
@@ -30,27 +33,18 @@ class ConvTranspose2d : public Layer {
                   const ConvOptions& options = {});
 
   Tensor forward(const Tensor& input) const override {
-    return conv_transpose2d(input, weight, bias, options_);
+    return forward_with(input, weight);
   }
 
   Tensor weight, bias;
 
- private:
-  ConvOptions options_;
-};
-
-class MaxPool2d : public Layer {
- public:
-  explicit MaxPool2d(Size2d kernel, const PoolOptions& options = {})
-      : kernel_(kernel), options_(options) {}
-
-  Tensor forward(const Tensor& input) const override {
-    return max_pool2d(input, kernel_, options_);
+ protected:
+  Tensor forward_with(const Tensor& input, const Tensor& filter) const {
+    return conv_transpose2d(input, filter, bias, options_);
   }
 
  private:
-  Size2d kernel_;
-  PoolOptions options_;
+  ConvOptions options_;
 };
 
 }  // namespace tandem::nn

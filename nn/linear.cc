@@ -43,4 +43,8 @@ Linear::Linear(int64_t in_features, int64_t out_features,
   }
 }
 
+Linear::Linear(const Tensor& weight, const Tensor& bias)
+    : weight(add_parameter("weight", weight)),
+      bias(bias.defined() ? add_parameter("bias", bias) : bias) {}
+
 }  // namespace tandem::nn

@@ -19,11 +19,19 @@ class Linear : public Layer {
  public:
   Linear(int64_t in_features, int64_t out_features, LinearOptions options = {});
 
+  // With these very parameters, such as an Embedding's weight to tie it to.
+  explicit Linear(const Tensor& weight, const Tensor& bias = {});
+
   Tensor forward(const Tensor& input) const override {
-    return linear(input, weight, bias);
+    return forward_with(input, weight);
   }
 
   Tensor weight, bias;
+
+ protected:
+  Tensor forward_with(const Tensor& input, const Tensor& matrix) const {
+    return linear(input, matrix, bias);
+  }
 };
 
 }  // namespace tandem::nn

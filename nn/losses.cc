@@ -1,7 +1,11 @@
 #include "nn/losses.h"
 
+#include <initializer_list>
+
 #include "autograd/factories.h"
+#include "autograd/function.h"
 #include "autograd/ops.h"
+#include "autograd/primitives.h"
 #include "autograd/tensor_impl.h"
 #include "nn/activations.h"
 #include "tensor/fail.h"
@@ -24,61 +28,52 @@ Tensor reduce(const Tensor& losses, Reduction reduction) {
   }
 }
 
+Tensor errors(const char* op, const Tensor& input, const Tensor& target) {
+  internal::broadcast_shapes(op, array_of(input, op).shape(),
+                             array_of(target, op).shape());
+  return input - target;
+}
+
 // Returns the dimension of the classes.
-int64_t check_cross_entropy(const Tensor& logits, const Tensor& labels,
-                            const CrossEntropyOptions& options) {
-  constexpr const char* kName = "cross_entropy";
-  const Shape& shape = array_of(logits, kName).shape();
+int64_t check_classes(const char* op, const Tensor& logits,
+                      const Tensor& labels, const Tensor& weight) {
+  const Shape& shape = array_of(logits, op).shape();
   if (shape.empty() || !internal::is_floating(logits.dtype())) {
-    fail(kName, ": logits must be floating-point [C] or [N, C, ...], but are ",
+    fail(op, ": logits must be floating-point [C] or [N, C, ...], but are ",
          logits.dtype(), " ", shape);
   }
   const int64_t dim = shape.size() == 1 ? 0 : 1;
   Shape expected = shape;
   expected.erase(expected.begin() + dim);
-  const DType dtype = array_of(labels, kName).dtype();
+  const DType dtype = array_of(labels, op).dtype();
   if (labels.shape() != expected || internal::is_floating(dtype) ||
       dtype == DType::kBool) {
-    fail(kName, ": logits ", shape, " need integer labels of shape ", expected,
+    fail(op, ": logits ", shape, " need integer labels of shape ", expected,
          ", but the labels are ", dtype, " ", labels.shape());
   }
-  if (options.weight.defined() && options.weight.shape() != Shape{shape[dim]}) {
-    fail(kName, ": weight must have shape [", shape[dim], "], but has ",
-         options.weight.shape());
-  }
-  if (!(options.label_smoothing >= 0 && options.label_smoothing <= 1)) {
-    fail(kName, ": label_smoothing must be between 0 and 1, but is ",
-         options.label_smoothing);
+  if (weight.defined() && weight.shape() != Shape{shape[dim]}) {
+    fail(op, ": weight must have shape [", shape[dim], "], but has ",
+         weight.shape());
   }
   return dim;
 }
 
-}  // namespace
-
-Tensor mse_loss(const Tensor& input, const Tensor& target,
-                const LossOptions& options) {
-  internal::broadcast_shapes("mse_loss", array_of(input, "mse_loss").shape(),
-                             array_of(target, "mse_loss").shape());
-  return reduce((input - target).square(), options.reduction);
-}
-
-Tensor cross_entropy(const Tensor& logits, const Tensor& labels,
-                     const CrossEntropyOptions& options) {
-  const int64_t dim = check_cross_entropy(logits, labels, options);
-  const int64_t classes = logits.size(dim);
+// The loss for `scores`, which are log-probabilities along `dim`. `subject`
+// names a label in errors.
+Tensor label_loss(const char* subject, Tensor scores, int64_t dim,
+                  const Tensor& labels, const CrossEntropyOptions& options) {
+  const int64_t classes = scores.size(dim);
   const Tensor indices = labels.to(DType::kInt64);
-  internal::check_indices(array_of(indices), {classes, options.ignore_index,
-                                              "cross_entropy: label"});
+  check_indices(array_of(indices), {classes, options.ignore_index, subject});
 
-  Shape along = Shape::filled(logits.dim(), 1);
+  Shape along = Shape::filled(scores.dim(), 1);
   along[dim] = classes;
   const Tensor is_label =
       indices.unsqueeze(dim) ==
-      arange(classes, {.device = logits.device()}).reshape(along);
+      arange(classes, {.device = scores.device()}).reshape(along);
   const Tensor counts = indices != options.ignore_index;
   const Tensor weight =
       options.weight.defined() ? options.weight.reshape(along) : Tensor();
-  Tensor scores = logits.log_softmax(dim);
   if (weight.defined()) {
     scores = scores * weight;
   }
@@ -96,21 +91,95 @@ Tensor cross_entropy(const Tensor& logits, const Tensor& labels,
                             .sum();
 }
 
+void check_binary(const char* op, const Tensor& input, const Tensor& target,
+                  std::initializer_list<Tensor> weights) {
+  const Shape& shape = array_of(input, op).shape();
+  if (array_of(target, op).shape() != shape) {
+    fail(op, ": the target's shape ", target.shape(),
+         " must equal the input's ", shape);
+  }
+  for (const Tensor& weight : weights) {
+    if (weight.defined() && !internal::broadcasts_to(weight.shape(), shape)) {
+      fail(op, ": a weight of shape ", weight.shape(),
+           " does not broadcast to the input's ", shape);
+    }
+  }
+}
+
+}  // namespace
+
+Tensor mse_loss(const Tensor& input, const Tensor& target,
+                const LossOptions& options) {
+  return reduce(errors("mse_loss", input, target).square(), options.reduction);
+}
+
+Tensor l1_loss(const Tensor& input, const Tensor& target,
+               const LossOptions& options) {
+  return reduce(errors("l1_loss", input, target).abs(), options.reduction);
+}
+
+Tensor huber_loss(const Tensor& input, const Tensor& target,
+                  const HuberOptions& options) {
+  const double delta = options.delta;
+  if (!(delta > 0)) {
+    fail("huber_loss: delta must be positive, but is ", delta);
+  }
+  const Tensor error = errors("huber_loss", input, target);
+  const Tensor size = error.abs();
+  return reduce(
+      where(size < delta, error.square() * 0.5, (size - delta / 2) * delta),
+      options.reduction);
+}
+
+Tensor nll_loss(const Tensor& scores, const Tensor& labels,
+                const NLLOptions& options) {
+  const int64_t dim = check_classes("nll_loss", scores, labels, options.weight);
+  return label_loss("nll_loss: label", scores, dim, labels,
+                    {options.weight, options.ignore_index, options.reduction});
+}
+
+Tensor cross_entropy(const Tensor& logits, const Tensor& labels,
+                     const CrossEntropyOptions& options) {
+  const int64_t dim =
+      check_classes("cross_entropy", logits, labels, options.weight);
+  if (!(options.label_smoothing >= 0 && options.label_smoothing <= 1)) {
+    fail("cross_entropy: label_smoothing must be between 0 and 1, but is ",
+         options.label_smoothing);
+  }
+  return label_loss("cross_entropy: label", logits.log_softmax(dim), dim,
+                    labels, options);
+}
+
+// Its own rule keeps the gradient finite, and not zero, at 0 and at 1.
+Tensor binary_cross_entropy(const Tensor& input, const Tensor& target,
+                            const BCEOptions& options) {
+  constexpr const char* kName = "binary_cross_entropy";
+  check_binary(kName, input, target, {options.weight});
+  internal::check_floating(kName, input);
+  internal::check_probabilities("binary_cross_entropy: input", input);
+  internal::check_probabilities("binary_cross_entropy: target", target);
+  const Tensor losses = custom_function(
+      kName, {input, target},
+      [](FunctionContext& context, const Tensors& in) -> Tensors {
+        context.save_for_backward(in);
+        const Tensor &p = in[0], &t = in[1];
+        return {(t - 1) * (-p).log1p().clamp(-100) - t * p.log().clamp(-100)};
+      },
+      [](const FunctionContext& context, const Tensors& g) -> Tensors {
+        const Tensor p = context.saved(0);
+        return {g[0] * (p - context.saved(1)) / (p * (1 - p)).clamp(1e-12),
+                context.needs_input_grad(1) ? g[0] * ((-p).log1p() - p.log())
+                                            : Tensor()};
+      })[0];
+  return reduce(options.weight.defined() ? losses * options.weight : losses,
+                options.reduction);
+}
+
 Tensor binary_cross_entropy_with_logits(const Tensor& logits,
                                         const Tensor& target,
                                         const BCEWithLogitsOptions& options) {
-  constexpr const char* kName = "binary_cross_entropy_with_logits";
-  const Shape& shape = array_of(logits, kName).shape();
-  if (array_of(target, kName).shape() != shape) {
-    fail(kName, ": the target's shape ", target.shape(),
-         " must equal the logits' ", shape);
-  }
-  for (const Tensor& weight : {options.weight, options.pos_weight}) {
-    if (weight.defined() && !internal::broadcasts_to(weight.shape(), shape)) {
-      fail(kName, ": a weight of shape ", weight.shape(),
-           " does not broadcast to the logits' ", shape);
-    }
-  }
+  check_binary("binary_cross_entropy_with_logits", logits, target,
+               {options.weight, options.pos_weight});
   Tensor surprise = softplus(-logits);
   if (options.pos_weight.defined()) {
     surprise = surprise * ((options.pos_weight - 1) * target + 1);

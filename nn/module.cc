@@ -7,18 +7,36 @@
 #include "autograd/tensor_impl.h"
 #include "tensor/fail.h"
 
+void tandem::internal::check_position(const char* container, size_t index,
+                                      size_t size) {
+  if (index >= size) {
+    fail(container, ": index ", index, " is out of range for ", size,
+         " layers");
+  }
+}
+
 namespace tandem::nn {
 
-using internal::concat;
 using internal::fail;
 
 std::vector<Tensor> Module::parameters() const {
   std::vector<Tensor> result;
+  for (auto& [name, parameter] : named_parameters()) {
+    result.push_back(std::move(parameter));
+  }
+  return result;
+}
+
+NamedTensors Module::named_parameters() const { return distinct(true); }
+NamedTensors Module::named_buffers() const { return distinct(false); }
+
+NamedTensors Module::distinct(bool parameters) const {
+  NamedTensors result;
   absl::flat_hash_set<const internal::TensorImpl*> seen;
-  for (const Entry& entry : all_entries()) {
-    if (entry.is_parameter &&
+  for (Entry& entry : all_entries()) {
+    if (entry.is_parameter == parameters &&
         seen.insert(&internal::impl(entry.tensor)).second) {
-      result.push_back(entry.tensor);
+      result.emplace_back(std::move(entry.name), std::move(entry.tensor));
     }
   }
   return result;
@@ -32,31 +50,48 @@ StateDict Module::state_dict() const {
   return state;
 }
 
-void Module::load_state_dict(const StateDict& state) {
-  const StateDict own = state_dict();
-  std::string problems;
-  for (const auto& [name, tensor] : own) {
-    const auto given = state.find(name);
-    if (given == state.end() || !given->second.defined()) {
-      problems += concat("\n  missing: ", name);
-    } else if (given->second.shape() != tensor.shape()) {
-      problems +=
-          concat("\n  wrong shape: ", name, " is ", given->second.shape(),
-                 " but the module's is ", tensor.shape());
+IncompatibleKeys Module::load_state_dict(const StateDict& state,
+                                         LoadOptions options) {
+  const std::vector<Entry> entries = all_entries();
+  absl::flat_hash_set<const internal::TensorImpl*> given;
+  for (const Entry& entry : entries) {
+    if (state.contains(entry.name)) {
+      given.insert(&internal::impl(entry.tensor));
     }
   }
-  for (const auto& [name, tensor] : state) {
-    if (!own.contains(name)) {
-      problems += concat("\n  unexpected: ", name);
+  StateDict own;
+  for (const Entry& entry : entries) {
+    if (state.contains(entry.name) ||
+        !given.contains(&internal::impl(entry.tensor))) {
+      own[entry.name] = entry.tensor;
     }
   }
-  if (!problems.empty()) {
-    fail("load_state_dict: the keys do not fit this module", problems);
+  if (options.strict) {
+    internal::require_fit("module", own, state);
   }
+
+  // All is read before anything is written, since reading can fail, and since
+  // `state` may share memory with this module.
   const NoGradGuard no_grad;
+  std::vector<std::pair<Tensor, Tensor>> copies;
   for (const auto& [name, tensor] : own) {
-    tensor.copy_(state.at(name));
+    if (const auto found = state.find(name);
+        found != state.end() && found->second.defined() &&
+        found->second.shape() == tensor.shape()) {
+      copies.emplace_back(tensor, found->second.clone());
+    }
   }
+  for (const auto& [tensor, values] : copies) {
+    tensor.copy_(values);
+  }
+  return internal::compare_keys(own, state);
+}
+
+void Module::apply(const std::function<void(Module&)>& visit) {
+  for (const auto& [name, child] : children_) {
+    child->apply(visit);
+  }
+  visit(*this);
 }
 
 void Module::train(bool training) {
@@ -122,6 +157,15 @@ Tensor Module::add_buffer(const std::string& name, Tensor tensor) {
   }
   entries_.push_back({name, tensor, false});
   return tensor;
+}
+
+void Module::rename(const std::string& from, const std::string& to) {
+  check_name(to);
+  const auto entry = std::ranges::find(entries_, from, &Entry::name);
+  if (entry == entries_.end()) {
+    fail("Module: there is no tensor named \"", from, "\"");
+  }
+  entry->name = to;
 }
 
 void Module::check_name(const std::string& name) const {

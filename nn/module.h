@@ -12,19 +12,28 @@
 
 #include <concepts>
 #include <functional>
-#include <map>
 #include <memory>
 #include <string>
 #include <utility>
 #include <vector>
 
 #include "autograd/tensor.h"
+#include "nn/state_dict.h"
 
 namespace tandem {
 
-using StateDict = std::map<std::string, Tensor>;
+namespace internal {
+void check_position(const char* container, size_t index, size_t size);
+}  // namespace internal
 
 namespace nn {
+
+struct LoadOptions {
+  // If not, what fits is loaded, and the other keys are returned.
+  bool strict = true;
+};
+
+using NamedTensors = std::vector<std::pair<std::string, Tensor>>;
 
 class Module {
  public:
@@ -34,13 +43,20 @@ class Module {
 
   // In the order added, own before children's. A shared one comes once.
   std::vector<Tensor> parameters() const;
+  NamedTensors named_parameters() const;
+  NamedTensors named_buffers() const;
 
   // Parameters and buffers under PyTorch's keys: detached, but not copied.
   StateDict state_dict() const;
 
-  // Copies every value in, or throws with all the keys that are missing,
-  // unexpected or of the wrong shape, and changes nothing.
-  void load_state_dict(const StateDict& state);
+  // Copies every value in, converted to its tensor's type, or throws with all
+  // the keys that are missing, unexpected or of the wrong shape, and changes
+  // nothing. One name is enough for a tensor that has several.
+  IncompatibleKeys load_state_dict(const StateDict& state,
+                                   LoadOptions options = {});
+
+  // Calls `visit` with every descendant, children first, and then with this.
+  void apply(const std::function<void(Module&)>& visit);
 
   void train(bool training = true);
   void eval() { train(false); }
@@ -65,6 +81,9 @@ class Module {
   Tensor add_parameter(const std::string& name, Tensor tensor);
   Tensor add_buffer(const std::string& name, Tensor tensor);
 
+  // Gives a parameter or a buffer another key.
+  void rename(const std::string& from, const std::string& to);
+
  private:
   struct Entry {
     std::string name;
@@ -74,6 +93,7 @@ class Module {
 
   void check_name(const std::string& name) const;
   std::vector<Entry> all_entries() const;  // With dotted names.
+  NamedTensors distinct(bool parameters) const;
   void convert(const std::function<Tensor(const Tensor&)>& conversion);
 
   std::vector<Entry> entries_;

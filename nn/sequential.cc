@@ -1,7 +1,5 @@
 #include "nn/sequential.h"
 
-#include "tensor/fail.h"
-
 namespace tandem::nn {
 
 Tensor Sequential::forward(const Tensor& input) const {
@@ -13,10 +11,7 @@ Tensor Sequential::forward(const Tensor& input) const {
 }
 
 const Sequential::Stage& Sequential::stage(size_t index) const {
-  if (index >= size()) {
-    internal::fail("Sequential: index ", index, " is out of range for ", size(),
-                   " layers");
-  }
+  internal::check_position("Sequential", index, size());
   return stages_[index];
 }
 

@@ -24,6 +24,8 @@ internal::Backend& internal::backend(Device device) {
 
 void internal::install_cuda(Backend& (*find)(Device)) { find_cuda = find; }
 
+void internal::keep_work_on_this_thread() { cpu::use_one_thread(); }
+
 void internal::check_fits(int64_t count, DType dtype, Device device) {
   const int64_t total = backend(device).total_memory();
   if (count > total / size_of(dtype)) {

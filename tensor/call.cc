@@ -36,11 +36,20 @@ Operand decode_operand(const int64_t*& cursor) {
 
 }  // namespace
 
-void IndexRule::check(std::span<const int64_t> indices) const {
-  for (size_t i = 0; i < indices.size(); ++i) {
-    if ((indices[i] < 0 || indices[i] >= limit) && indices[i] != exempt) {
-      fail(subject, " ", indices[i], " at position ", i,
-           " is out of range; expected 0 to ", limit - 1);
+void IndexRule::check(DType dtype, const void* values, int64_t count) const {
+  const auto refuse = [&](auto value, int64_t position, int64_t last) {
+    fail(subject, " ", value, " at position ", position,
+         " is out of range; expected ", first, " to ", last);
+  };
+  for (int64_t i = 0; i < count; ++i) {
+    if (dtype == DType::kFloat64) {
+      if (const double p = static_cast<const double*>(values)[i];
+          !(p >= 0 && p <= 1)) {
+        refuse(p, i, 1);
+      }
+    } else if (const int64_t index = static_cast<const int64_t*>(values)[i];
+               (index < first || index >= limit) && index != exempt) {
+      refuse(index, i, limit - 1);
     }
   }
 }

@@ -22,14 +22,16 @@ struct Window {
   int64_t groups = 1;
 };
 
-// Indices must be in [0, limit), or equal `exempt`.
+// Indices must be in [first, limit), or equal `exempt`. In their place float64
+// values may be checked, which must be probabilities.
 struct IndexRule {
-  // Throws for the first that is not.
-  void check(std::span<const int64_t> indices) const;
+  // Throws for the first that breaks the rule.
+  void check(DType dtype, const void* values, int64_t count) const;
 
   int64_t limit = 0;
   int64_t exempt = 0;
   const char* subject = nullptr;  // A literal that opens the error message.
+  int64_t first = 0;
 };
 
 // What routines need beside their operands.

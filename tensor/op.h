@@ -53,7 +53,7 @@ enum class Op : uint8_t {
   // Both of these index the middle one of three dimensions. Values are dense.
   kGather,        // (table, indices)
   kScatterAdd,    // (picks, indices): adds the picks to a table of zeros.
-  kCheckIndices,  // Throws for an index out of range.
+  kCheckIndices,  // Throws for a value that breaks an IndexRule.
 };
 
 enum class OpKind : uint8_t {

@@ -11,21 +11,27 @@ namespace tandem::internal {
 namespace {
 
 std::mutex stream_mutex;
-Draws stream = start_of(0);
+Draws shared_stream = start_of(0);
+constinit thread_local Draws* stream = &shared_stream;
 
 }  // namespace
 
 void set_stream(Draws next) {
   const std::lock_guard lock(stream_mutex);
-  stream = next;
+  *stream = next;
 }
 
 Draws take_draws(int64_t count) {
   const std::lock_guard lock(stream_mutex);
-  const Draws taken = stream;
-  stream.counter += count;
+  const Draws taken = *stream;
+  stream->counter += count;
   return taken;
 }
+
+PrivateStream::PrivateStream(Draws start)
+    : next_(start), previous_(std::exchange(stream, &next_)) {}
+
+PrivateStream::~PrivateStream() { stream = previous_; }
 
 // Fisher and Yates's shuffle, filling the array as it goes.
 Array permutation(int64_t count, Draws draws) {

@@ -22,6 +22,19 @@ constexpr Draws start_of(uint64_t seed) { return {random_bits(seed, 0), 0}; }
 void set_stream(Draws next);
 Draws take_draws(int64_t count);
 
+// For a scope, this thread has a stream of its own, which begins at `start`.
+class PrivateStream {
+ public:
+  [[nodiscard]] explicit PrivateStream(Draws start);
+  PrivateStream(const PrivateStream&) = delete;
+  PrivateStream& operator=(const PrivateStream&) = delete;
+  ~PrivateStream();
+
+ private:
+  Draws next_;
+  Draws* previous_;
+};
+
 // 0 to count - 1, shuffled with that many of `draws`. It is ready at once, and
 // on the CPU.
 Array permutation(int64_t count, Draws draws);

@@ -199,7 +199,7 @@ void check_indices(const Array& indices, const IndexRule& rule) {
   const Argument input = flat;
   const Array unused = Array::blank({}, DType::kBool, indices.device());
   apply({Op::kCheckIndices,
-         DType::kInt64,
+         indices.dtype(),
          {&input, 1},
          unused,
          {.indices = rule}});

@@ -28,7 +28,7 @@ Array slide(Op op, const Array& a, const Array& b, const Window& window,
 Array pick(Op op, const Array& values, const Array& indices,
            const Shape& shape);
 
-// Throws, now or when the recording runs, if an int64 index breaks the rule.
+// Throws, now or when the recording runs, if a value breaks the rule.
 void check_indices(const Array& indices, const IndexRule& rule);
 
 }  // namespace tandem::internal

@@ -4,19 +4,30 @@ tandem_library(
     name = "optim",
     srcs = [
         "adam.cc",
+        "clipping.cc",
+        "moving_average.cc",
         "optimizer.cc",
+        "rmsprop.cc",
+        "schedules.cc",
         "sgd.cc",
     ],
     hdrs = [
         "adam.h",
+        "clipping.h",
+        "moving_average.h",
         "optimizer.h",
+        "rmsprop.h",
+        "schedules.h",
         "sgd.h",
     ],
     visibility = ["//:__pkg__"],
     deps = [
         "//autograd",
+        "//nn",
+        "//nn:state_dict",
         "//tensor",
         "//tensor:types",
+        "@abseil",
     ],
 )
 

@@ -2,45 +2,37 @@
 
 #include <cmath>
 
-#include "autograd/factories.h"
 #include "autograd/ops.h"
-#include "tensor/fail.h"
 
 namespace tandem::optim {
 
-Adam::Adam(std::vector<Tensor> parameters, const AdamOptions& options)
-    : Optimizer("Adam", std::move(parameters), options.lr),
-      options_(options),
-      states_(size()) {
-  for (double beta : {options.betas.first, options.betas.second}) {
-    if (!(beta >= 0 && beta < 1)) {
-      internal::fail("Adam: betas must be at least 0 and below 1, but one is ",
-                     beta);
-    }
-  }
-  check_not_negative("eps", options.eps);
-  check_not_negative("weight_decay", options.weight_decay);
-}
+Adam::Adam(const char* name, std::vector<Tensor> parameters,
+           const AdamOptions& options)
+    : Optimizer(name, std::move(parameters), options.lr, options.weight_decay,
+                {"exp_avg", "exp_avg_sq"}),
+      beta1_(below_one("betas", options.betas.first)),
+      beta2_(below_one("betas", options.betas.second)),
+      eps_(not_negative("eps", options.eps)) {}
 
-void Adam::update(size_t index, const Tensor& parameter,
-                  const Tensor& gradient) {
-  auto& [steps, mean, mean_square] = states_[index];
-  if (steps++ == 0) {
-    mean = zeros_like(parameter);
-    mean_square = zeros_like(parameter);
-  }
-  const auto [beta1, beta2] = options_.betas;
-  const Tensor g = options_.weight_decay != 0
-                       ? gradient + parameter * options_.weight_decay
-                       : gradient;
-  mean.lerp_(g, 1 - beta1);
-  mean_square.lerp_(g.square(), 1 - beta2);
+void Adam::update(const Update& update) const {
+  const Tensor g = update.decayed_gradient();
+  const Tensor mean = update.averages[0].lerp_(g, 1 - beta1_);
+  const Tensor mean_square = update.averages[1].lerp_(g.square(), 1 - beta2_);
 
   // Both averages start at zero, and these undo that bias.
-  const double rate = lr() / (1 - std::pow(beta1, steps));
-  const double root = std::sqrt(1 - std::pow(beta2, steps));
-  parameter.add_(mean / (mean_square.sqrt() + options_.eps * root) *
-                 (-rate * root));
+  const double rate = update.lr / (1 - std::pow(beta1_, update.step));
+  const double root = std::sqrt(1 - std::pow(beta2_, update.step));
+  update.parameter.add_(mean / (mean_square.sqrt() + eps_ * root) *
+                        (-rate * root));
+}
+
+void AdamW::update(const Update& update) const {
+  if (update.weight_decay != 0) {
+    update.parameter.mul_(1 - update.lr * update.weight_decay);
+  }
+  Update undecayed = update;
+  undecayed.weight_decay = 0;
+  Adam::update(undecayed);
 }
 
 }  // namespace tandem::optim

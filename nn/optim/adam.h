@@ -1,7 +1,7 @@
-// Adam (Kingma and Ba, 2015), as torch.optim.Adam.
+// Adam (Kingma and Ba, 2015) and AdamW (Loshchilov and Hutter, 2019), as in
+// torch.optim.
 #pragma once
 
-#include <cstdint>
 #include <utility>
 #include <vector>
 
@@ -18,20 +18,36 @@ struct AdamOptions {
 
 class Adam : public Optimizer {
  public:
-  explicit Adam(std::vector<Tensor> parameters,
-                const AdamOptions& options = {});
+  explicit Adam(std::vector<Tensor> parameters, const AdamOptions& options = {})
+      : Adam("Adam", std::move(parameters), options) {}
+
+ protected:
+  Adam(const char* name, std::vector<Tensor> parameters,
+       const AdamOptions& options);
+
+  void update(const Update& update) const override;
 
  private:
-  struct State {
-    int64_t steps = 0;
-    Tensor mean, mean_square;
-  };
+  double beta1_, beta2_, eps_;
+};
 
-  void update(size_t index, const Tensor& parameter,
-              const Tensor& gradient) override;
+struct AdamWOptions {
+  double lr = 1e-3;
+  std::pair<double, double> betas{0.9, 0.999};
+  double eps = 1e-8;
+  double weight_decay = 0.01;
+};
 
-  AdamOptions options_;
-  std::vector<State> states_;
+// Its decay shrinks the parameter itself, and stays out of the averages.
+class AdamW : public Adam {
+ public:
+  explicit AdamW(std::vector<Tensor> parameters,
+                 const AdamWOptions& options = {})
+      : Adam("AdamW", std::move(parameters),
+             {options.lr, options.betas, options.eps, options.weight_decay}) {}
+
+ private:
+  void update(const Update& update) const override;
 };
 
 }  // namespace tandem::optim

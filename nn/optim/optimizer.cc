@@ -3,55 +3,203 @@
 #include <cmath>
 #include <utility>
 
+#include "absl/container/flat_hash_set.h"
+#include "absl/strings/str_cat.h"
+#include "autograd/factories.h"
 #include "autograd/grad_mode.h"
+#include "autograd/ops.h"
+#include "autograd/tensor_impl.h"
 #include "tensor/fail.h"
 #include "tensor/recorder.h"
 
 namespace tandem::optim {
+namespace {
+
+using internal::fail;
+
+std::string rate_key(size_t group) {
+  return absl::StrCat("param_groups.", group, ".lr");
+}
+
+std::string state_key(size_t parameter, const std::string& name) {
+  return absl::StrCat("state.", parameter, ".", name);
+}
+
+}  // namespace
 
 Optimizer::Optimizer(const char* name, std::vector<Tensor> parameters,
-                     double lr)
-    : name_(name), parameters_(std::move(parameters)) {
-  if (parameters_.empty()) {
-    internal::fail(name_, ": the list of parameters is empty");
+                     double lr, double weight_decay,
+                     std::vector<std::string> averages)
+    : name_(name),
+      defaults_{lr, weight_decay},
+      average_names_(std::move(averages)) {
+  if (parameters.empty()) {
+    fail(name_, ": the list of parameters is empty");
   }
-  for (size_t i = 0; i < size(); ++i) {
-    if (!parameters_[i].defined() || !parameters_[i].is_leaf()) {
-      internal::fail(
-          name_, ": parameter ", i,
-          parameters_[i].defined() ? " is not a leaf" : " is undefined");
+  add_param_group({std::move(parameters)});
+}
+
+void Optimizer::add_param_group(const ParamGroup& group) {
+  absl::flat_hash_set<const internal::TensorImpl*> seen;
+  for (const Entry& entry : entries_) {
+    seen.insert(&internal::impl(entry.parameter));
+  }
+  for (size_t i = 0; i < group.params.size(); ++i) {
+    const Tensor& parameter = group.params[i];
+    if (!parameter.defined() || !parameter.is_leaf()) {
+      fail(name_, ": parameter ", i,
+           parameter.defined() ? " is not a leaf" : " is undefined");
+    }
+    if (seen.contains(&internal::impl(parameter))) {
+      fail(name_, ": parameter ", i, " of group ", groups_.size(),
+           " is in an earlier group too");
     }
   }
-  set_lr(lr);
+  groups_.push_back(
+      {not_negative("lr", group.lr.value_or(defaults_.lr)),
+       not_negative("weight_decay",
+                    group.weight_decay.value_or(defaults_.weight_decay))});
+  for (const Tensor& parameter : group.params) {
+    entries_.push_back({parameter, groups_.size() - 1});
+  }
+}
+
+std::vector<Tensor> Optimizer::parameters() const {
+  std::vector<Tensor> all;
+  all.reserve(entries_.size());
+  for (const Entry& entry : entries_) {
+    all.push_back(entry.parameter);
+  }
+  return all;
 }
 
 void Optimizer::zero_grad() {
-  for (const Tensor& parameter : parameters_) {
-    parameter.set_grad(Tensor());
+  for (const Entry& entry : entries_) {
+    entry.parameter.set_grad(Tensor());
   }
 }
 
 void Optimizer::step() {
   const NoGradGuard no_grad;
   internal::run_fused([&] {
-    for (size_t i = 0; i < size(); ++i) {
-      if (const Tensor gradient = parameters_[i].grad(); gradient.defined()) {
-        update(i, parameters_[i], gradient);
-      }
+    for (Entry& entry : entries_) {
+      step(entry);
     }
   });
 }
 
-void Optimizer::set_lr(double lr) {
-  check_not_negative("lr", lr);
-  lr_ = lr;
+void Optimizer::step(Entry& entry) const {
+  const Tensor& parameter = entry.parameter;
+  const Tensor gradient = parameter.grad();
+  if (!gradient.defined()) {
+    return;
+  }
+  entry.averages.resize(average_names_.size());
+  for (Tensor& average : entry.averages) {
+    if (!average.defined()) {
+      average = zeros_like(parameter);
+    } else if (average.device() != parameter.device() ||
+               average.dtype() != parameter.dtype()) {  // The module moved.
+      average = average.to(parameter.device()).to(parameter.dtype());
+    }
+  }
+  const Group& group = groups_[entry.group];
+  update({parameter, gradient, group.lr, group.weight_decay, ++entry.steps,
+          entry.averages});
 }
 
-void Optimizer::check_not_negative(const char* option, double value) const {
-  if (!std::isfinite(value) || value < 0) {
-    internal::fail(name_, ": ", option,
-                   " must be finite and not negative, but is ", value);
+Tensor Optimizer::Update::decayed_gradient() const {
+  return weight_decay != 0 ? gradient + parameter * weight_decay : gradient;
+}
+
+double Optimizer::lr(size_t group) const {
+  return groups_[checked_group(group)].lr;
+}
+
+void Optimizer::set_lr(double lr) {
+  for (Group& group : groups_) {
+    group.lr = not_negative("lr", lr);
   }
+}
+
+void Optimizer::set_lr(size_t group, double lr) {
+  groups_[checked_group(group)].lr = not_negative("lr", lr);
+}
+
+StateDict Optimizer::state_dict() const {
+  StateDict state;
+  for (size_t i = 0; i < groups_.size(); ++i) {
+    state[rate_key(i)] = tensor(std::vector{groups_[i].lr}, {});
+  }
+  for (size_t i = 0; i < entries_.size(); ++i) {
+    const Entry& entry = entries_[i];
+    state[state_key(i, "step")] = tensor(std::vector{entry.steps}, {});
+    for (size_t k = 0; k < entry.averages.size(); ++k) {
+      state[state_key(i, average_names_[k])] = entry.averages[k];
+    }
+  }
+  return state;
+}
+
+void Optimizer::load_state_dict(const StateDict& state) {
+  // The steps in `state` say which averages it must have.
+  std::vector<Entry> entries = entries_;
+  StateDict expected = state_dict();
+  for (size_t i = 0; i < entries.size(); ++i) {
+    const auto given = state.find(state_key(i, "step"));
+    const bool readable = given != state.end() && given->second.defined() &&
+                          given->second.dim() == 0;
+    entries[i].steps = readable ? given->second.item<int64_t>() : 0;
+    if (entries[i].steps < 0 || entries[i].steps > INT64_MAX / 2) {
+      fail(name_, ": ", given->first, " is out of range: ", entries[i].steps);
+    }
+    for (const std::string& name : average_names_) {
+      expected.erase(state_key(i, name));
+      if (entries[i].steps > 0) {
+        expected[state_key(i, name)] = entries[i].parameter;
+      }
+    }
+  }
+  internal::require_fit("optimizer", expected, state);
+
+  const NoGradGuard no_grad;
+  std::vector<Group> groups = groups_;
+  for (size_t i = 0; i < groups.size(); ++i) {
+    groups[i].lr = not_negative("lr", state.at(rate_key(i)).item<double>());
+  }
+  for (size_t i = 0; i < entries.size(); ++i) {
+    Entry& entry = entries[i];
+    entry.averages.resize(entry.steps > 0 ? average_names_.size() : 0);
+    for (size_t k = 0; k < entry.averages.size(); ++k) {
+      entry.averages[k] = zeros_like(entry.parameter)
+                              .copy_(state.at(state_key(i, average_names_[k])));
+    }
+  }
+  groups_ = std::move(groups);
+  entries_ = std::move(entries);
+}
+
+double Optimizer::not_negative(const char* option, double value) const {
+  if (!std::isfinite(value) || value < 0) {
+    fail(name_, ": ", option, " must be finite and not negative, but is ",
+         value);
+  }
+  return value;
+}
+
+double Optimizer::below_one(const char* option, double value) const {
+  if (!(value >= 0 && value < 1)) {
+    fail(name_, ": ", option, " must be at least 0 and below 1, not ", value);
+  }
+  return value;
+}
+
+size_t Optimizer::checked_group(size_t group) const {
+  if (group >= groups_.size()) {
+    fail(name_, ": group ", group, " is out of range for ", groups_.size(),
+         " groups");
+  }
+  return group;
 }
 
 }  // namespace tandem::optim

@@ -3,11 +3,23 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
+#include <optional>
+#include <span>
+#include <string>
 #include <vector>
 
 #include "autograd/tensor.h"
+#include "nn/state_dict.h"
 
 namespace tandem::optim {
+
+// What is left unset is as the optimizer's options gave it.
+struct ParamGroup {
+  std::vector<Tensor> params;
+  std::optional<double> lr;
+  std::optional<double> weight_decay;
+};
 
 class Optimizer {
  public:
@@ -20,24 +32,64 @@ class Optimizer {
   // Each parameter's update is one fused kernel, also in an eager program.
   void step();
 
-  double lr() const { return lr_; }
-  void set_lr(double lr);
+  // The constructor's parameters are group 0.
+  void add_param_group(const ParamGroup& group);
+  size_t group_count() const { return groups_.size(); }
+  std::vector<Tensor> parameters() const;
+
+  double lr(size_t group = 0) const;
+  void set_lr(double lr);  // Of every group.
+  void set_lr(size_t group, double lr);
+
+  // "param_groups.G.lr", and for parameter number P "state.P.step" and, after
+  // its first step, averages such as "state.P.exp_avg". Those are not copied.
+  StateDict state_dict() const;
+  // Copies it all in, or throws and changes nothing.
+  void load_state_dict(const StateDict& state);
 
  protected:
-  // `name` must be a literal. It opens error messages.
-  Optimizer(const char* name, std::vector<Tensor> parameters, double lr);
+  // One parameter's turn. It is under no-grad.
+  struct Update {
+    // The gradient with L2 decay added.
+    Tensor decayed_gradient() const;
 
-  // Called under no-grad, with the parameter's position in the list.
-  virtual void update(size_t index, const Tensor& parameter,
-                      const Tensor& gradient) = 0;
+    const Tensor& parameter;
+    const Tensor& gradient;
+    double lr, weight_decay;
+    int64_t step;                      // From 1.
+    std::span<const Tensor> averages;  // They start as zeros.
+  };
 
-  size_t size() const { return parameters_.size(); }
-  void check_not_negative(const char* option, double value) const;
+  // `name` must be a literal. It opens error messages. `averages` names the
+  // tensors to keep for each parameter.
+  Optimizer(const char* name, std::vector<Tensor> parameters, double lr,
+            double weight_decay, std::vector<std::string> averages);
+
+  virtual void update(const Update& update) const = 0;
+
+  // Both return `value`.
+  double not_negative(const char* option, double value) const;
+  double below_one(const char* option, double value) const;
 
  private:
+  struct Group {
+    double lr, weight_decay;
+  };
+  struct Entry {
+    Tensor parameter;
+    size_t group;
+    int64_t steps = 0;
+    std::vector<Tensor> averages;  // None before the first step.
+  };
+
+  void step(Entry& entry) const;
+  size_t checked_group(size_t group) const;
+
   const char* name_;
-  std::vector<Tensor> parameters_;
-  double lr_ = 0;
+  Group defaults_;
+  std::vector<std::string> average_names_;
+  std::vector<Group> groups_;
+  std::vector<Entry> entries_;
 };
 
 }  // namespace tandem::optim

@@ -3,31 +3,28 @@
 #include <utility>
 
 #include "autograd/ops.h"
+#include "tensor/fail.h"
 
 namespace tandem::optim {
 
 SGD::SGD(std::vector<Tensor> parameters, const SGDOptions& options)
-    : Optimizer("SGD", std::move(parameters), options.lr),
-      options_(options),
-      velocities_(size()) {
-  check_not_negative("momentum", options.momentum);
-  check_not_negative("weight_decay", options.weight_decay);
+    : Optimizer("SGD", std::move(parameters), options.lr, options.weight_decay,
+                std::vector<std::string>(options.momentum != 0 ? 1 : 0,
+                                         "momentum_buffer")),
+      momentum_(not_negative("momentum", options.momentum)),
+      nesterov_(options.nesterov) {
+  if (nesterov_ && momentum_ == 0) {
+    internal::fail("SGD: nesterov needs a momentum above 0");
+  }
 }
 
-void SGD::update(size_t index, const Tensor& parameter,
-                 const Tensor& gradient) {
-  Tensor direction = gradient;
-  if (options_.weight_decay != 0) {
-    direction = direction + parameter * options_.weight_decay;
+void SGD::update(const Update& update) const {
+  Tensor direction = update.decayed_gradient();
+  if (momentum_ != 0) {
+    const Tensor velocity = update.averages[0].mul_(momentum_).add_(direction);
+    direction = nesterov_ ? direction + velocity * momentum_ : velocity;
   }
-  if (options_.momentum != 0) {
-    Tensor& velocity = velocities_[index];
-    velocity = velocity.defined()
-                   ? velocity.mul_(options_.momentum).add_(direction)
-                   : direction.clone();
-    direction = velocity;
-  }
-  parameter.add_(direction * -lr());
+  update.parameter.add_(direction * -update.lr);
 }
 
 }  // namespace tandem::optim

@@ -11,6 +11,7 @@ struct SGDOptions {
   double lr = 1e-3;
   double momentum = 0;
   double weight_decay = 0;
+  bool nesterov = false;
 };
 
 class SGD : public Optimizer {
@@ -18,11 +19,10 @@ class SGD : public Optimizer {
   explicit SGD(std::vector<Tensor> parameters, const SGDOptions& options = {});
 
  private:
-  void update(size_t index, const Tensor& parameter,
-              const Tensor& gradient) override;
+  void update(const Update& update) const override;
 
-  SGDOptions options_;
-  std::vector<Tensor> velocities_;
+  double momentum_;
+  bool nesterov_;
 };
 
 }  // namespace tandem::optim

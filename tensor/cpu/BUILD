@@ -18,6 +18,7 @@ tandem_library(
         ":runtime",
         "//tensor:ir",
         "@abseil",
+        "@openmp",
     ],
 )
 

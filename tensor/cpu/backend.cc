@@ -1,5 +1,7 @@
 #include "tensor/cpu/backend.h"
 
+#include <omp.h>
+
 #include <cstring>
 
 #include "absl/base/no_destructor.h"
@@ -58,6 +60,8 @@ class CpuBackend final : public Backend {
 };
 
 }  // namespace
+
+void use_one_thread() { omp_set_num_threads(1); }
 
 Backend& backend() {
   static absl::NoDestructor<CpuBackend> instance;

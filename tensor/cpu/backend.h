@@ -7,4 +7,6 @@ namespace tandem::internal::cpu {
 
 Backend& backend();
 
+void use_one_thread();  // For the work that the calling thread starts.
+
 }  // namespace tandem::internal::cpu

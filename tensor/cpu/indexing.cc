@@ -12,15 +12,17 @@ class IndexCheck final : public Executable {
  public:
   explicit IndexCheck(const Call& call)
       : rule_(call.attributes.indices),
+        dtype_(call.dtype),
         count_(numel(call.inputs[0].layout.shape)) {}
 
   void run(std::span<void* const> operands) const override {
-    rule_.check({static_cast<const int64_t*>(operands[0]), count_});
+    rule_.check(dtype_, operands[0], count_);
   }
 
  private:
   IndexRule rule_;
-  size_t count_;
+  DType dtype_;
+  int64_t count_;
 };
 
 // An index out of range is skipped: the check that comes first reports it.

@@ -1,0 +1,129 @@
+// Reductions that are formulas over those of reductions.cc.
+#include <algorithm>
+#include <cmath>
+
+#include "autograd/factories.h"
+#include "autograd/ops.h"
+#include "autograd/primitives.h"
+#include "autograd/tensor_impl.h"
+#include "tensor/fail.h"
+
+namespace tandem {
+namespace {
+
+using internal::array_of;
+using internal::check_floating;
+
+// Reverses the order of values, and undoes itself. For integers, negation would
+// overflow.
+Tensor mirrored(const char* op, const Tensor& x) {
+  const DType dtype = array_of(x, op).dtype();
+  return internal::is_floating(dtype) ? -x
+         : dtype == DType::kBool      ? x.logical_not()
+                                      : -1 - x;
+}
+
+// Unlike amax, it sends the whole gradient to the one element.
+Extrema at_indices(const Tensor& x, int64_t dim, const Tensor& indices,
+                   bool keepdim) {
+  const Tensor values = x.gather(dim, indices);
+  return keepdim ? Extrema{values, indices}
+                 : Extrema{values.squeeze(dim), indices.squeeze(dim)};
+}
+
+// The root of `power`, with a gradient of 0 at 0.
+Tensor root(const Tensor& power, double degree) {
+  const Tensor is_zero = power == 0;
+  const Tensor safe = where(is_zero, 1, power);
+  return where(is_zero, 0, degree == 2 ? safe.sqrt() : safe.pow(1 / degree));
+}
+
+}  // namespace
+
+Tensor Tensor::amin() const { return amin(Dims()); }
+Tensor Tensor::amin(const Dims& dims, bool keepdim) const {
+  return mirrored("amin", mirrored("amin", *this).amax(dims, keepdim));
+}
+
+Tensor Tensor::argmax() const { return flatten().argmax(0); }
+Tensor Tensor::argmin() const { return flatten().argmin(0); }
+Tensor Tensor::argmin(int64_t dim, bool keepdim) const {
+  return mirrored("argmin", detach()).argmax(dim, keepdim);
+}
+
+Tensor Tensor::max() const { return amax(); }
+Tensor Tensor::min() const { return amin(); }
+Extrema Tensor::max(int64_t dim, bool keepdim) const {
+  return at_indices(*this, dim, argmax(dim, true), keepdim);
+}
+Extrema Tensor::min(int64_t dim, bool keepdim) const {
+  return at_indices(*this, dim, argmin(dim, true), keepdim);
+}
+
+Tensor Tensor::var(const Dims& dims, const VarOptions& options) const {
+  check_floating("var", *this);
+  const Tensor squares =
+      (*this - mean(dims, true)).square().sum(dims, options.keepdim);
+  const int64_t count = numel() / std::max<int64_t>(squares.numel(), 1);
+  return squares / std::max(count - options.correction, 0.0);
+}
+
+Tensor Tensor::std(const Dims& dims, const VarOptions& options) const {
+  check_floating("std", *this);
+  return root(var(dims, options), 2);
+}
+
+Tensor Tensor::norm(double p, const Dims& dims, bool keepdim) const {
+  check_floating("norm", *this);
+  if (!(p >= 1)) {
+    internal::fail("norm: p must be at least 1, but is ", p);
+  }
+  if (p == 1) {
+    return abs().sum(dims, keepdim);
+  }
+  if (std::isinf(p)) {
+    return abs().amax(dims, keepdim);
+  }
+  return root((p == 2 ? square() : abs().pow(p)).sum(dims, keepdim), p);
+}
+
+Tensor Tensor::softmax(int64_t dim) const {
+  check_floating("softmax", *this);
+  internal::wrap_dim("softmax", dim, shape());
+  if (numel() == 0) {
+    return clone();
+  }
+  const Tensor powers = (*this - detach().amax(dim, true)).exp();
+  return powers / powers.sum(dim, true);
+}
+
+Tensor Tensor::logsumexp(const Dims& dims, bool keepdim) const {
+  check_floating("logsumexp", *this);
+  const Tensor peak = detach().amax(dims, true);
+  const Tensor shift = where(peak.abs() == INFINITY, 0, peak);
+  const Tensor total = (*this - shift).exp().sum(dims, keepdim);
+  return total.log() + shift.reshape(total.shape());
+}
+
+// Each class runs for an exponentially distributed time at the rate of its
+// weight, and the first to finish is drawn.
+Tensor multinomial(const Tensor& weights, int64_t count, bool replacement) {
+  check_floating("multinomial", weights);
+  if (weights.dim() < 1 || weights.dim() > 2 || count < 1) {
+    internal::fail("multinomial: cannot draw ", count, " samples from weights ",
+                   weights.shape(), "; they must be [C] or [N, C]");
+  }
+  if (count > 1 && !replacement) {
+    internal::fail("multinomial: ", count,
+                   " samples can only be drawn with replacement");
+  }
+  const Tensor rates = weights.detach().to(DType::kFloat64).unsqueeze(-2);
+  internal::check_probabilities("multinomial: the share of a weight",
+                                rates / rates.abs().sum(-1, true));
+  Shape shape = rates.shape();
+  shape[shape.size() - 2] = count;
+  const Tensor times = -(-rand(shape, {rates.dtype(), rates.device()})).log1p();
+  return where(rates > 0, rates / times, -1).argmax(-1);
+}
+
+}  // namespace tandem

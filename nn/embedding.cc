@@ -1,0 +1,74 @@
+#include "nn/embedding.h"
+
+#include "autograd/factories.h"
+#include "autograd/ops.h"
+#include "autograd/tensor_impl.h"
+#include "tensor/fail.h"
+#include "tensor/routines.h"
+
+namespace tandem::nn {
+namespace {
+
+using internal::array_of;
+using internal::fail;
+
+Tensor checked(const char* subject, const Tensor& indices, int64_t limit) {
+  const DType dtype = array_of(indices, subject).dtype();
+  if (dtype != DType::kInt64 && dtype != DType::kInt32) {
+    fail(subject, " must be int64 or int32, not ", dtype);
+  }
+  Tensor wide = indices.to(DType::kInt64);
+  check_indices(array_of(wide), {limit, 0, subject});
+  return wide;
+}
+
+int64_t padding_row(int64_t index, int64_t rows) {
+  if (index < -rows || index >= rows) {
+    fail("embedding: padding_idx ", index, " is out of range for ", rows,
+         " rows");
+  }
+  return index < 0 ? index + rows : index;
+}
+
+}  // namespace
+
+Tensor embedding(const Tensor& indices, const Tensor& weight,
+                 const EmbeddingOptions& options) {
+  if (array_of(weight, "embedding").rank() != 2) {
+    fail("embedding: weight must be [count, size], but is ", weight.shape());
+  }
+  const Tensor flat =
+      checked("embedding: index", indices, weight.size(0)).flatten();
+  Tensor rows = weight.index_select(0, flat);
+  if (options.padding_idx) {
+    const Tensor is_padding = flat.to(weight.device()) ==
+                              padding_row(*options.padding_idx, weight.size(0));
+    rows = where(is_padding.unsqueeze(1), rows.detach(), rows);
+  }
+  Shape shape = indices.shape();
+  shape.push_back(weight.size(1));
+  return rows.reshape(shape);
+}
+
+Tensor one_hot(const Tensor& indices, int64_t classes) {
+  if (classes < 1) {
+    fail("one_hot: classes must be positive, but is ", classes);
+  }
+  const Tensor column =
+      checked("one_hot: index", indices, classes).unsqueeze(-1);
+  return (column == arange(classes, {.device = column.device()}))
+      .to(DType::kInt64);
+}
+
+Embedding::Embedding(int64_t count, int64_t size,
+                     const EmbeddingOptions& options)
+    : options_(options) {
+  internal::check_shape("Embedding", {count, size});
+  const Tensor table = randn({count, size});
+  if (options.padding_idx) {
+    table[padding_row(*options.padding_idx, count)].zero_();
+  }
+  weight = add_parameter("weight", table);
+}
+
+}  // namespace tandem::nn

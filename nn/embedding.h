@@ -1,0 +1,41 @@
+// Vectors for integers.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+
+#include "nn/module.h"
+
+namespace tandem::nn {
+
+struct EmbeddingOptions {
+  // A row that starts as zeros and gets no gradient.
+  std::optional<int64_t> padding_idx;
+};
+
+// The rows of `weight` [count, size] that `indices` name: [..., size].
+Tensor embedding(const Tensor& indices, const Tensor& weight,
+                 const EmbeddingOptions& options = {});
+
+// int64 [..., classes], with a 1 at each index.
+Tensor one_hot(const Tensor& indices, int64_t classes);
+
+class Embedding : public Layer {
+ public:
+  Embedding(int64_t count, int64_t size, const EmbeddingOptions& options = {});
+  Tensor forward(const Tensor& indices) const override {
+    return forward_with(indices, weight);
+  }
+
+  Tensor weight;
+
+ protected:
+  Tensor forward_with(const Tensor& indices, const Tensor& table) const {
+    return embedding(indices, table, options_);
+  }
+
+ private:
+  EmbeddingOptions options_;
+};
+
+}  // namespace tandem::nn

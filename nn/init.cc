@@ -1,0 +1,145 @@
+#include "nn/init.h"
+
+#include <algorithm>
+#include <cmath>
+#include <numbers>
+#include <numeric>
+#include <span>
+#include <vector>
+
+#include "autograd/factories.h"
+#include "autograd/grad_mode.h"
+#include "autograd/ops.h"
+#include "autograd/tensor_impl.h"
+#include "tensor/fail.h"
+
+namespace tandem::nn::init {
+namespace {
+
+using internal::fail;
+
+// The limit of a uniform distribution whose standard deviation is 1.
+constexpr double kUniformLimit = std::numbers::sqrt3;
+
+const Shape& weight_shape(const char* op, const Tensor& weight) {
+  const Shape& shape = internal::array_of(weight, op).shape();
+  if (shape.size() < 2) {
+    fail(op, ": needs at least two dimensions, but the shape is ", shape);
+  }
+  return shape;
+}
+
+// How many weights lead into an output, or out of an input.
+double fan(const char* op, const Tensor& weight, FanMode mode) {
+  Shape shape = weight_shape(op, weight);
+  shape[mode == FanMode::kFanIn ? 0 : 1] = 1;
+  return std::max<int64_t>(internal::numel(shape), 1);
+}
+
+double xavier_deviation(const char* op, const Tensor& weight, double gain) {
+  return gain * std::sqrt(2 / (fan(op, weight, FanMode::kFanIn) +
+                               fan(op, weight, FanMode::kFanOut)));
+}
+
+double kaiming_deviation(const char* op, const Tensor& weight,
+                         const KaimingOptions& options) {
+  return calculate_gain(options.nonlinearity, options.a) /
+         std::sqrt(fan(op, weight, options.mode));
+}
+
+// The modified Gram-Schmidt process, on rows of `length`.
+void orthonormalize(std::span<double> rows, size_t length) {
+  const auto dot = [length](const double* a, const double* b) {
+    return std::transform_reduce(a, a + length, b, 0.0);
+  };
+  for (size_t i = 0; i < rows.size(); i += length) {
+    const std::span<double> row = rows.subspan(i, length);
+    for (size_t j = 0; j < i; j += length) {
+      const double overlap = dot(row.data(), &rows[j]);
+      for (size_t k = 0; k < length; ++k) {
+        row[k] -= overlap * rows[j + k];
+      }
+    }
+    const double norm = std::sqrt(dot(row.data(), row.data()));
+    for (double& value : row) {
+      value /= norm;
+    }
+  }
+}
+
+}  // namespace
+
+double calculate_gain(Nonlinearity nonlinearity, double slope) {
+  switch (nonlinearity) {
+    case Nonlinearity::kTanh:
+      return 5.0 / 3;
+    case Nonlinearity::kReLU:
+      return std::numbers::sqrt2;
+    case Nonlinearity::kLeakyReLU:
+      return std::sqrt(2 / (1 + slope * slope));
+    default:
+      return 1;
+  }
+}
+
+Tensor constant_(const Tensor& tensor, double value) {
+  const NoGradGuard no_grad;
+  return tensor.fill_(value);
+}
+
+Tensor zeros_(const Tensor& tensor) { return constant_(tensor, 0); }
+Tensor ones_(const Tensor& tensor) { return constant_(tensor, 1); }
+
+Tensor uniform_(const Tensor& tensor, double low, double high) {
+  if (!(low <= high)) {
+    fail("uniform_: low ", low, " must not be above high ", high);
+  }
+  const NoGradGuard no_grad;
+  return tensor.copy_(rand_like(tensor) * (high - low) + low);
+}
+
+Tensor normal_(const Tensor& tensor, double mean, double std) {
+  if (!(std >= 0)) {
+    fail("normal_: std must not be negative, but is ", std);
+  }
+  const NoGradGuard no_grad;
+  return tensor.copy_(randn_like(tensor) * std + mean);
+}
+
+Tensor xavier_uniform_(const Tensor& weight, double gain) {
+  const double limit =
+      kUniformLimit * xavier_deviation("xavier_uniform_", weight, gain);
+  return uniform_(weight, -limit, limit);
+}
+
+Tensor xavier_normal_(const Tensor& weight, double gain) {
+  return normal_(weight, 0, xavier_deviation("xavier_normal_", weight, gain));
+}
+
+Tensor kaiming_uniform_(const Tensor& weight, const KaimingOptions& options) {
+  const double limit =
+      kUniformLimit * kaiming_deviation("kaiming_uniform_", weight, options);
+  return uniform_(weight, -limit, limit);
+}
+
+Tensor kaiming_normal_(const Tensor& weight, const KaimingOptions& options) {
+  return normal_(weight, 0,
+                 kaiming_deviation("kaiming_normal_", weight, options));
+}
+
+Tensor orthogonal_(const Tensor& weight, double gain) {
+  const Shape shape = weight_shape("orthogonal_", weight);
+  if (weight.numel() == 0) {
+    return weight;
+  }
+  const int64_t columns = weight.numel() / shape[0];
+  const Shape wide{std::min(shape[0], columns), std::max(shape[0], columns)};
+  std::vector<double> rows = randn(wide, {DType::kFloat64}).to_vector<double>();
+  orthonormalize(rows, wide[1]);
+  const Tensor matrix = tensor(rows, wide, {.device = weight.device()}) * gain;
+  const NoGradGuard no_grad;
+  return weight.copy_(
+      (shape[0] <= columns ? matrix : matrix.transpose(0, 1)).reshape(shape));
+}
+
+}  // namespace tandem::nn::init

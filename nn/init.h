@@ -1,0 +1,47 @@
+// Initialisers, as in torch.nn.init. Each overwrites a tensor, which may be a
+// parameter, and returns it.
+//
+//   net.apply([](nn::Module& module) {
+//     if (auto* conv = dynamic_cast<nn::Conv2d*>(&module)) {
+//       nn::init::normal_(conv->weight, 0, 0.02);
+//     }
+//   });
+#pragma once
+
+#include "autograd/tensor.h"
+
+namespace tandem::nn::init {
+
+enum class Nonlinearity { kLinear, kSigmoid, kTanh, kReLU, kLeakyReLU };
+enum class FanMode { kFanIn, kFanOut };
+
+// `slope` is for kLeakyReLU.
+double calculate_gain(Nonlinearity nonlinearity, double slope = 0.01);
+
+Tensor constant_(const Tensor& tensor, double value);
+Tensor zeros_(const Tensor& tensor);
+Tensor ones_(const Tensor& tensor);
+Tensor uniform_(const Tensor& tensor, double low = 0, double high = 1);
+Tensor normal_(const Tensor& tensor, double mean = 0, double std = 1);
+
+// The rest are for weights [out, in, ...].
+
+Tensor xavier_uniform_(const Tensor& weight, double gain = 1);
+Tensor xavier_normal_(const Tensor& weight, double gain = 1);
+
+struct KaimingOptions {
+  double a = 0;  // The slope of kLeakyReLU.
+  FanMode mode = FanMode::kFanIn;
+  Nonlinearity nonlinearity = Nonlinearity::kLeakyReLU;
+};
+
+Tensor kaiming_uniform_(const Tensor& weight,
+                        const KaimingOptions& options = {});
+Tensor kaiming_normal_(const Tensor& weight,
+                       const KaimingOptions& options = {});
+
+// As a matrix [out, the rest], its rows or its columns, whichever are fewer,
+// are orthogonal and of length `gain`.
+Tensor orthogonal_(const Tensor& weight, double gain = 1);
+
+}  // namespace tandem::nn::init

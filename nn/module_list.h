@@ -1,0 +1,58 @@
+// Modules under the keys "0", "1" and so on, for a forward() of your own:
+//
+//   nn::ModuleList<Block>& blocks = add_module("h", nn::ModuleList<Block>());
+//   ...
+//   blocks.append(Block());
+//   ...
+//   for (Block& block : blocks) x = block.forward(x);
+#pragma once
+
+#include <concepts>
+#include <cstddef>
+#include <functional>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "nn/module.h"
+
+namespace tandem::nn {
+
+// The elements are of `M`, or derive from it.
+template <std::derived_from<Module> M = Layer>
+class ModuleList : public Module {
+ public:
+  class Iterator {
+   public:
+    explicit Iterator(M* const* position) : position_(position) {}
+    M& operator*() const { return **position_; }
+    Iterator& operator++() {
+      ++position_;
+      return *this;
+    }
+    bool operator==(const Iterator&) const = default;
+
+   private:
+    M* const* position_;
+  };
+
+  template <std::derived_from<M> Element>
+  Element& append(Element module) {
+    Element& added = add_module(std::to_string(size()), std::move(module));
+    elements_.push_back(&added);
+    return added;
+  }
+
+  size_t size() const { return elements_.size(); }
+  M& operator[](size_t index) const {
+    internal::check_position("ModuleList", index, size());
+    return *elements_[index];
+  }
+  Iterator begin() const { return Iterator(elements_.data()); }
+  Iterator end() const { return Iterator(elements_.data() + size()); }
+
+ private:
+  std::vector<M*> elements_;
+};
+
+}  // namespace tandem::nn

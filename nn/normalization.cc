@@ -1,0 +1,161 @@
+#include "nn/normalization.h"
+
+#include <algorithm>
+
+#include "autograd/factories.h"
+#include "autograd/grad_mode.h"
+#include "autograd/ops.h"
+#include "autograd/tensor_impl.h"
+#include "tensor/fail.h"
+
+namespace tandem::nn {
+namespace {
+
+using internal::array_of;
+using internal::fail;
+
+// The dimensions of `x` from `first` on.
+Dims dims_from(int64_t first, const Tensor& x) {
+  Dims dims;
+  for (int64_t d = first; d < x.dim(); ++d) {
+    dims.push_back(d);
+  }
+  return dims;
+}
+
+Tensor standardize(const Tensor& x, const Dims& dims, double eps) {
+  const Tensor centered = x - x.mean(dims, true);
+  return centered * (centered.square().mean(dims, true) + eps).rsqrt();
+}
+
+// `weight` and `bias` must have `shape`, and meet `x` in the shape `along`.
+Tensor affine(const char* op, Tensor x, const Tensor& weight,
+              const Tensor& bias, const Shape& shape, const Shape& along) {
+  for (const Tensor& given : {weight, bias}) {
+    if (given.defined() && given.shape() != shape) {
+      fail(op, ": weight and bias must be ", shape, " for input ", x.shape(),
+           ", but one is ", given.shape());
+    }
+  }
+  x = weight.defined() ? x * weight.reshape(along) : x;
+  return bias.defined() ? x + bias.reshape(along) : x;
+}
+
+void check_eps(const char* op, double eps) {
+  if (!(eps >= 0)) {
+    fail(op, ": eps must not be negative, but is ", eps);
+  }
+}
+
+}  // namespace
+
+Tensor layer_norm(const Tensor& input, const Dims& shape, const Tensor& weight,
+                  const Tensor& bias, double eps) {
+  const Shape& all = array_of(input, "layer_norm").shape();
+  if (shape.empty() || shape.size() > all.size() ||
+      !std::equal(shape.begin(), shape.end(), all.end() - shape.size()) ||
+      !internal::is_floating(input.dtype())) {
+    fail("layer_norm: input must be floating-point and end in the shape ",
+         shape, ", but is ", input.dtype(), " ", all);
+  }
+  check_eps("layer_norm", eps);
+  const Dims dims = dims_from(input.dim() - std::ssize(shape), input);
+  return affine("layer_norm", standardize(input, dims, eps), weight, bias,
+                shape, shape);
+}
+
+Tensor group_norm(const Tensor& input, int64_t groups, const Tensor& weight,
+                  const Tensor& bias, double eps) {
+  const Shape& shape = array_of(input, "group_norm").shape();
+  if (shape.size() < 2 || groups < 1 || shape[1] % groups != 0 ||
+      !internal::is_floating(input.dtype())) {
+    fail("group_norm: input must be floating-point [N, C, ...] with C a ",
+         "multiple of ", groups, ", but is ", input.dtype(), " ", shape);
+  }
+  check_eps("group_norm", eps);
+  const Tensor grouped = input.unflatten(1, {groups, shape[1] / groups});
+  Shape along = Shape::filled(shape.size(), 1);
+  along[1] = shape[1];
+  return affine("group_norm",
+                standardize(grouped, dims_from(2, grouped), eps).reshape(shape),
+                weight, bias, {shape[1]}, along);
+}
+
+Tensor normalize(const Tensor& input, double p, int64_t dim, double eps) {
+  return input / input.norm(p, dim, true).clamp(eps);
+}
+
+LayerNorm::LayerNorm(const Dims& shape, const LayerNormOptions& options)
+    : shape_(shape), eps_(options.eps) {
+  internal::check_shape("LayerNorm", shape);
+  if (options.elementwise_affine) {
+    weight = add_parameter("weight", ones(shape));
+    bias = options.bias ? add_parameter("bias", zeros(shape)) : Tensor();
+  }
+}
+
+GroupNorm::GroupNorm(int64_t groups, int64_t channels,
+                     const GroupNormOptions& options)
+    : groups_(groups), eps_(options.eps) {
+  if (groups < 1 || channels < 1 || channels % groups != 0) {
+    fail("GroupNorm: ", channels, " channels cannot be split into ", groups,
+         " groups");
+  }
+  if (options.affine) {
+    weight = add_parameter("weight", ones({channels}));
+    bias = add_parameter("bias", zeros({channels}));
+  }
+}
+
+InstanceNorm2d::InstanceNorm2d(int64_t channels,
+                               const InstanceNormOptions& options)
+    : channels_(channels), options_(options) {
+  if (channels < 1) {
+    fail("InstanceNorm2d: channels must be positive, but is ", channels);
+  }
+  check_eps("InstanceNorm2d", options.eps);
+  if (options.affine) {
+    weight = add_parameter("weight", ones({channels}));
+    bias = add_parameter("bias", zeros({channels}));
+  }
+  if (options.track_running_stats) {
+    running_mean = add_buffer("running_mean", zeros({channels}));
+    running_var = add_buffer("running_var", ones({channels}));
+    // PyTorch's state has this key too, and never counts with it.
+    add_buffer("num_batches_tracked", zeros({}, {DType::kInt64}));
+  }
+}
+
+Tensor InstanceNorm2d::forward(const Tensor& input) const {
+  constexpr const char* kName = "InstanceNorm2d";
+  const Shape& shape = array_of(input, kName).shape();
+  const bool counts_channels = options_.affine || options_.track_running_stats;
+  if (shape.size() < 3 || shape.size() > 4 ||
+      (counts_channels && input.size(-3) != channels_) ||
+      !internal::is_floating(input.dtype())) {
+    fail(kName, ": input must be floating-point [N, C, H, W] or [C, H, W] ",
+         "with C = ", channels_, ", but is ", input.dtype(), " ", shape);
+  }
+  const Shape along{channels_, 1, 1};
+  Tensor x;
+  if (options_.track_running_stats && !is_training()) {
+    x = (input - running_mean.reshape(along)) *
+        (running_var.reshape(along) + options_.eps).rsqrt();
+  } else {
+    if (input.size(-2) * input.size(-1) < 2) {
+      fail(kName, ": needs more than one pixel, but input is ", shape);
+    }
+    x = standardize(input, {-2, -1}, options_.eps);
+    if (options_.track_running_stats && input.numel() > 0) {
+      const NoGradGuard no_grad;
+      const auto average = [&](const Tensor& moments) {
+        return moments.reshape({-1, channels_}).mean(0);
+      };
+      running_mean.lerp_(average(input.mean({-2, -1})), options_.momentum);
+      running_var.lerp_(average(input.var({-2, -1})), options_.momentum);
+    }
+  }
+  return affine(kName, x, weight, bias, {channels_}, along);
+}
+
+}  // namespace tandem::nn

@@ -1,0 +1,86 @@
+// Normalisation of each example by its own mean and biased variance.
+#pragma once
+
+#include <cstdint>
+
+#include "nn/module.h"
+
+namespace tandem::nn {
+
+// Over the last dimensions, which have `shape`, as `weight` and `bias` do.
+Tensor layer_norm(const Tensor& input, const Dims& shape,
+                  const Tensor& weight = {}, const Tensor& bias = {},
+                  double eps = 1e-5);
+
+// Over each group of channels of [N, C, ...]. `weight` and `bias` are [C].
+Tensor group_norm(const Tensor& input, int64_t groups,
+                  const Tensor& weight = {}, const Tensor& bias = {},
+                  double eps = 1e-5);
+
+// Scales to a p-norm of 1 along `dim`.
+Tensor normalize(const Tensor& input, double p = 2, int64_t dim = 1,
+                 double eps = 1e-12);
+
+struct LayerNormOptions {
+  double eps = 1e-5;
+  bool elementwise_affine = true;
+  bool bias = true;
+};
+
+class LayerNorm : public Layer {
+ public:
+  explicit LayerNorm(const Dims& shape, const LayerNormOptions& options = {});
+  Tensor forward(const Tensor& input) const override {
+    return layer_norm(input, shape_, weight, bias, eps_);
+  }
+
+  Tensor weight, bias;
+
+ private:
+  Dims shape_;
+  double eps_;
+};
+
+struct GroupNormOptions {
+  double eps = 1e-5;
+  bool affine = true;
+};
+
+class GroupNorm : public Layer {
+ public:
+  GroupNorm(int64_t groups, int64_t channels,
+            const GroupNormOptions& options = {});
+  Tensor forward(const Tensor& input) const override {
+    return group_norm(input, groups_, weight, bias, eps_);
+  }
+
+  Tensor weight, bias;
+
+ private:
+  int64_t groups_;
+  double eps_;
+};
+
+struct InstanceNormOptions {
+  double eps = 1e-5;
+  double momentum = 0.1;
+  bool affine = false;
+  bool track_running_stats = false;  // And use them after eval().
+};
+
+// Over each channel of [N, C, H, W] or [C, H, W].
+class InstanceNorm2d : public Layer {
+ public:
+  explicit InstanceNorm2d(int64_t channels,
+                          const InstanceNormOptions& options = {});
+  Tensor forward(const Tensor& input) const override;
+
+  // Undefined if the options leave them out.
+  Tensor weight, bias, running_mean, running_var;
+
+ private:
+  int64_t channels_;
+  InstanceNormOptions options_;
+};
+
+}  // namespace tandem::nn

@@ -1,0 +1,64 @@
+#include "nn/optim/clipping.h"
+
+#include "autograd/factories.h"
+#include "autograd/grad_mode.h"
+#include "autograd/ops.h"
+#include "tensor/fail.h"
+#include "tensor/recorder.h"
+
+namespace tandem::nn::utils {
+namespace {
+
+std::vector<Tensor> gradients_of(const char* op,
+                                 const std::vector<Tensor>& parameters,
+                                 double limit) {
+  if (!(limit >= 0)) {
+    internal::fail(op, ": the limit must not be negative, but is ", limit);
+  }
+  std::vector<Tensor> gradients;
+  for (const Tensor& parameter : parameters) {
+    if (Tensor gradient = parameter.grad();
+        gradient.defined() && gradient.numel() > 0) {
+      gradients.push_back(std::move(gradient));
+    }
+  }
+  return gradients;
+}
+
+}  // namespace
+
+Tensor clip_grad_norm_(const std::vector<Tensor>& parameters, double max_norm,
+                       double norm_type) {
+  const std::vector<Tensor> gradients =
+      gradients_of("clip_grad_norm_", parameters, max_norm);
+  if (gradients.empty()) {
+    return zeros({});
+  }
+  const NoGradGuard no_grad;
+  Tensor total;
+  internal::run_fused([&] {
+    std::vector<Tensor> norms;
+    norms.reserve(gradients.size());
+    for (const Tensor& gradient : gradients) {
+      norms.push_back(gradient.norm(norm_type).to(gradients[0].device()));
+    }
+    total = stack(norms).norm(norm_type);
+    const Tensor factor = (max_norm / (total + 1e-6)).clamp({}, 1);
+    for (const Tensor& gradient : gradients) {
+      gradient.mul_(factor.to(gradient.device()));
+    }
+  });
+  return total;
+}
+
+void clip_grad_value_(const std::vector<Tensor>& parameters, double limit) {
+  const NoGradGuard no_grad;
+  internal::run_fused([&] {
+    for (const Tensor& gradient :
+         gradients_of("clip_grad_value_", parameters, limit)) {
+      gradient.clamp_(-limit, limit);
+    }
+  });
+}
+
+}  // namespace tandem::nn::utils
