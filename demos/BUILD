@@ -2,7 +2,10 @@ load("//tools:rules.bzl", "tandem_binary", "tandem_library")
 
 tandem_library(
     name = "nets",
-    hdrs = ["nets.h"],
+    hdrs = [
+        "nets.h",
+        "resnet.h",
+    ],
     visibility = [
         "//benchmarks:__pkg__",
         "//cuda:__subpackages__",
@@ -18,14 +21,32 @@ tandem_library(
     deps = [
         ":nets",
         "//:tandem",
-        "//demos/support:fashion_mnist",
         "//demos/support:image_grid",
-        "//demos/support:metrics",
-        "//demos/support:progress",
+        "//demos/support:loss_chart",
+        "//demos/support:pictures",
         "//demos/support:training_flags",
+        "//demos/support:training_loop",
+        "//nn/io:atomic_file",
+    ],
+)
+
+tandem_library(
+    name = "classifier_run",
+    hdrs = ["classifier_run.h"],
+    deps = [
+        "//:tandem",
+        "//demos/support:training_loop",
+        "//nn/io:atomic_file",
         "@abseil",
     ],
 )
+
+_CLASSIFIER = [
+    ":classifier_run",
+    ":nets",
+    "//demos/support:pictures",
+    "//demos/support:training_flags",
+]
 
 _GAN = [
     ":gan_run",
@@ -38,12 +59,9 @@ _DEMOS = {
         "//demos/support:cli",
         "//demos/support:device_flag",
     ],
-    "classifier": [
-        ":nets",
-        "//demos/support:fashion_mnist",
-        "//demos/support:metrics",
-        "//demos/support:progress",
-        "//demos/support:training_flags",
+    "classifier": _CLASSIFIER,
+    "finetune": _CLASSIFIER + [
+        "//demos/support:cli",
         "@abseil",
     ],
     "dcgan": _GAN,
@@ -68,6 +86,18 @@ _DEMOS = {
     deps = deps + ["//:tandem"],
 ) for name, deps in _DEMOS.items()]
 
+# Makes pictures and weights for the test below.
+tandem_binary(
+    name = "test_data",
+    testonly = True,
+    srcs = ["test_data.cc"],
+    copts = ["-O0"],
+    deps = [
+        ":nets",
+        "//:tandem",
+    ],
+)
+
 sh_test(
     name = "demos_test",
     size = "medium",
@@ -76,6 +106,9 @@ sh_test(
         ":alternating_backward",
         ":classifier",
         ":dcgan",
+        ":finetune",
+        ":test_data",
         ":wgan_gp",
+        "//tests:shell_checks",
     ],
 )

@@ -1,4 +1,5 @@
-// Trains a DCGAN (Radford, Metz and Chintala, 2016) on Fashion-MNIST.
+// Trains a DCGAN (Radford, Metz and Chintala, 2016), by default on
+// Fashion-MNIST.
 //
 // The whole step is one compiled function: two backward passes and two
 // optimizer updates. The generator runs once, and its history stays alive
@@ -18,9 +19,11 @@ Tensor loss_towards(double label, const Tensor& scores) {
 }
 
 void train(const TrainingFlags& flags) {
+  const Tensor images = load_gan_images(flags);
+  const ImageSize size{images.size(1), images.size(2)};
   manual_seed(flags.seed);
-  nn::Sequential generator = make_generator();
-  nn::Sequential discriminator = make_discriminator(nn::BatchNorm2d(128));
+  nn::Sequential generator = make_generator(size);
+  nn::Sequential discriminator = make_discriminator(nn::BatchNorm2d(128), size);
   generator.to(flags.device);
   discriminator.to(flags.device);
   const optim::AdamOptions adam{.lr = 2e-4, .betas = {0.5, 0.999}};
@@ -51,7 +54,7 @@ void train(const TrainingFlags& flags) {
   };
 
   auto compiled_step = compile(step);
-  run_gan(flags, generator,
+  run_gan(flags, images, {generator, discriminator, g_optimizer, d_optimizer},
           flags.compiled ? GanStep(std::ref(compiled_step)) : step);
   if (flags.compiled) {
     std::cout << compiled_step.stats() << '\n';
@@ -63,6 +66,6 @@ void train(const TrainingFlags& flags) {
 
 int main(int argc, char** argv) {
   return tandem::demos::run_training_main(
-      argc, argv, "Trains a DCGAN on Fashion-MNIST.",
+      argc, argv, "Trains a DCGAN, by default on Fashion-MNIST.",
       {.epochs = 3, .out = "out/dcgan"}, tandem::demos::train);
 }

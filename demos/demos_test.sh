@@ -2,35 +2,12 @@
 # Runs each demo as a user would, for a few steps, on a small data set.
 set -euo pipefail
 
+# shellcheck source=tests/checks.sh
+source tests/checks.sh
 demos=$PWD/demos
 cd "$TEST_TMPDIR"
 
-fail() {
-  echo "FAILED: $*" >&2
-  exit 1
-}
-
-# Usage: expect_in FILE TEXT
-expect_in() {
-  grep -qaF -- "$2" "$1" || fail "$1 lacks '$2': $(head -c 2000 "$1")"
-}
-
-# Usage: expect_error TEXT COMMAND...
-expect_error() {
-  local status=0
-  "${@:2}" >log 2>&1 || status=$?
-  ((status == 1)) || fail "status $status from ${*:2}"
-  expect_in log "$1"
-}
-
-# 70 images, so that an epoch is one batch of 64 and a short one.
-mkdir data
-seq 100000 >numbers
-for split in train t10k; do
-  { printf '\0\0\10\3\0\0\0\106\0\0\0\34\0\0\0\34' && head -c $((70 * 784)) numbers; } \
-    >"data/$split-images-idx3-ubyte"
-  { printf '\0\0\10\1\0\0\0\106' && head -c 70 /dev/zero; } >"data/$split-labels-idx1-ubyte"
-done
+make_idx_data
 
 for gan in dcgan wgan_gp; do
   "$demos/$gan" --device=cpu --data=data --epochs=3 --out="$gan/compiled" >log
@@ -40,6 +17,7 @@ for gan in dcgan wgan_gp; do
   expect_in log "graph breaks: 0"
   expect_in "$gan/compiled/samples.png" PNG
   expect_in "$gan/compiled/samples.npy" "(2000, 1, 28, 28"
+  expect_in "$gan/compiled/losses.svg" "<polyline"
   expect_in "$gan/compiled/metrics.csv" "step,epoch,d_loss,g_loss"
   [[ $(tail -n 1 "$gan/compiled/metrics.csv") == 6,3,* ]] || fail "$gan ran other than 6 steps"
   "$demos/$gan" --device=cpu --data=data --steps=6 --mode=eager --out="$gan/eager" >log
@@ -47,6 +25,54 @@ for gan in dcgan wgan_gp; do
 done
 "$demos/dcgan" --device=cpu --data=data --steps=6 --seed=1 --out=reseeded >log
 if cmp -s {dcgan/compiled,reseeded}/samples.npy; then fail "--seed changes nothing"; fi
+
+# A run that stops, by its --steps or by a signal, goes on to the same end.
+dcgan=("$demos/dcgan" --device=cpu --data=data)
+"${dcgan[@]}" --steps=3 --out=resumed >log
+"${dcgan[@]}" --resume --steps=6 --out=resumed >log
+expect_in log "Resumed after step 3"
+for file in samples.npy metrics.csv checkpoint.safetensors; do
+  cmp {dcgan/compiled,resumed}/$file
+done
+for signal in INT:130 TERM:143 KILL:137; do
+  out=${signal%:*} status=0
+  "${dcgan[@]}" --steps=100000 --checkpoint_every=1 --out="$out" >log &
+  wait_for "$out/metrics.csv"
+  kill -s "$out" $!
+  wait $! || status=$?
+  ((status == ${signal#*:})) || fail "status $status after SIG$out"
+  steps=$(($(wc -l <"$out/metrics.csv") + 2))
+  "${dcgan[@]}" --steps=$steps --out="$out" --resume >log
+  "${dcgan[@]}" --steps=$steps --out=unbroken >log
+  cmp {"$out",unbroken}/samples.npy
+done
+expect_in log "Kept an earlier run's checkpoint"
+expect_error "past the total of 2" "${dcgan[@]}" --resume=resumed --steps=2
+expect_error "fresh/checkpoint.safetensors does not exist" "${dcgan[@]}" --resume --out=fresh
+expect_error "does not fit the part" "${dcgan[@]}" --resume wgan_gp/compiled/checkpoint.safetensors
+
+# Folders of pictures, whose colour is their class.
+"$demos/test_data"
+"$demos/dcgan" --device=cpu --data=colour --image_size=12 --steps=1 --out=gan >log
+expect_in gan/samples.npy "(2000, 3, 12, 12)"
+"$demos/dcgan" --device=cpu --data=grey --image_size=12 --steps=1 --out=gan >log
+expect_in gan/samples.npy "(2000, 1, 12, 12)"
+"$demos/classifier" --device=cpu --data=colour --steps=30 --out=classifier >log
+expect_in log "Test accuracy: 100.00%"
+expect_in classifier/classes.txt "rosé wine"
+
+finetune=("$demos/finetune" --device=cpu --data=colour --image_size=36 --out=tuned)
+"${finetune[@]}" --weights=resnet.safetensors --steps=2 >log
+expect_in log "graph breaks: 0"
+"${finetune[@]}" --resume --steps=3 >log
+expect_in tuned/model.safetensors '"shape":[2,512]'
+expect_error "--weights must name" "${finetune[@]}"
+expect_error "missing: layer1.0.conv1.weight" "${finetune[@]}" --weights=classifier/model.safetensors
+truncate -s 60 "colour/rosé wine/3.png"
+expect_error "rosé wine/3.png is cut off" "$demos/dcgan" --data=colour
+expect_error "rosé wine/3.png is cut off" "${finetune[@]}" --weights=resnet.safetensors
+mkdir empty
+expect_error "found no pictures in" "$demos/dcgan" --data=empty
 
 # Every label is 0, which a few steps are enough to learn.
 "$demos/classifier" --device=cpu --data=data --steps=8 --out=classifier --profile >log

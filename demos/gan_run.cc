@@ -3,12 +3,11 @@
 #include <iostream>
 #include <vector>
 
-#include "absl/strings/str_cat.h"
 #include "demos/nets.h"
-#include "demos/support/fashion_mnist.h"
 #include "demos/support/image_grid.h"
-#include "demos/support/metrics.h"
-#include "demos/support/progress.h"
+#include "demos/support/loss_chart.h"
+#include "demos/support/pictures.h"
+#include "nn/io/atomic_file.h"
 
 namespace tandem::demos {
 namespace {
@@ -17,7 +16,7 @@ constexpr int64_t kBatchSize = 64;
 constexpr int64_t kSamples = 2000;
 constexpr int64_t kGridSide = 10;
 
-// [2000, 1, 28, 28], in [0, 1].
+// In [0, 1].
 Tensor draw_samples(nn::Sequential& generator, Device device) {
   const NoGradGuard no_grad;
   generator.eval();
@@ -28,34 +27,49 @@ Tensor draw_samples(nn::Sequential& generator, Device device) {
   return cat(parts);
 }
 
-}  // namespace
-
-void run_gan(const TrainingFlags& flags, nn::Sequential& generator,
-             const GanStep& step) {
-  data::Batches batches({load_fashion_mnist(Split::kTrain, flags.data).images},
-                        {.batch_size = kBatchSize});
-  const int64_t steps = flags.total_steps(batches.per_epoch());
-  Metrics metrics({"step", "epoch", "d_loss", "g_loss"});
-  Progress progress(steps);
-  for (int64_t i = 0; i < steps; ++i) {
-    const Tensor pixels = batches.at(i)[0].to(flags.device);
-    const GanLosses losses = step(pixels);
-    const auto d_loss = losses.discriminator.item<double>();
-    const auto g_loss = losses.generator.item<double>();
-    const int64_t epoch = i / batches.per_epoch() + 1;
-    metrics.add({i + 1, epoch, d_loss, g_loss});
-    progress.advance(pixels.size(0), absl::StrCat("epoch ", epoch),
-                     {{"d_loss", d_loss}, {"g_loss", g_loss}});
-  }
-  progress.finish();
-
+void write_results(const TrainingFlags& flags, nn::Sequential& generator,
+                   const Metrics& metrics) {
   const Tensor samples = draw_samples(generator, flags.device);
-  metrics.save(flags.out + "/metrics.csv");
   save_npy(samples, flags.out + "/samples.npy");
   save_image(image_grid(samples.narrow(0, 0, kGridSide * kGridSide), kGridSide),
              flags.out + "/samples.png");
-  std::cout << "Wrote samples.png, samples.npy and metrics.csv to " << flags.out
+  save_safetensors(generator.state_dict(),
+                   flags.out + "/generator.safetensors");
+  internal::write_file("losses", flags.out + "/losses.svg",
+                       loss_chart({{"discriminator", metrics.column("d_loss")},
+                                   {"generator", metrics.column("g_loss")}}));
+  std::cout << "Wrote samples.png, losses.svg and more to " << flags.out
             << '\n';
+}
+
+}  // namespace
+
+Tensor load_gan_images(const TrainingFlags& flags) {
+  return Pictures(flags.data).squares(flags.image_size.value_or(kSide));
+}
+
+void run_gan(const TrainingFlags& flags, const Tensor& images, const Gan& gan,
+             const GanStep& step, const Team& team) {
+  data::Batches batches({images},
+                        {.batch_size = kBatchSize * team.shard().count,
+                         .seed = flags.seed,
+                         .shard = team.shard()});
+  TrainingLoop loop{.flags = flags, .columns = {"d_loss", "g_loss"}};
+  loop.checkpoint.add("generator", gan.generator);
+  loop.checkpoint.add("discriminator", gan.discriminator);
+  loop.checkpoint.add("g_optimizer", gan.g_optimizer);
+  loop.checkpoint.add("d_optimizer", gan.d_optimizer);
+  const Metrics metrics = loop.run(
+      batches,
+      [&](const Tensors& batch) {
+        const GanLosses losses = step(batch[0].to(flags.device));
+        return std::vector{losses.discriminator.item<double>(),
+                           losses.generator.item<double>()};
+      },
+      team);
+  if (team.leads()) {
+    write_results(flags, gan.generator, metrics);
+  }
 }
 
 }  // namespace tandem::demos

@@ -1,4 +1,4 @@
-// The networks of the demos, for 1x28x28 images. The benchmarks time the same.
+// The small networks of the demos. The benchmarks time the same.
 #pragma once
 
 #include <cstdint>
@@ -10,41 +10,51 @@ namespace tandem::demos {
 
 inline constexpr int64_t kNoiseSize = 100;
 
+inline constexpr int64_t kSide = 28;
+
+struct ImageSize {
+  int64_t channels = 1;
+  int64_t side = kSide;  // A multiple of 4.
+};
+
 inline Tensor make_noise(int64_t count, Device device) {
   return randn({count, kNoiseSize, 1, 1}, {.device = device});
 }
 
-// Noise [N, 100, 1, 1] to images in [-1, 1], by way of 7x7 and 14x14.
-inline nn::Sequential make_generator() {
+// Noise [N, 100, 1, 1] to images in [-1, 1], by way of a quarter and a half of
+// their side.
+inline nn::Sequential make_generator(ImageSize size = {}) {
   const nn::ConvOptions doubling{.stride = 2, .padding = 1, .bias = false};
   // clang-format off
   return nn::Sequential(
-      nn::ConvTranspose2d(kNoiseSize, 128, 7, {.bias = false}), nn::BatchNorm2d(128), nn::ReLU(),
+      nn::ConvTranspose2d(kNoiseSize, 128, size.side / 4, {.bias = false}), nn::BatchNorm2d(128), nn::ReLU(),
       nn::ConvTranspose2d(128, 64, 4, doubling), nn::BatchNorm2d(64), nn::ReLU(),
-      nn::ConvTranspose2d(64, 1, 4, doubling), nn::Tanh());
+      nn::ConvTranspose2d(64, size.channels, 4, doubling), nn::Tanh());
   // clang-format on
 }
 
 // Images to scores [N, 1, 1, 1], higher for those that look real.
 template <class Norm>
-nn::Sequential make_discriminator(Norm norm) {
+nn::Sequential make_discriminator(Norm norm, ImageSize size = {}) {
   const nn::ConvOptions halving{.stride = 2, .padding = 1, .bias = false};
   // clang-format off
   return nn::Sequential(
-      nn::Conv2d(1, 64, 4, halving), nn::LeakyReLU(0.2),
+      nn::Conv2d(size.channels, 64, 4, halving), nn::LeakyReLU(0.2),
       nn::Conv2d(64, 128, 4, halving), std::move(norm), nn::LeakyReLU(0.2),
-      nn::Conv2d(128, 1, 7, {.bias = false}));
+      nn::Conv2d(128, 1, size.side / 4, {.bias = false}));
   // clang-format on
 }
 
-// Images to the logits of ten classes.
-inline nn::Sequential make_classifier() {
+// Images to logits.
+inline nn::Sequential make_classifier(ImageSize size = {},
+                                      int64_t classes = 10) {
+  const int64_t features = 64 * (size.side / 4) * (size.side / 4);
   // clang-format off
   return nn::Sequential(
-      nn::Conv2d(1, 32, 3, {.padding = 1}), nn::BatchNorm2d(32), nn::ReLU(), nn::MaxPool2d(2),
+      nn::Conv2d(size.channels, 32, 3, {.padding = 1}), nn::BatchNorm2d(32), nn::ReLU(), nn::MaxPool2d(2),
       nn::Conv2d(32, 64, 3, {.padding = 1}), nn::BatchNorm2d(64), nn::ReLU(), nn::MaxPool2d(2),
-      nn::Flatten(), nn::Linear(64 * 7 * 7, 128), nn::ReLU(), nn::Dropout(0.25),
-      nn::Linear(128, 10));
+      nn::Flatten(), nn::Linear(features, 128), nn::ReLU(), nn::Dropout(0.25),
+      nn::Linear(128, classes));
   // clang-format on
 }
 

@@ -1,5 +1,5 @@
-// Trains a Wasserstein GAN with a gradient penalty (Gulrajani et al., 2017) on
-// Fashion-MNIST.
+// Trains a Wasserstein GAN with a gradient penalty (Gulrajani et al., 2017), by
+// default on Fashion-MNIST.
 //
 // The penalty is a function of a gradient, so the critic's backward pass
 // differentiates another backward pass. Both are inside the compiled step.
@@ -28,10 +28,12 @@ Tensor gradient_penalty(const nn::Sequential& critic, const Tensor& real,
 }
 
 void train(const TrainingFlags& flags) {
+  const Tensor images = load_gan_images(flags);
+  const ImageSize size{images.size(1), images.size(2)};
   manual_seed(flags.seed);
-  nn::Sequential generator = make_generator();
+  nn::Sequential generator = make_generator(size);
   // Batch norm would mix the images whose slopes the penalty takes one by one.
-  nn::Sequential critic = make_discriminator(nn::Identity());
+  nn::Sequential critic = make_discriminator(nn::Identity(), size);
   generator.to(flags.device);
   critic.to(flags.device);
   // The critic must keep ahead. A higher rate does that more cheaply than
@@ -63,7 +65,7 @@ void train(const TrainingFlags& flags) {
   };
 
   auto compiled_step = compile(step);
-  run_gan(flags, generator,
+  run_gan(flags, images, {generator, critic, g_optimizer, c_optimizer},
           flags.compiled ? GanStep(std::ref(compiled_step)) : step);
   if (flags.compiled) {
     std::cout << compiled_step.stats() << '\n';
@@ -75,7 +77,6 @@ void train(const TrainingFlags& flags) {
 
 int main(int argc, char** argv) {
   return tandem::demos::run_training_main(
-      argc, argv,
-      "Trains a Wasserstein GAN with a gradient penalty on Fashion-MNIST.",
+      argc, argv, "Trains a Wasserstein GAN with a gradient penalty.",
       {.epochs = 3, .out = "out/wgan_gp"}, tandem::demos::train);
 }

@@ -66,16 +66,12 @@ tandem_library(
 )
 
 tandem_test(
-    name = "layers_test",
-    tags = ["core"],
-    deps = [
-        ":nn",
-        "//tests/ops:expect",
+    name = "nn_test",
+    srcs = [
+        "layers_test.cc",
+        "models_test.cc",
+        "module_test.cc",
     ],
-)
-
-tandem_test(
-    name = "module_test",
     tags = ["core"],
     deps = [
         ":nn",

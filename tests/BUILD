@@ -17,3 +17,10 @@ tandem_test(
         "@json",
     ],
 )
+
+filegroup(
+    name = "shell_checks",
+    testonly = True,
+    srcs = ["checks.sh"],
+    visibility = ["//:__subpackages__"],
+)

@@ -91,6 +91,24 @@ TEST_F(Ops, IntegersWrapAsOnTheCpu) {
   }
 }
 
+TEST_F(Ops, HalvesRoundAsOnTheCpu) {
+  // Every exponent of a float16 and some beyond, with ties among the digits.
+  const Tensor x = cat(
+      {(full({}, 2.0).pow(arange(48).unsqueeze(1) - 28) *
+        (arange(256) * 17 / 4096.0 - 2))
+           .flatten(),
+       tensor({NAN, INFINITY, -INFINITY, 65519, 65520, 3.4e38, 1e-40}, {7})});
+  for (DType dtype : {DType::kFloat16, DType::kBFloat16}) {
+    const Tensor expected = x.to(dtype).to(DType::kFloat32);
+    const Tensor actual =
+        x.to(kGpu).to(dtype).to(DType::kFloat32).to(Device::cpu());
+    EXPECT_EQ((actual != expected).sum().item<int>(), 1)
+        << "only the NaN may differ";
+    EXPECT_EQ(full({3}, 0.1, {dtype, kGpu}).to_vector<float>(),
+              full({3}, 0.1, {dtype}).to_vector<float>());
+  }
+}
+
 TEST_F(Ops, NansAndInfinitiesAreAsOnTheCpu) {
   expect_as_on_cpu(
       [](Device device) {

@@ -81,6 +81,7 @@ tandem_library(
         "@abseil",
     ],
     visibility = ["//demos:__pkg__"],
+    deps = ["//:tandem"],
 )
 
 tandem_library(
@@ -108,6 +109,44 @@ tandem_library(
     ],
 )
 
+tandem_library(
+    name = "loss_chart",
+    srcs = ["loss_chart.cc"],
+    hdrs = ["loss_chart.h"],
+    implementation_deps = ["@abseil"],
+    visibility = ["//demos:__pkg__"],
+)
+
+tandem_library(
+    name = "pictures",
+    srcs = ["pictures.cc"],
+    hdrs = ["pictures.h"],
+    implementation_deps = ["//tensor:types"],
+    visibility = ["//demos:__pkg__"],
+    deps = [
+        ":fashion_mnist",
+        "//:tandem",
+    ],
+)
+
+tandem_library(
+    name = "training_loop",
+    srcs = ["training_loop.cc"],
+    hdrs = ["training_loop.h"],
+    implementation_deps = [
+        ":cli",
+        ":device_flag",
+        ":progress",
+        "@abseil",
+    ],
+    visibility = ["//demos:__pkg__"],
+    deps = [
+        ":metrics",
+        ":training_flags",
+        "//:tandem",
+    ],
+)
+
 tandem_test(
     name = "cli_test",
     deps = [
@@ -128,32 +167,21 @@ tandem_test(
 )
 
 tandem_test(
-    name = "fashion_mnist_test",
+    name = "support_test",
+    srcs = [
+        "fashion_mnist_test.cc",
+        "image_grid_test.cc",
+        "loss_chart_test.cc",
+        "metrics_test.cc",
+        "pictures_test.cc",
+        "progress_test.cc",
+    ],
     deps = [
         ":fashion_mnist",
-        "//nn/io:test_files",
-    ],
-)
-
-tandem_test(
-    name = "image_grid_test",
-    deps = [
         ":image_grid",
-        "//nn/io:test_files",
-    ],
-)
-
-tandem_test(
-    name = "metrics_test",
-    deps = [
+        ":loss_chart",
         ":metrics",
-        "//nn/io:test_files",
-    ],
-)
-
-tandem_test(
-    name = "progress_test",
-    deps = [
+        ":pictures",
         ":progress",
         "//nn/io:test_files",
     ],

@@ -60,6 +60,9 @@ int run_main(int argc, char** argv, std::string_view usage,
     }
     body();
     return EXIT_SUCCESS;
+  } catch (const Interrupted& stop) {
+    absl::PrintF("%s\n", stop.what());
+    return 128 + stop.signal;
   } catch (const std::exception& error) {
     std::fflush(stdout);
     absl::FPrintF(stderr, "error: %s\n", error.what());

@@ -5,6 +5,7 @@
 //   }
 #pragma once
 
+#include <stdexcept>
 #include <string>
 #include <string_view>
 
@@ -12,12 +13,21 @@
 
 namespace tandem::demos {
 
+// Thrown after a clean stop on a signal.
+struct Interrupted : std::runtime_error {
+  Interrupted(const std::string& message, int signal)
+      : std::runtime_error(message), signal(signal) {}
+
+  int signal;
+};
+
 // Parses the program's Abseil flags, runs `body`, and returns the exit status.
 //
 // --help prints `usage` and the flags, and gives 0. It shows a flag's value on
 // entry as its default, so a program may set defaults of its own beforehand.
 // An argument that is no flag, or an exception from `body`, prints
 // "error: WHAT" and gives 1. Abseil itself exits with 1 on a malformed flag.
+// Interrupted prints its message, and gives 128 plus the signal, as shells do.
 int run_main(int argc, char** argv, std::string_view usage,
              absl::FunctionRef<void()> body);
 

@@ -1,5 +1,6 @@
 #include "demos/support/fashion_mnist.h"
 
+#include <algorithm>
 #include <cstdint>
 #include <filesystem>
 #include <optional>
@@ -60,6 +61,10 @@ std::optional<std::string> find_file(const fs::path& folder,
   return std::nullopt;
 }
 
+std::vector<fs::path> folders_in(const fs::path& root) {
+  return {root, root / "raw", root / "FashionMNIST/raw", root / "MNIST/raw"};
+}
+
 struct Paths {
   std::string images;
   std::string labels;
@@ -71,8 +76,7 @@ Paths find_split(const fs::path& root, Split split) {
   const std::string prefix = split == Split::kTrain ? "train" : "t10k";
   const std::string images_name = prefix + "-images-idx3-ubyte";
   const std::string labels_name = prefix + "-labels-idx1-ubyte";
-  for (const fs::path& folder :
-       {root, root / "raw", root / "FashionMNIST/raw", root / "MNIST/raw"}) {
+  for (const fs::path& folder : folders_in(root)) {
     if (const std::optional<std::string> images =
             find_file(folder, images_name)) {
       const std::optional<std::string> labels = find_file(folder, labels_name);
@@ -120,6 +124,12 @@ Tensor load_labels(const std::string& path) {
 }
 
 }  // namespace
+
+bool has_idx_files(const std::string& directory) {
+  return std::ranges::any_of(folders_in(directory), [](const fs::path& folder) {
+    return find_file(folder, "train-images-idx3-ubyte").has_value();
+  });
+}
 
 LabelledImages load_fashion_mnist(Split split, const std::string& directory) {
   const Paths paths = find_split(

@@ -15,6 +15,9 @@ struct LabelledImages {
 
 enum class Split { kTrain, kTest };
 
+// Whether `directory` has IDX images where load_fashion_mnist() looks.
+bool has_idx_files(const std::string& directory);
+
 // Reads one split from `directory`. If that is empty, the real data set is
 // found or fetched, as find_or_fetch() describes.
 //

@@ -1,5 +1,6 @@
 #include "demos/support/metrics.h"
 
+#include <algorithm>
 #include <cmath>
 #include <cstdint>
 
@@ -21,9 +22,8 @@ void append_name(std::string* out, std::string_view name) {
   }
 }
 
-void append_value(std::string* out, Metrics::Value value) {
+void append_value(std::string* out, double number) {
   constexpr double kLargestExactInteger = 0x1p53;
-  const double number = value.number;
   if (std::abs(number) <= kLargestExactInteger &&
       number == std::trunc(number)) {
     absl::StrAppend(out, static_cast<int64_t>(number));
@@ -34,22 +34,54 @@ void append_value(std::string* out, Metrics::Value value) {
 
 }  // namespace
 
-Metrics::Metrics(std::initializer_list<std::string_view> columns)
-    : columns_(columns.size()),
-      text_(absl::StrJoin(columns, ",", append_name) + "\n") {}
-
-void Metrics::add(std::initializer_list<Value> row) {
-  if (row.size() != columns_) {
+void Metrics::add(const std::vector<Value>& row) {
+  if (row.size() != columns_.size()) {
     internal::fail("Metrics::add: the row has ", row.size(),
-                   " values but the table has ", columns_, " columns");
+                   " values but the table has ", columns_.size(), " columns");
   }
-  absl::StrAppend(&text_, absl::StrJoin(row, ",", append_value), "\n");
+  for (const Value value : row) {
+    values_.push_back(value.number);
+  }
+}
+
+std::vector<double> Metrics::column(const std::string& name) const {
+  const auto found = std::ranges::find(columns_, name);
+  if (found == columns_.end()) {
+    internal::fail("Metrics: there is no column ", name);
+  }
+  std::vector<double> values(rows());
+  for (size_t row = 0; row < values.size(); ++row) {
+    values[row] = values_[row * columns_.size() + (found - columns_.begin())];
+  }
+  return values;
 }
 
 void Metrics::save(const std::string& path) const {
-  internal::AtomicFile file("Metrics::save", path);
-  file.write(text_);
-  file.commit();
+  std::string text = absl::StrJoin(columns_, ",", append_name) + "\n";
+  for (size_t i = 0; i < values_.size(); ++i) {
+    append_value(&text, values_[i]);
+    text += (i + 1) % columns_.size() == 0 ? '\n' : ',';
+  }
+  internal::write_file("Metrics::save", path, text);
+}
+
+StateDict Metrics::state_dict() const {
+  StateDict state;
+  for (const std::string& name : columns_) {
+    state[name] = tensor(column(name), {rows()});
+  }
+  return state;
+}
+
+void Metrics::load_state_dict(const StateDict& state) {
+  Tensors vectors;
+  for (const std::string& name : columns_) {
+    if (!state.contains(name) || state.at(name).dim() != 1) {
+      internal::fail("Metrics: the state has no column ", name);
+    }
+    vectors.push_back(state.at(name));
+  }
+  values_ = stack(vectors, 1).to_vector<double>();
 }
 
 }  // namespace tandem::demos

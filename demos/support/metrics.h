@@ -5,10 +5,13 @@
 //   metrics.save("metrics.csv");
 #pragma once
 
-#include <cstddef>
+#include <cstdint>
 #include <initializer_list>
 #include <string>
-#include <string_view>
+#include <utility>
+#include <vector>
+
+#include "tandem.h"
 
 namespace tandem::demos {
 
@@ -19,21 +22,29 @@ class Metrics {
     template <class Number>
     // NOLINTNEXTLINE(google-explicit-constructor)
     Value(Number number) : number(static_cast<double>(number)) {}
+
     double number;
   };
 
-  Metrics(std::initializer_list<std::string_view> columns);
+  explicit Metrics(std::vector<std::string> columns)
+      : columns_(std::move(columns)) {}
+  Metrics(std::initializer_list<std::string> columns) : columns_(columns) {}
 
-  // Adds a row, with one value for each column. A whole number is written as an
-  // integer, any other to six digits, and neither depends on the locale.
-  void add(std::initializer_list<Value> row);
+  void add(const std::vector<Value>& row);  // With one value for each column.
 
-  // Writes the rows so far. The file appears whole or not at all.
+  int64_t rows() const { return std::ssize(values_) / std::ssize(columns_); }
+  std::vector<double> column(const std::string& name) const;
+
+  // A whole number is written as an integer, any other to six digits, and
+  // neither depends on the locale. The file appears whole or not at all.
   void save(const std::string& path) const;
 
+  StateDict state_dict() const;  // A vector for each column.
+  void load_state_dict(const StateDict& state);
+
  private:
-  size_t columns_;
-  std::string text_;
+  std::vector<std::string> columns_;
+  std::vector<double> values_;  // Row by row.
 };
 
 }  // namespace tandem::demos

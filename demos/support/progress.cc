@@ -50,7 +50,7 @@ Progress::Progress(int64_t total_steps, std::FILE* out,
       start_(clock_()) {}
 
 void Progress::advance(int64_t images, std::string_view label,
-                       std::initializer_list<NamedValue> values) {
+                       const std::vector<NamedValue>& values) {
   ++steps_;
   images_ += images;
   step_time_ = clock_();
@@ -61,7 +61,7 @@ void Progress::advance(int64_t images, std::string_view label,
   }
   if (steps_ == total_steps_) {
     finish();
-  } else if (steps_ == 1 ||
+  } else if (steps_ == skipped_ + 1 ||
              step_time_ - shown_time_ >=
                  (on_terminal_ ? kRedrawInterval : kLogInterval)) {
     show();
@@ -92,7 +92,8 @@ std::string Progress::format_line(int bar_cells) const {
                         total_steps_, values_,
                         seconds > 0 ? images_ / seconds : 0);
   if (steps_left > 0) {
-    absl::StrAppend(&line, format_duration(seconds / steps_ * steps_left),
+    absl::StrAppend(&line,
+                    format_duration(seconds / (steps_ - skipped_) * steps_left),
                     " left");
   } else {
     absl::StrAppend(&line, "took ", format_duration(seconds));

@@ -11,10 +11,10 @@
 #include <cstdint>
 #include <cstdio>
 #include <functional>
-#include <initializer_list>
 #include <string>
 #include <string_view>
 #include <utility>
+#include <vector>
 
 namespace tandem::demos {
 
@@ -32,9 +32,12 @@ class Progress {
   // Finishes, so that an exception's message starts on a line of its own.
   ~Progress() { finish(); }
 
+  // Counts steps that an earlier run took. They do not count towards the speed.
+  void skip(int64_t steps) { shown_steps_ = skipped_ = steps_ = steps; }
+
   // Counts one step, which took in `images`. The first and last always show.
   void advance(int64_t images, std::string_view label,
-               std::initializer_list<NamedValue> values);
+               const std::vector<NamedValue>& values);
 
   // Shows the latest step and ends the line, so that other text may follow.
   // A later advance() goes on below that text.
@@ -51,6 +54,7 @@ class Progress {
   const Time start_;
 
   int64_t steps_ = 0;
+  int64_t skipped_ = 0;
   int64_t images_ = 0;
   Time step_time_;
   std::string label_;

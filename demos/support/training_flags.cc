@@ -8,6 +8,7 @@
 #include <filesystem>
 #include <iostream>
 #include <system_error>
+#include <vector>
 
 #include "absl/flags/flag.h"
 #include "demos/support/cli.h"
@@ -20,11 +21,19 @@ ABSL_FLAG(std::string, mode, "compiled",
           "How to run a step: compiled or eager.");
 ABSL_FLAG(int, epochs, 1, "Passes over the training set.");
 ABSL_FLAG(std::optional<int64_t>, steps, std::nullopt,
-          "The total number of steps to run. Overrides --epochs.");
+          "The total number of steps to reach. Overrides --epochs.");
 ABSL_FLAG(uint64_t, seed, 0,
           "Seeds the weights, the order of the data and all noise.");
 ABSL_FLAG(std::string, data, "",
-          "A folder of IDX files. Without it, Fashion-MNIST is fetched once.");
+          "A folder of pictures or of IDX files. Without it, Fashion-MNIST is "
+          "fetched once.");
+ABSL_FLAG(
+    std::optional<int64_t>, image_size, std::nullopt,
+    "The side that pictures are resized and cropped to: a multiple of 4.");
+ABSL_FLAG(int64_t, checkpoint_every, 500, "Steps between checkpoints.");
+ABSL_FLAG(
+    std::string, resume, "",
+    "Goes on from the checkpoint in --out, or from the one that it names.");
 ABSL_FLAG(std::string, out, "out",
           "The folder for the results. It is created if need be.");
 ABSL_FLAG(bool, profile, false,
@@ -80,19 +89,60 @@ std::string writable_folder(const std::string& out) {
   return folder;
 }
 
-TrainingFlags checked_flags() {
+std::optional<int64_t> checked_side(std::optional<int64_t> side,
+                                    int64_t least) {
+  if (side && (*side < least || *side > 4096 || *side % 4 != 0)) {
+    internal::fail("--image_size must be a multiple of 4 from ", least,
+                   " to 4096, but is ", *side);
+  }
+  return side;
+}
+
+std::string checkpoint_path(const std::string& resume, const std::string& out) {
+  if (resume.empty() || resume == "false") {
+    return "";
+  }
+  const std::string path = user_path(resume == "true" ? out : resume);
+  std::error_code missing;
+  return resume == "true" || std::filesystem::is_directory(path, missing)
+             ? path + "/" + kCheckpointName
+             : path;
+}
+
+TrainingFlags checked_flags(const TrainingDefaults& defaults) {
   const std::optional<int64_t> steps = absl::GetFlag(FLAGS_steps);
   const std::string data = absl::GetFlag(FLAGS_data);
-  // --out comes last, so that a mistake elsewhere leaves no folder behind.
-  return {
+  TrainingFlags flags{
       .compiled = is_compiled(absl::GetFlag(FLAGS_mode)),
       .device = device_from_flag(),
       .epochs = positive("--epochs", absl::GetFlag(FLAGS_epochs)),
       .steps = steps ? positive("--steps", *steps) : steps,
       .seed = absl::GetFlag(FLAGS_seed),
       .data = data.empty() ? data : existing_folder(data),
-      .out = writable_folder(absl::GetFlag(FLAGS_out)),
+      .image_size = checked_side(absl::GetFlag(FLAGS_image_size),
+                                 defaults.min_image_size),
+      .checkpoint_every =
+          positive("--checkpoint_every", absl::GetFlag(FLAGS_checkpoint_every)),
+      .resume = checkpoint_path(absl::GetFlag(FLAGS_resume),
+                                absl::GetFlag(FLAGS_out)),
   };
+  // Last, so that a mistake elsewhere leaves no folder behind.
+  flags.out = writable_folder(absl::GetFlag(FLAGS_out));
+  return flags;
+}
+
+// Abseil lets only a bool go without a value, and --resume may have a path.
+std::vector<char*> with_resume_spelled_out(int argc, char** argv) {
+  static char spelled_out[] = "--resume=true";
+  std::vector<char*> words(argv, argv + argc);
+  for (int i = 1; i < argc; ++i) {
+    const std::string_view word = argv[i];
+    if ((word == "--resume" || word == "-resume") &&
+        (i + 1 == argc || argv[i + 1][0] == '-')) {
+      words[i] = spelled_out;
+    }
+  }
+  return words;
 }
 
 }  // namespace
@@ -102,9 +152,9 @@ int run_training_main(int argc, char** argv, std::string_view usage,
                       absl::FunctionRef<void(const TrainingFlags&)> train) {
   absl::SetFlag(&FLAGS_epochs, defaults.epochs);
   absl::SetFlag(&FLAGS_out, defaults.out);
-  return run_main(argc, argv, usage, [&] {
-    const TrainingFlags flags = checked_flags();
-    std::cout << "Training on " << describe(flags.device) << '\n';
+  std::vector<char*> words = with_resume_spelled_out(argc, argv);
+  return run_main(argc, words.data(), usage, [&] {
+    const TrainingFlags flags = checked_flags(defaults);
     std::optional<Profiler> profiler;
     if (absl::GetFlag(FLAGS_profile)) {
       profiler.emplace();
@@ -112,9 +162,8 @@ int run_training_main(int argc, char** argv, std::string_view usage,
     train(flags);
     if (profiler) {
       std::cout << profiler->table();
-      internal::AtomicFile file("--profile", flags.out + "/trace.json");
-      file.write(profiler->chrome_trace());
-      file.commit();
+      internal::write_file("--profile", flags.out + "/trace.json",
+                           profiler->chrome_trace());
       std::cout << "Wrote trace.json to " << flags.out << '\n';
     }
   });

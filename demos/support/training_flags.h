@@ -1,5 +1,4 @@
-// The flags that the training demos share:
-// --mode, --device, --epochs, --steps, --seed, --data, --out and --profile.
+// The flags that the training demos share.
 //
 //   void train(const TrainingFlags& flags);
 //
@@ -19,6 +18,8 @@
 
 namespace tandem::demos {
 
+inline constexpr const char* kCheckpointName = "checkpoint.safetensors";
+
 struct TrainingFlags {
   bool compiled;
   Device device;
@@ -27,8 +28,11 @@ struct TrainingFlags {
   uint64_t seed;
   std::string data;  // An absolute path, or empty to find or fetch the data.
   std::string out;   // An absolute path, to a folder that takes files.
+  std::optional<int64_t> image_size;
+  int64_t checkpoint_every;
+  std::string resume;  // The path of a checkpoint, or empty to start afresh.
 
-  // How many steps to run: --steps if it was given, else --epochs' worth.
+  // The step to reach: --steps if it was given, else --epochs' worth.
   int64_t total_steps(int64_t steps_per_epoch) const {
     return steps.value_or(epochs * steps_per_epoch);
   }
@@ -38,6 +42,7 @@ struct TrainingFlags {
 struct TrainingDefaults {
   int epochs;
   std::string out;
+  int64_t min_image_size = 8;
 };
 
 // As run_main(), and hands `train` the flags. They are checked first, and --out

@@ -2,21 +2,46 @@ load("//tools:rules.bzl", "tandem_library", "tandem_test")
 
 tandem_library(
     name = "data",
-    srcs = ["batches.cc"],
-    hdrs = ["batches.h"],
+    srcs = [
+        "batches.cc",
+        "image_folder.cc",
+        "loader.cc",
+        "sampler.cc",
+        "transforms.cc",
+    ],
+    hdrs = [
+        "batches.h",
+        "image_folder.h",
+        "loader.h",
+        "sampler.h",
+        "transforms.h",
+    ],
+    copts = ["-fopenmp-simd"],
+    implementation_deps = [
+        "//nn/io:file_kind",
+        "//tensor",
+        "//tensor:types",
+        "@abseil",
+    ],
     visibility = ["//:__pkg__"],
     deps = [
         "//autograd",
-        "//tensor",
-        "//tensor:types",
+        "//nn:state_dict",
+        "//nn/io",
     ],
 )
 
 tandem_test(
-    name = "batches_test",
+    name = "data_test",
+    srcs = [
+        "batches_test.cc",
+        "images_test.cc",
+        "loader_test.cc",
+    ],
     tags = ["core"],
     deps = [
         ":data",
+        "//nn/io:test_files",
         "//tests/ops:expect",
     ],
 )

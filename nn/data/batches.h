@@ -1,26 +1,18 @@
 // Shuffled batches of a data set that is in memory:
 //
 //   data::Batches batches({images, labels}, {.batch_size = 64});
-//   for (int64_t step = 0; step < epochs * batches.per_epoch(); ++step) {
-//     const std::vector<Tensor> batch = batches.at(step);
+//   while (batches.step() < epochs * batches.per_epoch()) {
+//     const std::vector<Tensor> batch = batches.next();
 //   }
 #pragma once
 
 #include <cstdint>
-#include <optional>
 #include <vector>
 
 #include "autograd/tensor.h"
+#include "nn/data/sampler.h"
 
 namespace tandem::data {
-
-struct BatchOptions {
-  int64_t batch_size = 1;
-  bool shuffle = true;
-  bool drop_last = false;  // Leaves out each epoch's short last batch.
-  // By default, one is drawn from the stream that manual_seed() sets.
-  std::optional<uint64_t> seed;
-};
 
 class Batches {
  public:
@@ -28,20 +20,24 @@ class Batches {
   explicit Batches(std::vector<Tensor> tensors,
                    const BatchOptions& options = {});
 
-  int64_t per_epoch() const { return per_epoch_; }
+  int64_t per_epoch() const { return sampler_.per_epoch(); }
 
   // A copy of the same examples from each tensor. Steps count on from one epoch
-  // to the next, each epoch has an order of its own, and a batch depends on the
-  // seed and the step alone.
+  // to the next, and a batch depends on the seed and the step alone.
   std::vector<Tensor> at(int64_t step);
+
+  std::vector<Tensor> next() { return at(sampler_.position++); }
+  int64_t step() const { return sampler_.position; }  // Of the next batch.
+
+  // The place in the data, for a Checkpoint.
+  StateDict state_dict() const { return sampler_.state_dict(); }
+  void load_state_dict(const StateDict& state) {
+    sampler_.load_state_dict(state);
+  }
 
  private:
   std::vector<Tensor> tensors_;
-  BatchOptions options_;
-  uint64_t seed_;
-  int64_t per_epoch_;
-  int64_t epoch_ = -1;
-  Tensor order_;  // Of that epoch.
+  internal::Sampler sampler_;
 };
 
 }  // namespace tandem::data

@@ -3,28 +3,62 @@ load("//tools:rules.bzl", "tandem_library", "tandem_test")
 tandem_library(
     name = "io",
     srcs = [
+        "checkpoint.cc",
+        "codecs.h",
         "idx.cc",
         "image.cc",
+        "input_file.cc",
+        "input_file.h",
+        "jpeg.cc",
         "npy.cc",
+        "png.cc",
+        "safetensors.cc",
+        "safetensors_header.cc",
+        "safetensors_header.h",
+        "stored_array.cc",
+        "stored_array.h",
     ],
     hdrs = [
+        "checkpoint.h",
         "idx.h",
         "image.h",
         "npy.h",
+        "safetensors.h",
     ],
     implementation_deps = [
         ":atomic_file",
         ":file_kind",
-        ":input_file",
+        "//tensor",
         "//tensor:types",
         "@abseil",
+        "@jpeg",
+        "@json",
         "@png",
+        "@zlib",
     ],
     visibility = [
         "//:__pkg__",
-        "//demos:__subpackages__",
+        "//nn:__subpackages__",
     ],
-    deps = ["//autograd"],
+    deps = [
+        "//autograd",
+        "//nn:state_dict",
+    ],
+)
+
+tandem_library(
+    name = "dlpack",
+    srcs = ["dlpack.cc"],
+    hdrs = ["dlpack.h"],
+    implementation_deps = [
+        "//tensor",
+        "//tensor:types",
+    ],
+    visibility = ["//visibility:public"],
+    deps = [
+        "//autograd",
+        "@dlpack",
+    ],
 )
 
 tandem_library(
@@ -35,7 +69,7 @@ tandem_library(
         "//tensor:types",
         "@abseil",
     ],
-    visibility = ["//demos/support:__pkg__"],
+    visibility = ["//demos:__subpackages__"],
 )
 
 tandem_library(
@@ -43,17 +77,7 @@ tandem_library(
     srcs = ["file_kind.cc"],
     hdrs = ["file_kind.h"],
     implementation_deps = ["@abseil"],
-)
-
-tandem_library(
-    name = "input_file",
-    srcs = ["input_file.cc"],
-    hdrs = ["input_file.h"],
-    implementation_deps = [
-        "//tensor:types",
-        "@abseil",
-        "@zlib",
-    ],
+    visibility = ["//nn/data:__pkg__"],
 )
 
 tandem_library(
@@ -61,40 +85,44 @@ tandem_library(
     testonly = True,
     srcs = ["test_files.cc"],
     hdrs = ["test_files.h"],
-    implementation_deps = ["@zlib"],
     visibility = [
         "//cuda:__subpackages__",
         "//demos:__subpackages__",
+        "//nn:__subpackages__",
         "//tests:__subpackages__",
     ],
     deps = [
+        ":example_files",
         "//tensor:types",
         "@googletest//:gtest",
     ],
 )
 
+tandem_library(
+    name = "example_files",
+    testonly = True,
+    srcs = ["example_files.cc"],
+    hdrs = ["example_files.h"],
+    implementation_deps = [
+        "@jpeg",
+        "@png",
+        "@zlib",
+    ],
+    visibility = ["//nn:__subpackages__"],
+)
+
 tandem_test(
-    name = "atomic_file_test",
+    name = "io_test",
+    srcs = [
+        "atomic_file_test.cc",
+        "idx_test.cc",
+        "image_test.cc",
+        "npy_test.cc",
+        "safetensors_test.cc",
+    ],
     tags = ["core"],
     deps = [
         ":atomic_file",
-        ":test_files",
-    ],
-)
-
-tandem_test(
-    name = "idx_test",
-    tags = ["core"],
-    deps = [
-        ":io",
-        ":test_files",
-    ],
-)
-
-tandem_test(
-    name = "image_test",
-    tags = ["core"],
-    deps = [
         ":io",
         ":test_files",
         "@png",
@@ -102,9 +130,19 @@ tandem_test(
 )
 
 tandem_test(
-    name = "npy_test",
+    name = "checkpoint_test",
+    data = ["testdata/version_1.safetensors"],
     deps = [
-        ":io",
         ":test_files",
+        "//:tandem",
+    ],
+)
+
+tandem_test(
+    name = "dlpack_test",
+    tags = ["core"],
+    deps = [
+        ":dlpack",
+        "//tests/ops:expect",
     ],
 )

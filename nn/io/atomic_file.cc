@@ -19,6 +19,24 @@ namespace {
 
 namespace fs = std::filesystem;
 
+constexpr const char* kOwnDescriptors = "/proc/self/fd/";
+
+// Calls `create` with fresh names beside `destination` until it succeeds, and
+// returns that name, or "" with errno set. A name is taken if a killed process
+// had our id, or if one on another host has.
+template <class Create>
+std::string claim_name(fs::path destination, Create create) {
+  static std::atomic<int64_t> count = 0;
+  do {
+    destination.replace_filename(
+        absl::StrCat(".tandem-", getpid(), "-", count++, ".tmp"));
+    if (create(destination.c_str()) >= 0) {
+      return destination;
+    }
+  } while (errno == EEXIST);
+  return "";
+}
+
 // Makes a rename in `folder` survive a power cut. Some file systems cannot, and
 // the file is whole either way, so a failure is no error.
 void sync_folder(const fs::path& folder) {
@@ -50,15 +68,18 @@ AtomicFile::AtomicFile(std::string_view operation, const std::string& path)
                               : "it is not a regular file");
   }
 
-  // A name is taken if a killed process had our id, or one on another host has.
-  static std::atomic<int64_t> count = 0;
-  do {
-    temporary_ = fs::path(destination_)
-                     .replace_filename(absl::StrCat(".tandem-", getpid(), "-",
-                                                    count++, ".tmp"));
-    descriptor_ =
-        open(temporary_.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
-  } while (descriptor_ < 0 && errno == EEXIST);
+  // A file with no name vanishes if the process is killed. Not every file
+  // system has them, and giving it a name later takes /proc.
+  if (access(kOwnDescriptors, F_OK) == 0) {
+    descriptor_ = open(fs::path(destination_).parent_path().c_str(),
+                       O_WRONLY | O_TMPFILE | O_CLOEXEC, 0666);
+  }
+  if (descriptor_ < 0) {
+    temporary_ = claim_name(destination_, [&](const char* name) {
+      return descriptor_ =
+                 open(name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
+    });
+  }
   if (descriptor_ < 0) {
     fail(errno == ENOENT ? "its folder does not exist" : std::strerror(errno));
   }
@@ -86,7 +107,17 @@ void AtomicFile::write(std::string_view bytes) {
 }
 
 void AtomicFile::commit() {
-  if (fsync(descriptor_) != 0 ||
+  if (fsync(descriptor_) != 0) {
+    fail(std::strerror(errno));
+  }
+  if (temporary_.empty()) {
+    const std::string nameless = absl::StrCat(kOwnDescriptors, descriptor_);
+    temporary_ = claim_name(destination_, [&](const char* name) {
+      return linkat(AT_FDCWD, nameless.c_str(), AT_FDCWD, name,
+                    AT_SYMLINK_FOLLOW);
+    });
+  }
+  if (temporary_.empty() ||
       rename(temporary_.c_str(), destination_.c_str()) != 0) {
     fail(std::strerror(errno));
   }
@@ -96,6 +127,13 @@ void AtomicFile::commit() {
 
 void AtomicFile::fail(std::string_view cause) const {
   internal::fail(error_prefix_, cause);
+}
+
+void write_file(std::string_view operation, const std::string& path,
+                std::string_view bytes) {
+  AtomicFile file(operation, path);
+  file.write(bytes);
+  file.commit();
 }
 
 }  // namespace tandem::internal

@@ -34,8 +34,12 @@ class AtomicFile {
 
   std::string error_prefix_;
   std::string destination_;
-  std::string temporary_;  // Empty once committed.
+  std::string temporary_;  // Its name, while it has one of its own.
   int descriptor_ = -1;
 };
+
+// All three steps, for contents that are at hand.
+void write_file(std::string_view operation, const std::string& path,
+                std::string_view bytes);
 
 }  // namespace tandem::internal

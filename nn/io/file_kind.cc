@@ -11,16 +11,30 @@
 namespace tandem::internal {
 namespace {
 
+constexpr std::string_view kPngSignature = "\x89PNG";
+constexpr std::string_view kJpegSignature = "\xff\xd8\xff";
+
 constexpr std::pair<std::string_view, std::string_view> kSignatures[] = {
     {"version https://git-lfs",
      "is a Git LFS pointer (`git lfs pull` fetches the data)"},
     {"PK\x03\x04",
-     "is a zip archive (as is the pickle that torch.save writes)"},
+     "is a zip archive (as are .npz files, and the pickles that torch.save "
+     "writes as .pt or .pth)"},
     {"\x93NUMPY", "is a NumPy .npy file"},
-    {"\x89PNG", "is a PNG image"},
-    {"\xff\xd8\xff", "is a JPEG image"},
-    {"\x1f\x8b", "is gzipped twice"},
+    {kPngSignature, "is a PNG image"},
+    {kJpegSignature, "is a JPEG image"},
+    {"\x1f\x8b", "is gzipped"},
+    {"GIF8", "is a GIF image"},
+    {"BM", "is a BMP image"},
+    {"RIFF", "is a WebP image or another RIFF file"},
+    {"II*", "is a TIFF image"},
+    {"GGUF", "is a GGUF model"},
+    {"\x89HDF", "is an HDF5 file"},
 };
+
+std::string_view as_text(std::span<const uint8_t> bytes) {
+  return {reinterpret_cast<const char*>(bytes.data()), bytes.size()};
+}
 
 bool is_pickle(std::span<const uint8_t> head) {
   constexpr uint8_t kProtocolOpcode = 0x80;
@@ -43,16 +57,30 @@ bool is_web_page(std::string_view text) {
 
 }  // namespace
 
+bool is_png(std::span<const uint8_t> head) {
+  return as_text(head).starts_with(kPngSignature);
+}
+
+bool is_jpeg(std::span<const uint8_t> head) {
+  return as_text(head).starts_with(kJpegSignature);
+}
+
 std::string describe_file(std::span<const uint8_t> head) {
-  const std::string_view text(reinterpret_cast<const char*>(head.data()),
-                              head.size());
+  const std::string_view text = as_text(head);
+  if (text.size() > 8 &&
+      text.substr(4).starts_with(std::string_view("\0\0\0\0{", 5))) {
+    return "is a safetensors file";
+  }
+  if (text.size() > 8 && text.substr(4).starts_with("ftyp")) {
+    return "is a HEIC or AVIF image, or a video";
+  }
   for (const auto& [signature, description] : kSignatures) {
     if (text.starts_with(signature)) {
       return std::string(description);
     }
   }
   if (is_pickle(head)) {
-    return "is a Python pickle";
+    return "is a Python pickle (as old versions of torch.save wrote)";
   }
   if (is_web_page(text)) {
     return "is an HTML or XML page (perhaps a failed download)";

@@ -12,8 +12,7 @@ namespace tandem {
 // int32.
 //
 // Throws an Error that names the file and the cause unless the file holds one
-// whole array, of at most 16 GiB, and nothing else. Memory is taken as data
-// arrives, never on the header's word.
+// whole array and nothing else. docs/files.md lists the limits.
 Tensor load_idx(const std::string& path);
 
 }  // namespace tandem

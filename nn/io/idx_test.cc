@@ -116,6 +116,7 @@ TEST_F(IdxTest, RefusesCorruptGzip) {
 TEST_F(IdxTest, DoesNotTrustTheHeader) {
   expect_refused(idx_header(0x08, {1 << 20, 1 << 14}) + "x",
                  "promises 17179869184 bytes, but only 1");
+  expect_refused(gzip(idx_header(0x08, {1 << 30})), "of gzip cannot hold");
   expect_refused(idx_header(0x0e, {1U << 31, 1U << 31, 4}),
                  "over the limit of 16 GiB");
   expect_refused(idx_header(0x08, {0, ~0U, ~0U, ~0U}),

@@ -1,64 +1,106 @@
 #include "nn/io/image.h"
 
-#include <png.h>
-
 #include <algorithm>
-#include <cstdint>
+#include <string_view>
 #include <vector>
 
+#include "absl/strings/str_cat.h"
+#include "autograd/factories.h"
 #include "nn/io/atomic_file.h"
+#include "nn/io/codecs.h"
+#include "nn/io/file_kind.h"
+#include "nn/io/input_file.h"
 #include "tensor/fail.h"
 
 namespace tandem {
 namespace {
 
-// libpng refuses to read or write more.
-constexpr int64_t kMaxSide = std::min(PNG_USER_WIDTH_MAX, PNG_USER_HEIGHT_MAX);
+using internal::fail;
+using internal::Picture;
 
-void check_image(const Tensor& image, const std::string& path) {
-  if (!image.defined()) {
-    internal::fail("save_image: the image for ", path, " is undefined");
+constexpr int64_t kMaxSide = 1'000'000;  // libpng writes no more.
+constexpr size_t kMaxFileBytes = size_t{1} << 31;
+
+Picture decode(const std::string& path) {
+  internal::InputFile file("load_image", path);
+  std::vector<uint8_t> bytes = file.read(internal::kDescribedBytes);
+  const bool png = internal::is_png(bytes);
+  if (!png && !internal::is_jpeg(bytes)) {
+    file.fail_as_not("a PNG or JPEG image", bytes);
   }
-  const Shape shape = image.shape();
-  if (image.dtype() != DType::kUInt8 || shape.size() != 3 ||
-      (shape[0] != 1 && shape[0] != 3)) {
-    internal::fail(
-        "save_image: expected uint8 [1, H, W] or [3, H, W], but the image for ",
-        path, " is ", image.dtype(), " ", shape);
+  const std::vector<uint8_t> rest = file.read(kMaxFileBytes - bytes.size());
+  if (!file.read(1).empty()) {
+    file.fail(
+        absl::StrCat("is over the limit of ", kMaxFileBytes >> 30, " GiB"));
   }
-  if (image.numel() == 0 || std::max(shape[1], shape[2]) > kMaxSide) {
-    internal::fail("save_image: a side must be 1 to ", kMaxSide,
-                   " pixels, but the image for ", path, " is ", shape);
+  bytes.insert(bytes.end(), rest.begin(), rest.end());
+  return png ? decode_png(file, bytes) : decode_jpeg(file, bytes);
+}
+
+// From colour by the weights of ITU-R BT.601, or from grey.
+std::vector<uint8_t> with_other_channels(const Picture& picture) {
+  const std::vector<uint8_t>& from = picture.pixels;
+  std::vector<uint8_t> to(picture.channels == 3 ? from.size() / 3
+                                                : from.size() * 3);
+  for (size_t i = 0; i < to.size(); ++i) {
+    to[i] = picture.channels == 3 ? (299 * from[3 * i] + 587 * from[3 * i + 1] +
+                                     114 * from[3 * i + 2] + 500) /
+                                        1000
+                                  : from[i / 3];
   }
+  return to;
 }
 
 }  // namespace
 
-void save_image(const Tensor& image, const std::string& path) {
-  check_image(image, path);
-  const Shape shape = image.shape();
-  // PNG keeps the channels of a pixel together.
-  const std::vector<uint8_t> pixels =
-      image.permute({1, 2, 0}).to_vector<uint8_t>();
-
-  png_image png = {};
-  png.version = PNG_IMAGE_VERSION;
-  png.format = shape[0] == 1 ? PNG_FORMAT_GRAY : PNG_FORMAT_RGB;
-  png.height = shape[1];
-  png.width = shape[2];
-  png_alloc_size_t size = PNG_IMAGE_PNG_SIZE_MAX(png);
-  std::string encoded(size, '\0');
-  if (!png_image_write_to_memory(&png, encoded.data(), &size,
-                                 /*convert_to_8_bit=*/0, pixels.data(),
-                                 /*row_stride=*/0, /*colormap=*/nullptr)) {
-    internal::fail("save_image: cannot encode ", shape, " for ", path, ": ",
-                   png.message);
+void internal::check_claimed_size(const InputFile& file, uint64_t height,
+                                  uint64_t width, uint64_t bytes,
+                                  uint64_t least_bytes) {
+  const std::string claim =
+      absl::StrCat("claims ", width, " by ", height, " pixels");
+  if (height * width > kMaxPixels || std::max(height, width) > kMaxSide) {
+    file.fail(absl::StrCat(claim, ", which is over the limit of ", kMaxPixels,
+                           " in all and ", kMaxSide, " a side"));
   }
-  encoded.resize(size);
+  if (bytes < least_bytes) {
+    file.fail(absl::StrCat("is cut off or corrupt: it ", claim, ", which its ",
+                           bytes, " bytes cannot hold"));
+  }
+}
 
-  internal::AtomicFile file("save_image", path);
-  file.write(encoded);
-  file.commit();
+Tensor load_image(const std::string& path, LoadImageOptions options) {
+  if (options.channels != 1 && options.channels != 3) {
+    fail("load_image: channels must be 1 or 3, but is ", options.channels);
+  }
+  Picture picture = decode(path);
+  if (picture.channels != options.channels) {
+    picture.pixels = with_other_channels(picture);
+  }
+  return tensor(picture.pixels,
+                {picture.height, picture.width, options.channels})
+      .permute({2, 0, 1})
+      .detach();
+}
+
+void save_image(const Tensor& image, const std::string& path) {
+  if (!image.defined()) {
+    fail("save_image: the image for ", path, " is undefined");
+  }
+  const Shape shape = image.shape();
+  if (image.dtype() != DType::kUInt8 || shape.size() != 3 ||
+      (shape[0] != 1 && shape[0] != 3)) {
+    fail(
+        "save_image: expected uint8 [1, H, W] or [3, H, W], but the image for ",
+        path, " is ", image.dtype(), " ", shape);
+  }
+  if (image.numel() == 0 || std::max(shape[1], shape[2]) > kMaxSide) {
+    fail("save_image: a side must be 1 to ", kMaxSide,
+         " pixels, but the image for ", path, " is ", shape);
+  }
+  internal::write_file(
+      "save_image", path,
+      internal::encode_png({shape[1], shape[2], shape[0],
+                            image.permute({1, 2, 0}).to_vector<uint8_t>()}));
 }
 
 }  // namespace tandem

@@ -1,11 +1,22 @@
-// Writes pictures.
+// Reads and writes pictures.
 #pragma once
 
+#include <cstdint>
 #include <string>
 
 #include "autograd/tensor.h"
 
 namespace tandem {
+
+struct LoadImageOptions {
+  int64_t channels = 3;  // Or 1, for grey.
+};
+
+// A PNG or a JPEG, whatever its name says, as uint8 [channels, H, W]. Alpha is
+// dropped, and 16 bits are scaled to 8. Gamma, colour profiles and EXIF
+// rotation are not applied. A damaged file is an Error that names it and the
+// cause.
+Tensor load_image(const std::string& path, LoadImageOptions options = {});
 
 // Saves uint8 [1, H, W] as a grey PNG, or uint8 [3, H, W] as an RGB one,
 // whatever the extension of `path`. The file appears whole or not at all: on an

@@ -64,5 +64,87 @@ TEST(ImageTest, RefusesWhatIsNoPicture) {
   EXPECT_THAT(names_in(folder), testing::IsEmpty());
 }
 
+using std::string_literals::operator""s;
+
+Tensor loaded(const std::string& bytes, int64_t channels = 3) {
+  const std::string path = new_folder() + "/picture.jpg";
+  write_file(path, bytes);
+  return load_image(path, {channels});
+}
+
+// Pixel by pixel.
+std::vector<int> pixels_of(const Tensor& image) {
+  return image.permute({1, 2, 0}).to_vector<int>();
+}
+
+TEST(LoadImageTest, ReadsEveryKindOfPng) {
+  for (bool interlaced : {false, true}) {
+    const auto two_pixels = [&](int type, int depth, const std::string& row) {
+      return pixels_of(loaded(png_file(2, {row}, {type, depth, interlaced})));
+    };
+    EXPECT_THAT(two_pixels(0, 1, "\x40"), ElementsAre(0, 0, 0, 255, 255, 255));
+    EXPECT_THAT(two_pixels(0, 4, "\x1f"),
+                ElementsAre(17, 17, 17, 255, 255, 255));
+    EXPECT_THAT(two_pixels(0, 16, "\x80\x80\x01\xff"),
+                ElementsAre(128, 128, 128, 2, 2, 2));
+    EXPECT_THAT(two_pixels(2, 8, "\1\2\3\4\5\6"),
+                ElementsAre(1, 2, 3, 4, 5, 6));
+    EXPECT_THAT(two_pixels(3, 2, "\x30"), ElementsAre(0, 0, 255, 3, 6, 252));
+    EXPECT_THAT(two_pixels(4, 8, "\7\0\x09\x80"s),
+                ElementsAre(7, 7, 7, 9, 9, 9));
+    EXPECT_THAT(two_pixels(6, 8, "\1\2\3\0\4\5\6\7"s),
+                ElementsAre(1, 2, 3, 4, 5, 6));
+    const Tensor tall =
+        loaded(png_file(2, {"\1\2", "\3\4", "\5\6"}, {0, 8, interlaced}), 1);
+    EXPECT_EQ(tall.shape(), Shape({1, 3, 2}));
+    EXPECT_THAT(pixels_of(tall), ElementsAre(1, 2, 3, 4, 5, 6));
+  }
+  EXPECT_THAT(pixels_of(loaded(png_file(2, {"\xff\0\0\0\xff\0"s}, {2}), 1)),
+              ElementsAre(76, 150));
+}
+
+TEST(LoadImageTest, ReadsEveryKindOfJpeg) {
+  for (bool progressive : {false, true}) {
+    const auto expect = [&](const std::vector<uint8_t>& stored,
+                            const std::vector<double>& rgb) {
+      const Tensor image = loaded(jpeg_file(19, 11, stored, progressive));
+      EXPECT_EQ(image.shape(), Shape({3, 11, 19}));
+      EXPECT_THAT(image.select(2, 18).select(1, 10).to_vector<double>(),
+                  testing::Pointwise(testing::DoubleNear(1), rgb));
+    };
+    expect({90}, {90, 90, 90});
+    expect({200, 30, 100}, {200, 30, 100});
+    expect({255, 100, 0, 204}, {204, 80, 0});
+  }
+}
+
+TEST(LoadImageTest, NamesWhatItRefuses) {
+  const auto expect = [](const std::string& bytes, const char* cause) {
+    EXPECT_THAT([&] { loaded(bytes); }, fails_with("picture.jpg", cause));
+  };
+  std::string png = png_file(2, {"ab", "cd"}, {0});
+  for (size_t size = 4; size < png.size(); ++size) {
+    expect(png.substr(0, size), "is cut off");
+  }
+  png[png.find("IDAT") + 8] ^= 1;
+  expect(png, "corrupt PNG");
+
+  for (bool progressive : {false, true}) {
+    std::string jpeg = jpeg_file(64, 64, {1, 2, 3}, progressive);
+    expect(jpeg.substr(0, 100), "is cut off");
+    expect(jpeg.substr(0, jpeg.size() - 12), "is cut off");
+    const size_t sizes = jpeg.find(progressive ? "\xff\xc2" : "\xff\xc0") + 5;
+    expect(jpeg.replace(sizes, 4, "\x30\x30\x30\x30"), "bytes cannot hold");
+    expect(jpeg.replace(sizes, 4, "\xf0\xf0\xf0\xf0"), "over the limit");
+  }
+  const std::string wide =
+      png_file(4000, std::vector(400, std::string(4000, 'x')), {0});
+  expect(wide.substr(0, 100),
+         "4000 by 400 pixels, which its 100 bytes cannot hold");
+  expect("GIF89a", "is a GIF image");
+  expect("<!doctype html>", "HTML");
+  expect("", "is empty");
+}
+
 }  // namespace
 }  // namespace tandem::test

@@ -1,6 +1,7 @@
 #include "nn/io/input_file.h"
 
 #include <fcntl.h>
+#include <sys/stat.h>
 #include <unistd.h>
 #include <zlib.h>
 
@@ -10,6 +11,7 @@
 #include <new>
 
 #include "absl/strings/str_cat.h"
+#include "nn/io/file_kind.h"
 #include "tensor/fail.h"
 
 namespace tandem::internal {
@@ -17,6 +19,11 @@ namespace {
 
 constexpr size_t kChunkBytes = 1 << 16;
 constexpr uint8_t kGzipMagic[] = {0x1f, 0x8b};
+
+std::string cut_off(uint64_t promised, uint64_t found) {
+  return absl::StrCat("is cut off: the header promises ", promised,
+                      " bytes, but only ", found, " follow");
+}
 
 // Opens `path` without waiting for a writer, should it be a named pipe.
 std::FILE* open_for_reading(const std::string& path) {
@@ -44,7 +51,16 @@ struct InputFile::Gzip {
   bool member_ended = false;
 };
 
-InputFile::InputFile(std::string_view operation, const std::string& path)
+uint64_t little_endian(std::span<const uint8_t> bytes) {
+  uint64_t number = 0;
+  for (size_t i = 0; i < bytes.size(); ++i) {
+    number |= uint64_t{bytes[i]} << 8 * i;
+  }
+  return number;
+}
+
+InputFile::InputFile(std::string_view operation, const std::string& path,
+                     Packing packing)
     : error_prefix_(absl::StrCat(operation, ": ", path, " ")),
       buffer_(kChunkBytes) {
   file_.reset(open_for_reading(path));
@@ -53,7 +69,11 @@ InputFile::InputFile(std::string_view operation, const std::string& path)
              ? "does not exist"
              : absl::StrCat("cannot be opened: ", std::strerror(errno)));
   }
-  if (refill() && unread_.size() >= 2 &&
+  if (struct stat status = {};
+      fstat(fileno(file_.get()), &status) == 0 && S_ISREG(status.st_mode)) {
+    size_ = status.st_size;
+  }
+  if (refill() && packing == kMayBeGzipped && unread_.size() >= 2 &&
       std::ranges::equal(unread_.first(2), kGzipMagic)) {
     gzip_ = std::make_unique<Gzip>();
   }
@@ -67,6 +87,9 @@ std::vector<uint8_t> InputFile::read(size_t count) {
   while (filled < count) {
     const bool has_input = refill();
     try {
+      if (filled == 0 && size_ && !gzip_) {
+        bytes.reserve(std::min(count, *size_ + kChunkBytes));
+      }
       bytes.resize(std::min(count, filled + kChunkBytes));
     } catch (const std::bad_alloc&) {
       fail(absl::StrCat("does not fit in memory, which ran out after ", filled,
@@ -81,7 +104,39 @@ std::vector<uint8_t> InputFile::read(size_t count) {
     filled += produced;
   }
   bytes.resize(filled);
+  position_ += filled;
   return bytes;
+}
+
+std::vector<uint8_t> InputFile::read_promised(uint64_t count) {
+  expect_at_least(count);
+  std::vector<uint8_t> bytes = read(count);
+  if (bytes.size() < count) {
+    fail(cut_off(count, bytes.size()));
+  }
+  return bytes;
+}
+
+void InputFile::expect_at_least(uint64_t count) const {
+  if (size_ && gzip_ && count / kMaxDeflateRatio > *size_) {
+    fail(absl::StrCat("is cut off: the header promises ", count,
+                      " bytes, which ", *size_, " bytes of gzip cannot hold"));
+  }
+  if (size_ && !gzip_ && *size_ >= position_ && count > *size_ - position_) {
+    fail(cut_off(count, *size_ - position_));
+  }
+}
+
+void InputFile::fail_as_not(std::string_view format,
+                            std::vector<uint8_t> head) {
+  const std::vector<uint8_t> more = read(kDescribedBytes);
+  head.insert(head.end(), more.begin(), more.end());
+  if (head.empty()) {
+    fail("is empty");
+  }
+  fail(absl::StrCat(
+      "is not ", format, ": it ", describe_file(head),
+      gzip_ && head[0] == kGzipMagic[0] ? ", and so gzipped twice" : ""));
 }
 
 void InputFile::expect_end() {

@@ -1,6 +1,6 @@
-// Reads a file once from start to end, gzipped or not, whatever its name says.
+// Reads a file once from start to end.
 //
-// Memory grows with the bytes that really arrive, so a reader may ask for
+// Memory grows with the bytes that are really there, so a reader may ask for
 // whatever size a header claims.
 #pragma once
 
@@ -8,6 +8,7 @@
 #include <cstdint>
 #include <cstdio>
 #include <memory>
+#include <optional>
 #include <span>
 #include <string>
 #include <string_view>
@@ -15,20 +16,40 @@
 
 namespace tandem::internal {
 
+// No deflate stream unpacks to more than this many times its size.
+inline constexpr uint64_t kMaxDeflateRatio = 1032;
+
+uint64_t little_endian(std::span<const uint8_t> bytes);
+
 // Each method throws an Error that names `operation`, `path` and the cause.
 class InputFile {
  public:
-  InputFile(std::string_view operation, const std::string& path);
+  // A gzip file is known by its first bytes, whatever its name says.
+  enum Packing { kPlain, kMayBeGzipped };
+
+  InputFile(std::string_view operation, const std::string& path,
+            Packing packing = kPlain);
   ~InputFile();
 
   // The next `count` bytes; fewer only if the file ends first.
   std::vector<uint8_t> read(size_t count);
+
+  // The same, but a file that ends first is cut off.
+  std::vector<uint8_t> read_promised(uint64_t count);
+
+  // Throws if the file's size shows that `count` more bytes cannot follow.
+  void expect_at_least(uint64_t count) const;
 
   // Throws if any bytes are left, or if a gzip stream lacks its checksum.
   void expect_end();
 
   // Throws "OPERATION: PATH PROBLEM", for a problem such as "is empty".
   [[noreturn]] void fail(std::string_view problem) const;
+
+  // Throws that it is not `format`, such as "an IDX file", and what it is.
+  // `head` is all that has been read.
+  [[noreturn]] void fail_as_not(std::string_view format,
+                                std::vector<uint8_t> head);
 
  private:
   struct Gzip;
@@ -41,6 +62,8 @@ class InputFile {
 
   std::string error_prefix_;
   std::unique_ptr<std::FILE, int (*)(std::FILE*)> file_{nullptr, &std::fclose};
+  std::optional<uint64_t> size_;  // On disk. A pipe has none.
+  uint64_t position_ = 0;         // The bytes that read() has returned.
   std::vector<uint8_t> buffer_;
   std::span<uint8_t> unread_;   // The end of `buffer_`.
   std::unique_ptr<Gzip> gzip_;  // Null for a plain file.

@@ -1,7 +1,6 @@
 #include "nn/io/test_files.h"
 
 #include <gtest/gtest.h>
-#include <zlib.h>
 
 #include <algorithm>
 #include <cstdlib>
@@ -37,25 +36,6 @@ std::vector<std::string> names_in(const std::string& folder) {
   }
   std::ranges::sort(names);
   return names;
-}
-
-std::string gzip(std::string_view bytes) {
-  const std::string path = new_folder() + "/file.gz";
-  gzFile file = gzopen(path.c_str(), "wb");
-  gzwrite(file, bytes.data(), bytes.size());
-  EXPECT_EQ(gzclose(file), Z_OK);
-  return read_file(path);
-}
-
-std::string idx_header(uint8_t type, const std::vector<uint32_t>& sizes) {
-  std::string header = {0, 0, static_cast<char>(type),
-                        static_cast<char>(sizes.size())};
-  for (const uint32_t size : sizes) {
-    for (const int shift : {24, 16, 8, 0}) {
-      header += static_cast<char>(size >> shift);
-    }
-  }
-  return header;
 }
 
 }  // namespace tandem::test

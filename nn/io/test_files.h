@@ -8,6 +8,7 @@
 #include <string_view>
 #include <vector>
 
+#include "nn/io/example_files.h"
 #include "tensor/error.h"
 
 namespace tandem::test {
@@ -19,9 +20,6 @@ std::string new_folder();
 void write_file(const std::string& path, std::string_view bytes);
 std::string read_file(const std::string& path);
 std::vector<std::string> names_in(const std::string& folder);
-
-std::string gzip(std::string_view bytes);
-std::string idx_header(uint8_t type, const std::vector<uint32_t>& sizes);
 
 // Matches a callable that throws an Error with each of `parts` in its message.
 template <class... Parts>

@@ -55,6 +55,82 @@ TEST(Adam, FollowsPyTorch) {
       {0.5134216052497, -1.45583521181, 0.06654004681517});
 }
 
+TEST(Optimizer, TheOthersFollowPyTorch) {
+  expect_pytorch<SGD>(SGDOptions{.lr = 0.1, .momentum = 0.9, .nesterov = true},
+                      {-0.3542800349578, -1.665946894897, -0.2018488057346});
+  expect_pytorch<AdamW>(AdamWOptions{.lr = 0.1},
+                        {0.4991139568656, -1.526734565042, 0.0238575356161});
+  expect_pytorch<RMSprop>(RMSpropOptions{},
+                          {0.6840958260073, -1.575146181035, 0.2174847729725});
+  expect_pytorch<RMSprop>(RMSpropOptions{0.01, 0.9, 1e-3, 0.05, 0.5, true},
+                          {0.7986177302841, -1.763028647896, 0.3079224491949});
+}
+
+TEST(Optimizer, GroupsHaveRatesAndDecaysOfTheirOwn) {
+  const Tensors x = {start(), start(), start()};
+  SGD sgd({x[0]}, {.lr = 0.5, .weight_decay = 1});
+  sgd.add_param_group({.params = {x[1]}, .lr = 0.25});
+  sgd.add_param_group({.params = {x[2]}, .weight_decay = 0});
+  cat(x).sum().backward();
+  sgd.step();
+  EXPECT_TRUE(holds(stack(x).select(1, 0), {0, 0.5, 0.5}));
+  EXPECT_TRUE(fails_with("in an earlier group",
+                         [&] { sgd.add_param_group({{x[1]}}); }));
+  EXPECT_TRUE(fails_with("group 3 is out of range", [&] { sgd.lr(3); }));
+}
+
+// The rates of the second of two groups, whose own rate is 12.
+template <class Make>
+Tensor rates(Make make) {
+  SGD sgd({start()});
+  sgd.add_param_group({.params = {start()}, .lr = 12});
+  auto schedule = make(sgd);
+  std::vector<double> seen;
+  for (; schedule.steps() < 7; schedule.step()) {
+    seen.push_back(sgd.lr(1));
+  }
+  return tensor(seen, {7});
+}
+
+TEST(Schedules, GiveTheirRates) {
+  EXPECT_TRUE(holds(rates([](SGD& o) { return StepLR(o, 3, {0.5}); }),
+                    {12, 12, 12, 6, 6, 6, 3}));
+  EXPECT_TRUE(holds(rates([](SGD& o) { return LinearLR(o); }),
+                    {4, 5.6, 7.2, 8.8, 10.4, 12, 12}, 1e-14));
+  EXPECT_TRUE(
+      holds(rates([](SGD& o) { return WarmupCosineLR(o, 2, 5, {0.5}); }),
+            {6, 12, 12, 10.5, 7.5, 6, 6}, 1e-14));
+  EXPECT_TRUE(fails_with("step 2 would multiply", [] {
+    rates(
+        [](SGD& o) { return LambdaLR(o, [](int64_t i) { return 1.0 - i; }); });
+  }));
+}
+
+TEST(Clipping, ScalesAllGradientsTogetherWithNoBreak) {
+  const Tensors x = {zeros({1}), zeros({2}), zeros({1})};
+  x[0].set_grad(tensor({3}, {1}));
+  x[1].set_grad(tensor({0, -4}, {2}));
+  auto clip = compile(
+      [&](double limit) { return nn::utils::clip_grad_norm_(x, limit); });
+  EXPECT_TRUE(holds(clip(6), {5}));
+  EXPECT_TRUE(holds(clip(2.5), {5}));
+  EXPECT_EQ(clip.stats().graph_breaks, 0);
+  nn::utils::clip_grad_value_(x, 1.75);
+  EXPECT_TRUE(holds(cat({x[0].grad(), x[1].grad()}), {1.5, 0, -1.75}, 1e-6));
+  EXPECT_FALSE(x[2].grad().defined());
+}
+
+TEST(MovingAverage, MovesParametersAndCopiesBuffers) {
+  nn::BatchNorm1d average(1), model(1);
+  nn::init::constant_(model.weight, 5);
+  model.running_mean.fill_(3);
+  update_moving_average(average, model, 0.75);
+  EXPECT_TRUE(holds(cat({average.weight, average.running_mean}), {2, 3}));
+  EXPECT_TRUE(fails_with("differ at bias", [&] {
+    update_moving_average(average, nn::BatchNorm1d(2), 0);
+  }));
+}
+
 TEST(SGD, AZeroGradientStillDecays) {
   const Tensor x = start();
   x.set_grad(zeros_like(x));

@@ -6,10 +6,12 @@ tandem_library(
     name = "reference",
     srcs = [
         "reference.cc",
+        "reference_layers.cc",
         "values.cc",
     ],
     hdrs = [
         "reference.h",
+        "reference_layers.h",
         "values.h",
     ],
     visibility = [
@@ -42,7 +44,13 @@ tandem_library(
 
 tandem_library(
     name = "table",
-    srcs = ["samples.cc"],
+    srcs = [
+        "core_rows.cc",
+        "model_rows.cc",
+        "rows.h",
+        "samples.cc",
+        "selection_rows.cc",
+    ],
     hdrs = ["samples.h"],
     # Hundreds of lambdas, which only call optimised code.
     copts = ["-O0"],
@@ -91,16 +99,15 @@ tandem_test(
     deps = [":reference"],
 )
 
-[
-    tandem_test(
-        name = name,
-        tags = ["core"],
-        deps = [":expect"],
-    )
-    for name in [
-        "edges_test",
-        "errors_test",
-        "random_test",
-        "types_test",
-    ]
-]
+tandem_test(
+    name = "behavior_test",
+    srcs = [
+        "edges_test.cc",
+        "errors_test.cc",
+        "half_test.cc",
+        "random_test.cc",
+        "types_test.cc",
+    ],
+    tags = ["core"],
+    deps = [":expect"],
+)

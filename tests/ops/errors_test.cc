@@ -25,7 +25,7 @@ TEST(Errors, Arithmetic) {
                [&] { x.sum(2); });
   expect_error("sum: dimensions [1, -1] name one of shape [2, 3] twice",
                [&] { x.sum({1, -1}); });
-  expect_error("amax: there is no maximum over an empty dimension",
+  expect_error("amax: there is no maximum or minimum over an empty dimension",
                [] { ones({2, 0}).amax(1); });
 }
 
@@ -87,7 +87,7 @@ TEST(Errors, Losses) {
                [&] { nn::cross_entropy(x, full({2}, 3)); });
   expect_error("cross_entropy: label -1",
                [&] { nn::cross_entropy(x, full({2}, -1)); });
-  expect_error("the target's shape [3] must equal the logits' [2, 3]",
+  expect_error("the target's shape [3] must equal the input's [2, 3]",
                [&] { nn::binary_cross_entropy_with_logits(x, ones({3})); });
 }
 

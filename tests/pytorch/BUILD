@@ -1,6 +1,6 @@
 load("//tools:rules.bzl", "tandem_binary")
 
-# The half of check.py that needs no PyTorch.
+# Tandem's halves of check.py and models.py.
 tandem_binary(
     name = "dump",
     testonly = True,
@@ -11,5 +11,16 @@ tandem_binary(
         "//tests/ops:reference",
         "//tests/ops:samples",
         "//tests/ops:table",
+    ],
+)
+
+tandem_binary(
+    name = "models",
+    testonly = True,
+    srcs = ["models.cc"],
+    copts = ["-O0"],
+    deps = [
+        "//:tandem",
+        "//demos:nets",
     ],
 )

@@ -1,10 +1,9 @@
-"""Checks every op sample, and the optimizers, against PyTorch itself.
+"""Checks every op sample, the optimizers and whole models against PyTorch itself.
 
-    ./bazelw build //tests/pytorch:dump
-    python tests/pytorch/check.py bazel-bin/tests/pytorch/dump
+tests/pytorch/check builds Tandem's halves, installs PyTorch and runs this.
 
-It compares values, types, and first and second derivatives. Each row of
-tests/ops/samples.cc spells its op in PyTorch; one that does not run is a failure.
+It compares values, types, and first and second derivatives. Each row of the op
+table spells its op in PyTorch; one that does not run is a failure.
 """
 
 import argparse
@@ -14,10 +13,12 @@ import warnings
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import IO, Any
 
 import torch
 import torch.nn.functional as F
+from models import check_models
 from torch import Tensor
 
 Outputs = list[Tensor | None]
@@ -126,7 +127,7 @@ def check_second(record: Record) -> None:
 def check_types(record: Record) -> None:
     try:
         result = record.run(record.arrays["input"])
-    except RuntimeError:
+    except (RuntimeError, IndexError):
         return  # Tandem may accept types that PyTorch refuses.
     compare(record.arrays["output"], [result])
 
@@ -158,11 +159,14 @@ def main() -> int:
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )
     parser.add_argument("dump", help="the program built from //tests/pytorch:dump")
+    parser.add_argument("models", help="the program built from //tests/pytorch:models")
+    parser.add_argument("--weights", type=Path, help="a ResNet-18's model.safetensors")
+    arguments = parser.parse_args()
     warnings.filterwarnings("ignore", "Using a target size|where received a uint8")
     torch.set_num_threads(1)
     counts: Counter[str] = Counter()
     failures = 0
-    with subprocess.Popen([parser.parse_args().dump], stdout=subprocess.PIPE) as dump:
+    with subprocess.Popen([arguments.dump], stdout=subprocess.PIPE) as dump:
         assert dump.stdout is not None
         for record in read_records(dump.stdout):
             counts[record.kind] += 1
@@ -174,6 +178,7 @@ def main() -> int:
                 reason = " ".join(str(error).split())
                 print(f"FAILED {record.kind}: {record.name} ({types}): {reason}")
     print(f"PyTorch {torch.__version__}: {failures} failures in {dict(counts)}")
+    failures += check_models(arguments.models, arguments.weights)
     return int(failures > 0 or dump.returncode != 0 or counts.keys() != CHECKS.keys())
 
 

@@ -121,6 +121,15 @@ void dump() {
   dump_trajectory<Adam>("torch.optim.Adam([a])", AdamOptions{});
   dump_trajectory<Adam>("torch.optim.Adam([a], 0.1, (0.5, 0.9), 1e-3, 0.05)",
                         AdamOptions{0.1, {0.5, 0.9}, 1e-3, 0.05});
+  dump_trajectory<SGD>("torch.optim.SGD([a], 0.1, 0.9, nesterov=True)",
+                       SGDOptions{0.1, 0.9, 0, true});
+  dump_trajectory<optim::AdamW>("torch.optim.AdamW([a], 0.1)",
+                                optim::AdamWOptions{0.1});
+  dump_trajectory<optim::RMSprop>("torch.optim.RMSprop([a])",
+                                  optim::RMSpropOptions{});
+  dump_trajectory<optim::RMSprop>(
+      "torch.optim.RMSprop([a], 0.01, 0.9, 1e-3, 0.05, 0.5, True)",
+      optim::RMSpropOptions{0.01, 0.9, 1e-3, 0.05, 0.5, true});
 }
 
 }  // namespace

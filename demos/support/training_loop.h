@@ -1,0 +1,56 @@
+// What every training demo does around its step: feed it batches, show and log
+// its numbers, save checkpoints, stop cleanly on Ctrl-C, and resume.
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "demos/support/metrics.h"
+#include "demos/support/training_flags.h"
+#include "tandem.h"
+
+namespace tandem::demos {
+
+// The processes that train together. This one is a process on its own.
+struct Team {
+  virtual ~Team() = default;
+
+  virtual data::Shard shard() const { return {}; }
+  virtual bool any(bool flag) const { return flag; }
+  virtual void save(const Checkpoint& checkpoint,
+                    const std::string& path) const {
+    checkpoint.save(path);
+  }
+  virtual void load(Checkpoint& checkpoint, const std::string& path) const {
+    checkpoint.load(path);
+  }
+
+  bool leads() const { return shard().index == 0; }  // Only the leader writes.
+};
+
+struct TrainingLoop {
+  // Takes a batch, and returns a number for each of `columns`.
+  using Step = std::function<std::vector<double>(const Tensors& batch)>;
+
+  // Runs the steps that are left, and returns the numbers of all. On SIGINT or
+  // SIGTERM it saves and throws Interrupted. `Source` is Batches or a
+  // DataLoader.
+  template <class Source>
+  Metrics run(Source& source, const Step& step, const Team& team = {}) {
+    checkpoint.add("data", source);
+    return run_steps(
+        source.per_epoch(), [&] { return source.next(); }, step, team);
+  }
+
+  Metrics run_steps(int64_t per_epoch, const std::function<Tensors()>& next,
+                    const Step& step, const Team& team) const;
+
+  TrainingFlags flags;
+  Checkpoint checkpoint;  // With the models, optimizers and schedules.
+  std::vector<std::string> columns;
+};
+
+}  // namespace tandem::demos

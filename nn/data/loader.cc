@@ -1,0 +1,181 @@
+#include "nn/data/loader.h"
+
+#include <atomic>
+#include <condition_variable>
+#include <deque>
+#include <future>
+#include <mutex>
+#include <thread>
+#include <utility>
+
+#include "autograd/grad_mode.h"
+#include "autograd/ops.h"
+#include "tensor/backends.h"
+#include "tensor/fail.h"
+#include "tensor/random.h"
+
+namespace tandem::data {
+namespace {
+
+using internal::fail;
+using Batch = std::vector<Tensor>;
+
+// Augmentation is random even if the order is not.
+BatchOptions with_seed(BatchOptions options) {
+  if (!options.seed) {
+    const internal::Draws draw = internal::take_draws(1);
+    options.seed = internal::random_bits(draw.key, draw.counter);
+  }
+  return options;
+}
+
+Batch collate(const std::vector<int64_t>& indices,
+              const std::vector<Batch>& examples) {
+  const Batch& first = examples[0];
+  std::vector<Batch> columns(first.size());
+  for (size_t i = 0; i < examples.size(); ++i) {
+    if (examples[i].size() != first.size()) {
+      fail("DataLoader: example ", indices[i], " has ", examples[i].size(),
+           " tensors, but example ", indices[0], " has ", first.size());
+    }
+    for (size_t k = 0; k < first.size(); ++k) {
+      if (examples[i][k].shape() != first[k].shape()) {
+        fail("DataLoader: tensor ", k, " of example ", indices[i], " is ",
+             examples[i][k].shape(), ", but that of example ", indices[0],
+             " is ", first[k].shape(), "; resize or crop them to one size");
+      }
+      columns[k].push_back(examples[i][k]);
+    }
+  }
+  Batch batch;
+  for (const Batch& column : columns) {
+    batch.push_back(stack(column));
+  }
+  return batch;
+}
+
+}  // namespace
+
+// The caller orders batches, and takes them in that order. Any thread makes
+// any.
+class DataLoader::Workers {
+ public:
+  Workers(Example example, const internal::Sampler& sampler,
+          WorkerOptions options)
+      : example_(std::move(example)), sampler_(sampler) {
+    for (int64_t i = 0; i < options.num_workers * options.prefetch_factor;
+         ++i) {
+      order_batch();
+    }
+    for (int64_t i = 0; i < options.num_workers; ++i) {
+      threads_.emplace_back(
+          [this](const std::stop_token& stop) { work(stop); });
+    }
+  }
+
+  ~Workers() {
+    for (std::jthread& thread : threads_) {
+      thread.request_stop();
+    }
+  }
+
+  Batch take() {
+    std::future<Batch> oldest = std::move(ordered_.front());
+    ordered_.pop_front();
+    order_batch();
+    return oldest.get();
+  }
+
+ private:
+  struct Job {
+    std::vector<int64_t> indices;
+    uint64_t key;  // Of the epoch's random numbers.
+    std::promise<Batch> result;
+  };
+
+  void order_batch() {
+    const int64_t step = sampler_.position++;
+    Job job{
+        sampler_.at(step),
+        internal::random_bits(sampler_.seed(), step / sampler_.per_epoch())};
+    ordered_.push_back(job.result.get_future());
+    const std::lock_guard lock(mutex_);
+    jobs_.push_back(std::move(job));
+    has_jobs_.notify_one();
+  }
+
+  void work(const std::stop_token& stop) {
+    internal::keep_work_on_this_thread();
+    const NoGradGuard no_grad;
+    std::unique_lock lock(mutex_);
+    while (has_jobs_.wait(lock, stop, [&] { return !jobs_.empty(); }) &&
+           !stop.stop_requested()) {
+      Job job = std::move(jobs_.front());
+      jobs_.pop_front();
+      lock.unlock();
+      try {
+        job.result.set_value(make_batch(job, stop));
+      } catch (...) {
+        job.result.set_exception(std::current_exception());
+      }
+      lock.lock();
+    }
+  }
+
+  Batch make_batch(const Job& job, const std::stop_token& stop) const {
+    std::vector<Batch> examples;
+    for (const int64_t index : job.indices) {
+      if (stop.stop_requested()) {
+        return {};
+      }
+      const internal::PrivateStream stream(
+          {internal::random_bits(job.key, index), 0});
+      examples.push_back(example_(index));
+    }
+    return collate(job.indices, examples);
+  }
+
+  const Example example_;
+  internal::Sampler sampler_;  // Ahead of the loader's.
+  std::deque<std::future<Batch>> ordered_;
+
+  std::mutex mutex_;
+  std::condition_variable_any has_jobs_;
+  std::deque<Job> jobs_;
+  std::vector<std::jthread> threads_;  // Last, so that they end first.
+};
+
+DataLoader::DataLoader(int64_t size, Example example,
+                       const BatchOptions& options, WorkerOptions workers)
+    : example_(std::move(example)),
+      sampler_("DataLoader", size, with_seed(options)),
+      options_(workers) {
+  if (!example_) {
+    fail("DataLoader: the function is empty");
+  }
+  for (const int64_t count : {workers.num_workers, workers.prefetch_factor}) {
+    if (count < 1 || count > 1024) {
+      fail("DataLoader: num_workers and prefetch_factor must be 1 to 1024, ",
+           "but one is ", count);
+    }
+  }
+}
+
+DataLoader::DataLoader(DataLoader&&) noexcept = default;
+DataLoader& DataLoader::operator=(DataLoader&&) noexcept = default;
+DataLoader::~DataLoader() = default;
+
+std::vector<Tensor> DataLoader::next() {
+  if (workers_ == nullptr) {
+    workers_ = std::make_unique<Workers>(example_, sampler_, options_);
+  }
+  ++sampler_.position;
+  return workers_->take();
+}
+
+void DataLoader::load_state_dict(const StateDict& state) {
+  sampler_.load_state_dict(state);
+  workers_.reset();
+}
+
+}  // namespace tandem::data

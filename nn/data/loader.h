@@ -1,0 +1,61 @@
+// Batches that background threads prepare ahead of their use:
+//
+//   const data::ImageFolder folder("pictures");
+//   data::DataLoader loader(folder.size(), [&](int64_t i) -> Tensors {
+//     return {data::random_crop(data::resize(folder.image(i), 72), 64),
+//             folder.label(i)};
+//   }, {.batch_size = 32});
+//   const Tensors batch = loader.next();
+//
+// While it makes an example, a thread draws random numbers from a stream that
+// the seed, the epoch and the example's number fix. So batches depend on the
+// seed alone, whatever the threads and their timing.
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <vector>
+
+#include "autograd/tensor.h"
+#include "nn/data/sampler.h"
+
+namespace tandem::data {
+
+struct WorkerOptions {
+  int64_t num_workers = 1;
+  int64_t prefetch_factor = 2;  // Batches kept ready, for each worker.
+};
+
+class DataLoader {
+ public:
+  // Several threads may call it at once. They are under no-grad.
+  using Example = std::function<std::vector<Tensor>(int64_t index)>;
+
+  DataLoader(int64_t size, Example example, const BatchOptions& options = {},
+             WorkerOptions workers = {});
+  DataLoader(DataLoader&&) noexcept;
+  DataLoader& operator=(DataLoader&&) noexcept;
+  ~DataLoader();
+
+  int64_t per_epoch() const { return sampler_.per_epoch(); }
+  int64_t step() const { return sampler_.position; }  // Of the next batch.
+
+  // The examples' tensors, stacked. Epoch follows epoch without end. If making
+  // an example threw, this throws the same, and the next call goes on.
+  std::vector<Tensor> next();
+
+  // The place in the data, for a Checkpoint.
+  StateDict state_dict() const { return sampler_.state_dict(); }
+  void load_state_dict(const StateDict& state);
+
+ private:
+  class Workers;
+
+  Example example_;
+  internal::Sampler sampler_;
+  WorkerOptions options_;
+  std::unique_ptr<Workers> workers_;  // They start with the first batch.
+};
+
+}  // namespace tandem::data

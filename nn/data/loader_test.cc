@@ -1,0 +1,102 @@
+#include <algorithm>
+#include <future>
+#include <numeric>
+
+#include "tests/ops/expect.h"
+
+namespace tandem::data {
+namespace {
+
+using test::fails_with;
+using test::holds;
+
+Tensors noisy(int64_t index) { return {full({}, index), rand({})}; }
+
+std::vector<double> next_values(DataLoader& loader, int batches) {
+  Tensors parts;
+  for (int i = 0; i < batches; ++i) {
+    parts.push_back(cat(loader.next()));
+  }
+  return cat(parts).to_vector<double>();
+}
+
+TEST(DataLoader, BatchesDependOnTheSeedAlone) {
+  const auto run = [](uint64_t seed, WorkerOptions workers) {
+    DataLoader loader(10, noisy, {.batch_size = 4, .seed = seed}, workers);
+    return next_values(loader, 7);
+  };
+  manual_seed(1);
+  const Tensor stream = get_rng_state();
+  const std::vector<double> expected = run(5, {});
+  EXPECT_EQ(get_rng_state().to_vector<int64_t>(), stream.to_vector<int64_t>());
+  manual_seed(2);
+  EXPECT_EQ(run(5, {3, 1}), expected);
+  EXPECT_NE(run(6, {}), expected);
+}
+
+TEST(DataLoader, EachEpochHasEveryExampleWithFreshNoise) {
+  DataLoader loader(5, noisy, {.batch_size = 5, .shuffle = false});
+  const Tensors first = loader.next();
+  const Tensors second = loader.next();
+  EXPECT_TRUE(holds(second[0], {0, 1, 2, 3, 4}));
+  EXPECT_EQ(
+      (first[1].unsqueeze(1) == cat({first[1], second[1]})).sum().item<int>(),
+      5);
+}
+
+TEST(DataLoader, GoesOnFromItsState) {
+  DataLoader loader(10, noisy, {.batch_size = 4});
+  next_values(loader, 4);
+  DataLoader other(10, noisy, {.batch_size = 4}, {2});
+  other.next();
+  other.load_state_dict(loader.state_dict());
+  EXPECT_EQ(other.step(), 4);
+  EXPECT_EQ(next_values(other, 3), next_values(loader, 3));
+}
+
+TEST(DataLoader, WorksAhead) {
+  std::promise<void> reached;
+  DataLoader loader(100,
+                    [&](int64_t index) {
+                      if (index == 2) {
+                        reached.set_value();
+                      }
+                      return noisy(index);
+                    },
+                    {.shuffle = false});
+  loader.next();
+  EXPECT_EQ(reached.get_future().wait_for(std::chrono::seconds(30)),
+            std::future_status::ready);
+}
+
+TEST(DataLoader, AnErrorComesWithItsBatch) {
+  DataLoader loader(
+      6,
+      [](int64_t index) -> Tensors {
+        return {index == 0 ? ones({-1}) : ones({index == 3 ? 2 : 1})};
+      },
+      {.batch_size = 2, .shuffle = false});
+  EXPECT_TRUE(fails_with("negative size", [&] { loader.next(); }));
+  EXPECT_TRUE(fails_with("of example 3 is [2]", [&] { loader.next(); }));
+  EXPECT_TRUE(holds(loader.next()[0], {1, 1}));
+  EXPECT_TRUE(
+      fails_with("must be 1 to 1024", [] { DataLoader(1, noisy, {}, {0}); }));
+}
+
+TEST(Shards, AreEqualPartsOfTheWholeBatch) {
+  const auto batch = [](Shard shard, int64_t step) {
+    return Batches({arange(7)}, {.batch_size = 4, .seed = 3, .shard = shard})
+        .at(step)[0];
+  };
+  const auto joined = [&](int64_t step) {
+    return cat({batch({0, 2}, step), batch({1, 2}, step)});
+  };
+  EXPECT_TRUE(holds(joined(2), batch({}, 2).to_vector<double>()));
+  EXPECT_TRUE(holds(
+      joined(1),
+      cat({batch({}, 1), batch({}, 0).narrow(0, 0, 1)}).to_vector<double>()));
+  EXPECT_TRUE(fails_with("no shard 0 of 3", [&] { batch({0, 3}, 0); }));
+}
+
+}  // namespace
+}  // namespace tandem::data

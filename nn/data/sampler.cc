@@ -1,0 +1,93 @@
+#include "nn/data/sampler.h"
+
+#include <algorithm>
+
+#include "autograd/factories.h"
+#include "autograd/tensor_impl.h"
+#include "tensor/fail.h"
+#include "tensor/random.h"
+
+namespace tandem::internal {
+namespace {
+
+uint64_t draw_seed() {
+  const Draws draw = take_draws(1);
+  return random_bits(draw.key, draw.counter);
+}
+
+Tensor number(int64_t value) { return tensor(std::vector{value}, {}); }
+
+}  // namespace
+
+Sampler::Sampler(const char* name, int64_t examples,
+                 const data::BatchOptions& options)
+    : name_(name),
+      examples_(examples),
+      options_(options),
+      seed_(options.seed      ? *options.seed
+            : options.shuffle ? draw_seed()
+                              : 0) {
+  const int64_t size = options.batch_size;
+  if (size < 1) {
+    fail(name, ": batch_size must be positive, but is ", size);
+  }
+  if (const auto [index, count] = options.shard;
+      index < 0 || index >= count || size % count != 0) {
+    fail(name, ": there is no shard ", index, " of ", count,
+         " equal ones in a batch of ", size);
+  }
+  per_epoch_ =
+      examples / size + (examples % size > 0 && !options.drop_last ? 1 : 0);
+  if (per_epoch_ < 1) {
+    fail(name, ": ", examples, " examples make no batch of ", size);
+  }
+}
+
+std::vector<int64_t> Sampler::at(int64_t step) {
+  if (step < 0) {
+    fail(name_, "::at: step ", step, " is negative");
+  }
+  if (options_.shuffle && epoch_ != step / per_epoch_) {
+    Draws draws = start_of(~seed_);  // Not manual_seed's.
+    draws.counter = static_cast<uint64_t>(step / per_epoch_) * examples_;
+    order_ = wrap(permutation(examples_, draws)).to_vector<int64_t>();
+    epoch_ = step / per_epoch_;
+  }
+  const int64_t first = step % per_epoch_ * options_.batch_size;
+  const int64_t size = std::min(options_.batch_size, examples_ - first);
+  std::vector<int64_t> batch((size - 1) / options_.shard.count + 1);
+  for (int64_t i = 0; i < std::ssize(batch); ++i) {
+    const int64_t place =
+        (first + options_.shard.index * std::ssize(batch) + i) % examples_;
+    batch[i] = options_.shuffle ? order_[place] : place;
+  }
+  return batch;
+}
+
+StateDict Sampler::state_dict() const {
+  return {{"step", number(position)},
+          {"seed", number(static_cast<int64_t>(seed_))},
+          {"examples", number(examples_)},
+          {"batch_size", number(options_.batch_size)}};
+}
+
+void Sampler::load_state_dict(const StateDict& state) {
+  require_fit(name_, state_dict(), state);
+  const auto get = [&](const char* key) {
+    return state.at(key).item<int64_t>();
+  };
+  if (get("examples") != examples_ ||
+      get("batch_size") != options_.batch_size) {
+    fail(name_, ": the state is for ", get("examples"),
+         " examples in batches of ", get("batch_size"), ", but there are ",
+         examples_, " in batches of ", options_.batch_size);
+  }
+  if (get("step") < 0 || get("step") > INT64_MAX / 2) {
+    fail(name_, ": the state's step is out of range: ", get("step"));
+  }
+  position = get("step");
+  seed_ = static_cast<uint64_t>(get("seed"));
+  epoch_ = -1;
+}
+
+}  // namespace tandem::internal

@@ -1,0 +1,63 @@
+// Which examples make each step's batch. That depends on the seed and the step
+// alone, so a run can go on from any step.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+
+#include "nn/state_dict.h"
+
+namespace tandem {
+namespace data {
+
+// One of `count` processes that share each batch, in equal parts.
+struct Shard {
+  int64_t index = 0;
+  int64_t count = 1;
+};
+
+struct BatchOptions {
+  int64_t batch_size = 1;  // Over all shards.
+  bool shuffle = true;
+  bool drop_last = false;  // Leaves out each epoch's short last batch.
+  // By default, one is drawn from the stream that manual_seed() sets.
+  std::optional<uint64_t> seed;
+  // A short batch that does not divide is filled up from its epoch's start.
+  Shard shard;
+};
+
+}  // namespace data
+
+namespace internal {
+
+class Sampler {
+ public:
+  // `name` must be a literal. It opens error messages.
+  Sampler(const char* name, int64_t examples,
+          const data::BatchOptions& options);
+
+  int64_t per_epoch() const { return per_epoch_; }
+  uint64_t seed() const { return seed_; }
+
+  // The examples' numbers. Steps count on from one epoch to the next, and each
+  // epoch has an order of its own.
+  std::vector<int64_t> at(int64_t step);
+
+  StateDict state_dict() const;
+  // Throws if the state is of other data, or of another batch size.
+  void load_state_dict(const StateDict& state);
+
+  int64_t position = 0;  // The next step.
+
+ private:
+  const char* name_;
+  int64_t examples_;
+  data::BatchOptions options_;
+  uint64_t seed_;
+  int64_t per_epoch_;
+  int64_t epoch_ = -1;
+  std::vector<int64_t> order_;  // Of that epoch.
+};
+
+}  // namespace internal
+}  // namespace tandem

@@ -1,0 +1,140 @@
+#include "nn/io/checkpoint.h"
+
+#include <utility>
+#include <vector>
+
+#include "autograd/factories.h"
+#include "nn/io/safetensors.h"
+#include "tensor/fail.h"
+
+namespace tandem {
+namespace {
+
+using internal::fail;
+
+constexpr const char* kVersionKey = "tandem_checkpoint_version";
+constexpr const char* kVersion = "1";
+
+// One tensor, under the key "value".
+template <class Get, class Set>
+struct Single {
+  StateDict state_dict() const { return {{"value", get()}}; }
+  void load_state_dict(const StateDict& state) const {
+    internal::require_fit("part", state_dict(), state);
+    set(state.at("value"));
+  }
+
+  Get get;
+  Set set;
+};
+
+template <class Part, class Get, class Set>
+Part single(Get get, Set set) {
+  const Single<Get, Set> one{get, set};
+  return {[one] { return one.state_dict(); },
+          [one](const StateDict& state) { one.load_state_dict(state); }};
+}
+
+template <class Part, class T>
+Part number_part(T& number) {
+  return single<Part>([&number] { return tensor(std::vector{number}, {}); },
+                      [&number](const Tensor& t) { number = t.item<T>(); });
+}
+
+void check_version(const std::string& path, const Metadata& metadata) {
+  const auto version = metadata.find(kVersionKey);
+  if (version == metadata.end()) {
+    fail("Checkpoint::load: ", path,
+         " holds tensors, but is not a checkpoint; ",
+         "load_safetensors() reads plain weights");
+  }
+  if (version->second != kVersion) {
+    fail("Checkpoint::load: ", path, " has format version ",
+         version->second.substr(0, 20), ", but this Tandem reads version ",
+         kVersion, "; use a newer one");
+  }
+}
+
+}  // namespace
+
+Checkpoint::Checkpoint() {
+  add("random", single<Part>(get_rng_state, set_rng_state));
+}
+
+void Checkpoint::add(const std::string& name, int64_t& number) {
+  add(name, number_part<Part>(number));
+}
+
+void Checkpoint::add(const std::string& name, double& number) {
+  add(name, number_part<Part>(number));
+}
+
+void Checkpoint::add(const std::string& name, Part part) {
+  if (name.empty() || name.find('.') != std::string::npos) {
+    fail("Checkpoint: the name \"", name,
+         "\" must not be empty or contain a dot");
+  }
+  if (!parts_.emplace(name, std::move(part)).second) {
+    fail("Checkpoint: the name \"", name, "\" is taken");
+  }
+}
+
+StateDict Checkpoint::state_dict() const {
+  StateDict all;
+  for (const auto& [name, part] : parts_) {
+    const std::string prefix = name + '.';
+    for (auto& [key, tensor] : part.get()) {
+      all[prefix + key] = std::move(tensor);
+    }
+  }
+  return all;
+}
+
+void Checkpoint::save(const std::string& path) const {
+  internal::write_safetensors("Checkpoint::save", state_dict(), path,
+                              {{kVersionKey, kVersion}});
+}
+
+void Checkpoint::load(const std::string& path) {
+  Metadata metadata;
+  const StateDict all =
+      internal::read_safetensors("Checkpoint::load", path, metadata);
+  check_version(path, metadata);
+  restore(path, all);
+}
+
+void Checkpoint::restore(const std::string& source, const StateDict& all) {
+  for (const auto& [key, tensor] : all) {
+    if (const size_t dot = key.find('.');
+        dot == std::string::npos || !parts_.contains(key.substr(0, dot))) {
+      fail("Checkpoint::load: ", source, " has the part \"", key.substr(0, dot),
+           "\", which this program has not added");
+    }
+  }
+
+  std::vector<std::pair<const Part*, StateDict>> before;
+  for (const auto& [name, part] : parts_) {
+    StateDict old = part.get();
+    try {
+      for (auto& [key, tensor] : old) {
+        tensor = tensor.detach().clone();
+      }
+    } catch (const Error&) {
+      old.clear();  // A failed step took its values, so there are none to keep.
+    }
+    try {
+      part.set(strip_prefix(all, name + '.'));
+    } catch (const Error& error) {
+      for (const auto& [loaded, state] : before) {
+        loaded->set(state);
+      }
+      fail("Checkpoint::load: ", source, " does not fit the part \"", name,
+           "\": ", error.what());
+    }
+    if (!old.empty()) {
+      before.emplace_back(&part, std::move(old));
+    }
+  }
+}
+
+}  // namespace tandem

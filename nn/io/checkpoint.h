@@ -1,0 +1,68 @@
+// All that a run needs to go on, in one safetensors file.
+//
+//   Checkpoint checkpoint;
+//   checkpoint.add("model", model);
+//   checkpoint.add("optimizer", optimizer);
+//   checkpoint.add("batches", batches);
+//   if (resuming) checkpoint.load(path);
+//   ...
+//   checkpoint.save(path);
+//
+// The place in the random stream is always part of it. docs/files.md gives the
+// format.
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <map>
+#include <string>
+
+#include "nn/state_dict.h"
+
+namespace tandem {
+
+template <class T>
+concept Stateful = requires(T& part, const StateDict& state) {
+  { part.state_dict() } -> std::convertible_to<StateDict>;
+  part.load_state_dict(state);
+};
+
+// It borrows its parts. A name is not empty and has no dot.
+class Checkpoint {
+ public:
+  Checkpoint();
+
+  // A module, an optimizer, a schedule, batches, or a class of your own.
+  template <Stateful T>
+  void add(const std::string& name, T& part) {
+    add(name,
+        {[&part] { return part.state_dict(); },
+         [&part](const StateDict& state) { part.load_state_dict(state); }});
+  }
+  void add(const std::string& name, int64_t& number);
+  void add(const std::string& name, double& number);
+
+  // Syncs a new file to the disk and renames it, so that `path` holds a whole
+  // checkpoint whenever the program stops.
+  void save(const std::string& path) const;
+
+  // The file must have the same parts. On an Error, all are as they were.
+  void load(const std::string& path);
+
+  // The same two, without the file. A key is "PART.KEY".
+  StateDict state_dict() const;
+  void load_state_dict(const StateDict& state) { restore("the state", state); }
+
+ private:
+  struct Part {
+    std::function<StateDict()> get;
+    std::function<void(const StateDict&)> set;
+  };
+
+  void add(const std::string& name, Part part);
+  void restore(const std::string& source, const StateDict& all);
+
+  std::map<std::string, Part> parts_;
+};
+
+}  // namespace tandem

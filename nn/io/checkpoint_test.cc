@@ -1,0 +1,167 @@
+#include <sys/resource.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <csignal>
+#include <random>
+
+#include "nn/io/test_files.h"
+#include "tandem.h"
+
+namespace tandem::test {
+namespace {
+
+// A run with state of every kind. The stored checkpoint is of this run, so its
+// definition must not change.
+struct Training {
+  explicit Training(uint64_t seed = 0)
+      : model((manual_seed(seed), nn::Linear(3, 4)), nn::BatchNorm1d(4),
+              nn::Dropout(0.25), nn::Linear(4, 1)) {
+    model.to(DType::kFloat64);
+    checkpoint.add("model", model);
+    checkpoint.add("optimizer", optimizer);
+    checkpoint.add("schedule", schedule);
+    checkpoint.add("batches", batches);
+    checkpoint.add("steps", steps);
+    checkpoint.add("loss", loss);
+  }
+
+  void train_until(int64_t last) {
+    for (; steps < last; ++steps) {
+      const Tensor x = batches.next()[0];
+      optimizer.zero_grad();
+      const Tensor error = nn::mse_loss(model(x), x.sum(1, true));
+      error.backward();
+      optimizer.step();
+      schedule.step();
+      loss = error.item<double>();
+    }
+  }
+
+  nn::Sequential model;
+  optim::AdamW optimizer{model.parameters(), {.lr = 0.1}};
+  optim::WarmupCosineLR schedule{optimizer, 2, 20};
+  data::Batches batches{{arange(30, {DType::kFloat64}).sin().reshape({10, 3})},
+                        {.batch_size = 4}};
+  int64_t steps = 0;
+  double loss = 0;
+  Checkpoint checkpoint;
+};
+
+class CheckpointTest : public testing::Test {
+ protected:
+  std::string bytes_of(const Training& training) const {
+    training.checkpoint.save(folder_ + "/probe");
+    return read_file(folder_ + "/probe");
+  }
+
+  const std::string folder_ = new_folder();
+  const std::string path_ = folder_ + "/checkpoint.safetensors";
+};
+
+TEST_F(CheckpointTest, AResumedRunEndsAsAnUnbrokenOne) {
+  for (int64_t stop : {0, 3, 4}) {
+    Training whole;
+    whole.train_until(stop);
+    whole.checkpoint.save(path_);
+    whole.train_until(9);
+    const std::string expected = bytes_of(whole);
+
+    Training resumed(/*seed=*/1);
+    resumed.train_until(2);
+    resumed.checkpoint.load(path_);
+    EXPECT_EQ(resumed.steps, stop);
+    resumed.train_until(9);
+    EXPECT_TRUE(bytes_of(resumed) == expected) << "stopped at " << stop;
+  }
+}
+
+// The file is of step 4, and the losses are those of the run that wrote it.
+TEST_F(CheckpointTest, OpensVersion1) {
+  Training training(/*seed=*/1);
+  training.checkpoint.load("nn/io/testdata/version_1.safetensors");
+  EXPECT_EQ(training.steps, 4);
+  EXPECT_NEAR(training.loss, 0.341635091512536, 1e-12);
+  training.train_until(9);
+  EXPECT_NEAR(training.loss, 0.373157278495761, 1e-9);
+}
+
+TEST_F(CheckpointTest, AFileThatDoesNotFitChangesNothing) {
+  Training training;
+  training.train_until(2);
+  training.checkpoint.save(path_);
+  const StateDict good = load_safetensors(path_);
+  const Metadata version = load_safetensors_metadata(path_);
+  training.train_until(5);
+  const std::string before = bytes_of(training);
+
+  const auto expect_refused = [&](const std::string& key, const Tensor& value,
+                                  const Metadata& metadata, const char* cause) {
+    StateDict state = good;
+    state[key] = value;
+    save_safetensors(state, path_, metadata);
+    EXPECT_THAT([&] { training.checkpoint.load(path_); },
+                fails_with(path_, cause));
+    EXPECT_TRUE(bytes_of(training) == before) << cause;
+  };
+  expect_refused("steps.value", ones({2}), version, "the part \"steps\"");
+  expect_refused("optimizer.state.0.exp_avg", ones({}), version,
+                 "wrong shape: state.0.exp_avg");
+  expect_refused("batches.examples", full({}, 11), version, "for 11 examples");
+  expect_refused("critic.weight", ones({}), version, "the part \"critic\"");
+  expect_refused("loss.value", ones({}), {}, "is not a checkpoint");
+  expect_refused("loss.value", ones({}), {{"tandem_checkpoint_version", "2"}},
+                 "format version 2");
+}
+
+TEST_F(CheckpointTest, RefusesBadNames) {
+  Training training;
+  EXPECT_THAT([&] { training.checkpoint.add("random", training.loss); },
+              fails_with("is taken"));
+  EXPECT_THAT([&] { training.checkpoint.add("a.b", training.loss); },
+              fails_with("a dot"));
+}
+
+TEST_F(CheckpointTest, TheLastOneSurvivesAFullDisk) {
+  Training training;
+  training.checkpoint.save(path_);
+  training.train_until(1);
+  std::signal(SIGXFSZ, SIG_IGN);
+  rlimit usual = {};
+  getrlimit(RLIMIT_FSIZE, &usual);
+  const rlimit small = {.rlim_cur = 1000, .rlim_max = usual.rlim_max};
+  setrlimit(RLIMIT_FSIZE, &small);
+  std::string message;
+  try {
+    training.checkpoint.save(path_);
+  } catch (const Error& error) {
+    message = error.what();
+  }
+  setrlimit(RLIMIT_FSIZE, &usual);
+  EXPECT_THAT(message, testing::HasSubstr("cannot write " + path_));
+  training.checkpoint.load(path_);
+  EXPECT_EQ(training.steps, 0);
+}
+
+// The child does little but save, so most kills land inside a save.
+TEST_F(CheckpointTest, TheLastOneSurvivesAKillAtAnyMoment) {
+  Training training;
+  training.checkpoint.save(path_);
+  std::mt19937 rng(0);
+  for (int kills = 0; kills < 50; ++kills) {
+    const pid_t child = fork();
+    ASSERT_GE(child, 0);
+    while (child == 0) {
+      training.train_until(training.steps + 1);
+      training.checkpoint.save(path_);
+    }
+    usleep(rng() % 20'000);
+    kill(child, SIGKILL);
+    waitpid(child, nullptr, 0);
+    training.checkpoint.load(path_);
+    ASSERT_EQ(training.batches.step(), training.steps);
+  }
+}
+
+}  // namespace
+}  // namespace tandem::test

@@ -1,0 +1,191 @@
+#include "nn/io/dlpack.h"
+
+#include <dlpack/dlpack.h>
+
+#include <algorithm>
+#include <memory>
+#include <utility>
+
+#include "autograd/tensor_impl.h"
+#include "tensor/backends.h"
+#include "tensor/fail.h"
+#include "tensor/recorder.h"
+
+namespace tandem {
+namespace {
+
+using internal::Array;
+using internal::fail;
+using internal::Layout;
+
+// In the order of DType.
+constexpr DLDataTypeCode kCodes[] = {kDLBool,  kDLUInt,   kDLInt,   kDLInt,
+                                     kDLFloat, kDLBfloat, kDLFloat, kDLFloat};
+
+DLDataType dl_type(DType dtype) {
+  return {static_cast<uint8_t>(kCodes[static_cast<int>(dtype)]),
+          static_cast<uint8_t>(8 * internal::size_of(dtype)), 1};
+}
+
+// What an exported struct points to, and the struct.
+template <class Managed>
+struct Export {
+  static void destroy(Managed* self) {
+    delete static_cast<Export*>(self->manager_ctx);
+  }
+
+  Array array;
+  Layout layout = array.layout();
+  Managed managed = {};
+};
+
+template <class Managed>
+Managed* share(const Tensor& tensor) {
+  const Array& array = internal::array_of(tensor, "to_dlpack");
+  internal::Storage& storage = *array.storage();
+  storage.check_access(/*reads=*/true);
+  // A recording may also hold reads of it, which must not see later writes.
+  if (internal::Recorder* recorder = internal::current_recorder()) {
+    recorder->interrupt("to_dlpack()");
+  }
+  void* data = array.data();
+  storage.buffer->shared = true;
+  internal::backend(storage.device).synchronize();
+
+  auto* exported = new Export<Managed>{array};
+  Managed& managed = exported->managed;
+  managed.dl_tensor = {
+      .data = data,
+      .device = storage.device.is_cpu()
+                    ? DLDevice{kDLCPU, 0}
+                    : DLDevice{kDLCUDA, storage.device.index()},
+      .ndim = static_cast<int32_t>(array.rank()),
+      .dtype = dl_type(storage.dtype),
+      .shape = exported->layout.shape.begin(),
+      .strides = exported->layout.strides.begin()};
+  managed.manager_ctx = exported;
+  managed.deleter = Export<Managed>::destroy;
+  return &managed;
+}
+
+DType dtype_of(DLDataType type) {
+  for (size_t i = 0; i < std::size(kCodes); ++i) {
+    const DLDataType known = dl_type(static_cast<DType>(i));
+    if (type.code == known.code && type.bits == known.bits && type.lanes == 1) {
+      return static_cast<DType>(i);
+    }
+  }
+  fail("from_dlpack: a tensor cannot hold the type with code ", +type.code,
+       ", ", +type.bits, " bits and ", type.lanes, " lanes");
+}
+
+Device device_of(DLDevice device) {
+  if (device.device_type == kDLCPU || device.device_type == kDLCUDAHost) {
+    return Device::cpu();
+  }
+  if (device.device_type != kDLCUDA) {
+    fail("from_dlpack: device type ", static_cast<int>(device.device_type),
+         " is neither the CPU nor CUDA");
+  }
+  return Device::cuda(device.device_id);
+}
+
+Layout layout_of(const DLTensor& given) {
+  if (given.ndim < 0 || (given.ndim > 0 && given.shape == nullptr)) {
+    fail("from_dlpack: there is no shape for ", given.ndim, " dimensions");
+  }
+  const Shape shape(given.shape, given.shape + given.ndim);
+  internal::check_shape("from_dlpack", shape);
+  Layout layout = internal::row_major(shape);
+  for (size_t d = 0; given.strides != nullptr && d < shape.size(); ++d) {
+    if (shape[d] > 1 && internal::numel(shape) > 0) {
+      layout.strides[d] = given.strides[d];
+    }
+  }
+  // Each stride must clear all that the smaller ones reach.
+  constexpr int64_t kMaxReach = int64_t{1} << 56;
+  const Shape order = memory_order(layout);
+  int64_t reach = 1;
+  for (size_t i = order.size(); i-- > 0;) {
+    const int64_t size = shape[order[i]];
+    const int64_t stride = layout.strides[order[i]];
+    if (size > 1 && stride != 0) {
+      if (stride < reach || stride > kMaxReach / size) {
+        fail("from_dlpack: the strides ", layout.strides, " of shape ", shape,
+             " are negative, overlap or overflow; export a contiguous copy");
+      }
+      reach += (size - 1) * stride;
+    }
+  }
+  return layout;
+}
+
+template <class Managed>
+Tensor adopt(Managed* managed) {
+  // One of our own must be the same storage again, or a compiled call would not
+  // know that the two alias.
+  if (managed->deleter == Export<Managed>::destroy) {
+    Tensor same = internal::wrap(
+        static_cast<Export<Managed>*>(managed->manager_ctx)->array);
+    managed->deleter(managed);
+    return same;
+  }
+  const DLTensor& given = managed->dl_tensor;
+  const Array array = Array::blank(layout_of(given), dtype_of(given.dtype),
+                                   device_of(given.device));
+  if (array.numel() > 0 &&
+      (given.data == nullptr ||
+       (reinterpret_cast<uintptr_t>(given.data) + given.byte_offset) %
+               internal::size_of(array.dtype()) !=
+           0)) {
+    fail("from_dlpack: the data is null, or not aligned for ", array.dtype());
+  }
+  const std::shared_ptr<void> owner(managed, [](Managed* self) {
+    if (self->deleter != nullptr) {
+      self->deleter(self);
+    }
+  });
+  if (array.numel() > 0) {
+    array.storage()->buffer = std::make_shared<internal::Buffer>(
+        static_cast<std::byte*>(given.data) + given.byte_offset,
+        array.storage()->bytes(), owner);
+  }
+  return internal::wrap(array);
+}
+
+template <class Managed>
+Managed* not_null(Managed* managed) {
+  if (managed == nullptr) {
+    fail("from_dlpack: the pointer is null");
+  }
+  return managed;
+}
+
+}  // namespace
+
+DLManagedTensor* to_dlpack(const Tensor& tensor) {
+  return share<DLManagedTensor>(tensor);
+}
+
+DLManagedTensorVersioned* to_dlpack_versioned(const Tensor& tensor) {
+  auto* managed = share<DLManagedTensorVersioned>(tensor);
+  managed->version = {DLPACK_MAJOR_VERSION, DLPACK_MINOR_VERSION};
+  return managed;
+}
+
+Tensor from_dlpack(DLManagedTensor* managed) {
+  return adopt(not_null(managed));
+}
+
+Tensor from_dlpack(DLManagedTensorVersioned* managed) {
+  if (not_null(managed)->version.major != DLPACK_MAJOR_VERSION) {
+    fail("from_dlpack: version ", managed->version.major, " is not ",
+         DLPACK_MAJOR_VERSION);
+  }
+  if ((managed->flags & DLPACK_FLAG_BITMASK_READ_ONLY) != 0) {
+    fail("from_dlpack: the memory is read-only; export a copy");
+  }
+  return adopt(managed);
+}
+
+}  // namespace tandem

@@ -1,0 +1,28 @@
+// Shares tensors with other libraries, with no copy, through DLPack. This
+// header is not part of tandem.h: depend on //nn/io:dlpack, and include
+// DLPack's own header for its structs.
+//
+// Both sides see each other's writes, though the other side's are not seen by
+// autograd's version checks. While a compiled call runs, the other side must
+// leave the memory alone, and the call's writes reach it when the call's
+// recording runs. On a GPU the other side must have finished its work before a
+// tensor is imported or used again. An export waits for Tandem's.
+#pragma once
+
+#include "autograd/tensor.h"
+
+struct DLManagedTensor;
+struct DLManagedTensorVersioned;
+
+namespace tandem {
+
+// The caller owns the result, and ends with calling its deleter.
+DLManagedTensor* to_dlpack(const Tensor& tensor);
+DLManagedTensorVersioned* to_dlpack_versioned(const Tensor& tensor);
+
+// Takes ownership, unless it throws. Memory that is read-only or misaligned, or
+// whose strides are negative or overlap, cannot be shared and is an Error.
+Tensor from_dlpack(DLManagedTensor* managed);
+Tensor from_dlpack(DLManagedTensorVersioned* managed);
+
+}  // namespace tandem

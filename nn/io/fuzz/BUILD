@@ -1,0 +1,26 @@
+load("//tools:rules.bzl", "tandem_binary", "tandem_library", "tandem_test")
+
+package(default_testonly = True)
+
+tandem_library(
+    name = "targets",
+    srcs = ["targets.cc"],
+    hdrs = ["targets.h"],
+    copts = ["-O0"],
+    deps = [
+        "//:tandem",
+        "//nn/io:example_files",
+    ],
+)
+
+tandem_binary(
+    name = "fuzz",
+    srcs = ["main.cc"],
+    deps = [":targets"],
+)
+
+tandem_test(
+    name = "targets_test",
+    tags = ["core"],
+    deps = [":targets"],
+)

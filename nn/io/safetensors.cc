@@ -1,0 +1,107 @@
+// A safetensors file is the header's length in eight little-endian bytes, the
+// header, and then the tensors' bytes with no gaps.
+#include "nn/io/safetensors.h"
+
+#include <utility>
+#include <vector>
+
+#include "absl/strings/str_cat.h"
+#include "nn/io/atomic_file.h"
+#include "nn/io/input_file.h"
+#include "nn/io/safetensors_header.h"
+#include "nn/io/stored_array.h"
+#include "tensor/fail.h"
+
+namespace tandem {
+namespace {
+
+using internal::InputFile;
+using internal::SafetensorsHeader;
+
+constexpr size_t kLengthBytes = 8;
+constexpr uint64_t kMaxHeaderBytes = 100'000'000;  // The format's own limit.
+
+SafetensorsHeader read_header(InputFile& file) {
+  std::vector<uint8_t> head = file.read(kLengthBytes + 1);
+  if (head.size() <= kLengthBytes) {
+    head.empty()
+        ? file.fail("is empty")
+        : file.fail(absl::StrCat("is cut off after ", head.size(), " bytes"));
+  }
+  const uint64_t length =
+      internal::little_endian(std::span(head).first(kLengthBytes));
+  const char first = static_cast<char>(head.back());
+  // Text, and every other format's signature, make a length far beyond 32 bits.
+  if (length == 0 || length >> 32 != 0 ||
+      std::string_view("{ \t\r\n").find(first) == std::string_view::npos) {
+    file.fail_as_not("a safetensors file", std::move(head));
+  }
+  if (length > kMaxHeaderBytes) {
+    file.fail(absl::StrCat("claims a header of ", length,
+                           " bytes, which is over the limit of ",
+                           kMaxHeaderBytes));
+  }
+  std::vector<uint8_t> text = file.read_promised(length - 1);
+  text.insert(text.begin(), first);
+  return SafetensorsHeader::parse(file, text);
+}
+
+}  // namespace
+
+StateDict internal::read_safetensors(const char* operation,
+                                     const std::string& path,
+                                     Metadata& metadata) {
+  InputFile file(operation, path);
+  SafetensorsHeader header = read_header(file);
+  file.expect_at_least(header.data_bytes);
+  StateDict state;
+  for (const auto& [name, array] : header.arrays) {
+    state[name] = array.read(file);
+  }
+  file.expect_end();
+  metadata = std::move(header.metadata);
+  return state;
+}
+
+void internal::write_safetensors(const char* operation, const StateDict& state,
+                                 const std::string& path,
+                                 const Metadata& metadata) {
+  std::vector<Tensor> order;
+  std::string header;
+  try {
+    header = SafetensorsHeader::describe(state, metadata, order);
+  } catch (const Error& error) {
+    fail(operation, ": cannot write ", path, ": ", error.what());
+  }
+  if (header.size() > kMaxHeaderBytes) {
+    fail(operation, ": cannot write ", path, ": its header of ", header.size(),
+         " bytes would be over the limit of ", kMaxHeaderBytes);
+  }
+  std::string length;
+  for (size_t i = 0; i < kLengthBytes; ++i) {
+    length += static_cast<char>(header.size() >> 8 * i);
+  }
+  AtomicFile file(operation, path);
+  file.write(length + header);
+  for (const Tensor& tensor : order) {
+    file.write(stored_bytes(tensor));
+  }
+  file.commit();
+}
+
+StateDict load_safetensors(const std::string& path) {
+  Metadata unused;
+  return internal::read_safetensors("load_safetensors", path, unused);
+}
+
+Metadata load_safetensors_metadata(const std::string& path) {
+  InputFile file("load_safetensors_metadata", path);
+  return read_header(file).metadata;
+}
+
+void save_safetensors(const StateDict& state, const std::string& path,
+                      const Metadata& metadata) {
+  internal::write_safetensors("save_safetensors", state, path, metadata);
+}
+
+}  // namespace tandem

@@ -1,0 +1,279 @@
+// Tandem's half of models.py: the same four models, ported line by line.
+//
+//   models NAME eager|compiled FOLDER
+//
+// It reads weights.safetensors and inputs.safetensors from the folder, and
+// writes results.safetensors and trained.safetensors there.
+#include <cmath>
+#include <functional>
+#include <iostream>
+#include <numbers>
+#include <string>
+
+#include "demos/resnet.h"
+#include "tandem.h"
+
+namespace tandem::test {
+namespace {
+
+constexpr int64_t kSteps = 10;
+
+struct UNet : nn::Module {
+  static constexpr nn::ConvOptions kHalving{.stride = 2, .padding = 1};
+  nn::Conv2d& down1 = add_module("down1", nn::Conv2d(3, 16, 4, kHalving));
+  nn::Sequential& down2 = add_module(
+      "down2",
+      nn::Sequential(
+          nn::LeakyReLU(0.2),
+          nn::Conv2d(16, 32, 4, {.stride = 2, .padding = 1, .bias = false}),
+          nn::InstanceNorm2d(32)));
+  nn::Sequential& up2 = add_module(
+      "up2",
+      nn::Sequential(nn::ReLU(),
+                     nn::ConvTranspose2d(
+                         32, 16, 4, {.stride = 2, .padding = 1, .bias = false}),
+                     nn::BatchNorm2d(16)));
+  nn::Sequential& up1 = add_module(
+      "up1",
+      nn::Sequential(nn::ReLU(),
+                     nn::Upsample({.scale_factor = 2,
+                                   .mode = nn::InterpolateMode::kBilinear}),
+                     nn::ReflectionPad2d(1), nn::Conv2d(32, 3, 3), nn::Tanh()));
+
+  Tensor forward(const Tensor& x) {
+    const Tensor skip = down1(x);
+    return up1(cat({skip, up2(down2(skip))}, 1));
+  }
+};
+
+struct Pix2Pix : nn::Module {
+  UNet& generator = add_module("generator", UNet());
+  nn::Sequential& critic = add_module(
+      "critic",
+      nn::Sequential(nn::SpectralNorm(nn::Conv2d(6, 16, 4, UNet::kHalving)),
+                     nn::LeakyReLU(0.2), nn::Conv2d(16, 32, 4, UNet::kHalving),
+                     nn::GroupNorm(4, 32), nn::PReLU(),
+                     nn::Conv2d(32, 1, 4, {.padding = 1})));
+  optim::Adam g_optimizer{generator.parameters(),
+                          {.lr = 2e-4, .betas = {0.5, 0.999}}};
+  optim::RMSprop c_optimizer{critic.parameters(), {.lr = 2e-4}};
+
+  Tensor step(const StateDict& batch) {
+    const Tensor a = batch.at("a"), b = batch.at("b");
+    const auto judged = [&](const Tensor& image, double label) {
+      const Tensor scores = critic(cat({a, image}, 1));
+      return nn::binary_cross_entropy_with_logits(scores,
+                                                  full_like(scores, label));
+    };
+    const Tensor fake = generator.forward(a);
+    c_optimizer.zero_grad();
+    const Tensor fake_loss = judged(fake.detach(), 0);
+    const Tensor c_loss = (fake_loss + judged(b, 1)) / 2;
+    c_loss.backward();
+    c_optimizer.step();
+    g_optimizer.zero_grad();
+    const Tensor g_loss = judged(fake, 1) + 100 * nn::l1_loss(fake, b);
+    g_loss.backward();
+    g_optimizer.step();
+    return stack({c_loss, g_loss});
+  }
+};
+
+nn::Sequential mlp(int64_t inputs, int64_t outputs) {
+  return nn::Sequential(nn::Linear(inputs, 64), nn::ReLU(), nn::Linear(64, 64),
+                        nn::SiLU(), nn::Linear(64, outputs));
+}
+
+struct TwinQ : nn::Module {
+  nn::Sequential& q1 = add_module("q1", mlp(11, 1));
+  nn::Sequential& q2 = add_module("q2", mlp(11, 1));
+
+  Tensor forward(const Tensor& state, const Tensor& action) {
+    const Tensor x = cat({state, action}, 1);
+    return cat({q1(x), q2(x)}, 1);
+  }
+};
+
+struct Sac : nn::Module {
+  nn::Sequential& actor = add_module("actor", mlp(8, 6));
+  TwinQ& critic = add_module("critic", TwinQ());
+  TwinQ& target = add_module("target", TwinQ());
+  Tensor log_alpha = add_parameter("log_alpha", zeros({}));
+  optim::Adam actor_optimizer{actor.parameters(), {.lr = 3e-3}};
+  optim::Adam critic_optimizer{critic.parameters(), {.lr = 3e-3}};
+  optim::Adam alpha_optimizer{{log_alpha}, {.lr = 1e-2}};
+
+  std::pair<Tensor, Tensor> act(const Tensor& state, const Tensor& noise) {
+    const Tensors halves = actor(state).chunk(2, -1);
+    const Tensor log_std = halves[1].clamp(-0.1, 2);
+    const Tensor action = (halves[0] + log_std.exp() * noise).tanh();
+    const Tensor log_p = -noise.pow(2) / 2 - log_std -
+                         std::log(2 * std::numbers::pi) / 2 -
+                         (1 - action.pow(2) + 1e-3).log();
+    return {action, log_p.sum(-1, true)};
+  }
+
+  static void descend(optim::Optimizer& optimizer, const Tensor& loss) {
+    optimizer.zero_grad();
+    loss.backward();
+    optimizer.step();
+  }
+
+  Tensor step(const StateDict& batch) {
+    const Tensor state = batch.at("state"), alpha = log_alpha.exp().detach();
+    Tensor goal;
+    {
+      const NoGradGuard no_grad;
+      const auto [action, log_p] = act(batch.at("next"), batch.at("noise")[0]);
+      const Tensor value =
+          target.forward(batch.at("next"), action).min(1, true).values -
+          alpha * log_p;
+      goal = batch.at("reward") + 0.99 * where(batch.at("done"), 0, value);
+    }
+    const Tensor q_loss = nn::huber_loss(
+        critic.forward(state, batch.at("action")), goal.expand({-1, 2}));
+    descend(critic_optimizer, q_loss);
+    const auto [action, log_p] = act(state, batch.at("noise")[1]);
+    const Tensors q = critic.forward(state, action).split(1, 1);
+    const Tensor actor_loss = (alpha * log_p - minimum(q[0], q[1])).mean();
+    descend(actor_optimizer, actor_loss);
+    const Tensor alpha_loss = -(log_alpha.exp() * (log_p.detach() - 3)).mean();
+    descend(alpha_optimizer, alpha_loss);
+    optim::update_moving_average(target, critic, 0.9);
+    return stack({q_loss, actor_loss, alpha_loss});
+  }
+};
+
+struct Block : nn::Module {
+  nn::LayerNorm& ln1 = add_module("ln1", nn::LayerNorm(32));
+  nn::Linear& qkv = add_module("qkv", nn::Linear(32, 96, {.bias = false}));
+  nn::Linear& proj = add_module("proj", nn::Linear(32, 32));
+  nn::Sequential& mlp =
+      add_module("mlp", nn::Sequential(nn::LayerNorm(32), nn::Linear(32, 128),
+                                       nn::GELU(), nn::Linear(128, 32)));
+
+  Tensor forward(Tensor x) {
+    Tensors heads = qkv(ln1(x)).split(32, 2);
+    for (Tensor& part : heads) {
+      part = part.unflatten(2, {4, 8}).transpose(1, 2);
+    }
+    const Tensor y = nn::scaled_dot_product_attention(
+        heads[0], heads[1], heads[2], {.is_causal = true});
+    x = x + proj(y.transpose(1, 2).flatten(2));
+    return x + mlp(x);
+  }
+};
+
+struct Gpt : nn::Module {
+  Gpt() {
+    blocks.append(Block());
+    blocks.append(Block());
+    Tensors matrices, vectors;
+    for (const Tensor& parameter : parameters()) {
+      (parameter.dim() > 1 ? matrices : vectors).push_back(parameter);
+    }
+    optimizer.emplace(matrices,
+                      optim::AdamWOptions{.lr = 1e-2, .weight_decay = 0.1});
+    optimizer->add_param_group({.params = vectors, .weight_decay = 0});
+    schedule.emplace(*optimizer, 3, kSteps);
+  }
+
+  nn::Embedding& tokens = add_module("tokens", nn::Embedding(50, 32));
+  nn::Embedding& places = add_module("places", nn::Embedding(16, 32));
+  nn::ModuleList<Block>& blocks = add_module("blocks", nn::ModuleList<Block>());
+  nn::LayerNorm& norm = add_module("norm", nn::LayerNorm(32));
+  nn::Linear& head = add_module("head", nn::Linear(tokens.weight));
+  std::optional<optim::AdamW> optimizer;
+  std::optional<optim::WarmupCosineLR> schedule;
+
+  Tensor step(const StateDict& batch) {
+    const Tensor text = batch.at("text");
+    Tensor x =
+        tokens(text.index({Slice(), Slice({}, -1)})) + places(arange(16));
+    for (Block& block : blocks) {
+      x = block.forward(x);
+    }
+    const Tensor loss = nn::cross_entropy(head(norm(x)).flatten(0, 1),
+                                          text.slice(1, 1).flatten());
+    optimizer->zero_grad();
+    loss.backward();
+    const Tensor gradient_norm = nn::utils::clip_grad_norm_(parameters(), 1);
+    optimizer->step();
+    schedule->step();
+    return stack({loss, gradient_norm});
+  }
+};
+
+struct Check {
+  // Returns `work`'s result, and notes the breaks.
+  Tensor run(const std::function<Tensor()>& work) {
+    Tensor result = compiled ? runner(work) : work();
+    results["breaks"] = full({}, runner.stats().graph_breaks);
+    return result;
+  }
+
+  void finish(const nn::Module& model) const {
+    save_safetensors(results, folder + "/results.safetensors");
+    save_safetensors(model.state_dict(), folder + "/trained.safetensors");
+  }
+
+  bool compiled;
+  std::string folder;
+  StateDict weights = load_safetensors(folder + "/weights.safetensors");
+  StateDict inputs = load_safetensors(folder + "/inputs.safetensors");
+  StateDict results;
+  Compiled<Tensor (*)(const std::function<Tensor()>&)> runner{
+      [](const std::function<Tensor()>& work) { return work(); }};
+};
+
+template <class Model>
+void train(Check& check) {
+  Model model;
+  model.load_state_dict(check.weights);
+  Tensors losses;
+  for (int64_t i = 0; i < kSteps; ++i) {
+    const StateDict batch = strip_prefix(check.inputs, std::to_string(i) + ".");
+    losses.push_back(check.run([&] { return model.step(batch); }));
+  }
+  check.results["losses"] = stack(losses);
+  check.finish(model);
+}
+
+void step_resnet(Check& check) {
+  demos::ResNet18 model;
+  model.load_state_dict(check.weights);
+  optim::SGD optimizer(model.parameters(), {.lr = 0.01});
+  const Tensor images = check.inputs.at("images");
+  model.eval();
+  check.results["eval_logits"] = check.run([&] { return model(images); });
+  model.train();
+  check.results["train_logits"] = check.run([&] {
+    Tensor logits = model(images);
+    nn::cross_entropy(logits, check.inputs.at("labels")).backward();
+    optimizer.step();
+    return logits;
+  });
+  for (const auto& [name, parameter] : model.named_parameters()) {
+    check.results["grad." + name] = parameter.grad();
+  }
+  check.finish(model);
+}
+
+}  // namespace
+}  // namespace tandem::test
+
+int main(int argc, char** argv) {
+  using namespace tandem::test;  // NOLINT(google-build-using-namespace)
+  const std::map<std::string, void (*)(Check&)> models{
+      {"pix2pix", train<Pix2Pix>},
+      {"sac", train<Sac>},
+      {"gpt", train<Gpt>},
+      {"resnet18", step_resnet}};
+  if (argc != 4 || !models.contains(argv[1])) {
+    std::cerr
+        << "usage: models pix2pix|sac|gpt|resnet18 eager|compiled FOLDER\n";
+    return 1;
+  }
+  Check check{std::string(argv[2]) == "compiled", argv[3]};
+  models.at(argv[1])(check);
+}

@@ -1,0 +1,295 @@
+"""Trains whole models in PyTorch and, by way of models.cc, in Tandem, and compares them."""
+
+import math
+import subprocess
+import tempfile
+from pathlib import Path
+
+import torch
+import torch.nn.functional as F
+from safetensors.torch import load_file, load_model, save_file, save_model
+from torch import nn
+
+STEPS = 10
+LOSS_TOLERANCE = 1e-3  # Of each loss.
+NORM_TOLERANCE = 1e-3  # Of each tensor's norm.
+
+
+class UNet(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.down1 = nn.Conv2d(3, 16, 4, 2, 1)
+        self.down2 = nn.Sequential(
+            nn.LeakyReLU(0.2), nn.Conv2d(16, 32, 4, 2, 1, bias=False), nn.InstanceNorm2d(32)
+        )
+        self.up2 = nn.Sequential(
+            nn.ReLU(), nn.ConvTranspose2d(32, 16, 4, 2, 1, bias=False), nn.BatchNorm2d(16)
+        )
+        self.up1 = nn.Sequential(
+            nn.ReLU(),
+            nn.Upsample(scale_factor=2, mode="bilinear"),
+            nn.ReflectionPad2d(1),
+            nn.Conv2d(32, 3, 3),
+            nn.Tanh(),
+        )
+
+    def forward(self, x):
+        skip = self.down1(x)
+        return self.up1(torch.cat([skip, self.up2(self.down2(skip))], 1))
+
+
+def descend(optimizer, loss):
+    optimizer.zero_grad()
+    loss.backward()
+    optimizer.step()
+
+
+class Pix2Pix(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.generator = UNet()
+        self.critic = nn.Sequential(
+            nn.utils.spectral_norm(nn.Conv2d(6, 16, 4, 2, 1)),
+            nn.LeakyReLU(0.2),
+            nn.Conv2d(16, 32, 4, 2, 1),
+            nn.GroupNorm(4, 32),
+            nn.PReLU(),
+            nn.Conv2d(32, 1, 4, 1, 1),
+        )
+        self.g_optimizer = torch.optim.Adam(self.generator.parameters(), 2e-4, (0.5, 0.999))
+        self.c_optimizer = torch.optim.RMSprop(self.critic.parameters(), 2e-4)
+
+    def batch(self):
+        return {name: torch.rand(4, 3, 32, 32) * 2 - 1 for name in "ab"}
+
+    def step(self, a, b):
+        def judged(image, label):
+            scores = self.critic(torch.cat([a, image], 1))
+            return F.binary_cross_entropy_with_logits(scores, torch.full_like(scores, label))
+
+        fake = self.generator(a)
+        c_loss = (judged(fake.detach(), 0) + judged(b, 1)) / 2
+        descend(self.c_optimizer, c_loss)
+        g_loss = judged(fake, 1) + 100 * F.l1_loss(fake, b)
+        descend(self.g_optimizer, g_loss)
+        return torch.stack([c_loss, g_loss])
+
+
+def mlp(inputs, outputs):
+    return nn.Sequential(
+        nn.Linear(inputs, 64), nn.ReLU(), nn.Linear(64, 64), nn.SiLU(), nn.Linear(64, outputs)
+    )
+
+
+class TwinQ(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.q1, self.q2 = mlp(11, 1), mlp(11, 1)
+
+    def forward(self, state, action):
+        x = torch.cat([state, action], 1)
+        return torch.cat([self.q1(x), self.q2(x)], 1)
+
+
+class Sac(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.actor, self.critic, self.target = mlp(8, 6), TwinQ(), TwinQ()
+        self.log_alpha = nn.Parameter(torch.zeros(()))
+        self.actor_optimizer = torch.optim.Adam(self.actor.parameters(), 3e-3)
+        self.critic_optimizer = torch.optim.Adam(self.critic.parameters(), 3e-3)
+        self.alpha_optimizer = torch.optim.Adam([self.log_alpha], 1e-2)
+
+    def batch(self):
+        sizes = {"state": (32, 8), "next": (32, 8), "action": (32, 3), "reward": (32, 1)}
+        batch = {name: torch.randn(size) for name, size in sizes.items()}
+        return batch | {"noise": torch.randn(2, 32, 3), "done": torch.rand(32, 1) < 0.2}
+
+    def act(self, state, noise):
+        mean, log_std = self.actor(state).chunk(2, -1)
+        log_std = log_std.clamp(-0.1, 2)
+        action = (mean + log_std.exp() * noise).tanh()
+        log_p = -noise.pow(2) / 2 - log_std - math.log(2 * math.pi) / 2
+        return action, (log_p - (1 - action.pow(2) + 1e-3).log()).sum(-1, True)
+
+    def step(self, state, next, action, reward, noise, done):
+        alpha = self.log_alpha.exp().detach()
+        with torch.no_grad():
+            next_action, log_p = self.act(next, noise[0])
+            value = self.target(next, next_action).min(1, True).values - alpha * log_p
+            goal = reward + 0.99 * torch.where(done, 0, value)
+        q_loss = F.huber_loss(self.critic(state, action), goal.expand(-1, 2))
+        descend(self.critic_optimizer, q_loss)
+        action, log_p = self.act(state, noise[1])
+        actor_loss = (alpha * log_p - torch.minimum(*self.critic(state, action).split(1, 1))).mean()
+        descend(self.actor_optimizer, actor_loss)
+        alpha_loss = -(self.log_alpha.exp() * (log_p.detach() - 3)).mean()
+        descend(self.alpha_optimizer, alpha_loss)
+        with torch.no_grad():
+            for old, new in zip(self.target.parameters(), self.critic.parameters(), strict=True):
+                old.mul_(0.9).add_(0.1 * new)
+        return torch.stack([q_loss, actor_loss, alpha_loss])
+
+
+class Block(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.ln1 = nn.LayerNorm(32)
+        self.qkv, self.proj = nn.Linear(32, 96, bias=False), nn.Linear(32, 32)
+        self.mlp = nn.Sequential(
+            nn.LayerNorm(32), nn.Linear(32, 128), nn.GELU(), nn.Linear(128, 32)
+        )
+
+    def forward(self, x):
+        heads = [p.unflatten(2, (4, 8)).transpose(1, 2) for p in self.qkv(self.ln1(x)).split(32, 2)]
+        y = F.scaled_dot_product_attention(*heads, is_causal=True)
+        x = x + self.proj(y.transpose(1, 2).flatten(2))
+        return x + self.mlp(x)
+
+
+class Gpt(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.tokens, self.places = nn.Embedding(50, 32), nn.Embedding(16, 32)
+        self.blocks = nn.ModuleList([Block(), Block()])
+        self.norm, self.head = nn.LayerNorm(32), nn.Linear(32, 50, bias=False)
+        self.head.weight = self.tokens.weight
+        groups = [
+            {"params": [p for p in self.parameters() if p.dim() > 1]},
+            {"params": [p for p in self.parameters() if p.dim() == 1], "weight_decay": 0},
+        ]
+        self.optimizer = torch.optim.AdamW(groups, 1e-2, weight_decay=0.1)
+        self.schedule = torch.optim.lr_scheduler.LambdaLR(
+            self.optimizer,
+            lambda i: (i + 1) / 3 if i < 3 else (1 + math.cos(math.pi * (i - 3) / (STEPS - 3))) / 2,
+        )
+
+    def batch(self):
+        return {"text": torch.randint(50, (8, 17))}
+
+    def step(self, text):
+        x = self.tokens(text[:, :-1]) + self.places(torch.arange(16))
+        for block in self.blocks:
+            x = block(x)
+        loss = F.cross_entropy(self.head(self.norm(x)).flatten(0, 1), text[:, 1:].flatten())
+        self.optimizer.zero_grad()
+        loss.backward()
+        gradient_norm = nn.utils.clip_grad_norm_(self.parameters(), 1)
+        self.optimizer.step()
+        self.schedule.step()
+        return torch.stack([loss, gradient_norm])
+
+
+class Residual(nn.Module):
+    def __init__(self, inputs, outputs):
+        super().__init__()
+        stride = outputs // inputs
+        self.conv1 = nn.Conv2d(inputs, outputs, 3, stride, 1, bias=False)
+        self.conv2 = nn.Conv2d(outputs, outputs, 3, 1, 1, bias=False)
+        self.bn1, self.bn2 = nn.BatchNorm2d(outputs), nn.BatchNorm2d(outputs)
+        self.downsample = nn.Sequential()
+        if stride > 1:
+            self.downsample.append(nn.Conv2d(inputs, outputs, 1, stride, bias=False))
+            self.downsample.append(nn.BatchNorm2d(outputs))
+
+    def forward(self, x):
+        return (self.bn2(self.conv2(self.bn1(self.conv1(x)).relu())) + self.downsample(x)).relu()
+
+
+class ResNet18(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.conv1, self.bn1 = nn.Conv2d(3, 64, 7, 2, 3, bias=False), nn.BatchNorm2d(64)
+        self.layer1, self.layer2, self.layer3, self.layer4 = (
+            nn.Sequential(Residual(max(width // 2, 64), width), Residual(width, width))
+            for width in (64, 128, 256, 512)
+        )
+        self.fc = nn.Linear(512, 1000)
+
+    def forward(self, x):
+        x = F.max_pool2d(self.bn1(self.conv1(x)).relu(), 3, 2, 1)
+        return self.fc(self.layer4(self.layer3(self.layer2(self.layer1(x)))).mean((2, 3)))
+
+
+def run_tandem(program, name, model, inputs, folder):
+    """Yields each mode, with its results and a fresh model that holds the weights it saved."""
+    save_file(inputs, folder / "inputs.safetensors")
+    for mode in ("eager", "compiled"):
+        subprocess.run([program, name, mode, folder], check=True)
+        trained = type(model)()
+        if name == "gpt":  # load_model() wants one name for a tied weight, and Tandem saves both.
+            trained.load_state_dict(load_file(folder / "trained.safetensors"))
+        else:
+            load_model(trained, folder / "trained.safetensors")
+        yield mode, load_file(folder / "results.safetensors"), trained
+
+
+def relative_error(ours, theirs):
+    return float((ours.double() - theirs.double()).norm() / theirs.double().norm().clamp(1e-30))
+
+
+def report(title, errors, tolerance, breaks):
+    passed = all(error <= tolerance for error in errors.values()) and breaks == 0
+    figures = ", ".join(f"{name} {error:.1e}" for name, error in errors.items())
+    print(f"{'ok' if passed else 'FAILED'} {title}: {figures}; {breaks} graph breaks")
+    return not passed
+
+
+def check_training(program, name, model, folder):
+    save_model(model, folder / "weights.safetensors")
+    batches = [model.batch() for _ in range(STEPS)]
+    inputs = {f"{i}.{key}": x for i, batch in enumerate(batches) for key, x in batch.items()}
+    losses = torch.stack([model.step(**batch).detach() for batch in batches])
+    failures = 0
+    for mode, results, trained in run_tandem(program, name, model, inputs, folder):
+        ours, theirs = (
+            nn.utils.parameters_to_vector(m.parameters()).detach() for m in (trained, model)
+        )
+        errors = {
+            "losses": float((results["losses"] / losses - 1).abs().max()),
+            "final weights": relative_error(ours, theirs),
+        }
+        failures += report(f"{name}, {mode}", errors, LOSS_TOLERANCE, int(results["breaks"]))
+    return failures
+
+
+def check_resnet(program, weights, folder):
+    model = ResNet18()
+    model.load_state_dict(load_file(weights))
+    (folder / "weights.safetensors").symlink_to(weights.resolve())
+    images = F.interpolate(torch.randn(8, 3, 28, 28), 224, mode="bilinear")
+    labels = torch.randint(1000, (8,))
+    eval_logits = model.eval()(images).detach()
+    logits = model.train()(images)
+    descend(torch.optim.SGD(model.parameters(), 0.01), F.cross_entropy(logits, labels))
+    failures = 0
+    inputs = {"images": images, "labels": labels}
+    for mode, results, trained in run_tandem(program, "resnet18", model, inputs, folder):
+        state = trained.state_dict()
+        errors = {
+            "eval logits": relative_error(results["eval_logits"], eval_logits),
+            "train logits": relative_error(results["train_logits"], logits.detach()),
+            "worst gradient": max(
+                relative_error(results[f"grad.{key}"], p.grad)
+                for key, p in model.named_parameters()
+            ),
+            "worst saved tensor": max(
+                relative_error(state[key], x) for key, x in model.state_dict().items()
+            ),
+        }
+        failures += report(f"resnet18, {mode}", errors, NORM_TOLERANCE, int(results["breaks"]))
+    return failures
+
+
+def check_models(program, resnet_weights):
+    """Prints a line for each model and mode, and returns the number that failed."""
+    torch.manual_seed(0)
+    failures = 0
+    for name, model in {"pix2pix": Pix2Pix(), "sac": Sac(), "gpt": Gpt()}.items():
+        with tempfile.TemporaryDirectory() as folder:
+            failures += check_training(program, name, model, Path(folder))
+    if resnet_weights is None:
+        print("skipped resnet18: there are no --weights")
+        return failures
+    with tempfile.TemporaryDirectory() as folder:
+        return failures + check_resnet(program, resnet_weights, Path(folder))
