@@ -3,14 +3,28 @@ load("//tools:rules.bzl", "tandem_library")
 exports_files([
     ".bazelversion",
     ".clang-tidy",
+    "README.md",
     "bazelw",
 ])
 
+_HEADERS = [
+    "tandem.h",
+    "//autograd:public_headers",
+    "//compiler:public_headers",
+    "//cuda:public_headers",
+    "//nn:public_headers",
+    "//nn/data:public_headers",
+    "//nn/io:public_headers",
+    "//nn/optim:public_headers",
+    "//tensor:public_headers",
+]
+
+# Users see these headers and no others, so neither ours nor those of our
+# dependencies can stand in for their own.
 tandem_library(
     name = "tandem",
-    hdrs = ["tandem.h"],
-    visibility = ["//visibility:public"],
-    deps = [
+    hdrs = _HEADERS,
+    implementation_deps = [
         "//autograd",
         "//compiler",
         "//cuda",
@@ -22,4 +36,48 @@ tandem_library(
         "//tensor",
         "//tensor:types",
     ],
+    visibility = ["//visibility:public"],
+)
+
+filegroup(
+    name = "packaged_headers",
+    srcs = _HEADERS + ["//nn/io:dlpack.h"],
+)
+
+# All but the one that needs MPI.
+filegroup(
+    name = "packaged_demos",
+    srcs = [
+        "//demos:alternating_backward",
+        "//demos:classifier",
+        "//demos:dcgan",
+        "//demos:finetune",
+        "//demos:wgan_gp",
+    ],
+)
+
+genrule(
+    name = "package",
+    srcs = [
+        "LICENSE",
+        ":packaged_demos",
+        ":packaged_headers",
+        "//tools/package:TandemConfig.cmake",
+        "//tools/package:assemble.py",
+        "//tools/package:libtandem.so",
+        "//tools/package:tandem.pc",
+        "@tandem_conda//:bin/python3",
+    ],
+    outs = ["tandem.tar.gz"],
+    cmd = " ".join([
+        "$(location @tandem_conda//:bin/python3) $(location //tools/package:assemble.py)",
+        "--out $@ --compiler $(CC) --license $(location LICENSE)",
+        "--library $(location //tools/package:libtandem.so)",
+        "--pkg-config $(location //tools/package:tandem.pc)",
+        "--cmake-config $(location //tools/package:TandemConfig.cmake)",
+        "--headers $(locations :packaged_headers)",
+        "--demos $(locations :packaged_demos)",
+    ]),
+    toolchains = ["@bazel_tools//tools/cpp:current_cc_toolchain"],
+    visibility = ["//visibility:public"],
 )

@@ -1,5 +1,21 @@
 load("//tools:rules.bzl", "tandem_library")
 
+# What tandem.h includes.
+filegroup(
+    name = "public_headers",
+    srcs = [
+        "factories.h",
+        "function.h",
+        "grad.h",
+        "grad_mode.h",
+        "ops.h",
+        "tensor.h",
+        "tensor_index.h",
+        "windows.h",
+    ],
+    visibility = ["//:__pkg__"],
+)
+
 # One target, because the tape's gradient rules are written with the ops that
 # the tape records.
 tandem_library(
@@ -61,6 +77,6 @@ tandem_library(
     deps = [
         "//tensor",
         "//tensor:types",
-        "@abseil",
+        "@tandem_abseil",
     ],
 )

@@ -34,8 +34,8 @@ Tensor Tensor::clamp(std::optional<Scalar> min,
   if (!min && !max) {
     fail("clamp: needs a minimum, a maximum or both");
   }
-  const Tensor raised = min ? where(*this < *min, *min, *this) : *this;
-  return max ? where(raised > *max, *max, raised) : raised;
+  const Tensor raised = min ? where(*this <= *min, *min, *this) : *this;
+  return max ? where(raised >= *max, *max, raised) : raised;
 }
 
 Tensor Tensor::clamp_(std::optional<Scalar> min,

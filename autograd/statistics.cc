@@ -98,7 +98,9 @@ Tensor Tensor::softmax(int64_t dim) const {
 }
 
 Tensor Tensor::logsumexp(const Dims& dims, bool keepdim) const {
-  check_floating("logsumexp", *this);
+  if (!internal::is_floating(array_of(*this, "logsumexp").dtype())) {
+    return to(DType::kFloat32).logsumexp(dims, keepdim);
+  }
   const Tensor peak = detach().amax(dims, true);
   const Tensor shift = where(peak.abs() == INFINITY, 0, peak);
   const Tensor total = (*this - shift).exp().sum(dims, keepdim);

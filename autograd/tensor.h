@@ -127,7 +127,8 @@ class Tensor {
   Tensor square() const;
   Tensor tanh() const;
 
-  // Keeping some elements and replacing the others. A bound may be {}.
+  // Keeping some elements and replacing the others. A bound may be {}, and an
+  // element that lies on one gets no gradient.
   Tensor clamp(std::optional<Scalar> min, std::optional<Scalar> max = {}) const;
   Tensor masked_fill(const Tensor& mask, Scalar value) const;
   Tensor tril(int64_t diagonal = 0) const;

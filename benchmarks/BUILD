@@ -23,8 +23,8 @@ tandem_library(
         "//:tandem",
         "//demos/support:cli",
         "//demos/support:device_flag",
-        "@abseil",
-        "@benchmark",
+        "@tandem_abseil",
+        "@tandem_benchmark",
     ],
 )
 
@@ -39,7 +39,7 @@ tandem_binary(
     srcs = ["overhead.cc"],
     deps = [
         "//:tandem",
-        "@benchmark",
+        "@tandem_benchmark",
     ],
 )
 
@@ -49,8 +49,8 @@ tandem_library(
     hdrs = ["peaks.h"],
     copts = HIGHWAY_COPTS + OPENMP_COPTS,
     deps = [
-        "@highway",
-        "@openmp",
+        "@tandem_highway",
+        "@tandem_openmp",
     ],
 )
 
@@ -61,6 +61,17 @@ tandem_binary(
         ":peaks",
         "//:tandem",
         "//tensor",
-        "@benchmark",
+        "@tandem_benchmark",
+    ],
+)
+
+tandem_binary(
+    name = "files",
+    testonly = True,
+    srcs = ["files.cc"],
+    deps = [
+        "//:tandem",
+        "//nn/io:example_files",
+        "@tandem_abseil",
     ],
 )

@@ -1,5 +1,15 @@
 load("//tools:rules.bzl", "tandem_library", "tandem_test")
 
+# What tandem.h includes.
+filegroup(
+    name = "public_headers",
+    srcs = [
+        "compile.h",
+        "stats.h",
+    ],
+    visibility = ["//:__pkg__"],
+)
+
 # Graphs, and the passes that turn one into a schedule of kernels.
 tandem_library(
     name = "passes",
@@ -28,7 +38,7 @@ tandem_library(
     ],
     deps = [
         "//tensor:ir",
-        "@abseil",
+        "@tandem_abseil",
     ],
 )
 
@@ -53,7 +63,7 @@ tandem_library(
         ":passes",
         "//tensor",
         "//tensor:ir",
-        "@abseil",
+        "@tandem_abseil",
     ],
 )
 
@@ -84,10 +94,8 @@ tandem_library(
         ":recording",
         "//autograd",
         "//tensor:types",
-        "@abseil",
+        "@tandem_abseil",
     ],
-    # It installs the fuser that optimizers use, also where nothing is compiled.
-    alwayslink = True,
 )
 
 tandem_library(

@@ -2,6 +2,13 @@ load("//tools:rules.bzl", "tandem_library", "tandem_test")
 
 package(default_visibility = [":__subpackages__"])
 
+# What tandem.h includes.
+filegroup(
+    name = "public_headers",
+    srcs = ["control.h"],
+    visibility = ["//:__pkg__"],
+)
+
 tandem_library(
     name = "cuda",
     srcs = [
@@ -33,9 +40,20 @@ tandem_library(
         "//cuda/device:sources",
         "//tensor",
         "//tensor:ir",
-        "@abseil",
+        "@tandem_abseil",
     ],
-    alwayslink = True,  # It installs itself.
+)
+
+tandem_library(
+    name = "collective",
+    srcs = ["collective.cc"],
+    hdrs = ["collective.h"],
+    implementation_deps = [
+        ":cuda",
+        "//cuda/api",
+    ],
+    visibility = ["//nn/distributed:__pkg__"],
+    deps = ["//tensor:types"],
 )
 
 tandem_library(
@@ -52,7 +70,7 @@ tandem_library(
     deps = [
         "//cuda/api",
         "//tensor:ir",
-        "@abseil",
+        "@tandem_abseil",
     ],
 )
 
@@ -78,7 +96,7 @@ tandem_library(
         "//cuda/device:sources",
         "//tensor:cache_folder",
         "//tensor:ir",
-        "@abseil",
+        "@tandem_abseil",
     ],
 )
 
@@ -98,7 +116,7 @@ tandem_library(
         ":stream",
         "//cuda/device:sources",
         "//tensor:ir",
-        "@abseil",
+        "@tandem_abseil",
     ],
 )
 

@@ -37,7 +37,7 @@ tandem_library(
         "//:tandem",
         "//demos/support:training_loop",
         "//nn/io:atomic_file",
-        "@abseil",
+        "@tandem_abseil",
     ],
 )
 
@@ -60,9 +60,10 @@ _DEMOS = {
         "//demos/support:device_flag",
     ],
     "classifier": _CLASSIFIER,
+    "dcgan_parallel": _GAN + ["//nn/distributed"],
     "finetune": _CLASSIFIER + [
         "//demos/support:cli",
-        "@abseil",
+        "@tandem_abseil",
     ],
     "dcgan": _GAN,
     "wgan_gp": _GAN,
@@ -80,18 +81,18 @@ _DEMOS = {
     name = name + "_main",
     testonly = True,
     srcs = [name + ".cc"],
-    copts = ["-O0"],
     local_defines = ["main=%s_main" % name],
+    optimize = False,
     visibility = ["//cuda/checks:__pkg__"],
     deps = deps + ["//:tandem"],
-) for name, deps in _DEMOS.items()]
+) for name, deps in _DEMOS.items() if name not in ("dcgan_parallel", "finetune")]
 
 # Makes pictures and weights for the test below.
 tandem_binary(
     name = "test_data",
     testonly = True,
     srcs = ["test_data.cc"],
-    copts = ["-O0"],
+    optimize = False,
     deps = [
         ":nets",
         "//:tandem",

@@ -14,10 +14,6 @@
 namespace tandem::demos {
 namespace {
 
-Tensor loss_towards(double label, const Tensor& scores) {
-  return nn::binary_cross_entropy_with_logits(scores, full_like(scores, label));
-}
-
 void train(const TrainingFlags& flags) {
   const Tensor images = load_gan_images(flags);
   const ImageSize size{images.size(1), images.size(2)};

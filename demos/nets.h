@@ -45,6 +45,11 @@ nn::Sequential make_discriminator(Norm norm, ImageSize size = {}) {
   // clang-format on
 }
 
+// The loss for scores that should have said `label`: 1 for real, 0 for fake.
+inline Tensor loss_towards(double label, const Tensor& scores) {
+  return nn::binary_cross_entropy_with_logits(scores, full_like(scores, label));
+}
+
 // Images to logits.
 inline nn::Sequential make_classifier(ImageSize size = {},
                                       int64_t classes = 10) {

@@ -1,5 +1,30 @@
 load("//tools:rules.bzl", "tandem_library", "tandem_test")
 
+# What tandem.h includes.
+filegroup(
+    name = "public_headers",
+    srcs = [
+        "activations.h",
+        "attention.h",
+        "batch_norm.h",
+        "conv.h",
+        "dropout.h",
+        "embedding.h",
+        "init.h",
+        "linear.h",
+        "losses.h",
+        "module.h",
+        "module_list.h",
+        "normalization.h",
+        "pooling.h",
+        "resampling.h",
+        "sequential.h",
+        "spectral_norm.h",
+        "state_dict.h",
+    ],
+    visibility = ["//:__pkg__"],
+)
+
 tandem_library(
     name = "nn",
     srcs = [
@@ -47,7 +72,7 @@ tandem_library(
         "//autograd",
         "//tensor",
         "//tensor:types",
-        "@abseil",
+        "@tandem_abseil",
     ],
 )
 

@@ -1,5 +1,21 @@
 load("//tools:rules.bzl", "tandem_library", "tandem_test")
 
+# What tandem.h includes.
+filegroup(
+    name = "public_headers",
+    srcs = [
+        "anomaly.h",
+        "device.h",
+        "dtype.h",
+        "error.h",
+        "memory.h",
+        "profiler.h",
+        "scalar.h",
+        "shape.h",
+    ],
+    visibility = ["//:__pkg__"],
+)
+
 # The vocabulary that users see.
 tandem_library(
     name = "types",
@@ -62,7 +78,7 @@ tandem_library(
     ],
     deps = [
         ":types",
-        "@abseil",
+        "@tandem_abseil",
     ],
 )
 
@@ -110,7 +126,7 @@ tandem_library(
         ":ir",
         ":types",
         "//tensor/cpu",
-        "@abseil",
+        "@tandem_abseil",
     ],
 )
 

@@ -14,7 +14,7 @@ tandem_test(
     deps = [
         "//:tandem",
         "//tensor",
-        "@json",
+        "@tandem_json",
     ],
 )
 

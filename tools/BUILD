@@ -10,3 +10,15 @@ sh_test(
         "//third_party:environment.yml",
     ],
 )
+
+sh_binary(
+    name = "mpirun",
+    srcs = ["mpirun"],
+    visibility = ["//visibility:public"],
+)
+
+config_setting(
+    name = "fastbuild",
+    values = {"compilation_mode": "fastbuild"},
+    visibility = ["//:__subpackages__"],
+)

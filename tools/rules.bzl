@@ -12,26 +12,56 @@ _COPTS = [
     "-fno-semantic-interposition",
 ]
 
+# Bazel's default mode does not optimise, and another workspace may be in it.
+_OPTIMIZED = select({
+    Label("//tools:fastbuild"): ["-O2"],
+    "//conditions:default": [],
+})
+
 # Each further instruction set adds seconds to the build. AVX-512, AVX2 and the
 # x86-64 baseline cover every machine.
 HIGHWAY_COPTS = ["-DHWY_DISABLED_TARGETS=~(HWY_AVX3|HWY_AVX2|HWY_SSE2|HWY_EMU128|HWY_SCALAR)"]
 
 OPENMP_COPTS = ["-fopenmp"]
 
-def tandem_library(name, copts = [], **kwargs):
-    native.cc_library(name = name, copts = _COPTS + copts, **kwargs)
+LIBRARY_COPTS = _COPTS + _OPTIMIZED
 
-def tandem_binary(name, copts = [], **kwargs):
-    native.cc_binary(name = name, copts = _COPTS + copts, **kwargs)
+# Optimising a test's own code doubles its build time and gains nothing.
+TEST_COPTS = _COPTS + ["-O0"]
+
+def _settings(copts, optimize):
+    """Returns the compiler's flags, and a list of the precompiled header that suits them."""
+    flags = (LIBRARY_COPTS if optimize else TEST_COPTS) + copts
+    if "-fopenmp" in copts:
+        return flags, []
+    header = Label("//tools/precompiled:" + ("library" if optimize else "test"))
+    return flags + ["--include=precompiled.h"], [header]
+
+def tandem_library(name, copts = [], implementation_deps = [], optimize = True, **kwargs):
+    copts, header = _settings(copts, optimize)
+    native.cc_library(
+        name = name,
+        copts = copts,
+        implementation_deps = header + implementation_deps,
+        # These are parts of one library, which do not stand alone. libtandem.so needs
+        # all of each, and the compiler and the CUDA back end install themselves.
+        linkstatic = True,
+        alwayslink = True,
+        **kwargs
+    )
+
+def tandem_binary(name, copts = [], deps = [], optimize = True, **kwargs):
+    copts, header = _settings(copts, optimize)
+    native.cc_binary(name = name, copts = copts, deps = header + deps, **kwargs)
 
 def tandem_test(name, deps = [], srcs = None, size = "small", copts = [], **kwargs):
     """A GoogleTest binary, by default from NAME.cc."""
+    copts, header = _settings(copts, optimize = False)
     native.cc_test(
         name = name,
         srcs = srcs or [name + ".cc"],
         size = size,
-        # Optimising a test's own code doubles its build time and gains nothing.
-        copts = _COPTS + ["-O0"] + copts,
-        deps = deps + ["@googletest//:gtest_main"],
+        copts = copts,
+        deps = header + deps + ["@tandem_googletest//:gtest_main"],
         **kwargs
     )

@@ -13,6 +13,7 @@ tandem_library(
         "cudnn.h",
         "driver.h",
         "libraries.h",
+        "nccl.h",
         "nvrtc.h",
         "search_path.h",
         "table.h",
@@ -21,8 +22,8 @@ tandem_library(
     deps = [
         "//tensor:cache_folder",
         "//tensor:types",
-        "@abseil",
-        "@nvidia",
+        "@tandem_abseil",
+        "@tandem_nvidia",
     ],
 )
 

@@ -12,6 +12,7 @@
 #include "cuda/api/cublas.h"
 #include "cuda/api/cudnn.h"
 #include "cuda/api/driver.h"
+#include "cuda/api/nccl.h"
 #include "cuda/api/nvrtc.h"
 #include "cuda/api/search_path.h"
 #include "tensor/fail.h"
@@ -188,6 +189,16 @@ const Cudnn& load_cudnn(int cuda_version) {
          " needs CUDA ", needs, ", but the driver runs CUDA ",
          cuda_version / 1000);
   }
+  return *table.release();
+}
+
+const Nccl& load_nccl() {
+  const Library library("NCCL", {"libnccl.so.2"}, library_folders());
+  auto table = std::make_unique<Nccl>();
+  library.bind(table->get_unique_id, "ncclGetUniqueId");
+  library.bind(table->init_rank, "ncclCommInitRank");
+  library.bind(table->all_reduce, "ncclAllReduce");
+  library.bind(table->error_string, "ncclGetErrorString");
   return *table.release();
 }
 

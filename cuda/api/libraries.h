@@ -8,6 +8,7 @@ namespace tandem::internal::cuda {
 struct Cublas;
 struct Cudnn;
 struct Driver;
+struct Nccl;
 struct Nvrtc;
 
 struct Libraries {
@@ -29,6 +30,7 @@ void substitute_libraries(const Libraries* stand_ins);
 const Nvrtc& load_nvrtc(int cuda_version);
 const Cublas& load_cublas(int cuda_version);
 const Cudnn& load_cudnn(int cuda_version);
+const Nccl& load_nccl();  // Only training on several GPUs needs it.
 
 // The file that holds a function of a table.
 std::string file_of(const void* function);

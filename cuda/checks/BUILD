@@ -34,7 +34,7 @@ tandem_library(
         "device.h",
         "small_gan.h",
     ],
-    copts = ["-O0"],
+    optimize = False,
     deps = [
         ":op_table",
         "//:tandem",
@@ -44,9 +44,8 @@ tandem_library(
         "//nn/io:test_files",
         "//tests/ops:reference",
         "//tests/scenarios",
-        "@googletest//:gtest",
+        "@tandem_googletest//:gtest",
     ],
-    alwayslink = True,
 )
 
 # The checks, on a real GPU.
@@ -54,7 +53,7 @@ tandem_binary(
     name = "gpu_check",
     deps = [
         ":checks",
-        "@googletest//:gtest_main",
+        "@tandem_googletest//:gtest_main",
     ],
 )
 
@@ -99,7 +98,7 @@ tandem_test(
         "//demos:wgan_gp_main",
         "//nn/io:test_files",
         "//tensor:cache_folder",
-        "@abseil",
+        "@tandem_abseil",
     ],
 )
 

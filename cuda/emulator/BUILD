@@ -31,9 +31,8 @@ tandem_library(
         "//cuda/api",
         "//cuda/device:sources",
         "//tensor:ir",
-        "@abseil",
+        "@tandem_abseil",
     ],
-    alwayslink = True,  # It installs itself.
 )
 
 genrule(

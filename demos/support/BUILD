@@ -9,7 +9,7 @@ tandem_library(
         "//benchmarks:__pkg__",
         "//demos:__pkg__",
     ],
-    deps = ["@abseil"],
+    deps = ["@tandem_abseil"],
 )
 
 tandem_library(
@@ -22,7 +22,7 @@ tandem_library(
     implementation_deps = [
         "//tensor:cache_folder",
         "//tensor:types",
-        "@abseil",
+        "@tandem_abseil",
     ],
 )
 
@@ -45,7 +45,7 @@ tandem_library(
     deps = [
         "//:tandem",
         "//tensor:types",
-        "@abseil",
+        "@tandem_abseil",
     ],
 )
 
@@ -56,7 +56,7 @@ tandem_library(
     implementation_deps = [
         ":dataset_cache",
         "//tensor:types",
-        "@abseil",
+        "@tandem_abseil",
     ],
     visibility = ["//demos:__pkg__"],
     deps = ["//:tandem"],
@@ -78,7 +78,7 @@ tandem_library(
     implementation_deps = [
         "//nn/io:atomic_file",
         "//tensor:types",
-        "@abseil",
+        "@tandem_abseil",
     ],
     visibility = ["//demos:__pkg__"],
     deps = ["//:tandem"],
@@ -88,7 +88,7 @@ tandem_library(
     name = "progress",
     srcs = ["progress.cc"],
     hdrs = ["progress.h"],
-    implementation_deps = ["@abseil"],
+    implementation_deps = ["@tandem_abseil"],
     visibility = ["//demos:__pkg__"],
 )
 
@@ -105,7 +105,7 @@ tandem_library(
     visibility = ["//demos:__pkg__"],
     deps = [
         "//tensor:types",
-        "@abseil",
+        "@tandem_abseil",
     ],
 )
 
@@ -113,7 +113,7 @@ tandem_library(
     name = "loss_chart",
     srcs = ["loss_chart.cc"],
     hdrs = ["loss_chart.h"],
-    implementation_deps = ["@abseil"],
+    implementation_deps = ["@tandem_abseil"],
     visibility = ["//demos:__pkg__"],
 )
 
@@ -137,7 +137,7 @@ tandem_library(
         ":cli",
         ":device_flag",
         ":progress",
-        "@abseil",
+        "@tandem_abseil",
     ],
     visibility = ["//demos:__pkg__"],
     deps = [
@@ -153,7 +153,7 @@ tandem_test(
         ":cli",
         ":training_flags",
         "//nn/io:test_files",
-        "@abseil",
+        "@tandem_abseil",
     ],
 )
 
@@ -162,7 +162,7 @@ tandem_test(
     deps = [
         ":dataset_cache",
         "//nn/io:test_files",
-        "@abseil",
+        "@tandem_abseil",
     ],
 )
 

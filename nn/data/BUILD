@@ -1,5 +1,18 @@
 load("//tools:rules.bzl", "tandem_library", "tandem_test")
 
+# What tandem.h includes.
+filegroup(
+    name = "public_headers",
+    srcs = [
+        "batches.h",
+        "image_folder.h",
+        "loader.h",
+        "sampler.h",
+        "transforms.h",
+    ],
+    visibility = ["//:__pkg__"],
+)
+
 tandem_library(
     name = "data",
     srcs = [
@@ -21,7 +34,7 @@ tandem_library(
         "//nn/io:file_kind",
         "//tensor",
         "//tensor:types",
-        "@abseil",
+        "@tandem_abseil",
     ],
     visibility = ["//:__pkg__"],
     deps = [

@@ -22,7 +22,7 @@ using Batch = std::vector<Tensor>;
 
 // Augmentation is random even if the order is not.
 BatchOptions with_seed(BatchOptions options) {
-  if (!options.seed) {
+  if (!options.seed && !options.shuffle) {
     const internal::Draws draw = internal::take_draws(1);
     options.seed = internal::random_bits(draw.key, draw.counter);
   }

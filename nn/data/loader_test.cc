@@ -95,6 +95,9 @@ TEST(Shards, AreEqualPartsOfTheWholeBatch) {
   EXPECT_TRUE(holds(
       joined(1),
       cat({batch({}, 1), batch({}, 0).narrow(0, 0, 1)}).to_vector<double>()));
+  EXPECT_TRUE(fails_with("give them a seed", [] {
+    Batches({arange(4)}, {.batch_size = 2, .shard = {0, 2}});
+  }));
   EXPECT_TRUE(fails_with("no shard 0 of 3", [&] { batch({0, 3}, 0); }));
 }
 

@@ -36,6 +36,9 @@ Sampler::Sampler(const char* name, int64_t examples,
     fail(name, ": there is no shard ", index, " of ", count,
          " equal ones in a batch of ", size);
   }
+  if (options.shard.count > 1 && options.shuffle && !options.seed) {
+    fail(name, ": shards must all shuffle alike, so give them a seed");
+  }
   per_epoch_ =
       examples / size + (examples % size > 0 && !options.drop_last ? 1 : 0);
   if (per_epoch_ < 1) {

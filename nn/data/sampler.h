@@ -22,7 +22,8 @@ struct BatchOptions {
   bool drop_last = false;  // Leaves out each epoch's short last batch.
   // By default, one is drawn from the stream that manual_seed() sets.
   std::optional<uint64_t> seed;
-  // A short batch that does not divide is filled up from its epoch's start.
+  // Shards need a seed. A short batch that does not divide is filled up from
+  // its epoch's start.
   Shard shard;
 };
 

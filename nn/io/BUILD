@@ -1,5 +1,18 @@
 load("//tools:rules.bzl", "tandem_library", "tandem_test")
 
+# What tandem.h includes.
+filegroup(
+    name = "public_headers",
+    srcs = [
+        "checkpoint.h",
+        "idx.h",
+        "image.h",
+        "npy.h",
+        "safetensors.h",
+    ],
+    visibility = ["//:__pkg__"],
+)
+
 tandem_library(
     name = "io",
     srcs = [
@@ -30,11 +43,11 @@ tandem_library(
         ":file_kind",
         "//tensor",
         "//tensor:types",
-        "@abseil",
-        "@jpeg",
-        "@json",
-        "@png",
-        "@zlib",
+        "@tandem_abseil",
+        "@tandem_jpeg",
+        "@tandem_json",
+        "@tandem_png",
+        "@tandem_zlib",
     ],
     visibility = [
         "//:__pkg__",
@@ -46,18 +59,24 @@ tandem_library(
     ],
 )
 
+exports_files(
+    ["dlpack.h"],
+    visibility = ["//:__pkg__"],
+)
+
 tandem_library(
     name = "dlpack",
     srcs = ["dlpack.cc"],
     hdrs = ["dlpack.h"],
     implementation_deps = [
+        "//autograd",
         "//tensor",
         "//tensor:types",
     ],
     visibility = ["//visibility:public"],
     deps = [
-        "//autograd",
-        "@dlpack",
+        "//:tandem",
+        "@tandem_dlpack",
     ],
 )
 
@@ -67,7 +86,7 @@ tandem_library(
     hdrs = ["atomic_file.h"],
     implementation_deps = [
         "//tensor:types",
-        "@abseil",
+        "@tandem_abseil",
     ],
     visibility = ["//demos:__subpackages__"],
 )
@@ -76,7 +95,7 @@ tandem_library(
     name = "file_kind",
     srcs = ["file_kind.cc"],
     hdrs = ["file_kind.h"],
-    implementation_deps = ["@abseil"],
+    implementation_deps = ["@tandem_abseil"],
     visibility = ["//nn/data:__pkg__"],
 )
 
@@ -94,7 +113,7 @@ tandem_library(
     deps = [
         ":example_files",
         "//tensor:types",
-        "@googletest//:gtest",
+        "@tandem_googletest//:gtest",
     ],
 )
 
@@ -104,11 +123,14 @@ tandem_library(
     srcs = ["example_files.cc"],
     hdrs = ["example_files.h"],
     implementation_deps = [
-        "@jpeg",
-        "@png",
-        "@zlib",
+        "@tandem_jpeg",
+        "@tandem_png",
+        "@tandem_zlib",
     ],
-    visibility = ["//nn:__subpackages__"],
+    visibility = [
+        "//benchmarks:__pkg__",
+        "//nn:__subpackages__",
+    ],
 )
 
 tandem_test(
@@ -125,7 +147,7 @@ tandem_test(
         ":atomic_file",
         ":io",
         ":test_files",
-        "@png",
+        "@tandem_png",
     ],
 )
 

@@ -1,5 +1,20 @@
 load("//tools:rules.bzl", "tandem_library", "tandem_test")
 
+# What tandem.h includes.
+filegroup(
+    name = "public_headers",
+    srcs = [
+        "adam.h",
+        "clipping.h",
+        "moving_average.h",
+        "optimizer.h",
+        "rmsprop.h",
+        "schedules.h",
+        "sgd.h",
+    ],
+    visibility = ["//:__pkg__"],
+)
+
 tandem_library(
     name = "optim",
     srcs = [
@@ -27,7 +42,7 @@ tandem_library(
         "//nn:state_dict",
         "//tensor",
         "//tensor:types",
-        "@abseil",
+        "@tandem_abseil",
     ],
 )
 

@@ -17,8 +17,8 @@ tandem_library(
         ":pool",
         ":runtime",
         "//tensor:ir",
-        "@abseil",
-        "@openmp",
+        "@tandem_abseil",
+        "@tandem_openmp",
     ],
 )
 
@@ -32,8 +32,8 @@ tandem_library(
     ],
     deps = [
         "//tensor:ir",
-        "@abseil",
-        "@openmp",
+        "@tandem_abseil",
+        "@tandem_openmp",
     ],
 )
 
@@ -52,8 +52,8 @@ tandem_library(
     copts = OPENMP_COPTS + HIGHWAY_COPTS,
     deps = [
         "//tensor:ir",
-        "@abseil",
-        "@highway",
+        "@tandem_abseil",
+        "@tandem_highway",
     ],
 )
 
@@ -74,7 +74,7 @@ tandem_library(
         ":block_ops",
         ":runtime",
         "//tensor:ir",
-        "@abseil",
+        "@tandem_abseil",
     ],
 )
 
@@ -85,8 +85,8 @@ tandem_library(
     deps = [
         ":runtime",
         "//tensor:ir",
-        "@abseil",
-        "@onednn",
+        "@tandem_abseil",
+        "@tandem_onednn",
     ],
 )
 
@@ -106,8 +106,8 @@ tandem_library(
         ":panel",
         ":runtime",
         "//tensor:ir",
-        "@abseil",
-        "@onednn",
+        "@tandem_abseil",
+        "@tandem_onednn",
     ],
 )
 
@@ -144,7 +144,7 @@ tandem_library(
     deps = [
         ":runtime",
         "//tensor:ir",
-        "@highway",
+        "@tandem_highway",
     ],
 )
 
@@ -153,7 +153,7 @@ tandem_test(
     tags = ["core"],
     deps = [
         ":block_ops",
-        "@highway",
+        "@tandem_highway",
     ],
 )
 
@@ -168,7 +168,7 @@ tandem_library(
         "panel.h",
     ],
     copts = HIGHWAY_COPTS,
-    deps = ["@highway"],
+    deps = ["@tandem_highway"],
 )
 
 tandem_test(
@@ -176,7 +176,7 @@ tandem_test(
     tags = ["core"],
     deps = [
         ":conv",
-        "@highway",
+        "@tandem_highway",
     ],
 )
 
@@ -185,6 +185,6 @@ tandem_test(
     tags = ["core"],
     deps = [
         ":matmul",
-        "@highway",
+        "@tandem_highway",
     ],
 )

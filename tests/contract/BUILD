@@ -6,11 +6,11 @@ tandem_library(
     name = "both_modes",
     srcs = ["both_modes.cc"],
     hdrs = ["both_modes.h"],
-    copts = ["-O0"],
+    optimize = False,
     deps = [
         "//:tandem",
         "//tests/scenarios:wrapper",
-        "@googletest//:gtest",
+        "@tandem_googletest//:gtest",
     ],
 )
 

@@ -53,7 +53,7 @@ tandem_library(
     ],
     hdrs = ["samples.h"],
     # Hundreds of lambdas, which only call optimised code.
-    copts = ["-O0"],
+    optimize = False,
     visibility = [
         "//cuda:__subpackages__",
         "//tests:__subpackages__",
@@ -77,7 +77,7 @@ tandem_library(
     name = "expect",
     srcs = ["expect.cc"],
     hdrs = ["expect.h"],
-    copts = ["-O0"],
+    optimize = False,
     visibility = [
         "//nn:__subpackages__",
         "//tests:__subpackages__",
@@ -85,7 +85,7 @@ tandem_library(
     deps = [
         ":reference",
         "//:tandem",
-        "@googletest//:gtest",
+        "@tandem_googletest//:gtest",
     ],
 )
 

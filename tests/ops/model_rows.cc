@@ -94,8 +94,10 @@ std::vector<Sample> model_rows() {
      TRUTH(ref::each({a, reduce(a, ref::length, 1, true)}, FORMULA(a / b)))},
 
     // Embedding and attention.
-    {"F.embedding(b, a)", many({{{3, 4}, {2, 5}}, {{3, 4}, {}}, {{3, 4}, {0}}}, {kAny, kLabel}), OP(nn::embedding(b, a)),
+    {"F.embedding(b, a)", many({{{3, 4}, {2, 5}}, {{3, 4}, {}}}, {kAny, kLabel}), OP(nn::embedding(b, a)),
      TRUTH(ref::embedding(b, a))},
+    // PyTorch's own embedding has no second derivative for no indices.
+    {"a[b]", many({{{3, 4}, {0}}}, {kAny, kLabel}), OP(nn::embedding(b, a)), TRUTH(ref::embedding(b, a))},
     {"F.one_hot(a, 4)", one({{2, 3}}, kLabel), OP(nn::one_hot(a, 4)),
      TRUTH(generate({2, 3, 4}, [&](const Index& i) { return a.at({i[0], i[1]}) == double(i[2]); })), DType::kInt64},
     {"F.scaled_dot_product_attention(a, b, c, is_causal=True)", attended(),

@@ -5,7 +5,7 @@ tandem_binary(
     name = "dump",
     testonly = True,
     srcs = ["dump.cc"],
-    copts = ["-O0"],
+    optimize = False,
     deps = [
         "//:tandem",
         "//tests/ops:reference",
@@ -18,7 +18,7 @@ tandem_binary(
     name = "models",
     testonly = True,
     srcs = ["models.cc"],
-    copts = ["-O0"],
+    optimize = False,
     deps = [
         "//:tandem",
         "//demos:nets",

@@ -162,7 +162,7 @@ def main() -> int:
     parser.add_argument("models", help="the program built from //tests/pytorch:models")
     parser.add_argument("--weights", type=Path, help="a ResNet-18's model.safetensors")
     arguments = parser.parse_args()
-    warnings.filterwarnings("ignore", "Using a target size|where received a uint8")
+    warnings.filterwarnings("ignore", "Using a target size|where received a uint8|indexing with")
     torch.set_num_threads(1)
     counts: Counter[str] = Counter()
     failures = 0

@@ -242,8 +242,9 @@ void train(Check& check) {
 void step_resnet(Check& check) {
   demos::ResNet18 model;
   model.load_state_dict(check.weights);
-  optim::SGD optimizer(model.parameters(), {.lr = 0.01});
   const Tensor images = check.inputs.at("images");
+  model.to(images.dtype());
+  optim::SGD optimizer(model.parameters(), {.lr = 0.01});
   model.eval();
   check.results["eval_logits"] = check.run([&] { return model(images); });
   model.train();

@@ -253,31 +253,48 @@ def check_training(program, name, model, folder):
     return failures
 
 
-def check_resnet(program, weights, folder):
+def step_resnet(weights, images, labels):
+    """Returns the model after one step, and its logits in both modes before it."""
     model = ResNet18()
     model.load_state_dict(load_file(weights))
-    (folder / "weights.safetensors").symlink_to(weights.resolve())
-    images = F.interpolate(torch.randn(8, 3, 28, 28), 224, mode="bilinear")
-    labels = torch.randint(1000, (8,))
-    eval_logits = model.eval()(images).detach()
+    model.to(images.dtype)
+    eval_logits = model.eval()(images)
     logits = model.train()(images)
     descend(torch.optim.SGD(model.parameters(), 0.01), F.cross_entropy(logits, labels))
+    return model, {"eval_logits": eval_logits.detach(), "train_logits": logits.detach()}
+
+
+def worst_gradient(gradients, model):
+    return max(relative_error(gradients[key], p.grad) for key, p in model.named_parameters())
+
+
+def check_resnet(program, weights, folder, count, side, dtype):
+    """A gradient jumps where rounding moves a ReLU's input across zero. Among the millions
+    that large float32 images have, some always cross, and PyTorch then differs from its own
+    float64 result by over 1e-3. So that case holds the logits alone to the tolerance."""
+    (folder / "weights.safetensors").symlink_to(weights.resolve())
+    images = F.interpolate(torch.randn(count, 3, 28, 28), side, mode="bilinear").to(dtype)
+    inputs = {"images": images, "labels": torch.randint(1000, (count,))}
+    model, logits = step_resnet(weights, **inputs)
     failures = 0
-    inputs = {"images": images, "labels": labels}
     for mode, results, trained in run_tandem(program, "resnet18", model, inputs, folder):
+        title = f"resnet18, {count} {dtype} images of {side}, {mode}"
+        errors = {name: relative_error(results[name], x) for name, x in logits.items()}
+        gradients = {key.removeprefix("grad."): x for key, x in results.items()}
+        if side > 64 and dtype == torch.float32:
+            exact, _ = step_resnet(weights, images.double(), inputs["labels"])
+            theirs = {key: p.grad for key, p in model.named_parameters()}
+            print(
+                f"   {title}: worst gradient against float64 {worst_gradient(gradients, exact):.1e};"
+                f" PyTorch's own {worst_gradient(theirs, exact):.1e}"
+            )
+        else:
+            errors["worst gradient"] = worst_gradient(gradients, model)
         state = trained.state_dict()
-        errors = {
-            "eval logits": relative_error(results["eval_logits"], eval_logits),
-            "train logits": relative_error(results["train_logits"], logits.detach()),
-            "worst gradient": max(
-                relative_error(results[f"grad.{key}"], p.grad)
-                for key, p in model.named_parameters()
-            ),
-            "worst saved tensor": max(
-                relative_error(state[key], x) for key, x in model.state_dict().items()
-            ),
-        }
-        failures += report(f"resnet18, {mode}", errors, NORM_TOLERANCE, int(results["breaks"]))
+        errors["worst saved tensor"] = max(
+            relative_error(state[key], x) for key, x in model.state_dict().items()
+        )
+        failures += report(title, errors, NORM_TOLERANCE, int(results["breaks"]))
     return failures
 
 
@@ -291,5 +308,7 @@ def check_models(program, resnet_weights):
     if resnet_weights is None:
         print("skipped resnet18: there are no --weights")
         return failures
-    with tempfile.TemporaryDirectory() as folder:
-        return failures + check_resnet(program, resnet_weights, Path(folder))
+    for case in ((4, 64, torch.float32), (2, 224, torch.float64), (8, 224, torch.float32)):
+        with tempfile.TemporaryDirectory() as folder:
+            failures += check_resnet(program, resnet_weights, Path(folder), *case)
+    return failures

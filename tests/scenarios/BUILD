@@ -22,7 +22,7 @@ tandem_library(
         "check.h",
         "scenario.h",
     ],
-    copts = ["-O0"],
+    optimize = False,
     visibility = [
         "//cuda:__subpackages__",
         "//tests:__subpackages__",
@@ -30,7 +30,7 @@ tandem_library(
     deps = [
         ":wrapper",
         "//:tandem",
-        "@googletest//:gtest",
+        "@tandem_googletest//:gtest",
     ],
 )
 

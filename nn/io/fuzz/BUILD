@@ -6,7 +6,7 @@ tandem_library(
     name = "targets",
     srcs = ["targets.cc"],
     hdrs = ["targets.h"],
-    copts = ["-O0"],
+    optimize = False,
     deps = [
         "//:tandem",
         "//nn/io:example_files",

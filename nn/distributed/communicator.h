@@ -1,0 +1,46 @@
+// The few collective operations that training needs, over MPI and NCCL.
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <memory>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "cuda/collective.h"
+#include "tensor/array.h"
+
+namespace tandem::internal {
+
+class Communicator {
+ public:
+  Communicator();
+  ~Communicator();
+
+  // Opens each operation of a World. It throws on every rank unless all give
+  // the same `operation`, which is a literal, and the same `details`. Since
+  // every operation starts so, ranks that disagree always meet here.
+  void agree(const char* operation, const std::string& details = "");
+
+  void broadcast(std::string& bytes) const;  // From rank 0.
+  void take_largest(std::span<int64_t> values) const;
+  std::vector<int64_t> gather(std::span<const int64_t> values) const;
+
+  // In place. The array is dense, ready, and float32 or float64.
+  void sum(const Array& array);
+
+  int rank = 0;
+  int size = 1;
+  int local_rank = 0;
+
+ private:
+  cuda::Collective& collective_on(Device device);
+
+  bool owns_mpi_ = false;
+  bool in_step_ = true;  // With the other ranks.
+  int exceptions_at_start_;
+  std::map<int, std::unique_ptr<cuda::Collective>> collectives_;  // By GPU.
+};
+
+}  // namespace tandem::internal

@@ -1,0 +1,122 @@
+// Averaging. Tensors are packed into buckets, since one long message is much
+// quicker than many short ones.
+#include <vector>
+
+#include "autograd/factories.h"
+#include "autograd/grad_mode.h"
+#include "autograd/ops.h"
+#include "autograd/tensor_impl.h"
+#include "nn/distributed/communicator.h"
+#include "nn/distributed/distributed.h"
+#include "tensor/fail.h"
+#include "tensor/recorder.h"
+
+namespace tandem::distributed {
+namespace {
+
+using internal::Array;
+using internal::array_of;
+
+// What must be the same on every rank.
+std::string describe(const char* op, const std::vector<Tensor>& tensors) {
+  std::ostringstream text;
+  for (const Tensor& tensor : tensors) {
+    const DType dtype = array_of(tensor, op).dtype();
+    if (dtype != DType::kFloat32 && dtype != DType::kFloat64) {
+      internal::fail(op, ": needs float32 or float64, not ", dtype);
+    }
+    text << dtype << ' ' << tensor.shape() << " by " << tensor.strides()
+         << (tensor.device().is_cpu() ? "; " : " on a GPU; ");
+  }
+  return text.str();
+}
+
+// Neighbours in the list, of one type and on one device.
+struct Bucket {
+  bool takes(const Tensor& tensor, int64_t most_bytes) const {
+    return tensor.dtype() == members[0].dtype() &&
+           tensor.device() == members[0].device() &&
+           (size + tensor.numel()) * internal::size_of(tensor.dtype()) <=
+               most_bytes;
+  }
+
+  // Calls visit(member, its place), which lies as the member does in memory.
+  template <class Visit>
+  void for_each(Visit visit) const {
+    int64_t offset = 0;
+    for (const Tensor& member : members) {
+      visit(member, internal::wrap(array_of(flat).view(
+                        dense_like(array_of(member).layout()), offset)));
+      offset += member.numel();
+    }
+  }
+
+  std::vector<Tensor> members;
+  int64_t size = 0;
+  Tensor flat;
+};
+
+// MPI needs values, so whatever has been recorded runs now. That also keeps the
+// ranks' messages in the program's order, whatever their plans look like.
+void run_recorded(const char* reason) {
+  if (internal::Recorder* recorder = internal::current_recorder()) {
+    recorder->interrupt(reason);
+  }
+}
+
+}  // namespace
+
+void World::average_gradients(const std::vector<Tensor>& parameters) const {
+  constexpr const char* kName = "average_gradients";
+  communicator_->agree(kName, describe(kName, parameters));
+  if (size() == 1) {
+    return;
+  }
+  std::vector<int64_t> anywhere;
+  anywhere.reserve(parameters.size());
+  for (const Tensor& parameter : parameters) {
+    anywhere.push_back(parameter.grad().defined() ? 1 : 0);
+  }
+  communicator_->take_largest(anywhere);
+
+  std::vector<Bucket> buckets;
+  for (size_t i = 0; i < parameters.size(); ++i) {
+    if (anywhere[i] != 0) {
+      if (buckets.empty() ||
+          !buckets.back().takes(parameters[i], options_.bucket_bytes)) {
+        buckets.emplace_back();
+      }
+      buckets.back().members.push_back(parameters[i]);
+      buckets.back().size += parameters[i].numel();
+    }
+  }
+
+  const NoGradGuard no_grad;
+  for (Bucket& bucket : buckets) {
+    const Tensor& first = bucket.members[0];
+    bucket.flat = internal::wrap(Array::blank(
+        internal::row_major({bucket.size}), first.dtype(), first.device()));
+    bucket.for_each([](const Tensor& parameter, const Tensor& place) {
+      parameter.grad().defined() ? place.copy_(parameter.grad())
+                                 : place.zero_();
+    });
+  }
+  run_recorded("average_gradients()");
+  for (const Bucket& bucket : buckets) {
+    communicator_->sum(array_of(bucket.flat));
+    bucket.for_each([&](const Tensor& parameter, const Tensor& place) {
+      parameter.set_grad(place / size());
+    });
+  }
+}
+
+Tensor World::average(const Tensor& tensor) const {
+  const NoGradGuard no_grad;
+  const Tensor total = tensor.contiguous().clone();
+  communicator_->agree("average", describe("average", {total}));
+  run_recorded("average()");
+  communicator_->sum(array_of(total));
+  return total / size();
+}
+
+}  // namespace tandem::distributed

@@ -1,0 +1,161 @@
+// The ranks, and the state that they share. It travels by way of the host.
+#include <functional>
+#include <span>
+#include <vector>
+
+#include "autograd/factories.h"
+#include "autograd/tensor_impl.h"
+#include "nn/distributed/communicator.h"
+#include "nn/distributed/distributed.h"
+#include "tensor/elementwise.h"
+#include "tensor/fail.h"
+#include "tensor/random.h"
+
+namespace tandem::distributed {
+namespace {
+
+using internal::Communicator;
+
+// Rank 0's values.
+std::vector<int64_t> shared(const Communicator& communicator,
+                            const std::vector<int64_t>& words) {
+  std::string bytes(reinterpret_cast<const char*>(words.data()),
+                    8 * words.size());
+  communicator.broadcast(bytes);
+  std::vector<int64_t> theirs(bytes.size() / 8);
+  bytes.copy(reinterpret_cast<char*>(theirs.data()), bytes.size());
+  return theirs;
+}
+
+// Rank 0 does the work, and every rank throws if that does.
+void on_rank_0(const Communicator& communicator,
+               const std::function<void()>& work) {
+  std::string failure;
+  try {
+    if (communicator.rank == 0) {
+      work();
+    }
+  } catch (const std::exception& error) {
+    failure = error.what();
+  }
+  communicator.broadcast(failure);
+  if (!failure.empty()) {
+    throw Error(failure);
+  }
+}
+
+// The part of a checkpoint that holds a row for each rank's random stream.
+struct Streams {
+  StateDict state_dict() const { return {{"random", rows}}; }
+  void load_state_dict(const StateDict& state) {
+    const auto found = state.find("random");
+    if (found == state.end() || found->second.dtype() != DType::kInt64 ||
+        found->second.dim() != 2 || found->second.size(1) != 2) {
+      internal::fail("it was not written by World::save");
+    }
+    rows = found->second;
+  }
+
+  Tensor rows = zeros({0, 2}, {DType::kInt64});
+};
+
+// Called with rank 0's stream in place.
+void branch_random_stream(int rank) {
+  if (const internal::Draws draws = internal::take_draws(0); rank > 0) {
+    internal::set_stream(
+        {internal::random_bits(~draws.key + draws.counter, rank), 0});
+  }
+}
+
+}  // namespace
+
+World::World(WorldOptions options) : options_(options) {
+  if (options.bucket_bytes < 1) {
+    internal::fail("distributed::World: bucket_bytes must be positive, but is ",
+                   options.bucket_bytes);
+  }
+  communicator_ = std::make_unique<Communicator>();
+}
+
+World::~World() = default;
+
+int World::rank() const { return communicator_->rank; }
+int World::size() const { return communicator_->size; }
+int World::local_rank() const { return communicator_->local_rank; }
+
+bool World::any(bool flag) const {
+  communicator_->agree("any");
+  int64_t word = flag ? 1 : 0;
+  communicator_->take_largest({&word, 1});
+  return word != 0;
+}
+
+StateDict World::broadcast(const StateDict& state) const {
+  communicator_->agree("broadcast");
+  struct Entry {
+    std::string name;
+    std::vector<int64_t> form;  // The type, and then the shape.
+    std::string bytes;
+  };
+  std::vector<Entry> entries;
+  on_rank_0(*communicator_, [&] {
+    for (const auto& [name, tensor] : state) {
+      const internal::Array& array = internal::array_of(tensor, "broadcast");
+      Entry entry{
+          name,
+          {static_cast<int64_t>(array.dtype())},
+          std::string(array.numel() * internal::size_of(array.dtype()), '\0')};
+      entry.form.insert(entry.form.end(), array.shape().begin(),
+                        array.shape().end());
+      download(array, array.dtype(), entry.bytes.data(), "broadcast()");
+      entries.push_back(std::move(entry));
+    }
+  });
+  entries.resize(shared(*communicator_, {std::ssize(entries)})[0]);
+
+  StateDict received;
+  for (Entry& entry : entries) {
+    communicator_->broadcast(entry.name);
+    communicator_->broadcast(entry.bytes);
+    const std::vector<int64_t> form = shared(*communicator_, entry.form);
+    const Shape shape(form.begin() + 1, form.end());
+    received[entry.name] =
+        internal::from_host(entry.bytes.data(), internal::numel(shape),
+                            static_cast<DType>(form[0]), shape, {});
+    entry = {};
+  }
+  return received;
+}
+
+void World::split_random_stream() const {
+  set_rng_state(broadcast({{"random", get_rng_state()}}).at("random"));
+  branch_random_stream(rank());
+}
+
+void World::save(const Checkpoint& checkpoint, const std::string& path) const {
+  communicator_->agree("save");
+  Streams streams{
+      tensor(communicator_->gather(get_rng_state().to_vector<int64_t>()),
+             {size(), 2})};
+  on_rank_0(*communicator_, [&] {
+    Checkpoint all = checkpoint;
+    all.add("ranks", streams);
+    all.save(path);
+  });
+}
+
+void World::load(Checkpoint& checkpoint, const std::string& path) const {
+  Streams streams;
+  Checkpoint all = checkpoint;
+  all.add("ranks", streams);
+  communicator_->agree("load");
+  on_rank_0(*communicator_, [&] { all.load(path); });
+  broadcast(all);
+  if (rank() < streams.rows.size(0)) {
+    set_rng_state(streams.rows[rank()]);
+  } else {  // The job has grown.
+    branch_random_stream(rank());
+  }
+}
+
+}  // namespace tandem::distributed

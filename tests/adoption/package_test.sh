@@ -1,0 +1,44 @@
+#!/usr/bin/env bash
+# Uses the package as someone with no conda would: runs its dcgan, and builds a
+# program against it with the system's g++, through pkg-config and through CMake.
+set -euo pipefail
+
+# shellcheck source=tests/checks.sh
+source tests/checks.sh
+archive=$PWD/tandem.tar.gz sources=$PWD/tests/adoption
+cmake=$(readlink -f "$1") pkg_config=$(readlink -f "$2")
+cd "$TEST_TMPDIR"
+export PATH=/usr/bin:/bin
+
+(($(stat -Lc %s "$archive") <= 30 << 20)) || fail "the package is over 30 MiB"
+mkdir elsewhere
+tar -C elsewhere -xf "$archive"
+root=$PWD/elsewhere/tandem
+for work in libabseil onednn libpng libjpeg-turbo libstdcxx; do
+  expect_in "$root/share/licenses/tandem/NOTICE" $work
+done
+
+# Usage: expect_self_contained PROGRAM
+expect_self_contained() {
+  ldd "$1" >libraries
+  expect_in libraries "$root/"
+  if grep '=>' libraries | grep -vE "=> ($root|/lib|/usr/lib)"; then
+    fail "$1 needs the libraries above"
+  fi
+}
+
+make_idx_data
+expect_self_contained "$root/bin/dcgan"
+env -i "$root/bin/dcgan" --device=cpu --data=data --steps=2 --out=gan >log
+expect_in gan/samples.png PNG
+
+read -ra flags <<<"$(PKG_CONFIG_PATH=$root/lib/pkgconfig "$pkg_config" --cflags --libs tandem)"
+g++ -Wall -Werror -DOWN_LIBRARIES -rdynamic "$sources/train.cc" "${flags[@]}" -o train
+"$cmake" -S "$sources" -B build -DCMAKE_PREFIX_PATH="$root" >log
+"$cmake" --build build >log
+for program in ./train build/train; do
+  expect_self_contained $program
+  env -i $program >log
+  expect_in log "trained: [[3"
+  expect_in log "linear: input has 2 features"
+done

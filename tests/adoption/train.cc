@@ -1,0 +1,50 @@
+// A user's program. It fits a line, and fails unless it finds it.
+#include <cmath>
+#include <cstdlib>
+#include <iostream>
+
+#include "tandem.h"
+
+#ifdef OWN_ABSEIL
+#include <absl/strings/str_cat.h>
+static_assert(absl::kIsTheUsersOwn);
+#endif
+
+#ifdef OWN_LIBRARIES
+// What a user's own zlib, libpng and oneDNN would define. Tandem must not call
+// them.
+extern "C" {
+void deflate() { std::abort(); }
+void inflate() { std::abort(); }
+void png_create_read_struct() { std::abort(); }
+void dnnl_engine_create() { std::abort(); }
+}
+#endif
+
+int main() {
+  using namespace tandem;  // NOLINT(google-build-using-namespace)
+  nn::Linear line(1, 1);
+  optim::SGD optimizer(line.parameters(), {.lr = 0.1});
+  auto step = compile([&](const Tensor& x) {
+    optimizer.zero_grad();
+    nn::mse_loss(line(x), 3 * x - 1).backward();
+    optimizer.step();
+  });
+  for (int i = 0; i < 200; ++i) {
+    step(randn({16, 1}));
+  }
+  save_image(full({1, 2, 2}, 9, {DType::kUInt8}), "picture.png");
+  bool good =
+      std::abs(line.weight.item<double>() - 3) < 1e-3 &&
+      load_image("picture.png").sum().item<int>() == 108 &&
+      matmul(ones({200, 200}), ones({200, 200})).amin().item<int>() == 200;
+  try {
+    line(ones({2, 2}));
+    good = false;
+  } catch (const Error& error) {
+    std::cout << error.what() << '\n';
+  }
+  std::cout << (good ? "trained: " : "wrong: ") << line.weight << '\n'
+            << step.stats() << '\n';
+  return good ? 0 : 1;
+}

@@ -1,0 +1,23 @@
+load("//tools:rules.bzl", "tandem_binary")
+
+package(default_visibility = ["//:__pkg__"])
+
+exports_files([
+    "TandemConfig.cmake",
+    "assemble.py",
+    "tandem.pc",
+])
+
+tandem_binary(
+    name = "libtandem.so",
+    additional_linker_inputs = ["exports.ld"],
+    linkopts = [
+        "-Wl,--version-script=$(location exports.ld)",
+        "-Wl,--no-undefined",
+    ],
+    linkshared = True,
+    deps = [
+        "//:tandem",
+        "//nn/io:dlpack",
+    ],
+)

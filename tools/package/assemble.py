@@ -1,0 +1,147 @@
+"""Makes the relocatable package: headers, libtandem.so, the demos and what they need."""
+
+import argparse
+import json
+import re
+import shutil
+import subprocess
+import tempfile
+from pathlib import Path
+
+# A process has one copy of each of these, so they keep their names.
+RUNTIMES = ("libstdc++.", "libgcc_s.", "libgomp.")
+HEADER_ONLY_PACKAGES = {"dlpack", "nlohmann_json"}
+PRIVATE = "tandem_private_"
+
+
+def run(*command: str | Path) -> str:
+    return subprocess.run(command, check=True, stdout=subprocess.PIPE, text=True).stdout
+
+
+def install(source: Path, target: Path, mode: int) -> Path:
+    target.parent.mkdir(parents=True, exist_ok=True)
+    shutil.copyfile(source, target)
+    target.chmod(mode)
+    return target
+
+
+def install_headers(headers: list[Path], source_root: Path, include: Path) -> None:
+    """All but tandem.h go below tandem/, so that a user's own "nn/module.h" is safe."""
+    for header in headers:
+        name = header.relative_to(source_root)
+        target = install(
+            header, include / ("" if name.name == "tandem.h" else "tandem") / name, 0o644
+        )
+        target.write_text(target.read_text().replace('#include "', '#include "tandem/'))
+
+
+def libraries_needed(programs: list[Path], environment: Path) -> dict[str, Path]:
+    found = re.findall(r"^\s*(\S+) => (.+) \(0x", run("ldd", *programs), re.MULTILINE)
+    return {
+        name: Path(path).resolve()
+        for name, path in found
+        if Path(path).resolve().is_relative_to(environment)
+    }
+
+
+def own_symbols(library: Path, nm: str) -> set[str]:
+    """What it defines, less the standard library's templates and the linker's marks."""
+    lines = (line.split() for line in run(nm, "--dynamic", "--defined-only", library).splitlines())
+    names = {name.split("@")[0] for _, kind, name in lines if kind != "A"}
+    return {name for name in names if not name.startswith("_") or re.search("absl|dnnl|hwy", name)}
+
+
+def install_binaries(
+    library: Path, demos: list[Path], needed: dict[str, Path], tools: str, root: Path
+) -> None:
+    """Renames the other libraries and their symbols, so that a user's own never meet them."""
+    private = {
+        name: name.replace("lib", "lib" + PRIVATE, 1)
+        for name in needed
+        if not name.startswith(RUNTIMES)
+    }
+    symbols = {symbol for name in private for symbol in own_symbols(needed[name], tools + "nm")}
+    renames = root.parent / "renames"
+    renames.write_text("".join(f"{symbol} {PRIVATE}{symbol}\n" for symbol in sorted(symbols)))
+    patchelf = Path(tools).with_name("patchelf")
+
+    def place(source: Path, target: str, search_path: str) -> None:
+        file = install(source, root / target, 0o755)
+        run(tools + "strip", "--strip-unneeded", file)
+        edits = ["--force-rpath", "--set-rpath", search_path]
+        if not file.name.startswith(RUNTIMES):
+            run(patchelf, "--rename-dynamic-symbols", renames, file)
+            edits += [word for pair in private.items() for word in ("--replace-needed", *pair)]
+        if ".so" in file.name:
+            run(patchelf, "--set-soname", file.name, file)
+        run(patchelf, *edits, file)
+
+    place(library, "lib/libtandem.so", "$ORIGIN/tandem")
+    for demo in demos:
+        place(demo, f"bin/{demo.name}", "$ORIGIN/../lib/tandem")
+    for name, path in needed.items():
+        place(path, f"lib/tandem/{private.get(name, name)}", "$ORIGIN")
+    (root / "lib/tandem/libstdc++.so").symlink_to("libstdc++.so.6")
+
+
+def install_notices(libraries: list[Path], environment: Path, folder: Path) -> None:
+    """Copies the licence of each conda package that a part comes from."""
+    unclaimed = {str(library.relative_to(environment)) for library in libraries}
+    lines = []
+    for record in sorted((environment / "conda-meta").glob("*.json")):
+        package = json.loads(record.read_text())
+        if package["name"] in HEADER_ONLY_PACKAGES or unclaimed & set(package["files"]):
+            unclaimed -= set(package["files"])
+            unpacked = Path(package["extracted_package_dir"])
+            # GCC's runtimes install theirs, and the others keep them beside their recipes.
+            texts = [unpacked / "info/licenses", unpacked / "share/licenses"]
+            shutil.copytree(next(filter(Path.is_dir, texts)), folder / package["name"])
+            lines.append(f"{package['name']} {package['version']}: {package['license']}\n")
+    if unclaimed:
+        raise SystemExit(f"no package, and so no licence, is known for {sorted(unclaimed)}")
+    (folder / "NOTICE").write_text(
+        "Tandem is under the licence in LICENSE. It contains these works, as conda-forge builds\n"
+        "them. Their symbols, search paths and file names may be changed; their code is not.\n\n"
+        + "".join(lines)
+    )
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    for flag in ("--out", "--library", "--license", "--pkg-config", "--cmake-config"):
+        parser.add_argument(flag, type=Path, required=True)
+    for flag in ("--headers", "--demos"):
+        parser.add_argument(flag, type=Path, nargs="+", required=True)
+    parser.add_argument("--compiler", required=True, help="the environment's gcc")
+    given = parser.parse_args()
+    environment = Path(given.compiler).parents[1].resolve()
+    needed = libraries_needed([given.library, *given.demos], environment)
+
+    with tempfile.TemporaryDirectory() as staging:
+        root = Path(staging) / "tandem"
+        install_headers(given.headers, given.license.parent, root / "include")
+        install_binaries(
+            given.library, given.demos, needed, given.compiler.removesuffix("gcc"), root
+        )
+        install(given.pkg_config, root / "lib/pkgconfig/tandem.pc", 0o644)
+        install(given.cmake_config, root / "lib/cmake/Tandem/TandemConfig.cmake", 0o644)
+        install(given.license, root / "share/licenses/tandem/LICENSE", 0o644)
+        install_notices(list(needed.values()), environment, root / "share/licenses/tandem")
+        run(
+            "tar",
+            "--create",
+            "--file",
+            given.out,
+            "--use-compress-program=gzip --no-name",
+            "--sort=name",
+            "--mtime=2000-01-01",
+            "--owner=0",
+            "--group=0",
+            "--directory",
+            staging,
+            "tandem",
+        )
+
+
+if __name__ == "__main__":
+    main()

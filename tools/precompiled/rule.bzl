@@ -1,0 +1,80 @@
+"""Precompiles a header, for GCC and for clang-tidy.
+
+A target that depends on the result includes it with `-include precompiled.h`. If its
+flags do not suit the precompiled form, GCC reads the header itself.
+"""
+
+load("@bazel_tools//tools/build_defs/cc:action_names.bzl", "ACTION_NAMES")
+load("@bazel_tools//tools/cpp:toolchain_utils.bzl", "find_cpp_toolchain", "use_cpp_toolchain")
+load("//tools:clang_tidy.bzl", "ClangHeaderInfo", "clang_flags")
+
+def _for_gcc(ctx, cc, header):
+    toolchain = find_cpp_toolchain(ctx)
+    features = cc_common.configure_features(ctx = ctx, cc_toolchain = toolchain)
+    flags = cc_common.get_memory_inefficient_command_line(
+        feature_configuration = features,
+        action_name = ACTION_NAMES.cpp_compile,
+        variables = cc_common.create_compile_variables(
+            feature_configuration = features,
+            cc_toolchain = toolchain,
+            user_compile_flags = ctx.fragments.cpp.copts + ctx.fragments.cpp.cxxopts + ctx.attr.copts,
+            quote_include_directories = cc.quote_includes,
+            system_include_directories = cc.system_includes,
+            use_pic = True,
+        ),
+    )
+    out = ctx.actions.declare_file(ctx.label.name + "/precompiled.h.gch")
+    ctx.actions.run(
+        executable = toolchain.compiler_executable,
+        arguments = flags + ["-x", "c++-header", header.path, "-o", out.path],
+        inputs = depset([header], transitive = [cc.headers]),
+        outputs = [out],
+        mnemonic = "Precompile",
+    )
+    return out
+
+def _for_clang(ctx, cc, header):
+    out = ctx.actions.declare_file(ctx.label.name + "/clang.pch")
+    ctx.actions.run(
+        executable = ctx.file._clang,
+        arguments = [
+            clang_flags(ctx, cc),
+            "-fpch-instantiate-templates",
+            "-xc++-header",
+            header.path,
+            "-o" + out.path,
+        ],
+        inputs = depset([header], transitive = [cc.headers]),
+        outputs = [out],
+        # It holds the paths of its sources, and a sandbox's do not last.
+        execution_requirements = {"no-sandbox": "1"},
+        mnemonic = "Precompile",
+    )
+    return out
+
+def _precompiled_header_impl(ctx):
+    cc = cc_common.merge_compilation_contexts(
+        compilation_contexts = [dep[CcInfo].compilation_context for dep in ctx.attr.deps],
+    )
+    header = ctx.actions.declare_file(ctx.label.name + "/precompiled.h")
+    ctx.actions.symlink(output = header, target_file = ctx.file.header)
+    own = cc_common.create_compilation_context(
+        headers = depset([header, _for_gcc(ctx, cc, header)]),
+        quote_includes = depset([header.dirname]),
+    )
+    return [
+        CcInfo(compilation_context = cc_common.merge_compilation_contexts(compilation_contexts = [own, cc])),
+        ClangHeaderInfo(file = _for_clang(ctx, cc, header)),
+    ]
+
+precompiled_header = rule(
+    implementation = _precompiled_header_impl,
+    attrs = {
+        "copts": attr.string_list(),
+        "deps": attr.label_list(providers = [CcInfo]),
+        "header": attr.label(allow_single_file = True),
+        "_clang": attr.label(default = "@tandem_conda//:bin/clang-22", allow_single_file = True),
+    },
+    fragments = ["cpp"],
+    toolchains = use_cpp_toolchain(),
+)

@@ -1,0 +1,6 @@
+// As library.h, for code that is not optimised: the tests.
+#include <random>
+
+#include "gmock/gmock.h"
+#include "gtest/gtest.h"
+#include "tools/precompiled/library.h"
