@@ -107,6 +107,15 @@ Tensor update(const char* name, Op op, const Tensor& target,
   return target;
 }
 
+const Tensor& lasting(const Tensor& target) {
+  if (impl(target).picked && TensorAccess::pointer(target).use_count() == 1) {
+    fail(
+        "an op such as x[indices] += y would change a copy, and not x; use "
+        "x.index_put_({indices}, x[indices] + y)");
+  }
+  return target;
+}
+
 }  // namespace
 }  // namespace internal
 
@@ -159,17 +168,20 @@ Tensor Tensor::fill_(Scalar value) const {
 
 Tensor Tensor::zero_() const { return internal::fill("zero_", *this, 0); }
 
-Tensor operator+=(const Tensor& x, const TensorOrScalar& other) {
-  return x.add_(other);
+// NOLINTBEGIN(performance-unnecessary-value-param): a copy shows who else holds
+// it.
+Tensor operator+=(Tensor x, const TensorOrScalar& other) {
+  return internal::lasting(x).add_(other);
 }
-Tensor operator-=(const Tensor& x, const TensorOrScalar& other) {
-  return x.sub_(other);
+Tensor operator-=(Tensor x, const TensorOrScalar& other) {
+  return internal::lasting(x).sub_(other);
 }
-Tensor operator*=(const Tensor& x, const TensorOrScalar& other) {
-  return x.mul_(other);
+Tensor operator*=(Tensor x, const TensorOrScalar& other) {
+  return internal::lasting(x).mul_(other);
 }
-Tensor operator/=(const Tensor& x, const TensorOrScalar& other) {
-  return x.div_(other);
+Tensor operator/=(Tensor x, const TensorOrScalar& other) {
+  return internal::lasting(x).div_(other);
 }
+// NOLINTEND(performance-unnecessary-value-param)
 
 }  // namespace tandem

@@ -1,4 +1,6 @@
 // Ops that keep some elements and replace the others.
+#include <limits>
+
 #include "autograd/factories.h"
 #include "autograd/ops.h"
 #include "autograd/tensor_impl.h"
@@ -26,6 +28,21 @@ const Tensor& checked_mask(const char* op, const Tensor& mask) {
   return mask;
 }
 
+// Converting a number beyond an integer type's range would wrap it.
+Scalar held_by(const char* op, DType dtype, Scalar value) {
+  if (dtype != DType::kBool && !internal::is_floating(dtype)) {
+    internal::visit_dtype(dtype, [&](auto zero) {
+      using Limits = std::numeric_limits<decltype(zero)>;
+      const auto number = value.to<double>();
+      if (!(number >= static_cast<double>(Limits::lowest()) &&
+            number <= static_cast<double>(Limits::max()))) {
+        fail(op, ": ", dtype, " cannot hold ", number);
+      }
+    });
+  }
+  return value;
+}
+
 }  // namespace
 
 Tensor Tensor::clamp(std::optional<Scalar> min,
@@ -33,6 +50,11 @@ Tensor Tensor::clamp(std::optional<Scalar> min,
   internal::impl(*this, "clamp");
   if (!min && !max) {
     fail("clamp: needs a minimum, a maximum or both");
+  }
+  for (const std::optional<Scalar>& bound : {min, max}) {
+    if (bound && !internal::is_floating(bound->dtype())) {
+      held_by("clamp", dtype(), *bound);
+    }
   }
   const Tensor raised = min ? where(*this <= *min, *min, *this) : *this;
   return max ? where(raised >= *max, *max, raised) : raised;
@@ -50,8 +72,13 @@ Tensor Tensor::clamp_(std::optional<Scalar> min,
 
 Tensor Tensor::masked_fill(const Tensor& mask, Scalar value) const {
   const DType dtype = array_of(*this, "masked_fill").dtype();
-  return where(checked_mask("masked_fill", mask),
-               full({}, value, {dtype, device()}), *this);
+  return where(
+      checked_mask("masked_fill", mask),
+      full({}, held_by("masked_fill", dtype, value), {dtype, device()}), *this);
+}
+
+Tensor Tensor::masked_fill_(const Tensor& mask, Scalar value) const {
+  return copy_(masked_fill(mask, value));
 }
 
 Tensor Tensor::tril(int64_t diagonal) const {

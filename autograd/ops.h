@@ -15,11 +15,11 @@ Tensor operator-(const TensorOrScalar& a, const TensorOrScalar& b);
 Tensor operator*(const TensorOrScalar& a, const TensorOrScalar& b);
 Tensor operator/(const TensorOrScalar& a, const TensorOrScalar& b);
 
-// In place.
-Tensor operator+=(const Tensor& x, const TensorOrScalar& other);
-Tensor operator-=(const Tensor& x, const TensorOrScalar& other);
-Tensor operator*=(const Tensor& x, const TensorOrScalar& other);
-Tensor operator/=(const Tensor& x, const TensorOrScalar& other);
+// In place. x[indices] += y throws, since it would only change a copy.
+Tensor operator+=(Tensor x, const TensorOrScalar& other);
+Tensor operator-=(Tensor x, const TensorOrScalar& other);
+Tensor operator*=(Tensor x, const TensorOrScalar& other);
+Tensor operator/=(Tensor x, const TensorOrScalar& other);
 
 // Element by element, giving a bool tensor.
 Tensor operator==(const TensorOrScalar& a, const TensorOrScalar& b);

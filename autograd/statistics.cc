@@ -101,6 +101,9 @@ Tensor Tensor::logsumexp(const Dims& dims, bool keepdim) const {
   if (!internal::is_floating(array_of(*this, "logsumexp").dtype())) {
     return to(DType::kFloat32).logsumexp(dims, keepdim);
   }
+  if (numel() == 0) {
+    return sum(dims, keepdim).log();
+  }
   const Tensor peak = detach().amax(dims, true);
   const Tensor shift = where(peak.abs() == INFINITY, 0, peak);
   const Tensor total = (*this - shift).exp().sum(dims, keepdim);

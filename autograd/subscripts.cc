@@ -19,6 +19,12 @@ bool is_mask(const Tensor& index) {
   return array_of(index, "index").dtype() == DType::kBool;
 }
 
+bool has_tensors(const std::vector<TensorIndex>& indices) {
+  return std::ranges::any_of(indices, [](const TensorIndex& index) {
+    return std::holds_alternative<Tensor>(index);
+  });
+}
+
 int64_t dimensions_taken(const TensorIndex& index) {
   if (const auto* tensor = std::get_if<Tensor>(&index)) {
     return is_mask(*tensor) ? tensor->dim() : 1;
@@ -124,6 +130,10 @@ Tensor Tensor::index(const std::vector<TensorIndex>& indices) const {
     } else if (const auto* range = std::get_if<Slice>(&index)) {
       view = view.slice(dim++, range->start, range->stop, range->step);
     } else if (const auto* tensor = std::get_if<Tensor>(&index)) {
+      if (!is_mask(*tensor) && tensor->dim() == 0) {  // It acts as a number.
+        view = pick(view, dim, {*tensor});
+        continue;
+      }
       view = is_mask(*tensor) ? merge_under(*tensor, view, dim) : view;
       picks.push_back(is_mask(*tensor) ? positions_of(*tensor) : *tensor);
       dims.push_back(dim++);
@@ -133,7 +143,32 @@ Tensor Tensor::index(const std::vector<TensorIndex>& indices) const {
       dim += left;
     }
   }
-  return picks.empty() ? view : pick(view, dims, picks);
+  Tensor result = picks.empty() ? view : pick(view, dims, picks);
+  internal::impl(result).picked = has_tensors(indices);
+  return result;
+}
+
+Tensor Tensor::index_put_(const std::vector<TensorIndex>& indices,
+                          const TensorOrScalar& value) const {
+  const Tensor values = value.is_tensor()
+                            ? value.tensor().to(device())
+                            : full({}, value.scalar(), {dtype(), device()});
+  if (!has_tensors(indices)) {
+    index(indices).copy_(values);
+    return *this;
+  }
+  // For each element, the value that lands on it, if any.
+  const Tensor places =
+      arange(numel(), {.device = device()}).reshape(shape()).index(indices);
+  const std::vector<int64_t> targets = places.to_vector<int64_t>();
+  std::vector<int64_t> sources(numel(), -1);
+  for (int64_t i = 0; i < std::ssize(targets); ++i) {
+    sources[targets[i]] = i;
+  }
+  const Tensor flat = values.to(dtype()).expand(places.shape()).flatten();
+  const Tensor source = tensor(sources, shape(), {.device = device()});
+  return targets.empty() ? *this
+                         : copy_(where(source < 0, *this, flat[source]));
 }
 
 Tensor Tensor::operator[](int64_t index) const { return select(0, index); }

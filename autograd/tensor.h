@@ -206,9 +206,19 @@ class Tensor {
   Tensor lerp_(const Tensor& end, const TensorOrScalar& weight) const;
   Tensor clamp_(std::optional<Scalar> min,
                 std::optional<Scalar> max = {}) const;
+  Tensor masked_fill_(const Tensor& mask, Scalar value) const;
+  // Python's x[indices] = value. If an index is a tensor it rewrites all of
+  // this one, and is a graph break. Of values for one element, the last counts.
+  Tensor index_put_(const std::vector<TensorIndex>& indices,
+                    const TensorOrScalar& value) const;
   Tensor copy_(const Tensor& source) const;
   Tensor fill_(Scalar value) const;
   Tensor zero_() const;
+
+  // A real number is no index and no dimension. See maximum() and minimum().
+  void operator[](std::floating_point auto) const = delete;
+  void max(std::floating_point auto) const = delete;
+  void min(std::floating_point auto) const = delete;
 
  private:
   friend struct internal::TensorAccess;

@@ -31,6 +31,8 @@ struct TensorImpl {
   // view renews its own history when it finds that its count lags.
   Tensor base;
   int64_t rewrites = 0;
+
+  bool picked = false;  // It is x[indices]: a copy that looks like a view.
 };
 
 struct TensorAccess {

@@ -9,7 +9,6 @@
 #include <utility>
 
 #include "absl/container/inlined_vector.h"
-#include "tensor/backends.h"
 
 namespace tandem::internal::compiler {
 namespace {
@@ -113,9 +112,6 @@ void Trace::append(const Invocation& invocation, const Recorder& owner) {
 
   if (!storage.pending()) {
     written_.push_back(output.storage());
-    if (!blank && storage.buffer->shared) {
-      shared_.emplace_back(output.storage(), storage.buffer);
-    }
     storage.recorder.store(&owner, std::memory_order_release);
     storage.buffer = nullptr;
   }
@@ -172,12 +168,6 @@ const Words& Trace::close() {
 }
 
 void Trace::deliver() {
-  for (auto& [storage, home] : shared_) {
-    std::shared_ptr<Buffer>& result = buffers_[storage->value];
-    backend(storage->device)
-        .copy(result->data(), home->data(), storage->bytes());
-    result = std::move(home);
-  }
   for (const std::shared_ptr<Storage>& storage : outputs_) {
     storage->buffer = std::move(buffers_[storage->value]);
     storage->recorder.store(nullptr, std::memory_order_release);
@@ -186,9 +176,6 @@ void Trace::deliver() {
 
 void Trace::fail(const std::string& reason) {
   const auto failure = std::make_shared<const std::string>(reason);
-  for (auto& [storage, home] : shared_) {
-    storage->buffer = std::move(home);
-  }
   for (const std::shared_ptr<Storage>& storage : outputs_) {
     storage->failure = failure;
     storage->recorder.store(nullptr, std::memory_order_release);

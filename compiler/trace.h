@@ -55,10 +55,6 @@ class Trace {
   Buffers buffers_;
   absl::flat_hash_map<const Buffer*, Input> inputs_;
   std::vector<std::weak_ptr<Storage>> written_;
-  // Written storages whose memory another library sees, and that memory. They
-  // count as alive, and their results are copied back to it.
-  std::vector<std::pair<std::shared_ptr<Storage>, std::shared_ptr<Buffer>>>
-      shared_;
   std::vector<std::shared_ptr<Storage>> outputs_;
   int64_t op_count_ = 0;
   int64_t input_bytes_ = 0;

@@ -46,7 +46,8 @@ for signal in INT:130 TERM:143 KILL:137; do
   "${dcgan[@]}" --steps=$steps --out=unbroken >log
   cmp {"$out",unbroken}/samples.npy
 done
-expect_in log "Kept an earlier run's checkpoint"
+# The first of those runs into one folder still has its checkpoint.
+cmp {INT/checkpoint,unbroken/checkpoint.1}.safetensors
 expect_error "past the total of 2" "${dcgan[@]}" --resume=resumed --steps=2
 expect_error "fresh/checkpoint.safetensors does not exist" "${dcgan[@]}" --resume --out=fresh
 expect_error "does not fit the part" "${dcgan[@]}" --resume wgan_gp/compiled/checkpoint.safetensors

@@ -169,6 +169,29 @@ TEST(Indexing, MasksAreReadAndIndicesChecked) {
   EXPECT_TRUE(fails_with("a mask of shape [3]", [&] { x[arange(3) > 0]; }));
 }
 
+// The gradients are PyTorch's.
+TEST(Indexing, WritesGoThroughIndexPut) {
+  const Tensor start = zeros({2, 3}, {.requires_grad = true});
+  const Tensor values = tensor({5, 6}, {2}, {.requires_grad = true});
+  const Tensor x = start.clone();
+  x.index_put_({Slice(), tensor(std::vector{2, 0}, {2})}, values);
+  x.index_put_({0, Slice(1)}, 9);
+  EXPECT_TRUE(holds(x, {6, 9, 9, 6, 0, 5}));
+  x.sum().backward();
+  EXPECT_TRUE(holds(cat({start.grad().flatten(), values.grad()}),
+                    {0, 0, 0, 0, 1, 0, 1, 2}));
+
+  EXPECT_TRUE(fails_with("would change a copy", [&] { x[x > 6] += 1; }));
+  const Tensor picked = x[x > 6];
+  picked += 1;
+  x.index_put_({x > 6}, picked);
+  x[1] += 1;
+  EXPECT_TRUE(holds(x, {6, 10, 10, 7, 1, 6}));
+}
+
+static_assert(!std::is_convertible_v<bool, Dims> &&
+              !std::is_convertible_v<double, Dims>);
+
 TEST(Composites, NameWhatDoesNotFit) {
   const Tensor x = ones({1, 2, 3, 3});
   const auto expect = [](const char* message, const std::function<void()>& op) {
@@ -185,6 +208,11 @@ TEST(Composites, NameWhatDoesNotFit) {
   expect("multiple of 3", [&] { group_norm(x, 3); });
   expect("the sizes add up to 2", [&] { x.split({1, 1}, 2); });
   expect("stack: tensor 1 has shape [2, 3, 3]", [&] { stack({x, x[0]}); });
+  expect("clamp: uint8 cannot hold 256",
+         [&] { x.to(DType::kUInt8).clamp(0, 256); });
+  expect("int64 cannot hold -inf",
+         [&] { x.to(DType::kInt64).masked_fill(x > 0, -INFINITY); });
+  EXPECT_TRUE(holds(zeros({1, 0}).logsumexp(1), {-INFINITY}));
   expect("the step must be positive", [&] { x.slice(0, {}, {}, -1); });
   expect("the mask [2] does not broadcast",
          [&] { scaled_dot_product_attention(x, x, x, {ones({2})}); });

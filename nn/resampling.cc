@@ -47,9 +47,12 @@ Tensor pad_with_value(const Tensor& x, int64_t dim, int64_t before,
 Tensor pad_from_inside(const Tensor& x, int64_t dim, int64_t before,
                        int64_t after, PadMode mode) {
   const int64_t size = x.size(dim);
+  // A circle is made of what cropping leaves.
+  const int64_t first = std::max<int64_t>(-before, 0);
+  const int64_t kept = size - first + std::min<int64_t>(after, 0);
   const int64_t most = size == 0                    ? 0
                        : mode == PadMode::kReflect  ? size - 1
-                       : mode == PadMode::kCircular ? size
+                       : mode == PadMode::kCircular ? kept
                                                     : kMaxSize;
   if (std::max(before, after) > most) {
     fail("pad: this mode can add at most ", most, " to dimension ", dim,
@@ -58,11 +61,11 @@ Tensor pad_from_inside(const Tensor& x, int64_t dim, int64_t before,
   }
   std::vector<int64_t> indices;
   for (int64_t i = -before; i < size + after; ++i) {
-    indices.push_back(mode == PadMode::kReplicate
-                          ? std::clamp<int64_t>(i, 0, size - 1)
-                      : mode == PadMode::kCircular ? (i + size) % size
-                      : i < size                   ? std::abs(i)
-                                                   : 2 * (size - 1) - i);
+    indices.push_back(
+        mode == PadMode::kReplicate  ? std::clamp<int64_t>(i, 0, size - 1)
+        : mode == PadMode::kCircular ? first + (i - first + kept) % kept
+        : i < size                   ? std::abs(i)
+                                     : 2 * (size - 1) - i);
   }
   return take(x, dim, indices);
 }
@@ -167,8 +170,10 @@ Tensor interpolate(const Tensor& input, const InterpolateOptions& options) {
       fail("interpolate: dimension ", dim, " of shape ", shape,
            " cannot get the size ", size);
     }
-    const double step =
-        options.size ? shape[dim] / size : 1 / *options.scale_factor;
+    // PyTorch goes by the factor, unless the size comes out as one of these.
+    const bool by_size = options.size || size == shape[dim] ||
+                         (!bilinear && size == 2 * shape[dim]);
+    const double step = by_size ? shape[dim] / size : 1 / *options.scale_factor;
     x = bilinear ? linear(x, dim, size, step, options.align_corners)
                  : nearest(x, dim, size, step);
   }

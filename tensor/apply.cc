@@ -61,6 +61,12 @@ void execute(const Invocation& invocation) {
   }
 }
 
+// Other storages may lie in the same memory, which a recording cannot know. So
+// a write to it happens at once, after the reads that came before.
+bool is_shared(const Storage& storage) {
+  return storage.buffer != nullptr && storage.buffer->shared;
+}
+
 // Running a check of indices at once raises its error from the call that made
 // it, and spares the storages that a failed plan would lose.
 bool can_check_now(const Invocation& invocation) {
@@ -94,6 +100,9 @@ void apply(const Invocation& invocation) {
   output.storage()->failure = nullptr;
   if (detecting_anomalies()) {
     execute_detecting(invocation, execute);
+  } else if (recorder != nullptr && is_shared(*output.storage())) {
+    recorder->interrupt("a write to memory shared through DLPack");
+    execute(invocation);
   } else if (recorder != nullptr && !can_check_now(invocation)) {
     recorder->record(invocation);
   } else {

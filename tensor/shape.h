@@ -8,6 +8,7 @@
 #include <cstdint>
 #include <initializer_list>
 #include <iosfwd>
+#include <type_traits>
 #include <vector>
 
 namespace tandem {
@@ -98,6 +99,10 @@ class Dims : public Shape {
   // NOLINTBEGIN(google-explicit-constructor)
   Dims(int64_t dim) : Shape{dim} {}
   Dims(const Shape& dims) : Shape(dims) {}
+  // So that PyTorch's x.std(False) does not turn into dimension 0.
+  template <class T>
+    requires std::is_same_v<T, bool> || std::is_floating_point_v<T>
+  Dims(T) = delete;
   // NOLINTEND(google-explicit-constructor)
 };
 

@@ -13,7 +13,7 @@ sh_test(
 
 sh_binary(
     name = "mpirun",
-    srcs = ["mpirun"],
+    srcs = ["mpirun.sh"],
     visibility = ["//visibility:public"],
 )
 

@@ -57,11 +57,18 @@ void Pictures::open(const std::string& data, Split split, bool holds_out) {
 void Pictures::open_folder(const std::string& root, Split split,
                            bool holds_out) {
   const std::optional<std::string> tests = test_folder(root);
-  const data::ImageFolder training =
-      list_pictures(tests ? root + "/train" : root);
+  data::ImageFolder training = list_pictures(tests ? root + "/train" : root);
+  if (training.classes() == std::vector<std::string>{"train"}) {
+    training = list_pictures(root + "/train");
+  }
   const data::ImageFolder folder =
       tests && split == Split::kTest ? list_pictures(*tests) : training;
   classes_ = training.classes();
+  if (holds_out && classes_.size() < 2) {
+    internal::fail(
+        "--data: a classifier needs a subfolder for each of two or more ",
+        "classes, but ", root, " has only \"", classes_[0], "\"");
+  }
   if (holds_out && folder.size() < 2 && !tests) {
     internal::fail("--data: ", root,
                    " has one picture, so none can be held out for testing");

@@ -16,7 +16,8 @@ namespace tandem::demos {
 
 class Pictures {
  public:
-  // From a folder that is not split, every tenth picture is for testing.
+  // For a classifier. From a folder that is not split, every tenth picture is
+  // for testing.
   Pictures(const std::string& data, Split split);
 
   // The training pictures, with none held out.

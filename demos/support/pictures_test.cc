@@ -14,11 +14,16 @@ void add_picture(const std::string& path, char grey) {
 TEST(PicturesTest, HoldsOutEveryTenthOfAPlainFolder) {
   const std::string root = test::new_folder();
   for (char i = 0; i < 21; ++i) {
-    add_picture(root + "/only/" + char('a' + i) + ".png", i);
+    add_picture(
+        root + (i < 15 ? "/train/a/" : "/train/b/") + char('a' + i) + ".png",
+        i);
   }
   EXPECT_THAT(Pictures(root, Split::kTest).squares(1).to_vector<int>(),
               ElementsAre(0, 10, 20));
   EXPECT_EQ(Pictures(root, Split::kTrain).size(), 18);
+  EXPECT_THAT(Pictures(root).classes(), ElementsAre("a", "b"));
+  EXPECT_THAT([&] { Pictures(root + "/train/a", Split::kTrain); },
+              test::fails_with("two or more"));
   EXPECT_EQ(Pictures(root).squares(4).shape(), Shape({21, 1, 4, 4}));
 }
 

@@ -35,15 +35,20 @@ class StopRequest {
   void (*on_terminate_)(int) = std::signal(SIGTERM, note);
 };
 
-// Forgetting --resume must not cost the run that was to be resumed. The old
-// checkpoint keeps its own name too, until the first new one replaces it.
+// Forgetting --resume must not cost the run that was to be resumed, so its
+// checkpoint gets a second name that nothing ever replaces.
 void keep_other_run(const std::string& path, const TrainingFlags& flags) {
   std::error_code error;
   if (!fs::exists(path, error) || fs::equivalent(path, flags.resume, error)) {
     return;
   }
-  const std::string kept = flags.out + "/checkpoint.previous.safetensors";
-  fs::remove(kept, error);
+  std::string kept;
+  for (int number = 1; kept.empty() || fs::exists(kept, error); ++number) {
+    kept = absl::StrCat(flags.out, "/checkpoint.", number, ".safetensors");
+    if (fs::equivalent(path, kept, error)) {
+      return;
+    }
+  }
   fs::create_hard_link(path, kept, error);
   if (error) {
     fs::rename(path, kept);

@@ -84,7 +84,9 @@ ImageFolder::ImageFolder(const std::string& root, LoadImageOptions options)
       collect(folder, seen, pictures);
       add_class(fs::path(folder).filename(), std::move(pictures));
     }
-    add_class(".", top.pictures);
+    if (!top.pictures.empty()) {
+      add_class(".", top.pictures);
+    }
   } catch (const fs::filesystem_error& error) {
     internal::fail("ImageFolder: cannot list ",
                    error.path1().empty() ? root : error.path1().string(), ": ",
@@ -100,9 +102,7 @@ void ImageFolder::add_class(const std::string& name,
   for (std::string& path : paths) {
     samples_.push_back({std::move(path), std::ssize(classes_)});
   }
-  if (!paths.empty()) {
-    classes_.push_back(name);
-  }
+  classes_.push_back(name);
 }
 
 const ImageFolder::Sample& ImageFolder::sample(int64_t index) const {

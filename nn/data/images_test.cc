@@ -26,17 +26,18 @@ TEST(ImageFolder, FindsPicturesAmongClutter) {
   std::filesystem::create_directory_symlink("..", root + "dogs/deep/loop");
 
   const ImageFolder folder(root);
-  EXPECT_THAT(folder.classes(), ElementsAre("crème brûlée", "dogs", "."));
+  EXPECT_THAT(folder.classes(),
+              ElementsAre("crème brûlée", "dogs", "notes", "."));
   std::vector<std::string> found;
   for (const auto& [path, label] : folder.samples()) {
     found.push_back(std::to_string(label) + " " + path.substr(root.size()));
   }
   EXPECT_THAT(found, ElementsAre("0 crème brûlée/é.png", "1 dogs/B.PNG",
                                  "1 dogs/a png.jpg", "1 dogs/z.JPEG",
-                                 "1 dogs/deep/no extension", "2 top.png"));
+                                 "1 dogs/deep/no extension", "3 top.png"));
   EXPECT_TRUE(holds(folder.image(2), {7, 7, 7}));
   EXPECT_TRUE(holds(ImageFolder(root, {.channels = 1}).image(4), {7}));
-  EXPECT_TRUE(holds(folder.label(5), {2}));
+  EXPECT_TRUE(holds(folder.label(5), {3}));
   EXPECT_THAT([&] { folder.image(3); },
               test::fails_with("dogs/z.JPEG is not a PNG or JPEG"));
   EXPECT_THAT([&] { folder.image(6); }, test::fails_with("index 6"));

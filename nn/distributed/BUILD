@@ -42,6 +42,8 @@ sh_test(
         "//tests:shell_checks",
         "@tandem_conda//:bin/mpirun",
     ],
-    # The ranks spin while they wait for each other.
-    tags = ["cpu:2"],
+    tags = [
+        "block-network",  # mpirun then listens on loopback alone.
+        "cpu:2",  # The ranks spin while they wait for each other.
+    ],
 )

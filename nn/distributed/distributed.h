@@ -49,8 +49,8 @@ class World {
   int local_rank() const;  // Among those on this host: the GPU to take.
   data::Shard shard() const { return {rank(), size()}; }
 
-  // Gives every rank the state that rank 0 has.
-  StateDict broadcast(const StateDict& state) const;
+  // Returns the state that rank 0 has, or loads that into `part`.
+  [[nodiscard]] StateDict broadcast(const StateDict& state) const;
   template <Stateful T>
   void broadcast(T& part) const {
     part.load_state_dict(broadcast(part.state_dict()));

@@ -6,7 +6,7 @@ set -euo pipefail
 source tests/checks.sh
 ranks=$PWD/nn/distributed/ranks dcgan=$PWD/demos/dcgan_parallel
 mpirun=("$(readlink -f "$1")" -n 2 --allow-run-as-root --oversubscribe --bind-to none
-  --timeout 100 --mca pml ob1 --mca btl "self,sm" --prtemca prte_if_include lo)
+  --timeout 100 --mca pml ob1 --mca btl "self,sm")
 export OMP_NUM_THREADS=1 HOME=$TEST_TMPDIR
 cd "$TEST_TMPDIR"
 

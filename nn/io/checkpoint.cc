@@ -1,5 +1,6 @@
 #include "nn/io/checkpoint.h"
 
+#include <ranges>
 #include <utility>
 #include <vector>
 
@@ -125,7 +126,8 @@ void Checkpoint::restore(const std::string& source, const StateDict& all) {
     try {
       part.set(strip_prefix(all, name + '.'));
     } catch (const Error& error) {
-      for (const auto& [loaded, state] : before) {
+      // Last first, since parts may share state, as a schedule does its rate.
+      for (const auto& [loaded, state] : std::views::reverse(before)) {
         loaded->set(state);
       }
       fail("Checkpoint::load: ", source, " does not fit the part \"", name,

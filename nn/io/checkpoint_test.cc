@@ -114,6 +114,18 @@ TEST_F(CheckpointTest, AFileThatDoesNotFitChangesNothing) {
                  "format version 2");
 }
 
+TEST_F(CheckpointTest, AFailedLoadRestoresWhatPartsShare) {
+  double shared = 1;
+  Checkpoint checkpoint;
+  checkpoint.add("a", shared);
+  checkpoint.add("b", shared);
+  checkpoint.save(path_);
+  checkpoint.add("c", shared);
+  shared = 2;
+  EXPECT_THAT([&] { checkpoint.load(path_); }, fails_with("the part \"c\""));
+  EXPECT_EQ(shared, 2);
+}
+
 TEST_F(CheckpointTest, RefusesBadNames) {
   Training training;
   EXPECT_THAT([&] { training.checkpoint.add("random", training.loss); },

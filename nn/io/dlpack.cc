@@ -122,8 +122,8 @@ Layout layout_of(const DLTensor& given) {
 
 template <class Managed>
 Tensor adopt(Managed* managed) {
-  // One of our own must be the same storage again, or a compiled call would not
-  // know that the two alias.
+  // One of our own must be the same storage again, for autograd to count
+  // the writes to both.
   if (managed->deleter == Export<Managed>::destroy) {
     Tensor same = internal::wrap(
         static_cast<Export<Managed>*>(managed->manager_ctx)->array);

@@ -4,9 +4,9 @@
 //
 // Both sides see each other's writes, though the other side's are not seen by
 // autograd's version checks. While a compiled call runs, the other side must
-// leave the memory alone, and the call's writes reach it when the call's
-// recording runs. On a GPU the other side must have finished its work before a
-// tensor is imported or used again. An export waits for Tandem's.
+// leave the memory alone, and each of the call's own writes to it is a graph
+// break. On a GPU the other side must have finished its work before a tensor is
+// imported or used again. An export waits for Tandem's.
 #pragma once
 
 #include "autograd/tensor.h"

@@ -71,6 +71,20 @@ TEST(DLPack, CompiledWritesReachSharedMemory) {
   managed->deleter(managed);
 }
 
+TEST(DLPack, OverlappingImportsSeeEachOtherInsideACompiledCall) {
+  Foreign foreign;
+  const Tensor sums = compile([&] {
+    const Tensor x = from_dlpack(&foreign.managed);
+    const Tensor y = from_dlpack(&foreign.managed);
+    const Tensor before = y.sum();
+    x[0].add_(10);
+    y[1].add_(100);
+    return stack({before, y.sum()});
+  })();
+  EXPECT_TRUE(holds(sums, {10, 230}));
+  EXPECT_EQ(foreign.values, std::vector<float>({-1, 11, 102, 13, 104}));
+}
+
 TEST(DLPack, ACompiledCallDoesNotReuseSharedMemory) {
   Foreign foreign;
   const Tensor doubled =

@@ -140,6 +140,8 @@ TEST(NpyTest, NamesWhatItRefuses) {
   expect("", "is empty");
   EXPECT_THAT([] { saved(ones({1}, {DType::kBFloat16})); },
               fails_with("no bfloat16"));
+  EXPECT_THAT([] { saved(ones({1}).expand({5'000'000'000})); },
+              fails_with("over 16 GiB"));
 }
 
 }  // namespace

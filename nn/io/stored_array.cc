@@ -10,6 +10,7 @@
 #include "autograd/factories.h"
 #include "autograd/tensor_impl.h"
 #include "tensor/elementwise.h"
+#include "tensor/fail.h"
 
 namespace tandem::internal {
 namespace {
@@ -119,6 +120,11 @@ Tensor StoredArray::read(InputFile& file, bool big_endian) const {
 }
 
 std::string stored_bytes(const Tensor& tensor) {
+  if (tensor.numel() >
+      static_cast<int64_t>(kMaxBytes) / size_of(tensor.dtype())) {
+    fail("cannot save ", tensor.dtype(), " ", tensor.shape(),
+         ": no reader takes an array of over ", kMaxBytes >> 30, " GiB");
+  }
   std::string bytes(readable_count(tensor) * size_of(tensor.dtype()), '\0');
   download(array_of(tensor), tensor.dtype(), bytes.data(), "saving to a file");
   return bytes;

@@ -69,6 +69,8 @@ std::vector<Sample> selection_rows() {
      ELEMENTS(DIMS(2, 5, 2), a.at({i[0], whole(b.data[i[1]]), whole(c.data[i[2]])}))},
     {"a[:, b, 1:, b]", many({{{2, 3, 3, 4}, {5}}}, {kAny, kLabel}), OP(a.index({Slice(), b, Slice(1), b})),
      ELEMENTS(DIMS(5, 2, 2), a.at({i[1], whole(b.data[i[0]]), i[2] + 1, whole(b.data[i[0]])}))},
+    {"a[b, :, c]", many({{{3, 2, 3}, {}, {4}}}, {kAny, kLabel, kLabel}), OP(a.index({b, Slice(), c})),
+     ELEMENTS(DIMS(2, 4), a.at({whole(b.data[0]), i[0], whole(c.data[i[1]])}))},
     {"a.flip((0, -1))", box(), OP(a.flip({0, -1})), ELEMENTS(DIMS(2, 3, 4), a.at({1 - i[0], i[1], 3 - i[2]}))},
 
     // Cutting and joining.
@@ -88,6 +90,7 @@ std::vector<Sample> selection_rows() {
     {"a.clamp(max=0.5)", box(), OP(a.clamp({}, 0.5)), EACH(std::min(a, 0.5))},
     {"a.clone().clamp_(0)", tied_box(), OP(a.clone().clamp_(0)), EACH(std::max(a, 0.0))},
     {"a.masked_fill(b, 2.5)", many({{{2, 3, 4}, {3, 1}}}, {kAny, kMask}), OP(a.masked_fill(b, 2.5)), EACH(b != 0 ? 2.5 : a)},
+    {"a.clone().masked_fill_(b, 2)", many({{{2, 3}, {3}}}, {kAny, kMask}), OP(a.clone().masked_fill_(b, 2)), EACH(b != 0 ? 2 : a)},
     {"a.tril()", box(), OP(a.tril()), ELEMENTS(DIMS(2, 3, 4), i[2] <= i[1] ? a.at(i) : 0)},
     {"a.triu(1)", box(), OP(a.triu(1)), ELEMENTS(DIMS(2, 3, 4), i[2] > i[1] ? a.at(i) : 0)},
     {"(a > 0) & (a < 1) | a.logical_not()", tied_box(), OP(((a > 0) & (a < 1)) | a.logical_not()), EACH(a >= 0 && a < 1), kBool},
