@@ -1,11 +1,14 @@
 load("//tools:rules.bzl", "tandem_library")
 
-exports_files([
-    ".bazelversion",
-    ".clang-tidy",
-    "README.md",
-    "bazelw",
-])
+exports_files(
+    [
+        ".bazelversion",
+        ".clang-tidy",
+        "README.md",
+        "bazelw",
+    ],
+    visibility = ["//:__subpackages__"],
+)
 
 _HEADERS = [
     "tandem.h",

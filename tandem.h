@@ -1,8 +1,9 @@
 // Tandem: tensors, autograd, modules and a compiler that never changes what a
 // program means.
 //
-// This is the only public header. What it declares outside `tandem::internal`
-// keeps working from release to release.
+// This is the public header, with nn/io/dlpack.h and
+// nn/distributed/distributed.h to opt into. What they declare outside
+// `tandem::internal` keeps working from release to release.
 #pragma once
 
 // IWYU pragma: begin_exports

@@ -4,7 +4,6 @@
 #include "autograd/primitives.h"
 #include "autograd/tensor_impl.h"
 #include "tensor/fail.h"
-#include "tensor/routines.h"
 
 namespace tandem {
 namespace {
@@ -30,14 +29,10 @@ Shape around(const Shape& shape, size_t dim) {
 // `device` is, which spares a GPU the wait for the check.
 Tensor checked(const char* subject, const Tensor& index, int64_t size,
                Device device) {
-  if (index.dtype() != DType::kInt64 && index.dtype() != DType::kInt32) {
-    fail(subject, " must be int64 or int32, not ", index.dtype());
-  }
   if (size == 0 && index.numel() > 0) {
     fail(subject, " ", index.shape(), " picks from an empty dimension");
   }
-  const Tensor wide = index.to(DType::kInt64);
-  internal::check_indices(array_of(wide), {size, 0, subject});
+  const Tensor wide = internal::checked_indices(index, {size, 0, subject});
   return index.device().is_cpu() ? wide.to(device) : wide;
 }
 

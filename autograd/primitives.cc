@@ -122,6 +122,16 @@ void check_probabilities(const char* subject, const Tensor& values) {
                 {.subject = subject});
 }
 
+Tensor checked_indices(const Tensor& indices, const IndexRule& rule) {
+  const DType dtype = array_of(indices, rule.subject).dtype();
+  if (dtype != DType::kInt64 && dtype != DType::kInt32) {
+    fail(rule.subject, " must be int64 or int32, not ", dtype);
+  }
+  Tensor wide = indices.to(DType::kInt64);
+  check_indices(array_of(wide), rule);
+  return wide;
+}
+
 Argument to_argument(const char* op, const TensorOrScalar& value) {
   return value.is_tensor() ? Argument(array_of(value.tensor(), op))
                            : Argument(value.scalar());

@@ -33,6 +33,10 @@ Tensor pick(const char* name, Op op, const Tensor& values,
 
 void check_floating(const char* op, const Tensor& input);
 
+// Returns int32 or int64 indices as int64. Throws, now or when the recording
+// runs, for one that breaks the rule.
+Tensor checked_indices(const Tensor& indices, const IndexRule& rule);
+
 // Throws, now or when the recording runs, for a value outside [0, 1]. `subject`
 // must be a literal.
 void check_probabilities(const char* subject, const Tensor& values);

@@ -2,7 +2,6 @@
 #include <algorithm>
 #include <cmath>
 
-#include "autograd/factories.h"
 #include "autograd/ops.h"
 #include "autograd/primitives.h"
 #include "autograd/tensor_impl.h"
@@ -108,27 +107,6 @@ Tensor Tensor::logsumexp(const Dims& dims, bool keepdim) const {
   const Tensor shift = where(peak.abs() == INFINITY, 0, peak);
   const Tensor total = (*this - shift).exp().sum(dims, keepdim);
   return total.log() + shift.reshape(total.shape());
-}
-
-// Each class runs for an exponentially distributed time at the rate of its
-// weight, and the first to finish is drawn.
-Tensor multinomial(const Tensor& weights, int64_t count, bool replacement) {
-  check_floating("multinomial", weights);
-  if (weights.dim() < 1 || weights.dim() > 2 || count < 1) {
-    internal::fail("multinomial: cannot draw ", count, " samples from weights ",
-                   weights.shape(), "; they must be [C] or [N, C]");
-  }
-  if (count > 1 && !replacement) {
-    internal::fail("multinomial: ", count,
-                   " samples can only be drawn with replacement");
-  }
-  const Tensor rates = weights.detach().to(DType::kFloat64).unsqueeze(-2);
-  internal::check_probabilities("multinomial: the share of a weight",
-                                rates / rates.abs().sum(-1, true));
-  Shape shape = rates.shape();
-  shape[shape.size() - 2] = count;
-  const Tensor times = -(-rand(shape, {rates.dtype(), rates.device()})).log1p();
-  return where(rates > 0, rates / times, -1).argmax(-1);
 }
 
 }  // namespace tandem

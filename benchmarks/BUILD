@@ -1,4 +1,4 @@
-load("//tools:rules.bzl", "HIGHWAY_COPTS", "OPENMP_COPTS", "tandem_binary", "tandem_library")
+load("//tools:rules.bzl", "HIGHWAY_COPTS", "tandem_binary", "tandem_library")
 
 tandem_library(
     name = "workloads",
@@ -47,7 +47,7 @@ tandem_library(
     name = "peaks",
     srcs = ["peaks.cc"],
     hdrs = ["peaks.h"],
-    copts = HIGHWAY_COPTS + OPENMP_COPTS,
+    copts = HIGHWAY_COPTS,
     deps = [
         "@tandem_highway",
         "@tandem_openmp",

@@ -29,7 +29,8 @@ void train(const TrainingFlags& flags) {
   nn::Sequential model =
       make_classifier({channels, side}, std::ssize(training.classes()));
   model.to(flags.device);
-  data::Batches batches({images, training.labels()}, {.batch_size = 64});
+  data::Batches batches({images, training.labels()},
+                        {.batch_size = 64, .shuffle = true});
   optim::Adam optimizer(model.parameters());
   optim::WarmupCosineLR schedule(optimizer, 0,
                                  flags.total_steps(batches.per_epoch()));
@@ -52,8 +53,7 @@ void train(const TrainingFlags& flags) {
     std::cout << compiled_step.stats() << '\n';
   }
   model.eval();
-  data::Batches tests({test_images, test.labels()},
-                      {.batch_size = 100, .shuffle = false});
+  data::Batches tests({test_images, test.labels()}, {.batch_size = 100});
   print_accuracy(tests,
                  [&](const Tensor& pixels) { return model(prepare(pixels)); });
 }

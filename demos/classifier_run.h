@@ -56,7 +56,7 @@ void print_accuracy(Source& batches,
   const NoGradGuard no_grad;
   double correct = 0;
   double count = 0;
-  while (batches.step() < batches.per_epoch()) {
+  while (batches.steps() < batches.per_epoch()) {
     const Tensors batch = batches.next();
     const Tensor guesses = logits_of(batch[0]).argmax(1).to(Device::cpu());
     correct += (guesses == batch[1]).sum().item<double>();

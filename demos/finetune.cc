@@ -53,8 +53,7 @@ data::DataLoader load(const Pictures& pictures, int64_t side, bool training) {
                          : data::center_crop(image, side);
             return {part.expand({3, -1, -1}), pictures.labels()[i]};
           },
-          {.batch_size = kBatchSize, .shuffle = training},
-          {.num_workers = 2}};
+          {.batch_size = kBatchSize, .shuffle = training, .num_workers = 2}};
 }
 
 void train(const TrainingFlags& flags) {

@@ -52,6 +52,7 @@ void run_gan(const TrainingFlags& flags, const Tensor& images, const Gan& gan,
              const GanStep& step, const Team& team) {
   data::Batches batches({images},
                         {.batch_size = kBatchSize * team.shard().count,
+                         .shuffle = true,
                          .seed = flags.seed,
                          .shard = team.shard()});
   TrainingLoop loop{.flags = flags, .columns = {"d_loss", "g_loss"}};

@@ -1,7 +1,7 @@
 """Prints the C++ of the manual's pages, for examples_test.cc to include.
 
-A cpp block that includes tandem.h goes into a namespace, and any other into a method of a
-Scene. So does each code span in a table's column "Tandem", and those are also run.
+A cpp block that includes tandem.h or defines a function goes into a namespace, and any other into
+a method of a Scene. So does each code span in a table's column "Tandem", and those are also run.
 """
 
 import re
@@ -30,7 +30,7 @@ def definitions(page: Path) -> Iterator[str]:
         number = text.count("\n", 0, block.start(2)) + 1
         code = textwrap.dedent(block[2])
         body = f'\n#line {number} "{page}"\n' + code.replace('#include "tandem.h"', "")
-        if '#include "tandem.h"' in code:
+        if '#include "tandem.h"' in code or re.match(r"Tensor \w+\(.*\) \{", code):
             yield f"namespace {name}_{number} {{{body}}}"
         else:
             yield f"struct Block_{name}_{number} : Scene {{ void run() {{{body}}} }};"

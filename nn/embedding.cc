@@ -2,25 +2,16 @@
 
 #include "autograd/factories.h"
 #include "autograd/ops.h"
+#include "autograd/primitives.h"
 #include "autograd/tensor_impl.h"
 #include "tensor/fail.h"
-#include "tensor/routines.h"
 
 namespace tandem::nn {
 namespace {
 
 using internal::array_of;
+using internal::checked_indices;
 using internal::fail;
-
-Tensor checked(const char* subject, const Tensor& indices, int64_t limit) {
-  const DType dtype = array_of(indices, subject).dtype();
-  if (dtype != DType::kInt64 && dtype != DType::kInt32) {
-    fail(subject, " must be int64 or int32, not ", dtype);
-  }
-  Tensor wide = indices.to(DType::kInt64);
-  check_indices(array_of(wide), {limit, 0, subject});
-  return wide;
-}
 
 int64_t padding_row(int64_t index, int64_t rows) {
   if (index < -rows || index >= rows) {
@@ -38,7 +29,8 @@ Tensor embedding(const Tensor& indices, const Tensor& weight,
     fail("embedding: weight must be [count, size], but is ", weight.shape());
   }
   const Tensor flat =
-      checked("embedding: index", indices, weight.size(0)).flatten();
+      checked_indices(indices, {weight.size(0), 0, "embedding: index"})
+          .flatten();
   Tensor rows = weight.index_select(0, flat);
   if (options.padding_idx) {
     const Tensor is_padding = flat.to(weight.device()) ==
@@ -55,7 +47,7 @@ Tensor one_hot(const Tensor& indices, int64_t classes) {
     fail("one_hot: classes must be positive, but is ", classes);
   }
   const Tensor column =
-      checked("one_hot: index", indices, classes).unsqueeze(-1);
+      checked_indices(indices, {classes, 0, "one_hot: index"}).unsqueeze(-1);
   return (column == arange(classes, {.device = column.device()}))
       .to(DType::kInt64);
 }

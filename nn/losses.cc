@@ -63,8 +63,11 @@ int64_t check_classes(const char* op, const Tensor& logits,
 Tensor label_loss(const char* subject, Tensor scores, int64_t dim,
                   const Tensor& labels, const CrossEntropyOptions& options) {
   const int64_t classes = scores.size(dim);
-  const Tensor indices = labels.to(DType::kInt64);
-  check_indices(array_of(indices), {classes, options.ignore_index, subject});
+  // Labels that are still on the CPU spare a GPU the wait for the check.
+  const Tensor wide = labels.to(DType::kInt64);
+  check_indices(array_of(wide), {classes, options.ignore_index, subject});
+  const Tensor indices =
+      wide.device().is_cpu() ? wide.to(scores.device()) : wide;
 
   Shape along = Shape::filled(scores.dim(), 1);
   along[dim] = classes;

@@ -81,7 +81,8 @@ Tensor group_norm(const Tensor& input, int64_t groups, const Tensor& weight,
                 weight, bias, {shape[1]}, along);
 }
 
-Tensor normalize(const Tensor& input, double p, int64_t dim, double eps) {
+Tensor normalize(const Tensor& input, const NormalizeOptions& options) {
+  const auto [p, dim, eps] = options;
   return input / input.norm(p, dim, true).clamp(eps);
 }
 

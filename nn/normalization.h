@@ -17,9 +17,14 @@ Tensor group_norm(const Tensor& input, int64_t groups,
                   const Tensor& weight = {}, const Tensor& bias = {},
                   double eps = 1e-5);
 
+struct NormalizeOptions {
+  double p = 2;
+  int64_t dim = 1;
+  double eps = 1e-12;
+};
+
 // Scales to a p-norm of 1 along `dim`.
-Tensor normalize(const Tensor& input, double p = 2, int64_t dim = 1,
-                 double eps = 1e-12);
+Tensor normalize(const Tensor& input, const NormalizeOptions& options = {});
 
 struct LayerNormOptions {
   double eps = 1e-5;

@@ -4,13 +4,13 @@
 
 #include <cstdint>
 #include <optional>
-#include <utility>
 #include <vector>
 
 #include "autograd/windows.h"
 #include "nn/module.h"
 
-namespace tandem::nn {
+namespace tandem {
+namespace nn {
 
 struct PadOptions {
   PadMode mode = PadMode::kConstant;
@@ -44,26 +44,35 @@ struct Padding2d {
   Padding2d(int64_t all)  // NOLINT(google-explicit-constructor)
       : Padding2d(all, all, all, all) {}
   Padding2d(int64_t left, int64_t right, int64_t top, int64_t bottom)
-      : amounts{left, right, top, bottom} {}
+      : left(left), right(right), top(top), bottom(bottom) {}
 
-  std::vector<int64_t> amounts;
+  int64_t left, right, top, bottom;
 };
 
-template <PadMode kMode>
-class Pad2d : public Layer {
+}  // namespace nn
+
+namespace internal {
+
+template <nn::PadMode kMode>
+class Pad2d : public nn::Layer {
  public:
-  explicit Pad2d(Padding2d padding) : padding_(std::move(padding)) {}
+  explicit Pad2d(const nn::Padding2d& padding) : padding_(padding) {}
   Tensor forward(const Tensor& input) const override {
-    return pad(input, padding_.amounts, {kMode});
+    const auto [left, right, top, bottom] = padding_;
+    return nn::pad(input, {left, right, top, bottom}, {kMode});
   }
 
  private:
-  Padding2d padding_;
+  nn::Padding2d padding_;
 };
 
-using ZeroPad2d = Pad2d<PadMode::kConstant>;
-using ReflectionPad2d = Pad2d<PadMode::kReflect>;
-using ReplicationPad2d = Pad2d<PadMode::kReplicate>;
+}  // namespace internal
+
+namespace nn {
+
+using ZeroPad2d = internal::Pad2d<PadMode::kConstant>;
+using ReflectionPad2d = internal::Pad2d<PadMode::kReflect>;
+using ReplicationPad2d = internal::Pad2d<PadMode::kReplicate>;
 
 class Upsample : public Layer {
  public:
@@ -87,4 +96,5 @@ class PixelShuffle : public Layer {
   int64_t factor_;
 };
 
-}  // namespace tandem::nn
+}  // namespace nn
+}  // namespace tandem

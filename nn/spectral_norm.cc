@@ -24,16 +24,16 @@ PowerIteration::PowerIteration(const Tensor& weight, int64_t dim,
   }
   const Shape shape = as_matrix(weight.detach(), dim).shape();
   const TensorOptions like{weight.dtype(), weight.device()};
-  u = nn::normalize(randn({shape[0]}, like), 2, 0, options.eps);
-  v = nn::normalize(randn({shape[1]}, like), 2, 0, options.eps);
+  u = nn::normalize(randn({shape[0]}, like), {.dim = 0, .eps = options.eps});
+  v = nn::normalize(randn({shape[1]}, like), {.dim = 0, .eps = options.eps});
 }
 
 Tensor PowerIteration::normalized(const Tensor& weight, bool iterate) const {
   const Tensor matrix = as_matrix(weight, dim);
   for (int64_t i = 0; iterate && i < options.n_power_iterations; ++i) {
     const NoGradGuard no_grad;
-    v.copy_(nn::normalize(matmul(u, matrix), 2, 0, options.eps));
-    u.copy_(nn::normalize(matmul(matrix, v), 2, 0, options.eps));
+    v.copy_(nn::normalize(matmul(u, matrix), {.dim = 0, .eps = options.eps}));
+    u.copy_(nn::normalize(matmul(matrix, v), {.dim = 0, .eps = options.eps}));
   }
   // Copies, because a second call may come before this one's backward pass.
   return weight / (u.clone() * matmul(matrix, v.clone())).sum();

@@ -54,7 +54,7 @@ install_once() {
 }
 
 install_environment() {
-  install_packages "$specs/environment.yml" "$TANDEM_PREFIX" "Tandem's build tools (once; about 3 GB)"
+  install_packages "$specs/environment.yml" "$TANDEM_PREFIX" "Tandem's build tools (once; about 4 GB)"
   install_packages "$specs/cuda_headers.yml" "$TANDEM_PREFIX/cuda" "CUDA's headers" --no-deps
 
   # Bazel calls its install corrupt unless the files are dated 9 years ahead.

@@ -10,6 +10,9 @@ _COPTS = [
     "-ffp-contract=off",
     # Or else no function with a name of its own could be inlined.
     "-fno-semantic-interposition",
+    # Abseil's hash tables include <chrono>. Its printing, which nothing here uses,
+    # would add a third to the time of most files, precompiled or not.
+    "-D_GLIBCXX_CHRONO_IO_H",
 ]
 
 # Bazel's default mode does not optimise, and another workspace may be in it.
@@ -22,9 +25,8 @@ _OPTIMIZED = select({
 # x86-64 baseline cover every machine.
 HIGHWAY_COPTS = ["-DHWY_DISABLED_TARGETS=~(HWY_AVX3|HWY_AVX2|HWY_SSE2|HWY_EMU128|HWY_SCALAR)"]
 
-OPENMP_COPTS = ["-fopenmp"]
-
-LIBRARY_COPTS = _COPTS + _OPTIMIZED
+# Only the CPU back end uses OpenMP, but one precompiled header must suit all.
+LIBRARY_COPTS = _COPTS + ["-fopenmp"] + _OPTIMIZED
 
 # Optimising a test's own code doubles its build time and gains nothing.
 TEST_COPTS = _COPTS + ["-O0"]
@@ -32,8 +34,6 @@ TEST_COPTS = _COPTS + ["-O0"]
 def _settings(copts, optimize):
     """Returns the compiler's flags, and a list of the precompiled header that suits them."""
     flags = (LIBRARY_COPTS if optimize else TEST_COPTS) + copts
-    if "-fopenmp" in copts:
-        return flags, []
     header = Label("//tools/precompiled:" + ("library" if optimize else "test"))
     return flags + ["--include=precompiled.h"], [header]
 

@@ -5,10 +5,13 @@ package(
     default_visibility = ["//cuda:__pkg__"],
 )
 
-exports_files([
-    "bundle.sh",
-    "run.sh",
-])
+exports_files(
+    [
+        "bundle.sh",
+        "run.sh",
+    ],
+    visibility = ["//:__subpackages__"],
+)
 
 tandem_library(
     name = "op_table",

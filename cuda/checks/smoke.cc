@@ -96,6 +96,19 @@ TEST_F(Smoke, EveryGpuComputes) {
   }
 }
 
+TEST_F(Smoke, LabelsMayStayOnTheCpu) {
+  const Tensor logits = randn({2, 3});
+  EXPECT_TRUE(agree(nn::cross_entropy(logits.to(kGpu), arange(2)),
+                    nn::cross_entropy(logits, arange(2))));
+}
+
+TEST_F(Smoke, EmptyingTheCacheSparesLiveTensors) {
+  ASSERT_TRUE(cuda::is_available());
+  const Tensor kept = ones({1000}, {.device = kGpu}) * 2;
+  cuda::empty_cache();
+  EXPECT_TRUE(agree(kept + ones_like(kept), full({1000}, 3.0)));
+}
+
 TEST_F(Smoke, ABadLabelRaisesAndTheProgramGoesOn) {
   const Tensor logits = zeros({2, 3}, {.device = kGpu});
   const auto loss = [&](int shift) {

@@ -106,9 +106,10 @@ Tensor Pictures::squares(int64_t side) const {
       [&](int64_t i) -> Tensors {
         return {data::center_crop(data::resize(image(i), side), side)};
       },
-      {.batch_size = 16, .shuffle = false, .seed = 0},
-      {.num_workers =
-           std::clamp<int64_t>(std::thread::hardware_concurrency(), 1, 16)});
+      {.batch_size = 16,
+       .num_workers =
+           std::clamp<int64_t>(std::thread::hardware_concurrency(), 1, 16),
+       .seed = 0});
   const Tensor all =
       zeros({size(), is_folder() ? 3 : 1, side, side}, {DType::kUInt8});
   bool grey = true;

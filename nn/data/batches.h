@@ -1,7 +1,7 @@
-// Shuffled batches of a data set that is in memory:
+// Batches of a data set that is in memory:
 //
-//   data::Batches batches({images, labels}, {.batch_size = 64});
-//   while (batches.step() < epochs * batches.per_epoch()) {
+//   data::Batches batches({images, labels}, {.batch_size = 64, .shuffle =
+//   true}); while (batches.steps() < epochs * batches.per_epoch()) {
 //     const std::vector<Tensor> batch = batches.next();
 //   }
 #pragma once
@@ -27,7 +27,7 @@ class Batches {
   std::vector<Tensor> at(int64_t step);
 
   std::vector<Tensor> next() { return at(sampler_.position++); }
-  int64_t step() const { return sampler_.position; }  // Of the next batch.
+  int64_t steps() const { return sampler_.position; }  // Batches so far.
 
   // The place in the data, for a Checkpoint.
   StateDict state_dict() const { return sampler_.state_dict(); }

@@ -19,7 +19,7 @@ std::vector<double> order_of(Batches batches, int64_t epoch) {
 }
 
 TEST(Batches, UnshuffledOnesEndShortAndStartOver) {
-  Batches batches({arange(5)}, {.batch_size = 2, .shuffle = false});
+  Batches batches({arange(5)}, {.batch_size = 2});
   EXPECT_EQ(batches.per_epoch(), 3);
   EXPECT_TRUE(holds(batches.at(1)[0], {2, 3}));
   EXPECT_TRUE(holds(batches.at(2)[0], {4}));
@@ -36,7 +36,8 @@ TEST(Batches, DropLastLeavesOutOnlyAShortBatch) {
 }
 
 TEST(Batches, EachEpochIsANewPermutation) {
-  const Batches batches({arange(50)}, {.batch_size = 8, .seed = 1});
+  const Batches batches({arange(50)},
+                        {.batch_size = 8, .shuffle = true, .seed = 1});
   const std::vector<double> sorted = arange(50).to_vector<double>();
   EXPECT_TRUE(std::ranges::is_permutation(order_of(batches, 0), sorted));
   EXPECT_TRUE(std::ranges::is_permutation(order_of(batches, 1), sorted));
@@ -46,7 +47,8 @@ TEST(Batches, EachEpochIsANewPermutation) {
 
 TEST(Batches, DependOnTheSeedAndTheStepAlone) {
   const auto seeded = [](std::optional<uint64_t> seed) {
-    return Batches({arange(50)}, {.batch_size = 8, .seed = seed});
+    return Batches({arange(50)},
+                   {.batch_size = 8, .shuffle = true, .seed = seed});
   };
   Batches used = seeded(1);
   used.at(40);
@@ -64,7 +66,8 @@ TEST(Batches, KeepExamplesTogetherAndCopyThem) {
   const Tensor labels = arange(9);
   const Tensor images =
       labels.to(DType::kUInt8).reshape({9, 1, 1, 1}).expand({9, 1, 2, 2});
-  const Tensors batch = Batches({images, labels}, {.batch_size = 4}).at(1);
+  const Tensors batch =
+      Batches({images, labels}, {.batch_size = 4, .shuffle = true}).at(1);
   EXPECT_EQ(batch[0].shape(), (Shape{4, 1, 2, 2}));
   EXPECT_EQ(batch[0].dtype(), DType::kUInt8);
   EXPECT_TRUE(holds(batch[0].amax({1, 2, 3}), batch[1].to_vector<double>()));

@@ -20,13 +20,15 @@ namespace {
 using internal::fail;
 using Batch = std::vector<Tensor>;
 
-// Augmentation is random even if the order is not.
-BatchOptions with_seed(BatchOptions options) {
+BatchOptions batching_of(const DataLoaderOptions& options) {
+  BatchOptions batching{options.batch_size, options.shuffle, options.drop_last,
+                        options.seed, options.shard};
+  // Augmentation is random even if the order is not.
   if (!options.seed && !options.shuffle) {
     const internal::Draws draw = internal::take_draws(1);
-    options.seed = internal::random_bits(draw.key, draw.counter);
+    batching.seed = internal::random_bits(draw.key, draw.counter);
   }
-  return options;
+  return batching;
 }
 
 Batch collate(const std::vector<int64_t>& indices,
@@ -61,7 +63,7 @@ Batch collate(const std::vector<int64_t>& indices,
 class DataLoader::Workers {
  public:
   Workers(Example example, const internal::Sampler& sampler,
-          WorkerOptions options)
+          const DataLoaderOptions& options)
       : example_(std::move(example)), sampler_(sampler) {
     for (int64_t i = 0; i < options.num_workers * options.prefetch_factor;
          ++i) {
@@ -80,6 +82,9 @@ class DataLoader::Workers {
   }
 
   Batch take() {
+    if (threads_.empty()) {
+      return make_batch(next_job(), {});
+    }
     std::future<Batch> oldest = std::move(ordered_.front());
     ordered_.pop_front();
     order_batch();
@@ -93,11 +98,15 @@ class DataLoader::Workers {
     std::promise<Batch> result;
   };
 
-  void order_batch() {
+  Job next_job() {
     const int64_t step = sampler_.position++;
-    Job job{
+    return {
         sampler_.at(step),
         internal::random_bits(sampler_.seed(), step / sampler_.per_epoch())};
+  }
+
+  void order_batch() {
+    Job job = next_job();
     ordered_.push_back(job.result.get_future());
     const std::lock_guard lock(mutex_);
     jobs_.push_back(std::move(job));
@@ -106,7 +115,6 @@ class DataLoader::Workers {
 
   void work(const std::stop_token& stop) {
     internal::keep_work_on_this_thread();
-    const NoGradGuard no_grad;
     std::unique_lock lock(mutex_);
     while (has_jobs_.wait(lock, stop, [&] { return !jobs_.empty(); }) &&
            !stop.stop_requested()) {
@@ -123,6 +131,7 @@ class DataLoader::Workers {
   }
 
   Batch make_batch(const Job& job, const std::stop_token& stop) const {
+    const NoGradGuard no_grad;
     std::vector<Batch> examples;
     for (const int64_t index : job.indices) {
       if (stop.stop_requested()) {
@@ -146,18 +155,20 @@ class DataLoader::Workers {
 };
 
 DataLoader::DataLoader(int64_t size, Example example,
-                       const BatchOptions& options, WorkerOptions workers)
+                       const DataLoaderOptions& options)
     : example_(std::move(example)),
-      sampler_("DataLoader", size, with_seed(options)),
-      options_(workers) {
+      sampler_("DataLoader", size, batching_of(options)),
+      options_(options) {
   if (!example_) {
     fail("DataLoader: the function is empty");
   }
-  for (const int64_t count : {workers.num_workers, workers.prefetch_factor}) {
-    if (count < 1 || count > 1024) {
-      fail("DataLoader: num_workers and prefetch_factor must be 1 to 1024, ",
-           "but one is ", count);
-    }
+  if (options.num_workers < 0 || options.num_workers > 1024) {
+    fail("DataLoader: num_workers must be 0 to 1024, but is ",
+         options.num_workers);
+  }
+  if (options.prefetch_factor < 1 || options.prefetch_factor > 1024) {
+    fail("DataLoader: prefetch_factor must be 1 to 1024, but is ",
+         options.prefetch_factor);
   }
 }
 

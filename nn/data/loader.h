@@ -4,7 +4,7 @@
 //   data::DataLoader loader(folder.size(), [&](int64_t i) -> Tensors {
 //     return {data::random_crop(data::resize(folder.image(i), 72), 64),
 //             folder.label(i)};
-//   }, {.batch_size = 32});
+//   }, {.batch_size = 32, .shuffle = true, .num_workers = 2});
 //   const Tensors batch = loader.next();
 //
 // While it makes an example, a thread draws random numbers from a stream that
@@ -15,6 +15,7 @@
 #include <cstdint>
 #include <functional>
 #include <memory>
+#include <optional>
 #include <vector>
 
 #include "autograd/tensor.h"
@@ -22,9 +23,15 @@
 
 namespace tandem::data {
 
-struct WorkerOptions {
-  int64_t num_workers = 1;
+// Fields without a comment are those of BatchOptions.
+struct DataLoaderOptions {
+  int64_t batch_size = 1;
+  bool shuffle = false;
+  int64_t num_workers = 0;  // Threads. With none, next() does the work itself.
+  bool drop_last = false;
   int64_t prefetch_factor = 2;  // Batches kept ready, for each worker.
+  std::optional<uint64_t> seed;
+  Shard shard;
 };
 
 class DataLoader {
@@ -32,14 +39,14 @@ class DataLoader {
   // Several threads may call it at once. They are under no-grad.
   using Example = std::function<std::vector<Tensor>(int64_t index)>;
 
-  DataLoader(int64_t size, Example example, const BatchOptions& options = {},
-             WorkerOptions workers = {});
+  DataLoader(int64_t size, Example example,
+             const DataLoaderOptions& options = {});
   DataLoader(DataLoader&&) noexcept;
   DataLoader& operator=(DataLoader&&) noexcept;
   ~DataLoader();
 
   int64_t per_epoch() const { return sampler_.per_epoch(); }
-  int64_t step() const { return sampler_.position; }  // Of the next batch.
+  int64_t steps() const { return sampler_.position; }  // Batches so far.
 
   // The examples' tensors, stacked. Epoch follows epoch without end. If making
   // an example threw, this throws the same, and the next call goes on.
@@ -54,7 +61,7 @@ class DataLoader {
 
   Example example_;
   internal::Sampler sampler_;
-  WorkerOptions options_;
+  DataLoaderOptions options_;
   std::unique_ptr<Workers> workers_;  // They start with the first batch.
 };
 

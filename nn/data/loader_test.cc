@@ -21,21 +21,26 @@ std::vector<double> next_values(DataLoader& loader, int batches) {
 }
 
 TEST(DataLoader, BatchesDependOnTheSeedAlone) {
-  const auto run = [](uint64_t seed, WorkerOptions workers) {
-    DataLoader loader(10, noisy, {.batch_size = 4, .seed = seed}, workers);
+  const auto run = [](uint64_t seed, int64_t workers) {
+    DataLoader loader(10, noisy,
+                      {.batch_size = 4,
+                       .shuffle = true,
+                       .num_workers = workers,
+                       .seed = seed});
     return next_values(loader, 7);
   };
   manual_seed(1);
   const Tensor stream = get_rng_state();
-  const std::vector<double> expected = run(5, {});
+  const std::vector<double> expected = run(5, 0);
   EXPECT_EQ(get_rng_state().to_vector<int64_t>(), stream.to_vector<int64_t>());
   manual_seed(2);
-  EXPECT_EQ(run(5, {3, 1}), expected);
-  EXPECT_NE(run(6, {}), expected);
+  EXPECT_EQ(run(5, 1), expected);
+  EXPECT_EQ(run(5, 3), expected);
+  EXPECT_NE(run(6, 0), expected);
 }
 
 TEST(DataLoader, EachEpochHasEveryExampleWithFreshNoise) {
-  DataLoader loader(5, noisy, {.batch_size = 5, .shuffle = false});
+  DataLoader loader(5, noisy, {.batch_size = 5});
   const Tensors first = loader.next();
   const Tensors second = loader.next();
   EXPECT_TRUE(holds(second[0], {0, 1, 2, 3, 4}));
@@ -45,12 +50,13 @@ TEST(DataLoader, EachEpochHasEveryExampleWithFreshNoise) {
 }
 
 TEST(DataLoader, GoesOnFromItsState) {
-  DataLoader loader(10, noisy, {.batch_size = 4});
+  DataLoader loader(10, noisy, {.batch_size = 4, .shuffle = true});
   next_values(loader, 4);
-  DataLoader other(10, noisy, {.batch_size = 4}, {2});
+  DataLoader other(10, noisy,
+                   {.batch_size = 4, .shuffle = true, .num_workers = 2});
   other.next();
   other.load_state_dict(loader.state_dict());
-  EXPECT_EQ(other.step(), 4);
+  EXPECT_EQ(other.steps(), 4);
   EXPECT_EQ(next_values(other, 3), next_values(loader, 3));
 }
 
@@ -63,29 +69,35 @@ TEST(DataLoader, WorksAhead) {
                       }
                       return noisy(index);
                     },
-                    {.shuffle = false});
+                    {.num_workers = 1});
   loader.next();
   EXPECT_EQ(reached.get_future().wait_for(std::chrono::seconds(30)),
             std::future_status::ready);
 }
 
 TEST(DataLoader, AnErrorComesWithItsBatch) {
-  DataLoader loader(
-      6,
-      [](int64_t index) -> Tensors {
-        return {index == 0 ? ones({-1}) : ones({index == 3 ? 2 : 1})};
-      },
-      {.batch_size = 2, .shuffle = false});
-  EXPECT_TRUE(fails_with("negative size", [&] { loader.next(); }));
-  EXPECT_TRUE(fails_with("of example 3 is [2]", [&] { loader.next(); }));
-  EXPECT_TRUE(holds(loader.next()[0], {1, 1}));
-  EXPECT_TRUE(
-      fails_with("must be 1 to 1024", [] { DataLoader(1, noisy, {}, {0}); }));
+  for (const int64_t workers : {0, 1}) {
+    DataLoader loader(
+        6,
+        [](int64_t index) -> Tensors {
+          return {index == 0 ? ones({-1}) : ones({index == 3 ? 2 : 1})};
+        },
+        {.batch_size = 2, .num_workers = workers});
+    EXPECT_TRUE(fails_with("negative size", [&] { loader.next(); }));
+    EXPECT_TRUE(fails_with("of example 3 is [2]", [&] { loader.next(); }));
+    EXPECT_TRUE(holds(loader.next()[0], {1, 1}));
+  }
+  EXPECT_TRUE(fails_with("must be 0 to 1024",
+                         [] { DataLoader(1, noisy, {.num_workers = -1}); }));
+  EXPECT_TRUE(fails_with("must be 1 to 1024",
+                         [] { DataLoader(1, noisy, {.prefetch_factor = 0}); }));
 }
 
 TEST(Shards, AreEqualPartsOfTheWholeBatch) {
   const auto batch = [](Shard shard, int64_t step) {
-    return Batches({arange(7)}, {.batch_size = 4, .seed = 3, .shard = shard})
+    return Batches(
+               {arange(7)},
+               {.batch_size = 4, .shuffle = true, .seed = 3, .shard = shard})
         .at(step)[0];
   };
   const auto joined = [&](int64_t step) {
@@ -96,7 +108,7 @@ TEST(Shards, AreEqualPartsOfTheWholeBatch) {
       joined(1),
       cat({batch({}, 1), batch({}, 0).narrow(0, 0, 1)}).to_vector<double>()));
   EXPECT_TRUE(fails_with("give them a seed", [] {
-    Batches({arange(4)}, {.batch_size = 2, .shard = {0, 2}});
+    Batches({arange(4)}, {.batch_size = 2, .shuffle = true, .shard = {0, 2}});
   }));
   EXPECT_TRUE(fails_with("no shard 0 of 3", [&] { batch({0, 3}, 0); }));
 }

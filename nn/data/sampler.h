@@ -18,7 +18,7 @@ struct Shard {
 
 struct BatchOptions {
   int64_t batch_size = 1;  // Over all shards.
-  bool shuffle = true;
+  bool shuffle = false;
   bool drop_last = false;  // Leaves out each epoch's short last batch.
   // By default, one is drawn from the stream that manual_seed() sets.
   std::optional<uint64_t> seed;

@@ -4,8 +4,7 @@
 //
 //   distributed::World world;
 //   world.broadcast(model);
-//   data::Batches batches({x, y}, {.batch_size = 64, .seed = 0, .shard =
-//   world.shard()});
+//   data::Batches batches({x, y}, {.batch_size = 64, .shard = world.shard()});
 //   ...
 //   loss.backward();
 //   world.average_gradients(model.parameters());
@@ -51,7 +50,7 @@ class World {
 
   // Returns the state that rank 0 has, or loads that into `part`.
   [[nodiscard]] StateDict broadcast(const StateDict& state) const;
-  template <Stateful T>
+  template <internal::Stateful T>
   void broadcast(T& part) const {
     part.load_state_dict(broadcast(part.state_dict()));
   }

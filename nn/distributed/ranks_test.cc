@@ -66,9 +66,12 @@ TEST(Ranks, OnHalfBatchesMatchOneProcessOnWholeOnes) {
     world->broadcast(shared);
     alone.load_state_dict(shared.state_dict());
     const Tensor start = flattened(alone.parameters());
-    data::Batches halves(
-        examples, {.batch_size = 10, .seed = 1, .shard = world->shard()});
-    data::Batches wholes(examples, {.batch_size = 10, .seed = 1});
+    data::Batches halves(examples, {.batch_size = 10,
+                                    .shuffle = true,
+                                    .seed = 1,
+                                    .shard = world->shard()});
+    data::Batches wholes(examples,
+                         {.batch_size = 10, .shuffle = true, .seed = 1});
     auto compiled_step =
         compile([&](const Tensors& batch) { return shared.step(batch, true); });
     for (int i = 0; i < 9; ++i) {

@@ -42,7 +42,8 @@ Part number_part(T& number) {
                       [&number](const Tensor& t) { number = t.item<T>(); });
 }
 
-void check_version(const std::string& path, const Metadata& metadata) {
+void check_version(const std::string& path,
+                   const SafetensorsMetadata& metadata) {
   const auto version = metadata.find(kVersionKey);
   if (version == metadata.end()) {
     fail("Checkpoint::load: ", path,
@@ -97,7 +98,7 @@ void Checkpoint::save(const std::string& path) const {
 }
 
 void Checkpoint::load(const std::string& path) {
-  Metadata metadata;
+  SafetensorsMetadata metadata;
   const StateDict all =
       internal::read_safetensors("Checkpoint::load", path, metadata);
   check_version(path, metadata);

@@ -20,6 +20,7 @@
 #include "nn/state_dict.h"
 
 namespace tandem {
+namespace internal {
 
 template <class T>
 concept Stateful = requires(T& part, const StateDict& state) {
@@ -27,13 +28,15 @@ concept Stateful = requires(T& part, const StateDict& state) {
   part.load_state_dict(state);
 };
 
+}  // namespace internal
+
 // It borrows its parts. A name is not empty and has no dot.
 class Checkpoint {
  public:
   Checkpoint();
 
   // A module, an optimizer, a schedule, batches, or a class of your own.
-  template <Stateful T>
+  template <internal::Stateful T>
   void add(const std::string& name, T& part) {
     add(name,
         {[&part] { return part.state_dict(); },

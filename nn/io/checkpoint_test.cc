@@ -42,7 +42,7 @@ struct Training {
   optim::AdamW optimizer{model.parameters(), {.lr = 0.1}};
   optim::WarmupCosineLR schedule{optimizer, 2, 20};
   data::Batches batches{{arange(30, {DType::kFloat64}).sin().reshape({10, 3})},
-                        {.batch_size = 4}};
+                        {.batch_size = 4, .shuffle = true}};
   int64_t steps = 0;
   double loss = 0;
   Checkpoint checkpoint;
@@ -91,12 +91,13 @@ TEST_F(CheckpointTest, AFileThatDoesNotFitChangesNothing) {
   training.train_until(2);
   training.checkpoint.save(path_);
   const StateDict good = load_safetensors(path_);
-  const Metadata version = load_safetensors_metadata(path_);
+  const SafetensorsMetadata version = load_safetensors_metadata(path_);
   training.train_until(5);
   const std::string before = bytes_of(training);
 
   const auto expect_refused = [&](const std::string& key, const Tensor& value,
-                                  const Metadata& metadata, const char* cause) {
+                                  const SafetensorsMetadata& metadata,
+                                  const char* cause) {
     StateDict state = good;
     state[key] = value;
     save_safetensors(state, path_, metadata);
@@ -171,7 +172,7 @@ TEST_F(CheckpointTest, TheLastOneSurvivesAKillAtAnyMoment) {
     kill(child, SIGKILL);
     waitpid(child, nullptr, 0);
     training.checkpoint.load(path_);
-    ASSERT_EQ(training.batches.step(), training.steps);
+    ASSERT_EQ(training.batches.steps(), training.steps);
   }
 }
 

@@ -50,7 +50,7 @@ SafetensorsHeader read_header(InputFile& file) {
 
 StateDict internal::read_safetensors(const char* operation,
                                      const std::string& path,
-                                     Metadata& metadata) {
+                                     SafetensorsMetadata& metadata) {
   InputFile file(operation, path);
   SafetensorsHeader header = read_header(file);
   file.expect_at_least(header.data_bytes);
@@ -65,7 +65,7 @@ StateDict internal::read_safetensors(const char* operation,
 
 void internal::write_safetensors(const char* operation, const StateDict& state,
                                  const std::string& path,
-                                 const Metadata& metadata) {
+                                 const SafetensorsMetadata& metadata) {
   std::vector<Tensor> order;
   std::string header;
   try {
@@ -90,17 +90,17 @@ void internal::write_safetensors(const char* operation, const StateDict& state,
 }
 
 StateDict load_safetensors(const std::string& path) {
-  Metadata unused;
+  SafetensorsMetadata unused;
   return internal::read_safetensors("load_safetensors", path, unused);
 }
 
-Metadata load_safetensors_metadata(const std::string& path) {
+SafetensorsMetadata load_safetensors_metadata(const std::string& path) {
   InputFile file("load_safetensors_metadata", path);
   return read_header(file).metadata;
 }
 
 void save_safetensors(const StateDict& state, const std::string& path,
-                      const Metadata& metadata) {
+                      const SafetensorsMetadata& metadata) {
   internal::write_safetensors("save_safetensors", state, path, metadata);
 }
 

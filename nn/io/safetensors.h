@@ -11,26 +11,27 @@
 
 namespace tandem {
 
-using Metadata = std::map<std::string, std::string>;
+using SafetensorsMetadata = std::map<std::string, std::string>;
 
 // Tensors keep their types, and are on the CPU. Integer types that tensors lack
 // are widened. A file that breaks the format's rules is an Error that names it
 // and the cause.
 StateDict load_safetensors(const std::string& path);
-Metadata load_safetensors_metadata(const std::string& path);
+SafetensorsMetadata load_safetensors_metadata(const std::string& path);
 
 // The metadata gets "format": "pt" unless it has a format. The file appears
 // whole or not at all: on an Error, what `path` held is untouched.
 void save_safetensors(const StateDict& state, const std::string& path,
-                      const Metadata& metadata = {});
+                      const SafetensorsMetadata& metadata = {});
 
 namespace internal {
 
 // The same, with errors in the name of `operation`.
 StateDict read_safetensors(const char* operation, const std::string& path,
-                           Metadata& metadata);
+                           SafetensorsMetadata& metadata);
 void write_safetensors(const char* operation, const StateDict& state,
-                       const std::string& path, const Metadata& metadata);
+                       const std::string& path,
+                       const SafetensorsMetadata& metadata);
 
 }  // namespace internal
 }  // namespace tandem

@@ -100,12 +100,13 @@ class Screening final : public nlohmann::json_sax<Json> {
   std::vector<Container> open_;
 };
 
-Metadata metadata_of(const InputFile& file, const Json& json) {
+SafetensorsMetadata metadata_of(const InputFile& file, const Json& json) {
   if (!json.is_null() &&
       !(json.is_object() && std::ranges::all_of(json, &Json::is_string))) {
     file.fail("has metadata that is not a map of strings");
   }
-  return json.is_null() ? Metadata() : json.get<Metadata>();
+  return json.is_null() ? SafetensorsMetadata()
+                        : json.get<SafetensorsMetadata>();
 }
 
 struct Entry {
@@ -182,7 +183,7 @@ SafetensorsHeader SafetensorsHeader::parse(const InputFile& file,
 }
 
 std::string SafetensorsHeader::describe(const StateDict& state,
-                                        Metadata metadata,
+                                        SafetensorsMetadata metadata,
                                         std::vector<Tensor>& order) {
   metadata.emplace("format", "pt");
   Json json{{kMetadataKey, metadata}};

@@ -22,10 +22,11 @@ struct SafetensorsHeader {
                                  std::span<const uint8_t> text);
 
   // The text for a new file, whose data must be the tensors of `order`.
-  static std::string describe(const StateDict& state, Metadata metadata,
+  static std::string describe(const StateDict& state,
+                              SafetensorsMetadata metadata,
                               std::vector<Tensor>& order);
 
-  Metadata metadata;
+  SafetensorsMetadata metadata;
   std::vector<std::pair<std::string, StoredArray>> arrays;  // As the data lie.
   uint64_t data_bytes = 0;
 };

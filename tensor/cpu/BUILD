@@ -1,4 +1,4 @@
-load("//tools:rules.bzl", "HIGHWAY_COPTS", "OPENMP_COPTS", "tandem_library", "tandem_test")
+load("//tools:rules.bzl", "HIGHWAY_COPTS", "tandem_library", "tandem_test")
 
 tandem_library(
     name = "cpu",
@@ -8,7 +8,6 @@ tandem_library(
         "indexing.h",
     ],
     hdrs = ["backend.h"],
-    copts = OPENMP_COPTS,
     visibility = ["//tensor:__pkg__"],
     deps = [
         ":conv",
@@ -49,7 +48,7 @@ tandem_library(
         "simd.h",
         "simd_sums.h",
     ],
-    copts = OPENMP_COPTS + HIGHWAY_COPTS,
+    copts = HIGHWAY_COPTS,
     deps = [
         "//tensor:ir",
         "@tandem_abseil",
@@ -69,7 +68,6 @@ tandem_library(
         "reduction.h",
     ],
     hdrs = ["block_runner.h"],
-    copts = OPENMP_COPTS,
     deps = [
         ":block_ops",
         ":runtime",
@@ -100,7 +98,6 @@ tandem_library(
         "gemm.h",
         "matmul.h",
     ],
-    copts = OPENMP_COPTS,
     deps = [
         ":onednn",
         ":panel",
@@ -126,7 +123,6 @@ tandem_library(
         "winograd_tiles.h",
     ],
     hdrs = ["conv.h"],
-    copts = OPENMP_COPTS,
     deps = [
         ":matmul",
         ":onednn",
@@ -140,7 +136,7 @@ tandem_library(
     name = "pool",
     srcs = ["pool.cc"],
     hdrs = ["pool.h"],
-    copts = OPENMP_COPTS + HIGHWAY_COPTS,
+    copts = HIGHWAY_COPTS,
     deps = [
         ":runtime",
         "//tensor:ir",

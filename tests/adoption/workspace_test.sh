@@ -39,5 +39,8 @@ END
 cat >BUILD <<END
 cc_binary(name = "train", srcs = ["train.cc"], defines = ["OWN_ABSEIL"], deps = ["@tandem", "@abseil//:strings"])
 END
-bazel run --noenable_bzlmod //:train >log
+# Bazel's default mode must optimise Tandem. The build itself does not, to be quick.
+bazel aquery --noenable_bzlmod 'mnemonic(CppCompile, @tandem//autograd)' >log
+expect_in log " -O2 "
+bazel run --noenable_bzlmod -c dbg --copt=-g0 --spawn_strategy=local //:train >log
 expect_in log "trained: [[3"

@@ -2,11 +2,14 @@ load("//tools:rules.bzl", "tandem_binary")
 
 package(default_visibility = ["//:__pkg__"])
 
-exports_files([
-    "TandemConfig.cmake",
-    "assemble.py",
-    "tandem.pc",
-])
+exports_files(
+    [
+        "TandemConfig.cmake",
+        "assemble.py",
+        "tandem.pc",
+    ],
+    visibility = ["//:__pkg__"],
+)
 
 tandem_binary(
     name = "libtandem.so",

@@ -39,6 +39,8 @@ def _for_clang(ctx, cc, header):
         executable = ctx.file._clang,
         arguments = [
             clang_flags(ctx, cc),
+            ctx.actions.args().add_all(ctx.attr.copts),
+            "-w",
             "-fpch-instantiate-templates",
             "-xc++-header",
             header.path,

@@ -26,7 +26,7 @@ void load_checkpoint(const std::string& path) {
   const Tensor weight = zeros({2}, {.requires_grad = true});
   optim::SGD optimizer({weight}, {.momentum = 0.5});
   optim::StepLR schedule(optimizer, 2);
-  data::Batches batches({arange(5)}, {.batch_size = 2});
+  data::Batches batches({arange(5)}, {.batch_size = 2, .shuffle = true});
   Checkpoint checkpoint;
   checkpoint.add("o", optimizer);
   checkpoint.add("s", schedule);
