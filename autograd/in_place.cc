@@ -107,7 +107,7 @@ Tensor update(const char* name, Op op, const Tensor& target,
   return target;
 }
 
-const Tensor& lasting(const Tensor& target) {
+Tensor lasting(const Tensor& target) {
   if (impl(target).picked && TensorAccess::pointer(target).use_count() == 1) {
     fail(
         "an op such as x[indices] += y would change a copy, and not x; use "

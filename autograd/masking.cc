@@ -21,7 +21,7 @@ Tensor heights(const char* op, const Tensor& x) {
   return arange(x.size(-1), there) - arange(x.size(-2), there).unsqueeze(1);
 }
 
-const Tensor& checked_mask(const char* op, const Tensor& mask) {
+Tensor checked_mask(const char* op, const Tensor& mask) {
   if (array_of(mask, op).dtype() != DType::kBool) {
     fail(op, ": needs a bool tensor, not ", mask.dtype());
   }

@@ -1,8 +1,8 @@
 #include "nn/module.h"
 
 #include <algorithm>
+#include <set>
 
-#include "absl/container/flat_hash_set.h"
 #include "autograd/grad_mode.h"
 #include "autograd/tensor_impl.h"
 #include "tensor/fail.h"
@@ -32,7 +32,7 @@ NamedTensors Module::named_buffers() const { return distinct(false); }
 
 NamedTensors Module::distinct(bool parameters) const {
   NamedTensors result;
-  absl::flat_hash_set<const internal::TensorImpl*> seen;
+  std::set<const internal::TensorImpl*> seen;
   for (Entry& entry : all_entries()) {
     if (entry.is_parameter == parameters &&
         seen.insert(&internal::impl(entry.tensor)).second) {
@@ -53,7 +53,7 @@ StateDict Module::state_dict() const {
 IncompatibleKeys Module::load_state_dict(const StateDict& state,
                                          LoadOptions options) {
   const std::vector<Entry> entries = all_entries();
-  absl::flat_hash_set<const internal::TensorImpl*> given;
+  std::set<const internal::TensorImpl*> given;
   for (const Entry& entry : entries) {
     if (state.contains(entry.name)) {
       given.insert(&internal::impl(entry.tensor));

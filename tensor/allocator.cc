@@ -18,6 +18,12 @@ int64_t block_size(int64_t bytes) {
   return std::max<int64_t>((bytes + step - 1) / step, 1) * step;
 }
 
+// Numbers those sizes, by their power of two and the next three bits.
+size_t size_class(uint64_t block_bytes) {
+  const size_t power = std::bit_width(block_bytes) - 1;
+  return 8 * power + (block_bytes >> (power - 3) & 7);
+}
+
 }  // namespace
 
 Buffer::Buffer(Allocator& allocator, int64_t bytes)
@@ -51,11 +57,10 @@ void* Allocator::acquire(int64_t bytes) {
   const int64_t size = block_size(bytes);
   Lock lock(mutex_);
   void* data = nullptr;
-  if (auto found = by_size_.find(size);
-      found != by_size_.end() && !found->second.empty()) {
-    data = found->second.back()->data;
-    cache_.erase(found->second.back());
-    found->second.pop_back();
+  if (auto& same_size = by_size_[size_class(size)]; !same_size.empty()) {
+    data = same_size.back()->data;
+    cache_.erase(same_size.back());
+    same_size.pop_back();
     cached_bytes_ -= size;
   } else {
     lock.unlock();
@@ -86,7 +91,7 @@ void Allocator::release(void* data, int64_t bytes) {
   expose(block, 0);
   Lock lock(mutex_);
   stats_.live_bytes -= bytes;
-  auto& same_size = by_size_[block.bytes];
+  auto& same_size = by_size_[size_class(block.bytes)];
   // On the host, the block freed last is the likeliest to be in a cache. On a
   // device, taking the lowest gives each step the addresses of the step before,
   // so that its graph needs no update.
@@ -104,7 +109,7 @@ void Allocator::release(void* data, int64_t bytes) {
 void Allocator::shrink_cache(Lock lock, int64_t limit) {
   std::list<Block> evicted;
   while (cached_bytes_ > limit) {
-    auto& same_size = by_size_[cache_.front().bytes];
+    auto& same_size = by_size_[size_class(cache_.front().bytes)];
     same_size.erase(std::ranges::find(same_size, cache_.begin()));
     cached_bytes_ -= cache_.front().bytes;
     evicted.splice(evicted.end(), cache_, cache_.begin());

@@ -3,6 +3,7 @@
 // blocks are kept for reuse, up to a bound. Thread-safe.
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <functional>
 #include <list>
@@ -11,7 +12,6 @@
 #include <utility>
 #include <vector>
 
-#include "absl/container/flat_hash_map.h"
 #include "tensor/memory.h"
 
 namespace tandem::internal {
@@ -92,9 +92,8 @@ class Allocator {
   int64_t cache_limit_;
   int64_t cached_bytes_ = 0;
   std::list<Block> cache_;  // Longest unused first.
-  // The next to be handed out last.
-  absl::flat_hash_map<int64_t, std::vector<std::list<Block>::iterator>>
-      by_size_;
+  // For each size of block, with the next to be handed out last.
+  std::array<std::vector<std::list<Block>::iterator>, 8 * 64> by_size_;
 };
 
 }  // namespace tandem::internal

@@ -22,3 +22,12 @@ config_setting(
     values = {"compilation_mode": "fastbuild"},
     visibility = ["//:__subpackages__"],
 )
+
+[config_setting(
+    name = "sanitize_" + scope,
+    define_values = {"sanitize": scope},
+    visibility = ["//:__subpackages__"],
+) for scope in [
+    "all",
+    "library",
+]]

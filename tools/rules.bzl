@@ -21,20 +21,43 @@ _OPTIMIZED = select({
     "//conditions:default": [],
 })
 
+# For --config=asan.
+_SANITIZED = [
+    "-fsanitize=address,undefined",
+    "-fno-sanitize-recover=all",
+    "-O1",
+    "-g1",
+    # With these checks GCC rejects Abseil's constant expressions. ASan still
+    # reports a null dereference.
+    "-fno-sanitize=null,nonnull-attribute,returns-nonnull-attribute",
+    # Keep the layout of Abseil's hash tables as the prebuilt library has it.
+    "-DNDEBUG_SANITIZER",
+]
+
 # Each further instruction set adds seconds to the build. AVX-512, AVX2 and the
 # x86-64 baseline cover every machine.
 HIGHWAY_COPTS = ["-DHWY_DISABLED_TARGETS=~(HWY_AVX3|HWY_AVX2|HWY_SSE2|HWY_EMU128|HWY_SCALAR)"]
 
 # Only the CPU back end uses OpenMP, but one precompiled header must suit all.
-LIBRARY_COPTS = _COPTS + ["-fopenmp"] + _OPTIMIZED
+LIBRARY_COPTS = _COPTS + ["-fopenmp"] + _OPTIMIZED + select({
+    Label("//tools:sanitize_all"): _SANITIZED,
+    Label("//tools:sanitize_library"): _SANITIZED,
+    "//conditions:default": [],
+})
 
 # Optimising a test's own code doubles its build time and gains nothing.
-TEST_COPTS = _COPTS + ["-O0"]
+TEST_COPTS = _COPTS + select({
+    Label("//tools:sanitize_all"): _SANITIZED,
+    "//conditions:default": [],
+}) + ["-O0"]
+
+_HEAVY_PACKAGES = ["compiler", "cuda", "demos/support"]
 
 def _settings(copts, optimize):
     """Returns the compiler's flags, and a list of the precompiled header that suits them."""
     flags = (LIBRARY_COPTS if optimize else TEST_COPTS) + copts
-    header = Label("//tools/precompiled:" + ("library" if optimize else "test"))
+    kind = "heavy" if native.package_name() in _HEAVY_PACKAGES else "library"
+    header = Label("//tools/precompiled:" + (kind if optimize else "test"))
     return flags + ["--include=precompiled.h"], [header]
 
 def tandem_library(name, copts = [], implementation_deps = [], optimize = True, **kwargs):

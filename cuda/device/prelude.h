@@ -81,7 +81,7 @@ struct Float16 {
         : size < 0x38800000
             ? __float_as_uint(__uint_as_float(size) + 0.5F) - 0x3f000000
             : (size - 0x38000000 + 0xfff + (size >> 13 & 1)) >> 13;
-    return {UInt16((__float_as_uint(x) >> 16 & 0x8000) | rounded)};
+    return {static_cast<UInt16>((__float_as_uint(x) >> 16 & 0x8000) | rounded)};
   }
   __device__ float widen() const {
     const unsigned size = (bits & 0x7fffU) << 13;
@@ -98,9 +98,9 @@ struct Float16 {
 struct BFloat16 {
   static __device__ BFloat16 from(float x) {
     const unsigned all = __float_as_uint(x);
-    return {UInt16((all & 0x7fffffff) > 0x7f800000
-                       ? 0x7fc0
-                       : (all + 0x7fff + (all >> 16 & 1)) >> 16)};
+    return {static_cast<UInt16>((all & 0x7fffffff) > 0x7f800000
+                                    ? 0x7fc0
+                                    : (all + 0x7fff + (all >> 16 & 1)) >> 16)};
   }
   __device__ float widen() const {
     return __uint_as_float(unsigned{bits} << 16);

@@ -14,9 +14,9 @@ void add_picture(const std::string& path, char grey) {
 TEST(PicturesTest, HoldsOutEveryTenthOfAPlainFolder) {
   const std::string root = test::new_folder();
   for (char i = 0; i < 21; ++i) {
-    add_picture(
-        root + (i < 15 ? "/train/a/" : "/train/b/") + char('a' + i) + ".png",
-        i);
+    add_picture(root + (i < 15 ? "/train/a/" : "/train/b/") +
+                    static_cast<char>('a' + i) + ".png",
+                i);
   }
   EXPECT_THAT(Pictures(root, Split::kTest).squares(1).to_vector<int>(),
               ElementsAre(0, 10, 20));

@@ -164,9 +164,11 @@ TEST_F(CheckpointTest, TheLastOneSurvivesAKillAtAnyMoment) {
   for (int kills = 0; kills < 50; ++kills) {
     const pid_t child = fork();
     ASSERT_GE(child, 0);
-    while (child == 0) {
-      training.train_until(training.steps + 1);
-      training.checkpoint.save(path_);
+    if (child == 0) {
+      while (true) {
+        training.train_until(training.steps + 1);
+        training.checkpoint.save(path_);
+      }
     }
     usleep(rng() % 20'000);
     kill(child, SIGKILL);

@@ -36,6 +36,7 @@ struct Export {
 
   Array array;
   Layout layout = array.layout();
+  // NOLINTNEXTLINE(bugprone-invalid-enum-default-initialization)
   Managed managed = {};
 };
 

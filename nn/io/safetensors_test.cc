@@ -27,8 +27,8 @@ class SafetensorsTest : public testing::Test {
                              const std::string& data = "") {
     std::string json;
     for (size_t i = 0; i < tensors.size(); ++i) {
-      json += (i == 0 ? "{\""s : ",\""s) + char('a' + i) + "\":{" + tensors[i] +
-              "}";
+      json += (i == 0 ? "{\""s : ",\""s) + static_cast<char>('a' + i) + "\":{" +
+              tensors[i] + "}";
     }
     return safetensors_file(json + "}", data);
   }

@@ -1,9 +1,9 @@
 #include "nn/optim/optimizer.h"
 
 #include <cmath>
+#include <set>
 #include <utility>
 
-#include "absl/container/flat_hash_set.h"
 #include "absl/strings/str_cat.h"
 #include "autograd/factories.h"
 #include "autograd/grad_mode.h"
@@ -40,7 +40,7 @@ Optimizer::Optimizer(const char* name, std::vector<Tensor> parameters,
 }
 
 void Optimizer::add_param_group(const ParamGroup& group) {
-  absl::flat_hash_set<const internal::TensorImpl*> seen;
+  std::set<const internal::TensorImpl*> seen;
   for (const Entry& entry : entries_) {
     seen.insert(&internal::impl(entry.parameter));
   }

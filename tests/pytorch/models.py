@@ -285,7 +285,8 @@ def check_resnet(program, weights, folder, count, side, dtype):
             exact, _ = step_resnet(weights, images.double(), inputs["labels"])
             theirs = {key: p.grad for key, p in model.named_parameters()}
             print(
-                f"   {title}: worst gradient against float64 {worst_gradient(gradients, exact):.1e};"
+                f"   {title}: worst gradient against float64"
+                f" {worst_gradient(gradients, exact):.1e};"
                 f" PyTorch's own {worst_gradient(theirs, exact):.1e}"
             )
         else:

@@ -9,12 +9,15 @@ cc_library(
     deps = ["@tandem_abseil"],
 )
 
-precompiled_header(
-    name = "library",
+[precompiled_header(
+    name = name,
     copts = LIBRARY_COPTS,
-    header = "library.h",
+    header = name + ".h",
     deps = [":headers"],
-)
+) for name in [
+    "heavy",
+    "library",
+]]
 
 precompiled_header(
     name = "test",

@@ -1,4 +1,5 @@
 // As library.h, for code that is not optimised: the tests.
+#include <filesystem>
 #include <random>
 
 #include "gmock/gmock.h"
