@@ -24,6 +24,26 @@ from torch import Tensor
 Outputs = list[Tensor | None]
 
 
+class Definitions:
+    """torch.nn.functional, with formulas for two ops whose built-in second derivatives are
+    inexact. At 0, that of prelu takes another branch than its first derivative does, and that of
+    binary_cross_entropy adds 1e-12 to the probability."""
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(F, name)
+
+    @staticmethod
+    def prelu(x: Tensor, weight: Tensor) -> Tensor:
+        return torch.where(x > 0, x, x * weight.reshape(-1, *[1] * (x.dim() - 2)))
+
+    @staticmethod
+    def binary_cross_entropy(
+        p: Tensor, target: Tensor, weight: Tensor | float = 1, reduction: str = "mean"
+    ) -> Tensor:
+        losses = weight * ((target - 1) * (-p).log1p() - target * p.log())
+        return {"mean": losses.mean(), "sum": losses.sum(), "none": losses}[reduction]
+
+
 @dataclass
 class Record:
     """One computation by Tandem; dump.cc describes the format."""
@@ -33,10 +53,9 @@ class Record:
     name: str
     arrays: dict[str, list[Any]] = field(default_factory=lambda: defaultdict(list))
 
-    def run(self, inputs: Sequence[Tensor]) -> Any:
-        return eval(
-            self.python, {"torch": torch, "F": F, **dict(zip("abcde", inputs, strict=False))}
-        )
+    def run(self, inputs: Sequence[Tensor], functional: object = F) -> Any:
+        names = {"torch": torch, "F": functional}
+        return eval(self.python, names | dict(zip("abcde", inputs, strict=False)))
 
 
 def read_array(stream: IO[bytes], dtype: str, sizes: list[str]) -> Tensor | None:
@@ -109,7 +128,7 @@ def check_second(record: Record) -> None:
     """
     variables = variables_of(record)
     *inputs, upstream = record.arrays["input"]
-    forward = record.run(inputs)
+    forward = record.run(inputs, Definitions())
     grads = zeros_for_none(gradients(forward, variables[:-1], upstream), variables[:-1])
     result = torch.cat([upstream.new_zeros(0), *(g.flatten() for g in grads)])
     seconds = gradients(result, variables, record.arrays["upstream"][0])

@@ -239,6 +239,30 @@ void train(Check& check) {
   check.finish(model);
 }
 
+// What each ReLU gets in training, in order. It takes a model of its own, since
+// batch norm's statistics change.
+Tensors relu_inputs(const StateDict& weights, const Tensor& images) {
+  demos::ResNet18 model;
+  model.load_state_dict(weights);
+  model.to(images.dtype());
+  Tensors inputs;
+  const auto relu = [&](const Tensor& x) {
+    return inputs.emplace_back(x).relu();
+  };
+  Tensor x = nn::max_pool2d(relu(model.bn1(model.conv1(images))), 3,
+                            {.stride = 2, .padding = 1});
+  for (nn::Sequential* stage :
+       {&model.layer1, &model.layer2, &model.layer3, &model.layer4}) {
+    for (size_t i = 0; i < stage->size(); ++i) {
+      const auto& block = dynamic_cast<demos::ResidualBlock&>((*stage)[i]);
+      const Tensor change =
+          block.bn2(block.conv2(relu(block.bn1(block.conv1(x)))));
+      x = relu(change + block.downsample(x));
+    }
+  }
+  return inputs;
+}
+
 void step_resnet(Check& check) {
   demos::ResNet18 model;
   model.load_state_dict(check.weights);
@@ -256,6 +280,10 @@ void step_resnet(Check& check) {
   });
   for (const auto& [name, parameter] : model.named_parameters()) {
     check.results["grad." + name] = parameter.grad();
+  }
+  int number = 0;
+  for (const Tensor& input : relu_inputs(check.weights, images)) {
+    check.results["relu." + std::to_string(number++)] = input;
   }
   check.finish(model);
 }

@@ -253,15 +253,37 @@ def check_training(program, name, model, folder):
     return failures
 
 
+class SameKinks(torch.overrides.TorchFunctionMode):
+    """Gives each ReLU the input that it had in Tandem, and notes how far that was from its own.
+
+    A gradient jumps where rounding moves a ReLU's input across zero, or changes the largest of a
+    pooling window. In float32 one such jump can exceed the tolerance, and PyTorch differs from its
+    own float64 result in the same way. With the same inputs both sides take the same branches.
+    """
+
+    def __init__(self, results):
+        super().__init__()
+        self.results, self.errors, self.crossings = results, [], 0
+
+    def __torch_function__(self, function, types, args=(), kwargs=None):
+        if function is torch.Tensor.relu and args[0].requires_grad:
+            x, ours = args[0], self.results[f"relu.{len(self.errors)}"]
+            self.errors.append(relative_error(ours, x.detach()))
+            self.crossings += int(((ours > 0) != (x > 0)).sum())
+            args = (ours + (x - x.detach()),)
+        return function(*args, **(kwargs or {}))
+
+
 def step_resnet(weights, images, labels):
     """Returns the model after one step, and its logits in both modes before it."""
     model = ResNet18()
     model.load_state_dict(load_file(weights))
     model.to(images.dtype)
-    eval_logits = model.eval()(images)
+    with torch.no_grad():
+        eval_logits = model.eval()(images)
     logits = model.train()(images)
     descend(torch.optim.SGD(model.parameters(), 0.01), F.cross_entropy(logits, labels))
-    return model, {"eval_logits": eval_logits.detach(), "train_logits": logits.detach()}
+    return model, {"eval_logits": eval_logits, "train_logits": logits.detach()}
 
 
 def worst_gradient(gradients, model):
@@ -269,9 +291,6 @@ def worst_gradient(gradients, model):
 
 
 def check_resnet(program, weights, folder, count, side, dtype):
-    """A gradient jumps where rounding moves a ReLU's input across zero. Among the millions
-    that large float32 images have, some always cross, and PyTorch then differs from its own
-    float64 result by over 1e-3. So that case holds the logits alone to the tolerance."""
     (folder / "weights.safetensors").symlink_to(weights.resolve())
     images = F.interpolate(torch.randn(count, 3, 28, 28), side, mode="bilinear").to(dtype)
     inputs = {"images": images, "labels": torch.randint(1000, (count,))}
@@ -281,13 +300,17 @@ def check_resnet(program, weights, folder, count, side, dtype):
         title = f"resnet18, {count} {dtype} images of {side}, {mode}"
         errors = {name: relative_error(results[name], x) for name, x in logits.items()}
         gradients = {key.removeprefix("grad."): x for key, x in results.items()}
-        if side > 64 and dtype == torch.float32:
+        if dtype == torch.float32:
+            with SameKinks(results) as kinks:
+                guided, _ = step_resnet(weights, **inputs)
+            errors["worst ReLU input"] = max(kinks.errors)
+            errors["worst gradient at the same kinks"] = worst_gradient(gradients, guided)
             exact, _ = step_resnet(weights, images.double(), inputs["labels"])
             theirs = {key: p.grad for key, p in model.named_parameters()}
             print(
-                f"   {title}: worst gradient against float64"
-                f" {worst_gradient(gradients, exact):.1e};"
-                f" PyTorch's own {worst_gradient(theirs, exact):.1e}"
+                f"   {title}: {kinks.crossings} ReLU inputs cross zero. Left to do so, the worst"
+                f" gradient is {worst_gradient(gradients, model):.1e} from PyTorch's, whose own is"
+                f" {worst_gradient(theirs, exact):.1e} from float64"
             )
         else:
             errors["worst gradient"] = worst_gradient(gradients, model)

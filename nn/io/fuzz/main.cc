@@ -29,6 +29,10 @@ __wrap___sanitizer_cov_trace_pc() {
   const auto place = reinterpret_cast<uintptr_t>(__builtin_return_address(0));
   ++counters[(place ^ place >> 16) % sizeof counters];
 }
+
+// GCC also reports comparisons of floats, which libFuzzer has no use for.
+extern "C" void __sanitizer_cov_trace_cmpf(float /*a*/, float /*b*/) {}
+extern "C" void __sanitizer_cov_trace_cmpd(double /*a*/, double /*b*/) {}
 // NOLINTEND(readability-identifier-naming)
 
 int main(int argc, char** argv) {
