@@ -253,24 +253,24 @@ def check_training(program, name, model, folder):
     return failures
 
 
-class SameKinks(torch.overrides.TorchFunctionMode):
-    """Gives each ReLU the input that it had in Tandem, and notes how far that was from its own.
+class Relus(torch.overrides.TorchFunctionMode):
+    """Keeps what each ReLU gets in training. Given Tandem's inputs, it puts them in its place.
 
     A gradient jumps where rounding moves a ReLU's input across zero, or changes the largest of a
     pooling window. In float32 one such jump can exceed the tolerance, and PyTorch differs from its
     own float64 result in the same way. With the same inputs both sides take the same branches.
     """
 
-    def __init__(self, results):
+    def __init__(self, replacements=None):
         super().__init__()
-        self.results, self.errors, self.crossings = results, [], 0
+        self.replacements, self.inputs = replacements, []
 
     def __torch_function__(self, function, types, args=(), kwargs=None):
         if function is torch.Tensor.relu and args[0].requires_grad:
-            x, ours = args[0], self.results[f"relu.{len(self.errors)}"]
-            self.errors.append(relative_error(ours, x.detach()))
-            self.crossings += int(((ours > 0) != (x > 0)).sum())
-            args = (ours + (x - x.detach()),)
+            x = args[0]
+            if self.replacements:
+                args = (self.replacements[len(self.inputs)] + (x - x.detach()),)
+            self.inputs.append(x.detach())
         return function(*args, **(kwargs or {}))
 
 
@@ -294,21 +294,25 @@ def check_resnet(program, weights, folder, count, side, dtype):
     (folder / "weights.safetensors").symlink_to(weights.resolve())
     images = F.interpolate(torch.randn(count, 3, 28, 28), side, mode="bilinear").to(dtype)
     inputs = {"images": images, "labels": torch.randint(1000, (count,))}
-    model, logits = step_resnet(weights, **inputs)
+    with Relus() as relus:
+        model, logits = step_resnet(weights, **inputs)
     failures = 0
     for mode, results, trained in run_tandem(program, "resnet18", model, inputs, folder):
         title = f"resnet18, {count} {dtype} images of {side}, {mode}"
         errors = {name: relative_error(results[name], x) for name, x in logits.items()}
         gradients = {key.removeprefix("grad."): x for key, x in results.items()}
         if dtype == torch.float32:
-            with SameKinks(results) as kinks:
+            ours = [results[f"relu.{i}"] for i in range(len(relus.inputs))]
+            pairs = list(zip(ours, relus.inputs, strict=True))
+            crossings = sum(int(((a > 0) != (b > 0)).sum()) for a, b in pairs)
+            with Relus(ours):
                 guided, _ = step_resnet(weights, **inputs)
-            errors["worst ReLU input"] = max(kinks.errors)
+            errors["worst ReLU input"] = max(relative_error(a, b) for a, b in pairs)
             errors["worst gradient at the same kinks"] = worst_gradient(gradients, guided)
             exact, _ = step_resnet(weights, images.double(), inputs["labels"])
             theirs = {key: p.grad for key, p in model.named_parameters()}
             print(
-                f"   {title}: {kinks.crossings} ReLU inputs cross zero. Left to do so, the worst"
+                f"   {title}: {crossings} ReLU inputs cross zero. Left to do so, the worst"
                 f" gradient is {worst_gradient(gradients, model):.1e} from PyTorch's, whose own is"
                 f" {worst_gradient(theirs, exact):.1e} from float64"
             )
