@@ -75,9 +75,8 @@ void Stream::destroy(Graphs& graphs) noexcept {
 }
 
 void Stream::flush() {
-  if (lost_) {
-    std::rethrow_exception(
-        lost_);  // Nothing may run on what that left unwritten.
+  if (lost_) {  // Nothing may run on what that left unwritten.
+    std::rethrow_exception(lost_);
   }
   if (held_.empty()) {
     return;
