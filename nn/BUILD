@@ -1,27 +1,28 @@
 load("//tools:rules.bzl", "tandem_library", "tandem_test")
 
+_HEADERS = [
+    "activations.h",
+    "attention.h",
+    "batch_norm.h",
+    "conv.h",
+    "dropout.h",
+    "embedding.h",
+    "init.h",
+    "linear.h",
+    "losses.h",
+    "module.h",
+    "module_list.h",
+    "normalization.h",
+    "pooling.h",
+    "resampling.h",
+    "sequential.h",
+    "spectral_norm.h",
+]
+
 # What tandem.h includes.
 filegroup(
     name = "public_headers",
-    srcs = [
-        "activations.h",
-        "attention.h",
-        "batch_norm.h",
-        "conv.h",
-        "dropout.h",
-        "embedding.h",
-        "init.h",
-        "linear.h",
-        "losses.h",
-        "module.h",
-        "module_list.h",
-        "normalization.h",
-        "pooling.h",
-        "resampling.h",
-        "sequential.h",
-        "spectral_norm.h",
-        "state_dict.h",
-    ],
+    srcs = _HEADERS + ["state_dict.h"],
     visibility = ["//:__pkg__"],
 )
 
@@ -45,24 +46,7 @@ tandem_library(
         "sequential.cc",
         "spectral_norm.cc",
     ],
-    hdrs = [
-        "activations.h",
-        "attention.h",
-        "batch_norm.h",
-        "conv.h",
-        "dropout.h",
-        "embedding.h",
-        "init.h",
-        "linear.h",
-        "losses.h",
-        "module.h",
-        "module_list.h",
-        "normalization.h",
-        "pooling.h",
-        "resampling.h",
-        "sequential.h",
-        "spectral_norm.h",
-    ],
+    hdrs = _HEADERS,
     visibility = [
         "//:__pkg__",
         "//nn:__subpackages__",

@@ -28,6 +28,11 @@ Draws take_draws(int64_t count) {
   return taken;
 }
 
+uint64_t take_bits() {
+  const Draws draw = take_draws(1);
+  return random_bits(draw.key, draw.counter);
+}
+
 PrivateStream::PrivateStream(Draws start)
     : next_(start), previous_(std::exchange(stream, &next_)) {}
 

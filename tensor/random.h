@@ -22,6 +22,9 @@ constexpr Draws start_of(uint64_t seed) { return {random_bits(seed, 0), 0}; }
 void set_stream(Draws next);
 Draws take_draws(int64_t count);
 
+// Takes one draw, on the host.
+uint64_t take_bits();
+
 // For a scope, this thread has a stream of its own, which begins at `start`.
 class PrivateStream {
  public:

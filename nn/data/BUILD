@@ -1,15 +1,17 @@
 load("//tools:rules.bzl", "tandem_library", "tandem_test")
 
+_HEADERS = [
+    "batches.h",
+    "image_folder.h",
+    "loader.h",
+    "sampler.h",
+    "transforms.h",
+]
+
 # What tandem.h includes.
 filegroup(
     name = "public_headers",
-    srcs = [
-        "batches.h",
-        "image_folder.h",
-        "loader.h",
-        "sampler.h",
-        "transforms.h",
-    ],
+    srcs = _HEADERS,
     visibility = ["//:__pkg__"],
 )
 
@@ -22,13 +24,7 @@ tandem_library(
         "sampler.cc",
         "transforms.cc",
     ],
-    hdrs = [
-        "batches.h",
-        "image_folder.h",
-        "loader.h",
-        "sampler.h",
-        "transforms.h",
-    ],
+    hdrs = _HEADERS,
     copts = ["-fopenmp-simd"],
     implementation_deps = [
         "//nn/io:file_kind",

@@ -25,8 +25,7 @@ BatchOptions batching_of(const DataLoaderOptions& options) {
                         options.seed, options.shard};
   // Augmentation is random even if the order is not.
   if (!options.seed && !options.shuffle) {
-    const internal::Draws draw = internal::take_draws(1);
-    batching.seed = internal::random_bits(draw.key, draw.counter);
+    batching.seed = internal::take_bits();
   }
   return batching;
 }

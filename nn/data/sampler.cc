@@ -10,11 +10,6 @@
 namespace tandem::internal {
 namespace {
 
-uint64_t draw_seed() {
-  const Draws draw = take_draws(1);
-  return random_bits(draw.key, draw.counter);
-}
-
 Tensor number(int64_t value) { return tensor(std::vector{value}, {}); }
 
 }  // namespace
@@ -25,7 +20,7 @@ Sampler::Sampler(const char* name, int64_t examples,
       examples_(examples),
       options_(options),
       seed_(options.seed      ? *options.seed
-            : options.shuffle ? draw_seed()
+            : options.shuffle ? take_bits()
                               : 0) {
   const int64_t size = options.batch_size;
   if (size < 1) {

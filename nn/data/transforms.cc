@@ -24,11 +24,7 @@ Size2d size_of(const char* op, const Tensor& image) {
 }
 
 // In [0, 1). It is drawn on the host, so reading it breaks no graph.
-double draw() {
-  const internal::Draws draws = internal::take_draws(1);
-  return internal::to_uniform<double>(
-      internal::random_bits(draws.key, draws.counter));
-}
+double draw() { return internal::to_uniform<double>(internal::take_bits()); }
 
 // Resizes the middle dimension of [outer, from, inner] with a triangle filter,
 // which widens when it shrinks so that every value counts.

@@ -1,17 +1,19 @@
 load("//tools:rules.bzl", "tandem_library", "tandem_test")
 
+_HEADERS = [
+    "adam.h",
+    "clipping.h",
+    "moving_average.h",
+    "optimizer.h",
+    "rmsprop.h",
+    "schedules.h",
+    "sgd.h",
+]
+
 # What tandem.h includes.
 filegroup(
     name = "public_headers",
-    srcs = [
-        "adam.h",
-        "clipping.h",
-        "moving_average.h",
-        "optimizer.h",
-        "rmsprop.h",
-        "schedules.h",
-        "sgd.h",
-    ],
+    srcs = _HEADERS,
     visibility = ["//:__pkg__"],
 )
 
@@ -26,15 +28,7 @@ tandem_library(
         "schedules.cc",
         "sgd.cc",
     ],
-    hdrs = [
-        "adam.h",
-        "clipping.h",
-        "moving_average.h",
-        "optimizer.h",
-        "rmsprop.h",
-        "schedules.h",
-        "sgd.h",
-    ],
+    hdrs = _HEADERS,
     visibility = ["//:__pkg__"],
     deps = [
         "//autograd",
