@@ -49,6 +49,8 @@
 #include "nn/spectral_norm.h"
 #include "nn/state_dict.h"
 #include "tensor/anomaly.h"
+#include "tensor/cpu_settings.h"
 #include "tensor/memory.h"
 #include "tensor/profiler.h"
+#include "tensor/warnings.h"
 // IWYU pragma: end_exports

@@ -5,6 +5,7 @@ filegroup(
     name = "public_headers",
     srcs = [
         "anomaly.h",
+        "cpu_settings.h",
         "device.h",
         "dtype.h",
         "error.h",
@@ -12,6 +13,7 @@ filegroup(
         "profiler.h",
         "scalar.h",
         "shape.h",
+        "warnings.h",
     ],
     visibility = ["//:__pkg__"],
 )
@@ -20,11 +22,14 @@ filegroup(
 tandem_library(
     name = "types",
     srcs = [
+        "cpu_settings.cc",
         "device.cc",
         "dtype.cc",
         "shape.cc",
+        "warnings.cc",
     ],
     hdrs = [
+        "cpu_settings.h",
         "device.h",
         "dtype.h",
         "error.h",
@@ -32,6 +37,7 @@ tandem_library(
         "memory.h",
         "scalar.h",
         "shape.h",
+        "warnings.h",
     ],
     visibility = ["//:__subpackages__"],
 )
@@ -135,6 +141,7 @@ tandem_test(
     srcs = [
         "allocator_test.cc",
         "layout_test.cc",
+        "warnings_test.cc",
     ],
     tags = ["core"],
     deps = [":ir"],
