@@ -34,10 +34,11 @@ struct IndexRule {
   int64_t first = 0;
 };
 
-// What routines need beside their operands.
+// What routines need beside their operands. Every field fills a word.
 struct Attributes {
   Window window;
   IndexRule indices;
+  int64_t allow_winograd = 1;  // `cpu::Settings` when the op was called.
 };
 
 struct Operand {

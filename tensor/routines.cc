@@ -4,6 +4,7 @@
 #include <array>
 
 #include "tensor/apply.h"
+#include "tensor/cpu_settings.h"
 #include "tensor/elementwise.h"
 #include "tensor/fail.h"
 
@@ -174,7 +175,10 @@ Array slide(Op op, const Array& a, const Array& b, const Window& window,
   const Array first = with_layout(a, channels_last(a.shape()));
   const Array second = with_layout(b, channels_last(b.shape()));
   const std::array<Argument, 2> inputs{first, second};
-  apply({op, a.dtype(), inputs, result, {.window = window}});
+  const Attributes attributes{
+      .window = window,
+      .allow_winograd = tandem::cpu::settings().conv_allow_winograd};
+  apply({op, a.dtype(), inputs, result, attributes});
   return result;
 }
 

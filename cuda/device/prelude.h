@@ -147,7 +147,7 @@ template <class T> __device__ bool op_ne(T a, T b) { return a != b; }
 template <class T> __device__ bool op_lt(T a, T b) { return a < b; }
 template <class T> __device__ bool op_le(T a, T b) { return a <= b; }
 template <class T> __device__ T op_where(bool c, T a, T b) { return c ? a : b; }
-template <class T> __device__ T op_lerp(T a, T b, T w) { return (1 - w) * a + w * b; }
+template <class T> __device__ T op_lerp(T a, T b, T w) { return w > T(-0.5) && w < T(0.5) ? a + w * (b - a) : b + (w - 1) * (b - a); }
 // clang-format on
 
 template <class To, class From>

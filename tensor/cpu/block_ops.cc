@@ -75,8 +75,11 @@ BlockFn floating_op(Op op) {
     case Op::kErf:
       return lift<T, T>([](T x) { return std::erf(x); });
     case Op::kLerp:
-      return lift<T, T, T, T>(
-          [](T a, T b, T w) { return (1 - w) * a + w * b; });
+      // From the nearer end, as in PyTorch: exact at both ends, and where they
+      // are equal.
+      return lift<T, T, T, T>([](T a, T b, T w) {
+        return std::abs(w) < 0.5 ? a + w * (b - a) : b + (w - 1) * (b - a);
+      });
     case Op::kDiv:
       return lift<T, T, T>(std::divides<>());
     case Op::kUniform:

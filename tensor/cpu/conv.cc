@@ -80,7 +80,8 @@ ConvProblem::ConvProblem(const Call& call)
       weight(op == Op::kConvWeightGrad ? 2 : 1),
       output(op == Op::kConv ? 2 : 0),
       sliding(call.attributes.window, shape_of(call, input),
-              shape_of(call, output)) {}
+              shape_of(call, output)),
+      allow_winograd(call.attributes.allow_winograd != 0) {}
 
 ConvAlgorithm choose_algorithm(const ConvProblem& problem) {
   const Sliding& s = problem.sliding;
@@ -95,7 +96,7 @@ ConvAlgorithm choose_algorithm(const ConvProblem& problem) {
                ? ConvAlgorithm::kThin
                : ConvAlgorithm::kUnfolded;
   }
-  if (suits_winograd(s)) {
+  if (problem.allow_winograd && suits_winograd(s)) {
     return ConvAlgorithm::kWinograd;
   }
   return suits_batching(problem.op, s) ? ConvAlgorithm::kBatched

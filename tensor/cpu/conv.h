@@ -19,6 +19,7 @@ struct ConvProblem {
   DType dtype;
   int input, weight, output;  // Positions among the operands.
   Sliding sliding;
+  bool allow_winograd;
 };
 
 enum class ConvAlgorithm {

@@ -100,9 +100,14 @@ HWY_FLATTEN void mul_add(int64_t count, void* out, const void* a, const void* b,
 HWY_FLATTEN void lerp(int64_t count, void* out, const void* a, const void* b,
                       const void* c) {
   for_lanes(count, [=](auto l) HWY_ATTR {
+    const Vec start = l.floats(a);
+    const Vec end = l.floats(b);
     const Vec weight = l.floats(c);
-    l.put(hn::Add(hn::Mul(hn::Sub(splat(1), weight), l.floats(a)),
-                  hn::Mul(weight, l.floats(b))),
+    const Mask near_start = hn::Lt(hn::Abs(weight), splat(0.5F));
+    const Vec share =
+        hn::IfThenElse(near_start, weight, hn::Sub(weight, splat(1)));
+    l.put(hn::Add(hn::IfThenElse(near_start, start, end),
+                  hn::Mul(share, hn::Sub(end, start))),
           out);
   });
 }

@@ -135,6 +135,26 @@ TEST_P(FloatMath, Arithmetic) {
   check_binary(Op::kPow, +[](float a, float b) { return std::pow(a, b); });
 }
 
+TEST_P(FloatMath, LerpIsExactAtItsEndsAndBetweenEqualOnes) {
+  const auto lerp = [](float start, float end, float weight) {
+    float y = 0;
+    block_op(Op::kLerp)(1, &y, &start, &end, &weight);
+    return y;
+  };
+  for (float a : {0.1F, -3.3F, 1e-20F, 7e20F}) {
+    for (float b : {0.7F, -1e-9F, 3e12F}) {
+      EXPECT_EQ(lerp(a, b, 0), a);
+      EXPECT_EQ(lerp(a, b, 1), b);
+    }
+    for (float weight : {-2.F, 1e-4F, 0.3F, 0.5F, 0.9999F, 3.F}) {
+      EXPECT_EQ(lerp(a, a, weight), a);
+    }
+  }
+  for (float weight : {-2.F, -0.25F, 0.25F, 0.5F, 0.75F, 3.F}) {
+    EXPECT_EQ(lerp(2, 10, weight), 2 + 8 * weight);
+  }
+}
+
 TEST_P(FloatMath, Comparisons) {
   check_binary(Op::kEq, +[](float a, float b) { return a == b; });
   check_binary(Op::kNe, +[](float a, float b) { return a != b; });

@@ -27,6 +27,7 @@ tandem_library(
         "calls_test",
         "errors_test",
         "hooks_test",
+        "rounding_test",
         "state_test",
     ]
 ]
