@@ -9,6 +9,7 @@
 #include "tensor/kernel_builder.h"
 #include "tensor/lru_cache.h"
 #include "tensor/recorder.h"
+#include "tensor/shared_memory.h"
 #include "tensor/timeline.h"
 
 namespace tandem::internal {
@@ -91,6 +92,9 @@ void apply(const Invocation& invocation) {
            input.array->device(), " and ", output.device());
     }
     input.array->storage()->check_access(/*reads=*/true);
+    if (has_foreign_bools(input.array)) {
+      return apply_to_foreign_bools(invocation);
+    }
   }
   if (output.numel() == 0) {
     return;

@@ -9,6 +9,7 @@
 #include "tensor/backends.h"
 #include "tensor/fail.h"
 #include "tensor/recorder.h"
+#include "tensor/shared_memory.h"
 
 namespace tandem::internal {
 namespace {
@@ -65,9 +66,11 @@ Layout result_layout(const Shape& shape, std::span<const Argument> inputs) {
 // Whether writing `target` could change an element of `input` before its turn.
 bool clobbers(const Array& target, const Argument& input) {
   const Array* array = input.array;
-  return array != nullptr && array->storage() == target.storage() &&
-         !(array->offset() == target.offset() &&
-           equivalent(array->layout(), target.layout()));
+  if (array != nullptr && array->storage() != target.storage()) {
+    return overlap_in_shared_memory(*array->storage(), *target.storage());
+  }
+  return array != nullptr && !(array->offset() == target.offset() &&
+                               equivalent(array->layout(), target.layout()));
 }
 
 }  // namespace
@@ -172,8 +175,9 @@ void download(const Array& array, DType dtype, void* elements,
   }
   const RecorderScope eager(nullptr);
   const Layout layout = row_major(array.shape());
-  const Array flat = dtype == array.dtype() ? with_layout(array, layout)
-                                            : copy(array, layout, dtype);
+  const Array flat = dtype == array.dtype() && !has_foreign_bools(&array)
+                         ? with_layout(array, layout)
+                         : copy(array, layout, dtype);
   backend(flat.device())
       .download(flat.data(), elements, flat.numel() * size_of(dtype));
 }

@@ -27,10 +27,9 @@ tandem_library(
     hdrs = _HEADERS,
     copts = ["-fopenmp-simd"],
     implementation_deps = [
-        "//nn/io:file_kind",
+        ":picture_files",
         "//tensor",
         "//tensor:types",
-        "@tandem_abseil",
     ],
     visibility = ["//:__pkg__"],
     deps = [
@@ -38,6 +37,18 @@ tandem_library(
         "//nn:state_dict",
         "//nn/io",
     ],
+)
+
+tandem_library(
+    name = "picture_files",
+    srcs = ["picture_files.cc"],
+    hdrs = ["picture_files.h"],
+    implementation_deps = [
+        "//nn/io:file_kind",
+        "//tensor:types",
+        "@tandem_abseil",
+    ],
+    visibility = ["//demos:__subpackages__"],
 )
 
 tandem_test(

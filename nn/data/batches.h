@@ -1,7 +1,7 @@
 // Batches of a data set that is in memory:
 //
-//   data::Batches batches({images, labels}, {.batch_size = 64, .shuffle =
-//   true}); while (batches.steps() < epochs * batches.per_epoch()) {
+//   data::Batches batches({x, y}, {.batch_size = 64, .shuffle = true});
+//   while (batches.steps() < epochs * batches.per_epoch()) {
 //     const std::vector<Tensor> batch = batches.next();
 //   }
 #pragma once

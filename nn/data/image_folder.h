@@ -3,9 +3,9 @@
 //   root/cats/1.jpg
 //   root/dogs/puppies/2.png
 //
-// Classes and pictures are sorted by the bytes of their names. An empty folder
-// keeps its number, so that two splits agree. Pictures in the root itself make
-// a last class, ".", so a flat folder works too.
+// Classes and pictures are in torchvision's order. A folder with no pictures is
+// not a class, and pictures beside the classes are left out; both raise a
+// warning. A flat folder of pictures is one class, ".".
 //
 // Hidden files and folders are left out, and so is a file that neither its name
 // nor its contents mark as a picture. One in a format that load_image() cannot

@@ -2,6 +2,7 @@
 #include <set>
 
 #include "nn/io/test_files.h"
+#include "nn/io/test_warnings.h"
 #include "tests/ops/expect.h"
 
 namespace tandem::data {
@@ -26,25 +27,43 @@ TEST(ImageFolder, FindsPicturesAmongClutter) {
   std::filesystem::create_directory_symlink("..", root + "dogs/deep/loop");
 
   const ImageFolder folder(root);
-  EXPECT_THAT(folder.classes(),
-              ElementsAre("crème brûlée", "dogs", "notes", "."));
+  EXPECT_THAT(folder.classes(), ElementsAre("crème brûlée", "dogs"));
   std::vector<std::string> found;
   for (const auto& [path, label] : folder.samples()) {
     found.push_back(std::to_string(label) + " " + path.substr(root.size()));
   }
   EXPECT_THAT(found, ElementsAre("0 crème brûlée/é.png", "1 dogs/B.PNG",
                                  "1 dogs/a png.jpg", "1 dogs/z.JPEG",
-                                 "1 dogs/deep/no extension", "3 top.png"));
+                                 "1 dogs/deep/no extension"));
   EXPECT_TRUE(holds(folder.image(2), {7, 7, 7}));
   EXPECT_TRUE(holds(ImageFolder(root, {.channels = 1}).image(4), {7}));
-  EXPECT_TRUE(holds(folder.label(5), {3}));
+  EXPECT_TRUE(holds(folder.label(4), {1}));
+  EXPECT_THAT(test::warnings_of([&] { ImageFolder{root}; }),
+              testing::AllOf(testing::HasSubstr("top.png is in no class"),
+                             testing::HasSubstr("\"notes\"")));
+  EXPECT_THAT(ImageFolder(root + "crème brûlée").classes(), ElementsAre("."));
   EXPECT_THAT([&] { folder.image(3); },
               test::fails_with("dogs/z.JPEG is not a PNG or JPEG"));
-  EXPECT_THAT([&] { folder.image(6); }, test::fails_with("index 6"));
+  EXPECT_THAT([&] { folder.image(5); }, test::fails_with("index 5"));
   EXPECT_THAT([&] { ImageFolder(root + "notes"); },
               test::fails_with("no pictures in"));
   EXPECT_THAT([&] { ImageFolder(root + "absent"); },
               test::fails_with("absent: No such"));
+}
+
+TEST(ImageFolder, HasTorchvisionsOrder) {
+  const std::string root = test::new_folder() + "/";
+  const std::vector<std::string> names{"c/z.png", "c/a/1.png", "c/a-b/1.png",
+                                       "c/a/x/1.png", "c-d/1.png"};
+  for (const std::string& name : names) {
+    test::write_file(root + name, "");
+  }
+  const ImageFolder folder(root);
+  std::vector<std::string> found;
+  for (const auto& [path, label] : folder.samples()) {
+    found.push_back(path.substr(root.size()));
+  }
+  EXPECT_EQ(found, names);
 }
 
 // The values are those of PyTorch's interpolate(antialias=True).

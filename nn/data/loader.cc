@@ -5,6 +5,8 @@
 #include <deque>
 #include <future>
 #include <mutex>
+#include <new>
+#include <system_error>
 #include <thread>
 #include <utility>
 
@@ -69,8 +71,14 @@ class DataLoader::Workers {
       order_batch();
     }
     for (int64_t i = 0; i < options.num_workers; ++i) {
-      threads_.emplace_back(
-          [this](const std::stop_token& stop) { work(stop); });
+      try {
+        threads_.emplace_back(
+            [this](const std::stop_token& stop) { work(stop); });
+      } catch (const std::system_error& error) {
+        fail("DataLoader: cannot start worker ", i + 1, " of ",
+             options.num_workers,
+             ", for lack of memory or of threads: ", error.what());
+      }
     }
   }
 
@@ -80,14 +88,17 @@ class DataLoader::Workers {
     }
   }
 
-  Batch take() {
+  // What making the batch threw is in the result.
+  std::future<Batch> take() {
     if (threads_.empty()) {
-      return make_batch(next_job(), {});
+      return std::async(std::launch::deferred, [this, job = next_job()] {
+        return make_batch(job, {});
+      });
     }
     std::future<Batch> oldest = std::move(ordered_.front());
     ordered_.pop_front();
     order_batch();
-    return oldest.get();
+    return oldest;
   }
 
  private:
@@ -175,12 +186,17 @@ DataLoader::DataLoader(DataLoader&&) noexcept = default;
 DataLoader& DataLoader::operator=(DataLoader&&) noexcept = default;
 DataLoader::~DataLoader() = default;
 
-std::vector<Tensor> DataLoader::next() {
-  if (workers_ == nullptr) {
-    workers_ = std::make_unique<Workers>(example_, sampler_, options_);
-  }
+std::vector<Tensor> DataLoader::next() try {
+  // Workers that fail to take an order have lost their place, and are dropped.
+  std::unique_ptr<Workers> workers =
+      workers_ ? std::move(workers_)
+               : std::make_unique<Workers>(example_, sampler_, options_);
+  std::future<Batch> batch = workers->take();
+  workers_ = std::move(workers);
   ++sampler_.position;
-  return workers_->take();
+  return batch.get();
+} catch (const std::bad_alloc&) {
+  fail("DataLoader: out of memory for a batch of ", options_.batch_size);
 }
 
 void DataLoader::load_state_dict(const StateDict& state) {

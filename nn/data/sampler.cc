@@ -1,6 +1,7 @@
 #include "nn/data/sampler.h"
 
 #include <algorithm>
+#include <new>
 
 #include "autograd/factories.h"
 #include "autograd/tensor_impl.h"
@@ -41,7 +42,7 @@ Sampler::Sampler(const char* name, int64_t examples,
   }
 }
 
-std::vector<int64_t> Sampler::at(int64_t step) {
+std::vector<int64_t> Sampler::at(int64_t step) try {
   if (step < 0) {
     fail(name_, "::at: step ", step, " is negative");
   }
@@ -60,6 +61,8 @@ std::vector<int64_t> Sampler::at(int64_t step) {
     batch[i] = options_.shuffle ? order_[place] : place;
   }
   return batch;
+} catch (const std::bad_alloc&) {
+  fail(name_, ": out of memory for the order of ", examples_, " examples");
 }
 
 StateDict Sampler::state_dict() const {

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <new>
 
 #include "autograd/factories.h"
 #include "autograd/ops.h"
@@ -95,7 +96,7 @@ Tensor resize(const Tensor& image, int64_t shorter_side) {
                            : Size2d(side * height / width, shorter_side));
 }
 
-Tensor resize(const Tensor& image, Size2d size) {
+Tensor resize(const Tensor& image, Size2d size) try {
   const Size2d from = size_of("resize", image);
   const bool bytes = image.dtype() == DType::kUInt8;
   if (image.dim() != 3 || !(bytes || internal::is_floating(image.dtype()))) {
@@ -119,6 +120,8 @@ Tensor resize(const Tensor& image, Size2d size) {
   return tensor(values, {size.height, size.width, image.size(0)},
                 {image.dtype(), image.device()})
       .permute({2, 0, 1});
+} catch (const std::bad_alloc&) {
+  fail("resize: out of memory for ", image.shape(), " at the size ", size);
 }
 
 Tensor crop(const Tensor& image, int64_t top, int64_t left, Size2d size) {

@@ -103,7 +103,10 @@ tandem_library(
     name = "test_files",
     testonly = True,
     srcs = ["test_files.cc"],
-    hdrs = ["test_files.h"],
+    hdrs = [
+        "test_files.h",
+        "test_warnings.h",
+    ],
     visibility = [
         "//cuda:__subpackages__",
         "//demos:__subpackages__",
@@ -153,7 +156,18 @@ tandem_test(
 
 tandem_test(
     name = "checkpoint_test",
-    data = ["testdata/version_1.safetensors"],
+    data = [
+        "testdata/version_1.safetensors",
+        "testdata/version_1_optimizers.safetensors",
+    ],
+    deps = [
+        ":test_files",
+        "//:tandem",
+    ],
+)
+
+tandem_test(
+    name = "out_of_memory_test",
     deps = [
         ":test_files",
         "//:tandem",

@@ -1,10 +1,13 @@
 #include "nn/io/checkpoint.h"
 
+#include <algorithm>
+#include <new>
 #include <ranges>
 #include <utility>
 #include <vector>
 
 #include "autograd/factories.h"
+#include "autograd/tensor_impl.h"
 #include "nn/io/safetensors.h"
 #include "tensor/fail.h"
 
@@ -57,6 +60,15 @@ void check_version(const std::string& path,
   }
 }
 
+bool is_readable(const Tensor& tensor) try {
+  internal::array_of(tensor, "Checkpoint")
+      .storage()
+      ->check_access(/*reads=*/true);
+  return true;
+} catch (const Error&) {
+  return false;
+}
+
 }  // namespace
 
 Checkpoint::Checkpoint() {
@@ -81,7 +93,7 @@ void Checkpoint::add(const std::string& name, Part part) {
   }
 }
 
-StateDict Checkpoint::state_dict() const {
+StateDict Checkpoint::state_dict() const try {
   StateDict all;
   for (const auto& [name, part] : parts_) {
     const std::string prefix = name + '.';
@@ -90,6 +102,8 @@ StateDict Checkpoint::state_dict() const {
     }
   }
   return all;
+} catch (const std::bad_alloc&) {
+  fail("Checkpoint: out of memory for the state of its parts");
 }
 
 void Checkpoint::save(const std::string& path) const {
@@ -105,7 +119,7 @@ void Checkpoint::load(const std::string& path) {
   restore(path, all);
 }
 
-void Checkpoint::restore(const std::string& source, const StateDict& all) {
+void Checkpoint::restore(const std::string& source, const StateDict& all) try {
   for (const auto& [key, tensor] : all) {
     if (const size_t dot = key.find('.');
         dot == std::string::npos || !parts_.contains(key.substr(0, dot))) {
@@ -114,30 +128,45 @@ void Checkpoint::restore(const std::string& source, const StateDict& all) {
     }
   }
 
-  std::vector<std::pair<const Part*, StateDict>> before;
+  // Every part is copied before any is changed, since copying can fail too.
+  std::map<std::string, StateDict> before;
   for (const auto& [name, part] : parts_) {
-    StateDict old = part.get();
-    try {
-      for (auto& [key, tensor] : old) {
+    // A part that has lost its values has none to keep, and may need this load.
+    if (StateDict old = part.get();
+        std::ranges::all_of(std::views::values(old), is_readable)) {
+      for (Tensor& tensor : std::views::values(old)) {
         tensor = tensor.detach().clone();
       }
-    } catch (const Error&) {
-      old.clear();  // A failed step took its values, so there are none to keep.
+      before[name] = std::move(old);
     }
+  }
+  // The part that threw is put back too, since it may have been half loaded.
+  // Last first, since parts may share state, as a schedule does its rate.
+  const auto undo_up_to = [&](const std::string& last) {
+    for (const auto& [name, state] : std::views::reverse(before)) {
+      try {
+        if (name <= last) {
+          parts_.at(name).set(state);
+        }
+      } catch (...) {  // NOLINT(bugprone-empty-catch)
+        // A part that refuses its own state must not keep the others changed.
+      }
+    }
+  };
+  for (const auto& [name, part] : parts_) {
     try {
       part.set(strip_prefix(all, name + '.'));
     } catch (const Error& error) {
-      // Last first, since parts may share state, as a schedule does its rate.
-      for (const auto& [loaded, state] : std::views::reverse(before)) {
-        loaded->set(state);
-      }
+      undo_up_to(name);
       fail("Checkpoint::load: ", source, " does not fit the part \"", name,
            "\": ", error.what());
-    }
-    if (!old.empty()) {
-      before.emplace_back(&part, std::move(old));
+    } catch (...) {
+      undo_up_to(name);
+      throw;
     }
   }
+} catch (const std::bad_alloc&) {
+  fail("Checkpoint::load: out of memory for ", source);
 }
 
 }  // namespace tandem

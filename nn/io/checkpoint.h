@@ -49,7 +49,7 @@ class Checkpoint {
   // checkpoint whenever the program stops.
   void save(const std::string& path) const;
 
-  // The file must have the same parts. On an Error, all are as they were.
+  // The file must have the same parts. If it throws, all are as they were.
   void load(const std::string& path);
 
   // The same two, without the file. A key is "PART.KEY".

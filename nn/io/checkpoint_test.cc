@@ -4,6 +4,7 @@
 
 #include <csignal>
 #include <random>
+#include <stdexcept>
 
 #include "nn/io/test_files.h"
 #include "tandem.h"
@@ -84,6 +85,94 @@ TEST_F(CheckpointTest, OpensVersion1) {
   EXPECT_NEAR(training.loss, 0.341635091512536, 1e-12);
   training.train_until(9);
   EXPECT_NEAR(training.loss, 0.373157278495761, 1e-9);
+}
+
+// Each optimizer with a schedule, and a parameter that is listed twice.
+struct Optimizers {
+  Optimizers() {
+    checkpoint.add("weights", weights);
+    checkpoint.add("sgd", sgd);
+    checkpoint.add("adam", adam);
+    checkpoint.add("rmsprop", rmsprop);
+    checkpoint.add("twice", twice);
+    checkpoint.add("step_lr", stairs);
+    checkpoint.add("linear_lr", linear);
+    checkpoint.add("lambda_lr", lambda);
+  }
+
+  void train(int steps) {
+    for (int i = 0; i < steps; ++i) {
+      weights.zero_grad();
+      for (const Tensor& x : p) {
+        x.sin().sum().backward();
+      }
+      for (optim::Optimizer* o :
+           std::vector<optim::Optimizer*>{&sgd, &adam, &rmsprop, &twice}) {
+        o->step();
+      }
+      stairs.step();
+      linear.step();
+      lambda.step();
+    }
+  }
+
+  nn::Sequential weights{nn::PReLU(), nn::PReLU(), nn::PReLU(), nn::PReLU()};
+  Tensors p = weights.parameters();
+  optim::SGD sgd{{p[0]}, {.lr = 0.1, .momentum = 0.9}};
+  optim::Adam adam{{p[1]}, {.lr = 0.1}};
+  optim::RMSprop rmsprop{{p[2]}, {.momentum = 0.5, .centered = true}};
+  optim::SGD twice{{p[3], p[3]}, {.lr = 0.1}};
+  optim::StepLR stairs{sgd, 2, {0.5}};
+  optim::LinearLR linear{adam};
+  optim::LambdaLR lambda{rmsprop, [](int64_t i) { return 1.0 / (i + 1); }};
+  Checkpoint checkpoint;
+};
+
+// The file is of step 3, from before optimizers kept initial_lr. The weights
+// are those that the run which wrote it reached.
+TEST_F(CheckpointTest, OpensTheOptimizersAndSchedulesOfVersion1) {
+  Optimizers run;
+  run.checkpoint.load("nn/io/testdata/version_1_optimizers.safetensors");
+  run.train(4);
+  EXPECT_THAT(
+      cat(run.p).to_vector<double>(),
+      testing::Pointwise(testing::DoubleNear(1e-6),
+                         {-0.6101011, -0.2506042, -0.02895613, -0.9863256}));
+}
+
+// A part that takes its first value, and then throws what it likes.
+struct Tracker {
+  StateDict state_dict() const { return {{"best", tensor({best}, {})}}; }
+  void load_state_dict(const StateDict& state) {
+    best = state.at("best").item<double>();
+    if (best == 1) {
+      complain();
+    }
+  }
+
+  double best;
+  void (*complain)();
+};
+
+TEST_F(CheckpointTest, APartThatThrowsAnythingChangesNothing) {
+  Training training;
+  Tracker tracker{1};
+  training.checkpoint.add("tracker", tracker);
+  training.checkpoint.save(path_);
+  training.train_until(2);
+  tracker.best = 2;
+  const std::string before = bytes_of(training);
+
+  tracker.complain = [] { throw std::out_of_range("no such key"); };
+  EXPECT_THROW(training.checkpoint.load(path_), std::out_of_range);
+  EXPECT_TRUE(bytes_of(training) == before);
+  tracker.complain = [] { throw 7; };
+  EXPECT_THROW(training.checkpoint.load(path_), int);
+  EXPECT_TRUE(bytes_of(training) == before);
+  tracker.complain = [] { throw std::bad_alloc(); };
+  EXPECT_THAT([&] { training.checkpoint.load(path_); },
+              fails_with("out of memory"));
+  EXPECT_TRUE(bytes_of(training) == before);
 }
 
 TEST_F(CheckpointTest, AFileThatDoesNotFitChangesNothing) {

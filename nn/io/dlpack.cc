@@ -56,7 +56,7 @@ Managed* share(const Tensor& tensor) {
   auto* exported = new Export<Managed>{array};
   Managed& managed = exported->managed;
   managed.dl_tensor = {
-      .data = data,
+      .data = array.numel() > 0 ? data : nullptr,
       .device = storage.device.is_cpu()
                     ? DLDevice{kDLCPU, 0}
                     : DLDevice{kDLCUDA, storage.device.index()},
@@ -122,6 +122,13 @@ Layout layout_of(const DLTensor& given) {
 }
 
 template <class Managed>
+void release(Managed* managed) {
+  if (managed->deleter != nullptr) {
+    managed->deleter(managed);
+  }
+}
+
+template <class Managed>
 Tensor adopt(Managed* managed) {
   // One of our own must be the same storage again, for autograd to count
   // the writes to both.
@@ -141,11 +148,7 @@ Tensor adopt(Managed* managed) {
            0)) {
     fail("from_dlpack: the data is null, or not aligned for ", array.dtype());
   }
-  const std::shared_ptr<void> owner(managed, [](Managed* self) {
-    if (self->deleter != nullptr) {
-      self->deleter(self);
-    }
-  });
+  const std::shared_ptr<void> owner(managed, release<Managed>);
   if (array.numel() > 0) {
     array.storage()->buffer = std::make_shared<internal::Buffer>(
         static_cast<std::byte*>(given.data) + given.byte_offset,
@@ -179,9 +182,10 @@ Tensor from_dlpack(DLManagedTensor* managed) {
 }
 
 Tensor from_dlpack(DLManagedTensorVersioned* managed) {
-  if (not_null(managed)->version.major != DLPACK_MAJOR_VERSION) {
-    fail("from_dlpack: version ", managed->version.major, " is not ",
-         DLPACK_MAJOR_VERSION);
+  if (const uint32_t major = not_null(managed)->version.major;
+      major != DLPACK_MAJOR_VERSION) {
+    release(managed);  // The standard demands it.
+    fail("from_dlpack: version ", major, " is not ", DLPACK_MAJOR_VERSION);
   }
   if ((managed->flags & DLPACK_FLAG_BITMASK_READ_ONLY) != 0) {
     fail("from_dlpack: the memory is read-only; export a copy");

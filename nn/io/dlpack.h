@@ -22,6 +22,8 @@ DLManagedTensorVersioned* to_dlpack_versioned(const Tensor& tensor);
 
 // Takes ownership, unless it throws. Memory that is read-only or misaligned, or
 // whose strides are negative or overlap, cannot be shared and is an Error.
+// So is another major version, and only then is the deleter called as well, as
+// DLPack demands. Imports may overlap, and any bool byte but 0 is true.
 Tensor from_dlpack(DLManagedTensor* managed);
 Tensor from_dlpack(DLManagedTensorVersioned* managed);
 

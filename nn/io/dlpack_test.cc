@@ -117,7 +117,78 @@ TEST(DLPack, ARefusedImportStaysTheCallers) {
          [](Foreign& f) { f.managed.dl_tensor.dtype.code = kDLComplex; });
   expect("read-only",
          [](Foreign& f) { f.managed.flags = DLPACK_FLAG_BITMASK_READ_ONLY; });
-  expect("version 2", [](Foreign& f) { f.managed.version.major = 2; });
+}
+
+TEST(DLPack, AnotherMajorVersionIsRefusedAndDeleted) {
+  Foreign foreign;
+  foreign.managed.version.major = 2;
+  EXPECT_TRUE(fails_with("version 2", [&] { from_dlpack(&foreign.managed); }));
+  EXPECT_EQ(foreign.deletions, 1);
+}
+
+TEST(DLPack, AnEmptyExportHasNoData) {
+  DLManagedTensor* managed = to_dlpack(ones({3}).narrow(0, 1, 0));
+  EXPECT_EQ(managed->dl_tensor.data, nullptr);
+  EXPECT_EQ(from_dlpack(managed).shape(), Shape({0}));
+}
+
+Tensor import_vector(void* data, int64_t size, DLDataType type) {
+  auto* managed = new DLManagedTensor{
+      .dl_tensor = {data, {kDLCPU, 0}, 1, type, &size},
+      .deleter = [](DLManagedTensor* self) { delete self; }};
+  return from_dlpack(managed);
+}
+
+// Each is a[1:] written from a[:-1], which is read first.
+TEST(DLPack, AWriteReadsAnOverlappingImportFirst) {
+  constexpr int64_t kSize = 2000;
+  const auto expect = [](void (*write)(const Tensor&, const Tensor&),
+                         const Tensor& expected) {
+    for (bool compiled : {false, true}) {
+      std::vector<float> a = arange(kSize + 1).to_vector<float>();
+      const Tensor to = import_vector(&a[1], kSize, {kDLFloat, 32, 1});
+      const Tensor from = import_vector(a.data(), kSize, {kDLFloat, 32, 1});
+      compiled ? compile(write)(to, from) : write(to, from);
+      EXPECT_TRUE(holds(to, expected.to_vector<double>())) << compiled;
+    }
+  };
+  using T = const Tensor&;
+  expect([](T to, T from) { to.add_(from); }, arange(kSize) * 2 + 1);
+  expect([](T to, T from) { to.copy_(from); }, arange(kSize));
+  expect([](T to, T from) { to.index_put_({arange(kSize)}, from); },
+         arange(kSize));
+}
+
+TEST(DLPack, AnyByteButZeroIsTrue) {
+  std::vector<uint8_t> bytes{0, 255, 0, 1};
+  const Tensor mask = import_vector(bytes.data(), 4, {kDLBool, 8, 1});
+  bytes[2] = 2;
+  const auto uses = [&] {
+    return cat({mask.sum().flatten(), mask.narrow(0, 1, 2) * 3,
+                mask == ones({4}, {DType::kBool}), mask.logical_not(),
+                mask.index_select(0, arange(3))});
+  };
+  const std::vector<double> expected{3, 3, 3, 0, 1, 1, 1, 1, 0, 0, 0, 0, 1, 1};
+  EXPECT_TRUE(holds(uses(), expected));
+  EXPECT_TRUE(holds(compile(uses)(), expected));
+  EXPECT_TRUE(holds(arange(4)[mask], {1, 2, 3}));
+  EXPECT_EQ(mask.to_vector<uint8_t>(), std::vector<uint8_t>({0, 1, 1, 1}));
+  mask[0].fill_(true);
+  EXPECT_EQ(bytes, std::vector<uint8_t>({1, 255, 2, 1}));
+}
+
+TEST(DLPack, AnImportOfAnExportsMemoryAliasesItInsideACompiledCall) {
+  const Tensor w = ones({4});
+  DLManagedTensor* exported = to_dlpack(w);
+  const Tensor alias =
+      import_vector(exported->dl_tensor.data, 4, {kDLFloat, 32, 1});
+  const auto f = [&] {
+    const Tensor before = alias * 2;
+    w.add_(1);
+    return before + alias;
+  };
+  EXPECT_TRUE(holds(compile(f)(), {4, 4, 4, 4}));
+  exported->deleter(exported);
 }
 
 }  // namespace

@@ -3,11 +3,13 @@
 #include "nn/io/idx.h"
 
 #include <cstdint>
+#include <new>
 #include <vector>
 
 #include "absl/strings/str_cat.h"
 #include "nn/io/input_file.h"
 #include "nn/io/stored_array.h"
+#include "tensor/fail.h"
 
 namespace tandem {
 namespace {
@@ -51,7 +53,7 @@ std::vector<uint64_t> read_sizes(InputFile& file, size_t rank) {
 
 }  // namespace
 
-Tensor load_idx(const std::string& path) {
+Tensor load_idx(const std::string& path) try {
   InputFile file("load_idx", path, InputFile::kMayBeGzipped);
   const std::vector<uint8_t> head = file.read(4);
   const auto is_zero = [&](size_t i) {
@@ -69,6 +71,8 @@ Tensor load_idx(const std::string& path) {
                      .read(file, /*big_endian=*/true);
   file.expect_end();
   return array;
+} catch (const std::bad_alloc&) {
+  internal::fail("load_idx: out of memory for ", path);
 }
 
 }  // namespace tandem

@@ -37,7 +37,8 @@ class IdxTest : public testing::Test {
 TEST_F(IdxTest, ReadsPlainAndGzippedFiles) {
   const std::string two_members =
       gzip(matrix_.substr(0, 7)) + gzip(matrix_.substr(7));
-  for (const std::string& bytes : {matrix_, gzip(matrix_), two_members}) {
+  for (const std::string& bytes : {matrix_, gzip(matrix_), two_members,
+                                   gzip(matrix_) + std::string(100'000, 0)}) {
     const Tensor matrix = load(bytes);
     EXPECT_EQ(matrix.dtype(), DType::kUInt8);
     EXPECT_EQ(matrix.shape(), Shape({2, 3}));
@@ -101,6 +102,7 @@ TEST_F(IdxTest, RefusesTrailingData) {
   expect_refused(matrix_ + "x", "has trailing data");
   expect_refused(gzip(matrix_ + "x"), "has trailing data");
   expect_refused(gzip(matrix_) + "x", "has trailing data");
+  expect_refused(gzip(matrix_) + "\0x"s, "has trailing data");
 }
 
 TEST_F(IdxTest, RefusesCorruptGzip) {

@@ -1,6 +1,7 @@
 #include "nn/io/image.h"
 
 #include <algorithm>
+#include <new>
 #include <string_view>
 #include <vector>
 
@@ -68,7 +69,7 @@ void internal::check_claimed_size(const InputFile& file, uint64_t height,
   }
 }
 
-Tensor load_image(const std::string& path, LoadImageOptions options) {
+Tensor load_image(const std::string& path, LoadImageOptions options) try {
   if (options.channels != 1 && options.channels != 3) {
     fail("load_image: channels must be 1 or 3, but is ", options.channels);
   }
@@ -80,9 +81,11 @@ Tensor load_image(const std::string& path, LoadImageOptions options) {
                 {picture.height, picture.width, options.channels})
       .permute({2, 0, 1})
       .detach();
+} catch (const std::bad_alloc&) {
+  fail("load_image: out of memory for ", path);
 }
 
-void save_image(const Tensor& image, const std::string& path) {
+void save_image(const Tensor& image, const std::string& path) try {
   if (!image.defined()) {
     fail("save_image: the image for ", path, " is undefined");
   }
@@ -101,6 +104,8 @@ void save_image(const Tensor& image, const std::string& path) {
       "save_image", path,
       internal::encode_png({shape[1], shape[2], shape[0],
                             image.permute({1, 2, 0}).to_vector<uint8_t>()}));
+} catch (const std::bad_alloc&) {
+  fail("save_image: out of memory for ", path);
 }
 
 }  // namespace tandem

@@ -14,8 +14,9 @@ struct LoadImageOptions {
 
 // A PNG or a JPEG, whatever its name says, as uint8 [channels, H, W]. Alpha is
 // dropped, and 16 bits are scaled to 8. Gamma, colour profiles and EXIF
-// rotation are not applied. A damaged file is an Error that names it and the
-// cause.
+// rotation are not applied. A file that is cut off or cannot be decoded is an
+// Error that names it and the cause. Damage that decoding gets past is a
+// warning.
 Tensor load_image(const std::string& path, LoadImageOptions options = {});
 
 // Saves uint8 [1, H, W] as a grey PNG, or uint8 [3, H, W] as an RGB one,

@@ -5,11 +5,14 @@
 
 #include "autograd/factories.h"
 #include "nn/io/test_files.h"
+#include "nn/io/test_warnings.h"
 
 namespace tandem::test {
 namespace {
 
 using testing::ElementsAre;
+
+constexpr size_t kEndChunkBytes = 12;  // Of a PNG.
 
 struct Decoded {
   png_image info = {.version = PNG_IMAGE_VERSION};
@@ -118,12 +121,39 @@ TEST(LoadImageTest, ReadsEveryKindOfJpeg) {
   }
 }
 
+TEST(LoadImageTest, NeedsNothingAfterThePixelsOfAPng) {
+  for (bool interlaced : {false, true}) {
+    const std::string png = png_file(2, {"\1\2", "\3\4"}, {0, 8, interlaced});
+    for (size_t lost = 1; lost <= kEndChunkBytes; ++lost) {
+      EXPECT_THAT(pixels_of(loaded(png.substr(0, png.size() - lost), 1)),
+                  ElementsAre(1, 2, 3, 4));
+    }
+  }
+}
+
+TEST(LoadImageTest, WarnsOfADamagedJpeg) {
+  const auto expect = [](const std::string& bytes, const char* cause) {
+    EXPECT_THAT(warnings_of([&] {
+                  EXPECT_EQ(loaded(bytes).shape(), Shape({3, 64, 64}));
+                }),
+                testing::AllOf(testing::HasSubstr("picture.jpg is damaged"),
+                               testing::HasSubstr(cause)));
+  };
+  for (bool progressive : {false, true}) {
+    const std::string jpeg = jpeg_file(64, 64, {1, 2, 3}, progressive);
+    const size_t end = jpeg.size() - 2;
+    EXPECT_EQ(warnings_of([&] { loaded(jpeg + "trailer"); }), "");
+    expect(std::string(jpeg).erase(end - 1, 1), "premature end");
+    expect(std::string(jpeg).insert(end, 20, 'x'), "extraneous bytes");
+  }
+}
+
 TEST(LoadImageTest, NamesWhatItRefuses) {
   const auto expect = [](const std::string& bytes, const char* cause) {
     EXPECT_THAT([&] { loaded(bytes); }, fails_with("picture.jpg", cause));
   };
   std::string png = png_file(2, {"ab", "cd"}, {0});
-  for (size_t size = 4; size < png.size(); ++size) {
+  for (size_t size = 4; size < png.size() - kEndChunkBytes; ++size) {
     expect(png.substr(0, size), "is cut off");
   }
   png[png.find("IDAT") + 8] ^= 1;

@@ -13,6 +13,7 @@
 #include "absl/strings/str_cat.h"
 #include "nn/io/file_kind.h"
 #include "tensor/fail.h"
+#include "tensor/warnings.h"
 
 namespace tandem::internal {
 namespace {
@@ -152,6 +153,10 @@ void InputFile::fail(std::string_view problem) const {
   internal::fail(error_prefix_, problem);
 }
 
+void InputFile::warn(std::string_view problem) const {
+  internal::warn(error_prefix_, absl::StrCat(error_prefix_, problem));
+}
+
 bool InputFile::refill() {
   if (unread_.empty()) {
     const size_t size =
@@ -176,6 +181,10 @@ size_t InputFile::copy_into(std::span<uint8_t> out) {
 size_t InputFile::inflate_into(std::span<uint8_t> out) {
   z_stream& stream = gzip_->stream;
   if (gzip_->member_ended) {
+    // Tapes and some archivers pad a file with zeros, which gzip skips too.
+    while (!unread_.empty() && unread_[0] == 0) {
+      unread_ = unread_.subspan(1);
+    }
     if (unread_.empty()) {
       return 0;
     }
@@ -189,6 +198,9 @@ size_t InputFile::inflate_into(std::span<uint8_t> out) {
   stream.next_out = out.data();
   stream.avail_out = out.size();
   const int status = inflate(&stream, Z_NO_FLUSH);
+  if (status == Z_MEM_ERROR) {
+    throw std::bad_alloc();
+  }
   // Z_BUF_ERROR only means that the input is used up.
   if (status != Z_OK && status != Z_STREAM_END && status != Z_BUF_ERROR) {
     fail(absl::StrCat("is a corrupt gzip file: ",

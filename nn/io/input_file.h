@@ -46,6 +46,9 @@ class InputFile {
   // Throws "OPERATION: PATH PROBLEM", for a problem such as "is empty".
   [[noreturn]] void fail(std::string_view problem) const;
 
+  // Warns in the same words. Each file is a cause of its own.
+  void warn(std::string_view problem) const;
+
   // Throws that it is not `format`, such as "an IDX file", and what it is.
   // `head` is all that has been read.
   [[noreturn]] void fail_as_not(std::string_view format,

@@ -7,9 +7,13 @@
 #include <jerror.h>
 // clang-format on
 
+#include <new>
+#include <string>
+
 #include "absl/cleanup/cleanup.h"
 #include "absl/strings/str_cat.h"
 #include "nn/io/codecs.h"
+#include "tensor/error.h"
 
 namespace tandem::internal {
 namespace {
@@ -17,33 +21,62 @@ namespace {
 // Encoders write about ten. Each takes a pass over the picture, however short.
 constexpr int kMaxScans = 200;
 
-const InputFile& file_of(j_common_ptr jpeg) {
-  return *static_cast<const InputFile*>(jpeg->client_data);
+struct Decoding {
+  const InputFile& file;
+  std::string damage;  // The first that libjpeg reported.
+};
+
+Decoding& decoding_of(j_common_ptr jpeg) {
+  return *static_cast<Decoding*>(jpeg->client_data);
+}
+
+std::string message_of(j_common_ptr jpeg) {
+  char message[JMSG_LENGTH_MAX];
+  jpeg->err->format_message(jpeg, message);
+  return message;
 }
 
 void on_error(j_common_ptr jpeg) {
-  if (jpeg->err->msg_code == JWRN_JPEG_EOF) {
-    file_of(jpeg).fail("is cut off: the JPEG image ends early");
+  if (jpeg->err->msg_code == JERR_OUT_OF_MEMORY) {
+    throw std::bad_alloc();
   }
-  char message[JMSG_LENGTH_MAX];
-  jpeg->err->format_message(jpeg, message);
-  file_of(jpeg).fail(
-      absl::StrCat("is a corrupt or unsupported JPEG image: ", message));
+  decoding_of(jpeg).file.fail("is a corrupt or unsupported JPEG image: " +
+                              message_of(jpeg));
 }
 
-// After most warnings libjpeg would make pixels up. These few lose none, and
-// cameras and editors do write such files.
+void note_damage(j_common_ptr jpeg) {
+  if (std::string& damage = decoding_of(jpeg).damage; damage.empty()) {
+    damage = message_of(jpeg);
+  }
+}
+
+// After most warnings libjpeg makes pixels up. The three named here lose none,
+// and cameras and editors do write such files.
 void on_message(j_common_ptr jpeg, int level) {
   const int code = jpeg->err->msg_code;
-  if (level < 0 && code != JWRN_EXTRANEOUS_DATA && code != JWRN_JFIF_MAJOR &&
-      code != JWRN_NOT_SEQUENTIAL && code != JWRN_ADOBE_XFORM) {
-    on_error(jpeg);
+  if (level >= 0 || code == JWRN_JFIF_MAJOR || code == JWRN_NOT_SEQUENTIAL ||
+      code == JWRN_ADOBE_XFORM) {
+    return;
+  }
+  if (code == JWRN_JPEG_EOF) {
+    decoding_of(jpeg).file.fail("is cut off: the JPEG image ends early");
+  }
+  note_damage(jpeg);
+}
+
+// JPEG has no checksum. Damage mostly shows only at the end, as data that is
+// left over. Every row has been read by then, so nothing here is an error.
+void check_end(jpeg_decompress_struct& jpeg) {
+  try {
+    jpeg_finish_decompress(&jpeg);
+  } catch (const Error&) {
+    note_damage(reinterpret_cast<j_common_ptr>(&jpeg));
   }
 }
 
 void on_progress(j_common_ptr jpeg) {
   if (reinterpret_cast<j_decompress_ptr>(jpeg)->input_scan_number > kMaxScans) {
-    file_of(jpeg).fail(
+    decoding_of(jpeg).file.fail(
         absl::StrCat("has over the limit of ", kMaxScans, " scans"));
   }
 }
@@ -64,7 +97,8 @@ Picture decode_jpeg(const InputFile& file, std::span<const uint8_t> bytes) {
   jpeg_progress_mgr progress = {on_progress};
   jpeg_decompress_struct jpeg = {};
   jpeg.err = jpeg_std_error(&errors);
-  jpeg.client_data = const_cast<InputFile*>(&file);
+  Decoding decoding{file};
+  jpeg.client_data = &decoding;
   errors.error_exit = on_error;
   errors.emit_message = on_message;
   const absl::Cleanup destroy = [&] { jpeg_destroy_decompress(&jpeg); };
@@ -93,6 +127,10 @@ Picture decode_jpeg(const InputFile& file, std::span<const uint8_t> bytes) {
     } else {
       picture.pixels.insert(picture.pixels.end(), row.begin(), row.end());
     }
+  }
+  check_end(jpeg);
+  if (!decoding.damage.empty()) {
+    file.warn("is damaged, so some pixels may be wrong: " + decoding.damage);
   }
   return picture;
 }

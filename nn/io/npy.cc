@@ -4,6 +4,7 @@
 #include "nn/io/npy.h"
 
 #include <algorithm>
+#include <new>
 #include <optional>
 #include <string_view>
 #include <utility>
@@ -204,7 +205,7 @@ std::string make_header(const Tensor& tensor) {
 
 }  // namespace
 
-Tensor load_npy(const std::string& path) {
+Tensor load_npy(const std::string& path) try {
   InputFile file("load_npy", path);
   const std::string text = read_header_text(file);
   const Header header(file, text);
@@ -220,9 +221,11 @@ Tensor load_npy(const std::string& path) {
   const Tensor array = stored.read(file, header.big_endian);
   file.expect_end();
   return array.permute(order).detach();
+} catch (const std::bad_alloc&) {
+  internal::fail("load_npy: out of memory for ", path);
 }
 
-void save_npy(const Tensor& tensor, const std::string& path) {
+void save_npy(const Tensor& tensor, const std::string& path) try {
   if (!tensor.defined()) {
     internal::fail("save_npy: the tensor for ", path, " is undefined");
   }
@@ -232,8 +235,10 @@ void save_npy(const Tensor& tensor, const std::string& path) {
   }
   internal::AtomicFile file("save_npy", path);
   file.write(make_header(tensor));
-  file.write(internal::stored_bytes(tensor));
+  write_stored(file, tensor);
   file.commit();
+} catch (const std::bad_alloc&) {
+  internal::fail("save_npy: out of memory for ", path);
 }
 
 }  // namespace tandem

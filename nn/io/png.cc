@@ -3,6 +3,8 @@
 #include <png.h>
 
 #include <algorithm>
+#include <string>
+#include <string_view>
 
 #include "absl/cleanup/cleanup.h"
 #include "absl/strings/str_cat.h"
@@ -15,6 +17,7 @@ namespace {
 struct Source {
   const InputFile& file;
   std::span<const uint8_t> unread;
+  std::string damage;  // What libpng reported of the pixels.
 };
 
 void on_error(png_structp png, png_const_charp message) {
@@ -22,8 +25,14 @@ void on_error(png_structp png, png_const_charp message) {
       ->file.fail(absl::StrCat("is a corrupt PNG image: ", message));
 }
 
+void on_warning(png_structp png, png_const_charp message) {
+  if (std::string_view(message).starts_with("IDAT")) {
+    static_cast<Source*>(png_get_error_ptr(png))->damage = message;
+  }
+}
+
 void on_read(png_structp png, png_bytep to, size_t count) {
-  auto& [file, unread] = *static_cast<Source*>(png_get_io_ptr(png));
+  auto& [file, unread, damage] = *static_cast<Source*>(png_get_io_ptr(png));
   if (count > unread.size()) {
     file.fail("is cut off: the PNG image ends early");
   }
@@ -35,9 +44,8 @@ void on_read(png_structp png, png_bytep to, size_t count) {
 
 Picture decode_png(const InputFile& file, std::span<const uint8_t> bytes) {
   Source source{file, bytes};
-  png_structp png =
-      png_create_read_struct(PNG_LIBPNG_VER_STRING, &source, on_error,
-                             [](png_structp, const char*) {});
+  png_structp png = png_create_read_struct(PNG_LIBPNG_VER_STRING, &source,
+                                           on_error, on_warning);
   png_infop info = png_create_info_struct(png);
   const absl::Cleanup destroy = [&] {
     png_destroy_read_struct(&png, &info, nullptr);
@@ -71,7 +79,10 @@ Picture decode_png(const InputFile& file, std::span<const uint8_t> bytes) {
       png_read_row(png, &picture.pixels[row * row_bytes], nullptr);
     }
   }
-  png_read_end(png, nullptr);
+  // The pixels' checksums have been read, and what follows may be missing.
+  if (!source.damage.empty()) {
+    file.warn("is damaged, so some pixels may be wrong: " + source.damage);
+  }
   return picture;
 }
 

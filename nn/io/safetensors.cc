@@ -2,6 +2,7 @@
 // header, and then the tensors' bytes with no gaps.
 #include "nn/io/safetensors.h"
 
+#include <new>
 #include <utility>
 #include <vector>
 
@@ -50,7 +51,7 @@ SafetensorsHeader read_header(InputFile& file) {
 
 StateDict internal::read_safetensors(const char* operation,
                                      const std::string& path,
-                                     SafetensorsMetadata& metadata) {
+                                     SafetensorsMetadata& metadata) try {
   InputFile file(operation, path);
   SafetensorsHeader header = read_header(file);
   file.expect_at_least(header.data_bytes);
@@ -61,11 +62,13 @@ StateDict internal::read_safetensors(const char* operation,
   file.expect_end();
   metadata = std::move(header.metadata);
   return state;
+} catch (const std::bad_alloc&) {
+  fail(operation, ": out of memory for ", path);
 }
 
 void internal::write_safetensors(const char* operation, const StateDict& state,
                                  const std::string& path,
-                                 const SafetensorsMetadata& metadata) {
+                                 const SafetensorsMetadata& metadata) try {
   std::vector<Tensor> order;
   std::string header;
   try {
@@ -84,9 +87,11 @@ void internal::write_safetensors(const char* operation, const StateDict& state,
   AtomicFile file(operation, path);
   file.write(length + header);
   for (const Tensor& tensor : order) {
-    file.write(stored_bytes(tensor));
+    write_stored(file, tensor);
   }
   file.commit();
+} catch (const std::bad_alloc&) {
+  fail(operation, ": out of memory for ", path);
 }
 
 StateDict load_safetensors(const std::string& path) {
@@ -94,9 +99,11 @@ StateDict load_safetensors(const std::string& path) {
   return internal::read_safetensors("load_safetensors", path, unused);
 }
 
-SafetensorsMetadata load_safetensors_metadata(const std::string& path) {
+SafetensorsMetadata load_safetensors_metadata(const std::string& path) try {
   InputFile file("load_safetensors_metadata", path);
   return read_header(file).metadata;
+} catch (const std::bad_alloc&) {
+  internal::fail("load_safetensors_metadata: out of memory for ", path);
 }
 
 void save_safetensors(const StateDict& state, const std::string& path,

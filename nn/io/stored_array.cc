@@ -21,6 +21,8 @@ static_assert(std::endian::native == std::endian::little);
 // and bounds what a gzip stream may unpack to.
 constexpr uint64_t kMaxBytes = uint64_t{16} << 30;
 
+constexpr int64_t kPieceBytes = 1 << 20;
+
 // The types that tensors have too.
 constexpr std::pair<Stored, DType> kNative[] = {
     {Stored::kBool, DType::kBool},       {Stored::kUInt8, DType::kUInt8},
@@ -63,6 +65,23 @@ Tensor converted(const InputFile& file, const std::vector<uint8_t>& bytes,
     values[i] = static_cast<To>(+value);
   }
   return tensor(values, shape);
+}
+
+void write_in_pieces(AtomicFile& file, const Tensor& tensor) {
+  const int64_t size = tensor.numel() * size_of(tensor.dtype());
+  if (size <= kPieceBytes) {
+    std::string bytes(size, '\0');
+    download(array_of(tensor), tensor.dtype(), bytes.data(),
+             "saving to a file");
+    file.write(bytes);
+    return;
+  }
+  const int64_t rows = tensor.size(0);
+  const int64_t each = std::max<int64_t>(kPieceBytes / (size / rows), 1);
+  for (int64_t row = 0; row < rows; row += each) {
+    write_in_pieces(file,
+                    each == 1 ? tensor[row] : tensor.slice(0, row, row + each));
+  }
 }
 
 }  // namespace
@@ -119,15 +138,13 @@ Tensor StoredArray::read(InputFile& file, bool big_endian) const {
   }
 }
 
-std::string stored_bytes(const Tensor& tensor) {
+void write_stored(AtomicFile& file, const Tensor& tensor) {
   if (tensor.numel() >
       static_cast<int64_t>(kMaxBytes) / size_of(tensor.dtype())) {
     fail("cannot save ", tensor.dtype(), " ", tensor.shape(),
          ": no reader takes an array of over ", kMaxBytes >> 30, " GiB");
   }
-  std::string bytes(readable_count(tensor) * size_of(tensor.dtype()), '\0');
-  download(array_of(tensor), tensor.dtype(), bytes.data(), "saving to a file");
-  return bytes;
+  write_in_pieces(file, tensor.detach());
 }
 
 }  // namespace tandem::internal

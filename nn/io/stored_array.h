@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "autograd/tensor.h"
+#include "nn/io/atomic_file.h"
 #include "nn/io/input_file.h"
 
 namespace tandem::internal {
@@ -46,7 +47,8 @@ struct StoredArray {
   uint64_t bytes;
 };
 
-// The tensor's elements, row-major and little-endian.
-std::string stored_bytes(const Tensor& tensor);
+// Writes the tensor's elements, row-major and little-endian. They go a piece at
+// a time, so that a program which has run out of memory can still save.
+void write_stored(AtomicFile& file, const Tensor& tensor);
 
 }  // namespace tandem::internal

@@ -1,0 +1,46 @@
+#include "tensor/shared_memory.h"
+
+#include <array>
+#include <functional>
+#include <vector>
+
+#include "tensor/apply.h"
+#include "tensor/elementwise.h"
+
+namespace tandem::internal {
+namespace {
+
+Array nonzero_bytes(const Array& bools) {
+  const Array all = Array::blank(row_major({bools.storage()->size}),
+                                 DType::kUInt8, bools.device());
+  all.storage()->buffer = bools.storage()->buffer;
+  const Array bytes = all.view(bools.layout(), bools.offset());
+  return pointwise(Op::kNe, std::array<Argument, 2>{bytes, Scalar(0)});
+}
+
+}  // namespace
+
+bool overlap_in_shared_memory(const Storage& a, const Storage& b) {
+  constexpr std::less<> kBefore;
+  return a.buffer != nullptr && a.buffer->shared && b.buffer != nullptr &&
+         b.buffer->shared &&
+         kBefore(a.buffer->data(), b.buffer->data() + b.bytes()) &&
+         kBefore(b.buffer->data(), a.buffer->data() + a.bytes());
+}
+
+void apply_to_foreign_bools(const Invocation& invocation) {
+  std::vector<Argument> inputs(invocation.inputs.begin(),
+                               invocation.inputs.end());
+  std::vector<Array> copies(inputs.size());
+  for (size_t i = 0; i < inputs.size(); ++i) {
+    if (has_foreign_bools(inputs[i].array)) {
+      copies[i] = nonzero_bytes(*inputs[i].array);
+      inputs[i] = copies[i];
+    }
+  }
+  Invocation changed = invocation;
+  changed.inputs = inputs;
+  apply(changed);
+}
+
+}  // namespace tandem::internal
