@@ -42,9 +42,14 @@ tandem_library(
 
 tandem_test(
     name = "optimizer_test",
+    srcs = [
+        "optimizer_test.cc",
+        "schedules_test.cc",
+    ],
     tags = ["core"],
     deps = [
         ":optim",
+        "//nn/io:test_files",
         "//tests/ops:expect",
     ],
 )

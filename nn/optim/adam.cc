@@ -17,7 +17,9 @@ Adam::Adam(const char* name, std::vector<Tensor> parameters,
 void Adam::update(const Update& update) const {
   const Tensor g = update.decayed_gradient();
   const Tensor mean = update.averages[0].lerp_(g, 1 - beta1_);
-  const Tensor mean_square = update.averages[1].lerp_(g.square(), 1 - beta2_);
+  // Scaling comes before squaring, which a huge gradient might not survive.
+  const Tensor mean_square =
+      update.averages[1].mul_(beta2_).add_(g * (1 - beta2_) * g);
 
   // Both averages start at zero, and these undo that bias.
   const double rate = update.lr / (1 - std::pow(beta1_, update.step));

@@ -25,6 +25,11 @@ std::vector<Tensor> gradients_of(const char* op,
   return gradients;
 }
 
+// One number is not squared, so its norm cannot overflow.
+Tensor norm_of(const Tensor& x, double p) {
+  return x.numel() == 1 ? x.abs().reshape({}) : x.norm(p);
+}
+
 }  // namespace
 
 Tensor clip_grad_norm_(const std::vector<Tensor>& parameters, double max_norm,
@@ -40,9 +45,9 @@ Tensor clip_grad_norm_(const std::vector<Tensor>& parameters, double max_norm,
     std::vector<Tensor> norms;
     norms.reserve(gradients.size());
     for (const Tensor& gradient : gradients) {
-      norms.push_back(gradient.norm(norm_type).to(gradients[0].device()));
+      norms.push_back(norm_of(gradient, norm_type).to(gradients[0].device()));
     }
-    total = stack(norms).norm(norm_type);
+    total = norm_of(stack(norms), norm_type);
     const Tensor factor = (max_norm / (total + 1e-6)).clamp({}, 1);
     for (const Tensor& gradient : gradients) {
       gradient.mul_(factor.to(gradient.device()));

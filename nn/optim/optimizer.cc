@@ -1,7 +1,8 @@
 #include "nn/optim/optimizer.h"
 
+#include <algorithm>
 #include <cmath>
-#include <set>
+#include <map>
 #include <utility>
 
 #include "absl/strings/str_cat.h"
@@ -11,14 +12,15 @@
 #include "autograd/tensor_impl.h"
 #include "tensor/fail.h"
 #include "tensor/recorder.h"
+#include "tensor/warnings.h"
 
 namespace tandem::optim {
 namespace {
 
 using internal::fail;
 
-std::string rate_key(size_t group) {
-  return absl::StrCat("param_groups.", group, ".lr");
+std::string group_key(size_t group, const char* name) {
+  return absl::StrCat("param_groups.", group, ".", name);
 }
 
 std::string state_key(size_t parameter, const std::string& name) {
@@ -40,28 +42,39 @@ Optimizer::Optimizer(const char* name, std::vector<Tensor> parameters,
 }
 
 void Optimizer::add_param_group(const ParamGroup& group) {
-  std::set<const internal::TensorImpl*> seen;
+  std::map<const internal::TensorImpl*, size_t> owners;
   for (const Entry& entry : entries_) {
-    seen.insert(&internal::impl(entry.parameter));
+    owners[&internal::impl(entry.parameter)] = entry.owner;
   }
+  std::vector<Entry> added;
   for (size_t i = 0; i < group.params.size(); ++i) {
     const Tensor& parameter = group.params[i];
     if (!parameter.defined() || !parameter.is_leaf()) {
       fail(name_, ": parameter ", i,
            parameter.defined() ? " is not a leaf" : " is undefined");
     }
-    if (seen.contains(&internal::impl(parameter))) {
+    const size_t place = entries_.size() + i;
+    const size_t owner =
+        owners.emplace(&internal::impl(parameter), place).first->second;
+    if (owner < entries_.size()) {
       fail(name_, ": parameter ", i, " of group ", groups_.size(),
            " is in an earlier group too");
     }
+    if (owner != place) {
+      internal::warn(
+          absl::StrCat(name_, ": duplicate parameters"),
+          absl::StrCat(name_, ": group ", groups_.size(),
+                       " has duplicate parameters: ", owner - entries_.size(),
+                       " and ", i,
+                       " are one tensor, which each step will update twice"));
+    }
+    added.push_back({parameter, groups_.size(), owner});
   }
   groups_.push_back(
       {not_negative("lr", group.lr.value_or(defaults_.lr)),
        not_negative("weight_decay",
                     group.weight_decay.value_or(defaults_.weight_decay))});
-  for (const Tensor& parameter : group.params) {
-    entries_.push_back({parameter, groups_.size() - 1});
-  }
+  entries_.insert(entries_.end(), added.begin(), added.end());
 }
 
 std::vector<Tensor> Optimizer::parameters() const {
@@ -81,14 +94,19 @@ void Optimizer::zero_grad() {
 
 void Optimizer::step() {
   const NoGradGuard no_grad;
+  has_stepped_ = true;
+  std::vector<bool> is_first(entries_.size());
+  for (size_t i = 0; i < entries_.size(); ++i) {
+    is_first[i] = entries_[i].steps == 0;
+  }
   internal::run_fused([&] {
-    for (Entry& entry : entries_) {
-      step(entry);
+    for (const Entry& entry : entries_) {
+      step(entries_[entry.owner], is_first[entry.owner]);
     }
   });
 }
 
-void Optimizer::step(Entry& entry) const {
+void Optimizer::step(Entry& entry, bool is_first) const {
   const Tensor& parameter = entry.parameter;
   const Tensor gradient = parameter.grad();
   if (!gradient.defined()) {
@@ -105,7 +123,7 @@ void Optimizer::step(Entry& entry) const {
   }
   const Group& group = groups_[entry.group];
   update({parameter, gradient, group.lr, group.weight_decay, ++entry.steps,
-          entry.averages});
+          entry.averages, is_first});
 }
 
 Tensor Optimizer::Update::decayed_gradient() const {
@@ -129,10 +147,13 @@ void Optimizer::set_lr(size_t group, double lr) {
 StateDict Optimizer::state_dict() const {
   StateDict state;
   for (size_t i = 0; i < groups_.size(); ++i) {
-    state[rate_key(i)] = tensor(std::vector{groups_[i].lr}, {});
+    state[group_key(i, "lr")] = tensor(std::vector{groups_[i].lr}, {});
+    if (const std::optional<double> rate = groups_[i].initial_lr) {
+      state[group_key(i, "initial_lr")] = tensor(std::vector{*rate}, {});
+    }
   }
   for (size_t i = 0; i < entries_.size(); ++i) {
-    const Entry& entry = entries_[i];
+    const Entry& entry = entries_[entries_[i].owner];
     state[state_key(i, "step")] = tensor(std::vector{entry.steps}, {});
     for (size_t k = 0; k < entry.averages.size(); ++k) {
       state[state_key(i, average_names_[k])] = entry.averages[k];
@@ -160,16 +181,30 @@ void Optimizer::load_state_dict(const StateDict& state) {
       }
     }
   }
+  for (size_t i = 0; i < groups_.size(); ++i) {
+    const std::string key = group_key(i, "initial_lr");
+    expected.erase(key);
+    if (state.contains(key)) {
+      expected[key] = expected.at(group_key(i, "lr"));
+    }
+  }
   internal::require_fit("optimizer", expected, state);
 
   const NoGradGuard no_grad;
   std::vector<Group> groups = groups_;
   for (size_t i = 0; i < groups.size(); ++i) {
-    groups[i].lr = not_negative("lr", state.at(rate_key(i)).item<double>());
+    const auto rate = [&](const char* name) {
+      return not_negative(name, state.at(group_key(i, name)).item<double>());
+    };
+    groups[i].lr = rate("lr");
+    groups[i].initial_lr = state.contains(group_key(i, "initial_lr"))
+                               ? std::optional(rate("initial_lr"))
+                               : std::nullopt;
   }
   for (size_t i = 0; i < entries.size(); ++i) {
     Entry& entry = entries[i];
-    entry.averages.resize(entry.steps > 0 ? average_names_.size() : 0);
+    const bool has_state = entry.steps > 0 && entry.owner == i;
+    entry.averages.resize(has_state ? average_names_.size() : 0);
     for (size_t k = 0; k < entry.averages.size(); ++k) {
       entry.averages[k] = zeros_like(entry.parameter)
                               .copy_(state.at(state_key(i, average_names_[k])));
@@ -177,6 +212,8 @@ void Optimizer::load_state_dict(const StateDict& state) {
   }
   groups_ = std::move(groups);
   entries_ = std::move(entries);
+  has_stepped_ |= std::ranges::any_of(
+      entries_, [](const Entry& entry) { return entry.steps > 0; });
 }
 
 double Optimizer::not_negative(const char* option, double value) const {

@@ -14,6 +14,8 @@
 
 namespace tandem::optim {
 
+class LambdaLR;
+
 // What is left unset is as the optimizer's options gave it.
 struct ParamGroup {
   std::vector<Tensor> params;
@@ -32,7 +34,8 @@ class Optimizer {
   // Each parameter's update is one fused kernel, also in an eager program.
   void step();
 
-  // The constructor's parameters are group 0.
+  // The constructor's parameters are group 0. One that a group lists twice is
+  // updated twice, with one state, and raises a warning.
   void add_param_group(const ParamGroup& group);
   size_t group_count() const { return groups_.size(); }
   std::vector<Tensor> parameters() const;
@@ -43,6 +46,7 @@ class Optimizer {
 
   // "param_groups.G.lr", and for parameter number P "state.P.step" and, after
   // its first step, averages such as "state.P.exp_avg". Those are not copied.
+  // A group that a schedule was made for has "param_groups.G.initial_lr" too.
   StateDict state_dict() const;
   // Copies it all in, or throws and changes nothing.
   void load_state_dict(const StateDict& state);
@@ -58,6 +62,9 @@ class Optimizer {
     double lr, weight_decay;
     int64_t step;                      // From 1.
     std::span<const Tensor> averages;  // They start as zeros.
+    // Whether this call of step() made them. For a parameter that is listed
+    // twice, that holds for two turns.
+    bool is_first;
   };
 
   // `name` must be a literal. It opens error messages. `averages` names the
@@ -72,17 +79,21 @@ class Optimizer {
   double below_one(const char* option, double value) const;
 
  private:
+  friend class LambdaLR;
+
   struct Group {
     double lr, weight_decay;
+    std::optional<double> initial_lr;  // Before any schedule changed it.
   };
   struct Entry {
     Tensor parameter;
     size_t group;
+    size_t owner;  // The parameter's first entry, which holds its state.
     int64_t steps = 0;
     std::vector<Tensor> averages;  // None before the first step.
   };
 
-  void step(Entry& entry) const;
+  void step(Entry& entry, bool is_first) const;
   size_t checked_group(size_t group) const;
 
   const char* name_;
@@ -90,6 +101,7 @@ class Optimizer {
   std::vector<std::string> average_names_;
   std::vector<Group> groups_;
   std::vector<Entry> entries_;
+  bool has_stepped_ = false;
 };
 
 }  // namespace tandem::optim

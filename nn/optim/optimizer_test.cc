@@ -1,7 +1,10 @@
 #include "nn/optim/optimizer.h"
 
+#include <gmock/gmock.h>
+
 #include <cmath>
 
+#include "nn/io/test_warnings.h"
 #include "tests/ops/expect.h"
 
 namespace tandem::optim {
@@ -79,31 +82,73 @@ TEST(Optimizer, GroupsHaveRatesAndDecaysOfTheirOwn) {
   EXPECT_TRUE(fails_with("group 3 is out of range", [&] { sgd.lr(3); }));
 }
 
-// The rates of the second of two groups, whose own rate is 12.
-template <class Make>
-Tensor rates(Make make) {
-  SGD sgd({start()});
-  sgd.add_param_group({.params = {start()}, .lr = 12});
-  auto schedule = make(sgd);
-  std::vector<double> seen;
-  for (; schedule.steps() < 7; schedule.step()) {
-    seen.push_back(sgd.lr(1));
+// From 1, with these gradients, in both modes. `expected` is torch.optim's.
+template <class O, class Options>
+void expect_end(size_t copies, const Options& options,
+                const std::vector<double>& gradients, double expected) {
+  for (bool compiled : {false, true}) {
+    const Tensor x = ones({1}).requires_grad_();
+    O optimizer(Tensors(copies, x), options);
+    auto step = compile([&] { optimizer.step(); });
+    for (const double gradient : gradients) {
+      x.set_grad(full({1}, gradient));
+      compiled ? step() : optimizer.step();
+      optimizer.load_state_dict(optimizer.state_dict());
+    }
+    EXPECT_TRUE(holds(x, {expected}, 5e-6)) << "compiled: " << compiled;
   }
-  return tensor(seen, {7});
 }
 
-TEST(Schedules, GiveTheirRates) {
-  EXPECT_TRUE(holds(rates([](SGD& o) { return StepLR(o, 3, {0.5}); }),
-                    {12, 12, 12, 6, 6, 6, 3}));
-  EXPECT_TRUE(holds(rates([](SGD& o) { return LinearLR(o); }),
-                    {4, 5.6, 7.2, 8.8, 10.4, 12, 12}, 1e-14));
-  EXPECT_TRUE(
-      holds(rates([](SGD& o) { return WarmupCosineLR(o, 2, 5, {0.5}); }),
-            {6, 12, 12, 10.5, 7.5, 6, 6}, 1e-14));
-  EXPECT_TRUE(fails_with("step 2 would multiply", [] {
-    rates(
-        [](SGD& o) { return LambdaLR(o, [](int64_t i) { return 1.0 - i; }); });
-  }));
+TEST(Optimizer, AParameterListedTwiceHasOneState) {
+  const std::vector<double> g{1, -2, 0.5};
+  expect_end<SGD>(2, SGDOptions{.lr = 0.1, .momentum = 0.9}, g, 1.57529);
+  expect_end<SGD>(2, SGDOptions{0.1, 0.9, 0.1, true}, g, 1.4454906);
+  expect_end<Adam>(2, AdamOptions{.lr = 0.1}, g, 0.889532);
+  expect_end<AdamW>(2, AdamWOptions{.lr = 0.1}, g, 0.8843135);
+  expect_end<RMSprop>(
+      2, RMSpropOptions{.lr = 0.1, .momentum = 0.5, .centered = true}, g,
+      -0.1103958);
+  const Tensor x = start();
+  EXPECT_THAT(
+      test::warnings_of([&] { SGD({x, start(), x}); }),
+      testing::HasSubstr("SGD: group 0 has duplicate parameters: 0 and 2"));
+  EXPECT_EQ(test::warnings_of([&] { SGD({x, start()}); }), "");
+}
+
+TEST(Optimizer, SurvivesHugeGradients) {
+  const RMSpropOptions centered{.lr = 0.1, .momentum = 0.5, .centered = true};
+  expect_end<Adam>(1, AdamOptions{.lr = 0.1}, {1, 1e20, 1, 1}, 0.7209459);
+  expect_end<Adam>(1, AdamOptions{.lr = 0.1}, {1e20, -1e20, 1, 1}, 0.9126642);
+  expect_end<RMSprop>(1, RMSpropOptions{.lr = 0.1}, {1, 1e20, 1, 1}, -1);
+  expect_end<RMSprop>(1, centered, {1, 1e20, 1, 1}, -2.6432621);
+  // Here the average does overflow.
+  expect_end<Adam>(1, AdamOptions{.lr = 0.1}, {1, 1e25, 1, 1}, 0.9);
+  expect_end<RMSprop>(1, centered, {1, 1e25, 1, 1}, -0.8844458);
+}
+
+TEST(Optimizer, AnUpdateIsOneKernel) {
+  const Tensor x = ones({100}).requires_grad_();
+  x.set_grad(ones({100}));
+  const auto launches = [](Optimizer&& optimizer) {
+    optimizer.step();
+    auto step = compile([&] { optimizer.step(); });
+    step();
+    return step.stats().kernel_launches;
+  };
+  EXPECT_EQ(launches(SGD({x}, {.momentum = 0.9})), 1);
+  EXPECT_EQ(launches(AdamW({x})), 1);
+  EXPECT_EQ(launches(RMSprop({x}, {.momentum = 0.9, .centered = true})), 1);
+}
+
+// As in PyTorch, the norm of several such numbers overflows.
+TEST(Clipping, OfHugeGradients) {
+  const Tensor one = zeros({1}), two = zeros({2});
+  one.set_grad(full({1}, -1e20));
+  two.set_grad(full({2}, 1e20));
+  EXPECT_TRUE(holds(nn::utils::clip_grad_norm_({one}, 1), {1e20}, 1e-6));
+  EXPECT_TRUE(holds(one.grad(), {-1}, 1e-6));
+  EXPECT_TRUE(holds(nn::utils::clip_grad_norm_({two}, 1), {INFINITY}));
+  EXPECT_TRUE(holds(two.grad(), {0, 0}));
 }
 
 TEST(Clipping, ScalesAllGradientsTogetherWithNoBreak) {

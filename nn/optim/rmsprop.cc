@@ -1,5 +1,6 @@
 #include "nn/optim/rmsprop.h"
 
+#include <cmath>
 #include <utility>
 
 #include "autograd/ops.h"
@@ -30,9 +31,12 @@ RMSprop::RMSprop(std::vector<Tensor> parameters, const RMSpropOptions& options)
 
 void RMSprop::update(const Update& update) const {
   const Tensor g = update.decayed_gradient();
-  Tensor variance = update.averages[0].lerp_(g.square(), 1 - alpha_);
+  // Scaling comes before squaring, which a huge gradient might not survive.
+  Tensor variance = update.averages[0].mul_(alpha_).add_(g * (1 - alpha_) * g);
   if (centered_) {
-    variance = variance - update.averages[1].lerp_(g, 1 - alpha_).square();
+    const Tensor mean = update.averages[1].lerp_(g, 1 - alpha_);
+    // If both squares overflow, the parameter stops and does not become NaN.
+    variance = where(variance == INFINITY, variance, variance - mean.square());
   }
   Tensor direction = g / (variance.sqrt() + eps_);
   if (momentum_ != 0) {

@@ -5,8 +5,10 @@
 //   optimizer.step();
 //   schedule.step();
 //
-// A schedule multiplies the rate that each group had when the schedule was
-// made. It borrows the optimizer, which should have one schedule at most.
+// A schedule borrows its optimizer, which may have several. As in PyTorch,
+// StepLR and LinearLR multiply whatever rate a group has, so they chain, follow
+// set_lr(), and reach groups that are added later. The others set the rate to a
+// multiple of the one that the group had before its first schedule.
 #pragma once
 
 #include <cstdint>
@@ -22,19 +24,29 @@ class LambdaLR {
  public:
   LambdaLR(Optimizer& optimizer, std::function<double(int64_t)> factor);
 
-  void step() { go_to(steps_ + 1, base_rates_); }
+  void step();
   int64_t steps() const { return steps_; }
 
-  StateDict state_dict() const;  // "last_epoch" and "base_lrs".
+  // "last_epoch" and "base_lrs", and the optimizer's rates as "lrs" unless they
+  // follow from those two. Loading sets the optimizer's rates.
+  StateDict state_dict() const;
   void load_state_dict(const StateDict& state);
 
+ protected:
+  // For a schedule that chains: `ratio` is what each step multiplies a rate by.
+  LambdaLR(Optimizer& optimizer, std::function<double(int64_t)> factor,
+           std::function<double(int64_t)> ratio);
+
  private:
-  void go_to(int64_t steps, std::vector<double> base_rates);
+  void go_to(int64_t steps);
+  void set_rates(const std::vector<double>& rates);
+  void remember_initial_rates();
 
   Optimizer* optimizer_;
-  std::function<double(int64_t)> factor_;
-  std::vector<double> base_rates_;
+  std::function<double(int64_t)> factor_, ratio_;
+  std::vector<double> base_rates_;  // Of the groups that it was made for.
   int64_t steps_ = 0;
+  double last_factor_ = 1;
 };
 
 struct StepLROptions {

@@ -21,7 +21,9 @@ SGD::SGD(std::vector<Tensor> parameters, const SGDOptions& options)
 void SGD::update(const Update& update) const {
   Tensor direction = update.decayed_gradient();
   if (momentum_ != 0) {
-    const Tensor velocity = update.averages[0].mul_(momentum_).add_(direction);
+    const Tensor& velocity = update.averages[0];
+    update.is_first ? velocity.copy_(direction)
+                    : velocity.mul_(momentum_).add_(direction);
     direction = nesterov_ ? direction + velocity * momentum_ : velocity;
   }
   update.parameter.add_(direction * -update.lr);
