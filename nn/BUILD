@@ -80,10 +80,12 @@ tandem_test(
         "layers_test.cc",
         "models_test.cc",
         "module_test.cc",
+        "warnings_test.cc",
     ],
     tags = ["core"],
     deps = [
         ":nn",
+        "//nn/io:test_files",
         "//tests/ops:expect",
     ],
 )

@@ -76,10 +76,16 @@ class PReLU : public Layer {
  public:
   explicit PReLU(int64_t count = 1, double slope = 0.25);
   Tensor forward(const Tensor& input) const override {
+    warn_if_reassigned();
     return prelu(input, weight);
   }
 
   Tensor weight;
+
+ private:
+  void warn_if_reassigned() const override {
+    internal::check_members(*this, "PReLU", {{"weight", &weight}});
+  }
 };
 
 class Flatten : public Layer {

@@ -120,6 +120,7 @@ Tensor BatchNorm::forward(const Tensor& input) const {
     fail(kind_.name, ": input must be floating-point ", kind_.expected_shape,
          " with C = ", channels_, ", but is ", input.dtype(), " ", shape);
   }
+  warn_if_reassigned();
   const double eps = options_.eps;
   if (!is_training() && options_.track_running_stats) {
     return normalize(input, {running_mean, running_var}, weight, bias, eps);

@@ -38,6 +38,15 @@ class BatchNorm : public nn::Layer {
   BatchNorm(Kind kind, int64_t channels, const nn::BatchNormOptions& options);
 
  private:
+  void warn_if_reassigned() const override {
+    check_members(*this, kind_.name,
+                  {{"weight", &weight},
+                   {"bias", &bias},
+                   {"running_mean", &running_mean},
+                   {"running_var", &running_var},
+                   {"num_batches_tracked", &num_batches_tracked}});
+  }
+
   Kind kind_;
   int64_t channels_;
   nn::BatchNormOptions options_;

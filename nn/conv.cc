@@ -49,6 +49,7 @@ Conv2d::Conv2d(int64_t in_channels, int64_t out_channels, Size2d kernel,
 }
 
 Tensor Conv2d::forward_with(const Tensor& input, const Tensor& filter) const {
+  warn_if_reassigned();
   if (options_.padding_mode == PadMode::kConstant) {
     return conv2d(input, filter, bias, options_);
   }

@@ -24,6 +24,11 @@ class Conv2d : public Layer {
   Tensor forward_with(const Tensor& input, const Tensor& filter) const;
 
  private:
+  void warn_if_reassigned() const override {
+    internal::check_members(*this, "Conv2d",
+                            {{"weight", &weight}, {"bias", &bias}});
+  }
+
   ConvOptions options_;
 };
 
@@ -40,10 +45,16 @@ class ConvTranspose2d : public Layer {
 
  protected:
   Tensor forward_with(const Tensor& input, const Tensor& filter) const {
+    warn_if_reassigned();
     return conv_transpose2d(input, filter, bias, options_);
   }
 
  private:
+  void warn_if_reassigned() const override {
+    internal::check_members(*this, "ConvTranspose2d",
+                            {{"weight", &weight}, {"bias", &bias}});
+  }
+
   ConvOptions options_;
 };
 

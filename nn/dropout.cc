@@ -4,6 +4,7 @@
 #include "autograd/ops.h"
 #include "autograd/tensor_impl.h"
 #include "tensor/fail.h"
+#include "tensor/warnings.h"
 
 namespace tandem::nn {
 namespace {
@@ -32,6 +33,12 @@ Tensor dropout2d(const Tensor& input, double p, bool training) {
   Shape shape = internal::array_of(input, "dropout2d").shape();
   if (shape.size() < 2) {
     internal::fail("dropout2d: input must be [N, C, ...], but is ", shape);
+  }
+  if (shape.size() != 4) {
+    internal::warn("dropout2d: rank",
+                   internal::concat("dropout2d: input ", shape,
+                                    " is not [N, C, H, W]; dimension 1 is "
+                                    "taken for the channels"));
   }
   std::fill(shape.begin() + 2, shape.end(), 1);
   return checked_probability(p) > 0 && training

@@ -31,10 +31,15 @@ class Embedding : public Layer {
 
  protected:
   Tensor forward_with(const Tensor& indices, const Tensor& table) const {
+    warn_if_reassigned();
     return embedding(indices, table, options_);
   }
 
  private:
+  void warn_if_reassigned() const override {
+    internal::check_members(*this, "Embedding", {{"weight", &weight}});
+  }
+
   EmbeddingOptions options_;
 };
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <new>
 #include <numbers>
 #include <numeric>
 #include <span>
@@ -12,6 +13,7 @@
 #include "autograd/ops.h"
 #include "autograd/tensor_impl.h"
 #include "tensor/fail.h"
+#include "tensor/warnings.h"
 
 namespace tandem::nn::init {
 namespace {
@@ -43,6 +45,11 @@ double xavier_deviation(const char* op, const Tensor& weight, double gain) {
 
 double kaiming_deviation(const char* op, const Tensor& weight,
                          const KaimingOptions& options) {
+  if (internal::array_of(weight, op).numel() == 0) {
+    internal::warn(internal::concat(op, ": no elements"),
+                   internal::concat(op, ": a weight of shape ", weight.shape(),
+                                    " has no elements to initialise"));
+  }
   return calculate_gain(options.nonlinearity, options.a) /
          std::sqrt(fan(op, weight, options.mode));
 }
@@ -127,7 +134,7 @@ Tensor kaiming_normal_(const Tensor& weight, const KaimingOptions& options) {
                  kaiming_deviation("kaiming_normal_", weight, options));
 }
 
-Tensor orthogonal_(const Tensor& weight, double gain) {
+Tensor orthogonal_(const Tensor& weight, double gain) try {
   const Shape shape = weight_shape("orthogonal_", weight);
   if (weight.numel() == 0) {
     return weight;
@@ -140,6 +147,8 @@ Tensor orthogonal_(const Tensor& weight, double gain) {
   const NoGradGuard no_grad;
   return weight.copy_(
       (shape[0] <= columns ? matrix : matrix.transpose(0, 1)).reshape(shape));
+} catch (const std::bad_alloc&) {
+  fail("orthogonal_: out of memory for shape ", weight.shape());
 }
 
 }  // namespace tandem::nn::init

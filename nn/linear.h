@@ -30,7 +30,14 @@ class Linear : public Layer {
 
  protected:
   Tensor forward_with(const Tensor& input, const Tensor& matrix) const {
+    warn_if_reassigned();
     return linear(input, matrix, bias);
+  }
+
+ private:
+  void warn_if_reassigned() const override {
+    internal::check_members(*this, "Linear",
+                            {{"weight", &weight}, {"bias", &bias}});
   }
 };
 

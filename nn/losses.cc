@@ -10,6 +10,7 @@
 #include "nn/activations.h"
 #include "tensor/fail.h"
 #include "tensor/routines.h"
+#include "tensor/warnings.h"
 
 namespace tandem::nn {
 namespace {
@@ -28,9 +29,20 @@ Tensor reduce(const Tensor& losses, Reduction reduction) {
   }
 }
 
+Tensor times(const Tensor& x, const Tensor& optional_weight) {
+  return optional_weight.defined() ? x * optional_weight : x;
+}
+
 Tensor errors(const char* op, const Tensor& input, const Tensor& target) {
   internal::broadcast_shapes(op, array_of(input, op).shape(),
                              array_of(target, op).shape());
+  if (input.shape() != target.shape()) {
+    internal::warn(
+        internal::concat(op, ": shapes"),
+        internal::concat(op, ": the target's shape ", target.shape(),
+                         " differs from the input's ", input.shape(),
+                         ", so they broadcast, which is rarely meant"));
+  }
   return input - target;
 }
 
@@ -174,22 +186,44 @@ Tensor binary_cross_entropy(const Tensor& input, const Tensor& target,
                 context.needs_input_grad(1) ? g[0] * ((-p).log1p() - p.log())
                                             : Tensor()};
       })[0];
-  return reduce(options.weight.defined() ? losses * options.weight : losses,
-                options.reduction);
+  return reduce(times(losses, options.weight), options.reduction);
 }
 
+// The loss is yes * softplus(-x) + no * softplus(x), where yes is the weighted
+// target and no is 1 - target. Kept apart, the two terms never cancel, however
+// far x is from 0. A rule of its own lets them share their logarithm.
 Tensor binary_cross_entropy_with_logits(const Tensor& logits,
                                         const Tensor& target,
                                         const BCEWithLogitsOptions& options) {
-  check_binary("binary_cross_entropy_with_logits", logits, target,
-               {options.weight, options.pos_weight});
-  Tensor surprise = softplus(-logits);
-  if (options.pos_weight.defined()) {
-    surprise = surprise * ((options.pos_weight - 1) * target + 1);
-  }
-  const Tensor losses = (1 - target) * logits + surprise;
-  return reduce(options.weight.defined() ? losses * options.weight : losses,
-                options.reduction);
+  constexpr const char* kName = "binary_cross_entropy_with_logits";
+  check_binary(kName, logits, target, {options.weight, options.pos_weight});
+  const Tensor losses = custom_function(
+      kName, {logits, target, options.pos_weight},
+      [](FunctionContext& context, const Tensors& in) -> Tensors {
+        context.save_for_backward(in);
+        const Tensor &x = in[0], &t = in[1], &pos_weight = in[2];
+        const Tensor yes = times(t, pos_weight), no = 1 - t;
+        const Tensor tail = (-x.abs()).exp().log1p();
+        return {yes * (-x).relu() + no * x.relu() +
+                (pos_weight.defined() ? (yes + no) * tail : tail)};
+      },
+      [](const FunctionContext& context, const Tensors& g) -> Tensors {
+        const Tensor x = context.saved(0), t = context.saved(1),
+                     pos_weight = context.saved(2);
+        Tensors grads(3);
+        if (context.needs_input_grad(0)) {
+          grads[0] = g[0] * ((1 - t) * x.sigmoid() -
+                             times(t, pos_weight) * (-x).sigmoid());
+        }
+        if (context.needs_input_grad(1)) {
+          grads[1] = g[0] * (times(softplus(-x), pos_weight) - softplus(x));
+        }
+        if (context.needs_input_grad(2)) {
+          grads[2] = g[0] * t * softplus(-x);
+        }
+        return grads;
+      })[0];
+  return reduce(times(losses, options.weight), options.reduction);
 }
 
 }  // namespace tandem::nn

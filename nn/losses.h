@@ -13,6 +13,7 @@ struct LossOptions {
   Reduction reduction = Reduction::kMean;
 };
 
+// In this and the next two, shapes that differ broadcast, with a warning.
 Tensor mse_loss(const Tensor& input, const Tensor& target,
                 const LossOptions& options = {});
 

@@ -6,6 +6,7 @@
 #include "autograd/grad_mode.h"
 #include "autograd/tensor_impl.h"
 #include "tensor/fail.h"
+#include "tensor/warnings.h"
 
 void tandem::internal::check_position(const char* container, size_t index,
                                       size_t size) {
@@ -15,9 +16,46 @@ void tandem::internal::check_position(const char* container, size_t index,
   }
 }
 
+void tandem::internal::check_members(
+    const nn::Module& module, const char* layer,
+    std::initializer_list<std::pair<const char*, const Tensor*>> members) {
+  for (const auto& [name, tensor] : members) {
+    const bool registered = std::ranges::any_of(
+        module.entries_, [&](const nn::Module::Entry& entry) {
+          return tensor->defined() ? entry.tensor.is_same(*tensor)
+                                   : entry.name == name;
+        });
+    if (registered != tensor->defined()) {
+      warn(concat(layer, ": assigned ", name),
+           concat(layer, ": its ", name, " was assigned but not registered, ",
+                  "so parameters() and state_dict() do not follow it; set ",
+                  "values with copy_(), and tie weights with Linear(weight)"));
+    }
+  }
+}
+
 namespace tandem::nn {
 
+namespace {
+
 using internal::fail;
+
+// Files from early versions of PyTorch, which had no 0-d tensors and did not
+// count batches, are still about, and so are models converted from them.
+void make_up_for_age(StateDict& state, const std::string& key,
+                     const Tensor& own) {
+  const auto found = state.find(key);
+  if (found == state.end()) {
+    if (key.substr(key.rfind('.') + 1) == "num_batches_tracked") {
+      state[key] = own;
+    }
+  } else if (own.dim() == 0 && found->second.defined() &&
+             found->second.shape() == Shape{1}) {
+    found->second = found->second[0];
+  }
+}
+
+}  // namespace
 
 std::vector<Tensor> Module::parameters() const {
   std::vector<Tensor> result;
@@ -53,21 +91,25 @@ StateDict Module::state_dict() const {
 IncompatibleKeys Module::load_state_dict(const StateDict& state,
                                          LoadOptions options) {
   const std::vector<Entry> entries = all_entries();
+  StateDict values = state;
+  for (const Entry& entry : entries) {
+    make_up_for_age(values, entry.name, entry.tensor);
+  }
   std::set<const internal::TensorImpl*> given;
   for (const Entry& entry : entries) {
-    if (state.contains(entry.name)) {
+    if (values.contains(entry.name)) {
       given.insert(&internal::impl(entry.tensor));
     }
   }
   StateDict own;
   for (const Entry& entry : entries) {
-    if (state.contains(entry.name) ||
+    if (values.contains(entry.name) ||
         !given.contains(&internal::impl(entry.tensor))) {
       own[entry.name] = entry.tensor;
     }
   }
   if (options.strict) {
-    internal::require_fit("module", own, state);
+    internal::require_fit("module", own, values);
   }
 
   // All is read before anything is written, since reading can fail, and since
@@ -75,16 +117,16 @@ IncompatibleKeys Module::load_state_dict(const StateDict& state,
   const NoGradGuard no_grad;
   std::vector<std::pair<Tensor, Tensor>> copies;
   for (const auto& [name, tensor] : own) {
-    if (const auto found = state.find(name);
-        found != state.end() && found->second.defined() &&
+    if (const auto found = values.find(name);
+        found != values.end() && found->second.defined() &&
         found->second.shape() == tensor.shape()) {
       copies.emplace_back(tensor, found->second.clone());
     }
   }
-  for (const auto& [tensor, values] : copies) {
-    tensor.copy_(values);
+  for (const auto& [tensor, copy] : copies) {
+    tensor.copy_(copy);
   }
-  return internal::compare_keys(own, state);
+  return internal::compare_keys(own, values);
 }
 
 void Module::apply(const std::function<void(Module&)>& visit) {
@@ -180,6 +222,7 @@ void Module::check_name(const std::string& name) const {
 }
 
 std::vector<Module::Entry> Module::all_entries() const {
+  warn_if_reassigned();
   std::vector<Entry> all = entries_;
   for (const auto& [name, child] : children_) {
     for (Entry& entry : child->all_entries()) {

@@ -12,6 +12,7 @@
 
 #include <concepts>
 #include <functional>
+#include <initializer_list>
 #include <memory>
 #include <string>
 #include <utility>
@@ -22,8 +23,19 @@
 
 namespace tandem {
 
+namespace nn {
+class Module;
+}  // namespace nn
+
 namespace internal {
+
 void check_position(const char* container, size_t index, size_t size);
+
+// Warns of each of a layer's public `members` that is not what it registered.
+void check_members(
+    const nn::Module& module, const char* layer,
+    std::initializer_list<std::pair<const char*, const Tensor*>> members);
+
 }  // namespace internal
 
 namespace nn {
@@ -51,7 +63,8 @@ class Module {
 
   // Copies every value in, converted to its tensor's type, or throws with all
   // the keys that are missing, unexpected or of the wrong shape, and changes
-  // nothing. One name is enough for a tensor that has several.
+  // nothing. One name is enough for a tensor that has several. As in PyTorch,
+  // num_batches_tracked may be missing, and shape [1] fits a 0-d tensor.
   IncompatibleKeys load_state_dict(const StateDict& state,
                                    LoadOptions options = {});
 
@@ -85,11 +98,19 @@ class Module {
   void rename(const std::string& from, const std::string& to);
 
  private:
+  friend void internal::check_members(
+      const Module&, const char*,
+      std::initializer_list<std::pair<const char*, const Tensor*>>);
+
   struct Entry {
     std::string name;
     Tensor tensor;
     bool is_parameter;
   };
+
+  // In Python, `a.weight = b.weight` registers the tensor. Here it cannot, so
+  // the built-in layers check their members when they are run or listed.
+  virtual void warn_if_reassigned() const {}
 
   void check_name(const std::string& name) const;
   std::vector<Entry> all_entries() const;  // With dotted names.

@@ -101,6 +101,22 @@ TEST(Module, ABadStateListsEveryProblemAndChangesNothing) {
   EXPECT_EQ(values_of(block), before);
 }
 
+TEST(Module, LoadsStatesOfEarlyPyTorch) {
+  Block block;
+  StateDict state = Block().state_dict();
+  state["norm.num_batches_tracked"] = full({1}, 7);
+  state["gain"] = full({1}, 3);
+  block.load_state_dict(state);
+  EXPECT_TRUE(holds(block.gain, {3}));
+  state.erase("norm.num_batches_tracked");
+  block.load_state_dict(state);
+  EXPECT_TRUE(block.load_state_dict(state, {.strict = false}).empty());
+  block.norm.load_state_dict(strip_prefix(state, "norm."));
+  EXPECT_TRUE(holds(block.norm.num_batches_tracked, {7}));
+  state["norm.num_batches_tracked"] = ones({2});
+  EXPECT_TRUE(fails_with("wrong shape", [&] { block.load_state_dict(state); }));
+}
+
 TEST(Module, AMovedOneKeepsItsChildrenAndParameters) {
   auto original = std::make_unique<Sequential>(Block(), Tanh());
   const Tensor x = randn({2, 3, 4, 4});

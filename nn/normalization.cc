@@ -7,6 +7,7 @@
 #include "autograd/ops.h"
 #include "autograd/tensor_impl.h"
 #include "tensor/fail.h"
+#include "tensor/warnings.h"
 
 namespace tandem::nn {
 namespace {
@@ -137,6 +138,12 @@ Tensor InstanceNorm2d::forward(const Tensor& input) const {
     fail(kName, ": input must be floating-point [N, C, H, W] or [C, H, W] ",
          "with C = ", channels_, ", but is ", input.dtype(), " ", shape);
   }
+  if (input.size(-3) != channels_) {
+    internal::warn("InstanceNorm2d: channels",
+                   internal::concat(kName, ": input ", shape, " does not have ",
+                                    "the layer's ", channels_, " channels"));
+  }
+  warn_if_reassigned();
   const Shape along{channels_, 1, 1};
   Tensor x;
   if (options_.track_running_stats && !is_training()) {

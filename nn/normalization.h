@@ -36,12 +36,18 @@ class LayerNorm : public Layer {
  public:
   explicit LayerNorm(const Dims& shape, const LayerNormOptions& options = {});
   Tensor forward(const Tensor& input) const override {
+    warn_if_reassigned();
     return layer_norm(input, shape_, weight, bias, eps_);
   }
 
   Tensor weight, bias;
 
  private:
+  void warn_if_reassigned() const override {
+    internal::check_members(*this, "LayerNorm",
+                            {{"weight", &weight}, {"bias", &bias}});
+  }
+
   Dims shape_;
   double eps_;
 };
@@ -56,12 +62,18 @@ class GroupNorm : public Layer {
   GroupNorm(int64_t groups, int64_t channels,
             const GroupNormOptions& options = {});
   Tensor forward(const Tensor& input) const override {
+    warn_if_reassigned();
     return group_norm(input, groups_, weight, bias, eps_);
   }
 
   Tensor weight, bias;
 
  private:
+  void warn_if_reassigned() const override {
+    internal::check_members(*this, "GroupNorm",
+                            {{"weight", &weight}, {"bias", &bias}});
+  }
+
   int64_t groups_;
   double eps_;
 };
@@ -84,6 +96,14 @@ class InstanceNorm2d : public Layer {
   Tensor weight, bias, running_mean, running_var;
 
  private:
+  void warn_if_reassigned() const override {
+    internal::check_members(*this, "InstanceNorm2d",
+                            {{"weight", &weight},
+                             {"bias", &bias},
+                             {"running_mean", &running_mean},
+                             {"running_var", &running_var}});
+  }
+
   int64_t channels_;
   InstanceNormOptions options_;
 };

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <new>
 
 #include "autograd/factories.h"
 #include "autograd/ops.h"
@@ -123,7 +124,7 @@ Tensor as_images_like(const Tensor& input, const Tensor& pixels,
 }  // namespace
 
 Tensor pad(const Tensor& input, const std::vector<int64_t>& amounts,
-           const PadOptions& options) {
+           const PadOptions& options) try {
   const Shape& shape = array_of(input, "pad").shape();
   if (amounts.size() % 2 != 0 || amounts.size() > 2 * shape.size()) {
     fail("pad: needs two amounts for each of the last dimensions, but got ",
@@ -143,9 +144,11 @@ Tensor pad(const Tensor& input, const std::vector<int64_t>& amounts,
             : pad_from_inside(x, dim, before, after, options.mode);
   }
   return amounts.empty() ? x.clone() : x;
+} catch (const std::bad_alloc&) {
+  fail("pad: out of memory for shape ", input.shape());
 }
 
-Tensor interpolate(const Tensor& input, const InterpolateOptions& options) {
+Tensor interpolate(const Tensor& input, const InterpolateOptions& options) try {
   const Shape& shape = array_of(input, "interpolate").shape();
   const bool bilinear = options.mode == InterpolateMode::kBilinear;
   if (shape.size() != 4 || shape[2] == 0 || shape[3] == 0 ||
@@ -178,6 +181,8 @@ Tensor interpolate(const Tensor& input, const InterpolateOptions& options) {
                  : nearest(x, dim, size, step);
   }
   return x;
+} catch (const std::bad_alloc&) {
+  fail("interpolate: out of memory for shape ", input.shape());
 }
 
 Tensor pixel_shuffle(const Tensor& input, int64_t factor) {

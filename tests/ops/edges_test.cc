@@ -97,6 +97,30 @@ TEST(Extremes, DoNotOverflow) {
                     {1000, 1000, 0}));
 }
 
+// Each is tiny, so each is compared as a ratio.
+TEST(Extremes, LogisticLossesKeepTheirTails) {
+  const auto bce = [](double target, const Tensor& pos_weight = {}) {
+    return [=](const Tensor& x) {
+      return nn::binary_cross_entropy_with_logits(x, full_like(x, target),
+                                                  {.pos_weight = pos_weight});
+    };
+  };
+  const auto ratios = [&](double far) {
+    const double tail = 1 / (1 + std::exp(far));  // 4.14e-8 at 17.
+    return cat({slope(bce(0), {-far}), -slope(bce(1), {far}),
+                slope(bce(0, of({3})), {-far}),
+                slope(bce(1, of({3})), {far}) / -3,
+                bce(0)(of({-far})).flatten(), bce(1)(of({far})).flatten(),
+                slope(nn::softplus, {-far}), slope(nn::logsigmoid, {far}),
+                nn::softplus(of({-far})), -nn::logsigmoid(of({far}))}) /
+           tail;
+  };
+  for (const double far : {17, 50}) {
+    EXPECT_TRUE(holds(ratios(far), std::vector(10, 1.0), 1e-6));
+    EXPECT_TRUE(holds(compile(ratios)(far), std::vector(10, 1.0), 1e-6));
+  }
+}
+
 TEST(Extremes, LongSumsKeepTheirPrecision) {
   const Tensor tenths = full({1 << 20, 2}, 0.1);
   EXPECT_TRUE(holds(tenths.mean(), {0.1}, 1e-6));
