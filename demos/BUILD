@@ -35,8 +35,8 @@ tandem_library(
     hdrs = ["classifier_run.h"],
     deps = [
         "//:tandem",
+        "//demos/support:class_names",
         "//demos/support:training_loop",
-        "//nn/io:atomic_file",
         "@tandem_abseil",
     ],
 )
@@ -60,7 +60,10 @@ _DEMOS = {
         "//demos/support:device_flag",
     ],
     "classifier": _CLASSIFIER,
-    "dcgan_parallel": _GAN + ["//nn/distributed"],
+    "dcgan_parallel": _GAN + [
+        "//demos/support:out_lock",
+        "//nn/distributed",
+    ],
     "finetune": _CLASSIFIER + [
         "//demos/support:cli",
         "@tandem_abseil",
@@ -111,5 +114,5 @@ sh_test(
         ":test_data",
         ":wgan_gp",
         "//tests:shell_checks",
-    ],
+    ] + glob(["testdata/*"]),
 )

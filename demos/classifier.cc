@@ -15,8 +15,7 @@ namespace tandem::demos {
 namespace {
 
 void train(const TrainingFlags& flags) {
-  const Pictures training(flags.data, Split::kTrain);
-  const Pictures test(flags.data, Split::kTest);
+  const auto [training, test] = open_labelled_pictures(flags);
   const int64_t side = flags.image_size.value_or(kSide);
   const Tensor images = training.squares(side);
   const Tensor test_images = test.squares(side);

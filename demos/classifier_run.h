@@ -7,10 +7,9 @@
 #include <string>
 #include <vector>
 
-#include "absl/strings/escaping.h"
 #include "absl/strings/str_format.h"
+#include "demos/support/class_names.h"
 #include "demos/support/training_loop.h"
-#include "nn/io/atomic_file.h"
 #include "tandem.h"
 
 namespace tandem::demos {
@@ -33,6 +32,8 @@ void run_classifier(const TrainingFlags& flags, Source& batches,
   loop.checkpoint.add("model", classifier.model);
   loop.checkpoint.add("optimizer", classifier.optimizer);
   loop.checkpoint.add("schedule", classifier.schedule);
+  const ClassNames classes{classifier.classes};
+  loop.checkpoint.add(ClassNames::kPart, classes);
   loop.run(batches, [&](const Tensors& batch) {
     const double rate = classifier.optimizer.lr();
     return std::vector{rate, step(batch[0], batch[1]).item<double>()};
@@ -40,12 +41,7 @@ void run_classifier(const TrainingFlags& flags, Source& batches,
 
   save_safetensors(classifier.model.state_dict(),
                    flags.out + "/model.safetensors");
-  std::string lines;
-  for (const std::string& name : classifier.classes) {
-    const bool plain = name.find_first_of("\r\n") == std::string::npos;
-    lines += (plain ? name : absl::Utf8SafeCEscape(name)) + '\n';
-  }
-  internal::write_file("classes", flags.out + "/classes.txt", lines);
+  classes.save_text(flags.out);
   std::cout << "Wrote model.safetensors, classes.txt and more to " << flags.out
             << '\n';
 }

@@ -4,9 +4,11 @@
 //
 // The step differs by two lines, which average gradients over the ranks.
 #include <iostream>
+#include <optional>
 
 #include "demos/gan_run.h"
 #include "demos/nets.h"
+#include "demos/support/out_lock.h"
 #include "demos/support/training_flags.h"
 #include "nn/distributed/distributed.h"
 #include "tandem.h"
@@ -34,7 +36,10 @@ void train(TrainingFlags flags) {
   if (flags.device.is_cuda()) {
     flags.device = Device::cuda(world.local_rank());
   }
-  if (world.rank() > 0) {
+  std::optional<OutLock> lock;
+  if (world.rank() == 0) {
+    lock.emplace(flags.out);
+  } else {
     std::cout.setstate(std::ios::failbit);  // One rank does the talking.
   }
 
@@ -85,5 +90,6 @@ void train(TrainingFlags flags) {
 int main(int argc, char** argv) {
   return tandem::demos::run_training_main(
       argc, argv, "Trains a DCGAN on the processes that mpirun starts.",
-      {.epochs = 3, .out = "out/dcgan_parallel"}, tandem::demos::train);
+      {.epochs = 3, .out = "out/dcgan_parallel", .locks_out = false},
+      tandem::demos::train);
 }

@@ -38,6 +38,7 @@ for signal in INT:130 TERM:143 KILL:137; do
   out=${signal%:*} status=0
   "${dcgan[@]}" --steps=100000 --checkpoint_every=1 --out="$out" >log &
   wait_for "$out/metrics.csv"
+  expect_error "$out is in use by another run" "${dcgan[@]}" --steps=1 --out="$out"
   kill -s "$out" $!
   wait $! || status=$?
   ((status == ${signal#*:})) || fail "status $status after SIG$out"
@@ -69,11 +70,36 @@ expect_in log "graph breaks: 0"
 expect_in tuned/model.safetensors '"shape":[2,512]'
 expect_error "--weights must name" "${finetune[@]}"
 expect_error "missing: layer1.0.conv1.weight" "${finetune[@]}" --weights=classifier/model.safetensors
+
+# An unreadable picture is named, and a run goes on with it or without it.
 truncate -s 60 "colour/rosé wine/3.png"
-expect_error "rosé wine/3.png is cut off" "$demos/dcgan" --data=colour
-expect_error "rosé wine/3.png is cut off" "${finetune[@]}" --weights=resnet.safetensors
+"$demos/dcgan" --device=cpu --data=colour --image_size=12 --steps=1 --out=gan >log 2>&1
+expect_in log "rosé wine/3.png is cut off"
+"${finetune[@]}" --resume --steps=4 >log 2>&1
+expect_in log "rosé wine/3.png is cut off"
+expect_in log "trained on 18 pictures, and there are now 17"
+rm "colour/rosé wine/3.png"
+"${finetune[@]}" --resume --steps=5 >log
+expect_in log "Resumed after step 4"
+mv colour/{grass,wheat}
+expect_error '"grass", "rosé wine", but --data has "rosé wine", "wheat"' "${finetune[@]}" --resume
+mv colour/{wheat,grass}
 mkdir empty
 expect_error "found no pictures in" "$demos/dcgan" --data=empty
+
+# Checkpoints that release e03f46c wrote at step 2 resume, and give the metrics
+# that it gave. Only each file's start is kept: the header, counters and rates.
+# The float32 weights and averages that followed are zeros here.
+for demo in classifier:8214192 dcgan:15752816 wgan_gp:15747704 finetune:134248368; do
+  name=${demo%:*}
+  mkdir "old_$name"
+  gzip -dc "$demos/testdata/$name.start.gz" >"old_$name/checkpoint.safetensors"
+  truncate -s "${demo#*:}" "old_$name/checkpoint.safetensors"
+  "$demos/$name" --device=cpu --data=data --image_size=36 --steps=4 --out="old_$name" --resume >log
+  paste <(tr , '\n' <"$demos/testdata/$name.csv") <(tr , '\n' <"old_$name/metrics.csv") |
+    awk 'NF != 2 || ($1 - $2) ^ 2 > 1e-8 * $1 ^ 2 { exit 1 }' ||
+    fail "$name resumed to other metrics: $(cat "old_$name/metrics.csv")"
+done
 
 # Every label is 0, which a few steps are enough to learn.
 "$demos/classifier" --device=cpu --data=data --steps=8 --out=classifier --profile >log

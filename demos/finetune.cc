@@ -31,11 +31,6 @@ void load_backbone(ResNet18& model, const std::string& path) {
   StateDict state = load_safetensors(user_path(path));
   state["fc.weight"] = model.fc.weight;
   state["fc.bias"] = model.fc.bias;
-  for (const auto& [name, buffer] : model.named_buffers()) {
-    if (name.ends_with("num_batches_tracked")) {  // Older files lack these.
-      state.emplace(name, buffer);
-    }
-  }
   try {
     model.load_state_dict(state);
   } catch (const Error& error) {
@@ -57,8 +52,7 @@ data::DataLoader load(const Pictures& pictures, int64_t side, bool training) {
 }
 
 void train(const TrainingFlags& flags) {
-  const Pictures training(flags.data, Split::kTrain);
-  const Pictures test(flags.data, Split::kTest);
+  const auto [training, test] = open_labelled_pictures(flags);
   const int64_t side =
       flags.image_size.value_or(training.is_folder() ? 224 : 64);
   std::cout << training.size() << " pictures of " << training.classes().size()

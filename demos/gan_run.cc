@@ -1,5 +1,6 @@
 #include "demos/gan_run.h"
 
+#include <algorithm>
 #include <iostream>
 #include <vector>
 
@@ -16,20 +17,30 @@ constexpr int64_t kBatchSize = 64;
 constexpr int64_t kSamples = 2000;
 constexpr int64_t kGridSide = 10;
 
-// In [0, 1].
-Tensor draw_samples(nn::Sequential& generator, Device device) {
+// The generator's layers hold far more than its pictures do, so it makes only
+// this many pixels at a time.
+constexpr int64_t kPixelsAtOnce = int64_t{100} * 32 * 32;
+
+// In [0, 1], on the CPU. `shape` is that of the training pictures.
+Tensor draw_samples(nn::Sequential& generator, Shape shape, Device device) {
   const NoGradGuard no_grad;
   generator.eval();
-  std::vector<Tensor> parts;
-  for (int64_t drawn = 0; drawn < kSamples; drawn += 100) {
-    parts.push_back((generator(make_noise(100, device)) + 1) / 2);
+  shape[0] = kSamples;
+  Tensor samples = zeros(shape);
+  const int64_t at_once =
+      std::max<int64_t>(kPixelsAtOnce / (shape[2] * shape[3]), 1);
+  for (int64_t drawn = 0; drawn < kSamples;) {
+    for (const Tensor& noise : make_noise(100, device).split(at_once)) {
+      samples.narrow(0, drawn, noise.size(0)).copy_((generator(noise) + 1) / 2);
+      drawn += noise.size(0);
+    }
   }
-  return cat(parts);
+  return samples;
 }
 
 void write_results(const TrainingFlags& flags, nn::Sequential& generator,
-                   const Metrics& metrics) {
-  const Tensor samples = draw_samples(generator, flags.device);
+                   const Shape& images, const Metrics& metrics) {
+  const Tensor samples = draw_samples(generator, images, flags.device);
   save_npy(samples, flags.out + "/samples.npy");
   save_image(image_grid(samples.narrow(0, 0, kGridSide * kGridSide), kGridSide),
              flags.out + "/samples.png");
@@ -45,7 +56,7 @@ void write_results(const TrainingFlags& flags, nn::Sequential& generator,
 }  // namespace
 
 Tensor load_gan_images(const TrainingFlags& flags) {
-  return Pictures(flags.data).squares(flags.image_size.value_or(kSide));
+  return open_pictures(flags).squares(flags.image_size.value_or(kSide));
 }
 
 void run_gan(const TrainingFlags& flags, const Tensor& images, const Gan& gan,
@@ -69,7 +80,7 @@ void run_gan(const TrainingFlags& flags, const Tensor& images, const Gan& gan,
       },
       team);
   if (team.leads()) {
-    write_results(flags, gan.generator, metrics);
+    write_results(flags, gan.generator, images.shape(), metrics);
   }
 }
 

@@ -99,6 +99,7 @@ tandem_library(
     implementation_deps = [
         ":cli",
         ":device_flag",
+        ":out_lock",
         "//:tandem",
         "//nn/io:atomic_file",
     ],
@@ -119,24 +120,61 @@ tandem_library(
 
 tandem_library(
     name = "pictures",
-    srcs = ["pictures.cc"],
+    srcs = [
+        "picture_folders.cc",
+        "picture_folders.h",
+        "pictures.cc",
+    ],
     hdrs = ["pictures.h"],
-    implementation_deps = ["//tensor:types"],
+    implementation_deps = [
+        ":class_names",
+        "//nn/data:picture_files",
+        "//tensor:types",
+        "@tandem_abseil",
+    ],
     visibility = ["//demos:__pkg__"],
     deps = [
         ":fashion_mnist",
+        ":training_flags",
         "//:tandem",
     ],
 )
 
 tandem_library(
+    name = "class_names",
+    srcs = ["class_names.cc"],
+    hdrs = ["class_names.h"],
+    implementation_deps = [
+        "//nn/io:atomic_file",
+        "//tensor:types",
+        "@tandem_abseil",
+    ],
+    visibility = ["//demos:__pkg__"],
+    deps = ["//:tandem"],
+)
+
+tandem_library(
+    name = "out_lock",
+    srcs = ["out_lock.cc"],
+    hdrs = ["out_lock.h"],
+    implementation_deps = ["//tensor:types"],
+    visibility = ["//demos:__pkg__"],
+)
+
+tandem_library(
     name = "training_loop",
-    srcs = ["training_loop.cc"],
+    srcs = [
+        "checkpoint_file.cc",
+        "checkpoint_file.h",
+        "training_loop.cc",
+    ],
     hdrs = ["training_loop.h"],
     implementation_deps = [
         ":cli",
         ":device_flag",
+        ":pictures",
         ":progress",
+        "//tensor:types",
         "@tandem_abseil",
     ],
     visibility = ["//demos:__pkg__"],
@@ -175,14 +213,17 @@ tandem_test(
         "metrics_test.cc",
         "pictures_test.cc",
         "progress_test.cc",
+        "training_loop_test.cc",
     ],
     deps = [
+        ":class_names",
         ":fashion_mnist",
         ":image_grid",
         ":loss_chart",
         ":metrics",
         ":pictures",
         ":progress",
+        ":training_loop",
         "//nn/io:test_files",
     ],
 )

@@ -1,8 +1,5 @@
 // What --data names: IDX files, a folder of pictures, or with no flag
 // Fashion-MNIST.
-//
-// A folder with `train` in it, beside one of `val`, `valid`, `validation` and
-// `test`, is split as those say.
 #pragma once
 
 #include <cstdint>
@@ -10,21 +7,19 @@
 #include <vector>
 
 #include "demos/support/fashion_mnist.h"
+#include "demos/support/training_flags.h"
 #include "tandem.h"
 
 namespace tandem::demos {
 
 class Pictures {
  public:
-  // For a classifier. From a folder that is not split, every tenth picture is
-  // for testing.
-  Pictures(const std::string& data, Split split);
-
-  // The training pictures, with none held out.
-  explicit Pictures(const std::string& data);
+  explicit Pictures(const LabelledImages& stored);
+  Pictures(std::vector<std::string> classes, std::vector<std::string> paths,
+           const std::vector<int64_t>& labels);
 
   int64_t size() const { return labels_.size(0); }
-  bool is_folder() const { return !paths_.empty(); }
+  bool is_folder() const { return !pixels_.defined(); }
   const std::vector<std::string>& classes() const { return classes_; }
   const Tensor& labels() const { return labels_; }  // int64 [N].
 
@@ -35,13 +30,23 @@ class Pictures {
   Tensor squares(int64_t side) const;
 
  private:
-  void open(const std::string& data, Split split, bool holds_out);
-  void open_folder(const std::string& root, Split split, bool holds_out);
-
   std::vector<std::string> classes_;
   Tensor labels_;
   Tensor pixels_;                   // Of IDX files,
   std::vector<std::string> paths_;  // or of a folder.
 };
+
+bool is_picture_folder(const std::string& data);
+
+// The training pictures, with none held out.
+Pictures open_pictures(const TrainingFlags& flags);
+
+struct LabelledPictures {
+  Pictures training, test;
+};
+
+// For a classifier. From a folder that is not split, every tenth picture is for
+// testing. With --resume, it throws unless the classes are the checkpoint's.
+LabelledPictures open_labelled_pictures(const TrainingFlags& flags);
 
 }  // namespace tandem::demos

@@ -13,6 +13,7 @@
 #include "absl/flags/flag.h"
 #include "demos/support/cli.h"
 #include "demos/support/device_flag.h"
+#include "demos/support/out_lock.h"
 #include "nn/io/atomic_file.h"
 #include "tandem.h"
 #include "tensor/fail.h"
@@ -155,6 +156,10 @@ int run_training_main(int argc, char** argv, std::string_view usage,
   std::vector<char*> words = with_resume_spelled_out(argc, argv);
   return run_main(argc, words.data(), usage, [&] {
     const TrainingFlags flags = checked_flags(defaults);
+    std::optional<OutLock> lock;
+    if (defaults.locks_out) {
+      lock.emplace(flags.out);
+    }
     std::optional<Profiler> profiler;
     if (absl::GetFlag(FLAGS_profile)) {
       profiler.emplace();

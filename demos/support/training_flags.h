@@ -22,7 +22,7 @@ inline constexpr const char* kCheckpointName = "checkpoint.safetensors";
 
 struct TrainingFlags {
   bool compiled;
-  Device device;
+  Device device = Device::cpu();
   int64_t epochs;
   std::optional<int64_t> steps;
   uint64_t seed;
@@ -43,10 +43,11 @@ struct TrainingDefaults {
   int epochs;
   std::string out;
   int64_t min_image_size = 8;
+  bool locks_out = true;  // If not, one of several processes takes the OutLock.
 };
 
 // As run_main(), and hands `train` the flags. They are checked first, and --out
-// is created and tried, so that a long run does not fail at its end.
+// is created, tried and locked, so that a long run does not fail at its end.
 int run_training_main(int argc, char** argv, std::string_view usage,
                       const TrainingDefaults& defaults,
                       absl::FunctionRef<void(const TrainingFlags&)> train);

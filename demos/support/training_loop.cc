@@ -1,14 +1,19 @@
 #include "demos/support/training_loop.h"
 
+#include <algorithm>
 #include <atomic>
+#include <cmath>
 #include <csignal>
 #include <filesystem>
 #include <iostream>
 
 #include "absl/strings/str_cat.h"
+#include "demos/support/checkpoint_file.h"
 #include "demos/support/cli.h"
 #include "demos/support/device_flag.h"
+#include "demos/support/pictures.h"
 #include "demos/support/progress.h"
+#include "tensor/fail.h"
 
 namespace tandem::demos {
 namespace {
@@ -35,98 +40,203 @@ class StopRequest {
   void (*on_terminate_)(int) = std::signal(SIGTERM, note);
 };
 
-// Forgetting --resume must not cost the run that was to be resumed, so its
-// checkpoint gets a second name that nothing ever replaces.
-void keep_other_run(const std::string& path, const TrainingFlags& flags) {
-  std::error_code error;
-  if (!fs::exists(path, error) || fs::equivalent(path, flags.resume, error)) {
-    return;
+// The place in the data. Pictures get deleted or repaired between two runs, so
+// the number of examples in a folder may differ from the checkpoint's.
+struct Place {
+  StateDict state_dict() const { return data.state_dict(); }
+  void load_state_dict(StateDict state) {
+    if (const auto saved = state.find("examples");
+        may_differ && saved != state.end()) {
+      examples_before = saved->second.item<int64_t>();
+      saved->second = state_dict().at("examples");
+    }
+    data.load_state_dict(state);
   }
-  std::string kept;
-  for (int number = 1; kept.empty() || fs::exists(kept, error); ++number) {
-    kept = absl::StrCat(flags.out, "/checkpoint.", number, ".safetensors");
-    if (fs::equivalent(path, kept, error)) {
-      return;
+
+  int64_t examples() const {
+    return state_dict().at("examples").item<int64_t>();
+  }
+
+  const TrainingLoop::Data& data;
+  bool may_differ;
+  int64_t examples_before = examples();
+};
+
+// The key of a tensor that holds a NaN or an infinity, or "".
+std::string first_not_finite(const StateDict& state) {
+  for (const auto& [key, tensor] : state) {
+    if (internal::is_floating(tensor.dtype()) && tensor.numel() > 0 &&
+        !(std::isfinite(tensor.amax().item<double>()) &&
+          std::isfinite(tensor.amin().item<double>()))) {
+      return key;
     }
   }
-  fs::create_hard_link(path, kept, error);
-  if (error) {
-    fs::rename(path, kept);
-  }
-  std::cout << "Kept an earlier run's checkpoint as " << kept << '\n';
+  return "";
 }
+
+std::vector<std::string> headings_for(const std::vector<std::string>& columns) {
+  std::vector<std::string> headings{"step", "epoch"};
+  headings.insert(headings.end(), columns.begin(), columns.end());
+  return headings;
+}
+
+// One process's run, from its first step or its checkpoint.
+class Run {
+ public:
+  Run(const TrainingLoop& loop, const TrainingLoop::Data& data,
+      const Team& team)
+      : loop_(loop), flags_(loop.flags), data_(data), team_(team) {
+    state_.add("data", place_);
+    state_.add("metrics", metrics_);
+  }
+
+  Metrics run(const TrainingLoop::Step& step) {
+    const int64_t total = flags_.total_steps(data_.per_epoch);
+    start(total);
+    std::cout << "Training on " << describe(flags_.device) << '\n';
+    const StopRequest request;
+    Progress progress(total);
+    progress.skip(done());
+    while (done() < total) {
+      const std::string not_finite = take_step_or_save(step, progress);
+      // One exchange with the team asks both questions, on most steps.
+      const bool stops =
+          team_.any(!not_finite.empty() || StopRequest::received != 0);
+      if (stops) {
+        stop_if_diverged(not_finite);
+      }
+      file_.forget_previous();
+      if (stops && done() < total) {
+        save();
+        throw Interrupted(how_to_go_on(),
+                          StopRequest::received == SIGTERM ? SIGTERM : SIGINT);
+      }
+      if (done() < total && done() % flags_.checkpoint_every == 0) {
+        save();
+      }
+    }
+    save();
+    return metrics_;
+  }
+
+ private:
+  int64_t done() const { return metrics_.rows(); }
+
+  void start(int64_t total) {
+    if (!flags_.resume.empty()) {
+      team_.load(state_, flags_.resume);
+      std::cout << "Resumed after step " << done() << " from " << flags_.resume
+                << '\n';
+    }
+    saved_at_ = done();
+    if (done() > total) {
+      internal::fail(flags_.resume, " is at step ", done(),
+                     ", which is past the total of ", total,
+                     "; --steps and --epochs count from the run's start");
+    }
+    const bool other_data = place_.examples_before != place_.examples();
+    if (other_data) {
+      std::cout << "That run trained on " << place_.examples_before
+                << " pictures, and there are now " << place_.examples()
+                << ", so their order changes, as do any that are held out\n";
+    }
+    // Forgetting --resume, or mistaking --data, must not cost the earlier run.
+    std::error_code missing;
+    if (team_.leads() &&
+        (other_data || !fs::equivalent(file_.path(), flags_.resume, missing))) {
+      file_.keep_for_good();
+    }
+  }
+
+  // Returns the name of a number that is not finite, or "".
+  std::string take_step(const TrainingLoop::Step& step, Progress& progress) {
+    const Tensors batch = data_.next();
+    const std::vector<double> values = step(batch);
+    const int64_t epoch = done() / data_.per_epoch + 1;
+    std::vector<Metrics::Value> row{done() + 1, epoch};
+    std::vector<Progress::NamedValue> shown;
+    std::string not_finite;
+    for (size_t i = 0; i < values.size(); ++i) {
+      const std::string& column = loop_.columns.at(i);
+      row.emplace_back(values[i]);
+      if (column.ends_with("loss")) {
+        shown.emplace_back(column, values[i]);
+      }
+      if (not_finite.empty() && !std::isfinite(values[i])) {
+        not_finite = column;
+      }
+    }
+    metrics_.add(row);
+    if (team_.leads()) {
+      progress.advance(batch[0].size(0) * team_.shard().count,
+                       absl::StrCat("epoch ", epoch), shown);
+    }
+    return not_finite;
+  }
+
+  std::string take_step_or_save(const TrainingLoop::Step& step,
+                                Progress& progress) try {
+    return take_step(step, progress);
+  } catch (const std::exception& error) {
+    if (done() == saved_at_) {
+      throw;  // There is nothing to lose.
+    }
+    try {
+      save();
+    } catch (const std::exception& second) {
+      internal::fail(error.what(), "\nSaving failed too: ", second.what());
+    }
+    internal::fail(error.what(), "\n", how_to_go_on());
+  }
+
+  // `what` is this process's number that is not finite, or "".
+  void stop_if_diverged(const std::string& what) {
+    if (!team_.any(!what.empty())) {
+      return;
+    }
+    file_.restore_previous();
+    std::error_code missing;
+    internal::fail("training diverged at step ", done(), ": ",
+                   what.empty() ? "a number of another process" : what,
+                   " is not finite, so that step was not saved",
+                   fs::exists(file_.path(), missing)
+                       ? "; " + file_.path() + " is from before"
+                       : "");
+  }
+
+  void save() {
+    stop_if_diverged(first_not_finite(loop_.checkpoint.state_dict()));
+    if (team_.leads()) {
+      file_.hold_previous();
+    }
+    team_.save(state_, file_.path());
+    saved_at_ = done();
+    if (team_.leads()) {
+      metrics_.save(flags_.out + "/metrics.csv");
+    }
+  }
+
+  std::string how_to_go_on() const {
+    return absl::StrCat("Stopped after step ", done(), ", and saved ",
+                        file_.path(), ". To go on, add --resume.");
+  }
+
+  const TrainingLoop& loop_;
+  const TrainingFlags& flags_;
+  const TrainingLoop::Data& data_;
+  const Team& team_;
+  Place place_{data_, is_picture_folder(flags_.data)};
+  Metrics metrics_{headings_for(loop_.columns)};
+  Checkpoint state_ = loop_.checkpoint;
+  CheckpointFile file_{flags_.out};
+  int64_t saved_at_ = 0;
+};
 
 }  // namespace
 
-Metrics TrainingLoop::run_steps(int64_t per_epoch,
-                                const std::function<Tensors()>& next,
-                                const Step& step, const Team& team) const {
-  std::vector<std::string> headings{"step", "epoch"};
-  headings.insert(headings.end(), columns.begin(), columns.end());
-  Metrics metrics(headings);
-  Checkpoint state = checkpoint;
-  state.add("metrics", metrics);
-  if (!flags.resume.empty()) {
-    team.load(state, flags.resume);
-    std::cout << "Resumed after step " << metrics.rows() << " from "
-              << flags.resume << '\n';
-  }
-
-  const int64_t total = flags.total_steps(per_epoch);
-  if (metrics.rows() > total) {
-    throw Error(
-        absl::StrCat(flags.resume, " is at step ", metrics.rows(),
-                     ", which is past the total of ", total,
-                     "; --steps and --epochs count from the run's start"));
-  }
-  const std::string path = flags.out + "/" + kCheckpointName;
-  if (team.leads()) {
-    keep_other_run(path, flags);
-  }
-  const auto save = [&] {
-    team.save(state, path);
-    if (team.leads()) {
-      metrics.save(flags.out + "/metrics.csv");
-    }
-  };
-
-  std::cout << "Training on " << describe(flags.device) << '\n';
-  const StopRequest request;
-  Progress progress(total);
-  progress.skip(metrics.rows());
-  while (metrics.rows() < total) {
-    const Tensors batch = next();
-    const std::vector<double> values = step(batch);
-    const int64_t epoch = metrics.rows() / per_epoch + 1;
-    std::vector<Metrics::Value> row{metrics.rows() + 1, epoch};
-    std::vector<Progress::NamedValue> shown;
-    for (size_t i = 0; i < values.size(); ++i) {
-      row.emplace_back(values[i]);
-      if (columns.at(i).ends_with("loss")) {
-        shown.emplace_back(columns[i], values[i]);
-      }
-    }
-    metrics.add(row);
-    if (team.leads()) {
-      progress.advance(batch[0].size(0) * team.shard().count,
-                       absl::StrCat("epoch ", epoch), shown);
-    }
-    if (metrics.rows() == total) {
-      break;
-    }
-    if (team.any(StopRequest::received != 0)) {
-      save();
-      throw Interrupted(
-          absl::StrCat("Stopped after step ", metrics.rows(), ", and saved ",
-                       path, ". To go on, add --resume."),
-          StopRequest::received == SIGTERM ? SIGTERM : SIGINT);
-    }
-    if (metrics.rows() % flags.checkpoint_every == 0) {
-      save();
-    }
-  }
-  save();
-  return metrics;
+Metrics TrainingLoop::run_steps(const Data& data, const Step& step,
+                                const Team& team) const {
+  return Run(*this, data, team).run(step);
 }
 
 }  // namespace tandem::demos

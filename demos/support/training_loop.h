@@ -35,18 +35,28 @@ struct TrainingLoop {
   // Takes a batch, and returns a number for each of `columns`.
   using Step = std::function<std::vector<double>(const Tensors& batch)>;
 
-  // Runs the steps that are left, and returns the numbers of all. On SIGINT or
-  // SIGTERM it saves and throws Interrupted. `Source` is Batches or a
-  // DataLoader.
+  // Runs the steps that are left, and returns the numbers of all. `Source` is
+  // Batches or a DataLoader.
+  //
+  // On SIGINT or SIGTERM it saves and throws Interrupted. If a step throws, it
+  // saves and throws an Error. If a loss or a weight is not finite, it throws
+  // an Error and leaves the last good checkpoint in place.
   template <class Source>
-  Metrics run(Source& source, const Step& step, const Team& team = {}) {
-    checkpoint.add("data", source);
+  Metrics run(Source& source, const Step& step, const Team& team = {}) const {
     return run_steps(
-        source.per_epoch(), [&] { return source.next(); }, step, team);
+        {source.per_epoch(), [&] { return source.next(); },
+         [&] { return source.state_dict(); },
+         [&](const StateDict& state) { source.load_state_dict(state); }},
+        step, team);
   }
 
-  Metrics run_steps(int64_t per_epoch, const std::function<Tensors()>& next,
-                    const Step& step, const Team& team) const;
+  struct Data {
+    int64_t per_epoch;
+    std::function<Tensors()> next;
+    std::function<StateDict()> state_dict;
+    std::function<void(const StateDict&)> load_state_dict;
+  };
+  Metrics run_steps(const Data& data, const Step& step, const Team& team) const;
 
   TrainingFlags flags;
   Checkpoint checkpoint;  // With the models, optimizers and schedules.
