@@ -59,6 +59,7 @@ tandem_library(
     srcs = [
         "allocator.cc",
         "call.cc",
+        "fork.cc",
         "kernel.cc",
         "kernel_builder.cc",
         "layout.cc",
@@ -68,6 +69,7 @@ tandem_library(
         "allocator.h",
         "backend.h",
         "call.h",
+        "fork.h",
         "half.h",
         "kernel.h",
         "kernel_builder.h",

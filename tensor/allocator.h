@@ -69,6 +69,8 @@ class Allocator {
   void empty_cache();
   void set_caching(bool caching);  // Off, for tools that find stale pointers.
 
+  std::mutex& mutex() { return mutex_; }  // For `hold_during_fork`.
+
  private:
   friend class Buffer;
 

@@ -6,6 +6,7 @@
 #include "tensor/anomaly.h"
 #include "tensor/backends.h"
 #include "tensor/fail.h"
+#include "tensor/fork.h"
 #include "tensor/kernel_builder.h"
 #include "tensor/lru_cache.h"
 #include "tensor/recorder.h"
@@ -23,11 +24,19 @@ Call call_of(const Words& key) {
   return decode(cursor);
 }
 
+LruCache<Executable>& executables() {
+  static absl::NoDestructor<LruCache<Executable>> cache(kCachedExecutables);
+  return *cache;
+}
+
+[[gnu::constructor]] void survive_forks() {
+  hold_during_fork(executables().mutex());
+}
+
 // `key` is a call's words, and then the device.
 std::shared_ptr<const Executable> find_executable(const Words& key,
                                                   Device device) {
-  static absl::NoDestructor<LruCache<Executable>> cache(kCachedExecutables);
-  return cache->find_or_make(key, [&] {
+  return executables().find_or_make(key, [&] {
     const Call call = call_of(key);
     return info(call.op).kind == OpKind::kRoutine
                ? backend(device).prepare(call)

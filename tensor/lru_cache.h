@@ -42,6 +42,8 @@ class LruCache {
     return value;
   }
 
+  std::mutex& mutex() { return mutex_; }  // For `hold_during_fork`.
+
   bool full() const {
     const std::lock_guard lock(mutex_);
     return entries_.size() >= capacity_;

@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "tensor/apply.h"
+#include "tensor/fork.h"
 #include "tensor/random_bits.h"
 
 namespace tandem::internal {
@@ -13,6 +14,8 @@ namespace {
 std::mutex stream_mutex;
 Draws shared_stream = start_of(0);
 constinit thread_local Draws* stream = &shared_stream;
+
+[[gnu::constructor]] void survive_forks() { hold_during_fork(stream_mutex); }
 
 }  // namespace
 

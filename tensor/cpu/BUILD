@@ -23,12 +23,17 @@ tandem_library(
 
 tandem_library(
     name = "runtime",
-    srcs = ["host_memory.cc"],
+    srcs = [
+        "host_memory.cc",
+        "openmp_setup.cc",
+    ],
     hdrs = [
         "host_memory.h",
         "parallel.h",
         "sliding.h",
+        "variants.h",
     ],
+    visibility = ["//tests/cpu:__pkg__"],
     deps = [
         "//tensor:ir",
         "@tandem_abseil",
@@ -66,6 +71,8 @@ tandem_library(
         "program.h",
         "reduction.cc",
         "reduction.h",
+        "work_split.cc",
+        "work_split.h",
     ],
     hdrs = ["block_runner.h"],
     deps = [
@@ -78,7 +85,13 @@ tandem_library(
 
 tandem_library(
     name = "onednn",
-    srcs = ["onednn.cc"],
+    srcs = [
+        "exit_watch.cc",
+        "exit_watch.h",
+        "onednn.cc",
+        "team.cc",
+        "team.h",
+    ],
     hdrs = ["onednn.h"],
     deps = [
         ":runtime",
@@ -98,6 +111,7 @@ tandem_library(
         "gemm.h",
         "matmul.h",
     ],
+    visibility = ["//tests/cpu:__pkg__"],
     deps = [
         ":onednn",
         ":panel",
@@ -123,6 +137,7 @@ tandem_library(
         "winograd_tiles.h",
     ],
     hdrs = ["conv.h"],
+    visibility = ["//tests/cpu:__pkg__"],
     deps = [
         ":matmul",
         ":onednn",

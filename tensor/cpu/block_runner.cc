@@ -1,30 +1,21 @@
 #include "tensor/cpu/block_runner.h"
 
-#include <optional>
-#include <vector>
+#include <cstdlib>
+#include <memory>
 
 #include "absl/container/inlined_vector.h"
 #include "tensor/cpu/host_memory.h"
 #include "tensor/cpu/parallel.h"
 #include "tensor/cpu/program.h"
+#include "tensor/cpu/work_split.h"
+#include "tensor/fail.h"
 
 namespace tandem::internal::cpu {
 namespace {
 
-std::byte* thread_scratch(int64_t bytes) {
-  struct alignas(64) Line {
-    std::byte bytes[64];
-  };
-  thread_local std::vector<Line> lines;
-  if (std::ssize(lines) * 64 <= bytes) {
-    lines.resize(bytes / 64 + 1);
-  }
-  return lines.data()->bytes;
-}
-
-int64_t partial_bytes(const Program::Output& output) {
-  return (output.size * Reduction::kPartialSize + 63) / 64 * 64;
-}
+// Most programs' scratch fits on the stack. None is kept between runs: a
+// thread's variables are destroyed before the last destructor that may run ops.
+constexpr int64_t kStackScratch = 32 << 10;
 
 // Asks for the next block of each stream, a share before each step. A step that
 // first touches a block would otherwise wait for memory, which would idle
@@ -61,36 +52,36 @@ class Prefetcher {
   uintptr_t next_ = 0, end_ = 0;  // They may lie beyond an array.
 };
 
-// One thread's run over a range of blocks.
+// One thread's run over its part of the blocks.
 class Worker {
  public:
   Worker(const Program& program, std::span<void* const> operands,
-         std::byte* partials)
+         std::byte* scratch)
       : program_(program),
         inputs_(operands),
         outputs_(operands.last(program.outputs.size())),
         gathered_(program.inputs.size()) {
-    std::byte* scratch = thread_scratch(program.scratch_bytes);
     for (int64_t offset : program.scratch_offsets) {
       slots_.push_back(scratch + offset);
     }
-    for (const Program::Output& output : program.outputs) {
-      if (output.reduction) {
-        output.reduction->start(partials, output.size);
-        partials_.push_back(partials);
-        partials += partial_bytes(output);
-      }
-    }
   }
 
-  void run(int64_t begin, int64_t end) {
-    Shape position = program_.blocking.position(begin);
+  void run(const WorkSplit& split, int part, std::byte* partials) {
+    for (const Program::Output& output : program_.outputs) {
+      if (output.reduction) {
+        const int64_t spacing = WorkSplit::spacing(output);
+        partials_.push_back(partials + split.copy_of(part, output) * spacing);
+        partials += split.copies(output) * spacing;
+      }
+    }
+    const auto [slab, begin, end] = split.part(part);
+    Shape position = program_.blocking.position(slab, begin);
     for (int64_t number = begin; number < end; ++number) {
       const Block block = program_.blocking.block(position);
       load(position, block);
       compute(position, block);
       store(position, block);
-      program_.blocking.advance(position);
+      program_.blocking.advance(slab, position);
     }
   }
 
@@ -168,39 +159,77 @@ class BlockRunner final : public Executable {
  public:
   explicit BlockRunner(const Kernel& kernel)
       : program_(kernel),
-        cost_(numel(kernel.loops) * (std::ssize(program_.steps) + 2)) {
-    for (const Program::Output& output : program_.outputs) {
-      partials_per_part_ += partial_bytes(output);
-    }
-  }
+        cost_(numel(kernel.loops) * (std::ssize(program_.steps) + 2)) {}
 
   void run(std::span<void* const> operands) const override {
-    const int64_t blocks = program_.blocking.count();
-    const int parts = count_parts(blocks, cost_);
-    std::optional<Buffer> workspace;
-    if (partials_per_part_ > 0) {
-      workspace.emplace(host_allocator(), parts * partials_per_part_);
-    }
-    std::byte* partials = workspace ? workspace->data() : nullptr;
-    for_each_part(parts, blocks, [&](int part, int64_t begin, int64_t end) {
-      Worker(program_, operands, partials + part * partials_per_part_)
-          .run(begin, end);
+    const WorkSplit split(program_,
+                          count_parts(program_.blocking.count(), cost_));
+    const Buffer partials = take_workspace(split.workspace_bytes());
+    const HeapScratch heap = heap_scratch(split.parts());
+
+    for_each_reduction(
+        split, partials.data(),
+        [&](size_t i, std::byte* copies, int64_t begin, int64_t end) {
+          const Program::Output& output = program_.outputs[i];
+          for (int copy = 0; copy < split.copies(output); ++copy) {
+            output.reduction->start(copies + copy * WorkSplit::spacing(output),
+                                    begin, end);
+          }
+        });
+    for_each_part(split.parts(), split.parts(), [&](int part, auto, auto) {
+      alignas(kCacheLine) std::byte stack[kStackScratch];
+      Worker(program_, operands,
+             heap ? heap.get() + part * program_.scratch_bytes : stack)
+          .run(split, part, partials.data());
     });
-    const auto outputs = operands.last(program_.outputs.size());
-    for (size_t i = 0; i < outputs.size(); ++i) {
+    const auto results = operands.last(program_.outputs.size());
+    for_each_reduction(
+        split, partials.data(),
+        [&](size_t i, std::byte* copies, int64_t begin, int64_t end) {
+          const Program::Output& output = program_.outputs[i];
+          output.reduction->finish(copies, split.copies(output),
+                                   WorkSplit::spacing(output), begin, end,
+                                   results[i]);
+        });
+  }
+
+ private:
+  using HeapScratch = std::unique_ptr<std::byte, void (*)(void*)>;
+
+  // Null if the stack will do.
+  HeapScratch heap_scratch(int parts) const {
+    HeapScratch scratch(nullptr, std::free);
+    if (program_.scratch_bytes > kStackScratch) {
+      const int64_t bytes = parts * program_.scratch_bytes;
+      scratch.reset(
+          static_cast<std::byte*>(std::aligned_alloc(kCacheLine, bytes)));
+      if (!scratch) {
+        fail("out of memory: cannot allocate ", bytes, " bytes for a kernel");
+      }
+    }
+    return scratch;
+  }
+
+  // Calls visit(output's index, its copies, begin, end) for ranges of each
+  // reduction's elements, on several threads if there are many.
+  template <class Visit>
+  void for_each_reduction(const WorkSplit& split, std::byte* partials,
+                          Visit visit) const {
+    for (size_t i = 0; i < program_.outputs.size(); ++i) {
       if (const Program::Output& output = program_.outputs[i];
           output.reduction) {
-        output.reduction->finish(partials, parts, partials_per_part_,
-                                 output.size, outputs[i]);
-        partials += partial_bytes(output);
+        const int copies = split.copies(output);
+        for_each_part(count_parts(output.size, output.size * copies),
+                      output.size, [&](int, int64_t begin, int64_t end) {
+                        visit(i, partials, begin, end);
+                      });
+        partials += copies * WorkSplit::spacing(output);
       }
     }
   }
 
- private:
   Program program_;
   int64_t cost_;
-  int64_t partials_per_part_ = 0;
 };
 
 }  // namespace

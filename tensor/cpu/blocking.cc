@@ -90,6 +90,7 @@ Blocking::Blocking(const Shape& loops)
   largest_.rows = std::min(loops_[row], kBlockSize / largest_.columns);
   counts_[row] = (loops_[row] + largest_.rows - 1) / largest_.rows;
   counts_.back() = (loops_.back() + largest_.columns - 1) / largest_.columns;
+  count_ = numel(counts_);
 }
 
 Placement Blocking::place(const Shape& strides, int64_t element_size) const {
@@ -106,21 +107,24 @@ Placement Blocking::place(const Shape& strides, int64_t element_size) const {
   return placement;
 }
 
-int64_t Blocking::count() const { return numel(counts_); }
-
-Shape Blocking::position(int64_t number) const {
+Shape Blocking::position(const Slab& slab, int64_t number) const {
   Shape position = counts_;
-  for (size_t d = counts_.size(); d-- > 0; number /= counts_[d]) {
-    position[d] = number % counts_[d];
+  for (size_t d = counts_.size(); d-- > 0;) {
+    const int64_t length = d == slab.loop ? slab.end - slab.begin : counts_[d];
+    position[d] = number % length;
+    number /= length;
   }
+  position[slab.loop] += slab.begin;
   return position;
 }
 
-void Blocking::advance(Shape& position) const {
-  for (size_t d = counts_.size(); d-- > 0; position[d] = 0) {
-    if (++position[d] < counts_[d]) {
+void Blocking::advance(const Slab& slab, Shape& position) const {
+  for (size_t d = counts_.size(); d-- > 0;) {
+    const bool cut = d == slab.loop;
+    if (++position[d] < (cut ? slab.end : counts_[d])) {
       return;
     }
+    position[d] = cut ? slab.begin : 0;
   }
 }
 

@@ -43,23 +43,31 @@ struct Placement {
   bool contiguous;  // Each block can be used where it lies.
 };
 
+// The blocks whose position along `loop` is in [begin, end).
+struct Slab {
+  size_t loop;
+  int64_t begin, end;
+};
+
 class Blocking {
  public:
   explicit Blocking(const Shape& loops);
 
   Placement place(const Shape& strides, int64_t element_size) const;
 
-  int64_t count() const;
+  int64_t count() const { return count_; }
+  const Shape& counts() const { return counts_; }
   Block largest() const { return largest_; }
 
-  // Blocks are numbered in row-major order of their positions.
-  Shape position(int64_t number) const;
-  void advance(Shape& position) const;
+  // A slab's blocks are numbered in row-major order of their positions.
+  Shape position(const Slab& slab, int64_t number) const;
+  void advance(const Slab& slab, Shape& position) const;
   Block block(const Shape& position) const;
 
  private:
   Shape loops_;   // At least two.
   Shape counts_;  // Blocks along each.
+  int64_t count_;
   Block largest_;
 };
 

@@ -31,8 +31,12 @@ enum class ConvAlgorithm {
   kUnfolded
 };
 
-// From the shapes and the type alone, never by timing, so that results repeat.
-ConvAlgorithm choose_algorithm(const ConvProblem& problem);
+// Never by timing, so that results repeat.
+ConvAlgorithm choose_algorithm(const ConvProblem& problem, int threads);
+
+// Some algorithms give each thread a copy of the weights, or of their gradient.
+// Returns how many copies stay in proportion to the images.
+int64_t most_weight_copies(const Sliding& sliding);
 
 // oneDNN's direct convolution; float32 only.
 std::unique_ptr<Executable> prepare_direct_conv(const ConvProblem& problem);

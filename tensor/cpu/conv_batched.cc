@@ -61,8 +61,7 @@ class BatchedConv final : public Executable {
         panel_size_(s_.taps() * from_channels_ * width_) {}
 
   void run(std::span<void* const> operands) const override {
-    const Buffer packed(host_allocator(),
-                        panels_ * panel_size_ * sizeof(float));
+    const Buffer packed = take_workspace(panels_ * panel_size_ * sizeof(float));
     pack_weights(static_cast<const float*>(operands[1]), packed.data<float>());
 
     const int64_t pixels = std::ssize(runs_);
@@ -158,7 +157,7 @@ class BatchedWeightGrad final : public Executable {
     const int parts = count_parts(filter_ / 16, cost_of(s_));
     const int64_t sums_size = panels_ * width_ * divide_up(filter_, parts);
     const int64_t part_size = sums_size + (panels_ + 1) * width_ * kChunk;
-    const Buffer workspace(host_allocator(), parts * part_size * sizeof(float));
+    const Buffer workspace = take_workspace(parts * part_size * sizeof(float));
     for_each_part(parts, filter_, [&](int part, int64_t begin, int64_t end) {
       float* sums = workspace.data<float>() + part * part_size;
       std::fill_n(sums, sums_size, 0.0F);

@@ -72,7 +72,7 @@ class DirectConv final : public Executable {
   }
 
   void run(std::span<void* const> operands) const override {
-    const Buffer workspace(host_allocator(), blocked_bytes_);
+    const Buffer workspace = take_workspace(blocked_bytes_);
     const void* blocked = workspace.data();
     if (op_ == Op::kConvWeightGrad) {
       conv_.run({{DNNL_ARG_DIFF_DST, operands[0]},
@@ -98,9 +98,9 @@ class DirectConv final : public Executable {
 }  // namespace
 
 std::unique_ptr<Executable> prepare_direct_conv(const ConvProblem& problem) {
-  return translating_errors(info(problem.op).name, [&] {
-    return std::make_unique<DirectConv>(problem);
-  });
+  return prepare_onednn(
+      problem.op, [problem] { return std::make_unique<DirectConv>(problem); },
+      [problem] { return prepare_unfolded_conv(problem); });
 }
 
 }  // namespace tandem::internal::cpu

@@ -201,7 +201,7 @@ TEST(ConvAlgorithms, AreChosenByShape) {
     std::vector<ConvAlgorithm> chosen;
     chosen.reserve(kOps.size());
     for (Op op : kOps) {
-      chosen.push_back(choose_algorithm(ConvProblem(layer.call(op))));
+      chosen.push_back(choose_algorithm(ConvProblem(layer.call(op)), 2));
     }
     return chosen;
   };

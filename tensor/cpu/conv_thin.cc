@@ -21,7 +21,7 @@ class ThinConv final : public Executable {
     auto* output = static_cast<float*>(operands[p_.output]);
     const int64_t bands = divide_up(s_.out_size.height, band_);
     const int parts =
-        count_parts(s_.batch * bands,
+        count_parts(std::min(s_.batch * bands, most_weight_copies(s_)),
                     s_.batch * s_.out_pixels() * (s_.out_channels + filter_));
     const int64_t panels_size =
         divide_up(s_.out_channels, width_) * filter_ * width_;
@@ -29,7 +29,7 @@ class ThinConv final : public Executable {
     const int64_t own_size =
         panels_size + padded_size +
         (packs_gradient_ ? band_ * s_.out_size.width * width_ : 0);
-    const Buffer workspace(host_allocator(), parts * own_size * sizeof(float));
+    const Buffer workspace = take_workspace(parts * own_size * sizeof(float));
 
     for_each_part(
         parts, s_.batch * bands, [&](int part, int64_t begin, int64_t end) {

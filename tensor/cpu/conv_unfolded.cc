@@ -37,14 +37,16 @@ class UnfoldedConv final : public Executable {
     auto* output = static_cast<T*>(operands[p_.output]);
     const int64_t in_image = s_.pixels() * s_.channels;
     const int64_t out_image = s_.out_pixels() * s_.out_channels;
-    const int parts = count_parts(s_.batch, s_.batch * out_image * columns_);
 
     // Threads sum a weight gradient apart, and are added up in order.
     const int64_t sums =
         p_.op == Op::kConvWeightGrad ? s_.out_channels * columns_ : 0;
+    const int parts = count_parts(
+        sums > 0 ? std::min(s_.batch, most_weight_copies(s_)) : s_.batch,
+        s_.batch * out_image * columns_);
     const int64_t per_part =
         (sums + band_rows_ * s_.out_size.width * columns_ + 15) / 16 * 16;
-    const Buffer workspace(host_allocator(), parts * per_part * sizeof(T));
+    const Buffer workspace = take_workspace(parts * per_part * sizeof(T));
     for_each_part(parts, s_.batch, [&](int part, int64_t begin, int64_t end) {
       T* own = workspace.data<T>() + part * per_part;
       std::fill_n(own, sums, T{});

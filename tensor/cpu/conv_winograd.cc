@@ -37,8 +37,7 @@ class WinogradConv final : public Executable {
                          packed_size == s_.out_channels * filter_ &&
                          packed_size <= parts_ * own_size;
     const int copies = sums_weights ? parts_ - int{borrows} : 1;
-    const Buffer workspace(
-        host_allocator(),
+    const Buffer workspace = take_workspace(
         (parts_ * own_size + copies * packed_size) * sizeof(float));
     const auto own = [&](int part) {
       return workspace.data<float>() + part * own_size;

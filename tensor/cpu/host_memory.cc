@@ -6,6 +6,7 @@
 #include <cstdlib>
 
 #include "absl/base/no_destructor.h"
+#include "tensor/fork.h"
 
 namespace tandem::internal::cpu {
 namespace {
@@ -36,6 +37,12 @@ void deallocate(void* block, int64_t bytes) {
   }
 }
 
+Buffer (*workspace_source)(int64_t) = nullptr;
+
+[[gnu::constructor]] void survive_forks() {
+  hold_during_fork(host_allocator().mutex());
+}
+
 }  // namespace
 
 int64_t total_host_memory() {
@@ -53,6 +60,18 @@ Allocator& host_allocator() {
   static absl::NoDestructor<Allocator> allocator(
       MemorySource{allocate, deallocate}, kMinCacheBytes);
   return *allocator;
+}
+
+Buffer take_workspace(int64_t bytes) {
+  if (bytes == 0) {
+    return {nullptr, 0, nullptr};
+  }
+  return workspace_source != nullptr ? workspace_source(bytes)
+                                     : Buffer(host_allocator(), bytes);
+}
+
+void set_workspace_source(Buffer (*source)(int64_t bytes)) {
+  workspace_source = source;
 }
 
 }  // namespace tandem::internal::cpu

@@ -10,6 +10,13 @@ inline constexpr int64_t kCacheLine = 64;
 // Its blocks start on a cache line.
 Allocator& host_allocator();
 
+// Memory for the length of one run, which starts on a cache line.
+Buffer take_workspace(int64_t bytes);
+
+// For tests that put workspaces between guard pages. Null restores the
+// allocator. No kernel may be running.
+void set_workspace_source(Buffer (*source)(int64_t bytes));
+
 int64_t total_host_memory();  // With swap, in bytes.
 
 }  // namespace tandem::internal::cpu

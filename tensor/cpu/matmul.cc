@@ -102,8 +102,9 @@ std::unique_ptr<Executable> prepare_matmul(const Call& call) {
   if (!suits_onednn(call)) {
     return std::make_unique<OwnMatmul>(call);
   }
-  return translating_errors(
-      "matmul", [&] { return std::make_unique<OneDnnMatmul>(call); });
+  return prepare_onednn(
+      call.op, [call] { return std::make_unique<OneDnnMatmul>(call); },
+      [call] { return std::make_unique<OwnMatmul>(call); });
 }
 
 }  // namespace tandem::internal::cpu

@@ -1,13 +1,24 @@
 // What the routines that call oneDNN share.
 #pragma once
 
+#include <functional>
 #include <initializer_list>
+#include <memory>
 
 #include "oneapi/dnnl/dnnl.hpp"
-#include "tensor/fail.h"
+#include "tensor/backend.h"
 #include "tensor/layout.h"
 
 namespace tandem::internal::cpu {
+
+using Recipe = std::function<std::unique_ptr<Executable>()>;
+
+// The only safe way into oneDNN: everything below is for `with_onednn` and for
+// what it makes. That is made once for each size of team, and runs on exactly
+// the team that it was made for. Once `exit` has begun to destroy oneDNN,
+// `without_onednn` takes over. oneDNN's exceptions become errors of `op`.
+std::unique_ptr<Executable> prepare_onednn(Op op, Recipe with_onednn,
+                                           Recipe without_onednn);
 
 const dnnl::engine& engine();
 
@@ -35,15 +46,5 @@ class Primitive {
   dnnl::primitive_desc_base description_;
   dnnl::primitive primitive_;
 };
-
-// Returns `make()`, with oneDNN's exceptions turned into Tandem's.
-template <class Make>
-auto translating_errors(const char* op, Make make) {
-  try {
-    return make();
-  } catch (const dnnl::error& error) {
-    fail(op, ": oneDNN cannot run this: ", error.what());
-  }
-}
 
 }  // namespace tandem::internal::cpu

@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <cstdint>
+#include <exception>
 
 namespace tandem::internal::cpu {
 
@@ -28,16 +29,27 @@ inline int count_parts(int64_t items, int64_t cost) {
 }
 
 // Calls body(part, begin, end) for each part of [0, items). The split depends
-// on `parts` alone, so results repeat bit for bit. `body` must not throw.
+// on `parts` alone, so results repeat bit for bit, even if OpenMP gives fewer
+// threads. `body` must not wait for another part.
 template <class Body>
 void for_each_part(int parts, int64_t items, Body body) {
   if (parts == 1) {
     body(0, int64_t{0}, items);
     return;
   }
+  std::exception_ptr
+      failure;  // One that left the region would end the process.
 #pragma omp parallel for schedule(static, 1)
   for (int part = 0; part < parts; ++part) {
-    body(part, items * part / parts, items * (part + 1) / parts);
+    try {
+      body(part, items * part / parts, items * (part + 1) / parts);
+    } catch (...) {
+#pragma omp critical(tandem_failure)
+      failure = std::current_exception();
+    }
+  }
+  if (failure) {
+    std::rethrow_exception(failure);
   }
 }
 

@@ -33,8 +33,9 @@ struct Max {
 };
 
 template <class R>
-void start(void* partial, int64_t size) {
-  std::fill_n(static_cast<R::Partial*>(partial), size, R::kIdentity);
+void start(void* partial, int64_t begin, int64_t end) {
+  auto* elements = static_cast<R::Partial*>(partial);
+  std::fill(elements + begin, elements + end, R::kIdentity);
 }
 
 template <class R>
@@ -57,12 +58,12 @@ void fold(const void* values, Block block, const Placement& placement,
 }
 
 template <class R>
-void finish(const std::byte* partials, int parts, int64_t spacing, int64_t size,
-            void* out) {
-  for (int64_t i = 0; i < size; ++i) {
+void finish(const std::byte* partials, int copies, int64_t spacing,
+            int64_t begin, int64_t end, void* out) {
+  for (int64_t i = begin; i < end; ++i) {
     typename R::Partial total = R::kIdentity;
-    for (int part = 0; part < parts; ++part) {
-      const void* partial = partials + part * spacing;
+    for (int copy = 0; copy < copies; ++copy) {
+      const void* partial = partials + copy * spacing;
       total = R::combine(total, static_cast<const R::Partial*>(partial)[i]);
     }
     static_cast<R::Value*>(out)[i] = static_cast<R::Value>(total);

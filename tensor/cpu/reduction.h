@@ -1,7 +1,7 @@
-// Sums and maxima over blocks. Each thread folds its blocks into partial
-// results of its own, and those are combined in thread order, so timing never
-// changes a result. Floats sum as doubles, which is accurate enough that the
-// order seldom does either.
+// Sums and maxima over blocks. Threads fold their blocks into copies of the
+// partial results, which are combined in order, so timing never changes a
+// result. Floats sum as doubles, which is accurate enough that the order seldom
+// does either.
 #pragma once
 
 #include <cstddef>
@@ -20,12 +20,13 @@ struct Reduction {
 
   static Reduction find(Op op, DType dtype);
 
-  void (*start)(void* partial, int64_t size);
+  // The first and last act on the elements [begin, end) of the result.
+  void (*start)(void* partial, int64_t begin, int64_t end);
   void (*fold)(const void* values, Block block, const Placement& placement,
                int64_t offset, void* partial);
-  // `parts` partial results lie `spacing` bytes apart.
-  void (*finish)(const std::byte* partials, int parts, int64_t spacing,
-                 int64_t size, void* out);
+  // The copies lie `spacing` bytes apart.
+  void (*finish)(const std::byte* partials, int copies, int64_t spacing,
+                 int64_t begin, int64_t end, void* out);
 };
 
 }  // namespace tandem::internal::cpu

@@ -41,4 +41,6 @@ for program in ./train build/train; do
   env -i $program >log
   expect_in log "trained: [[3"
   expect_in log "linear: input has 2 features"
+  env -i OMP_DISPLAY_ENV=verbose $program >log 2>&1
+  expect_in log "GOMP_SPINCOUNT = '3000'"
 done

@@ -7,6 +7,7 @@ tandem_library(
     srcs = ["both_modes.cc"],
     hdrs = ["both_modes.h"],
     optimize = False,
+    visibility = ["//tests/cpu:__pkg__"],
     deps = [
         "//:tandem",
         "//tests/scenarios:wrapper",

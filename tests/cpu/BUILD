@@ -1,0 +1,76 @@
+load("//tools:rules.bzl", "HIGHWAY_COPTS", "tandem_library", "tandem_test")
+
+package(default_testonly = True)
+
+tandem_library(
+    name = "teams",
+    srcs = ["teams.cc"],
+    hdrs = ["teams.h"],
+    deps = ["@tandem_openmp"],
+)
+
+tandem_library(
+    name = "sweep",
+    srcs = [
+        "guarded_memory.cc",
+        "products.cc",
+    ],
+    hdrs = [
+        "guarded_memory.h",
+        "products.h",
+    ],
+    deps = [
+        "//tensor/cpu:runtime",
+        "@tandem_abseil",
+    ],
+)
+
+# oneDNN settles on an instruction set once in a process.
+[
+    tandem_test(
+        name = name,
+        size = "medium",
+        srcs = ["sweep_test.cc"],
+        copts = HIGHWAY_COPTS,
+        env = {"ONEDNN_MAX_CPU_ISA": instructions},
+        deps = [
+            ":sweep",
+            ":teams",
+            "//tensor/cpu:conv",
+            "//tensor/cpu:matmul",
+            "//tensor/cpu:runtime",
+            "@tandem_highway",
+        ],
+    )
+    for name, instructions in [
+        ("sweep_test", "ALL"),
+        ("sweep_avx2_test", "AVX2"),
+    ]
+]
+
+[
+    tandem_test(
+        name = name,
+        size = "medium",
+        tags = ["core"],
+        deps = [
+            ":teams",
+            "//tests/contract:both_modes",
+            "@tandem_openmp",
+        ],
+    )
+    for name in [
+        "process_test",
+        "workspace_test",
+    ]
+]
+
+# Not under AddressSanitizer, whose own locks do not survive such a fork.
+tandem_test(
+    name = "fork_test",
+    size = "medium",
+    deps = [
+        ":teams",
+        "//:tandem",
+    ],
+)

@@ -1,0 +1,288 @@
+#include "tests/cpu/products.h"
+
+#include <algorithm>
+#include <cmath>
+#include <initializer_list>
+#include <random>
+
+#include "tensor/fail.h"
+
+namespace tandem::test {
+namespace {
+
+using internal::Call;
+using internal::numel;
+using internal::Op;
+using internal::Operand;
+using internal::Window;
+
+// Enough for three threads to share, and for Winograd's algorithm to be chosen.
+constexpr int64_t kMaxMultiplications = 12'000'000;
+constexpr int64_t kMaxElements = 400'000;
+
+class Dice {
+ public:
+  explicit Dice(uint64_t seed) : bits_(seed) {}
+
+  int64_t between(int64_t least, int64_t most) {
+    return least + static_cast<int64_t>(bits_() % (most - least + 1));
+  }
+  bool one_in(int64_t count) { return between(1, count) == 1; }
+  int64_t among(std::initializer_list<int64_t> values) {
+    return values.begin()[between(0, std::ssize(values) - 1)];
+  }
+  Size2d pair(int64_t least, int64_t most) {
+    const int64_t first = between(least, most);
+    return {first, one_in(2) ? between(least, most) : first};
+  }
+  // Whole vectors half of the time, since libraries have other code for those.
+  int64_t channels() {
+    return one_in(2) ? among({8, 16, 16, 24, 32, 32, 48, 64, 128})
+                     : between(1, among({8, 20, 20, 80}));
+  }
+  DType dtype() { return one_in(16) ? DType::kFloat64 : DType::kFloat32; }
+
+  std::vector<double> values(const Shape& shape) {
+    std::vector<double> result(numel(shape));
+    for (double& value : result) {
+      value = static_cast<double>(between(-4, 4));
+    }
+    return result;
+  }
+
+ private:
+  std::mt19937_64 bits_;
+};
+
+Product random_matmul(Dice& dice) {
+  int64_t batch = 0, m = 0, k = 0, n = 0;
+  // oneDNN takes those with three long sides, and those with few columns.
+  const int64_t kind = dice.between(0, 2);
+  const auto side = [&] {
+    return kind == 0 ? dice.between(129, 260)
+                     : dice.between(1, dice.among({3, 20, 140, 700, 3000}));
+  };
+  do {
+    batch = dice.among({1, 1, 1, 2, 5});
+    m = side();
+    k = side();
+    n = kind == 1 ? dice.between(1, 15) : side();
+  } while (batch * m * k * n > kMaxMultiplications ||
+           batch * std::max({m * k, k * n, m * n}) > kMaxElements ||
+           (kind == 1 && m * k < 30'000));
+  const DType dtype = dice.dtype();
+  const auto operand = [&](const Shape& shape, bool transposed) {
+    return Operand{dtype, false,
+                   transposed ? internal::dense(shape, {0, 2, 1})
+                              : internal::row_major(shape)};
+  };
+  Product product{{Op::kMatmul,
+                   dtype,
+                   {},
+                   {operand({batch, m, k}, dice.one_in(2)),
+                    operand({batch, k, n}, dice.one_in(2))},
+                   operand({batch, m, n}, false)},
+                  {dice.values({batch, m, k}), dice.values({batch, k, n})},
+                  std::vector<double>(batch * m * n)};
+  const Shape& a = product.call.inputs[0].layout.strides;
+  const Shape& b = product.call.inputs[1].layout.strides;
+  for (int64_t cell = 0; cell < batch * m * n; ++cell) {
+    const int64_t matrix = cell / n / m;
+    const double* row = &product.inputs[0][matrix * a[0] + cell / n % m * a[1]];
+    const double* column = &product.inputs[1][matrix * b[0] + cell % n * b[2]];
+    double sum = 0;
+    for (int64_t p = 0; p < k; ++p) {
+      sum += row[p * a[2]] * column[p * b[1]];
+    }
+    product.expected[cell] = sum;
+  }
+  return product;
+}
+
+// A convolution's sizes, as they are drawn.
+struct Sizes {
+  Window window;
+  int64_t batch, in, out;  // The channels are those of a group.
+  Size2d image;
+};
+
+Sizes any_sizes(Dice& dice) {
+  Window w{dice.pair(1, dice.among({1, 3, 5, 11})),
+           dice.pair(1, dice.among({1, 2, 2, 5})),
+           dice.pair(0, dice.among({0, 2, 2, 6})),
+           dice.pair(1, dice.among({1, 1, 4}))};
+  const bool depthwise = dice.one_in(6);
+  w.groups = depthwise ? dice.channels() : dice.among({1, 1, 1, 2, 3});
+  return {w, dice.between(1, dice.among({2, 4, 7, 20})),
+          depthwise ? 1 : dice.channels(),
+          depthwise ? dice.among({1, 1, 2}) : dice.channels(),
+          dice.pair(1, dice.among({4, 8, 20, 40, 100}))};
+}
+
+// Those that some algorithms need, and that would seldom come by chance.
+Sizes random_sizes(Dice& dice, int64_t kind) {
+  Sizes s = any_sizes(dice);
+  switch (kind) {
+    case 0:  // Pointwise, on more pixels than oneDNN takes in one block.
+      s.window = {1, dice.pair(1, 3), 0, 1, dice.among({1, 1, 1, 2})};
+      s.in = dice.between(1, dice.among({8, 16, 40}));
+      s.out = dice.channels();
+      s.image = dice.pair(4, 22);
+      s.image = {s.image.height * 6 + dice.among({0, 0, 0, 1}),
+                 s.image.width * 6};  // It has other code if strides divide it.
+      break;
+    case 1:  // For Winograd's.
+      s.window = dice.one_in(2) ? Window{3, 1} : Window{4, 2};
+      s.window.padding = dice.pair(0, 2);
+      s.in = dice.between(32, 70);
+      s.out = dice.between(32, 70);
+      s.image = dice.pair(6, 30);
+      break;
+    case 2:  // For the batched one.
+      s.window.groups = 1;
+      s.batch = dice.between(8, 80);
+      s.in = dice.channels();
+      s.out = dice.channels();
+      s.image = dice.pair(1, 14);
+      break;
+    default:
+      break;
+  }
+  return s;
+}
+
+struct Layer {
+  Window window;
+  Shape input, weight, output;
+};
+
+Layer random_layer(Dice& dice) {
+  const int64_t kind = dice.between(0, 7);
+  // A few are as large as a real network's.
+  const int64_t scale = dice.one_in(40) ? 3 : 1;
+  while (true) {
+    const auto [w, batch, in, out, image] = random_sizes(dice, kind);
+    const int64_t wider = dice.between(1, scale);
+    Layer layer{w,
+                {batch, in * w.groups},
+                {out * w.groups * wider, in, w.kernel.height, w.kernel.width},
+                {batch, out * w.groups * wider}};
+    for (size_t axis : {0, 1}) {
+      const int64_t reach = (w.kernel[axis] - 1) * w.dilation[axis] + 1;
+      const int64_t size =
+          std::max(image[axis] * scale, reach - 2 * w.padding[axis]);
+      layer.input.push_back(size);
+      layer.output.push_back(
+          (size + 2 * w.padding[axis] - reach) / w.stride[axis] + 1);
+    }
+    if (numel(layer.output) / layer.weight[0] * numel(layer.weight) <=
+            kMaxMultiplications * scale * scale &&
+        std::max({numel(layer.input), numel(layer.weight),
+                  numel(layer.output)}) <= kMaxElements * scale * scale) {
+      return layer;
+    }
+  }
+}
+
+// Calls visit(input, weight, output) with the offsets of a group's first
+// channel in each pair that the convolution multiplies, and of their sum.
+template <class Visit>
+void for_each_pair(const Layer& layer, Visit visit) {
+  const auto& [w, in, weight, out] = layer;
+  const int64_t taps = w.kernel.height * w.kernel.width;
+  for (int64_t p = 0; p < out[0] * out[2] * out[3]; ++p) {
+    for (int64_t t = 0; t < taps; ++t) {
+      const int64_t y = p / out[3] % out[2] * w.stride.height -
+                        w.padding.height +
+                        t / w.kernel.width * w.dilation.height;
+      const int64_t x = p % out[3] * w.stride.width - w.padding.width +
+                        t % w.kernel.width * w.dilation.width;
+      if (y < 0 || y >= in[2] || x < 0 || x >= in[3]) {
+        continue;
+      }
+      const int64_t pixel = (p / out[3] / out[2] * in[2] + y) * in[3] + x;
+      for (int64_t o = 0; o < out[1]; ++o) {
+        visit(pixel * in[1] + o * w.groups / out[1] * weight[1],
+              (o * taps + t) * weight[1], p * out[1] + o);
+      }
+    }
+  }
+}
+
+std::vector<Product> random_convolution(Dice& dice) {
+  const Layer layer = random_layer(dice);
+  const std::vector<double> x = dice.values(layer.input);
+  const std::vector<double> w = dice.values(layer.weight);
+  const std::vector<double> dy = dice.values(layer.output);
+  std::vector<double> dx(x.size()), dw(w.size()), y(dy.size());
+  const int64_t channels = layer.weight[1];
+  for_each_pair(layer, [&](int64_t in, int64_t weight, int64_t out) {
+    double sum = 0;
+#pragma omp simd reduction(+ : sum)
+    for (int64_t c = 0; c < channels; ++c) {
+      sum += x[in + c] * w[weight + c];
+      dx[in + c] += dy[out] * w[weight + c];
+      dw[weight + c] += dy[out] * x[in + c];
+    }
+    y[out] += sum;
+  });
+  const DType dtype = dice.dtype();
+  const internal::Attributes attributes{.window = layer.window,
+                                        .allow_winograd = !dice.one_in(4)};
+  const auto call = [&](Op op, const Shape& a, const Shape& b,
+                        const Shape& result) {
+    const auto operand = [&](const Shape& shape) {
+      return Operand{dtype, false, internal::channels_last(shape)};
+    };
+    return Call{
+        op, dtype, attributes, {operand(a), operand(b)}, operand(result)};
+  };
+  const auto& [window, input, weight, output] = layer;
+  return {{call(Op::kConv, input, weight, output), {x, w}, y},
+          {call(Op::kConvInputGrad, output, weight, input), {dy, w}, dx},
+          {call(Op::kConvWeightGrad, output, input, weight), {dy, x}, dw}};
+}
+
+}  // namespace
+
+std::string Product::describe() const {
+  const internal::Layout& a = call.inputs[0].layout;
+  const internal::Layout& b = call.inputs[1].layout;
+  const Window& w = call.attributes.window;
+  return internal::concat(call.dtype, " ", info(call.op).name, " of ", a.shape,
+                          " and ", b.shape, " to ", call.output.layout.shape) +
+         (call.op == Op::kMatmul
+              ? internal::concat(", strides ", a.strides, " and ", b.strides)
+              : internal::concat(", stride ", w.stride, ", padding ", w.padding,
+                                 ", dilation ", w.dilation, ", groups ",
+                                 w.groups));
+}
+
+void Product::write_input(int index, void* to) const {
+  if (call.dtype == DType::kFloat32) {
+    std::ranges::copy(inputs[index], static_cast<float*>(to));
+  } else {
+    std::ranges::copy(inputs[index], static_cast<double*>(to));
+  }
+}
+
+double Product::error_of(const void* result) const {
+  double off = 0;
+  double norm = 1;
+  for (size_t i = 0; i < expected.size(); ++i) {
+    const double actual = call.dtype == DType::kFloat32
+                              ? static_cast<const float*>(result)[i]
+                              : static_cast<const double*>(result)[i];
+    off += (actual - expected[i]) * (actual - expected[i]);
+    norm += expected[i] * expected[i];
+  }
+  return std::sqrt(off / norm);
+}
+
+std::vector<Product> random_products(uint64_t seed) {
+  Dice dice(seed);
+  return dice.one_in(5) ? std::vector{random_matmul(dice)}
+                        : random_convolution(dice);
+}
+
+}  // namespace tandem::test

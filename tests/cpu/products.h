@@ -1,0 +1,31 @@
+// Random convolutions and matmuls, with their results by the definition.
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "tensor/call.h"
+
+namespace tandem::test {
+
+// Inputs are small integers, so every order of summation gives the same.
+struct Product {
+  std::string describe() const;
+
+  // Writes an input as the call's type.
+  void write_input(int index, void* to) const;
+
+  // The distance of a result from `expected`, relative to the norm of that.
+  double error_of(const void* result) const;
+
+  internal::Call call;
+  std::array<std::vector<double>, 2> inputs;  // In the order of memory.
+  std::vector<double> expected;
+};
+
+// One matmul, or one convolution and its two gradients.
+std::vector<Product> random_products(uint64_t seed);
+
+}  // namespace tandem::test
