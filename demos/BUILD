@@ -1,4 +1,4 @@
-load("//tools:rules.bzl", "tandem_binary", "tandem_library")
+load("//tools:rules.bzl", "tandem_binary", "tandem_library", "tandem_test")
 
 tandem_library(
     name = "nets",
@@ -89,6 +89,15 @@ _DEMOS = {
     visibility = ["//cuda/checks:__pkg__"],
     deps = deps + ["//:tandem"],
 ) for name, deps in _DEMOS.items() if name not in ("dcgan_parallel", "finetune")]
+
+tandem_test(
+    name = "gan_run_test",
+    deps = [
+        ":gan_run",
+        ":nets",
+        "//nn/io:test_files",
+    ],
+)
 
 # Makes pictures and weights for the test below.
 tandem_binary(

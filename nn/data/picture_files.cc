@@ -110,8 +110,11 @@ void keep_classes(const std::string& root,
   if (folders.size() > 1 && folders.back().name == kRootName) {
     const std::vector<std::string>& strays = folders.back().paths;
     warn("ImageFolder: no class in " + root,
-         concat("ImageFolder: ", strays[0], " is in no class's folder, and is ",
-                "left out, with ", strays.size() - 1, " more like it"));
+         concat("ImageFolder: ", strays[0],
+                strays.size() > 1
+                    ? concat(" and ", strays.size() - 1, " more are")
+                    : " is",
+                " in no class's folder, and so left out"));
     folders.pop_back();
   }
 }

@@ -21,6 +21,7 @@ make_idx_data
 train=("${mpirun[@]}" "$dcgan" --device=cpu --data=data --image_size=8)
 "${train[@]}" --steps=1000000 --checkpoint_every=2 --out=killed >log 2>&1 &
 wait_for killed/metrics.csv
+expect_error "in use by another run" "${train[@]}" --steps=1 --out=killed
 read -r _ second _ <<<"$(cat /proc/$!/task/*/children)"
 kill -KILL "$second"
 if wait $!; then fail "the job survived the loss of a rank"; fi
