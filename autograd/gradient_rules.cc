@@ -141,6 +141,7 @@ GradientRule gradient_rule(Op op) {
 
     case kEq: case kNe: case kLt: case kLe:
     case kIota: case kUniform: case kNormal: case kRandomInt:
+    case kPutRows:  // It writes in place, and put_rows.cc has its node.
     case kCheckIndices:
       return {};
   }

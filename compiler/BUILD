@@ -24,6 +24,7 @@ tandem_library(
         "graph.cc",
         "plan_memory.cc",
         "reorder_for_memory.cc",
+        "settle_before_checks.cc",
     ],
     hdrs = [
         "delay_scalar_ops.h",
@@ -35,6 +36,7 @@ tandem_library(
         "plan_memory.h",
         "reorder_for_memory.h",
         "schedule.h",
+        "settle_before_checks.h",
     ],
     deps = [
         "//tensor:ir",
@@ -46,6 +48,7 @@ tandem_library(
 tandem_library(
     name = "recording",
     srcs = [
+        "input_copies.cc",
         "plan.cc",
         "plan_cache.cc",
         "recording.cc",
@@ -53,6 +56,7 @@ tandem_library(
         "trace.cc",
     ],
     hdrs = [
+        "input_copies.h",
         "plan.h",
         "plan_cache.h",
         "recording.h",
@@ -63,6 +67,7 @@ tandem_library(
         ":passes",
         "//tensor",
         "//tensor:ir",
+        "//tensor:types",
         "@tandem_abseil",
     ],
 )

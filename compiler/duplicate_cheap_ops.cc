@@ -87,9 +87,10 @@ class Duplicator {
       if (recipe && recipe->walks.output == walks.inputs[i] &&
           common_loops(recipe->walks.loops, walks.loops)) {
         Graph::Node copy = *recipe->node;
-        graph_.values.push_back(Value(graph_.values[input.value]));
-        copy.output.value = input.value =
-            static_cast<int>(graph_.values.size()) - 1;
+        Value temporary = graph_.values[input.value];
+        temporary.storage = copy.output.value = input.value =
+            static_cast<int>(graph_.values.size());
+        graph_.values.push_back(temporary);
         emit(std::move(copy), recipe->walks);
       }
     }

@@ -9,7 +9,12 @@
 namespace tandem::internal::compiler {
 
 Graph eliminate_common_subexpressions(Graph graph) {
-  const std::vector<bool> is_output = graph.output_flags();
+  std::vector<bool> must_stay = graph.output_flags();
+  for (const Graph::Node& node : graph.nodes) {
+    for (int value : node.settled) {
+      must_stay[value] = must_stay[node.output.value] = true;
+    }
+  }
   std::vector<int> replacement(graph.values.size());
   std::iota(replacement.begin(), replacement.end(), 0);
   absl::flat_hash_map<Words, int> computed;
@@ -26,7 +31,7 @@ Graph eliminate_common_subexpressions(Graph graph) {
     if (node.output.is_whole() &&
         std::ranges::all_of(node.inputs, &Use::is_whole)) {
       const auto [twin, is_first] = computed.try_emplace(std::move(key), value);
-      if (!is_first && !is_output[value]) {
+      if (!is_first && !must_stay[value]) {
         replacement[value] = twin->second;
         continue;
       }

@@ -9,6 +9,8 @@ namespace {
 // Bounds a kernel's working set, and keeps compile time linear.
 constexpr size_t kMaxNodes = 96;
 constexpr size_t kMaxStreams = 12;
+// Copying this many elements costs less than another launch.
+constexpr int64_t kNegligibleCopy = 1024;
 
 class Grouper {
  public:
@@ -17,6 +19,7 @@ class Grouper {
         walks_(walks),
         producers_(graph.producers()),
         last_reader_(graph.values.size(), kNone),
+        readers_(graph.values.size()),
         group_of_(graph.nodes.size()),
         groups_(graph.nodes.size()) {}
 
@@ -24,6 +27,9 @@ class Grouper {
     for (int i = 0; i < std::ssize(graph_.nodes); ++i) {
       group_of_[i] = i;
       groups_[i].nodes = {i};
+      keep_write_in_place(graph_.nodes[i]);
+      graph_.nodes[i].for_each_dependency(
+          [&](int value) { readers_[value].push_back(i); });
       if (const std::optional<Walks>& walks = walks_[i]) {
         add_fusible(i, *walks);
       } else {
@@ -53,6 +59,23 @@ class Grouper {
   void close(int value) {
     if (producers_[value] != kNone) {
       groups_[group_of_[producers_[value]]].open = false;
+    }
+  }
+
+  // A write to a small part of a value must come after the kernels that read
+  // the value, or it would have to copy all the rest.
+  void keep_write_in_place(const Graph::Node& node) {
+    if (node.base == kNone) {
+      return;
+    }
+    const Call& call = node.call;
+    const int64_t written = numel(
+        (call.op == Op::kPutRows ? call.inputs[0] : call.output).layout.shape);
+    if (graph_.values[node.base].size - written >
+        std::max(written, kNegligibleCopy)) {
+      for (int reader : readers_[node.base]) {
+        groups_[group_of_[reader]].open = false;
+      }
     }
   }
 
@@ -142,7 +165,8 @@ class Grouper {
   const Graph& graph_;
   const std::vector<std::optional<Walks>>& walks_;
   const std::vector<int> producers_;
-  std::vector<int> last_reader_;
+  std::vector<int> last_reader_;           // Of each value, as a stream.
+  std::vector<std::vector<int>> readers_;  // Of each value, so far.
   std::vector<int> group_of_;
   std::vector<Group> groups_;
   int last_routine_ = kNone;

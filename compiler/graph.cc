@@ -31,6 +31,15 @@ std::vector<bool> Graph::output_flags() const {
   return flags;
 }
 
+std::vector<bool> surviving_storages(const std::vector<Value>& values,
+                                     const std::vector<int>& outputs) {
+  std::vector<bool> flags(values.size());
+  for (int value : outputs) {
+    flags[values[value].storage] = true;
+  }
+  return flags;
+}
+
 std::string to_string(const Graph& graph) {
   std::string text;
   for (const Graph::Node& node : graph.nodes) {
@@ -41,6 +50,9 @@ std::string to_string(const Graph& graph) {
     }
     if (node.base != kNone) {
       absl::StrAppend(&text, " over %", node.base);
+    }
+    for (int value : node.settled) {
+      absl::StrAppend(&text, " after %", value);
     }
     text += '\n';
   }

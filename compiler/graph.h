@@ -22,7 +22,8 @@ struct Value {
   DType dtype;
   int64_t size;
   Device device;
-  int storage;  // The first value that the same storage had.
+  int storage;            // The first value that the same storage had.
+  bool is_input = false;  // It exists before the graph runs.
 };
 
 // An operand. *Arguments* are the numbers that may change from run to run of
@@ -52,12 +53,16 @@ struct Graph {
       if (base != kNone) {
         visit(base);
       }
+      for (int value : settled) {
+        visit(value);
+      }
     }
 
     Call call;
     std::vector<Use> inputs;
     Use output;
     int base = kNone;  // If it writes part of its output: where the rest is.
+    std::vector<int> settled;  // See settle_before_checks.
   };
 
   // For each value, the index of the node that defines it, or kNone if it
@@ -71,6 +76,10 @@ struct Graph {
   std::vector<Node> nodes;   // Each after those that it depends on.
   std::vector<int> outputs;  // The values of the storages that are still alive.
 };
+
+// For each storage, whether it outlives a graph with these outputs.
+std::vector<bool> surviving_storages(const std::vector<Value>& values,
+                                     const std::vector<int>& outputs);
 
 // A line for each node, such as "%2 = mul %0 $0", then "return %2".
 std::string to_string(const Graph& graph);

@@ -7,6 +7,7 @@
 #include "compiler/duplicate_cheap_ops.h"
 #include "compiler/eliminate_common_subexpressions.h"
 #include "compiler/eliminate_dead_code.h"
+#include "compiler/settle_before_checks.h"
 #include "compiler/test_graphs.h"
 #include "gtest/gtest.h"
 #include "tensor/routines.h"
@@ -53,6 +54,19 @@ TEST_F(GraphPass, ACheckIsNeverDead) {
   });
   EXPECT_EQ(to_string(eliminate_dead_code(graph)),
             "%0 = iota\n%1 = check_indices %0\nreturn");
+}
+
+TEST_F(GraphPass, ACheckWaitsForTheLatestWritesToWhatSurvives) {
+  const Graph graph = record([&]() -> Tensors {
+    x.add_(y.exp()).mul_(y);
+    check_indices(array_of(arange(3)), {.limit = 2, .subject = "label"});
+    return {x.zero_()};
+  });
+  EXPECT_EQ(to_string(eliminate_dead_code(graph)),
+            "%5 = iota\n%6 = check_indices %5\n%7 = copy $0\nreturn %7");
+  EXPECT_EQ(to_string(eliminate_dead_code(settle_before_checks(graph))),
+            "%1 = exp %0\n%3 = add %2 %1\n%4 = mul %3 %0\n%5 = iota\n"
+            "%6 = check_indices %5 after %4\n%7 = copy $0\nreturn %7");
 }
 
 TEST_F(GraphPass, RepeatedWorkIsDoneOnce) {

@@ -10,14 +10,29 @@
 #include "compiler/fuse.h"
 #include "compiler/plan_memory.h"
 #include "compiler/reorder_for_memory.h"
+#include "compiler/settle_before_checks.h"
 #include "tensor/backends.h"
 #include "tensor/recycled.h"
 #include "tensor/timeline.h"
 
 namespace tandem::internal::compiler {
+namespace {
+
+void release(const std::vector<int>& values, Buffers& buffers) {
+  for (int value : values) {
+    buffers[value] = nullptr;
+  }
+}
+
+template <class T>
+size_t bytes_of(const std::vector<T>& items) {
+  return items.capacity() * sizeof(T);
+}
+
+}  // namespace
 
 Schedule optimize(Graph graph) {
-  graph = eliminate_dead_code(std::move(graph));
+  graph = eliminate_dead_code(settle_before_checks(std::move(graph)));
   graph = eliminate_common_subexpressions(std::move(graph));
   graph = delay_scalar_ops(std::move(graph));
   graph = eliminate_dead_code(duplicate_cheap_ops(std::move(graph)));
@@ -41,21 +56,69 @@ Plan::Plan(Graph graph, const char* origin)
   }
 }
 
-void Plan::run(Buffers& buffers, const Words& arguments) const {
-  if (replayer_ != nullptr && Timeline::current() == nullptr) {
-    replayer_->run([&] { run_steps(buffers, arguments); });
-  } else {
-    run_steps(buffers, arguments);
+size_t Plan::bytes() const {
+  // What a back end keeps for a step, and for each of its operands.
+  constexpr size_t kExecutable = 512;
+  constexpr size_t kOperand = 256;
+  size_t total = bytes_of(schedule_.values) + bytes_of(schedule_.steps);
+  for (const Step& step : schedule_.steps) {
+    total += kExecutable +
+             kOperand * (step.inputs.size() + step.outputs.size()) +
+             bytes_of(step.outputs) + bytes_of(step.routine.inputs);
+    if (step.kernel) {
+      total += bytes_of(step.kernel->inputs) + bytes_of(step.kernel->outputs) +
+               3 * bytes_of(step.kernel->instructions);
+    }
   }
+  return total;
 }
 
-void Plan::run_steps(Buffers& buffers, const Words& arguments) const {
+std::optional<Plan::Failure> Plan::run(Buffers& buffers,
+                                       const Words& arguments) const {
   buffers.resize(schedule_.values.size());
-  const auto release = [&](const std::vector<int>& values) {
-    for (int value : values) {
-      buffers[value] = nullptr;
+  if (replayer_ == nullptr || Timeline::current() != nullptr) {
+    return run_steps(buffers, arguments);
+  }
+  // A replayer drops the launches that it holds back if its work throws, so a
+  // failure must not pass through it.
+  std::optional<Failure> failure;
+  bool started = false;
+  try {
+    replayer_->run([&] {
+      started = true;
+      failure = run_steps(buffers, arguments);
+    });
+  } catch (const std::exception&) {
+    if (started) {  // The device has failed, and what it has done is unknown.
+      std::ranges::fill(buffers, nullptr);
     }
-  };
+    return Failure{std::current_exception()};
+  }
+  return failure;
+}
+
+std::optional<Plan::Failure> Plan::run_steps(Buffers& buffers,
+                                             const Words& arguments) const {
+  release(schedule_.unused, buffers);
+  std::vector<void*> operands;
+  for (size_t i = 0; i < executables_.size(); ++i) {
+    const Step& step = schedule_.steps[i];
+    try {
+      run_step(i, buffers, arguments, operands);
+    } catch (const std::exception&) {
+      for (const Step::Output& output : step.outputs) {
+        buffers[output.use.value] = nullptr;
+      }
+      return Failure{std::current_exception(),
+                     !step.kernel && step.routine.op == Op::kCheckIndices};
+    }
+    release(step.releases, buffers);
+  }
+  return std::nullopt;
+}
+
+void Plan::run_step(size_t index, Buffers& buffers, const Words& arguments,
+                    std::vector<void*>& operands) const {
   const auto address = [&](const Use& use) -> void* {
     if (!use.is_array()) {
       return const_cast<int64_t*>(&arguments[use.argument]);
@@ -66,26 +129,21 @@ void Plan::run_steps(Buffers& buffers, const Words& arguments) const {
                : data + arguments[use.argument] *
                             size_of(schedule_.values[use.value].dtype);
   };
-  release(schedule_.unused);
-  std::vector<void*> operands;
-  for (size_t i = 0; i < executables_.size(); ++i) {
-    const Step& step = schedule_.steps[i];
-    operands.clear();
-    for (const Use& input : step.inputs) {
-      operands.push_back(address(input));
-    }
-    for (const Step::Output& output : step.outputs) {
-      provide(output, buffers);
-      operands.push_back(address(output.use));
-    }
-    if (Timeline* timeline = Timeline::current()) {
-      timeline->run(step.kernel ? Work(*step.kernel) : Work(step.routine),
-                    schedule_.values[step.outputs[0].use.value].device,
-                    *executables_[i], operands);
-    } else {
-      executables_[i]->run(operands);
-    }
-    release(step.releases);
+  const Step& step = schedule_.steps[index];
+  operands.clear();
+  for (const Use& input : step.inputs) {
+    operands.push_back(address(input));
+  }
+  for (const Step::Output& output : step.outputs) {
+    provide(output, buffers);
+    operands.push_back(address(output.use));
+  }
+  if (Timeline* timeline = Timeline::current()) {
+    timeline->run(step.kernel ? Work(*step.kernel) : Work(step.routine),
+                  schedule_.values[step.outputs[0].use.value].device,
+                  *executables_[index], operands);
+  } else {
+    executables_[index]->run(operands);
   }
 }
 

@@ -2,7 +2,9 @@
 // may run it at once.
 #pragma once
 
+#include <exception>
 #include <memory>
+#include <optional>
 #include <vector>
 
 #include "compiler/graph.h"
@@ -17,19 +19,36 @@ Schedule optimize(Graph graph);
 
 class Plan {
  public:
+  struct Failure {
+    std::exception_ptr error;
+    // A check of data threw. All that came before it in the program has been
+    // written, and nothing after.
+    bool at_check = false;
+  };
+
   // `origin` says what was recorded, such as "call" or "backward pass".
   Plan(Graph graph, const char* origin);
 
   // `buffers` comes with the inputs, and leaves with the outputs. An input that
   // nothing else holds is freed at its last use, or overwritten.
-  void run(Buffers& buffers, const Words& arguments) const;
+  //
+  // If a step throws, the earlier ones have been done, and `buffers` has the
+  // latest value that they gave each surviving storage.
+  [[nodiscard]] std::optional<Failure> run(Buffers& buffers,
+                                           const Words& arguments) const;
+
+  size_t bytes() const;  // An estimate of the host memory that it takes.
 
   const char* origin() const { return origin_; }
   size_t recorded_ops() const { return recorded_ops_; }
   const Schedule& schedule() const { return schedule_; }
 
  private:
-  void run_steps(Buffers& buffers, const Words& arguments) const;
+  std::optional<Failure> run_steps(Buffers& buffers,
+                                   const Words& arguments) const;
+  // `operands` is only room to work in.
+  void run_step(size_t index, Buffers& buffers, const Words& arguments,
+                std::vector<void*>& operands) const;
   void provide(const Step::Output& output, Buffers& buffers) const;
 
   const char* origin_;

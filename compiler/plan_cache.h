@@ -2,6 +2,7 @@
 // Thread-safe.
 #pragma once
 
+#include <bitset>
 #include <cstdint>
 #include <map>
 #include <memory>
@@ -18,12 +19,15 @@ namespace tandem::internal::compiler {
 
 class PlanCache {
  public:
+  // It keeps the plans used last, within both of these.
   static constexpr size_t kCapacity = 128;
+  static constexpr size_t kMaxBytes = 256 << 20;
 
   // Closes the trace and runs its plan, compiled first if it is new. If that
-  // throws, the storages that it would have written are marked as failed.
+  // throws, storages keep the values that it had got to: see Trace::fail.
   void run(Trace trace, const char* origin);
 
+  // Warns if many of the calls before this one had to compile.
   void count_call();
   void count_break(const char* reason);
 
@@ -36,9 +40,12 @@ class PlanCache {
   }
 
  private:
-  LruCache<Plan> plans_{kCapacity};
+  static size_t weigh(const Words& key, const Plan& plan);
+
+  LruCache<Plan> plans_{kMaxBytes, weigh};
   mutable std::mutex mutex_;
   CompileStats stats_;
+  std::bitset<32> recent_misses_;  // A bit for each call, the latest lowest.
   std::map<std::string, int64_t> breaks_;
 };
 

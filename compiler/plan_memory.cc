@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <span>
+#include <utility>
 
 namespace tandem::internal::compiler {
 namespace {
@@ -40,7 +41,11 @@ bool can_overwrite(const Step& step, const Kernel& kernel, size_t index,
 
 void reuse_dying_values(const std::vector<Value>& values, const Kernel& kernel,
                         Step& step) {
+  // One that this very step makes has no buffer yet.
   std::vector<int> free = step.releases;
+  for (const Step::Output& output : step.outputs) {
+    std::erase(free, output.use.value);
+  }
   const auto claim = [&](size_t index, auto suits) {
     Step::Output& output = step.outputs[index];
     const auto found = std::ranges::find_if(free, [&](int value) {
@@ -69,9 +74,42 @@ void reuse_dying_values(const std::vector<Value>& values, const Kernel& kernel,
   }
 }
 
+// A routine that writes part of a value, and does not read it, does so in
+// place.
+void reuse_base(Step& step) {
+  Step::Output& output = step.outputs[0];
+  if (std::ranges::count(step.releases, output.base) > 0 &&
+      std::ranges::count(step.inputs, output.base, &Use::value) == 0) {
+    output.reuses = output.base;
+  }
+}
+
+// For each stored value of a surviving storage, the one that it takes over
+// from. A storage's values are numbered in the program's order.
+std::vector<int> find_superseded(const Schedule& schedule) {
+  const std::vector<bool> survives =
+      surviving_storages(schedule.values, schedule.outputs);
+  std::vector<int> latest(schedule.values.size(), kNone);  // By storage.
+  for (int value = 0; value < std::ssize(latest); ++value) {
+    latest[value] = schedule.values[value].is_input ? value : kNone;
+  }
+  std::vector<int> superseded(schedule.values.size(), kNone);
+  for (const Step& step : schedule.steps) {
+    for (const Step::Output& output : step.outputs) {
+      const int value = output.use.value;
+      const int storage = schedule.values[value].storage;
+      if (survives[storage] && value > latest[storage]) {
+        superseded[value] = std::exchange(latest[storage], value);
+      }
+    }
+  }
+  return superseded;
+}
+
 }  // namespace
 
 Schedule plan_memory(Schedule schedule) {
+  const std::vector<int> superseded = find_superseded(schedule);
   std::vector<bool> needed(schedule.values.size());
   for (int value : schedule.outputs) {
     needed[value] = true;
@@ -89,9 +127,12 @@ Schedule plan_memory(Schedule schedule) {
     }
     for (const Step::Output& output : step->outputs) {
       release(output.base);
+      release(superseded[output.use.value]);
     }
     if (step->kernel) {
       reuse_dying_values(schedule.values, *step->kernel, *step);
+    } else {
+      reuse_base(*step);
     }
     for (const Step::Output& output : step->outputs) {
       release(output.use.value);

@@ -2,10 +2,18 @@
 
 #include <utility>
 
+#include "tensor/routines.h"
+
 namespace tandem::internal::compiler {
 
 void Recording::record(const Invocation& invocation) {
+  if (invocation.op == Op::kCheckIndices) {
+    if (const auto ready = copies_.evaluate(*invocation.inputs[0].array)) {
+      return check_indices(*ready, invocation.attributes.indices);
+    }
+  }
   trace_.append(invocation, *this);
+  copies_.note(invocation);
   if (trace_.op_count() >= kMaxOps) {
     interrupt("the budget of recorded ops");
   } else if (trace_.input_bytes() - audited_bytes_ > kMaxPinnedBytes / 4) {
@@ -24,6 +32,7 @@ void Recording::interrupt(const char* reason) {
 
 void Recording::run() {
   audited_bytes_ = 0;
+  copies_ = {};
   cache_.run(std::exchange(trace_, {}), origin_);
 }
 

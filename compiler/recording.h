@@ -3,6 +3,7 @@
 
 #include <cstdint>
 
+#include "compiler/input_copies.h"
 #include "compiler/plan_cache.h"
 #include "compiler/trace.h"
 #include "tensor/recorder.h"
@@ -21,6 +22,10 @@ class Recording final : public Recorder {
 
   void record(const Invocation& invocation) override;
   void interrupt(const char* reason) override;
+  void undo_if_lost(const std::shared_ptr<Storage>& storage,
+                    const std::function<void()>& undo) override {
+    trace_.undo_if_lost(storage, undo);
+  }
 
   // Runs what has been recorded, and starts afresh.
   void run();
@@ -29,6 +34,7 @@ class Recording final : public Recorder {
   PlanCache& cache_;
   const char* origin_;
   Trace trace_;
+  InputCopies copies_;
   int64_t audited_bytes_ = 0;
 };
 

@@ -6,6 +6,7 @@
 #include "absl/base/no_destructor.h"
 #include "compiler/fused_node.h"
 #include "compiler/recording.h"
+#include "tensor/out_of_memory.h"
 
 namespace tandem::internal::compiler {
 namespace {
@@ -76,7 +77,8 @@ void Region::run(Origin origin, std::span<const Tensor* const> arguments,
     thrown = std::current_exception();
   }
   recording.run();
-  wrap(origin, std::move(log).finish());
+  using_host_memory("a compiled call",
+                    [&] { wrap(origin, std::move(log).finish()); });
   if (thrown) {
     std::rethrow_exception(thrown);
   }

@@ -81,14 +81,18 @@ class Ledger {
 };
 
 // For each step, those that must wait for it. A write waits for the earlier
-// reads of its storage, so that it can still happen in place. Checks keep their
-// order, so that the same one fails.
+// reads of its storage, so that it can still happen in place. No step that
+// writes a surviving storage passes a check, nor does another check: so the
+// same one fails, and leaves the same values.
 std::vector<std::vector<int>> find_followers(const Schedule& schedule,
                                              const Ledger& ledger) {
   std::vector<std::vector<int>> followers(schedule.steps.size());
   std::vector<int> producers(schedule.values.size(), kNone);
   std::vector<std::vector<int>> readers(schedule.values.size());  // By storage.
+  const std::vector<bool> survives =
+      surviving_storages(schedule.values, schedule.outputs);
   int last_check = kNone;
+  std::vector<int> writers;  // Of surviving storages, since that check.
   for (int i = 0; i < std::ssize(schedule.steps); ++i) {
     const auto follow = [&](int earlier) {
       if (earlier != kNone && earlier != i) {
@@ -101,13 +105,17 @@ std::vector<std::vector<int>> find_followers(const Schedule& schedule,
     }
     for (const Step::Output& output : schedule.steps[i].outputs) {
       producers[output.use.value] = i;
-      std::ranges::for_each(
-          std::exchange(readers[schedule.values[output.use.value].storage], {}),
-          follow);
+      const int storage = schedule.values[output.use.value].storage;
+      std::ranges::for_each(std::exchange(readers[storage], {}), follow);
+      if (survives[storage]) {
+        follow(last_check);
+        writers.push_back(i);
+      }
     }
     if (const Step& step = schedule.steps[i];
         !step.kernel && step.routine.op == Op::kCheckIndices) {
       follow(std::exchange(last_check, i));
+      std::ranges::for_each(std::exchange(writers, {}), follow);
     }
   }
   return followers;

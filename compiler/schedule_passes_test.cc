@@ -127,6 +127,17 @@ TEST_F(SchedulePass, AnUpdatedStorageKeepsItsOwnBuffer) {
   EXPECT_EQ(schedule.steps[0].outputs[0].reuses, 2);
 }
 
+TEST_F(SchedulePass, AStorageKeepsAValueUntilItHasTheNext) {
+  // %1 = exp %0, %2 = matmul %1 %1, %3 = copy %2
+  const Schedule schedule = planned([&]() -> Tensors {
+    const Tensor powers = x.exp();
+    return {x.copy_(powers.matmul(powers))};
+  });
+  EXPECT_EQ(schedule.steps[0].outputs[0].reuses, kNone);
+  EXPECT_THAT(schedule.steps[0].releases, IsEmpty());
+  EXPECT_EQ(schedule.steps[2].outputs[0].reuses, 0);
+}
+
 TEST_F(SchedulePass, AnInputIsNotOverwrittenBeforeItHasBeenRead) {
   const Schedule later =
       planned([&]() -> Tensors { return {x.exp(), x.sin()}; });

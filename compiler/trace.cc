@@ -6,8 +6,13 @@
 // Values are numbered as they appear, and arguments as they are needed.
 #include "compiler/trace.h"
 
+#include <new>
+#include <ranges>
+#include <string>
 #include <utility>
 
+#include "absl/base/no_destructor.h"
+#include "absl/cleanup/cleanup.h"
 #include "absl/container/inlined_vector.h"
 
 namespace tandem::internal::compiler {
@@ -28,6 +33,10 @@ class Decoder {
       decode_node();
     }
     graph.outputs.assign(outputs, end);
+    const std::vector<int> producers = graph.producers();
+    for (size_t value = 0; value < producers.size(); ++value) {
+      graph.values[value].is_input = producers[value] == kNone;
+    }
   }
 
   Graph graph;
@@ -77,6 +86,16 @@ class Decoder {
   int arguments_ = 0;
 };
 
+// A copy of the reason for a failure, which may be that the heap is full.
+std::shared_ptr<const std::string> keep(std::string_view reason) noexcept {
+  try {
+    return std::make_shared<const std::string>(reason);
+  } catch (const std::bad_alloc&) {
+    static const absl::NoDestructor<std::string> kFitsInline("out of memory");
+    return {std::shared_ptr<void>(), kFitsInline.get()};
+  }
+}
+
 }  // namespace
 
 void Trace::append(const Invocation& invocation, const Recorder& owner) {
@@ -85,61 +104,79 @@ void Trace::append(const Invocation& invocation, const Recorder& owner) {
     words_.reserve(24 * kOps);
     arguments_.reserve(kOps);
     buffers_.reserve(2 * kOps);
+    previous_.reserve(2 * kOps);
     written_.reserve(kOps);
     inputs_.reserve(kOps / 4);
   }
+  Storage& storage = *invocation.output.storage();
+  const bool is_first = !storage.pending();
+  const bool is_new =
+      is_first && (storage.buffer == nullptr || storage.failure != nullptr);
+  // A value that no word mentions does no harm.
+  absl::Cleanup rewind = [&, words = words_.size(),
+                          arguments = arguments_.size()] {
+    words_.resize(words);
+    arguments_.resize(arguments);
+  };
+  const int result = encode(invocation, is_new);
+  if (is_first) {
+    written_.push_back({invocation.output.storage(), is_new});
+    storage.recorder.store(&owner, std::memory_order_release);
+    storage.buffer = nullptr;
+    storage.failure = nullptr;
+  }
+  std::move(rewind).Cancel();
+  storage.value = result;
+  ++op_count_;
+}
+
+int Trace::encode(const Invocation& invocation, bool is_new) {
   const Array& output = invocation.output;
-  Storage& storage = *output.storage();
   absl::InlinedVector<int, 3> values;
   for (const Argument& input : invocation.inputs) {
     values.push_back(input.array ? value_of(input.array->storage()) : kNone);
   }
-  const bool blank = !storage.pending() && storage.buffer == nullptr;
-  const int previous = blank ? kNone : value_of(output.storage());
-  const int result = new_value(nullptr);
+  const int previous = is_new ? kNone : value_of(output.storage());
+  const int result = new_value(nullptr, previous);
 
   invocation.encode(words_);
-  words_.push_back(storage.device.index());
+  words_.push_back(output.device().index());
   words_.push_back(previous);
-  append_use(output, result, /*shares_offset=*/false);
+  append_use(output, result, invocation.replaces_storage() ? kWhole : kPart);
   for (size_t i = 0; i < values.size(); ++i) {
     if (const Array* array = invocation.inputs[i].array) {
-      append_use(*array, values[i], array->storage() == output.storage());
+      append_use(*array, values[i],
+                 array->covers_storage()                ? kWhole
+                 : array->storage() == output.storage() ? kPartOfOutput
+                                                        : kPart);
     } else {
       arguments_.push_back(invocation.scalar_word(i));
     }
   }
-
-  if (!storage.pending()) {
-    written_.push_back(output.storage());
-    storage.recorder.store(&owner, std::memory_order_release);
-    storage.buffer = nullptr;
-  }
-  storage.value = result;
-  ++op_count_;
+  return result;
 }
 
 int Trace::value_of(const std::shared_ptr<Storage>& storage) {
   if (storage->pending()) {
     return storage->value;
   }
-  const auto [entry, is_new] = inputs_.try_emplace(storage->buffer.get());
-  if (is_new) {
-    entry->second = {storage, new_value(storage->buffer)};
+  Input& input = inputs_[storage->buffer.get()];
+  if (input.value == kNone) {
+    input = {storage, new_value(storage->buffer)};
     input_bytes_ += storage->bytes();
   }
-  return entry->second.value;
+  return input.value;
 }
 
-int Trace::new_value(std::shared_ptr<Buffer> buffer) {
+int Trace::new_value(std::shared_ptr<Buffer> buffer, int previous) {
+  const int value = static_cast<int>(buffers_.size());
+  previous_.resize(value + 1);
+  previous_[value] = previous;
   buffers_.push_back(std::move(buffer));
-  return static_cast<int>(buffers_.size()) - 1;
+  return value;
 }
 
-void Trace::append_use(const Array& array, int value, bool shares_offset) {
-  const Reach reach = array.covers_storage() ? kWhole
-                      : shares_offset        ? kPartOfOutput
-                                             : kPart;
+void Trace::append_use(const Array& array, int value, int reach) {
   words_.push_back(value);
   words_.push_back(array.storage()->size);
   words_.push_back(reach);
@@ -157,8 +194,8 @@ int64_t Trace::pinned_bytes() const {
 }
 
 const Words& Trace::close() {
-  for (const std::weak_ptr<Storage>& written : written_) {
-    if (std::shared_ptr<Storage> storage = written.lock()) {
+  for (const Written& written : written_) {
+    if (std::shared_ptr<Storage> storage = written.storage.lock()) {
       words_.push_back(storage->value);
       outputs_.push_back(std::move(storage));
     }
@@ -174,11 +211,33 @@ void Trace::deliver() {
   }
 }
 
-void Trace::fail(const std::string& reason) {
-  const auto failure = std::make_shared<const std::string>(reason);
-  for (const std::shared_ptr<Storage>& storage : outputs_) {
-    storage->failure = failure;
-    storage->recorder.store(nullptr, std::memory_order_release);
+void Trace::fail(std::string_view reason, bool at_check) noexcept {
+  const std::shared_ptr<const std::string> failure = keep(reason);
+  for (const Written& written : written_) {
+    const std::shared_ptr<Storage> storage = written.storage.lock();
+    if (storage == nullptr) {
+      continue;
+    }
+    int& value = storage->value;
+    while (value != kNone && buffers_[value] == nullptr) {
+      value = written.is_new && !at_check ? kNone : previous_[value];
+    }
+    if (value == kNone) {
+      storage->failure = failure;
+    } else {
+      storage->buffer = std::move(buffers_[value]);
+    }
+  }
+  for (const Undo& undo : std::views::reverse(undos_)) {
+    const std::shared_ptr<Storage> storage = undo.storage.lock();
+    if (storage != nullptr && storage->value < undo.value) {
+      undo.action();
+    }
+  }
+  for (const Written& written : written_) {
+    if (const std::shared_ptr<Storage> storage = written.storage.lock()) {
+      storage->recorder.store(nullptr, std::memory_order_release);
+    }
   }
 }
 

@@ -4,8 +4,9 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <memory>
-#include <string>
+#include <string_view>
 #include <vector>
 
 #include "absl/container/flat_hash_map.h"
@@ -21,8 +22,15 @@ using Buffers = std::vector<std::shared_ptr<Buffer>>;  // Indexed by value.
 // would have died eagerly. Those left at the end are the outputs.
 class Trace {
  public:
-  // Marks the output's storage as pending in `owner`.
+  // Marks the output's storage as pending in `owner`. If it runs out of memory,
+  // the trace is as it was.
   void append(const Invocation& invocation, const Recorder& owner);
+
+  // As in Recorder.
+  void undo_if_lost(const std::shared_ptr<Storage>& storage,
+                    const std::function<void()>& undo) {
+    undos_.push_back({storage, storage->value, undo});
+  }
 
   int64_t op_count() const { return op_count_; }
 
@@ -36,25 +44,43 @@ class Trace {
   const Words& arguments() const { return arguments_; }
   Buffers& buffers() { return buffers_; }
 
-  // After `close`, one of these ends the outputs' pending state.
+  // One of these ends the outputs' pending state.
   void deliver();
-  void fail(const std::string& reason);
+  // Gives each storage the latest of its values that has a buffer. One that the
+  // trace made is marked as failed if there is none, or if that value may be
+  // half made: it is not the last, and the plan did not stop `at_check`.
+  void fail(std::string_view reason, bool at_check = false) noexcept;
 
  private:
   struct Input {
     std::weak_ptr<Storage> storage;
-    int value;
+    int value = kNone;
   };
 
+  struct Written {
+    std::weak_ptr<Storage> storage;
+    bool is_new;
+  };
+
+  struct Undo {
+    std::weak_ptr<Storage> storage;
+    int value;
+    std::function<void()> action;
+  };
+
+  // Returns the value that the invocation defines.
+  int encode(const Invocation& invocation, bool is_new);
   int value_of(const std::shared_ptr<Storage>& storage);
-  int new_value(std::shared_ptr<Buffer> buffer);
-  void append_use(const Array& array, int value, bool shares_offset);
+  int new_value(std::shared_ptr<Buffer> buffer, int previous = kNone);
+  void append_use(const Array& array, int value, int reach);
 
   Words words_;
   Words arguments_;
   Buffers buffers_;
+  std::vector<int> previous_;  // For each value, what its storage held before.
   absl::flat_hash_map<const Buffer*, Input> inputs_;
-  std::vector<std::weak_ptr<Storage>> written_;
+  std::vector<Written> written_;
+  std::vector<Undo> undos_;
   std::vector<std::shared_ptr<Storage>> outputs_;
   int64_t op_count_ = 0;
   int64_t input_bytes_ = 0;

@@ -79,6 +79,7 @@ class CudaBackend final : public Backend {
         return prepare_pool(gpu_, routine);
       case Op::kGather:
       case Op::kScatterAdd:
+      case Op::kPutRows:
         return prepare_indexing(gpu_, routine);
       case Op::kCheckIndices:
         return prepare_index_check(gpu_, routine);

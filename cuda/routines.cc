@@ -1,6 +1,7 @@
 #include "cuda/routines.h"
 
 #include <algorithm>
+#include <array>
 #include <utility>
 
 #include "absl/strings/substitute.h"
@@ -10,12 +11,13 @@
 namespace tandem::internal::cuda {
 namespace {
 
-// Runs a function of cuda/device, whose arguments are the three operands, the
-// number of threads, and `sizes`.
+// Runs a function of cuda/device, whose arguments are a pointer for each
+// operand, the number of threads, and `sizes`.
 class Routine final : public Executable {
  public:
   Routine(Gpu& gpu, const Call& call, std::string_view source,
-          const char* function, int64_t threads, const Words& sizes)
+          const char* function, int64_t threads, const Words& sizes,
+          size_t operands = 3)
       : stream_(gpu.stream) {
     const int64_t largest =
         std::max({extent(call.inputs[0].layout), extent(call.inputs[1].layout),
@@ -27,7 +29,8 @@ class Routine final : public Executable {
         source, type_name(call.dtype), index_type(largest), function));
     launch_.block.x = std::min(threads, kMaxThreads);
     launch_.grid.x = (threads + kMaxThreads - 1) / kMaxThreads;
-    launch_.arguments = {0, 0, 0, threads};
+    launch_.arguments.resize(operands);
+    launch_.arguments.push_back(threads);
     launch_.arguments.insert(launch_.arguments.end(), sizes.begin(),
                              sizes.end());
   }
@@ -78,6 +81,39 @@ class ScatterAdd final : public Executable {
   mutable std::unique_ptr<Routine> routines_[2];  // Under the stream's lock.
 };
 
+class PutRows final : public Executable {
+ public:
+  PutRows(Gpu& gpu, const Call& call)
+      : gpu_(gpu),
+        slots_(2 * call.inputs[0].layout.shape[0]),
+        claim_(pass(call, "claim_rows", call.inputs[0].layout.shape[0])),
+        put_(pass(call, "put_rows", numel(call.inputs[0].layout.shape))) {}
+
+  void run(std::span<void* const> operands) const override {
+    const Stream::Lock lock = gpu_.stream.lock();
+    const Buffer claims(gpu_.memory.allocator(), slots_ * sizeof(uint64_t));
+    gpu_.memory.fill(claims.data(), 0, claims.bytes());
+    const std::array<void*, kPointers> pointers{operands[0], operands[1],
+                                                operands[2], claims.data()};
+    claim_.run(pointers);
+    put_.run(pointers);
+  }
+
+ private:
+  static constexpr size_t kPointers = 4;
+
+  Routine pass(const Call& call, const char* function, int64_t threads) const {
+    const Shape& table = call.output.layout.shape;
+    return {gpu_,     call,    kPutRowsSource,
+            function, threads, {table[0], table[1], slots_},
+            kPointers};
+  }
+
+  Gpu& gpu_;
+  int64_t slots_;
+  Routine claim_, put_;
+};
+
 class IndexCheck final : public Executable {
  public:
   IndexCheck(Gpu& gpu, const Call& call)
@@ -117,6 +153,9 @@ std::unique_ptr<Executable> prepare_pool(Gpu& gpu, const Call& call) {
 std::unique_ptr<Executable> prepare_indexing(Gpu& gpu, const Call& call) {
   if (call.op == Op::kScatterAdd) {
     return std::make_unique<ScatterAdd>(gpu, call);
+  }
+  if (call.op == Op::kPutRows) {
+    return std::make_unique<PutRows>(gpu, call);
   }
   return std::make_unique<Routine>(gpu, call, kIndexingSource, "gather",
                                    numel(call.output.layout.shape),

@@ -25,6 +25,7 @@ tandem_library(
         "cpu_settings.cc",
         "device.cc",
         "dtype.cc",
+        "out_of_memory.cc",
         "shape.cc",
         "warnings.cc",
     ],
@@ -35,6 +36,7 @@ tandem_library(
         "error.h",
         "fail.h",
         "memory.h",
+        "out_of_memory.h",
         "scalar.h",
         "shape.h",
         "warnings.h",
@@ -131,6 +133,7 @@ tandem_library(
         "//cuda:__pkg__",
         "//nn:__subpackages__",
         "//tests:__pkg__",
+        "//tests/random_programs:__pkg__",
     ],
     deps = [
         ":ir",

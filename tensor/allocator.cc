@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <new>
 
 #include "tensor/fail.h"
 
@@ -92,6 +93,14 @@ void Allocator::release(void* data, int64_t bytes) {
   Lock lock(mutex_);
   stats_.live_bytes -= bytes;
   auto& same_size = by_size_[size_class(block.bytes)];
+  try {
+    same_size.reserve(std::bit_ceil(same_size.size() + 1));
+    cache_.push_back(block);
+  } catch (const std::bad_alloc&) {  // A destructor called this.
+    lock.unlock();
+    expose(block, block.bytes);
+    return source_.free(data, block.bytes);
+  }
   // On the host, the block freed last is the likeliest to be in a cache. On a
   // device, taking the lowest gives each step the addresses of the step before,
   // so that its graph needs no update.
@@ -100,7 +109,7 @@ void Allocator::release(void* data, int64_t bytes) {
           ? same_size.end()
           : std::ranges::lower_bound(same_size, data, std::greater<>(),
                                      [](auto entry) { return entry->data; });
-  same_size.insert(place, cache_.insert(cache_.end(), block));
+  same_size.insert(place, std::prev(cache_.end()));
   cached_bytes_ += block.bytes;
   const int64_t limit = caching_ ? cache_limit_ : 0;
   shrink_cache(std::move(lock), limit);

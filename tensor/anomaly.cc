@@ -58,7 +58,8 @@ void execute_detecting(const Invocation& invocation,
     recorder->interrupt("anomaly detection");
   }
   const RecorderScope eager(nullptr);
-  const bool can_make_nan = is_floating(invocation.output.dtype());
+  const bool can_make_nan =
+      is_floating(invocation.output.dtype()) && invocation.op != Op::kPutRows;
   const bool given_nan =
       can_make_nan && std::ranges::any_of(invocation.inputs, has_nan);
   execute(invocation);

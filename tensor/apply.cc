@@ -9,6 +9,7 @@
 #include "tensor/fork.h"
 #include "tensor/kernel_builder.h"
 #include "tensor/lru_cache.h"
+#include "tensor/out_of_memory.h"
 #include "tensor/recorder.h"
 #include "tensor/shared_memory.h"
 #include "tensor/timeline.h"
@@ -69,6 +70,7 @@ void execute(const Invocation& invocation) {
   } else {
     executable->run(used);
   }
+  invocation.output.storage()->failure = nullptr;
 }
 
 // Other storages may lie in the same memory, which a recording cannot know. So
@@ -78,10 +80,24 @@ bool is_shared(const Storage& storage) {
 }
 
 // Running a check of indices at once raises its error from the call that made
-// it, and spares the storages that a failed plan would lose.
+// it, so that nothing after that call happens.
 bool can_check_now(const Invocation& invocation) {
   return invocation.op == Op::kCheckIndices &&
          !invocation.inputs[0].array->storage()->pending();
+}
+
+void execute_or_record(const Invocation& invocation) {
+  Recorder* recorder = current_recorder();
+  if (detecting_anomalies()) {
+    execute_detecting(invocation, execute);
+  } else if (recorder != nullptr && is_shared(*invocation.output.storage())) {
+    recorder->interrupt("a write to memory shared through DLPack");
+    execute(invocation);
+  } else if (recorder != nullptr && !can_check_now(invocation)) {
+    recorder->record(invocation);
+  } else {
+    execute(invocation);
+  }
 }
 
 }  // namespace
@@ -108,19 +124,9 @@ void apply(const Invocation& invocation) {
   if (output.numel() == 0) {
     return;
   }
-  output.storage()->check_access(/*reads=*/!output.covers_storage());
-  Recorder* recorder = current_recorder();
-  output.storage()->failure = nullptr;
-  if (detecting_anomalies()) {
-    execute_detecting(invocation, execute);
-  } else if (recorder != nullptr && is_shared(*output.storage())) {
-    recorder->interrupt("a write to memory shared through DLPack");
-    execute(invocation);
-  } else if (recorder != nullptr && !can_check_now(invocation)) {
-    recorder->record(invocation);
-  } else {
-    execute(invocation);
-  }
+  output.storage()->check_access(/*reads=*/!invocation.replaces_storage());
+  using_host_memory(info(invocation.op).name,
+                    [&] { execute_or_record(invocation); });
 }
 
 }  // namespace tandem::internal

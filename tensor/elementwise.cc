@@ -8,6 +8,7 @@
 #include "tensor/apply.h"
 #include "tensor/backends.h"
 #include "tensor/fail.h"
+#include "tensor/out_of_memory.h"
 #include "tensor/recorder.h"
 #include "tensor/shared_memory.h"
 
@@ -158,8 +159,11 @@ Array copy_to(const Array& array, Device device) {
   const Layout layout = dense_like(array.layout());
   const Array flat =
       with_layout(array, layout).view(row_major({array.numel()}));
-  std::vector<std::byte> staged(array.numel() * size_of(array.dtype()));
-  download(flat, array.dtype(), staged.data(), "a copy to another device");
+  constexpr const char* kName = "a copy to another device";
+  std::vector<std::byte> staged;
+  using_host_memory(
+      kName, [&] { staged.resize(array.numel() * size_of(array.dtype())); });
+  download(flat, array.dtype(), staged.data(), kName);
   return Array::upload(staged.data(), flat.shape(), array.dtype(), device)
       .view(layout);
 }

@@ -28,6 +28,11 @@ struct Invocation {
   // Scalar input `index` as a kernel reads it, in a word's first bytes.
   int64_t scalar_word(size_t index) const;
 
+  // Whether it leaves nothing of what the output's storage held.
+  bool replaces_storage() const {
+    return op != Op::kPutRows && output.covers_storage();
+  }
+
   Op op;
   DType dtype;
   std::span<const Argument> inputs;

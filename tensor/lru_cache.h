@@ -1,4 +1,4 @@
-// A thread-safe map from words to shared values that forgets the entry used
+// A thread-safe map from words to shared values that forgets the entries used
 // longest ago when it is full.
 #pragma once
 
@@ -6,7 +6,6 @@
 #include <list>
 #include <memory>
 #include <mutex>
-#include <utility>
 #include <vector>
 
 #include "absl/container/flat_hash_map.h"
@@ -18,7 +17,12 @@ namespace tandem::internal {
 template <class Value>
 class LruCache {
  public:
-  explicit LruCache(size_t capacity) : capacity_(capacity) {}
+  using Weigh = size_t (*)(const Words& key, const Value& value);
+
+  // The entries' weights add up to at most `capacity`, but the newest is kept
+  // whatever it weighs.
+  explicit LruCache(size_t capacity, Weigh weigh = one_each)
+      : capacity_(capacity), weigh_(weigh) {}
 
   // Calls `make` on a miss, without the lock, so that other threads go on.
   template <class Make>
@@ -26,17 +30,19 @@ class LruCache {
     std::unique_lock lock(mutex_);
     if (auto found = index_.find(key); found != index_.end()) {
       entries_.splice(entries_.end(), entries_, found->second);
-      return found->second->second;
+      return found->second->value;
     }
     lock.unlock();
     std::shared_ptr<const Value> value = make();
+    Entries made{{key, value, weigh_(key, *value)}};
     lock.lock();
-    if (!index_.contains(key)) {
-      const auto entry = entries_.emplace(entries_.end(), key, value);
-      index_.emplace(entry->first, entry);
+    if (index_.emplace(made.front().key, made.begin()).second) {
+      weight_ += made.front().weight;
+      entries_.splice(entries_.end(), made);
     }
-    if (entries_.size() > capacity_) {
-      index_.erase(entries_.front().first);
+    while (weight_ > capacity_ && entries_.size() > 1) {
+      weight_ -= entries_.front().weight;
+      index_.erase(entries_.front().key);
       entries_.pop_front();
     }
     return value;
@@ -46,7 +52,7 @@ class LruCache {
 
   bool full() const {
     const std::lock_guard lock(mutex_);
-    return entries_.size() >= capacity_;
+    return weight_ >= capacity_;
   }
 
   // The one used longest ago first.
@@ -54,16 +60,27 @@ class LruCache {
     const std::lock_guard lock(mutex_);
     std::vector<std::shared_ptr<const Value>> result;
     for (const auto& entry : entries_) {
-      result.push_back(entry.second);
+      result.push_back(entry.value);
     }
     return result;
   }
 
  private:
-  using Entries = std::list<std::pair<Words, std::shared_ptr<const Value>>>;
+  struct Entry {
+    Words key;
+    std::shared_ptr<const Value> value;
+    size_t weight;
+  };
+  using Entries = std::list<Entry>;
+
+  static size_t one_each(const Words& /*key*/, const Value& /*value*/) {
+    return 1;
+  }
 
   const size_t capacity_;
+  const Weigh weigh_;
   mutable std::mutex mutex_;
+  size_t weight_ = 0;
   Entries entries_;
   absl::flat_hash_map<absl::Span<const int64_t>, typename Entries::iterator>
       index_;

@@ -51,8 +51,11 @@ enum class Op : uint8_t {
   kPoolSelect,      // (values, image): values where image peaks in a window.
   kPoolScatter,     // (pooled, image): adds pooled to where image peaks.
   // Both of these index the middle one of three dimensions. Values are dense.
-  kGather,        // (table, indices)
-  kScatterAdd,    // (picks, indices): adds the picks to a table of zeros.
+  kGather,      // (table, indices)
+  kScatterAdd,  // (picks, indices): adds the picks to a table of zeros.
+  // (picks [P, N], row numbers [P]): writes the picks to those rows of a table
+  // [R, N], in order, and leaves its other rows as they are. All are dense.
+  kPutRows,
   kCheckIndices,  // Throws for a value that breaks an IndexRule.
 };
 
@@ -126,6 +129,7 @@ constexpr OpInfo info(Op op) {
     case kPoolScatter:    return {"pool_scatter", kRoutine};
     case kGather:         return {"gather", kRoutine};
     case kScatterAdd:     return {"scatter_add", kRoutine};
+    case kPutRows:        return {"put_rows", kRoutine};
     case kCheckIndices:   return {"check_indices", kRoutine};
   }
   // clang-format on

@@ -2,6 +2,8 @@
 
 #include <utility>
 
+#include "tensor/storage.h"
+
 namespace tandem::internal {
 namespace {
 
@@ -16,6 +18,10 @@ RecorderScope::RecorderScope(Recorder* recorder)
     : previous_(std::exchange(this_threads_recorder, recorder)) {}
 
 RecorderScope::~RecorderScope() { this_threads_recorder = previous_; }
+
+RecorderScope at_once_if_ready(const Storage& operand) {
+  return RecorderScope(operand.pending() ? current_recorder() : nullptr);
+}
 
 void run_fused(absl::FunctionRef<void()> work) {
   if (installed_fuser != nullptr) {

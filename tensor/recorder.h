@@ -3,11 +3,15 @@
 // pending.
 #pragma once
 
+#include <functional>
+#include <memory>
+
 #include "absl/functional/function_ref.h"
 
 namespace tandem::internal {
 
 struct Invocation;
+struct Storage;
 
 class Recorder {
  public:
@@ -18,6 +22,11 @@ class Recorder {
   // Runs what has been recorded, because `reason` cannot wait. Recording goes
   // on afterwards.
   virtual void interrupt(const char* reason) = 0;
+
+  // Calls `undo`, which must not throw, if the recording fails before it has
+  // made the latest write to this pending storage.
+  virtual void undo_if_lost(const std::shared_ptr<Storage>& /*storage*/,
+                            const std::function<void()>& /*undo*/) {}
 };
 
 Recorder* current_recorder();
@@ -33,6 +42,10 @@ class RecorderScope {
  private:
   Recorder* previous_;
 };
+
+// Stops recording for a scope, unless `operand` is pending: work that needs
+// nothing else is then done at once.
+[[nodiscard]] RecorderScope at_once_if_ready(const Storage& operand);
 
 // Runs `work` with its primitives fused. This lets code below the compiler use
 // it without depending on it: the compiler installs the fuser when it is

@@ -3,6 +3,8 @@
 #include <array>
 #include <new>
 
+#include "tensor/out_of_memory.h"
+
 namespace tandem::internal {
 namespace {
 
@@ -47,7 +49,8 @@ void* take_block(size_t bytes) {
   const size_t grains = grains_of(bytes);
   if (grains >= kSizes || lists.by_grains[grains] == nullptr) {
     thread_local const Keeper keeper;
-    return ::operator new(grains * kGrain);
+    return using_host_memory("a tensor",
+                             [&] { return ::operator new(grains * kGrain); });
   }
   lists.room += grains * kGrain;
   Free*& list = lists.by_grains[grains];

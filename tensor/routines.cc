@@ -195,6 +195,16 @@ Array pick(Op op, const Array& values, const Array& indices,
   return result;
 }
 
+void put_rows(const Array& table, const Array& rows, const Array& picks) {
+  const Layout layout = row_major(picks.shape());
+  const Array values = picks.storage() == table.storage()
+                           ? copy(picks, layout, picks.dtype())
+                           : with_layout(picks, layout);
+  const Array numbers = with_layout(rows, row_major(rows.shape()));
+  const std::array<Argument, 2> inputs{values, numbers};
+  apply({Op::kPutRows, table.dtype(), inputs, table});
+}
+
 void check_indices(const Array& indices, const IndexRule& rule) {
   if (indices.numel() == 0) {
     return;

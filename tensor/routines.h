@@ -28,6 +28,10 @@ Array slide(Op op, const Array& a, const Array& b, const Window& window,
 Array pick(Op op, const Array& values, const Array& indices,
            const Shape& shape);
 
+// kPutRows. The table is dense, and the row numbers are int64 and have been
+// checked. The picks may have any layout, and may share the table's storage.
+void put_rows(const Array& table, const Array& rows, const Array& picks);
+
 // Throws, now or when the recording runs, if a value breaks the rule.
 void check_indices(const Array& indices, const IndexRule& rule);
 

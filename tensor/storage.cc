@@ -17,7 +17,7 @@ void Storage::check_access(bool reads) const {
   if (reads && failure != nullptr) {
     fail(
         "this tensor has no value, because the compiled call that was to "
-        "write it failed: ",
+        "make it failed: ",
         *failure);
   }
 }

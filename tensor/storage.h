@@ -18,7 +18,7 @@ class Recorder;
 //   blank    nothing has written it, and it has no buffer yet;
 //   ready    `buffer` holds its elements;
 //   pending  a recording will produce them, and calls them `value`;
-//   failed   that recording threw `failure` when it ran.
+//   failed   that recording made it, and threw `failure` before writing it.
 struct Storage {
   Storage(Device device, DType dtype, int64_t size)
       : device(device), dtype(dtype), size(size) {}
@@ -27,6 +27,8 @@ struct Storage {
   bool pending() const {
     return recorder.load(std::memory_order_acquire) != nullptr;
   }
+
+  bool failed() const { return !pending() && failure != nullptr; }
 
   // Throws unless this thread may use it. Overwriting all of a failed storage
   // is allowed, and makes it good again.

@@ -5,6 +5,7 @@ _SOURCES = [
     "matmul",
     "pool",
     "prelude",
+    "put_rows",
 ]
 
 # Each header as a C++ string literal.

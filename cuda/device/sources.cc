@@ -14,6 +14,9 @@ constexpr std::string_view kMatmulSource =
 constexpr std::string_view kPoolSource =
 #include "cuda/device/pool.inc"
     ;
+constexpr std::string_view kPutRowsSource =
+#include "cuda/device/put_rows.inc"
+    ;
 
 const char* type_name(DType dtype) {
   switch (dtype) {

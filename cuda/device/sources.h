@@ -12,6 +12,7 @@ extern const std::string_view kPrelude;
 extern const std::string_view kIndexingSource;
 extern const std::string_view kMatmulSource;
 extern const std::string_view kPoolSource;
+extern const std::string_view kPutRowsSource;
 
 inline constexpr int64_t kMaxThreads = 256;  // As in the prelude.
 inline constexpr int64_t kWarp = 32;

@@ -21,3 +21,9 @@ namespace pooling {
 template void pool_select(const Arguments<float, int>&);
 template void pool_scatter(const Arguments<float, int>&);
 }  // namespace pooling
+
+namespace putting {
+#include "cuda/device/put_rows.h"
+template void claim_rows(const Arguments<float, int>&);
+template void put_rows(const Arguments<float, int>&);
+}  // namespace putting

@@ -53,6 +53,18 @@ void atomicAdd(T* total, T value) {
   *total += value;
 }
 
+template <class T>
+T atomicCAS(T* place, T expected, T value) {
+  const T old = *place;
+  *place = old == expected ? value : old;
+  return old;
+}
+
+template <class T>
+void atomicMax(T* place, T value) {
+  *place = value > *place ? value : *place;
+}
+
 inline unsigned long long __umul64hi(unsigned long long a,
                                      unsigned long long b) {
   return (static_cast<__uint128_t>(a) * b) >> 64;

@@ -51,6 +51,7 @@ class CpuBackend final : public Backend {
         return prepare_pool(routine);
       case Op::kGather:
       case Op::kScatterAdd:
+      case Op::kPutRows:
       case Op::kCheckIndices:
         return prepare_indexing(routine);
       default:

@@ -72,14 +72,16 @@ class Indexing final : public Executable {
     const int64_t inner = indices_.shape[2];
     const int64_t stride = indices_.strides[2];
     const int64_t length = stride == 0 ? inner : 1;
-    for (int64_t row = begin * picks; row < end * picks; ++row) {
-      const int64_t* line = indices + row / picks * indices_.strides[0] +
-                            row % picks * indices_.strides[1];
-      for (int64_t column = 0; column < inner; column += length) {
-        if (const int64_t index = line[column * stride];
-            index >= 0 && index < size_) {
-          visit(row * inner + column,
-                (row / picks * size_ + index) * inner + column, length);
+    for (int64_t outer = begin; outer < end; ++outer) {
+      for (int64_t pick = 0; pick < picks; ++pick) {
+        const int64_t* line =
+            indices + outer * indices_.strides[0] + pick * indices_.strides[1];
+        for (int64_t column = 0; column < inner; column += length) {
+          if (const int64_t index = line[column * stride];
+              index >= 0 && index < size_) {
+            visit((outer * picks + pick) * inner + column,
+                  (outer * size_ + index) * inner + column, length);
+          }
         }
       }
     }
@@ -90,6 +92,30 @@ class Indexing final : public Executable {
   int64_t size_;
 };
 
+// It skips a row out of range too.
+template <class T>
+class PutRows final : public Executable {
+ public:
+  explicit PutRows(const Call& call)
+      : picks_(call.inputs[0].layout.shape[0]),
+        size_(call.output.layout.shape[0]),
+        length_(call.output.layout.shape[1]) {}
+
+  void run(std::span<void* const> operands) const override {
+    const auto* from = static_cast<const T*>(operands[0]);
+    const auto* rows = static_cast<const int64_t*>(operands[1]);
+    auto* table = static_cast<T*>(operands[2]);
+    for (int64_t pick = 0; pick < picks_; ++pick) {
+      if (const int64_t row = rows[pick]; row >= 0 && row < size_) {
+        std::copy_n(from + pick * length_, length_, table + row * length_);
+      }
+    }
+  }
+
+ private:
+  int64_t picks_, size_, length_;
+};
+
 }  // namespace
 
 std::unique_ptr<Executable> prepare_indexing(const Call& call) {
@@ -97,6 +123,9 @@ std::unique_ptr<Executable> prepare_indexing(const Call& call) {
     return std::make_unique<IndexCheck>(call);
   }
   return visit_dtype(call.dtype, [&](auto zero) -> std::unique_ptr<Executable> {
+    if (call.op == Op::kPutRows) {
+      return std::make_unique<PutRows<decltype(zero)>>(call);
+    }
     return std::make_unique<Indexing<decltype(zero)>>(call);
   });
 }

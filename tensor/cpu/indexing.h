@@ -1,4 +1,5 @@
-// The routines that take indices: kGather, kScatterAdd and kCheckIndices.
+// The routines that take indices: kGather, kScatterAdd, kPutRows and
+// kCheckIndices.
 #pragma once
 
 #include <memory>

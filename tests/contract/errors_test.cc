@@ -189,23 +189,21 @@ TEST_P(Errors, ADataErrorWinsOverALaterThrow) {
   EXPECT_THROW(f(labels({1})), std::logic_error);
 }
 
-TEST(ContractExceptions, WhatAFailedPlanWouldHaveWrittenThrowsWhenRead) {
-  const Tensor total = constant({1, 2}), input = constant({5, 6});
+TEST(ContractExceptions, ATensorMadeAfterAFailedCheckThrowsWhenRead) {
+  Tensor late;
   auto f = compile([&](T labels) {
-    total.add_(input);
-    return nn::cross_entropy(zeros({1, 3}), labels + 1);
+    nn::cross_entropy(zeros({1, 3}), labels + 1);
+    late = ones({2});
   });
   EXPECT_TRUE(raises([&] { f(labels({2})); }, {"label 3"}));
-  EXPECT_TRUE(raises([&] { total.to_vector<float>(); }, {"failed", "label 3"}));
-  EXPECT_TRUE(raises([&] { total + 1; }, {"failed"}));
-  EXPECT_TRUE(raises([&] { f(labels({0})); }, {"failed"}));
-  EXPECT_TRUE(holds(input, {5, 6}));
+  EXPECT_TRUE(raises([&] { late.to_vector<float>(); }, {"failed", "label 3"}));
+  EXPECT_TRUE(raises([&] { late + 1; }, {"failed"}));
 
   // Only overwriting all of it makes it good again.
-  EXPECT_TRUE(raises([&] { total.select(0, 0).fill_(0); }, {"failed"}));
-  total.fill_(0);
-  f(labels({0}));
-  EXPECT_TRUE(holds(total, {5, 6}));
+  EXPECT_TRUE(raises([&] { late.select(0, 0).fill_(0); }, {"failed"}));
+  EXPECT_TRUE(raises([&] { late.index_put_({arange(1)}, 0); }, {"failed"}));
+  late.fill_(5);
+  EXPECT_TRUE(holds(late, {5, 5}));
 }
 
 TEST(ContractExceptions, ADataErrorSurfacesAtABreakAndRecordingGoesOn) {

@@ -1,0 +1,72 @@
+// Writes picks [picks, length] to rows of a table [size, length]. Of several
+// picks for one row the last counts, so each first claims its row in a hash
+// table, and then the winners write. A row out of range is skipped.
+
+template <class T, class Index>
+struct Arguments {
+  alignas(8) const T* values;
+  alignas(8) const Int64* rows;
+  alignas(8) T* out;
+  // Each slot is 0, as at the start, or 1 more than the number of a pick.
+  alignas(8) UInt64* claims;
+  alignas(8) Index count;
+  alignas(8) Index size;
+  alignas(8) Index length;
+  alignas(8) UInt64 slots;  // More than there are picks.
+};
+
+__device__ inline UInt64 first_slot(Int64 row, UInt64 slots) {
+  return __umul64hi(UInt64(row) * 0x9e3779b97f4a7c15ULL, slots);
+}
+
+__device__ inline UInt64 next_slot(UInt64 slot, UInt64 slots) {
+  return slot + 1 < slots ? slot + 1 : 0;
+}
+
+// A thread for each pick. A slot that has been taken stays with its row.
+template <class T, class Index>
+__device__ void claim_rows(const Arguments<T, Index>& a) {
+  const auto pick = thread_number<Index>();
+  if (pick >= a.count) {
+    return;
+  }
+  const Int64 row = TANDEM_ACCESS(a.rows + pick);
+  const UInt64 claim = UInt64(pick) + 1;
+  for (UInt64 slot = first_slot(row, a.slots);;
+       slot = next_slot(slot, a.slots)) {
+    UInt64* place = &TANDEM_ACCESS(a.claims + slot);
+    const UInt64 holder = atomicCAS(place, UInt64(0), claim);
+    if (holder == 0) {
+      return;
+    }
+    if (TANDEM_ACCESS(a.rows + (holder - 1)) == row) {
+      atomicMax(place, claim);
+      return;
+    }
+  }
+}
+
+// The last pick for a row that has been claimed.
+template <class T, class Index>
+__device__ Index winner_of(const Arguments<T, Index>& a, Int64 row) {
+  for (UInt64 slot = first_slot(row, a.slots);;
+       slot = next_slot(slot, a.slots)) {
+    const auto pick = Index(TANDEM_ACCESS(a.claims + slot) - 1);
+    if (TANDEM_ACCESS(a.rows + pick) == row) {
+      return pick;
+    }
+  }
+}
+
+// A thread for each element of the picks.
+template <class T, class Index>
+__device__ void put_rows(const Arguments<T, Index>& a) {
+  if (const auto i = thread_number<Index>(); i < a.count) {
+    const Index pick = i / a.length;
+    const Int64 row = TANDEM_ACCESS(a.rows + pick);
+    if (row >= 0 && row < a.size && winner_of(a, row) == pick) {
+      TANDEM_ACCESS(a.out + Index(row) * a.length + i % a.length) =
+          TANDEM_ACCESS(a.values + i);
+    }
+  }
+}
