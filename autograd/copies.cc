@@ -1,10 +1,10 @@
 // Ops that only move values to new memory.
 #include <algorithm>
-#include <numeric>
 #include <utility>
 
 #include "autograd/factories.h"
 #include "autograd/history.h"
+#include "autograd/indexing.h"
 #include "autograd/ops.h"
 #include "tensor/backends.h"
 #include "tensor/elementwise.h"
@@ -69,11 +69,9 @@ Tensor Tensor::flip(const Dims& dims) const {
       fail("flip: dimensions ", dims, " name one of shape ", shape, " twice");
     }
     if (!shape.empty()) {
-      // Indices from the host are checked there, so a GPU need not be waited
-      // for.
-      std::vector<int64_t> order(shape[d]);
-      std::iota(order.rbegin(), order.rend(), 0);
-      x = x.index_select(dim, tensor(order, {shape[d]}));
+      const Tensor order =
+          shape[d] - 1 - arange(shape[d], {.device = device()});
+      x = internal::select_in_range(x, d, order);
     }
   }
   return x.is_same(*this) ? clone() : x;

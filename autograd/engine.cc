@@ -1,5 +1,6 @@
 #include "autograd/engine.h"
 
+#include <algorithm>
 #include <functional>
 #include <map>
 
@@ -8,8 +9,10 @@
 #include "autograd/node_group.h"
 #include "autograd/ops.h"
 #include "autograd/primitives.h"
+#include "autograd/subarray.h"
 #include "tensor/anomaly.h"
 #include "tensor/fail.h"
+#include "tensor/out_of_memory.h"
 
 namespace tandem::internal {
 namespace {
@@ -19,6 +22,11 @@ using Gradients = absl::InlinedVector<Tensor, 3>;
 // Undoes the broadcasting and conversion between a value and its use.
 Tensor conform(const Tensor& gradient, const Node::Result& value) {
   return sum_to(gradient, value.layout.shape).to(value.dtype).to(value.device);
+}
+
+bool has_hooks(const Node::Result& result) {
+  return result.hooks != nullptr &&
+         !std::ranges::all_of(*result.hooks, &Hook::removed);
 }
 
 void run_hooks(const Node& node, const Node::Result& result, Tensor& gradient) {
@@ -38,9 +46,11 @@ void run_hooks(const Node& node, const Node::Result& result, Tensor& gradient) {
     }
     gradient = std::move(replacement);
   }
-  if (const std::shared_ptr<TensorImpl> retainer = result.retainer.lock()) {
-    accumulate_grad(*retainer, gradient);
-  }
+}
+
+// It was not if sending it threw, or if its recording did.
+bool was_computed(const Tensor& gradient) {
+  return gradient.defined() && !array_of(gradient).storage()->failed();
 }
 
 class Pass {
@@ -53,16 +63,16 @@ class Pass {
            (targets_ == nullptr || targets_->wants(*edge.node, edge.index));
   }
 
-  void send(const Edge& edge, const Tensor& gradient) {
-    Waiting& waiting =
-        (edge.node->is_leaf() ? leaves_ : ops_)[edge.node->sequence];
-    if (waiting.node == nullptr) {
-      waiting = {edge.node, Gradients(edge.node->results.size())};
-      if (edge.node->is_leaf()) {
-        arrivals_.push_back(&waiting);
-      }
+  // With a `part`, the gradient is that part's.
+  void send(const Edge& edge, const Tensor& gradient,
+            const Subarray* part = nullptr) {
+    Tensor& total = using_host_memory("backward", [&]() -> Tensor& {
+      return waiting_at(edge.node).gradients[edge.index];
+    });
+    if (part != nullptr) {
+      total = part->add(std::move(total), gradient);
+      return;
     }
-    Tensor& total = waiting.gradients[edge.index];
     Tensor share = conform(gradient, edge.node->results[edge.index]);
     total = total.defined() ? total + share : std::move(share);
   }
@@ -72,7 +82,7 @@ class Pass {
       run_ops();
     } catch (...) {
       // As in PyTorch, the gradients that were complete by then are kept.
-      drop_incomplete_leaves();
+      using_host_memory("backward", [&] { drop_incomplete_leaves(); });
       run_leaves();
       throw;
     }
@@ -86,24 +96,60 @@ class Pass {
   };
   using Queue = std::map<uint64_t, Waiting, std::greater<>>;
 
+  Waiting& waiting_at(const std::shared_ptr<Node>& node) {
+    Queue& queue = node->is_leaf() ? leaves_ : ops_;
+    if (const auto found = queue.find(node->sequence); found != queue.end()) {
+      return found->second;
+    }
+    Waiting& waiting =
+        queue.try_emplace(node->sequence, node, Gradients(node->results.size()))
+            .first->second;
+    if (node->is_leaf()) {
+      arrivals_.push_back(&waiting);
+    }
+    return waiting;
+  }
+
   // A group's members were made one after another, so they come up together.
+  // Hooks run between its shares, where their gradients are not pending.
   void run_ops() {
     while (!ops_.empty()) {
+      run_hooks_of(ops_.begin()->second);
       const std::shared_ptr<NodeGroup> group = ops_.begin()->second.node->group;
+      const auto joins = [&](const Node& next) {
+        return next.group == group &&
+               std::ranges::none_of(next.results, has_hooks);
+      };
       const auto run_members = [&] {
-        while (!ops_.empty() && ops_.begin()->second.node->group == group) {
+        do {
           const auto newest = ops_.begin();
           run_node(newest->second);
           ops_.erase(newest);
-        }
+        } while (!ops_.empty() && joins(*ops_.begin()->second.node));
       };
-      group != nullptr ? group->run(run_members) : run_members();
+      group != nullptr ? run_share(*group, run_members) : run_members();
+    }
+  }
+
+  void run_share(NodeGroup& group, absl::FunctionRef<void()> share) {
+    bool recorded = false;
+    try {
+      group.run([&] {
+        share();
+        recorded = true;
+      });
+    } catch (...) {
+      if (recorded) {  // Its plan failed, so any gradient may lack a term.
+        arrivals_.clear();
+      }
+      throw;
     }
   }
 
   void run_leaves() {
     for (Waiting* leaf : arrivals_) {
-      if (leaf->node != nullptr) {
+      if (leaf->node != nullptr && was_computed(leaf->gradients[0])) {
+        run_hooks_of(*leaf);
         run_node(*leaf);
       }
     }
@@ -121,12 +167,24 @@ class Pass {
     }
   }
 
+  static void run_hooks_of(Waiting& waiting) {
+    const Node& node = *waiting.node;
+    const BackwardOf context(node.name.c_str());
+    for (size_t i = 0; i < waiting.gradients.size(); ++i) {
+      if (waiting.gradients[i].defined()) {
+        run_hooks(node, node.results[i], waiting.gradients[i]);
+      }
+    }
+  }
+
   void run_node(Waiting& waiting) {
     Node& node = *waiting.node;
     const BackwardOf context(node.name.c_str());
     for (int i = 0; i < std::ssize(waiting.gradients); ++i) {
       if (Tensor& gradient = waiting.gradients[i]; gradient.defined()) {
-        run_hooks(node, node.results[i], gradient);
+        if (const auto retainer = node.results[i].retainer.lock()) {
+          accumulate_grad(*retainer, gradient);
+        }
         if (targets_ != nullptr) {
           targets_->offer(node, i, gradient);
         }
@@ -147,7 +205,7 @@ class Pass {
     }
     for (size_t i = 0; i < results.size(); ++i) {
       if (wanted[i] && results[i].defined()) {
-        send(node.inputs[i], std::exchange(results[i], Tensor()));
+        send(node.inputs[i], std::exchange(results[i], Tensor()), node.part());
       }
     }
   }

@@ -3,7 +3,6 @@
 #include <limits>
 
 #include "autograd/ops.h"
-#include "autograd/primitives.h"
 #include "autograd/tensor_impl.h"
 #include "tensor/elementwise.h"
 #include "tensor/fail.h"
@@ -185,26 +184,6 @@ Tensor randperm(int64_t count, TensorOptions options) {
       .to(r.dtype)
       .to(r.device)
       .requires_grad_(r.requires_grad);
-}
-
-// Each class runs for an exponentially distributed time at the rate of its
-// weight, and the first to finish is drawn.
-Tensor multinomial(const Tensor& weights, int64_t count, bool replacement) {
-  internal::check_floating("multinomial", weights);
-  if (weights.dim() < 1 || weights.dim() > 2 || count < 1) {
-    fail("multinomial: cannot draw ", count, " samples from weights ",
-         weights.shape(), "; they must be [C] or [N, C]");
-  }
-  if (count > 1 && !replacement) {
-    fail("multinomial: ", count, " samples can only be drawn with replacement");
-  }
-  const Tensor rates = weights.detach().to(DType::kFloat64).unsqueeze(-2);
-  internal::check_probabilities("multinomial: the share of a weight",
-                                rates / rates.abs().sum(-1, true));
-  Shape shape = rates.shape();
-  shape[shape.size() - 2] = count;
-  const Tensor times = -(-rand(shape, {rates.dtype(), rates.device()})).log1p();
-  return where(rates > 0, rates / times, -1).argmax(-1);
 }
 
 }  // namespace tandem

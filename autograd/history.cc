@@ -6,6 +6,7 @@
 #include "autograd/subarray.h"
 #include "tensor/elementwise.h"
 #include "tensor/fail.h"
+#include "tensor/warnings.h"
 
 namespace tandem {
 namespace internal {
@@ -44,21 +45,34 @@ TensorImpl& refreshed(const Tensor& tensor, const char* op) {
   TensorImpl& self = impl(tensor, op);
   if (lags_behind_base(self)) {
     self.rewrites = impl(self.base).rewrites;
-    const Subarray part = Subarray::of(self.array, array_of(self.base));
-    with_rule("view", {gradient_edge(self.base)}, tensor,
-              [part](const Tensor& g, size_t) { return part.embed(g); });
+    Subarray::of(self.array, array_of(self.base))
+        .as_view("view", gradient_edge(self.base), tensor);
   }
   return self;
 }
 
-bool is_unshared(const Tensor& tensor) {
-  const Array& array = array_of(tensor);
-  return TensorAccess::pointer(tensor).use_count() == 1 &&
-         array.storage().use_count() == 1 && array.covers_storage() &&
-         !tensor.requires_grad();
+// A gradient that a failed compiled call never computed has not arrived. The
+// tensor's mutex must be held.
+const Tensor& arrived_grad(TensorImpl& self) {
+  if (self.grad.defined() && array_of(self.grad).storage()->failed()) {
+    self.grad = Tensor();
+  }
+  return self.grad;
+}
+
+bool retains_grad(const TensorImpl& self) {
+  const Edge& history = self.history;
+  return history.node->results[history.index].retainer.lock().get() == &self;
 }
 
 }  // namespace
+
+bool is_unshared(const Tensor& tensor) {
+  const std::shared_ptr<Storage>& storage = array_of(tensor).storage();
+  return TensorAccess::pointer(tensor).use_count() == 1 &&
+         storage.use_count() == 1 &&
+         (storage->buffer == nullptr || !storage->buffer->shared);
+}
 
 Edge gradient_edge(const Tensor& tensor) {
   TensorImpl& self = refreshed(tensor, "tensor");
@@ -93,11 +107,9 @@ void attach(const std::shared_ptr<Node>& node, const Tensor& tensor) {
   Node::Result& result = node->results.emplace_back(Node::Result{
       self.array.layout(), self.array.dtype(), self.array.device()});
   // After a write, hooks stay with the old value, but grad() is the new one's.
-  if (self.history) {
-    auto& retainer = self.history.node->results[self.history.index].retainer;
-    if (retainer.lock().get() == &self) {
-      result.retainer.swap(retainer);
-    }
+  if (self.history && retains_grad(self)) {
+    result.retainer.swap(
+        self.history.node->results[self.history.index].retainer);
   }
   self.history = {node, static_cast<int>(node->results.size()) - 1};
 }
@@ -106,13 +118,14 @@ void accumulate_grad(TensorImpl& self, Tensor gradient) {
   // Before the lock: under create_graph, a gradient can be the tensor itself.
   Edge history = track(gradient);
   const std::lock_guard lock(self.mutex);
-  if (self.grad.defined() && !is_grad_enabled()) {
+  if (arrived_grad(self).defined() && !is_grad_enabled()) {
     self.grad.add_(wrap(array_of(gradient)));
     return;
   }
   // A gradient takes its tensor's layout, which keeps optimizers contiguous.
   const Layout layout = dense_like(self.array.layout());
-  if (!is_unshared(gradient) || gradient.dtype() != self.array.dtype() ||
+  if (!is_unshared(gradient) || !array_of(gradient).covers_storage() ||
+      gradient.requires_grad() || gradient.dtype() != self.array.dtype() ||
       !equivalent(array_of(gradient).layout(), layout)) {
     gradient =
         with_rule("clone", {std::move(history)},
@@ -158,8 +171,18 @@ Tensor Tensor::requires_grad_(bool requires_grad) const {
 
 Tensor Tensor::grad() const {
   TensorImpl& self = impl(*this, "grad");
-  const std::lock_guard lock(self.mutex);
-  return self.grad;
+  std::unique_lock lock(self.mutex);
+  Tensor gradient = internal::arrived_grad(self);
+  lock.unlock();
+  if (!gradient.defined() && self.history && !internal::retains_grad(self)) {
+    internal::warn(
+        "grad: not a leaf",
+        internal::concat("grad: this ", shape(), " result of ",
+                         self.history.node->name,
+                         " is not a leaf, so backward() will not fill its "
+                         "grad(); call retain_grad() first, or ask the leaf"));
+  }
+  return gradient;
 }
 
 void Tensor::set_grad(Tensor gradient) const {

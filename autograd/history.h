@@ -29,7 +29,8 @@ inline bool any_tracked(const Edges& edges) {
 void attach(const std::shared_ptr<Node>& node, const Tensor& tensor);
 
 // Gives `result` the history of an op that saves no tensors. `rule(gradient,
-// i)` returns the gradient of input i.
+// i)` returns the gradient of input i. For the last input it may consume the
+// gradient.
 template <class Rule>
 Tensor with_rule(const char* name, Edges inputs, Tensor result, Rule rule) {
   class RuleNode final : public Node {
@@ -41,7 +42,9 @@ Tensor with_rule(const char* name, Edges inputs, Tensor result, Rule rule) {
                   std::span<Tensor> input_gradients) override {
       for (size_t i = 0; i < wanted.size(); ++i) {
         if (wanted[i]) {
-          input_gradients[i] = rule_(gradients[0], i);
+          Tensor gradient =
+              i + 1 < wanted.size() ? gradients[0] : std::move(gradients[0]);
+          input_gradients[i] = rule_(std::move(gradient), i);
         }
       }
     }
@@ -59,6 +62,9 @@ Tensor with_rule(const char* name, Edges inputs, Tensor result, Rule rule) {
 inline Tensor pass_gradient(const Tensor& gradient, size_t /*input*/) {
   return gradient;
 }
+
+// Whether nothing else can see the tensor's memory.
+bool is_unshared(const Tensor& tensor);
 
 // Adds to `self.grad`, taking over the gradient's memory if nothing shares it.
 void accumulate_grad(TensorImpl& self, Tensor gradient);

@@ -1,5 +1,7 @@
 // Writes to existing tensors. To autograd, `x.add_(y)` is `x = x + y`: the
 // tensor gets a new history. If x is a view, it is the base that does.
+#include "autograd/in_place.h"
+
 #include <array>
 
 #include "autograd/factories.h"
@@ -14,13 +16,11 @@
 
 namespace tandem {
 namespace internal {
-namespace {
 
 Tensor base_of(const Tensor& tensor) {
   return impl(tensor).base.defined() ? impl(tensor).base : tensor;
 }
 
-// Throws if the write concerns autograd but cannot be differentiated.
 bool is_tracked_write(const char* name, const Tensor& target,
                       const TensorOrScalar& source) {
   const Tensor base = base_of(target);
@@ -41,23 +41,30 @@ bool is_tracked_write(const char* name, const Tensor& target,
   return true;
 }
 
+namespace {
+
 // `value` replaces the target. Unless it was `computed_from_target`, the old
 // elements get a gradient of zero.
 void overwrite(const char* name, const Tensor& target,
                const TensorOrScalar& value, bool computed_from_target) {
   const Tensor base = base_of(target);
   const bool whole = base.is_same(target);
-  Edges edges{whole && computed_from_target ? Edge{} : track(base),
-              value.is_tensor() ? track(value.tensor()) : Edge{}};
+  Edges edges{value.is_tensor() ? track(value.tensor()) : Edge{},
+              whole && computed_from_target ? Edge{} : track(base)};
+  const bool clears = edges[1].node != nullptr;
   const Argument source = to_argument(name, value);
   pointwise_into(name, array_of(target), Op::kCopy, {&source, 1});
   const Subarray part = Subarray::of(array_of(target), array_of(base));
   with_rule(name, std::move(edges), base,
-            [whole, part](const Tensor& g, size_t input) {
-              if (input == 0) {
-                return whole ? zeros_like(g) : part.clear(g);
+            [whole, clears, part](Tensor g, size_t input) {
+              if (whole) {
+                return input == 0 ? g : zeros_like(g);
               }
-              return whole ? g : part.take(g);
+              if (input == 1) {
+                return part.clear(std::move(g));
+              }
+              // A view of `g` would keep it from being cleared in place.
+              return clears ? part.take(g).clone() : part.take(g);
             });
   ++impl(base).rewrites;
 }
@@ -117,6 +124,21 @@ Tensor lasting(const Tensor& target) {
 }
 
 }  // namespace
+
+void write_where(const char* name, const Tensor& target, const Tensor& mask,
+                 const Tensor& values) {
+  const Array& array = array_of(target, name);
+  const std::array<Argument, 3> arguments{array_of(mask), array_of(values),
+                                          array};
+  if (is_tracked_write(name, target, values)) {
+    check_writable(name, array, Op::kWhere, arguments);
+    overwrite(name, target, where(mask, values, target),
+              /*computed_from_target=*/true);
+  } else {
+    pointwise_into(name, array, Op::kWhere, arguments);
+  }
+}
+
 }  // namespace internal
 
 using internal::Op;

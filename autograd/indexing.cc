@@ -1,5 +1,7 @@
 // Ops that pick elements by a tensor of indices. Each sees its operands as
 // [outer, the indexed dimension, inner].
+#include "autograd/indexing.h"
+
 #include "autograd/ops.h"
 #include "autograd/primitives.h"
 #include "autograd/tensor_impl.h"
@@ -56,19 +58,36 @@ Tensor corner(const char* name, Tensor x, const Shape& index, int64_t spared) {
 
 }  // namespace
 
+Tensor internal::gather_in_range(const Tensor& x, int64_t dim,
+                                 const Tensor& index) {
+  constexpr const char* kName = "gather";
+  const size_t d = wrap_dim(kName, dim, x.shape());
+  const Shape folded = around(at_least_1d(kName, index).shape(), d);
+  return pick(kName, Op::kGather,
+              x.reshape(around(at_least_1d(kName, x).shape(), d)),
+              index.reshape(folded), folded)
+      .reshape(index.shape());
+}
+
+Tensor internal::select_in_range(const Tensor& x, int64_t dim,
+                                 const Tensor& index) {
+  constexpr const char* kName = "index_select";
+  Shape picks = x.shape();
+  picks[dim] = index.numel();
+  check_shape(kName, picks);
+  const Shape folded = around(picks, dim);
+  return pick(kName, Op::kGather, x.reshape(around(x.shape(), dim)),
+              index.reshape({picks[dim], 1}).expand(folded), folded)
+      .reshape(picks);
+}
+
 Tensor Tensor::gather(int64_t dim, const Tensor& index) const {
   constexpr const char* kName = "gather";
   const Tensor x = at_least_1d(kName, *this);
   const size_t d = internal::wrap_dim(kName, dim, shape());
-  const Shape picks = at_least_1d(kName, index).shape();
-  const Tensor table = corner(kName, x, picks, d);
-  const Shape folded = around(picks, d);
-  return internal::pick(kName, Op::kGather,
-                        table.reshape(around(table.shape(), d)),
-                        checked("gather: index", index, x.size(d), device())
-                            .reshape(folded),
-                        folded)
-      .reshape(index.shape());
+  const Tensor table = corner(kName, x, at_least_1d(kName, index).shape(), d);
+  return internal::gather_in_range(
+      table, d, checked("gather: index", index, x.size(d), device()));
 }
 
 Tensor Tensor::index_select(int64_t dim, const Tensor& index) const {
@@ -81,35 +100,29 @@ Tensor Tensor::index_select(int64_t dim, const Tensor& index) const {
          ": index must be a vector, of one element for a 0-d tensor, but is ",
          index.shape());
   }
-  Shape picks = x.shape();
-  picks[d] = index.numel();
-  internal::check_shape(kName, picks);
-  const Shape folded = around(picks, d);
-  const Tensor indices =
-      checked("index_select: index", index, x.size(d), device());
-  return internal::pick(kName, Op::kGather, x.reshape(around(x.shape(), d)),
-                        indices.reshape({picks[d], 1}).expand(folded), folded)
-      .reshape(this->dim() == 0 ? Shape{} : picks);
+  const Tensor picks = internal::select_in_range(
+      x, d, checked("index_select: index", index, x.size(d), device()));
+  return this->dim() == 0 ? picks.reshape({}) : picks;
 }
 
 Tensor Tensor::scatter_add(int64_t dim, const Tensor& index,
                            const Tensor& source) const {
   constexpr const char* kName = "scatter_add";
-  const Tensor result = at_least_1d(kName, *this).clone();
+  const Tensor x = at_least_1d(kName, *this);
   const size_t d = internal::wrap_dim(kName, dim, shape());
   const Shape picks = at_least_1d(kName, index).shape();
-  const Tensor target = corner(kName, result, picks, d);
+  const Shape reached = corner(kName, x, picks, d).shape();
   const Tensor values = corner(kName, at_least_1d(kName, source), picks, -1);
   if (values.dtype() != dtype()) {
     fail(kName, ": source must be ", dtype(), ", not ", values.dtype());
   }
   const Shape folded = around(picks, d);
-  target.add_(internal::pick(
-                  kName, Op::kScatterAdd, values.reshape(folded),
-                  checked("scatter_add: index", index, result.size(d), device())
-                      .reshape(folded),
-                  around(target.shape(), d))
-                  .reshape(target.shape()));
+  const Tensor sums = internal::pick(
+      kName, Op::kScatterAdd, values.reshape(folded),
+      checked("scatter_add: index", index, x.size(d), device()).reshape(folded),
+      around(reached, d));
+  const Tensor result = x.clone();
+  corner(kName, result, picks, d).add_(sums.reshape(reached));
   return this->dim() == 0 ? result.squeeze(0) : result;
 }
 

@@ -2,7 +2,9 @@
 #include <limits>
 
 #include "autograd/factories.h"
+#include "autograd/in_place.h"
 #include "autograd/ops.h"
+#include "autograd/primitives.h"
 #include "autograd/tensor_impl.h"
 #include "tensor/fail.h"
 
@@ -78,7 +80,13 @@ Tensor Tensor::masked_fill(const Tensor& mask, Scalar value) const {
 }
 
 Tensor Tensor::masked_fill_(const Tensor& mask, Scalar value) const {
-  return copy_(masked_fill(mask, value));
+  constexpr const char* kName = "masked_fill_";
+  const DType dtype = array_of(*this, kName).dtype();
+  internal::write_where(
+      kName, *this,
+      internal::bring_to(device(), checked_mask(kName, mask)).tensor(),
+      full({}, held_by(kName, dtype, value), {dtype, device()}));
+  return *this;
 }
 
 Tensor Tensor::tril(int64_t diagonal) const {

@@ -6,6 +6,7 @@
 #include "autograd/node_group.h"
 #include "autograd/tensor_impl.h"
 #include "tensor/fail.h"
+#include "tensor/out_of_memory.h"
 
 namespace tandem::internal {
 namespace {
@@ -96,7 +97,7 @@ uint64_t next_sequence() { return node_count; }
 std::shared_ptr<Node> own(Node* node) {
   std::shared_ptr<Node> owner(node, delete_iteratively, Recycling<Node>());
   if (TapeWatcher* watcher = current_watcher()) {
-    watcher->on_node(owner);
+    using_host_memory("the tape", [&] { watcher->on_node(owner); });
   }
   return owner;
 }

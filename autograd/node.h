@@ -20,6 +20,7 @@ namespace tandem::internal {
 
 class Node;
 class NodeGroup;
+struct Subarray;
 
 // Where a gradient goes: one result of a node, or nowhere.
 struct Edge {
@@ -73,6 +74,10 @@ class Node : public std::enable_shared_from_this<Node> {
 
   // Whether it stands for a leaf tensor and not for an op.
   virtual bool is_leaf() const { return false; }
+
+  // If not null, the gradient that `backward` gives its one input is for this
+  // part of the input, and that of the rest is zero.
+  virtual const Subarray* part() const { return nullptr; }
 
   // Both return the slot to pass to `unpack`.
   int save(const Tensor& tensor, Edge history);

@@ -9,6 +9,7 @@
 #include "autograd/ops.h"
 #include "autograd/views.h"
 #include "tensor/fail.h"
+#include "tensor/out_of_memory.h"
 
 namespace tandem {
 namespace {
@@ -62,7 +63,7 @@ std::vector<Tensor> as_views(const char* name, const Tensor& whole,
 
 }  // namespace
 
-std::vector<Tensor> Tensor::unbind(int64_t dim) const {
+std::vector<Tensor> Tensor::unbind(int64_t dim) const try {
   const Array& array = array_of(*this, "unbind");
   const size_t d = existing_dim("unbind", dim, array.shape());
   internal::Layout layout = array.layout();
@@ -73,6 +74,8 @@ std::vector<Tensor> Tensor::unbind(int64_t dim) const {
     slices[i] = array.view(layout, i * array.strides()[d]);
   }
   return as_views("unbind", *this, slices, dim, stack);
+} catch (const std::bad_alloc&) {
+  internal::fail_out_of_host_memory("unbind");
 }
 
 std::vector<Tensor> Tensor::split(std::initializer_list<int64_t> sizes,
@@ -81,7 +84,7 @@ std::vector<Tensor> Tensor::split(std::initializer_list<int64_t> sizes,
 }
 
 std::vector<Tensor> Tensor::split(const std::vector<int64_t>& sizes,
-                                  int64_t dim) const {
+                                  int64_t dim) const try {
   const Array& array = array_of(*this, "split");
   const size_t d = existing_dim("split", dim, array.shape());
   std::vector<Array> pieces;
@@ -100,9 +103,11 @@ std::vector<Tensor> Tensor::split(const std::vector<int64_t>& sizes,
          " of shape ", array.shape());
   }
   return as_views("split", *this, pieces, dim, cat);
+} catch (const std::bad_alloc&) {
+  internal::fail_out_of_host_memory("split");
 }
 
-std::vector<Tensor> Tensor::split(int64_t size, int64_t dim) const {
+std::vector<Tensor> Tensor::split(int64_t size, int64_t dim) const try {
   const Shape& shape = array_of(*this, "split").shape();
   int64_t left = shape[existing_dim("split", dim, shape)];
   if (size < 1) {
@@ -113,6 +118,8 @@ std::vector<Tensor> Tensor::split(int64_t size, int64_t dim) const {
     left -= sizes.emplace_back(std::min(size, left));
   } while (left > 0);
   return split(sizes, dim);
+} catch (const std::bad_alloc&) {
+  internal::fail_out_of_host_memory("split");
 }
 
 std::vector<Tensor> Tensor::chunk(int64_t chunks, int64_t dim) const {

@@ -115,9 +115,7 @@ void check_floating(const char* op, const Tensor& input) {
 
 void check_probabilities(const char* subject, const Tensor& values) {
   const Array& array = array_of(values);
-  // Values that are there already are checked at once.
-  const RecorderScope mode(array.storage()->pending() ? current_recorder()
-                                                      : nullptr);
+  const RecorderScope mode = at_once_if_ready(*array.storage());
   check_indices(copy(array, row_major(array.shape()), DType::kFloat64),
                 {.subject = subject});
 }

@@ -2,10 +2,12 @@
 #include <algorithm>
 #include <cmath>
 
+#include "autograd/indexing.h"
 #include "autograd/ops.h"
 #include "autograd/primitives.h"
 #include "autograd/tensor_impl.h"
 #include "tensor/fail.h"
+#include "tensor/warnings.h"
 
 namespace tandem {
 namespace {
@@ -25,7 +27,7 @@ Tensor mirrored(const char* op, const Tensor& x) {
 // Unlike amax, it sends the whole gradient to the one element.
 Extrema at_indices(const Tensor& x, int64_t dim, const Tensor& indices,
                    bool keepdim) {
-  const Tensor values = x.gather(dim, indices);
+  const Tensor values = internal::gather_in_range(x, dim, indices);
   return keepdim ? Extrema{values, indices}
                  : Extrema{values.squeeze(dim), indices.squeeze(dim)};
 }
@@ -35,6 +37,23 @@ Tensor root(const Tensor& power, double degree) {
   const Tensor is_zero = power == 0;
   const Tensor safe = where(is_zero, 1, power);
   return where(is_zero, 0, degree == 2 ? safe.sqrt() : safe.pow(1 / degree));
+}
+
+Tensor variance(const char* op, const Tensor& x, const Dims& dims,
+                const VarOptions& options) {
+  check_floating(op, x);
+  const Tensor squares =
+      (x - x.mean(dims, true)).square().sum(dims, options.keepdim);
+  const int64_t count = x.numel() / std::max<int64_t>(squares.numel(), 1);
+  if (count <= options.correction) {
+    internal::warn(
+        internal::concat(op, ": degrees of freedom"),
+        internal::concat(op, ": a correction of ", options.correction,
+                         " leaves no degrees of freedom among ", count,
+                         " values of shape ", x.shape(),
+                         ", so the result is not finite"));
+  }
+  return squares / std::max(count - options.correction, 0.0);
 }
 
 }  // namespace
@@ -60,16 +79,11 @@ Extrema Tensor::min(int64_t dim, bool keepdim) const {
 }
 
 Tensor Tensor::var(const Dims& dims, const VarOptions& options) const {
-  check_floating("var", *this);
-  const Tensor squares =
-      (*this - mean(dims, true)).square().sum(dims, options.keepdim);
-  const int64_t count = numel() / std::max<int64_t>(squares.numel(), 1);
-  return squares / std::max(count - options.correction, 0.0);
+  return variance("var", *this, dims, options);
 }
 
 Tensor Tensor::std(const Dims& dims, const VarOptions& options) const {
-  check_floating("std", *this);
-  return root(var(dims, options), 2);
+  return root(variance("std", *this, dims, options), 2);
 }
 
 Tensor Tensor::norm(double p, const Dims& dims, bool keepdim) const {

@@ -1,33 +1,29 @@
-// Python's x[...]: numbers and slices make a view, and then tensors pick from
-// that view.
-#include <vector>
+#include "autograd/subscripts.h"
+
+#include <algorithm>
+#include <optional>
 
 #include "autograd/factories.h"
+#include "autograd/indexing.h"
 #include "autograd/ops.h"
 #include "autograd/tensor_impl.h"
-#include "autograd/tensor_index.h"
+#include "autograd/views.h"
 #include "tensor/fail.h"
+#include "tensor/out_of_memory.h"
 #include "tensor/routines.h"
 
 namespace tandem {
+namespace internal {
 namespace {
-
-using internal::array_of;
-using internal::fail;
-
-bool is_mask(const Tensor& index) {
-  return array_of(index, "index").dtype() == DType::kBool;
-}
-
-bool has_tensors(const std::vector<TensorIndex>& indices) {
-  return std::ranges::any_of(indices, [](const TensorIndex& index) {
-    return std::holds_alternative<Tensor>(index);
-  });
-}
 
 int64_t dimensions_taken(const TensorIndex& index) {
   if (const auto* tensor = std::get_if<Tensor>(&index)) {
-    return is_mask(*tensor) ? tensor->dim() : 1;
+    const DType dtype = array_of(*tensor, "index").dtype();
+    if (dtype != DType::kInt64 && dtype != DType::kInt32 &&
+        dtype != DType::kBool) {
+      fail("index: a tensor must be int64, int32 or bool, not ", dtype);
+    }
+    return dtype == DType::kBool ? tensor->dim() : 1;
   }
   return std::holds_alternative<int64_t>(index) ||
          std::holds_alternative<Slice>(index);
@@ -51,50 +47,15 @@ int64_t dimensions_left(const Shape& shape,
   return std::ssize(shape) - taken;
 }
 
-// Where a mask is set. That decides a shape, so the host has to read it.
-Tensor positions_of(const Tensor& mask) {
-  const std::vector<uint8_t> flags = mask.to_vector<uint8_t>();
-  std::vector<int64_t> positions;
-  for (int64_t i = 0; i < std::ssize(flags); ++i) {
-    if (flags[i] != 0) {
-      positions.push_back(i);
-    }
+// x[indices], where each index is in range and has its own one of `dims`. Their
+// shape goes after `first` of the other dimensions.
+Tensor pick_elements(const Tensor& x, const Dims& dims,
+                     const std::vector<Tensor>& indices, int64_t first) {
+  Tensor flat = indices[0];
+  for (size_t i = 1; i < dims.size(); ++i) {
+    flat = flat * x.size(dims[i]) + indices[i];
   }
-  return tensor(positions, {std::ssize(positions)});
-}
-
-// Makes one dimension of those that the mask covers.
-Tensor merge_under(const Tensor& mask, const Tensor& x, int64_t dim) {
-  const Shape shape = x.shape();
-  const Shape covered(shape.begin() + dim, shape.begin() + dim + mask.dim());
-  if (mask.shape() != covered) {
-    fail("index: a mask of shape ", mask.shape(),
-         " does not fit from dimension ", dim, " of shape ", shape);
-  }
-  return covered.empty() ? x.unsqueeze(dim)
-                         : x.flatten(dim, dim + mask.dim() - 1);
-}
-
-// `dims` ascend. If they are neighbours, the indices' shape takes their place,
-// and otherwise it comes first.
-Tensor pick(const Tensor& x, const Dims& dims,
-            const std::vector<Tensor>& indices) {
-  Tensor flat;
-  for (size_t i = 0; i < dims.size(); ++i) {
-    const DType dtype = indices[i].dtype();
-    if (dtype != DType::kInt64 && dtype != DType::kInt32) {
-      fail("index: a tensor must be int64, int32 or bool, not ", dtype);
-    }
-    const int64_t size = x.size(dims[i]);
-    const Tensor given = indices[i].to(DType::kInt64);
-    check_indices(array_of(given), {size, 0, "index:", -size});
-    const Tensor moved = given.to(x.device());
-    const Tensor wrapped = where(moved < 0, moved + size, moved);
-    flat = i == 0 ? wrapped : flat * size + wrapped;
-  }
-
   const int64_t count = std::ssize(dims);
-  const int64_t first = dims.back() - dims[0] < count ? dims[0] : 0;
   Dims order;
   Shape shape;
   for (int64_t d = 0; d < x.dim(); ++d) {
@@ -109,66 +70,134 @@ Tensor pick(const Tensor& x, const Dims& dims,
   for (int64_t i = 0; i < flat.dim(); ++i) {
     shape.insert(shape.begin() + first + i, flat.size(i));
   }
-  return x.permute(order)
-      .flatten(first, first + count - 1)
-      .index_select(first, flat.flatten())
+  return select_in_range(x.permute(order).flatten(first, first + count - 1),
+                         first, flat.flatten())
       .reshape(shape);
 }
 
 }  // namespace
 
-Tensor Tensor::index(const std::vector<TensorIndex>& indices) const {
-  const int64_t left =
-      dimensions_left(array_of(*this, "index").shape(), indices);
-  Tensor view = reshape(shape());
-  Dims dims;
-  std::vector<Tensor> picks;
-  int64_t dim = 0;
-  for (const TensorIndex& index : indices) {
-    if (const auto* number = std::get_if<int64_t>(&index)) {
-      view = view.select(dim, *number);
-    } else if (const auto* range = std::get_if<Slice>(&index)) {
-      view = view.slice(dim++, range->start, range->stop, range->step);
-    } else if (const auto* tensor = std::get_if<Tensor>(&index)) {
-      if (!is_mask(*tensor) && tensor->dim() == 0) {  // It acts as a number.
-        view = pick(view, dim, {*tensor});
-        continue;
-      }
-      view = is_mask(*tensor) ? merge_under(*tensor, view, dim) : view;
-      picks.push_back(is_mask(*tensor) ? positions_of(*tensor) : *tensor);
-      dims.push_back(dim++);
-    } else if (std::holds_alternative<NewAxis>(index)) {
-      view = view.unsqueeze(dim++);
-    } else {
-      dim += left;
-    }
+Tensor Subscript::checked(int64_t size, Device device) const {
+  if (size == 0 && index.numel() > 0) {
+    fail("index: ", index.shape(), " picks from an empty dimension");
   }
-  Tensor result = picks.empty() ? view : pick(view, dims, picks);
-  internal::impl(result).picked = has_tensors(indices);
-  return result;
+  const Tensor given = index.to(DType::kInt64);
+  check_indices(array_of(given), {size, 0, "index:", -size});
+  // Moving the original, which may be ready, spares a graph break.
+  const Tensor moved =
+      index.device() == device ? given : index.to(device).to(DType::kInt64);
+  return where(moved < 0, moved + size, moved);
 }
 
-Tensor Tensor::index_put_(const std::vector<TensorIndex>& indices,
-                          const TensorOrScalar& value) const {
-  const Tensor values = value.is_tensor()
-                            ? value.tensor().to(device())
-                            : full({}, value.scalar(), {dtype(), device()});
-  if (!has_tensors(indices)) {
-    index(indices).copy_(values);
-    return *this;
+Tensor Subscript::positions(const Shape& strides, Device device) const {
+  const std::vector<uint8_t> flags = index.to_vector<uint8_t>();
+  const Layout layout = coalesce({index.shape(), strides});
+  std::vector<int64_t> found;
+  using_host_memory("the positions in a mask", [&] {
+    found.reserve(flags.size() - std::ranges::count(flags, 0));
+  });
+  for (int64_t i = 0; i < std::ssize(flags); ++i) {
+    if (flags[i] != 0) {
+      int64_t& position = found.emplace_back(0);
+      int64_t rest = i;
+      for (size_t d = layout.shape.size(); d-- > 0; rest /= layout.shape[d]) {
+        position += rest % layout.shape[d] * layout.strides[d];
+      }
+    }
   }
-  // For each element, the value that lands on it, if any.
-  const Tensor places =
-      arange(numel(), {.device = device()}).reshape(shape()).index(indices);
-  const std::vector<int64_t> targets = places.to_vector<int64_t>();
-  std::vector<int64_t> sources(numel(), -1);
-  for (int64_t i = 0; i < std::ssize(targets); ++i) {
-    sources[targets[i]] = i;
+  return tensor(found, {std::ssize(found)}, {.device = device});
+}
+
+Selection::Selection(const char* op, const Tensor& x,
+                     const std::vector<TensorIndex>& indices) {
+  const Shape& from = array_of(x, op).shape();
+  const int64_t left = dimensions_left(from, indices);
+  std::vector<Range> ranges;
+  Shape shape;
+  int64_t dim = 0;  // Of x.
+  const auto keep = [&](int64_t count) {
+    for (; count > 0; --count) {
+      shape.push_back(from[dim++]);
+    }
+  };
+  for (const TensorIndex& index : indices) {
+    if (const auto* number = std::get_if<int64_t>(&index)) {
+      ranges.push_back(Range::of(from, dim++, *number));
+    } else if (const auto* slice = std::get_if<Slice>(&index)) {
+      const Range range = Range::of(from, dim, *slice);
+      if (shape.push_back(range.length); range.length < from[dim++]) {
+        ranges.push_back(range);
+      }
+    } else if (const auto* tensor = std::get_if<Tensor>(&index)) {
+      Subscript& added = subscripts.emplace_back(std::ssize(shape), *tensor);
+      if (added.dims() == 0) {  // A 0-d mask covers a new axis.
+        added.index = tensor->unsqueeze(0);
+        shape.push_back(1);
+        continue;
+      }
+      const auto* sizes = from.begin() + dim;
+      if (added.is_mask() &&
+          tensor->shape() != Shape(sizes, sizes + added.dims())) {
+        fail("index: a mask of shape ", tensor->shape(),
+             " does not fit from dimension ", dim, " of shape ", from);
+      }
+      keep(added.dims());
+    } else if (std::holds_alternative<NewAxis>(index)) {
+      shape.push_back(1);
+    } else {
+      keep(left);
+    }
   }
-  const Tensor flat = values.to(dtype()).expand(places.shape()).flatten();
-  const Tensor source = tensor(sources, shape(), {.device = device()});
-  return targets.empty() ? *this
-                         : copy_(where(source < 0, *this, flat[source]));
+  keep(std::ssize(from) - dim);
+  view = (ranges.empty() ? x : sliced("slice", x, ranges)).reshape(shape);
+}
+
+int64_t Selection::leading_dims() const {
+  std::optional<int64_t> leading;
+  int64_t indexed = 0;
+  for (const Subscript& subscript : subscripts) {
+    const int64_t before = subscript.dim - indexed;
+    if (!subscript.is_number()) {
+      if (leading.value_or(before) != before) {
+        return 0;
+      }
+      leading = before;
+    }
+    indexed += subscript.dims();
+  }
+  return leading.value_or(0);
+}
+
+}  // namespace internal
+
+Tensor Tensor::index(const std::vector<TensorIndex>& indices) const {
+  const internal::Selection selection("index", *this, indices);
+  Tensor view = selection.view;
+  Dims dims;
+  std::vector<Tensor> picks;
+  for (const internal::Subscript& subscript : selection.subscripts) {
+    const int64_t dim = subscript.dim - (selection.view.dim() - view.dim());
+    if (subscript.is_number()) {
+      view = internal::select_in_range(
+                 view, dim, subscript.checked(view.size(dim), device()))
+                 .squeeze(dim);
+      continue;
+    }
+    dims.push_back(dim);
+    view = view.flatten(dim, dim + subscript.dims() - 1);
+    picks.push_back(
+        subscript.is_mask()
+            ? subscript.positions(
+                  internal::row_major(subscript.index.shape()).strides,
+                  device())
+            : subscript.checked(view.size(dim), device()));
+  }
+  Tensor result = picks.empty()
+                      ? view
+                      : internal::pick_elements(view, dims, picks,
+                                                selection.leading_dims());
+  internal::impl(result).picked = !selection.subscripts.empty();
+  return result;
 }
 
 Tensor Tensor::operator[](int64_t index) const { return select(0, index); }

@@ -5,6 +5,7 @@
 #include "tensor/backends.h"
 #include "tensor/elementwise.h"
 #include "tensor/fail.h"
+#include "tensor/out_of_memory.h"
 
 namespace tandem {
 
@@ -27,6 +28,14 @@ size_t internal::readable_count(const Tensor& tensor) {
   const Array& array = array_of(tensor, "to_vector");
   check_fits(array.numel(), array.dtype(), Device::cpu());
   return array.numel();
+}
+
+void internal::fail_to_read(const Tensor& tensor) {
+  using_host_memory("to_vector", [&] {
+    fail("out of memory: the host has no room for to_vector of a ",
+         tensor.dtype(), " ", tensor.shape(), " tensor");
+  });
+  __builtin_unreachable();
 }
 
 Shape Tensor::shape() const { return array_of(*this, "shape").shape(); }

@@ -13,6 +13,7 @@
 #include <initializer_list>
 #include <iosfwd>
 #include <memory>
+#include <new>
 #include <optional>
 #include <type_traits>
 #include <utility>
@@ -207,8 +208,9 @@ class Tensor {
   Tensor clamp_(std::optional<Scalar> min,
                 std::optional<Scalar> max = {}) const;
   Tensor masked_fill_(const Tensor& mask, Scalar value) const;
-  // Python's x[indices] = value. If an index is a tensor it rewrites all of
-  // this one, and is a graph break. Of values for one element, the last counts.
+  // Python's x[indices] = value. Of values for one element, the last counts. A
+  // mask is read, as by index(), unless it is the only tensor among the indices
+  // and all that it selects gets the same value.
   Tensor index_put_(const std::vector<TensorIndex>& indices,
                     const TensorOrScalar& value) const;
   Tensor copy_(const Tensor& source) const;
@@ -266,10 +268,11 @@ std::ostream& operator<<(std::ostream& out, const Tensor& tensor);
 namespace internal {
 // numel(), but it throws for more than the host could hold.
 size_t readable_count(const Tensor& tensor);
+[[noreturn]] void fail_to_read(const Tensor& tensor);  // For want of memory.
 }  // namespace internal
 
 template <class T>
-std::vector<T> Tensor::to_vector() const {
+std::vector<T> Tensor::to_vector() const try {
   // std::vector<bool> is packed, so it cannot be read into.
   constexpr bool kBool = std::is_same_v<T, bool>;
   std::vector<std::conditional_t<kBool, uint8_t, T>> values(
@@ -280,6 +283,8 @@ std::vector<T> Tensor::to_vector() const {
   } else {
     return values;
   }
+} catch (const std::bad_alloc&) {
+  internal::fail_to_read(*this);
 }
 
 template <std::invocable<const Tensor&> F>

@@ -17,6 +17,8 @@ using internal::Array;
 using internal::array_of;
 using internal::existing_dim;
 using internal::fail;
+using internal::Range;
+using internal::sliced;
 using internal::wrap_dim;
 
 template <class Rule>
@@ -25,17 +27,6 @@ Tensor make_view(const char* name, const Tensor& input, Array array,
   return internal::with_rule(name, {internal::track(input)},
                              internal::link_view(input, std::move(array)),
                              std::move(rule));
-}
-
-Tensor sliced(const char* name, const Tensor& input, size_t dim, int64_t first,
-              int64_t length, int64_t step) {
-  const Array& array = array_of(input);
-  const internal::Layout whole = dense_like(array.layout());
-  internal::Subarray part{whole, whole, first * whole.strides[dim]};
-  part.part.shape[dim] = length;
-  part.part.strides[dim] *= length > 1 ? step : 1;
-  return make_view(name, input, array.slice(dim, first, length, step),
-                   [part](const Tensor& g, size_t) { return part.embed(g); });
 }
 
 Shape infer_size(Shape shape, const Shape& from) {
@@ -75,6 +66,45 @@ Tensor internal::link_view(const Tensor& input, Array array) {
     self.rewrites = impl(self.base).rewrites;
   }
   return view;
+}
+
+Range Range::of(const Shape& shape, int64_t dim, int64_t index) {
+  const size_t d = existing_dim("select", dim, shape);
+  if (index < -shape[d] || index >= shape[d]) {
+    fail("select: index ", index, " is out of range for dimension ", dim,
+         " of shape ", shape);
+  }
+  return {d, index < 0 ? index + shape[d] : index, 1, 1};
+}
+
+Range Range::of(const Shape& shape, int64_t dim, const Slice& slice) {
+  const size_t d = existing_dim("slice", dim, shape);
+  const int64_t step = slice.step;
+  if (step < 1) {
+    fail("slice: the step must be positive, but is ", step, "; see flip()");
+  }
+  const auto bound = [size = shape[d]](int64_t index) {
+    return std::clamp<int64_t>(index < 0 ? index + size : index, 0, size);
+  };
+  const int64_t first = bound(slice.start.value_or(0));
+  const int64_t span = bound(slice.stop.value_or(shape[d])) - first;
+  return {d, first, span > 0 ? (span - 1) / step + 1 : 0, step};
+}
+
+Tensor internal::sliced(const char* name, const Tensor& input,
+                        std::span<const Range> ranges) {
+  Array array = array_of(input);
+  const Layout whole = dense_like(array.layout());
+  Subarray part{whole, whole, 0};
+  for (const auto& [dim, first, length, step] : ranges) {
+    array = array.slice(dim, first, length, step);
+    part.offset += first * whole.strides[dim];
+    part.part.shape[dim] = length;
+    part.part.strides[dim] *= length > 1 ? step : 1;
+  }
+  Edge edge = track(input);
+  return part.as_view(name, std::move(edge),
+                      link_view(input, std::move(array)));
 }
 
 size_t internal::existing_dim(const char* op, int64_t dim, const Shape& shape) {
@@ -202,33 +232,20 @@ Tensor Tensor::narrow(int64_t dim, int64_t start, int64_t length) const {
     fail("narrow: ", length, " elements from index ", start,
          " do not fit in dimension ", dim, " of shape ", array.shape());
   }
-  return sliced("narrow", *this, d, first, length, 1);
+  const Range range{d, first, length, 1};
+  return sliced("narrow", *this, {&range, 1});
 }
 
 Tensor Tensor::slice(int64_t dim, std::optional<int64_t> start,
                      std::optional<int64_t> stop, int64_t step) const {
-  const Shape& shape = array_of(*this, "slice").shape();
-  const size_t d = existing_dim("slice", dim, shape);
-  if (step < 1) {
-    fail("slice: the step must be positive, but is ", step, "; see flip()");
-  }
-  const auto bound = [size = shape[d]](int64_t index) {
-    return std::clamp<int64_t>(index < 0 ? index + size : index, 0, size);
-  };
-  const int64_t first = bound(start.value_or(0));
-  const int64_t span = bound(stop.value_or(shape[d])) - first;
-  return sliced("slice", *this, d, first, span > 0 ? (span - 1) / step + 1 : 0,
-                step);
+  const Range range = Range::of(array_of(*this, "slice").shape(), dim,
+                                Slice(start, stop, step));
+  return sliced("slice", *this, {&range, 1});
 }
 
 Tensor Tensor::select(int64_t dim, int64_t index) const {
-  const Shape& shape = array_of(*this, "select").shape();
-  const int64_t size = shape[existing_dim("select", dim, shape)];
-  if (index < -size || index >= size) {
-    fail("select: index ", index, " is out of range for dimension ", dim,
-         " of shape ", shape);
-  }
-  return narrow(dim, index, 1).squeeze(dim);
+  const Range range = Range::of(array_of(*this, "select").shape(), dim, index);
+  return sliced("narrow", *this, {&range, 1}).squeeze(dim);
 }
 
 }  // namespace tandem

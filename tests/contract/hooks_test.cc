@@ -1,5 +1,6 @@
 // User code in a backward pass: hooks, retained gradients and custom functions.
 #include <stdexcept>
+#include <thread>
 #include <utility>
 
 #include "tests/contract/both_modes.h"
@@ -75,6 +76,21 @@ TEST_P(Hooks, OnALaneWithoutAGradientStaySilent) {
   EXPECT_EQ(calls, 1);
 }
 
+TEST_P(Hooks, MayHandTheGradientToAnotherThreadOnceTheCallHasReturned) {
+  const Tensor a = leaf({3});
+  const Tensors results = wrap([](T a) {
+    const Tensor h = a * 2;
+    return Tensors{h, h * h};
+  })(a);
+  results[0].register_hook([](T g) {
+    std::thread([g, half = g / 2] {
+      EXPECT_TRUE(holds(cat({g, half}), {12, 6}));
+    }).join();
+  });
+  results[1].backward();
+  EXPECT_TRUE(holds(a.grad(), {24}));
+}
+
 TEST_P(Hooks, MayReadTheGradientAtTheCostOfABreak) {
   const Tensor a = leaf({3});
   const auto f = wrap([](T a) {
@@ -82,7 +98,7 @@ TEST_P(Hooks, MayReadTheGradientAtTheCostOfABreak) {
     h.register_hook([](T g) { return g / g.item<double>(); });
     return h * h;
   });
-  f(a).backward();
+  wrap([&] { f(a).backward(); })();
   EXPECT_TRUE(holds(a.grad(), {2}));
   expected_breaks = 1;
 }

@@ -72,6 +72,13 @@ std::vector<Sample> selection_rows() {
     {"a[b, :, c]", many({{{3, 2, 3}, {}, {4}}}, {kAny, kLabel, kLabel}), OP(a.index({b, Slice(), c})),
      ELEMENTS(DIMS(2, 4), a.at({whole(b.data[0]), i[0], whole(c.data[i[1]])}))},
     {"a.flip((0, -1))", box(), OP(a.flip({0, -1})), ELEMENTS(DIMS(2, 3, 4), a.at({1 - i[0], i[1], 3 - i[2]}))},
+    {"a.clone().index_put_((b,), c)", many({{{4, 2}, {3}, {2}}}, {kAny, kLabel, kAny}), OP(a.clone().index_put_({b}, c)),
+     ELEMENTS(DIMS(4, 2), std::ranges::count(b.data, i[0]) > 0 ? c.data[i[1]] : a.at(i))},
+    {"a.clone().index_put_((b.new_tensor([2, -3]), b), c)", many({{{3, 3}, {2}, {2}}}, {kAny, kLabel, kAny}),
+     OP(a.clone().index_put_({tensor(std::vector<int64_t>{2, -3}, {2}), b}, c)),
+     ELEMENTS(DIMS(3, 3), i[0] != 1 && i[1] == whole(b.data[1 - i[0] / 2]) ? c.data[1 - i[0] / 2] : a.at(i))},
+    {"a.clone().index_put_((b,), c[None])", many({{{2, 3, 4}, {2, 3}, {4}}}, {kAny, kMask, kAny}), OP(a.clone().index_put_({b}, c.unsqueeze(0))),
+     ELEMENTS(DIMS(2, 3, 4), b.at({i[0], i[1]}) != 0 ? c.data[i[2]] : a.at(i))},
 
     // Cutting and joining.
     {"a.split(3, -1)[1]", box(), OP(a.split(3, -1)[1]), TRUTH(ref::slice(a, 2, 3, 1))},

@@ -1,0 +1,16 @@
+// gather and index_select for callers whose indices are int64, on x's device,
+// of a shape that fits, and known to be in range. They skip the check, which in
+// a compiled call orders the plan and makes the host wait for a GPU.
+#pragma once
+
+#include <cstdint>
+
+#include "autograd/tensor.h"
+
+namespace tandem::internal {
+
+// `index` has x's sizes outside `dim`.
+Tensor gather_in_range(const Tensor& x, int64_t dim, const Tensor& index);
+Tensor select_in_range(const Tensor& x, int64_t dim, const Tensor& index);
+
+}  // namespace tandem::internal
