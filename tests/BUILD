@@ -24,3 +24,11 @@ filegroup(
     srcs = ["checks.sh"],
     visibility = ["//:__subpackages__"],
 )
+
+tandem_test(
+    name = "costs_test",
+    deps = [
+        "//:tandem",
+        "//tensor",
+    ],
+)

@@ -1,5 +1,9 @@
 // Averaging. Tensors are packed into buckets, since one long message is much
 // quicker than many short ones.
+#include <algorithm>
+#include <functional>
+#include <span>
+#include <string>
 #include <vector>
 
 #include "autograd/factories.h"
@@ -56,8 +60,37 @@ struct Bucket {
   Tensor flat;
 };
 
+// Copies the gradients of the parameters that are `chosen`, or zeros for those
+// that have none.
+std::vector<Bucket> pack(const std::vector<Tensor>& parameters,
+                         std::span<const int64_t> chosen, int64_t most_bytes) {
+  std::vector<Bucket> buckets;
+  for (size_t i = 0; i < parameters.size(); ++i) {
+    if (chosen[i] != 0) {
+      if (buckets.empty() || !buckets.back().takes(parameters[i], most_bytes)) {
+        buckets.emplace_back();
+      }
+      buckets.back().members.push_back(parameters[i]);
+      buckets.back().size += parameters[i].numel();
+    }
+  }
+  for (Bucket& bucket : buckets) {
+    const Tensor& first = bucket.members[0];
+    bucket.flat = internal::wrap(Array::blank(
+        internal::row_major({bucket.size}), first.dtype(), first.device()));
+    bucket.for_each([](const Tensor& parameter, const Tensor& place) {
+      parameter.grad().defined() ? place.copy_(parameter.grad())
+                                 : place.zero_();
+    });
+  }
+  return buckets;
+}
+
 // MPI needs values, so whatever has been recorded runs now. That also keeps the
 // ranks' messages in the program's order, whatever their plans look like.
+//
+// It can throw on one rank alone, as can anything that allocates. So all of
+// that comes before the ranks agree, or after their last message.
 void run_recorded(const char* reason) {
   if (internal::Recorder* recorder = internal::current_recorder()) {
     recorder->interrupt(reason);
@@ -68,42 +101,34 @@ void run_recorded(const char* reason) {
 
 void World::average_gradients(const std::vector<Tensor>& parameters) const {
   constexpr const char* kName = "average_gradients";
-  communicator_->agree(kName, describe(kName, parameters));
+  const std::string description = describe(kName, parameters);
   if (size() == 1) {
-    return;
+    return communicator_->agree(kName, description);
   }
-  std::vector<int64_t> anywhere;
-  anywhere.reserve(parameters.size());
-  for (const Tensor& parameter : parameters) {
-    anywhere.push_back(parameter.grad().defined() ? 1 : 0);
+  const size_t count = parameters.size();
+  std::vector<int64_t> flags(2 * count);
+  const std::span present = std::span(flags).first(count);
+  const std::span absent = std::span(flags).last(count);
+  for (size_t i = 0; i < count; ++i) {
+    (parameters[i].grad().defined() ? present : absent)[i] = 1;
   }
-  communicator_->take_largest(anywhere);
-
-  std::vector<Bucket> buckets;
-  for (size_t i = 0; i < parameters.size(); ++i) {
-    if (anywhere[i] != 0) {
-      if (buckets.empty() ||
-          !buckets.back().takes(parameters[i], options_.bucket_bytes)) {
-        buckets.emplace_back();
-      }
-      buckets.back().members.push_back(parameters[i]);
-      buckets.back().size += parameters[i].numel();
-    }
-  }
-
   const NoGradGuard no_grad;
-  for (Bucket& bucket : buckets) {
-    const Tensor& first = bucket.members[0];
-    bucket.flat = internal::wrap(Array::blank(
-        internal::row_major({bucket.size}), first.dtype(), first.device()));
-    bucket.for_each([](const Tensor& parameter, const Tensor& place) {
-      parameter.grad().defined() ? place.copy_(parameter.grad())
-                                 : place.zero_();
-    });
-  }
+  std::vector<Bucket> buckets =
+      pack(parameters, present, options_.bucket_bytes);
   run_recorded("average_gradients()");
+  communicator_->agree(kName, description);
+
+  communicator_->take_largest(flags);  // Now they say "on some rank".
+  if (!std::ranges::equal(present, absent, std::not_equal_to())) {
+    const internal::RecorderScope eager(nullptr);
+    buckets.clear();
+    buckets = pack(parameters, present, options_.bucket_bytes);
+    communicator_->agree("pack its gradients");
+  }
   for (const Bucket& bucket : buckets) {
     communicator_->sum(array_of(bucket.flat));
+  }
+  for (const Bucket& bucket : buckets) {
     bucket.for_each([&](const Tensor& parameter, const Tensor& place) {
       parameter.set_grad(place / size());
     });
@@ -113,8 +138,8 @@ void World::average_gradients(const std::vector<Tensor>& parameters) const {
 Tensor World::average(const Tensor& tensor) const {
   const NoGradGuard no_grad;
   const Tensor total = tensor.contiguous().clone();
-  communicator_->agree("average", describe("average", {total}));
   run_recorded("average()");
+  communicator_->agree("average", describe("average", {total}));
   communicator_->sum(array_of(total));
   return total / size();
 }

@@ -1,4 +1,5 @@
 // Every rank runs these tests. mpirun_test.sh starts two.
+#include <cmath>
 #include <cstdlib>
 #include <filesystem>
 #include <optional>
@@ -108,6 +109,33 @@ TEST(Ranks, AnUndefinedGradientIsZeroOnlyBesideADefinedOne) {
     EXPECT_TRUE(holds(p[2].grad(), {4}));
     EXPECT_FALSE(p[3].grad().defined());
     EXPECT_TRUE(holds(p[4].grad(), {}));
+  }
+}
+
+// The rank that fails skips one exchange, so its next step meets the other's.
+TEST(Ranks, OneThatCatchesAnErrorInAStepTakesNoPartInItsExchange) {
+  for (bool compiled : {false, true}) {
+    const Tensor scores = zeros({1, 2}, {.requires_grad = true});
+    Tensor mean;
+    const auto step = [&](const Tensor& label, bool loss_first) {
+      scores.set_grad(Tensor());
+      const Tensor loss = nn::cross_entropy(scores, label + 0);
+      loss.backward();
+      mean = loss_first ? world->average(loss) : loss;
+      world->average_gradients({scores});
+    };
+    const auto run = [&](int64_t label, bool loss_first) {
+      compiled ? compile(step)(full({1}, label), loss_first)
+               : step(full({1}, label), loss_first);
+    };
+    for (bool loss_first : {false, true}) {
+      if (world->rank() == 1) {
+        EXPECT_TRUE(fails_with("label 7", [&] { run(7, loss_first); }));
+      }
+      run(0, loss_first);
+      EXPECT_TRUE(holds(scores.grad(), {-0.5, 0.5}, 1e-6));
+      EXPECT_TRUE(holds(mean, {std::log(2)}, 1e-6));
+    }
   }
 }
 

@@ -23,6 +23,10 @@ std::string group_key(size_t group, const char* name) {
   return absl::StrCat("param_groups.", group, ".", name);
 }
 
+const std::shared_ptr<internal::Storage>& storage_of(const Tensor& tensor) {
+  return internal::array_of(tensor).storage();
+}
+
 std::string state_key(size_t parameter, const std::string& name) {
   return absl::StrCat("state.", parameter, ".", name);
 }
@@ -97,7 +101,7 @@ void Optimizer::step() {
   has_stepped_ = true;
   std::vector<bool> is_first(entries_.size());
   for (size_t i = 0; i < entries_.size(); ++i) {
-    is_first[i] = entries_[i].steps == 0;
+    is_first[i] = entries_[i].steps() == 0;
   }
   internal::run_fused([&] {
     for (const Entry& entry : entries_) {
@@ -112,18 +116,36 @@ void Optimizer::step(Entry& entry, bool is_first) const {
   if (!gradient.defined()) {
     return;
   }
-  entry.averages.resize(average_names_.size());
+  const int64_t steps = entry.steps();
+  if (steps == 0) {
+    entry.averages.assign(average_names_.size(), Tensor());
+  }
   for (Tensor& average : entry.averages) {
     if (!average.defined()) {
       average = zeros_like(parameter);
     } else if (average.device() != parameter.device() ||
                average.dtype() != parameter.dtype()) {  // The module moved.
+      const internal::RecorderScope mode =
+          at_once_if_ready(*storage_of(average));
       average = average.to(parameter.device()).to(parameter.dtype());
     }
   }
   const Group& group = groups_[entry.group];
-  update({parameter, gradient, group.lr, group.weight_decay, ++entry.steps,
+  update({parameter, gradient, group.lr, group.weight_decay, steps + 1,
           entry.averages, is_first});
+  *entry.count = steps + 1;
+  if (storage_of(parameter)->pending()) {
+    internal::current_recorder()->undo_if_lost(
+        storage_of(parameter),
+        [count = entry.count, steps] { *count = steps; });
+  }
+}
+
+int64_t Optimizer::Entry::steps() const {
+  const auto is_lost = [](const Tensor& average) {
+    return !average.defined() || storage_of(average)->failed();
+  };
+  return std::ranges::any_of(averages, is_lost) ? 0 : *count;
 }
 
 Tensor Optimizer::Update::decayed_gradient() const {
@@ -154,8 +176,9 @@ StateDict Optimizer::state_dict() const {
   }
   for (size_t i = 0; i < entries_.size(); ++i) {
     const Entry& entry = entries_[entries_[i].owner];
-    state[state_key(i, "step")] = tensor(std::vector{entry.steps}, {});
-    for (size_t k = 0; k < entry.averages.size(); ++k) {
+    const int64_t steps = entry.steps();
+    state[state_key(i, "step")] = tensor(std::vector{steps}, {});
+    for (size_t k = 0; steps > 0 && k < entry.averages.size(); ++k) {
       state[state_key(i, average_names_[k])] = entry.averages[k];
     }
   }
@@ -170,13 +193,14 @@ void Optimizer::load_state_dict(const StateDict& state) {
     const auto given = state.find(state_key(i, "step"));
     const bool readable = given != state.end() && given->second.defined() &&
                           given->second.dim() == 0;
-    entries[i].steps = readable ? given->second.item<int64_t>() : 0;
-    if (entries[i].steps < 0 || entries[i].steps > INT64_MAX / 2) {
-      fail(name_, ": ", given->first, " is out of range: ", entries[i].steps);
+    const int64_t steps = readable ? given->second.item<int64_t>() : 0;
+    if (steps < 0 || steps > INT64_MAX / 2) {
+      fail(name_, ": ", given->first, " is out of range: ", steps);
     }
+    entries[i].count = std::make_shared<int64_t>(steps);
     for (const std::string& name : average_names_) {
       expected.erase(state_key(i, name));
-      if (entries[i].steps > 0) {
+      if (steps > 0) {
         expected[state_key(i, name)] = entries[i].parameter;
       }
     }
@@ -203,7 +227,7 @@ void Optimizer::load_state_dict(const StateDict& state) {
   }
   for (size_t i = 0; i < entries.size(); ++i) {
     Entry& entry = entries[i];
-    const bool has_state = entry.steps > 0 && entry.owner == i;
+    const bool has_state = *entry.count > 0 && entry.owner == i;
     entry.averages.resize(has_state ? average_names_.size() : 0);
     for (size_t k = 0; k < entry.averages.size(); ++k) {
       entry.averages[k] = zeros_like(entry.parameter)
@@ -213,7 +237,7 @@ void Optimizer::load_state_dict(const StateDict& state) {
   groups_ = std::move(groups);
   entries_ = std::move(entries);
   has_stepped_ |= std::ranges::any_of(
-      entries_, [](const Entry& entry) { return entry.steps > 0; });
+      entries_, [](const Entry& entry) { return entry.steps() > 0; });
 }
 
 double Optimizer::not_negative(const char* option, double value) const {

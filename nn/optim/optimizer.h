@@ -4,6 +4,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <memory>
 #include <optional>
 #include <span>
 #include <string>
@@ -86,10 +87,14 @@ class Optimizer {
     std::optional<double> initial_lr;  // Before any schedule changed it.
   };
   struct Entry {
+    int64_t steps() const;  // None if a failure has lost the averages.
+
     Tensor parameter;
     size_t group;
     size_t owner;  // The parameter's first entry, which holds its state.
-    int64_t steps = 0;
+    // Shared with a recording, which takes back the steps that it fails to
+    // make.
+    std::shared_ptr<int64_t> count = std::make_shared<int64_t>();
     std::vector<Tensor> averages;  // None before the first step.
   };
 

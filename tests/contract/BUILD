@@ -28,13 +28,22 @@ tandem_library(
         "calls_test",
         "errors_test",
         "hooks_test",
+        "indexed_writes_test",
+        "recovery_test",
         "rounding_test",
         "state_test",
+        "warnings_test",
     ]
 ]
 
 tandem_test(
     name = "long_tape_test",
+    deps = [":both_modes"],
+)
+
+# It limits its address space, which AddressSanitizer needs much of.
+tandem_test(
+    name = "out_of_memory_test",
     deps = [":both_modes"],
 )
 

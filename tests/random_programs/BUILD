@@ -4,12 +4,18 @@ tandem_test(
     name = "random_programs_test",
     size = "medium",
     srcs = [
+        "failures_test.cc",
         "machine.cc",
         "machine.h",
         "program.cc",
         "program.h",
         "random_programs_test.cc",
     ],
+    # So that an allocation can be made to fail.
+    linkopts = ["-Wl,--wrap=aligned_alloc"],
     tags = ["core"],
-    deps = ["//:tandem"],
+    deps = [
+        "//:tandem",
+        "//tensor",
+    ],
 )

@@ -142,6 +142,14 @@ void Machine::execute(uint64_t statement) {
   // clang-format on
 }
 
+// In range, and at times computed, so that their check is part of the plan.
+Tensor Machine::indices_for(int64_t size) {
+  std::vector<int64_t> values(size > 0 ? 1 + choose(3) : 0);
+  std::ranges::generate(values, [&] { return data_() % size; });
+  const Tensor given = tensor(values, {std::ssize(values)});
+  return one_in(2) ? given + 0 : one_in(2) ? given.to(DType::kInt32) : given;
+}
+
 Tensor Machine::source() {
   const Shape& shape = shape_number(choose(12));
   // clang-format off
@@ -261,7 +269,7 @@ Tensor Machine::view() {
 
 Tensor Machine::copy() {
   const Tensor x = pick();
-  switch (choose(5)) {
+  switch (choose(6)) {
     case 0:
       return x.clone();
     case 1:
@@ -269,6 +277,8 @@ Tensor Machine::copy() {
     case 2:
       return x.to(std::array{DType::kFloat32, DType::kFloat64,
                              DType::kInt32}[choose(3)]);
+    case 3:
+      return x[indices_for(x.size(0))];
     default: {
       const Tensor y =
           pick([&](const Tensor& t) { return t.shape() == x.shape(); });
@@ -282,15 +292,28 @@ void Machine::write() {
   const Tensor other = one_in(4) ? view() : pick_partner(target);
   const GradModeGuard mode(is_grad_enabled() && !one_in(3));
   // clang-format off
-  switch (choose(7)) {
+  switch (choose(9)) {
     case 0:  target.mul_(other); break;
     case 1:  target.copy_(other); break;
     case 2:  target.fill_(number()); break;
     case 3:  target.mul_(number()); break;
     case 4:  target.sub_(other * number()); break;
+    case 5:
+    case 6:  write_by_index(target); break;
     default: target.add_(other);
   }
   // clang-format on
+}
+
+void Machine::write_by_index(const Tensor& target) {
+  if (target.dim() == 0 || one_in(4)) {
+    target.index_put_({target > 0}, number());
+    return;
+  }
+  std::vector<TensorIndex> indices(choose_dim(target), Slice());
+  indices.emplace_back(indices_for(target.size(std::ssize(indices))));
+  const Tensor old = target.index(indices);
+  target.index_put_(indices, old * number() + pick().sum());
 }
 
 void Machine::backward() {
@@ -366,6 +389,21 @@ void Machine::observe(const std::string& name, const Tensor& tensor) {
        << tensor.strides() << (tensor.requires_grad() ? " requires grad" : "")
        << (tensor.is_leaf() ? " leaf" : "");
   observations_.push_back({text.str(), tensor.to_vector<double>()});
+}
+
+Tensors Machine::tensors() const {
+  Tensors all = variables_;
+  all.insert(all.end(), parameters_.begin(), parameters_.end());
+  for (const Tensor& tensor : Tensors(all)) {
+    all.push_back(tensor.grad());
+  }
+  for (const StateDict& state : {sgd_.state_dict(), adam_.state_dict()}) {
+    for (const auto& [name, tensor] : state) {
+      all.push_back(tensor);
+    }
+  }
+  std::erase_if(all, [](const Tensor& tensor) { return !tensor.defined(); });
+  return all;
 }
 
 std::vector<Observation> Machine::finish() && {

@@ -1,6 +1,7 @@
 // Executes statements, and notes everything that a program could observe.
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <random>
 #include <string>
@@ -23,6 +24,10 @@ class Machine {
   void execute(uint64_t statement);
 
   void note(std::string text) { observations_.push_back({std::move(text)}); }
+
+  // Every variable, parameter, gradient and average of an optimizer.
+  Tensors tensors() const;
+  std::array<optim::Optimizer*, 2> optimizers() { return {&sgd_, &adam_}; }
 
   // Notes every variable and gradient, and the state of the random stream.
   std::vector<Observation> finish() &&;
@@ -47,6 +52,7 @@ class Machine {
   void define(Tensor value);
   void observe(const std::string& name, const Tensor& tensor);
 
+  Tensor indices_for(int64_t size);
   Tensor source();
   Tensor unary();
   Tensor binary();
@@ -55,6 +61,7 @@ class Machine {
   Tensor view();
   Tensor copy();
   void write();
+  void write_by_index(const Tensor& target);
   void backward();
   void gradients();
   void optimize();

@@ -1,8 +1,22 @@
 #include "tests/random_programs/program.h"
 
+#include <cstdlib>
 #include <random>
+#include <string>
 
 namespace tandem::test {
+namespace {
+
+uint64_t from_environment(const char* name, uint64_t otherwise) {
+  const char* text = std::getenv(name);
+  return text != nullptr ? std::stoull(text) : otherwise;
+}
+
+}  // namespace
+
+Seeds::Seeds(uint64_t count)
+    : first(from_environment("FIRST_SEED", 0)),
+      count(from_environment("PROGRAMS", count)) {}
 
 Program make_program(uint64_t seed) {
   std::mt19937_64 random(seed);

@@ -24,6 +24,14 @@ struct Program {
   uint64_t data_seed;  // Chooses values, scalars and view offsets.
 };
 
+// The seeds to try: `count` from 0, unless PROGRAMS and FIRST_SEED in the
+// environment say otherwise.
+struct Seeds {
+  explicit Seeds(uint64_t count);
+
+  uint64_t first, count;
+};
+
 Program make_program(uint64_t seed);
 
 // The same program on other data, which should reuse its plans.

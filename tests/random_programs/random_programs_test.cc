@@ -4,7 +4,6 @@
 // PROGRAMS and FIRST_SEED in the environment choose which programs.
 #include <algorithm>
 #include <cmath>
-#include <cstdlib>
 #include <functional>
 #include <span>
 #include <string>
@@ -79,14 +78,8 @@ testing::AssertionResult agree(const std::vector<Observation>& eager,
          << "\ncompiled: " << show(b, compiled.end());
 }
 
-uint64_t from_environment(const char* name, uint64_t otherwise) {
-  const char* text = std::getenv(name);
-  return text != nullptr ? std::stoull(text) : otherwise;
-}
-
 TEST(RandomPrograms, CompiledAgreesWithEager) {
-  const uint64_t count = from_environment("PROGRAMS", 2000);
-  const uint64_t first = from_environment("FIRST_SEED", 0);
+  const auto [first, count] = Seeds(2000);
   // One function for all programs, so that they meet each other's plans.
   auto compiled = compile([](const Body& body) { body(); });
   int64_t gradients = 0;

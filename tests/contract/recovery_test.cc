@@ -1,0 +1,170 @@
+// After a bad label, index or probability, or after running out of memory, the
+// model and the optimizer can be saved, and training goes on.
+#include "tests/contract/both_modes.h"
+
+namespace tandem::test {
+namespace {
+
+TANDEM_IN_BOTH_MODES(Recovery);
+
+using Loss = std::function<Tensor(T scores, T labels)>;
+
+Tensor cross_entropy(T scores, T labels) {
+  return nn::cross_entropy(scores, labels);
+}
+
+struct Trainer {
+  explicit Trainer(Loss loss) : loss(std::move(loss)) {}
+
+  void step(T labels) {
+    optimizer.zero_grad();
+    loss(model(x), labels).backward();
+    optimizer.step();
+    ++steps_finished;
+  }
+
+  StateDict save() {
+    Checkpoint checkpoint;
+    checkpoint.add("model", model);
+    checkpoint.add("optimizer", optimizer);
+    const std::string path = testing::TempDir() + "/recovery";
+    checkpoint.save(path);
+    checkpoint.load(path);
+    return checkpoint.state_dict();
+  }
+
+  // It seeds the members that follow.
+  const Tensor x = (manual_seed(0), randn({2, 4}));
+  nn::Sequential model{nn::Linear(4, 3, {.bias = false}), nn::BatchNorm1d(3)};
+  optim::Adam optimizer{model.parameters(), {.lr = 0.1}};
+  Loss loss;
+  int steps_finished = 0;
+};
+
+void expect_same_state(Trainer& actual, Trainer& expected) {
+  const StateDict state = actual.save(), truth = expected.save();
+  ASSERT_EQ(state.size(), truth.size());
+  for (const auto& [name, tensor] : truth) {
+    EXPECT_TRUE(same(state.at(name), tensor)) << name;
+  }
+}
+
+// Runs of batches: 0 is a good one, and 1 a bad one.
+const std::vector<std::vector<int64_t>> kColumns{{1, 0, 1, 1, 0}, {0, 1, 0}};
+
+// `loss` refuses labels {1, 7}. A reference makes the good steps alone, and the
+// forward passes of the bad ones, which move the batch norm's statistics.
+void expect_bad_batches_are_skipped(Wrapper& wrap, const Loss& loss,
+                                    bool at_once) {
+  const Tensor table = tensor(std::vector<int64_t>{0, 1, 1, 7}, {2, 2});
+  for (const std::vector<int64_t>& columns : kColumns) {
+    Trainer trainer(loss), reference(loss);
+    const auto step = wrap([&](T labels) { trainer.step(labels); });
+    for (const int64_t column : columns) {
+      const Tensor labels = table.select(1, column);
+      if (column == 0) {
+        step(labels);
+        reference.step(labels);
+      } else {
+        EXPECT_TRUE(raises([&] { step(labels); }, {"out of range"}));
+        reference.model(reference.x);
+      }
+      expect_same_state(trainer, reference);
+    }
+    if (at_once) {
+      EXPECT_EQ(trainer.steps_finished, reference.steps_finished);
+    }
+  }
+}
+
+TEST_P(Recovery, WhatIsPassedInIsCheckedAtOnceWhateverItsTypeOrView) {
+  const std::vector<Loss> losses{
+      cross_entropy,
+      [](T s, T y) { return cross_entropy(s, y.to(DType::kInt32)); },
+      [](T s, T y) { return cross_entropy(s, y.to(DType::kUInt8).clone()); },
+      [](T s, T y) {
+        return s.gather(1, y.to(DType::kInt32).unsqueeze(1)).sum();
+      },
+      [](T s, T y) { return s[y].square().sum(); },
+      [](T s, T y) { return (s * 1).index_put_({y, y}, 0).square().sum(); },
+      [](T s, T y) {
+        return nn::embedding(y.expand({2, 2}), s).square().sum();
+      },
+      [](T s, T y) {
+        return nn::binary_cross_entropy(s.select(1, 0).sigmoid(),
+                                        y.to(DType::kFloat32));
+      },
+  };
+  for (size_t i = 0; i < losses.size(); ++i) {
+    SCOPED_TRACE(i);
+    expect_bad_batches_are_skipped(wrap, losses[i], /*at_once=*/true);
+  }
+}
+
+TEST_P(Recovery, WhatTheStepComputedLeavesTheSameState) {
+  const std::vector<Loss> losses{
+      [](T s, T y) { return cross_entropy(s, y + 0); },
+      [](T s, T y) { return s[y * 1].square().sum(); },
+      [](T s, T y) {
+        return nn::binary_cross_entropy(
+                   s.select(1, 0).sigmoid() * y / 2 + y / 8, ones({2})) +
+               nn::binary_cross_entropy(y / 2, ones({2}));
+      },
+  };
+  for (size_t i = 0; i < losses.size(); ++i) {
+    SCOPED_TRACE(i);
+    expect_bad_batches_are_skipped(wrap, losses[i], /*at_once=*/false);
+  }
+}
+
+TEST_P(Recovery, StepsBeforeTheBadOneInACallAreKept) {
+  const Loss loss = [](T s, T y) { return cross_entropy(s, y + 0); };
+  Trainer trainer(loss), reference(loss);
+  const auto steps = wrap([&](T batches) {
+    for (const Tensor& labels : batches.unbind()) {
+      trainer.step(labels);
+    }
+  });
+  const Tensor batches =
+      tensor(std::vector<int64_t>{0, 1, 2, 1, 7, 0, 1, 1}, {4, 2});
+  EXPECT_TRUE(raises([&] { steps(batches); }, {"label 7"}));
+  reference.step(batches[0]);
+  reference.step(batches[1]);
+  reference.model(reference.x);
+  expect_same_state(trainer, reference);
+  steps(batches.narrow(0, 3, 1));
+  reference.step(batches[3]);
+  expect_same_state(trainer, reference);
+}
+
+TEST_P(Recovery, WritesBeforeACheckHaveHappenedAndThoseAfterItHaveNot) {
+  const Tensor total = constant({1, 2}), replaced = constant({3});
+  Tensor made;
+  const auto f = wrap([&](T label) {
+    total.add_(10);
+    made = total * 2;
+    nn::cross_entropy(zeros({1, 3}), label + 1);
+    total.add_(100);
+    replaced.fill_(4);
+  });
+  EXPECT_TRUE(raises([&] { f(full({1}, 2)); }, {"label 3"}));
+  EXPECT_TRUE(holds(cat({total, made, replaced}), {11, 12, 22, 24, 3}));
+  f(full({1}, 0));
+  EXPECT_TRUE(holds(cat({total, made, replaced}), {121, 122, 42, 44, 4}));
+}
+
+TEST_P(Recovery, GradientsAccumulateOverTheGoodBatchesAlone) {
+  const Tensor scores = leaf({0, 0});
+  const auto f = wrap([&](int64_t label) {
+    cross_entropy(scores, full({}, label) + 0).backward();
+  });
+  EXPECT_TRUE(raises([&] { f(2); }, {"label 2"}));
+  EXPECT_FALSE(scores.grad().defined());
+  f(0);
+  EXPECT_TRUE(raises([&] { f(2); }, {"label 2"}));
+  f(0);
+  EXPECT_TRUE(holds(scores.grad(), {-1, 1}));
+}
+
+}  // namespace
+}  // namespace tandem::test

@@ -1,0 +1,235 @@
+// Makes the last call of a random program fail, and demands that no tensor from
+// before that call is lost, and that the optimizers can be saved and go on.
+#include <algorithm>
+#include <cmath>
+#include <functional>
+#include <random>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "gtest/gtest.h"
+#include "tandem.h"
+#include "tensor/apply.h"
+#include "tensor/backends.h"
+#include "tensor/recorder.h"
+#include "tests/random_programs/machine.h"
+#include "tests/random_programs/program.h"
+
+namespace {
+
+// The allocations of tensors so far, and the number from which they fail.
+int64_t allocations = 0;
+int64_t first_refused = INT64_MAX;
+
+}  // namespace
+
+// NOLINTBEGIN(bugprone-reserved-identifier, readability-identifier-naming): the
+// linker's names.
+extern "C" void* __real_aligned_alloc(size_t alignment, size_t bytes);
+extern "C" void* __wrap_aligned_alloc(size_t alignment, size_t bytes) {
+  return allocations++ < first_refused ? __real_aligned_alloc(alignment, bytes)
+                                       : nullptr;
+}
+// NOLINTEND(bugprone-reserved-identifier, readability-identifier-naming)
+
+namespace tandem::test {
+namespace {
+
+using Body = std::function<void()>;
+using Wrap = std::function<void(const Body&)>;
+using Values = std::vector<double>;
+
+void eagerly(const Body& body) { body(); }
+
+bool same(const Values& a, const Values& b) {
+  return std::ranges::equal(a, b, [](double x, double y) {
+    return x == y || (std::isnan(x) && std::isnan(y));
+  });
+}
+
+bool is_injected(const Error& error) {
+  const std::string text = error.what();
+  return text.starts_with("out of memory") || text.starts_with("one_hot");
+}
+
+// A program that has run but for its last call, whose statements are those of
+// its later half.
+class Trial {
+ public:
+  Trial(const Program& program, const Wrap& wrap)
+      : machine_(program.data_seed), wrap_(wrap) {
+    for (size_t i = 0; i < program.segments.size(); ++i) {
+      const Segment& segment = program.segments[i];
+      if (i < program.segments.size() / 2) {
+        (segment.compiled ? wrap
+                          : eagerly)([&] { execute(segment.statements); });
+      } else {
+        last_.insert(last_.end(), segment.statements.begin(),
+                     segment.statements.end());
+      }
+    }
+    watched_ = machine_.tensors();
+  }
+
+  size_t length() const { return last_.size(); }
+
+  // Does `between` after that many statements. Returns whether an injected
+  // failure ended the call.
+  bool call(size_t before = 0, const Body& between = [] {}) {
+    try {
+      wrap_([&] {
+        execute(std::span(last_).first(before));
+        between();
+        execute(std::span(last_).subspan(before));
+      });
+      return false;
+    } catch (const Error& error) {
+      EXPECT_TRUE(is_injected(error)) << error.what();
+      return true;
+    }
+  }
+
+  // Of the tensors from before the call.
+  std::vector<Values> values() const {
+    std::vector<Values> all;
+    for (const Tensor& tensor : watched_) {
+      all.push_back(tensor.to_vector<double>());
+    }
+    return all;
+  }
+
+  // Saves and loads each optimizer, makes a step, and returns what then is.
+  std::vector<Values> go_on() {
+    std::vector<Values> all;
+    for (optim::Optimizer* optimizer : machine_.optimizers()) {
+      optimizer->load_state_dict(optimizer->state_dict());
+      optimizer->set_lr(0.5);
+      for (const Tensor& parameter : optimizer->parameters()) {
+        parameter.set_grad(ones_like(parameter));
+      }
+      optimizer->step();
+      for (const Tensor& parameter : optimizer->parameters()) {
+        all.push_back(parameter.to_vector<double>());
+      }
+      for (const auto& [name, tensor] : optimizer->state_dict()) {
+        all.push_back(tensor.to_vector<double>());
+      }
+    }
+    return all;
+  }
+
+ private:
+  void execute(std::span<const uint64_t> statements) {
+    for (uint64_t statement : statements) {
+      try {
+        machine_.execute(statement);
+      } catch (const Error& error) {
+        if (is_injected(error)) {
+          throw;
+        }
+      }
+    }
+  }
+
+  Machine machine_;
+  Wrap wrap_;
+  std::vector<uint64_t> last_;
+  Tensors watched_;
+};
+
+// Runs the last call eagerly, and notes the values after each primitive.
+class Witness final : public internal::Recorder {
+ public:
+  explicit Witness(const Program& program) : trial_(program, eagerly) {
+    history_.push_back(trial_.values());
+    const internal::RecorderScope scope(this);
+    trial_.call();
+  }
+
+  bool saw(size_t tensor, const Values& values) const {
+    return std::ranges::any_of(history_, [&](const std::vector<Values>& all) {
+      return same(all[tensor], values);
+    });
+  }
+
+ private:
+  void record(const internal::Invocation& invocation) override {
+    const internal::RecorderScope eager(nullptr);
+    const bool in_place = invocation.output.storage()->buffer != nullptr;
+    apply(invocation);
+    if (in_place) {
+      history_.push_back(trial_.values());
+    }
+  }
+  void interrupt(const char* /*reason*/) override {}
+
+  Trial trial_;
+  std::vector<std::vector<Values>> history_;
+};
+
+class Failures : public testing::Test {
+ protected:
+  Failures() { allocator().set_caching(false); }
+  ~Failures() override { allocator().set_caching(true); }
+
+  static internal::Allocator& allocator() {
+    return internal::backend(Device::cpu()).allocator();
+  }
+
+  Compiled<void (*)(const Body&)> compiled{eagerly};
+};
+
+TEST_F(Failures, ABadIndexLeavesExactlyWhatItDoesEagerly) {
+  const auto [first, count] = Seeds(600);
+  uint64_t changed = 0;
+  for (uint64_t seed = first; seed < first + count; ++seed) {
+    const auto outcome = [&](const Wrap& wrap) {
+      Trial trial(make_program(seed), wrap);
+      const std::vector<Values> before = trial.values();
+      EXPECT_TRUE(trial.call(seed % (trial.length() + 1),
+                             [] { nn::one_hot(arange(3), 2); }));
+      std::vector<Values> all = trial.values();
+      changed += std::ranges::equal(all, before, same) ? 0 : 1;
+      std::ranges::move(trial.go_on(), std::back_inserter(all));
+      return all;
+    };
+    const std::vector<Values> eager = outcome(eagerly);
+    ASSERT_TRUE(std::ranges::equal(eager, outcome(std::ref(compiled)), same))
+        << "FIRST_SEED=" << seed;
+  }
+  EXPECT_GT(changed, count / 4);
+}
+
+TEST_F(Failures, ARefusedAllocationLeavesValuesThatEagerModeGave) {
+  const auto [first, count] = Seeds(300);
+  uint64_t failures = 0;
+  for (uint64_t seed = first; seed < first + count; ++seed) {
+    SCOPED_TRACE("FIRST_SEED=" + std::to_string(seed));
+    const Program program = make_program(seed);
+    const Witness witness(program);
+    std::mt19937_64 random(seed);
+    for (const Wrap& wrap : {Wrap(eagerly), Wrap(std::ref(compiled))}) {
+      Trial rehearsal(program, wrap);
+      allocations = 0;
+      rehearsal.call();
+      const int64_t needed = allocations;
+      for (int i = 0; i < std::min<int64_t>(needed, 3); ++i) {
+        Trial trial(program, wrap);
+        allocations = 0;
+        first_refused = static_cast<int64_t>(random() % needed);
+        failures += trial.call() ? 1 : 0;
+        first_refused = INT64_MAX;
+        const std::vector<Values> values = trial.values();
+        for (size_t tensor = 0; tensor < values.size(); ++tensor) {
+          ASSERT_TRUE(witness.saw(tensor, values[tensor])) << tensor;
+        }
+        trial.go_on();
+      }
+    }
+  }
+  EXPECT_GT(failures, 4 * count);
+}
+
+}  // namespace
+}  // namespace tandem::test
