@@ -21,6 +21,7 @@ tandem_library(
     deps = [
         ":workloads",
         "//:tandem",
+        "//cuda",
         "//demos/support:cli",
         "//demos/support:device_flag",
         "@tandem_abseil",

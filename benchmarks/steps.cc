@@ -5,6 +5,11 @@
 //   peak_MB    the most memory that tensors and workspaces held
 //   ops        primitives in a step, and so eager mode's kernels
 //   kernels    launches in a compiled step
+//
+// On a GPU the host queues several steps and then waits, as a training loop
+// does. There it also reports the host's share of a step, as `host_ms`, and for
+// each compiled step the `graphs` launched, their `builds`, the nodes that
+// needed `updates`, and the builds and updates that were `refused`.
 #include <algorithm>
 #include <chrono>
 #include <functional>
@@ -15,6 +20,7 @@
 #include "absl/flags/flag.h"
 #include "benchmark/benchmark.h"
 #include "benchmarks/workloads.h"
+#include "cuda/backend.h"
 #include "demos/support/cli.h"
 #include "demos/support/device_flag.h"
 #include "tandem.h"
@@ -22,21 +28,54 @@
 ABSL_FLAG(
     std::string, profile, "",
     "In place of the benchmarks, profiles 20 compiled steps of this workload.");
+ABSL_FLAG(int, wait_every, 20, "On a GPU, the steps between two waits for it.");
 
 namespace tandem::benchmarks {
 namespace {
 
 constexpr int kWarmUpSteps = 3;
 
-double milliseconds(const Step& step, Device device) {
+// In milliseconds, for each step.
+struct Sample {
+  double host, whole;
+};
+
+Sample time_steps(const Step& step, int count, Device device) {
   const auto start = std::chrono::steady_clock::now();
-  step();
+  const auto elapsed = [&] {
+    return std::chrono::duration<double, std::milli>(
+               std::chrono::steady_clock::now() - start)
+               .count() /
+           count;
+  };
+  for (int i = 0; i < count; ++i) {
+    step();
+  }
+  const double host = elapsed();
   if (device.is_cuda()) {
     cuda::synchronize(device);
   }
-  return std::chrono::duration<double, std::milli>(
-             std::chrono::steady_clock::now() - start)
-      .count();
+  return {host, elapsed()};
+}
+
+double median(std::vector<Sample> samples, double Sample::* part) {
+  std::ranges::sort(samples, {}, part);
+  return samples[samples.size() / 2].*part;
+}
+
+// Totals so far, of what is reported for each compiled step.
+std::map<std::string, int64_t> counts(const CompileStats& stats,
+                                      Device device) {
+  std::map<std::string, int64_t> all{{"ops", stats.recorded_ops},
+                                     {"kernels", stats.kernel_launches}};
+  if (device.is_cuda()) {
+    const auto graphs = internal::cuda::gpu(device).stream.graph_counts();
+    all.insert({{"graphs", graphs.launches},
+                {"builds", graphs.builds},
+                {"updates", graphs.kernel_updates + graphs.library_updates},
+                {"refused", graphs.failures}});
+  }
+  return all;
 }
 
 void measure(benchmark::State& state, const Workload& workload, bool compiled,
@@ -49,31 +88,28 @@ void measure(benchmark::State& state, const Workload& workload, bool compiled,
   // This function runs several times, and only the first finds the caches cold.
   static std::map<std::string, double> first_ms;
   state.counters["first_ms"] =
-      first_ms.try_emplace(state.name(), milliseconds(step, device))
+      first_ms.try_emplace(state.name(), time_steps(step, 1, device).whole)
           .first->second;
-  for (int i = 0; i < kWarmUpSteps; ++i) {
-    step();
-  }
+  const int count = device.is_cuda() ? absl::GetFlag(FLAGS_wait_every) : 1;
+  time_steps(step, std::max(kWarmUpSteps, count), device);
 
   reset_peak_memory(device);
-  const CompileStats before = compiled_step.stats();
-  std::vector<double> times;
-  for ([[maybe_unused]] auto iteration : state) {
-    times.push_back(milliseconds(step, device));
+  const auto before = counts(compiled_step.stats(), device);
+  std::vector<Sample> samples;
+  while (state.KeepRunningBatch(count)) {
+    samples.push_back(time_steps(step, count, device));
   }
-  std::ranges::sort(times);
-  state.counters["median_ms"] = times[times.size() / 2];
+  state.counters["median_ms"] = median(samples, &Sample::whole);
+  if (device.is_cuda()) {
+    state.counters["host_ms"] = median(samples, &Sample::host);
+  }
   state.counters["peak_MB"] =
       static_cast<double>(memory_stats(device).peak_bytes) / 1e6;
   if (compiled) {
-    const CompileStats after = compiled_step.stats();
-    const auto per_step = [](int64_t total) {
-      return benchmark::Counter(static_cast<double>(total),
-                                benchmark::Counter::kAvgIterations);
-    };
-    state.counters["ops"] = per_step(after.recorded_ops - before.recorded_ops);
-    state.counters["kernels"] =
-        per_step(after.kernel_launches - before.kernel_launches);
+    for (const auto& [name, total] : counts(compiled_step.stats(), device)) {
+      state.counters[name] = {static_cast<double>(total - before.at(name)),
+                              benchmark::Counter::kAvgIterations};
+    }
   }
 }
 
@@ -98,6 +134,10 @@ void run() {
       throw Error("--profile: there is no workload '" + name + "'");
     }
     return profile(*found, device);
+  }
+  if (const int count = absl::GetFlag(FLAGS_wait_every); count < 1) {
+    throw Error("--wait_every must be positive, but is " +
+                std::to_string(count));
   }
   benchmark::AddCustomContext("device", demos::describe(device));
   for (const Workload& workload : workloads()) {

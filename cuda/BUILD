@@ -31,6 +31,7 @@ tandem_library(
     visibility = [
         ":__subpackages__",
         "//:__pkg__",
+        "//benchmarks:__pkg__",
     ],
     deps = [
         ":conv_plan",

@@ -12,6 +12,7 @@
 #include "cuda/routines.h"
 #include "tensor/backends.h"
 #include "tensor/fail.h"
+#include "tensor/warnings.h"
 
 namespace tandem::internal::cuda {
 namespace {
@@ -22,6 +23,12 @@ class GraphReplayer final : public Replayer {
   ~GraphReplayer() override { stream_.destroy(graphs_); }
 
   void run(absl::FunctionRef<void()> work) override {
+    // The handler may throw, so this waits for a moment when nothing is lost.
+    if (const std::string reason = stream_.take_refusal(); !reason.empty()) {
+      warn("CUDA graph: " + reason,
+           "a CUDA graph was refused, so a compiled function may be slower: " +
+               reason);
+    }
     if (tandem::cuda::settings().graphs) {
       stream_.replay(graphs_, work);
     } else {

@@ -59,22 +59,26 @@ bool Graph::launch(std::vector<Launch>& launches) {
 }
 
 bool Graph::prepare(const std::vector<Launch>& launches) {
-  try {
-    if (executable_ != nullptr && update(launches)) {
+  const auto succeeds = [&](auto change) {
+    try {
+      (this->*change)(launches);
       return true;
-    }
-    // A build costs as much as many runs save.
-    if (builds_ >= 4 + runs_ / 64) {
+    } catch (const Error& error) {
+      // Nothing has run. If the fault is real, plain launches will report it.
+      ++counts_.failures;
+      counts_.refusal = error.what();
       return false;
     }
-    ++builds_;
-    build(launches);
+  };
+  if (executable_ != nullptr && succeeds(&Graph::update)) {
     return true;
-  } catch (const Error&) {
-    // Nothing has run. If the fault is real, plain launches will report it.
-    ++counts_.failures;
+  }
+  // A build costs as much as many runs save.
+  if (builds_ >= 4 + runs_ / 64) {
     return false;
   }
+  ++builds_;
+  return succeeds(&Graph::build);
 }
 
 void Graph::build(const std::vector<Launch>& launches) {
@@ -101,28 +105,23 @@ void Graph::build(const std::vector<Launch>& launches) {
 }
 
 // An update does not affect the launches of the graph that are queued already.
-bool Graph::update(const std::vector<Launch>& launches) {
+void Graph::update(const std::vector<Launch>& launches) {
   for (size_t i = 0; i < launches.size(); ++i) {
     if (launches[i] == launches_[i]) {
       continue;
     }
-    CUresult status = CUDA_SUCCESS;
     if (const auto* kernel = std::get_if<KernelLaunch>(&launches[i])) {
-      status = driver_.cuGraphExecKernelNodeSetParams(
-          executable_, nodes_[i], NodeParams(*kernel).get());
+      TANDEM_CALL(driver_, cuGraphExecKernelNodeSetParams, executable_,
+                  nodes_[i], NodeParams(*kernel).get());
       ++counts_.kernel_updates;
     } else {
       CUgraph child = capture(std::get<LibraryLaunch>(launches[i]));
-      status = driver_.cuGraphExecChildGraphNodeSetParams(executable_,
-                                                          nodes_[i], child);
-      driver_.cuGraphDestroy(child);
+      const absl::Cleanup destroy = [&] { driver_.cuGraphDestroy(child); };
+      TANDEM_CALL(driver_, cuGraphExecChildGraphNodeSetParams, executable_,
+                  nodes_[i], child);
       ++counts_.library_updates;
     }
-    if (status != CUDA_SUCCESS) {
-      return false;
-    }
   }
-  return true;
 }
 
 CUgraph Graph::capture(const LibraryLaunch& launch) const {

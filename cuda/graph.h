@@ -6,6 +6,7 @@
 #pragma once
 
 #include <cstdint>
+#include <string>
 #include <vector>
 
 #include "cuda/launch.h"
@@ -17,7 +18,8 @@ struct GraphCounts {
   int64_t builds = 0;
   int64_t kernel_updates = 0;
   int64_t library_updates = 0;  // Each is a capture of one call.
-  int64_t failures = 0;         // Runs that fell back on plain launches.
+  int64_t failures = 0;         // Builds and updates that were refused.
+  std::string refusal;          // Why the last of those was.
   // Blocks given back to the driver. A node may be tied to a block and not just
   // to its address, so no graph is trusted after one.
   int64_t frees = 0;
@@ -39,7 +41,7 @@ class Graph {
  private:
   bool prepare(const std::vector<Launch>& launches);
   void build(const std::vector<Launch>& launches);
-  bool update(const std::vector<Launch>& launches);
+  void update(const std::vector<Launch>& launches);
   CUgraph capture(const LibraryLaunch& launch) const;
   void clear();
 

@@ -119,6 +119,11 @@ GraphCounts Stream::graph_counts() {
   return counts_;
 }
 
+std::string Stream::take_refusal() {
+  const Lock locked(mutex_);
+  return std::exchange(counts_.refusal, "");
+}
+
 void Stream::enqueue(const Launch& launch) const {
   if (const auto* kernel = std::get_if<KernelLaunch>(&launch)) {
     void* arguments = const_cast<int64_t*>(kernel->arguments.data());

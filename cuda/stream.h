@@ -52,6 +52,8 @@ class Stream {
   CUstream handle() const { return handle_; }
   const Properties& properties() const { return properties_; }
   GraphCounts graph_counts();
+  // Why a graph was refused, if one was since the last call.
+  std::string take_refusal();
 
  private:
   void enqueue(const Launch& launch) const;

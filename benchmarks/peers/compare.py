@@ -14,12 +14,12 @@ from pathlib import Path
 from statistics import median
 
 HERE = Path(__file__).resolve().parent
-PEERS = ["PyTorch eager", "torch.compile", "JAX"]
-COLUMNS = [
-    "Workload",
-    *PEERS,
-    "Tandem eager",
-    "Tandem compiled",
+PEERS = {
+    "cpu": ["PyTorch eager", "torch.compile", "JAX"],
+    "cuda": ["PyTorch eager", "torch.compile", "PyTorch graph", "torch.compile graph"],
+}
+OURS = ["Tandem eager", "Tandem compiled"]
+OTHER_COLUMNS = [
     "Speed-up (range)",
     "First step",
     "Peak MB, eager / compiled",
@@ -42,7 +42,7 @@ class Round:
 
 
 def run_steps(args: argparse.Namespace, *flags: str) -> str:
-    command = [args.steps, f"--device={args.device}", *flags]
+    command = [args.steps, f"--device={args.device}", f"--wait_every={args.wait_every}", *flags]
     result = subprocess.run(command, capture_output=True, text=True)
     if result.returncode != 0:
         sys.exit(f"{args.steps} failed:\n{result.stderr}")
@@ -74,8 +74,9 @@ def time_peer(peer: subprocess.Popen[str], seconds: float) -> dict[str, float]:
 
 
 def run_rounds(args: argparse.Namespace, workload: str) -> list[Round]:
-    commands = [[sys.executable, str(HERE / "time_pytorch.py"), workload, args.device]]
-    if args.jax:
+    script = str(HERE / "time_pytorch.py")
+    commands = [[sys.executable, script, workload, args.device, str(args.wait_every)]]
+    if args.jax and "JAX" in PEERS[args.device]:
         commands.append([args.jax, str(HERE / "time_jax.py"), workload])
     with ExitStack() as stack:
         peers = []
@@ -95,14 +96,14 @@ def run_rounds(args: argparse.Namespace, workload: str) -> list[Round]:
         ]
 
 
-def summarize(workload: str, rounds: list[Round]) -> list[str]:
+def summarize(workload: str, timed: list[str], rounds: list[Round]) -> list[str]:
     last = rounds[-1]
     ratios = [r.speed("Tandem compiled") for r in rounds]
     return [
         f"`{workload}`",
         *(
             f"{median(r.times()[name] for r in rounds):.3g}" if name in last.times() else "none"
-            for name in COLUMNS[1:6]
+            for name in timed
         ),
         f"**{median(ratios):.2f}** ({min(ratios):.2f} to {max(ratios):.2f})",
         f"{median(r.compiled['first_ms'] for r in rounds):.3g}",
@@ -132,6 +133,7 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("--rounds", type=int, default=5)
     parser.add_argument("--seconds", type=float, default=1.0, help="for each variant in a round")
     parser.add_argument("--device", choices=["cpu", "cuda"], default="cpu")
+    parser.add_argument("--wait_every", type=int, default=20, help="steps between waits for a GPU")
     parser.add_argument("--out", type=Path, help="the folder for the table and a chart")
     parser.add_argument("--steps", required=True, help="the binary //benchmarks:steps")
     parser.add_argument("--jax", help="a Python that has JAX; without it, JAX is left out")
@@ -157,12 +159,14 @@ def main() -> None:
         lines.append(f"| {' | '.join(cells)} |\n")
         print(lines[-1], end="", flush=True)
 
-    add_row(COLUMNS)
-    add_row(["---"] * len(COLUMNS))
+    timed = PEERS[args.device] + OURS
+    columns = ["Workload", *timed, *OTHER_COLUMNS]
+    add_row(columns)
+    add_row(["---"] * len(columns))
     results = {}
     for workload in args.workloads:
         results[workload] = run_rounds(args, workload)
-        add_row(summarize(workload, results[workload]))
+        add_row(summarize(workload, timed, results[workload]))
     if args.out:
         write_results(args.out, "".join(lines), results)
 

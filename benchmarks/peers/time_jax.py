@@ -15,7 +15,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax, nn
-from timing import serve
+from timing import Timer
 
 Tree = Any
 Net = Callable[[Tree, Array], Array]
@@ -240,7 +240,7 @@ def main() -> None:
         nonlocal state
         state = jax.block_until_ready(jitted(state, batch))
 
-    serve({"JAX": step})
+    Timer().serve({"JAX": step})
 
 
 if __name__ == "__main__":

@@ -1,9 +1,9 @@
 """Times one workload in PyTorch, for compare.py.
 
-    time_pytorch.py WORKLOAD DEVICE
+    time_pytorch.py WORKLOAD DEVICE WAIT_EVERY
 
 It prepares the workload eagerly and under torch.compile, in both memory layouts
-where it has convolutions.
+where it has convolutions. On a GPU it also captures each of those as one graph.
 """
 
 import ctypes
@@ -11,7 +11,9 @@ import functools
 import inspect
 import os
 import sys
+from collections.abc import Callable
 from pathlib import Path
+from typing import Any
 
 # With a system compiler older than PyTorch's own, Inductor emits scalar code.
 _OWN_COMPILER = Path(sys.prefix, "bin", "x86_64-conda-linux-gnu-g++")
@@ -19,7 +21,7 @@ if _OWN_COMPILER.exists():
     os.environ.setdefault("CXX", str(_OWN_COMPILER))
 
 import torch  # noqa: E402
-from timing import serve  # noqa: E402
+from timing import Timer  # noqa: E402
 from torch._inductor.cpu_vec_isa import pick_vec_isa  # noqa: E402
 from workloads import WORKLOADS, Step, Wrap  # noqa: E402
 
@@ -32,47 +34,80 @@ def keep_freed_memory() -> None:
     libc.mallopt(mmap_max, 0)
 
 
-def on_gpu(step: Step) -> Step:
+def marked(step: Step) -> Step:
+    """Tells torch.compile's own CUDA graphs where a step begins."""
+
     def whole_step() -> None:
         torch.compiler.cudagraph_mark_step_begin()
         step()
-        torch.cuda.synchronize()
 
     return whole_step
 
 
-def prepare(name: str, device: str) -> dict[str, Step]:
+def captured(step: Step) -> Step:
+    """The whole step as one CUDA graph, which runs no Python when it is replayed."""
+    stream = torch.cuda.Stream()
+    stream.wait_stream(torch.cuda.current_stream())
+    with torch.cuda.stream(stream):
+        for _ in range(3):
+            step()
+    graph = torch.cuda.CUDAGraph()
+    with torch.cuda.graph(graph, stream=stream):
+        step()
+
+    def replay(_owner_of_the_tensors: Step = step) -> None:
+        graph.replay()
+
+    return replay
+
+
+def unchanged(f: Callable[..., Any]) -> Callable[..., Any]:
+    return f
+
+
+# For each device and mode, what to do to the losses and then to the whole step.
+MODES: dict[str, dict[str, tuple[Wrap, Wrap]]] = {
+    "cpu": {
+        "PyTorch eager": (unchanged, unchanged),
+        "torch.compile": (torch.compile, unchanged),
+    },
+    "cuda": {
+        "PyTorch eager": (unchanged, unchanged),
+        "PyTorch graph": (unchanged, captured),
+        "torch.compile graph": (torch.compile, captured),
+        "torch.compile": (functools.partial(torch.compile, mode="reduce-overhead"), marked),
+    },
+}
+
+
+def prepare(name: str, device: str, timer: Timer) -> dict[str, Step]:
     build = WORKLOADS[name]
-    compiled = functools.partial(
-        torch.compile, mode="reduce-overhead" if device == "cuda" else None
-    )
-    modes: dict[str, Wrap] = {"PyTorch eager": lambda f: f, "torch.compile": compiled}
     layouts: dict[str, dict[str, bool]] = {"": {}}
     if "channels_last" in inspect.signature(build).parameters:
         layouts[", channels-last"] = {"channels_last": True}
     variants = {}
-    for mode, wrap in modes.items():
+    for mode, (wrap, finish) in MODES[device].items():
         for layout, options in layouts.items():
             torch.manual_seed(0)
-            step = build(wrap, device, **options)
-            step = on_gpu(step) if device == "cuda" else step
             try:
-                for _ in range(3):
-                    step()
-            except RuntimeError as error:
-                cause = str(error).splitlines()[0]
-                print(f"{name}: {mode}{layout} fails: {cause}", file=sys.stderr)
-            else:
+                step = finish(build(wrap, device, **options))
+                outcome = f"takes {timer.median_ms(step, 0):.3g} ms"
                 variants[mode + layout] = step
+            except RuntimeError as error:
+                outcome = f"fails: {str(error).splitlines()[0]}"
+            print(f"{name}: {mode}{layout} {outcome}", file=sys.stderr, flush=True)
     return variants
 
 
 def main() -> None:
-    workload, device = sys.argv[1:]
+    workload, device, wait_every = sys.argv[1:]
     keep_freed_memory()
     if device == "cpu" and not pick_vec_isa():
         sys.exit("Inductor cannot vectorize with this compiler, which would be unfair")
-    serve(prepare(workload, device))
+    torch.backends.cudnn.benchmark = True
+    torch._dynamo.config.recompile_limit = 64  # The variants share their functions' code.
+    timer = Timer(int(wait_every), torch.cuda.synchronize) if device == "cuda" else Timer()
+    timer.serve(prepare(workload, device, timer))
 
 
 if __name__ == "__main__":

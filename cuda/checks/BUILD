@@ -54,8 +54,11 @@ tandem_library(
 # The checks, on a real GPU.
 tandem_binary(
     name = "gpu_check",
+    srcs = ["large.cc"],
+    optimize = False,
     deps = [
         ":checks",
+        "//demos:nets",
         "@tandem_googletest//:gtest_main",
     ],
 )

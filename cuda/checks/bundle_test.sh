@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
 # Unpacks the GPU bundle and runs its script as a user would.
 #
-#   bundle_test.sh BUNDLE                        with a check that fails
+#   bundle_test.sh BUNDLE                        with checks that fail or hang
 #   bundle_test.sh BUNDLE GPU_CHECK STEPS        with these emulated binaries
 set -euo pipefail
 
@@ -13,14 +13,23 @@ fail() {
 (($(stat -Lc %s "$1") <= 45 << 20)) || fail "the bundle is over 45 MiB"
 tar -C "$TEST_TMPDIR" -xzf "$1"
 root=$TEST_TMPDIR/gpu_check
-report=$TEST_TMPDIR/out/report.txt
+out=$TEST_TMPDIR/out
+report=$out/report.txt
 
 if ldd "$root"/bin/* | grep -E "lib(dnnl|absl|hwy|stdc|gtest|benchmark|gomp)" | grep -vF "=> $root/"; then
   fail "those libraries are not in the bundle"
 fi
 [[ $("$root/bin/gpu_check" --gtest_list_tests) == *Replay.* ]] || fail "the checks do not start"
 
-run() { PATH=/usr/bin:/bin CUDA_HOME=/nowhere WORKLOADS=seed "$root/run" "$TEST_TMPDIR/out"; }
+export PATH=/usr/bin:/bin CUDA_HOME=/nowhere WORKLOADS=seed
+run() { "$root/run" "$out" "$@"; }
+
+# Usage: stand_in CASES
+# Replaces both binaries with a script that has these cases for its arguments.
+stand_in() {
+  printf '#!/bin/sh\necho "ran $*"\ncase "$*" in %s ;; esac\n' "$1" >"$root/bin/gpu_check"
+  cp "$root/bin/gpu_check" "$root/bin/steps"
+}
 
 if (($# > 1)); then
   install -m 755 "$2" "$root/bin/gpu_check"
@@ -28,11 +37,26 @@ if (($# > 1)); then
   run || fail "$(<"$report")"
   grep -q "Device: an emulator" "$report" || fail "the report does not name the device"
   grep -q "seed/compiled" "$report" || fail "the report has no benchmark"
-else
-  printf '#!/bin/sh\necho "ran $*"\ncase "$*" in *Smoke*) exit 1 ;; esac\n' >"$root/bin/gpu_check"
-  cp "$root/bin/gpu_check" "$root/bin/steps"
-  if run; then fail "a failed step went unreported"; fi
-  grep -q "^1\..*FAILED" "$report" || fail "the report lacks the failure"
-  grep -q "^5\. Training: passed" "$report" || fail "it stopped at the failure"
-  grep -qF "ran --gtest_filter=Replay.*" "$report" || fail "the report lacks the output"
+  exit
 fi
+
+stand_in '*Smoke*) exit 1'
+if run; then fail "a failed step went unreported"; fi
+grep -q "^smoke: FAILED" "$report" || fail "the report lacks the failure"
+grep -q "^ops: passed" "$report" || fail "it stopped at the failure"
+grep -qF "ran --gtest_filter=Replay.*" "$report" || fail "the report lacks the output"
+
+stand_in '*Replay*) exec sleep 30'
+if run replay=1 training; then fail "a step outlived its limit"; fi
+[[ $(grep -E "^[a-z]+: [^s]" "$report") == "replay: FAILED (out of time)"*"training: passed"* ]] ||
+  fail "the chosen steps did not run in order"
+! grep -q smoke "$report" || fail "a step ran that was not chosen"
+if run smoke=soon 2>/dev/null; then fail "a bad limit was accepted"; fi
+
+rm -r "$out"
+"$root/run" "$out" &
+until grep -qs "^ran" "$out/logs/replay-0.txt"; do sleep 0.1; done
+kill $!
+wait $! || true
+grep -q "^training: passed" "$report" || fail "a run that was killed lost its report"
+[[ $(tail -n 1 "$report") == "replay: started" ]] || fail "the report does not say where it stopped"

@@ -21,7 +21,9 @@ class Replay : public OnGpu {
   }
   void restart_counts() { start_ = gpu().stream.graph_counts(); }
 
-  void TearDown() override { EXPECT_EQ(counts().failures, 0); }
+  void TearDown() override {
+    EXPECT_EQ(counts().failures, 0) << gpu().stream.take_refusal();
+  }
 
  private:
   GraphCounts start_ = gpu().stream.graph_counts();

@@ -1,79 +1,117 @@
 #!/usr/bin/env bash
-# Checks Tandem's CUDA back end on this machine's GPU, in under 8 minutes.
+# Checks Tandem's CUDA back end on this machine's GPU.
 #
-#   ./run [FOLDER]
+#   ./run [FOLDER [STEP[=SECONDS]...]]
 #
-# It writes FOLDER/report.txt, by default here, goes on after a failure, and fails
-# if any step did. Each step is a process of its own, with a time limit.
+# With no steps it runs them all, in the order below and in under 8 minutes. A
+# step's time limit follows its name, as in `ops=300`. WORKLOADS names those that
+# `benchmarks` and `peers` time, with spaces between.
+#
+# FOLDER, by default this one, gets a line in report.txt as each step starts and
+# ends, and each step's output in logs/ as it is written. So a run that is cut
+# off loses nothing. It goes on after a failure, and fails if any step did.
 set -uo pipefail
 
+# What a short loan of a GPU should not miss comes first.
+defaults=(smoke=20 training=15 replay=25 large=40 benchmarks=40 peers=130
+  memcheck=40 racecheck=30 ops=120)
+
 here=$(dirname "$(readlink -f "${BASH_SOURCE[0]}")")
-mkdir -p "${1:-.}" || exit
-report=${1:-.}/report.txt
-scratch=$(mktemp -d) || exit
-trap 'rm -rf "$scratch"' EXIT
-export TANDEM_CACHE=$scratch/cache
 check=$here/bin/gpu_check
-summary=() failed=0
+folder=${1:-.}
+report=$folder/report.txt
+failed=0 running=()
+
+declare -A limits
+for entry in "${defaults[@]}"; do limits[${entry%=*}]=${entry#*=}; done
+chosen=("${@:2}")
+((${#chosen[@]} > 0)) || chosen=("${defaults[@]}")
+for entry in "${chosen[@]}"; do
+  if [[ ! $entry =~ ^([a-z]+)(=[1-9][0-9]*)?$ || ! -v limits[${BASH_REMATCH[1]}] ]]; then
+    echo "'$entry' is not STEP or STEP=SECONDS. The steps are: ${defaults[*]}" >&2
+    exit 2
+  fi
+done
+
+mkdir -p "$folder/logs" && : >"$report" || exit
+scratch=$(mktemp -d) || exit
+trap 'kill "${running[@]}" 2>/dev/null; rm -rf "$scratch"' EXIT
+export TANDEM_CACHE=$scratch/cache
 
 # PyTorch's wheels bring the libraries, in a namespace package.
 wheels=$(python3 -c 'import nvidia, os; print(":".join(map(os.path.dirname, nvidia.__path__)))' 2>/dev/null)
 export TANDEM_CUDA_PATH=${TANDEM_CUDA_PATH:-}:$wheels
+export CUDNN_LOGLEVEL_DBG=${CUDNN_LOGLEVEL_DBG:-1} CUDNN_LOGDEST_DBG=${CUDNN_LOGDEST_DBG:-stderr}
+export PYTHONUNBUFFERED=1
 
-note() {
-  summary+=("$1")
-  echo "$1"
-}
+note() { echo "$1" | tee -a "$report"; }
 
-# Usage: step TITLE SECONDS PROCESSES COMMAND...
-# GoogleTest shares its tests out among the processes.
-step() {
-  local title=$1 limit=$2 count=$3 start=$SECONDS verdict=passed shard jobs=()
+# Usage: attempt PROCESSES COMMAND...
+# Runs the step called $name for at most $limit seconds. GoogleTest shares its
+# tests out among the processes.
+attempt() {
+  local count=$1 start=$SECONDS verdict=passed shard logs=()
+  note "$name: started"
   for ((shard = 0; shard < count; ++shard)); do
+    logs+=("$folder/logs/$name-$shard.txt")
     GTEST_TOTAL_SHARDS=$count GTEST_SHARD_INDEX=$shard \
-      timeout --kill-after=2 "$limit" "${@:4}" >"$scratch/$shard.log" 2>&1 &
-    jobs+=($!)
+      timeout --kill-after=2 "$limit" "${@:2}" >"${logs[shard]}" 2>&1 &
+    running+=($!)
   done
-  echo "== $title" >>"$scratch/details"
-  for shard in "${!jobs[@]}"; do
-    wait "${jobs[shard]}"
-    case $?,$(grep -c "Device not supported" "$scratch/$shard.log") in
+  for shard in "${!running[@]}"; do
+    wait "${running[shard]}"
+    case $?,$(grep -c "Device not supported" "${logs[shard]}") in
       0,*) ;;
       124,* | 137,*) verdict="FAILED (out of time)" failed=1 ;;
       *,[1-9]*) verdict="skipped, as compute-sanitizer refuses this device," ;;
       *) verdict=FAILED failed=1 ;;
     esac
-    head -c 200000 "$scratch/$shard.log" >>"$scratch/details"
   done
-  note "$title: $verdict in $((SECONDS - start)) s"
+  running=()
+  # All but the tests' progress and cuDNN's log.
+  grep -hvE '^(\[( RUN  |       OK|-----|=====)|Running main|Note:|[EeIi]!|$)' "${logs[@]}" |
+    head -n 200 | sed 's/^/    /' >>"$report"
+  note "$name: $verdict in $((SECONDS - start)) s"
 }
 
-processes=$(($(nproc) < 12 ? $(nproc) : 12))
-step "1. Libraries, copies, one kernel" 25 1 "$check" --gtest_filter='Smoke.*'
-step "2. Ops against references and the CPU" 130 "$processes" "$check" --gtest_filter='Ops*'
-step "3. Graph replay" 40 1 "$check" --gtest_filter='Replay.*'
-
-sanitizer=$(PATH=$PATH:${CUDA_HOME:-/usr/local/cuda}/bin type -P compute-sanitizer)
-for tool in memcheck racecheck; do
-  if [[ -z $sanitizer ]]; then
-    note "4. $tool: skipped, as compute-sanitizer is not installed"
+# Tandem's own kernels are all called `kernel`. The last two tests run graphs.
+sanitize() {
+  local sanitizer
+  if sanitizer=$(PATH=$PATH:${CUDA_HOME:-/usr/local/cuda}/bin type -P compute-sanitizer); then
+    attempt 1 "$sanitizer" --tool "$name" --error-exitcode 1 --report-api-errors no \
+      --kernel-name kne=kernel "$check" \
+      --gtest_filter='Ops.Fused*:Ops.Integers*:Replay.SurvivesMemory*:Replay.AGan*:Replay.FollowsAddresses*'
   else
-    step "4. $tool" 35 1 "$sanitizer" --tool "$tool" --error-exitcode 1 \
-      --report-api-errors no --kernel-name kne=kernel "$check" \
-      --gtest_filter='Ops.Fused*:Ops.Integers*:Replay.SurvivesMemory*'
+    note "$name: skipped, as compute-sanitizer is not installed"
   fi
+}
+
+compare_with_pytorch() {
+  local workloads
+  read -ra workloads <<<"${WORKLOADS:-dcgan}"
+  if python3 -c 'import sys, torch; sys.exit(not torch.cuda.is_available())' 2>/dev/null; then
+    attempt 1 python3 "$here/peers/compare.py" "${workloads[@]}" --device=cuda \
+      --steps="$here/bin/steps" --rounds=3 --seconds=0.2
+  else
+    note "$name: skipped, as python3 has no PyTorch that sees a GPU"
+  fi
+}
+
+for entry in "${chosen[@]}"; do
+  name=${entry%=*}
+  limit=${limits[$name]}
+  [[ $entry != *=* ]] || limit=${entry#*=}
+  case $name in
+    smoke | training | replay | large) attempt 1 "$check" --gtest_filter="${name^}.*" ;;
+    benchmarks)
+      pattern=${WORKLOADS:-.*}
+      attempt 1 "$here/bin/steps" --device=cuda --benchmark_min_time=0.2s \
+        --benchmark_filter="^(${pattern// /|})/"
+      ;;
+    peers) compare_with_pytorch ;;
+    memcheck | racecheck) sanitize ;;
+    ops) attempt $(($(nproc) < 12 ? $(nproc) : 12)) "$check" --gtest_filter='Ops*' ;;
+  esac
 done
-
-step "5. Training" 15 1 "$check" --gtest_filter='Training.*'
-step "5. Benchmarks" 50 1 "$here/bin/steps" --device=cuda --benchmark_min_time=0.2s \
-  --benchmark_filter="${WORKLOADS:-.}"
-if python3 -c 'import sys, torch; sys.exit(not torch.cuda.is_available())' 2>/dev/null; then
-  step "5. dcgan beside PyTorch" 120 1 python3 "$here/peers/compare.py" dcgan --device=cuda \
-    --steps="$here/bin/steps" --rounds=3 --seconds=0.5
-else
-  note "5. dcgan beside PyTorch: skipped, as python3 has no PyTorch that sees a GPU"
-fi
-
-printf '%s\n' "${summary[@]}" "" | cat - "$scratch/details" >"$report.new" && mv "$report.new" "$report" || exit
 echo "The report is in $report."
 exit "$failed"
