@@ -3,12 +3,12 @@
 #pragma once
 
 #include <cstdint>
+#include <set>
 #include <utility>
 #include <vector>
 
-#include "absl/container/flat_hash_map.h"
-#include "absl/container/flat_hash_set.h"
 #include "autograd/node.h"
+#include "tensor/hash_map.h"
 
 namespace tandem::internal {
 
@@ -36,9 +36,9 @@ class Targets {
 
   std::vector<Edge> edges_;
   uint64_t oldest_ = UINT64_MAX;
-  absl::flat_hash_map<Key, Tensor> gradients_;
-  absl::flat_hash_set<const NodeGroup*> groups_with_targets_;
-  absl::flat_hash_map<const Node*, bool> leads_;
+  HashMap<Key, Tensor> gradients_;
+  std::set<const NodeGroup*> groups_with_targets_;
+  HashMap<const Node*, bool> leads_;
 };
 
 }  // namespace tandem::internal

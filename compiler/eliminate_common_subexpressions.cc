@@ -4,7 +4,7 @@
 #include <numeric>
 #include <utility>
 
-#include "absl/container/flat_hash_map.h"
+#include "tensor/hash_map.h"
 
 namespace tandem::internal::compiler {
 
@@ -17,7 +17,7 @@ Graph eliminate_common_subexpressions(Graph graph) {
   }
   std::vector<int> replacement(graph.values.size());
   std::iota(replacement.begin(), replacement.end(), 0);
-  absl::flat_hash_map<Words, int> computed;
+  HashMap<Words, int> computed;
   std::vector<Graph::Node> kept;
   for (Graph::Node& node : graph.nodes) {
     Words key{graph.values[node.output.value].device.index()};

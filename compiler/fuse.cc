@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "absl/container/flat_hash_map.h"
 #include "compiler/fusion_groups.h"
+#include "tensor/hash_map.h"
 #include "tensor/kernel_builder.h"
 
 namespace tandem::internal::compiler {
@@ -82,7 +82,7 @@ class KernelStep {
 
   KernelBuilder builder_;
   Step step_;
-  absl::flat_hash_map<int, Kernel::Ref> computed_;
+  HashMap<int, Kernel::Ref> computed_;
   std::vector<Load> loads_;
 };
 

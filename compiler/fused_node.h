@@ -11,10 +11,10 @@
 #include <memory>
 #include <vector>
 
-#include "absl/container/flat_hash_map.h"
 #include "autograd/node_group.h"
 #include "compiler/detach_none_gradients.h"
 #include "compiler/tape_log.h"
+#include "tensor/hash_map.h"
 
 namespace tandem::internal::compiler {
 
@@ -30,7 +30,7 @@ class FusedNode final : public NodeGroup {
 
  private:
   std::shared_ptr<Region> region_;
-  absl::flat_hash_map<const Node*, std::vector<Input>> reached_;
+  HashMap<const Node*, std::vector<Input>> reached_;
 };
 
 }  // namespace tandem::internal::compiler

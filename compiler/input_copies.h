@@ -6,7 +6,7 @@
 #include <cstdint>
 #include <optional>
 
-#include "absl/container/flat_hash_map.h"
+#include "tensor/hash_map.h"
 #include "tensor/invocation.h"
 
 namespace tandem::internal::compiler {
@@ -30,7 +30,7 @@ class InputCopies {
     DType dtype;
   };
 
-  absl::flat_hash_map<int, Copy> copies_;  // By the value that each makes.
+  HashMap<int, Copy> copies_;  // By the value that each makes.
 };
 
 }  // namespace tandem::internal::compiler

@@ -45,7 +45,7 @@ int TapeLog::input_number(const Edge& history) {
 
 SurvivingTape TapeLog::finish() && {
   SurvivingTape tape;
-  absl::flat_hash_map<const Node*, int> numbers;
+  HashMap<const Node*, int> numbers;
   std::vector<int64_t> holders;  // Of each member, other than members and us.
   for (const std::weak_ptr<Node>& logged : nodes_) {
     std::shared_ptr<Node> node = logged.lock();

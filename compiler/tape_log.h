@@ -8,9 +8,9 @@
 #include <utility>
 #include <vector>
 
-#include "absl/container/flat_hash_map.h"
 #include "autograd/node_group.h"
 #include "compiler/detach_none_gradients.h"
+#include "tensor/hash_map.h"
 
 namespace tandem::internal::compiler {
 
@@ -43,7 +43,7 @@ class TapeLog final : public TapeWatcher {
   const uint64_t first_sequence_ = next_sequence();
   std::vector<std::weak_ptr<Node>> nodes_;
   std::vector<TensorNote> inputs_;
-  absl::flat_hash_map<std::pair<uint64_t, int>, int> input_numbers_;
+  HashMap<std::pair<uint64_t, int>, int> input_numbers_;
   // A leaf would look like a new input each time its node was made again.
   std::vector<std::shared_ptr<Node>> leaves_;
 };

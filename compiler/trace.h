@@ -9,8 +9,8 @@
 #include <string_view>
 #include <vector>
 
-#include "absl/container/flat_hash_map.h"
 #include "compiler/graph.h"
+#include "tensor/hash_map.h"
 #include "tensor/invocation.h"
 #include "tensor/recorder.h"
 
@@ -78,7 +78,7 @@ class Trace {
   Words arguments_;
   Buffers buffers_;
   std::vector<int> previous_;  // For each value, what its storage held before.
-  absl::flat_hash_map<const Buffer*, Input> inputs_;
+  HashMap<const Buffer*, Input> inputs_;
   std::vector<Written> written_;
   std::vector<Undo> undos_;
   std::vector<std::shared_ptr<Storage>> outputs_;

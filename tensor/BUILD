@@ -73,6 +73,7 @@ tandem_library(
         "call.h",
         "fork.h",
         "half.h",
+        "hash_map.h",
         "kernel.h",
         "kernel_builder.h",
         "layout.h",

@@ -8,9 +8,9 @@
 #include <mutex>
 #include <vector>
 
-#include "absl/container/flat_hash_map.h"
 #include "absl/types/span.h"
 #include "tensor/call.h"
+#include "tensor/hash_map.h"
 
 namespace tandem::internal {
 
@@ -82,8 +82,7 @@ class LruCache {
   mutable std::mutex mutex_;
   size_t weight_ = 0;
   Entries entries_;
-  absl::flat_hash_map<absl::Span<const int64_t>, typename Entries::iterator>
-      index_;
+  HashMap<absl::Span<const int64_t>, typename Entries::iterator> index_;
 };
 
 }  // namespace tandem::internal

@@ -49,7 +49,7 @@ void* take_block(size_t bytes) {
   const size_t grains = grains_of(bytes);
   if (grains >= kSizes || lists.by_grains[grains] == nullptr) {
     thread_local const Keeper keeper;
-    return using_host_memory("a tensor",
+    return using_host_memory("the record of an op",
                              [&] { return ::operator new(grains * kGrain); });
   }
   lists.room += grains * kGrain;

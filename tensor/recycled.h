@@ -25,7 +25,7 @@ struct Recycling {
     return static_cast<T*>(take_block(count * sizeof(T)));
   }
   void deallocate(T* block, size_t count) {
-    give_block(block, count * sizeof(T));
+    give_block(static_cast<void*>(block), count * sizeof(T));
   }
   bool operator==(const Recycling&) const = default;
 };
