@@ -117,6 +117,7 @@ void Trace::append(const Invocation& invocation, const Recorder& owner) {
                           arguments = arguments_.size()] {
     words_.resize(words);
     arguments_.resize(arguments);
+    previous_.resize(buffers_.size());
   };
   const int result = encode(invocation, is_new);
   if (is_first) {
@@ -169,11 +170,9 @@ int Trace::value_of(const std::shared_ptr<Storage>& storage) {
 }
 
 int Trace::new_value(std::shared_ptr<Buffer> buffer, int previous) {
-  const int value = static_cast<int>(buffers_.size());
-  previous_.resize(value + 1);
-  previous_[value] = previous;
+  previous_.push_back(previous);
   buffers_.push_back(std::move(buffer));
-  return value;
+  return static_cast<int>(buffers_.size()) - 1;
 }
 
 void Trace::append_use(const Array& array, int value, int reach) {

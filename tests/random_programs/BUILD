@@ -12,7 +12,7 @@ tandem_test(
         "random_programs_test.cc",
     ],
     # So that an allocation can be made to fail.
-    linkopts = ["-Wl,--wrap=aligned_alloc"],
+    linkopts = ["-Wl,--wrap=aligned_alloc,--wrap=_Znwm"],
     tags = ["core"],
     deps = [
         "//:tandem",

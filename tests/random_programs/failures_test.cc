@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <functional>
+#include <new>
 #include <random>
 #include <span>
 #include <string>
@@ -18,18 +19,34 @@
 
 namespace {
 
-// The allocations of tensors so far, and the number from which they fail.
-int64_t allocations = 0;
-int64_t first_refused = INT64_MAX;
+struct Allocations {
+  int64_t count = 0;
+  int64_t refused = INT64_MAX;  // The number of the first that fails.
+};
+
+thread_local Allocations tensor_memory, heap_memory;
 
 }  // namespace
 
 // NOLINTBEGIN(bugprone-reserved-identifier, readability-identifier-naming): the
-// linker's names.
-extern "C" void* __real_aligned_alloc(size_t alignment, size_t bytes);
-extern "C" void* __wrap_aligned_alloc(size_t alignment, size_t bytes) {
-  return allocations++ < first_refused ? __real_aligned_alloc(alignment, bytes)
-                                       : nullptr;
+// linker's names. _Znwm is operator new.
+extern "C" {
+void* __real_aligned_alloc(size_t alignment, size_t bytes);
+void* __real__Znwm(size_t bytes);
+
+// All later ones fail too, since the allocator tries again.
+void* __wrap_aligned_alloc(size_t alignment, size_t bytes) {
+  return tensor_memory.count++ < tensor_memory.refused
+             ? __real_aligned_alloc(alignment, bytes)
+             : nullptr;
+}
+
+void* __wrap__Znwm(size_t bytes) {
+  if (heap_memory.count++ == heap_memory.refused) {
+    throw std::bad_alloc();
+  }
+  return __real__Znwm(bytes);
+}
 }
 // NOLINTEND(bugprone-reserved-identifier, readability-identifier-naming)
 
@@ -41,6 +58,8 @@ using Wrap = std::function<void(const Body&)>;
 using Values = std::vector<double>;
 
 void eagerly(const Body& body) { body(); }
+// With no cached plan, so that the compiler's own allocations fail too.
+void compiling(const Body& body) { compile(body)(); }
 
 bool same(const Values& a, const Values& b) {
   return std::ranges::equal(a, b, [](double x, double y) {
@@ -86,6 +105,8 @@ class Trial {
       return false;
     } catch (const Error& error) {
       EXPECT_TRUE(is_injected(error)) << error.what();
+      return true;
+    } catch (const std::bad_alloc&) {  // The machine's own lists can raise it.
       return true;
     }
   }
@@ -177,7 +198,7 @@ class Failures : public testing::Test {
     return internal::backend(Device::cpu()).allocator();
   }
 
-  Compiled<void (*)(const Body&)> compiled{eagerly};
+  static void refuse_some_of(Allocations& allocations);
 };
 
 TEST_F(Failures, ABadIndexLeavesExactlyWhatItDoesEagerly) {
@@ -195,13 +216,13 @@ TEST_F(Failures, ABadIndexLeavesExactlyWhatItDoesEagerly) {
       return all;
     };
     const std::vector<Values> eager = outcome(eagerly);
-    ASSERT_TRUE(std::ranges::equal(eager, outcome(std::ref(compiled)), same))
+    ASSERT_TRUE(std::ranges::equal(eager, outcome(compiling), same))
         << "FIRST_SEED=" << seed;
   }
   EXPECT_GT(changed, count / 4);
 }
 
-TEST_F(Failures, ARefusedAllocationLeavesValuesThatEagerModeGave) {
+void Failures::refuse_some_of(Allocations& allocations) {
   const auto [first, count] = Seeds(300);
   uint64_t failures = 0;
   for (uint64_t seed = first; seed < first + count; ++seed) {
@@ -209,17 +230,16 @@ TEST_F(Failures, ARefusedAllocationLeavesValuesThatEagerModeGave) {
     const Program program = make_program(seed);
     const Witness witness(program);
     std::mt19937_64 random(seed);
-    for (const Wrap& wrap : {Wrap(eagerly), Wrap(std::ref(compiled))}) {
+    for (const Wrap& wrap : {Wrap(eagerly), Wrap(compiling)}) {
       Trial rehearsal(program, wrap);
-      allocations = 0;
+      allocations = {};
       rehearsal.call();
-      const int64_t needed = allocations;
+      const int64_t needed = allocations.count;
       for (int i = 0; i < std::min<int64_t>(needed, 3); ++i) {
         Trial trial(program, wrap);
-        allocations = 0;
-        first_refused = static_cast<int64_t>(random() % needed);
+        allocations = {.refused = static_cast<int64_t>(random() % needed)};
         failures += trial.call() ? 1 : 0;
-        first_refused = INT64_MAX;
+        allocations = {};
         const std::vector<Values> values = trial.values();
         for (size_t tensor = 0; tensor < values.size(); ++tensor) {
           ASSERT_TRUE(witness.saw(tensor, values[tensor])) << tensor;
@@ -229,6 +249,14 @@ TEST_F(Failures, ARefusedAllocationLeavesValuesThatEagerModeGave) {
     }
   }
   EXPECT_GT(failures, 4 * count);
+}
+
+TEST_F(Failures, NoMemoryForATensorLeavesValuesThatEagerModeGave) {
+  refuse_some_of(tensor_memory);
+}
+
+TEST_F(Failures, NoMemoryOnTheHeapLeavesValuesThatEagerModeGave) {
+  refuse_some_of(heap_memory);
 }
 
 }  // namespace
