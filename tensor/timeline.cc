@@ -69,7 +69,9 @@ Work::Work(const Call& call) {
   }
   name = info(call.op).name;
   flops = flops_of(call);
-  bytes = bytes_of(call.output.layout, call.output.dtype);
+  const Operand& written =
+      call.op == Op::kPutRows ? call.inputs[0] : call.output;
+  bytes = bytes_of(written.layout, written.dtype);
   for (const Operand& input : call.inputs) {
     name += concat(" ", input.layout.shape);
     bytes += bytes_of(input.layout, input.dtype);
