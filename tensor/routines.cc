@@ -7,6 +7,7 @@
 #include "tensor/cpu_settings.h"
 #include "tensor/elementwise.h"
 #include "tensor/fail.h"
+#include "tensor/shared_memory.h"
 
 namespace tandem::internal {
 namespace {
@@ -197,9 +198,11 @@ Array pick(Op op, const Array& values, const Array& indices,
 
 void put_rows(const Array& table, const Array& rows, const Array& picks) {
   const Layout layout = row_major(picks.shape());
-  const Array values = picks.storage() == table.storage()
-                           ? copy(picks, layout, picks.dtype())
-                           : with_layout(picks, layout);
+  const Array values =
+      picks.storage() == table.storage() ||
+              overlap_in_shared_memory(*picks.storage(), *table.storage())
+          ? copy(picks, layout, picks.dtype())
+          : with_layout(picks, layout);
   const Array numbers = with_layout(rows, row_major(rows.shape()));
   const std::array<Argument, 2> inputs{values, numbers};
   apply({Op::kPutRows, table.dtype(), inputs, table});
