@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "autograd/grad_mode.h"
-#include "autograd/history.h"
+#include "autograd/tape/tracking.h"
 #include "tensor/fail.h"
 
 namespace tandem {

@@ -1,9 +1,9 @@
 // The two ways to start a backward pass.
 #include "autograd/grad.h"
 
-#include "autograd/engine.h"
 #include "autograd/factories.h"
-#include "autograd/history.h"
+#include "autograd/tape/engine.h"
+#include "autograd/tape/tracking.h"
 #include "tensor/fail.h"
 
 namespace tandem {

@@ -4,7 +4,7 @@
 
 #include "autograd/factories.h"
 #include "autograd/ops.h"
-#include "autograd/primitives.h"
+#include "autograd/ops/primitives.h"
 
 namespace tandem::internal {
 namespace {

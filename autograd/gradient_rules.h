@@ -5,7 +5,7 @@
 #include <array>
 
 #include "autograd/tensor.h"
-#include "tensor/call.h"
+#include "tensor/ir/op_spec.h"
 
 namespace tandem::internal {
 

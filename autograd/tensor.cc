@@ -1,11 +1,11 @@
 // A tensor's properties and values.
 #include "autograd/tensor.h"
 
-#include "autograd/tensor_impl.h"
-#include "tensor/backends.h"
-#include "tensor/elementwise.h"
+#include "autograd/tape/tensor_impl.h"
 #include "tensor/fail.h"
 #include "tensor/out_of_memory.h"
+#include "tensor/pointwise.h"
+#include "tensor/runtime/find_backend.h"
 
 namespace tandem {
 

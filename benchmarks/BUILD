@@ -5,8 +5,8 @@ tandem_library(
     srcs = ["workloads.cc"],
     hdrs = ["workloads.h"],
     visibility = [
-        "//cuda:__subpackages__",
         "//tests:__subpackages__",
+        "//tests/cuda:__subpackages__",
     ],
     deps = [
         "//:tandem",
@@ -17,7 +17,7 @@ tandem_library(
 tandem_library(
     name = "steps_main",
     srcs = ["steps.cc"],
-    visibility = ["//cuda:__subpackages__"],
+    visibility = ["//tests/cuda:__subpackages__"],
     deps = [
         ":workloads",
         "//:tandem",
@@ -31,7 +31,10 @@ tandem_library(
 
 tandem_binary(
     name = "steps",
-    visibility = ["//cuda:__subpackages__"],
+    visibility = [
+        "//cuda:__pkg__",
+        "//tests/cuda:__subpackages__",
+    ],
     deps = [":steps_main"],
 )
 

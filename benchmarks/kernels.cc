@@ -9,7 +9,7 @@
 #include "benchmarks/peaks.h"
 #include "tandem.h"
 #include "tensor/fail.h"
-#include "tensor/timeline.h"
+#include "tensor/runtime/timeline.h"
 
 namespace tandem::benchmarks {
 namespace {

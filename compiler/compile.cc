@@ -1,7 +1,7 @@
 #include "compiler/compile.h"
 
 #include "compiler/explain.h"
-#include "compiler/region.h"
+#include "compiler/record/compiled_function.h"
 #include "tensor/fail.h"
 
 namespace tandem::internal {

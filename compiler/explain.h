@@ -4,7 +4,7 @@
 
 #include <string>
 
-#include "compiler/region.h"
+#include "compiler/record/compiled_function.h"
 
 namespace tandem::internal::compiler {
 

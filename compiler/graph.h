@@ -9,8 +9,8 @@
 #include <string>
 #include <vector>
 
-#include "tensor/call.h"
 #include "tensor/device.h"
+#include "tensor/ir/op_spec.h"
 
 namespace tandem::internal::compiler {
 

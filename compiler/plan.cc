@@ -3,17 +3,17 @@
 #include <algorithm>
 #include <utility>
 
-#include "compiler/delay_scalar_ops.h"
-#include "compiler/duplicate_cheap_ops.h"
-#include "compiler/eliminate_common_subexpressions.h"
-#include "compiler/eliminate_dead_code.h"
-#include "compiler/fuse.h"
-#include "compiler/plan_memory.h"
-#include "compiler/reorder_for_memory.h"
-#include "compiler/settle_before_checks.h"
-#include "tensor/backends.h"
-#include "tensor/recycled.h"
-#include "tensor/timeline.h"
+#include "compiler/passes/delay_scalar_ops.h"
+#include "compiler/passes/duplicate_cheap_ops.h"
+#include "compiler/passes/eliminate_common_subexpressions.h"
+#include "compiler/passes/eliminate_dead_code.h"
+#include "compiler/passes/fuse.h"
+#include "compiler/passes/plan_memory.h"
+#include "compiler/passes/reorder_for_memory.h"
+#include "compiler/passes/settle_before_checks.h"
+#include "tensor/runtime/find_backend.h"
+#include "tensor/runtime/recycled.h"
+#include "tensor/runtime/timeline.h"
 
 namespace tandem::internal::compiler {
 namespace {

@@ -8,9 +8,9 @@
 #include <vector>
 
 #include "compiler/graph.h"
+#include "compiler/record/trace.h"
 #include "compiler/schedule.h"
-#include "compiler/trace.h"
-#include "tensor/backend.h"
+#include "tensor/runtime/backend.h"
 
 namespace tandem::internal::compiler {
 

@@ -11,9 +11,9 @@
 #include <vector>
 
 #include "compiler/plan.h"
+#include "compiler/record/trace.h"
 #include "compiler/stats.h"
-#include "compiler/trace.h"
-#include "tensor/lru_cache.h"
+#include "tensor/runtime/lru_cache.h"
 
 namespace tandem::internal::compiler {
 

@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "compiler/graph.h"
-#include "tensor/kernel.h"
+#include "tensor/ir/kernel.h"
 
 namespace tandem::internal::compiler {
 

@@ -1,6 +1,9 @@
 load("//tools:rules.bzl", "tandem_library", "tandem_test")
 
-package(default_visibility = [":__subpackages__"])
+package(default_visibility = [
+    ":__subpackages__",
+    "//tests/cuda:__subpackages__",
+])
 
 # What tandem.h includes.
 filegroup(
@@ -32,6 +35,7 @@ tandem_library(
         ":__subpackages__",
         "//:__pkg__",
         "//benchmarks:__pkg__",
+        "//tests/cuda:__subpackages__",
     ],
     deps = [
         ":conv_plan",
@@ -104,13 +108,13 @@ tandem_library(
 tandem_library(
     name = "print_kernel",
     srcs = [
-        "passes.cc",
         "print_kernel.cc",
+        "sweeps.cc",
         "tiling.cc",
     ],
     hdrs = [
-        "passes.h",
         "print_kernel.h",
+        "sweeps.h",
         "tiling.h",
     ],
     deps = [
@@ -156,15 +160,15 @@ genrule(
     srcs = [
         "//benchmarks:steps",
         "//benchmarks/peers:pytorch_scripts",
-        "//cuda/checks:bundle.sh",
-        "//cuda/checks:gpu_check",
-        "//cuda/checks:run.sh",
+        "//tests/cuda/checks:bundle.sh",
+        "//tests/cuda/checks:gpu_check",
+        "//tests/cuda/checks:run.sh",
     ],
     outs = ["gpu_check.tar.gz"],
     cmd = " ".join([
-        "$(location //cuda/checks:bundle.sh) $@ $(CC)",
-        "$(location //cuda/checks:run.sh)",
-        "$(location //cuda/checks:gpu_check)",
+        "$(location //tests/cuda/checks:bundle.sh) $@ $(CC)",
+        "$(location //tests/cuda/checks:run.sh)",
+        "$(location //tests/cuda/checks:gpu_check)",
         "$(location //benchmarks:steps)",
         "$(locations //benchmarks/peers:pytorch_scripts)",
     ]),

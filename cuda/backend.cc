@@ -10,8 +10,8 @@
 #include "cuda/kernel_runner.h"
 #include "cuda/matmul.h"
 #include "cuda/routines.h"
-#include "tensor/backends.h"
 #include "tensor/fail.h"
+#include "tensor/runtime/find_backend.h"
 #include "tensor/warnings.h"
 
 namespace tandem::internal::cuda {

@@ -4,8 +4,8 @@
 #include <memory>
 
 #include "cuda/gpu.h"
-#include "tensor/backend.h"
-#include "tensor/lru_cache.h"
+#include "tensor/runtime/backend.h"
+#include "tensor/runtime/lru_cache.h"
 
 namespace tandem::internal::cuda {
 

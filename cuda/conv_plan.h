@@ -6,7 +6,7 @@
 #include <variant>
 
 #include "cuda/descriptor.h"
-#include "tensor/call.h"
+#include "tensor/ir/op_spec.h"
 
 namespace tandem::internal::cuda {
 

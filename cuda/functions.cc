@@ -6,8 +6,8 @@
 #include "absl/strings/str_join.h"
 #include "cuda/cubin.h"
 #include "cuda/device/sources.h"
-#include "tensor/cache_folder.h"
 #include "tensor/fail.h"
+#include "tensor/runtime/cache_folder.h"
 
 namespace tandem::internal::cuda {
 

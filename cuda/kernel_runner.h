@@ -4,7 +4,7 @@
 #include <memory>
 
 #include "cuda/gpu.h"
-#include "tensor/backend.h"
+#include "tensor/runtime/backend.h"
 
 namespace tandem::internal::cuda {
 

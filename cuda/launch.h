@@ -9,7 +9,7 @@
 #include <vector>
 
 #include "cuda/api/driver.h"
-#include "tensor/call.h"
+#include "tensor/ir/op_spec.h"
 
 namespace tandem::internal::cuda {
 

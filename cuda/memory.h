@@ -6,8 +6,8 @@
 #include <deque>
 
 #include "cuda/stream.h"
-#include "tensor/allocator.h"
 #include "tensor/error.h"
+#include "tensor/runtime/allocator.h"
 
 namespace tandem::internal::cuda {
 

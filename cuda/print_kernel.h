@@ -5,9 +5,9 @@
 #include <string>
 #include <vector>
 
-#include "cuda/passes.h"
+#include "cuda/sweeps.h"
 #include "cuda/tiling.h"
-#include "tensor/call.h"
+#include "tensor/ir/op_spec.h"
 
 namespace tandem::internal::cuda {
 

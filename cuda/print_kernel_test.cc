@@ -2,7 +2,7 @@
 #include "cuda/print_kernel.h"
 
 #include "gmock/gmock.h"
-#include "tensor/kernel_builder.h"
+#include "tensor/ir/kernel_builder.h"
 
 namespace tandem::internal::cuda {
 namespace {

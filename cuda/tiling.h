@@ -10,7 +10,7 @@
 #include <span>
 
 #include "cuda/launch.h"
-#include "cuda/passes.h"
+#include "cuda/sweeps.h"
 
 namespace tandem::internal::cuda {
 

@@ -8,8 +8,8 @@ tandem_library(
     ],
     visibility = [
         "//benchmarks:__pkg__",
-        "//cuda:__subpackages__",
         "//tests:__subpackages__",
+        "//tests/cuda:__subpackages__",
     ],
     deps = ["//:tandem"],
 )
@@ -86,7 +86,7 @@ _DEMOS = {
     srcs = [name + ".cc"],
     local_defines = ["main=%s_main" % name],
     optimize = False,
-    visibility = ["//cuda/checks:__pkg__"],
+    visibility = ["//tests/cuda/checks:__pkg__"],
     deps = deps + ["//:tandem"],
 ) for name, deps in _DEMOS.items() if name not in ("dcgan_parallel", "finetune")]
 

@@ -4,7 +4,7 @@
 
 #include "autograd/factories.h"
 #include "autograd/ops.h"
-#include "autograd/tensor_impl.h"
+#include "autograd/tape/tensor_impl.h"
 #include "nn/dropout.h"
 #include "tensor/fail.h"
 

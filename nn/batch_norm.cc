@@ -6,7 +6,7 @@
 #include "autograd/function.h"
 #include "autograd/grad_mode.h"
 #include "autograd/ops.h"
-#include "autograd/tensor_impl.h"
+#include "autograd/tape/tensor_impl.h"
 #include "tensor/fail.h"
 
 namespace tandem::internal {

@@ -5,7 +5,7 @@
 #include "nn/default_init.h"
 #include "nn/resampling.h"
 #include "tensor/fail.h"
-#include "tensor/layout.h"
+#include "tensor/ir/layout.h"
 
 namespace tandem::nn {
 namespace {

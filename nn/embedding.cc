@@ -2,8 +2,8 @@
 
 #include "autograd/factories.h"
 #include "autograd/ops.h"
-#include "autograd/primitives.h"
-#include "autograd/tensor_impl.h"
+#include "autograd/ops/primitives.h"
+#include "autograd/tape/tensor_impl.h"
 #include "tensor/fail.h"
 
 namespace tandem::nn {

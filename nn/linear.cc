@@ -1,7 +1,7 @@
 #include "nn/linear.h"
 
 #include "autograd/ops.h"
-#include "autograd/tensor_impl.h"
+#include "autograd/tape/tensor_impl.h"
 #include "nn/default_init.h"
 #include "tensor/fail.h"
 

@@ -4,7 +4,7 @@
 #include <set>
 
 #include "autograd/grad_mode.h"
-#include "autograd/tensor_impl.h"
+#include "autograd/tape/tensor_impl.h"
 #include "tensor/fail.h"
 #include "tensor/warnings.h"
 

@@ -6,7 +6,7 @@
 
 #include "autograd/factories.h"
 #include "autograd/ops.h"
-#include "autograd/tensor_impl.h"
+#include "autograd/tape/tensor_impl.h"
 #include "tensor/fail.h"
 
 namespace tandem::nn {

@@ -6,9 +6,9 @@
 #include <string>
 #include <utility>
 
-#include "tensor/elementwise.h"
 #include "tensor/fail.h"
-#include "tensor/recorder.h"
+#include "tensor/pointwise.h"
+#include "tensor/runtime/recorder.h"
 
 namespace tandem {
 namespace {

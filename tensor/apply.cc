@@ -4,15 +4,15 @@
 
 #include "absl/base/no_destructor.h"
 #include "tensor/anomaly.h"
-#include "tensor/backends.h"
 #include "tensor/fail.h"
-#include "tensor/fork.h"
-#include "tensor/kernel_builder.h"
-#include "tensor/lru_cache.h"
+#include "tensor/ir/kernel_builder.h"
 #include "tensor/out_of_memory.h"
-#include "tensor/recorder.h"
+#include "tensor/runtime/find_backend.h"
+#include "tensor/runtime/fork.h"
+#include "tensor/runtime/lru_cache.h"
+#include "tensor/runtime/recorder.h"
+#include "tensor/runtime/timeline.h"
 #include "tensor/shared_memory.h"
-#include "tensor/timeline.h"
 
 namespace tandem::internal {
 namespace {

@@ -1,7 +1,7 @@
 // The one door through which every primitive passes.
 #pragma once
 
-#include "tensor/invocation.h"
+#include "tensor/op_call.h"
 
 namespace tandem::internal {
 

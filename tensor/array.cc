@@ -1,7 +1,7 @@
 #include "tensor/array.h"
 
-#include "tensor/backends.h"
-#include "tensor/recycled.h"
+#include "tensor/runtime/find_backend.h"
+#include "tensor/runtime/recycled.h"
 
 namespace tandem::internal {
 

@@ -5,7 +5,7 @@
 #include <memory>
 #include <utility>
 
-#include "tensor/layout.h"
+#include "tensor/ir/layout.h"
 #include "tensor/storage.h"
 
 namespace tandem::internal {

@@ -5,7 +5,7 @@
 
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
-#include "tensor/timeline.h"
+#include "tensor/runtime/timeline.h"
 
 namespace tandem {
 

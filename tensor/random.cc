@@ -5,8 +5,8 @@
 #include <utility>
 
 #include "tensor/apply.h"
-#include "tensor/fork.h"
-#include "tensor/random_bits.h"
+#include "tensor/ir/random_bits.h"
+#include "tensor/runtime/fork.h"
 
 namespace tandem::internal {
 namespace {

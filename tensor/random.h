@@ -5,8 +5,8 @@
 #include <cstdint>
 
 #include "tensor/array.h"
-#include "tensor/op.h"
-#include "tensor/random_bits.h"
+#include "tensor/ir/op.h"
+#include "tensor/ir/random_bits.h"
 
 namespace tandem::internal {
 

@@ -5,8 +5,8 @@
 
 #include "tensor/apply.h"
 #include "tensor/cpu_settings.h"
-#include "tensor/elementwise.h"
 #include "tensor/fail.h"
+#include "tensor/pointwise.h"
 #include "tensor/shared_memory.h"
 
 namespace tandem::internal {

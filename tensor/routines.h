@@ -3,7 +3,7 @@
 #pragma once
 
 #include "tensor/array.h"
-#include "tensor/call.h"
+#include "tensor/ir/op_spec.h"
 
 namespace tandem::internal {
 

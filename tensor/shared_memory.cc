@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "tensor/apply.h"
-#include "tensor/elementwise.h"
+#include "tensor/pointwise.h"
 
 namespace tandem::internal {
 namespace {

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "tensor/array.h"
-#include "tensor/invocation.h"
+#include "tensor/op_call.h"
 
 namespace tandem::internal {
 

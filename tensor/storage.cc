@@ -1,9 +1,9 @@
 #include "tensor/storage.h"
 
-#include "tensor/backends.h"
 #include "tensor/fail.h"
-#include "tensor/recorder.h"
-#include "tensor/recycled.h"
+#include "tensor/runtime/find_backend.h"
+#include "tensor/runtime/recorder.h"
+#include "tensor/runtime/recycled.h"
 
 namespace tandem::internal {
 

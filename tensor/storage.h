@@ -6,9 +6,9 @@
 #include <memory>
 #include <string>
 
-#include "tensor/allocator.h"
 #include "tensor/device.h"
 #include "tensor/dtype.h"
+#include "tensor/runtime/allocator.h"
 
 namespace tandem::internal {
 

@@ -6,7 +6,7 @@
 #include "gtest/gtest.h"
 #include "tandem.h"
 #include "tensor/apply.h"
-#include "tensor/recorder.h"
+#include "tensor/runtime/recorder.h"
 
 namespace tandem {
 namespace {

@@ -3,7 +3,7 @@
 
 #include "gmock/gmock.h"
 #include "tandem.h"
-#include "tensor/timeline.h"
+#include "tensor/runtime/timeline.h"
 
 namespace tandem::test {
 namespace {

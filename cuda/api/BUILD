@@ -18,7 +18,10 @@ tandem_library(
         "search_path.h",
         "table.h",
     ],
-    visibility = ["//cuda:__subpackages__"],
+    visibility = [
+        "//cuda:__subpackages__",
+        "//tests/cuda:__subpackages__",
+    ],
     deps = [
         "//tensor:cache_folder",
         "//tensor:types",

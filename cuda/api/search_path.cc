@@ -6,7 +6,7 @@
 #include <string_view>
 
 #include "absl/strings/str_split.h"
-#include "tensor/cache_folder.h"
+#include "tensor/runtime/cache_folder.h"
 
 namespace tandem::internal::cuda {
 namespace {

@@ -20,7 +20,10 @@ tandem_library(
     name = "sources",
     srcs = ["sources.cc"] + [name + ".inc" for name in _SOURCES],
     hdrs = ["sources.h"],
-    visibility = ["//cuda:__subpackages__"],
+    visibility = [
+        "//cuda:__subpackages__",
+        "//tests/cuda:__subpackages__",
+    ],
     deps = ["//tensor:types"],
 )
 
@@ -28,5 +31,5 @@ cc_library(
     name = "headers",
     testonly = True,
     textual_hdrs = [name + ".h" for name in _SOURCES],
-    visibility = ["//cuda/emulator:__pkg__"],
+    visibility = ["//tests/cuda/emulator:__pkg__"],
 )

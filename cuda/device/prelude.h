@@ -1,7 +1,7 @@
 // What every kernel's source starts with. NVRTC has no standard headers.
 //
 // Each primitive is a function named after it, which must agree with
-// tensor/cpu/block_ops.cc and tensor/random_bits.h.
+// tensor/cpu/kernel/block_ops.cc and tensor/ir/random_bits.h.
 
 // NOLINTBEGIN(google-runtime-int)
 using Int64 = long long;

@@ -14,8 +14,8 @@
 #include <utility>
 
 #include "absl/strings/str_cat.h"
-#include "tensor/cache_folder.h"
 #include "tensor/fail.h"
+#include "tensor/runtime/cache_folder.h"
 
 namespace tandem::demos {
 namespace {

@@ -3,7 +3,7 @@
 #include <utility>
 
 #include "autograd/factories.h"
-#include "autograd/tensor_impl.h"
+#include "autograd/tape/tensor_impl.h"
 #include "tensor/fail.h"
 
 namespace tandem::data {

@@ -12,9 +12,9 @@
 
 #include "autograd/grad_mode.h"
 #include "autograd/ops.h"
-#include "tensor/backends.h"
 #include "tensor/fail.h"
 #include "tensor/random.h"
+#include "tensor/runtime/find_backend.h"
 
 namespace tandem::data {
 namespace {

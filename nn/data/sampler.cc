@@ -4,7 +4,7 @@
 #include <new>
 
 #include "autograd/factories.h"
-#include "autograd/tensor_impl.h"
+#include "autograd/tape/tensor_impl.h"
 #include "tensor/fail.h"
 #include "tensor/random.h"
 

@@ -9,11 +9,11 @@
 #include "autograd/factories.h"
 #include "autograd/grad_mode.h"
 #include "autograd/ops.h"
-#include "autograd/tensor_impl.h"
+#include "autograd/tape/tensor_impl.h"
 #include "nn/distributed/communicator.h"
 #include "nn/distributed/distributed.h"
 #include "tensor/fail.h"
-#include "tensor/recorder.h"
+#include "tensor/runtime/recorder.h"
 
 namespace tandem::distributed {
 namespace {

@@ -4,11 +4,11 @@
 #include <vector>
 
 #include "autograd/factories.h"
-#include "autograd/tensor_impl.h"
+#include "autograd/tape/tensor_impl.h"
 #include "nn/distributed/communicator.h"
 #include "nn/distributed/distributed.h"
-#include "tensor/elementwise.h"
 #include "tensor/fail.h"
+#include "tensor/pointwise.h"
 #include "tensor/random.h"
 
 namespace tandem::distributed {

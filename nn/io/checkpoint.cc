@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "autograd/factories.h"
-#include "autograd/tensor_impl.h"
+#include "autograd/tape/tensor_impl.h"
 #include "nn/io/safetensors.h"
 #include "tensor/fail.h"
 

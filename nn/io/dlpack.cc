@@ -6,10 +6,10 @@
 #include <memory>
 #include <utility>
 
-#include "autograd/tensor_impl.h"
-#include "tensor/backends.h"
+#include "autograd/tape/tensor_impl.h"
 #include "tensor/fail.h"
-#include "tensor/recorder.h"
+#include "tensor/runtime/find_backend.h"
+#include "tensor/runtime/recorder.h"
 
 namespace tandem {
 namespace {

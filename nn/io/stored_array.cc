@@ -8,9 +8,9 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "autograd/factories.h"
-#include "autograd/tensor_impl.h"
-#include "tensor/elementwise.h"
+#include "autograd/tape/tensor_impl.h"
 #include "tensor/fail.h"
+#include "tensor/pointwise.h"
 
 namespace tandem::internal {
 namespace {

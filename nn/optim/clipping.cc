@@ -4,7 +4,7 @@
 #include "autograd/grad_mode.h"
 #include "autograd/ops.h"
 #include "tensor/fail.h"
-#include "tensor/recorder.h"
+#include "tensor/runtime/recorder.h"
 
 namespace tandem::nn::utils {
 namespace {

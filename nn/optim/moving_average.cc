@@ -2,7 +2,7 @@
 
 #include "autograd/grad_mode.h"
 #include "tensor/fail.h"
-#include "tensor/recorder.h"
+#include "tensor/runtime/recorder.h"
 
 namespace tandem::optim {
 

@@ -9,9 +9,9 @@
 #include "autograd/factories.h"
 #include "autograd/grad_mode.h"
 #include "autograd/ops.h"
-#include "autograd/tensor_impl.h"
+#include "autograd/tape/tensor_impl.h"
 #include "tensor/fail.h"
-#include "tensor/recorder.h"
+#include "tensor/runtime/recorder.h"
 #include "tensor/warnings.h"
 
 namespace tandem::optim {

@@ -44,14 +44,14 @@ tandem_library(
 tandem_library(
     name = "block_ops",
     srcs = [
-        "block_ops.cc",
-        "simd.cc",
-        "simd_sums.cc",
+        "kernel/block_ops.cc",
+        "kernel/simd.cc",
+        "kernel/simd_sums.cc",
     ],
     hdrs = [
-        "block_ops.h",
-        "simd.h",
-        "simd_sums.h",
+        "kernel/block_ops.h",
+        "kernel/simd.h",
+        "kernel/simd_sums.h",
     ],
     copts = HIGHWAY_COPTS,
     deps = [
@@ -64,17 +64,17 @@ tandem_library(
 tandem_library(
     name = "kernels",
     srcs = [
-        "block_runner.cc",
-        "blocking.cc",
-        "blocking.h",
-        "program.cc",
-        "program.h",
-        "reduction.cc",
-        "reduction.h",
-        "work_split.cc",
-        "work_split.h",
+        "kernel/block_runner.cc",
+        "kernel/blocking.cc",
+        "kernel/blocking.h",
+        "kernel/program.cc",
+        "kernel/program.h",
+        "kernel/reduction.cc",
+        "kernel/reduction.h",
+        "kernel/work_split.cc",
+        "kernel/work_split.h",
     ],
-    hdrs = ["block_runner.h"],
+    hdrs = ["kernel/block_runner.h"],
     deps = [
         ":block_ops",
         ":runtime",
@@ -104,12 +104,12 @@ tandem_library(
 tandem_library(
     name = "matmul",
     srcs = [
-        "gemm.cc",
-        "matmul.cc",
+        "matmul/gemm.cc",
+        "matmul/matmul.cc",
     ],
     hdrs = [
-        "gemm.h",
-        "matmul.h",
+        "matmul/gemm.h",
+        "matmul/matmul.h",
     ],
     visibility = ["//tests/cpu:__pkg__"],
     deps = [
@@ -125,18 +125,18 @@ tandem_library(
 tandem_library(
     name = "conv",
     srcs = [
-        "conv.cc",
-        "conv_batched.cc",
-        "conv_direct.cc",
-        "conv_thin.cc",
-        "conv_unfolded.cc",
-        "conv_winograd.cc",
-        "winograd.cc",
-        "winograd.h",
-        "winograd_tiles.cc",
-        "winograd_tiles.h",
+        "conv/batched.cc",
+        "conv/conv.cc",
+        "conv/direct.cc",
+        "conv/thin.cc",
+        "conv/unfolded.cc",
+        "conv/winograd.cc",
+        "conv/winograd_matrices.cc",
+        "conv/winograd_matrices.h",
+        "conv/winograd_tiles.cc",
+        "conv/winograd_tiles.h",
     ],
-    hdrs = ["conv.h"],
+    hdrs = ["conv/conv.h"],
     visibility = ["//tests/cpu:__pkg__"],
     deps = [
         ":matmul",
@@ -161,6 +161,7 @@ tandem_library(
 
 tandem_test(
     name = "simd_test",
+    srcs = ["kernel/simd_test.cc"],
     tags = ["core"],
     deps = [
         ":block_ops",
@@ -171,12 +172,12 @@ tandem_test(
 tandem_library(
     name = "panel",
     srcs = [
-        "mix.cc",
-        "panel.cc",
+        "conv/mix_rows.cc",
+        "matmul/panel.cc",
     ],
     hdrs = [
-        "mix.h",
-        "panel.h",
+        "conv/mix_rows.h",
+        "matmul/panel.h",
     ],
     copts = HIGHWAY_COPTS,
     deps = ["@tandem_highway"],
@@ -184,6 +185,7 @@ tandem_library(
 
 tandem_test(
     name = "conv_test",
+    srcs = ["conv/conv_test.cc"],
     tags = ["core"],
     deps = [
         ":conv",
@@ -193,6 +195,7 @@ tandem_test(
 
 tandem_test(
     name = "matmul_test",
+    srcs = ["matmul/matmul_test.cc"],
     tags = ["core"],
     deps = [
         ":matmul",

@@ -6,11 +6,11 @@
 
 #include "absl/base/no_destructor.h"
 #include "absl/log/log.h"
-#include "tensor/cpu/block_runner.h"
-#include "tensor/cpu/conv.h"
+#include "tensor/cpu/conv/conv.h"
 #include "tensor/cpu/host_memory.h"
 #include "tensor/cpu/indexing.h"
-#include "tensor/cpu/matmul.h"
+#include "tensor/cpu/kernel/block_runner.h"
+#include "tensor/cpu/matmul/matmul.h"
 #include "tensor/cpu/pool.h"
 
 namespace tandem::internal::cpu {

@@ -1,7 +1,7 @@
 // The CPU back end.
 #pragma once
 
-#include "tensor/backend.h"
+#include "tensor/runtime/backend.h"
 
 namespace tandem::internal::cpu {
 

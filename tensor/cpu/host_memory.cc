@@ -6,7 +6,7 @@
 #include <cstdlib>
 
 #include "absl/base/no_destructor.h"
-#include "tensor/fork.h"
+#include "tensor/runtime/fork.h"
 
 namespace tandem::internal::cpu {
 namespace {

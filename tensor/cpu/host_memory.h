@@ -1,7 +1,7 @@
 // Main memory, for tensors and for the workspaces of kernels.
 #pragma once
 
-#include "tensor/allocator.h"
+#include "tensor/runtime/allocator.h"
 
 namespace tandem::internal::cpu {
 

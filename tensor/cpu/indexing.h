@@ -4,7 +4,7 @@
 
 #include <memory>
 
-#include "tensor/backend.h"
+#include "tensor/runtime/backend.h"
 
 namespace tandem::internal::cpu {
 

@@ -11,7 +11,7 @@
 #include "tensor/cpu/team.h"
 #include "tensor/cpu/variants.h"
 #include "tensor/fail.h"
-#include "tensor/fork.h"
+#include "tensor/runtime/fork.h"
 
 namespace tandem::internal::cpu {
 namespace {

@@ -6,8 +6,8 @@
 #include <memory>
 
 #include "oneapi/dnnl/dnnl.hpp"
-#include "tensor/backend.h"
-#include "tensor/layout.h"
+#include "tensor/ir/layout.h"
+#include "tensor/runtime/backend.h"
 
 namespace tandem::internal::cpu {
 

@@ -3,7 +3,7 @@
 
 #include <memory>
 
-#include "tensor/backend.h"
+#include "tensor/runtime/backend.h"
 
 namespace tandem::internal::cpu {
 

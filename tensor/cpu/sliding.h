@@ -3,7 +3,7 @@
 
 #include <cstdint>
 
-#include "tensor/call.h"
+#include "tensor/ir/op_spec.h"
 
 namespace tandem::internal::cpu {
 

@@ -5,7 +5,7 @@
 #include <memory>
 #include <utility>
 
-#include "tensor/backend.h"
+#include "tensor/runtime/backend.h"
 
 namespace tandem::internal::cpu {
 

@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "tensor/call.h"
+#include "tensor/ir/op_spec.h"
 
 namespace tandem::test {
 

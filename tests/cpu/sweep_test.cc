@@ -10,8 +10,8 @@
 
 #include "gtest/gtest.h"
 #include "hwy/targets.h"
-#include "tensor/cpu/conv.h"
-#include "tensor/cpu/matmul.h"
+#include "tensor/cpu/conv/conv.h"
+#include "tensor/cpu/matmul/matmul.h"
 #include "tensor/fail.h"
 #include "tests/cpu/guarded_memory.h"
 #include "tests/cpu/products.h"

@@ -15,8 +15,8 @@ tandem_library(
         "values.h",
     ],
     visibility = [
-        "//cuda:__subpackages__",
         "//tests:__subpackages__",
+        "//tests/cuda:__subpackages__",
     ],
     deps = ["//:tandem"],
 )
@@ -32,8 +32,8 @@ tandem_library(
         "trial.h",
     ],
     visibility = [
-        "//cuda:__subpackages__",
         "//tests:__subpackages__",
+        "//tests/cuda:__subpackages__",
     ],
     deps = [
         ":reference",
@@ -55,8 +55,8 @@ tandem_library(
     # Hundreds of lambdas, which only call optimised code.
     optimize = False,
     visibility = [
-        "//cuda:__subpackages__",
         "//tests:__subpackages__",
+        "//tests/cuda:__subpackages__",
     ],
     deps = [
         ":reference",

@@ -12,8 +12,8 @@
 #include "gtest/gtest.h"
 #include "tandem.h"
 #include "tensor/apply.h"
-#include "tensor/backends.h"
-#include "tensor/recorder.h"
+#include "tensor/runtime/find_backend.h"
+#include "tensor/runtime/recorder.h"
 #include "tests/random_programs/machine.h"
 #include "tests/random_programs/program.h"
 

@@ -24,8 +24,8 @@ tandem_library(
     ],
     optimize = False,
     visibility = [
-        "//cuda:__subpackages__",
         "//tests:__subpackages__",
+        "//tests/cuda:__subpackages__",
     ],
     deps = [
         ":wrapper",

@@ -1,0 +1,189 @@
+#include "autograd/factories.h"
+
+#include <limits>
+
+#include "autograd/ops.h"
+#include "autograd/tape/tensor_impl.h"
+#include "tensor/fail.h"
+#include "tensor/pointwise.h"
+#include "tensor/random.h"
+#include "tensor/runtime/recorder.h"
+
+namespace tandem {
+namespace {
+
+using internal::Array;
+using internal::fail;
+using internal::Layout;
+using internal::Op;
+
+// What a factory is to make, with every default filled in.
+struct Request {
+  Tensor finish(Array array) const {
+    return internal::wrap(std::move(array)).requires_grad_(requires_grad);
+  }
+
+  const char* op;
+  Layout layout;
+  DType dtype;
+  Device device;
+  bool requires_grad;
+};
+
+Request request(const char* op, const Shape& shape,
+                const TensorOptions& options, DType dtype = DType::kFloat32) {
+  internal::check_shape(op, shape);
+  return {op, internal::row_major(shape), options.dtype.value_or(dtype),
+          options.device.value_or(Device::cpu()), options.requires_grad};
+}
+
+Request request(const char* op, const Tensor& like,
+                const TensorOptions& options) {
+  const Array& array = internal::array_of(like, op);
+  return {op, dense_like(array.layout()), options.dtype.value_or(array.dtype()),
+          options.device.value_or(array.device()), options.requires_grad};
+}
+
+Tensor filled(const Request& r, Scalar value) {
+  return r.finish(internal::full(r.layout, value, r.dtype, r.device));
+}
+
+Tensor random(const Request& r, Op op) {
+  if (!internal::is_floating(r.dtype)) {
+    fail(r.op, ": needs a floating-point type, not ", r.dtype, "; see randint");
+  }
+  return r.finish(random_array(op, r.layout, r.dtype, r.device));
+}
+
+// Rounding or wrapping random integers would make some more likely than others.
+void check_holds(const Request& r, int64_t first, int64_t last) {
+  const bool holds = internal::visit_dtype(r.dtype, [&](auto zero) {
+    using Limits = std::numeric_limits<decltype(zero)>;
+    if constexpr (Limits::is_integer) {
+      return first >= int64_t{Limits::min()} && last <= int64_t{Limits::max()};
+    } else {
+      constexpr int64_t kExact = int64_t{1} << Limits::digits;
+      return first >= -kExact && last <= kExact;
+    }
+  });
+  if (!holds) {
+    fail(r.op, ": ", r.dtype, " cannot hold ", first, " to ", last);
+  }
+}
+
+}  // namespace
+
+Tensor internal::from_host(const void* values, size_t count, DType dtype,
+                           const Shape& shape, TensorOptions options) {
+  const Request r = request("tensor", shape, options, dtype);
+  if (static_cast<int64_t>(count) != numel(shape)) {
+    fail("tensor: shape ", shape, " needs ", numel(shape), " values, but got ",
+         count);
+  }
+  // Values from the host are ready at once, so reading them breaks no graph.
+  const RecorderScope eager(nullptr);
+  const Array array = Array::upload(values, shape, dtype, r.device);
+  return r.finish(r.dtype == dtype ? array : copy(array, r.layout, r.dtype));
+}
+
+Tensor tensor(std::initializer_list<double> values, const Shape& shape,
+              TensorOptions options) {
+  options.dtype = options.dtype.value_or(DType::kFloat32);
+  return internal::from_host(values.begin(), values.size(), DType::kFloat64,
+                             shape, options);
+}
+
+Tensor zeros(const Shape& shape, TensorOptions options) {
+  return filled(request("zeros", shape, options), 0);
+}
+
+Tensor ones(const Shape& shape, TensorOptions options) {
+  return filled(request("ones", shape, options), 1);
+}
+
+Tensor full(const Shape& shape, Scalar value, TensorOptions options) {
+  const DType dtype =
+      internal::is_floating(value.dtype()) ? DType::kFloat32 : value.dtype();
+  return filled(request("full", shape, options, dtype), value);
+}
+
+Tensor zeros_like(const Tensor& like, TensorOptions options) {
+  return filled(request("zeros_like", like, options), 0);
+}
+
+Tensor ones_like(const Tensor& like, TensorOptions options) {
+  return filled(request("ones_like", like, options), 1);
+}
+
+Tensor full_like(const Tensor& like, Scalar value, TensorOptions options) {
+  return filled(request("full_like", like, options), value);
+}
+
+Tensor arange(int64_t end, TensorOptions options) {
+  const Request r = request("arange", Shape{end}, options, DType::kInt64);
+  return r.finish(internal::iota({end}, r.dtype, r.device));
+}
+
+void manual_seed(uint64_t seed) {
+  internal::set_stream(internal::start_of(seed));
+}
+
+Tensor get_rng_state() {
+  const internal::Draws next = internal::take_draws(0);
+  return tensor(std::vector{static_cast<int64_t>(next.key),
+                            static_cast<int64_t>(next.counter)},
+                {2});
+}
+
+void set_rng_state(const Tensor& state) {
+  if (internal::array_of(state, "set_rng_state").shape() != Shape{2} ||
+      state.dtype() != DType::kInt64) {
+    fail("set_rng_state: the state must be int64 [2], but is ", state.dtype(),
+         " ", state.shape());
+  }
+  const std::vector<int64_t> words = state.to_vector<int64_t>();
+  internal::set_stream(
+      {static_cast<uint64_t>(words[0]), static_cast<uint64_t>(words[1])});
+}
+
+Tensor rand(const Shape& shape, TensorOptions options) {
+  return random(request("rand", shape, options), Op::kUniform);
+}
+
+Tensor randn(const Shape& shape, TensorOptions options) {
+  return random(request("randn", shape, options), Op::kNormal);
+}
+
+Tensor rand_like(const Tensor& like, TensorOptions options) {
+  return random(request("rand_like", like, options), Op::kUniform);
+}
+
+Tensor randn_like(const Tensor& like, TensorOptions options) {
+  return random(request("randn_like", like, options), Op::kNormal);
+}
+
+Tensor randint(int64_t low, int64_t high, const Shape& shape,
+               TensorOptions options) {
+  const Request r = request("randint", shape, options, DType::kInt64);
+  if (low >= high) {
+    fail("randint: low ", low, " must be below high ", high);
+  }
+  check_holds(r, low, high - 1);
+  const uint64_t range =
+      static_cast<uint64_t>(high) - static_cast<uint64_t>(low);
+  const Tensor above_low = internal::wrap(
+      random_array(Op::kRandomInt, r.layout, DType::kInt64, r.device, range));
+  return (above_low + low).to(r.dtype).requires_grad_(r.requires_grad);
+}
+
+Tensor randperm(int64_t count, TensorOptions options) {
+  const Request r = request("randperm", Shape{count}, options, DType::kInt64);
+  check_holds(r, 0, count - 1);
+  return internal::wrap(
+             internal::permutation(count, internal::take_draws(count)))
+      .to(r.dtype)
+      .to(r.device)
+      .requires_grad_(r.requires_grad);
+}
+
+}  // namespace tandem

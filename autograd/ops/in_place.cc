@@ -1,0 +1,209 @@
+// Writes to existing tensors. To autograd, `x.add_(y)` is `x = x + y`: the
+// tensor gets a new history. If x is a view, it is the base that does.
+#include "autograd/ops/in_place.h"
+
+#include <array>
+
+#include "autograd/factories.h"
+#include "autograd/grad_mode.h"
+#include "autograd/gradient_rules.h"
+#include "autograd/ops.h"
+#include "autograd/ops/primitives.h"
+#include "autograd/tape/subarray.h"
+#include "autograd/tape/tracking.h"
+#include "tensor/fail.h"
+#include "tensor/pointwise.h"
+
+namespace tandem {
+namespace internal {
+
+Tensor base_of(const Tensor& tensor) {
+  return impl(tensor).base.defined() ? impl(tensor).base : tensor;
+}
+
+bool is_tracked_write(const char* name, const Tensor& target,
+                      const TensorOrScalar& source) {
+  const Tensor base = base_of(target);
+  const bool from_tracked = source.is_tensor() && track(source.tensor());
+  if (!(track(base) || from_tracked) || !is_floating(target.dtype())) {
+    return false;
+  }
+  if (base.is_leaf() && base.requires_grad()) {
+    fail(name, ": cannot write to ", base.is_same(target) ? "" : "a view of ",
+         "a leaf that requires grad; do it under a NoGradGuard");
+  }
+  if (repeats_elements(array_of(base).layout())) {
+    fail(name,
+         ": cannot differentiate a write to part of an expanded tensor "
+         "of shape ",
+         base.shape(), "; clone() it first");
+  }
+  return true;
+}
+
+namespace {
+
+// `value` replaces the target. Unless it was `computed_from_target`, the old
+// elements get a gradient of zero.
+void overwrite(const char* name, const Tensor& target,
+               const TensorOrScalar& value, bool computed_from_target) {
+  const Tensor base = base_of(target);
+  const bool whole = base.is_same(target);
+  Edges edges{value.is_tensor() ? track(value.tensor()) : Edge{},
+              whole && computed_from_target ? Edge{} : track(base)};
+  const bool clears = edges[1].node != nullptr;
+  const Argument source = to_argument(name, value);
+  pointwise_into(name, array_of(target), Op::kCopy, {&source, 1});
+  const Subarray part = Subarray::of(array_of(target), array_of(base));
+  with_rule(name, std::move(edges), base,
+            [whole, clears, part](Tensor g, size_t input) {
+              if (whole) {
+                return input == 0 ? g : zeros_like(g);
+              }
+              if (input == 1) {
+                return part.clear(std::move(g));
+              }
+              // A view of `g` would keep it from being cleared in place.
+              return clears ? part.take(g).clone() : part.take(g);
+            });
+  ++impl(base).rewrites;
+}
+
+Tensor assign(const char* name, const Tensor& target,
+              const TensorOrScalar& value) {
+  const Array& array = array_of(target, name);
+  const Argument source = to_argument(name, value);
+  if (is_tracked_write(name, target, value)) {
+    overwrite(name, target, value, /*computed_from_target=*/false);
+  } else {
+    pointwise_into(name, array, Op::kCopy, {&source, 1});
+  }
+  return target;
+}
+
+// Unlike other writes, this one may meet an element twice, so an expanded
+// tensor can take it.
+Tensor fill(const char* name, const Tensor& target, Scalar value) {
+  const Layout layout = array_of(target, name).layout();
+  Tensor distinct = target;
+  for (int64_t d = 0; d < std::ssize(layout.shape); ++d) {
+    if (layout.strides[d] == 0 && layout.shape[d] > 1) {
+      distinct = distinct.narrow(d, 0, 1);
+    }
+  }
+  assign(name, distinct, value);
+  return target;
+}
+
+Tensor update(const char* name, Op op, const Tensor& target,
+              const TensorOrScalar& operand) {
+  const Array& array = array_of(target, name);
+  const TensorOrScalar other = bring_to(array.device(), operand);
+  const std::array<Argument, 2> arguments{array, to_argument(name, other)};
+  if (!is_tracked_write(name, target, other)) {
+    pointwise_into(name, array, op, arguments);
+    return target;
+  }
+  check_writable(name, array, op, arguments);
+  const bool saves_target =
+      other.is_tensor() && other.tensor().requires_grad() &&
+      (gradient_rule(op)[1].reads & reads_operand(0)) != 0;
+  overwrite(name, target,
+            pointwise(op, {saves_target ? target.clone() : target, other}),
+            /*computed_from_target=*/true);
+  return target;
+}
+
+Tensor lasting(const Tensor& target) {
+  if (impl(target).picked && TensorAccess::pointer(target).use_count() == 1) {
+    fail(
+        "an op such as x[indices] += y would change a copy, and not x; use "
+        "x.index_put_({indices}, x[indices] + y)");
+  }
+  return target;
+}
+
+}  // namespace
+
+void write_where(const char* name, const Tensor& target, const Tensor& mask,
+                 const Tensor& values) {
+  const Array& array = array_of(target, name);
+  const std::array<Argument, 3> arguments{array_of(mask), array_of(values),
+                                          array};
+  if (is_tracked_write(name, target, values)) {
+    check_writable(name, array, Op::kWhere, arguments);
+    overwrite(name, target, where(mask, values, target),
+              /*computed_from_target=*/true);
+  } else {
+    pointwise_into(name, array, Op::kWhere, arguments);
+  }
+}
+
+}  // namespace internal
+
+using internal::Op;
+
+Tensor Tensor::add_(const TensorOrScalar& other) const {
+  return internal::update("add_", Op::kAdd, *this, other);
+}
+
+Tensor Tensor::sub_(const TensorOrScalar& other) const {
+  return internal::update("sub_", Op::kSub, *this, other);
+}
+
+Tensor Tensor::mul_(const TensorOrScalar& other) const {
+  return internal::update("mul_", Op::kMul, *this, other);
+}
+
+Tensor Tensor::div_(const TensorOrScalar& other) const {
+  return internal::update("div_", Op::kDiv, *this, other);
+}
+
+Tensor Tensor::lerp_(const Tensor& end, const TensorOrScalar& weight) const {
+  constexpr const char* kName = "lerp_";
+  const internal::Array& array = internal::array_of(*this, kName);
+  const TensorOrScalar goal = internal::bring_to(array.device(), end);
+  const TensorOrScalar share = internal::bring_to(array.device(), weight);
+  const std::array<internal::Argument, 3> arguments{
+      array, internal::to_argument(kName, goal),
+      internal::to_argument(kName, share)};
+  if (internal::is_tracked_write(kName, *this, goal) ||
+      internal::is_tracked_write(kName, *this, share)) {
+    check_writable(kName, array, Op::kLerp, arguments);
+    internal::overwrite(kName, *this, clone().lerp(end, weight),
+                        /*computed_from_target=*/true);
+  } else {
+    pointwise_into(kName, array, Op::kLerp, arguments);
+  }
+  return *this;
+}
+
+Tensor Tensor::copy_(const Tensor& source) const {
+  internal::impl(*this, "copy_");
+  internal::impl(source, "copy_");
+  return internal::assign("copy_", *this, source.to(device()));
+}
+
+Tensor Tensor::fill_(Scalar value) const {
+  return internal::fill("fill_", *this, value);
+}
+
+Tensor Tensor::zero_() const { return internal::fill("zero_", *this, 0); }
+
+// NOLINTBEGIN(performance-unnecessary-value-param): a copy shows who else holds
+// it.
+Tensor operator+=(Tensor x, const TensorOrScalar& other) {
+  return internal::lasting(x).add_(other);
+}
+Tensor operator-=(Tensor x, const TensorOrScalar& other) {
+  return internal::lasting(x).sub_(other);
+}
+Tensor operator*=(Tensor x, const TensorOrScalar& other) {
+  return internal::lasting(x).mul_(other);
+}
+Tensor operator/=(Tensor x, const TensorOrScalar& other) {
+  return internal::lasting(x).div_(other);
+}
+// NOLINTEND(performance-unnecessary-value-param)
+
+}  // namespace tandem

@@ -1,0 +1,110 @@
+// Ops that keep some elements and replace the others.
+#include <limits>
+
+#include "autograd/factories.h"
+#include "autograd/ops.h"
+#include "autograd/ops/in_place.h"
+#include "autograd/ops/primitives.h"
+#include "autograd/tape/tensor_impl.h"
+#include "tensor/fail.h"
+
+namespace tandem {
+namespace {
+
+using internal::array_of;
+using internal::fail;
+
+// How far each element of x's matrices lies above their diagonal.
+Tensor heights(const char* op, const Tensor& x) {
+  if (array_of(x, op).rank() < 2) {
+    fail(op, ": needs at least two dimensions, but the shape is ", x.shape());
+  }
+  const TensorOptions there{.device = x.device()};
+  return arange(x.size(-1), there) - arange(x.size(-2), there).unsqueeze(1);
+}
+
+Tensor checked_mask(const char* op, const Tensor& mask) {
+  if (array_of(mask, op).dtype() != DType::kBool) {
+    fail(op, ": needs a bool tensor, not ", mask.dtype());
+  }
+  return mask;
+}
+
+// Converting a number beyond an integer type's range would wrap it.
+Scalar held_by(const char* op, DType dtype, Scalar value) {
+  if (dtype != DType::kBool && !internal::is_floating(dtype)) {
+    internal::visit_dtype(dtype, [&](auto zero) {
+      using Limits = std::numeric_limits<decltype(zero)>;
+      const auto number = value.to<double>();
+      if (!(number >= static_cast<double>(Limits::lowest()) &&
+            number <= static_cast<double>(Limits::max()))) {
+        fail(op, ": ", dtype, " cannot hold ", number);
+      }
+    });
+  }
+  return value;
+}
+
+}  // namespace
+
+Tensor Tensor::clamp(std::optional<Scalar> min,
+                     std::optional<Scalar> max) const {
+  internal::impl(*this, "clamp");
+  if (!min && !max) {
+    fail("clamp: needs a minimum, a maximum or both");
+  }
+  for (const std::optional<Scalar>& bound : {min, max}) {
+    if (bound && !internal::is_floating(bound->dtype())) {
+      held_by("clamp", dtype(), *bound);
+    }
+  }
+  const Tensor raised = min ? where(*this <= *min, *min, *this) : *this;
+  return max ? where(raised >= *max, *max, raised) : raised;
+}
+
+Tensor Tensor::clamp_(std::optional<Scalar> min,
+                      std::optional<Scalar> max) const {
+  const Tensor clamped = clamp(min, max);
+  if (clamped.dtype() != dtype()) {
+    fail("clamp_: cannot write a ", clamped.dtype(), " result to a tensor of ",
+         dtype());
+  }
+  return copy_(clamped);
+}
+
+Tensor Tensor::masked_fill(const Tensor& mask, Scalar value) const {
+  const DType dtype = array_of(*this, "masked_fill").dtype();
+  return where(
+      checked_mask("masked_fill", mask),
+      full({}, held_by("masked_fill", dtype, value), {dtype, device()}), *this);
+}
+
+Tensor Tensor::masked_fill_(const Tensor& mask, Scalar value) const {
+  constexpr const char* kName = "masked_fill_";
+  const DType dtype = array_of(*this, kName).dtype();
+  internal::write_where(
+      kName, *this,
+      internal::bring_to(device(), checked_mask(kName, mask)).tensor(),
+      full({}, held_by(kName, dtype, value), {dtype, device()}));
+  return *this;
+}
+
+Tensor Tensor::tril(int64_t diagonal) const {
+  return masked_fill(heights("tril", *this) > diagonal, 0);
+}
+
+Tensor Tensor::triu(int64_t diagonal) const {
+  return masked_fill(heights("triu", *this) < diagonal, 0);
+}
+
+Tensor Tensor::logical_not() const { return *this == 0; }
+
+Tensor operator&(const Tensor& a, const Tensor& b) {
+  return checked_mask("operator&", a) * checked_mask("operator&", b);
+}
+
+Tensor operator|(const Tensor& a, const Tensor& b) {
+  return checked_mask("operator|", a) + checked_mask("operator|", b);
+}
+
+}  // namespace tandem

@@ -1,0 +1,83 @@
+// PyTorch's matmul, with its vectors and broadcast batches, in terms of the
+// primitive, which takes matrices.
+#include "autograd/ops.h"
+#include "autograd/ops/primitives.h"
+#include "autograd/tape/tensor_impl.h"
+#include "tensor/fail.h"
+
+namespace tandem {
+namespace {
+
+using internal::matrix_product;
+
+Shape batch_of(const Shape& shape) { return {shape.begin(), shape.end() - 2}; }
+
+Shape with_matrix(Shape batch, int64_t rows, int64_t columns) {
+  batch.push_back(rows);
+  batch.push_back(columns);
+  return batch;
+}
+
+// Both have at least two dimensions.
+Tensor batched_product(const Tensor& a, const Tensor& b) {
+  const Shape left = a.shape();
+  const Shape right = b.shape();
+  if (left.size() == 2 && right.size() == 2) {
+    return matrix_product(a, b);
+  }
+  const Shape batch =
+      internal::broadcast_shapes("matmul", batch_of(left), batch_of(right));
+  const int64_t count = internal::numel(batch);
+  const int64_t m = a.size(-2);
+  const int64_t k = a.size(-1);
+  const int64_t n = b.size(-1);
+  const Tensor product =
+      right.size() == 2
+          ? matrix_product(a.reshape({count * m, k}), b)
+          : matrix_product(
+                a.expand(with_matrix(batch, m, k)).reshape({count, m, k}),
+                b.expand(with_matrix(batch, k, n)).reshape({count, k, n}));
+  return product.reshape(with_matrix(batch, m, n));
+}
+
+}  // namespace
+
+Tensor matmul(const Tensor& a, const Tensor& b) {
+  const Shape& left = internal::array_of(a, "matmul").shape();
+  const Shape& right = internal::array_of(b, "matmul").shape();
+  if (left.empty() || right.empty()) {
+    internal::fail("matmul: both operands need a dimension, but they are ",
+                   left, " and ", right);
+  }
+  const int64_t rows = right.size() == 1 ? right[0] : b.size(-2);
+  if (left.back() != rows) {
+    internal::fail("matmul: cannot multiply ", left, " by ", right,
+                   ": the inner sizes ", left.back(), " and ", rows, " differ");
+  }
+  if (a.dtype() != b.dtype() || a.dtype() == DType::kBool) {
+    internal::fail("matmul: needs two tensors of one numeric type, not ",
+                   a.dtype(), " and ", b.dtype());
+  }
+  Tensor product = batched_product(left.size() == 1 ? a.unsqueeze(0) : a,
+                                   right.size() == 1 ? b.unsqueeze(1) : b);
+  if (left.size() == 1) {
+    product = product.squeeze(-2);
+  }
+  return right.size() == 1 ? product.squeeze(-1) : product;
+}
+
+Tensor bmm(const Tensor& a, const Tensor& b) {
+  const Shape& left = internal::array_of(a, "bmm").shape();
+  const Shape& right = internal::array_of(b, "bmm").shape();
+  if (left.size() != 3 || right.size() != 3 || left[0] != right[0]) {
+    internal::fail("bmm: expected [B, M, K] and [B, K, N], but got ", left,
+                   " and ", right);
+  }
+  return matmul(a, b);
+}
+
+Tensor Tensor::matmul(const Tensor& other) const {
+  return tandem::matmul(*this, other);
+}
+
+}  // namespace tandem

@@ -1,0 +1,48 @@
+// The primitives on tensors: each computes its array, and puts a node on the
+// tape if an input requires a gradient.
+#pragma once
+
+#include <initializer_list>
+
+#include "autograd/tensor.h"
+#include "tensor/ir/op_spec.h"
+#include "tensor/op_call.h"
+
+namespace tandem::internal {
+
+// Borrows the array, if it is a tensor.
+Argument to_argument(const char* op, const TensorOrScalar& value);
+
+Tensor pointwise(Op op, std::initializer_list<TensorOrScalar> inputs);
+
+// `shape` is the input's, with some sizes set to 1.
+Tensor reduce(Op op, const Tensor& input, const Shape& shape);
+
+// Undoes a broadcast from `shape`.
+Tensor sum_to(const Tensor& input, const Shape& shape);
+
+// [M, K] by [K, N], or [B, M, K] by [B, K, N].
+Tensor matrix_product(const Tensor& a, const Tensor& b);
+
+// A convolution or pooling primitive. Errors on the tape will call it `name`.
+Tensor slide(const char* name, Op op, const Tensor& a, const Tensor& b,
+             const Window& window, const Shape& shape);
+
+Tensor pick(const char* name, Op op, const Tensor& values,
+            const Tensor& indices, const Shape& shape);
+
+void check_floating(const char* op, const Tensor& input);
+
+// Returns int32 or int64 indices as int64. Throws, now or when the recording
+// runs, for one that breaks the rule.
+Tensor checked_indices(const Tensor& indices, const IndexRule& rule);
+
+// Throws, now or when the recording runs, for a value outside [0, 1]. `subject`
+// must be a literal.
+void check_probabilities(const char* subject, const Tensor& values);
+
+// As in PyTorch, a 0-d tensor on the CPU may meet a tensor on any device. This
+// returns it on that device, and anything else as it is.
+TensorOrScalar bring_to(Device device, const TensorOrScalar& value);
+
+}  // namespace tandem::internal

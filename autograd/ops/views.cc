@@ -1,0 +1,251 @@
+#include "autograd/ops/views.h"
+
+#include <numeric>
+#include <optional>
+
+#include "autograd/grad_mode.h"
+#include "autograd/ops.h"
+#include "autograd/tape/subarray.h"
+#include "autograd/tape/tracking.h"
+#include "tensor/fail.h"
+#include "tensor/pointwise.h"
+
+namespace tandem {
+namespace {
+
+using internal::Array;
+using internal::array_of;
+using internal::existing_dim;
+using internal::fail;
+using internal::Range;
+using internal::sliced;
+using internal::wrap_dim;
+
+template <class Rule>
+Tensor make_view(const char* name, const Tensor& input, Array array,
+                 Rule rule) {
+  return internal::with_rule(name, {internal::track(input)},
+                             internal::link_view(input, std::move(array)),
+                             std::move(rule));
+}
+
+Shape infer_size(Shape shape, const Shape& from) {
+  const Shape requested = shape;
+  int64_t* unknown = std::ranges::find(shape, -1);
+  if (unknown != shape.end()) {
+    *unknown = 1;
+  }
+  if (std::ranges::any_of(shape, [](int64_t size) { return size < 0; })) {
+    fail("reshape: shape ", requested,
+         " may have one -1, and no other negative size");
+  }
+  internal::check_shape("reshape", shape);
+  const int64_t known = internal::numel(shape);
+  if (unknown != shape.end()) {
+    if (known == 0) {
+      fail("reshape: the -1 in shape ", requested, " could be any size");
+    }
+    *unknown = internal::numel(from) / known;
+  }
+  if (internal::numel(shape) != internal::numel(from)) {
+    fail("reshape: shape ", requested, " does not fit the ",
+         internal::numel(from), " elements of shape ", from);
+  }
+  return shape;
+}
+
+}  // namespace
+
+Tensor internal::link_view(const Tensor& input, Array array) {
+  const bool shares = array.storage() == array_of(input).storage();
+  Tensor view = wrap(std::move(array));
+  if (shares && is_grad_enabled()) {
+    const Tensor& base = impl(input).base;
+    TensorImpl& self = impl(view);
+    self.base = base.defined() ? base : input;
+    self.rewrites = impl(self.base).rewrites;
+  }
+  return view;
+}
+
+Range Range::of(const Shape& shape, int64_t dim, int64_t index) {
+  const size_t d = existing_dim("select", dim, shape);
+  if (index < -shape[d] || index >= shape[d]) {
+    fail("select: index ", index, " is out of range for dimension ", dim,
+         " of shape ", shape);
+  }
+  return {d, index < 0 ? index + shape[d] : index, 1, 1};
+}
+
+Range Range::of(const Shape& shape, int64_t dim, const Slice& slice) {
+  const size_t d = existing_dim("slice", dim, shape);
+  const int64_t step = slice.step;
+  if (step < 1) {
+    fail("slice: the step must be positive, but is ", step, "; see flip()");
+  }
+  const auto bound = [size = shape[d]](int64_t index) {
+    return std::clamp<int64_t>(index < 0 ? index + size : index, 0, size);
+  };
+  const int64_t first = bound(slice.start.value_or(0));
+  const int64_t span = bound(slice.stop.value_or(shape[d])) - first;
+  return {d, first, span > 0 ? (span - 1) / step + 1 : 0, step};
+}
+
+Tensor internal::sliced(const char* name, const Tensor& input,
+                        std::span<const Range> ranges) {
+  Array array = array_of(input);
+  const Layout whole = dense_like(array.layout());
+  Subarray part{whole, whole, 0};
+  for (const auto& [dim, first, length, step] : ranges) {
+    array = array.slice(dim, first, length, step);
+    part.offset += first * whole.strides[dim];
+    part.part.shape[dim] = length;
+    part.part.strides[dim] *= length > 1 ? step : 1;
+  }
+  Edge edge = track(input);
+  return part.as_view(name, std::move(edge),
+                      link_view(input, std::move(array)));
+}
+
+size_t internal::existing_dim(const char* op, int64_t dim, const Shape& shape) {
+  if (shape.empty()) {
+    fail(op, ": a 0-d tensor has no dimension ", dim);
+  }
+  return wrap_dim(op, dim, shape);
+}
+
+Tensor Tensor::reshape(const Shape& shape) const {
+  const Array& array = array_of(*this, "reshape");
+  return make_view("reshape", *this,
+                   internal::reshape(array, infer_size(shape, array.shape())),
+                   [from = array.shape()](const Tensor& g, size_t) {
+                     return g.reshape(from);
+                   });
+}
+
+Tensor Tensor::flatten(int64_t start_dim, int64_t end_dim) const {
+  Shape shape = array_of(*this, "flatten").shape();
+  const size_t first = wrap_dim("flatten", start_dim, shape);
+  const size_t last = wrap_dim("flatten", end_dim, shape);
+  if (first > last) {
+    fail("flatten: start_dim ", start_dim, " comes after end_dim ", end_dim,
+         " in shape ", shape);
+  }
+  for (size_t d = last; d > first; --d) {
+    shape[d - 1] *= shape[d];
+    shape.erase(shape.begin() + d);
+  }
+  return reshape(shape.empty() ? Shape{1} : shape);
+}
+
+Tensor Tensor::unflatten(int64_t dim, const Shape& sizes) const {
+  Shape shape = array_of(*this, "unflatten").shape();
+  size_t d = existing_dim("unflatten", dim, shape);
+  const Shape parts = infer_size(sizes, {shape[d]});
+  shape.erase(shape.begin() + d);
+  for (const int64_t size : parts) {
+    shape.insert(shape.begin() + d++, size);
+  }
+  return reshape(shape);
+}
+
+Tensor Tensor::squeeze() const {
+  Shape shape;
+  std::ranges::copy_if(array_of(*this, "squeeze").shape(),
+                       std::back_inserter(shape),
+                       [](int64_t size) { return size != 1; });
+  return reshape(shape);
+}
+
+Tensor Tensor::squeeze(int64_t dim) const {
+  Shape shape = array_of(*this, "squeeze").shape();
+  const size_t d = wrap_dim("squeeze", dim, shape);
+  if (!shape.empty() && shape[d] == 1) {
+    shape.erase(shape.begin() + d);
+  }
+  return reshape(shape);
+}
+
+Tensor Tensor::unsqueeze(int64_t dim) const {
+  Shape shape = array_of(*this, "unsqueeze").shape();
+  const int64_t rank = std::ssize(shape);
+  if (dim < -rank - 1 || dim > rank) {
+    fail("unsqueeze: dimension ", dim, " is out of range for shape ", shape,
+         "; expected ", -rank - 1, " to ", rank);
+  }
+  shape.insert(shape.begin() + (dim < 0 ? dim + rank + 1 : dim), 1);
+  return reshape(shape);
+}
+
+Tensor Tensor::expand(const Shape& shape) const {
+  const Array& array = array_of(*this, "expand");
+  Shape full = shape;
+  for (size_t i = 1; i <= std::min(shape.size(), array.rank()); ++i) {
+    if (int64_t& size = full[full.size() - i]; size == -1) {
+      size = array.shape()[array.rank() - i];
+    }
+  }
+  internal::check_shape("expand", full);
+  if (!internal::broadcasts_to(array.shape(), full)) {
+    fail("expand: shape ", array.shape(), " does not broadcast to ", shape);
+  }
+  return make_view("expand", *this, array.expand(full),
+                   internal::pass_gradient);
+}
+
+Tensor Tensor::permute(const Dims& dims) const {
+  const Array& array = array_of(*this, "permute");
+  Shape order;
+  Shape inverse = Shape::filled(array.rank(), -1);
+  for (size_t i = 0; dims.size() == array.rank() && i < dims.size(); ++i) {
+    order.push_back(
+        static_cast<int64_t>(wrap_dim("permute", dims[i], array.shape())));
+    inverse[order.back()] = static_cast<int64_t>(i);
+  }
+  if (dims.size() != array.rank() || std::ranges::count(inverse, -1) > 0) {
+    fail("permute: ", dims, " must name each dimension of shape ",
+         array.shape(), " once");
+  }
+  return make_view(
+      "permute", *this, array.permute(order),
+      [inverse](const Tensor& g, size_t) { return g.permute(inverse); });
+}
+
+Tensor Tensor::transpose(int64_t dim0, int64_t dim1) const {
+  const Shape& shape = array_of(*this, "transpose").shape();
+  const size_t first = wrap_dim("transpose", dim0, shape);
+  const size_t second = wrap_dim("transpose", dim1, shape);
+  Shape order = shape;
+  std::iota(order.begin(), order.end(), 0);
+  if (first != second) {
+    std::swap(order[first], order[second]);
+  }
+  return permute(order);
+}
+
+Tensor Tensor::narrow(int64_t dim, int64_t start, int64_t length) const {
+  const Array& array = array_of(*this, "narrow");
+  const size_t d = existing_dim("narrow", dim, array.shape());
+  const int64_t size = array.shape()[d];
+  const int64_t first = start < 0 ? start + size : start;
+  if (first < 0 || first > size || length < 0 || length > size - first) {
+    fail("narrow: ", length, " elements from index ", start,
+         " do not fit in dimension ", dim, " of shape ", array.shape());
+  }
+  const Range range{d, first, length, 1};
+  return sliced("narrow", *this, {&range, 1});
+}
+
+Tensor Tensor::slice(int64_t dim, std::optional<int64_t> start,
+                     std::optional<int64_t> stop, int64_t step) const {
+  const Range range = Range::of(array_of(*this, "slice").shape(), dim,
+                                Slice(start, stop, step));
+  return sliced("slice", *this, {&range, 1});
+}
+
+Tensor Tensor::select(int64_t dim, int64_t index) const {
+  const Range range = Range::of(array_of(*this, "select").shape(), dim, index);
+  return sliced("narrow", *this, {&range, 1}).squeeze(dim);
+}
+
+}  // namespace tandem

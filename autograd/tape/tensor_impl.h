@@ -1,0 +1,72 @@
+// What a Tensor handle points to.
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <mutex>
+#include <utility>
+
+#include "autograd/tape/node.h"
+#include "autograd/tensor.h"
+#include "tensor/array.h"
+#include "tensor/runtime/recycled.h"
+
+namespace tandem::internal {
+
+struct TensorImpl {
+  explicit TensorImpl(Array array) : array(std::move(array)) {}
+
+  Array array;
+  Edge history;  // The op that made it; none for a leaf.
+  Tensor grad;
+
+  // Of a leaf. The tape owns the accumulator, which writes `grad`.
+  bool requires_grad = false;
+  std::weak_ptr<Node> accumulator;
+  std::shared_ptr<Hooks> hooks;
+  std::mutex mutex;  // For `grad` and `accumulator`: threads share parameters.
+
+  // A view points to the tensor that it was cut from, never to another view. A
+  // write to either gives the base a new history and counts a rewrite, and each
+  // view renews its own history when it finds that its count lags.
+  Tensor base;
+  int64_t rewrites = 0;
+
+  bool picked = false;  // It is x[indices]: a copy that looks like a view.
+};
+
+struct TensorAccess {
+  static std::shared_ptr<TensorImpl>& pointer(Tensor& tensor) {
+    return tensor.impl_;
+  }
+  static const std::shared_ptr<TensorImpl>& pointer(const Tensor& tensor) {
+    return tensor.impl_;
+  }
+};
+
+[[noreturn]] void fail_undefined(const char* op);
+
+// Throws, in the words of `op`, if the tensor is undefined.
+inline TensorImpl& impl(const Tensor& tensor, const char* op = "tensor") {
+  if (!tensor.defined()) {
+    fail_undefined(op);
+  }
+  return *TensorAccess::pointer(tensor);
+}
+
+inline const Array& array_of(const Tensor& tensor, const char* op = "tensor") {
+  return impl(tensor, op).array;
+}
+
+// A new tensor with no history.
+inline Tensor wrap(Array array) {
+  Tensor tensor;
+  TensorAccess::pointer(tensor) = make_recycled<TensorImpl>(std::move(array));
+  return tensor;
+}
+
+// Gives a leaf other elements, of any type and on any device, while it stays
+// the same tensor to all who hold it.
+void replace_data(const Tensor& leaf, const Tensor& data);
+
+}  // namespace tandem::internal

@@ -1,0 +1,72 @@
+// Connects tensors to the tape. An op asks `track` for the edge of each input,
+// computes its array, and, if any edge leads somewhere, attaches a node.
+#pragma once
+
+#include <algorithm>
+#include <memory>
+#include <utility>
+
+#include "autograd/tape/node.h"
+#include "autograd/tape/tensor_impl.h"
+
+namespace tandem::internal {
+
+// Where this tensor's gradient goes, whatever the grad mode.
+Edge gradient_edge(const Tensor& tensor);
+
+// The history to show a watcher. Looking must not renew that of a view, which
+// would move its retained gradient, so a view that lags shows its base's.
+Edge watched_edge(const Tensor& tensor);
+
+// The edge for an op's input: none under no-grad.
+Edge track(const Tensor& input);
+
+inline bool any_tracked(const Edges& edges) {
+  return std::ranges::any_of(edges, &Edge::operator bool);
+}
+
+// Makes `tensor` the node's next result.
+void attach(const std::shared_ptr<Node>& node, const Tensor& tensor);
+
+// Gives `result` the history of an op that saves no tensors. `rule(gradient,
+// i)` returns the gradient of input i. For the last input it may consume the
+// gradient.
+template <class Rule>
+Tensor with_rule(const char* name, Edges inputs, Tensor result, Rule rule) {
+  class RuleNode final : public Node {
+   public:
+    RuleNode(const char* name, Edges inputs, Rule rule)
+        : Node(name, std::move(inputs)), rule_(std::move(rule)) {}
+
+    void backward(std::span<Tensor> gradients, std::span<const bool> wanted,
+                  std::span<Tensor> input_gradients) override {
+      for (size_t i = 0; i < wanted.size(); ++i) {
+        if (wanted[i]) {
+          Tensor gradient =
+              i + 1 < wanted.size() ? gradients[0] : std::move(gradients[0]);
+          input_gradients[i] = rule_(std::move(gradient), i);
+        }
+      }
+    }
+
+   private:
+    Rule rule_;
+  };
+  if (any_tracked(inputs) && is_floating(array_of(result).dtype())) {
+    attach(own(new RuleNode(name, std::move(inputs), std::move(rule))), result);
+  }
+  return result;
+}
+
+// The rule of an op that only converts or broadcasts: the engine undoes both.
+inline Tensor pass_gradient(const Tensor& gradient, size_t /*input*/) {
+  return gradient;
+}
+
+// Whether nothing else can see the tensor's memory.
+bool is_unshared(const Tensor& tensor);
+
+// Adds to `self.grad`, taking over the gradient's memory if nothing shares it.
+void accumulate_grad(TensorImpl& self, Tensor gradient);
+
+}  // namespace tandem::internal

@@ -1,0 +1,36 @@
+// The history of one compiled call, as a single node to the engine.
+//
+// It has a boundary, so that the engine can tell from outside whether a pass
+// needs it, and it runs its share of a pass under recording, so that each
+// pattern of outputs with a gradient and inputs wanted gets a fused plan of its
+// own. It owns neither the ops inside nor their saved values. The outputs do,
+// as they would eagerly, which is why one output can be differentiated, or
+// dropped, without disturbing another.
+#pragma once
+
+#include <memory>
+#include <vector>
+
+#include "autograd/tape/node_group.h"
+#include "compiler/backward/detach_none_gradients.h"
+#include "compiler/backward/tape_log.h"
+#include "tensor/runtime/hash_map.h"
+
+namespace tandem::internal::compiler {
+
+class Region;
+
+class FusedNode final : public NodeGroup {
+ public:
+  FusedNode(std::shared_ptr<Region> region, const SurvivingTape& tape,
+            const Boundary& boundary);
+
+  const std::vector<Input>* inputs_reached(const Node& member) const override;
+  void run(absl::FunctionRef<void()> share) override;
+
+ private:
+  std::shared_ptr<Region> region_;
+  HashMap<const Node*, std::vector<Input>> reached_;
+};
+
+}  // namespace tandem::internal::compiler

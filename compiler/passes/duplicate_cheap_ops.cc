@@ -1,0 +1,111 @@
+#include "compiler/passes/duplicate_cheap_ops.h"
+
+#include <optional>
+#include <utility>
+
+#include "tensor/ir/kernel_builder.h"
+
+namespace tandem::internal::compiler {
+namespace {
+
+// About as many cheap ops as it costs to read their result from memory.
+constexpr int kMaxChain = 4;
+
+// The values that end up in memory whatever is fused.
+std::vector<bool> stored_anyway(const Graph& graph) {
+  std::vector<bool> stored = graph.output_flags();
+  for (const Graph::Node& node : graph.nodes) {
+    if (node.kind() == OpKind::kRoutine) {
+      node.for_each_dependency([&](int value) { stored[value] = true; });
+    } else if (node.base != kNone) {
+      stored[node.base] = true;
+    }
+  }
+  return stored;
+}
+
+class Duplicator {
+ public:
+  explicit Duplicator(Graph& graph)
+      : graph_(graph), recipes_(graph.values.size()) {
+    const std::vector<bool> stored = stored_anyway(graph);
+    const std::vector<Graph::Node> originals = std::exchange(graph.nodes, {});
+    for (const Graph::Node& node : originals) {
+      if (node.kind() == OpKind::kRoutine) {
+        graph.nodes.push_back(node);
+        continue;
+      }
+      const Walks walks(node.call);
+      if (!stored[node.output.value]) {
+        recipes_[node.output.value] = make_recipe(node, walks);
+      }
+      emit(node, walks);
+    }
+  }
+
+ private:
+  struct Recipe {
+    const Graph::Node* node;
+    Walks walks;
+    int length;
+  };
+
+  // Recomputing must not read, or keep alive, more than the result itself: so
+  // at most one input is as large as the result, and none is larger.
+  std::optional<Recipe> make_recipe(const Graph::Node& node,
+                                    const Walks& walks) const {
+    const Value& result = graph_.values[node.output.value];
+    if (!info(node.call.op).cheap || !node.output.is_whole() ||
+        result.size == 1) {
+      return std::nullopt;
+    }
+    int large = kNone;
+    int length = 1;
+    for (const Use& input : node.inputs) {
+      if (!input.is_array() || graph_.values[input.value].size < result.size) {
+        continue;
+      }
+      if ((large != kNone && large != input.value) ||
+          graph_.values[input.value].bytes() > result.bytes()) {
+        return std::nullopt;
+      }
+      large = input.value;
+      length += recipes_[large] ? recipes_[large]->length : 0;
+    }
+    return length <= kMaxChain ? std::optional(Recipe{&node, walks, length})
+                               : std::nullopt;
+  }
+
+  // Appends the node, after copies of the recipes that can fuse into it.
+  void emit(Graph::Node node, const Walks& walks) {
+    for (size_t i = 0; i < node.inputs.size(); ++i) {
+      Use& input = node.inputs[i];
+      if (!input.is_whole()) {
+        continue;
+      }
+      const std::optional<Recipe>& recipe = recipes_[input.value];
+      if (recipe && recipe->walks.output == walks.inputs[i] &&
+          common_loops(recipe->walks.loops, walks.loops)) {
+        Graph::Node copy = *recipe->node;
+        Value temporary = graph_.values[input.value];
+        temporary.storage = copy.output.value = input.value =
+            static_cast<int>(graph_.values.size());
+        graph_.values.push_back(temporary);
+        emit(std::move(copy), recipe->walks);
+      }
+    }
+    graph_.nodes.push_back(std::move(node));
+  }
+
+  Graph& graph_;
+  std::vector<std::optional<Recipe>> recipes_;  // For the original values.
+};
+
+}  // namespace
+
+Graph duplicate_cheap_ops(Graph graph) {
+  const Duplicator duplicator(graph);
+  return graph;
+}
+
+}  // namespace tandem::internal::compiler

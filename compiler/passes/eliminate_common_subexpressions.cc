@@ -1,0 +1,45 @@
+#include "compiler/passes/eliminate_common_subexpressions.h"
+
+#include <algorithm>
+#include <numeric>
+#include <utility>
+
+#include "tensor/runtime/hash_map.h"
+
+namespace tandem::internal::compiler {
+
+Graph eliminate_common_subexpressions(Graph graph) {
+  std::vector<bool> must_stay = graph.output_flags();
+  for (const Graph::Node& node : graph.nodes) {
+    for (int value : node.settled) {
+      must_stay[value] = must_stay[node.output.value] = true;
+    }
+  }
+  std::vector<int> replacement(graph.values.size());
+  std::iota(replacement.begin(), replacement.end(), 0);
+  HashMap<Words, int> computed;
+  std::vector<Graph::Node> kept;
+  for (Graph::Node& node : graph.nodes) {
+    Words key{graph.values[node.output.value].device.index()};
+    encode(node.call, key);
+    for (Use& input : node.inputs) {
+      input.value = input.is_array() ? replacement[input.value] : kNone;
+      key.push_back(input.value);
+    }
+    node.base = node.base != kNone ? replacement[node.base] : kNone;
+    const int value = node.output.value;
+    if (node.output.is_whole() &&
+        std::ranges::all_of(node.inputs, &Use::is_whole)) {
+      const auto [twin, is_first] = computed.try_emplace(std::move(key), value);
+      if (!is_first && !must_stay[value]) {
+        replacement[value] = twin->second;
+        continue;
+      }
+    }
+    kept.push_back(std::move(node));
+  }
+  graph.nodes = std::move(kept);
+  return graph;
+}
+
+}  // namespace tandem::internal::compiler

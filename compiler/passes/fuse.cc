@@ -1,0 +1,121 @@
+#include "compiler/passes/fuse.h"
+
+#include <algorithm>
+
+#include "compiler/passes/fusion_groups.h"
+#include "tensor/ir/kernel_builder.h"
+#include "tensor/runtime/hash_map.h"
+
+namespace tandem::internal::compiler {
+namespace {
+
+// For each value, whether it is needed outside the group that defines it.
+std::vector<bool> find_stored(const Graph& graph,
+                              const std::vector<FusionGroup>& groups) {
+  std::vector<bool> stored = graph.output_flags();
+  std::vector<const FusionGroup*> home(graph.values.size());
+  for (const FusionGroup& group : groups) {
+    for (int index : group.nodes) {
+      const Graph::Node& node = graph.nodes[index];
+      home[node.output.value] = &group;
+      node.for_each_dependency([&](int value) {
+        stored[value] = stored[value] || home[value] != &group;
+      });
+    }
+  }
+  return stored;
+}
+
+Step::Output output_of(const Graph::Node& node) {
+  return {node.output, node.call.output.layout.shape, node.base};
+}
+
+class KernelStep {
+ public:
+  explicit KernelStep(const Shape& loops) : builder_(loops) {}
+
+  void add(const Graph::Node& node, const Walks& walks, bool stored) {
+    std::vector<Kernel::Ref> inputs;
+    inputs.reserve(node.inputs.size());
+    for (size_t i = 0; i < node.inputs.size(); ++i) {
+      inputs.push_back(
+          read(node.inputs[i], node.call.inputs[i], walks.inputs[i]));
+    }
+    const size_t before = builder_.kernel().instructions.size();
+    const Kernel::Ref result = builder_.compute(node.call, walks, inputs);
+    computed_[node.output.value] = result;
+    if (stored) {
+      builder_.store(node.call, walks, result);
+      step_.outputs.push_back(output_of(node));
+    }
+    if (stored || builder_.kernel().instructions.size() > before) {
+      step_.ops.push_back(node.call.op);
+    }
+  }
+
+  Step finish() && {
+    step_.kernel = builder_.kernel();
+    return std::move(step_);
+  }
+
+ private:
+  struct Load {
+    Use use;
+    Layout walk;
+    Kernel::Ref ref;
+  };
+
+  Kernel::Ref read(const Use& use, const Operand& operand, const Layout& walk) {
+    if (const auto found = computed_.find(use.value);
+        found != computed_.end()) {
+      return found->second;
+    }
+    const auto same = std::ranges::find_if(loads_, [&](const Load& load) {
+      return load.use == use && load.walk == walk;
+    });
+    if (same != loads_.end()) {
+      return same->ref;
+    }
+    step_.inputs.push_back(use);
+    return loads_.emplace_back(use, walk, builder_.load(operand, walk)).ref;
+  }
+
+  KernelBuilder builder_;
+  Step step_;
+  HashMap<int, Kernel::Ref> computed_;
+  std::vector<Load> loads_;
+};
+
+}  // namespace
+
+Schedule fuse(const Graph& graph) {
+  std::vector<std::optional<Walks>> walks(graph.nodes.size());
+  for (size_t i = 0; i < walks.size(); ++i) {
+    if (graph.nodes[i].kind() != OpKind::kRoutine) {
+      walks[i].emplace(graph.nodes[i].call);
+    }
+  }
+  const std::vector<FusionGroup> groups = find_fusion_groups(graph, walks);
+  const std::vector<bool> stored = find_stored(graph, groups);
+
+  Schedule schedule{.values = graph.values, .outputs = graph.outputs};
+  for (const FusionGroup& group : groups) {
+    if (const Graph::Node& node = graph.nodes[group.nodes[0]];
+        node.kind() == OpKind::kRoutine) {
+      schedule.steps.push_back({.routine = node.call,
+                                .ops = {node.call.op},
+                                .inputs = node.inputs,
+                                .outputs = {output_of(node)}});
+      continue;
+    }
+    KernelStep step(group.loops);
+    for (int index : group.nodes) {
+      const Graph::Node& node = graph.nodes[index];
+      step.add(node, walks[index].value(), stored[node.output.value]);
+    }
+    schedule.steps.push_back(std::move(step).finish());
+  }
+  return schedule;
+}
+
+}  // namespace tandem::internal::compiler

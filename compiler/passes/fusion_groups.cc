@@ -1,0 +1,182 @@
+#include "compiler/passes/fusion_groups.h"
+
+#include <algorithm>
+#include <utility>
+
+namespace tandem::internal::compiler {
+namespace {
+
+// Bounds a kernel's working set, and keeps compile time linear.
+constexpr size_t kMaxNodes = 96;
+constexpr size_t kMaxStreams = 12;
+// Copying this many elements costs less than another launch.
+constexpr int64_t kNegligibleCopy = 1024;
+
+class Grouper {
+ public:
+  Grouper(const Graph& graph, const std::vector<std::optional<Walks>>& walks)
+      : graph_(graph),
+        walks_(walks),
+        producers_(graph.producers()),
+        last_reader_(graph.values.size(), kNone),
+        readers_(graph.values.size()),
+        group_of_(graph.nodes.size()),
+        groups_(graph.nodes.size()) {}
+
+  std::vector<FusionGroup> run() && {
+    for (int i = 0; i < std::ssize(graph_.nodes); ++i) {
+      group_of_[i] = i;
+      groups_[i].nodes = {i};
+      keep_write_in_place(graph_.nodes[i]);
+      graph_.nodes[i].for_each_dependency(
+          [&](int value) { readers_[value].push_back(i); });
+      if (const std::optional<Walks>& walks = walks_[i]) {
+        add_fusible(i, *walks);
+      } else {
+        graph_.nodes[i].for_each_dependency([&](int value) { close(value); });
+        last_routine_ = i;
+      }
+    }
+    std::vector<FusionGroup> result;
+    for (Group& group : groups_) {
+      if (!group.nodes.empty()) {
+        std::ranges::sort(group.nodes);
+        result.push_back({std::move(group.nodes), group.loops});
+      }
+    }
+    return result;
+  }
+
+ private:
+  // A group is kept at the index of its last node.
+  struct Group {
+    std::vector<int> nodes;
+    Shape loops;
+    std::vector<int> streams;  // Full-size values that it reads from memory.
+    bool open = false;
+  };
+
+  void close(int value) {
+    if (producers_[value] != kNone) {
+      groups_[group_of_[producers_[value]]].open = false;
+    }
+  }
+
+  // A write to a small part of a value must come after the kernels that read
+  // the value, or it would have to copy all the rest.
+  void keep_write_in_place(const Graph::Node& node) {
+    if (node.base == kNone) {
+      return;
+    }
+    const Call& call = node.call;
+    const int64_t written = numel(
+        (call.op == Op::kPutRows ? call.inputs[0] : call.output).layout.shape);
+    if (graph_.values[node.base].size - written >
+        std::max(written, kNegligibleCopy)) {
+      for (int reader : readers_[node.base]) {
+        groups_[group_of_[reader]].open = false;
+      }
+    }
+  }
+
+  // Whether the reader wants each element just as its producer makes it.
+  bool can_forward(const Use& use, const Layout& walk) const {
+    const int producer = producers_[use.value];
+    if (producer == kNone || !use.is_whole()) {
+      return false;
+    }
+    const Graph::Node& node = graph_.nodes[producer];
+    const std::optional<Walks>& walks = walks_[producer];
+    return walks && node.kind() != OpKind::kReduction &&
+           node.output.is_whole() && walks->output == walk;
+  }
+
+  void add_fusible(int index, const Walks& walks) {
+    const Graph::Node& node = graph_.nodes[index];
+    Group& group = groups_[index];
+    group.loops = walks.loops;
+    group.open = true;
+    if (node.base != kNone) {
+      close(node.base);
+    }
+    for (size_t i = 0; i < node.inputs.size(); ++i) {
+      const Use& input = node.inputs[i];
+      if (input.is_array() && !can_forward(input, walks.inputs[i])) {
+        close(input.value);
+      }
+    }
+    std::vector<int> streams;
+    for (const Use& input : node.inputs) {
+      if (!input.is_array()) {
+        continue;
+      }
+      const int producer = producers_[input.value];
+      if (producer == kNone || !absorb(index, group_of_[producer])) {
+        close(input.value);
+        if (graph_.values[input.value].size >= numel(walks.loops)) {
+          streams.push_back(input.value);
+        }
+      }
+    }
+    // Neighbours that read the same memory may as well read it together.
+    for (int value : streams) {
+      const int reader = std::exchange(last_reader_[value], index);
+      if (reader > last_routine_) {
+        absorb(index, group_of_[reader]);
+      }
+    }
+    add_streams(group, streams);
+  }
+
+  // Moves group `from` into group `into`, if that is allowed and wise.
+  bool absorb(int into, int from) {
+    Group& target = groups_[into];
+    Group& source = groups_[from];
+    if (into == from || !source.open) {
+      return into == from;
+    }
+    // Joining delays the source, and with it the release of its inputs. Past a
+    // routine, that may not hold more memory than its result would.
+    const bool hoards = from < last_routine_ && source.streams.size() > 1;
+    const std::optional<Shape> loops = common_loops(target.loops, source.loops);
+    if (!loops || hoards ||
+        target.nodes.size() + source.nodes.size() > kMaxNodes ||
+        target.streams.size() + source.streams.size() > kMaxStreams) {
+      return false;
+    }
+    target.loops = *loops;
+    for (int node : source.nodes) {
+      group_of_[node] = into;
+      target.nodes.push_back(node);
+    }
+    add_streams(target, source.streams);
+    source = {};
+    return true;
+  }
+
+  static void add_streams(Group& group, const std::vector<int>& values) {
+    for (int value : values) {
+      if (std::ranges::find(group.streams, value) == group.streams.end()) {
+        group.streams.push_back(value);
+      }
+    }
+  }
+
+  const Graph& graph_;
+  const std::vector<std::optional<Walks>>& walks_;
+  const std::vector<int> producers_;
+  std::vector<int> last_reader_;           // Of each value, as a stream.
+  std::vector<std::vector<int>> readers_;  // Of each value, so far.
+  std::vector<int> group_of_;
+  std::vector<Group> groups_;
+  int last_routine_ = kNone;
+};
+
+}  // namespace
+
+std::vector<FusionGroup> find_fusion_groups(
+    const Graph& graph, const std::vector<std::optional<Walks>>& walks) {
+  return Grouper(graph, walks).run();
+}
+
+}  // namespace tandem::internal::compiler

@@ -1,0 +1,140 @@
+// The passes from graph to graph, each as a before and an after.
+#include "autograd/factories.h"
+#include "autograd/function.h"
+#include "autograd/ops.h"
+#include "autograd/tape/tensor_impl.h"
+#include "compiler/passes/delay_scalar_ops.h"
+#include "compiler/passes/duplicate_cheap_ops.h"
+#include "compiler/passes/eliminate_common_subexpressions.h"
+#include "compiler/passes/eliminate_dead_code.h"
+#include "compiler/passes/settle_before_checks.h"
+#include "compiler/passes/test_graphs.h"
+#include "gtest/gtest.h"
+#include "tensor/routines.h"
+
+namespace tandem::internal::compiler {
+namespace {
+
+class GraphPass : public testing::Test {
+ protected:
+  const Tensor x = ones({4, 4});
+  const Tensor y = ones({4, 4});
+};
+
+TEST_F(GraphPass, RecordingTurnsWritesIntoNewValuesAndViewsIntoUses) {
+  const Graph graph = record([&]() -> Tensors {
+    x.narrow(0, 1, 2).mul_(3);
+    return {x.transpose(0, 1) + y};
+  });
+  EXPECT_EQ(to_string(graph),
+            "%1[$0] = mul %0[$0] $1 over %0\n"
+            "%3 = add %1 %2\n"
+            "return %1 %3");
+}
+
+TEST_F(GraphPass, DeadCodeGoes) {
+  const Graph graph = record([&]() -> Tensors {
+    x.exp().sum();
+    return {x.sin()};
+  });
+  EXPECT_EQ(to_string(graph),
+            "%1 = exp %0\n%2 = sum %1\n%3 = sin %0\nreturn %3");
+  EXPECT_EQ(to_string(eliminate_dead_code(graph)), "%3 = sin %0\nreturn %3");
+}
+
+TEST_F(GraphPass, AnOverwrittenValueIsDead) {
+  const Graph graph = record([&]() -> Tensors { return {x.exp().fill_(2)}; });
+  EXPECT_EQ(to_string(eliminate_dead_code(graph)), "%2 = copy $0\nreturn %2");
+}
+
+TEST_F(GraphPass, ACheckIsNeverDead) {
+  const Graph graph = record([&]() -> Tensors {
+    check_indices(array_of(arange(3)), {.limit = 2, .subject = "label"});
+    return {};
+  });
+  EXPECT_EQ(to_string(eliminate_dead_code(graph)),
+            "%0 = iota\n%1 = check_indices %0\nreturn");
+}
+
+TEST_F(GraphPass, ACheckWaitsForTheLatestWritesToWhatSurvives) {
+  const Graph graph = record([&]() -> Tensors {
+    x.add_(y.exp()).mul_(y);
+    check_indices(array_of(arange(3)), {.limit = 2, .subject = "label"});
+    return {x.zero_()};
+  });
+  EXPECT_EQ(to_string(eliminate_dead_code(graph)),
+            "%5 = iota\n%6 = check_indices %5\n%7 = copy $0\nreturn %7");
+  EXPECT_EQ(to_string(eliminate_dead_code(settle_before_checks(graph))),
+            "%1 = exp %0\n%3 = add %2 %1\n%4 = mul %3 %0\n%5 = iota\n"
+            "%6 = check_indices %5 after %4\n%7 = copy $0\nreturn %7");
+}
+
+TEST_F(GraphPass, RepeatedWorkIsDoneOnce) {
+  const Graph graph = record([&]() -> Tensors {
+    const Tensor first = x.exp().sin();
+    return {first + x.exp().sin()};
+  });
+  EXPECT_EQ(to_string(graph),
+            "%1 = exp %0\n%2 = sin %1\n%3 = exp %0\n%4 = sin %3\n%5 = add %2 "
+            "%4\nreturn %5");
+  EXPECT_EQ(to_string(eliminate_common_subexpressions(graph)),
+            "%1 = exp %0\n%2 = sin %1\n%5 = add %2 %2\nreturn %5");
+}
+
+TEST_F(GraphPass, LookalikesStayApart) {
+  for (const Graph& graph : {
+           record([&]() -> Tensors { return {x.exp(), x.exp()}; }),
+           record([&]() -> Tensors { return {x * 2 + x * 2}; }),
+           record([&]() -> Tensors { return {x.sum(0) + x.sum(1)}; }),
+           record([&]() -> Tensors {
+             return {x.select(0, 1).exp() + x.select(0, 1).exp()};
+           }),
+       }) {
+    EXPECT_EQ(to_string(eliminate_common_subexpressions(graph)),
+              to_string(graph));
+  }
+}
+
+TEST_F(GraphPass, ScalarOpsWaitForTheirFirstReader) {
+  const Graph graph = record([&]() -> Tensors {
+    const Tensor mean = x.mean();
+    const Tensor loss = -mean;
+    const Tensor other = y.exp();
+    return {loss, other - mean};
+  });
+  EXPECT_EQ(to_string(graph),
+            "%1 = sum %0\n%2 = div %1 $0\n%3 = neg %2\n%5 = exp %4\n%6 = sub "
+            "%5 %2\nreturn %3 %6");
+  EXPECT_EQ(to_string(delay_scalar_ops(graph)),
+            "%1 = sum %0\n%5 = exp %4\n%2 = div %1 $0\n%6 = sub %5 %2\n%3 = "
+            "neg %2\nreturn %3 %6");
+}
+
+TEST_F(GraphPass, EachReaderRecomputesACheapOp) {
+  const Graph graph = record([&]() -> Tensors {
+    const Tensor shifted = x - 1;
+    return {shifted / shifted.sum()};
+  });
+  EXPECT_EQ(to_string(graph),
+            "%1 = sub %0 $0\n%2 = sum %1\n%3 = div %1 %2\nreturn %3");
+  EXPECT_EQ(
+      to_string(eliminate_dead_code(duplicate_cheap_ops(graph))),
+      "%4 = sub %0 $0\n%2 = sum %4\n%5 = sub %0 $0\n%3 = div %5 %2\nreturn %3");
+}
+
+TEST_F(GraphPass, NothingIsRecomputedAtALoss) {
+  const auto normalized = [](const Tensor& t) { return t / t.sum(); };
+  for (const Graph& graph : {
+           record([&]() -> Tensors { return {normalized(x.exp())}; }),
+           record([&]() -> Tensors { return {normalized(x + y)}; }),
+           record([&]() -> Tensors {
+             const Tensor stored = x - 1;
+             return {normalized(stored), stored.matmul(y)};
+           }),
+       }) {
+    EXPECT_EQ(to_string(duplicate_cheap_ops(graph)), to_string(graph));
+  }
+}
+
+}  // namespace
+}  // namespace tandem::internal::compiler

@@ -1,0 +1,40 @@
+#include "compiler/passes/test_graphs.h"
+
+#include "compiler/record/trace.h"
+
+namespace tandem::internal::compiler {
+namespace {
+
+class Tracer final : public Recorder {
+ public:
+  void record(const Invocation& invocation) override {
+    trace.append(invocation, *this);
+  }
+  void interrupt(const char* reason) override { throw Error(reason); }
+
+  Trace trace;
+};
+
+}  // namespace
+
+Graph record(const std::function<std::vector<Tensor>()>& body) {
+  Tracer tracer;
+  const RecorderScope scope(&tracer);
+  const std::vector<Tensor> results = body();
+  Graph graph = decode_graph(tracer.trace.close());
+  tracer.trace.fail("it was only recorded");
+  return graph;
+}
+
+std::string ops_by_step(const Schedule& schedule) {
+  std::string text;
+  for (const Step& step : schedule.steps) {
+    text += text.empty() ? "" : " |";
+    for (Op op : step.ops) {
+      text.append(text.empty() ? "" : " ").append(info(op).name);
+    }
+  }
+  return text;
+}
+
+}  // namespace tandem::internal::compiler

@@ -1,0 +1,177 @@
+#include "tensor/cpu/conv/conv.h"
+
+#include <omp.h>
+
+#include <algorithm>
+
+#include "tensor/cpu/matmul/matmul.h"
+#include "tensor/cpu/variants.h"
+
+namespace tandem::internal::cpu {
+namespace {
+
+const Shape& shape_of(const Call& call, int operand) {
+  return (operand < 2 ? call.inputs[operand] : call.output).layout.shape;
+}
+
+// Whether each image is one window, so that the convolution is a linear layer.
+bool is_one_window(const Sliding& s) {
+  return s.window.groups == 1 && s.window.kernel == s.size &&
+         s.window.padding == Size2d(0) && s.window.dilation == Size2d(1);
+}
+
+// Too few input channels to fill a vector, as in a picture.
+bool is_thin(const Sliding& s) {
+  return s.window.groups == 1 && s.channels <= 4;
+}
+
+// The batched algorithm needs rows, columns, and a table of every window. It
+// then beats oneDNN where strides or padding waste the work of a direct
+// convolution, and elsewhere comes close behind.
+bool suits_batching(Op op, const Sliding& s) {
+  const int64_t columns =
+      op == Op::kConvInputGrad ? s.channels : s.out_channels;
+  if (s.window.groups != 1 || s.batch < 8 || columns < 16 ||
+      std::max(s.pixels(), s.out_pixels()) > (1 << 18) / s.taps()) {
+    return false;
+  }
+  const bool strided = s.window.stride != Size2d(1);
+  return s.out_pixels() <= (op == Op::kConv || !strided ? 14 * 14 : INT64_MAX);
+}
+
+// It must win by enough to be worth its larger rounding error.
+bool suits_winograd(const ConvProblem& problem, int threads) {
+  const Sliding& s = problem.sliding;
+  if (!problem.allow_winograd ||
+      (problem.op == Op::kConvWeightGrad &&
+       std::min<int64_t>(threads, s.batch) > most_weight_copies(s))) {
+    return false;
+  }
+  const double direct =
+      static_cast<double>(s.batch * s.out_pixels() * s.out_channels) *
+      static_cast<double>(s.taps() * s.channels);
+  return fits_winograd(s) &&
+         std::min(s.channels * s.window.stride.width, s.out_channels) >= 32 &&
+         winograd_cost(s) < 0.75 * direct;
+}
+
+// oneDNN's weight gradient of a strided 1x1 convolution copies the pixels that
+// it needs to its scratchpad, and overruns that if a group has fewer channels
+// than a vector has lanes (github.com/uxlfoundation/oneDNN/issues/6035).
+bool breaks_onednn(Op op, const Sliding& s) {
+  return op == Op::kConvWeightGrad && s.window.kernel == Size2d(1) &&
+         s.window.stride != Size2d(1) && s.channels / s.window.groups < 16;
+}
+
+Call as_matmul(const ConvProblem& problem) {
+  const Sliding& s = problem.sliding;
+  const int64_t features = s.pixels() * s.channels;
+  const auto matrix = [&](int64_t rows, int64_t columns, bool transposed) {
+    return Operand{problem.dtype, false,
+                   transposed ? dense({1, columns, rows}, {0, 2, 1})
+                              : row_major({1, rows, columns})};
+  };
+  const Operand input = matrix(s.batch, features, false);
+  const Operand weight =
+      matrix(s.out_channels, features, problem.op == Op::kConv);
+  const Operand output =
+      matrix(s.batch, s.out_channels, problem.op == Op::kConvWeightGrad);
+  switch (problem.op) {
+    case Op::kConv:
+      return {Op::kMatmul, problem.dtype, {}, {input, weight}, output};
+    case Op::kConvInputGrad:
+      return {Op::kMatmul, problem.dtype, {}, {output, weight}, input};
+    default:
+      return {Op::kMatmul, problem.dtype, {}, {output, input}, weight};
+  }
+}
+
+std::unique_ptr<Executable> prepare_for(const ConvProblem& problem,
+                                        int threads) {
+  switch (choose_algorithm(problem, threads)) {
+    case ConvAlgorithm::kMatmul:
+      return prepare_matmul(as_matmul(problem));
+    case ConvAlgorithm::kThin:
+      return prepare_thin_conv(problem);
+    case ConvAlgorithm::kWinograd:
+      return prepare_winograd_conv(problem);
+    case ConvAlgorithm::kBatched:
+      return prepare_batched_conv(problem);
+    case ConvAlgorithm::kUnfolded:
+      return prepare_unfolded_conv(problem);
+    case ConvAlgorithm::kDirect:
+      return prepare_direct_conv(problem);
+  }
+  __builtin_unreachable();
+}
+
+// The algorithm, and how it shares out its work, follow the thread count of
+// each run.
+class Conv final : public Executable {
+ public:
+  explicit Conv(const Call& call) : problem_(call) {}
+
+  void run(std::span<void* const> operands) const override {
+    const int threads = omp_get_max_threads();
+    const Executable* variant = variants_.find(threads);
+    if (variant == nullptr) {
+      variant = variants_.add(threads, prepare_for(problem_, threads));
+    }
+    variant->run(operands);
+  }
+
+ private:
+  ConvProblem problem_;
+  mutable Variants variants_;
+};
+
+}  // namespace
+
+ConvProblem::ConvProblem(const Call& call)
+    : op(call.op),
+      dtype(call.dtype),
+      input(op == Op::kConv            ? 0
+            : op == Op::kConvInputGrad ? 2
+                                       : 1),
+      weight(op == Op::kConvWeightGrad ? 2 : 1),
+      output(op == Op::kConv ? 2 : 0),
+      sliding(call.attributes.window, shape_of(call, input),
+              shape_of(call, output)),
+      allow_winograd(call.attributes.allow_winograd != 0) {}
+
+ConvAlgorithm choose_algorithm(const ConvProblem& problem, int threads) {
+  const Sliding& s = problem.sliding;
+  if (is_one_window(s)) {
+    return ConvAlgorithm::kMatmul;
+  }
+  if (problem.dtype != DType::kFloat32) {
+    return ConvAlgorithm::kUnfolded;
+  }
+  if (is_thin(s)) {
+    return problem.op != Op::kConvInputGrad && s.window.dilation == Size2d(1)
+               ? ConvAlgorithm::kThin
+               : ConvAlgorithm::kUnfolded;
+  }
+  if (suits_winograd(problem, threads)) {
+    return ConvAlgorithm::kWinograd;
+  }
+  if (suits_batching(problem.op, s)) {
+    return ConvAlgorithm::kBatched;
+  }
+  return breaks_onednn(problem.op, s) ? ConvAlgorithm::kUnfolded
+                                      : ConvAlgorithm::kDirect;
+}
+
+int64_t most_weight_copies(const Sliding& s) {
+  const int64_t images =
+      s.batch * (s.pixels() * s.channels + s.out_pixels() * s.out_channels);
+  const int64_t weights =
+      s.out_channels * s.taps() * s.channels / s.window.groups;
+  return 2 + 2 * images / weights;
+}
+
+std::unique_ptr<Executable> prepare_conv(const Call& call) {
+  return std::make_unique<Conv>(call);
+}
+
+}  // namespace tandem::internal::cpu

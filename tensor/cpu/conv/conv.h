@@ -1,0 +1,59 @@
+// Convolution and its two gradients.
+#pragma once
+
+#include <memory>
+
+#include "tensor/cpu/sliding.h"
+#include "tensor/runtime/backend.h"
+
+namespace tandem::internal::cpu {
+
+std::unique_ptr<Executable> prepare_conv(const Call& call);
+
+// The three routines relate the same three arrays, and differ in which one they
+// compute.
+struct ConvProblem {
+  explicit ConvProblem(const Call& call);
+
+  Op op;
+  DType dtype;
+  int input, weight, output;  // Positions among the operands.
+  Sliding sliding;
+  bool allow_winograd;
+};
+
+enum class ConvAlgorithm {
+  kMatmul,
+  kThin,
+  kWinograd,
+  kBatched,
+  kDirect,
+  kUnfolded
+};
+
+// Never by timing, so that results repeat.
+ConvAlgorithm choose_algorithm(const ConvProblem& problem, int threads);
+
+// Some algorithms give each thread a copy of the weights, or of their gradient.
+// Returns how many copies stay in proportion to the images.
+int64_t most_weight_copies(const Sliding& sliding);
+
+// oneDNN's direct convolution; float32 only.
+std::unique_ptr<Executable> prepare_direct_conv(const ConvProblem& problem);
+
+// Multiplies tap by tap, across the batch; float32 and one group only.
+std::unique_ptr<Executable> prepare_batched_conv(const ConvProblem& problem);
+
+// Reads windows in a padded image; float32, one group, no dilation, and not the
+// input gradient.
+std::unique_ptr<Executable> prepare_thin_conv(const ConvProblem& problem);
+
+// Does as few as a quarter of the multiplications; float32 only.
+bool fits_winograd(const Sliding& sliding);
+double winograd_cost(const Sliding& sliding);
+std::unique_ptr<Executable> prepare_winograd_conv(const ConvProblem& problem);
+
+// Copies each window into a row of a matrix, and multiplies.
+std::unique_ptr<Executable> prepare_unfolded_conv(const ConvProblem& problem);
+
+}  // namespace tandem::internal::cpu

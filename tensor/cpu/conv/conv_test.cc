@@ -1,0 +1,223 @@
+// Each float32 algorithm, on every instruction set that this machine has,
+// against the definition.
+#include "tensor/cpu/conv/conv.h"
+
+#include <array>
+#include <cmath>
+#include <random>
+#include <vector>
+
+#include "gtest/gtest.h"
+#include "hwy/targets.h"
+
+namespace tandem::internal::cpu {
+namespace {
+
+constexpr std::array kOps{Op::kConv, Op::kConvInputGrad, Op::kConvWeightGrad};
+
+struct Layer {
+  Call call(Op op) const {
+    const auto operand = [](const Shape& shape) {
+      return Operand{DType::kFloat32, false, channels_last(shape)};
+    };
+    const auto [first, second, result] =
+        op == Op::kConv            ? std::array{input, weight(), output()}
+        : op == Op::kConvInputGrad ? std::array{output(), weight(), input}
+                                   : std::array{output(), input, weight()};
+    return {op,
+            DType::kFloat32,
+            {window},
+            {operand(first), operand(second)},
+            operand(result)};
+  }
+  Shape weight() const {
+    return {outputs, input[1], window.kernel.height, window.kernel.width};
+  }
+  Shape output() const {
+    const auto size = [&](size_t axis) {
+      return (input[2 + axis] + 2 * window.padding[axis] -
+              (window.kernel[axis] - 1) * window.dilation[axis] - 1) /
+                 window.stride[axis] +
+             1;
+    };
+    return {input[0], outputs, size(0), size(1)};
+  }
+
+  Shape input;
+  int64_t outputs;
+  Window window;
+};
+
+// Calls visit(input, weight, output) with the offsets of the first channel of
+// every pair that the convolution multiplies, and of their sum.
+template <class Visit>
+void for_each_product(const Layer& layer, Visit visit) {
+  const Window& w = layer.window;
+  const Shape& in = layer.input;
+  const Shape out = layer.output();
+  const int64_t taps = w.kernel.height * w.kernel.width;
+  for (int64_t p = 0; p < out[0] * out[2] * out[3]; ++p) {
+    for (int64_t t = 0; t < taps; ++t) {
+      const int64_t y = p / out[3] % out[2] * w.stride.height -
+                        w.padding.height +
+                        t / w.kernel.width * w.dilation.height;
+      const int64_t x = p % out[3] * w.stride.width - w.padding.width +
+                        t % w.kernel.width * w.dilation.width;
+      if (y < 0 || y >= in[2] || x < 0 || x >= in[3]) {
+        continue;
+      }
+      const int64_t pixel =
+          ((p / out[3] / out[2] * in[2] + y) * in[3] + x) * in[1];
+      const int64_t channels = in[1];
+      for (int64_t o = 0; o < layer.outputs; ++o) {
+        visit(pixel, (o * taps + t) * channels, p * layer.outputs + o);
+      }
+    }
+  }
+}
+
+// Small integers, so that every order of summation gives exactly the same. Only
+// Winograd's transforms round.
+void check(const Layer& layer, Op op, std::mt19937& rng) {
+  const Call call = layer.call(op);
+  const ConvProblem problem(call);
+  std::array<std::vector<float>, 3> arrays;
+  for (int i : {0, 1}) {
+    arrays[i].resize(numel(call.inputs[i].layout.shape));
+    for (float& value : arrays[i]) {
+      value = static_cast<float>(rng() % 9) - 4;
+    }
+  }
+  std::vector<float> expected(numel(call.output.layout.shape));
+  const int64_t channels = layer.input[1];
+  const float* a = arrays[0].data();
+  const float* b = arrays[1].data();
+  float* sums = expected.data();
+  for_each_product(layer, [&](int64_t in, int64_t weight, int64_t out) {
+    for (int64_t c = 0; c < channels; ++c) {
+      if (op == Op::kConv) {
+        sums[out] += a[in + c] * b[weight + c];
+      } else if (op == Op::kConvInputGrad) {
+        sums[in + c] += a[out] * b[weight + c];
+      } else {
+        sums[weight + c] += a[out] * b[in + c];
+      }
+    }
+  });
+  // The error, relative to the result's norm.
+  const auto error = [&](const std::unique_ptr<Executable>& executable) {
+    arrays[2].assign(expected.size(), NAN);
+    executable->run(std::array<void*, 3>{arrays[0].data(), arrays[1].data(),
+                                         arrays[2].data()});
+    double off = 0;
+    double norm = 1;
+    for (size_t i = 0; i < expected.size(); ++i) {
+      off += std::pow(arrays[2][i] - expected[i], 2);
+      norm += std::pow(expected[i], 2);
+    }
+    return std::sqrt(off / norm);
+  };
+  const Window& w = layer.window;
+  SCOPED_TRACE(testing::Message() << info(op).name << " of " << layer.input
+                                  << " and " << layer.weight() << ", stride "
+                                  << w.stride << ", padding " << w.padding);
+  EXPECT_EQ(error(prepare_direct_conv(problem)), 0);
+  for (int64_t target : {HWY_AVX3, HWY_AVX2, HWY_SSE2}) {
+    if ((hwy::SupportedTargets() & target) == 0) {
+      continue;
+    }
+    SCOPED_TRACE(hwy::TargetName(target));
+    hwy::SetSupportedTargetsForTest(target);
+    EXPECT_EQ(error(prepare_unfolded_conv(problem)), 0);
+    EXPECT_EQ(error(prepare_batched_conv(problem)), 0);
+    if (op != Op::kConvInputGrad && w.dilation == Size2d(1)) {
+      EXPECT_EQ(error(prepare_thin_conv(problem)), 0);
+    }
+    if (fits_winograd(problem.sliding)) {
+      EXPECT_LT(error(prepare_winograd_conv(problem)), 2e-5);
+    }
+    hwy::SetSupportedTargetsForTest(0);
+  }
+}
+
+// Images of one tile and of many, with padding that may fill a whole tile.
+TEST(ConvAlgorithms, AgreeWithTheDefinitionOnWinogradsShapes) {
+  for (unsigned seed = 0; seed < 36; ++seed) {
+    std::mt19937 rng(seed);
+    const auto upto = [&](int64_t most) {
+      return 1 + static_cast<int64_t>(rng() % most);
+    };
+    const auto size = [&](unsigned which, int64_t small) {
+      return upto(seed / 2 % 3 == which ? 90 : small);
+    };
+    const int64_t stride = 1 + seed % 2;
+    const Layer layer{
+        {size(0, 3), size(1, 6), 3 + upto(14), 3 + upto(14)},
+        size(2, 6),
+        {stride + 2, stride, {upto(seed % 9 == 0 ? 16 : 3) - 1, upto(3) - 1}}};
+    for (Op op : kOps) {
+      check(layer, op, rng);
+    }
+  }
+}
+
+// Channels that fill whole blocks, so that sums are kept in the result.
+TEST(ConvAlgorithms, AgreeWithTheDefinitionOnWholeBlocks) {
+  std::mt19937 rng(0);
+  check({{9, 32, 10, 10}, 16, {4, 2, 1}}, Op::kConvWeightGrad, rng);
+  check({{1, 64, 12, 9}, 16, {3, 1, 1}}, Op::kConvWeightGrad, rng);
+}
+
+TEST(ConvAlgorithms, AgreeWithTheDefinitionOnRandomShapes) {
+  for (unsigned seed = 0; seed < 48; ++seed) {
+    std::mt19937 rng(seed);
+    const auto upto = [&](int64_t most) {
+      return 1 + static_cast<int64_t>(rng() % most);
+    };
+    // One of the three sizes is large enough to need several chunks or panels.
+    const auto size = [&](unsigned which) {
+      return upto(seed % 3 == which ? 150 : 20);
+    };
+    Layer layer{{size(0), size(1)},
+                size(2),
+                {{upto(4), upto(4)},
+                 {upto(3), upto(3)},
+                 {upto(3) - 1, upto(3) - 1},
+                 seed % 2 == 0 ? 1 : Size2d(upto(2), upto(2))}};
+    for (size_t axis : {0, 1}) {
+      layer.input.push_back((layer.window.kernel[axis] - 1) *
+                                layer.window.dilation[axis] +
+                            upto(4));
+    }
+    for (Op op : kOps) {
+      check(layer, op, rng);
+    }
+  }
+}
+
+TEST(ConvAlgorithms, AreChosenByShape) {
+  using enum ConvAlgorithm;
+  const auto choices = [](const Layer& layer) {
+    std::vector<ConvAlgorithm> chosen;
+    chosen.reserve(kOps.size());
+    for (Op op : kOps) {
+      chosen.push_back(choose_algorithm(ConvProblem(layer.call(op)), 2));
+    }
+    return chosen;
+  };
+  const Window halving{4, 2, 1};
+  const auto all = [](ConvAlgorithm algorithm) {
+    return std::vector(3, algorithm);
+  };
+  EXPECT_EQ(choices({{32, 48, 12, 12}, 96, halving}), all(kWinograd));
+  EXPECT_EQ(choices({{32, 64, 56, 56}, 64, {3, 1, 1}}), all(kWinograd));
+  EXPECT_EQ(choices({{32, 48, 12, 12}, 96, {3, 2, 1}}), all(kBatched));
+  EXPECT_EQ(choices({{2, 48, 12, 12}, 96, halving}), all(kDirect));
+  EXPECT_EQ(choices({{32, 3, 64, 64}, 32, halving}),
+            std::vector({kThin, kUnfolded, kThin}));
+  EXPECT_EQ(choices({{32, 48, 5, 5}, 10, {5}}),
+            std::vector({kMatmul, kMatmul, kMatmul}));
+}
+
+}  // namespace
+}  // namespace tandem::internal::cpu

@@ -1,0 +1,106 @@
+#include "tensor/cpu/conv/conv.h"
+#include "tensor/cpu/host_memory.h"
+#include "tensor/cpu/onednn.h"
+
+namespace tandem::internal::cpu {
+namespace {
+
+using dnnl::memory;
+using Tag = memory::format_tag;
+
+memory::desc describe(const memory::dims& dims, Tag tag) {
+  return {dims, memory::data_type::f32, tag};
+}
+
+memory::desc describe_weight(const Sliding& s, bool any_layout) {
+  const auto [height, width] = s.window.kernel;
+  const int64_t groups = s.window.groups;
+  if (groups == 1) {
+    return describe({s.out_channels, s.channels, height, width},
+                    any_layout ? Tag::any : Tag::ohwi);
+  }
+  return describe(
+      {groups, s.out_channels / groups, s.channels / groups, height, width},
+      any_layout ? Tag::any : Tag::gohwi);
+}
+
+dnnl::primitive_desc describe_conv(Op op, const Sliding& s) {
+  const memory::desc input =
+      describe({s.batch, s.channels, s.size.height, s.size.width}, Tag::nhwc);
+  const memory::desc output =
+      describe({s.batch, s.out_channels, s.out_size.height, s.out_size.width},
+               Tag::nhwc);
+  const memory::desc weight = describe_weight(s, /*any_layout=*/true);
+  const Window& w = s.window;
+  const memory::dims stride{w.stride.height, w.stride.width};
+  const memory::dims gaps{w.dilation.height - 1, w.dilation.width - 1};
+  const memory::dims padding{w.padding.height, w.padding.width};
+  constexpr auto kDirect = dnnl::algorithm::convolution_direct;
+  dnnl::convolution_forward::primitive_desc forward(
+      engine(), dnnl::prop_kind::forward_training, kDirect, input, weight,
+      output, stride, gaps, padding, padding, primitive_attributes());
+  switch (op) {
+    case Op::kConvInputGrad:
+      return dnnl::convolution_backward_data::primitive_desc(
+          engine(), kDirect, input, weight, output, stride, gaps, padding,
+          padding, forward, primitive_attributes());
+    case Op::kConvWeightGrad:
+      return dnnl::convolution_backward_weights::primitive_desc(
+          engine(), kDirect, input, weight, output, stride, gaps, padding,
+          padding, forward, primitive_attributes());
+    default:
+      return forward;
+  }
+}
+
+// oneDNN keeps weights in a blocked layout of its choice. They are reordered on
+// the way in, and their gradient on the way out.
+class DirectConv final : public Executable {
+ public:
+  explicit DirectConv(const ConvProblem& problem) : op_(problem.op) {
+    const dnnl::primitive_desc description =
+        describe_conv(op_, problem.sliding);
+    conv_ = Primitive(description);
+    const bool outward = op_ == Op::kConvWeightGrad;
+    const memory::desc plain = describe_weight(problem.sliding, false);
+    const memory::desc blocked = outward ? description.diff_weights_desc(0)
+                                         : description.weights_desc(0);
+    blocked_bytes_ = static_cast<int64_t>(blocked.get_size());
+    reorder_ = Primitive(dnnl::reorder::primitive_desc(
+        engine(), outward ? blocked : plain, engine(),
+        outward ? plain : blocked, primitive_attributes()));
+  }
+
+  void run(std::span<void* const> operands) const override {
+    const Buffer workspace = take_workspace(blocked_bytes_);
+    const void* blocked = workspace.data();
+    if (op_ == Op::kConvWeightGrad) {
+      conv_.run({{DNNL_ARG_DIFF_DST, operands[0]},
+                 {DNNL_ARG_SRC, operands[1]},
+                 {DNNL_ARG_DIFF_WEIGHTS, blocked}});
+      reorder_.run({{DNNL_ARG_FROM, blocked}, {DNNL_ARG_TO, operands[2]}});
+      return;
+    }
+    const bool forward = op_ == Op::kConv;
+    reorder_.run({{DNNL_ARG_FROM, operands[1]}, {DNNL_ARG_TO, blocked}});
+    conv_.run({{forward ? DNNL_ARG_SRC : DNNL_ARG_DIFF_DST, operands[0]},
+               {DNNL_ARG_WEIGHTS, blocked},
+               {forward ? DNNL_ARG_DST : DNNL_ARG_DIFF_SRC, operands[2]}});
+  }
+
+ private:
+  Op op_;
+  Primitive conv_;
+  Primitive reorder_;
+  int64_t blocked_bytes_;
+};
+
+}  // namespace
+
+std::unique_ptr<Executable> prepare_direct_conv(const ConvProblem& problem) {
+  return prepare_onednn(
+      problem.op, [problem] { return std::make_unique<DirectConv>(problem); },
+      [problem] { return prepare_unfolded_conv(problem); });
+}
+
+}  // namespace tandem::internal::cpu

@@ -1,0 +1,85 @@
+#include "tensor/cpu/kernel/reduction.h"
+
+#include <algorithm>
+#include <cmath>
+#include <limits>
+#include <type_traits>
+
+#include "tensor/cpu/kernel/simd_sums.h"
+
+namespace tandem::internal::cpu {
+namespace {
+
+template <class T>
+struct Sum {
+  using Value = T;
+  using Partial = std::conditional_t<std::is_integral_v<T>, uint64_t, double>;
+  static constexpr Partial kIdentity = 0;
+  static Partial combine(Partial a, Partial b) { return a + b; }
+};
+
+template <class T>
+struct Max {
+  using Value = T;
+  using Partial = T;
+  using Limits = std::numeric_limits<T>;
+  static constexpr T kIdentity = [] {
+    if constexpr (Limits::has_infinity) {
+      return -Limits::infinity();
+    }
+    return Limits::lowest();
+  }();
+  static T combine(T a, T b) { return a > b || std::isnan(a) ? a : b; }
+};
+
+template <class R>
+void start(void* partial, int64_t begin, int64_t end) {
+  auto* elements = static_cast<R::Partial*>(partial);
+  std::fill(elements + begin, elements + end, R::kIdentity);
+}
+
+template <class R>
+void fold(const void* values, Block block, const Placement& placement,
+          int64_t offset, void* partial) {
+  const auto* from = static_cast<const R::Value*>(values);
+  auto* to = static_cast<R::Partial*>(partial) + offset;
+  const int64_t stride = placement.column_stride;
+  if constexpr (std::is_same_v<R, Sum<float>>) {
+    if (stride <= 1) {
+      return (stride == 0 ? simd_sum_rows : simd_sum_columns)(
+          from, block.rows, block.columns, to, placement.row_stride);
+    }
+  }
+  for (int64_t row = 0; row < block.rows; ++row, to += placement.row_stride) {
+    for (int64_t i = 0; i < block.columns; ++i) {
+      to[i * stride] = R::combine(to[i * stride], *from++);
+    }
+  }
+}
+
+template <class R>
+void finish(const std::byte* partials, int copies, int64_t spacing,
+            int64_t begin, int64_t end, void* out) {
+  for (int64_t i = begin; i < end; ++i) {
+    typename R::Partial total = R::kIdentity;
+    for (int copy = 0; copy < copies; ++copy) {
+      const void* partial = partials + copy * spacing;
+      total = R::combine(total, static_cast<const R::Partial*>(partial)[i]);
+    }
+    static_cast<R::Value*>(out)[i] = static_cast<R::Value>(total);
+  }
+}
+
+template <class R>
+constexpr Reduction kReduction{start<R>, fold<R>, finish<R>};
+
+}  // namespace
+
+Reduction Reduction::find(Op op, DType dtype) {
+  return visit_dtype(dtype, [&](auto zero) {
+    using T = decltype(zero);
+    return op == Op::kSum ? kReduction<Sum<T>> : kReduction<Max<T>>;
+  });
+}
+
+}  // namespace tandem::internal::cpu

@@ -1,0 +1,99 @@
+#include "tensor/cpu/kernel/work_split.h"
+
+#include <algorithm>
+
+#include "tensor/cpu/host_memory.h"
+#include "tensor/cpu/parallel.h"
+
+namespace tandem::internal::cpu {
+namespace {
+
+// The workspace may exceed that of one thread by this, or by an eighth.
+constexpr int64_t kSpareBytes = 256 << 10;
+
+}  // namespace
+
+WorkSplit::WorkSplit(const Program& program, int most_parts)
+    : program_(&program) {
+  if (most_parts == 1) {
+    return;
+  }
+  const int64_t alone = workspace_bytes();
+  const int64_t budget = alone + std::max(kSpareBytes, alone / 8);
+  if (alone * most_parts <= budget) {
+    shares_ = most_parts;
+    return;
+  }
+  const WorkSplit whole = *this;
+  for (size_t loop = 0; loop < program.blocking.counts().size(); ++loop) {
+    WorkSplit split = whole;
+    split.loop_ = loop;
+    split.grow(&WorkSplit::slabs_,
+               std::min<int64_t>(most_parts, program.blocking.counts()[loop]),
+               budget);
+    split.grow(&WorkSplit::shares_, most_parts / split.slabs_, budget);
+    // Slabs of an outer loop lie in longer runs, which is worth some imbalance.
+    if (split.longest_part() * 9 < longest_part() * 8) {
+      *this = split;
+    }
+  }
+}
+
+WorkSplit::Part WorkSplit::part(int number) const {
+  if (parts() == 1) {  // Small kernels would notice the divisions.
+    return {
+        {0, 0, program_->blocking.counts()[0]}, 0, program_->blocking.count()};
+  }
+  const Piece slab(number / shares_, slabs_,
+                   program_->blocking.counts()[loop_]);
+  const Piece blocks(number % shares_, shares_, blocks_in(slab.size));
+  return {{loop_, slab.first, slab.first + slab.size},
+          blocks.first,
+          blocks.first + blocks.size};
+}
+
+int WorkSplit::copies(const Program::Output& output) const {
+  return slabs_share(output) ? shares_ : parts();
+}
+
+int64_t WorkSplit::spacing(const Program::Output& output) {
+  return divide_up(output.size * Reduction::kPartialSize, kCacheLine) *
+         kCacheLine;
+}
+
+int WorkSplit::copy_of(int part, const Program::Output& output) const {
+  return slabs_share(output) ? part % shares_ : part;
+}
+
+int64_t WorkSplit::workspace_bytes() const {
+  int64_t bytes = 0;
+  for (const Program::Output& output : program_->outputs) {
+    bytes += copies(output) * spacing(output);
+  }
+  return bytes;
+}
+
+bool WorkSplit::slabs_share(const Program::Output& output) const {
+  return output.placement.steps[loop_] != 0;
+}
+
+int64_t WorkSplit::blocks_in(int64_t slab_length) const {
+  const Blocking& blocking = program_->blocking;
+  return blocking.count() / blocking.counts()[loop_] * slab_length;
+}
+
+int64_t WorkSplit::longest_part() const {
+  return divide_up(
+      blocks_in(divide_up(program_->blocking.counts()[loop_], slabs_)),
+      shares_);
+}
+
+// Raises `count` from 1 to `most`, or as near as the budget allows.
+void WorkSplit::grow(int WorkSplit::* count, int64_t most, int64_t budget) {
+  this->*count = static_cast<int>(most);
+  while (workspace_bytes() > budget) {
+    --(this->*count);
+  }
+}
+
+}  // namespace tandem::internal::cpu

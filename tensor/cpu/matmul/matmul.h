@@ -1,0 +1,12 @@
+// The kMatmul routine.
+#pragma once
+
+#include <memory>
+
+#include "tensor/runtime/backend.h"
+
+namespace tandem::internal::cpu {
+
+std::unique_ptr<Executable> prepare_matmul(const Call& call);
+
+}  // namespace tandem::internal::cpu

@@ -1,0 +1,182 @@
+#include "tensor/ir/layout.h"
+
+#include <algorithm>
+#include <numeric>
+
+#include "tensor/fail.h"
+
+namespace tandem::internal {
+
+void check_shape(const char* op, const Shape& shape) {
+  constexpr int64_t kMaxElements = int64_t{1} << 56;
+  int64_t count = 1;
+  for (int64_t size : shape) {
+    if (size < 0) {
+      fail(op, ": shape ", shape, " has a negative size");
+    }
+    if (__builtin_mul_overflow(count, std::max<int64_t>(size, 1), &count) ||
+        count > kMaxElements) {
+      fail(op, ": shape ", shape, " is too large: its element count overflows");
+    }
+  }
+}
+
+size_t wrap_dim(const char* op, int64_t dim, const Shape& shape) {
+  const auto rank = std::max<int64_t>(std::ssize(shape), 1);
+  if (dim < -rank || dim >= rank) {
+    fail(op, ": dimension ", dim, " is out of range for shape ", shape,
+         "; expected ", -rank, " to ", rank - 1);
+  }
+  return dim < 0 ? dim + rank : dim;
+}
+
+Shape broadcast_shapes(const char* op, const Shape& a, const Shape& b) {
+  Shape result = a.size() < b.size() ? b : a;
+  const Shape& shorter = a.size() < b.size() ? a : b;
+  const size_t skipped = result.size() - shorter.size();
+  for (size_t d = 0; d < shorter.size(); ++d) {
+    int64_t& size = result[skipped + d];
+    if (size == 1) {
+      size = shorter[d];
+    } else if (shorter[d] != 1 && shorter[d] != size) {
+      fail(op, ": shapes ", a, " and ", b, " do not broadcast: sizes ", size,
+           " and ", shorter[d], " differ and neither is 1");
+    }
+  }
+  return result;
+}
+
+bool broadcasts_to(const Shape& from, const Shape& to) {
+  return from.size() <= to.size() &&
+         std::equal(from.begin(), from.end(), to.end() - from.size(),
+                    [](int64_t a, int64_t b) { return a == b || a == 1; });
+}
+
+Layout broadcast(const Layout& layout, const Shape& shape) {
+  Layout result{shape, Shape::filled(shape.size(), 0)};
+  const size_t skipped = shape.size() - layout.shape.size();
+  for (size_t d = 0; d < layout.shape.size(); ++d) {
+    if (layout.shape[d] != 1) {
+      result.strides[skipped + d] = layout.strides[d];
+    }
+  }
+  return result;
+}
+
+Shape memory_order(const Layout& layout) {
+  Shape order = Shape::filled(layout.shape.size(), 0);
+  std::iota(order.begin(), order.end(), 0);
+  // Dimensions of size 1 go first, so that their strides decide nothing.
+  const auto key = [&](int64_t d) {
+    return layout.shape[d] == 1 ? INT64_MAX : layout.strides[d];
+  };
+  std::sort(order.begin(), order.end(), [&](int64_t a, int64_t b) {
+    return key(a) != key(b) ? key(a) > key(b) : a < b;
+  });
+  return order;
+}
+
+Layout dense(const Shape& shape, const Shape& order) {
+  Layout layout{shape, shape};
+  int64_t stride = 1;
+  for (size_t i = order.size(); i-- > 0;) {
+    layout.strides[order[i]] = stride;
+    stride *= std::max<int64_t>(shape[order[i]], 1);
+  }
+  return layout;
+}
+
+Layout row_major(const Shape& shape) {
+  Layout layout{shape, shape};
+  int64_t stride = 1;
+  for (size_t d = shape.size(); d-- > 0;) {
+    layout.strides[d] = stride;
+    stride *= std::max<int64_t>(shape[d], 1);
+  }
+  return layout;
+}
+
+Layout channels_last(const Shape& shape) { return dense(shape, {0, 2, 3, 1}); }
+
+Layout dense_like(const Layout& layout) {
+  Layout plain = row_major(layout.shape);
+  if (plain.strides != layout.strides && !repeats_elements(layout)) {
+    plain = dense(layout.shape, memory_order(layout));
+  }
+  return plain;
+}
+
+bool equivalent(const Layout& a, const Layout& b) {
+  if (a.shape != b.shape) {
+    return false;
+  }
+  for (size_t d = 0; d < a.shape.size(); ++d) {
+    if (a.shape[d] > 1 && a.strides[d] != b.strides[d]) {
+      return false;
+    }
+  }
+  return true;
+}
+
+bool repeats_elements(const Layout& layout) {
+  for (size_t d = 0; d < layout.shape.size(); ++d) {
+    if (layout.shape[d] > 1 && layout.strides[d] == 0) {
+      return true;
+    }
+  }
+  return false;
+}
+
+int64_t extent(const Layout& layout) {
+  int64_t last = 0;
+  for (size_t d = 0; d < layout.shape.size(); ++d) {
+    if (layout.shape[d] == 0) {
+      return 0;
+    }
+    last += (layout.shape[d] - 1) * layout.strides[d];
+  }
+  return last + 1;
+}
+
+Layout coalesce(const Layout& layout) {
+  Layout result;
+  for (size_t d = 0; d < layout.shape.size(); ++d) {
+    const int64_t size = layout.shape[d];
+    const int64_t stride = layout.strides[d];
+    if (size == 1) {
+      continue;
+    }
+    if (!result.shape.empty() && result.strides.back() == size * stride) {
+      result.shape.back() *= size;
+      result.strides.back() = stride;
+    } else {
+      result.shape.push_back(size);
+      result.strides.push_back(stride);
+    }
+  }
+  return result;
+}
+
+std::optional<Layout> reshape(const Layout& layout, const Shape& shape) {
+  if (numel(shape) <= 1) {
+    return row_major(shape);
+  }
+  // Each new dimension must take its size out of one evenly spaced run.
+  Layout runs = coalesce(layout);
+  Layout result{shape, Shape::filled(shape.size(), 1)};
+  size_t run = runs.shape.size() - 1;
+  for (size_t d = shape.size(); d-- > 0;) {
+    if (runs.shape[run] == 1 && run > 0) {
+      --run;
+    }
+    if (runs.shape[run] % shape[d] != 0) {
+      return std::nullopt;
+    }
+    result.strides[d] = runs.strides[run];
+    runs.shape[run] /= shape[d];
+    runs.strides[run] *= shape[d];
+  }
+  return result;
+}
+
+}  // namespace tandem::internal

@@ -1,0 +1,222 @@
+#include "tensor/pointwise.h"
+
+#include <algorithm>
+#include <array>
+#include <optional>
+#include <vector>
+
+#include "tensor/apply.h"
+#include "tensor/fail.h"
+#include "tensor/out_of_memory.h"
+#include "tensor/runtime/find_backend.h"
+#include "tensor/runtime/recorder.h"
+#include "tensor/shared_memory.h"
+
+namespace tandem::internal {
+namespace {
+
+// Bool, integer or floating.
+int category(DType dtype) {
+  return is_floating(dtype) ? 2 : static_cast<int>(dtype != DType::kBool);
+}
+
+// Arrays with dimensions outrank 0-d ones, which outrank numbers. A lower rank
+// has a say only if it is of a higher category.
+DType common_dtype(std::span<const Argument> inputs) {
+  std::array<std::optional<DType>, 3> by_rank;
+  for (const Argument& input : inputs) {
+    const Array* array = input.array;
+    const DType dtype = array != nullptr ? array->dtype()
+                        : is_floating(input.scalar.dtype())
+                            ? DType::kFloat32
+                            : input.scalar.dtype();
+    auto& seen = by_rank[array == nullptr ? 2 : array->rank() == 0 ? 1 : 0];
+    seen = promote(seen.value_or(dtype), dtype);
+  }
+  DType result = DType::kBool;
+  for (const std::optional<DType>& dtype : by_rank) {
+    if (dtype && category(*dtype) > category(result)) {
+      result = *dtype;
+    }
+  }
+  return result;
+}
+
+Shape common_shape(const char* name, std::span<const Argument> inputs) {
+  Shape shape;
+  for (const Argument& input : inputs) {
+    if (input.array != nullptr && input.array->shape() != shape) {
+      shape = broadcast_shapes(name, shape, input.array->shape());
+    }
+  }
+  check_shape(name, shape);
+  return shape;
+}
+
+Layout result_layout(const Shape& shape, std::span<const Argument> inputs) {
+  for (const Argument& input : inputs) {
+    const Array* array = input.array;
+    if (array != nullptr && array->shape() == shape &&
+        !repeats_elements(array->layout())) {
+      return dense_like(array->layout());
+    }
+  }
+  return row_major(shape);
+}
+
+// Whether writing `target` could change an element of `input` before its turn.
+bool clobbers(const Array& target, const Argument& input) {
+  const Array* array = input.array;
+  if (array != nullptr && array->storage() != target.storage()) {
+    return overlap_in_shared_memory(*array->storage(), *target.storage());
+  }
+  return array != nullptr && !(array->offset() == target.offset() &&
+                               equivalent(array->layout(), target.layout()));
+}
+
+}  // namespace
+
+DType compute_dtype(Op op, std::span<const Argument> inputs) {
+  const OpInfo about = info(op);
+  const DType dtype = common_dtype(inputs.subspan(op == Op::kWhere ? 1 : 0));
+  if (op == Op::kWhere && inputs[0].array->dtype() != DType::kBool) {
+    fail("where: the condition must be bool, not ", inputs[0].array->dtype());
+  }
+  if (about.typing == Typing::kNumeric && dtype == DType::kBool) {
+    fail(about.name, ": not defined for bool tensors; convert with to() first");
+  }
+  return about.typing == Typing::kFloating && !is_floating(dtype)
+             ? DType::kFloat32
+             : dtype;
+}
+
+Array pointwise(Op op, std::span<const Argument> inputs) {
+  const Shape shape = common_shape(info(op).name, inputs);
+  const DType dtype = compute_dtype(op, inputs);
+  const Array* any = std::ranges::find_if(inputs, &Argument::array)->array;
+  Array result = Array::blank(result_layout(shape, inputs),
+                              result_dtype(op, dtype), any->device());
+  apply({op, dtype, inputs, result});
+  return result;
+}
+
+void check_writable(const char* name, const Array& target, Op op,
+                    std::span<const Argument> inputs) {
+  const Shape shape = common_shape(name, inputs);
+  if (!broadcasts_to(shape, target.shape())) {
+    fail(name, ": cannot write a result of shape ", shape,
+         " to a tensor of shape ", target.shape());
+  }
+  if (target.numel() > 0 && repeats_elements(target.layout())) {
+    fail(name, ": elements of this expanded tensor of shape ", target.shape(),
+         " share memory; clone() it before writing");
+  }
+  const DType dtype = result_dtype(op, compute_dtype(op, inputs));
+  if (op != Op::kCopy && category(dtype) > category(target.dtype())) {
+    fail(name, ": cannot write a ", dtype, " result to a tensor of ",
+         target.dtype());
+  }
+}
+
+void pointwise_into(const char* name, const Array& target, Op op,
+                    std::span<const Argument> inputs) {
+  check_writable(name, target, op, inputs);
+  if (std::ranges::any_of(
+          inputs, [&](const Argument& in) { return clobbers(target, in); })) {
+    initialize(target, pointwise(op, inputs));
+  } else {
+    apply({op, op == Op::kCopy ? target.dtype() : compute_dtype(op, inputs),
+           inputs, target});
+  }
+  ++target.storage()->version;
+  target.storage()->last_writer = name;
+}
+
+void initialize(const Array& target, Argument source) {
+  apply({Op::kCopy, target.dtype(), {&source, 1}, target});
+}
+
+Array full(const Layout& layout, Scalar value, DType dtype, Device device) {
+  Array result = Array::blank(layout, dtype, device);
+  initialize(result, value);
+  return result;
+}
+
+Array iota(const Shape& shape, DType dtype, Device device) {
+  Array result = Array::blank(row_major(shape), dtype, device);
+  apply({Op::kIota, dtype, {}, result});
+  return result;
+}
+
+Array copy(const Array& array, const Layout& layout, DType dtype) {
+  Array result = Array::blank(layout, dtype, array.device());
+  initialize(result, array);
+  return result;
+}
+
+Array copy_to(const Array& array, Device device) {
+  check_fits(array.numel(), array.dtype(), Device::cpu());
+  const Layout layout = dense_like(array.layout());
+  const Array flat =
+      with_layout(array, layout).view(row_major({array.numel()}));
+  constexpr const char* kName = "a copy to another device";
+  std::vector<std::byte> staged;
+  using_host_memory(
+      kName, [&] { staged.resize(array.numel() * size_of(array.dtype())); });
+  download(flat, array.dtype(), staged.data(), kName);
+  return Array::upload(staged.data(), flat.shape(), array.dtype(), device)
+      .view(layout);
+}
+
+void download(const Array& array, DType dtype, void* elements,
+              const char* reader) {
+  array.storage()->check_access(/*reads=*/true);
+  if (array.numel() == 0) {
+    return;
+  }
+  if (array.storage()->pending()) {
+    current_recorder()->interrupt(reader);
+  }
+  const RecorderScope eager(nullptr);
+  const Layout layout = row_major(array.shape());
+  const Array flat = dtype == array.dtype() && !has_foreign_bools(&array)
+                         ? with_layout(array, layout)
+                         : copy(array, layout, dtype);
+  backend(flat.device())
+      .download(flat.data(), elements, flat.numel() * size_of(dtype));
+}
+
+Array with_layout(const Array& array, const Layout& layout) {
+  return equivalent(array.layout(), layout)
+             ? array
+             : copy(array, layout, array.dtype());
+}
+
+Array reshape(const Array& array, const Shape& shape) {
+  if (const std::optional<Layout> layout = reshape(array.layout(), shape)) {
+    return array.view(*layout);
+  }
+  return copy(array, row_major(array.shape()), array.dtype())
+      .view(row_major(shape));
+}
+
+Array reduce(Op op, const Array& array, const Shape& shape) {
+  const DType dtype = op == Op::kSum && !is_floating(array.dtype())
+                          ? DType::kInt64
+                          : array.dtype();
+  const Layout layout = repeats_elements(array.layout())
+                            ? row_major(shape)
+                            : dense(shape, memory_order(array.layout()));
+  if (array.numel() == 0) {
+    return full(layout, 0, dtype, array.device());
+  }
+  if (shape == array.shape()) {
+    return copy(array, layout, dtype);
+  }
+  Array result = Array::blank(layout, dtype, array.device());
+  const Argument input = array;
+  apply({op, dtype, {&input, 1}, result});
+  return result;
+}
+
+}  // namespace tandem::internal

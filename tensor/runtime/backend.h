@@ -1,0 +1,54 @@
+// What a device must provide. A back end sees kernels and routine calls, never
+// tensors, and cannot tell eager work from compiled.
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <span>
+
+#include "absl/functional/function_ref.h"
+#include "tensor/ir/kernel.h"
+#include "tensor/ir/op_spec.h"
+#include "tensor/runtime/allocator.h"
+
+namespace tandem::internal {
+
+// Work that is ready to run, on any number of threads at once.
+class Executable {
+ public:
+  virtual ~Executable() = default;
+
+  // Takes a pointer for each input and then for each output. An array's points
+  // to its first element on the device, and a scalar's to its value on the
+  // host.
+  virtual void run(std::span<void* const> operands) const = 0;
+};
+
+// Stands between a plan and the device, to profit from work that repeats.
+class Replayer {
+ public:
+  virtual ~Replayer() = default;
+
+  // Calls `work`, which runs the same executables on every call.
+  virtual void run(absl::FunctionRef<void()> work) = 0;
+};
+
+class Backend {
+ public:
+  virtual ~Backend() = default;
+
+  virtual Allocator& allocator() = 0;
+  virtual int64_t total_memory() const = 0;  // In bytes.
+  virtual void upload(const void* host, void* device, int64_t bytes) = 0;
+  virtual void copy(const void* from, void* to, int64_t bytes) = 0;
+  virtual void download(const void* device, void* host, int64_t bytes) = 0;
+  virtual void synchronize() {}  // Waits for work that runs later.
+
+  virtual std::unique_ptr<Executable> prepare(const Kernel& kernel) = 0;
+  virtual std::unique_ptr<Executable> prepare(const Call& routine) = 0;
+
+  // Null if the device has no use for one.
+  virtual std::unique_ptr<Replayer> make_replayer() { return nullptr; }
+};
+
+}  // namespace tandem::internal

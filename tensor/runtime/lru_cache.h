@@ -1,0 +1,88 @@
+// A thread-safe map from words to shared values that forgets the entries used
+// longest ago when it is full.
+#pragma once
+
+#include <cstdint>
+#include <list>
+#include <memory>
+#include <mutex>
+#include <vector>
+
+#include "absl/types/span.h"
+#include "tensor/ir/op_spec.h"
+#include "tensor/runtime/hash_map.h"
+
+namespace tandem::internal {
+
+template <class Value>
+class LruCache {
+ public:
+  using Weigh = size_t (*)(const Words& key, const Value& value);
+
+  // The entries' weights add up to at most `capacity`, but the newest is kept
+  // whatever it weighs.
+  explicit LruCache(size_t capacity, Weigh weigh = one_each)
+      : capacity_(capacity), weigh_(weigh) {}
+
+  // Calls `make` on a miss, without the lock, so that other threads go on.
+  template <class Make>
+  std::shared_ptr<const Value> find_or_make(const Words& key, Make make) {
+    std::unique_lock lock(mutex_);
+    if (auto found = index_.find(key); found != index_.end()) {
+      entries_.splice(entries_.end(), entries_, found->second);
+      return found->second->value;
+    }
+    lock.unlock();
+    std::shared_ptr<const Value> value = make();
+    Entries made{{key, value, weigh_(key, *value)}};
+    lock.lock();
+    if (index_.emplace(made.front().key, made.begin()).second) {
+      weight_ += made.front().weight;
+      entries_.splice(entries_.end(), made);
+    }
+    while (weight_ > capacity_ && entries_.size() > 1) {
+      weight_ -= entries_.front().weight;
+      index_.erase(entries_.front().key);
+      entries_.pop_front();
+    }
+    return value;
+  }
+
+  std::mutex& mutex() { return mutex_; }  // For `hold_during_fork`.
+
+  bool full() const {
+    const std::lock_guard lock(mutex_);
+    return weight_ >= capacity_;
+  }
+
+  // The one used longest ago first.
+  std::vector<std::shared_ptr<const Value>> values() const {
+    const std::lock_guard lock(mutex_);
+    std::vector<std::shared_ptr<const Value>> result;
+    for (const auto& entry : entries_) {
+      result.push_back(entry.value);
+    }
+    return result;
+  }
+
+ private:
+  struct Entry {
+    Words key;
+    std::shared_ptr<const Value> value;
+    size_t weight;
+  };
+  using Entries = std::list<Entry>;
+
+  static size_t one_each(const Words& /*key*/, const Value& /*value*/) {
+    return 1;
+  }
+
+  const size_t capacity_;
+  const Weigh weigh_;
+  mutable std::mutex mutex_;
+  size_t weight_ = 0;
+  Entries entries_;
+  HashMap<absl::Span<const int64_t>, typename Entries::iterator> index_;
+};
+
+}  // namespace tandem::internal

@@ -1,0 +1,117 @@
+#include "tensor/runtime/timeline.h"
+
+#include <utility>
+
+#include "tensor/fail.h"
+#include "tensor/ir/kernel_builder.h"
+#include "tensor/runtime/find_backend.h"
+
+namespace tandem::internal {
+namespace {
+
+constexpr size_t kMaxEvents = 200'000;
+
+thread_local Timeline* this_threads = nullptr;
+
+int64_t bytes_of(const Layout& layout, DType dtype) {
+  int64_t bytes = size_of(dtype);
+  for (size_t d = 0; d < layout.shape.size(); ++d) {
+    bytes *= layout.strides[d] == 0 ? 1 : layout.shape[d];
+  }
+  return bytes;
+}
+
+int64_t flops_of(const Call& call) {
+  const Shape& a = call.inputs[0].layout.shape;
+  const Shape& b = call.inputs.back().layout.shape;
+  const Shape& result = call.output.layout.shape;
+  switch (call.op) {
+    case Op::kMatmul:
+      return 2 * numel(a) * b[2];
+    case Op::kConv:
+      return 2 * numel(result) * (numel(b) / b[0]);
+    case Op::kConvInputGrad:
+      return 2 * numel(a) * (numel(b) / b[0]);
+    case Op::kConvWeightGrad:
+      return 2 * numel(a) * (numel(result) / result[0]);
+    default:
+      return 0;
+  }
+}
+
+}  // namespace
+
+Work::Work(const Kernel& kernel)
+    : flops(numel(kernel.loops) * std::ssize(kernel.instructions)) {
+  for (const Kernel::Input& input : kernel.inputs) {
+    bytes += input.source == Kernel::Source::kArray
+                 ? bytes_of({kernel.loops, input.strides}, input.dtype)
+                 : 0;
+  }
+  for (const Kernel::Instruction& instruction : kernel.instructions) {
+    name += concat(info(instruction.op).name, " ");
+  }
+  for (const Kernel::Output& output : kernel.outputs) {
+    bytes +=
+        bytes_of({kernel.loops, output.strides}, kernel.dtype_of(output.value));
+    flops += output.op == Op::kCopy ? 0 : numel(kernel.loops);
+    name += output.op != Op::kCopy || name.empty()
+                ? concat(info(output.op).name, " ")
+                : "";
+  }
+  name = concat(kernel.loops, " ", name.substr(0, name.size() - 1));
+}
+
+Work::Work(const Call& call) {
+  if (info(call.op).kind != OpKind::kRoutine) {
+    *this = Work(make_kernel(call));
+    return;
+  }
+  name = info(call.op).name;
+  flops = flops_of(call);
+  const Operand& written =
+      call.op == Op::kPutRows ? call.inputs[0] : call.output;
+  bytes = bytes_of(written.layout, written.dtype);
+  for (const Operand& input : call.inputs) {
+    name += concat(" ", input.layout.shape);
+    bytes += bytes_of(input.layout, input.dtype);
+  }
+}
+
+Timeline::Timeline() : previous_(std::exchange(this_threads, this)) {}
+
+// They need not end in the order that they began.
+Timeline::~Timeline() {
+  Timeline** link = &this_threads;
+  while (*link != nullptr && *link != this) {
+    link = &(*link)->previous_;
+  }
+  if (*link == this) {
+    *link = previous_;
+  }
+}
+
+Timeline* Timeline::current() { return this_threads; }
+
+void Timeline::run(const Work& work, Device device,
+                   const Executable& executable,
+                   std::span<void* const> operands) {
+  backend(device).synchronize();
+  const double start = seconds();
+  executable.run(operands);
+  backend(device).synchronize();
+  const double took = seconds() - start;
+
+  auto& [name, total] = *totals_.try_emplace(work.name).first;
+  total = {total.launches + 1, total.seconds + took, total.flops + work.flops,
+           total.bytes + work.bytes};
+  if (events_.size() < kMaxEvents) {
+    events_.push_back({&name, start, took});
+  }
+}
+
+double Timeline::seconds() const {
+  return std::chrono::duration<double>(Clock::now() - start_).count();
+}
+
+}  // namespace tandem::internal

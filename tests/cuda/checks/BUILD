@@ -1,0 +1,144 @@
+load("//tools:rules.bzl", "tandem_binary", "tandem_library", "tandem_test")
+
+package(
+    default_testonly = True,
+    default_visibility = ["//cuda:__pkg__"],
+)
+
+exports_files(
+    [
+        "bundle.sh",
+        "run.sh",
+    ],
+    visibility = ["//:__subpackages__"],
+)
+
+tandem_library(
+    name = "op_table",
+    srcs = ["op_table.cc"],
+    hdrs = ["op_table.h"],
+    deps = [
+        "//tests/ops:samples",
+        "//tests/ops:table",
+    ],
+)
+
+tandem_library(
+    name = "checks",
+    srcs = [
+        "device.cc",
+        "ops.cc",
+        "replay.cc",
+        "small_gan.cc",
+        "smoke.cc",
+        "training.cc",
+    ],
+    hdrs = [
+        "device.h",
+        "small_gan.h",
+    ],
+    optimize = False,
+    deps = [
+        ":op_table",
+        "//:tandem",
+        "//cuda",
+        "//cuda:gpu",
+        "//cuda/api",
+        "//nn/io:test_files",
+        "//tests/ops:reference",
+        "//tests/scenarios",
+        "@tandem_googletest//:gtest",
+    ],
+)
+
+# The checks, on a real GPU.
+tandem_binary(
+    name = "gpu_check",
+    srcs = ["large.cc"],
+    optimize = False,
+    deps = [
+        ":checks",
+        "//demos:nets",
+        "@tandem_googletest//:gtest_main",
+    ],
+)
+
+tandem_test(
+    name = "emulated_test",
+    size = "large",
+    srcs = [
+        "emulated.cc",
+        "emulated_main.cc",
+    ],
+    deps = [
+        ":checks",
+        "//nn/io:test_files",
+        "//tests/cuda/emulator",
+    ],
+)
+
+tandem_test(
+    name = "nvidia_test",
+    size = "large",
+    data = ["h100.json"],
+    env_inherit = [
+        "CONDA_PREFIX",
+        "CUDA_HOME",
+        "LD_LIBRARY_PATH",
+        "TANDEM_CACHE",
+        "TANDEM_CUDA_PATH",
+        "TANDEM_REQUIRE_CUDA_LIBRARIES",
+        "VIRTUAL_ENV",
+    ],
+    deps = [
+        ":op_table",
+        "//benchmarks:workloads",
+        "//cuda:conv_plan",
+        "//cuda:gpu",
+        "//cuda/api",
+        "//cuda/device:sources",
+        "//demos:alternating_backward_main",
+        "//demos:classifier_main",
+        "//demos:dcgan_main",
+        "//demos:wgan_gp_main",
+        "//nn/io:test_files",
+        "//tensor:cache_folder",
+        "//tests/cuda/emulator",
+        "@tandem_abseil",
+    ],
+)
+
+sh_test(
+    name = "bundle_test",
+    size = "small",
+    srcs = ["bundle_test.sh"],
+    args = ["$(location //cuda:gpu_check_bundle)"],
+    data = ["//cuda:gpu_check_bundle"],
+)
+
+tandem_binary(
+    name = "emulated_steps",
+    tags = ["manual"],
+    deps = [
+        "//benchmarks:steps_main",
+        "//tests/cuda/emulator",
+    ],
+)
+
+# It repeats emulated_test, so it runs only when it is named.
+sh_test(
+    name = "emulated_bundle_test",
+    size = "large",
+    srcs = ["bundle_test.sh"],
+    args = [
+        "$(location //cuda:gpu_check_bundle)",
+        "$(location :emulated_test)",
+        "$(location :emulated_steps)",
+    ],
+    data = [
+        ":emulated_steps",
+        ":emulated_test",
+        "//cuda:gpu_check_bundle",
+    ],
+    tags = ["manual"],
+)

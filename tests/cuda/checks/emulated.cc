@@ -1,0 +1,60 @@
+// The checks that only an emulator can make.
+#include "nn/io/test_files.h"
+#include "tests/cuda/checks/device.h"
+#include "tests/cuda/checks/small_gan.h"
+#include "tests/cuda/emulator/emulator.h"
+
+namespace tandem::test {
+namespace {
+
+namespace emulator = internal::cuda::emulator;
+
+using Emulated = OnGpu;
+
+TEST_F(Emulated, TrainingNeverWaitsForTheDevice) {
+  SmallGan gan(kGpu, DType::kFloat32);
+  auto step = compile([&](const Tensor& real) { return gan.step(real); });
+  const int64_t before = emulator::count_of_waits();
+  Tensor loss;
+  for (int i = 0; i < 4; ++i) {
+    gan.step(rand({4, 1, 8, 8}).to(kGpu));
+    loss = step(rand({4, 1, 8, 8}).to(kGpu))[0];
+  }
+  EXPECT_EQ(emulator::count_of_waits(), before);
+  loss.item<float>();
+  EXPECT_EQ(emulator::count_of_waits(), before + 1);
+}
+
+TEST_F(Emulated, TheCacheIsFreedBeforeMemoryRunsOut) {
+  auto& allocator = gpu().memory.allocator();
+  const int64_t total = gpu().stream.properties().memory;
+  {
+    const internal::Buffer cached(allocator, total * 3 / 8);
+  }
+  const internal::Buffer large(allocator, total * 3 / 4);
+  EXPECT_THAT([&] { zeros({total / 8}, {.device = kGpu}); },
+              fails_with("out of memory"));
+  EXPECT_TRUE(agree(ones({2}, {.device = kGpu}), ones({2})));
+}
+
+TEST_F(Emulated, TheDefaultsRoundConvolutionsButNotMatmuls) {
+  cuda::set_settings({});
+  const Tensor x = full({1, 1, 1, 1}, 1.0001, {.device = kGpu});
+  EXPECT_EQ(nn::conv2d(x, x).item<float>(), 1);
+  EXPECT_FLOAT_EQ(matmul(x, x).item<float>(), 1.0002);
+}
+
+TEST_F(Emulated, ANewBatchSizeCompilesNoKernel) {
+  SmallGan gan(kGpu, DType::kFloat32);
+  auto step = compile([&](int64_t batch) {
+    return gan.step(zeros({batch, 1, 8, 8}, {.device = kGpu}));
+  });
+  step(5);
+  step(5);
+  const size_t before = emulator::kernel_sources().size();
+  step(7);
+  EXPECT_EQ(emulator::kernel_sources().size(), before);
+}
+
+}  // namespace
+}  // namespace tandem::test

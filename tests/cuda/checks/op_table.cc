@@ -1,0 +1,25 @@
+#include "tests/cuda/checks/op_table.h"
+
+#include "tests/ops/checks.h"
+
+namespace tandem::test {
+
+std::vector<std::string> check_on_gpu(const Sample& sample) {
+  std::vector<std::string> problems;
+  for (const Trial& trial : trials_of(sample)) {
+    const auto run = [&](auto check, const Trial& subject) {
+      if (const std::string problem = check(subject, Device::cuda());
+          !problem.empty()) {
+        problems.push_back(subject.name + ": " + problem);
+      }
+    };
+    for (auto check : {check_values, check_gradients, check_float32,
+                       check_layouts, check_compiled}) {
+      run(check, trial);
+    }
+    run(check_gradients, backward_of(trial));
+  }
+  return problems;
+}
+
+}  // namespace tandem::test

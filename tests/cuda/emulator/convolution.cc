@@ -1,0 +1,186 @@
+#include "tests/cuda/emulator/convolution.h"
+
+#include <algorithm>
+
+namespace tandem::internal::cuda::emulator {
+namespace {
+
+struct Names {
+  Convolution::Role written;
+  std::array<cudnnBackendAttributeName_t, 3> tensors;
+  cudnnBackendAttributeName_t convolution, alpha, beta;
+};
+
+#define TANDEM_NAME(direction, name) \
+  CUDNN_ATTR_OPERATION_CONVOLUTION_##direction##_##name
+#define TANDEM_NAMES(written, direction, x, w, y)                         \
+  Names {                                                                 \
+    Convolution::written,                                                 \
+        {TANDEM_NAME(direction, x), TANDEM_NAME(direction, w),            \
+         TANDEM_NAME(direction, y)},                                      \
+        TANDEM_NAME(direction, CONV_DESC), TANDEM_NAME(direction, ALPHA), \
+        TANDEM_NAME(direction, BETA)                                      \
+  }
+
+Names names_of(cudnnBackendDescriptorType_t type) {
+  return std::map<cudnnBackendDescriptorType_t, Names>{
+      {CUDNN_BACKEND_OPERATION_CONVOLUTION_FORWARD_DESCRIPTOR,
+       TANDEM_NAMES(kY, FORWARD, X, W, Y)},
+      {CUDNN_BACKEND_OPERATION_CONVOLUTION_BACKWARD_DATA_DESCRIPTOR,
+       TANDEM_NAMES(kX, BWD_DATA, DX, W, DY)},
+      {CUDNN_BACKEND_OPERATION_CONVOLUTION_BACKWARD_FILTER_DESCRIPTOR,
+       TANDEM_NAMES(kW, BWD_FILTER, X, DW, DY)}}
+      .at(type);
+}
+
+Convolution::Tensor read_tensor(const Attributes& tensor,
+                                cudnnDataType_t type) {
+  const Layout layout{tensor.numbers(CUDNN_ATTR_TENSOR_DIMENSIONS, 4),
+                      tensor.numbers(CUDNN_ATTR_TENSOR_STRIDES, 4)};
+  require(tensor.one<cudnnDataType_t>(CUDNN_ATTR_TENSOR_DATA_TYPE,
+                                      CUDNN_TYPE_DATA_TYPE) == type,
+          "tensors must have the compute type");
+  require(std::ranges::min(layout.shape) > 0 &&
+              std::ranges::min(layout.strides) > 0,
+          "dimensions and strides must be positive");
+  require(extent(layout) == numel(layout.shape) && layout.strides[1] == 1,
+          "a tensor must be packed and channels-last");
+  return {layout, tensor.numbers(CUDNN_ATTR_TENSOR_UNIQUE_ID, 1)[0],
+          tensor.numbers(CUDNN_ATTR_TENSOR_BYTE_ALIGNMENT, 1)[0]};
+}
+
+// Calls visit(x, w, y) with the offsets of the first channel of every product.
+template <class Visit>
+void for_each_product(const Convolution& c, Visit visit) {
+  const auto& [x, w, y] =
+      std::array{c.tensors[0].layout, c.tensors[1].layout, c.tensors[2].layout};
+  const auto at = [](const Layout& layout, int64_t a, int64_t b, int64_t row,
+                     int64_t column) {
+    return a * layout.strides[0] + b * layout.strides[1] +
+           row * layout.strides[2] + column * layout.strides[3];
+  };
+  const int64_t pixels = y.shape[2] * y.shape[3];
+  const int64_t per_group = y.shape[1] / c.window.groups;
+  for (int64_t out = 0; out < y.shape[0] * pixels; ++out) {
+    const int64_t n = out / pixels, p = out % pixels / y.shape[3],
+                  q = out % y.shape[3];
+    for (int64_t tap = 0; tap < w.shape[2] * w.shape[3]; ++tap) {
+      const int64_t r = tap / w.shape[3], s = tap % w.shape[3];
+      const int64_t row = p * c.window.stride.height +
+                          r * c.window.dilation.height -
+                          c.window.padding.height;
+      const int64_t column = q * c.window.stride.width +
+                             s * c.window.dilation.width -
+                             c.window.padding.width;
+      const bool inside =
+          row >= 0 && row < x.shape[2] && column >= 0 && column < x.shape[3];
+      for (int64_t k = 0; inside && k < y.shape[1]; ++k) {
+        visit(at(x, n, k / per_group * w.shape[1], row, column),
+              at(w, k, 0, r, s), at(y, n, k, p, q));
+      }
+    }
+  }
+}
+
+template <class T>
+void convolve(const Convolution& c, const Context& context,
+              const std::array<void*, 3>& pointers, bool tf32) {
+  std::array<std::vector<double>, 3> values;
+  std::array<T*, 3> data{};
+  for (size_t role = 0; role < 3; ++role) {
+    const int64_t count = numel(c.tensors[role].layout.shape);
+    data[role] = reinterpret_cast<T*>(context.resolve(
+        pointers[role], count * sizeof(T), c.tensors[role].alignment));
+    values[role].resize(count);
+    for (int64_t i = 0; role != c.written && i < count; ++i) {
+      values[role][i] = tf32 ? to_tf32(data[role][i]) : data[role][i];
+    }
+  }
+  auto& [xs, ws, ys] = values;
+  const int64_t channels = c.tensors[Convolution::kW].layout.shape[1];
+  for_each_product(c, [&](int64_t x, int64_t w, int64_t y) {
+    for (int64_t i = 0; i < channels; ++i) {
+      c.written == Convolution::kY   ? ys[y] += xs[x + i] * ws[w + i]
+      : c.written == Convolution::kX ? xs[x + i] += ys[y] * ws[w + i]
+                                     : ws[w + i] += ys[y] * xs[x + i];
+    }
+  });
+  for (size_t i = 0; i < values[c.written].size(); ++i) {
+    T& out = data[c.written][i];
+    out = c.alpha * values[c.written][i] + (c.beta == 0 ? 0 : c.beta * out);
+  }
+}
+
+}  // namespace
+
+Convolution::Convolution(const Attributes& operation) {
+  const Names names = names_of(operation.type);
+  const Attributes& conv = operation.child(names.convolution);
+  const auto type = conv.one<cudnnDataType_t>(CUDNN_ATTR_CONVOLUTION_COMP_TYPE,
+                                              CUDNN_TYPE_DATA_TYPE);
+  written = names.written;
+  dtype = type == CUDNN_DATA_DOUBLE ? DType::kFloat64 : DType::kFloat32;
+  for (size_t role = 0; role < 3; ++role) {
+    tensors[role] = read_tensor(operation.child(names.tensors[role]), type);
+  }
+  for (size_t role = 0; role < 3; ++role) {
+    require(tensors[role].identifier != tensors[(role + 1) % 3].identifier,
+            "tensors must have distinct identifiers");
+  }
+  const auto scale = [&](cudnnBackendAttributeName_t name) -> double {
+    return type == CUDNN_DATA_DOUBLE
+               ? operation.one<double>(name, CUDNN_TYPE_DOUBLE)
+               : operation.one<float>(name, CUDNN_TYPE_FLOAT);
+  };
+  alpha = scale(names.alpha);
+  beta = scale(names.beta);
+
+  const auto pair = [&](cudnnBackendAttributeName_t name) {
+    const std::vector<int64_t> both = conv.numbers(
+        name, conv.numbers(CUDNN_ATTR_CONVOLUTION_SPATIAL_DIMS, 1)[0]);
+    return Size2d(both.at(0), both.at(1));
+  };
+  const auto& [x, w, y] =
+      std::array{tensors[kX].layout.shape, tensors[kW].layout.shape,
+                 tensors[kY].layout.shape};
+  window = {{w[2], w[3]},
+            pair(CUDNN_ATTR_CONVOLUTION_FILTER_STRIDES),
+            pair(CUDNN_ATTR_CONVOLUTION_PRE_PADDINGS),
+            pair(CUDNN_ATTR_CONVOLUTION_DILATIONS),
+            x[1] / w[1]};
+  require(conv.one<cudnnConvolutionMode_t>(CUDNN_ATTR_CONVOLUTION_CONV_MODE,
+                                           CUDNN_TYPE_CONVOLUTION_MODE) ==
+              CUDNN_CROSS_CORRELATION,
+          "the other mode would flip the filters");
+  require(x[1] % w[1] == 0 && w[0] % window.groups == 0 && y[1] == w[0] &&
+              y[0] == x[0],
+          "channels and batches must agree");
+  const Size2d after = pair(CUDNN_ATTR_CONVOLUTION_POST_PADDINGS);
+  for (size_t axis : {0, 1}) {
+    const int64_t room = x[2 + axis] + window.padding[axis] + after[axis] -
+                         (w[2 + axis] - 1) * window.dilation[axis] - 1;
+    require(room >= 0 && y[2 + axis] == room / window.stride[axis] + 1,
+            "the output must have a pixel for each window");
+  }
+}
+
+void Convolution::run(const Context& context,
+                      const std::array<void*, 3>& pointers, bool tf32) const {
+  (dtype == DType::kFloat32 ? convolve<float>
+                            : convolve<double>)(*this, context, pointers, tf32);
+}
+
+Call Convolution::as_call() const {
+  const auto operand = [&](Role role) {
+    return Operand{dtype, false, tensors[role].layout};
+  };
+  return {written == kY   ? Op::kConv
+          : written == kX ? Op::kConvInputGrad
+                          : Op::kConvWeightGrad,
+          dtype,
+          {.window = window},
+          {operand(written == kY ? kX : kY), operand(written == kW ? kX : kW)},
+          operand(written)};
+}
+
+}  // namespace tandem::internal::cuda::emulator

@@ -1,0 +1,154 @@
+// cuBLAS, as column-major loops that check what its manual demands.
+#include "cuda/api/cublas.h"
+
+#include <type_traits>
+
+#include "tests/cuda/emulator/machine.h"
+
+namespace emulator = tandem::internal::cuda::emulator;
+using emulator::Queue;
+using emulator::require;
+using tandem::internal::cuda::address_of;
+
+namespace {
+
+struct Handle {
+  emulator::Context* context;
+  CUstream stream = nullptr;
+  bool has_workspace = false;
+  bool tf32 = false;
+  bool warm = false;
+};
+
+Handle& handle_of(cublasHandle_t handle) {
+  auto& state = *reinterpret_cast<Handle*>(handle);
+  require(state.context == &emulator::current_context(),
+          "a cuBLAS handle's context must be current");
+  return state;
+}
+
+// A batch of matrices, each `rows` by `columns` after its operation.
+template <class T>
+struct Matrices {
+  Matrices(const T* device, cublasOperation_t operation, int rows, int columns,
+           int leading, int64_t spacing, int batch)
+      : device(device), spacing(spacing) {
+    const bool plain = operation == CUBLAS_OP_N;
+    require(leading >= (plain ? rows : columns),
+            "a leading dimension must cover a column");
+    require(
+        batch == 1 || spacing >= int64_t{leading} * (plain ? columns : rows),
+        "the matrices of a batch must not overlap");
+    row_step = plain ? 1 : leading;
+    column_step = plain ? leading : 1;
+    extent = at(batch - 1, rows - 1, columns - 1) + 1;
+  }
+
+  int64_t at(int64_t matrix, int64_t row, int64_t column) const {
+    return matrix * spacing + row * row_step + column * column_step;
+  }
+
+  const T* device;
+  int64_t spacing, row_step, column_step, extent;
+};
+
+template <class T>
+cublasStatus_t gemm(cublasHandle_t handle, cublasOperation_t op_a,
+                    cublasOperation_t op_b, int m, int n, int k, const T* alpha,
+                    const T* a_data, int lda, int64_t stride_a, const T* b_data,
+                    int ldb, int64_t stride_b, const T* beta, T* c_data,
+                    int ldc, int64_t stride_c, int batch) {
+  const auto lock = emulator::lock_machine();
+  Handle& state = handle_of(handle);
+  Queue& queue = Queue::of(state.stream);
+  require(m > 0 && n > 0 && k > 0 && batch > 0, "a product must not be empty");
+  require(!queue.captured || (state.has_workspace && state.warm),
+          "a captured product needs a workspace and a warm-up");
+  state.warm = true;
+  const Matrices<T> a(a_data, op_a, m, k, lda, stride_a, batch);
+  const Matrices<T> b(b_data, op_b, k, n, ldb, stride_b, batch);
+  const Matrices<T> c(c_data, CUBLAS_OP_N, m, n, ldc, stride_c, batch);
+  // The real one picks its kernels by alignment and by math mode.
+  const bool aligned = (address_of(a_data) | address_of(b_data)) % 16 == 0;
+  queue.push({std::string(aligned ? "" : "unaligned ") +
+                  (state.tf32 ? "TF32 gemm" : "gemm"),
+              [=, alpha = *alpha, beta = *beta, context = state.context,
+               tf32 = state.tf32 && std::is_same_v<T, float>] {
+                const T* left = context->resolve<T>(a.device, a.extent);
+                const T* right = context->resolve<T>(b.device, b.extent);
+                T* out = context->resolve<T>(c.device, c.extent);
+                const auto read = [&](T value) -> double {
+                  return tf32 ? emulator::to_tf32(value) : value;
+                };
+                for (int64_t cell = 0; cell < int64_t{batch} * m * n; ++cell) {
+                  const int64_t matrix = cell / m / n, i = cell % m,
+                                j = cell / m % n;
+                  double sum = 0;
+                  for (int p = 0; p < k; ++p) {
+                    sum += read(left[a.at(matrix, i, p)]) *
+                           read(right[b.at(matrix, p, j)]);
+                  }
+                  T& result = out[c.at(matrix, i, j)];
+                  result = alpha * sum + (beta == 0 ? 0 : beta * result);
+                }
+              }});
+  return CUBLAS_STATUS_SUCCESS;
+}
+
+}  // namespace
+
+cublasStatus_t cublasCreate(cublasHandle_t* handle) {
+  emulator::require_no_capture();
+  *handle = reinterpret_cast<cublasHandle_t>(
+      new Handle{&emulator::current_context()});
+  return CUBLAS_STATUS_SUCCESS;
+}
+
+cublasStatus_t cublasGetVersion(cublasHandle_t /*handle*/, int* version) {
+  *version = 0;
+  return CUBLAS_STATUS_SUCCESS;
+}
+
+const char* cublasGetStatusName(cublasStatus_t /*status*/) {
+  return "a cuBLAS error";
+}
+
+cublasStatus_t cublasSetStream(cublasHandle_t handle, cudaStream_t stream) {
+  handle_of(handle).stream = stream;
+  handle_of(handle).has_workspace = false;
+  return CUBLAS_STATUS_SUCCESS;
+}
+
+cublasStatus_t cublasSetWorkspace(cublasHandle_t handle, void* workspace,
+                                  size_t bytes) {
+  const auto lock = emulator::lock_machine();
+  handle_of(handle).context->resolve(workspace, bytes, 256);
+  handle_of(handle).has_workspace = true;
+  return CUBLAS_STATUS_SUCCESS;
+}
+
+cublasStatus_t cublasSetMathMode(cublasHandle_t handle, cublasMath_t mode) {
+  handle_of(handle).tf32 = mode == CUBLAS_TF32_TENSOR_OP_MATH;
+  return CUBLAS_STATUS_SUCCESS;
+}
+
+// NOLINTBEGIN(bugprone-macro-parentheses, google-runtime-int)
+#define TANDEM_GEMMS(T, one, batched)                                          \
+  cublasStatus_t one(cublasHandle_t handle, cublasOperation_t op_a,            \
+                     cublasOperation_t op_b, int m, int n, int k,              \
+                     const T* alpha, const T* a, int lda, const T* b, int ldb, \
+                     const T* beta, T* c, int ldc) {                           \
+    return gemm(handle, op_a, op_b, m, n, k, alpha, a, lda, 0, b, ldb, 0,      \
+                beta, c, ldc, 0, 1);                                           \
+  }                                                                            \
+  cublasStatus_t batched(                                                      \
+      cublasHandle_t handle, cublasOperation_t op_a, cublasOperation_t op_b,   \
+      int m, int n, int k, const T* alpha, const T* a, int lda,                \
+      long long stride_a, const T* b, int ldb, long long stride_b,             \
+      const T* beta, T* c, int ldc, long long stride_c, int batch) {           \
+    return gemm(handle, op_a, op_b, m, n, k, alpha, a, lda, stride_a, b, ldb,  \
+                stride_b, beta, c, ldc, stride_c, batch);                      \
+  }
+TANDEM_GEMMS(float, cublasSgemm, cublasSgemmStridedBatched)
+TANDEM_GEMMS(double, cublasDgemm, cublasDgemmStridedBatched)
+// NOLINTEND(bugprone-macro-parentheses, google-runtime-int)

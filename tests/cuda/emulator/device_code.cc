@@ -1,0 +1,29 @@
+// Shows the code of cuda/device to the compiler's warnings and to the linter.
+#define TANDEM_IN_KERNEL
+#include "tests/cuda/emulator/shim.h"
+// The others need the shim.
+#include "cuda/device/prelude.h"
+
+namespace indexing {
+#include "cuda/device/indexing.h"
+template void gather(const Arguments<float, int>&);
+template void scatter_atomically(const Arguments<float, int>&);
+template void scatter_in_order(const Arguments<float, int>&);
+}  // namespace indexing
+
+namespace products {
+#include "cuda/device/matmul.h"
+template void matmul(const Arguments<int, int>&);
+}  // namespace products
+
+namespace pooling {
+#include "cuda/device/pool.h"
+template void pool_select(const Arguments<float, int>&);
+template void pool_scatter(const Arguments<float, int>&);
+}  // namespace pooling
+
+namespace putting {
+#include "cuda/device/put_rows.h"
+template void claim_rows(const Arguments<float, int>&);
+template void put_rows(const Arguments<float, int>&);
+}  // namespace putting

@@ -1,0 +1,230 @@
+// The driver's devices, memory, streams and events.
+#include <array>
+#include <cstdio>
+#include <cstdlib>
+#include <cstring>
+
+#include "absl/base/no_destructor.h"
+#include "tests/cuda/emulator/machine.h"
+
+namespace emulator = tandem::internal::cuda::emulator;
+using emulator::Context;
+using emulator::current_context;
+using emulator::lock_machine;
+using emulator::Queue;
+using emulator::require;
+using tandem::internal::cuda::pointer_to;
+
+namespace {
+
+struct Event {
+  Queue* queue = nullptr;
+  int64_t drains = 0;  // The queue's, when it was recorded.
+
+  bool is_done() const { return queue == nullptr || queue->drains > drains; }
+};
+
+absl::NoDestructor<std::map<const std::byte*, size_t>> pinned;
+
+bool is_pinned(const void* host, size_t bytes) {
+  const auto* first = static_cast<const std::byte*>(host);
+  const auto found = std::make_reverse_iterator(pinned->upper_bound(first));
+  return found != pinned->rend() &&
+         first + bytes <= found->first + found->second;
+}
+
+}  // namespace
+
+CUresult cuInit(unsigned flags) {
+  return flags == 0 ? CUDA_SUCCESS : CUDA_ERROR_INVALID_VALUE;
+}
+
+CUresult cuDriverGetVersion(int* version) {
+  *version = CUDA_VERSION;
+  return CUDA_SUCCESS;
+}
+
+CUresult cuGetErrorName(CUresult error, const char** name) {
+  *name =
+      error == CUDA_ERROR_OUT_OF_MEMORY ? "CUDA_ERROR_OUT_OF_MEMORY" : nullptr;
+  return *name != nullptr ? CUDA_SUCCESS : CUDA_ERROR_INVALID_VALUE;
+}
+
+CUresult cuDeviceGetCount(int* count) {
+  *count = emulator::kDevices;
+  return CUDA_SUCCESS;
+}
+
+CUresult cuDeviceGet(CUdevice* device, int index) {
+  require(index >= 0 && index < emulator::kDevices, "a device must exist");
+  *device = index;
+  return CUDA_SUCCESS;
+}
+
+CUresult cuDeviceGetName(char* name, int length, CUdevice /*device*/) {
+  std::snprintf(name, length, "an emulator, not a GPU");
+  return CUDA_SUCCESS;
+}
+
+CUresult cuDeviceTotalMem(size_t* bytes, CUdevice /*device*/) {
+  *bytes = emulator::kDeviceMemory;
+  return CUDA_SUCCESS;
+}
+
+CUresult cuDeviceGetAttribute(int* value, CUdevice_attribute attribute,
+                              CUdevice /*device*/) {
+  *value =
+      std::map<CUdevice_attribute, int>{
+          {CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR, 9},
+          {CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR, 0},
+          {CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT, 3}}
+          .at(attribute);
+  return CUDA_SUCCESS;
+}
+
+CUresult cuDevicePrimaryCtxRetain(CUcontext* context, CUdevice device) {
+  static absl::NoDestructor<std::array<Context, emulator::kDevices>> contexts;
+  *context = reinterpret_cast<CUcontext>(&contexts->at(device));
+  return CUDA_SUCCESS;
+}
+
+CUresult cuCtxSetCurrent(CUcontext context) {
+  emulator::set_current_context(reinterpret_cast<Context*>(context));
+  return CUDA_SUCCESS;
+}
+
+// Addresses are ones that the host cannot use, and are never used again.
+CUresult cuMemAlloc(CUdeviceptr* address, size_t bytes) {
+  const auto lock = lock_machine();
+  static CUdeviceptr next = CUdeviceptr{1} << 60;
+  emulator::require_no_capture();
+  require(bytes > 0, "an allocation must not be empty");
+  Context& context = current_context();
+  if (context.allocated + bytes > emulator::kDeviceMemory) {
+    return CUDA_ERROR_OUT_OF_MEMORY;
+  }
+  const size_t rounded = (bytes + 255) / 256 * 256;
+  auto* data = static_cast<std::byte*>(std::aligned_alloc(256, rounded));
+  std::memset(data, 0xff, bytes);
+  context.memory[next] = {data, bytes};
+  context.allocated += bytes;
+  *address = next;
+  next += rounded + 4096;
+  return CUDA_SUCCESS;
+}
+
+// It does not wait, so queued work that uses the block will be caught.
+CUresult cuMemFree(CUdeviceptr address) {
+  const auto lock = lock_machine();
+  emulator::require_no_capture();
+  Context& context = current_context();
+  const auto block = context.memory.extract(address);
+  require(!block.empty(),
+          "only an allocation of the current context may be freed");
+  std::free(block.mapped().data);
+  context.allocated -= block.mapped().bytes;
+  return CUDA_SUCCESS;
+}
+
+CUresult cuMemHostAlloc(void** host, size_t bytes, unsigned /*flags*/) {
+  const auto lock = lock_machine();
+  emulator::require_no_capture();
+  current_context();
+  *host = std::malloc(bytes);
+  (*pinned)[static_cast<std::byte*>(*host)] = bytes;
+  return CUDA_SUCCESS;
+}
+
+CUresult cuMemcpyHtoDAsync(CUdeviceptr to, const void* from, size_t bytes,
+                           CUstream stream) {
+  const auto lock = lock_machine();
+  Queue& queue = Queue::of(stream);
+  require(is_pinned(from, bytes), "an upload must come from pinned memory");
+  queue.push({"upload", [=, &queue] {
+                std::memcpy(queue.context->resolve(pointer_to(to), bytes, 1),
+                            from, bytes);
+              }});
+  return CUDA_SUCCESS;
+}
+
+CUresult cuMemcpyDtoHAsync(void* to, CUdeviceptr from, size_t bytes,
+                           CUstream stream) {
+  const auto lock = lock_machine();
+  Queue& queue = Queue::of(stream);
+  emulator::require_no_capture();
+  if (emulator::is_rehearsing()) {
+    std::memset(to, 0, bytes);
+  }
+  queue.push({"download", [=, &queue] {
+                std::memcpy(to,
+                            queue.context->resolve(pointer_to(from), bytes, 1),
+                            bytes);
+              }});
+  return CUDA_SUCCESS;
+}
+
+CUresult cuMemcpyDtoDAsync(CUdeviceptr to, CUdeviceptr from, size_t bytes,
+                           CUstream stream) {
+  const auto lock = lock_machine();
+  Queue& queue = Queue::of(stream);
+  require(to + bytes <= from || from + bytes <= to,
+          "a copy must not overlap itself");
+  queue.push({"copy", [=, &queue] {
+                std::memcpy(queue.context->resolve(pointer_to(to), bytes, 1),
+                            queue.context->resolve(pointer_to(from), bytes, 1),
+                            bytes);
+              }});
+  return CUDA_SUCCESS;
+}
+
+CUresult cuMemsetD8Async(CUdeviceptr to, unsigned char byte, size_t bytes,
+                         CUstream stream) {
+  const auto lock = lock_machine();
+  Queue& queue = Queue::of(stream);
+  queue.push({"fill", [=, &queue] {
+                std::memset(queue.context->resolve(pointer_to(to), bytes, 1),
+                            byte, bytes);
+              }});
+  return CUDA_SUCCESS;
+}
+
+CUresult cuStreamCreate(CUstream* stream, unsigned flags) {
+  require(flags == CU_STREAM_NON_BLOCKING, "a stream must be non-blocking");
+  *stream = reinterpret_cast<CUstream>(new Queue{&current_context()});
+  return CUDA_SUCCESS;
+}
+
+CUresult cuStreamSynchronize(CUstream stream) {
+  const auto lock = lock_machine();
+  Queue::of(stream).drain();
+  return CUDA_SUCCESS;
+}
+
+CUresult cuEventCreate(CUevent* event, unsigned /*flags*/) {
+  current_context();
+  *event = reinterpret_cast<CUevent>(new Event);
+  return CUDA_SUCCESS;
+}
+
+CUresult cuEventRecord(CUevent event, CUstream stream) {
+  const auto lock = lock_machine();
+  emulator::require_no_capture();
+  Queue& queue = Queue::of(stream);
+  *reinterpret_cast<Event*>(event) = {&queue, queue.drains};
+  return CUDA_SUCCESS;
+}
+
+CUresult cuEventQuery(CUevent event) {
+  const auto lock = lock_machine();
+  emulator::require_no_capture();
+  return reinterpret_cast<Event*>(event)->is_done() ? CUDA_SUCCESS
+                                                    : CUDA_ERROR_NOT_READY;
+}
+
+CUresult cuEventSynchronize(CUevent event) {
+  const auto lock = lock_machine();
+  if (cuEventQuery(event) != CUDA_SUCCESS) {
+    reinterpret_cast<Event*>(event)->queue->drain();
+  }
+  return CUDA_SUCCESS;
+}

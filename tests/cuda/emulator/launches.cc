@@ -1,0 +1,211 @@
+// The driver's modules, launches, captures and graphs.
+#include <algorithm>
+#include <memory>
+#include <utility>
+
+#include "tests/cuda/emulator/machine.h"
+#include "tests/cuda/emulator/threads.h"
+
+namespace emulator = tandem::internal::cuda::emulator;
+using emulator::current_context;
+using emulator::lock_machine;
+using emulator::Module;
+using emulator::Queue;
+using emulator::require;
+using emulator::Work;
+
+namespace {
+
+using Node = std::vector<Work>;  // A kernel, or all of a child graph.
+
+struct Graph {
+  std::vector<std::unique_ptr<Node>> nodes;  // A chain.
+};
+
+struct Executable {
+  const emulator::Context* context;
+  std::weak_ptr<const Graph> origin;
+  std::vector<Node> nodes;
+};
+
+std::shared_ptr<Graph>& graph_of(CUgraph graph) {
+  return *reinterpret_cast<std::shared_ptr<Graph>*>(graph);
+}
+
+Node kernel_node(const CUDA_KERNEL_NODE_PARAMS& p) {
+  auto* module = reinterpret_cast<Module*>(p.func);
+  require(module->context == &current_context(),
+          "a function's context must be current");
+  require(p.gridDimX >= 1 && p.gridDimX < 1U << 31 && p.gridDimY >= 1 &&
+              p.gridDimY <= 65535 && p.gridDimZ == 1,
+          "a grid must be within the limits, and not empty");
+  require(p.blockDimX >= 1 && p.blockDimY >= 1 && p.blockDimZ == 1 &&
+              p.blockDimX * p.blockDimY <= 256,
+          "a block must be within the kernel's launch bounds, and not empty");
+  require(module->argument_bytes <= 32764,
+          "arguments must fit in 32,764 bytes");
+  require(
+      p.kernelParams != nullptr && p.extra == nullptr && p.sharedMemBytes == 0,
+      "arguments must come as kernelParams");
+  const auto* words = static_cast<const int64_t*>(p.kernelParams[0]);
+  return {{"kernel", [module, p,
+                      arguments = std::vector(
+                          words, words + module->argument_bytes / 8)] {
+             emulator::run_grid(*module, {p.gridDimX, p.gridDimY},
+                                {p.blockDimX, p.blockDimY}, arguments.data());
+           }}};
+}
+
+Node flatten(CUgraph graph) {
+  Node all;
+  for (const auto& node : graph_of(graph)->nodes) {
+    all.insert(all.end(), node->begin(), node->end());
+  }
+  return all;
+}
+
+CUresult add_node(CUgraphNode* added, CUgraph graph, const CUgraphNode* after,
+                  size_t count, Node node) {
+  auto& nodes = graph_of(graph)->nodes;
+  require(nodes.empty() ? count == 0
+                        : count == 1 && reinterpret_cast<Node*>(*after) ==
+                                            nodes.back().get(),
+          "a node must depend on the one before it");
+  *added = reinterpret_cast<CUgraphNode>(
+      nodes.emplace_back(std::make_unique<Node>(std::move(node))).get());
+  return CUDA_SUCCESS;
+}
+
+CUresult update_node(CUgraphExec handle, CUgraphNode node, Node replacement) {
+  auto& executable = *reinterpret_cast<Executable*>(handle);
+  const std::shared_ptr<const Graph> origin = executable.origin.lock();
+  require(origin != nullptr, "the graph that names a node must still exist");
+  const auto found =
+      std::ranges::find(origin->nodes, reinterpret_cast<Node*>(node),
+                        &std::unique_ptr<Node>::get);
+  require(found != origin->nodes.end(),
+          "a node must be of the executable's graph");
+  Node& target = executable.nodes[found - origin->nodes.begin()];
+  require(std::ranges::equal(target, replacement, {}, &Work::kind, &Work::kind),
+          "an update must not change a library's kernels");
+  target = std::move(replacement);
+  return CUDA_SUCCESS;
+}
+
+}  // namespace
+
+CUresult cuModuleLoadData(CUmodule* module, const void* cubin) {
+  const auto lock = lock_machine();
+  emulator::require_no_capture();
+  *module = reinterpret_cast<CUmodule>(
+      &Module::load(static_cast<const char*>(cubin), current_context()));
+  return CUDA_SUCCESS;
+}
+
+CUresult cuModuleGetFunction(CUfunction* function, CUmodule module,
+                             const char* name) {
+  *function = reinterpret_cast<CUfunction>(module);
+  return std::string_view(name) == "kernel" ? CUDA_SUCCESS
+                                            : CUDA_ERROR_NOT_FOUND;
+}
+
+CUresult cuLaunchKernel(CUfunction function, unsigned grid_x, unsigned grid_y,
+                        unsigned grid_z, unsigned block_x, unsigned block_y,
+                        unsigned block_z, unsigned shared_bytes,
+                        CUstream stream, void** arguments, void** extra) {
+  const auto lock = lock_machine();
+  Queue::of(stream).push(
+      kernel_node({function, grid_x, grid_y, grid_z, block_x, block_y, block_z,
+                   shared_bytes, arguments, extra})[0]);
+  return CUDA_SUCCESS;
+}
+
+CUresult cuStreamBeginCapture(CUstream stream, CUstreamCaptureMode mode) {
+  const auto lock = lock_machine();
+  Queue& queue = Queue::of(stream);
+  require(!queue.captured, "captures must not nest");
+  require(mode == CU_STREAM_CAPTURE_MODE_THREAD_LOCAL,
+          "a capture must not restrict other threads");
+  queue.captured.emplace();
+  queue.capturer = std::this_thread::get_id();
+  emulator::set_capturing(true);
+  return CUDA_SUCCESS;
+}
+
+CUresult cuStreamEndCapture(CUstream stream, CUgraph* graph) {
+  const auto lock = lock_machine();
+  Queue& queue = Queue::of(stream);
+  require(queue.captured.has_value(), "only a capture can be ended");
+  emulator::set_capturing(false);
+  cuGraphCreate(graph, 0);
+  graph_of(*graph)->nodes.push_back(
+      std::make_unique<Node>(*std::exchange(queue.captured, std::nullopt)));
+  return CUDA_SUCCESS;
+}
+
+CUresult cuGraphCreate(CUgraph* graph, unsigned /*flags*/) {
+  *graph =
+      reinterpret_cast<CUgraph>(new std::shared_ptr(std::make_shared<Graph>()));
+  return CUDA_SUCCESS;
+}
+
+CUresult cuGraphDestroy(CUgraph graph) {
+  delete &graph_of(graph);
+  return CUDA_SUCCESS;
+}
+
+CUresult cuGraphAddKernelNode(CUgraphNode* node, CUgraph graph,
+                              const CUgraphNode* after, size_t count,
+                              const CUDA_KERNEL_NODE_PARAMS* params) {
+  return add_node(node, graph, after, count, kernel_node(*params));
+}
+
+CUresult cuGraphAddChildGraphNode(CUgraphNode* node, CUgraph graph,
+                                  const CUgraphNode* after, size_t count,
+                                  CUgraph child) {
+  return add_node(node, graph, after, count, flatten(child));
+}
+
+CUresult cuGraphInstantiateWithFlags(
+    CUgraphExec* handle, CUgraph graph,
+    unsigned long long /*flags*/) {  // NOLINT(google-runtime-int)
+  emulator::require_no_capture();
+  auto* executable = new Executable{&current_context(), graph_of(graph)};
+  for (const auto& node : graph_of(graph)->nodes) {
+    executable->nodes.push_back(*node);
+  }
+  *handle = reinterpret_cast<CUgraphExec>(executable);
+  return CUDA_SUCCESS;
+}
+
+CUresult cuGraphExecKernelNodeSetParams(CUgraphExec handle, CUgraphNode node,
+                                        const CUDA_KERNEL_NODE_PARAMS* params) {
+  return update_node(handle, node, kernel_node(*params));
+}
+
+CUresult cuGraphExecChildGraphNodeSetParams(CUgraphExec handle,
+                                            CUgraphNode node, CUgraph child) {
+  return update_node(handle, node, flatten(child));
+}
+
+CUresult cuGraphLaunch(CUgraphExec handle, CUstream stream) {
+  const auto lock = lock_machine();
+  emulator::require_no_capture();
+  const auto& executable = *reinterpret_cast<Executable*>(handle);
+  Queue& queue = Queue::of(stream);
+  require(executable.context == queue.context,
+          "a graph must be launched in its own context");
+  for (const Node& node : executable.nodes) {
+    for (const Work& work : node) {
+      queue.push(work);
+    }
+  }
+  return CUDA_SUCCESS;
+}
+
+CUresult cuGraphExecDestroy(CUgraphExec handle) {
+  require(reinterpret_cast<Executable*>(handle)->context == &current_context(),
+          "a graph must be destroyed in its own context");
+  delete reinterpret_cast<Executable*>(handle);
+  return CUDA_SUCCESS;
+}

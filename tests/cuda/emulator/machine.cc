@@ -1,0 +1,92 @@
+#include "tests/cuda/emulator/machine.h"
+
+#include <atomic>
+#include <bit>
+#include <utility>
+
+#include "absl/log/log.h"
+#include "tests/cuda/emulator/emulator.h"
+
+namespace tandem::internal::cuda::emulator {
+namespace {
+
+thread_local Context* current = nullptr;
+thread_local bool capturing = false;
+std::atomic<bool> rehearsing = false;
+std::atomic<int64_t> waits = 0;
+
+}  // namespace
+
+void require(bool holds, const char* rule) {
+  if (!holds) {
+    LOG(FATAL) << "emulated GPU: " << rule;
+  }
+}
+
+std::byte* Context::resolve(const void* device, size_t bytes,
+                            size_t alignment) const {
+  const CUdeviceptr address = address_of(device);
+  require(address % alignment == 0, "a device address must be aligned");
+  const auto found = std::make_reverse_iterator(memory.upper_bound(address));
+  require(found != memory.rend() &&
+              address + bytes <= found->first + found->second.bytes,
+          "an access must stay inside one live allocation of its device");
+  return found->second.data + (address - found->first);
+}
+
+Queue& Queue::of(CUstream stream) {
+  require(stream != nullptr, "the legacy stream must not be used");
+  auto& queue = *reinterpret_cast<Queue*>(stream);
+  require(queue.context == &current_context(),
+          "a stream's context must be current");
+  require(!queue.captured || queue.capturer == std::this_thread::get_id(),
+          "a stream that another thread captures must be left alone");
+  return queue;
+}
+
+void Queue::push(Work work) {
+  if (captured) {
+    captured->push_back(std::move(work));
+  } else if (!rehearsing) {
+    waiting.push_back(std::move(work));
+  }
+}
+
+void Queue::drain() {
+  require(!captured, "a capturing stream must not be waited for");
+  for (const Work& work : std::exchange(waiting, {})) {
+    work.run();
+  }
+  ++drains;
+  ++waits;
+}
+
+std::unique_lock<std::recursive_mutex> lock_machine() {
+  static std::recursive_mutex mutex;
+  return std::unique_lock(mutex);
+}
+
+void set_current_context(Context* context) { current = context; }
+
+Context& current_context() {
+  require(current != nullptr, "this thread must have a current context");
+  return *current;
+}
+
+void require_no_capture() {
+  require(!capturing, "this call is forbidden during capture");
+}
+void set_capturing(bool now) { capturing = now; }
+
+bool is_rehearsing() { return rehearsing; }
+
+void set_rehearsing(bool now) { rehearsing = now; }
+
+int64_t count_of_waits() { return waits; }
+
+float to_tf32(float value) {
+  return std::bit_cast<float>((std::bit_cast<uint32_t>(value) + 0x1000) &
+                              ~0x1fffU);
+}
+
+}  // namespace tandem::internal::cuda::emulator

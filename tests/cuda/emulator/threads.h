@@ -1,0 +1,12 @@
+// Runs a kernel's grid on the calling thread.
+#pragma once
+
+#include "tests/cuda/emulator/modules.h"
+#include "tests/cuda/emulator/shim.h"
+
+namespace tandem::internal::cuda::emulator {
+
+void run_grid(Module& module, Coordinates grid, Coordinates block,
+              const void* arguments);
+
+}  // namespace tandem::internal::cuda::emulator
