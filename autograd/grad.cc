@@ -75,7 +75,7 @@ std::vector<Tensor> grad(const std::vector<Tensor>& outputs,
   for (const Tensor& input : inputs) {
     edges.push_back(required_edge("grad", "input", input));
   }
-  internal::Targets targets(std::move(edges));
+  internal::GradTargets targets(std::move(edges));
   internal::run_backward(std::move(roots), &targets,
                          {options.retain_graph, options.create_graph});
   return targets.gradients();

@@ -6,24 +6,27 @@
 
 namespace tandem::internal {
 
-CompiledBase::CompiledBase() : region_(std::make_shared<compiler::Region>()) {}
+CompiledBase::CompiledBase()
+    : compiled_(std::make_shared<compiler::CompiledFunction>()) {}
 
-CompileStats CompiledBase::stats() const { return region().cache().stats(); }
+CompileStats CompiledBase::stats() const { return compiled().cache().stats(); }
 std::string CompiledBase::explain() const {
-  return compiler::explain(region());
+  return compiler::explain(compiled());
 }
-std::string CompiledBase::to_dot() const { return compiler::to_dot(region()); }
+std::string CompiledBase::to_dot() const {
+  return compiler::to_dot(compiled());
+}
 
-compiler::Region& CompiledBase::region() const {
-  if (region_ == nullptr) {
+compiler::CompiledFunction& CompiledBase::compiled() const {
+  if (compiled_ == nullptr) {
     fail("compile: this compiled function has been moved from");
   }
-  return *region_;
+  return *compiled_;
 }
 
 void CompiledBase::run(std::span<const Tensor* const> arguments,
                        const std::function<void()>& body) const {
-  region().call(arguments, body);
+  compiled().call(arguments, body);
 }
 
 }  // namespace tandem::internal

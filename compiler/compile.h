@@ -29,7 +29,7 @@
 namespace tandem {
 namespace internal {
 namespace compiler {
-class Region;
+class CompiledFunction;
 }  // namespace compiler
 
 // The part of `Compiled` that does not depend on the function's type.
@@ -52,11 +52,11 @@ class CompiledBase {
   decltype(auto) call(F& function, Args&&... args) const;
 
  private:
-  compiler::Region& region() const;
+  compiler::CompiledFunction& compiled() const;
   void run(std::span<const Tensor* const> arguments,
            const std::function<void()>& body) const;
 
-  std::shared_ptr<compiler::Region> region_;
+  std::shared_ptr<compiler::CompiledFunction> compiled_;
 };
 
 // Calls a function, or the forward() of a module that has no operator().

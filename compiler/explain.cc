@@ -47,18 +47,18 @@ std::string describe_break(const std::string& reason, int64_t count) {
 std::string describe(const Plan& plan) {
   return StrCat("Plan of a ", plan.origin(), ": ",
                 counted(static_cast<int64_t>(plan.recorded_ops()), "op"),
-                " in ", counted(std::ssize(plan.schedule().steps), "kernel"));
+                " in ", counted(std::ssize(plan.schedule().tasks), "kernel"));
 }
 
-std::string describe(const Step& step) {
+std::string describe(const Task& task) {
   const auto op = [](std::string* out, Op op) {
     StrAppend(out, info(op).name);
   };
-  const auto shape = [](std::string* out, const Step::Output& output) {
+  const auto shape = [](std::string* out, const Task::Output& output) {
     StrAppend(out, concat(output.shape));
   };
-  return StrCat(absl::StrJoin(step.ops, " ", op), " -> ",
-                absl::StrJoin(step.outputs, ", ", shape));
+  return StrCat(absl::StrJoin(task.ops, " ", op), " -> ",
+                absl::StrJoin(task.outputs, ", ", shape));
 }
 
 void explain_history(const CallReport& call, std::string& text) {
@@ -109,20 +109,20 @@ void draw_plan(const Plan& plan, size_t number, std::string& dot) {
             " {\n    label=", quoted(describe(plan)), ";\n");
   std::map<int, std::string> producers;
   size_t index = 0;
-  for (const Step& step : plan.schedule().steps) {
+  for (const Task& task : plan.schedule().tasks) {
     const std::string id = StrCat("plan", number, "_", index++);
-    add_node(dot, id, describe(step), step.kernel ? "" : ", style=filled");
+    add_node(dot, id, describe(task), task.kernel ? "" : ", style=filled");
     const auto connect = [&](int value) {
       if (const auto found = producers.find(value); found != producers.end()) {
         StrAppend(&dot, "    ", found->second, " -> ", id, ";\n");
       }
     };
-    for (const Use& input : step.inputs) {
+    for (const ValueRef& input : task.inputs) {
       connect(input.value);
     }
-    for (const Step::Output& output : step.outputs) {
+    for (const Task::Output& output : task.outputs) {
       connect(output.base);
-      producers[output.use.value] = id;
+      producers[output.ref.value] = id;
     }
   }
   dot += "  }\n";
@@ -153,33 +153,33 @@ void draw_history(const CallReport& call, std::string& dot) {
 
 }  // namespace
 
-std::string explain(const Region& region) {
-  const CompileStats stats = region.cache().stats();
+std::string explain(const CompiledFunction& compiled) {
+  const CompileStats stats = compiled.cache().stats();
   std::string text = StrCat(counted(stats.calls, "call"), ", ",
                             counted(stats.compilations, "compilation"), ", ",
                             counted(stats.graph_breaks, "graph break"), "\n");
-  for (const auto& [reason, count] : region.cache().breaks()) {
+  for (const auto& [reason, count] : compiled.cache().breaks()) {
     StrAppend(&text, "  ", describe_break(reason, count), "\n");
   }
-  explain_history(region.last_call(), text);
-  for (const std::shared_ptr<const Plan>& plan : region.cache().plans()) {
+  explain_history(compiled.last_call(), text);
+  for (const std::shared_ptr<const Plan>& plan : compiled.cache().plans()) {
     StrAppend(&text, "\n", describe(*plan), "\n");
-    for (const Step& step : plan->schedule().steps) {
-      StrAppend(&text, "  ", describe(step), "\n");
+    for (const Task& task : plan->schedule().tasks) {
+      StrAppend(&text, "  ", describe(task), "\n");
     }
   }
   return text;
 }
 
-std::string to_dot(const Region& region) {
+std::string to_dot(const CompiledFunction& compiled) {
   std::string dot = "strict digraph compiled {\n  node [shape=box];\n";
   size_t number = 0;
-  for (const auto& [reason, count] : region.cache().breaks()) {
+  for (const auto& [reason, count] : compiled.cache().breaks()) {
     add_node(dot, StrCat("break", number++), describe_break(reason, count),
              ", shape=octagon");
   }
-  draw_history(region.last_call(), dot);
-  for (const std::shared_ptr<const Plan>& plan : region.cache().plans()) {
+  draw_history(compiled.last_call(), dot);
+  for (const std::shared_ptr<const Plan>& plan : compiled.cache().plans()) {
     draw_plan(*plan, number++, dot);
   }
   return dot + "}\n";

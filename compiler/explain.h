@@ -8,9 +8,9 @@
 
 namespace tandem::internal::compiler {
 
-std::string explain(const Region& region);
+std::string explain(const CompiledFunction& compiled);
 
 // The same, as a Graphviz file.
-std::string to_dot(const Region& region);
+std::string to_dot(const CompiledFunction& compiled);
 
 }  // namespace tandem::internal::compiler

@@ -5,12 +5,13 @@
 namespace tandem::internal::compiler {
 namespace {
 
-std::string to_string(const Use& use) {
-  if (!use.is_array()) {
-    return absl::StrCat("$", use.argument);
+std::string to_string(const ValueRef& ref) {
+  if (!ref.is_array()) {
+    return absl::StrCat("$", ref.immediate);
   }
-  return use.is_whole() ? absl::StrCat("%", use.value)
-                        : absl::StrCat("%", use.value, "[$", use.argument, "]");
+  return ref.is_whole()
+             ? absl::StrCat("%", ref.value)
+             : absl::StrCat("%", ref.value, "[$", ref.immediate, "]");
 }
 
 }  // namespace
@@ -44,8 +45,8 @@ std::string to_string(const Graph& graph) {
   std::string text;
   for (const Graph::Node& node : graph.nodes) {
     absl::StrAppend(&text, to_string(node.output), " = ",
-                    info(node.call.op).name);
-    for (const Use& input : node.inputs) {
+                    info(node.spec.op).name);
+    for (const ValueRef& input : node.inputs) {
       absl::StrAppend(&text, " ", to_string(input));
     }
     if (node.base != kNone) {

@@ -29,23 +29,23 @@ struct Value {
 // An operand. *Arguments* are the numbers that may change from run to run of
 // one plan: a scalar has only an argument, a view of part of a value has its
 // offset as one, and a view of a whole value has none.
-struct Use {
+struct ValueRef {
   bool is_array() const { return value != kNone; }
-  bool is_whole() const { return is_array() && argument == kNone; }
-  bool operator==(const Use&) const = default;
+  bool is_whole() const { return is_array() && immediate == kNone; }
+  bool operator==(const ValueRef&) const = default;
 
   int value = kNone;
-  int argument = kNone;
+  int immediate = kNone;
 };
 
 struct Graph {
   struct Node {
-    OpKind kind() const { return info(call.op).kind; }
+    OpKind kind() const { return info(spec.op).kind; }
 
     // Calls visit(value) for each value that must exist before it runs.
     template <class Visit>
     void for_each_dependency(Visit visit) const {
-      for (const Use& input : inputs) {
+      for (const ValueRef& input : inputs) {
         if (input.is_array()) {
           visit(input.value);
         }
@@ -58,9 +58,9 @@ struct Graph {
       }
     }
 
-    Call call;
-    std::vector<Use> inputs;
-    Use output;
+    OpSpec spec;
+    std::vector<ValueRef> inputs;
+    ValueRef output;
     int base = kNone;  // If it writes part of its output: where the rest is.
     std::vector<int> settled;  // See settle_before_checks.
   };

@@ -43,11 +43,11 @@ Plan::Plan(Graph graph, const char* origin)
     : origin_(origin),
       recorded_ops_(graph.nodes.size()),
       schedule_(optimize(std::move(graph))) {
-  for (const Step& step : schedule_.steps) {
+  for (const Task& task : schedule_.tasks) {
     Backend& device =
-        backend(schedule_.values[step.outputs[0].use.value].device);
-    executables_.push_back(step.kernel ? device.prepare(*step.kernel)
-                                       : device.prepare(step.routine));
+        backend(schedule_.values[task.outputs[0].ref.value].device);
+    executables_.push_back(task.kernel ? device.prepare(*task.kernel)
+                                       : device.prepare(task.routine));
   }
   const auto& values = schedule_.values;
   if (std::ranges::count(values, values[0].device, &Value::device) ==
@@ -60,24 +60,24 @@ size_t Plan::bytes() const {
   // What a back end keeps for a step, and for each of its operands.
   constexpr size_t kExecutable = 512;
   constexpr size_t kOperand = 256;
-  size_t total = bytes_of(schedule_.values) + bytes_of(schedule_.steps);
-  for (const Step& step : schedule_.steps) {
+  size_t total = bytes_of(schedule_.values) + bytes_of(schedule_.tasks);
+  for (const Task& task : schedule_.tasks) {
     total += kExecutable +
-             kOperand * (step.inputs.size() + step.outputs.size()) +
-             bytes_of(step.outputs) + bytes_of(step.routine.inputs);
-    if (step.kernel) {
-      total += bytes_of(step.kernel->inputs) + bytes_of(step.kernel->outputs) +
-               3 * bytes_of(step.kernel->instructions);
+             kOperand * (task.inputs.size() + task.outputs.size()) +
+             bytes_of(task.outputs) + bytes_of(task.routine.inputs);
+    if (task.kernel) {
+      total += bytes_of(task.kernel->inputs) + bytes_of(task.kernel->outputs) +
+               3 * bytes_of(task.kernel->instructions);
     }
   }
   return total;
 }
 
 std::optional<Plan::Failure> Plan::run(Buffers& buffers,
-                                       const Words& arguments) const {
+                                       const Immediates& immediates) const {
   buffers.resize(schedule_.values.size());
   if (replayer_ == nullptr || Timeline::current() != nullptr) {
-    return run_steps(buffers, arguments);
+    return run_tasks(buffers, immediates);
   }
   // A replayer drops the launches that it holds back if its work throws, so a
   // failure must not pass through it.
@@ -86,7 +86,7 @@ std::optional<Plan::Failure> Plan::run(Buffers& buffers,
   try {
     replayer_->run([&] {
       started = true;
-      failure = run_steps(buffers, arguments);
+      failure = run_tasks(buffers, immediates);
     });
   } catch (const std::exception&) {
     if (started) {  // The device has failed, and what it has done is unknown.
@@ -97,64 +97,65 @@ std::optional<Plan::Failure> Plan::run(Buffers& buffers,
   return failure;
 }
 
-std::optional<Plan::Failure> Plan::run_steps(Buffers& buffers,
-                                             const Words& arguments) const {
+std::optional<Plan::Failure> Plan::run_tasks(
+    Buffers& buffers, const Immediates& immediates) const {
   release(schedule_.unused, buffers);
   std::vector<void*> operands;
   for (size_t i = 0; i < executables_.size(); ++i) {
-    const Step& step = schedule_.steps[i];
+    const Task& task = schedule_.tasks[i];
     try {
-      run_step(i, buffers, arguments, operands);
+      run_task(i, buffers, immediates, operands);
     } catch (const std::exception&) {
-      for (const Step::Output& output : step.outputs) {
-        buffers[output.use.value] = nullptr;
+      for (const Task::Output& output : task.outputs) {
+        buffers[output.ref.value] = nullptr;
       }
       return Failure{std::current_exception(),
-                     !step.kernel && step.routine.op == Op::kCheckIndices};
+                     !task.kernel && task.routine.op == Op::kCheckIndices};
     }
-    release(step.releases, buffers);
+    release(task.releases, buffers);
   }
   return std::nullopt;
 }
 
-void Plan::run_step(size_t index, Buffers& buffers, const Words& arguments,
+void Plan::run_task(size_t index, Buffers& buffers,
+                    const Immediates& immediates,
                     std::vector<void*>& operands) const {
-  const auto address = [&](const Use& use) -> void* {
-    if (!use.is_array()) {
-      return const_cast<int64_t*>(&arguments[use.argument]);
+  const auto address = [&](const ValueRef& ref) -> void* {
+    if (!ref.is_array()) {
+      return const_cast<int64_t*>(&immediates[ref.immediate]);
     }
-    std::byte* data = buffers[use.value]->data();
-    return use.is_whole()
+    std::byte* data = buffers[ref.value]->data();
+    return ref.is_whole()
                ? data
-               : data + arguments[use.argument] *
-                            size_of(schedule_.values[use.value].dtype);
+               : data + immediates[ref.immediate] *
+                            size_of(schedule_.values[ref.value].dtype);
   };
-  const Step& step = schedule_.steps[index];
+  const Task& task = schedule_.tasks[index];
   operands.clear();
-  for (const Use& input : step.inputs) {
+  for (const ValueRef& input : task.inputs) {
     operands.push_back(address(input));
   }
-  for (const Step::Output& output : step.outputs) {
+  for (const Task::Output& output : task.outputs) {
     provide(output, buffers);
-    operands.push_back(address(output.use));
+    operands.push_back(address(output.ref));
   }
   if (Timeline* timeline = Timeline::current()) {
-    timeline->run(step.kernel ? Work(*step.kernel) : Work(step.routine),
-                  schedule_.values[step.outputs[0].use.value].device,
+    timeline->run(task.kernel ? Work(*task.kernel) : Work(task.routine),
+                  schedule_.values[task.outputs[0].ref.value].device,
                   *executables_[index], operands);
   } else {
     executables_[index]->run(operands);
   }
 }
 
-void Plan::provide(const Step::Output& output, Buffers& buffers) const {
-  std::shared_ptr<Buffer>& buffer = buffers[output.use.value];
+void Plan::provide(const Task::Output& output, Buffers& buffers) const {
+  std::shared_ptr<Buffer>& buffer = buffers[output.ref.value];
   if (output.reuses != kNone && buffers[output.reuses].use_count() == 1 &&
       !buffers[output.reuses]->shared) {
     buffer = buffers[output.reuses];
     return;
   }
-  const Value& value = schedule_.values[output.use.value];
+  const Value& value = schedule_.values[output.ref.value];
   Backend& device = backend(value.device);
   buffer = make_recycled<Buffer>(device.allocator(), value.bytes());
   if (output.base != kNone) {

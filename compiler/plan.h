@@ -35,7 +35,7 @@ class Plan {
   // If a step throws, the earlier ones have been done, and `buffers` has the
   // latest value that they gave each surviving storage.
   [[nodiscard]] std::optional<Failure> run(Buffers& buffers,
-                                           const Words& arguments) const;
+                                           const Immediates& immediates) const;
 
   size_t bytes() const;  // An estimate of the host memory that it takes.
 
@@ -44,12 +44,12 @@ class Plan {
   const Schedule& schedule() const { return schedule_; }
 
  private:
-  std::optional<Failure> run_steps(Buffers& buffers,
-                                   const Words& arguments) const;
+  std::optional<Failure> run_tasks(Buffers& buffers,
+                                   const Immediates& immediates) const;
   // `operands` is only room to work in.
-  void run_step(size_t index, Buffers& buffers, const Words& arguments,
+  void run_task(size_t index, Buffers& buffers, const Immediates& immediates,
                 std::vector<void*>& operands) const;
-  void provide(const Step::Output& output, Buffers& buffers) const;
+  void provide(const Task::Output& output, Buffers& buffers) const;
 
   const char* origin_;
   size_t recorded_ops_;

@@ -19,12 +19,12 @@ void PlanCache::run(Trace trace, const char* origin) {
   std::optional<Plan::Failure> failure;
   try {
     using_host_memory("a compiled call", [&] {
-      const Words& key = trace.close();
+      const Key& key = trace.close();
       plan = plans_.find_or_make(key, [&] {
         compiled = true;
         return std::make_shared<Plan>(decode_graph(key), origin);
       });
-      failure = plan->run(trace.buffers(), trace.arguments());
+      failure = plan->run(trace.buffers(), trace.immediates());
       if (failure) {
         std::rethrow_exception(failure->error);
       }
@@ -38,10 +38,10 @@ void PlanCache::run(Trace trace, const char* origin) {
   stats_.compilations += compiled ? 1 : 0;
   recent_misses_ |= compiled ? 1 : 0;
   stats_.recorded_ops += trace.op_count();
-  stats_.kernel_launches += std::ssize(plan->schedule().steps);
+  stats_.kernel_launches += std::ssize(plan->schedule().tasks);
 }
 
-size_t PlanCache::weigh(const Words& key, const Plan& plan) {
+size_t PlanCache::weigh(const Key& key, const Plan& plan) {
   return std::max(key.size() * sizeof(key[0]) + plan.bytes(),
                   kMaxBytes / kCapacity);
 }

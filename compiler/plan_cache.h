@@ -40,7 +40,7 @@ class PlanCache {
   }
 
  private:
-  static size_t weigh(const Words& key, const Plan& plan);
+  static size_t weigh(const Key& key, const Plan& plan);
 
   LruCache<Plan> plans_{kMaxBytes, weigh};
   mutable std::mutex mutex_;

@@ -9,9 +9,9 @@
 
 namespace tandem::internal::compiler {
 
-struct Step {
+struct Task {
   struct Output {
-    Use use;
+    ValueRef ref;
     Shape shape;
     int base = kNone;
     // A value whose buffer it may write to, if nothing else holds that.
@@ -19,17 +19,17 @@ struct Step {
   };
 
   std::optional<Kernel> kernel;
-  Call routine;         // If there is no kernel.
+  OpSpec routine;       // If there is no kernel.
   std::vector<Op> ops;  // What it stands for.
 
-  std::vector<Use> inputs;  // In the order of the executable's pointers.
+  std::vector<ValueRef> inputs;  // In the order of the executable's pointers.
   std::vector<Output> outputs;
   std::vector<int> releases;  // Values that nothing needs afterwards.
 };
 
 struct Schedule {
   std::vector<Value> values;
-  std::vector<Step> steps;
+  std::vector<Task> tasks;
   std::vector<int> outputs;
   std::vector<int> unused;  // Values to release before the first step.
 };

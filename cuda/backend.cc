@@ -71,7 +71,7 @@ class CudaBackend final : public Backend {
     return prepare_kernel(gpu_, kernel);
   }
 
-  std::unique_ptr<Executable> prepare(const Call& routine) override {
+  std::unique_ptr<Executable> prepare(const OpSpec& routine) override {
     switch (routine.op) {
       case Op::kMatmul:
         return is_floating(routine.dtype)

@@ -10,9 +10,9 @@ namespace {
 
 class Conv final : public Executable {
  public:
-  Conv(Gpu& gpu, ConvPlans& plans, const Call& call)
-      : gpu_(gpu), plans_(plans), call_(call) {
-    encode(call, key_);
+  Conv(Gpu& gpu, ConvPlans& plans, const OpSpec& spec)
+      : gpu_(gpu), plans_(plans), spec_(spec) {
+    encode(spec, key_);
   }
 
   // The plan depends on the settings and on the addresses, so it is found now.
@@ -23,7 +23,7 @@ class Conv final : public Executable {
     const tandem::cuda::Settings settings = tandem::cuda::settings();
     const ConvDemands demands{bits & -bits, settings.conv_allow_tf32,
                               settings.deterministic};
-    Words key = key_;
+    Key key = key_;
     key.insert(key.end(),
                {demands.alignment, demands.allow_tf32, demands.deterministic});
 
@@ -33,7 +33,7 @@ class Conv final : public Executable {
       if (plans_.full()) {
         gpu_.stream.synchronize();  // The plan that makes room may be running.
       }
-      return std::make_shared<ConvPlan>(gpu_.libraries.cudnn, handle, call_,
+      return std::make_shared<ConvPlan>(gpu_.libraries.cudnn, handle, spec_,
                                         demands);
     });
     std::optional<Buffer> buffer;
@@ -52,15 +52,15 @@ class Conv final : public Executable {
  private:
   Gpu& gpu_;
   ConvPlans& plans_;
-  Call call_;
-  Words key_;
+  OpSpec spec_;
+  Key key_;
 };
 
 }  // namespace
 
 std::unique_ptr<Executable> prepare_conv(Gpu& gpu, ConvPlans& plans,
-                                         const Call& call) {
-  return std::make_unique<Conv>(gpu, plans, call);
+                                         const OpSpec& spec) {
+  return std::make_unique<Conv>(gpu, plans, spec);
 }
 
 }  // namespace tandem::internal::cuda

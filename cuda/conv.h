@@ -15,6 +15,6 @@ class ConvPlan;
 using ConvPlans = LruCache<ConvPlan>;
 
 std::unique_ptr<Executable> prepare_conv(Gpu& gpu, ConvPlans& plans,
-                                         const Call& call);
+                                         const OpSpec& spec);
 
 }  // namespace tandem::internal::cuda

@@ -56,13 +56,13 @@ int64_t workspace_of(const Descriptor& plan) {
 
 class Planner {
  public:
-  Planner(const Cudnn& cudnn, const ConvTarget& target, const Call& call,
+  Planner(const Cudnn& cudnn, const ConvTarget& target, const OpSpec& spec,
           const ConvDemands& demands)
       : cudnn_(cudnn),
         target_(target),
-        call_(call),
+        spec_(spec),
         demands_(demands),
-        type_(call.dtype == DType::kFloat32 ? CUDNN_DATA_FLOAT
+        type_(spec.dtype == DType::kFloat32 ? CUDNN_DATA_FLOAT
                                             : CUDNN_DATA_DOUBLE) {}
 
   Descriptor plan() const {
@@ -81,10 +81,10 @@ class Planner {
         }
       }
     }
-    const Window& window = call_.attributes.window;
-    fail(info(call_.op).name, ": cuDNN has no ",
+    const Window& window = spec_.attributes.window;
+    fail(info(spec_.op).name, ": cuDNN has no ",
          demands_.deterministic ? "deterministic " : "", "engine for ",
-         call_.dtype, " operands ", shape(0), " and ", shape(1),
+         spec_.dtype, " operands ", shape(0), " and ", shape(1),
          " with stride ", window.stride, ", padding ", window.padding,
          ", dilation ", window.dilation, " and ", window.groups, " groups");
   }
@@ -98,13 +98,13 @@ class Planner {
 #pragma GCC diagnostic pop
 
   const Shape& shape(size_t operand) const {
-    return (operand < 2 ? call_.inputs[operand] : call_.output).layout.shape;
+    return (operand < 2 ? spec_.inputs[operand] : spec_.output).layout.shape;
   }
 
   // Some engines would trade gigabytes for a little speed.
   int64_t workspace_limit() const {
     return (256 << 20) +
-           4 * size_of(call_.dtype) *
+           4 * size_of(spec_.dtype) *
                (numel(shape(0)) + numel(shape(1)) + numel(shape(2)));
   }
 
@@ -124,7 +124,7 @@ class Planner {
   Descriptor tensor(size_t operand) const {
     const Layout layout = channels_last(shape(operand));
     if (numel(layout.shape) > INT_MAX) {
-      fail(info(call_.op).name, ": cuDNN is unreliable beyond ", INT_MAX,
+      fail(info(spec_.op).name, ": cuDNN is unreliable beyond ", INT_MAX,
            " elements, but an operand is ", layout.shape, "; split the batch");
     }
     return Descriptor(cudnn_, CUDNN_BACKEND_TENSOR_DESCRIPTOR)
@@ -138,7 +138,7 @@ class Planner {
 
   // cuDNN infers the groups from the numbers of channels.
   Descriptor convolution() const {
-    const Window& window = call_.attributes.window;
+    const Window& window = spec_.attributes.window;
     const auto both = [](Size2d size) {
       return std::array{size.height, size.width};
     };
@@ -156,7 +156,7 @@ class Planner {
   }
 
   Descriptor operation_graph() const {
-    const Direction direction = direction_of(call_.op);
+    const Direction direction = direction_of(spec_.op);
     Descriptor operation(cudnn_, direction.type);
     for (size_t i = 0; i < direction.operands.size(); ++i) {
       operation.set(direction.operands[i], tensor(i));
@@ -225,7 +225,7 @@ class Planner {
 
   const Cudnn& cudnn_;
   const ConvTarget& target_;
-  const Call& call_;
+  const OpSpec& spec_;
   const ConvDemands& demands_;
   const cudnnDataType_t type_;
 };
@@ -233,9 +233,9 @@ class Planner {
 }  // namespace
 
 ConvPlan::ConvPlan(const Cudnn& cudnn, const ConvTarget& target,
-                   const Call& call, const ConvDemands& demands)
+                   const OpSpec& spec, const ConvDemands& demands)
     : cudnn_(cudnn),
-      plan_(Planner(cudnn, target, call, demands).plan()),
+      plan_(Planner(cudnn, target, spec, demands).plan()),
       workspace_bytes_(workspace_of(plan_)) {}
 
 void ConvPlan::enqueue(cudnnHandle_t handle,

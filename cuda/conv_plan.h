@@ -24,7 +24,7 @@ class ConvPlan {
  public:
   // Takes the first engine that cuDNN's heuristics offer and the demands allow.
   // Nothing is timed, so the choice repeats.
-  ConvPlan(const Cudnn& cudnn, const ConvTarget& target, const Call& call,
+  ConvPlan(const Cudnn& cudnn, const ConvTarget& target, const OpSpec& spec,
            const ConvDemands& demands);
 
   int64_t workspace_bytes() const { return workspace_bytes_; }

@@ -9,21 +9,22 @@
 namespace tandem::internal::cuda {
 namespace {
 
-// A pass at one width.
+// A sweep at one width.
 class Variant {
  public:
   // A run has `pointer_count` pointers. Those of partial results follow them.
-  Variant(Gpu& gpu, const Pass& pass, int width, int pointer_count,
+  Variant(Gpu& gpu, const Sweep& sweep, int width, int pointer_count,
           bool may_split = true)
       : gpu_(gpu),
-        tiling_(pass.kernel, width,
+        tiling_(sweep.kernel, width,
                 may_split ? gpu.stream.properties().multiprocessors : 0),
-        printed_(print_kernel(pass, tiling_, pointer_count)),
+        printed_(print_kernel(sweep, tiling_, pointer_count)),
         function_(gpu.functions.find(printed_.source)) {
     if (tiling_.grid.y > 1) {
       combining_ = std::make_unique<Variant>(
           gpu,
-          combining_pass(pass, tiling_.grid.y, tiling_.results, pointer_count),
+          combining_sweep(sweep, tiling_.grid.y, tiling_.results,
+                          pointer_count),
           1, pointer_count + tiling_.reductions, /*may_split=*/false);
     }
   }
@@ -67,9 +68,9 @@ class Variant {
 class KernelRunner final : public Executable {
  public:
   KernelRunner(Gpu& gpu, const Kernel& kernel) : gpu_(gpu) {
-    for (Pass& pass : split_into_passes(kernel)) {
-      const int width = widest(pass);
-      stages_.push_back({std::move(pass), width});
+    for (Sweep& sweep : split_into_sweeps(kernel)) {
+      const int width = widest(sweep);
+      stages_.push_back({std::move(sweep), width});
     }
   }
 
@@ -78,10 +79,10 @@ class KernelRunner final : public Executable {
     const Stream::Lock lock = gpu_.stream.lock();
     for (Stage& stage : stages_) {
       const bool wide =
-          stage.width > 1 && is_aligned(stage.pass, stage.width, operands);
+          stage.width > 1 && is_aligned(stage.sweep, stage.width, operands);
       std::optional<Variant>& variant = wide ? stage.wide : stage.narrow;
       if (!variant) {
-        variant.emplace(gpu_, stage.pass, wide ? stage.width : 1,
+        variant.emplace(gpu_, stage.sweep, wide ? stage.width : 1,
                         operands.size());
       }
       variant->run(operands);
@@ -90,7 +91,7 @@ class KernelRunner final : public Executable {
 
  private:
   struct Stage {
-    Pass pass;
+    Sweep sweep;
     int width;
     std::optional<Variant> wide, narrow;
   };

@@ -20,12 +20,14 @@ struct Extent {
 };
 
 // Every kernel takes one struct, whose fields are a word each.
+using KernelArguments = std::vector<int64_t>;
+
 struct KernelLaunch {
   bool operator==(const KernelLaunch&) const = default;
 
   CUfunction function;
   Extent grid, block;
-  Words arguments;
+  KernelArguments arguments;
 };
 
 // Work that a library queues by itself. `enqueue` may be called during capture,
@@ -49,7 +51,7 @@ struct LibraryLaunch {
   }
 
   Kind kind;
-  Words details;  // All that the work depends on, but for the addresses.
+  Key details;  // All that the work depends on, but for the addresses.
   std::vector<const void*> addresses;
   std::function<void()> enqueue;
 };

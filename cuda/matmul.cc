@@ -46,9 +46,9 @@ struct Product {
   Matrices a, b;
 };
 
-Product product_of(const Call& call) {
-  const Layout& a = call.inputs[0].layout;
-  const Layout& b = call.inputs[1].layout;
+Product product_of(const OpSpec& spec) {
+  const Layout& a = spec.inputs[0].layout;
+  const Layout& b = spec.inputs[1].layout;
   const auto checked = [&](int64_t size) {
     if (size > INT_MAX) {
       fail("matmul: cuBLAS takes sizes up to ", INT_MAX,
@@ -56,20 +56,20 @@ Product product_of(const Call& call) {
     }
     return static_cast<int>(size);
   };
-  return {call.dtype,          checked(a.shape[0]), checked(a.shape[1]),
+  return {spec.dtype,          checked(a.shape[0]), checked(a.shape[1]),
           checked(a.shape[2]), checked(b.shape[2]), Matrices(a),
           Matrices(b)};
 }
 
 class Matmul final : public Executable {
  public:
-  Matmul(Gpu& gpu, const Call& call) : gpu_(gpu), product_(product_of(call)) {
-    encode(call, key_);
+  Matmul(Gpu& gpu, const OpSpec& spec) : gpu_(gpu), product_(product_of(spec)) {
+    encode(spec, key_);
   }
 
   void run(std::span<void* const> operands) const override {
     const bool tf32 = tandem::cuda::settings().matmul_allow_tf32;
-    Words details = key_;
+    Key details = key_;
     details.push_back(tf32);
     gpu_.stream.submit(LibraryLaunch{
         LibraryLaunch::Kind::kMatmul,
@@ -94,13 +94,13 @@ class Matmul final : public Executable {
  private:
   Gpu& gpu_;
   Product product_;
-  Words key_;
+  Key key_;
 };
 
 }  // namespace
 
-std::unique_ptr<Executable> prepare_matmul(Gpu& gpu, const Call& call) {
-  return std::make_unique<Matmul>(gpu, call);
+std::unique_ptr<Executable> prepare_matmul(Gpu& gpu, const OpSpec& spec) {
+  return std::make_unique<Matmul>(gpu, spec);
 }
 
 }  // namespace tandem::internal::cuda

@@ -8,6 +8,6 @@
 
 namespace tandem::internal::cuda {
 
-std::unique_ptr<Executable> prepare_matmul(Gpu& gpu, const Call& call);
+std::unique_ptr<Executable> prepare_matmul(Gpu& gpu, const OpSpec& spec);
 
 }  // namespace tandem::internal::cuda

@@ -1,6 +1,6 @@
 // The names in a kernel: loop d has counter `i<d>`; operands with the same
 // strides share the offset `at<n>`; input n is loaded to `x<n>`; instruction n
-// makes `v<n>`; and output n collects in `y<n>`. All of a step's loads come
+// makes `v<n>`; and output n collects in `y<n>`. All of a trip's loads come
 // before its stores, so an output may overwrite an input.
 #include "cuda/print_kernel.h"
 
@@ -20,9 +20,9 @@ using absl::Substitute;
 
 class Printer {
  public:
-  Printer(const Pass& pass, const Tiling& tiling, int first_partial)
-      : pass_(pass),
-        kernel_(pass.kernel),
+  Printer(const Sweep& sweep, const Tiling& tiling, int first_partial)
+      : sweep_(sweep),
+        kernel_(sweep.kernel),
         tiling_(tiling),
         next_partial_(first_partial) {}
 
@@ -33,16 +33,16 @@ class Printer {
          keeping);
     declare_totals();
     const std::string is_inside =
-        StrCat("kept < ", size("kept_steps", tiling_.kept_steps));
+        StrCat("kept < ", size("kept_trips", tiling_.kept_trips));
     count(tiling_.kept, "kept");
     if (tiling_.reductions == 0) {
       open("if ($0)", is_inside);
     } else {
       open(
-          "for (Index step = blockIdx.y * blockDim.$0 + threadIdx.$0; $1 && "
-          "step < $2; step += gridDim.y * blockDim.$0)",
-          reducing, is_inside, size("reduced_steps", tiling_.reduced_steps));
-      count(tiling_.reduced, "step");
+          "for (Index trip = blockIdx.y * blockDim.$0 + threadIdx.$0; $1 && "
+          "trip < $2; trip += gridDim.y * blockDim.$0)",
+          reducing, is_inside, size("reduced_trips", tiling_.reduced_trips));
+      count(tiling_.reduced, "trip");
     }
     load();
     compute();
@@ -108,16 +108,16 @@ class Printer {
         line("const Index i$0 = $1$2;", loop, number, scale);
         return;
       }
-      const std::string steps =
-          size(StrCat("steps", loop),
+      const std::string trips =
+          size(StrCat("trips", loop),
                kernel_.loops[loop] / (is_innermost(loop) ? tiling_.width : 1));
-      line("const Index i$0 = $1 % $2$3;", loop, number, steps, scale);
-      line("const Index above$0 = $1 / $2;", loop, number, steps);
+      line("const Index i$0 = $1 % $2$3;", loop, number, trips, scale);
+      line("const Index above$0 = $1 / $2;", loop, number, trips);
       number = StrCat("above", loop);
     }
   }
 
-  // Where an operand's elements are, for the current step.
+  // Where an operand's elements are, for the current trip.
   struct Place {
     Shape strides;
     std::string offset;
@@ -165,7 +165,7 @@ class Printer {
       const std::string name = StrCat("in", i);
       if (input.source == Kernel::Source::kScalar) {
         inputs_.push_back(operand(type_name(input.dtype), name,
-                                  pass_.operands[i], size_of(input.dtype)));
+                                  sweep_.operands[i], size_of(input.dtype)));
         continue;
       }
       const Place at = place(input.strides);
@@ -176,7 +176,7 @@ class Printer {
       }
       const std::string pointer =
           operand(StrCat("const ", type_name(input.dtype), "*"), name,
-                  pass_.operands[i]);
+                  sweep_.operands[i]);
       const bool repeats = at.lane_stride == "0";
       line("const auto x$0 = load<$1>($2 + $3$4);", i, repeats ? "1" : "kWidth",
            pointer, at.offset, repeats ? "" : unless_dense(at));
@@ -190,7 +190,7 @@ class Printer {
 
   void compute() {
     for_each_output(/*reduces=*/false, [&](size_t i, const Kernel::Output&) {
-      line("Pack<$0, kWidth> y$1;", type_name(pass_.stored[i]), i);
+      line("Pack<$0, kWidth> y$1;", type_name(sweep_.stored[i]), i);
     });
     open_lanes();
     for (size_t i = 0; i < kernel_.instructions.size(); ++i) {
@@ -214,8 +214,8 @@ class Printer {
   }
 
   std::string output_pointer(size_t i) {
-    return operand(StrCat(type_name(pass_.stored[i]), "*"), StrCat("out", i),
-                   pass_.operands[kernel_.inputs.size() + i]);
+    return operand(StrCat(type_name(sweep_.stored[i]), "*"), StrCat("out", i),
+                   sweep_.operands[kernel_.inputs.size() + i]);
   }
 
   void store() {
@@ -235,7 +235,8 @@ class Printer {
     for_each_output(
         /*reduces=*/true, [&](size_t i, const Kernel::Output& output) {
           line("$0<$1> y$2[$3];", output.op == Op::kSum ? "Sum" : "Max",
-               type_name(total_dtype(pass_.stored[i])), i, totals_per_thread());
+               type_name(total_dtype(sweep_.stored[i])), i,
+               totals_per_thread());
         });
   }
 
@@ -247,7 +248,7 @@ class Printer {
         /*reduces=*/true, [&](size_t i, const Kernel::Output& output) {
           const Place at = place(output.strides, tiling_.kept);
           const std::string partial =
-              operand(StrCat(type_name(total_dtype(pass_.stored[i])), "*"),
+              operand(StrCat(type_name(total_dtype(sweep_.stored[i])), "*"),
                       StrCat("partial", i), next_partial_++);
           open_lanes(totals_per_thread());
           line("reduce_along_$0(y$1[lane]);", reducing, i);
@@ -255,11 +256,11 @@ class Printer {
           open("if (threadIdx.$0 == 0 && $1 && gridDim.y == 1)", reducing,
                is_inside);
           line("TANDEM_ACCESS($0 + at) = $1(y$2[lane].value);",
-               output_pointer(i), type_name(pass_.stored[i]), i);
+               output_pointer(i), type_name(sweep_.stored[i]), i);
           close();
           open("else if (threadIdx.$0 == 0 && $1)", reducing, is_inside);
           line(
-              "TANDEM_ACCESS($0 + blockIdx.y * a.kept_steps * $1 + at) = "
+              "TANDEM_ACCESS($0 + blockIdx.y * a.kept_trips * $1 + at) = "
               "y$2[lane].value;",
               partial, totals_per_thread(), i);
           close();
@@ -276,7 +277,7 @@ class Printer {
     }
   }
 
-  const Pass& pass_;
+  const Sweep& sweep_;
   const Kernel& kernel_;
   const Tiling& tiling_;
   int next_partial_;
@@ -292,9 +293,9 @@ class Printer {
 
 }  // namespace
 
-PrintedKernel print_kernel(const Pass& pass, const Tiling& tiling,
+PrintedKernel print_kernel(const Sweep& sweep, const Tiling& tiling,
                            int first_partial) {
-  return Printer(pass, tiling, first_partial).print();
+  return Printer(sweep, tiling, first_partial).print();
 }
 
 }  // namespace tandem::internal::cuda

@@ -1,5 +1,6 @@
-// Prints a pass as CUDA. Sizes and strides are arguments, so passes that differ
-// only in those share their source, and a new batch size compiles nothing.
+// Prints a sweep as CUDA. Sizes and strides are arguments, so sweeps that
+// differ only in those share their source, and a new batch size compiles
+// nothing.
 #pragma once
 
 #include <string>
@@ -20,12 +21,12 @@ struct PrintedKernel {
   };
 
   std::string source;  // It follows the prelude.
-  Words arguments;
+  KernelArguments arguments;
   std::vector<Slot> slots;
 };
 
 // If the tiling splits, reduction i goes to pointer `first_partial + i`.
-PrintedKernel print_kernel(const Pass& pass, const Tiling& tiling,
+PrintedKernel print_kernel(const Sweep& sweep, const Tiling& tiling,
                            int first_partial);
 
 }  // namespace tandem::internal::cuda

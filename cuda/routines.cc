@@ -15,18 +15,18 @@ namespace {
 // operand, the number of threads, and `sizes`.
 class Routine final : public Executable {
  public:
-  Routine(Gpu& gpu, const Call& call, std::string_view source,
-          const char* function, int64_t threads, const Words& sizes,
+  Routine(Gpu& gpu, const OpSpec& spec, std::string_view source,
+          const char* function, int64_t threads, const KernelArguments& sizes,
           size_t operands = 3)
       : stream_(gpu.stream) {
     const int64_t largest =
-        std::max({extent(call.inputs[0].layout), extent(call.inputs[1].layout),
-                  extent(call.output.layout)});
+        std::max({extent(spec.inputs[0].layout), extent(spec.inputs[1].layout),
+                  extent(spec.output.layout)});
     launch_.function = gpu.functions.find(absl::Substitute(
         "$0\nusing Given = Arguments<$1, $2>;\n"
         "extern \"C\" __global__ void __launch_bounds__(kMaxThreads, 1) "
         "kernel(const Given a) { $3(a); }\n",
-        source, type_name(call.dtype), index_type(largest), function));
+        source, type_name(spec.dtype), index_type(largest), function));
     launch_.block.x = std::min(threads, kMaxThreads);
     launch_.grid.x = (threads + kMaxThreads - 1) / kMaxThreads;
     launch_.arguments.resize(operands);
@@ -46,48 +46,48 @@ class Routine final : public Executable {
   KernelLaunch launch_{};
 };
 
-Words indexing_sizes(const Call& call) {
-  const Layout& indices = call.inputs[1].layout;
+KernelArguments indexing_sizes(const OpSpec& spec) {
+  const Layout& indices = spec.inputs[1].layout;
   const Shape& table =
-      (call.op == Op::kGather ? call.inputs[0] : call.output).layout.shape;
+      (spec.op == Op::kGather ? spec.inputs[0] : spec.output).layout.shape;
   return {table[1],           indices.shape[1],   table[2],
           indices.strides[0], indices.strides[1], indices.strides[2]};
 }
 
 class ScatterAdd final : public Executable {
  public:
-  ScatterAdd(Gpu& gpu, Call call) : gpu_(gpu), call_(std::move(call)) {}
+  ScatterAdd(Gpu& gpu, OpSpec spec) : gpu_(gpu), spec_(std::move(spec)) {}
 
   void run(std::span<void* const> operands) const override {
     const bool atomic =
-        is_floating(call_.dtype) && !tandem::cuda::settings().deterministic;
-    const Shape& picks = call_.inputs[0].layout.shape;
+        is_floating(spec_.dtype) && !tandem::cuda::settings().deterministic;
+    const Shape& picks = spec_.inputs[0].layout.shape;
     const Stream::Lock lock = gpu_.stream.lock();
     std::unique_ptr<Routine>& routine = routines_[atomic ? 1 : 0];
     if (routine == nullptr) {
       routine = std::make_unique<Routine>(
-          gpu_, call_, kIndexingSource,
+          gpu_, spec_, kIndexingSource,
           atomic ? "scatter_atomically" : "scatter_in_order",
-          atomic ? numel(picks) : picks[0] * picks[2], indexing_sizes(call_));
+          atomic ? numel(picks) : picks[0] * picks[2], indexing_sizes(spec_));
     }
     gpu_.memory.fill(operands[2], 0,
-                     numel(call_.output.layout.shape) * size_of(call_.dtype));
+                     numel(spec_.output.layout.shape) * size_of(spec_.dtype));
     routine->run(operands);
   }
 
  private:
   Gpu& gpu_;
-  Call call_;
+  OpSpec spec_;
   mutable std::unique_ptr<Routine> routines_[2];  // Under the stream's lock.
 };
 
 class PutRows final : public Executable {
  public:
-  PutRows(Gpu& gpu, const Call& call)
+  PutRows(Gpu& gpu, const OpSpec& spec)
       : gpu_(gpu),
-        slots_(2 * call.inputs[0].layout.shape[0]),
-        claim_(pass(call, "claim_rows", call.inputs[0].layout.shape[0])),
-        put_(pass(call, "put_rows", numel(call.inputs[0].layout.shape))) {}
+        slots_(2 * spec.inputs[0].layout.shape[0]),
+        claim_(pass(spec, "claim_rows", spec.inputs[0].layout.shape[0])),
+        put_(pass(spec, "put_rows", numel(spec.inputs[0].layout.shape))) {}
 
   void run(std::span<void* const> operands) const override {
     const Stream::Lock lock = gpu_.stream.lock();
@@ -102,9 +102,10 @@ class PutRows final : public Executable {
  private:
   static constexpr size_t kPointers = 4;
 
-  Routine pass(const Call& call, const char* function, int64_t threads) const {
-    const Shape& table = call.output.layout.shape;
-    return {gpu_,     call,    kPutRowsSource,
+  Routine pass(const OpSpec& spec, const char* function,
+               int64_t threads) const {
+    const Shape& table = spec.output.layout.shape;
+    return {gpu_,     spec,    kPutRowsSource,
             function, threads, {table[0], table[1], slots_},
             kPointers};
   }
@@ -116,11 +117,11 @@ class PutRows final : public Executable {
 
 class IndexCheck final : public Executable {
  public:
-  IndexCheck(Gpu& gpu, const Call& call)
+  IndexCheck(Gpu& gpu, const OpSpec& spec)
       : memory_(gpu.memory),
-        rule_(call.attributes.indices),
-        dtype_(call.dtype),
-        count_(numel(call.inputs[0].layout.shape)) {}
+        rule_(spec.attributes.indices),
+        dtype_(spec.dtype),
+        count_(numel(spec.inputs[0].layout.shape)) {}
 
   void run(std::span<void* const> operands) const override {
     std::vector<std::byte> values(count_ * size_of(dtype_));
@@ -137,42 +138,44 @@ class IndexCheck final : public Executable {
 
 }  // namespace
 
-std::unique_ptr<Executable> prepare_pool(Gpu& gpu, const Call& call) {
-  const Window& window = call.attributes.window;
-  const Shape& image = call.inputs[1].layout.shape;
+std::unique_ptr<Executable> prepare_pool(Gpu& gpu, const OpSpec& spec) {
+  const Window& window = spec.attributes.window;
+  const Shape& image = spec.inputs[1].layout.shape;
   const Shape& pooled =
-      (call.op == Op::kPoolSelect ? call.output : call.inputs[0]).layout.shape;
+      (spec.op == Op::kPoolSelect ? spec.output : spec.inputs[0]).layout.shape;
   return std::make_unique<Routine>(
-      gpu, call, kPoolSource, info(call.op).name,
-      numel(call.output.layout.shape),
-      Words{image[1], image[2], image[3], pooled[2], pooled[3],
-            window.kernel.height, window.kernel.width, window.stride.height,
-            window.stride.width, window.padding.height, window.padding.width});
+      gpu, spec, kPoolSource, info(spec.op).name,
+      numel(spec.output.layout.shape),
+      KernelArguments{image[1], image[2], image[3], pooled[2], pooled[3],
+                      window.kernel.height, window.kernel.width,
+                      window.stride.height, window.stride.width,
+                      window.padding.height, window.padding.width});
 }
 
-std::unique_ptr<Executable> prepare_indexing(Gpu& gpu, const Call& call) {
-  if (call.op == Op::kScatterAdd) {
-    return std::make_unique<ScatterAdd>(gpu, call);
+std::unique_ptr<Executable> prepare_indexing(Gpu& gpu, const OpSpec& spec) {
+  if (spec.op == Op::kScatterAdd) {
+    return std::make_unique<ScatterAdd>(gpu, spec);
   }
-  if (call.op == Op::kPutRows) {
-    return std::make_unique<PutRows>(gpu, call);
+  if (spec.op == Op::kPutRows) {
+    return std::make_unique<PutRows>(gpu, spec);
   }
-  return std::make_unique<Routine>(gpu, call, kIndexingSource, "gather",
-                                   numel(call.output.layout.shape),
-                                   indexing_sizes(call));
+  return std::make_unique<Routine>(gpu, spec, kIndexingSource, "gather",
+                                   numel(spec.output.layout.shape),
+                                   indexing_sizes(spec));
 }
 
-std::unique_ptr<Executable> prepare_integer_matmul(Gpu& gpu, const Call& call) {
-  const Layout& a = call.inputs[0].layout;
-  const Layout& b = call.inputs[1].layout;
+std::unique_ptr<Executable> prepare_integer_matmul(Gpu& gpu,
+                                                   const OpSpec& spec) {
+  const Layout& a = spec.inputs[0].layout;
+  const Layout& b = spec.inputs[1].layout;
   return std::make_unique<Routine>(
-      gpu, call, kMatmulSource, "matmul", numel(call.output.layout.shape),
-      Words{a.shape[1], a.shape[2], b.shape[2], a.strides[1], a.strides[2],
-            b.strides[1], b.strides[2]});
+      gpu, spec, kMatmulSource, "matmul", numel(spec.output.layout.shape),
+      KernelArguments{a.shape[1], a.shape[2], b.shape[2], a.strides[1],
+                      a.strides[2], b.strides[1], b.strides[2]});
 }
 
-std::unique_ptr<Executable> prepare_index_check(Gpu& gpu, const Call& call) {
-  return std::make_unique<IndexCheck>(gpu, call);
+std::unique_ptr<Executable> prepare_index_check(Gpu& gpu, const OpSpec& spec) {
+  return std::make_unique<IndexCheck>(gpu, spec);
 }
 
 }  // namespace tandem::internal::cuda

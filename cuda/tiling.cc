@@ -11,27 +11,27 @@ namespace {
 // With fewer, a kernel waits on latency, and more threads serve it better.
 constexpr int64_t kMinElementsToWiden = 1024;
 constexpr int64_t kBlocksPerMultiprocessor = 4;
-constexpr int64_t kMinStepsPerThread = 4;
+constexpr int64_t kMinTripsPerThread = 4;
 
-int64_t threads_for(int64_t steps, int64_t most) {
-  return static_cast<int64_t>(std::bit_ceil<uint64_t>(std::min(steps, most)));
+int64_t threads_for(int64_t trips, int64_t most) {
+  return static_cast<int64_t>(std::bit_ceil<uint64_t>(std::min(trips, most)));
 }
 
 // Calls visit(operand, element size, strides) for each operand that a thread
 // would read or write in one piece.
 template <class Visit>
-void for_each_stream(const Pass& pass, Visit visit) {
-  const Kernel& kernel = pass.kernel;
+void for_each_dense_operand(const Sweep& sweep, Visit visit) {
+  const Kernel& kernel = sweep.kernel;
   for (size_t i = 0; i < kernel.inputs.size(); ++i) {
     const Kernel::Input& input = kernel.inputs[i];
     if (input.source == Kernel::Source::kArray && input.strides.back() == 1) {
-      visit(pass.operands[i], size_of(input.dtype), input.strides);
+      visit(sweep.operands[i], size_of(input.dtype), input.strides);
     }
   }
   for (size_t i = 0; i < kernel.outputs.size(); ++i) {
     const Kernel::Output& output = kernel.outputs[i];
     if (output.op == Op::kCopy && output.strides.back() == 1) {
-      visit(pass.operands[kernel.inputs.size() + i], size_of(pass.stored[i]),
+      visit(sweep.operands[kernel.inputs.size() + i], size_of(sweep.stored[i]),
             output.strides);
     }
   }
@@ -56,32 +56,32 @@ Tiling::Tiling(const Kernel& kernel, int width, int multiprocessors)
   }
   along_rows =
       !reduced.empty() && reduced.back() + 1 == std::ssize(kernel.loops);
-  kept_steps = results / (along_rows ? 1 : width);
-  reduced_steps = numel(kernel.loops) / width / kept_steps;
+  kept_trips = results / (along_rows ? 1 : width);
+  reduced_trips = numel(kernel.loops) / width / kept_trips;
 
   const int64_t reducing = threads_for(
-      reduced_steps,
-      kMaxThreads / (along_rows ? 1 : threads_for(kept_steps, kWarp)));
+      reduced_trips,
+      kMaxThreads / (along_rows ? 1 : threads_for(kept_trips, kWarp)));
   const int64_t keeping = std::max(
-      threads_for(kept_steps, kMaxThreads / reducing), kWarp / reducing);
+      threads_for(kept_trips, kMaxThreads / reducing), kWarp / reducing);
   block = {static_cast<unsigned>(along_rows ? reducing : keeping),
            static_cast<unsigned>(along_rows ? keeping : reducing)};
-  grid.x = (kept_steps + keeping - 1) / keeping;
+  grid.x = (kept_trips + keeping - 1) / keeping;
   grid.y = std::max<int64_t>(
       std::min(kBlocksPerMultiprocessor * multiprocessors / grid.x,
-               reduced_steps / (reducing * kMinStepsPerThread)),
+               reduced_trips / (reducing * kMinTripsPerThread)),
       1);
 }
 
-int widest(const Pass& pass) {
-  const Shape& loops = pass.kernel.loops;
+int widest(const Sweep& sweep) {
+  const Shape& loops = sweep.kernel.loops;
   if (numel(loops) < kMinElementsToWiden) {
     return 1;
   }
   int64_t largest = 0;
   int64_t distances =
       loops.back();  // Or-ed together, as width is a power of 2.
-  for_each_stream(pass, [&](int, int64_t size, const Shape& strides) {
+  for_each_dense_operand(sweep, [&](int, int64_t size, const Shape& strides) {
     largest = std::max<int64_t>({largest, size, 4});
     for (size_t d = 0; d + 1 < strides.size(); ++d) {
       distances |= strides[d];
@@ -90,9 +90,10 @@ int widest(const Pass& pass) {
   return largest > 0 && distances % (16 / largest) == 0 ? 16 / largest : 1;
 }
 
-bool is_aligned(const Pass& pass, int width, std::span<void* const> pointers) {
+bool is_aligned(const Sweep& sweep, int width,
+                std::span<void* const> pointers) {
   bool aligned = true;
-  for_each_stream(pass, [&](int operand, int64_t size, const Shape&) {
+  for_each_dense_operand(sweep, [&](int operand, int64_t size, const Shape&) {
     aligned = aligned && word_of(pointers[operand]) % (size * width) == 0;
   });
   return aligned;

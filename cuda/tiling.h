@@ -1,7 +1,7 @@
-// How a pass's loops are spread over threads.
+// How a sweep's loops are spread over threads.
 //
-// The loops that a pass reduces are numbered together, and so are those that it
-// keeps. Whichever has the innermost loop runs along a block's x, so that
+// The loops that a sweep reduces are numbered together, and so are those that
+// it keeps. Whichever has the innermost loop runs along a block's x, so that
 // neighbouring threads touch neighbouring memory, and the other along its y.
 // The grid's x covers the kept loops. Its y *splits* a long reduction.
 #pragma once
@@ -22,15 +22,15 @@ struct Tiling {
   int reductions = 0;   // Outputs that reduce.
   bool along_rows;      // Whether the innermost loop is reduced.
   int64_t results;      // Of each reduction.
-  int64_t kept_steps, reduced_steps;  // Counting `width` elements as one.
+  int64_t kept_trips, reduced_trips;  // Counting `width` elements as one.
   Extent grid, block;
 };
 
 // The width that makes 16-byte accesses, or 1 if the sizes or strides forbid
 // it.
-int widest(const Pass& pass);
+int widest(const Sweep& sweep);
 
 // Whether the addresses allow that width too.
-bool is_aligned(const Pass& pass, int width, std::span<void* const> pointers);
+bool is_aligned(const Sweep& sweep, int width, std::span<void* const> pointers);
 
 }  // namespace tandem::internal::cuda

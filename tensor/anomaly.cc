@@ -25,7 +25,7 @@ DetectAnomalyGuard::~DetectAnomalyGuard() { detecting = previous_; }
 namespace internal {
 namespace {
 
-bool has_nan(const Argument& operand) {
+bool has_nan(const Operand& operand) {
   if (operand.array == nullptr) {
     return std::isnan(operand.scalar.to<double>());
   }
@@ -40,7 +40,7 @@ bool has_nan(const Argument& operand) {
     return has_nan(wide);
   }
   // The search runs ops of its own, but none on floats that could make a NaN.
-  const std::array<Argument, 2> twice{array, array};
+  const std::array<Operand, 2> twice{array, array};
   const Array any = reduce(Op::kMax, pointwise(Op::kNe, twice),
                            Shape::filled(array.rank(), 1));
   bool found = false;
@@ -52,20 +52,19 @@ bool has_nan(const Argument& operand) {
 
 bool detecting_anomalies() { return detecting; }
 
-void execute_detecting(const Invocation& invocation,
-                       void (*execute)(const Invocation&)) {
+void execute_detecting(const OpCall& call, void (*execute)(const OpCall&)) {
   if (Recorder* recorder = current_recorder()) {
     recorder->interrupt("anomaly detection");
   }
   const RecorderScope eager(nullptr);
   const bool can_make_nan =
-      is_floating(invocation.output.dtype()) && invocation.op != Op::kPutRows;
+      is_floating(call.output.dtype()) && call.op != Op::kPutRows;
   const bool given_nan =
-      can_make_nan && std::ranges::any_of(invocation.inputs, has_nan);
-  execute(invocation);
-  if (can_make_nan && !given_nan && has_nan(invocation.output)) {
-    fail("anomaly: ", info(invocation.op).name,
-         " made a NaN in a result of shape ", invocation.output.shape(),
+      can_make_nan && std::ranges::any_of(call.inputs, has_nan);
+  execute(call);
+  if (can_make_nan && !given_nan && has_nan(call.output)) {
+    fail("anomaly: ", info(call.op).name, " made a NaN in a result of shape ",
+         call.output.shape(),
          differentiated_op != nullptr
              ? concat(", in the backward pass of ", differentiated_op)
              : std::string());

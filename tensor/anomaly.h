@@ -20,11 +20,10 @@ class DetectAnomalyGuard {
 
 namespace internal {
 
-struct Invocation;
+struct OpCall;
 
 bool detecting_anomalies();
-void execute_detecting(const Invocation& invocation,
-                       void (*execute)(const Invocation&));
+void execute_detecting(const OpCall& call, void (*execute)(const OpCall&));
 
 // Names, for a scope, the op that the engine is differentiating.
 class BackwardOf {

@@ -20,7 +20,7 @@ namespace {
 constexpr size_t kMaxInputs = 3;
 constexpr size_t kCachedExecutables = 4096;
 
-Call call_of(const Words& key) {
+OpSpec spec_of(const Key& key) {
   const int64_t* cursor = key.data();
   return decode(cursor);
 }
@@ -35,42 +35,42 @@ LruCache<Executable>& executables() {
 }
 
 // `key` is a call's words, and then the device.
-std::shared_ptr<const Executable> find_executable(const Words& key,
+std::shared_ptr<const Executable> find_executable(const Key& key,
                                                   Device device) {
   return executables().find_or_make(key, [&] {
-    const Call call = call_of(key);
-    return info(call.op).kind == OpKind::kRoutine
-               ? backend(device).prepare(call)
-               : backend(device).prepare(make_kernel(call));
+    const OpSpec spec = spec_of(key);
+    return info(spec.op).kind == OpKind::kRoutine
+               ? backend(device).prepare(spec)
+               : backend(device).prepare(make_kernel(spec));
   });
 }
 
-void execute(const Invocation& invocation) {
-  const size_t count = invocation.inputs.size();
+void execute(const OpCall& call) {
+  const size_t count = call.inputs.size();
   std::array<void*, kMaxInputs + 1> operands{};
   std::array<int64_t, kMaxInputs> scalars{};
   for (size_t i = 0; i < count; ++i) {
-    if (const Array* array = invocation.inputs[i].array) {
+    if (const Array* array = call.inputs[i].array) {
       operands[i] = array->data();
     } else {
-      scalars[i] = invocation.scalar_word(i);
+      scalars[i] = call.scalar_word(i);
       operands[i] = &scalars[i];
     }
   }
-  operands[count] = invocation.output.data();
-  const Device device = invocation.output.device();
-  Words key;
+  operands[count] = call.output.data();
+  const Device device = call.output.device();
+  Key key;
   key.reserve(64);
-  invocation.encode(key);
+  call.encode(key);
   key.push_back(device.index());
   const auto executable = find_executable(key, device);
   const auto used = std::span(operands).first(count + 1);
   if (Timeline* timeline = Timeline::current()) {
-    timeline->run(Work(call_of(key)), device, *executable, used);
+    timeline->run(Work(spec_of(key)), device, *executable, used);
   } else {
     executable->run(used);
   }
-  invocation.output.storage()->failure = nullptr;
+  call.output.storage()->failure = nullptr;
 }
 
 // Other storages may lie in the same memory, which a recording cannot know. So
@@ -81,52 +81,51 @@ bool is_shared(const Storage& storage) {
 
 // Running a check of indices at once raises its error from the call that made
 // it, so that nothing after that call happens.
-bool can_check_now(const Invocation& invocation) {
-  return invocation.op == Op::kCheckIndices &&
-         !invocation.inputs[0].array->storage()->pending();
+bool can_check_now(const OpCall& call) {
+  return call.op == Op::kCheckIndices &&
+         !call.inputs[0].array->storage()->pending();
 }
 
-void execute_or_record(const Invocation& invocation) {
+void execute_or_record(const OpCall& call) {
   Recorder* recorder = current_recorder();
   if (detecting_anomalies()) {
-    execute_detecting(invocation, execute);
-  } else if (recorder != nullptr && is_shared(*invocation.output.storage())) {
+    execute_detecting(call, execute);
+  } else if (recorder != nullptr && is_shared(*call.output.storage())) {
     recorder->interrupt("a write to memory shared through DLPack");
-    execute(invocation);
-  } else if (recorder != nullptr && !can_check_now(invocation)) {
-    recorder->record(invocation);
+    execute(call);
+  } else if (recorder != nullptr && !can_check_now(call)) {
+    recorder->record(call);
   } else {
-    execute(invocation);
+    execute(call);
   }
 }
 
 }  // namespace
 
-void apply(const Invocation& invocation) {
-  const Array& output = invocation.output;
-  if (is_half(invocation.dtype) && invocation.op != Op::kCopy) {
-    fail(info(invocation.op).name, ": ", invocation.dtype,
+void apply(const OpCall& call) {
+  const Array& output = call.output;
+  if (is_half(call.dtype) && call.op != Op::kCopy) {
+    fail(info(call.op).name, ": ", call.dtype,
          " is for storage only; convert with to(DType::kFloat32) first");
   }
-  for (const Argument& input : invocation.inputs) {
+  for (const Operand& input : call.inputs) {
     if (input.array == nullptr) {
       continue;
     }
     if (input.array->device() != output.device()) {
-      fail(info(invocation.op).name, ": tensors are on different devices, ",
+      fail(info(call.op).name, ": tensors are on different devices, ",
            input.array->device(), " and ", output.device());
     }
     input.array->storage()->check_access(/*reads=*/true);
     if (has_foreign_bools(input.array)) {
-      return apply_to_foreign_bools(invocation);
+      return apply_to_foreign_bools(call);
     }
   }
   if (output.numel() == 0) {
     return;
   }
-  output.storage()->check_access(/*reads=*/!invocation.replaces_storage());
-  using_host_memory(info(invocation.op).name,
-                    [&] { execute_or_record(invocation); });
+  output.storage()->check_access(/*reads=*/!call.replaces_storage());
+  using_host_memory(info(call.op).name, [&] { execute_or_record(call); });
 }
 
 }  // namespace tandem::internal

@@ -9,6 +9,6 @@ namespace tandem::internal {
 //
 // Shapes and types must have been checked. An input may be empty only if the
 // output is, and may share the output's storage only as the very same view.
-void apply(const Invocation& invocation);
+void apply(const OpCall& call);
 
 }  // namespace tandem::internal

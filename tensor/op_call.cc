@@ -6,20 +6,20 @@
 
 namespace tandem::internal {
 
-void Invocation::encode(Words& words) const {
+void OpCall::encode(Key& key) const {
   static constexpr Layout kNoDimensions{};
-  encode_header(op, dtype, attributes, inputs.size(), words);
+  encode_header(op, dtype, attributes, inputs.size(), key);
   for (size_t i = 0; i < inputs.size(); ++i) {
     if (const Array* array = inputs[i].array) {
-      encode_operand(array->dtype(), false, array->layout(), words);
+      encode_type(array->dtype(), false, array->layout(), key);
     } else {
-      encode_operand(input_dtype(op, dtype, i), true, kNoDimensions, words);
+      encode_type(input_dtype(op, dtype, i), true, kNoDimensions, key);
     }
   }
-  encode_operand(output.dtype(), false, output.layout(), words);
+  encode_type(output.dtype(), false, output.layout(), key);
 }
 
-int64_t Invocation::scalar_word(size_t index) const {
+int64_t OpCall::scalar_word(size_t index) const {
   int64_t word = 0;
   visit_stored_dtype(input_dtype(op, dtype, index), [&](auto zero) {
     const auto value = inputs[index].scalar.to<decltype(zero)>();

@@ -11,19 +11,19 @@
 namespace tandem::internal {
 
 // An array, which it borrows, or a number.
-struct Argument {
+struct Operand {
   // NOLINTBEGIN(google-explicit-constructor)
-  Argument(const Array& array) : array(&array) {}
-  Argument(Scalar scalar) : scalar(scalar) {}
+  Operand(const Array& array) : array(&array) {}
+  Operand(Scalar scalar) : scalar(scalar) {}
   // NOLINTEND(google-explicit-constructor)
 
   const Array* array = nullptr;
   Scalar scalar = 0;
 };
 
-struct Invocation {
-  // Appends the words of the `Call` that this is an instance of.
-  void encode(Words& words) const;
+struct OpCall {
+  // Appends the words of the `OpSpec` that this is an instance of.
+  void encode(Key& key) const;
 
   // Scalar input `index` as a kernel reads it, in a word's first bytes.
   int64_t scalar_word(size_t index) const;
@@ -35,7 +35,7 @@ struct Invocation {
 
   Op op;
   DType dtype;
-  std::span<const Argument> inputs;
+  std::span<const Operand> inputs;
   const Array& output;
   Attributes attributes = {};
 };

@@ -22,9 +22,9 @@ int category(DType dtype) {
 
 // Arrays with dimensions outrank 0-d ones, which outrank numbers. A lower rank
 // has a say only if it is of a higher category.
-DType common_dtype(std::span<const Argument> inputs) {
+DType common_dtype(std::span<const Operand> inputs) {
   std::array<std::optional<DType>, 3> by_rank;
-  for (const Argument& input : inputs) {
+  for (const Operand& input : inputs) {
     const Array* array = input.array;
     const DType dtype = array != nullptr ? array->dtype()
                         : is_floating(input.scalar.dtype())
@@ -42,9 +42,9 @@ DType common_dtype(std::span<const Argument> inputs) {
   return result;
 }
 
-Shape common_shape(const char* name, std::span<const Argument> inputs) {
+Shape common_shape(const char* name, std::span<const Operand> inputs) {
   Shape shape;
-  for (const Argument& input : inputs) {
+  for (const Operand& input : inputs) {
     if (input.array != nullptr && input.array->shape() != shape) {
       shape = broadcast_shapes(name, shape, input.array->shape());
     }
@@ -53,8 +53,8 @@ Shape common_shape(const char* name, std::span<const Argument> inputs) {
   return shape;
 }
 
-Layout result_layout(const Shape& shape, std::span<const Argument> inputs) {
-  for (const Argument& input : inputs) {
+Layout result_layout(const Shape& shape, std::span<const Operand> inputs) {
+  for (const Operand& input : inputs) {
     const Array* array = input.array;
     if (array != nullptr && array->shape() == shape &&
         !repeats_elements(array->layout())) {
@@ -65,7 +65,7 @@ Layout result_layout(const Shape& shape, std::span<const Argument> inputs) {
 }
 
 // Whether writing `target` could change an element of `input` before its turn.
-bool clobbers(const Array& target, const Argument& input) {
+bool clobbers(const Array& target, const Operand& input) {
   const Array* array = input.array;
   if (array != nullptr && array->storage() != target.storage()) {
     return overlap_in_shared_memory(*array->storage(), *target.storage());
@@ -76,7 +76,7 @@ bool clobbers(const Array& target, const Argument& input) {
 
 }  // namespace
 
-DType compute_dtype(Op op, std::span<const Argument> inputs) {
+DType compute_dtype(Op op, std::span<const Operand> inputs) {
   const OpInfo about = info(op);
   const DType dtype = common_dtype(inputs.subspan(op == Op::kWhere ? 1 : 0));
   if (op == Op::kWhere && inputs[0].array->dtype() != DType::kBool) {
@@ -90,10 +90,10 @@ DType compute_dtype(Op op, std::span<const Argument> inputs) {
              : dtype;
 }
 
-Array pointwise(Op op, std::span<const Argument> inputs) {
+Array pointwise(Op op, std::span<const Operand> inputs) {
   const Shape shape = common_shape(info(op).name, inputs);
   const DType dtype = compute_dtype(op, inputs);
-  const Array* any = std::ranges::find_if(inputs, &Argument::array)->array;
+  const Array* any = std::ranges::find_if(inputs, &Operand::array)->array;
   Array result = Array::blank(result_layout(shape, inputs),
                               result_dtype(op, dtype), any->device());
   apply({op, dtype, inputs, result});
@@ -101,7 +101,7 @@ Array pointwise(Op op, std::span<const Argument> inputs) {
 }
 
 void check_writable(const char* name, const Array& target, Op op,
-                    std::span<const Argument> inputs) {
+                    std::span<const Operand> inputs) {
   const Shape shape = common_shape(name, inputs);
   if (!broadcasts_to(shape, target.shape())) {
     fail(name, ": cannot write a result of shape ", shape,
@@ -119,10 +119,10 @@ void check_writable(const char* name, const Array& target, Op op,
 }
 
 void pointwise_into(const char* name, const Array& target, Op op,
-                    std::span<const Argument> inputs) {
+                    std::span<const Operand> inputs) {
   check_writable(name, target, op, inputs);
   if (std::ranges::any_of(
-          inputs, [&](const Argument& in) { return clobbers(target, in); })) {
+          inputs, [&](const Operand& in) { return clobbers(target, in); })) {
     initialize(target, pointwise(op, inputs));
   } else {
     apply({op, op == Op::kCopy ? target.dtype() : compute_dtype(op, inputs),
@@ -132,7 +132,7 @@ void pointwise_into(const char* name, const Array& target, Op op,
   target.storage()->last_writer = name;
 }
 
-void initialize(const Array& target, Argument source) {
+void initialize(const Array& target, Operand source) {
   apply({Op::kCopy, target.dtype(), {&source, 1}, target});
 }
 
@@ -214,7 +214,7 @@ Array reduce(Op op, const Array& array, const Shape& shape) {
     return copy(array, layout, dtype);
   }
   Array result = Array::blank(layout, dtype, array.device());
-  const Argument input = array;
+  const Operand input = array;
   apply({op, dtype, {&input, 1}, result});
   return result;
 }

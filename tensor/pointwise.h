@@ -9,22 +9,22 @@
 namespace tandem::internal {
 
 // The type that `op` computes in, by PyTorch's promotion rules.
-DType compute_dtype(Op op, std::span<const Argument> inputs);
+DType compute_dtype(Op op, std::span<const Operand> inputs);
 
 // A new array, laid out like the largest input. At least one is an array.
-Array pointwise(Op op, std::span<const Argument> inputs);
+Array pointwise(Op op, std::span<const Operand> inputs);
 
 // Throws unless the result of `op` can be written to `target`.
 void check_writable(const char* name, const Array& target, Op op,
-                    std::span<const Argument> inputs);
+                    std::span<const Operand> inputs);
 
 // Writes the result to `target`, as if all inputs were read first, and counts
 // a new version of its storage by `name`.
 void pointwise_into(const char* name, const Array& target, Op op,
-                    std::span<const Argument> inputs);
+                    std::span<const Operand> inputs);
 
 // Writes `source`, converted and broadcast, to part or all of a new array.
-void initialize(const Array& target, Argument source);
+void initialize(const Array& target, Operand source);
 
 Array full(const Layout& layout, Scalar value, DType dtype, Device device);
 Array iota(const Shape& shape, DType dtype, Device device);

@@ -11,23 +11,23 @@
 namespace tandem::internal {
 namespace {
 
-std::mutex stream_mutex;
-Draws shared_stream = start_of(0);
-constinit thread_local Draws* stream = &shared_stream;
+std::mutex rng_mutex;
+Draws shared_rng = start_of(0);
+constinit thread_local Draws* rng = &shared_rng;
 
-[[gnu::constructor]] void survive_forks() { hold_during_fork(stream_mutex); }
+[[gnu::constructor]] void survive_forks() { hold_during_fork(rng_mutex); }
 
 }  // namespace
 
-void set_stream(Draws next) {
-  const std::lock_guard lock(stream_mutex);
-  *stream = next;
+void set_rng(Draws next) {
+  const std::lock_guard lock(rng_mutex);
+  *rng = next;
 }
 
 Draws take_draws(int64_t count) {
-  const std::lock_guard lock(stream_mutex);
-  const Draws taken = *stream;
-  stream->counter += count;
+  const std::lock_guard lock(rng_mutex);
+  const Draws taken = *rng;
+  rng->counter += count;
   return taken;
 }
 
@@ -36,10 +36,10 @@ uint64_t take_bits() {
   return random_bits(draw.key, draw.counter);
 }
 
-PrivateStream::PrivateStream(Draws start)
-    : next_(start), previous_(std::exchange(stream, &next_)) {}
+PrivateRng::PrivateRng(Draws start)
+    : next_(start), previous_(std::exchange(rng, &next_)) {}
 
-PrivateStream::~PrivateStream() { stream = previous_; }
+PrivateRng::~PrivateRng() { rng = previous_; }
 
 // Fisher and Yates's shuffle, filling the array as it goes.
 Array permutation(int64_t count, Draws draws) {
@@ -57,8 +57,8 @@ Array random_array(Op op, const Layout& layout, DType dtype, Device device,
                    uint64_t range) {
   Array result = Array::blank(layout, dtype, device);
   const Draws draws = take_draws(result.numel());
-  const std::array<Argument, 3> inputs{Scalar(draws.key), Scalar(draws.counter),
-                                       Scalar(range)};
+  const std::array<Operand, 3> inputs{Scalar(draws.key), Scalar(draws.counter),
+                                      Scalar(range)};
   if (op == Op::kRandomInt) {
     apply({op, DType::kInt64, inputs, result});
   } else {

@@ -19,19 +19,19 @@ struct Draws {
 // Hashing the seed keeps the streams of nearby seeds far apart.
 constexpr Draws start_of(uint64_t seed) { return {random_bits(seed, 0), 0}; }
 
-void set_stream(Draws next);
+void set_rng(Draws next);
 Draws take_draws(int64_t count);
 
 // Takes one draw, on the host.
 uint64_t take_bits();
 
 // For a scope, this thread has a stream of its own, which begins at `start`.
-class PrivateStream {
+class PrivateRng {
  public:
-  [[nodiscard]] explicit PrivateStream(Draws start);
-  PrivateStream(const PrivateStream&) = delete;
-  PrivateStream& operator=(const PrivateStream&) = delete;
-  ~PrivateStream();
+  [[nodiscard]] explicit PrivateRng(Draws start);
+  PrivateRng(const PrivateRng&) = delete;
+  PrivateRng& operator=(const PrivateRng&) = delete;
+  ~PrivateRng();
 
  private:
   Draws next_;

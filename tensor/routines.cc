@@ -145,7 +145,7 @@ Array matmul(const Array& a, const Array& b) {
   Array result = Array::blank(row_major(shape), a.dtype(), a.device());
   const Array left = as_matrices(a);
   const Array right = as_matrices(b);
-  const std::array<Argument, 2> inputs{left, right};
+  const std::array<Operand, 2> inputs{left, right};
   apply({Op::kMatmul, a.dtype(), inputs, as_matrices(result)});
   return result;
 }
@@ -175,7 +175,7 @@ Array slide(Op op, const Array& a, const Array& b, const Window& window,
   Array result = Array::blank(channels_last(shape), a.dtype(), a.device());
   const Array first = with_layout(a, channels_last(a.shape()));
   const Array second = with_layout(b, channels_last(b.shape()));
-  const std::array<Argument, 2> inputs{first, second};
+  const std::array<Operand, 2> inputs{first, second};
   const Attributes attributes{
       .window = window,
       .allow_winograd = tandem::cpu::settings().conv_allow_winograd};
@@ -191,7 +191,7 @@ Array pick(Op op, const Array& values, const Array& indices,
   Array result =
       Array::blank(row_major(shape), values.dtype(), values.device());
   const Array dense = with_layout(values, row_major(values.shape()));
-  const std::array<Argument, 2> inputs{dense, indices};
+  const std::array<Operand, 2> inputs{dense, indices};
   apply({op, values.dtype(), inputs, result});
   return result;
 }
@@ -204,7 +204,7 @@ void put_rows(const Array& table, const Array& rows, const Array& picks) {
           ? copy(picks, layout, picks.dtype())
           : with_layout(picks, layout);
   const Array numbers = with_layout(rows, row_major(rows.shape()));
-  const std::array<Argument, 2> inputs{values, numbers};
+  const std::array<Operand, 2> inputs{values, numbers};
   apply({Op::kPutRows, table.dtype(), inputs, table});
 }
 
@@ -213,7 +213,7 @@ void check_indices(const Array& indices, const IndexRule& rule) {
     return;
   }
   const Array flat = with_layout(indices, row_major(indices.shape()));
-  const Argument input = flat;
+  const Operand input = flat;
   const Array unused = Array::blank({}, DType::kBool, indices.device());
   apply({Op::kCheckIndices,
          indices.dtype(),

@@ -15,7 +15,7 @@ Array nonzero_bytes(const Array& bools) {
                                  DType::kUInt8, bools.device());
   all.storage()->buffer = bools.storage()->buffer;
   const Array bytes = all.view(bools.layout(), bools.offset());
-  return pointwise(Op::kNe, std::array<Argument, 2>{bytes, Scalar(0)});
+  return pointwise(Op::kNe, std::array<Operand, 2>{bytes, Scalar(0)});
 }
 
 }  // namespace
@@ -28,9 +28,8 @@ bool overlap_in_shared_memory(const Storage& a, const Storage& b) {
          kBefore(b.buffer->data(), a.buffer->data() + a.bytes());
 }
 
-void apply_to_foreign_bools(const Invocation& invocation) {
-  std::vector<Argument> inputs(invocation.inputs.begin(),
-                               invocation.inputs.end());
+void apply_to_foreign_bools(const OpCall& call) {
+  std::vector<Operand> inputs(call.inputs.begin(), call.inputs.end());
   std::vector<Array> copies(inputs.size());
   for (size_t i = 0; i < inputs.size(); ++i) {
     if (has_foreign_bools(inputs[i].array)) {
@@ -38,7 +37,7 @@ void apply_to_foreign_bools(const Invocation& invocation) {
       inputs[i] = copies[i];
     }
   }
-  Invocation changed = invocation;
+  OpCall changed = call;
   changed.inputs = inputs;
   apply(changed);
 }

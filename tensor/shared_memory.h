@@ -17,6 +17,6 @@ inline bool has_foreign_bools(const Array* array) {
 }
 
 // As apply(), but reads such inputs through copies in which true is 1.
-void apply_to_foreign_bools(const Invocation& invocation);
+void apply_to_foreign_bools(const OpCall& call);
 
 }  // namespace tandem::internal

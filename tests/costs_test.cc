@@ -16,12 +16,12 @@ using Action = std::function<void()>;
 // Executes each primitive, and counts the elements that it writes.
 class Counter final : public internal::Recorder {
  public:
-  void record(const internal::Invocation& invocation) override {
-    elements += invocation.op == internal::Op::kPutRows
-                    ? invocation.inputs[0].array->numel()
-                    : invocation.output.numel();
+  void record(const internal::OpCall& call) override {
+    elements += call.op == internal::Op::kPutRows
+                    ? call.inputs[0].array->numel()
+                    : call.output.numel();
     const internal::RecorderScope eager(nullptr);
-    apply(invocation);
+    apply(call);
   }
   void interrupt(const char* /*reason*/) override {}
 

@@ -124,9 +124,7 @@ Tensor arange(int64_t end, TensorOptions options) {
   return r.finish(internal::iota({end}, r.dtype, r.device));
 }
 
-void manual_seed(uint64_t seed) {
-  internal::set_stream(internal::start_of(seed));
-}
+void manual_seed(uint64_t seed) { internal::set_rng(internal::start_of(seed)); }
 
 Tensor get_rng_state() {
   const internal::Draws next = internal::take_draws(0);
@@ -142,7 +140,7 @@ void set_rng_state(const Tensor& state) {
          " ", state.shape());
   }
   const std::vector<int64_t> words = state.to_vector<int64_t>();
-  internal::set_stream(
+  internal::set_rng(
       {static_cast<uint64_t>(words[0]), static_cast<uint64_t>(words[1])});
 }
 

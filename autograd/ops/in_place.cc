@@ -52,7 +52,7 @@ void overwrite(const char* name, const Tensor& target,
   Edges edges{value.is_tensor() ? track(value.tensor()) : Edge{},
               whole && computed_from_target ? Edge{} : track(base)};
   const bool clears = edges[1].node != nullptr;
-  const Argument source = to_argument(name, value);
+  const Operand source = to_operand(name, value);
   pointwise_into(name, array_of(target), Op::kCopy, {&source, 1});
   const Subarray part = Subarray::of(array_of(target), array_of(base));
   with_rule(name, std::move(edges), base,
@@ -72,7 +72,7 @@ void overwrite(const char* name, const Tensor& target,
 Tensor assign(const char* name, const Tensor& target,
               const TensorOrScalar& value) {
   const Array& array = array_of(target, name);
-  const Argument source = to_argument(name, value);
+  const Operand source = to_operand(name, value);
   if (is_tracked_write(name, target, value)) {
     overwrite(name, target, value, /*computed_from_target=*/false);
   } else {
@@ -99,7 +99,7 @@ Tensor update(const char* name, Op op, const Tensor& target,
               const TensorOrScalar& operand) {
   const Array& array = array_of(target, name);
   const TensorOrScalar other = bring_to(array.device(), operand);
-  const std::array<Argument, 2> arguments{array, to_argument(name, other)};
+  const std::array<Operand, 2> arguments{array, to_operand(name, other)};
   if (!is_tracked_write(name, target, other)) {
     pointwise_into(name, array, op, arguments);
     return target;
@@ -128,8 +128,8 @@ Tensor lasting(const Tensor& target) {
 void write_where(const char* name, const Tensor& target, const Tensor& mask,
                  const Tensor& values) {
   const Array& array = array_of(target, name);
-  const std::array<Argument, 3> arguments{array_of(mask), array_of(values),
-                                          array};
+  const std::array<Operand, 3> arguments{array_of(mask), array_of(values),
+                                         array};
   if (is_tracked_write(name, target, values)) {
     check_writable(name, array, Op::kWhere, arguments);
     overwrite(name, target, where(mask, values, target),
@@ -164,9 +164,9 @@ Tensor Tensor::lerp_(const Tensor& end, const TensorOrScalar& weight) const {
   const internal::Array& array = internal::array_of(*this, kName);
   const TensorOrScalar goal = internal::bring_to(array.device(), end);
   const TensorOrScalar share = internal::bring_to(array.device(), weight);
-  const std::array<internal::Argument, 3> arguments{
-      array, internal::to_argument(kName, goal),
-      internal::to_argument(kName, share)};
+  const std::array<internal::Operand, 3> arguments{
+      array, internal::to_operand(kName, goal),
+      internal::to_operand(kName, share)};
   if (internal::is_tracked_write(kName, *this, goal) ||
       internal::is_tracked_write(kName, *this, share)) {
     check_writable(kName, array, Op::kLerp, arguments);

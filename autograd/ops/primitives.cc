@@ -130,9 +130,9 @@ Tensor checked_indices(const Tensor& indices, const IndexRule& rule) {
   return wide;
 }
 
-Argument to_argument(const char* op, const TensorOrScalar& value) {
-  return value.is_tensor() ? Argument(array_of(value.tensor(), op))
-                           : Argument(value.scalar());
+Operand to_operand(const char* op, const TensorOrScalar& value) {
+  return value.is_tensor() ? Operand(array_of(value.tensor(), op))
+                           : Operand(value.scalar());
 }
 
 Tensor pointwise(Op op, Inputs inputs) {
@@ -140,12 +140,12 @@ Tensor pointwise(Op op, Inputs inputs) {
   if (std::ranges::none_of(inputs, &TensorOrScalar::is_tensor)) {
     fail(name, ": at least one operand must be a tensor");
   }
-  absl::InlinedVector<Argument, 3> arguments;
+  absl::InlinedVector<Operand, 3> arguments;
   for (const TensorOrScalar& input : inputs) {
-    arguments.push_back(to_argument(name, input));
+    arguments.push_back(to_operand(name, input));
   }
   const auto* const on_gpu =
-      std::ranges::find_if(arguments, [](const Argument& argument) {
+      std::ranges::find_if(arguments, [](const Operand& argument) {
         return argument.array != nullptr && argument.array->device().is_cuda();
       });
   if (on_gpu != arguments.end() &&

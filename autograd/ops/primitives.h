@@ -11,7 +11,7 @@
 namespace tandem::internal {
 
 // Borrows the array, if it is a tensor.
-Argument to_argument(const char* op, const TensorOrScalar& value);
+Operand to_operand(const char* op, const TensorOrScalar& value);
 
 Tensor pointwise(Op op, std::initializer_list<TensorOrScalar> inputs);
 

@@ -19,11 +19,11 @@ using internal::array_of;
 using internal::existing_dim;
 using internal::fail;
 
-class PiecesNode final : public internal::Node {
+class SplitNode final : public internal::Node {
  public:
   using Join = Tensor (*)(const std::vector<Tensor>&, int64_t dim);
 
-  PiecesNode(const char* name, internal::Edge input, int64_t dim, Join join)
+  SplitNode(const char* name, internal::Edge input, int64_t dim, Join join)
       : Node(name, {std::move(input)}), dim_(dim), join_(join) {}
 
   void backward(std::span<Tensor> gradients, std::span<const bool> /*wanted*/,
@@ -46,10 +46,10 @@ class PiecesNode final : public internal::Node {
 
 std::vector<Tensor> as_views(const char* name, const Tensor& whole,
                              const std::vector<Array>& arrays, int64_t dim,
-                             PiecesNode::Join join) {
+                             SplitNode::Join join) {
   internal::Edge edge = internal::track(whole);
   const auto node =
-      edge ? internal::own(new PiecesNode(name, std::move(edge), dim, join))
+      edge ? internal::own(new SplitNode(name, std::move(edge), dim, join))
            : nullptr;
   std::vector<Tensor> pieces;
   for (const Array& array : arrays) {

@@ -53,9 +53,9 @@ bool was_computed(const Tensor& gradient) {
   return gradient.defined() && !array_of(gradient).storage()->failed();
 }
 
-class Pass {
+class BackwardPass {
  public:
-  Pass(Targets* targets, bool frees, std::string root)
+  BackwardPass(GradTargets* targets, bool frees, std::string root)
       : targets_(targets), frees_(frees), root_(std::move(root)) {}
 
   bool wants(const Edge& edge) const {
@@ -210,7 +210,7 @@ class Pass {
     }
   }
 
-  Targets* const targets_;
+  GradTargets* const targets_;
   const bool frees_;
   const std::string root_;
   Queue ops_;
@@ -221,11 +221,11 @@ class Pass {
 
 }  // namespace
 
-void run_backward(std::vector<Root> roots, Targets* targets,
+void run_backward(std::vector<Root> roots, GradTargets* targets,
                   PassOptions options) {
   const GradModeGuard mode(options.create_graph);
-  Pass pass(targets, !options.retain_graph && !options.create_graph,
-            roots[0].edge.node->name);
+  BackwardPass pass(targets, !options.retain_graph && !options.create_graph,
+                    roots[0].edge.node->name);
   for (Root& root : roots) {
     if (pass.wants(root.edge)) {
       pass.send(root.edge, std::exchange(root.gradient, Tensor()));

@@ -28,7 +28,7 @@ struct PassOptions {
 
 // With `targets`, computes their gradients. Without, accumulates into every
 // leaf that the roots reach.
-void run_backward(std::vector<Root> roots, Targets* targets,
+void run_backward(std::vector<Root> roots, GradTargets* targets,
                   PassOptions options);
 
 }  // namespace tandem::internal

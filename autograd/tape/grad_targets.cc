@@ -6,7 +6,7 @@
 
 namespace tandem::internal {
 
-Targets::Targets(std::vector<Edge> edges) : edges_(std::move(edges)) {
+GradTargets::GradTargets(std::vector<Edge> edges) : edges_(std::move(edges)) {
   for (const auto& [node, index] : edges_) {
     gradients_[{node.get(), index}] = Tensor();
     groups_with_targets_.insert(node->group.get());
@@ -15,7 +15,7 @@ Targets::Targets(std::vector<Edge> edges) : edges_(std::move(edges)) {
 }
 
 // A group with no target inside is crossed in one step, by its boundary.
-std::vector<Targets::Key> Targets::successors(const Node& node) const {
+std::vector<GradTargets::Key> GradTargets::successors(const Node& node) const {
   std::vector<Key> keys;
   if (node.sequence <= oldest_) {
     return keys;
@@ -38,7 +38,7 @@ std::vector<Targets::Key> Targets::successors(const Node& node) const {
 }
 
 // A depth-first search with its own stack, since tapes can be very long.
-bool Targets::leads_to_target(const Node& start) {
+bool GradTargets::leads_to_target(const Node& start) {
   struct Frame {
     const Node* node;
     std::vector<Key> unexplored;
@@ -68,13 +68,13 @@ bool Targets::leads_to_target(const Node& start) {
   return leads_[&start];
 }
 
-void Targets::offer(const Node& node, int index, const Tensor& gradient) {
+void GradTargets::offer(const Node& node, int index, const Tensor& gradient) {
   if (auto found = gradients_.find({&node, index}); found != gradients_.end()) {
     found->second = gradient;
   }
 }
 
-std::vector<Tensor> Targets::gradients() const {
+std::vector<Tensor> GradTargets::gradients() const {
   std::vector<Tensor> result;
   result.reserve(edges_.size());
   for (const auto& [node, index] : edges_) {

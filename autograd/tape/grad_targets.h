@@ -12,9 +12,9 @@
 
 namespace tandem::internal {
 
-class Targets {
+class GradTargets {
  public:
-  explicit Targets(std::vector<Edge> edges);
+  explicit GradTargets(std::vector<Edge> edges);
 
   // Whether a gradient sent to this result is a target's or can become one.
   bool wants(const Node& node, int index) {

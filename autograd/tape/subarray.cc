@@ -63,7 +63,7 @@ Tensor Subarray::add(Tensor tensor, const Tensor& values) const {
   if (tensor.defined()) {
     result = writable(std::move(tensor));
     const Array place = result.view(distinct.part, offset);
-    const std::array<Argument, 2> terms{place, array_of(summed)};
+    const std::array<Operand, 2> terms{place, array_of(summed)};
     pointwise_into("backward", place, Op::kAdd, terms);
   } else {
     result = full(whole, 0, values.dtype(), values.device());

@@ -6,9 +6,9 @@
 
 namespace tandem::internal::compiler {
 
-FusedNode::FusedNode(std::shared_ptr<Region> region, const SurvivingTape& tape,
-                     const Boundary& boundary)
-    : region_(std::move(region)) {
+FusedNode::FusedNode(std::shared_ptr<CompiledFunction> compiled,
+                     const SurvivingTape& tape, const Boundary& boundary)
+    : compiled_(std::move(compiled)) {
   for (const Boundary::Output& output : boundary.outputs) {
     std::vector<Input>& reached = reached_[tape.members[output.member].get()];
     for (int input : output.inputs) {
@@ -24,7 +24,7 @@ const std::vector<NodeGroup::Input>* FusedNode::inputs_reached(
 }
 
 void FusedNode::run(absl::FunctionRef<void()> share) {
-  region_->backward_pass(share);
+  compiled_->backward_pass(share);
 }
 
 }  // namespace tandem::internal::compiler

@@ -18,18 +18,18 @@
 
 namespace tandem::internal::compiler {
 
-class Region;
+class CompiledFunction;
 
 class FusedNode final : public NodeGroup {
  public:
-  FusedNode(std::shared_ptr<Region> region, const SurvivingTape& tape,
-            const Boundary& boundary);
+  FusedNode(std::shared_ptr<CompiledFunction> compiled,
+            const SurvivingTape& tape, const Boundary& boundary);
 
   const std::vector<Input>* inputs_reached(const Node& member) const override;
   void run(absl::FunctionRef<void()> share) override;
 
  private:
-  std::shared_ptr<Region> region_;
+  std::shared_ptr<CompiledFunction> compiled_;
   HashMap<const Node*, std::vector<Input>> reached_;
 };
 

@@ -35,7 +35,7 @@ class Duplicator {
         graph.nodes.push_back(node);
         continue;
       }
-      const Walks walks(node.call);
+      const Walks walks(node.spec);
       if (!stored[node.output.value]) {
         recipes_[node.output.value] = make_recipe(node, walks);
       }
@@ -55,13 +55,13 @@ class Duplicator {
   std::optional<Recipe> make_recipe(const Graph::Node& node,
                                     const Walks& walks) const {
     const Value& result = graph_.values[node.output.value];
-    if (!info(node.call.op).cheap || !node.output.is_whole() ||
+    if (!info(node.spec.op).cheap || !node.output.is_whole() ||
         result.size == 1) {
       return std::nullopt;
     }
     int large = kNone;
     int length = 1;
-    for (const Use& input : node.inputs) {
+    for (const ValueRef& input : node.inputs) {
       if (!input.is_array() || graph_.values[input.value].size < result.size) {
         continue;
       }
@@ -79,7 +79,7 @@ class Duplicator {
   // Appends the node, after copies of the recipes that can fuse into it.
   void emit(Graph::Node node, const Walks& walks) {
     for (size_t i = 0; i < node.inputs.size(); ++i) {
-      Use& input = node.inputs[i];
+      ValueRef& input = node.inputs[i];
       if (!input.is_whole()) {
         continue;
       }

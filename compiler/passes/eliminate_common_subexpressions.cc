@@ -17,19 +17,19 @@ Graph eliminate_common_subexpressions(Graph graph) {
   }
   std::vector<int> replacement(graph.values.size());
   std::iota(replacement.begin(), replacement.end(), 0);
-  HashMap<Words, int> computed;
+  HashMap<Key, int> computed;
   std::vector<Graph::Node> kept;
   for (Graph::Node& node : graph.nodes) {
-    Words key{graph.values[node.output.value].device.index()};
-    encode(node.call, key);
-    for (Use& input : node.inputs) {
+    Key key{graph.values[node.output.value].device.index()};
+    encode(node.spec, key);
+    for (ValueRef& input : node.inputs) {
       input.value = input.is_array() ? replacement[input.value] : kNone;
       key.push_back(input.value);
     }
     node.base = node.base != kNone ? replacement[node.base] : kNone;
     const int value = node.output.value;
     if (node.output.is_whole() &&
-        std::ranges::all_of(node.inputs, &Use::is_whole)) {
+        std::ranges::all_of(node.inputs, &ValueRef::is_whole)) {
       const auto [twin, is_first] = computed.try_emplace(std::move(key), value);
       if (!is_first && !must_stay[value]) {
         replacement[value] = twin->second;

@@ -26,62 +26,63 @@ std::vector<bool> find_stored(const Graph& graph,
   return stored;
 }
 
-Step::Output output_of(const Graph::Node& node) {
-  return {node.output, node.call.output.layout.shape, node.base};
+Task::Output output_of(const Graph::Node& node) {
+  return {node.output, node.spec.output.layout.shape, node.base};
 }
 
-class KernelStep {
+class KernelTask {
  public:
-  explicit KernelStep(const Shape& loops) : builder_(loops) {}
+  explicit KernelTask(const Shape& loops) : builder_(loops) {}
 
   void add(const Graph::Node& node, const Walks& walks, bool stored) {
     std::vector<Kernel::Ref> inputs;
     inputs.reserve(node.inputs.size());
     for (size_t i = 0; i < node.inputs.size(); ++i) {
       inputs.push_back(
-          read(node.inputs[i], node.call.inputs[i], walks.inputs[i]));
+          read(node.inputs[i], node.spec.inputs[i], walks.inputs[i]));
     }
     const size_t before = builder_.kernel().instructions.size();
-    const Kernel::Ref result = builder_.compute(node.call, walks, inputs);
+    const Kernel::Ref result = builder_.compute(node.spec, walks, inputs);
     computed_[node.output.value] = result;
     if (stored) {
-      builder_.store(node.call, walks, result);
-      step_.outputs.push_back(output_of(node));
+      builder_.store(node.spec, walks, result);
+      task_.outputs.push_back(output_of(node));
     }
     if (stored || builder_.kernel().instructions.size() > before) {
-      step_.ops.push_back(node.call.op);
+      task_.ops.push_back(node.spec.op);
     }
   }
 
-  Step finish() && {
-    step_.kernel = builder_.kernel();
-    return std::move(step_);
+  Task finish() && {
+    task_.kernel = builder_.kernel();
+    return std::move(task_);
   }
 
  private:
   struct Load {
-    Use use;
+    ValueRef ref;
     Layout walk;
-    Kernel::Ref ref;
+    Kernel::Ref loaded;
   };
 
-  Kernel::Ref read(const Use& use, const Operand& operand, const Layout& walk) {
-    if (const auto found = computed_.find(use.value);
+  Kernel::Ref read(const ValueRef& ref, const OperandType& operand,
+                   const Layout& walk) {
+    if (const auto found = computed_.find(ref.value);
         found != computed_.end()) {
       return found->second;
     }
     const auto same = std::ranges::find_if(loads_, [&](const Load& load) {
-      return load.use == use && load.walk == walk;
+      return load.ref == ref && load.walk == walk;
     });
     if (same != loads_.end()) {
-      return same->ref;
+      return same->loaded;
     }
-    step_.inputs.push_back(use);
-    return loads_.emplace_back(use, walk, builder_.load(operand, walk)).ref;
+    task_.inputs.push_back(ref);
+    return loads_.emplace_back(ref, walk, builder_.load(operand, walk)).loaded;
   }
 
   KernelBuilder builder_;
-  Step step_;
+  Task task_;
   HashMap<int, Kernel::Ref> computed_;
   std::vector<Load> loads_;
 };
@@ -92,7 +93,7 @@ Schedule fuse(const Graph& graph) {
   std::vector<std::optional<Walks>> walks(graph.nodes.size());
   for (size_t i = 0; i < walks.size(); ++i) {
     if (graph.nodes[i].kind() != OpKind::kRoutine) {
-      walks[i].emplace(graph.nodes[i].call);
+      walks[i].emplace(graph.nodes[i].spec);
     }
   }
   const std::vector<FusionGroup> groups = find_fusion_groups(graph, walks);
@@ -102,18 +103,18 @@ Schedule fuse(const Graph& graph) {
   for (const FusionGroup& group : groups) {
     if (const Graph::Node& node = graph.nodes[group.nodes[0]];
         node.kind() == OpKind::kRoutine) {
-      schedule.steps.push_back({.routine = node.call,
-                                .ops = {node.call.op},
+      schedule.tasks.push_back({.routine = node.spec,
+                                .ops = {node.spec.op},
                                 .inputs = node.inputs,
                                 .outputs = {output_of(node)}});
       continue;
     }
-    KernelStep step(group.loops);
+    KernelTask task(group.loops);
     for (int index : group.nodes) {
       const Graph::Node& node = graph.nodes[index];
-      step.add(node, walks[index].value(), stored[node.output.value]);
+      task.add(node, walks[index].value(), stored[node.output.value]);
     }
-    schedule.steps.push_back(std::move(step).finish());
+    schedule.tasks.push_back(std::move(task).finish());
   }
   return schedule;
 }

@@ -8,7 +8,7 @@ namespace {
 
 // Bounds a kernel's working set, and keeps compile time linear.
 constexpr size_t kMaxNodes = 96;
-constexpr size_t kMaxStreams = 12;
+constexpr size_t kMaxLargeInputs = 12;
 // Copying this many elements costs less than another launch.
 constexpr int64_t kNegligibleCopy = 1024;
 
@@ -52,7 +52,8 @@ class Grouper {
   struct Group {
     std::vector<int> nodes;
     Shape loops;
-    std::vector<int> streams;  // Full-size values that it reads from memory.
+    std::vector<int>
+        large_inputs;  // Full-size values that it reads from memory.
     bool open = false;
   };
 
@@ -68,9 +69,9 @@ class Grouper {
     if (node.base == kNone) {
       return;
     }
-    const Call& call = node.call;
+    const OpSpec& spec = node.spec;
     const int64_t written = numel(
-        (call.op == Op::kPutRows ? call.inputs[0] : call.output).layout.shape);
+        (spec.op == Op::kPutRows ? spec.inputs[0] : spec.output).layout.shape);
     if (graph_.values[node.base].size - written >
         std::max(written, kNegligibleCopy)) {
       for (int reader : readers_[node.base]) {
@@ -80,9 +81,9 @@ class Grouper {
   }
 
   // Whether the reader wants each element just as its producer makes it.
-  bool can_forward(const Use& use, const Layout& walk) const {
-    const int producer = producers_[use.value];
-    if (producer == kNone || !use.is_whole()) {
+  bool can_forward(const ValueRef& ref, const Layout& walk) const {
+    const int producer = producers_[ref.value];
+    if (producer == kNone || !ref.is_whole()) {
       return false;
     }
     const Graph::Node& node = graph_.nodes[producer];
@@ -100,13 +101,13 @@ class Grouper {
       close(node.base);
     }
     for (size_t i = 0; i < node.inputs.size(); ++i) {
-      const Use& input = node.inputs[i];
+      const ValueRef& input = node.inputs[i];
       if (input.is_array() && !can_forward(input, walks.inputs[i])) {
         close(input.value);
       }
     }
-    std::vector<int> streams;
-    for (const Use& input : node.inputs) {
+    std::vector<int> large_inputs;
+    for (const ValueRef& input : node.inputs) {
       if (!input.is_array()) {
         continue;
       }
@@ -114,18 +115,18 @@ class Grouper {
       if (producer == kNone || !absorb(index, group_of_[producer])) {
         close(input.value);
         if (graph_.values[input.value].size >= numel(walks.loops)) {
-          streams.push_back(input.value);
+          large_inputs.push_back(input.value);
         }
       }
     }
     // Neighbours that read the same memory may as well read it together.
-    for (int value : streams) {
+    for (int value : large_inputs) {
       const int reader = std::exchange(last_reader_[value], index);
       if (reader > last_routine_) {
         absorb(index, group_of_[reader]);
       }
     }
-    add_streams(group, streams);
+    add_large_inputs(group, large_inputs);
   }
 
   // Moves group `from` into group `into`, if that is allowed and wise.
@@ -137,11 +138,12 @@ class Grouper {
     }
     // Joining delays the source, and with it the release of its inputs. Past a
     // routine, that may not hold more memory than its result would.
-    const bool hoards = from < last_routine_ && source.streams.size() > 1;
+    const bool hoards = from < last_routine_ && source.large_inputs.size() > 1;
     const std::optional<Shape> loops = common_loops(target.loops, source.loops);
     if (!loops || hoards ||
         target.nodes.size() + source.nodes.size() > kMaxNodes ||
-        target.streams.size() + source.streams.size() > kMaxStreams) {
+        target.large_inputs.size() + source.large_inputs.size() >
+            kMaxLargeInputs) {
       return false;
     }
     target.loops = *loops;
@@ -149,15 +151,16 @@ class Grouper {
       group_of_[node] = into;
       target.nodes.push_back(node);
     }
-    add_streams(target, source.streams);
+    add_large_inputs(target, source.large_inputs);
     source = {};
     return true;
   }
 
-  static void add_streams(Group& group, const std::vector<int>& values) {
+  static void add_large_inputs(Group& group, const std::vector<int>& values) {
     for (int value : values) {
-      if (std::ranges::find(group.streams, value) == group.streams.end()) {
-        group.streams.push_back(value);
+      if (std::ranges::find(group.large_inputs, value) ==
+          group.large_inputs.end()) {
+        group.large_inputs.push_back(value);
       }
     }
   }

@@ -20,36 +20,36 @@ bool is_read_after(const Kernel& kernel, Kernel::Ref input,
 }
 
 // The condition in kernel.h, for every read that the kernel makes of `value`.
-bool can_overwrite(const Step& step, const Kernel& kernel, size_t index,
+bool can_overwrite(const Task& task, const Kernel& kernel, size_t index,
                    int value) {
   const Kernel::Output& output = kernel.outputs[index];
-  auto use = step.inputs.begin();
+  auto ref = task.inputs.begin();
   for (int i = 0; i < std::ssize(kernel.inputs); ++i) {
     if (kernel.inputs[i].source == Kernel::Source::kIndex) {
       continue;
     }
-    if (use->value == value &&
-        (use->argument != step.outputs[index].use.argument ||
+    if (ref->value == value &&
+        (ref->immediate != task.outputs[index].ref.immediate ||
          kernel.inputs[i].strides != output.strides ||
          is_read_after(kernel, {true, i}, output.value))) {
       return false;
     }
-    ++use;
+    ++ref;
   }
   return output.op == Op::kCopy;
 }
 
 void reuse_dying_values(const std::vector<Value>& values, const Kernel& kernel,
-                        Step& step) {
+                        Task& task) {
   // One that this very step makes has no buffer yet.
-  std::vector<int> free = step.releases;
-  for (const Step::Output& output : step.outputs) {
-    std::erase(free, output.use.value);
+  std::vector<int> free = task.releases;
+  for (const Task::Output& output : task.outputs) {
+    std::erase(free, output.ref.value);
   }
   const auto claim = [&](size_t index, auto suits) {
-    Step::Output& output = step.outputs[index];
+    Task::Output& output = task.outputs[index];
     const auto found = std::ranges::find_if(free, [&](int value) {
-      return suits(value) && can_overwrite(step, kernel, index, value);
+      return suits(value) && can_overwrite(task, kernel, index, value);
     });
     if (output.reuses == kNone && found != free.end()) {
       output.reuses = *found;
@@ -59,11 +59,11 @@ void reuse_dying_values(const std::vector<Value>& values, const Kernel& kernel,
   // Storages get their own buffers back first, so that parameters stay put.
   // Bases are copied before the kernel starts, so sharing one is safe.
   for (bool any_storage : {false, true}) {
-    for (size_t i = 0; i < step.outputs.size(); ++i) {
-      const Step::Output& output = step.outputs[i];
-      const Value& result = values[output.use.value];
+    for (size_t i = 0; i < task.outputs.size(); ++i) {
+      const Task::Output& output = task.outputs[i];
+      const Value& result = values[output.ref.value];
       claim(i, [&](int value) {
-        if (!output.use.is_whole()) {
+        if (!output.ref.is_whole()) {
           return value == output.base;
         }
         return values[value].size == result.size &&
@@ -76,10 +76,10 @@ void reuse_dying_values(const std::vector<Value>& values, const Kernel& kernel,
 
 // A routine that writes part of a value, and does not read it, does so in
 // place.
-void reuse_base(Step& step) {
-  Step::Output& output = step.outputs[0];
-  if (std::ranges::count(step.releases, output.base) > 0 &&
-      std::ranges::count(step.inputs, output.base, &Use::value) == 0) {
+void reuse_base(Task& task) {
+  Task::Output& output = task.outputs[0];
+  if (std::ranges::count(task.releases, output.base) > 0 &&
+      std::ranges::count(task.inputs, output.base, &ValueRef::value) == 0) {
     output.reuses = output.base;
   }
 }
@@ -94,9 +94,9 @@ std::vector<int> find_superseded(const Schedule& schedule) {
     latest[value] = schedule.values[value].is_input ? value : kNone;
   }
   std::vector<int> superseded(schedule.values.size(), kNone);
-  for (const Step& step : schedule.steps) {
-    for (const Step::Output& output : step.outputs) {
-      const int value = output.use.value;
+  for (const Task& task : schedule.tasks) {
+    for (const Task::Output& output : task.outputs) {
+      const int value = output.ref.value;
       const int storage = schedule.values[value].storage;
       if (survives[storage] && value > latest[storage]) {
         superseded[value] = std::exchange(latest[storage], value);
@@ -114,28 +114,28 @@ Schedule plan_memory(Schedule schedule) {
   for (int value : schedule.outputs) {
     needed[value] = true;
   }
-  for (auto step = schedule.steps.rbegin(); step != schedule.steps.rend();
-       ++step) {
+  for (auto task = schedule.tasks.rbegin(); task != schedule.tasks.rend();
+       ++task) {
     const auto release = [&](int value) {
       if (value != kNone && !needed[value]) {
         needed[value] = true;
-        step->releases.push_back(value);
+        task->releases.push_back(value);
       }
     };
-    for (const Use& input : step->inputs) {
+    for (const ValueRef& input : task->inputs) {
       release(input.value);
     }
-    for (const Step::Output& output : step->outputs) {
+    for (const Task::Output& output : task->outputs) {
       release(output.base);
-      release(superseded[output.use.value]);
+      release(superseded[output.ref.value]);
     }
-    if (step->kernel) {
-      reuse_dying_values(schedule.values, *step->kernel, *step);
+    if (task->kernel) {
+      reuse_dying_values(schedule.values, *task->kernel, *task);
     } else {
-      reuse_base(*step);
+      reuse_base(*task);
     }
-    for (const Step::Output& output : step->outputs) {
-      release(output.use.value);
+    for (const Task::Output& output : task->outputs) {
+      release(output.ref.value);
     }
   }
   for (int value = 0; value < std::ssize(needed); ++value) {

@@ -12,13 +12,13 @@ constexpr int kLookAhead = 16;
 // A step that takes no more than this may as well run, and let others go on.
 constexpr int64_t kNegligibleBytes = 4096;
 
-std::vector<int> values_read(const Step& step) {
+std::vector<int> values_read(const Task& task) {
   std::vector<int> values;
-  values.reserve(step.inputs.size() + step.outputs.size());
-  for (const Use& input : step.inputs) {
+  values.reserve(task.inputs.size() + task.outputs.size());
+  for (const ValueRef& input : task.inputs) {
     values.push_back(input.value);
   }
-  for (const Step::Output& output : step.outputs) {
+  for (const Task::Output& output : task.outputs) {
     values.push_back(output.base);
   }
   std::erase(values, kNone);
@@ -32,8 +32,8 @@ class Ledger {
  public:
   explicit Ledger(const Schedule& schedule)
       : schedule_(schedule), readers_(schedule.values.size()) {
-    for (const Step& step : schedule.steps) {
-      for (int value : reads_.emplace_back(values_read(step))) {
+    for (const Task& task : schedule.tasks) {
+      for (int value : reads_.emplace_back(values_read(task))) {
         ++readers_[value];
       }
     }
@@ -42,33 +42,33 @@ class Ledger {
     }
   }
 
-  const std::vector<int>& reads(int step) const { return reads_[step]; }
+  const std::vector<int>& reads(int task) const { return reads_[task]; }
   int64_t peak() const { return peak_; }
 
-  int64_t growth(int step) const {
-    int64_t bytes = made(step);
-    for (int value : reads_[step]) {
+  int64_t growth(int task) const {
+    int64_t bytes = made(task);
+    for (int value : reads_[task]) {
       bytes -= readers_[value] == 1 ? schedule_.values[value].bytes() : 0;
     }
     return bytes;
   }
 
   // A kernel can write over what it frees, but a routine cannot.
-  void run(int step) {
-    const int64_t after = live_ + growth(step);
+  void run(int task) {
+    const int64_t after = live_ + growth(task);
     peak_ = std::max(peak_,
-                     schedule_.steps[step].kernel ? after : live_ + made(step));
+                     schedule_.tasks[task].kernel ? after : live_ + made(task));
     live_ = after;
-    for (int value : reads_[step]) {
+    for (int value : reads_[task]) {
       --readers_[value];
     }
   }
 
  private:
-  int64_t made(int step) const {
+  int64_t made(int task) const {
     int64_t bytes = 0;
-    for (const Step::Output& output : schedule_.steps[step].outputs) {
-      bytes += schedule_.values[output.use.value].bytes();
+    for (const Task::Output& output : schedule_.tasks[task].outputs) {
+      bytes += schedule_.values[output.ref.value].bytes();
     }
     return bytes;
   }
@@ -86,14 +86,14 @@ class Ledger {
 // same one fails, and leaves the same values.
 std::vector<std::vector<int>> find_followers(const Schedule& schedule,
                                              const Ledger& ledger) {
-  std::vector<std::vector<int>> followers(schedule.steps.size());
+  std::vector<std::vector<int>> followers(schedule.tasks.size());
   std::vector<int> producers(schedule.values.size(), kNone);
   std::vector<std::vector<int>> readers(schedule.values.size());  // By storage.
   const std::vector<bool> survives =
       surviving_storages(schedule.values, schedule.outputs);
   int last_check = kNone;
   std::vector<int> writers;  // Of surviving storages, since that check.
-  for (int i = 0; i < std::ssize(schedule.steps); ++i) {
+  for (int i = 0; i < std::ssize(schedule.tasks); ++i) {
     const auto follow = [&](int earlier) {
       if (earlier != kNone && earlier != i) {
         followers[earlier].push_back(i);
@@ -103,17 +103,17 @@ std::vector<std::vector<int>> find_followers(const Schedule& schedule,
       follow(producers[value]);
       readers[schedule.values[value].storage].push_back(i);
     }
-    for (const Step::Output& output : schedule.steps[i].outputs) {
-      producers[output.use.value] = i;
-      const int storage = schedule.values[output.use.value].storage;
+    for (const Task::Output& output : schedule.tasks[i].outputs) {
+      producers[output.ref.value] = i;
+      const int storage = schedule.values[output.ref.value].storage;
       std::ranges::for_each(std::exchange(readers[storage], {}), follow);
       if (survives[storage]) {
         follow(last_check);
         writers.push_back(i);
       }
     }
-    if (const Step& step = schedule.steps[i];
-        !step.kernel && step.routine.op == Op::kCheckIndices) {
+    if (const Task& task = schedule.tasks[i];
+        !task.kernel && task.routine.op == Op::kCheckIndices) {
       follow(std::exchange(last_check, i));
       std::ranges::for_each(std::exchange(writers, {}), follow);
     }
@@ -130,21 +130,21 @@ std::vector<int> depth_first_order(const Schedule& schedule, Ledger& ledger,
       find_followers(schedule, ledger);
   std::vector<int> waits(followers.size());
   for (const std::vector<int>& list : followers) {
-    for (int step : list) {
-      ++waits[step];
+    for (int task : list) {
+      ++waits[task];
     }
   }
   std::vector<int> ready;
-  for (int step = static_cast<int>(waits.size()) - 1; step >= 0; --step) {
-    if (waits[step] == 0) {
-      ready.push_back(step);
+  for (int task = static_cast<int>(waits.size()) - 1; task >= 0; --task) {
+    if (waits[task] == 0) {
+      ready.push_back(task);
     }
   }
   if (from_last) {
     std::ranges::reverse(ready);
   }
-  const auto is_free = [&](int step) {
-    return ledger.growth(step) <= kNegligibleBytes;
+  const auto is_free = [&](int task) {
+    return ledger.growth(task) <= kNegligibleBytes;
   };
   std::ranges::stable_partition(ready, std::not_fn(is_free));
 
@@ -154,10 +154,10 @@ std::vector<int> depth_first_order(const Schedule& schedule, Ledger& ledger,
         ready.rbegin() + std::min<int64_t>(kLookAhead, std::ssize(ready));
     const auto found = std::find_if(ready.rbegin(), last, is_free);
     const auto chosen = (found != last ? found : ready.rbegin()).base() - 1;
-    const int step = order.emplace_back(*chosen);
+    const int task = order.emplace_back(*chosen);
     ready.erase(chosen);
-    ledger.run(step);
-    for (auto next = followers[step].rbegin(); next != followers[step].rend();
+    ledger.run(task);
+    for (auto next = followers[task].rbegin(); next != followers[task].rend();
          ++next) {
       if (--waits[*next] == 0) {
         ready.push_back(*next);
@@ -173,8 +173,8 @@ Schedule reorder_for_memory(Schedule schedule) {
   const Ledger at_start(schedule);
   Ledger as_recorded = at_start;
   std::vector<int> best;
-  for (int step = 0; step < std::ssize(schedule.steps); ++step) {
-    as_recorded.run(best.emplace_back(step));
+  for (int task = 0; task < std::ssize(schedule.tasks); ++task) {
+    as_recorded.run(best.emplace_back(task));
   }
   int64_t lowest = as_recorded.peak();
   for (bool from_last : {false, true}) {
@@ -185,12 +185,12 @@ Schedule reorder_for_memory(Schedule schedule) {
       best = std::move(order);
     }
   }
-  std::vector<Step> steps;
-  steps.reserve(best.size());
-  for (int step : best) {
-    steps.push_back(std::move(schedule.steps[step]));
+  std::vector<Task> tasks;
+  tasks.reserve(best.size());
+  for (int task : best) {
+    tasks.push_back(std::move(schedule.tasks[task]));
   }
-  schedule.steps = std::move(steps);
+  schedule.tasks = std::move(tasks);
   return schedule;
 }
 

@@ -19,7 +19,7 @@ using testing::IsEmpty;
 class SchedulePass : public testing::Test {
  protected:
   static std::string fused(const std::function<Tensors()>& body) {
-    return ops_by_step(fuse(record(body)));
+    return ops_by_task(fuse(record(body)));
   }
   static Schedule planned(const std::function<Tensors()>& body) {
     return plan_memory(fuse(record(body)));
@@ -33,9 +33,9 @@ class SchedulePass : public testing::Test {
 TEST_F(SchedulePass, AChainAndItsReductionAreOneKernelThatStoresOnlyTheSum) {
   const Schedule schedule = fuse(
       record([&]() -> Tensors { return {((x * row).tanh() + y).sum(0)}; }));
-  EXPECT_EQ(ops_by_step(schedule), "mul tanh add sum");
-  ASSERT_EQ(schedule.steps[0].outputs.size(), 1);
-  EXPECT_EQ(schedule.steps[0].outputs[0].shape, Shape({1, 6}));
+  EXPECT_EQ(ops_by_task(schedule), "mul tanh add sum");
+  ASSERT_EQ(schedule.tasks[0].outputs.size(), 1);
+  EXPECT_EQ(schedule.tasks[0].outputs[0].shape, Shape({1, 6}));
 }
 
 TEST_F(SchedulePass, OneBranchIsFinishedBeforeTheNextIsBegun) {
@@ -45,8 +45,8 @@ TEST_F(SchedulePass, OneBranchIsFinishedBeforeTheNextIsBegun) {
     const Tensor second = a.transpose(0, 1).matmul(a);
     return {first.sum(0), second.amax(0)};
   }));
-  EXPECT_EQ(ops_by_step(schedule), "matmul | matmul | sum | max");
-  EXPECT_EQ(ops_by_step(reorder_for_memory(schedule)),
+  EXPECT_EQ(ops_by_task(schedule), "matmul | matmul | sum | max");
+  EXPECT_EQ(ops_by_task(reorder_for_memory(schedule)),
             "matmul | sum | matmul | max");
 }
 
@@ -98,7 +98,7 @@ TEST_F(SchedulePass, ALossAndItsGradientAreOnePassOverMemory) {
     loss.backward();
     return {loss};
   }));
-  EXPECT_EQ(ops_by_step(schedule),
+  EXPECT_EQ(ops_by_task(schedule),
             "div | sigmoid sub abs sum sign mul sub mul mul | div");
 }
 
@@ -108,23 +108,23 @@ TEST_F(SchedulePass, ValuesAreReleasedAtTheirLastUse) {
     const Tensor cube = x.matmul(x).matmul(x);
     return {cube.matmul(cube)};
   });
-  EXPECT_THAT(schedule.steps[0].releases, IsEmpty());
-  EXPECT_THAT(schedule.steps[1].releases, ElementsAre(1, 0));
-  EXPECT_THAT(schedule.steps[2].releases, ElementsAre(2));
+  EXPECT_THAT(schedule.tasks[0].releases, IsEmpty());
+  EXPECT_THAT(schedule.tasks[1].releases, ElementsAre(1, 0));
+  EXPECT_THAT(schedule.tasks[2].releases, ElementsAre(2));
 }
 
 TEST_F(SchedulePass, AResultOverwritesAnInputThatDies) {
   const Schedule schedule =
       planned([&]() -> Tensors { return {x.matmul(x).relu()}; });
-  EXPECT_EQ(schedule.steps[1].outputs[0].reuses,
-            schedule.steps[0].outputs[0].use.value);
+  EXPECT_EQ(schedule.tasks[1].outputs[0].reuses,
+            schedule.tasks[0].outputs[0].ref.value);
 }
 
 TEST_F(SchedulePass, AnUpdatedStorageKeepsItsOwnBuffer) {
   // %1 = exp %0, %3 = add %2 %1
   const Schedule schedule =
       planned([&]() -> Tensors { return {y.add_(x.exp())}; });
-  EXPECT_EQ(schedule.steps[0].outputs[0].reuses, 2);
+  EXPECT_EQ(schedule.tasks[0].outputs[0].reuses, 2);
 }
 
 TEST_F(SchedulePass, AStorageKeepsAValueUntilItHasTheNext) {
@@ -133,29 +133,29 @@ TEST_F(SchedulePass, AStorageKeepsAValueUntilItHasTheNext) {
     const Tensor powers = x.exp();
     return {x.copy_(powers.matmul(powers))};
   });
-  EXPECT_EQ(schedule.steps[0].outputs[0].reuses, kNone);
-  EXPECT_THAT(schedule.steps[0].releases, IsEmpty());
-  EXPECT_EQ(schedule.steps[2].outputs[0].reuses, 0);
+  EXPECT_EQ(schedule.tasks[0].outputs[0].reuses, kNone);
+  EXPECT_THAT(schedule.tasks[0].releases, IsEmpty());
+  EXPECT_EQ(schedule.tasks[2].outputs[0].reuses, 0);
 }
 
 TEST_F(SchedulePass, AnInputIsNotOverwrittenBeforeItHasBeenRead) {
   const Schedule later =
       planned([&]() -> Tensors { return {x.exp(), x.sin()}; });
-  EXPECT_EQ(later.steps[0].outputs[0].reuses, kNone);
-  EXPECT_EQ(later.steps[0].outputs[1].reuses, 0);
+  EXPECT_EQ(later.tasks[0].outputs[0].reuses, kNone);
+  EXPECT_EQ(later.tasks[0].outputs[1].reuses, 0);
   const Schedule elsewhere =
       planned([&]() -> Tensors { return {x + x.transpose(0, 1)}; });
-  EXPECT_EQ(elsewhere.steps[0].outputs[0].reuses, kNone);
+  EXPECT_EQ(elsewhere.tasks[0].outputs[0].reuses, kNone);
 }
 
 TEST_F(SchedulePass, AWriteToAPartIsInPlaceUnlessItReadsAnotherPart) {
   const Schedule own =
       planned([&]() -> Tensors { return {x.select(0, 1).mul_(2)}; });
-  EXPECT_EQ(own.steps[0].outputs[0].reuses, 0);
+  EXPECT_EQ(own.tasks[0].outputs[0].reuses, 0);
   const Schedule shifted = planned(
       [&]() -> Tensors { return {y.narrow(0, 1, 5).add_(y.narrow(0, 0, 5))}; });
-  EXPECT_EQ(ops_by_step(shifted), "add copy");
-  EXPECT_EQ(shifted.steps[0].outputs[0].reuses, kNone);
+  EXPECT_EQ(ops_by_task(shifted), "add copy");
+  EXPECT_EQ(shifted.tasks[0].outputs[0].reuses, kNone);
 }
 
 }  // namespace

@@ -10,7 +10,7 @@ Graph settle_before_checks(Graph graph) {
   std::vector<int> latest(graph.values.size(), kNone);  // By storage.
   std::vector<int> written;                             // Since the last check.
   for (Graph::Node& node : graph.nodes) {
-    if (node.call.op == Op::kCheckIndices) {
+    if (node.spec.op == Op::kCheckIndices) {
       std::erase_if(written, [&](int value) {
         return latest[graph.values[value].storage] != value;
       });

@@ -7,9 +7,7 @@ namespace {
 
 class Tracer final : public Recorder {
  public:
-  void record(const Invocation& invocation) override {
-    trace.append(invocation, *this);
-  }
+  void record(const OpCall& call) override { trace.append(call, *this); }
   void interrupt(const char* reason) override { throw Error(reason); }
 
   Trace trace;
@@ -26,11 +24,11 @@ Graph record(const std::function<std::vector<Tensor>()>& body) {
   return graph;
 }
 
-std::string ops_by_step(const Schedule& schedule) {
+std::string ops_by_task(const Schedule& schedule) {
   std::string text;
-  for (const Step& step : schedule.steps) {
+  for (const Task& task : schedule.tasks) {
     text += text.empty() ? "" : " |";
-    for (Op op : step.ops) {
+    for (Op op : task.ops) {
       text.append(text.empty() ? "" : " ").append(info(op).name);
     }
   }

@@ -15,6 +15,6 @@ namespace tandem::internal::compiler {
 Graph record(const std::function<std::vector<Tensor>()>& body);
 
 // The ops of each step, as in "mul add | matmul".
-std::string ops_by_step(const Schedule& schedule);
+std::string ops_by_task(const Schedule& schedule);
 
 }  // namespace tandem::internal::compiler

@@ -12,7 +12,7 @@ namespace tandem::internal::compiler {
 namespace {
 
 [[maybe_unused]] const bool kFuserInstalled =
-    (install_fuser(Region::fuse), true);
+    (install_fuser(CompiledFunction::fuse), true);
 
 CallReport make_report(SurvivingTape tape, Boundary boundary) {
   CallReport report{std::move(boundary), std::move(tape.input_notes)};
@@ -34,28 +34,30 @@ CallReport make_report(SurvivingTape tape, Boundary boundary) {
 
 }  // namespace
 
-void Region::call(std::span<const Tensor* const> arguments,
-                  absl::FunctionRef<void()> body) {
+void CompiledFunction::call(std::span<const Tensor* const> arguments,
+                            absl::FunctionRef<void()> body) {
   cache_.count_call();
   run(Origin::kCall, arguments, body);
 }
 
-void Region::backward_pass(absl::FunctionRef<void()> share) {
+void CompiledFunction::backward_pass(absl::FunctionRef<void()> share) {
   run(Origin::kBackwardPass, {}, share);
 }
 
-void Region::fuse(absl::FunctionRef<void()> work) {
-  static const absl::NoDestructor region(std::make_shared<Region>());
-  (*region)->run(Origin::kFusedWork, {}, work);
+void CompiledFunction::fuse(absl::FunctionRef<void()> work) {
+  static const absl::NoDestructor compiled(
+      std::make_shared<CompiledFunction>());
+  (*compiled)->run(Origin::kFusedWork, {}, work);
 }
 
-CallReport Region::last_call() const {
+CallReport CompiledFunction::last_call() const {
   const std::lock_guard lock(mutex_);
   return last_call_;
 }
 
-void Region::run(Origin origin, std::span<const Tensor* const> arguments,
-                 absl::FunctionRef<void()> body) {
+void CompiledFunction::run(Origin origin,
+                           std::span<const Tensor* const> arguments,
+                           absl::FunctionRef<void()> body) {
   if (current_recorder() != nullptr) {
     return body();
   }
@@ -84,7 +86,7 @@ void Region::run(Origin origin, std::span<const Tensor* const> arguments,
   }
 }
 
-void Region::wrap(Origin origin, SurvivingTape tape) {
+void CompiledFunction::wrap(Origin origin, SurvivingTape tape) {
   Boundary boundary = detach_none_gradients(tape.slice);
   if (!tape.members.empty()) {
     const auto fused =

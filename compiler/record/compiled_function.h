@@ -25,7 +25,7 @@ struct CallReport {
 // Each of the three ways to run a body records it, runs the plan, and wraps the
 // history that survives in a FusedNode. If the thread is recording already, the
 // body just joins that recording.
-class Region : public std::enable_shared_from_this<Region> {
+class CompiledFunction : public std::enable_shared_from_this<CompiledFunction> {
  public:
   // `arguments` has a null for each one that is not a tensor.
   void call(std::span<const Tensor* const> arguments,

@@ -9,12 +9,12 @@
 
 namespace tandem::internal::compiler {
 
-void InputCopies::note(const Invocation& invocation) {
-  if (invocation.op != Op::kCopy || invocation.inputs[0].array == nullptr) {
+void InputCopies::note(const OpCall& call) {
+  if (call.op != Op::kCopy || call.inputs[0].array == nullptr) {
     return;
   }
-  const Array& from = *invocation.inputs[0].array;
-  const Array& to = invocation.output;
+  const Array& from = *call.inputs[0].array;
+  const Array& to = call.output;
   const Storage& source = *from.storage();
   if ((source.pending() && !copies_.contains(source.value)) ||
       !to.covers_storage()) {

@@ -15,7 +15,7 @@ namespace tandem::internal::compiler {
 class InputCopies {
  public:
   // Takes each invocation, once it has been recorded.
-  void note(const Invocation& invocation);
+  void note(const OpCall& call);
 
   // If a pending array is such a copy, one with its elements, made at once.
   std::optional<Array> evaluate(const Array& pending) const;

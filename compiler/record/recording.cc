@@ -6,14 +6,14 @@
 
 namespace tandem::internal::compiler {
 
-void Recording::record(const Invocation& invocation) {
-  if (invocation.op == Op::kCheckIndices) {
-    if (const auto ready = copies_.evaluate(*invocation.inputs[0].array)) {
-      return check_indices(*ready, invocation.attributes.indices);
+void Recording::record(const OpCall& call) {
+  if (call.op == Op::kCheckIndices) {
+    if (const auto ready = copies_.evaluate(*call.inputs[0].array)) {
+      return check_indices(*ready, call.attributes.indices);
     }
   }
-  trace_.append(invocation, *this);
-  copies_.note(invocation);
+  trace_.append(call, *this);
+  copies_.note(call);
   if (trace_.op_count() >= kMaxOps) {
     interrupt("the budget of recorded ops");
   } else if (trace_.input_bytes() - audited_bytes_ > kMaxPinnedBytes / 4) {

@@ -20,7 +20,7 @@ class Recording final : public Recorder {
   Recording(PlanCache& cache, const char* origin)
       : cache_(cache), origin_(origin) {}
 
-  void record(const Invocation& invocation) override;
+  void record(const OpCall& call) override;
   void interrupt(const char* reason) override;
   void undo_if_lost(const std::shared_ptr<Storage>& storage,
                     const std::function<void()>& undo) override {

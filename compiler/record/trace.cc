@@ -26,7 +26,7 @@ enum Reach : uint8_t {
 
 class Decoder {
  public:
-  explicit Decoder(const Words& key) : cursor_(key.data()) {
+  explicit Decoder(const Key& key) : cursor_(key.data()) {
     const int64_t* end = key.data() + key.size() - 1;
     const int64_t* outputs = end - *end;
     while (cursor_ != outputs) {
@@ -49,12 +49,12 @@ class Decoder {
     const int index = next();
     const Device device = index < 0 ? Device::cpu() : Device::cuda(index);
     const int previous = next();
-    node.output = decode_use(node.call.output.dtype, device, kNone);
-    for (const Operand& operand : node.call.inputs) {
+    node.output = decode_ref(node.spec.output.dtype, device, kNone);
+    for (const OperandType& operand : node.spec.inputs) {
       node.inputs.push_back(
           operand.is_scalar
-              ? Use{kNone, arguments_++}
-              : decode_use(operand.dtype, device, node.output.argument));
+              ? ValueRef{kNone, immediates_++}
+              : decode_ref(operand.dtype, device, node.output.immediate));
     }
     if (previous != kNone) {
       Value& output = graph.values[node.output.value];
@@ -67,7 +67,7 @@ class Decoder {
     graph.nodes.push_back(std::move(node));
   }
 
-  Use decode_use(DType dtype, Device device, int output_argument) {
+  ValueRef decode_ref(DType dtype, Device device, int output_immediate) {
     const int value = next();
     const int64_t size = *cursor_++;
     if (value >= std::ssize(graph.values)) {
@@ -78,12 +78,12 @@ class Decoder {
     }
     const int reach = next();
     return {value, reach == kWhole  ? kNone
-                   : reach == kPart ? arguments_++
-                                    : output_argument};
+                   : reach == kPart ? immediates_++
+                                    : output_immediate};
   }
 
   const int64_t* cursor_;
-  int arguments_ = 0;
+  int immediates_ = 0;
 };
 
 // A copy of the reason for a failure, which may be that the heap is full.
@@ -98,30 +98,30 @@ std::shared_ptr<const std::string> keep(std::string_view reason) noexcept {
 
 }  // namespace
 
-void Trace::append(const Invocation& invocation, const Recorder& owner) {
+void Trace::append(const OpCall& call, const Recorder& owner) {
   if (op_count_ == 0) {  // Room for a small step, in place of many doublings.
     constexpr size_t kOps = 256;
-    words_.reserve(24 * kOps);
-    arguments_.reserve(kOps);
+    key_.reserve(24 * kOps);
+    immediates_.reserve(kOps);
     buffers_.reserve(2 * kOps);
     previous_.reserve(2 * kOps);
     written_.reserve(kOps);
     inputs_.reserve(kOps / 4);
   }
-  Storage& storage = *invocation.output.storage();
+  Storage& storage = *call.output.storage();
   const bool is_first = !storage.pending();
   const bool is_new =
       is_first && (storage.buffer == nullptr || storage.failure != nullptr);
   // A value that no word mentions does no harm.
-  absl::Cleanup rewind = [&, words = words_.size(),
-                          arguments = arguments_.size()] {
-    words_.resize(words);
-    arguments_.resize(arguments);
+  absl::Cleanup rewind = [&, words = key_.size(),
+                          immediates = immediates_.size()] {
+    key_.resize(words);
+    immediates_.resize(immediates);
     previous_.resize(buffers_.size());
   };
-  const int result = encode(invocation, is_new);
+  const int result = encode(call, is_new);
   if (is_first) {
-    written_.push_back({invocation.output.storage(), is_new});
+    written_.push_back({call.output.storage(), is_new});
     storage.recorder.store(&owner, std::memory_order_release);
     storage.buffer = nullptr;
     storage.failure = nullptr;
@@ -131,27 +131,27 @@ void Trace::append(const Invocation& invocation, const Recorder& owner) {
   ++op_count_;
 }
 
-int Trace::encode(const Invocation& invocation, bool is_new) {
-  const Array& output = invocation.output;
+int Trace::encode(const OpCall& call, bool is_new) {
+  const Array& output = call.output;
   absl::InlinedVector<int, 3> values;
-  for (const Argument& input : invocation.inputs) {
+  for (const Operand& input : call.inputs) {
     values.push_back(input.array ? value_of(input.array->storage()) : kNone);
   }
   const int previous = is_new ? kNone : value_of(output.storage());
   const int result = new_value(nullptr, previous);
 
-  invocation.encode(words_);
-  words_.push_back(output.device().index());
-  words_.push_back(previous);
-  append_use(output, result, invocation.replaces_storage() ? kWhole : kPart);
+  call.encode(key_);
+  key_.push_back(output.device().index());
+  key_.push_back(previous);
+  append_ref(output, result, call.replaces_storage() ? kWhole : kPart);
   for (size_t i = 0; i < values.size(); ++i) {
-    if (const Array* array = invocation.inputs[i].array) {
-      append_use(*array, values[i],
+    if (const Array* array = call.inputs[i].array) {
+      append_ref(*array, values[i],
                  array->covers_storage()                ? kWhole
                  : array->storage() == output.storage() ? kPartOfOutput
                                                         : kPart);
     } else {
-      arguments_.push_back(invocation.scalar_word(i));
+      immediates_.push_back(call.scalar_word(i));
     }
   }
   return result;
@@ -175,12 +175,12 @@ int Trace::new_value(std::shared_ptr<Buffer> buffer, int previous) {
   return static_cast<int>(buffers_.size()) - 1;
 }
 
-void Trace::append_use(const Array& array, int value, int reach) {
-  words_.push_back(value);
-  words_.push_back(array.storage()->size);
-  words_.push_back(reach);
+void Trace::append_ref(const Array& array, int value, int reach) {
+  key_.push_back(value);
+  key_.push_back(array.storage()->size);
+  key_.push_back(reach);
   if (reach == kPart) {
-    arguments_.push_back(array.offset());
+    immediates_.push_back(array.offset());
   }
 }
 
@@ -192,15 +192,15 @@ int64_t Trace::pinned_bytes() const {
   return bytes;
 }
 
-const Words& Trace::close() {
+const Key& Trace::close() {
   for (const Written& written : written_) {
     if (std::shared_ptr<Storage> storage = written.storage.lock()) {
-      words_.push_back(storage->value);
+      key_.push_back(storage->value);
       outputs_.push_back(std::move(storage));
     }
   }
-  words_.push_back(std::ssize(outputs_));
-  return words_;
+  key_.push_back(std::ssize(outputs_));
+  return key_;
 }
 
 void Trace::deliver() {
@@ -240,6 +240,6 @@ void Trace::fail(std::string_view reason, bool at_check) noexcept {
   }
 }
 
-Graph decode_graph(const Words& key) { return Decoder(key).graph; }
+Graph decode_graph(const Key& key) { return Decoder(key).graph; }
 
 }  // namespace tandem::internal::compiler

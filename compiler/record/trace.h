@@ -17,6 +17,7 @@
 namespace tandem::internal::compiler {
 
 using Buffers = std::vector<std::shared_ptr<Buffer>>;  // Indexed by value.
+using Immediates = std::vector<int64_t>;  // Indexed as `ValueRef` says.
 
 // It holds the buffers that it reads but no storage, so storages die when they
 // would have died eagerly. Those left at the end are the outputs.
@@ -24,7 +25,7 @@ class Trace {
  public:
   // Marks the output's storage as pending in `owner`. If it runs out of memory,
   // the trace is as it was.
-  void append(const Invocation& invocation, const Recorder& owner);
+  void append(const OpCall& call, const Recorder& owner);
 
   // As in Recorder.
   void undo_if_lost(const std::shared_ptr<Storage>& storage,
@@ -39,9 +40,9 @@ class Trace {
   int64_t pinned_bytes() const;
 
   // Ends the trace, and returns its key.
-  const Words& close();
+  const Key& close();
 
-  const Words& arguments() const { return arguments_; }
+  const Immediates& immediates() const { return immediates_; }
   Buffers& buffers() { return buffers_; }
 
   // One of these ends the outputs' pending state.
@@ -69,13 +70,13 @@ class Trace {
   };
 
   // Returns the value that the invocation defines.
-  int encode(const Invocation& invocation, bool is_new);
+  int encode(const OpCall& call, bool is_new);
   int value_of(const std::shared_ptr<Storage>& storage);
   int new_value(std::shared_ptr<Buffer> buffer, int previous = kNone);
-  void append_use(const Array& array, int value, int reach);
+  void append_ref(const Array& array, int value, int reach);
 
-  Words words_;
-  Words arguments_;
+  Key key_;
+  Immediates immediates_;
   Buffers buffers_;
   std::vector<int> previous_;  // For each value, what its storage held before.
   HashMap<const Buffer*, Input> inputs_;
@@ -86,6 +87,6 @@ class Trace {
   int64_t input_bytes_ = 0;
 };
 
-Graph decode_graph(const Words& key);
+Graph decode_graph(const Key& key);
 
 }  // namespace tandem::internal::compiler

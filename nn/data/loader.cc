@@ -147,7 +147,7 @@ class DataLoader::Workers {
       if (stop.stop_requested()) {
         return {};
       }
-      const internal::PrivateStream stream(
+      const internal::PrivateRng rng(
           {internal::random_bits(job.key, index), 0});
       examples.push_back(example_(index));
     }

@@ -30,9 +30,9 @@ TEST(DataLoader, BatchesDependOnTheSeedAlone) {
     return next_values(loader, 7);
   };
   manual_seed(1);
-  const Tensor stream = get_rng_state();
+  const Tensor rng = get_rng_state();
   const std::vector<double> expected = run(5, 0);
-  EXPECT_EQ(get_rng_state().to_vector<int64_t>(), stream.to_vector<int64_t>());
+  EXPECT_EQ(get_rng_state().to_vector<int64_t>(), rng.to_vector<int64_t>());
   manual_seed(2);
   EXPECT_EQ(run(5, 1), expected);
   EXPECT_EQ(run(5, 3), expected);

@@ -45,7 +45,7 @@ void on_rank_0(const Communicator& communicator,
 }
 
 // The part of a checkpoint that holds a row for each rank's random stream.
-struct Streams {
+struct RngStates {
   StateDict state_dict() const { return {{"random", rows}}; }
   void load_state_dict(const StateDict& state) {
     const auto found = state.find("random");
@@ -62,7 +62,7 @@ struct Streams {
 // Called with rank 0's stream in place.
 void branch_random_stream(int rank) {
   if (const internal::Draws draws = internal::take_draws(0); rank > 0) {
-    internal::set_stream(
+    internal::set_rng(
         {internal::random_bits(~draws.key + draws.counter, rank), 0});
   }
 }
@@ -134,25 +134,25 @@ void World::split_random_stream() const {
 
 void World::save(const Checkpoint& checkpoint, const std::string& path) const {
   communicator_->agree("save");
-  Streams streams{
+  RngStates states{
       tensor(communicator_->gather(get_rng_state().to_vector<int64_t>()),
              {size(), 2})};
   on_rank_0(*communicator_, [&] {
     Checkpoint all = checkpoint;
-    all.add("ranks", streams);
+    all.add("ranks", states);
     all.save(path);
   });
 }
 
 void World::load(Checkpoint& checkpoint, const std::string& path) const {
-  Streams streams;
+  RngStates states;
   Checkpoint all = checkpoint;
-  all.add("ranks", streams);
+  all.add("ranks", states);
   communicator_->agree("load");
   on_rank_0(*communicator_, [&] { all.load(path); });
   broadcast(all);
-  if (rank() < streams.rows.size(0)) {
-    set_rng_state(streams.rows[rank()]);
+  if (rank() < states.rows.size(0)) {
+    set_rng_state(states.rows[rank()]);
   } else {  // The job has grown.
     branch_random_stream(rank());
   }

@@ -38,7 +38,7 @@ class CpuBackend final : public Backend {
     return prepare_kernel(kernel);
   }
 
-  std::unique_ptr<Executable> prepare(const Call& routine) override {
+  std::unique_ptr<Executable> prepare(const OpSpec& routine) override {
     switch (routine.op) {
       case Op::kMatmul:
         return prepare_matmul(routine);

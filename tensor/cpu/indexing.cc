@@ -10,10 +10,10 @@ namespace {
 
 class IndexCheck final : public Executable {
  public:
-  explicit IndexCheck(const Call& call)
-      : rule_(call.attributes.indices),
-        dtype_(call.dtype),
-        count_(numel(call.inputs[0].layout.shape)) {}
+  explicit IndexCheck(const OpSpec& spec)
+      : rule_(spec.attributes.indices),
+        dtype_(spec.dtype),
+        count_(numel(spec.inputs[0].layout.shape)) {}
 
   void run(std::span<void* const> operands) const override {
     rule_.check(dtype_, operands[0], count_);
@@ -29,10 +29,10 @@ class IndexCheck final : public Executable {
 template <class T>
 class Indexing final : public Executable {
  public:
-  explicit Indexing(const Call& call)
-      : gathers_(call.op == Op::kGather),
-        indices_(call.inputs[1].layout),
-        size_((gathers_ ? call.inputs[0] : call.output).layout.shape[1]) {}
+  explicit Indexing(const OpSpec& spec)
+      : gathers_(spec.op == Op::kGather),
+        indices_(spec.inputs[1].layout),
+        size_((gathers_ ? spec.inputs[0] : spec.output).layout.shape[1]) {}
 
   void run(std::span<void* const> operands) const override {
     const auto* from = static_cast<const T*>(operands[0]);
@@ -96,10 +96,10 @@ class Indexing final : public Executable {
 template <class T>
 class PutRows final : public Executable {
  public:
-  explicit PutRows(const Call& call)
-      : picks_(call.inputs[0].layout.shape[0]),
-        size_(call.output.layout.shape[0]),
-        length_(call.output.layout.shape[1]) {}
+  explicit PutRows(const OpSpec& spec)
+      : picks_(spec.inputs[0].layout.shape[0]),
+        size_(spec.output.layout.shape[0]),
+        length_(spec.output.layout.shape[1]) {}
 
   void run(std::span<void* const> operands) const override {
     const auto* from = static_cast<const T*>(operands[0]);
@@ -118,15 +118,15 @@ class PutRows final : public Executable {
 
 }  // namespace
 
-std::unique_ptr<Executable> prepare_indexing(const Call& call) {
-  if (call.op == Op::kCheckIndices) {
-    return std::make_unique<IndexCheck>(call);
+std::unique_ptr<Executable> prepare_indexing(const OpSpec& spec) {
+  if (spec.op == Op::kCheckIndices) {
+    return std::make_unique<IndexCheck>(spec);
   }
-  return visit_dtype(call.dtype, [&](auto zero) -> std::unique_ptr<Executable> {
-    if (call.op == Op::kPutRows) {
-      return std::make_unique<PutRows<decltype(zero)>>(call);
+  return visit_dtype(spec.dtype, [&](auto zero) -> std::unique_ptr<Executable> {
+    if (spec.op == Op::kPutRows) {
+      return std::make_unique<PutRows<decltype(zero)>>(spec);
     }
-    return std::make_unique<Indexing<decltype(zero)>>(call);
+    return std::make_unique<Indexing<decltype(zero)>>(spec);
   });
 }
 

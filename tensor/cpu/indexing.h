@@ -8,6 +8,6 @@
 
 namespace tandem::internal::cpu {
 
-std::unique_ptr<Executable> prepare_indexing(const Call& call);
+std::unique_ptr<Executable> prepare_indexing(const OpSpec& spec);
 
 }  // namespace tandem::internal::cpu

@@ -24,10 +24,10 @@ namespace hn = hwy::HWY_NAMESPACE;
 template <class T>
 class Pool final : public Executable {
  public:
-  explicit Pool(const Call& call)
-      : selects_(call.op == Op::kPoolSelect),
-        s_(call.attributes.window, call.inputs[1].layout.shape,
-           (selects_ ? call.output : call.inputs[0]).layout.shape) {}
+  explicit Pool(const OpSpec& spec)
+      : selects_(spec.op == Op::kPoolSelect),
+        s_(spec.attributes.window, spec.inputs[1].layout.shape,
+           (selects_ ? spec.output : spec.inputs[0]).layout.shape) {}
 
   void run(std::span<void* const> operands) const override {
     const auto* values = static_cast<const T*>(operands[0]);
@@ -148,11 +148,11 @@ class Pool final : public Executable {
   Sliding s_;
 };
 
-std::unique_ptr<Executable> make_pool(const Call& call) {
-  return visit_dtype(call.dtype, [&](auto zero) -> std::unique_ptr<Executable> {
+std::unique_ptr<Executable> make_pool(const OpSpec& spec) {
+  return visit_dtype(spec.dtype, [&](auto zero) -> std::unique_ptr<Executable> {
     using T = decltype(zero);
     return std::make_unique<
-        Pool<std::conditional_t<std::is_same_v<T, bool>, uint8_t, T>>>(call);
+        Pool<std::conditional_t<std::is_same_v<T, bool>, uint8_t, T>>>(spec);
   });
 }
 
@@ -166,8 +166,8 @@ namespace tandem::internal::cpu {
 
 HWY_EXPORT(make_pool);
 
-std::unique_ptr<Executable> prepare_pool(const Call& call) {
-  return HWY_DYNAMIC_DISPATCH(make_pool)(call);
+std::unique_ptr<Executable> prepare_pool(const OpSpec& spec) {
+  return HWY_DYNAMIC_DISPATCH(make_pool)(spec);
 }
 
 }  // namespace tandem::internal::cpu

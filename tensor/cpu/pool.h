@@ -7,6 +7,6 @@
 
 namespace tandem::internal::cpu {
 
-std::unique_ptr<Executable> prepare_pool(const Call& call);
+std::unique_ptr<Executable> prepare_pool(const OpSpec& spec);
 
 }  // namespace tandem::internal::cpu

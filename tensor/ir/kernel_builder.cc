@@ -7,10 +7,10 @@
 
 namespace tandem::internal {
 
-Walks::Walks(const Call& call) {
-  const OpKind kind = info(call.op).kind;
+Walks::Walks(const OpSpec& spec) {
+  const OpKind kind = info(spec.op).kind;
   const Layout& largest =
-      kind == OpKind::kReduction ? call.inputs[0].layout : call.output.layout;
+      kind == OpKind::kReduction ? spec.inputs[0].layout : spec.output.layout;
   const Shape order = memory_order(largest);
   const auto in_loop_order = [&](const Layout& operand) {
     const Layout full = broadcast(operand, largest.shape);
@@ -29,10 +29,10 @@ Walks::Walks(const Call& call) {
     loops = *common;
     return result;
   };
-  for (const Operand& input : call.inputs) {
+  for (const OperandType& input : spec.inputs) {
     inputs.push_back(walk(input.layout));
   }
-  output = walk(call.output.layout);
+  output = walk(spec.output.layout);
   if (kind == OpKind::kGenerator) {
     index = walk(row_major(largest.shape));
   }
@@ -60,40 +60,41 @@ std::optional<Shape> common_loops(const Shape& a, const Shape& b) {
   return loops;
 }
 
-Kernel::Ref KernelBuilder::load(const Operand& operand, const Layout& walk) {
+Kernel::Ref KernelBuilder::load(const OperandType& operand,
+                                const Layout& walk) {
   return add_input(
       operand.is_scalar ? Kernel::Source::kScalar : Kernel::Source::kArray,
       operand.dtype, walk);
 }
 
-Kernel::Ref KernelBuilder::compute(const Call& call, const Walks& walks,
+Kernel::Ref KernelBuilder::compute(const OpSpec& spec, const Walks& walks,
                                    std::span<const Kernel::Ref> inputs) {
   std::vector<Kernel::Ref> operands;
   operands.reserve(inputs.size());
   for (size_t i = 0; i < inputs.size(); ++i) {
-    operands.push_back(cast(inputs[i], input_dtype(call.op, call.dtype, i)));
+    operands.push_back(cast(inputs[i], input_dtype(spec.op, spec.dtype, i)));
   }
-  const OpKind kind = info(call.op).kind;
+  const OpKind kind = info(spec.op).kind;
   if (kind == OpKind::kGenerator) {
     const Kernel::Ref index =
         add_input(Kernel::Source::kIndex, DType::kInt64, walks.index);
-    if (call.op == Op::kIota) {
-      return cast(index, call.output.dtype);
+    if (spec.op == Op::kIota) {
+      return cast(index, spec.output.dtype);
     }
     operands[1] = emit({Op::kAdd, DType::kInt64, {operands[1], index}});
   }
   const bool passes_through =
-      kind == OpKind::kReduction || call.op == Op::kCopy;
+      kind == OpKind::kReduction || spec.op == Op::kCopy;
   return cast(passes_through ? operands[0]
-                             : emit({call.op, call.dtype, std::move(operands)}),
-              call.output.dtype);
+                             : emit({spec.op, spec.dtype, std::move(operands)}),
+              spec.output.dtype);
 }
 
-void KernelBuilder::store(const Call& call, const Walks& walks,
+void KernelBuilder::store(const OpSpec& spec, const Walks& walks,
                           Kernel::Ref value) {
-  const bool reduces = info(call.op).kind == OpKind::kReduction;
+  const bool reduces = info(spec.op).kind == OpKind::kReduction;
   kernel_.outputs.push_back(
-      {reduces ? call.op : Op::kCopy, value, strides_of(walks.output)});
+      {reduces ? spec.op : Op::kCopy, value, strides_of(walks.output)});
 }
 
 Kernel::Ref KernelBuilder::add_input(Kernel::Source source, DType dtype,
@@ -122,15 +123,15 @@ Shape KernelBuilder::strides_of(const Layout& walk) const {
   return split->strides;
 }
 
-Kernel make_kernel(const Call& call) {
-  const Walks walks(call);
+Kernel make_kernel(const OpSpec& spec) {
+  const Walks walks(spec);
   KernelBuilder builder(walks.loops);
   std::vector<Kernel::Ref> inputs;
-  inputs.reserve(call.inputs.size());
-  for (size_t i = 0; i < call.inputs.size(); ++i) {
-    inputs.push_back(builder.load(call.inputs[i], walks.inputs[i]));
+  inputs.reserve(spec.inputs.size());
+  for (size_t i = 0; i < spec.inputs.size(); ++i) {
+    inputs.push_back(builder.load(spec.inputs[i], walks.inputs[i]));
   }
-  builder.store(call, walks, builder.compute(call, walks, inputs));
+  builder.store(spec, walks, builder.compute(spec, walks, inputs));
   return builder.kernel();
 }
 

@@ -17,7 +17,7 @@
 namespace tandem::internal {
 
 struct Walks {
-  explicit Walks(const Call& call);
+  explicit Walks(const OpSpec& spec);
 
   std::vector<Layout> inputs;
   Layout output;
@@ -34,14 +34,14 @@ class KernelBuilder {
   // `loops` must express every walk that follows.
   explicit KernelBuilder(const Shape& loops) { kernel_.loops = loops; }
 
-  Kernel::Ref load(const Operand& operand, const Layout& walk);
+  Kernel::Ref load(const OperandType& operand, const Layout& walk);
 
   // Adds the call's arithmetic, but for work that the kernel does already. For
   // a reduction, returns the value to reduce.
-  Kernel::Ref compute(const Call& call, const Walks& walks,
+  Kernel::Ref compute(const OpSpec& spec, const Walks& walks,
                       std::span<const Kernel::Ref> inputs);
 
-  void store(const Call& call, const Walks& walks, Kernel::Ref value);
+  void store(const OpSpec& spec, const Walks& walks, Kernel::Ref value);
 
   const Kernel& kernel() const { return kernel_; }
 
@@ -55,6 +55,6 @@ class KernelBuilder {
 };
 
 // The kernel of one call.
-Kernel make_kernel(const Call& call);
+Kernel make_kernel(const OpSpec& spec);
 
 }  // namespace tandem::internal

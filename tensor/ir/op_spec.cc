@@ -24,9 +24,9 @@ int64_t pack(First first, Second second, size_t count) {
                                        static_cast<int32_t>(count)});
 }
 
-Operand decode_operand(const int64_t*& cursor) {
+OperandType decode_type(const int64_t*& cursor) {
   const auto [dtype, is_scalar, rank] = std::bit_cast<Fields>(*cursor++);
-  Operand operand{static_cast<DType>(dtype), is_scalar != 0};
+  OperandType operand{static_cast<DType>(dtype), is_scalar != 0};
   for (int d = 0; d < rank; ++d) {
     operand.layout.shape.push_back(*cursor++);
     operand.layout.strides.push_back(*cursor++);
@@ -55,48 +55,46 @@ void IndexRule::check(DType dtype, const void* values, int64_t count) const {
 }
 
 void encode_header(Op op, DType dtype, const Attributes& attributes,
-                   size_t input_count, Words& words) {
-  words.push_back(pack(op, dtype, input_count));
+                   size_t input_count, Key& key) {
+  key.push_back(pack(op, dtype, input_count));
   if (info(op).kind == OpKind::kRoutine) {
     const auto packed = std::bit_cast<AttributeWords>(attributes);
-    words.insert(words.end(), packed.begin(), packed.end());
+    key.insert(key.end(), packed.begin(), packed.end());
   }
 }
 
-void encode_operand(DType dtype, bool is_scalar, const Layout& layout,
-                    Words& words) {
-  words.push_back(pack(dtype, is_scalar, layout.shape.size()));
+void encode_type(DType dtype, bool is_scalar, const Layout& layout, Key& key) {
+  key.push_back(pack(dtype, is_scalar, layout.shape.size()));
   const int64_t* stride = layout.strides.begin();
   for (const int64_t size : layout.shape) {
-    words.push_back(size);
-    words.push_back(size == 1 ? 0 : *stride);
+    key.push_back(size);
+    key.push_back(size == 1 ? 0 : *stride);
     ++stride;
   }
 }
 
-void encode(const Call& call, Words& words) {
-  encode_header(call.op, call.dtype, call.attributes, call.inputs.size(),
-                words);
-  for (const Operand& input : call.inputs) {
-    encode_operand(input.dtype, input.is_scalar, input.layout, words);
+void encode(const OpSpec& spec, Key& key) {
+  encode_header(spec.op, spec.dtype, spec.attributes, spec.inputs.size(), key);
+  for (const OperandType& input : spec.inputs) {
+    encode_type(input.dtype, input.is_scalar, input.layout, key);
   }
-  encode_operand(call.output.dtype, false, call.output.layout, words);
+  encode_type(spec.output.dtype, false, spec.output.layout, key);
 }
 
-Call decode(const int64_t*& cursor) {
+OpSpec decode(const int64_t*& cursor) {
   const auto [op, dtype, input_count] = std::bit_cast<Fields>(*cursor++);
-  Call call{static_cast<Op>(op), static_cast<DType>(dtype)};
-  if (info(call.op).kind == OpKind::kRoutine) {
+  OpSpec spec{static_cast<Op>(op), static_cast<DType>(dtype)};
+  if (info(spec.op).kind == OpKind::kRoutine) {
     AttributeWords packed;
     std::copy_n(cursor, packed.size(), packed.begin());
     cursor += packed.size();
-    call.attributes = std::bit_cast<Attributes>(packed);
+    spec.attributes = std::bit_cast<Attributes>(packed);
   }
   for (int i = 0; i < input_count; ++i) {
-    call.inputs.push_back(decode_operand(cursor));
+    spec.inputs.push_back(decode_type(cursor));
   }
-  call.output = decode_operand(cursor);
-  return call;
+  spec.output = decode_type(cursor);
+  return spec;
 }
 
 }  // namespace tandem::internal

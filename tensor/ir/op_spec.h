@@ -41,19 +41,19 @@ struct Attributes {
   int64_t allow_winograd = 1;  // `cpu::Settings` when the op was called.
 };
 
-struct Operand {
+struct OperandType {
   DType dtype = DType::kFloat32;
   bool is_scalar = false;  // A number from the host, not an array.
   Layout layout;
 };
 
 // No operand of a call is empty.
-struct Call {
+struct OpSpec {
   Op op = Op::kCopy;
   DType dtype = DType::kFloat32;  // What inputs are converted to first.
   Attributes attributes;
-  std::vector<Operand> inputs;
-  Operand output;
+  std::vector<OperandType> inputs;
+  OperandType output;
 };
 
 // The type that input `index` is converted to.
@@ -71,15 +71,14 @@ inline DType result_dtype(Op op, DType dtype) {
 
 // Calls are encoded as words, which are quick to append, hash and compare: a
 // header, then each input, then the output. Equal words mean equal calls.
-using Words = std::vector<int64_t>;
+using Key = std::vector<int64_t>;
 
 void encode_header(Op op, DType dtype, const Attributes& attributes,
-                   size_t input_count, Words& words);
-void encode_operand(DType dtype, bool is_scalar, const Layout& layout,
-                    Words& words);
-void encode(const Call& call, Words& words);
+                   size_t input_count, Key& key);
+void encode_type(DType dtype, bool is_scalar, const Layout& layout, Key& key);
+void encode(const OpSpec& spec, Key& key);
 
 // Reads one call and moves `cursor` past it.
-Call decode(const int64_t*& cursor);
+OpSpec decode(const int64_t*& cursor);
 
 }  // namespace tandem::internal

@@ -45,7 +45,7 @@ class Backend {
   virtual void synchronize() {}  // Waits for work that runs later.
 
   virtual std::unique_ptr<Executable> prepare(const Kernel& kernel) = 0;
-  virtual std::unique_ptr<Executable> prepare(const Call& routine) = 0;
+  virtual std::unique_ptr<Executable> prepare(const OpSpec& routine) = 0;
 
   // Null if the device has no use for one.
   virtual std::unique_ptr<Replayer> make_replayer() { return nullptr; }

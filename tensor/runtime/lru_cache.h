@@ -17,7 +17,7 @@ namespace tandem::internal {
 template <class Value>
 class LruCache {
  public:
-  using Weigh = size_t (*)(const Words& key, const Value& value);
+  using Weigh = size_t (*)(const Key& key, const Value& value);
 
   // The entries' weights add up to at most `capacity`, but the newest is kept
   // whatever it weighs.
@@ -26,7 +26,7 @@ class LruCache {
 
   // Calls `make` on a miss, without the lock, so that other threads go on.
   template <class Make>
-  std::shared_ptr<const Value> find_or_make(const Words& key, Make make) {
+  std::shared_ptr<const Value> find_or_make(const Key& key, Make make) {
     std::unique_lock lock(mutex_);
     if (auto found = index_.find(key); found != index_.end()) {
       entries_.splice(entries_.end(), entries_, found->second);
@@ -67,13 +67,13 @@ class LruCache {
 
  private:
   struct Entry {
-    Words key;
+    Key key;
     std::shared_ptr<const Value> value;
     size_t weight;
   };
   using Entries = std::list<Entry>;
 
-  static size_t one_each(const Words& /*key*/, const Value& /*value*/) {
+  static size_t one_each(const Key& /*key*/, const Value& /*value*/) {
     return 1;
   }
 

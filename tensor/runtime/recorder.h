@@ -10,14 +10,14 @@
 
 namespace tandem::internal {
 
-struct Invocation;
+struct OpCall;
 struct Storage;
 
 class Recorder {
  public:
   virtual ~Recorder() = default;
 
-  virtual void record(const Invocation& invocation) = 0;
+  virtual void record(const OpCall& call) = 0;
 
   // Runs what has been recorded, because `reason` cannot wait. Recording goes
   // on afterwards.

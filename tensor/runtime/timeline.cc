@@ -21,11 +21,11 @@ int64_t bytes_of(const Layout& layout, DType dtype) {
   return bytes;
 }
 
-int64_t flops_of(const Call& call) {
-  const Shape& a = call.inputs[0].layout.shape;
-  const Shape& b = call.inputs.back().layout.shape;
-  const Shape& result = call.output.layout.shape;
-  switch (call.op) {
+int64_t flops_of(const OpSpec& spec) {
+  const Shape& a = spec.inputs[0].layout.shape;
+  const Shape& b = spec.inputs.back().layout.shape;
+  const Shape& result = spec.output.layout.shape;
+  switch (spec.op) {
     case Op::kMatmul:
       return 2 * numel(a) * b[2];
     case Op::kConv:
@@ -62,17 +62,17 @@ Work::Work(const Kernel& kernel)
   name = concat(kernel.loops, " ", name.substr(0, name.size() - 1));
 }
 
-Work::Work(const Call& call) {
-  if (info(call.op).kind != OpKind::kRoutine) {
-    *this = Work(make_kernel(call));
+Work::Work(const OpSpec& spec) {
+  if (info(spec.op).kind != OpKind::kRoutine) {
+    *this = Work(make_kernel(spec));
     return;
   }
-  name = info(call.op).name;
-  flops = flops_of(call);
-  const Operand& written =
-      call.op == Op::kPutRows ? call.inputs[0] : call.output;
+  name = info(spec.op).name;
+  flops = flops_of(spec);
+  const OperandType& written =
+      spec.op == Op::kPutRows ? spec.inputs[0] : spec.output;
   bytes = bytes_of(written.layout, written.dtype);
-  for (const Operand& input : call.inputs) {
+  for (const OperandType& input : spec.inputs) {
     name += concat(" ", input.layout.shape);
     bytes += bytes_of(input.layout, input.dtype);
   }

@@ -17,7 +17,7 @@ namespace tandem::internal {
 // operand counts each of its bytes once.
 struct Work {
   explicit Work(const Kernel& kernel);
-  explicit Work(const Call& call);
+  explicit Work(const OpSpec& spec);
 
   std::string name;
   int64_t flops = 0;

@@ -10,10 +10,10 @@
 namespace tandem::test {
 namespace {
 
-using internal::Call;
 using internal::numel;
 using internal::Op;
-using internal::Operand;
+using internal::OperandType;
+using internal::OpSpec;
 using internal::Window;
 
 // Enough for three threads to share, and for Winograd's algorithm to be chosen.
@@ -72,9 +72,9 @@ Product random_matmul(Dice& dice) {
            (kind == 1 && m * k < 30'000));
   const DType dtype = dice.dtype();
   const auto operand = [&](const Shape& shape, bool transposed) {
-    return Operand{dtype, false,
-                   transposed ? internal::dense(shape, {0, 2, 1})
-                              : internal::row_major(shape)};
+    return OperandType{dtype, false,
+                       transposed ? internal::dense(shape, {0, 2, 1})
+                                  : internal::row_major(shape)};
   };
   Product product{{Op::kMatmul,
                    dtype,
@@ -84,8 +84,8 @@ Product random_matmul(Dice& dice) {
                    operand({batch, m, n}, false)},
                   {dice.values({batch, m, k}), dice.values({batch, k, n})},
                   std::vector<double>(batch * m * n)};
-  const Shape& a = product.call.inputs[0].layout.strides;
-  const Shape& b = product.call.inputs[1].layout.strides;
+  const Shape& a = product.spec.inputs[0].layout.strides;
+  const Shape& b = product.spec.inputs[1].layout.strides;
   for (int64_t cell = 0; cell < batch * m * n; ++cell) {
     const int64_t matrix = cell / n / m;
     const double* row = &product.inputs[0][matrix * a[0] + cell / n % m * a[1]];
@@ -229,29 +229,29 @@ std::vector<Product> random_convolution(Dice& dice) {
   const DType dtype = dice.dtype();
   const internal::Attributes attributes{.window = layer.window,
                                         .allow_winograd = !dice.one_in(4)};
-  const auto call = [&](Op op, const Shape& a, const Shape& b,
+  const auto spec = [&](Op op, const Shape& a, const Shape& b,
                         const Shape& result) {
     const auto operand = [&](const Shape& shape) {
-      return Operand{dtype, false, internal::channels_last(shape)};
+      return OperandType{dtype, false, internal::channels_last(shape)};
     };
-    return Call{
+    return OpSpec{
         op, dtype, attributes, {operand(a), operand(b)}, operand(result)};
   };
   const auto& [window, input, weight, output] = layer;
-  return {{call(Op::kConv, input, weight, output), {x, w}, y},
-          {call(Op::kConvInputGrad, output, weight, input), {dy, w}, dx},
-          {call(Op::kConvWeightGrad, output, input, weight), {dy, x}, dw}};
+  return {{spec(Op::kConv, input, weight, output), {x, w}, y},
+          {spec(Op::kConvInputGrad, output, weight, input), {dy, w}, dx},
+          {spec(Op::kConvWeightGrad, output, input, weight), {dy, x}, dw}};
 }
 
 }  // namespace
 
 std::string Product::describe() const {
-  const internal::Layout& a = call.inputs[0].layout;
-  const internal::Layout& b = call.inputs[1].layout;
-  const Window& w = call.attributes.window;
-  return internal::concat(call.dtype, " ", info(call.op).name, " of ", a.shape,
-                          " and ", b.shape, " to ", call.output.layout.shape) +
-         (call.op == Op::kMatmul
+  const internal::Layout& a = spec.inputs[0].layout;
+  const internal::Layout& b = spec.inputs[1].layout;
+  const Window& w = spec.attributes.window;
+  return internal::concat(spec.dtype, " ", info(spec.op).name, " of ", a.shape,
+                          " and ", b.shape, " to ", spec.output.layout.shape) +
+         (spec.op == Op::kMatmul
               ? internal::concat(", strides ", a.strides, " and ", b.strides)
               : internal::concat(", stride ", w.stride, ", padding ", w.padding,
                                  ", dilation ", w.dilation, ", groups ",
@@ -259,7 +259,7 @@ std::string Product::describe() const {
 }
 
 void Product::write_input(int index, void* to) const {
-  if (call.dtype == DType::kFloat32) {
+  if (spec.dtype == DType::kFloat32) {
     std::ranges::copy(inputs[index], static_cast<float*>(to));
   } else {
     std::ranges::copy(inputs[index], static_cast<double*>(to));
@@ -270,7 +270,7 @@ double Product::error_of(const void* result) const {
   double off = 0;
   double norm = 1;
   for (size_t i = 0; i < expected.size(); ++i) {
-    const double actual = call.dtype == DType::kFloat32
+    const double actual = spec.dtype == DType::kFloat32
                               ? static_cast<const float*>(result)[i]
                               : static_cast<const double*>(result)[i];
     off += (actual - expected[i]) * (actual - expected[i]);

@@ -20,7 +20,7 @@ struct Product {
   // The distance of a result from `expected`, relative to the norm of that.
   double error_of(const void* result) const;
 
-  internal::Call call;
+  internal::OpSpec spec;
   std::array<std::vector<double>, 2> inputs;  // In the order of memory.
   std::vector<double> expected;
 };

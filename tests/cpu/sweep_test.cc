@@ -46,10 +46,10 @@ class Sweep : public testing::Test {
 
   // One executable meets every team, as a cached one would.
   void check(const Product& product, int64_t seed) {
-    const internal::Call& call = product.call;
-    const auto executable = call.op == Op::kMatmul
-                                ? internal::cpu::prepare_matmul(call)
-                                : internal::cpu::prepare_conv(call);
+    const internal::OpSpec& spec = product.spec;
+    const auto executable = spec.op == Op::kMatmul
+                                ? internal::cpu::prepare_matmul(spec)
+                                : internal::cpu::prepare_conv(spec);
     const Team teams[] = {
         {2}, {3, kShortages[seed % std::size(kShortages)]}, {1}, {3}};
     for (int i = 0; i < std::ssize(teams); ++i) {
@@ -59,7 +59,7 @@ class Sweep : public testing::Test {
           (seed + i) % 4 == 0 ? GuardedMemory::kStart : GuardedMemory::kEnd;
       alarm(kSecondsForAHang);
       EXPECT_LE(error_of(product, *executable, teams[i], flush),
-                tolerance(call, teams[i]))
+                tolerance(spec, teams[i]))
           << running;
       alarm(0);
     }
@@ -71,7 +71,7 @@ class Sweep : public testing::Test {
   static double error_of(const Product& product,
                          const internal::Executable& executable,
                          const Team& team, GuardedMemory::Flush flush) {
-    const int64_t size = internal::size_of(product.call.dtype);
+    const int64_t size = internal::size_of(product.spec.dtype);
     const auto memory_for = [&](const std::vector<double>& values) {
       return GuardedMemory(std::ssize(values) * size, size, flush);
     };
@@ -91,12 +91,12 @@ class Sweep : public testing::Test {
   }
 
   // Only Winograd's transforms round.
-  double tolerance(const internal::Call& call, const Team& team) {
-    if (call.op == Op::kMatmul) {
+  double tolerance(const internal::OpSpec& spec, const Team& team) {
+    if (spec.op == Op::kMatmul) {
       return 0;
     }
     const ConvAlgorithm algorithm =
-        choose_algorithm(internal::cpu::ConvProblem(call), team.threads);
+        choose_algorithm(internal::cpu::ConvProblem(spec), team.threads);
     ++runs_[algorithm];
     return algorithm == ConvAlgorithm::kWinograd ? 2e-5 : 0;
   }

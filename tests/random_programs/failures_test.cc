@@ -175,10 +175,10 @@ class Witness final : public internal::Recorder {
   }
 
  private:
-  void record(const internal::Invocation& invocation) override {
+  void record(const internal::OpCall& call) override {
     const internal::RecorderScope eager(nullptr);
-    const bool in_place = invocation.output.storage()->buffer != nullptr;
-    apply(invocation);
+    const bool in_place = call.output.storage()->buffer != nullptr;
+    apply(call);
     if (in_place) {
       history_.push_back(trial_.values());
     }

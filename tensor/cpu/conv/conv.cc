@@ -10,8 +10,8 @@
 namespace tandem::internal::cpu {
 namespace {
 
-const Shape& shape_of(const Call& call, int operand) {
-  return (operand < 2 ? call.inputs[operand] : call.output).layout.shape;
+const Shape& shape_of(const OpSpec& spec, int operand) {
+  return (operand < 2 ? spec.inputs[operand] : spec.output).layout.shape;
 }
 
 // Whether each image is one window, so that the convolution is a linear layer.
@@ -63,18 +63,18 @@ bool breaks_onednn(Op op, const Sliding& s) {
          s.window.stride != Size2d(1) && s.channels / s.window.groups < 16;
 }
 
-Call as_matmul(const ConvProblem& problem) {
+OpSpec as_matmul(const ConvProblem& problem) {
   const Sliding& s = problem.sliding;
   const int64_t features = s.pixels() * s.channels;
   const auto matrix = [&](int64_t rows, int64_t columns, bool transposed) {
-    return Operand{problem.dtype, false,
-                   transposed ? dense({1, columns, rows}, {0, 2, 1})
-                              : row_major({1, rows, columns})};
+    return OperandType{problem.dtype, false,
+                       transposed ? dense({1, columns, rows}, {0, 2, 1})
+                                  : row_major({1, rows, columns})};
   };
-  const Operand input = matrix(s.batch, features, false);
-  const Operand weight =
+  const OperandType input = matrix(s.batch, features, false);
+  const OperandType weight =
       matrix(s.out_channels, features, problem.op == Op::kConv);
-  const Operand output =
+  const OperandType output =
       matrix(s.batch, s.out_channels, problem.op == Op::kConvWeightGrad);
   switch (problem.op) {
     case Op::kConv:
@@ -109,7 +109,7 @@ std::unique_ptr<Executable> prepare_for(const ConvProblem& problem,
 // each run.
 class Conv final : public Executable {
  public:
-  explicit Conv(const Call& call) : problem_(call) {}
+  explicit Conv(const OpSpec& spec) : problem_(spec) {}
 
   void run(std::span<void* const> operands) const override {
     const int threads = omp_get_max_threads();
@@ -127,17 +127,17 @@ class Conv final : public Executable {
 
 }  // namespace
 
-ConvProblem::ConvProblem(const Call& call)
-    : op(call.op),
-      dtype(call.dtype),
+ConvProblem::ConvProblem(const OpSpec& spec)
+    : op(spec.op),
+      dtype(spec.dtype),
       input(op == Op::kConv            ? 0
             : op == Op::kConvInputGrad ? 2
                                        : 1),
       weight(op == Op::kConvWeightGrad ? 2 : 1),
       output(op == Op::kConv ? 2 : 0),
-      sliding(call.attributes.window, shape_of(call, input),
-              shape_of(call, output)),
-      allow_winograd(call.attributes.allow_winograd != 0) {}
+      sliding(spec.attributes.window, shape_of(spec, input),
+              shape_of(spec, output)),
+      allow_winograd(spec.attributes.allow_winograd != 0) {}
 
 ConvAlgorithm choose_algorithm(const ConvProblem& problem, int threads) {
   const Sliding& s = problem.sliding;
@@ -170,8 +170,8 @@ int64_t most_weight_copies(const Sliding& s) {
   return 2 + 2 * images / weights;
 }
 
-std::unique_ptr<Executable> prepare_conv(const Call& call) {
-  return std::make_unique<Conv>(call);
+std::unique_ptr<Executable> prepare_conv(const OpSpec& spec) {
+  return std::make_unique<Conv>(spec);
 }
 
 }  // namespace tandem::internal::cpu

@@ -8,12 +8,12 @@
 
 namespace tandem::internal::cpu {
 
-std::unique_ptr<Executable> prepare_conv(const Call& call);
+std::unique_ptr<Executable> prepare_conv(const OpSpec& spec);
 
 // The three routines relate the same three arrays, and differ in which one they
 // compute.
 struct ConvProblem {
-  explicit ConvProblem(const Call& call);
+  explicit ConvProblem(const OpSpec& spec);
 
   Op op;
   DType dtype;

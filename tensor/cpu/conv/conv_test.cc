@@ -16,9 +16,9 @@ namespace {
 constexpr std::array kOps{Op::kConv, Op::kConvInputGrad, Op::kConvWeightGrad};
 
 struct Layer {
-  Call call(Op op) const {
+  OpSpec spec(Op op) const {
     const auto operand = [](const Shape& shape) {
-      return Operand{DType::kFloat32, false, channels_last(shape)};
+      return OperandType{DType::kFloat32, false, channels_last(shape)};
     };
     const auto [first, second, result] =
         op == Op::kConv            ? std::array{input, weight(), output()}
@@ -79,16 +79,16 @@ void for_each_product(const Layer& layer, Visit visit) {
 // Small integers, so that every order of summation gives exactly the same. Only
 // Winograd's transforms round.
 void check(const Layer& layer, Op op, std::mt19937& rng) {
-  const Call call = layer.call(op);
-  const ConvProblem problem(call);
+  const OpSpec spec = layer.spec(op);
+  const ConvProblem problem(spec);
   std::array<std::vector<float>, 3> arrays;
   for (int i : {0, 1}) {
-    arrays[i].resize(numel(call.inputs[i].layout.shape));
+    arrays[i].resize(numel(spec.inputs[i].layout.shape));
     for (float& value : arrays[i]) {
       value = static_cast<float>(rng() % 9) - 4;
     }
   }
-  std::vector<float> expected(numel(call.output.layout.shape));
+  std::vector<float> expected(numel(spec.output.layout.shape));
   const int64_t channels = layer.input[1];
   const float* a = arrays[0].data();
   const float* b = arrays[1].data();
@@ -201,7 +201,7 @@ TEST(ConvAlgorithms, AreChosenByShape) {
     std::vector<ConvAlgorithm> chosen;
     chosen.reserve(kOps.size());
     for (Op op : kOps) {
-      chosen.push_back(choose_algorithm(ConvProblem(layer.call(op)), 2));
+      chosen.push_back(choose_algorithm(ConvProblem(layer.spec(op)), 2));
     }
     return chosen;
   };

@@ -23,21 +23,22 @@ constexpr int64_t kStackScratch = 32 << 10;
 class Prefetcher {
  public:
   Prefetcher(const Program& program, void* const* slots, int64_t size)
-      : streams_(program.streams),
-        share_(program.lines_per_step),
+      : prefetched_(program.prefetched),
+        share_(program.lines_per_instruction),
         slots_(slots),
         size_(size) {}
 
   void fetch_share() {
     for (int64_t line = 0; line < share_; ++line, next_ += kCacheLine) {
       if (next_ >= end_) {
-        if (streams_.empty()) {
+        if (prefetched_.empty()) {
           return;
         }
-        const int64_t bytes = size_ * streams_[0].element_size;
-        next_ = reinterpret_cast<uintptr_t>(slots_[streams_[0].slot]) + bytes;
+        const int64_t bytes = size_ * prefetched_[0].element_size;
+        next_ =
+            reinterpret_cast<uintptr_t>(slots_[prefetched_[0].slot]) + bytes;
         end_ = next_ + bytes;
-        streams_ = streams_.subspan(1);
+        prefetched_ = prefetched_.subspan(1);
       }
       // NOLINTNEXTLINE(performance-no-int-to-ptr)
       __builtin_prefetch(reinterpret_cast<void*>(next_));
@@ -45,7 +46,7 @@ class Prefetcher {
   }
 
  private:
-  std::span<const Program::Stream> streams_;
+  std::span<const Program::Prefetched> prefetched_;
   int64_t share_;
   void* const* slots_;
   int64_t size_;
@@ -122,7 +123,7 @@ class Worker {
     }
     void* const* slots = slots_.data();
     Prefetcher ahead(program_, slots, block.size());
-    for (const auto& [function, result, operands] : program_.steps) {
+    for (const auto& [function, result, operands] : program_.instructions) {
       ahead.fetch_share();
       function(block.size(), slots[result], slots[operands[0]],
                slots[operands[1]], slots[operands[2]]);
@@ -159,7 +160,7 @@ class BlockRunner final : public Executable {
  public:
   explicit BlockRunner(const Kernel& kernel)
       : program_(kernel),
-        cost_(numel(kernel.loops) * (std::ssize(program_.steps) + 2)) {}
+        cost_(numel(kernel.loops) * (std::ssize(program_.instructions) + 2)) {}
 
   void run(std::span<void* const> operands) const override {
     const WorkSplit split(program_,

@@ -44,13 +44,13 @@ class Lowering {
     const auto& all = kernel_.instructions;
     for (int i = 0; i < std::ssize(all); ++i) {
       if (const std::optional<Kernel::Ref> addend = addend_of_product(i)) {
-        add_step(find_simd_mul_add(), i + 1,
-                 {all[i].operands[0], all[i].operands[1], *addend});
+        add_instruction(find_simd_mul_add(), i + 1,
+                        {all[i].operands[0], all[i].operands[1], *addend});
         ++i;
       } else {
-        add_step(find_block_op(all[i].op, all[i].dtype,
-                               kernel_.dtype_of(all[i].operands[0])),
-                 i, all[i].operands);
+        add_instruction(find_block_op(all[i].op, all[i].dtype,
+                                      kernel_.dtype_of(all[i].operands[0])),
+                        i, all[i].operands);
       }
     }
   }
@@ -81,7 +81,7 @@ class Lowering {
                          const Shape& strides) {
       if (placement.contiguous &&
           extent({kernel_.loops, strides}) >= kMinElements) {
-        program_.streams.push_back({slot, placement.element_size});
+        program_.prefetched.push_back({slot, placement.element_size});
       }
     };
     for (int i = 0; i < std::ssize(kernel_.inputs); ++i) {
@@ -95,12 +95,12 @@ class Lowering {
       }
     }
     int64_t lines = 0;
-    for (const Program::Stream& stream : program_.streams) {
+    for (const Program::Prefetched& ahead : program_.prefetched) {
       lines += divide_up(
-          program_.blocking.largest().size() * stream.element_size, kCacheLine);
+          program_.blocking.largest().size() * ahead.element_size, kCacheLine);
     }
-    program_.lines_per_step =
-        divide_up(lines, std::max<int64_t>(std::ssize(program_.steps), 1));
+    program_.lines_per_instruction = divide_up(
+        lines, std::max<int64_t>(std::ssize(program_.instructions), 1));
   }
 
  private:
@@ -129,24 +129,24 @@ class Lowering {
 
   // A result takes over the scratch of a value that is no longer needed, which
   // keeps the whole program inside the first-level cache.
-  void add_step(BlockFn function, int instruction,
-                const std::vector<Kernel::Ref>& operands) {
-    const Kernel::Ref result{false, instruction};
-    Program::Step step{function, slot(result), {}};
+  void add_instruction(BlockFn function, int index,
+                       const std::vector<Kernel::Ref>& operands) {
+    const Kernel::Ref result{false, index};
+    Program::Instruction instruction{function, slot(result), {}};
     for (size_t i = 0; i < operands.size(); ++i) {
-      step.operands[i] = slot(operands[i]);
-      if (--uses_[step.operands[i]] == 0 && !operands[i].is_input) {
+      instruction.operands[i] = slot(operands[i]);
+      if (--uses_[instruction.operands[i]] == 0 && !operands[i].is_input) {
         unused_[size_of(kernel_.dtype_of(operands[i]))].push_back(
-            program_.scratch_offsets[step.operands[i]]);
+            program_.scratch_offsets[instruction.operands[i]]);
       }
     }
     std::vector<int64_t>& unused = unused_[size_of(kernel_.dtype_of(result))];
     if (unused.empty()) {
       unused.push_back(reserve(kernel_.dtype_of(result)));
     }
-    program_.scratch_offsets[step.result] = unused.back();
+    program_.scratch_offsets[instruction.result] = unused.back();
     unused.pop_back();
-    program_.steps.push_back(step);
+    program_.instructions.push_back(instruction);
   }
 
   int64_t reserve(DType dtype) {

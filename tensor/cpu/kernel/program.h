@@ -24,7 +24,7 @@ struct Program {
     int operand;  // Index of its pointer, or -1 if it is an index.
   };
 
-  struct Step {
+  struct Instruction {
     BlockFn function;
     int result;
     std::array<int, 3> operands;
@@ -39,17 +39,17 @@ struct Program {
   };
 
   // A slot that walks through more memory than the caches near a core hold.
-  struct Stream {
+  struct Prefetched {
     int slot;
     int64_t element_size;
   };
 
   Blocking blocking;
   std::vector<Input> inputs;
-  std::vector<Step> steps;
+  std::vector<Instruction> instructions;
   std::vector<Output> outputs;
-  std::vector<Stream> streams;
-  int64_t lines_per_step = 0;            // How much of them to prefetch.
+  std::vector<Prefetched> prefetched;
+  int64_t lines_per_instruction = 0;     // How much of them to prefetch.
   std::vector<int64_t> scratch_offsets;  // For each slot.
   int64_t scratch_bytes = 0;
 };

@@ -22,11 +22,11 @@ dnnl::memory::desc describe_matrices(const Layout& layout) {
 
 class OneDnnMatmul final : public Executable {
  public:
-  explicit OneDnnMatmul(const Call& call)
+  explicit OneDnnMatmul(const OpSpec& spec)
       : primitive_(dnnl::matmul::primitive_desc(
-            engine(), describe_matrices(call.inputs[0].layout),
-            describe_matrices(call.inputs[1].layout),
-            describe_matrices(call.output.layout), primitive_attributes())) {}
+            engine(), describe_matrices(spec.inputs[0].layout),
+            describe_matrices(spec.inputs[1].layout),
+            describe_matrices(spec.output.layout), primitive_attributes())) {}
 
   void run(std::span<void* const> operands) const override {
     primitive_.run({{DNNL_ARG_SRC, operands[0]},
@@ -41,10 +41,10 @@ class OneDnnMatmul final : public Executable {
 // Threads share out whole products, or else the longer side of the result.
 class OwnMatmul final : public Executable {
  public:
-  explicit OwnMatmul(const Call& call)
-      : dtype_(call.dtype), batch_(call.output.layout.shape[0]) {
-    const Layout& a = call.inputs[0].layout;
-    const Layout& b = call.inputs[1].layout;
+  explicit OwnMatmul(const OpSpec& spec)
+      : dtype_(spec.dtype), batch_(spec.output.layout.shape[0]) {
+    const Layout& a = spec.inputs[0].layout;
+    const Layout& b = spec.inputs[1].layout;
     Gemm& g = gemm_;
     g = {a.shape[1], b.shape[2], a.shape[2], is_transposed(a),
          is_transposed(b)};
@@ -88,23 +88,23 @@ class OwnMatmul final : public Executable {
 
 // oneDNN wins where all three sides are long, since it packs both operands, and
 // on large products with a vector.
-bool suits_onednn(const Call& call) {
-  const int64_t m = call.output.layout.shape[1];
-  const int64_t n = call.output.layout.shape[2];
-  const int64_t k = call.inputs[0].layout.shape[2];
-  return call.dtype == DType::kFloat32 &&
+bool suits_onednn(const OpSpec& spec) {
+  const int64_t m = spec.output.layout.shape[1];
+  const int64_t n = spec.output.layout.shape[2];
+  const int64_t k = spec.inputs[0].layout.shape[2];
+  return spec.dtype == DType::kFloat32 &&
          (std::min({m, n, k}) > 128 || (n < kMaxLanes && m * k > 1 << 15));
 }
 
 }  // namespace
 
-std::unique_ptr<Executable> prepare_matmul(const Call& call) {
-  if (!suits_onednn(call)) {
-    return std::make_unique<OwnMatmul>(call);
+std::unique_ptr<Executable> prepare_matmul(const OpSpec& spec) {
+  if (!suits_onednn(spec)) {
+    return std::make_unique<OwnMatmul>(spec);
   }
   return prepare_onednn(
-      call.op, [call] { return std::make_unique<OneDnnMatmul>(call); },
-      [call] { return std::make_unique<OwnMatmul>(call); });
+      spec.op, [spec] { return std::make_unique<OneDnnMatmul>(spec); },
+      [spec] { return std::make_unique<OwnMatmul>(spec); });
 }
 
 }  // namespace tandem::internal::cpu

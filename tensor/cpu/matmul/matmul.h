@@ -7,6 +7,6 @@
 
 namespace tandem::internal::cpu {
 
-std::unique_ptr<Executable> prepare_matmul(const Call& call);
+std::unique_ptr<Executable> prepare_matmul(const OpSpec& spec);
 
 }  // namespace tandem::internal::cpu

@@ -16,24 +16,24 @@ namespace {
 // Small integers, so that every order of summation gives exactly the same.
 void check(int64_t batch, int64_t m, int64_t k, int64_t n, std::mt19937& rng) {
   const auto operand = [&](const Shape& shape, bool transposed) {
-    return Operand{DType::kFloat32, false,
-                   transposed ? dense(shape, {0, 2, 1}) : row_major(shape)};
+    return OperandType{DType::kFloat32, false,
+                       transposed ? dense(shape, {0, 2, 1}) : row_major(shape)};
   };
-  const Call call{Op::kMatmul,
-                  DType::kFloat32,
-                  {},
-                  {operand({batch, m, k}, rng() % 2 == 0),
-                   operand({batch, k, n}, rng() % 2 == 0)},
-                  operand({batch, m, n}, false)};
+  const OpSpec spec{Op::kMatmul,
+                    DType::kFloat32,
+                    {},
+                    {operand({batch, m, k}, rng() % 2 == 0),
+                     operand({batch, k, n}, rng() % 2 == 0)},
+                    operand({batch, m, n}, false)};
   std::array<std::vector<float>, 2> inputs;
   for (size_t i : {0, 1}) {
-    inputs[i].resize(numel(call.inputs[i].layout.shape));
+    inputs[i].resize(numel(spec.inputs[i].layout.shape));
     for (float& value : inputs[i]) {
       value = static_cast<float>(rng() % 9) - 4;
     }
   }
-  const int64_t* a = call.inputs[0].layout.strides.begin();
-  const int64_t* b = call.inputs[1].layout.strides.begin();
+  const int64_t* a = spec.inputs[0].layout.strides.begin();
+  const int64_t* b = spec.inputs[1].layout.strides.begin();
   std::vector<float> expected(batch * m * n);
   for (int64_t cell = 0; cell < batch * m * n; ++cell) {
     const float* row = &inputs[0][cell / n / m * a[0] + cell / n % m * a[1]];
@@ -48,7 +48,7 @@ void check(int64_t batch, int64_t m, int64_t k, int64_t n, std::mt19937& rng) {
     if ((hwy::SupportedTargets() & target) != 0) {
       hwy::SetSupportedTargetsForTest(target);
       std::vector<float> actual(expected.size(), NAN);
-      prepare_matmul(call)->run(std::array<void*, 3>{
+      prepare_matmul(spec)->run(std::array<void*, 3>{
           inputs[0].data(), inputs[1].data(), actual.data()});
       EXPECT_TRUE(actual == expected)
           << batch << " of " << m << " by " << k << " by " << n << " on "

@@ -193,15 +193,15 @@ TEST_F(Nvidia, CudnnPlansEveryConvolution) {
           .set(CUDNN_ATTR_DEVICEPROP_JSON_REPRESENTATION, CUDNN_TYPE_CHAR,
                json.c_str(), std::ssize(json))
           .finalize();
-  std::set<Words> seen;
-  for (const Call& call : emulator::convolutions()) {
-    Words key;
-    encode(call, key);
+  std::set<Key> seen;
+  for (const OpSpec& spec : emulator::convolutions()) {
+    Key key;
+    encode(spec, key);
     if (seen.insert(key).second) {
-      EXPECT_NO_THROW(ConvPlan(*cudnn, h100, call, {}));
+      EXPECT_NO_THROW(ConvPlan(*cudnn, h100, spec, {}));
       EXPECT_NO_THROW(ConvPlan(
-          *cudnn, h100, call,
-          {size_of(call.dtype), /*allow_tf32=*/false, /*deterministic=*/true}));
+          *cudnn, h100, spec,
+          {size_of(spec.dtype), /*allow_tf32=*/false, /*deterministic=*/true}));
     }
   }
   std::cout << seen.size() << " convolutions\n";

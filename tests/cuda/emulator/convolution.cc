@@ -170,9 +170,9 @@ void Convolution::run(const Context& context,
                             : convolve<double>)(*this, context, pointers, tf32);
 }
 
-Call Convolution::as_call() const {
+OpSpec Convolution::as_spec() const {
   const auto operand = [&](Role role) {
-    return Operand{dtype, false, tensors[role].layout};
+    return OperandType{dtype, false, tensors[role].layout};
   };
   return {written == kY   ? Op::kConv
           : written == kX ? Op::kConvInputGrad

@@ -25,7 +25,7 @@ struct Convolution {
   void run(const Context& context, const std::array<void*, 3>& pointers,
            bool tf32) const;
 
-  Call as_call() const;
+  OpSpec as_spec() const;
 
   Role written;
   DType dtype;

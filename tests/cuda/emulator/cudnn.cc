@@ -35,7 +35,7 @@ struct Handle {
   CUstream stream = nullptr;
 };
 
-absl::NoDestructor<std::vector<tandem::internal::Call>> planned;
+absl::NoDestructor<std::vector<tandem::internal::OpSpec>> planned;
 
 std::shared_ptr<Attributes>& owner_of(cudnnBackendDescriptor_t descriptor) {
   return *static_cast<std::shared_ptr<Attributes>*>(descriptor);
@@ -87,7 +87,7 @@ int64_t workspace_of(int engine) {
 
 }  // namespace
 
-std::vector<tandem::internal::Call> emulator::convolutions() {
+std::vector<tandem::internal::OpSpec> emulator::convolutions() {
   const auto lock = lock_machine();
   return *planned;
 }
@@ -156,7 +156,7 @@ cudnnStatus_t cudnnBackendFinalize(cudnnBackendDescriptor_t descriptor) {
   if (self.type == CUDNN_BACKEND_OPERATIONGRAPH_DESCRIPTOR) {
     require_handle(CUDNN_ATTR_OPERATIONGRAPH_HANDLE);
     planned->push_back(
-        Convolution(self.child(CUDNN_ATTR_OPERATIONGRAPH_OPS)).as_call());
+        Convolution(self.child(CUDNN_ATTR_OPERATIONGRAPH_OPS)).as_spec());
   } else if (self.type == CUDNN_BACKEND_EXECUTION_PLAN_DESCRIPTOR) {
     require_handle(CUDNN_ATTR_EXECUTION_PLAN_HANDLE);
     self.engine = self.child(CUDNN_ATTR_EXECUTION_PLAN_ENGINE_CONFIG).engine;

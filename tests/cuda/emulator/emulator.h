@@ -28,7 +28,7 @@ void set_rehearsing(bool rehearsing);
 
 // Everything loaded or planned so far. Sources lack the prelude.
 std::vector<std::string> kernel_sources();
-std::vector<Call> convolutions();
+std::vector<OpSpec> convolutions();
 
 // The sources as one program, without the prelude, in which the kernel of
 // number i is `kernel<i>`.
