@@ -40,12 +40,7 @@ class FunctionNode final : public Node {
       auto* node = new FunctionNode(std::move(name), std::move(edges),
                                     std::move(backward));
       const std::shared_ptr<Node> owner = own(node);
-      for (const Tensor& output : outputs) {
-        attach(owner, output);
-        if (!is_floating(output.dtype())) {
-          impl(output).history = {};
-        }
-      }
+      attach_all(owner, outputs);
       node->save_all(context.to_save_, inputs, returned);
     }
     return outputs;

@@ -24,8 +24,6 @@
 
 namespace tandem {
 
-using Tensors = std::vector<Tensor>;
-
 namespace internal {
 class FunctionNode;
 }  // namespace internal

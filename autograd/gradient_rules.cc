@@ -14,13 +14,14 @@ using T = const Terms&;
 constexpr unsigned kA = reads_operand(0);
 constexpr unsigned kB = reads_operand(1);
 constexpr unsigned kC = reads_operand(2);
-constexpr unsigned kY = kReadsResult;
+constexpr unsigned kY = reads_result(0);
 
 constexpr double kErfSlope = 2 * std::numbers::inv_sqrtpi;  // At 0.
 
 GradientRule rule(InputRule a, InputRule b = {}, InputRule c = {}) {
-  return {a, b, c};
+  return {{a, b, c}};
 }
+GradientRule jointly(JointRule rule) { return {.joint = rule}; }
 
 Tensor same(T t) { return t.g; }
 Tensor negated(T t) { return -t.g; }
@@ -73,6 +74,12 @@ Tensor slid(Op op, const TensorOrScalar& a, const TensorOrScalar& b, T t) {
 
 Tensor picked(Op op, T t) {
   return pick(info(op).name, op, t.g, t.b.tensor(), t.input.shape);
+}
+
+// Unlike kMax, it sends the whole gradient to the one element.
+Tensors extremum_input(const JointTerms& t) {
+  return {pick("scatter_add", Op::kScatterAdd, t.g[0], t.outputs[1],
+               t.shapes[0])};
 }
 
 }  // namespace
@@ -138,11 +145,13 @@ GradientRule gradient_rule(Op op) {
       return rule({kB, [](T t) { return picked(kScatterAdd, t); }});
     case kScatterAdd:
       return rule({kB, [](T t) { return picked(kGather, t); }});
+    case kExtremum:
+      return jointly({reads_result(1), extremum_input});
 
     case kEq: case kNe: case kLt: case kLe:
     case kIota: case kUniform: case kNormal: case kRandomInt:
     case kPutRows:  // It writes in place, and put_rows.cc has its node.
-    case kCheckIndices:
+    case kCheckRange:
       return {};
   }
   // clang-format on

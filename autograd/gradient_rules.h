@@ -2,7 +2,10 @@
 // so it is itself differentiable, and is recorded like any other.
 #pragma once
 
+#include <algorithm>
 #include <array>
+#include <span>
+#include <vector>
 
 #include "autograd/tensor.h"
 #include "tensor/ir/op_spec.h"
@@ -18,9 +21,23 @@ struct Terms {
   const Window& window;
 };
 
-// Which of a, b, c and y a formula reads, so that only those are saved.
-constexpr unsigned reads_operand(size_t index) { return 1U << index; }
-inline constexpr unsigned kReadsResult = 1U << 3;
+// What a formula for all of a routine's inputs at once may use.
+struct JointTerms {
+  std::span<const Tensor> g;  // For each output. Some may be undefined.
+  Tensors inputs, outputs;    // Those that it does not read are undefined.
+  std::vector<Shape> shapes;  // Of the inputs that have a history.
+  std::span<const bool> wanted;
+  const Attributes& attributes;
+};
+
+// Which inputs and outputs a formula reads, so that only those are saved. From
+// the sixteenth on, they share a bit.
+constexpr unsigned reads_operand(size_t index) {
+  return 1U << std::min<size_t>(index, 15);
+}
+constexpr unsigned reads_result(size_t index) {
+  return reads_operand(index) << 16;
+}
 
 struct InputRule {
   unsigned reads = 0;
@@ -29,7 +46,21 @@ struct InputRule {
   Tensor (*formula)(const Terms&) = nullptr;
 };
 
-using GradientRule = std::array<InputRule, 3>;
+struct JointRule {
+  unsigned reads = 0;
+  // Returns a gradient for each input. If it is null, the routine's composite
+  // runs whenever a gradient is needed.
+  Tensors (*formula)(const JointTerms&) = nullptr;
+};
+
+// An op that `run_routine` calls has a joint rule, and any other has one for
+// each input.
+struct GradientRule {
+  const InputRule& operator[](size_t input) const { return inputs[input]; }
+
+  std::array<InputRule, 3> inputs;
+  JointRule joint;
+};
 
 GradientRule gradient_rule(Op op);
 

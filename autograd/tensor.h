@@ -27,6 +27,9 @@
 
 namespace tandem {
 
+class Tensor;
+using Tensors = std::vector<Tensor>;
+
 class TensorOrScalar;
 struct BackwardOptions;
 struct Extrema;

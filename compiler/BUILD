@@ -53,6 +53,7 @@ tandem_library(
         "record/input_copies.cc",
         "record/recording.cc",
         "record/trace.cc",
+"record/plan_key.cc",
         "stats.cc",
     ],
     hdrs = [
@@ -61,6 +62,7 @@ tandem_library(
         "record/input_copies.h",
         "record/recording.h",
         "record/trace.h",
+"record/plan_key.h",
         "stats.h",
     ],
     deps = [

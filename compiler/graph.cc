@@ -19,7 +19,9 @@ std::string to_string(const ValueRef& ref) {
 std::vector<int> Graph::producers() const {
   std::vector<int> result(values.size(), kNone);
   for (int i = 0; i < std::ssize(nodes); ++i) {
-    result[nodes[i].output.value] = i;
+    for (const ValueRef& output : nodes[i].outputs) {
+      result[output.value] = i;
+    }
   }
   return result;
 }
@@ -44,8 +46,10 @@ std::vector<bool> surviving_storages(const std::vector<Value>& values,
 std::string to_string(const Graph& graph) {
   std::string text;
   for (const Graph::Node& node : graph.nodes) {
-    absl::StrAppend(&text, to_string(node.output), " = ",
-                    info(node.spec.op).name);
+    for (const ValueRef& output : node.outputs) {
+      absl::StrAppend(&text, to_string(output), " ");
+    }
+    absl::StrAppend(&text, "= ", info(node.spec.op).name);
     for (const ValueRef& input : node.inputs) {
       absl::StrAppend(&text, " ", to_string(input));
     }

@@ -41,6 +41,8 @@ struct ValueRef {
 struct Graph {
   struct Node {
     OpKind kind() const { return info(spec.op).kind; }
+    Effect effect() const { return info(spec.op).effect; }
+    const ValueRef& output() const { return outputs[0]; }
 
     // Calls visit(value) for each value that must exist before it runs.
     template <class Visit>
@@ -60,7 +62,7 @@ struct Graph {
 
     OpSpec spec;
     std::vector<ValueRef> inputs;
-    ValueRef output;
+    std::vector<ValueRef> outputs;  // Only a routine has several.
     int base = kNone;  // If it writes part of its output: where the rest is.
     std::vector<int> settled;  // See settle_before_checks.
   };

@@ -44,10 +44,12 @@ Plan::Plan(Graph graph, const char* origin)
       recorded_ops_(graph.nodes.size()),
       schedule_(optimize(std::move(graph))) {
   for (const Task& task : schedule_.tasks) {
-    Backend& device =
-        backend(schedule_.values[task.outputs[0].ref.value].device);
-    executables_.push_back(task.kernel ? device.prepare(*task.kernel)
-                                       : device.prepare(task.routine));
+    const Device device = schedule_.values[task.outputs[0].ref.value].device;
+    executables_.push_back(task.kernel ? backend(device).prepare(*task.kernel)
+                                       : backend(device).prepare(task.routine));
+    if (executables_.back() == nullptr) {
+      fail_declined(task.routine, device);
+    }
   }
   const auto& values = schedule_.values;
   if (std::ranges::count(values, values[0].device, &Value::device) ==
@@ -64,7 +66,7 @@ size_t Plan::bytes() const {
   for (const Task& task : schedule_.tasks) {
     total += kExecutable +
              kOperand * (task.inputs.size() + task.outputs.size()) +
-             bytes_of(task.outputs) + bytes_of(task.routine.inputs);
+             bytes_of(task.outputs) + bytes_of(task.routine.inputs) + bytes_of(task.routine.outputs);
     if (task.kernel) {
       total += bytes_of(task.kernel->inputs) + bytes_of(task.kernel->outputs) +
                3 * bytes_of(task.kernel->instructions);
@@ -110,7 +112,7 @@ std::optional<Plan::Failure> Plan::run_tasks(
         buffers[output.ref.value] = nullptr;
       }
       return Failure{std::current_exception(),
-                     !task.kernel && task.routine.op == Op::kCheckIndices};
+                     task.is_check()};
     }
     release(task.releases, buffers);
   }

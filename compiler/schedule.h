@@ -18,6 +18,10 @@ struct Task {
     int reuses = kNone;
   };
 
+  bool is_check() const {
+    return !kernel && info(routine.op).effect == Effect::kChecks;
+  }
+
   std::optional<Kernel> kernel;
   OpSpec routine;       // If there is no kernel.
   std::vector<Op> ops;  // What it stands for.

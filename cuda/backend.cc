@@ -4,7 +4,6 @@
 #include <atomic>
 #include <mutex>
 
-#include "absl/log/log.h"
 #include "cuda/control.h"
 #include "cuda/conv.h"
 #include "cuda/kernel_runner.h"
@@ -76,22 +75,13 @@ class CudaBackend final : public Backend {
       case Op::kMatmul:
         return is_floating(routine.dtype)
                    ? prepare_matmul(gpu_, routine)
-                   : prepare_integer_matmul(gpu_, routine);
+                   : prepare_own_routine(gpu_, routine);
       case Op::kConv:
       case Op::kConvInputGrad:
       case Op::kConvWeightGrad:
         return prepare_conv(gpu_, plans_, routine);
-      case Op::kPoolSelect:
-      case Op::kPoolScatter:
-        return prepare_pool(gpu_, routine);
-      case Op::kGather:
-      case Op::kScatterAdd:
-      case Op::kPutRows:
-        return prepare_indexing(gpu_, routine);
-      case Op::kCheckIndices:
-        return prepare_index_check(gpu_, routine);
       default:
-        LOG(FATAL) << info(routine.op).name << " is not a routine";
+        return prepare_own_routine(gpu_, routine);
     }
   }
 

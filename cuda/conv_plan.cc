@@ -81,7 +81,7 @@ class Planner {
         }
       }
     }
-    const Window& window = spec_.attributes.window;
+    const Window window = spec_.attributes.as<ConvAttributes>().window;
     fail(info(spec_.op).name, ": cuDNN has no ",
          demands_.deterministic ? "deterministic " : "", "engine for ",
          spec_.dtype, " operands ", shape(0), " and ", shape(1),
@@ -98,7 +98,7 @@ class Planner {
 #pragma GCC diagnostic pop
 
   const Shape& shape(size_t operand) const {
-    return (operand < 2 ? spec_.inputs[operand] : spec_.output).layout.shape;
+    return (operand < 2 ? spec_.inputs[operand] : spec_.output()).layout.shape;
   }
 
   // Some engines would trade gigabytes for a little speed.
@@ -138,7 +138,7 @@ class Planner {
 
   // cuDNN infers the groups from the numbers of channels.
   Descriptor convolution() const {
-    const Window& window = spec_.attributes.window;
+    const Window window = spec_.attributes.as<ConvAttributes>().window;
     const auto both = [](Size2d size) {
       return std::array{size.height, size.width};
     };

@@ -11,17 +11,34 @@
 namespace tandem::internal::cuda {
 namespace {
 
+// The headers of cuda/device, as text.
+constexpr std::string_view kIndexingSource =
+#include "cuda/device/indexing.inc"
+    ;
+constexpr std::string_view kMatmulSource =
+#include "cuda/device/matmul.inc"
+    ;
+constexpr std::string_view kPoolSource =
+#include "cuda/device/pool.inc"
+    ;
+constexpr std::string_view kPutRowsSource =
+#include "cuda/device/put_rows.inc"
+    ;
+
 // Runs a function of cuda/device, whose arguments are a pointer for each
-// operand, the number of threads, and `sizes`.
+// operand and workspace, the number of threads, and `sizes`.
 class Routine final : public Executable {
  public:
   Routine(Gpu& gpu, const OpSpec& spec, std::string_view source,
           const char* function, int64_t threads, const KernelArguments& sizes,
-          size_t operands = 3)
+          size_t workspaces = 0)
       : stream_(gpu.stream) {
-    const int64_t largest =
-        std::max({extent(spec.inputs[0].layout), extent(spec.inputs[1].layout),
-                  extent(spec.output.layout)});
+    int64_t largest = 0;
+    for (const auto* operands : {&spec.inputs, &spec.outputs}) {
+      for (const OperandType& operand : *operands) {
+        largest = std::max(largest, extent(operand.layout));
+      }
+    }
     launch_.function = gpu.functions.find(absl::Substitute(
         "$0\nusing Given = Arguments<$1, $2>;\n"
         "extern \"C\" __global__ void __launch_bounds__(kMaxThreads, 1) "
@@ -29,7 +46,7 @@ class Routine final : public Executable {
         source, type_name(spec.dtype), index_type(largest), function));
     launch_.block.x = std::min(threads, kMaxThreads);
     launch_.grid.x = (threads + kMaxThreads - 1) / kMaxThreads;
-    launch_.arguments.resize(operands);
+    launch_.arguments.resize(spec.inputs.size() + spec.outputs.size() + workspaces);
     launch_.arguments.push_back(threads);
     launch_.arguments.insert(launch_.arguments.end(), sizes.begin(),
                              sizes.end());
@@ -49,7 +66,7 @@ class Routine final : public Executable {
 KernelArguments indexing_sizes(const OpSpec& spec) {
   const Layout& indices = spec.inputs[1].layout;
   const Shape& table =
-      (spec.op == Op::kGather ? spec.inputs[0] : spec.output).layout.shape;
+      (spec.op == Op::kGather ? spec.inputs[0] : spec.output()).layout.shape;
   return {table[1],           indices.shape[1],   table[2],
           indices.strides[0], indices.strides[1], indices.strides[2]};
 }
@@ -71,7 +88,7 @@ class ScatterAdd final : public Executable {
           atomic ? numel(picks) : picks[0] * picks[2], indexing_sizes(spec_));
     }
     gpu_.memory.fill(operands[2], 0,
-                     numel(spec_.output.layout.shape) * size_of(spec_.dtype));
+                     numel(spec_.output().layout.shape) * size_of(spec_.dtype));
     routine->run(operands);
   }
 
@@ -86,28 +103,26 @@ class PutRows final : public Executable {
   PutRows(Gpu& gpu, const OpSpec& spec)
       : gpu_(gpu),
         slots_(2 * spec.inputs[0].layout.shape[0]),
-        claim_(pass(spec, "claim_rows", spec.inputs[0].layout.shape[0])),
-        put_(pass(spec, "put_rows", numel(spec.inputs[0].layout.shape))) {}
+        claim_(kernel(spec, "claim_rows", spec.inputs[0].layout.shape[0])),
+        put_(kernel(spec, "put_rows", numel(spec.inputs[0].layout.shape))) {}
 
   void run(std::span<void* const> operands) const override {
     const Stream::Lock lock = gpu_.stream.lock();
     const Buffer claims(gpu_.memory.allocator(), slots_ * sizeof(uint64_t));
     gpu_.memory.fill(claims.data(), 0, claims.bytes());
-    const std::array<void*, kPointers> pointers{operands[0], operands[1],
+    const std::array<void*, 4> pointers{operands[0], operands[1],
                                                 operands[2], claims.data()};
     claim_.run(pointers);
     put_.run(pointers);
   }
 
  private:
-  static constexpr size_t kPointers = 4;
-
-  Routine pass(const OpSpec& spec, const char* function,
+  Routine kernel(const OpSpec& spec, const char* function,
                int64_t threads) const {
-    const Shape& table = spec.output.layout.shape;
+    const Shape& table = spec.output().layout.shape;
     return {gpu_,     spec,    kPutRowsSource,
             function, threads, {table[0], table[1], slots_},
-            kPointers};
+            /*workspaces=*/1};
   }
 
   Gpu& gpu_;
@@ -115,11 +130,12 @@ class PutRows final : public Executable {
   Routine claim_, put_;
 };
 
-class IndexCheck final : public Executable {
+// It reads the values on the host, and so waits for the device.
+class RangeCheck final : public Executable {
  public:
-  IndexCheck(Gpu& gpu, const OpSpec& spec)
+  RangeCheck(Gpu& gpu, const OpSpec& spec)
       : memory_(gpu.memory),
-        rule_(spec.attributes.indices),
+        rule_(spec.attributes.as<RangeRule>()),
         dtype_(spec.dtype),
         count_(numel(spec.inputs[0].layout.shape)) {}
 
@@ -131,37 +147,23 @@ class IndexCheck final : public Executable {
 
  private:
   Memory& memory_;
-  IndexRule rule_;
+  RangeRule rule_;
   DType dtype_;
   int64_t count_;
 };
 
-}  // namespace
-
 std::unique_ptr<Executable> prepare_pool(Gpu& gpu, const OpSpec& spec) {
-  const Window& window = spec.attributes.window;
+  const auto window = spec.attributes.as<Window>();
   const Shape& image = spec.inputs[1].layout.shape;
   const Shape& pooled =
-      (spec.op == Op::kPoolSelect ? spec.output : spec.inputs[0]).layout.shape;
+      (spec.op == Op::kPoolSelect ? spec.output() : spec.inputs[0]).layout.shape;
   return std::make_unique<Routine>(
       gpu, spec, kPoolSource, info(spec.op).name,
-      numel(spec.output.layout.shape),
+      numel(spec.output().layout.shape),
       KernelArguments{image[1], image[2], image[3], pooled[2], pooled[3],
                       window.kernel.height, window.kernel.width,
                       window.stride.height, window.stride.width,
                       window.padding.height, window.padding.width});
-}
-
-std::unique_ptr<Executable> prepare_indexing(Gpu& gpu, const OpSpec& spec) {
-  if (spec.op == Op::kScatterAdd) {
-    return std::make_unique<ScatterAdd>(gpu, spec);
-  }
-  if (spec.op == Op::kPutRows) {
-    return std::make_unique<PutRows>(gpu, spec);
-  }
-  return std::make_unique<Routine>(gpu, spec, kIndexingSource, "gather",
-                                   numel(spec.output.layout.shape),
-                                   indexing_sizes(spec));
 }
 
 std::unique_ptr<Executable> prepare_integer_matmul(Gpu& gpu,
@@ -169,13 +171,33 @@ std::unique_ptr<Executable> prepare_integer_matmul(Gpu& gpu,
   const Layout& a = spec.inputs[0].layout;
   const Layout& b = spec.inputs[1].layout;
   return std::make_unique<Routine>(
-      gpu, spec, kMatmulSource, "matmul", numel(spec.output.layout.shape),
+      gpu, spec, kMatmulSource, "matmul", numel(spec.output().layout.shape),
       KernelArguments{a.shape[1], a.shape[2], b.shape[2], a.strides[1],
                       a.strides[2], b.strides[1], b.strides[2]});
 }
 
-std::unique_ptr<Executable> prepare_index_check(Gpu& gpu, const OpSpec& spec) {
-  return std::make_unique<IndexCheck>(gpu, spec);
+}  // namespace
+
+std::unique_ptr<Executable> prepare_own_routine(Gpu& gpu, const OpSpec& spec) {
+  switch (spec.op) {
+    case Op::kMatmul:
+      return prepare_integer_matmul(gpu, spec);
+    case Op::kPoolSelect:
+    case Op::kPoolScatter:
+      return prepare_pool(gpu, spec);
+    case Op::kGather:
+      return std::make_unique<Routine>(gpu, spec, kIndexingSource, "gather",
+                                       numel(spec.output().layout.shape),
+                                       indexing_sizes(spec));
+    case Op::kScatterAdd:
+      return std::make_unique<ScatterAdd>(gpu, spec);
+    case Op::kPutRows:
+      return std::make_unique<PutRows>(gpu, spec);
+    case Op::kCheckRange:
+      return std::make_unique<RangeCheck>(gpu, spec);
+    default:
+      return nullptr;
+  }
 }
 
 }  // namespace tandem::internal::cuda

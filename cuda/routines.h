@@ -8,12 +8,7 @@
 
 namespace tandem::internal::cuda {
 
-std::unique_ptr<Executable> prepare_pool(Gpu& gpu, const OpSpec& spec);
-std::unique_ptr<Executable> prepare_indexing(Gpu& gpu, const OpSpec& spec);
-std::unique_ptr<Executable> prepare_integer_matmul(Gpu& gpu,
-                                                   const OpSpec& spec);
-
-// It reads the indices on the host, and so waits for the device.
-std::unique_ptr<Executable> prepare_index_check(Gpu& gpu, const OpSpec& spec);
+// Null for one that has no kernel here.
+std::unique_ptr<Executable> prepare_own_routine(Gpu& gpu, const OpSpec& spec);
 
 }  // namespace tandem::internal::cuda

@@ -2,9 +2,9 @@
 
 #include "autograd/factories.h"
 #include "autograd/ops.h"
-#include "autograd/ops/primitives.h"
 #include "autograd/tape/tensor_impl.h"
 #include "tensor/fail.h"
+#include "autograd/ops/checks.h"
 
 namespace tandem::nn {
 namespace {
@@ -29,7 +29,7 @@ Tensor embedding(const Tensor& indices, const Tensor& weight,
     fail("embedding: weight must be [count, size], but is ", weight.shape());
   }
   const Tensor flat =
-      checked_indices(indices, {weight.size(0), 0, "embedding: index"})
+      checked_indices(indices, {"embedding: index", 0, weight.size(0) - 1})
           .flatten();
   Tensor rows = weight.index_select(0, flat);
   if (options.padding_idx) {
@@ -47,7 +47,7 @@ Tensor one_hot(const Tensor& indices, int64_t classes) {
     fail("one_hot: classes must be positive, but is ", classes);
   }
   const Tensor column =
-      checked_indices(indices, {classes, 0, "one_hot: index"}).unsqueeze(-1);
+      checked_indices(indices, {"one_hot: index", 0, classes - 1}).unsqueeze(-1);
   return (column == arange(classes, {.device = column.device()}))
       .to(DType::kInt64);
 }

@@ -11,6 +11,7 @@
 #include "tensor/fail.h"
 #include "tensor/routines.h"
 #include "tensor/warnings.h"
+#include "autograd/ops/checks.h"
 
 namespace tandem::nn {
 namespace {
@@ -77,7 +78,7 @@ Tensor label_loss(const char* subject, Tensor scores, int64_t dim,
   const int64_t classes = scores.size(dim);
   // Labels that are still on the CPU spare a GPU the wait for the check.
   const Tensor wide = labels.to(DType::kInt64);
-  check_indices(array_of(wide), {classes, options.ignore_index, subject});
+  check_range(array_of(wide), {subject, 0, classes - 1, options.ignore_index});
   const Tensor indices =
       wide.device().is_cpu() ? wide.to(scores.device()) : wide;
 

@@ -55,14 +55,21 @@ tandem_library(
     ],
 )
 
+exports_files(
+    ["ir/pointwise_bodies.h"],
+    visibility = ["//cuda/device:__pkg__"],
+)
+
 # Primitives and kernels as data, and the interface that runs them: all that a
 # back end needs.
 tandem_library(
     name = "ir",
+    textual_hdrs = ["ir/pointwise_bodies.h"],
     srcs = [
         "ir/kernel.cc",
         "ir/kernel_builder.cc",
         "ir/layout.cc",
+        "ir/op.cc",
         "ir/op_spec.cc",
         "runtime/allocator.cc",
         "runtime/fork.cc",

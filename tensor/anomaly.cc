@@ -57,17 +57,20 @@ void execute_detecting(const OpCall& call, void (*execute)(const OpCall&)) {
     recorder->interrupt("anomaly detection");
   }
   const RecorderScope eager(nullptr);
-  const bool can_make_nan =
-      is_floating(call.output.dtype()) && call.op != Op::kPutRows;
-  const bool given_nan =
-      can_make_nan && std::ranges::any_of(call.inputs, has_nan);
+  // A scatter's output may have had a NaN already, and a check has no result.
+  const auto is_float = [](const Array& a) { return is_floating(a.dtype()); };
+  const bool can_make_nan = info(call.op).effect == Effect::kNone &&
+                            std::ranges::any_of(call.outputs, is_float) &&
+                            std::ranges::none_of(call.inputs, has_nan);
   execute(call);
-  if (can_make_nan && !given_nan && has_nan(call.output)) {
-    fail("anomaly: ", info(call.op).name, " made a NaN in a result of shape ",
-         call.output.shape(),
-         differentiated_op != nullptr
-             ? concat(", in the backward pass of ", differentiated_op)
-             : std::string());
+  for (const Array& output : call.outputs) {
+    if (can_make_nan && has_nan(output)) {
+      fail("anomaly: ", info(call.op).name, " made a NaN in a result of shape ",
+           output.shape(),
+           differentiated_op != nullptr
+               ? concat(", in the backward pass of ", differentiated_op)
+               : std::string());
+    }
   }
 }
 

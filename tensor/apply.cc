@@ -1,8 +1,9 @@
 #include "tensor/apply.h"
 
-#include <array>
+#include <algorithm>
 
 #include "absl/base/no_destructor.h"
+#include "absl/container/fixed_array.h"
 #include "tensor/anomaly.h"
 #include "tensor/fail.h"
 #include "tensor/ir/kernel_builder.h"
@@ -17,7 +18,6 @@
 namespace tandem::internal {
 namespace {
 
-constexpr size_t kMaxInputs = 3;
 constexpr size_t kCachedExecutables = 4096;
 
 OpSpec spec_of(const Key& key) {
@@ -34,7 +34,7 @@ LruCache<Executable>& executables() {
   hold_during_fork(executables().mutex());
 }
 
-// `key` is a call's words, and then the device.
+// `key` is a spec, and then the device. It is null if that declines.
 std::shared_ptr<const Executable> find_executable(const Key& key,
                                                   Device device) {
   return executables().find_or_make(key, [&] {
@@ -45,10 +45,18 @@ std::shared_ptr<const Executable> find_executable(const Key& key,
   });
 }
 
+Key key_of(const OpCall& call) {
+  Key key;
+  key.reserve(64);
+  call.encode(key);
+  key.push_back(call.output().device().index());
+  return key;
+}
+
 void execute(const OpCall& call) {
   const size_t count = call.inputs.size();
-  std::array<void*, kMaxInputs + 1> operands{};
-  std::array<int64_t, kMaxInputs> scalars{};
+  absl::FixedArray<void*, 8> operands(count + call.outputs.size());
+  absl::FixedArray<int64_t, 8> scalars(count);
   for (size_t i = 0; i < count; ++i) {
     if (const Array* array = call.inputs[i].array) {
       operands[i] = array->data();
@@ -57,20 +65,21 @@ void execute(const OpCall& call) {
       operands[i] = &scalars[i];
     }
   }
-  operands[count] = call.output.data();
-  const Device device = call.output.device();
-  Key key;
-  key.reserve(64);
-  call.encode(key);
-  key.push_back(device.index());
-  const auto executable = find_executable(key, device);
-  const auto used = std::span(operands).first(count + 1);
-  if (Timeline* timeline = Timeline::current()) {
-    timeline->run(Work(spec_of(key)), device, *executable, used);
-  } else {
-    executable->run(used);
+  for (size_t i = 0; i < call.outputs.size(); ++i) {
+    operands[count + i] = call.outputs[i].data();
   }
-  call.output.storage()->failure = nullptr;
+  const Device device = call.output().device();
+  const Key key = key_of(call);
+  const auto executable = find_executable(key, device);
+  if (executable == nullptr) {
+    fail_declined(spec_of(key), device);
+  }
+  if (Timeline* timeline = Timeline::current()) {
+    timeline->run(Work(spec_of(key)), device, *executable, operands);
+  } else {
+    executable->run(operands);
+  }
+  call.output().storage()->failure = nullptr;
 }
 
 // Other storages may lie in the same memory, which a recording cannot know. So
@@ -79,18 +88,20 @@ bool is_shared(const Storage& storage) {
   return storage.buffer != nullptr && storage.buffer->shared;
 }
 
-// Running a check of indices at once raises its error from the call that made
+// Running a check of data at once raises its error from the call that made
 // it, so that nothing after that call happens.
 bool can_check_now(const OpCall& call) {
-  return call.op == Op::kCheckIndices &&
-         !call.inputs[0].array->storage()->pending();
+  return info(call.op).effect == Effect::kChecks &&
+         std::ranges::none_of(call.inputs, [](const Operand& input) {
+           return input.array != nullptr && input.array->storage()->pending();
+         });
 }
 
 void execute_or_record(const OpCall& call) {
   Recorder* recorder = current_recorder();
   if (detecting_anomalies()) {
     execute_detecting(call, execute);
-  } else if (recorder != nullptr && is_shared(*call.output.storage())) {
+  } else if (recorder != nullptr && is_shared(*call.output().storage())) {
     recorder->interrupt("a write to memory shared through DLPack");
     execute(call);
   } else if (recorder != nullptr && !can_check_now(call)) {
@@ -102,8 +113,12 @@ void execute_or_record(const OpCall& call) {
 
 }  // namespace
 
+bool is_supported(const OpCall& call) {
+  return find_executable(key_of(call), call.output().device()) != nullptr;
+}
+
 void apply(const OpCall& call) {
-  const Array& output = call.output;
+  const Array& output = call.output();
   if (is_half(call.dtype) && call.op != Op::kCopy) {
     fail(info(call.op).name, ": ", call.dtype,
          " is for storage only; convert with to(DType::kFloat32) first");

@@ -8,7 +8,7 @@ namespace tandem::internal {
 
 void OpCall::encode(Key& key) const {
   static constexpr Layout kNoDimensions{};
-  encode_header(op, dtype, attributes, inputs.size(), key);
+  encode_header(op, dtype, attributes, inputs.size(), outputs.size(), key);
   for (size_t i = 0; i < inputs.size(); ++i) {
     if (const Array* array = inputs[i].array) {
       encode_type(array->dtype(), false, array->layout(), key);
@@ -16,7 +16,9 @@ void OpCall::encode(Key& key) const {
       encode_type(input_dtype(op, dtype, i), true, kNoDimensions, key);
     }
   }
-  encode_type(output.dtype(), false, output.layout(), key);
+  for (const Array& array : outputs) {
+    encode_type(array.dtype(), false, array.layout(), key);
+  }
 }
 
 int64_t OpCall::scalar_word(size_t index) const {

@@ -21,7 +21,17 @@ struct Operand {
   Scalar scalar = 0;
 };
 
+// One array or several, which it borrows.
+struct Outputs : std::span<const Array> {
+  // NOLINTNEXTLINE(google-explicit-constructor)
+  Outputs(const Array& array) : span(&array, 1) {}
+  explicit Outputs(span arrays) : span(arrays) {}
+};
+
+// If there are several outputs, each is the whole of a new storage.
 struct OpCall {
+  const Array& output() const { return outputs[0]; }
+
   // Appends the words of the `OpSpec` that this is an instance of.
   void encode(Key& key) const;
 
@@ -30,13 +40,13 @@ struct OpCall {
 
   // Whether it leaves nothing of what the output's storage held.
   bool replaces_storage() const {
-    return op != Op::kPutRows && output.covers_storage();
+    return info(op).effect != Effect::kScatters && output().covers_storage();
   }
 
   Op op;
   DType dtype;
   std::span<const Operand> inputs;
-  const Array& output;
+  Outputs outputs;
   Attributes attributes = {};
 };
 

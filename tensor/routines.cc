@@ -176,9 +176,11 @@ Array slide(Op op, const Array& a, const Array& b, const Window& window,
   const Array first = with_layout(a, channels_last(a.shape()));
   const Array second = with_layout(b, channels_last(b.shape()));
   const std::array<Operand, 2> inputs{first, second};
-  const Attributes attributes{
-      .window = window,
-      .allow_winograd = tandem::cpu::settings().conv_allow_winograd};
+  const Attributes attributes =
+      op == Op::kPoolSelect || op == Op::kPoolScatter
+          ? Attributes::of(window)
+          : Attributes::of(ConvAttributes{
+                window, tandem::cpu::settings().conv_allow_winograd ? 1 : 0});
   apply({op, a.dtype(), inputs, result, attributes});
   return result;
 }
@@ -208,18 +210,38 @@ void put_rows(const Array& table, const Array& rows, const Array& picks) {
   apply({Op::kPutRows, table.dtype(), inputs, table});
 }
 
-void check_indices(const Array& indices, const IndexRule& rule) {
-  if (indices.numel() == 0) {
+void check_range(const Array& values, const RangeRule& rule) {
+  if (values.numel() == 0) {
     return;
   }
-  const Array flat = with_layout(indices, row_major(indices.shape()));
+  const Layout layout = row_major(values.shape());
+  const Array flat = is_half(values.dtype())
+                         ? copy(values, layout, DType::kFloat32)
+                         : with_layout(values, layout);
   const Operand input = flat;
-  const Array unused = Array::blank({}, DType::kBool, indices.device());
-  apply({Op::kCheckIndices,
-         indices.dtype(),
-         {&input, 1},
-         unused,
-         {.indices = rule}});
+  const Array unused = Array::blank({}, DType::kBool, values.device());
+  apply({Op::kCheckRange, flat.dtype(), {&input, 1}, unused,
+         Attributes::of(rule)});
+}
+
+std::optional<std::vector<Array>> try_routine(
+    Op op, std::span<const Array> inputs, std::span<const ResultType> results,
+    const Attributes& attributes) {
+  std::vector<Array> outputs;
+  outputs.reserve(results.size());
+  for (const auto& [shape, dtype] : results) {
+    outputs.push_back(Array::blank(row_major(shape), dtype, inputs[0].device()));
+  }
+  const std::vector<Operand> operands(inputs.begin(), inputs.end());
+  const OpCall call{op, inputs[0].dtype(), operands, Outputs(outputs),
+                    attributes};
+  const auto is_empty = [](const Array& array) { return array.numel() == 0; };
+  if (is_half(call.dtype) || std::ranges::any_of(inputs, is_empty) ||
+      std::ranges::any_of(outputs, is_empty) || !is_supported(call)) {
+    return std::nullopt;
+  }
+  apply(call);
+  return outputs;
 }
 
 }  // namespace tandem::internal

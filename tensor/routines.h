@@ -2,6 +2,10 @@
 // operands into the layouts that op.h promises a back end.
 #pragma once
 
+#include <optional>
+#include <span>
+#include <vector>
+
 #include "tensor/array.h"
 #include "tensor/ir/op_spec.h"
 
@@ -33,6 +37,18 @@ Array pick(Op op, const Array& values, const Array& indices,
 void put_rows(const Array& table, const Array& rows, const Array& picks);
 
 // Throws, now or when the recording runs, if a value breaks the rule.
-void check_indices(const Array& indices, const IndexRule& rule);
+void check_range(const Array& values, const RangeRule& rule);
+
+struct ResultType {
+  Shape shape;
+  DType dtype;
+};
+
+// Any other routine. Its inputs go to the back end with the strides that they
+// have, and its outputs are row-major. Does nothing if an operand is empty, or
+// if the back end declines.
+std::optional<std::vector<Array>> try_routine(
+    Op op, std::span<const Array> inputs, std::span<const ResultType> results,
+    const Attributes& attributes);
 
 }  // namespace tandem::internal

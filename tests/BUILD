@@ -32,3 +32,14 @@ tandem_test(
         "//tensor",
     ],
 )
+
+tandem_test(
+    name = "routines_test",
+    tags = ["core"],
+    deps = [
+        "//:tandem",
+        "//autograd",
+        "//nn/io:test_files",
+        "//tensor",
+    ],
+)

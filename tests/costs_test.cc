@@ -19,7 +19,7 @@ class Counter final : public internal::Recorder {
   void record(const internal::OpCall& call) override {
     elements += call.op == internal::Op::kPutRows
                     ? call.inputs[0].array->numel()
-                    : call.output.numel();
+                    : call.output().numel();
     const internal::RecorderScope eager(nullptr);
     apply(call);
   }

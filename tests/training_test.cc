@@ -1,5 +1,7 @@
 // Whole training steps: the benchmarks' workloads, and a GAN that must learn.
 #include <functional>
+#include <map>
+#include <string>
 #include <vector>
 
 #include "benchmarks/workloads.h"
@@ -18,9 +20,23 @@ int64_t peak_of(const Step& step) {
   return memory_stats().peak_bytes;
 }
 
+// What a steady step records, and launches. A change that moves one of these
+// should mean to.
+struct Counts {
+  int64_t ops, kernels;
+};
+Counts counts_of(const std::string& workload) {
+  return std::map<std::string, Counts>{
+      {"seed", {23, 13}},     {"actor_critic", {205, 58}},
+      {"mlp_gan", {297, 74}}, {"dcgan", {461, 117}},
+      {"wgan_gp", {142, 62}}, {"cnn", {262, 65}},
+      {"pointwise", {21, 3}}}
+      .at(workload);
+}
+
 class Workloads : public testing::TestWithParam<Workload> {};
 
-TEST_P(Workloads, AreOnePlanOfFewerKernelsAndNoMoreMemory) {
+TEST_P(Workloads, AreOnePlanOfKnownSizeAndNoMoreMemory) {
   const Step step = GetParam().make(Device::cpu());
   auto compiled = compile(std::cref(step));
   // The first steps differ: they make the optimizer's state and the gradients.
@@ -32,8 +48,9 @@ TEST_P(Workloads, AreOnePlanOfFewerKernelsAndNoMoreMemory) {
   EXPECT_EQ(after.graph_breaks, 0);
   EXPECT_LE(after.compilations, 2);
   EXPECT_EQ(after.compilations, before.compilations);
-  EXPECT_LT(after.kernel_launches - before.kernel_launches,
-            (after.recorded_ops - before.recorded_ops) * 2 / 3);
+  const auto [ops, kernels] = counts_of(GetParam().name);
+  EXPECT_EQ(after.recorded_ops - before.recorded_ops, ops);
+  EXPECT_EQ(after.kernel_launches - before.kernel_launches, kernels);
   EXPECT_LE(compiled_peak, peak_of(step));
 }
 

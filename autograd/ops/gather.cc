@@ -6,10 +6,12 @@
 #include "autograd/ops/primitives.h"
 #include "autograd/tape/tensor_impl.h"
 #include "tensor/fail.h"
+#include "autograd/ops/checks.h"
 
 namespace tandem {
 namespace {
 
+using internal::around;
 using internal::array_of;
 using internal::fail;
 using internal::Op;
@@ -19,14 +21,6 @@ Tensor at_least_1d(const char* name, const Tensor& x) {
   return array_of(x, name).rank() == 0 ? x.unsqueeze(0) : x;
 }
 
-Shape around(const Shape& shape, size_t dim) {
-  Shape folded{1, shape[dim], 1};
-  for (size_t d = 0; d < shape.size(); ++d) {
-    folded[d < dim ? 0 : 2] *= d == dim ? 1 : shape[d];
-  }
-  return folded;
-}
-
 // The indices as int64, each below `size`. They may be on the CPU whatever
 // `device` is, which spares a GPU the wait for the check.
 Tensor checked(const char* subject, const Tensor& index, int64_t size,
@@ -34,7 +28,7 @@ Tensor checked(const char* subject, const Tensor& index, int64_t size,
   if (size == 0 && index.numel() > 0) {
     fail(subject, " ", index.shape(), " picks from an empty dimension");
   }
-  const Tensor wide = internal::checked_indices(index, {size, 0, subject});
+  const Tensor wide = internal::checked_indices(index, {subject, 0, size - 1});
   return index.device().is_cpu() ? wide.to(device) : wide;
 }
 
@@ -57,6 +51,14 @@ Tensor corner(const char* name, Tensor x, const Shape& index, int64_t spared) {
 }
 
 }  // namespace
+
+Shape internal::around(const Shape& shape, size_t dim) {
+  Shape folded{1, shape[dim], 1};
+  for (size_t d = 0; d < shape.size(); ++d) {
+    folded[d < dim ? 0 : 2] *= d == dim ? 1 : shape[d];
+  }
+  return folded;
+}
 
 Tensor internal::gather_in_range(const Tensor& x, int64_t dim,
                                  const Tensor& index) {

@@ -9,6 +9,9 @@
 
 namespace tandem::internal {
 
+// `shape` as [outer, dimension `dim`, inner]. It has at least one dimension.
+Shape around(const Shape& shape, size_t dim);
+
 // `index` has x's sizes outside `dim`.
 Tensor gather_in_range(const Tensor& x, int64_t dim, const Tensor& index);
 Tensor select_in_range(const Tensor& x, int64_t dim, const Tensor& index);

@@ -1,99 +1,19 @@
 #include "autograd/ops/primitives.h"
 
-#include <array>
+#include <algorithm>
+#include <utility>
 
 #include "autograd/gradient_rules.h"
 #include "autograd/tape/tracking.h"
 #include "tensor/fail.h"
 #include "tensor/pointwise.h"
 #include "tensor/routines.h"
-#include "tensor/runtime/recorder.h"
+#include "autograd/tape/primitive_node.h"
 
 namespace tandem::internal {
 namespace {
 
 using Inputs = std::initializer_list<TensorOrScalar>;
-
-// Saves what the formulas of its tracked inputs read, and nothing else.
-class PrimitiveNode final : public Node {
- public:
-  PrimitiveNode(const char* name, Op op, const Window& window, Edges edges,
-                Inputs operands, const Tensor& result)
-      : Node(name, std::move(edges)), op_(op), window_(window) {
-    const GradientRule rule = gradient_rule(op);
-    unsigned reads = 0;
-    for (size_t i = 0; i < inputs.size(); ++i) {
-      reads |= inputs[i] ? rule[i].reads : 0;
-    }
-    size_t i = 0;
-    for (const TensorOrScalar& operand : operands) {
-      operands_[i].scalar = operand.scalar();
-      if (operand.is_tensor() && (reads & reads_operand(i)) != 0) {
-        operands_[i].slot = save(operand.tensor(), inputs[i]);
-      }
-      ++i;
-    }
-    if ((reads & kReadsResult) != 0) {
-      result_slot_ = save_result(result, 0);
-    }
-  }
-
-  void backward(std::span<Tensor> gradients, std::span<const bool> wanted,
-                std::span<Tensor> input_gradients) override {
-    const GradientRule rule = gradient_rule(op_);
-    for (size_t i = 0; i < wanted.size(); ++i) {
-      if (!wanted[i]) {
-        continue;
-      }
-      const unsigned reads = rule[i].reads;
-      input_gradients[i] = rule[i].formula(
-          {.g = gradients[0],
-           .a = operand(0, reads),
-           .b = operand(1, reads),
-           .c = operand(2, reads),
-           .y = (reads & kReadsResult) != 0 ? unpack(result_slot_) : Tensor(),
-           .input = inputs[i].node->results[inputs[i].index].layout,
-           .window = window_});
-    }
-  }
-
- private:
-  struct Kept {
-    Scalar scalar = 0;
-    int slot = -1;
-  };
-
-  TensorOrScalar operand(size_t i, unsigned reads) {
-    if (operands_[i].slot >= 0 && (reads & reads_operand(i)) != 0) {
-      return unpack(operands_[i].slot);
-    }
-    return operands_[i].scalar;
-  }
-
-  Op op_;
-  Window window_;
-  std::array<Kept, 3> operands_;
-  int result_slot_ = -1;
-};
-
-Tensor with_history(const char* name, Op op, Inputs inputs, Array array,
-                    const Window& window = {}) {
-  Tensor result = wrap(std::move(array));
-  Edges edges;
-  for (const TensorOrScalar& input : inputs) {
-    Edge edge = input.is_tensor() ? track(input.tensor()) : Edge{};
-    const bool differentiable =
-        edge && gradient_rule(op)[edges.size()].formula != nullptr;
-
-    edges.push_back(differentiable ? std::move(edge) : Edge{});
-  }
-  if (any_tracked(edges) && is_floating(result.dtype())) {
-    attach(own(new PrimitiveNode(name, op, window, std::move(edges), inputs,
-                                 result)),
-           result);
-  }
-  return result;
-}
 
 bool is_host_number(const TensorOrScalar& value) {
   return value.tensor().defined() && value.tensor().dim() == 0 &&
@@ -104,30 +24,6 @@ bool is_host_number(const TensorOrScalar& value) {
 
 TensorOrScalar bring_to(Device device, const TensorOrScalar& value) {
   return is_host_number(value) ? value.tensor().to(device) : value;
-}
-
-void check_floating(const char* op, const Tensor& input) {
-  if (!is_floating(array_of(input, op).dtype())) {
-    fail(op, ": needs a floating-point tensor, not ", input.dtype(),
-         "; convert it with to()");
-  }
-}
-
-void check_probabilities(const char* subject, const Tensor& values) {
-  const Array& array = array_of(values);
-  const RecorderScope mode = at_once_if_ready(*array.storage());
-  check_indices(copy(array, row_major(array.shape()), DType::kFloat64),
-                {.subject = subject});
-}
-
-Tensor checked_indices(const Tensor& indices, const IndexRule& rule) {
-  const DType dtype = array_of(indices, rule.subject).dtype();
-  if (dtype != DType::kInt64 && dtype != DType::kInt32) {
-    fail(rule.subject, " must be int64 or int32, not ", dtype);
-  }
-  Tensor wide = indices.to(DType::kInt64);
-  check_indices(array_of(wide), rule);
-  return wide;
 }
 
 Operand to_operand(const char* op, const TensorOrScalar& value) {
@@ -193,6 +89,34 @@ Tensor pick(const char* name, Op op, const Tensor& values,
             const Tensor& indices, const Shape& shape) {
   return with_history(name, op, {values, indices},
                       pick(op, array_of(values), array_of(indices), shape));
+}
+
+Tensors run_routine(const char* name, Op op, const Tensors& inputs,
+                    const std::vector<ResultType>& results,
+                    const Attributes& attributes,
+                    absl::FunctionRef<Tensors()> composite) {
+  Edges edges;
+  std::vector<Array> arrays;
+  for (const Tensor& input : inputs) {
+    arrays.push_back(array_of(input, name));
+    edges.push_back(track(input));
+  }
+  const bool tracked = any_tracked(edges);
+  if (tracked && gradient_rule(op).joint.formula == nullptr) {
+    return composite();
+  }
+  const auto computed = try_routine(op, arrays, results, attributes);
+  if (!computed) {
+    return composite();
+  }
+  Tensors outputs;
+  for (const Array& array : *computed) {
+    outputs.push_back(wrap(array));
+  }
+  if (tracked) {
+    attach_routine(name, op, attributes, std::move(edges), inputs, outputs);
+  }
+  return outputs;
 }
 
 }  // namespace tandem::internal

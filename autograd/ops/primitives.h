@@ -3,10 +3,13 @@
 #pragma once
 
 #include <initializer_list>
+#include <vector>
 
+#include "absl/functional/function_ref.h"
 #include "autograd/tensor.h"
 #include "tensor/ir/op_spec.h"
 #include "tensor/op_call.h"
+#include "tensor/routines.h"
 
 namespace tandem::internal {
 
@@ -31,15 +34,13 @@ Tensor slide(const char* name, Op op, const Tensor& a, const Tensor& b,
 Tensor pick(const char* name, Op op, const Tensor& values,
             const Tensor& indices, const Shape& shape);
 
-void check_floating(const char* op, const Tensor& input);
-
-// Returns int32 or int64 indices as int64. Throws, now or when the recording
-// runs, for one that breaks the rule.
-Tensor checked_indices(const Tensor& indices, const IndexRule& rule);
-
-// Throws, now or when the recording runs, for a value outside [0, 1]. `subject`
-// must be a literal.
-void check_probabilities(const char* subject, const Tensor& values);
+// Runs a routine with any number of inputs and outputs. `composite` computes
+// the same from other ops, and runs in its place if the back end declines, if
+// an operand is empty, or if a gradient is needed and the op has no rule.
+Tensors run_routine(const char* name, Op op, const Tensors& inputs,
+                    const std::vector<ResultType>& results,
+                    const Attributes& attributes,
+                    absl::FunctionRef<Tensors()> composite);
 
 // As in PyTorch, a 0-d tensor on the CPU may meet a tensor on any device. This
 // returns it on that device, and anything else as it is.

@@ -1,10 +1,11 @@
+// Sums, means, maxima and minima over any dimensions.
 #include <cmath>
 
-#include "autograd/factories.h"
 #include "autograd/ops.h"
 #include "autograd/ops/primitives.h"
 #include "autograd/tape/tensor_impl.h"
 #include "tensor/fail.h"
+#include "autograd/ops/checks.h"
 
 namespace tandem {
 namespace {
@@ -46,12 +47,13 @@ struct Reduced {
   int64_t count = 1;
 };
 
-void check_not_empty(const char* op, const Tensor& input, const Reduced& over) {
-  if (over.count == 0) {
-    fail(op,
-         ": there is no maximum or minimum over an empty dimension of shape ",
-         input.shape());
-  }
+// Reverses the order of values, and undoes itself. For integers, negation would
+// overflow.
+Tensor mirrored(const char* op, const Tensor& x) {
+  const DType dtype = internal::array_of(x, op).dtype();
+  return internal::is_floating(dtype) ? -x
+         : dtype == DType::kBool      ? x.logical_not()
+                                      : -1 - x;
 }
 
 }  // namespace
@@ -74,33 +76,16 @@ Tensor Tensor::mean(const Dims& dims, bool keepdim) const {
 
 Tensor Tensor::amax(const Dims& dims, bool keepdim) const {
   const Reduced over("amax", *this, dims);
-  check_not_empty("amax", *this, over);
+  internal::check_has_extremum("amax", *this, over.count);
   return over.apply(Op::kMax, *this, keepdim);
 }
 
-// The first peak is the one with the largest negated index. A NaN is a peak.
-Tensor Tensor::argmax(int64_t dim, bool keepdim) const {
-  const Reduced over("argmax", *this, dim);
-  check_not_empty("argmax", *this, over);
-  const Tensor x = detach();
-  Shape along = Shape::filled(over.kept.size(), 1);
-  if (!along.empty()) {
-    along[internal::wrap_dim("argmax", dim, along)] = over.count;
-  }
-  const Tensor indices =
-      arange(over.count, {.device = device()}).reshape(along);
-  const Tensor peaks = (x == x.amax(dim, true)) + (x != x);
-  return -where(peaks, -indices, -over.count).amax(dim, keepdim);
+Tensor Tensor::amin() const { return amin(Dims()); }
+Tensor Tensor::amin(const Dims& dims, bool keepdim) const {
+  return mirrored("amin", mirrored("amin", *this).amax(dims, keepdim));
 }
 
-Tensor Tensor::log_softmax(int64_t dim) const {
-  const Reduced over("log_softmax", *this, dim);
-  check_floating("log_softmax", *this);
-  if (over.count == 0) {
-    return clone();
-  }
-  const Tensor shifted = *this - detach().amax(dim, true);
-  return shifted - shifted.exp().sum(dim, true).log();
-}
+Tensor Tensor::max() const { return amax(); }
+Tensor Tensor::min() const { return amin(); }
 
 }  // namespace tandem

@@ -82,7 +82,7 @@ Tensor Subscript::checked(int64_t size, Device device) const {
     fail("index: ", index.shape(), " picks from an empty dimension");
   }
   const Tensor given = index.to(DType::kInt64);
-  check_indices(array_of(given), {size, 0, "index:", -size});
+  check_range(array_of(given), {"index:", -size, size - 1});
   // Moving the original, which may be ready, spares a graph break.
   const Tensor moved =
       index.device() == device ? given : index.to(device).to(DType::kInt64);

@@ -114,6 +114,15 @@ void attach(const std::shared_ptr<Node>& node, const Tensor& tensor) {
   self.history = {node, static_cast<int>(node->results.size()) - 1};
 }
 
+void attach_all(const std::shared_ptr<Node>& node, const Tensors& tensors) {
+  for (const Tensor& tensor : tensors) {
+    attach(node, tensor);
+    if (!is_floating(tensor.dtype())) {
+      impl(tensor).history = {};
+    }
+  }
+}
+
 void accumulate_grad(TensorImpl& self, Tensor gradient) {
   // Before the lock: under create_graph, a gradient can be the tensor itself.
   Edge history = track(gradient);

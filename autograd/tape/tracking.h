@@ -28,6 +28,9 @@ inline bool any_tracked(const Edges& edges) {
 // Makes `tensor` the node's next result.
 void attach(const std::shared_ptr<Node>& node, const Tensor& tensor);
 
+// The same for each, though only floating-point ones get a history.
+void attach_all(const std::shared_ptr<Node>& node, const Tensors& tensors);
+
 // Gives `result` the history of an op that saves no tensors. `rule(gradient,
 // i)` returns the gradient of input i. For the last input it may consume the
 // gradient.

@@ -13,10 +13,10 @@ Graph delay_scalar_ops(Graph graph) {
     const Graph::Node& node = graph.nodes[i];
     // Delaying one that reads part of a large value would keep that alive.
     bool scalar = node.kind() == OpKind::kPointwise &&
-                  graph.values[node.output.value].size == 1;
+                  graph.values[node.output().value].size == 1;
     node.for_each_dependency(
         [&](int value) { scalar = scalar && graph.values[value].size == 1; });
-    const int place = scalar ? first_read[node.output.value] : i;
+    const int place = scalar ? first_read[node.output().value] : i;
     places[i] = {place, i};
     node.for_each_dependency([&](int value) {
       first_read[value] = std::min(first_read[value], place);

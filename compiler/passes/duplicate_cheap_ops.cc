@@ -36,8 +36,8 @@ class Duplicator {
         continue;
       }
       const Walks walks(node.spec);
-      if (!stored[node.output.value]) {
-        recipes_[node.output.value] = make_recipe(node, walks);
+      if (!stored[node.output().value]) {
+        recipes_[node.output().value] = make_recipe(node, walks);
       }
       emit(node, walks);
     }
@@ -54,8 +54,8 @@ class Duplicator {
   // at most one input is as large as the result, and none is larger.
   std::optional<Recipe> make_recipe(const Graph::Node& node,
                                     const Walks& walks) const {
-    const Value& result = graph_.values[node.output.value];
-    if (!info(node.spec.op).cheap || !node.output.is_whole() ||
+    const Value& result = graph_.values[node.output().value];
+    if (!info(node.spec.op).cheap || !node.output().is_whole() ||
         result.size == 1) {
       return std::nullopt;
     }
@@ -88,7 +88,7 @@ class Duplicator {
           common_loops(recipe->walks.loops, walks.loops)) {
         Graph::Node copy = *recipe->node;
         Value temporary = graph_.values[input.value];
-        temporary.storage = copy.output.value = input.value =
+        temporary.storage = copy.outputs[0].value = input.value =
             static_cast<int>(graph_.values.size());
         graph_.values.push_back(temporary);
         emit(std::move(copy), recipe->walks);

@@ -17,7 +17,9 @@ std::vector<bool> find_stored(const Graph& graph,
   for (const FusionGroup& group : groups) {
     for (int index : group.nodes) {
       const Graph::Node& node = graph.nodes[index];
-      home[node.output.value] = &group;
+      for (const ValueRef& output : node.outputs) {
+        home[output.value] = &group;
+      }
       node.for_each_dependency([&](int value) {
         stored[value] = stored[value] || home[value] != &group;
       });
@@ -26,8 +28,16 @@ std::vector<bool> find_stored(const Graph& graph,
   return stored;
 }
 
-Task::Output output_of(const Graph::Node& node) {
-  return {node.output, node.spec.output.layout.shape, node.base};
+Task::Output output_of(const Graph::Node& node, size_t index = 0) {
+  return {node.outputs[index], node.spec.outputs[index].layout.shape, node.base};
+}
+
+Task routine_task(const Graph::Node& node) {
+  Task task{.routine = node.spec, .ops = {node.spec.op}, .inputs = node.inputs};
+  for (size_t i = 0; i < node.outputs.size(); ++i) {
+    task.outputs.push_back(output_of(node, i));
+  }
+  return task;
 }
 
 class KernelTask {
@@ -43,7 +53,7 @@ class KernelTask {
     }
     const size_t before = builder_.kernel().instructions.size();
     const Kernel::Ref result = builder_.compute(node.spec, walks, inputs);
-    computed_[node.output.value] = result;
+    computed_[node.output().value] = result;
     if (stored) {
       builder_.store(node.spec, walks, result);
       task_.outputs.push_back(output_of(node));
@@ -103,16 +113,13 @@ Schedule fuse(const Graph& graph) {
   for (const FusionGroup& group : groups) {
     if (const Graph::Node& node = graph.nodes[group.nodes[0]];
         node.kind() == OpKind::kRoutine) {
-      schedule.tasks.push_back({.routine = node.spec,
-                                .ops = {node.spec.op},
-                                .inputs = node.inputs,
-                                .outputs = {output_of(node)}});
+      schedule.tasks.push_back(routine_task(node));
       continue;
     }
     KernelTask task(group.loops);
     for (int index : group.nodes) {
       const Graph::Node& node = graph.nodes[index];
-      task.add(node, walks[index].value(), stored[node.output.value]);
+      task.add(node, walks[index].value(), stored[node.output().value]);
     }
     schedule.tasks.push_back(std::move(task).finish());
   }

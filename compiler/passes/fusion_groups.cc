@@ -71,7 +71,7 @@ class Grouper {
     }
     const OpSpec& spec = node.spec;
     const int64_t written = numel(
-        (spec.op == Op::kPutRows ? spec.inputs[0] : spec.output).layout.shape);
+        (node.effect() == Effect::kScatters ? spec.inputs[0] : spec.output()).layout.shape);
     if (graph_.values[node.base].size - written >
         std::max(written, kNegligibleCopy)) {
       for (int reader : readers_[node.base]) {
@@ -89,7 +89,7 @@ class Grouper {
     const Graph::Node& node = graph_.nodes[producer];
     const std::optional<Walks>& walks = walks_[producer];
     return walks && node.kind() != OpKind::kReduction &&
-           node.output.is_whole() && walks->output == walk;
+           node.output().is_whole() && walks->output == walk;
   }
 
   void add_fusible(int index, const Walks& walks) {

@@ -21,7 +21,7 @@ class GraphPass : public testing::Test {
   const Tensor y = ones({4, 4});
 };
 
-TEST_F(GraphPass, RecordingTurnsWritesIntoNewValuesAndViewsIntoUses) {
+TEST_F(GraphPass, RecordingTurnsWritesIntoNewValuesAndViewsIntoRefs) {
   const Graph graph = record([&]() -> Tensors {
     x.narrow(0, 1, 2).mul_(3);
     return {x.transpose(0, 1) + y};
@@ -47,26 +47,47 @@ TEST_F(GraphPass, AnOverwrittenValueIsDead) {
   EXPECT_EQ(to_string(eliminate_dead_code(graph)), "%2 = copy $0\nreturn %2");
 }
 
+TEST_F(GraphPass, ARoutineLivesIfAnyOfItsOutputsDoes) {
+  const Graph graph = record([&]() -> Tensors {
+    y.max(1);
+    return {x.argmax(1)};
+  });
+  EXPECT_EQ(to_string(eliminate_dead_code(graph)),
+            "%4 %5 = extremum %3\nreturn %5");
+}
+
+TEST_F(GraphPass, RoutinesMergeOnlyIfTheirAttributesAgree) {
+  const Graph graph = record([&]() -> Tensors {
+    const Tensor peaks = x.max(1).values;
+    const Tensor places = x.argmax(1);
+    const Tensor dips = x.min(1).values;
+    return {peaks * places - dips};
+  });
+  EXPECT_EQ(to_string(eliminate_common_subexpressions(graph)),
+            "%1 %2 = extremum %0\n%5 %6 = extremum %0\n"
+            "%7 = mul %1 %2\n%8 = sub %7 %5\nreturn %8");
+}
+
 TEST_F(GraphPass, ACheckIsNeverDead) {
   const Graph graph = record([&]() -> Tensors {
-    check_indices(array_of(arange(3)), {.limit = 2, .subject = "label"});
+    check_range(array_of(arange(3)), {"label", 0, 1});
     return {};
   });
   EXPECT_EQ(to_string(eliminate_dead_code(graph)),
-            "%0 = iota\n%1 = check_indices %0\nreturn");
+            "%0 = iota\n%1 = check_range %0\nreturn");
 }
 
 TEST_F(GraphPass, ACheckWaitsForTheLatestWritesToWhatSurvives) {
   const Graph graph = record([&]() -> Tensors {
     x.add_(y.exp()).mul_(y);
-    check_indices(array_of(arange(3)), {.limit = 2, .subject = "label"});
+    check_range(array_of(arange(3)), {"label", 0, 1});
     return {x.zero_()};
   });
   EXPECT_EQ(to_string(eliminate_dead_code(graph)),
-            "%5 = iota\n%6 = check_indices %5\n%7 = copy $0\nreturn %7");
+            "%5 = iota\n%6 = check_range %5\n%7 = copy $0\nreturn %7");
   EXPECT_EQ(to_string(eliminate_dead_code(settle_before_checks(graph))),
             "%1 = exp %0\n%3 = add %2 %1\n%4 = mul %3 %0\n%5 = iota\n"
-            "%6 = check_indices %5 after %4\n%7 = copy $0\nreturn %7");
+            "%6 = check_range %5 after %4\n%7 = copy $0\nreturn %7");
 }
 
 TEST_F(GraphPass, RepeatedWorkIsDoneOnce) {

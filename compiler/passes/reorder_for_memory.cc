@@ -112,8 +112,7 @@ std::vector<std::vector<int>> find_followers(const Schedule& schedule,
         writers.push_back(i);
       }
     }
-    if (const Task& task = schedule.tasks[i];
-        !task.kernel && task.routine.op == Op::kCheckIndices) {
+    if (schedule.tasks[i].is_check()) {
       follow(std::exchange(last_check, i));
       std::ranges::for_each(std::exchange(writers, {}), follow);
     }

@@ -10,14 +10,18 @@ Graph settle_before_checks(Graph graph) {
   std::vector<int> latest(graph.values.size(), kNone);  // By storage.
   std::vector<int> written;                             // Since the last check.
   for (Graph::Node& node : graph.nodes) {
-    if (node.spec.op == Op::kCheckIndices) {
+    if (node.effect() == Effect::kChecks) {
       std::erase_if(written, [&](int value) {
         return latest[graph.values[value].storage] != value;
       });
       node.settled = std::exchange(written, {});
-    } else if (const int storage = graph.values[node.output.value].storage;
-               survives[storage]) {
-      latest[storage] = written.emplace_back(node.output.value);
+      continue;
+    }
+    for (const ValueRef& output : node.outputs) {
+      if (const int storage = graph.values[output.value].storage;
+          survives[storage]) {
+        latest[storage] = written.emplace_back(output.value);
+      }
     }
   }
   return graph;

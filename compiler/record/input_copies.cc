@@ -14,7 +14,7 @@ void InputCopies::note(const OpCall& call) {
     return;
   }
   const Array& from = *call.inputs[0].array;
-  const Array& to = call.output;
+  const Array& to = call.output();
   const Storage& source = *from.storage();
   if ((source.pending() && !copies_.contains(source.value)) ||
       !to.covers_storage()) {

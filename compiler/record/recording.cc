@@ -2,14 +2,17 @@
 
 #include <utility>
 
-#include "tensor/routines.h"
+#include "tensor/apply.h"
 
 namespace tandem::internal::compiler {
 
 void Recording::record(const OpCall& call) {
-  if (call.op == Op::kCheckIndices) {
+  // A check of what is only a copy of an input need not wait for the plan.
+  if (info(call.op).effect == Effect::kChecks && call.inputs.size() == 1) {
     if (const auto ready = copies_.evaluate(*call.inputs[0].array)) {
-      return check_indices(*ready, call.attributes.indices);
+      const Operand input = *ready;
+      return apply({call.op, call.dtype, {&input, 1}, call.outputs,
+                    call.attributes});
     }
   }
   trace_.append(call, *this);

@@ -1,9 +1,3 @@
-// A key is a list of ops, then the output values, then their number. An op is:
-//
-//   its call, its device, the value that its output's storage had before,
-//   and for each array operand, output first: value, storage size, `Reach`.
-//
-// Values are numbered as they appear, and arguments as they are needed.
 #include "compiler/record/trace.h"
 
 #include <new>
@@ -17,74 +11,6 @@
 
 namespace tandem::internal::compiler {
 namespace {
-
-enum Reach : uint8_t {
-  kWhole,
-  kPart,
-  kPartOfOutput,  // An in-place op's target, read at the output's own offset.
-};
-
-class Decoder {
- public:
-  explicit Decoder(const Key& key) : cursor_(key.data()) {
-    const int64_t* end = key.data() + key.size() - 1;
-    const int64_t* outputs = end - *end;
-    while (cursor_ != outputs) {
-      decode_node();
-    }
-    graph.outputs.assign(outputs, end);
-    const std::vector<int> producers = graph.producers();
-    for (size_t value = 0; value < producers.size(); ++value) {
-      graph.values[value].is_input = producers[value] == kNone;
-    }
-  }
-
-  Graph graph;
-
- private:
-  int next() { return static_cast<int>(*cursor_++); }
-
-  void decode_node() {
-    Graph::Node node{decode(cursor_)};
-    const int index = next();
-    const Device device = index < 0 ? Device::cpu() : Device::cuda(index);
-    const int previous = next();
-    node.output = decode_ref(node.spec.output.dtype, device, kNone);
-    for (const OperandType& operand : node.spec.inputs) {
-      node.inputs.push_back(
-          operand.is_scalar
-              ? ValueRef{kNone, immediates_++}
-              : decode_ref(operand.dtype, device, node.output.immediate));
-    }
-    if (previous != kNone) {
-      Value& output = graph.values[node.output.value];
-      if (graph.values[previous].size == 0) {
-        graph.values[previous] = {output.dtype, output.size, device, previous};
-      }
-      output.storage = graph.values[previous].storage;
-      node.base = node.output.is_whole() ? kNone : previous;
-    }
-    graph.nodes.push_back(std::move(node));
-  }
-
-  ValueRef decode_ref(DType dtype, Device device, int output_immediate) {
-    const int value = next();
-    const int64_t size = *cursor_++;
-    if (value >= std::ssize(graph.values)) {
-      graph.values.resize(value + 1, {dtype, 0, device, kNone});
-    }
-    if (graph.values[value].size == 0) {
-      graph.values[value] = {dtype, size, device, value};
-    }
-    const int reach = next();
-    return {value, reach == kWhole  ? kNone
-                   : reach == kPart ? immediates_++
-                                    : output_immediate};
-  }
-
-  const int64_t* cursor_;
-  int immediates_ = 0;
-};
 
 // A copy of the reason for a failure, which may be that the heap is full.
 std::shared_ptr<const std::string> keep(std::string_view reason) noexcept {
@@ -108,31 +34,39 @@ void Trace::append(const OpCall& call, const Recorder& owner) {
     written_.reserve(kOps);
     inputs_.reserve(kOps / 4);
   }
-  Storage& storage = *call.output.storage();
+  const Storage& storage = *call.output().storage();
   const bool is_first = !storage.pending();
   const bool is_new =
       is_first && (storage.buffer == nullptr || storage.failure != nullptr);
-  // A value that no word mentions does no harm.
-  absl::Cleanup rewind = [&, words = key_.size(),
+  // A value that the key does not mention does no harm.
+  absl::Cleanup rewind = [&, words = key_.size(), written = written_.size(),
                           immediates = immediates_.size()] {
     key_.resize(words);
+    written_.resize(written);
     immediates_.resize(immediates);
     previous_.resize(buffers_.size());
   };
-  const int result = encode(call, is_new);
+  int value = encode(call, is_new);
   if (is_first) {
-    written_.push_back({call.output.storage(), is_new});
-    storage.recorder.store(&owner, std::memory_order_release);
-    storage.buffer = nullptr;
-    storage.failure = nullptr;
+    for (const Array& output : call.outputs) {
+      written_.push_back({output.storage(), is_new});
+    }
   }
   std::move(rewind).Cancel();
-  storage.value = result;
+  for (const Array& output : call.outputs) {
+    Storage& written = *output.storage();
+    if (is_first) {
+      written.recorder.store(&owner, std::memory_order_release);
+      written.buffer = nullptr;
+      written.failure = nullptr;
+    }
+    written.value = value++;
+  }
   ++op_count_;
 }
 
 int Trace::encode(const OpCall& call, bool is_new) {
-  const Array& output = call.output;
+  const Array& output = call.output();
   absl::InlinedVector<int, 3> values;
   for (const Operand& input : call.inputs) {
     values.push_back(input.array ? value_of(input.array->storage()) : kNone);
@@ -143,13 +77,16 @@ int Trace::encode(const OpCall& call, bool is_new) {
   call.encode(key_);
   key_.push_back(output.device().index());
   key_.push_back(previous);
-  append_ref(output, result, call.replaces_storage() ? kWhole : kPart);
+  append_ref(output, result, call.replaces_storage() ? Reach::kWhole : Reach::kPart);
+  for (const Array& further : call.outputs.subspan(1)) {
+    append_ref(further, new_value(nullptr), Reach::kWhole);
+  }
   for (size_t i = 0; i < values.size(); ++i) {
     if (const Array* array = call.inputs[i].array) {
       append_ref(*array, values[i],
-                 array->covers_storage()                ? kWhole
-                 : array->storage() == output.storage() ? kPartOfOutput
-                                                        : kPart);
+                 array->covers_storage()                ? Reach::kWhole
+                 : array->storage() == output.storage() ? Reach::kPartOfOutput
+                                                        : Reach::kPart);
     } else {
       immediates_.push_back(call.scalar_word(i));
     }
@@ -175,11 +112,11 @@ int Trace::new_value(std::shared_ptr<Buffer> buffer, int previous) {
   return static_cast<int>(buffers_.size()) - 1;
 }
 
-void Trace::append_ref(const Array& array, int value, int reach) {
+void Trace::append_ref(const Array& array, int value, Reach reach) {
   key_.push_back(value);
   key_.push_back(array.storage()->size);
-  key_.push_back(reach);
-  if (reach == kPart) {
+  key_.push_back(static_cast<int64_t>(reach));
+  if (reach == Reach::kPart) {
     immediates_.push_back(array.offset());
   }
 }
@@ -239,7 +176,5 @@ void Trace::fail(std::string_view reason, bool at_check) noexcept {
     }
   }
 }
-
-Graph decode_graph(const Key& key) { return Decoder(key).graph; }
 
 }  // namespace tandem::internal::compiler

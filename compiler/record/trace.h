@@ -1,6 +1,5 @@
-// Writes down invocations as they come. The words that it appends are both the
-// key of the plan cache and the only record of the graph, which is decoded from
-// them on a miss; so a plan cannot depend on anything that its key lacks.
+// Writes down ops as a function calls them: their key (plan_key.h), and the
+// buffers and immediates that this run of the plan will be given.
 #pragma once
 
 #include <cstdint>
@@ -9,7 +8,7 @@
 #include <string_view>
 #include <vector>
 
-#include "compiler/graph.h"
+#include "compiler/record/plan_key.h"
 #include "tensor/op_call.h"
 #include "tensor/runtime/hash_map.h"
 #include "tensor/runtime/recorder.h"
@@ -23,7 +22,7 @@ using Immediates = std::vector<int64_t>;  // Indexed as `ValueRef` says.
 // would have died eagerly. Those left at the end are the outputs.
 class Trace {
  public:
-  // Marks the output's storage as pending in `owner`. If it runs out of memory,
+  // Marks the outputs' storages as pending in `owner`. If it runs out of memory,
   // the trace is as it was.
   void append(const OpCall& call, const Recorder& owner);
 
@@ -69,11 +68,11 @@ class Trace {
     std::function<void()> action;
   };
 
-  // Returns the value that the invocation defines.
+  // Returns the first of the values that the call defines.
   int encode(const OpCall& call, bool is_new);
   int value_of(const std::shared_ptr<Storage>& storage);
   int new_value(std::shared_ptr<Buffer> buffer, int previous = kNone);
-  void append_ref(const Array& array, int value, int reach);
+  void append_ref(const Array& array, int value, Reach reach);
 
   Key key_;
   Immediates immediates_;
@@ -86,7 +85,5 @@ class Trace {
   int64_t op_count_ = 0;
   int64_t input_bytes_ = 0;
 };
-
-Graph decode_graph(const Key& key);
 
 }  // namespace tandem::internal::compiler

@@ -1,24 +1,28 @@
 load("//tools:rules.bzl", "tandem_library")
 
-_SOURCES = [
-    "indexing",
-    "matmul",
-    "pool",
-    "prelude",
-    "put_rows",
-]
+_SOURCES = [name[:-2] for name in glob(["*.h"], exclude = ["sources.h"])]
 
-# Each header as a C++ string literal.
+# Turns a header into a C++ string literal.
+_EMBED = """(printf 'R"source('; cat $<; echo ')source"') >$@"""
+
 [genrule(
     name = "embed_" + name,
     srcs = [name + ".h"],
     outs = [name + ".inc"],
-    cmd = """(printf 'R"source('; cat $<; echo ')source"') >$@""",
+    cmd = _EMBED,
 ) for name in _SOURCES]
+
+genrule(
+    name = "embed_pointwise_bodies",
+    srcs = ["//tensor:ir/pointwise_bodies.h"],
+    outs = ["pointwise_bodies.inc"],
+    cmd = _EMBED,
+)
 
 tandem_library(
     name = "sources",
-    srcs = ["sources.cc"] + [name + ".inc" for name in _SOURCES],
+    srcs = ["sources.cc"],
+    textual_hdrs = [name + ".inc" for name in _SOURCES] + ["pointwise_bodies.inc"],
     hdrs = ["sources.h"],
     visibility = [
         "//cuda:__subpackages__",
@@ -31,5 +35,6 @@ cc_library(
     name = "headers",
     testonly = True,
     textual_hdrs = [name + ".h" for name in _SOURCES],
+    deps = ["//tensor:ir"],
     visibility = ["//tests/cuda/emulator:__pkg__"],
 )

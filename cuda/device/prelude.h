@@ -1,13 +1,10 @@
-// What every kernel's source starts with. NVRTC has no standard headers.
+// What every kernel's source starts with, after tensor/ir/pointwise_bodies.h.
+// NVRTC has no standard headers.
 //
-// Each primitive is a function named after it, which must agree with
-// tensor/cpu/kernel/block_ops.cc and tensor/ir/random_bits.h.
+// Each primitive is a function named after it. Conversions must agree with
+// tensor/ir/half.h, and generators with tensor/ir/random_bits.h.
 
-// NOLINTBEGIN(google-runtime-int)
-using Int64 = long long;
-using UInt64 = unsigned long long;
-using UInt16 = unsigned short;
-// NOLINTEND(google-runtime-int)
+using UInt16 = unsigned short;  // NOLINT(google-runtime-int)
 using UInt8 = unsigned char;
 
 // Every access to global memory goes through this, so that a test can check it.
@@ -53,23 +50,6 @@ __device__ void store(T* to, const Pack<T, kWidth>& pack, Int64 stride) {
 
 // Types.
 
-// Integers compute as unsigned, so that overflow wraps.
-template <class T>
-struct Traits {
-  using Wrapping = UInt64;
-  static constexpr bool kFloating = false;
-};
-template <>
-struct Traits<float> {
-  using Wrapping = float;
-  static constexpr bool kFloating = true;
-};
-template <>
-struct Traits<double> {
-  using Wrapping = double;
-  static constexpr bool kFloating = true;
-};
-
 // The 16-bit floats, which only convert. Both round ties to even.
 struct Float16 {
   static __device__ Float16 from(float x) {
@@ -111,45 +91,6 @@ struct BFloat16 {
 
 constexpr Int64 kLowest = -0x7fffffffffffffff - 1;
 
-template <class T>
-__device__ auto wrapping(T x) {
-  return static_cast<typename Traits<T>::Wrapping>(x);
-}
-
-template <class T>
-__device__ bool is_nan(T x) {
-  return x != x;  // NOLINT(misc-redundant-expression)
-}
-
-// Pointwise primitives.
-
-// clang-format off
-template <class T> __device__ T op_neg(T x) { return T(-wrapping(x)); }
-template <class T> __device__ T op_sign(T x) { return T(int{double(x) > 0} - int{double(x) < 0}); }
-template <class T> __device__ T op_relu(T x) { return x <= T{} ? T{} : x; }
-template <class T> __device__ T op_exp(T x) { return exp(x); }
-template <class T> __device__ T op_log(T x) { return log(x); }
-template <class T> __device__ T op_log1p(T x) { return log1p(x); }
-template <class T> __device__ T op_sqrt(T x) { return sqrt(x); }
-template <class T> __device__ T op_sin(T x) { return sin(x); }
-template <class T> __device__ T op_cos(T x) { return cos(x); }
-template <class T> __device__ T op_tanh(T x) { return tanh(x); }
-template <class T> __device__ T op_sigmoid(T x) { return 1 / (1 + exp(-x)); }
-template <class T> __device__ T op_erf(T x) { return erf(x); }
-template <class T> __device__ T op_add(T a, T b) { return T(wrapping(a) + wrapping(b)); }
-template <class T> __device__ T op_sub(T a, T b) { return T(wrapping(a) - wrapping(b)); }
-template <class T> __device__ T op_mul(T a, T b) { return T(wrapping(a) * wrapping(b)); }
-template <class T> __device__ T op_div(T a, T b) { return a / b; }
-template <class T> __device__ T op_maximum(T a, T b) { return a > b || is_nan(a) ? a : b; }
-template <class T> __device__ T op_minimum(T a, T b) { return a < b || is_nan(a) ? a : b; }
-template <class T> __device__ bool op_eq(T a, T b) { return a == b; }
-template <class T> __device__ bool op_ne(T a, T b) { return a != b; }
-template <class T> __device__ bool op_lt(T a, T b) { return a < b; }
-template <class T> __device__ bool op_le(T a, T b) { return a <= b; }
-template <class T> __device__ T op_where(bool c, T a, T b) { return c ? a : b; }
-template <class T> __device__ T op_lerp(T a, T b, T w) { return w > T(-0.5) && w < T(0.5) ? a + w * (b - a) : b + (w - 1) * (b - a); }
-// clang-format on
-
 template <class To, class From>
 __device__ To op_copy(From x) {
   if constexpr (sizeof(From) == 2) {
@@ -161,34 +102,6 @@ __device__ To op_copy(From x) {
     return To(x >= From(-0x1p63) && x < From(0x1p63) ? Int64(x) : kLowest);
   } else {
     return To(x);
-  }
-}
-
-template <class T>
-__device__ T op_abs(T x) {
-  if constexpr (Traits<T>::kFloating) {
-    return fabs(x);
-  } else {
-    return Int64(x) < 0 ? op_neg(x) : x;
-  }
-}
-
-template <class T>
-__device__ T op_pow(T base, T exponent) {
-  if constexpr (Traits<T>::kFloating) {
-    return pow(base, exponent);
-  } else {
-    Int64 remaining = exponent;
-    if (remaining < 0 && Int64(base) != 1 && Int64(base) != -1) {
-      return 0;
-    }
-    remaining = remaining < 0 ? remaining & 1 : remaining;
-    UInt64 result = 1;
-    for (UInt64 square = wrapping(base); remaining > 0; remaining /= 2) {
-      result *= remaining % 2 == 1 ? square : 1;
-      square *= square;
-    }
-    return T(result);
   }
 }
 

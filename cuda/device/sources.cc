@@ -3,19 +3,9 @@
 namespace tandem::internal::cuda {
 
 constexpr std::string_view kPrelude =
+#include "cuda/device/pointwise_bodies.inc"
+// The prelude builds on those.
 #include "cuda/device/prelude.inc"
-    ;
-constexpr std::string_view kIndexingSource =
-#include "cuda/device/indexing.inc"
-    ;
-constexpr std::string_view kMatmulSource =
-#include "cuda/device/matmul.inc"
-    ;
-constexpr std::string_view kPoolSource =
-#include "cuda/device/pool.inc"
-    ;
-constexpr std::string_view kPutRowsSource =
-#include "cuda/device/put_rows.inc"
     ;
 
 const char* type_name(DType dtype) {

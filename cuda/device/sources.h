@@ -1,4 +1,4 @@
-// The other headers of this folder, which are code for the GPU, as text.
+// What the source of every kernel is built from.
 #pragma once
 
 #include <cstdint>
@@ -9,10 +9,6 @@
 namespace tandem::internal::cuda {
 
 extern const std::string_view kPrelude;
-extern const std::string_view kIndexingSource;
-extern const std::string_view kMatmulSource;
-extern const std::string_view kPoolSource;
-extern const std::string_view kPutRowsSource;
 
 inline constexpr int64_t kMaxThreads = 256;  // As in the prelude.
 inline constexpr int64_t kWarp = 32;

@@ -4,8 +4,6 @@ tandem_library(
     name = "cpu",
     srcs = [
         "backend.cc",
-        "indexing.cc",
-        "indexing.h",
     ],
     hdrs = ["backend.h"],
     visibility = ["//tensor:__pkg__"],
@@ -13,7 +11,7 @@ tandem_library(
         ":conv",
         ":kernels",
         ":matmul",
-        ":pool",
+        ":routines",
         ":runtime",
         "//tensor:ir",
         "@tandem_abseil",
@@ -148,9 +146,9 @@ tandem_library(
 )
 
 tandem_library(
-    name = "pool",
-    srcs = ["pool.cc"],
-    hdrs = ["pool.h"],
+    name = "routines",
+    srcs = glob(["routines/*.cc"]),
+    hdrs = ["routines.h"],
     copts = HIGHWAY_COPTS,
     deps = [
         ":runtime",

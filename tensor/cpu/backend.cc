@@ -5,13 +5,11 @@
 #include <cstring>
 
 #include "absl/base/no_destructor.h"
-#include "absl/log/log.h"
 #include "tensor/cpu/conv/conv.h"
 #include "tensor/cpu/host_memory.h"
-#include "tensor/cpu/indexing.h"
 #include "tensor/cpu/kernel/block_runner.h"
 #include "tensor/cpu/matmul/matmul.h"
-#include "tensor/cpu/pool.h"
+#include "tensor/cpu/routines.h"
 
 namespace tandem::internal::cpu {
 namespace {
@@ -52,10 +50,12 @@ class CpuBackend final : public Backend {
       case Op::kGather:
       case Op::kScatterAdd:
       case Op::kPutRows:
-      case Op::kCheckIndices:
+      case Op::kCheckRange:
         return prepare_indexing(routine);
+      case Op::kExtremum:
+        return prepare_extremum(routine);
       default:
-        LOG(FATAL) << info(routine.op).name << " is not a routine";
+        return nullptr;
     }
   }
 };

@@ -10,7 +10,7 @@ namespace tandem::internal {
 Walks::Walks(const OpSpec& spec) {
   const OpKind kind = info(spec.op).kind;
   const Layout& largest =
-      kind == OpKind::kReduction ? spec.inputs[0].layout : spec.output.layout;
+      kind == OpKind::kReduction ? spec.inputs[0].layout : spec.output().layout;
   const Shape order = memory_order(largest);
   const auto in_loop_order = [&](const Layout& operand) {
     const Layout full = broadcast(operand, largest.shape);
@@ -32,7 +32,7 @@ Walks::Walks(const OpSpec& spec) {
   for (const OperandType& input : spec.inputs) {
     inputs.push_back(walk(input.layout));
   }
-  output = walk(spec.output.layout);
+  output = walk(spec.output().layout);
   if (kind == OpKind::kGenerator) {
     index = walk(row_major(largest.shape));
   }
@@ -79,7 +79,7 @@ Kernel::Ref KernelBuilder::compute(const OpSpec& spec, const Walks& walks,
     const Kernel::Ref index =
         add_input(Kernel::Source::kIndex, DType::kInt64, walks.index);
     if (spec.op == Op::kIota) {
-      return cast(index, spec.output.dtype);
+      return cast(index, spec.output().dtype);
     }
     operands[1] = emit({Op::kAdd, DType::kInt64, {operands[1], index}});
   }
@@ -87,7 +87,7 @@ Kernel::Ref KernelBuilder::compute(const OpSpec& spec, const Walks& walks,
       kind == OpKind::kReduction || spec.op == Op::kCopy;
   return cast(passes_through ? operands[0]
                              : emit({spec.op, spec.dtype, std::move(operands)}),
-              spec.output.dtype);
+              spec.output().dtype);
 }
 
 void KernelBuilder::store(const OpSpec& spec, const Walks& walks,

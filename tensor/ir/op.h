@@ -4,6 +4,9 @@
 
 #include <cstdint>
 
+#include "tensor/dtype.h"
+#include "tensor/shape.h"
+
 namespace tandem::internal {
 
 enum class Op : uint8_t {
@@ -56,7 +59,43 @@ enum class Op : uint8_t {
   // (picks [P, N], row numbers [P]): writes the picks to those rows of a table
   // [R, N], in order, and leaves its other rows as they are. All are dense.
   kPutRows,
-  kCheckIndices,  // Throws for a value that breaks an IndexRule.
+  // [outer, size, inner] to the largest value along the middle dimension, and
+  // its position: two outputs, each [outer, 1, inner].
+  kExtremum,
+  kCheckRange,  // Throws for a value that breaks an RangeRule.
+};
+
+// The attributes of routines: what each needs beside its operands. Every field
+// fills 8 bytes.
+
+// For pooling: how a window slides over an image.
+struct Window {
+  Size2d kernel = 1;
+  Size2d stride = 1;
+  Size2d padding = 0;
+  Size2d dilation = 1;
+  int64_t groups = 1;
+};
+
+struct ConvAttributes {
+  Window window;
+  int64_t allow_winograd = 1;  // `cpu::Settings` when the op was called.
+};
+
+struct ExtremumAttributes {
+  int64_t smallest = 0;  // Whether it looks for the minimum.
+};
+
+// Values must lie from `first` to `last`, both included, or equal `exempt`.
+// That serves labels, indices and probabilities alike.
+struct RangeRule {
+  // Throws for the first that breaks the rule.
+  void check(DType dtype, const void* values, int64_t count) const;
+
+  const char* subject = nullptr;  // A literal that opens the error message.
+  int64_t first = 0;
+  int64_t last = 0;
+  int64_t exempt = first;
 };
 
 enum class OpKind : uint8_t {
@@ -74,17 +113,32 @@ enum class Typing : uint8_t {
   kBool,
 };
 
+// What an op does beside computing its outputs. Passes ask this, and never
+// name an op.
+enum class Effect : uint8_t {
+  kNone,
+  // It throws for some data, and its output means nothing. So it is never dead
+  // code, and no write that a user could see may move past it.
+  kChecks,
+  // It writes as many elements of its output as its first input has, at places
+  // that depend on data, and keeps the rest.
+  kScatters,
+};
+
 struct OpInfo {
   const char* name;
   OpKind kind;
   Typing typing = Typing::kSame;
   bool cheap = false;  // Quicker to compute again than to read from memory.
+  Effect effect = Effect::kNone;
 };
 
+// Past the last op, the name is null.
 constexpr OpInfo info(Op op) {
   using enum Op;
   using enum OpKind;
   using enum Typing;
+  using enum Effect;
   constexpr bool kCheap = true;
   // clang-format off
   switch (op) {
@@ -129,11 +183,12 @@ constexpr OpInfo info(Op op) {
     case kPoolScatter:    return {"pool_scatter", kRoutine};
     case kGather:         return {"gather", kRoutine};
     case kScatterAdd:     return {"scatter_add", kRoutine};
-    case kPutRows:        return {"put_rows", kRoutine};
-    case kCheckIndices:   return {"check_indices", kRoutine};
+    case kPutRows:        return {.name = "put_rows", .kind = kRoutine, .effect = kScatters};
+    case kExtremum:       return {"extremum", kRoutine};
+    case kCheckRange:     return {.name = "check_range", .kind = kRoutine, .effect = kChecks};
   }
   // clang-format on
-  __builtin_unreachable();
+  return {};
 }
 
 }  // namespace tandem::internal

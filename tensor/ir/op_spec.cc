@@ -1,15 +1,10 @@
 #include "tensor/ir/op_spec.h"
 
-#include <algorithm>
-#include <array>
 #include <bit>
 
-#include "tensor/fail.h"
 
 namespace tandem::internal {
 namespace {
-
-using AttributeWords = std::array<int64_t, sizeof(Attributes) / 8>;
 
 // Three small fields in one word.
 struct Fields {
@@ -36,30 +31,13 @@ OperandType decode_type(const int64_t*& cursor) {
 
 }  // namespace
 
-void IndexRule::check(DType dtype, const void* values, int64_t count) const {
-  const auto refuse = [&](auto value, int64_t position, int64_t last) {
-    fail(subject, " ", value, " at position ", position,
-         " is out of range; expected ", first, " to ", last);
-  };
-  for (int64_t i = 0; i < count; ++i) {
-    if (dtype == DType::kFloat64) {
-      if (const double p = static_cast<const double*>(values)[i];
-          !(p >= 0 && p <= 1)) {
-        refuse(p, i, 1);
-      }
-    } else if (const int64_t index = static_cast<const int64_t*>(values)[i];
-               (index < first || index >= limit) && index != exempt) {
-      refuse(index, i, limit - 1);
-    }
-  }
-}
-
 void encode_header(Op op, DType dtype, const Attributes& attributes,
-                   size_t input_count, Key& key) {
+                   size_t input_count, size_t output_count, Key& key) {
   key.push_back(pack(op, dtype, input_count));
   if (info(op).kind == OpKind::kRoutine) {
-    const auto packed = std::bit_cast<AttributeWords>(attributes);
-    key.insert(key.end(), packed.begin(), packed.end());
+    const std::span<const int64_t> words = attributes.words();
+    key.push_back(pack(words.size(), 0, output_count));
+    key.insert(key.end(), words.begin(), words.end());
   }
 }
 
@@ -74,26 +52,31 @@ void encode_type(DType dtype, bool is_scalar, const Layout& layout, Key& key) {
 }
 
 void encode(const OpSpec& spec, Key& key) {
-  encode_header(spec.op, spec.dtype, spec.attributes, spec.inputs.size(), key);
+  encode_header(spec.op, spec.dtype, spec.attributes, spec.inputs.size(), spec.outputs.size(), key);
   for (const OperandType& input : spec.inputs) {
     encode_type(input.dtype, input.is_scalar, input.layout, key);
   }
-  encode_type(spec.output.dtype, false, spec.output.layout, key);
+  for (const OperandType& output : spec.outputs) {
+    encode_type(output.dtype, false, output.layout, key);
+  }
 }
 
 OpSpec decode(const int64_t*& cursor) {
   const auto [op, dtype, input_count] = std::bit_cast<Fields>(*cursor++);
   OpSpec spec{static_cast<Op>(op), static_cast<DType>(dtype)};
+  int output_count = 1;
   if (info(spec.op).kind == OpKind::kRoutine) {
-    AttributeWords packed;
-    std::copy_n(cursor, packed.size(), packed.begin());
-    cursor += packed.size();
-    spec.attributes = std::bit_cast<Attributes>(packed);
+    const auto sizes = std::bit_cast<Fields>(*cursor++);
+    spec.attributes = Attributes(std::span(cursor, sizes.first));
+    cursor += sizes.first;
+    output_count = sizes.count;
   }
   for (int i = 0; i < input_count; ++i) {
     spec.inputs.push_back(decode_type(cursor));
   }
-  spec.output = decode_type(cursor);
+  for (int i = 0; i < output_count; ++i) {
+    spec.outputs.push_back(decode_type(cursor));
+  }
   return spec;
 }
 

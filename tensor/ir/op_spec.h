@@ -1,7 +1,10 @@
-// A use of a primitive, as data: everything about it but its operands' values.
-// Back ends prepare calls, and a compiler's graph is made of them.
+// A primitive with the types, shapes and strides of its operands, but not their
+// values. Back ends prepare specs, and a compiler's graph is made of them.
 #pragma once
 
+#include <algorithm>
+#include <array>
+#include <bit>
 #include <cstdint>
 #include <span>
 #include <vector>
@@ -13,32 +16,41 @@
 
 namespace tandem::internal {
 
-// How a convolution's or a pool's window slides over an image.
-struct Window {
-  Size2d kernel = 1;
-  Size2d stride = 1;
-  Size2d padding = 0;
-  Size2d dilation = 1;
-  int64_t groups = 1;
-};
+// Specs are encoded as words, which are quick to append, hash and compare.
+// Equal keys mean equal specs, so caches look things up by them.
+using Key = std::vector<int64_t>;
 
-// Indices must be in [first, limit), or equal `exempt`. In their place float64
-// values may be checked, which must be probabilities.
-struct IndexRule {
-  // Throws for the first that breaks the rule.
-  void check(DType dtype, const void* values, int64_t count) const;
+// Holds a routine's own struct of attributes, such as op.h's `Window`, as words
+// that the compiler can copy and compare without knowing what they mean.
+class Attributes {
+ public:
+  Attributes() = default;
+  explicit Attributes(std::span<const int64_t> words) : size_(words.size()) {
+    std::ranges::copy(words, words_.begin());
+  }
 
-  int64_t limit = 0;
-  int64_t exempt = 0;
-  const char* subject = nullptr;  // A literal that opens the error message.
-  int64_t first = 0;
-};
+  template <class T>
+  static Attributes of(const T& own) {
+    static_assert(sizeof(T) <= sizeof words_);
+    return Attributes(std::bit_cast<WordsOf<T>>(own));
+  }
 
-// What routines need beside their operands. Every field fills a word.
-struct Attributes {
-  Window window;
-  IndexRule indices;
-  int64_t allow_winograd = 1;  // `cpu::Settings` when the op was called.
+  // `T` is the type that it was made of.
+  template <class T>
+  T as() const {
+    WordsOf<T> words;
+    std::copy_n(words_.begin(), words.size(), words.begin());
+    return std::bit_cast<T>(words);
+  }
+
+  std::span<const int64_t> words() const { return {words_.data(), size_}; }
+
+ private:
+  template <class T>
+  using WordsOf = std::array<int64_t, sizeof(T) / 8>;
+
+  size_t size_ = 0;
+  std::array<int64_t, 12> words_{};
 };
 
 struct OperandType {
@@ -47,13 +59,15 @@ struct OperandType {
   Layout layout;
 };
 
-// No operand of a call is empty.
+// No operand is empty. Only a routine may have several outputs.
 struct OpSpec {
+  const OperandType& output() const { return outputs[0]; }
+
   Op op = Op::kCopy;
   DType dtype = DType::kFloat32;  // What inputs are converted to first.
   Attributes attributes;
   std::vector<OperandType> inputs;
-  OperandType output;
+  std::vector<OperandType> outputs;
 };
 
 // The type that input `index` is converted to.
@@ -69,16 +83,13 @@ inline DType result_dtype(Op op, DType dtype) {
   return info(op).typing == Typing::kBool ? DType::kBool : dtype;
 }
 
-// Calls are encoded as words, which are quick to append, hash and compare: a
-// header, then each input, then the output. Equal words mean equal calls.
-using Key = std::vector<int64_t>;
-
+// A key is a header, then each input, then each output.
 void encode_header(Op op, DType dtype, const Attributes& attributes,
-                   size_t input_count, Key& key);
+                   size_t input_count, size_t output_count, Key& key);
 void encode_type(DType dtype, bool is_scalar, const Layout& layout, Key& key);
 void encode(const OpSpec& spec, Key& key);
 
-// Reads one call and moves `cursor` past it.
+// Reads one spec and moves `cursor` past it.
 OpSpec decode(const int64_t*& cursor);
 
 }  // namespace tandem::internal

@@ -1,4 +1,4 @@
-// What a device must provide. A back end sees kernels and routine calls, never
+// What a device must provide. A back end sees kernels and routines, never
 // tensors, and cannot tell eager work from compiled.
 #pragma once
 
@@ -45,6 +45,8 @@ class Backend {
   virtual void synchronize() {}  // Waits for work that runs later.
 
   virtual std::unique_ptr<Executable> prepare(const Kernel& kernel) = 0;
+  // Returns null to decline a routine, or these types or layouts of it. The
+  // routine's composite then runs in its place.
   virtual std::unique_ptr<Executable> prepare(const OpSpec& routine) = 0;
 
   // Null if the device has no use for one.

@@ -24,6 +24,11 @@ internal::Backend& internal::backend(Device device) {
 
 void internal::install_cuda(Backend& (*find)(Device)) { find_cuda = find; }
 
+void internal::fail_declined(const OpSpec& routine, Device device) {
+  fail(info(routine.op).name, ": not implemented for ", routine.dtype, " on ",
+       device);
+}
+
 void internal::keep_work_on_this_thread() { cpu::use_one_thread(); }
 
 void internal::check_fits(int64_t count, DType dtype, Device device) {

@@ -12,6 +12,9 @@ Backend& backend(Device device);
 // The CUDA back end calls this when it is linked in.
 void install_cuda(Backend& (*find)(Device device));
 
+// For a routine that was declined, and has no composite.
+[[noreturn]] void fail_declined(const OpSpec& routine, Device device);
+
 // From now on, the CPU work that this thread starts runs on it alone.
 void keep_work_on_this_thread();
 

@@ -1,4 +1,4 @@
-// A thread-safe map from words to shared values that forgets the entries used
+// A thread-safe map from keys to shared values that forgets the entries used
 // longest ago when it is full.
 #pragma once
 
@@ -34,7 +34,7 @@ class LruCache {
     }
     lock.unlock();
     std::shared_ptr<const Value> value = make();
-    Entries made{{key, value, weigh_(key, *value)}};
+    Entries made{{key, value, value != nullptr ? weigh_(key, *value) : 1}};
     lock.lock();
     if (index_.emplace(made.front().key, made.begin()).second) {
       weight_ += made.front().weight;

@@ -24,7 +24,7 @@ int64_t bytes_of(const Layout& layout, DType dtype) {
 int64_t flops_of(const OpSpec& spec) {
   const Shape& a = spec.inputs[0].layout.shape;
   const Shape& b = spec.inputs.back().layout.shape;
-  const Shape& result = spec.output.layout.shape;
+  const Shape& result = spec.output().layout.shape;
   switch (spec.op) {
     case Op::kMatmul:
       return 2 * numel(a) * b[2];
@@ -69,9 +69,11 @@ Work::Work(const OpSpec& spec) {
   }
   name = info(spec.op).name;
   flops = flops_of(spec);
-  const OperandType& written =
-      spec.op == Op::kPutRows ? spec.inputs[0] : spec.output;
-  bytes = bytes_of(written.layout, written.dtype);
+  const bool scatters = info(spec.op).effect == Effect::kScatters;
+  for (const OperandType& output : spec.outputs) {
+    const OperandType& written = scatters ? spec.inputs[0] : output;
+    bytes += bytes_of(written.layout, written.dtype);
+  }
   for (const OperandType& input : spec.inputs) {
     name += concat(" ", input.layout.shape);
     bytes += bytes_of(input.layout, input.dtype);

@@ -81,7 +81,7 @@ Product random_matmul(Dice& dice) {
                    {},
                    {operand({batch, m, k}, dice.one_in(2)),
                     operand({batch, k, n}, dice.one_in(2))},
-                   operand({batch, m, n}, false)},
+                   {operand({batch, m, n}, false)}},
                   {dice.values({batch, m, k}), dice.values({batch, k, n})},
                   std::vector<double>(batch * m * n)};
   const Shape& a = product.spec.inputs[0].layout.strides;
@@ -227,15 +227,15 @@ std::vector<Product> random_convolution(Dice& dice) {
     y[out] += sum;
   });
   const DType dtype = dice.dtype();
-  const internal::Attributes attributes{.window = layer.window,
-                                        .allow_winograd = !dice.one_in(4)};
+  const auto attributes = internal::Attributes::of(internal::ConvAttributes{.window = layer.window,
+                                        .allow_winograd = !dice.one_in(4)});
   const auto spec = [&](Op op, const Shape& a, const Shape& b,
                         const Shape& result) {
     const auto operand = [&](const Shape& shape) {
       return OperandType{dtype, false, internal::channels_last(shape)};
     };
     return OpSpec{
-        op, dtype, attributes, {operand(a), operand(b)}, operand(result)};
+        op, dtype, attributes, {operand(a), operand(b)}, {operand(result)}};
   };
   const auto& [window, input, weight, output] = layer;
   return {{spec(Op::kConv, input, weight, output), {x, w}, y},
@@ -248,9 +248,9 @@ std::vector<Product> random_convolution(Dice& dice) {
 std::string Product::describe() const {
   const internal::Layout& a = spec.inputs[0].layout;
   const internal::Layout& b = spec.inputs[1].layout;
-  const Window& w = spec.attributes.window;
+  const Window w = spec.attributes.as<internal::ConvAttributes>().window;
   return internal::concat(spec.dtype, " ", info(spec.op).name, " of ", a.shape,
-                          " and ", b.shape, " to ", spec.output.layout.shape) +
+                          " and ", b.shape, " to ", spec.output().layout.shape) +
          (spec.op == Op::kMatmul
               ? internal::concat(", strides ", a.strides, " and ", b.strides)
               : internal::concat(", stride ", w.stride, ", padding ", w.padding,

@@ -177,7 +177,7 @@ class Witness final : public internal::Recorder {
  private:
   void record(const internal::OpCall& call) override {
     const internal::RecorderScope eager(nullptr);
-    const bool in_place = call.output.storage()->buffer != nullptr;
+    const bool in_place = call.output().storage()->buffer != nullptr;
     apply(call);
     if (in_place) {
       history_.push_back(trial_.values());

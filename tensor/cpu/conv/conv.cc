@@ -11,7 +11,7 @@ namespace tandem::internal::cpu {
 namespace {
 
 const Shape& shape_of(const OpSpec& spec, int operand) {
-  return (operand < 2 ? spec.inputs[operand] : spec.output).layout.shape;
+  return (operand < 2 ? spec.inputs[operand] : spec.output()).layout.shape;
 }
 
 // Whether each image is one window, so that the convolution is a linear layer.
@@ -78,11 +78,11 @@ OpSpec as_matmul(const ConvProblem& problem) {
       matrix(s.batch, s.out_channels, problem.op == Op::kConvWeightGrad);
   switch (problem.op) {
     case Op::kConv:
-      return {Op::kMatmul, problem.dtype, {}, {input, weight}, output};
+      return {Op::kMatmul, problem.dtype, {}, {input, weight}, {output}};
     case Op::kConvInputGrad:
-      return {Op::kMatmul, problem.dtype, {}, {output, weight}, input};
+      return {Op::kMatmul, problem.dtype, {}, {output, weight}, {input}};
     default:
-      return {Op::kMatmul, problem.dtype, {}, {output, input}, weight};
+      return {Op::kMatmul, problem.dtype, {}, {output, input}, {weight}};
   }
 }
 
@@ -135,9 +135,9 @@ ConvProblem::ConvProblem(const OpSpec& spec)
                                        : 1),
       weight(op == Op::kConvWeightGrad ? 2 : 1),
       output(op == Op::kConv ? 2 : 0),
-      sliding(spec.attributes.window, shape_of(spec, input),
+      sliding(spec.attributes.as<ConvAttributes>().window, shape_of(spec, input),
               shape_of(spec, output)),
-      allow_winograd(spec.attributes.allow_winograd != 0) {}
+      allow_winograd(spec.attributes.as<ConvAttributes>().allow_winograd != 0) {}
 
 ConvAlgorithm choose_algorithm(const ConvProblem& problem, int threads) {
   const Sliding& s = problem.sliding;

@@ -88,7 +88,7 @@ void check(const Layer& layer, Op op, std::mt19937& rng) {
       value = static_cast<float>(rng() % 9) - 4;
     }
   }
-  std::vector<float> expected(numel(spec.output.layout.shape));
+  std::vector<float> expected(numel(spec.output().layout.shape));
   const int64_t channels = layer.input[1];
   const float* a = arrays[0].data();
   const float* b = arrays[1].data();

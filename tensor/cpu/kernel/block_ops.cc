@@ -1,165 +1,122 @@
-// The plain definition of every pointwise primitive, for every type. Where
-// simd.cc has a float32 version, that is used instead.
+// Turns each body of pointwise_bodies.h into a loop over a block. Where simd.cc
+// has a float32 version, that is used instead.
 #include "tensor/cpu/kernel/block_ops.h"
 
-#include <cmath>
-#include <functional>
-#include <type_traits>
+// Unlike <cmath>, it declares exp(float) and the rest as CUDA does: globally.
+#include <math.h>  // NOLINT(modernize-deprecated-headers)
 
-#include "absl/log/check.h"
+#include <optional>
+#include <string_view>
+#include <type_traits>
+#include <utility>
+
 #include "tensor/cpu/kernel/simd.h"
+#include "tensor/fail.h"
 #include "tensor/ir/half.h"
 #include "tensor/ir/random_bits.h"
 
 namespace tandem::internal::cpu {
 namespace {
 
-// Applies a lambda without captures to operands of the types `In`.
-template <class Out, class... In, class F>
-BlockFn lift(F /*f*/) {
+#define __device__  // NOLINT(readability-identifier-naming)
+#include "tensor/ir/pointwise_bodies.h"
+
+template <class To, class From>
+To op_copy(From x) {
+  return convert<To>(x);
+}
+template <class T>
+T op_uniform(uint64_t key, uint64_t counter) {
+  return to_uniform<T>(random_bits(key, counter));
+}
+template <class T>
+T op_normal(uint64_t key, uint64_t counter) {
+  return to_normal<T>(random_bits(key, counter));
+}
+uint64_t op_random_int(uint64_t key, uint64_t counter, uint64_t range) {
+  return to_range(random_bits(key, counter), range);
+}
+
+// The argument is `kBody` again, from which its types are deduced.
+template <auto kBody, class Out, class... In>
+constexpr BlockFn loop_over(Out (* /*body*/)(In...)) {
   return [](int64_t count, void* out, const void* a, const void* b,
             const void* c) {
     const void* const operands[] = {a, b, c};
     [&]<size_t... kI>(std::index_sequence<kI...>) {
       for (int64_t i = 0; i < count; ++i) {
         static_cast<Out*>(out)[i] =
-            convert<Out>(F{}(static_cast<const In*>(operands[kI])[i]...));
+            kBody(static_cast<const In*>(operands[kI])[i]...);
       }
     }(std::index_sequence_for<In...>{});
   };
 }
 
-// Integers compute as unsigned, so that overflow wraps.
-template <class T>
-using Wrapping = std::conditional_t<std::is_integral_v<T>, uint64_t, T>;
+template <auto kBody>
+constexpr BlockFn kLoop = loop_over<kBody>(kBody);
+
+constexpr Op op_named(std::string_view name) {
+  int op = 0;
+  while (info(static_cast<Op>(op)).name != name) {
+    ++op;
+  }
+  return static_cast<Op>(op);
+}
 
 template <class T>
-T power(T base, T exponent) {
-  if constexpr (std::is_floating_point_v<T>) {
-    return std::pow(base, exponent);
-  } else {
-    const auto signed_base = static_cast<int64_t>(base);
-    auto remaining = static_cast<int64_t>(exponent);
-    if (remaining < 0 && signed_base != 1 && signed_base != -1) {
-      return 0;
+constexpr std::optional<BlockFn> plain_loop(Op op) {
+  constexpr bool kFloating = std::is_floating_point_v<T>;
+#define TANDEM_OFFER(name)                                     \
+  if constexpr (constexpr Op kOp = op_named(#name);            \
+                kFloating || info(kOp).typing != Typing::kFloating) { \
+    if (op == kOp) {                                           \
+      return kLoop<&op_##name<T>>;                             \
+    }                                                          \
+  }
+  TANDEM_POINTWISE_BODIES(TANDEM_OFFER)
+  if constexpr (kFloating) {
+    TANDEM_OFFER(uniform)
+    TANDEM_OFFER(normal)
+  }
+  return op == Op::kRandomInt ? std::optional(kLoop<&op_random_int>)
+                              : std::nullopt;
+}
+
+// kIota is a kCopy by the time that it is in a kernel.
+constexpr bool every_op_has_a_body() {
+  for (Op op{}; info(op).name != nullptr;
+       op = static_cast<Op>(static_cast<int>(op) + 1)) {
+    const OpKind kind = info(op).kind;
+    if ((kind == OpKind::kPointwise || kind == OpKind::kGenerator) &&
+        op != Op::kCopy && op != Op::kIota && !plain_loop<double>(op)) {
+      return false;
     }
-    remaining = remaining < 0 ? remaining & 1 : remaining;
-    uint64_t result = 1;
-    for (uint64_t square = signed_base; remaining > 0; remaining /= 2) {
-      result *= remaining % 2 == 1 ? square : 1;
-      square *= square;
-    }
-    return static_cast<T>(result);
   }
+  return true;
 }
-
-template <class T>
-BlockFn floating_op(Op op) {
-  switch (op) {
-    case Op::kExp:
-      return lift<T, T>([](T x) { return std::exp(x); });
-    case Op::kLog:
-      return lift<T, T>([](T x) { return std::log(x); });
-    case Op::kLog1p:
-      return lift<T, T>([](T x) { return std::log1p(x); });
-    case Op::kSqrt:
-      return lift<T, T>([](T x) { return std::sqrt(x); });
-    case Op::kSin:
-      return lift<T, T>([](T x) { return std::sin(x); });
-    case Op::kCos:
-      return lift<T, T>([](T x) { return std::cos(x); });
-    case Op::kTanh:
-      return lift<T, T>([](T x) { return std::tanh(x); });
-    case Op::kSigmoid:
-      return lift<T, T>([](T x) { return 1 / (1 + std::exp(-x)); });
-    case Op::kErf:
-      return lift<T, T>([](T x) { return std::erf(x); });
-    case Op::kLerp:
-      // From the nearer end, as in PyTorch: exact at both ends, and where they
-      // are equal.
-      return lift<T, T, T, T>([](T a, T b, T w) {
-        return std::abs(w) < 0.5 ? a + w * (b - a) : b + (w - 1) * (b - a);
-      });
-    case Op::kDiv:
-      return lift<T, T, T>(std::divides<>());
-    case Op::kUniform:
-      return lift<T, uint64_t, uint64_t>([](uint64_t key, uint64_t counter) {
-        return to_uniform<T>(random_bits(key, counter));
-      });
-    case Op::kNormal:
-      return lift<T, uint64_t, uint64_t>([](uint64_t key, uint64_t counter) {
-        return to_normal<T>(random_bits(key, counter));
-      });
-    default:
-      return nullptr;
-  }
-}
-
-template <class T>
-BlockFn plain_op(Op op) {
-  using W = Wrapping<T>;
-  switch (op) {
-    case Op::kNeg:
-      return lift<T, T>([](W x) { return -x; });
-    case Op::kAbs:
-      return lift<T, T>([](T x) { return std::signbit(x) ? -W(x) : W(x); });
-    case Op::kSign:
-      return lift<T, T>([](double x) { return int{x > 0} - int{x < 0}; });
-    case Op::kRelu:
-      return lift<T, T>([](T x) { return x <= T{} ? T{} : x; });
-    case Op::kAdd:
-      return lift<T, T, T>(std::plus<W>());
-    case Op::kSub:
-      return lift<T, T, T>(std::minus<W>());
-    case Op::kMul:
-      return lift<T, T, T>(std::multiplies<W>());
-    case Op::kPow:
-      return lift<T, T, T>([](T a, T b) { return power(a, b); });
-    case Op::kMaximum:
-      return lift<T, T, T>(
-          [](T a, T b) { return a > b || std::isnan(a) ? a : b; });
-    case Op::kMinimum:
-      return lift<T, T, T>(
-          [](T a, T b) { return a < b || std::isnan(a) ? a : b; });
-    case Op::kEq:
-      return lift<bool, T, T>(std::equal_to<>());
-    case Op::kNe:
-      return lift<bool, T, T>(std::not_equal_to<>());
-    case Op::kLt:
-      return lift<bool, T, T>(std::less<>());
-    case Op::kLe:
-      return lift<bool, T, T>(std::less_equal<>());
-    case Op::kWhere:
-      return lift<T, bool, T, T>([](bool c, T a, T b) { return c ? a : b; });
-    case Op::kRandomInt:
-      return lift<uint64_t, uint64_t, uint64_t, uint64_t>(
-          [](uint64_t key, uint64_t counter, uint64_t range) {
-            return to_range(random_bits(key, counter), range);
-          });
-    default:
-      if constexpr (std::is_floating_point_v<T>) {
-        return floating_op<T>(op);
-      }
-      return nullptr;
-  }
-}
+static_assert(every_op_has_a_body(),
+              "a pointwise op is missing from tensor/ir/pointwise_bodies.h");
 
 }  // namespace
 
 BlockFn find_block_op(Op op, DType dtype, DType first) {
-  BlockFn found = dtype == DType::kFloat32 ? find_simd_op(op, first) : nullptr;
-  if (found == nullptr && op == Op::kCopy) {
-    found = visit_stored_dtype(dtype, [&](auto to) {
+  if (BlockFn simd =
+          dtype == DType::kFloat32 ? find_simd_op(op, first) : nullptr) {
+    return simd;
+  }
+  if (op == Op::kCopy) {
+    return visit_stored_dtype(dtype, [&](auto to) {
       return visit_stored_dtype(first, [](auto from) {
-        return lift<decltype(to), decltype(from)>(std::identity());
+        return kLoop<&op_copy<decltype(to), decltype(from)>>;
       });
     });
-  } else if (found == nullptr) {
-    found = visit_dtype(
-        dtype, [&](auto zero) { return plain_op<decltype(zero)>(op); });
   }
-  CHECK(found != nullptr) << info(op).name << " on " << dtype;
-  return found;
+  const std::optional<BlockFn> plain = visit_dtype(
+      dtype, [&](auto zero) { return plain_loop<decltype(zero)>(op); });
+  if (!plain) {
+    fail(info(op).name, ": not defined for ", dtype);
+  }
+  return *plain;
 }
 
 }  // namespace tandem::internal::cpu

@@ -26,7 +26,7 @@ class OneDnnMatmul final : public Executable {
       : primitive_(dnnl::matmul::primitive_desc(
             engine(), describe_matrices(spec.inputs[0].layout),
             describe_matrices(spec.inputs[1].layout),
-            describe_matrices(spec.output.layout), primitive_attributes())) {}
+            describe_matrices(spec.output().layout), primitive_attributes())) {}
 
   void run(std::span<void* const> operands) const override {
     primitive_.run({{DNNL_ARG_SRC, operands[0]},
@@ -42,7 +42,7 @@ class OneDnnMatmul final : public Executable {
 class OwnMatmul final : public Executable {
  public:
   explicit OwnMatmul(const OpSpec& spec)
-      : dtype_(spec.dtype), batch_(spec.output.layout.shape[0]) {
+      : dtype_(spec.dtype), batch_(spec.output().layout.shape[0]) {
     const Layout& a = spec.inputs[0].layout;
     const Layout& b = spec.inputs[1].layout;
     Gemm& g = gemm_;
@@ -89,8 +89,8 @@ class OwnMatmul final : public Executable {
 // oneDNN wins where all three sides are long, since it packs both operands, and
 // on large products with a vector.
 bool suits_onednn(const OpSpec& spec) {
-  const int64_t m = spec.output.layout.shape[1];
-  const int64_t n = spec.output.layout.shape[2];
+  const int64_t m = spec.output().layout.shape[1];
+  const int64_t n = spec.output().layout.shape[2];
   const int64_t k = spec.inputs[0].layout.shape[2];
   return spec.dtype == DType::kFloat32 &&
          (std::min({m, n, k}) > 128 || (n < kMaxLanes && m * k > 1 << 15));

@@ -178,9 +178,9 @@ OpSpec Convolution::as_spec() const {
           : written == kX ? Op::kConvInputGrad
                           : Op::kConvWeightGrad,
           dtype,
-          {.window = window},
+          internal::Attributes::of(ConvAttributes{window}),
           {operand(written == kY ? kX : kY), operand(written == kW ? kX : kW)},
-          operand(written)};
+          {operand(written)}};
 }
 
 }  // namespace tandem::internal::cuda::emulator

@@ -2,6 +2,8 @@
 #define TANDEM_IN_KERNEL
 #include "tests/cuda/emulator/shim.h"
 // The others need the shim.
+#include "tensor/ir/pointwise_bodies.h"
+// And the rest need those.
 #include "cuda/device/prelude.h"
 
 namespace indexing {

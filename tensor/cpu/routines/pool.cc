@@ -1,6 +1,6 @@
-// Vectorized along channels. Highway compiles this file once for each
+// Max pooling, vectorized along channels. Highway compiles this file once for each
 // instruction set.
-#include "tensor/cpu/pool.h"
+#include "tensor/cpu/routines.h"
 
 #include <algorithm>
 #include <type_traits>
@@ -10,7 +10,7 @@
 #include "tensor/cpu/sliding.h"
 
 #undef HWY_TARGET_INCLUDE
-#define HWY_TARGET_INCLUDE "tensor/cpu/pool.cc"
+#define HWY_TARGET_INCLUDE "tensor/cpu/routines/pool.cc"
 #include "hwy/foreach_target.h"
 #include "hwy/highway.h"
 
@@ -26,8 +26,8 @@ class Pool final : public Executable {
  public:
   explicit Pool(const OpSpec& spec)
       : selects_(spec.op == Op::kPoolSelect),
-        s_(spec.attributes.window, spec.inputs[1].layout.shape,
-           (selects_ ? spec.output : spec.inputs[0]).layout.shape) {}
+        s_(spec.attributes.as<Window>(), spec.inputs[1].layout.shape,
+           (selects_ ? spec.output() : spec.inputs[0]).layout.shape) {}
 
   void run(std::span<void* const> operands) const override {
     const auto* values = static_cast<const T*>(operands[0]);

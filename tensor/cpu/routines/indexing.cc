@@ -1,4 +1,5 @@
-#include "tensor/cpu/indexing.h"
+// The routines that take indices, and the check of their range.
+#include "tensor/cpu/routines.h"
 
 #include <algorithm>
 #include <type_traits>
@@ -8,10 +9,10 @@
 namespace tandem::internal::cpu {
 namespace {
 
-class IndexCheck final : public Executable {
+class RangeCheck final : public Executable {
  public:
-  explicit IndexCheck(const OpSpec& spec)
-      : rule_(spec.attributes.indices),
+  explicit RangeCheck(const OpSpec& spec)
+      : rule_(spec.attributes.as<RangeRule>()),
         dtype_(spec.dtype),
         count_(numel(spec.inputs[0].layout.shape)) {}
 
@@ -20,7 +21,7 @@ class IndexCheck final : public Executable {
   }
 
  private:
-  IndexRule rule_;
+  RangeRule rule_;
   DType dtype_;
   int64_t count_;
 };
@@ -32,7 +33,7 @@ class Indexing final : public Executable {
   explicit Indexing(const OpSpec& spec)
       : gathers_(spec.op == Op::kGather),
         indices_(spec.inputs[1].layout),
-        size_((gathers_ ? spec.inputs[0] : spec.output).layout.shape[1]) {}
+        size_((gathers_ ? spec.inputs[0] : spec.output()).layout.shape[1]) {}
 
   void run(std::span<void* const> operands) const override {
     const auto* from = static_cast<const T*>(operands[0]);
@@ -98,8 +99,8 @@ class PutRows final : public Executable {
  public:
   explicit PutRows(const OpSpec& spec)
       : picks_(spec.inputs[0].layout.shape[0]),
-        size_(spec.output.layout.shape[0]),
-        length_(spec.output.layout.shape[1]) {}
+        size_(spec.output().layout.shape[0]),
+        length_(spec.output().layout.shape[1]) {}
 
   void run(std::span<void* const> operands) const override {
     const auto* from = static_cast<const T*>(operands[0]);
@@ -119,8 +120,8 @@ class PutRows final : public Executable {
 }  // namespace
 
 std::unique_ptr<Executable> prepare_indexing(const OpSpec& spec) {
-  if (spec.op == Op::kCheckIndices) {
-    return std::make_unique<IndexCheck>(spec);
+  if (spec.op == Op::kCheckRange) {
+    return std::make_unique<RangeCheck>(spec);
   }
   return visit_dtype(spec.dtype, [&](auto zero) -> std::unique_ptr<Executable> {
     if (spec.op == Op::kPutRows) {

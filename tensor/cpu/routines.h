@@ -1,0 +1,16 @@
+// The routines that are one file each, in routines/.
+#pragma once
+
+#include <memory>
+
+#include "tensor/runtime/backend.h"
+
+namespace tandem::internal::cpu {
+
+std::unique_ptr<Executable> prepare_extremum(const OpSpec& spec);
+// kGather, kScatterAdd, kPutRows and kCheckRange.
+std::unique_ptr<Executable> prepare_indexing(const OpSpec& spec);
+// kPoolSelect and kPoolScatter.
+std::unique_ptr<Executable> prepare_pool(const OpSpec& spec);
+
+}  // namespace tandem::internal::cpu
