@@ -4,11 +4,13 @@ load("//tools:rules.bzl", "tandem_library")
 filegroup(
     name = "public_headers",
     srcs = [
+        "conv.h",
         "factories.h",
         "function.h",
         "grad.h",
         "grad_mode.h",
         "ops.h",
+        "pool.h",
         "tensor.h",
         "tensor_index.h",
         "windows.h",

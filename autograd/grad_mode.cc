@@ -2,18 +2,17 @@
 
 #include <utility>
 
+#include "tensor/runtime/thread_state.h"
+
 namespace tandem {
-namespace {
 
-thread_local bool grad_enabled = true;
-
-}  // namespace
-
-bool is_grad_enabled() { return grad_enabled; }
+bool is_grad_enabled() { return internal::this_thread.grad_enabled; }
 
 GradModeGuard::GradModeGuard(bool enabled)
-    : previous_(std::exchange(grad_enabled, enabled)) {}
+    : previous_(std::exchange(internal::this_thread.grad_enabled, enabled)) {}
 
-GradModeGuard::~GradModeGuard() { grad_enabled = previous_; }
+GradModeGuard::~GradModeGuard() {
+  internal::this_thread.grad_enabled = previous_;
+}
 
 }  // namespace tandem

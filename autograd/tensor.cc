@@ -2,10 +2,9 @@
 #include "autograd/tensor.h"
 
 #include "autograd/tape/tensor_impl.h"
+#include "tensor/copy.h"
 #include "tensor/fail.h"
 #include "tensor/out_of_memory.h"
-#include "tensor/pointwise.h"
-#include "tensor/runtime/find_backend.h"
 
 namespace tandem {
 

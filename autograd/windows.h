@@ -1,41 +1,5 @@
-// Convolution and pooling. Images are [N, C, H, W] or [C, H, W] in any layout;
-// results are channels-last in memory.
+// Both of these, for programs that include them by this name.
 #pragma once
 
-#include <cstdint>
-#include <optional>
-
-#include "autograd/tensor.h"
-
-namespace tandem::nn {
-
-enum class PadMode { kConstant, kReflect, kReplicate, kCircular };
-
-struct ConvOptions {
-  Size2d stride = 1;
-  Size2d padding = 0;
-  Size2d output_padding = 0;  // Transposed convolutions only.
-  Size2d dilation = 1;
-  int64_t groups = 1;
-  bool bias = true;  // Whether a module has one. The functions ignore it.
-  PadMode padding_mode = PadMode::kConstant;  // Others are for Conv2d only.
-};
-
-struct PoolOptions {
-  std::optional<Size2d> stride;  // By default, the kernel's size.
-  Size2d padding = 0;
-};
-
-// `weight` is [out, in / groups, kH, kW], and `bias` [out] or undefined.
-Tensor conv2d(const Tensor& input, const Tensor& weight,
-              const Tensor& bias = {}, const ConvOptions& options = {});
-
-// `weight` is [in, out / groups, kH, kW].
-Tensor conv_transpose2d(const Tensor& input, const Tensor& weight,
-                        const Tensor& bias = {},
-                        const ConvOptions& options = {});
-
-Tensor max_pool2d(const Tensor& input, Size2d kernel,
-                  const PoolOptions& options = {});
-
-}  // namespace tandem::nn
+#include "autograd/conv.h"  // IWYU pragma: export
+#include "autograd/pool.h"  // IWYU pragma: export

@@ -66,7 +66,8 @@ size_t Plan::bytes() const {
   for (const Task& task : schedule_.tasks) {
     total += kExecutable +
              kOperand * (task.inputs.size() + task.outputs.size()) +
-             bytes_of(task.outputs) + bytes_of(task.routine.inputs) + bytes_of(task.routine.outputs);
+             bytes_of(task.outputs) + bytes_of(task.routine.inputs) +
+             bytes_of(task.routine.outputs);
     if (task.kernel) {
       total += bytes_of(task.kernel->inputs) + bytes_of(task.kernel->outputs) +
                3 * bytes_of(task.kernel->instructions);
@@ -111,8 +112,7 @@ std::optional<Plan::Failure> Plan::run_tasks(
       for (const Task::Output& output : task.outputs) {
         buffers[output.ref.value] = nullptr;
       }
-      return Failure{std::current_exception(),
-                     task.is_check()};
+      return Failure{std::current_exception(), task.is_check()};
     }
     release(task.releases, buffers);
   }

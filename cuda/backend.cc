@@ -73,9 +73,8 @@ class CudaBackend final : public Backend {
   std::unique_ptr<Executable> prepare(const OpSpec& routine) override {
     switch (routine.op) {
       case Op::kMatmul:
-        return is_floating(routine.dtype)
-                   ? prepare_matmul(gpu_, routine)
-                   : prepare_own_routine(gpu_, routine);
+        return is_floating(routine.dtype) ? prepare_matmul(gpu_, routine)
+                                          : prepare_own_routine(gpu_, routine);
       case Op::kConv:
       case Op::kConvInputGrad:
       case Op::kConvWeightGrad:
@@ -114,10 +113,6 @@ CudaBackend& backend_of(Device device) {
   return *backends[index];
 }
 
-[[maybe_unused]] const bool kInstalled =
-    (install_cuda([](Device device) -> Backend& { return backend_of(device); }),
-     true);
-
 }  // namespace
 
 int count_gpus() {
@@ -125,6 +120,8 @@ int count_gpus() {
   TANDEM_CALL(libraries().driver, cuDeviceGetCount, &count);
   return count;
 }
+
+Backend& find_backend(Device device) { return backend_of(device); }
 
 Gpu& gpu(Device device) { return backend_of(device).gpu(); }
 

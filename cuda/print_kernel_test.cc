@@ -16,7 +16,7 @@ OperandType floats(const Layout& layout) {
 Sweep sweep_of(Op op, const std::vector<OperandType>& inputs,
                const Layout& output) {
   return split_into_sweeps(
-             make_kernel({op, DType::kFloat32, {}, inputs, floats(output)}))
+             make_kernel({op, DType::kFloat32, {}, inputs, {floats(output)}}))
       .at(0);
 }
 

@@ -46,7 +46,8 @@ class Routine final : public Executable {
         source, type_name(spec.dtype), index_type(largest), function));
     launch_.block.x = std::min(threads, kMaxThreads);
     launch_.grid.x = (threads + kMaxThreads - 1) / kMaxThreads;
-    launch_.arguments.resize(spec.inputs.size() + spec.outputs.size() + workspaces);
+    launch_.arguments.resize(spec.inputs.size() + spec.outputs.size() +
+                             workspaces);
     launch_.arguments.push_back(threads);
     launch_.arguments.insert(launch_.arguments.end(), sizes.begin(),
                              sizes.end());
@@ -110,18 +111,22 @@ class PutRows final : public Executable {
     const Stream::Lock lock = gpu_.stream.lock();
     const Buffer claims(gpu_.memory.allocator(), slots_ * sizeof(uint64_t));
     gpu_.memory.fill(claims.data(), 0, claims.bytes());
-    const std::array<void*, 4> pointers{operands[0], operands[1],
-                                                operands[2], claims.data()};
+    const std::array<void*, 4> pointers{operands[0], operands[1], operands[2],
+                                        claims.data()};
     claim_.run(pointers);
     put_.run(pointers);
   }
 
  private:
   Routine kernel(const OpSpec& spec, const char* function,
-               int64_t threads) const {
+                 int64_t threads) const {
     const Shape& table = spec.output().layout.shape;
-    return {gpu_,     spec,    kPutRowsSource,
-            function, threads, {table[0], table[1], slots_},
+    return {gpu_,
+            spec,
+            kPutRowsSource,
+            function,
+            threads,
+            {table[0], table[1], slots_},
             /*workspaces=*/1};
   }
 
@@ -156,7 +161,8 @@ std::unique_ptr<Executable> prepare_pool(Gpu& gpu, const OpSpec& spec) {
   const auto window = spec.attributes.as<Window>();
   const Shape& image = spec.inputs[1].layout.shape;
   const Shape& pooled =
-      (spec.op == Op::kPoolSelect ? spec.output() : spec.inputs[0]).layout.shape;
+      (spec.op == Op::kPoolSelect ? spec.output() : spec.inputs[0])
+          .layout.shape;
   return std::make_unique<Routine>(
       gpu, spec, kPoolSource, info(spec.op).name,
       numel(spec.output().layout.shape),

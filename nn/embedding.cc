@@ -2,9 +2,9 @@
 
 #include "autograd/factories.h"
 #include "autograd/ops.h"
+#include "autograd/ops/checks.h"
 #include "autograd/tape/tensor_impl.h"
 #include "tensor/fail.h"
-#include "autograd/ops/checks.h"
 
 namespace tandem::nn {
 namespace {
@@ -47,7 +47,8 @@ Tensor one_hot(const Tensor& indices, int64_t classes) {
     fail("one_hot: classes must be positive, but is ", classes);
   }
   const Tensor column =
-      checked_indices(indices, {"one_hot: index", 0, classes - 1}).unsqueeze(-1);
+      checked_indices(indices, {"one_hot: index", 0, classes - 1})
+          .unsqueeze(-1);
   return (column == arange(classes, {.device = column.device()}))
       .to(DType::kInt64);
 }

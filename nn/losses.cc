@@ -5,13 +5,13 @@
 #include "autograd/factories.h"
 #include "autograd/function.h"
 #include "autograd/ops.h"
+#include "autograd/ops/checks.h"
 #include "autograd/ops/primitives.h"
 #include "autograd/tape/tensor_impl.h"
 #include "nn/activations.h"
 #include "tensor/fail.h"
 #include "tensor/routines.h"
 #include "tensor/warnings.h"
-#include "autograd/ops/checks.h"
 
 namespace tandem::nn {
 namespace {

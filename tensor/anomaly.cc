@@ -6,21 +6,21 @@
 #include <string>
 #include <utility>
 
+#include "tensor/copy.h"
 #include "tensor/fail.h"
 #include "tensor/pointwise.h"
+#include "tensor/reduce.h"
 #include "tensor/runtime/recorder.h"
+#include "tensor/runtime/thread_state.h"
 
 namespace tandem {
-namespace {
-
-thread_local bool detecting = false;
-thread_local const char* differentiated_op = nullptr;
-
-}  // namespace
 
 DetectAnomalyGuard::DetectAnomalyGuard()
-    : previous_(std::exchange(detecting, true)) {}
-DetectAnomalyGuard::~DetectAnomalyGuard() { detecting = previous_; }
+    : previous_(
+          std::exchange(internal::this_thread.detecting_anomalies, true)) {}
+DetectAnomalyGuard::~DetectAnomalyGuard() {
+  internal::this_thread.detecting_anomalies = previous_;
+}
 
 namespace internal {
 namespace {
@@ -34,9 +34,10 @@ bool has_nan(const Operand& operand) {
     return false;
   }
   if (is_half(array.dtype())) {
-    const bool was_detecting = std::exchange(detecting, false);
+    const bool was_detecting =
+        std::exchange(this_thread.detecting_anomalies, false);
     const Array wide = copy(array, dense_like(array.layout()), DType::kFloat32);
-    detecting = was_detecting;
+    this_thread.detecting_anomalies = was_detecting;
     return has_nan(wide);
   }
   // The search runs ops of its own, but none on floats that could make a NaN.
@@ -50,7 +51,7 @@ bool has_nan(const Operand& operand) {
 
 }  // namespace
 
-bool detecting_anomalies() { return detecting; }
+bool detecting_anomalies() { return this_thread.detecting_anomalies; }
 
 void execute_detecting(const OpCall& call, void (*execute)(const OpCall&)) {
   if (Recorder* recorder = current_recorder()) {
@@ -67,16 +68,17 @@ void execute_detecting(const OpCall& call, void (*execute)(const OpCall&)) {
     if (can_make_nan && has_nan(output)) {
       fail("anomaly: ", info(call.op).name, " made a NaN in a result of shape ",
            output.shape(),
-           differentiated_op != nullptr
-               ? concat(", in the backward pass of ", differentiated_op)
+           this_thread.differentiated_op != nullptr
+               ? concat(", in the backward pass of ",
+                        this_thread.differentiated_op)
                : std::string());
     }
   }
 }
 
 BackwardOf::BackwardOf(const char* op)
-    : previous_(std::exchange(differentiated_op, op)) {}
-BackwardOf::~BackwardOf() { differentiated_op = previous_; }
+    : previous_(std::exchange(this_thread.differentiated_op, op)) {}
+BackwardOf::~BackwardOf() { this_thread.differentiated_op = previous_; }
 
 }  // namespace internal
 }  // namespace tandem

@@ -1,5 +1,6 @@
 #include "tensor/array.h"
 
+#include "tensor/out_of_memory.h"
 #include "tensor/runtime/find_backend.h"
 #include "tensor/runtime/recycled.h"
 

@@ -3,6 +3,9 @@
 
 #include <new>
 
+#include "tensor/device.h"
+#include "tensor/dtype.h"
+
 namespace tandem::internal {
 
 // It works even if no memory is left for the message.
@@ -17,5 +20,8 @@ decltype(auto) using_host_memory(const char* op, Work&& work) {
     fail_out_of_host_memory(op);
   }
 }
+
+// Throws if these elements could never fit on the device.
+void check_fits(int64_t count, DType dtype, Device device);
 
 }  // namespace tandem::internal

@@ -3,13 +3,10 @@
 #include <algorithm>
 #include <array>
 #include <optional>
-#include <vector>
 
 #include "tensor/apply.h"
+#include "tensor/copy.h"
 #include "tensor/fail.h"
-#include "tensor/out_of_memory.h"
-#include "tensor/runtime/find_backend.h"
-#include "tensor/runtime/recorder.h"
 #include "tensor/shared_memory.h"
 
 namespace tandem::internal {
@@ -130,93 +127,6 @@ void pointwise_into(const char* name, const Array& target, Op op,
   }
   ++target.storage()->version;
   target.storage()->last_writer = name;
-}
-
-void initialize(const Array& target, Operand source) {
-  apply({Op::kCopy, target.dtype(), {&source, 1}, target});
-}
-
-Array full(const Layout& layout, Scalar value, DType dtype, Device device) {
-  Array result = Array::blank(layout, dtype, device);
-  initialize(result, value);
-  return result;
-}
-
-Array iota(const Shape& shape, DType dtype, Device device) {
-  Array result = Array::blank(row_major(shape), dtype, device);
-  apply({Op::kIota, dtype, {}, result});
-  return result;
-}
-
-Array copy(const Array& array, const Layout& layout, DType dtype) {
-  Array result = Array::blank(layout, dtype, array.device());
-  initialize(result, array);
-  return result;
-}
-
-Array copy_to(const Array& array, Device device) {
-  check_fits(array.numel(), array.dtype(), Device::cpu());
-  const Layout layout = dense_like(array.layout());
-  const Array flat =
-      with_layout(array, layout).view(row_major({array.numel()}));
-  constexpr const char* kName = "a copy to another device";
-  std::vector<std::byte> staged;
-  using_host_memory(
-      kName, [&] { staged.resize(array.numel() * size_of(array.dtype())); });
-  download(flat, array.dtype(), staged.data(), kName);
-  return Array::upload(staged.data(), flat.shape(), array.dtype(), device)
-      .view(layout);
-}
-
-void download(const Array& array, DType dtype, void* elements,
-              const char* reader) {
-  array.storage()->check_access(/*reads=*/true);
-  if (array.numel() == 0) {
-    return;
-  }
-  if (array.storage()->pending()) {
-    current_recorder()->interrupt(reader);
-  }
-  const RecorderScope eager(nullptr);
-  const Layout layout = row_major(array.shape());
-  const Array flat = dtype == array.dtype() && !has_foreign_bools(&array)
-                         ? with_layout(array, layout)
-                         : copy(array, layout, dtype);
-  backend(flat.device())
-      .download(flat.data(), elements, flat.numel() * size_of(dtype));
-}
-
-Array with_layout(const Array& array, const Layout& layout) {
-  return equivalent(array.layout(), layout)
-             ? array
-             : copy(array, layout, array.dtype());
-}
-
-Array reshape(const Array& array, const Shape& shape) {
-  if (const std::optional<Layout> layout = reshape(array.layout(), shape)) {
-    return array.view(*layout);
-  }
-  return copy(array, row_major(array.shape()), array.dtype())
-      .view(row_major(shape));
-}
-
-Array reduce(Op op, const Array& array, const Shape& shape) {
-  const DType dtype = op == Op::kSum && !is_floating(array.dtype())
-                          ? DType::kInt64
-                          : array.dtype();
-  const Layout layout = repeats_elements(array.layout())
-                            ? row_major(shape)
-                            : dense(shape, memory_order(array.layout()));
-  if (array.numel() == 0) {
-    return full(layout, 0, dtype, array.device());
-  }
-  if (shape == array.shape()) {
-    return copy(array, layout, dtype);
-  }
-  Array result = Array::blank(layout, dtype, array.device());
-  const Operand input = array;
-  apply({op, dtype, {&input, 1}, result});
-  return result;
 }
 
 }  // namespace tandem::internal

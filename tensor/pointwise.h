@@ -1,4 +1,4 @@
-// Pointwise primitives and reductions on arrays: the shape, type and layout of
+// Pointwise primitives on arrays: the shape, type and layout of
 // their results, and the errors for operands that do not fit.
 #pragma once
 
@@ -22,30 +22,5 @@ void check_writable(const char* name, const Array& target, Op op,
 // a new version of its storage by `name`.
 void pointwise_into(const char* name, const Array& target, Op op,
                     std::span<const Operand> inputs);
-
-// Writes `source`, converted and broadcast, to part or all of a new array.
-void initialize(const Array& target, Operand source);
-
-Array full(const Layout& layout, Scalar value, DType dtype, Device device);
-Array iota(const Shape& shape, DType dtype, Device device);
-
-// Always a new storage.
-Array copy(const Array& array, const Layout& layout, DType dtype);
-Array copy_to(const Array& array, Device device);
-
-// Writes the elements to the host, row-major and converted to `dtype`. If they
-// are pending, the recording runs first, and is told that `reader` was why.
-void download(const Array& array, DType dtype, void* elements,
-              const char* reader);
-
-// `array` itself if it is laid out so, else a copy that is.
-Array with_layout(const Array& array, const Layout& layout);
-
-// A view if strides can express it, else a copy. The element counts are equal.
-Array reshape(const Array& array, const Shape& shape);
-
-// Reduces to `shape`, which is the array's with some sizes set to 1. Integers
-// sum as int64. The maximum of no elements must not be asked for.
-Array reduce(Op op, const Array& array, const Shape& shape);
 
 }  // namespace tandem::internal

@@ -7,13 +7,17 @@
 #include "tensor/apply.h"
 #include "tensor/ir/random_bits.h"
 #include "tensor/runtime/fork.h"
+#include "tensor/runtime/thread_state.h"
 
 namespace tandem::internal {
 namespace {
 
 std::mutex rng_mutex;
 Draws shared_rng = start_of(0);
-constinit thread_local Draws* rng = &shared_rng;
+
+Draws& rng() {
+  return this_thread.rng != nullptr ? *this_thread.rng : shared_rng;
+}
 
 [[gnu::constructor]] void survive_forks() { hold_during_fork(rng_mutex); }
 
@@ -21,13 +25,13 @@ constinit thread_local Draws* rng = &shared_rng;
 
 void set_rng(Draws next) {
   const std::lock_guard lock(rng_mutex);
-  *rng = next;
+  rng() = next;
 }
 
 Draws take_draws(int64_t count) {
   const std::lock_guard lock(rng_mutex);
-  const Draws taken = *rng;
-  rng->counter += count;
+  const Draws taken = rng();
+  rng().counter += count;
   return taken;
 }
 
@@ -37,9 +41,9 @@ uint64_t take_bits() {
 }
 
 PrivateRng::PrivateRng(Draws start)
-    : next_(start), previous_(std::exchange(rng, &next_)) {}
+    : next_(start), previous_(std::exchange(this_thread.rng, &next_)) {}
 
-PrivateRng::~PrivateRng() { rng = previous_; }
+PrivateRng::~PrivateRng() { this_thread.rng = previous_; }
 
 // Fisher and Yates's shuffle, filling the array as it goes.
 Array permutation(int64_t count, Draws draws) {

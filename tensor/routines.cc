@@ -4,9 +4,9 @@
 #include <array>
 
 #include "tensor/apply.h"
+#include "tensor/copy.h"
 #include "tensor/cpu_settings.h"
 #include "tensor/fail.h"
-#include "tensor/pointwise.h"
 #include "tensor/shared_memory.h"
 
 namespace tandem::internal {
@@ -220,7 +220,10 @@ void check_range(const Array& values, const RangeRule& rule) {
                          : with_layout(values, layout);
   const Operand input = flat;
   const Array unused = Array::blank({}, DType::kBool, values.device());
-  apply({Op::kCheckRange, flat.dtype(), {&input, 1}, unused,
+  apply({Op::kCheckRange,
+         flat.dtype(),
+         {&input, 1},
+         unused,
          Attributes::of(rule)});
 }
 
@@ -230,7 +233,8 @@ std::optional<std::vector<Array>> try_routine(
   std::vector<Array> outputs;
   outputs.reserve(results.size());
   for (const auto& [shape, dtype] : results) {
-    outputs.push_back(Array::blank(row_major(shape), dtype, inputs[0].device()));
+    outputs.push_back(
+        Array::blank(row_major(shape), dtype, inputs[0].device()));
   }
   const std::vector<Operand> operands(inputs.begin(), inputs.end());
   const OpCall call{op, inputs[0].dtype(), operands, Outputs(outputs),

@@ -2,10 +2,10 @@
 // too. All four are the routine kExtremum.
 #include "autograd/factories.h"
 #include "autograd/ops.h"
+#include "autograd/ops/checks.h"
 #include "autograd/ops/gather.h"
 #include "autograd/ops/primitives.h"
 #include "autograd/tape/tensor_impl.h"
-#include "autograd/ops/checks.h"
 
 namespace tandem {
 namespace internal {

@@ -1,13 +1,8 @@
-// Ops that only move values to new memory.
-#include <algorithm>
+// clone, contiguous and to: the same values in new memory.
 #include <utility>
 
-#include "autograd/factories.h"
-#include "autograd/ops.h"
-#include "autograd/ops/gather.h"
 #include "autograd/tape/tracking.h"
-#include "tensor/fail.h"
-#include "tensor/pointwise.h"
+#include "tensor/copy.h"
 #include "tensor/runtime/find_backend.h"
 
 namespace tandem {
@@ -15,7 +10,6 @@ namespace {
 
 using internal::Array;
 using internal::array_of;
-using internal::fail;
 using internal::Layout;
 
 Tensor copy_of(const char* name, const Tensor& input, Array copy) {
@@ -24,76 +18,12 @@ Tensor copy_of(const char* name, const Tensor& input, Array copy) {
                              internal::pass_gradient);
 }
 
-// PyTorch lets a tensor of shape [0] stand for nothing, whatever the others
-// are.
-bool is_placeholder(const Tensor& tensor) {
-  return array_of(tensor, "cat").shape() == Shape{0};
-}
-
-Shape joined_shape(const std::vector<Tensor>& tensors, const Shape& first,
-                   size_t dim) {
-  Shape joined = first;
-  joined[dim] = 0;
-  for (size_t i = 0; i < tensors.size(); ++i) {
-    if (is_placeholder(tensors[i])) {
-      continue;
-    }
-    const Shape shape = tensors[i].shape();
-    Shape expected = first;
-    expected[dim] = dim < shape.size() ? shape[dim] : 0;
-    if (shape != expected) {
-      fail("cat: tensor ", i, " has shape ", shape, ", which must equal ",
-           first, " outside dimension ", dim);
-    }
-    joined[dim] += shape[dim];
-    internal::check_shape("cat", joined);
-  }
-  return joined;
-}
-
 }  // namespace
 
 Tensor Tensor::clone() const {
   const Array& array = array_of(*this, "clone");
   return copy_of("clone", *this,
                  copy(array, dense_like(array.layout()), array.dtype()));
-}
-
-Tensor Tensor::flip(const Dims& dims) const {
-  const Shape& shape = array_of(*this, "flip").shape();
-  Tensor x = *this;
-  unsigned seen = 0;
-  for (const int64_t dim : dims) {
-    const size_t d = internal::wrap_dim("flip", dim, shape);
-    if ((std::exchange(seen, seen | 1U << d) >> d & 1) != 0) {
-      fail("flip: dimensions ", dims, " name one of shape ", shape, " twice");
-    }
-    if (!shape.empty()) {
-      const Tensor order =
-          shape[d] - 1 - arange(shape[d], {.device = device()});
-      x = internal::select_in_range(x, d, order);
-    }
-  }
-  return x.is_same(*this) ? clone() : x;
-}
-
-Tensor Tensor::repeat(const Shape& counts) const {
-  const Shape& shape = array_of(*this, "repeat").shape();
-  if (counts.size() < shape.size()) {
-    fail("repeat: ", counts, " has fewer counts than shape ", shape,
-         " has dimensions");
-  }
-  internal::check_shape("repeat", counts);
-  Tensor x = *this;
-  while (x.dim() < std::ssize(counts)) {
-    x = x.unsqueeze(0);
-  }
-  for (int64_t d = 0; d < x.dim(); ++d) {
-    Shape copies = x.shape();
-    copies.insert(copies.begin() + d, counts[d]);
-    x = x.unsqueeze(d).expand(copies).flatten(d, d + 1);
-  }
-  return x.clone();
 }
 
 Tensor Tensor::contiguous() const {
@@ -118,70 +48,6 @@ Tensor Tensor::to(Device device) const {
   return device == array.device()
              ? *this
              : copy_of("to", *this, copy_to(array, device));
-}
-
-Tensor cat(const std::vector<Tensor>& tensors, int64_t dim) {
-  if (tensors.empty()) {
-    fail("cat: the list of tensors is empty");
-  }
-  const auto found = std::ranges::find_if_not(tensors, is_placeholder);
-  const Array& first = array_of(found == tensors.end() ? tensors[0] : *found);
-  if (first.rank() == 0) {
-    fail("cat: 0-d tensors have no dimension to join along");
-  }
-  const size_t d = internal::wrap_dim("cat", dim, first.shape());
-  const Shape shape = joined_shape(tensors, first.shape(), d);
-  DType dtype = first.dtype();
-  for (const Tensor& tensor : tensors) {
-    dtype = internal::promote(dtype, tensor.dtype());
-  }
-  // The largest piece decides the layout.
-  const Array& largest =
-      array_of(*std::ranges::max_element(tensors, {}, &Tensor::numel));
-  const bool channels_last = largest.rank() == 4 && largest.shape()[1] > 1 &&
-                             largest.strides()[1] == 1 &&
-                             largest.strides()[3] > 1;
-  const Array result =
-      Array::blank(channels_last ? internal::channels_last(shape)
-                                 : internal::row_major(shape),
-                   dtype, first.device());
-
-  struct Piece {
-    int64_t start, length;
-    bool placeholder;
-  };
-  std::vector<Piece> pieces;
-  internal::Edges edges;
-  int64_t start = 0;
-  for (const Tensor& tensor : tensors) {
-    const bool placeholder = is_placeholder(tensor);
-    const int64_t length = placeholder ? 0 : tensor.size(dim);
-    initialize(result.slice(d, start, length), array_of(tensor));
-    pieces.push_back({start, length, placeholder});
-    edges.push_back(internal::track(tensor));
-    start += length;
-  }
-  return internal::with_rule(
-      "cat", std::move(edges), internal::wrap(result),
-      [dim, pieces = std::move(pieces)](const Tensor& g, size_t i) {
-        const Tensor part = g.narrow(dim, pieces[i].start, pieces[i].length);
-        return pieces[i].placeholder ? part.reshape({0}) : part;
-      });
-}
-
-Tensor stack(const std::vector<Tensor>& tensors, int64_t dim) {
-  if (tensors.empty()) {
-    fail("stack: the list of tensors is empty");
-  }
-  std::vector<Tensor> slices;
-  for (const Tensor& tensor : tensors) {
-    if (array_of(tensor, "stack").shape() != tensors[0].shape()) {
-      fail("stack: tensor ", slices.size(), " has shape ", tensor.shape(),
-           ", but tensor 0 has ", tensors[0].shape());
-    }
-    slices.push_back(tensor.unsqueeze(dim));
-  }
-  return cat(slices, dim);
 }
 
 }  // namespace tandem

@@ -1,7 +1,9 @@
+#include "autograd/conv.h"
+
 #include "autograd/ops.h"
+#include "autograd/ops/on_images.h"
 #include "autograd/ops/primitives.h"
 #include "autograd/tape/tensor_impl.h"
-#include "autograd/windows.h"
 #include "tensor/fail.h"
 #include "tensor/routines.h"
 
@@ -10,19 +12,9 @@ namespace {
 
 using internal::array_of;
 using internal::fail;
+using internal::on_images;
 using internal::Op;
 using internal::Window;
-
-// Calls `batched` with a batch of images, adding that dimension if need be.
-template <class F>
-Tensor on_images(const char* name, const Tensor& input, F batched) {
-  const Shape& shape = array_of(input, name).shape();
-  if (shape.size() != 3 && shape.size() != 4) {
-    fail(name, ": input must be [N, C, H, W] or [C, H, W], but is ", shape);
-  }
-  return shape.size() == 4 ? batched(input)
-                           : batched(input.unsqueeze(0)).squeeze(0);
-}
 
 // A transposed convolution is the input gradient of a plain one.
 Tensor convolve(const char* name, Op op, const Tensor& input,
@@ -74,15 +66,6 @@ Tensor conv_transpose2d(const Tensor& input, const Tensor& weight,
                         const Tensor& bias, const ConvOptions& options) {
   return convolve("conv_transpose2d", Op::kConvInputGrad, input, weight, bias,
                   options);
-}
-
-Tensor max_pool2d(const Tensor& input, Size2d kernel,
-                  const PoolOptions& options) {
-  const Window window{kernel, options.stride.value_or(kernel), options.padding};
-  return on_images("max_pool2d", input, [&](const Tensor& x) {
-    return slide("max_pool2d", Op::kPoolSelect, x, x, window,
-                 pool_shape("max_pool2d", x.shape(), window));
-  });
 }
 
 }  // namespace tandem::nn

@@ -4,8 +4,8 @@
 
 #include "autograd/ops.h"
 #include "autograd/tape/tensor_impl.h"
+#include "tensor/copy.h"
 #include "tensor/fail.h"
-#include "tensor/pointwise.h"
 #include "tensor/random.h"
 #include "tensor/runtime/recorder.h"
 

@@ -3,10 +3,10 @@
 #include "autograd/ops/gather.h"
 
 #include "autograd/ops.h"
+#include "autograd/ops/checks.h"
 #include "autograd/ops/primitives.h"
 #include "autograd/tape/tensor_impl.h"
 #include "tensor/fail.h"
-#include "autograd/ops/checks.h"
 
 namespace tandem {
 namespace {

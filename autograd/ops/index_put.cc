@@ -8,6 +8,7 @@
 #include "autograd/ops/put_rows.h"
 #include "autograd/ops/subscripts.h"
 #include "autograd/tape/tensor_impl.h"
+#include "tensor/copy.h"
 #include "tensor/fail.h"
 #include "tensor/pointwise.h"
 

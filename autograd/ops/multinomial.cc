@@ -7,11 +7,11 @@
 
 #include "autograd/factories.h"
 #include "autograd/ops.h"
+#include "autograd/ops/checks.h"
 #include "autograd/ops/gather.h"
 #include "autograd/tape/tensor_impl.h"
 #include "tensor/fail.h"
 #include "tensor/runtime/recorder.h"
-#include "autograd/ops/checks.h"
 
 namespace tandem {
 namespace {

@@ -4,11 +4,12 @@
 #include <utility>
 
 #include "autograd/gradient_rules.h"
+#include "autograd/tape/primitive_node.h"
 #include "autograd/tape/tracking.h"
 #include "tensor/fail.h"
 #include "tensor/pointwise.h"
+#include "tensor/reduce.h"
 #include "tensor/routines.h"
-#include "autograd/tape/primitive_node.h"
 
 namespace tandem::internal {
 namespace {

@@ -3,7 +3,7 @@
 #include <vector>
 
 #include "autograd/tape/tensor_impl.h"
-#include "tensor/pointwise.h"
+#include "tensor/copy.h"
 
 namespace tandem {
 namespace {

@@ -7,7 +7,7 @@
 #include "autograd/ops/in_place.h"
 #include "autograd/tape/subarray.h"
 #include "autograd/tape/tracking.h"
-#include "tensor/pointwise.h"
+#include "tensor/copy.h"
 #include "tensor/routines.h"
 
 namespace tandem::internal {

@@ -2,10 +2,10 @@
 #include <cmath>
 
 #include "autograd/ops.h"
+#include "autograd/ops/checks.h"
 #include "autograd/ops/primitives.h"
 #include "autograd/tape/tensor_impl.h"
 #include "tensor/fail.h"
-#include "autograd/ops/checks.h"
 
 namespace tandem {
 namespace {

@@ -2,8 +2,8 @@
 #include <cmath>
 
 #include "autograd/ops.h"
-#include "autograd/tape/tensor_impl.h"
 #include "autograd/ops/checks.h"
+#include "autograd/tape/tensor_impl.h"
 
 namespace tandem {
 

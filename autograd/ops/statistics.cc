@@ -3,9 +3,9 @@
 #include <cmath>
 
 #include "autograd/ops.h"
+#include "autograd/ops/checks.h"
 #include "tensor/fail.h"
 #include "tensor/warnings.h"
-#include "autograd/ops/checks.h"
 
 namespace tandem {
 namespace {

@@ -7,8 +7,8 @@
 #include "autograd/ops.h"
 #include "autograd/tape/subarray.h"
 #include "autograd/tape/tracking.h"
+#include "tensor/copy.h"
 #include "tensor/fail.h"
-#include "tensor/pointwise.h"
 
 namespace tandem {
 namespace {

@@ -2,18 +2,15 @@
 
 #include <utility>
 
+#include "tensor/runtime/thread_state.h"
+
 namespace tandem::internal {
-namespace {
 
-thread_local TapeWatcher* this_threads_watcher = nullptr;
-
-}  // namespace
-
-TapeWatcher* current_watcher() { return this_threads_watcher; }
+TapeWatcher* current_watcher() { return this_thread.watcher; }
 
 WatcherScope::WatcherScope(TapeWatcher* watcher)
-    : previous_(std::exchange(this_threads_watcher, watcher)) {}
+    : previous_(std::exchange(this_thread.watcher, watcher)) {}
 
-WatcherScope::~WatcherScope() { this_threads_watcher = previous_; }
+WatcherScope::~WatcherScope() { this_thread.watcher = previous_; }
 
 }  // namespace tandem::internal

@@ -49,7 +49,8 @@ class PrimitiveNode final : public Node {
            .a = operand(0, reads),
            .b = operand(1, reads),
            .c = operand(2, reads),
-           .y = (reads & reads_result(0)) != 0 ? unpack(result_slot_) : Tensor(),
+           .y =
+               (reads & reads_result(0)) != 0 ? unpack(result_slot_) : Tensor(),
            .input = inputs[i].node->results[inputs[i].index].layout,
            .window = window_});
     }
@@ -142,7 +143,8 @@ Tensor with_history(const char* name, Op op, Inputs inputs, Array array,
 }
 
 void attach_routine(const char* name, Op op, const Attributes& attributes,
-                    Edges edges, const Tensors& inputs, const Tensors& outputs) {
+                    Edges edges, const Tensors& inputs,
+                    const Tensors& outputs) {
   attach_all(own(new RoutineNode(name, gradient_rule(op).joint, attributes,
                                  std::move(edges), inputs, outputs)),
              outputs);

@@ -4,7 +4,9 @@
 #include <utility>
 
 #include "autograd/ops/primitives.h"
+#include "autograd/tape/accumulate_grad.h"
 #include "autograd/tape/tracking.h"
+#include "tensor/copy.h"
 #include "tensor/pointwise.h"
 
 namespace tandem::internal {

@@ -11,6 +11,12 @@
 
 namespace tandem::internal {
 
+// Brings a view's history up to date with writes to its base.
+TensorImpl& refreshed(const Tensor& tensor, const char* op);
+
+// Whether a tensor with a history has had `retain_grad()` called.
+bool retains_grad(const TensorImpl& self);
+
 // Where this tensor's gradient goes, whatever the grad mode.
 Edge gradient_edge(const Tensor& tensor);
 
@@ -65,11 +71,5 @@ Tensor with_rule(const char* name, Edges inputs, Tensor result, Rule rule) {
 inline Tensor pass_gradient(const Tensor& gradient, size_t /*input*/) {
   return gradient;
 }
-
-// Whether nothing else can see the tensor's memory.
-bool is_unshared(const Tensor& tensor);
-
-// Adds to `self.grad`, taking over the gradient's memory if nothing shares it.
-void accumulate_grad(TensorImpl& self, Tensor gradient);
 
 }  // namespace tandem::internal

@@ -29,7 +29,8 @@ std::vector<bool> find_stored(const Graph& graph,
 }
 
 Task::Output output_of(const Graph::Node& node, size_t index = 0) {
-  return {node.outputs[index], node.spec.outputs[index].layout.shape, node.base};
+  return {node.outputs[index], node.spec.outputs[index].layout.shape,
+          node.base};
 }
 
 Task routine_task(const Graph::Node& node) {

@@ -71,7 +71,8 @@ class Grouper {
     }
     const OpSpec& spec = node.spec;
     const int64_t written = numel(
-        (node.effect() == Effect::kScatters ? spec.inputs[0] : spec.output()).layout.shape);
+        (node.effect() == Effect::kScatters ? spec.inputs[0] : spec.output())
+            .layout.shape);
     if (graph_.values[node.base].size - written >
         std::max(written, kNegligibleCopy)) {
       for (int reader : readers_[node.base]) {

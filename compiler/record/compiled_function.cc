@@ -3,16 +3,12 @@
 #include <exception>
 #include <utility>
 
-#include "absl/base/no_destructor.h"
 #include "compiler/backward/fused_node.h"
 #include "compiler/record/recording.h"
 #include "tensor/out_of_memory.h"
 
 namespace tandem::internal::compiler {
 namespace {
-
-[[maybe_unused]] const bool kFuserInstalled =
-    (install_fuser(CompiledFunction::fuse), true);
 
 CallReport make_report(SurvivingTape tape, Boundary boundary) {
   CallReport report{std::move(boundary), std::move(tape.input_notes)};
@@ -45,9 +41,7 @@ void CompiledFunction::backward_pass(absl::FunctionRef<void()> share) {
 }
 
 void CompiledFunction::fuse(absl::FunctionRef<void()> work) {
-  static const absl::NoDestructor compiled(
-      std::make_shared<CompiledFunction>());
-  (*compiled)->run(Origin::kFusedWork, {}, work);
+  run(Origin::kFusedWork, {}, work);
 }
 
 CallReport CompiledFunction::last_call() const {

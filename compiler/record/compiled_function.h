@@ -31,7 +31,7 @@ class CompiledFunction : public std::enable_shared_from_this<CompiledFunction> {
   void call(std::span<const Tensor* const> arguments,
             absl::FunctionRef<void()> body);
   void backward_pass(absl::FunctionRef<void()> share);
-  static void fuse(absl::FunctionRef<void()> work);
+  void fuse(absl::FunctionRef<void()> work);
 
   const PlanCache& cache() const { return cache_; }
   CallReport last_call() const;

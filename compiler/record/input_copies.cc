@@ -4,7 +4,7 @@
 #include <utility>
 #include <vector>
 
-#include "tensor/pointwise.h"
+#include "tensor/copy.h"
 #include "tensor/runtime/recorder.h"
 
 namespace tandem::internal::compiler {

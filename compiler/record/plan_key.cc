@@ -62,7 +62,7 @@ class Decoder {
     const auto reach = static_cast<Reach>(next());
     return {value, reach == Reach::kWhole  ? kNone
                    : reach == Reach::kPart ? immediates_++
-                                    : output_immediate};
+                                           : output_immediate};
   }
 
   const int64_t* cursor_;

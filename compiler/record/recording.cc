@@ -11,8 +11,8 @@ void Recording::record(const OpCall& call) {
   if (info(call.op).effect == Effect::kChecks && call.inputs.size() == 1) {
     if (const auto ready = copies_.evaluate(*call.inputs[0].array)) {
       const Operand input = *ready;
-      return apply({call.op, call.dtype, {&input, 1}, call.outputs,
-                    call.attributes});
+      return apply(
+          {call.op, call.dtype, {&input, 1}, call.outputs, call.attributes});
     }
   }
   trace_.append(call, *this);

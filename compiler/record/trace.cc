@@ -77,7 +77,8 @@ int Trace::encode(const OpCall& call, bool is_new) {
   call.encode(key_);
   key_.push_back(output.device().index());
   key_.push_back(previous);
-  append_ref(output, result, call.replaces_storage() ? Reach::kWhole : Reach::kPart);
+  append_ref(output, result,
+             call.replaces_storage() ? Reach::kWhole : Reach::kPart);
   for (const Array& further : call.outputs.subspan(1)) {
     append_ref(further, new_value(nullptr), Reach::kWhole);
   }

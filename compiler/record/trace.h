@@ -22,8 +22,8 @@ using Immediates = std::vector<int64_t>;  // Indexed as `ValueRef` says.
 // would have died eagerly. Those left at the end are the outputs.
 class Trace {
  public:
-  // Marks the outputs' storages as pending in `owner`. If it runs out of memory,
-  // the trace is as it was.
+  // Marks the outputs' storages as pending in `owner`. If it runs out of
+  // memory, the trace is as it was.
   void append(const OpCall& call, const Recorder& owner);
 
   // As in Recorder.

@@ -1,6 +1,9 @@
 load("//tools:rules.bzl", "tandem_library")
 
-_SOURCES = [name[:-2] for name in glob(["*.h"], exclude = ["sources.h"])]
+_SOURCES = [name[:-2] for name in glob(
+    ["*.h"],
+    exclude = ["sources.h"],
+)]
 
 # Turns a header into a C++ string literal.
 _EMBED = """(printf 'R"source('; cat $<; echo ')source"') >$@"""
@@ -22,8 +25,8 @@ genrule(
 tandem_library(
     name = "sources",
     srcs = ["sources.cc"],
-    textual_hdrs = [name + ".inc" for name in _SOURCES] + ["pointwise_bodies.inc"],
     hdrs = ["sources.h"],
+    textual_hdrs = [name + ".inc" for name in _SOURCES] + ["pointwise_bodies.inc"],
     visibility = [
         "//cuda:__subpackages__",
         "//tests/cuda:__subpackages__",
@@ -35,6 +38,6 @@ cc_library(
     name = "headers",
     testonly = True,
     textual_hdrs = [name + ".h" for name in _SOURCES],
-    deps = ["//tensor:ir"],
     visibility = ["//tests/cuda/emulator:__pkg__"],
+    deps = ["//tensor:ir"],
 )

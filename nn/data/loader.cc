@@ -14,7 +14,7 @@
 #include "autograd/ops.h"
 #include "tensor/fail.h"
 #include "tensor/random.h"
-#include "tensor/runtime/find_backend.h"
+#include "tensor/runtime/thread_state.h"
 
 namespace tandem::data {
 namespace {

@@ -7,8 +7,8 @@
 #include "autograd/tape/tensor_impl.h"
 #include "nn/distributed/communicator.h"
 #include "nn/distributed/distributed.h"
+#include "tensor/copy.h"
 #include "tensor/fail.h"
-#include "tensor/pointwise.h"
 #include "tensor/random.h"
 
 namespace tandem::distributed {

@@ -9,8 +9,8 @@
 #include "absl/strings/str_join.h"
 #include "autograd/factories.h"
 #include "autograd/tape/tensor_impl.h"
+#include "tensor/copy.h"
 #include "tensor/fail.h"
-#include "tensor/pointwise.h"
 
 namespace tandem::internal {
 namespace {

@@ -32,6 +32,7 @@ tandem_library(
     visibility = ["//:__pkg__"],
     deps = [
         "//autograd",
+        "//compiler",
         "//nn",
         "//nn:state_dict",
         "//tensor",

@@ -3,8 +3,8 @@
 #include "autograd/factories.h"
 #include "autograd/grad_mode.h"
 #include "autograd/ops.h"
+#include "compiler/run_fused.h"
 #include "tensor/fail.h"
-#include "tensor/runtime/recorder.h"
 
 namespace tandem::nn::utils {
 namespace {

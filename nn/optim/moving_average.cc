@@ -1,8 +1,8 @@
 #include "nn/optim/moving_average.h"
 
 #include "autograd/grad_mode.h"
+#include "compiler/run_fused.h"
 #include "tensor/fail.h"
-#include "tensor/runtime/recorder.h"
 
 namespace tandem::optim {
 

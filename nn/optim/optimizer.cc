@@ -10,6 +10,7 @@
 #include "autograd/grad_mode.h"
 #include "autograd/ops.h"
 #include "autograd/tape/tensor_impl.h"
+#include "compiler/run_fused.h"
 #include "tensor/fail.h"
 #include "tensor/runtime/recorder.h"
 #include "tensor/warnings.h"

@@ -2,7 +2,6 @@
 
 #include <bit>
 
-
 namespace tandem::internal {
 namespace {
 
@@ -52,7 +51,8 @@ void encode_type(DType dtype, bool is_scalar, const Layout& layout, Key& key) {
 }
 
 void encode(const OpSpec& spec, Key& key) {
-  encode_header(spec.op, spec.dtype, spec.attributes, spec.inputs.size(), spec.outputs.size(), key);
+  encode_header(spec.op, spec.dtype, spec.attributes, spec.inputs.size(),
+                spec.outputs.size(), key);
   for (const OperandType& input : spec.inputs) {
     encode_type(input.dtype, input.is_scalar, input.layout, key);
   }

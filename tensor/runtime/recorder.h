@@ -6,8 +6,6 @@
 #include <functional>
 #include <memory>
 
-#include "absl/functional/function_ref.h"
-
 namespace tandem::internal {
 
 struct OpCall;
@@ -46,13 +44,5 @@ class RecorderScope {
 // Stops recording for a scope, unless `operand` is pending: work that needs
 // nothing else is then done at once.
 [[nodiscard]] RecorderScope at_once_if_ready(const Storage& operand);
-
-// Runs `work` with its primitives fused. This lets code below the compiler use
-// it without depending on it: the compiler installs the fuser when it is
-// linked in, and without one `work` simply runs.
-void run_fused(absl::FunctionRef<void()> work);
-
-using Fuser = void (*)(absl::FunctionRef<void()> work);
-void install_fuser(Fuser fuser);
 
 }  // namespace tandem::internal

@@ -5,13 +5,12 @@
 #include "tensor/fail.h"
 #include "tensor/ir/kernel_builder.h"
 #include "tensor/runtime/find_backend.h"
+#include "tensor/runtime/thread_state.h"
 
 namespace tandem::internal {
 namespace {
 
 constexpr size_t kMaxEvents = 200'000;
-
-thread_local Timeline* this_threads = nullptr;
 
 int64_t bytes_of(const Layout& layout, DType dtype) {
   int64_t bytes = size_of(dtype);
@@ -80,11 +79,11 @@ Work::Work(const OpSpec& spec) {
   }
 }
 
-Timeline::Timeline() : previous_(std::exchange(this_threads, this)) {}
+Timeline::Timeline() : previous_(std::exchange(this_thread.timeline, this)) {}
 
 // They need not end in the order that they began.
 Timeline::~Timeline() {
-  Timeline** link = &this_threads;
+  Timeline** link = &this_thread.timeline;
   while (*link != nullptr && *link != this) {
     link = &(*link)->previous_;
   }
@@ -93,7 +92,7 @@ Timeline::~Timeline() {
   }
 }
 
-Timeline* Timeline::current() { return this_threads; }
+Timeline* Timeline::current() { return this_thread.timeline; }
 
 void Timeline::run(const Work& work, Device device,
                    const Executable& executable,

@@ -227,8 +227,8 @@ std::vector<Product> random_convolution(Dice& dice) {
     y[out] += sum;
   });
   const DType dtype = dice.dtype();
-  const auto attributes = internal::Attributes::of(internal::ConvAttributes{.window = layer.window,
-                                        .allow_winograd = !dice.one_in(4)});
+  const auto attributes = internal::Attributes::of(internal::ConvAttributes{
+      .window = layer.window, .allow_winograd = !dice.one_in(4)});
   const auto spec = [&](Op op, const Shape& a, const Shape& b,
                         const Shape& result) {
     const auto operand = [&](const Shape& shape) {
@@ -250,7 +250,8 @@ std::string Product::describe() const {
   const internal::Layout& b = spec.inputs[1].layout;
   const Window w = spec.attributes.as<internal::ConvAttributes>().window;
   return internal::concat(spec.dtype, " ", info(spec.op).name, " of ", a.shape,
-                          " and ", b.shape, " to ", spec.output().layout.shape) +
+                          " and ", b.shape, " to ",
+                          spec.output().layout.shape) +
          (spec.op == Op::kMatmul
               ? internal::concat(", strides ", a.strides, " and ", b.strides)
               : internal::concat(", stride ", w.stride, ", padding ", w.padding,

@@ -135,9 +135,10 @@ ConvProblem::ConvProblem(const OpSpec& spec)
                                        : 1),
       weight(op == Op::kConvWeightGrad ? 2 : 1),
       output(op == Op::kConv ? 2 : 0),
-      sliding(spec.attributes.as<ConvAttributes>().window, shape_of(spec, input),
-              shape_of(spec, output)),
-      allow_winograd(spec.attributes.as<ConvAttributes>().allow_winograd != 0) {}
+      sliding(spec.attributes.as<ConvAttributes>().window,
+              shape_of(spec, input), shape_of(spec, output)),
+      allow_winograd(spec.attributes.as<ConvAttributes>().allow_winograd != 0) {
+}
 
 ConvAlgorithm choose_algorithm(const ConvProblem& problem, int threads) {
   const Sliding& s = problem.sliding;

@@ -26,9 +26,9 @@ struct Layer {
                                    : std::array{output(), input, weight()};
     return {op,
             DType::kFloat32,
-            {window},
+            Attributes::of(ConvAttributes{window}),
             {operand(first), operand(second)},
-            operand(result)};
+            {operand(result)}};
   }
   Shape weight() const {
     return {outputs, input[1], window.kernel.height, window.kernel.width};

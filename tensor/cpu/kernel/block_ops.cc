@@ -66,12 +66,12 @@ constexpr Op op_named(std::string_view name) {
 template <class T>
 constexpr std::optional<BlockFn> plain_loop(Op op) {
   constexpr bool kFloating = std::is_floating_point_v<T>;
-#define TANDEM_OFFER(name)                                     \
-  if constexpr (constexpr Op kOp = op_named(#name);            \
+#define TANDEM_OFFER(name)                                            \
+  if constexpr (constexpr Op kOp = op_named(#name);                   \
                 kFloating || info(kOp).typing != Typing::kFloating) { \
-    if (op == kOp) {                                           \
-      return kLoop<&op_##name<T>>;                             \
-    }                                                          \
+    if (op == kOp) {                                                  \
+      return kLoop<&op_##name<T>>;                                    \
+    }                                                                 \
   }
   TANDEM_POINTWISE_BODIES(TANDEM_OFFER)
   if constexpr (kFloating) {

@@ -24,7 +24,7 @@ void check(int64_t batch, int64_t m, int64_t k, int64_t n, std::mt19937& rng) {
                     {},
                     {operand({batch, m, k}, rng() % 2 == 0),
                      operand({batch, k, n}, rng() % 2 == 0)},
-                    operand({batch, m, n}, false)};
+                    {operand({batch, m, n}, false)}};
   std::array<std::vector<float>, 2> inputs;
   for (size_t i : {0, 1}) {
     inputs[i].resize(numel(spec.inputs[i].layout.shape));

@@ -1,10 +1,9 @@
 // The routines that take indices, and the check of their range.
-#include "tensor/cpu/routines.h"
-
 #include <algorithm>
 #include <type_traits>
 
 #include "tensor/cpu/parallel.h"
+#include "tensor/cpu/routines.h"
 
 namespace tandem::internal::cpu {
 namespace {

@@ -1,12 +1,11 @@
-// Max pooling, vectorized along channels. Highway compiles this file once for each
-// instruction set.
-#include "tensor/cpu/routines.h"
-
+// Max pooling, vectorized along channels. Highway compiles this file once for
+// each instruction set.
 #include <algorithm>
 #include <type_traits>
 #include <vector>
 
 #include "tensor/cpu/parallel.h"
+#include "tensor/cpu/routines.h"
 #include "tensor/cpu/sliding.h"
 
 #undef HWY_TARGET_INCLUDE

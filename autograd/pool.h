@@ -1,0 +1,18 @@
+// Max pooling. Images are as in conv.h.
+#pragma once
+
+#include <optional>
+
+#include "autograd/tensor.h"
+
+namespace tandem::nn {
+
+struct PoolOptions {
+  std::optional<Size2d> stride;  // By default, the kernel's size.
+  Size2d padding = 0;
+};
+
+Tensor max_pool2d(const Tensor& input, Size2d kernel,
+                  const PoolOptions& options = {});
+
+}  // namespace tandem::nn

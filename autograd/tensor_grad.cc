@@ -1,0 +1,83 @@
+// The methods of Tensor that are about its gradient and its history.
+#include <utility>
+
+#include "autograd/grad_mode.h"
+#include "autograd/tape/accumulate_grad.h"
+#include "autograd/tape/tracking.h"
+#include "tensor/fail.h"
+#include "tensor/warnings.h"
+
+namespace tandem {
+
+using internal::fail;
+using internal::impl;
+using internal::refreshed;
+using internal::TensorImpl;
+
+bool Tensor::requires_grad() const {
+  const TensorImpl& self = refreshed(*this, "requires_grad");
+  return self.requires_grad || self.history;
+}
+
+bool Tensor::is_leaf() const { return !refreshed(*this, "is_leaf").history; }
+
+Tensor Tensor::requires_grad_(bool requires_grad) const {
+  TensorImpl& self = refreshed(*this, "requires_grad_");
+  if (self.history) {
+    if (!requires_grad) {
+      fail("requires_grad_: this result of ", self.history.node->name,
+           " is not a leaf; use detach() for a tensor without its history");
+    }
+    return *this;
+  }
+  if (requires_grad) {
+    if (!internal::is_floating(dtype())) {
+      fail("requires_grad_: only floating-point tensors have gradients, not ",
+           dtype());
+    }
+    self.base = Tensor();
+  }
+  self.requires_grad = requires_grad;
+  return *this;
+}
+
+Tensor Tensor::grad() const {
+  TensorImpl& self = impl(*this, "grad");
+  std::unique_lock lock(self.mutex);
+  Tensor gradient = internal::arrived_grad(self);
+  lock.unlock();
+  if (!gradient.defined() && self.history && !internal::retains_grad(self)) {
+    internal::warn(
+        "grad: not a leaf",
+        internal::concat("grad: this ", shape(), " result of ",
+                         self.history.node->name,
+                         " is not a leaf, so backward() will not fill its "
+                         "grad(); call retain_grad() first, or ask the leaf"));
+  }
+  return gradient;
+}
+
+void Tensor::set_grad(Tensor gradient) const {
+  TensorImpl& self = impl(*this, "set_grad");
+  if (gradient.is_same(*this)) {
+    fail("set_grad: a tensor cannot be its own gradient");
+  }
+  if (gradient.defined() &&
+      (gradient.shape() != shape() || gradient.dtype() != dtype() ||
+       gradient.device() != device())) {
+    fail("set_grad: the gradient is ", gradient.dtype(), " ", gradient.shape(),
+         " on ", gradient.device(), " but the tensor is ", dtype(), " ",
+         shape(), " on ", device());
+  }
+  const std::lock_guard lock(self.mutex);
+  std::swap(self.grad, gradient);
+}
+
+Tensor Tensor::detach() const {
+  const internal::Array& array = internal::array_of(*this, "detach");
+  const NoGradGuard no_grad;
+  internal::track(*this);  // Only so that a watcher sees the use.
+  return internal::wrap(array);
+}
+
+}  // namespace tandem

@@ -1,0 +1,27 @@
+#include "tensor/reduce.h"
+
+#include "tensor/apply.h"
+#include "tensor/copy.h"
+
+namespace tandem::internal {
+
+Array reduce(Op op, const Array& array, const Shape& shape) {
+  const DType dtype = op == Op::kSum && !is_floating(array.dtype())
+                          ? DType::kInt64
+                          : array.dtype();
+  const Layout layout = repeats_elements(array.layout())
+                            ? row_major(shape)
+                            : dense(shape, memory_order(array.layout()));
+  if (array.numel() == 0) {
+    return full(layout, 0, dtype, array.device());
+  }
+  if (shape == array.shape()) {
+    return copy(array, layout, dtype);
+  }
+  Array result = Array::blank(layout, dtype, array.device());
+  const Operand input = array;
+  apply({op, dtype, {&input, 1}, result});
+  return result;
+}
+
+}  // namespace tandem::internal

@@ -1,0 +1,11 @@
+#include "tensor/runtime/thread_state.h"
+
+#include "tensor/cpu/backend.h"
+
+namespace tandem::internal {
+
+constinit thread_local ThreadState this_thread;
+
+void keep_work_on_this_thread() { cpu::use_one_thread(); }
+
+}  // namespace tandem::internal

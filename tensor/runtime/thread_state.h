@@ -1,0 +1,29 @@
+// Everything that changes what an op does on this thread, and not on others.
+// The class named beside each field sets it for a scope, and restores it.
+#pragma once
+
+namespace tandem::internal {
+
+struct Draws;
+class Recorder;
+class TapeWatcher;
+class Timeline;
+
+struct ThreadState {
+  bool grad_enabled = true;                 // GradModeGuard
+  bool detecting_anomalies = false;         // DetectAnomalyGuard
+  const char* differentiated_op = nullptr;  // BackwardOf
+  Recorder* recorder = nullptr;             // RecorderScope
+  TapeWatcher* watcher = nullptr;           // WatcherScope
+  Timeline* timeline = nullptr;             // Timeline, for a Profiler
+  Draws* rng = nullptr;  // PrivateRng. Null stands for the process's.
+};
+
+// It has no destructor, so ops still work while a thread or the process ends.
+extern constinit thread_local ThreadState this_thread;
+
+// From now on, the CPU work that this thread starts runs on it alone. OpenMP
+// keeps that setting.
+void keep_work_on_this_thread();
+
+}  // namespace tandem::internal
