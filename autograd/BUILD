@@ -27,6 +27,7 @@ tandem_library(
     visibility = [
         "//:__pkg__",
         "//compiler:__pkg__",
+        "//docs:__pkg__",
         "//nn:__subpackages__",
         "//tests:__pkg__",
     ],

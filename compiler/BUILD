@@ -38,6 +38,7 @@ tandem_library(
         "passes/settle_before_checks.h",
         "schedule.h",
     ],
+    visibility = ["//docs:__pkg__"],
     deps = [
         "//tensor:ir",
         "@tandem_abseil",
@@ -65,6 +66,7 @@ tandem_library(
         "record/trace.h",
         "stats.h",
     ],
+    visibility = ["//docs:__pkg__"],
     deps = [
         ":passes",
         "//tensor",
@@ -117,6 +119,7 @@ tandem_library(
     testonly = True,
     srcs = ["passes/test_graphs.cc"],
     hdrs = ["passes/test_graphs.h"],
+    visibility = ["//docs:__pkg__"],
     deps = [
         ":passes",
         ":recording",

@@ -29,3 +29,37 @@ tandem_test(
         "//nn/distributed",
     ],
 )
+
+# The tour's one C++ block.
+genrule(
+    name = "extract_tour_step",
+    srcs = ["tour.md"],
+    outs = ["tour_step.inc"],
+    cmd = "(echo '// NOLINTBEGIN'; sed -n '/^```cpp/,/^```/{/^```/!p}' $<; echo '// NOLINTEND') >$@",
+)
+
+tandem_test(
+    name = "tour_test",
+    srcs = [
+        "tour_step.inc",
+        "tour_test.cc",
+    ],
+    data = ["tour.md"],
+    deps = [
+        "//:tandem",
+        "//autograd",
+        "//compiler:passes",
+        "//compiler:recording",
+        "//compiler:test_graphs",
+        "//tensor:types",
+    ],
+)
+
+sh_test(
+    name = "paths_test",
+    size = "small",
+    srcs = ["paths_test.sh"],
+    data = [":pages"],
+    # It reads the whole source tree, so its result may not be cached.
+    tags = ["external"],
+)
