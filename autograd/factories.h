@@ -31,10 +31,10 @@ Tensor ones(const Shape& shape, TensorOptions options = {});
 Tensor full(const Shape& shape, Scalar value, TensorOptions options = {});
 Tensor arange(int64_t end, TensorOptions options = {});  // int64.
 
-// Random numbers come from one stream for the process. The same seed gives the
-// same numbers whatever the thread count, and compiled or not.
+// Random numbers come from one RNG for the whole process. The same seed gives
+// the same numbers whatever the thread count, and compiled or not.
 void manual_seed(uint64_t seed);
-Tensor get_rng_state();  // The place in that stream.
+Tensor get_rng_state();  // The state of that RNG.
 void set_rng_state(const Tensor& state);
 Tensor rand(const Shape& shape, TensorOptions options = {});   // In [0, 1).
 Tensor randn(const Shape& shape, TensorOptions options = {});  // N(0, 1).

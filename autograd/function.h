@@ -31,8 +31,8 @@ class FunctionNode;
 class FunctionContext {
  public:
   // In forward. Save tensors this way and not by capture, so that they are
-  // freed with the pass and checked for writes. Saved inputs and outputs keep
-  // their history, so a backward written with them can be differentiated.
+  // freed by the backward pass and checked for writes. Saved inputs and outputs
+  // keep their history, so a backward written with them can be differentiated.
   void save_for_backward(Tensors tensors) { to_save_ = std::move(tensors); }
 
   // In backward.

@@ -1,5 +1,6 @@
-// The gradient of every primitive. A formula is an ordinary tensor expression,
-// so it is itself differentiable, and is recorded like any other.
+// The gradient of every primitive: its vector-Jacobian product, or VJP. A
+// formula is an ordinary tensor expression, so it is itself differentiable, and
+// is recorded like any other.
 #pragma once
 
 #include <algorithm>

@@ -1,5 +1,6 @@
-// Describes a region to people: its kernels and what each fused, the boundary
-// and saved values of its last call, and the reasons for its graph breaks.
+// Describes a compiled function to people: its kernels and what each fused, the
+// boundary and saved values of its last call, and the reasons for its graph
+// breaks.
 #pragma once
 
 #include <string>

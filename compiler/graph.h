@@ -1,8 +1,9 @@
 // What a recording says, in a form that passes can work on.
 //
-// A *value* is the contents of one storage between two writes: a flat run of
-// elements, defined once. A node reads values through the strides in its call,
-// so views need no nodes, and an in-place op simply defines a new value.
+// It is in SSA form. A *value* is the contents of one storage between two
+// writes: a flat run of elements, defined once. So `x.add_(1)` does not change
+// x's value %0, but defines %1 and points x's storage at it. A node reads
+// values through the strides in its spec, so views need no nodes.
 #pragma once
 
 #include <cstdint>
@@ -26,8 +27,8 @@ struct Value {
   bool is_input = false;  // It exists before the graph runs.
 };
 
-// An operand. *Arguments* are the numbers that may change from run to run of
-// one plan: a scalar has only an argument, a view of part of a value has its
+// An operand. *Immediates* are the numbers that may change from run to run of
+// one plan: a scalar has only an immediate, a view of part of a value has its
 // offset as one, and a view of a whole value has none.
 struct ValueRef {
   bool is_array() const { return value != kNone; }

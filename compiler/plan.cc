@@ -59,7 +59,7 @@ Plan::Plan(Graph graph, const char* origin)
 }
 
 size_t Plan::bytes() const {
-  // What a back end keeps for a step, and for each of its operands.
+  // What a back end keeps for a task, and for each of its operands.
   constexpr size_t kExecutable = 512;
   constexpr size_t kOperand = 256;
   size_t total = bytes_of(schedule_.values) + bytes_of(schedule_.tasks);

@@ -32,7 +32,7 @@ class Plan {
   // `buffers` comes with the inputs, and leaves with the outputs. An input that
   // nothing else holds is freed at its last use, or overwritten.
   //
-  // If a step throws, the earlier ones have been done, and `buffers` has the
+  // If a task throws, the earlier ones have been done, and `buffers` has the
   // latest value that they gave each surviving storage.
   [[nodiscard]] std::optional<Failure> run(Buffers& buffers,
                                            const Immediates& immediates) const;
@@ -54,7 +54,7 @@ class Plan {
   const char* origin_;
   size_t recorded_ops_;
   Schedule schedule_;
-  std::vector<std::unique_ptr<Executable>> executables_;  // One for each step.
+  std::vector<std::unique_ptr<Executable>> executables_;  // One for each task.
   std::unique_ptr<Replayer> replayer_;
 };
 

@@ -1,4 +1,5 @@
-// A graph after fusion: the launches to make, in order.
+// A graph after fusion: its *tasks* in order, each of which launches one kernel
+// or routine.
 #pragma once
 
 #include <optional>
@@ -35,7 +36,7 @@ struct Schedule {
   std::vector<Value> values;
   std::vector<Task> tasks;
   std::vector<int> outputs;
-  std::vector<int> unused;  // Values to release before the first step.
+  std::vector<int> unused;  // Values to release before the first task.
 };
 
 }  // namespace tandem::internal::compiler

@@ -1,7 +1,8 @@
 // The names in a kernel: loop d has counter `i<d>`; operands with the same
 // strides share the offset `at<n>`; input n is loaded to `x<n>`; instruction n
-// makes `v<n>`; and output n collects in `y<n>`. All of a trip's loads come
-// before its stores, so an output may overwrite an input.
+// makes `v<n>`; and output n collects in `y<n>`. In each *trip*, or turn of a
+// thread's loop, all loads come before the stores, so an output may overwrite
+// an input.
 #include "cuda/print_kernel.h"
 
 #include <algorithm>

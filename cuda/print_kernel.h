@@ -1,6 +1,6 @@
-// Prints a sweep as CUDA. Sizes and strides are arguments, so sweeps that
-// differ only in those share their source, and a new batch size compiles
-// nothing.
+// Prints a sweep as CUDA. Sizes and strides are the kernel's arguments, so
+// sweeps that differ only in those share their source, and a new batch size
+// compiles nothing.
 #pragma once
 
 #include <string>

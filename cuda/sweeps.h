@@ -1,5 +1,6 @@
-// Threads are laid out to suit the loops that a kernel reduces. So a kernel
-// that reduces in several ways runs as several sweeps over its inputs.
+// Splits a kernel into *sweeps*, each of which is one launch. Threads are laid
+// out to suit the loops that a kernel reduces. So a kernel that reduces in
+// several ways runs as several sweeps over its inputs.
 #pragma once
 
 #include <vector>

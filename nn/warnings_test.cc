@@ -1,3 +1,4 @@
+// The warnings that losses, layers and initialisers raise.
 #include <gmock/gmock.h>
 
 #include "nn/io/test_warnings.h"

@@ -88,8 +88,8 @@ bool is_shared(const Storage& storage) {
   return storage.buffer != nullptr && storage.buffer->shared;
 }
 
-// Running a check of data at once raises its error from the call that made
-// it, so that nothing after that call happens.
+// Running a check of data at once raises its error from the op that asked for
+// it, so that nothing after that op happens.
 bool can_check_now(const OpCall& call) {
   return info(call.op).effect == Effect::kChecks &&
          std::ranges::none_of(call.inputs, [](const Operand& input) {

@@ -8,7 +8,7 @@ namespace tandem::internal {
 // False if the device's back end declines this routine.
 bool is_supported(const OpCall& call);
 
-// Executes the call, or records it if this thread has a recorder.
+// Executes the op call, or records it if this thread has a recorder.
 //
 // Shapes and types must have been checked. An input may be empty only if the
 // output is, and may share the output's storage only as the very same view.

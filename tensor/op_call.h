@@ -32,7 +32,7 @@ struct Outputs : std::span<const Array> {
 struct OpCall {
   const Array& output() const { return outputs[0]; }
 
-  // Appends the words of the `OpSpec` that this is an instance of.
+  // Appends the key of the `OpSpec` that this is an instance of.
   void encode(Key& key) const;
 
   // Scalar input `index` as a kernel reads it, in a word's first bytes.

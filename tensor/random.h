@@ -1,5 +1,5 @@
-// The process's random stream. Each element drawn takes the next counter, at
-// the time of the call, whether that call executes or is recorded.
+// The process's RNG, which is counter-based. Each element drawn takes the next
+// counter, when the op is called, whether it then executes or is recorded.
 #pragma once
 
 #include <cstdint>
@@ -10,13 +10,13 @@
 
 namespace tandem::internal {
 
-// A stretch of the stream: element i is random_bits(key, counter + i).
+// A run of the RNG's numbers: element i is random_bits(key, counter + i).
 struct Draws {
   uint64_t key;
   uint64_t counter;
 };
 
-// Hashing the seed keeps the streams of nearby seeds far apart.
+// Hashing the seed keeps the numbers of nearby seeds far apart.
 constexpr Draws start_of(uint64_t seed) { return {random_bits(seed, 0), 0}; }
 
 void set_rng(Draws next);
@@ -25,7 +25,7 @@ Draws take_draws(int64_t count);
 // Takes one draw, on the host.
 uint64_t take_bits();
 
-// For a scope, this thread has a stream of its own, which begins at `start`.
+// For a scope, this thread has an RNG of its own, which begins at `start`.
 class PrivateRng {
  public:
   [[nodiscard]] explicit PrivateRng(Draws start);

@@ -1,4 +1,4 @@
-// Matmul, convolution, pooling and indexing on arrays. These bring their
+// The routines on arrays. Matmul, convolution, pooling and indexing bring their
 // operands into the layouts that op.h promises a back end.
 #pragma once
 

@@ -67,7 +67,7 @@ def tandem_library(name, copts = [], implementation_deps = [], optimize = True, 
         copts = copts,
         implementation_deps = header + implementation_deps,
         # These are parts of one library, which do not stand alone. libtandem.so needs
-        # all of each, and the compiler and the CUDA back end install themselves.
+        # all of each, and only a weak symbol leads to the CUDA back end.
         linkstatic = True,
         alwayslink = True,
         **kwargs

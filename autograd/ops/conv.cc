@@ -1,3 +1,5 @@
+// conv2d and conv_transpose2d: their checks and their bias, around the
+// convolution routines.
 #include "autograd/conv.h"
 
 #include "autograd/ops.h"

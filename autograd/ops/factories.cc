@@ -1,3 +1,5 @@
+// The functions that make tensors: from values, from a constant, or from the
+// RNG.
 #include "autograd/factories.h"
 
 #include <limits>

@@ -1,6 +1,7 @@
 // gather and index_select for callers whose indices are int64, on x's device,
 // of a shape that fits, and known to be in range. They skip the check, which in
-// a compiled call orders the plan and makes the host wait for a GPU.
+// a compiled call limits the reordering of tasks and makes the host wait for a
+// GPU.
 #pragma once
 
 #include <cstdint>

@@ -1,3 +1,4 @@
+// The pointwise methods and operators. Most are one primitive each.
 #include "autograd/ops.h"
 #include "autograd/ops/primitives.h"
 

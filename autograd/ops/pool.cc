@@ -1,3 +1,4 @@
+// max_pool2d, which is the routine kPoolSelect.
 #include "autograd/pool.h"
 
 #include "autograd/ops/on_images.h"

@@ -1,3 +1,4 @@
+// Prints a tensor to a std::ostream.
 #include <ostream>
 #include <string>
 #include <vector>

@@ -1,5 +1,6 @@
-// Cuts a tensor into views, with one node for them all: a node each would make
-// a whole gradient each.
+// split, chunk and unbind, which cut a tensor into views. The views share one
+// tape node, since with a node each, each would make a gradient of the whole
+// tensor's size.
 #include <algorithm>
 #include <utility>
 #include <vector>

@@ -25,8 +25,8 @@ struct Range {
   int64_t first, length, step;
 };
 
-// A view of the ranges, in one step: the gradient of each further step would
-// cost the size of the one before.
+// A view of the ranges, made at once: in a chain of views, the gradient of each
+// would cost the size of the one before.
 Tensor sliced(const char* name, const Tensor& input,
               std::span<const Range> ranges);
 

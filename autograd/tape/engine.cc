@@ -111,8 +111,9 @@ class BackwardPass {
     return waiting;
   }
 
-  // A group's members were made one after another, so they come up together.
-  // Hooks run between its shares, where their gradients are not pending.
+  // A group's members were made one after another, so they come up together. A
+  // hook ends one recorded share of the group's work, so that its gradient is
+  // not pending when it runs.
   void run_ops() {
     while (!ops_.empty()) {
       run_hooks_of(ops_.begin()->second);

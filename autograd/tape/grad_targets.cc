@@ -14,7 +14,8 @@ GradTargets::GradTargets(std::vector<Edge> edges) : edges_(std::move(edges)) {
   }
 }
 
-// A group with no target inside is crossed in one step, by its boundary.
+// A group with no target inside is crossed at once, from its outputs to its
+// inputs.
 std::vector<GradTargets::Key> GradTargets::successors(const Node& node) const {
   std::vector<Key> keys;
   if (node.sequence <= oldest_) {

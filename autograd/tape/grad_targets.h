@@ -1,5 +1,5 @@
 // The tensors whose gradients `grad` was asked for, and which nodes lead to
-// them. A pass runs and frees those nodes only.
+// them. The backward pass runs and frees those nodes only.
 #pragma once
 
 #include <cstdint>

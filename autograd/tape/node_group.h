@@ -11,7 +11,7 @@
 namespace tandem::internal {
 
 // Nodes that the engine treats as one. Members own their group, not the other
-// way round, and each still does its own saving, freeing and hooks.
+// way round, and each still owns its saved tensors, version checks and hooks.
 class NodeGroup {
  public:
   // A result of a node outside the group. Whoever reaches it keeps it alive.
@@ -27,8 +27,8 @@ class NodeGroup {
   virtual const std::vector<Input>* inputs_reached(
       const Node& member) const = 0;
 
-  // Runs `share`, in which the engine goes through the members that have a
-  // gradient.
+  // Runs `share`, the group's part of a backward pass, in which the engine goes
+  // through the members that have a gradient.
   virtual void run(absl::FunctionRef<void()> share) = 0;
 };
 

@@ -4,7 +4,7 @@
 
 namespace tandem::internal::compiler {
 
-// One sweep from the newest node to the oldest carries, to each member and each
+// One scan from the newest node to the oldest carries, to each member and each
 // input, the set of outputs that reach it.
 Boundary detach_none_gradients(const TapeSlice& tape) {
   constexpr size_t kUnlisted = Boundary::kMaxOutputs;

@@ -1,10 +1,11 @@
-// None-gradient detachment: finds the boundary of a region's history.
+// None-gradient detachment: finds the boundary of the history that a compiled
+// call leaves. The code that the call runs is its *region*.
 //
 // A region may use a tensor that requires grad without any of its outputs being
 // differentiable in it, as a discriminator uses `fake.detach()`. That input's
 // gradient is statically None. A fused node with an edge to it would lead a
 // backward pass into history that is none of its business, and perhaps freed.
-// The pass looks at edges alone, so leaves and results are treated alike.
+// This function looks at edges alone, so leaves and results are treated alike.
 #pragma once
 
 #include <cstddef>

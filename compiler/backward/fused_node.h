@@ -1,11 +1,11 @@
 // The history of one compiled call, as a single node to the engine.
 //
-// It has a boundary, so that the engine can tell from outside whether a pass
-// needs it, and it runs its share of a pass under recording, so that each
-// pattern of outputs with a gradient and inputs wanted gets a fused plan of its
-// own. It owns neither the ops inside nor their saved values. The outputs do,
-// as they would eagerly, which is why one output can be differentiated, or
-// dropped, without disturbing another.
+// It has a boundary, so that the engine can tell from outside whether a
+// backward pass needs it. It records the gradient rules of the ops inside, and
+// runs them as a fused plan: so of two losses that a call returns, each gets a
+// backward plan of its own. It owns neither the ops inside nor their saved
+// values. The outputs do, as they would eagerly, which is why one output can be
+// differentiated, or dropped, without disturbing another.
 #pragma once
 
 #include <memory>

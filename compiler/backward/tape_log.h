@@ -1,4 +1,4 @@
-// Watches the tape while a region runs, and afterwards tells what is left of
+// Watches the tape during a compiled call, and afterwards tells what is left of
 // it. It keeps no history alive.
 #pragma once
 

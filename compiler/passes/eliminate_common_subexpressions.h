@@ -1,5 +1,5 @@
 // Computes once what the graph computes twice. Scalars and offsets are
-// arguments, and may differ on the next run, so nodes that take one never
+// immediates, and may differ on the next run, so nodes that take one never
 // match. Every output keeps a value of its own: two live storages must not
 // become one.
 #pragma once

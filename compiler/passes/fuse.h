@@ -1,5 +1,5 @@
-// Turns each fusion group into one kernel. A value that only its own group
-// reads never reaches memory.
+// Turns each group that fusion_groups.h finds into one kernel. A value that
+// only its own group reads never reaches memory.
 #pragma once
 
 #include "compiler/graph.h"

@@ -137,8 +137,9 @@ class Grouper {
     if (into == from || !source.open) {
       return into == from;
     }
-    // Joining delays the source, and with it the release of its inputs. Past a
-    // routine, that may not hold more memory than its result would.
+    // Joining delays the source, and with it the release of its inputs. So do
+    // not fuse across a matmul or convolution if that keeps two inputs alive in
+    // place of one result.
     const bool hoards = from < last_routine_ && source.large_inputs.size() > 1;
     const std::optional<Shape> loops = common_loops(target.loops, source.loops);
     if (!loops || hoards ||
@@ -169,7 +170,7 @@ class Grouper {
   const Graph& graph_;
   const std::vector<std::optional<Walks>>& walks_;
   const std::vector<int> producers_;
-  std::vector<int> last_reader_;           // Of each value, as a stream.
+  std::vector<int> last_reader_;           // Of each large input.
   std::vector<std::vector<int>> readers_;  // Of each value, so far.
   std::vector<int> group_of_;
   std::vector<Group> groups_;

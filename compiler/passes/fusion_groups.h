@@ -1,9 +1,12 @@
-// Decides which nodes share a kernel, in one sweep.
+// The rule for fusing: decides which nodes share a kernel, in one scan of the
+// graph.
 //
 // A group stays *open* until something outside it reads one of its results. A
 // node joins the open groups whose results it reads element for element, and
-// closes the others that it reads. An open group has no readers, so merging two
-// can never make a cycle, and a group can run where its last node stood.
+// closes the others that it reads. So `(x * 2).exp().sum()` is one kernel, and
+// an op that reads the sum starts another. An open group has no readers, so
+// merging two can never make a cycle, and a group can run where its last node
+// stood.
 #pragma once
 
 #include <optional>

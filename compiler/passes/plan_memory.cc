@@ -41,7 +41,7 @@ bool can_overwrite(const Task& task, const Kernel& kernel, size_t index,
 
 void reuse_dying_values(const std::vector<Value>& values, const Kernel& kernel,
                         Task& task) {
-  // One that this very step makes has no buffer yet.
+  // One that this very task makes has no buffer yet.
   std::vector<int> free = task.releases;
   for (const Task::Output& output : task.outputs) {
     std::erase(free, output.ref.value);

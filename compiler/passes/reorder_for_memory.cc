@@ -9,7 +9,7 @@ namespace {
 
 // Looking at only the newest candidates keeps compile time linear.
 constexpr int kLookAhead = 16;
-// A step that takes no more than this may as well run, and let others go on.
+// A task that takes no more than this may as well run, and let others go on.
 constexpr int64_t kNegligibleBytes = 4096;
 
 std::vector<int> values_read(const Task& task) {
@@ -27,7 +27,7 @@ std::vector<int> values_read(const Task& task) {
   return values;
 }
 
-// Follows the memory that is live as steps run.
+// Follows the memory that is live as tasks run.
 class Ledger {
  public:
   explicit Ledger(const Schedule& schedule)
@@ -80,8 +80,8 @@ class Ledger {
   int64_t peak_ = 0;
 };
 
-// For each step, those that must wait for it. A write waits for the earlier
-// reads of its storage, so that it can still happen in place. No step that
+// For each task, those that must wait for it. A write waits for the earlier
+// reads of its storage, so that it can still happen in place. No task that
 // writes a surviving storage passes a check, nor does another check: so the
 // same one fails, and leaves the same values.
 std::vector<std::vector<int>> find_followers(const Schedule& schedule,
@@ -120,7 +120,7 @@ std::vector<std::vector<int>> find_followers(const Schedule& schedule,
   return followers;
 }
 
-// Takes a step that costs no memory if there is one, and else the one that
+// Takes a task that costs no memory if there is one, and else the one that
 // became possible last. Of those that wait for nothing, it starts with the
 // first or the last.
 std::vector<int> depth_first_order(const Schedule& schedule, Ledger& ledger,

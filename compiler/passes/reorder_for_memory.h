@@ -1,3 +1,4 @@
+// Orders a schedule's tasks so that less memory is live at once.
 #pragma once
 
 #include "compiler/schedule.h"

@@ -14,7 +14,7 @@ namespace tandem::internal::compiler {
 // It holds the buffers that are copied, so drop it before the plan runs.
 class InputCopies {
  public:
-  // Takes each invocation, once it has been recorded.
+  // Takes each op call, once it has been recorded.
   void note(const OpCall& call);
 
   // If a pending array is such a copy, one with its elements, made at once.

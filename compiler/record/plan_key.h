@@ -1,6 +1,7 @@
-// The key that a plan is cached under. A `Trace` writes it while a function
-// runs. It is also the only record of the graph, which is decoded from it on a
-// cache miss, so a plan cannot depend on anything that its key lacks.
+// The plan key: the list of integers that a plan is cached under. A `Trace`
+// writes it while a function runs. It is also the only record of the graph,
+// which is decoded from it on a cache miss, so a plan cannot depend on anything
+// that its key lacks.
 //
 // A key is a list of ops, then the values that outlive them, then the number of
 // those. An op is:

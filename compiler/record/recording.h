@@ -1,4 +1,5 @@
-// The recorder of one call, or of one share of a backward pass.
+// The recorder of one compiled call, or of a FusedNode's share of a backward
+// pass. It fills a `Trace`, and starts a new one after each graph break.
 #pragma once
 
 #include <cstdint>

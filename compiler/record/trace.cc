@@ -25,7 +25,7 @@ std::shared_ptr<const std::string> keep(std::string_view reason) noexcept {
 }  // namespace
 
 void Trace::append(const OpCall& call, const Recorder& owner) {
-  if (op_count_ == 0) {  // Room for a small step, in place of many doublings.
+  if (op_count_ == 0) {  // Room for a small model, without many doublings.
     constexpr size_t kOps = 256;
     key_.reserve(24 * kOps);
     immediates_.reserve(kOps);

@@ -68,7 +68,7 @@ class Trace {
     std::function<void()> action;
   };
 
-  // Returns the first of the values that the call defines.
+  // Returns the first of the values that the op defines.
   int encode(const OpCall& call, bool is_new);
   int value_of(const std::shared_ptr<Storage>& storage);
   int new_value(std::shared_ptr<Buffer> buffer, int previous = kNone);

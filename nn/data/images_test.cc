@@ -1,3 +1,4 @@
+// ImageFolder, and the transforms of pictures.
 #include <filesystem>
 #include <set>
 

@@ -7,9 +7,9 @@
 //   }, {.batch_size = 32, .shuffle = true, .num_workers = 2});
 //   const Tensors batch = loader.next();
 //
-// While it makes an example, a thread draws random numbers from a stream that
-// the seed, the epoch and the example's number fix. So batches depend on the
-// seed alone, whatever the threads and their timing.
+// While it makes an example, a thread draws random numbers from an RNG that the
+// seed, the epoch and the example's number fix. So batches depend on the seed
+// alone, whatever the threads and their timing.
 #pragma once
 
 #include <cstdint>

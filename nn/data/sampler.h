@@ -20,7 +20,7 @@ struct BatchOptions {
   int64_t batch_size = 1;  // Over all shards.
   bool shuffle = false;
   bool drop_last = false;  // Leaves out each epoch's short last batch.
-  // By default, one is drawn from the stream that manual_seed() sets.
+  // By default, one is drawn from the RNG that manual_seed() sets.
   std::optional<uint64_t> seed;
   // Shards need a seed. A short batch that does not divide is filled up from
   // its epoch's start.

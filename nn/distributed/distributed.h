@@ -55,7 +55,7 @@ class World {
     part.load_state_dict(broadcast(part.state_dict()));
   }
 
-  // Rank 0 keeps its random stream, and each other rank gets one of its own.
+  // Rank 0 keeps its RNG, and each other rank gets one of its own.
   void split_random_stream() const;
 
   // Replaces each gradient by its mean over the ranks. One that is undefined on
@@ -69,8 +69,8 @@ class World {
 
   bool any(bool flag) const;
 
-  // Only rank 0 touches the file, which also holds every rank's place in its
-  // random stream. If rank 0 fails, every rank throws its Error.
+  // Only rank 0 touches the file, which also holds the state of every rank's
+  // RNG. If rank 0 fails, every rank throws its Error.
   void save(const Checkpoint& checkpoint, const std::string& path) const;
   void load(Checkpoint& checkpoint, const std::string& path) const;
 

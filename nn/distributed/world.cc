@@ -44,7 +44,7 @@ void on_rank_0(const Communicator& communicator,
   }
 }
 
-// The part of a checkpoint that holds a row for each rank's random stream.
+// The part of a checkpoint that holds a row for each rank's RNG.
 struct RngStates {
   StateDict state_dict() const { return {{"random", rows}}; }
   void load_state_dict(const StateDict& state) {
@@ -59,7 +59,7 @@ struct RngStates {
   Tensor rows = zeros({0, 2}, {DType::kInt64});
 };
 
-// Called with rank 0's stream in place.
+// Called with rank 0's RNG in place.
 void branch_random_stream(int rank) {
   if (const internal::Draws draws = internal::take_draws(0); rank > 0) {
     internal::set_rng(

@@ -8,8 +8,7 @@
 //   ...
 //   checkpoint.save(path);
 //
-// The place in the random stream is always part of it. docs/files.md gives the
-// format.
+// The state of the RNG is always part of it. docs/files.md gives the format.
 #pragma once
 
 #include <cstdint>

@@ -1,4 +1,4 @@
-// Executables for one call, each made when its circumstances first arise.
+// The executables of one spec: one for each thread count, made at first need.
 #pragma once
 
 #include <atomic>

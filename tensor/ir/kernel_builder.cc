@@ -25,7 +25,7 @@ Walks::Walks(const OpSpec& spec) {
   const auto walk = [&](const Layout& operand) {
     Layout result = coalesce(in_loop_order(operand));
     const std::optional<Shape> common = common_loops(loops, result.shape);
-    CHECK(common.has_value());  // Both only merge the call's own dimensions.
+    CHECK(common.has_value());  // Both only merge the spec's own dimensions.
     loops = *common;
     return result;
   };

@@ -1,10 +1,11 @@
-// Turns pointwise, generator and reduction calls into a kernel.
+// Turns the specs of pointwise ops, generators and reductions into a kernel.
 //
-// Each call has a loop over its elements, in the memory order of its largest
+// Each op has a loop over its elements, in the memory order of its largest
 // array. A *walk* is the sequence of offsets at which that loop visits an
-// operand, written as a coalesced layout. Walks forget shapes, so two calls
-// touch the same element at the same moment exactly when their walks are equal,
-// whatever reshapes and transposes lie between them.
+// operand, written as a coalesced layout. Walks forget shapes, so two ops touch
+// the same element at the same moment exactly when their walks are equal,
+// whatever reshapes and transposes lie between them. A dense [2, 3] and its
+// reshape to [6] both have the walk 0, 1, ... 5.
 #pragma once
 
 #include <optional>
@@ -36,7 +37,7 @@ class KernelBuilder {
 
   Kernel::Ref load(const OperandType& operand, const Layout& walk);
 
-  // Adds the call's arithmetic, but for work that the kernel does already. For
+  // Adds the op's arithmetic, except for work that the kernel does already. For
   // a reduction, returns the value to reduce.
   Kernel::Ref compute(const OpSpec& spec, const Walks& walks,
                       std::span<const Kernel::Ref> inputs);
@@ -54,7 +55,7 @@ class KernelBuilder {
   Kernel kernel_;
 };
 
-// The kernel of one call.
+// The kernel of one op.
 Kernel make_kernel(const OpSpec& spec);
 
 }  // namespace tandem::internal

@@ -62,7 +62,7 @@ enum class Op : uint8_t {
   // [outer, size, inner] to the largest value along the middle dimension, and
   // its position: two outputs, each [outer, 1, inner].
   kExtremum,
-  kCheckRange,  // Throws for a value that breaks an RangeRule.
+  kCheckRange,  // Throws for a value that breaks a RangeRule.
 };
 
 // The attributes of routines: what each needs beside its operands. Every field

@@ -1,5 +1,6 @@
-// A primitive with the types, shapes and strides of its operands, but not their
-// values. Back ends prepare specs, and a compiler's graph is made of them.
+// A *spec*: a primitive with the types, shapes and strides of its operands, but
+// not their values. Back ends prepare specs, and a compiler's graph is made of
+// them.
 #pragma once
 
 #include <algorithm>
@@ -16,8 +17,9 @@
 
 namespace tandem::internal {
 
-// Specs are encoded as words, which are quick to append, hash and compare.
-// Equal keys mean equal specs, so caches look things up by them.
+// Specs are encoded as keys: lists of 64-bit words, which are quick to append,
+// hash and compare. Equal keys mean equal specs, so caches look things up by
+// them.
 using Key = std::vector<int64_t>;
 
 // Holds a routine's own struct of attributes, such as op.h's `Window`, as words

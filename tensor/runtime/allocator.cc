@@ -102,8 +102,8 @@ void Allocator::release(void* data, int64_t bytes) {
     return source_.free(data, block.bytes);
   }
   // On the host, the block freed last is the likeliest to be in a cache. On a
-  // device, taking the lowest gives each step the addresses of the step before,
-  // so that its graph needs no update.
+  // device, taking the lowest gives each training step the addresses of the one
+  // before, so that its CUDA graph needs no update.
   const auto place =
       source_.on_host
           ? same_size.end()

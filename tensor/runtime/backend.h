@@ -24,7 +24,8 @@ class Executable {
   virtual void run(std::span<void* const> operands) const = 0;
 };
 
-// Stands between a plan and the device, to profit from work that repeats.
+// Stands between a plan and the device, to profit from work that repeats, as
+// CUDA graphs do.
 class Replayer {
  public:
   virtual ~Replayer() = default;

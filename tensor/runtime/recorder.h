@@ -1,6 +1,6 @@
-// The compiler's way in. While a thread has a recorder, its primitives are
-// handed to that and not executed, and the storages that they write are
-// pending.
+// How the compiler sees primitives. While a thread has a recorder, its
+// primitives are handed to that and not executed, and the storages that they
+// write are pending.
 #pragma once
 
 #include <functional>
@@ -17,8 +17,8 @@ class Recorder {
 
   virtual void record(const OpCall& call) = 0;
 
-  // Runs what has been recorded, because `reason` cannot wait. Recording goes
-  // on afterwards.
+  // Runs what has been recorded, because `reason` cannot wait: a graph break.
+  // Recording goes on afterwards.
   virtual void interrupt(const char* reason) = 0;
 
   // Calls `undo`, which must not throw, if the recording fails before it has

@@ -1,6 +1,7 @@
 // Memory for the small objects that every op makes and drops: storages,
-// buffers, tensors and tape nodes. A step frees hundreds at once, which is far
-// more than malloc keeps at hand, so each thread keeps lists of its own.
+// buffers, tensors and tape nodes. A training step frees hundreds at once,
+// which is far more than malloc keeps at hand, so each thread keeps lists of
+// its own.
 #pragma once
 
 #include <cstddef>

@@ -1,3 +1,4 @@
+// Convolution and its two gradients, by oneDNN's direct algorithm.
 #include "tensor/cpu/conv/conv.h"
 #include "tensor/cpu/host_memory.h"
 #include "tensor/cpu/onednn.h"

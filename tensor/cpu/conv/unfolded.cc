@@ -1,5 +1,6 @@
-// The patch matrix has a row for each output pixel, and a column for each tap
-// and input channel of a group. With W as [output channels, columns]:
+// A convolution as im2col and a matrix product. The patch matrix has a row for
+// each output pixel, and a column for each tap and input channel of a group.
+// With W as [output channels, columns]:
 //
 //   output = patches W'     patches' gradient = output gradient W
 //   W's gradient = (output gradient)' patches

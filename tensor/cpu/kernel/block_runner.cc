@@ -17,9 +17,9 @@ namespace {
 // thread's variables are destroyed before the last destructor that may run ops.
 constexpr int64_t kStackScratch = 32 << 10;
 
-// Asks for the next block of each stream, a share before each step. A step that
-// first touches a block would otherwise wait for memory, which would idle
-// during the others.
+// Prefetches the next block of each large operand, a few cache lines before
+// each instruction. Otherwise the first instruction to touch a block would wait
+// for memory, and memory would idle during the others.
 class Prefetcher {
  public:
   Prefetcher(const Program& program, void* const* slots, int64_t size)

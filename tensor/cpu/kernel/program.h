@@ -33,7 +33,7 @@ struct Program {
   struct Output {
     Placement placement;
     int slot;
-    bool direct = false;  // Its step writes it where it belongs.
+    bool direct = false;  // Its instruction writes it where it belongs.
     std::optional<Reduction> reduction;
     int64_t size = 0;  // Of a reduction: elements in all.
   };
