@@ -28,6 +28,8 @@
 ABSL_FLAG(
     std::string, profile, "",
     "In place of the benchmarks, profiles 20 compiled steps of this workload.");
+ABSL_FLAG(bool, conv_benchmark, true,
+          "On a GPU, chooses cuDNN's engines by timing, as the peers do.");
 ABSL_FLAG(int, wait_every, 20, "On a GPU, the steps between two waits for it.");
 
 namespace tandem::benchmarks {
@@ -127,6 +129,7 @@ void profile(const Workload& workload, Device device) {
 
 void run() {
   const Device device = demos::device_from_flag();
+  cuda::set_settings({.conv_benchmark = absl::GetFlag(FLAGS_conv_benchmark)});
   if (const std::string name = absl::GetFlag(FLAGS_profile); !name.empty()) {
     const std::vector<Workload> all = workloads();
     const auto found = std::ranges::find(all, name, &Workload::name);

@@ -65,11 +65,13 @@ tandem_library(
     name = "stream",
     srcs = [
         "graph.cc",
+        "ordering.cc",
         "stream.cc",
     ],
     hdrs = [
         "graph.h",
         "launch.h",
+        "ordering.h",
         "stream.h",
     ],
     deps = [
@@ -138,6 +140,7 @@ tandem_library(
     deps = [
         "//cuda/api",
         "//tensor:ir",
+        "@tandem_abseil",
     ],
 )
 
@@ -147,6 +150,11 @@ tandem_test(
         ":gpu",
         "//nn/io:test_files",
     ],
+)
+
+tandem_test(
+    name = "ordering_test",
+    deps = [":stream"],
 )
 
 tandem_test(

@@ -4,21 +4,28 @@
 #include <atomic>
 #include <mutex>
 
+#include "absl/cleanup/cleanup.h"
 #include "cuda/control.h"
 #include "cuda/conv.h"
 #include "cuda/kernel_runner.h"
 #include "cuda/matmul.h"
 #include "cuda/routines.h"
 #include "tensor/fail.h"
+#include "tensor/ir/conv_as_matmul.h"
 #include "tensor/runtime/find_backend.h"
 #include "tensor/warnings.h"
 
 namespace tandem::internal::cuda {
 namespace {
 
+// A plan that frees more has kernels large enough to fill the GPU by
+// themselves.
+constexpr int64_t kMaxBytesAside = 256 << 20;
+
 class GraphReplayer final : public Replayer {
  public:
-  explicit GraphReplayer(Stream& stream) : stream_(stream) {}
+  explicit GraphReplayer(Gpu& gpu)
+      : stream_(gpu.stream), allocator_(gpu.memory.allocator()) {}
   ~GraphReplayer() override { stream_.destroy(graphs_); }
 
   void run(absl::FunctionRef<void()> work) override {
@@ -28,8 +35,13 @@ class GraphReplayer final : public Replayer {
            "a CUDA graph was refused, so a compiled function may be slower: " +
                reason);
     }
-    if (tandem::cuda::settings().graphs) {
-      stream_.replay(graphs_, work);
+    if (const auto settings = tandem::cuda::settings(); settings.graphs) {
+      stream_.replay(graphs_, settings.graph_branches, [&] {
+        // A block that is reused would tie its two users together.
+        allocator_.set_aside(settings.graph_branches ? kMaxBytesAside : 0);
+        const absl::Cleanup stop = [&] { allocator_.set_aside(0); };
+        work();
+      });
     } else {
       work();
     }
@@ -37,6 +49,7 @@ class GraphReplayer final : public Replayer {
 
  private:
   Stream& stream_;
+  Allocator& allocator_;
   Stream::Graphs graphs_;
 };
 
@@ -78,6 +91,10 @@ class CudaBackend final : public Backend {
       case Op::kConv:
       case Op::kConvInputGrad:
       case Op::kConvWeightGrad:
+        // cuDNN's engines spread such a convolution over very few blocks.
+        if (const std::optional<OpSpec> product = as_matmul(routine)) {
+          return prepare_matmul(gpu_, *product, /*is_conv=*/true);
+        }
         return prepare_conv(gpu_, plans_, routine);
       default:
         return prepare_own_routine(gpu_, routine);
@@ -85,7 +102,7 @@ class CudaBackend final : public Backend {
   }
 
   std::unique_ptr<Replayer> make_replayer() override {
-    return std::make_unique<GraphReplayer>(gpu_.stream);
+    return std::make_unique<GraphReplayer>(gpu_);
   }
 
  private:

@@ -30,6 +30,11 @@ struct Settings {
   bool deterministic = false;
   // Replays a compiled plan that repeats as a CUDA graph.
   bool graphs = true;
+  // Lets a graph's launches overlap, where they share no memory.
+  bool graph_branches = true;
+  // Times cuDNN's engines on each new convolution and takes the fastest, as
+  // `cudnn.benchmark` does. `deterministic` overrules it.
+  bool conv_benchmark = false;
 };
 
 Settings settings();

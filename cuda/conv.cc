@@ -8,6 +8,32 @@
 namespace tandem::internal::cuda {
 namespace {
 
+constexpr int kContenders = 10;
+
+// A plan's launch, which must be submitted while its workspace is held.
+struct Prepared {
+  Prepared(Gpu& gpu, const std::shared_ptr<const ConvPlan>& plan,
+           const std::array<void*, 3>& pointers) {
+    void* workspace =
+        plan->workspace_bytes() > 0
+            ? buffer.emplace(gpu.memory.allocator(), plan->workspace_bytes())
+                  .data()
+            : nullptr;
+    launch = LibraryLaunch{LibraryLaunch::Kind::kConv,
+                           {word_of(plan.get())},
+                           {{pointers[0]},
+                            {pointers[1]},
+                            written(pointers[2]),
+                            written(workspace)},
+                           [=, handle = gpu.cudnn_handle()] {
+                             plan->enqueue(handle, pointers, workspace);
+                           }};
+  }
+
+  std::optional<Buffer> buffer;
+  Launch launch;
+};
+
 class Conv final : public Executable {
  public:
   Conv(Gpu& gpu, ConvPlans& plans, const OpSpec& spec)
@@ -21,32 +47,32 @@ class Conv final : public Executable {
     const int64_t bits =
         word_of(pointers[0]) | word_of(pointers[1]) | word_of(pointers[2]) | 16;
     const tandem::cuda::Settings settings = tandem::cuda::settings();
+    const bool timed = settings.conv_benchmark && !settings.deterministic;
     const ConvDemands demands{bits & -bits, settings.conv_allow_tf32,
-                              settings.deterministic};
+                              settings.deterministic, timed ? kContenders : 1};
     Key key = key_;
-    key.insert(key.end(),
-               {demands.alignment, demands.allow_tf32, demands.deterministic});
+    key.insert(key.end(), {demands.alignment, demands.allow_tf32,
+                           demands.deterministic, demands.contenders});
 
-    const Stream::Lock lock = gpu_.stream.lock();
-    cudnnHandle_t handle = gpu_.cudnn_handle();
+    Stream& stream = gpu_.stream;
+    const Stream::Lock lock = stream.lock();
+    const auto trial = [&](const ConvPlan& candidate) {
+      const Prepared prepared(gpu_, std::make_shared<ConvPlan>(candidate),
+                              pointers);
+      if (timed) {
+        return stream.time(prepared.launch);
+      }
+      stream.try_out(prepared.launch);
+      return 0.0;
+    };
     const std::shared_ptr<const ConvPlan> plan = plans_.find_or_make(key, [&] {
       if (plans_.full()) {
-        gpu_.stream.synchronize();  // The plan that makes room may be running.
+        stream.synchronize();  // The plan that makes room may be running.
       }
-      return std::make_shared<ConvPlan>(gpu_.libraries.cudnn, handle, spec_,
-                                        demands);
+      return std::make_shared<ConvPlan>(ConvPlan::choose(
+          gpu_.libraries.cudnn, gpu_.cudnn_handle(), spec_, demands, trial));
     });
-    std::optional<Buffer> buffer;
-    void* workspace =
-        plan->workspace_bytes() > 0
-            ? buffer.emplace(gpu_.memory.allocator(), plan->workspace_bytes())
-                  .data()
-            : nullptr;
-    gpu_.stream.submit(
-        LibraryLaunch{LibraryLaunch::Kind::kConv,
-                      {word_of(plan.get())},
-                      {pointers[0], pointers[1], pointers[2], workspace},
-                      [=] { plan->enqueue(handle, pointers, workspace); }});
+    stream.submit(Prepared(gpu_, plan, pointers).launch);
   }
 
  private:

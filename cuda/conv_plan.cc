@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <climits>
 #include <optional>
+#include <string>
+#include <utility>
 
 #include "tensor/fail.h"
 
@@ -65,7 +67,8 @@ class Planner {
         type_(spec.dtype == DType::kFloat32 ? CUDNN_DATA_FLOAT
                                             : CUDNN_DATA_DOUBLE) {}
 
-  Descriptor plan() const {
+  // Hands over plans, the most promising first, until `wants_more` says no.
+  void offer(absl::FunctionRef<bool(const Descriptor&)> wants_more) const {
     const Descriptor graph = operation_graph();
     for (cudnnBackendHeurMode_t mode :
          {CUDNN_HEUR_MODE_A, CUDNN_HEUR_MODE_FALLBACK}) {
@@ -76,17 +79,12 @@ class Planner {
         Descriptor plan(cudnn_, CUDNN_BACKEND_EXECUTION_PLAN_DESCRIPTOR);
         aim(plan, kPlanHandle, CUDNN_ATTR_EXECUTION_PLAN_DEVICEPROP);
         plan.set(CUDNN_ATTR_EXECUTION_PLAN_ENGINE_CONFIG, config);
-        if (plan.try_finalize() && workspace_of(plan) <= workspace_limit()) {
-          return plan;
+        if (plan.try_finalize() && workspace_of(plan) <= workspace_limit() &&
+            !wants_more(plan)) {
+          return;
         }
       }
     }
-    const Window window = spec_.attributes.as<ConvAttributes>().window;
-    fail(info(spec_.op).name, ": cuDNN has no ",
-         demands_.deterministic ? "deterministic " : "", "engine for ",
-         spec_.dtype, " operands ", shape(0), " and ", shape(1),
-         " with stride ", window.stride, ", padding ", window.padding,
-         ", dilation ", window.dilation, " and ", window.groups, " groups");
   }
 
  private:
@@ -232,23 +230,54 @@ class Planner {
 
 }  // namespace
 
-ConvPlan::ConvPlan(const Cudnn& cudnn, const ConvTarget& target,
-                   const OpSpec& spec, const ConvDemands& demands)
-    : cudnn_(cudnn),
-      plan_(Planner(cudnn, target, spec, demands).plan()),
+ConvPlan::ConvPlan(const Cudnn& cudnn, Descriptor plan)
+    : cudnn_(&cudnn),
+      plan_(std::move(plan)),
       workspace_bytes_(workspace_of(plan_)) {}
+
+ConvPlan ConvPlan::choose(const Cudnn& cudnn, const ConvTarget& target,
+                          const OpSpec& spec, const ConvDemands& demands,
+                          Trial trial) {
+  std::optional<ConvPlan> best;
+  double lowest = 0;
+  int contenders = 0;
+  std::string failure;
+  Planner(cudnn, target, spec, demands).offer([&](const Descriptor& offered) {
+    const ConvPlan plan(cudnn, offered);
+    try {
+      if (const double cost = trial(plan); !best || cost < lowest) {
+        best = plan;
+        lowest = cost;
+      }
+      ++contenders;
+    } catch (const Error& error) {
+      failure = concat("; the last that was tried gave: ", error.what());
+    }
+    return contenders < demands.contenders;
+  });
+  if (!best) {
+    const Window window = spec.attributes.as<ConvAttributes>().window;
+    fail(info(spec.op).name, ": cuDNN has no ",
+         demands.deterministic ? "deterministic " : "", "engine for ",
+         spec.dtype, " operands ", spec.inputs[0].layout.shape, " and ",
+         spec.inputs[1].layout.shape, " with stride ", window.stride,
+         ", padding ", window.padding, ", dilation ", window.dilation, " and ",
+         window.groups, " groups", failure);
+  }
+  return *best;
+}
 
 void ConvPlan::enqueue(cudnnHandle_t handle,
                        const std::array<void*, 3>& operands,
                        void* workspace) const {
-  Descriptor pack(cudnn_, CUDNN_BACKEND_VARIANT_PACK_DESCRIPTOR);
+  Descriptor pack(*cudnn_, CUDNN_BACKEND_VARIANT_PACK_DESCRIPTOR);
   pack.set(CUDNN_ATTR_VARIANT_PACK_UNIQUE_IDS, kIdentifiers)
       .set(CUDNN_ATTR_VARIANT_PACK_DATA_POINTERS, CUDNN_TYPE_VOID_PTR,
            static_cast<const void*>(operands.data()), std::ssize(operands))
       .set(CUDNN_ATTR_VARIANT_PACK_WORKSPACE, CUDNN_TYPE_VOID_PTR,
            static_cast<const void*>(&workspace))
       .finalize();
-  TANDEM_CALL(cudnn_, cudnnBackendExecute, handle, plan_.handle(),
+  TANDEM_CALL((*cudnn_), cudnnBackendExecute, handle, plan_.handle(),
               pack.handle());
 }
 

@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <variant>
 
+#include "absl/functional/function_ref.h"
 #include "cuda/descriptor.h"
 #include "tensor/ir/op_spec.h"
 
@@ -15,6 +16,7 @@ struct ConvDemands {
   int64_t alignment = 16;  // In bytes, of all three operands.
   bool allow_tf32 = true;
   bool deterministic = false;
+  int contenders = 1;  // How many engines that run are compared.
 };
 
 // The GPU to plan for: a handle, or, with none at hand, device properties.
@@ -22,10 +24,14 @@ using ConvTarget = std::variant<cudnnHandle_t, Descriptor>;
 
 class ConvPlan {
  public:
-  // Takes the first engine that cuDNN's heuristics offer and the demands allow.
-  // Nothing is timed, so the choice repeats.
-  ConvPlan(const Cudnn& cudnn, const ConvTarget& target, const OpSpec& spec,
-           const ConvDemands& demands);
+  // Runs a plan and returns its cost, or throws `Error` if it cannot be run.
+  using Trial = absl::FunctionRef<double(const ConvPlan&)>;
+
+  // Of the first engines that cuDNN's heuristics offer, the demands allow and
+  // `trial` can run, takes the cheapest.
+  static ConvPlan choose(const Cudnn& cudnn, const ConvTarget& target,
+                         const OpSpec& spec, const ConvDemands& demands,
+                         Trial trial);
 
   int64_t workspace_bytes() const { return workspace_bytes_; }
 
@@ -34,7 +40,9 @@ class ConvPlan {
                void* workspace) const;
 
  private:
-  const Cudnn& cudnn_;
+  ConvPlan(const Cudnn& cudnn, Descriptor plan);
+
+  const Cudnn* cudnn_;
   Descriptor plan_;
   int64_t workspace_bytes_;
 };

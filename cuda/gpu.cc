@@ -2,29 +2,36 @@
 
 #include "cuda/api/cublas.h"
 #include "cuda/api/cudnn.h"
+#include "tensor/fail.h"
 
 namespace tandem::internal::cuda {
 
 cublasHandle_t Gpu::cublas_handle() {
   const Stream::Lock lock = stream.lock();
   if (cublas_ == nullptr) {
-    // With no workspace of its own, cuBLAS would allocate during a capture.
-    // This much is what it asks for on Hopper.
-    constexpr size_t kWorkspaceBytes = 32 << 20;
     cublasHandle_t handle = nullptr;
-    CUdeviceptr workspace = 0;
     memory.with_room(
         [&] { TANDEM_CALL(libraries.cublas, cublasCreate, &handle); });
-    memory.with_room([&] {
-      TANDEM_CALL(libraries.driver, cuMemAlloc, &workspace, kWorkspaceBytes);
-    });
-    // In this order, because setting the stream resets the workspace.
     TANDEM_CALL(libraries.cublas, cublasSetStream, handle, stream.handle());
-    TANDEM_CALL(libraries.cublas, cublasSetWorkspace, handle,
-                pointer_to(workspace), kWorkspaceBytes);
     cublas_ = handle;
   }
   return cublas_;
+}
+
+std::span<std::byte> Gpu::next_cublas_workspace() {
+  // What cuBLAS's manual asks for, on Hopper and before it.
+  const size_t bytes = (stream.properties().architecture >= 90 ? 32 : 4) << 20;
+  const Stream::Lock lock = stream.lock();
+  void*& workspace = workspaces_[workspace_turns_++ % workspaces_.size()];
+  if (workspace == nullptr) {
+    memory.with_room([&] {
+      workspace = stream.allocate(static_cast<int64_t>(bytes));
+      if (workspace == nullptr) {
+        fail("out of memory: cannot allocate ", bytes, " bytes for cuBLAS");
+      }
+    });
+  }
+  return {static_cast<std::byte*>(workspace), bytes};
 }
 
 cudnnHandle_t Gpu::cudnn_handle() {

@@ -1,6 +1,10 @@
 // Everything that belongs to one GPU. It lasts as long as the process.
 #pragma once
 
+#include <array>
+#include <cstddef>
+#include <span>
+
 #include "cuda/api/libraries.h"
 #include "cuda/functions.h"
 #include "cuda/memory.h"
@@ -23,6 +27,10 @@ class Gpu {
   cublasContext* cublas_handle();
   cudnnContext* cudnn_handle();
 
+  // With no workspace, cuBLAS would allocate during a capture. Products that
+  // share one cannot overlap, so there are a few, handed out in turn.
+  std::span<std::byte> next_cublas_workspace();
+
   const Libraries& libraries;
   Stream stream;
   Memory memory;
@@ -31,6 +39,8 @@ class Gpu {
  private:
   cublasContext* cublas_ = nullptr;
   cudnnContext* cudnn_ = nullptr;
+  std::array<void*, 4> workspaces_{};
+  size_t workspace_turns_ = 0;
 };
 
 }  // namespace tandem::internal::cuda

@@ -41,21 +41,27 @@ bool are_alike(const Launch& a, const Launch& b) {
 
 }  // namespace
 
-bool Graph::launch(std::vector<Launch>& launches) {
+bool Graph::launch(std::vector<Launch>& launches, bool branches) {
   ++runs_;
+  if (std::exchange(branches_, branches) != branches) {
+    clear();
+  }
   const bool repeats = frees_ == counts_.frees &&
                        std::ranges::equal(launches, launches_, are_alike);
-  const bool ready = repeats && prepare(launches);
-  frees_ = counts_.frees;
-  if (!ready) {
-    clear();
-    launches_ = launches;
+  if (!repeats || !prepare(launches)) {
+    skip(launches);
     return false;
   }
   launches_ = std::exchange(launches, {});
   TANDEM_CALL(driver_, cuGraphLaunch, executable_, stream_);
   ++counts_.launches;
   return true;
+}
+
+void Graph::skip(const std::vector<Launch>& launches) {
+  clear();
+  launches_ = launches;
+  frees_ = counts_.frees;
 }
 
 bool Graph::prepare(const std::vector<Launch>& launches) {
@@ -70,7 +76,8 @@ bool Graph::prepare(const std::vector<Launch>& launches) {
       return false;
     }
   };
-  if (executable_ != nullptr && succeeds(&Graph::update)) {
+  if (executable_ != nullptr && keeps_order(launches) &&
+      succeeds(&Graph::update)) {
     return true;
   }
   // A build costs as much as many runs save.
@@ -84,10 +91,16 @@ bool Graph::prepare(const std::vector<Launch>& launches) {
 void Graph::build(const std::vector<Launch>& launches) {
   clear();
   TANDEM_CALL(driver_, cuGraphCreate, &graph_, 0);
+  // Nothing breaks a chain, so it serves where addresses never settle.
+  ordering_ = Ordering(hazards_of(launches),
+                       branches_ && reorderings_ < 2 ? Ordering::kMaxLanes : 1);
   for (const Launch& launch : launches) {
-    // A chain, since the launches share memory in the order of a stream.
-    const CUgraphNode* previous = nodes_.empty() ? nullptr : &nodes_.back();
-    const size_t count = nodes_.empty() ? 0 : 1;
+    std::vector<CUgraphNode> before;
+    for (int earlier : ordering_.edges()[nodes_.size()]) {
+      before.push_back(nodes_[earlier]);
+    }
+    const CUgraphNode* previous = before.data();
+    const size_t count = before.size();
     CUgraphNode node = nullptr;
     if (const auto* kernel = std::get_if<KernelLaunch>(&launch)) {
       TANDEM_CALL(driver_, cuGraphAddKernelNode, &node, graph_, previous, count,
@@ -122,6 +135,25 @@ void Graph::update(const std::vector<Launch>& launches) {
       ++counts_.library_updates;
     }
   }
+}
+
+bool Graph::keeps_order(const std::vector<Launch>& launches) {
+  const bool keeps =
+      std::ranges::equal(launches, launches_, {}, footprint_of, footprint_of) ||
+      ordering_.implies(hazards_of(launches));
+  reorderings_ += keeps ? 0 : 1;
+  return keeps;
+}
+
+// All the memory of other libraries counts as one block.
+Predecessors Graph::hazards_of(const std::vector<Launch>& launches) const {
+  return find_hazards(launches, [&](const void* pointer) -> const void* {
+    const CUdeviceptr address = address_of(pointer);
+    const auto block = std::make_reverse_iterator(blocks_.upper_bound(address));
+    return block != blocks_.rend() && address < block->first + block->second
+               ? pointer_to(block->first)
+               : nullptr;
+  });
 }
 
 CUgraph Graph::capture(const LibraryLaunch& launch) const {

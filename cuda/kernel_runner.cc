@@ -47,12 +47,14 @@ class Variant {
   void submit(std::span<void* const> pointers) const {
     KernelLaunch launch{function_, tiling_.grid, tiling_.block,
                         printed_.arguments};
-    for (const auto& [argument, operand, scalar_bytes] : printed_.slots) {
+    for (const auto& [argument, operand, scalar_bytes, writes] :
+         printed_.slots) {
       if (scalar_bytes > 0) {
         std::memcpy(&launch.arguments[argument], pointers[operand],
                     scalar_bytes);
       } else if (operand < std::ssize(pointers)) {
         launch.arguments[argument] = word_of(pointers[operand]);
+        launch.footprint.push_back({pointers[operand], writes});
       }
     }
     gpu_.stream.submit(std::move(launch));

@@ -8,6 +8,7 @@
 #include <variant>
 #include <vector>
 
+#include "absl/container/inlined_vector.h"
 #include "cuda/api/driver.h"
 #include "tensor/ir/op_spec.h"
 
@@ -19,6 +20,17 @@ struct Extent {
   unsigned x = 1, y = 1;
 };
 
+// The memory that a launch uses. One that names none may use any.
+struct Touch {
+  bool operator==(const Touch&) const = default;
+
+  const void* address;
+  bool writes = false;
+};
+using Footprint = absl::InlinedVector<Touch, 4>;
+
+inline Touch written(const void* address) { return {address, true}; }
+
 // Every kernel takes one struct, whose fields are a word each.
 using KernelArguments = std::vector<int64_t>;
 
@@ -28,6 +40,7 @@ struct KernelLaunch {
   CUfunction function;
   Extent grid, block;
   KernelArguments arguments;
+  Footprint footprint;
 };
 
 // Work that a library queues by itself. `enqueue` may be called during capture,
@@ -36,27 +49,32 @@ struct LibraryLaunch {
   enum class Kind { kCopy, kFill, kMatmul, kConv };
 
   bool operator==(const LibraryLaunch& other) const {
-    return is_like(other) && addresses == other.addresses;
+    return is_like(other) && footprint == other.footprint;
   }
 
   // Whether the library will pick the same kernels for both. It may look at how
   // addresses are aligned.
   bool is_like(const LibraryLaunch& other) const {
-    const auto alignment = [](const void* address) {
-      return std::countr_zero(address_of(address) | 256);
+    const auto alignment = [](const Touch& touch) {
+      return std::countr_zero(address_of(touch.address) | 256);
     };
     return kind == other.kind && details == other.details &&
-           std::ranges::equal(addresses, other.addresses, {}, alignment,
+           std::ranges::equal(footprint, other.footprint, {}, alignment,
                               alignment);
   }
 
   Kind kind;
   Key details;  // All that the work depends on, but for the addresses.
-  std::vector<const void*> addresses;
+  Footprint footprint;
   std::function<void()> enqueue;
 };
 
 using Launch = std::variant<KernelLaunch, LibraryLaunch>;
+
+inline const Footprint& footprint_of(const Launch& launch) {
+  return std::visit([](const auto& any) -> auto& { return any.footprint; },
+                    launch);
+}
 
 inline int64_t word_of(const void* pointer) {
   return reinterpret_cast<int64_t>(pointer);

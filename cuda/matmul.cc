@@ -63,21 +63,32 @@ Product product_of(const OpSpec& spec) {
 
 class Matmul final : public Executable {
  public:
-  Matmul(Gpu& gpu, const OpSpec& spec) : gpu_(gpu), product_(product_of(spec)) {
+  Matmul(Gpu& gpu, const OpSpec& spec, bool is_conv)
+      : gpu_(gpu),
+        product_(product_of(spec)),
+        is_conv_(is_conv),
+        workspace_(gpu.next_cublas_workspace()) {
     encode(spec, key_);
   }
 
   void run(std::span<void* const> operands) const override {
-    const bool tf32 = tandem::cuda::settings().matmul_allow_tf32;
+    const tandem::cuda::Settings settings = tandem::cuda::settings();
+    const bool tf32 =
+        is_conv_ ? settings.conv_allow_tf32 : settings.matmul_allow_tf32;
     Key details = key_;
     details.push_back(tf32);
     gpu_.stream.submit(LibraryLaunch{
         LibraryLaunch::Kind::kMatmul,
         std::move(details),
-        {operands.begin(), operands.end()},
+        {{operands[0]},
+         {operands[1]},
+         written(operands[2]),
+         written(workspace_.data())},
         [&cublas = gpu_.libraries.cublas, handle = gpu_.cublas_handle(),
-         product = product_, tf32, a = operands[0], b = operands[1],
-         c = operands[2]] {
+         product = product_, workspace = workspace_, tf32, a = operands[0],
+         b = operands[1], c = operands[2]] {
+          TANDEM_CALL(cublas, cublasSetWorkspace, handle, workspace.data(),
+                      workspace.size());
           TANDEM_CALL(cublas, cublasSetMathMode, handle,
                       tf32 ? CUBLAS_TF32_TENSOR_OP_MATH : CUBLAS_DEFAULT_MATH);
           cublas.check(product.dtype == DType::kFloat32
@@ -94,13 +105,16 @@ class Matmul final : public Executable {
  private:
   Gpu& gpu_;
   Product product_;
+  bool is_conv_;
+  std::span<std::byte> workspace_;
   Key key_;
 };
 
 }  // namespace
 
-std::unique_ptr<Executable> prepare_matmul(Gpu& gpu, const OpSpec& spec) {
-  return std::make_unique<Matmul>(gpu, spec);
+std::unique_ptr<Executable> prepare_matmul(Gpu& gpu, const OpSpec& spec,
+                                           bool is_conv) {
+  return std::make_unique<Matmul>(gpu, spec, is_conv);
 }
 
 }  // namespace tandem::internal::cuda

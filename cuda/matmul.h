@@ -8,6 +8,9 @@
 
 namespace tandem::internal::cuda {
 
-std::unique_ptr<Executable> prepare_matmul(Gpu& gpu, const OpSpec& spec);
+// If it stands for a convolution, the setting for those says whether it may use
+// TF32.
+std::unique_ptr<Executable> prepare_matmul(Gpu& gpu, const OpSpec& spec,
+                                           bool is_conv = false);
 
 }  // namespace tandem::internal::cuda

@@ -16,7 +16,7 @@ constexpr size_t kMaxStages = 32;
 Memory::Memory(Stream& stream)
     : stream_(stream),
       driver_(stream.driver()),
-      allocator_({[this](int64_t bytes) { return allocate(bytes); },
+      allocator_({[this](int64_t bytes) { return stream_.allocate(bytes); },
                   [this](void* block, int64_t) { stream_.free(block); },
                   /*on_host=*/false,
                   [this](void* block, int64_t bytes) {
@@ -42,11 +42,11 @@ void Memory::upload(const void* host, void* device, int64_t bytes) {
 }
 
 void Memory::copy(const void* from, void* to, int64_t bytes) {
-  stream_.submit(
-      LibraryLaunch{LibraryLaunch::Kind::kCopy, {bytes}, {from, to}, [=, this] {
-                      TANDEM_CALL(driver_, cuMemcpyDtoDAsync, address_of(to),
-                                  address_of(from), bytes, stream_.handle());
-                    }});
+  stream_.submit(LibraryLaunch{
+      LibraryLaunch::Kind::kCopy, {bytes}, {{from}, written(to)}, [=, this] {
+        TANDEM_CALL(driver_, cuMemcpyDtoDAsync, address_of(to),
+                    address_of(from), bytes, stream_.handle());
+      }});
 }
 
 void Memory::download(const void* device, void* host, int64_t bytes) {
@@ -59,21 +59,10 @@ void Memory::download(const void* device, void* host, int64_t bytes) {
 
 void Memory::fill(void* device, uint8_t byte, int64_t bytes) {
   stream_.submit(LibraryLaunch{
-      LibraryLaunch::Kind::kFill, {byte, bytes}, {device}, [=, this] {
+      LibraryLaunch::Kind::kFill, {byte, bytes}, {written(device)}, [=, this] {
         TANDEM_CALL(driver_, cuMemsetD8Async, address_of(device), byte, bytes,
                     stream_.handle());
       }});
-}
-
-void* Memory::allocate(int64_t bytes) {
-  const Stream::Lock lock = stream_.lock();
-  CUdeviceptr address = 0;
-  const CUresult status = driver_.cuMemAlloc(&address, bytes);
-  if (status == CUDA_ERROR_OUT_OF_MEMORY) {
-    return nullptr;
-  }
-  driver_.check(status, "cuMemAlloc");
-  return pointer_to(address);
 }
 
 Memory::Stage& Memory::stage_with_room(int64_t bytes) {

@@ -46,7 +46,6 @@ class Memory {
     CUevent read = nullptr;  // Follows the last copy from it.
   };
 
-  void* allocate(int64_t bytes);
   Stage& stage_with_room(int64_t bytes);
 
   Stream& stream_;

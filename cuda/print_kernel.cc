@@ -91,8 +91,8 @@ class Printer {
   }
   std::string operand(std::string_view type, std::string_view name, int operand,
                       int64_t scalar_bytes = 0) {
-    printed_.slots.push_back(
-        {printed_.arguments.size(), operand, scalar_bytes});
+    printed_.slots.push_back({printed_.arguments.size(), operand, scalar_bytes,
+                              /*writes=*/!type.starts_with("const ")});
     return field(type, name, 0);
   }
 

@@ -18,6 +18,7 @@ struct PrintedKernel {
     size_t argument;
     int operand;
     int64_t scalar_bytes;  // 0 for a pointer.
+    bool writes;
   };
 
   std::string source;  // It follows the prelude.

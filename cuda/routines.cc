@@ -30,9 +30,9 @@ constexpr std::string_view kPutRowsSource =
 class Routine final : public Executable {
  public:
   Routine(Gpu& gpu, const OpSpec& spec, std::string_view source,
-          const char* function, int64_t threads, const KernelArguments& sizes,
-          size_t workspaces = 0)
-      : stream_(gpu.stream) {
+          std::string_view function, int64_t threads,
+          const KernelArguments& sizes, size_t workspaces = 0)
+      : stream_(gpu.stream), inputs_(spec.inputs.size()) {
     int64_t largest = 0;
     for (const auto* operands : {&spec.inputs, &spec.outputs}) {
       for (const OperandType& operand : *operands) {
@@ -56,11 +56,15 @@ class Routine final : public Executable {
   void run(std::span<void* const> operands) const override {
     KernelLaunch launch = launch_;
     std::ranges::transform(operands, launch.arguments.begin(), word_of);
+    for (size_t i = 0; i < operands.size(); ++i) {
+      launch.footprint.push_back({operands[i], /*writes=*/i >= inputs_});
+    }
     stream_.submit(std::move(launch));
   }
 
  private:
   Stream& stream_;
+  size_t inputs_;
   KernelLaunch launch_{};
 };
 
@@ -163,9 +167,11 @@ std::unique_ptr<Executable> prepare_pool(Gpu& gpu, const OpSpec& spec) {
   const Shape& pooled =
       (spec.op == Op::kPoolSelect ? spec.output() : spec.inputs[0])
           .layout.shape;
+  const int lanes = image[1] % 4 == 0 ? 4 : 1;
   return std::make_unique<Routine>(
-      gpu, spec, kPoolSource, info(spec.op).name,
-      numel(spec.output().layout.shape),
+      gpu, spec, kPoolSource,
+      absl::Substitute("$0<$1>", info(spec.op).name, lanes),
+      numel(spec.output().layout.shape) / lanes,
       KernelArguments{image[1], image[2], image[3], pooled[2], pooled[3],
                       window.kernel.height, window.kernel.width,
                       window.stride.height, window.stride.width,

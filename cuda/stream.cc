@@ -1,6 +1,9 @@
 #include "cuda/stream.h"
 
+#include <algorithm>
 #include <array>
+#include <chrono>
+#include <span>
 #include <utility>
 
 #include "absl/cleanup/cleanup.h"
@@ -54,13 +57,16 @@ void Stream::submit(Launch launch) {
 
 // The lock is held throughout. So if another thread is handed memory that a
 // held-back launch uses, its own work on it still comes later.
-void Stream::replay(Graphs& graphs, absl::FunctionRef<void()> work) {
+void Stream::replay(Graphs& graphs, bool branches,
+                    absl::FunctionRef<void()> work) {
   const Lock locked = lock();
   replaying_ = &graphs;
+  branches_ = branches;
   stretch_ = 0;
   const absl::Cleanup stop = [&] {
     replaying_ = nullptr;
     held_.clear();
+    queued_ = 0;
     lost_ = nullptr;
   };
   work();
@@ -83,21 +89,79 @@ void Stream::flush() {
   }
   std::vector<Launch> launches = std::exchange(held_, {});
   if (stretch_ == replaying_->size()) {
-    replaying_->emplace_back(driver_, handle_, counts_);
+    replaying_->emplace_back(driver_, handle_, blocks_, counts_);
   }
+  Graph& graph = (*replaying_)[stretch_++];
+  const size_t queued = std::exchange(queued_, 0);
   // A graph of one launch would save nothing.
-  if (Graph& graph = (*replaying_)[stretch_++];
-      launches.size() == 1 || !graph.launch(launches)) {
-    for (const Launch& launch : launches) {
-      enqueue(launch);
+  if (queued > 0 || launches.size() == 1) {
+    graph.skip(launches);
+  } else if (graph.launch(launches, branches_)) {
+    return;
+  }
+  for (const Launch& launch : std::span(launches).subspan(queued)) {
+    enqueue(launch);
+  }
+}
+
+// The launches before it stay in the list, so that the next run's is the same.
+void Stream::try_out(const Launch& launch) {
+  const Lock locked = lock();
+  if (lost_) {
+    std::rethrow_exception(lost_);
+  }
+  for (; queued_ < held_.size(); ++queued_) {
+    enqueue(held_[queued_]);
+  }
+  enqueue(launch);
+}
+
+// Plain launches of a small kernel would measure only the host.
+double Stream::time(const Launch& launch) {
+  using Clock = std::chrono::steady_clock;
+  const auto seconds_for = [&](auto queue) {
+    TANDEM_CALL(driver_, cuStreamSynchronize, handle_);
+    const Clock::time_point start = Clock::now();
+    queue();
+    TANDEM_CALL(driver_, cuStreamSynchronize, handle_);
+    return std::chrono::duration<double>(Clock::now() - start).count();
+  };
+  const Lock locked = lock();
+  try_out(launch);
+  double best = seconds_for([&] { enqueue(launch); });
+  const std::vector<Launch> repeats(
+      static_cast<size_t>(std::clamp(1e-3 / best, 1.0, 10.0)), launch);
+  GraphCounts counts;
+  Graph graph(driver_, handle_, blocks_, counts);
+  graph.skip(repeats);
+  for (int round = 0; round < 4; ++round) {
+    std::vector<Launch> launches = repeats;
+    bool ran = false;
+    const double seconds =
+        seconds_for([&] { ran = graph.launch(launches, /*branches=*/false); });
+    if (ran) {
+      best = std::min(best, seconds / static_cast<double>(repeats.size()));
     }
   }
+  return best;
 }
 
 void Stream::synchronize() {
   const Lock locked = lock();
   flush();
   TANDEM_CALL(driver_, cuStreamSynchronize, handle_);
+}
+
+void* Stream::allocate(int64_t bytes) {
+  const Lock locked = lock();
+  CUdeviceptr address = 0;
+  const CUresult status = driver_.cuMemAlloc(&address, bytes);
+  if (status == CUDA_ERROR_OUT_OF_MEMORY) {
+    return nullptr;
+  }
+  driver_.check(status, "cuMemAlloc");
+  blocks_.emplace(address, bytes);
+  return pointer_to(address);
 }
 
 // Destructors call this, so it cannot throw. If held-back work is lost, the
@@ -111,6 +175,7 @@ void Stream::free(void* block) noexcept {
     driver_.cuStreamSynchronize(handle_);
   }
   driver_.cuMemFree(address_of(block));
+  blocks_.erase(address_of(block));
   ++counts_.frees;
 }
 

@@ -38,13 +38,21 @@ class Stream {
   // Calls `work`, holds back what it submits, and queues that as a graph. If it
   // needs the stream meanwhile, each stretch between is a graph of its own.
   using Graphs = std::deque<Graph>;
-  void replay(Graphs& graphs, absl::FunctionRef<void()> work);
+  void replay(Graphs& graphs, bool branches, absl::FunctionRef<void()> work);
   void destroy(Graphs& graphs) noexcept;
 
   // Queues whatever is held back. The caller holds a lock.
   void flush();
   void synchronize();
 
+  // Queues `launch` at once, even during a replay, so that a failure shows now.
+  void try_out(const Launch& launch);
+  // The same, and then waits, repeats it, and returns the seconds that it takes
+  // inside a graph.
+  double time(const Launch& launch);
+
+  // A block from the driver, or null if there is no room.
+  void* allocate(int64_t bytes);
   // Gives a block back to the driver, after the work that may use it.
   void free(void* block) noexcept;
 
@@ -65,10 +73,13 @@ class Stream {
 
   std::recursive_mutex mutex_;
   Graphs* replaying_ = nullptr;
+  bool branches_ = false;
   size_t stretch_ = 0;
   std::vector<Launch> held_;
+  size_t queued_ = 0;  // Of those, the ones that a trial could not wait for.
   std::exception_ptr lost_;
   GraphCounts counts_;
+  Blocks blocks_;
 };
 
 }  // namespace tandem::internal::cuda

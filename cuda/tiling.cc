@@ -11,6 +11,7 @@ namespace {
 // With fewer, a kernel waits on latency, and more threads serve it better.
 constexpr int64_t kMinElementsToWiden = 1024;
 constexpr int64_t kBlocksPerMultiprocessor = 4;
+constexpr int64_t kTotalsPerSector = 4;  // Memory moves in 32 bytes at least.
 constexpr int64_t kMinTripsPerThread = 4;
 
 int64_t threads_for(int64_t trips, int64_t most) {
@@ -59,9 +60,12 @@ Tiling::Tiling(const Kernel& kernel, int width, int multiprocessors)
   kept_trips = results / (along_rows ? 1 : width);
   reduced_trips = numel(kernel.loops) / width / kept_trips;
 
+  // Each trip waits for memory. So the sweep that combines partial results,
+  // which cannot be split, has narrow blocks with many threads to a column.
+  const int64_t row = multiprocessors > 0 ? kWarp : kTotalsPerSector;
   const int64_t reducing = threads_for(
       reduced_trips,
-      kMaxThreads / (along_rows ? 1 : threads_for(kept_trips, kWarp)));
+      kMaxThreads / (along_rows ? 1 : threads_for(kept_trips, row)));
   const int64_t keeping = std::max(
       threads_for(kept_trips, kMaxThreads / reducing), kWarp / reducing);
   block = {static_cast<unsigned>(along_rows ? reducing : keeping),

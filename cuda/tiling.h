@@ -15,6 +15,7 @@
 namespace tandem::internal::cuda {
 
 struct Tiling {
+  // With no `multiprocessors`, a reduction is never split.
   Tiling(const Kernel& kernel, int width, int multiprocessors);
 
   int width;            // Elements of the innermost loop that a thread takes.

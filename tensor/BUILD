@@ -65,6 +65,7 @@ exports_files(
 tandem_library(
     name = "ir",
     srcs = [
+        "ir/conv_as_matmul.cc",
         "ir/kernel.cc",
         "ir/kernel_builder.cc",
         "ir/layout.cc",
@@ -75,6 +76,7 @@ tandem_library(
         "runtime/recycled.cc",
     ],
     hdrs = [
+        "ir/conv_as_matmul.h",
         "ir/half.h",
         "ir/kernel.h",
         "ir/kernel_builder.h",

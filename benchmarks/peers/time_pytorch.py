@@ -9,6 +9,7 @@ where it has convolutions. On a GPU it also captures each of those as one graph.
 import ctypes
 import functools
 import inspect
+import itertools
 import os
 import sys
 from collections.abc import Callable
@@ -65,17 +66,26 @@ def unchanged(f: Callable[..., Any]) -> Callable[..., Any]:
     return f
 
 
-# For each device and mode, what to do to the losses and then to the whole step.
-MODES: dict[str, dict[str, tuple[Wrap, Wrap]]] = {
+def compilers(options: dict[str, bool]) -> list[Wrap]:
+    """Inductor's own choice of layouts fails on some images of one channel."""
+    return [
+        functools.partial(torch.compile, options=options | fallback)
+        for fallback in ({}, {"layout_optimization": False})
+    ]
+
+
+# For each device and mode: the ways to wrap the losses, of which the first that works is
+# taken, and what to do to the whole step.
+MODES: dict[str, dict[str, tuple[list[Wrap], Wrap]]] = {
     "cpu": {
-        "PyTorch eager": (unchanged, unchanged),
-        "torch.compile": (torch.compile, unchanged),
+        "PyTorch eager": ([unchanged], unchanged),
+        "torch.compile": (compilers({}), unchanged),
     },
     "cuda": {
-        "PyTorch eager": (unchanged, unchanged),
-        "PyTorch graph": (unchanged, captured),
-        "torch.compile graph": (torch.compile, captured),
-        "torch.compile": (functools.partial(torch.compile, mode="reduce-overhead"), marked),
+        "PyTorch eager": ([unchanged], unchanged),
+        "PyTorch graph": ([unchanged], captured),
+        "torch.compile graph": (compilers({}), captured),
+        "torch.compile": (compilers({"triton.cudagraphs": True}), marked),  # reduce-overhead
     },
 }
 
@@ -86,16 +96,18 @@ def prepare(name: str, device: str, timer: Timer) -> dict[str, Step]:
     if "channels_last" in inspect.signature(build).parameters:
         layouts[", channels-last"] = {"channels_last": True}
     variants = {}
-    for mode, (wrap, finish) in MODES[device].items():
-        for layout, options in layouts.items():
+    for (mode, (wraps, finish)), layout in itertools.product(MODES[device].items(), layouts):
+        for wrap in wraps:
             torch.manual_seed(0)
             try:
-                step = finish(build(wrap, device, **options))
+                step = finish(build(wrap, device, **layouts[layout]))
                 outcome = f"takes {timer.median_ms(step, 0):.3g} ms"
                 variants[mode + layout] = step
-            except RuntimeError as error:
+            except (RuntimeError, AssertionError) as error:  # Inductor raises both.
                 outcome = f"fails: {str(error).splitlines()[0]}"
             print(f"{name}: {mode}{layout} {outcome}", file=sys.stderr, flush=True)
+            if mode + layout in variants:
+                break
     return variants
 
 
@@ -105,6 +117,7 @@ def main() -> None:
     if device == "cpu" and not pick_vec_isa():
         sys.exit("Inductor cannot vectorize with this compiler, which would be unfair")
     torch.backends.cudnn.benchmark = True
+    torch._dynamo.config.trace_autograd_ops = True  # For the gradient penalty.
     torch._dynamo.config.recompile_limit = 64  # The variants share their functions' code.
     timer = Timer(int(wait_every), torch.cuda.synchronize) if device == "cuda" else Timer()
     timer.serve(prepare(workload, device, timer))

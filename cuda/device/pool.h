@@ -1,4 +1,6 @@
-// Max pooling over channels-last images, with a thread for each result.
+// Max pooling over channels-last images. A thread takes `kLanes` channels of
+// one pixel, which share the divisions that find it. They lie `gap` apart, so
+// that neighbouring threads read neighbouring memory.
 
 template <class T, class Index>
 struct Arguments {
@@ -19,72 +21,90 @@ struct Arguments {
   alignas(8) Index padding_x;
 };
 
-// The offset of a window's peak. `origin` is that of the image's first pixel,
-// in the channel. As in PyTorch, the first of equal values wins, and so does a
-// NaN.
-template <class T, class Index>
-__device__ Index find_peak(const Arguments<T, Index>& a, Index origin,
-                           Index out_y, Index out_x) {
+// The offset of a window's peak in each lane, less the lane's own distance.
+// `origin` is that of the image's first pixel, in the first lane. As in
+// PyTorch, the first of equal values wins, and so does a NaN.
+template <int kLanes, class T, class Index>
+__device__ Pack<Index, kLanes> find_peaks(const Arguments<T, Index>& a,
+                                          Index origin, Index out_y,
+                                          Index out_x) {
   const Index top = out_y * a.stride_y - a.padding_y;
   const Index left = out_x * a.stride_x - a.padding_x;
-  Index peak = -1;
-  T best{};
+  Pack<Index, kLanes> peaks{};
+  Pack<T, kLanes> best{};
+  bool first = true;
   for (Index y = top < 0 ? 0 : top; y < top + a.kernel_y && y < a.height; ++y) {
     for (Index x = left < 0 ? 0 : left; x < left + a.kernel_x && x < a.width;
-         ++x) {
+         ++x, first = false) {
       const Index offset = origin + (y * a.width + x) * a.channels;
-      const T value = TANDEM_ACCESS(a.images + offset);
-      if (peak < 0 || value > best || is_nan(value)) {
-        peak = offset;
-        best = value;
+      const auto values = load<kLanes>(a.images + offset, a.channels / kLanes);
+      for (int lane = 0; lane < kLanes; ++lane) {
+        if (const T value = values.lanes[lane];
+            first || value > best.lanes[lane] || is_nan(value)) {
+          peaks.lanes[lane] = offset;
+          best.lanes[lane] = value;
+        }
       }
     }
   }
-  return peak;
+  return peaks;
 }
 
-template <class T, class Index>
+template <int kLanes, class T, class Index>
 __device__ void pool_select(const Arguments<T, Index>& a) {
   const auto i = thread_number<Index>();
-  if (i < a.count) {
-    const Index pixel = i / a.channels;
-    const Index row = pixel / a.out_width;
-    const Index origin =
-        row / a.out_height * a.height * a.width * a.channels + i % a.channels;
-    TANDEM_ACCESS(a.out + i) =
-        TANDEM_ACCESS(a.values + find_peak(a, origin, row % a.out_height,
-                                           pixel % a.out_width));
+  if (i >= a.count) {
+    return;
   }
+  const Index gap = a.channels / kLanes;
+  const Index channel = i % gap;
+  const Index pixel = i / gap;
+  const Index row = pixel / a.out_width;
+  const Index origin =
+      row / a.out_height * a.height * a.width * a.channels + channel;
+  const auto peaks =
+      find_peaks<kLanes>(a, origin, row % a.out_height, pixel % a.out_width);
+  Pack<T, kLanes> chosen;
+  for (int lane = 0; lane < kLanes; ++lane) {
+    chosen.lanes[lane] =
+        TANDEM_ACCESS(a.values + peaks.lanes[lane] + lane * gap);
+  }
+  store(a.out + pixel * a.channels + channel, chosen, gap);
 }
 
 // Each element collects from the windows that it is the peak of, so no two
 // threads add to one place.
-template <class T, class Index>
+template <int kLanes, class T, class Index>
 __device__ void pool_scatter(const Arguments<T, Index>& a) {
   const auto i = thread_number<Index>();
   if (i >= a.count) {
     return;
   }
-  const Index channel = i % a.channels;
-  const Index pixel = i / a.channels;
+  const Index gap = a.channels / kLanes;
+  const Index channel = i % gap;
+  const Index pixel = i / gap;
+  const Index self = pixel * a.channels + channel;
   const Index image = pixel / a.width / a.height;
   const Index y = pixel / a.width % a.height + a.padding_y;
   const Index x = pixel % a.width + a.padding_x;
   const Index origin = image * a.height * a.width * a.channels + channel;
   const Index first_y = y < a.kernel_y ? 0 : (y - a.kernel_y) / a.stride_y + 1;
   const Index first_x = x < a.kernel_x ? 0 : (x - a.kernel_x) / a.stride_x + 1;
-  T total{};
-  for (Index out_y = first_y; out_y <= y / a.stride_y && out_y < a.out_height;
+  Pack<T, kLanes> totals{};
+  for (Index out_y = first_y; out_y * a.stride_y <= y && out_y < a.out_height;
        ++out_y) {
-    for (Index out_x = first_x; out_x <= x / a.stride_x && out_x < a.out_width;
+    for (Index out_x = first_x; out_x * a.stride_x <= x && out_x < a.out_width;
          ++out_x) {
-      if (find_peak(a, origin, out_y, out_x) == i) {
-        const Index window =
-            (image * a.out_height + out_y) * a.out_width + out_x;
-        total = op_add(total,
-                       TANDEM_ACCESS(a.values + window * a.channels + channel));
+      const Index window = (image * a.out_height + out_y) * a.out_width + out_x;
+      const auto values =
+          load<kLanes>(a.values + window * a.channels + channel, gap);
+      const auto peaks = find_peaks<kLanes>(a, origin, out_y, out_x);
+      for (int lane = 0; lane < kLanes; ++lane) {
+        if (peaks.lanes[lane] == self) {
+          totals.lanes[lane] = op_add(totals.lanes[lane], values.lanes[lane]);
+        }
       }
     }
   }
-  TANDEM_ACCESS(a.out + i) = total;
+  store(a.out + self, totals, gap);
 }

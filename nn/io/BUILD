@@ -108,10 +108,10 @@ tandem_library(
         "test_warnings.h",
     ],
     visibility = [
+        "//cuda:__subpackages__",
         "//demos:__subpackages__",
         "//nn:__subpackages__",
         "//tests:__subpackages__",
-        "//tests/cuda:__subpackages__",
     ],
     deps = [
         ":example_files",

@@ -46,7 +46,20 @@ void Allocator::reset_peak() {
   stats_.peak_bytes = stats_.live_bytes;
 }
 
-void Allocator::empty_cache() { shrink_cache(Lock(mutex_), 0); }
+void Allocator::empty_cache() {
+  set_aside(0);
+  shrink_cache(Lock(mutex_), 0);
+}
+
+void Allocator::set_aside(int64_t bytes) {
+  const std::lock_guard lock(mutex_);
+  while (!aside_.empty()) {
+    const auto block = aside_.begin();
+    cache_.splice(cache_.end(), aside_, block);
+    offer(block);
+  }
+  room_aside_ = caching_ ? bytes : 0;
+}
 
 void Allocator::set_caching(bool caching) {
   Lock lock(mutex_);
@@ -92,27 +105,38 @@ void Allocator::release(void* data, int64_t bytes) {
   expose(block, 0);
   Lock lock(mutex_);
   stats_.live_bytes -= bytes;
-  auto& same_size = by_size_[size_class(block.bytes)];
+  const bool goes_aside = block.bytes <= room_aside_;
   try {
-    same_size.reserve(std::bit_ceil(same_size.size() + 1));
-    cache_.push_back(block);
+    // All that `offer` will need, since it must not throw.
+    auto& same_size = by_size_[size_class(block.bytes)];
+    same_size.reserve(std::bit_ceil(same_size.size() + aside_.size() + 1));
+    (goes_aside ? aside_ : cache_).push_back(block);
   } catch (const std::bad_alloc&) {  // A destructor called this.
     lock.unlock();
     expose(block, block.bytes);
     return source_.free(data, block.bytes);
   }
+  if (goes_aside) {
+    room_aside_ -= block.bytes;
+    return;
+  }
+  offer(std::prev(cache_.end()));
+  const int64_t limit = caching_ ? cache_limit_ : 0;
+  shrink_cache(std::move(lock), limit);
+}
+
+void Allocator::offer(std::list<Block>::iterator block) {
+  auto& same_size = by_size_[size_class(block->bytes)];
   // On the host, the block freed last is the likeliest to be in a cache. On a
   // device, taking the lowest gives each training step the addresses of the one
   // before, so that its CUDA graph needs no update.
   const auto place =
       source_.on_host
           ? same_size.end()
-          : std::ranges::lower_bound(same_size, data, std::greater<>(),
+          : std::ranges::lower_bound(same_size, block->data, std::greater<>(),
                                      [](auto entry) { return entry->data; });
-  same_size.insert(place, std::prev(cache_.end()));
-  cached_bytes_ += block.bytes;
-  const int64_t limit = caching_ ? cache_limit_ : 0;
-  shrink_cache(std::move(lock), limit);
+  same_size.insert(place, block);
+  cached_bytes_ += block->bytes;
 }
 
 void Allocator::shrink_cache(Lock lock, int64_t limit) {

@@ -71,6 +71,10 @@ class Allocator {
 
   std::mutex& mutex() { return mutex_; }  // For `hold_during_fork`.
 
+  // Keeps the next `bytes` that are freed from being handed out again, until
+  // this is next called. Work that shares no block is free to overlap.
+  void set_aside(int64_t bytes);
+
  private:
   friend class Buffer;
 
@@ -83,6 +87,7 @@ class Allocator {
 
   void* acquire(int64_t bytes);
   void release(void* data, int64_t bytes);
+  void offer(std::list<Block>::iterator block);  // One that is in `cache_`.
   void shrink_cache(Lock lock, int64_t limit);
   // Tells AddressSanitizer that only the first `bytes` may be touched.
   void expose(Block block, int64_t bytes) const;
@@ -93,6 +98,8 @@ class Allocator {
   bool caching_ = true;
   int64_t cache_limit_;
   int64_t cached_bytes_ = 0;
+  int64_t room_aside_ = 0;
+  std::list<Block> aside_;
   std::list<Block> cache_;  // Longest unused first.
   // For each size of block, with the next to be handed out last.
   std::array<std::vector<std::list<Block>::iterator>, 8 * 64> by_size_;

@@ -35,6 +35,20 @@ TEST(Allocator, ReusesABlockForANearbySize) {
   EXPECT_EQ(requests, before);
 }
 
+TEST(Allocator, BlocksSetAsideWaitButNotPastTheBudgetOrTheCapacity) {
+  Allocator allocator({take, give_back}, kCapacity);
+  const auto address = [&] { return Buffer(allocator, 1024).data(); };
+  allocator.set_aside(1024);
+  const void* first = address();
+  const void* second = address();
+  EXPECT_NE(second, first);
+  EXPECT_EQ(address(), second);
+  allocator.set_aside(kCapacity);
+  EXPECT_EQ(address(), first);
+  EXPECT_EQ(allocator.stats().live_bytes, 0);
+  EXPECT_NO_THROW(Buffer(allocator, kCapacity));
+}
+
 TEST(Allocator, GivesADeviceTheSameAddressesWhateverTheOrderOfRelease) {
   Allocator allocator({take, give_back, /*on_host=*/false}, kCapacity);
   const auto lowest_after = [&](bool first_goes_first) {

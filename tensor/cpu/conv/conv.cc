@@ -6,18 +6,13 @@
 
 #include "tensor/cpu/matmul/matmul.h"
 #include "tensor/cpu/variants.h"
+#include "tensor/ir/conv_as_matmul.h"
 
 namespace tandem::internal::cpu {
 namespace {
 
 const Shape& shape_of(const OpSpec& spec, int operand) {
   return (operand < 2 ? spec.inputs[operand] : spec.output()).layout.shape;
-}
-
-// Whether each image is one window, so that the convolution is a linear layer.
-bool is_one_window(const Sliding& s) {
-  return s.window.groups == 1 && s.window.kernel == s.size &&
-         s.window.padding == Size2d(0) && s.window.dilation == Size2d(1);
 }
 
 // Too few input channels to fill a vector, as in a picture.
@@ -63,34 +58,11 @@ bool breaks_onednn(Op op, const Sliding& s) {
          s.window.stride != Size2d(1) && s.channels / s.window.groups < 16;
 }
 
-OpSpec as_matmul(const ConvProblem& problem) {
-  const Sliding& s = problem.sliding;
-  const int64_t features = s.pixels() * s.channels;
-  const auto matrix = [&](int64_t rows, int64_t columns, bool transposed) {
-    return OperandType{problem.dtype, false,
-                       transposed ? dense({1, columns, rows}, {0, 2, 1})
-                                  : row_major({1, rows, columns})};
-  };
-  const OperandType input = matrix(s.batch, features, false);
-  const OperandType weight =
-      matrix(s.out_channels, features, problem.op == Op::kConv);
-  const OperandType output =
-      matrix(s.batch, s.out_channels, problem.op == Op::kConvWeightGrad);
-  switch (problem.op) {
-    case Op::kConv:
-      return {Op::kMatmul, problem.dtype, {}, {input, weight}, {output}};
-    case Op::kConvInputGrad:
-      return {Op::kMatmul, problem.dtype, {}, {output, weight}, {input}};
-    default:
-      return {Op::kMatmul, problem.dtype, {}, {output, input}, {weight}};
-  }
-}
-
 std::unique_ptr<Executable> prepare_for(const ConvProblem& problem,
                                         int threads) {
   switch (choose_algorithm(problem, threads)) {
     case ConvAlgorithm::kMatmul:
-      return prepare_matmul(as_matmul(problem));
+      return prepare_matmul(problem.product.value());
     case ConvAlgorithm::kThin:
       return prepare_thin_conv(problem);
     case ConvAlgorithm::kWinograd:
@@ -137,12 +109,12 @@ ConvProblem::ConvProblem(const OpSpec& spec)
       output(op == Op::kConv ? 2 : 0),
       sliding(spec.attributes.as<ConvAttributes>().window,
               shape_of(spec, input), shape_of(spec, output)),
-      allow_winograd(spec.attributes.as<ConvAttributes>().allow_winograd != 0) {
-}
+      allow_winograd(spec.attributes.as<ConvAttributes>().allow_winograd != 0),
+      product(as_matmul(spec)) {}
 
 ConvAlgorithm choose_algorithm(const ConvProblem& problem, int threads) {
   const Sliding& s = problem.sliding;
-  if (is_one_window(s)) {
+  if (problem.product) {
     return ConvAlgorithm::kMatmul;
   }
   if (problem.dtype != DType::kFloat32) {

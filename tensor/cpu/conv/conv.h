@@ -2,6 +2,7 @@
 #pragma once
 
 #include <memory>
+#include <optional>
 
 #include "tensor/cpu/sliding.h"
 #include "tensor/runtime/backend.h"
@@ -20,6 +21,7 @@ struct ConvProblem {
   int input, weight, output;  // Positions among the operands.
   Sliding sliding;
   bool allow_winograd;
+  std::optional<OpSpec> product;  // If it is one, as conv_as_matmul.h says.
 };
 
 enum class ConvAlgorithm {

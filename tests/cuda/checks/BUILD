@@ -28,6 +28,7 @@ tandem_library(
     srcs = [
         "device.cc",
         "ops.cc",
+        "recovery.cc",
         "replay.cc",
         "small_gan.cc",
         "smoke.cc",

@@ -25,6 +25,33 @@ TEST_F(Emulated, TrainingNeverWaitsForTheDevice) {
   EXPECT_EQ(emulator::count_of_waits(), before + 1);
 }
 
+TEST_F(Emulated, AStepsGraphBranchesUnlessThatIsTurnedOff) {
+  SmallGan gan(kGpu, DType::kFloat32);
+  auto step = compile([&](const Tensor& real) { return gan.step(real); });
+  for (int i = 0; i < 4; ++i) {
+    step(gan.images());
+  }
+  const auto [nodes, longest_path] = emulator::last_graph();
+  EXPECT_LT(longest_path, nodes * 2 / 3);
+  cuda::set_settings({.conv_allow_tf32 = false, .graph_branches = false});
+  step(gan.images());
+  EXPECT_EQ(emulator::last_graph().longest_path, nodes);
+}
+
+TEST_F(Emulated, AConvolutionOfOneWindowNeedsNoEngine) {
+  const size_t planned = emulator::convolutions().size();
+  const Tensor x = randn({3, 5, 2, 7}, {.requires_grad = true});
+  const Tensor w = randn({4, 5, 2, 7}, {.requires_grad = true});
+  const auto all_three = [&](Device device) {
+    const Tensor y = nn::conv2d(x.to(device), w.to(device));
+    const Tensors gradients = grad({y.square().sum()}, {x, w});
+    return cat({y.to(Device::cpu()).flatten(), gradients[0].flatten(),
+                gradients[1].flatten()});
+  };
+  EXPECT_TRUE(agree(all_three(kGpu), all_three(Device::cpu())));
+  EXPECT_EQ(emulator::convolutions().size(), planned);
+}
+
 TEST_F(Emulated, TheCacheIsFreedBeforeMemoryRunsOut) {
   auto& allocator = gpu().memory.allocator();
   const int64_t total = gpu().stream.properties().memory;
@@ -41,6 +68,7 @@ TEST_F(Emulated, TheDefaultsRoundConvolutionsButNotMatmuls) {
   cuda::set_settings({});
   const Tensor x = full({1, 1, 1, 1}, 1.0001, {.device = kGpu});
   EXPECT_EQ(nn::conv2d(x, x).item<float>(), 1);
+  EXPECT_EQ(nn::conv2d(x, x, {}, {.padding = 1}).sum().item<float>(), 1);
   EXPECT_FLOAT_EQ(matmul(x, x).item<float>(), 1.0002);
 }
 

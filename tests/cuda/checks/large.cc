@@ -33,7 +33,7 @@ constexpr double kTf32Error = 1e-3;
 
 // Some engines launch clusters of blocks, which a graph's update may get wrong.
 // Every call has new values, at new addresses since the old ones are kept.
-TEST_F(Large, ConvolutionsFollowTheirAddressesInAGraph) {
+void expect_convolutions_to_follow_their_addresses() {
   struct Layer {
     Shape input, weight;
     nn::ConvOptions options;
@@ -74,6 +74,15 @@ TEST_F(Large, ConvolutionsFollowTheirAddressesInAGraph) {
     }
     EXPECT_EQ(gpu().stream.graph_counts().launches - graphs, 4);
   }
+}
+
+TEST_F(Large, ConvolutionsFollowTheirAddressesInAGraph) {
+  expect_convolutions_to_follow_their_addresses();
+}
+
+TEST_F(Large, SoDoTheEnginesThatAreChosenByTiming) {
+  cuda::set_settings({.conv_benchmark = true});
+  expect_convolutions_to_follow_their_addresses();
 }
 
 // The losses of each step, and then the weights.

@@ -193,15 +193,17 @@ TEST_F(Nvidia, CudnnPlansEveryConvolution) {
           .set(CUDNN_ATTR_DEVICEPROP_JSON_REPRESENTATION, CUDNN_TYPE_CHAR,
                json.c_str(), std::ssize(json))
           .finalize();
+  const auto untried = [](const ConvPlan&) { return 0.0; };
   std::set<Key> seen;
   for (const OpSpec& spec : emulator::convolutions()) {
     Key key;
     encode(spec, key);
     if (seen.insert(key).second) {
-      EXPECT_NO_THROW(ConvPlan(*cudnn, h100, spec, {}));
-      EXPECT_NO_THROW(ConvPlan(
+      EXPECT_NO_THROW(ConvPlan::choose(*cudnn, h100, spec, {}, untried));
+      EXPECT_NO_THROW(ConvPlan::choose(
           *cudnn, h100, spec,
-          {size_of(spec.dtype), /*allow_tf32=*/false, /*deterministic=*/true}));
+          {size_of(spec.dtype), /*allow_tf32=*/false, /*deterministic=*/true},
+          untried));
     }
   }
   std::cout << seen.size() << " convolutions\n";

@@ -132,6 +132,20 @@ TEST_F(Ops, NansAndInfinitiesAreAsOnTheCpu) {
       /*compiled=*/true);
 }
 
+// With channels in fours, a thread takes several.
+TEST_F(Ops, PoolsOverlapAndTieAsOnTheCpu) {
+  for (int64_t channels : {3, 4, 12}) {
+    expect_as_on_cpu([&](Device device) {
+      const Tensor x = randint(0, 4, {2, channels, 7, 6}, {.device = device})
+                           .to(DType::kFloat32)
+                           .requires_grad_();
+      const Tensor y =
+          nn::max_pool2d(x, {3, 2}, {.stride = Size2d(2, 1), .padding = 1});
+      return Tensors{y.detach(), grad({(y * rand_like(y)).sum()}, {x})[0]};
+    });
+  }
+}
+
 // One kernel that stores and reduces in three ways. The sizes reach every
 // layout of threads: short and long rows, splits, and both widths.
 TEST_F(Ops, FusedReductionsOfRandomShapes) {

@@ -1,5 +1,7 @@
 // Plans that repeat run as graphs, and stay right when what they use changes.
+#include <array>
 #include <atomic>
+#include <deque>
 #include <thread>
 
 #include "tests/cuda/checks/device.h"
@@ -129,6 +131,51 @@ TEST_F(Replay, FollowsAChangeOfSettings) {
   }
   cuda::set_settings({});
   EXPECT_TRUE(agree(square(), matmul(x, x) + 1));
+}
+
+// The two copies have nothing to do with each other at first, and later the
+// second reads what the first wrote, or overwrites what it reads.
+TEST_F(Replay, OrdersLaunchesThatComeToShareMemory) {
+  constexpr int64_t kBytes = 1 << 20;
+  auto& stream = gpu().stream;
+  auto& memory = gpu().memory;
+  std::deque<internal::Buffer> blocks;
+  for (int i = 0; i < 4; ++i) {
+    blocks.emplace_back(memory.allocator(), kBytes);
+  }
+  using Route = std::array<int, 4>;  // From, to, from, to.
+  internal::cuda::Stream::Graphs graphs;
+  for (const Route& route :
+       {Route{0, 1, 2, 3}, Route{0, 1, 2, 3}, Route{1, 0, 3, 2},
+        Route{0, 1, 1, 2}, Route{0, 1, 2, 0}}) {
+    std::array<uint8_t, 4> expected{0, 1, 2, 3};
+    for (uint8_t i : expected) {
+      memory.fill(blocks[i].data(), i, kBytes);
+    }
+    stream.replay(graphs, /*branches=*/true, [&] {
+      for (int i : {0, 2}) {
+        memory.copy(blocks[route[i]].data(), blocks[route[i + 1]].data(),
+                    kBytes);
+        expected[route[i + 1]] = expected[route[i]];
+      }
+    });
+    for (int i = 0; i < 4; ++i) {
+      std::vector<uint8_t> actual(kBytes);
+      memory.download(blocks[i].data(), actual.data(), kBytes);
+      EXPECT_EQ(std::ranges::count(actual, expected[i]), kBytes);
+    }
+  }
+  stream.destroy(graphs);
+  EXPECT_EQ(counts().launches, 4);
+  EXPECT_EQ(counts().builds, 2);
+}
+
+// The engines are tried in the middle of the first run.
+TEST_F(Replay, TimedEnginesTrainAsOnTheCpu) {
+  cuda::set_settings({.conv_benchmark = true});
+  const Tensors results = train(kGpu, true);
+  EXPECT_EQ(counts().launches, 6);
+  expect_as_on_cpu(results);
 }
 
 TEST_F(Replay, IgnoresALoaderThread) {

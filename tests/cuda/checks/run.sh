@@ -13,8 +13,8 @@
 set -uo pipefail
 
 # What a short loan of a GPU should not miss comes first.
-defaults=(smoke=20 training=15 replay=25 large=40 benchmarks=40 peers=130
-  memcheck=40 racecheck=30 ops=120)
+defaults=(smoke=20 training=15 replay=20 recovery=15 large=25 benchmarks=35
+  peers=170 memcheck=35 racecheck=40 ops=80)
 
 here=$(dirname "$(readlink -f "${BASH_SOURCE[0]}")")
 check=$here/bin/gpu_check
@@ -102,7 +102,7 @@ for entry in "${chosen[@]}"; do
   limit=${limits[$name]}
   [[ $entry != *=* ]] || limit=${entry#*=}
   case $name in
-    smoke | training | replay | large) attempt 1 "$check" --gtest_filter="${name^}.*" ;;
+    smoke | training | replay | recovery | large) attempt 1 "$check" --gtest_filter="${name^}.*" ;;
     benchmarks)
       pattern=${WORKLOADS:-.*}
       attempt 1 "$here/bin/steps" --device=cuda --benchmark_min_time=0.2s \

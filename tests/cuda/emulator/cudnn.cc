@@ -24,6 +24,7 @@ enum Engine {
   kDownConverting,
   kUnsupported,
   kGreedy,
+  kFailsToRun,
   kTensorCore,
   kUnordered,
   kPlain
@@ -61,8 +62,8 @@ std::vector<Engine> engines_of(const Attributes& heuristics) {
              ? std::vector{kPlain}
          : convolution_of(heuristics).window.groups > 1
              ? std::vector<Engine>()
-             : std::vector{kDownConverting, kUnsupported, kGreedy, kTensorCore,
-                           kUnordered};
+             : std::vector{kDownConverting, kUnsupported, kGreedy,
+                           kFailsToRun,     kTensorCore,  kUnordered};
 }
 
 std::vector<cudnnBackendNumericalNote_t> notes_of(int engine) {
@@ -217,6 +218,9 @@ cudnnStatus_t cudnnBackendExecute(cudnnHandle_t handle,
           "a plan and its pack must be finalized");
   require(plan.engine != kDownConverting,
           "no caller has asked for half precision");
+  if (plan.engine == kFailsToRun) {
+    return CUDNN_STATUS_EXECUTION_FAILED;
+  }
   const Convolution convolution =
       convolution_of(plan.child(CUDNN_ATTR_EXECUTION_PLAN_ENGINE_CONFIG));
   const auto identifiers = pack.numbers(CUDNN_ATTR_VARIANT_PACK_UNIQUE_IDS, 3);

@@ -20,8 +20,8 @@ template void matmul(const Arguments<int, int>&);
 
 namespace pooling {
 #include "cuda/device/pool.h"
-template void pool_select(const Arguments<float, int>&);
-template void pool_scatter(const Arguments<float, int>&);
+template void pool_select<4>(const Arguments<float, int>&);
+template void pool_scatter<4>(const Arguments<float, int>&);
 }  // namespace pooling
 
 namespace putting {

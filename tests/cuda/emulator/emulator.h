@@ -17,8 +17,8 @@
 
 namespace tandem::internal::cuda::emulator {
 
-// The order in which blocks and threads run. A missing barrier often shows in
-// only one.
+// The order in which blocks, threads and a graph's nodes run. A missing barrier
+// or edge often shows in only one.
 void set_reversed(bool reversed);
 
 // In a rehearsal all device work is dropped, and every download gives zeros.
@@ -33,6 +33,13 @@ std::vector<OpSpec> convolutions();
 // The sources as one program, without the prelude, in which the kernel of
 // number i is `kernel<i>`.
 std::string join_sources(const std::vector<std::string>& sources);
+
+// Of the graph that was launched last.
+struct GraphSize {
+  int nodes = 0;
+  int longest_path = 0;
+};
+GraphSize last_graph();
 
 int64_t count_of_waits();  // Times that the host has waited for a device.
 

@@ -1,8 +1,11 @@
 // The driver's modules, launches, captures and graphs.
 #include <algorithm>
 #include <memory>
+#include <set>
+#include <span>
 #include <utility>
 
+#include "tests/cuda/emulator/emulator.h"
 #include "tests/cuda/emulator/machine.h"
 #include "tests/cuda/emulator/threads.h"
 
@@ -19,14 +22,48 @@ namespace {
 using Node = std::vector<Work>;  // A kernel, or all of a child graph.
 
 struct Graph {
-  std::vector<std::unique_ptr<Node>> nodes;  // A chain.
+  // Puts off each node for as long as the edges allow, if `hostile`.
+  std::vector<size_t> order(bool hostile) const {
+    std::vector<size_t> order;
+    std::vector<bool> done(nodes.size());
+    const auto visit = [&](auto& self, size_t node) -> void {
+      if (!done[node]) {
+        done[node] = true;
+        for (size_t earlier : edges[node]) {
+          self(self, earlier);
+        }
+        order.push_back(node);
+      }
+    };
+    for (size_t i = 0; i < nodes.size(); ++i) {
+      visit(visit, hostile ? nodes.size() - 1 - i : i);
+    }
+    return order;
+  }
+
+  emulator::GraphSize size() const {
+    std::vector<int> depths(nodes.size(), 1);
+    for (size_t i = 0; i < nodes.size(); ++i) {
+      for (size_t earlier : edges[i]) {
+        depths[i] = std::max(depths[i], depths[earlier] + 1);
+      }
+    }
+    return {static_cast<int>(nodes.size()), std::ranges::max(depths)};
+  }
+
+  std::vector<std::unique_ptr<Node>> nodes;
+  std::vector<std::set<size_t, std::greater<>>> edges;  // What each follows.
 };
 
 struct Executable {
   const emulator::Context* context;
   std::weak_ptr<const Graph> origin;
+  emulator::GraphSize size;
+  std::vector<size_t> order;
   std::vector<Node> nodes;
 };
+
+emulator::GraphSize launched;
 
 std::shared_ptr<Graph>& graph_of(CUgraph graph) {
   return *reinterpret_cast<std::shared_ptr<Graph>*>(graph);
@@ -64,13 +101,21 @@ Node flatten(CUgraph graph) {
   return all;
 }
 
+size_t position_of(CUgraphNode node, const Graph& graph) {
+  const auto found = std::ranges::find(
+      graph.nodes, reinterpret_cast<Node*>(node), &std::unique_ptr<Node>::get);
+  require(found != graph.nodes.end(), "a node must be of the graph");
+  return found - graph.nodes.begin();
+}
+
 CUresult add_node(CUgraphNode* added, CUgraph graph, const CUgraphNode* after,
                   size_t count, Node node) {
   auto& nodes = graph_of(graph)->nodes;
-  require(nodes.empty() ? count == 0
-                        : count == 1 && reinterpret_cast<Node*>(*after) ==
-                                            nodes.back().get(),
-          "a node must depend on the one before it");
+  auto& edges = graph_of(graph)->edges.emplace_back();
+  for (CUgraphNode earlier : std::span(after, count)) {
+    require(edges.insert(position_of(earlier, *graph_of(graph))).second,
+            "a node must not name a dependency twice");
+  }
   *added = reinterpret_cast<CUgraphNode>(
       nodes.emplace_back(std::make_unique<Node>(std::move(node))).get());
   return CUDA_SUCCESS;
@@ -80,12 +125,7 @@ CUresult update_node(CUgraphExec handle, CUgraphNode node, Node replacement) {
   auto& executable = *reinterpret_cast<Executable*>(handle);
   const std::shared_ptr<const Graph> origin = executable.origin.lock();
   require(origin != nullptr, "the graph that names a node must still exist");
-  const auto found =
-      std::ranges::find(origin->nodes, reinterpret_cast<Node*>(node),
-                        &std::unique_ptr<Node>::get);
-  require(found != origin->nodes.end(),
-          "a node must be of the executable's graph");
-  Node& target = executable.nodes[found - origin->nodes.begin()];
+  Node& target = executable.nodes[position_of(node, *origin)];
   require(std::ranges::equal(target, replacement, {}, &Work::kind, &Work::kind),
           "an update must not change a library's kernels");
   target = std::move(replacement);
@@ -93,6 +133,11 @@ CUresult update_node(CUgraphExec handle, CUgraphNode node, Node replacement) {
 }
 
 }  // namespace
+
+emulator::GraphSize emulator::last_graph() {
+  const auto lock = lock_machine();
+  return launched;
+}
 
 CUresult cuModuleLoadData(CUmodule* module, const void* cubin) {
   const auto lock = lock_machine();
@@ -138,9 +183,9 @@ CUresult cuStreamEndCapture(CUstream stream, CUgraph* graph) {
   require(queue.captured.has_value(), "only a capture can be ended");
   emulator::set_capturing(false);
   cuGraphCreate(graph, 0);
-  graph_of(*graph)->nodes.push_back(
-      std::make_unique<Node>(*std::exchange(queue.captured, std::nullopt)));
-  return CUDA_SUCCESS;
+  CUgraphNode node = nullptr;
+  return add_node(&node, *graph, nullptr, 0,
+                  *std::exchange(queue.captured, std::nullopt));
 }
 
 CUresult cuGraphCreate(CUgraph* graph, unsigned /*flags*/) {
@@ -170,7 +215,9 @@ CUresult cuGraphInstantiateWithFlags(
     CUgraphExec* handle, CUgraph graph,
     unsigned long long /*flags*/) {  // NOLINT(google-runtime-int)
   emulator::require_no_capture();
-  auto* executable = new Executable{&current_context(), graph_of(graph)};
+  auto* executable = new Executable{
+      &current_context(), graph_of(graph), graph_of(graph)->size(),
+      graph_of(graph)->order(emulator::is_reversed())};
   for (const auto& node : graph_of(graph)->nodes) {
     executable->nodes.push_back(*node);
   }
@@ -195,8 +242,9 @@ CUresult cuGraphLaunch(CUgraphExec handle, CUstream stream) {
   Queue& queue = Queue::of(stream);
   require(executable.context == queue.context,
           "a graph must be launched in its own context");
-  for (const Node& node : executable.nodes) {
-    for (const Work& work : node) {
+  launched = executable.size;
+  for (size_t node : executable.order) {
+    for (const Work& work : executable.nodes[node]) {
       queue.push(work);
     }
   }

@@ -160,6 +160,8 @@ void set_reversed(bool now) {
   reversed = now;
 }
 
+bool is_reversed() { return reversed; }
+
 void run_grid(Module& module, Coordinates grid, Coordinates block,
               const void* given) {
   runtime = {.block_size = block,

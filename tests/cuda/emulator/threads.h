@@ -6,6 +6,8 @@
 
 namespace tandem::internal::cuda::emulator {
 
+bool is_reversed();
+
 void run_grid(Module& module, Coordinates grid, Coordinates block,
               const void* arguments);
 

@@ -1,0 +1,48 @@
+// Writes by index, and what a plan leaves behind when it fails on a GPU.
+#include "tests/cuda/checks/device.h"
+
+namespace tandem::test {
+namespace {
+
+using Recovery = OnPoisonedGpu;
+
+TEST_F(Recovery, TheLastOfManyValuesForARowCounts) {
+  const Tensor rows = randint(-300, 300, {5000}), values = randn({5000, 3});
+  const auto put = [&](Device device) {
+    return zeros({400, 3}, {.device = device}).index_put_({rows}, values);
+  };
+  EXPECT_TRUE(agree(put(kGpu), put(Device::cpu())));
+}
+
+// The launches before the failure are being held back for a graph.
+TEST_F(Recovery, WorkBeforeAFailureIsQueued) {
+  const TensorOptions there{.device = kGpu};
+  const Tensor before = zeros({4}, there), after = zeros({4}, there);
+  auto f = compile([&](int64_t label) {
+    before.add_(ones({4, 4}, there).matmul(ones({4}, there)));
+    nn::one_hot(full({1}, label, there), 2);
+    after.add_(before.unsqueeze(1).matmul(ones({1, 1}, there)).squeeze(1));
+  });
+  for (int i = 0; i < 4; ++i) {
+    f(0);
+  }
+  EXPECT_THROW(f(2), Error);
+  EXPECT_TRUE(agree(cat({before, after}),
+                    tensor({20, 20, 20, 20, 40, 40, 40, 40}, {8})));
+  f(1);
+  EXPECT_TRUE(agree(after, full({4}, 64.0)));
+
+  // Both are done by the time that the last, which cannot fit, is allocated.
+  const int64_t most = gpu().stream.properties().memory / 4 * 7 / 8;
+  const internal::Buffer taken(gpu().memory.allocator(), most);
+  auto greedy = compile([&] {
+    before.add_(1);
+    after.add_(before.sum());
+    return zeros({most}, there).narrow(0, 0, 4).copy_(after);
+  });
+  EXPECT_THROW(greedy(), Error);
+  EXPECT_TRUE(agree(before, full({4}, 25.0)));
+}
+
+}  // namespace
+}  // namespace tandem::test
