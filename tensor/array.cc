@@ -25,8 +25,9 @@ Array Array::upload(const void* elements, const Shape& shape, DType dtype,
 bool Array::covers_storage() const {
   // Views never overlap themselves except through a stride of 0.
   int64_t distinct = 1;
-  for (size_t d = 0; d < rank(); ++d) {
-    distinct *= strides()[d] == 0 && shape()[d] > 0 ? 1 : shape()[d];
+  const int64_t* stride = strides().begin();
+  for (const int64_t size : shape()) {
+    distinct *= *stride++ == 0 && size > 0 ? 1 : size;
   }
   return distinct == storage_->size;
 }

@@ -74,7 +74,7 @@ bool clobbers(const Array& target, const Operand& input) {
 }  // namespace
 
 DType compute_dtype(Op op, std::span<const Operand> inputs) {
-  const OpInfo about = info(op);
+  const OpInfo& about = info(op);
   const DType dtype = common_dtype(inputs.subspan(op == Op::kWhere ? 1 : 0));
   if (op == Op::kWhere && inputs[0].array->dtype() != DType::kBool) {
     fail("where: the condition must be bool, not ", inputs[0].array->dtype());

@@ -70,9 +70,12 @@ Shape memory_order(const Layout& layout) {
   const auto key = [&](int64_t d) {
     return layout.shape[d] == 1 ? INT64_MAX : layout.strides[d];
   };
-  std::sort(order.begin(), order.end(), [&](int64_t a, int64_t b) {
+  const auto goes_first = [&](int64_t a, int64_t b) {
     return key(a) != key(b) ? key(a) > key(b) : a < b;
-  });
+  };
+  if (!std::ranges::is_sorted(order, goes_first)) {
+    std::ranges::sort(order, goes_first);
+  }
   return order;
 }
 

@@ -2,6 +2,7 @@
 // views, which compute nothing.
 #pragma once
 
+#include <array>
 #include <cstdint>
 
 #include "tensor/dtype.h"
@@ -134,7 +135,7 @@ struct OpInfo {
 };
 
 // Past the last op, the name is null.
-constexpr OpInfo info(Op op) {
+constexpr OpInfo describe(Op op) {
   using enum Op;
   using enum OpKind;
   using enum Typing;
@@ -189,6 +190,19 @@ constexpr OpInfo info(Op op) {
   }
   // clang-format on
   return {};
+}
+
+// Every op asks for these several times, so they are looked up in a table.
+inline constexpr auto kOpInfos = [] {
+  std::array<OpInfo, 256> all{};
+  for (size_t op = 0; op < all.size(); ++op) {
+    all[op] = describe(static_cast<Op>(op));
+  }
+  return all;
+}();
+
+constexpr const OpInfo& info(Op op) {
+  return kOpInfos[static_cast<size_t>(op)];
 }
 
 }  // namespace tandem::internal
