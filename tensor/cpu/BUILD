@@ -24,11 +24,13 @@ tandem_library(
     srcs = [
         "host_memory.cc",
         "openmp_setup.cc",
+        "thread_probe.cc",
     ],
     hdrs = [
         "host_memory.h",
         "parallel.h",
         "sliding.h",
+        "thread_probe.h",
         "variants.h",
     ],
     visibility = ["//tests/cpu:__pkg__"],

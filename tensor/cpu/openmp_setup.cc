@@ -5,6 +5,8 @@
 
 #include <cstdlib>
 
+#include "tensor/cpu/thread_probe.h"
+
 namespace tandem::internal::cpu {
 namespace {
 
@@ -33,7 +35,10 @@ void offer_spin_count() {
 
 // A child has none of the pool's threads, and would wait for them for ever. So
 // they end first, and each process starts its own when it next needs them.
-void end_pool() { omp_pause_resource(omp_pause_soft, omp_initial_device); }
+void end_pool() {
+  omp_pause_resource(omp_pause_soft, omp_initial_device);
+  forget_probed_threads();
+}
 
 // Runs after libgomp's constructors, as does that of anything that links it.
 // And after that of fork.cc, since threads that end may free tensors.

@@ -7,6 +7,8 @@
 #include <cstdint>
 #include <exception>
 
+#include "tensor/cpu/thread_probe.h"
+
 namespace tandem::internal::cpu {
 
 inline int64_t divide_up(int64_t a, int64_t b) { return (a + b - 1) / b; }
@@ -37,8 +39,9 @@ void for_each_part(int parts, int64_t items, Body body) {
     body(0, int64_t{0}, items);
     return;
   }
-  std::exception_ptr
-      failure;  // One that left the region would end the process.
+  probe_threads();
+  // An exception that left the region would end the process.
+  std::exception_ptr failure;
 #pragma omp parallel for schedule(static, 1)
   for (int part = 0; part < parts; ++part) {
     try {

@@ -6,6 +6,7 @@
 #include <exception>
 
 #include "absl/cleanup/cleanup.h"
+#include "tensor/cpu/thread_probe.h"
 
 namespace tandem::internal::cpu {
 namespace {
@@ -35,6 +36,7 @@ void with_certain_team(absl::FunctionRef<void(int threads)> work) {
   if (omp_in_parallel() || omp_get_max_active_levels() == 0) {
     return work_alone(work);
   }
+  probe_threads();
   const int wanted = omp_get_max_threads();
   const absl::Cleanup restore = [wanted, dynamic = omp_get_dynamic()] {
     omp_set_num_threads(wanted);

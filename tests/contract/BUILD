@@ -44,7 +44,10 @@ tandem_test(
 # It limits its address space, which AddressSanitizer needs much of.
 tandem_test(
     name = "out_of_memory_test",
-    deps = [":both_modes"],
+    deps = [
+        ":both_modes",
+        "@tandem_openmp",
+    ],
 )
 
 # A process of its own: heap that other tests had freed would hide a leak.

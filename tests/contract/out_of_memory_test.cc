@@ -1,4 +1,5 @@
 // What happens when the process may take no more memory, as under `ulimit -v`.
+#include <omp.h>
 #include <sys/resource.h>
 #include <unistd.h>
 
@@ -49,6 +50,17 @@ testing::AssertionResult runs_out(int64_t spare,
         action();
       },
       {"out of memory"});
+}
+
+TEST_P(OutOfMemory, ATeamOfThreadsThatCannotStartIsAnError) {
+  const Tensor x = ones({kMiB});
+  const auto add = wrap([&] { x.add_(1); });
+  const int threads = omp_get_max_threads();
+  omp_set_num_threads(512);
+  EXPECT_TRUE(runs_out(16 * kMiB, add));
+  omp_set_num_threads(threads);
+  add();
+  EXPECT_TRUE(holds(x.amax(), {2}));
 }
 
 TEST_P(OutOfMemory, AnOptimizerStepLeavesAStateThatLoadsAndGoesOn) {
