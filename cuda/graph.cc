@@ -1,6 +1,7 @@
 #include "cuda/graph.h"
 
 #include <algorithm>
+#include <new>
 #include <utility>
 
 #include "absl/cleanup/cleanup.h"
@@ -60,11 +61,15 @@ bool Graph::launch(std::vector<Launch>& launches, bool branches) {
 
 void Graph::skip(const std::vector<Launch>& launches) {
   clear();
-  launches_ = launches;
+  try {
+    launches_ = launches;
+  } catch (const std::bad_alloc&) {
+    launches_.clear();
+  }
   frees_ = counts_.frees;
 }
 
-bool Graph::prepare(const std::vector<Launch>& launches) {
+bool Graph::prepare(const std::vector<Launch>& launches) try {
   const auto succeeds = [&](auto change) {
     try {
       (this->*change)(launches);
@@ -86,6 +91,8 @@ bool Graph::prepare(const std::vector<Launch>& launches) {
   }
   ++builds_;
   return succeeds(&Graph::build);
+} catch (const std::bad_alloc&) {
+  return false;  // Plain launches need no more memory.
 }
 
 void Graph::build(const std::vector<Launch>& launches) {

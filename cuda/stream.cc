@@ -60,6 +60,9 @@ void Stream::submit(Launch launch) {
 void Stream::replay(Graphs& graphs, bool branches,
                     absl::FunctionRef<void()> work) {
   const Lock locked = lock();
+  if (graphs.empty()) {  // Now, when running out of memory loses nothing.
+    graphs.emplace_back(driver_, handle_, blocks_, counts_);
+  }
   replaying_ = &graphs;
   branches_ = branches;
   stretch_ = 0;
@@ -80,10 +83,24 @@ void Stream::destroy(Graphs& graphs) noexcept {
   graphs.clear();
 }
 
-void Stream::flush() {
-  if (lost_) {  // Nothing may run on what that left unwritten.
+// Once held-back work is lost, nothing may run on what it left unwritten.
+void Stream::queue_held(absl::FunctionRef<void()> queue) {
+  if (lost_) {
     std::rethrow_exception(lost_);
   }
+  try {
+    queue();
+  } catch (...) {
+    lost_ = std::current_exception();
+    throw;
+  }
+}
+
+void Stream::flush() {
+  queue_held([this] { launch_stretch(); });
+}
+
+void Stream::launch_stretch() {
   if (held_.empty()) {
     return;
   }
@@ -107,12 +124,11 @@ void Stream::flush() {
 // The launches before it stay in the list, so that the next run's is the same.
 void Stream::try_out(const Launch& launch) {
   const Lock locked = lock();
-  if (lost_) {
-    std::rethrow_exception(lost_);
-  }
-  for (; queued_ < held_.size(); ++queued_) {
-    enqueue(held_[queued_]);
-  }
+  queue_held([this] {
+    for (; queued_ < held_.size(); ++queued_) {
+      enqueue(held_[queued_]);
+    }
+  });
   enqueue(launch);
 }
 

@@ -64,6 +64,8 @@ class Stream {
   std::string take_refusal();
 
  private:
+  void queue_held(absl::FunctionRef<void()> queue);
+  void launch_stretch();
   void enqueue(const Launch& launch) const;
 
   const Driver& driver_;

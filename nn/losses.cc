@@ -4,6 +4,7 @@
 
 #include "autograd/factories.h"
 #include "autograd/function.h"
+#include "autograd/grad_mode.h"
 #include "autograd/ops.h"
 #include "autograd/ops/checks.h"
 #include "autograd/ops/primitives.h"
@@ -198,8 +199,12 @@ Tensor binary_cross_entropy_with_logits(const Tensor& logits,
                                         const BCEWithLogitsOptions& options) {
   constexpr const char* kName = "binary_cross_entropy_with_logits";
   check_binary(kName, logits, target, {options.weight, options.pos_weight});
+  // The rule saves copies, so the caller may refill a buffer of labels.
+  const auto copied = [](const Tensor& x) {
+    return x.defined() && is_grad_enabled() ? x.clone() : x;
+  };
   const Tensor losses = custom_function(
-      kName, {logits, target, options.pos_weight},
+      kName, {copied(logits), copied(target), copied(options.pos_weight)},
       [](FunctionContext& context, const Tensors& in) -> Tensors {
         context.save_for_backward(in);
         const Tensor &x = in[0], &t = in[1], &pos_weight = in[2];

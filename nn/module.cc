@@ -20,10 +20,14 @@ void tandem::internal::check_members(
     const nn::Module& module, const char* layer,
     std::initializer_list<std::pair<const char*, const Tensor*>> members) {
   for (const auto& [name, tensor] : members) {
+    // A subclass may register a tensor under the name of a member that the
+    // layer left undefined, and it then keeps a handle of its own.
     const bool registered = std::ranges::any_of(
         module.entries_, [&](const nn::Module::Entry& entry) {
-          return tensor->defined() ? entry.tensor.is_same(*tensor)
-                                   : entry.name == name;
+          return tensor->defined()
+                     ? entry.tensor.is_same(*tensor)
+                     : entry.name == name &&
+                           TensorAccess::pointer(entry.tensor).use_count() == 1;
         });
     if (registered != tensor->defined()) {
       warn(concat(layer, ": assigned ", name),

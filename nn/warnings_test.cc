@@ -73,6 +73,11 @@ TEST(Warnings, AMemberThatWasAssignedButNotRegistered) {
   layer.bias = Tensor();
   EXPECT_THAT(warnings_of([&] { Sequential(std::move(layer)).state_dict(); }),
               HasSubstr("its bias"));
+  struct OwnBias : Linear {
+    OwnBias() : Linear(2, 2, {.bias = false}) {}
+    Tensor own = add_parameter("bias", zeros({2}));
+  };
+  EXPECT_EQ(warnings_of([&] { OwnBias()(x); }), "");
   const Embedding table(3, 2);
   EXPECT_EQ(warnings_of([&] { Linear{table.weight}(x); }), "");
 }

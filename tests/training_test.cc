@@ -28,7 +28,7 @@ struct Counts {
 Counts counts_of(const std::string& workload) {
   return std::map<std::string, Counts>{
       {"seed", {23, 13}},     {"actor_critic", {205, 58}},
-      {"mlp_gan", {297, 74}}, {"dcgan", {461, 117}},
+      {"mlp_gan", {303, 74}}, {"dcgan", {467, 117}},
       {"wgan_gp", {142, 62}}, {"cnn", {262, 65}},
       {"pointwise", {21, 3}}}
       .at(workload);

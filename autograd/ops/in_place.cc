@@ -13,6 +13,7 @@
 #include "autograd/tape/tracking.h"
 #include "tensor/fail.h"
 #include "tensor/pointwise.h"
+#include "tensor/runtime/recorder.h"
 
 namespace tandem {
 namespace internal {
@@ -41,6 +42,25 @@ bool is_tracked_write(const char* name, const Tensor& target,
   return true;
 }
 
+void count_rewrite(const Tensor& base) {
+  TensorImpl& self = impl(base);
+  ++self.rewrites;
+  if (!self.array.storage()->pending()) {
+    return;
+  }
+  // Weak, so that nothing lives longer than in eager mode. The new history
+  // leads to the old one.
+  current_recorder()->undo_if_lost(
+      self.array.storage(),
+      [tensor = std::weak_ptr(TensorAccess::pointer(base)),
+       node = std::weak_ptr(self.history.node), index = self.history.index] {
+        if (const std::shared_ptr<TensorImpl> written = tensor.lock()) {
+          set_history(*written, {node.lock(), index});
+          ++written->rewrites;
+        }
+      });
+}
+
 namespace {
 
 // `value` replaces the target. Unless it was `computed_from_target`, the old
@@ -55,6 +75,7 @@ void overwrite(const char* name, const Tensor& target,
   const Operand source = to_operand(name, value);
   pointwise_into(name, array_of(target), Op::kCopy, {&source, 1});
   const Subarray part = Subarray::of(array_of(target), array_of(base));
+  count_rewrite(base);
   with_rule(name, std::move(edges), base,
             [whole, clears, part](Tensor g, size_t input) {
               if (whole) {
@@ -66,7 +87,6 @@ void overwrite(const char* name, const Tensor& target,
               // A view of `g` would keep it from being cleared in place.
               return clears ? part.take(g).clone() : part.take(g);
             });
-  ++impl(base).rewrites;
 }
 
 Tensor assign(const char* name, const Tensor& target,

@@ -17,4 +17,9 @@ bool is_tracked_write(const char* name, const Tensor& target,
 void write_where(const char* name, const Tensor& target, const Tensor& mask,
                  const Tensor& values);
 
+// Comes between a tracked write to `base` and the attaching of its node. If a
+// recording fails before that write, the tensor gets back the history that goes
+// with its old value.
+void count_rewrite(const Tensor& base);
+
 }  // namespace tandem::internal

@@ -38,7 +38,8 @@ Tensor draw_one(const Tensor& rates) {
 
 // The classes are the leaves of a binary tree, whose nodes hold their sums.
 // Each draw is a point below the total, which walks down from the root.
-Tensor draw_many(const Tensor& rates, int64_t count) {
+Tensor draw_many(const Tensor& weights, int64_t count) {
+  const Tensor rates = weights / weights.amax(-1, true);  // No sum overflows.
   const TensorOptions there{rates.dtype(), rates.device()};
   const int64_t classes = rates.size(-1);
   Shape shape = rates.shape();

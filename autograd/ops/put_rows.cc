@@ -80,10 +80,10 @@ void put_rows(const char* name, const Tensor& target, const Tensor& rows,
   ++array.storage()->version;
   array.storage()->last_writer = name;
   if (tracked) {
+    count_rewrite(base);
     attach(own(new PutRowsNode(name, std::move(inputs),
                                Subarray::of(table, array_of(base)), rows)),
            base);
-    ++impl(base).rewrites;
   }
 }
 

@@ -57,16 +57,19 @@ Edge track(const Tensor& input) {
   return edge;
 }
 
-void attach(const std::shared_ptr<Node>& node, const Tensor& tensor) {
-  TensorImpl& self = impl(tensor);
-  Node::Result& result = node->results.emplace_back(Node::Result{
-      self.array.layout(), self.array.dtype(), self.array.device()});
-  // After a write, hooks stay with the old value, but grad() is the new one's.
-  if (self.history && retains_grad(self)) {
-    result.retainer.swap(
+void set_history(TensorImpl& self, Edge history) {
+  if (history && self.history && retains_grad(self)) {
+    history.node->results[history.index].retainer.swap(
         self.history.node->results[self.history.index].retainer);
   }
-  self.history = {node, static_cast<int>(node->results.size()) - 1};
+  self.history = std::move(history);
+}
+
+void attach(const std::shared_ptr<Node>& node, const Tensor& tensor) {
+  TensorImpl& self = impl(tensor);
+  node->results.push_back(
+      {self.array.layout(), self.array.dtype(), self.array.device()});
+  set_history(self, {node, static_cast<int>(node->results.size()) - 1});
 }
 
 void attach_all(const std::shared_ptr<Node>& node, const Tensors& tensors) {

@@ -31,6 +31,9 @@ inline bool any_tracked(const Edges& edges) {
   return std::ranges::any_of(edges, &Edge::operator bool);
 }
 
+// Replaces the history. Hooks stay with the old one, but `retain_grad` moves.
+void set_history(TensorImpl& self, Edge history);
+
 // Makes `tensor` the node's next result.
 void attach(const std::shared_ptr<Node>& node, const Tensor& tensor);
 

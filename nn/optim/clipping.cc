@@ -25,9 +25,10 @@ std::vector<Tensor> gradients_of(const char* op,
   return gradients;
 }
 
-// One number is not squared, so its norm cannot overflow.
+// One number is not squared, so its norm cannot overflow. `norm` refuses a
+// bad p.
 Tensor norm_of(const Tensor& x, double p) {
-  return x.numel() == 1 ? x.abs().reshape({}) : x.norm(p);
+  return x.numel() == 1 && p >= 1 ? x.abs().reshape({}) : x.norm(p);
 }
 
 }  // namespace

@@ -158,13 +158,17 @@ double Optimizer::lr(size_t group) const {
 }
 
 void Optimizer::set_lr(double lr) {
-  for (Group& group : groups_) {
-    group.lr = not_negative("lr", lr);
+  for (size_t group = 0; group < groups_.size(); ++group) {
+    set_lr(group, lr);
   }
 }
 
 void Optimizer::set_lr(size_t group, double lr) {
-  groups_[checked_group(group)].lr = not_negative("lr", lr);
+  Group& chosen = groups_[checked_group(group)];
+  chosen.lr = not_negative("lr", lr);
+  if (chosen.initial_lr) {  // A schedule made from now on starts here.
+    chosen.initial_lr = lr;
+  }
 }
 
 StateDict Optimizer::state_dict() const {

@@ -140,7 +140,10 @@ void LambdaLR::go_to(int64_t steps) {
 
 void LambdaLR::set_rates(const std::vector<double>& rates) {
   for (size_t group = 0; group < rates.size(); ++group) {
+    std::optional<double>& initial = optimizer_->groups_.at(group).initial_lr;
+    const std::optional<double> kept = initial;
     optimizer_->set_lr(group, rates[group]);
+    initial = kept;
   }
 }
 

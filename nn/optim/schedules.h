@@ -8,7 +8,8 @@
 // A schedule borrows its optimizer, which may have several. As in PyTorch,
 // StepLR and LinearLR multiply whatever rate a group has, so they chain, follow
 // set_lr(), and reach groups that are added later. The others set the rate to a
-// multiple of the one that the group had before its first schedule.
+// multiple of the one that the group had before its first schedule, or that a
+// set_lr() gave it before they were made.
 #pragma once
 
 #include <cstdint>

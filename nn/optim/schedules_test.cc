@@ -31,6 +31,15 @@ Tensor rates(Make make) {
   return tensor(seen, {7});
 }
 
+TEST(Schedules, OneMadeAfterSetLrStartsFromThatRate) {
+  SGD optimizer({ones({1}, {.requires_grad = true})}, {.lr = 1});
+  const auto half = [](int64_t) { return 0.5; };
+  const LambdaLR first(optimizer, half);
+  optimizer.set_lr(0.01);
+  const LambdaLR second(optimizer, half);
+  EXPECT_DOUBLE_EQ(optimizer.lr(), 0.005);
+}
+
 TEST(Schedules, GiveTheirRates) {
   EXPECT_TRUE(holds(rates([](SGD& o) { return StepLR(o, 3, {0.5}); }),
                     {12, 12, 12, 6, 6, 6, 3}));

@@ -77,6 +77,22 @@ void expect_bad_batches_are_skipped(Wrapper& wrap, const Loss& loss,
   }
 }
 
+TEST_P(Recovery, AWriteThatIsLostTakesItsHistoryWithIt) {
+  const Tensor w = tensor({1, 2}, {2}, {.requires_grad = true});
+  const Tensor h = w * 1, tail = h.narrow(0, 1, 1);
+  const auto f = wrap([&](T position) {
+    h.mul_(5);
+    ones({2}).index_select(0, position - 1);
+    h.mul_(3);
+    h.index_put_({arange(1)}, 0);
+  });
+  EXPECT_TRUE(raises([&] { f(full({1}, 9)); }, {"index 8"}));
+  EXPECT_TRUE(holds(h, {5, 10}));
+  EXPECT_TRUE(holds(grad({h.sum() + tail.sum()}, {w})[0], {5, 10}));
+  f(full({1}, 1));
+  EXPECT_TRUE(holds(h, {0, 150}));
+}
+
 TEST_P(Recovery, WhatIsPassedInIsCheckedAtOnceWhateverItsTypeOrView) {
   const std::vector<Loss> losses{
       cross_entropy,

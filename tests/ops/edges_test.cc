@@ -97,6 +97,19 @@ TEST(Extremes, DoNotOverflow) {
                     {1000, 1000, 0}));
 }
 
+TEST(Extremes, ALogisticLossLetsItsLabelsBeRefilled) {
+  const Tensor x = of({0}).requires_grad_(), labels = of({1});
+  const Tensor loss = nn::binary_cross_entropy_with_logits(x, labels);
+  labels.fill_(0);
+  EXPECT_TRUE(holds(grad({loss}, {x})[0], {-0.5}));
+}
+
+TEST(Extremes, MultinomialTakesWeightsWhoseSumOverflows) {
+  manual_seed(0);
+  const Tensor weights = full({2}, 1e308, {DType::kFloat64});
+  EXPECT_NEAR(multinomial(weights, 1000, true).sum().item<double>(), 500, 60);
+}
+
 // Each is tiny, so each is compared as a ratio.
 TEST(Extremes, LogisticLossesKeepTheirTails) {
   const auto bce = [](double target, const Tensor& pos_weight = {}) {

@@ -52,6 +52,21 @@ TEST_F(Emulated, AConvolutionOfOneWindowNeedsNoEngine) {
   EXPECT_EQ(emulator::convolutions().size(), planned);
 }
 
+// The check of the label has the launches before it queued, in mid-plan.
+TEST_F(Emulated, WhatARefusedLaunchLeftUnwrittenCannotBeRead) {
+  const Tensor total = zeros({4}, {.device = kGpu});
+  auto f = compile([&] {
+    total.add_(1);
+    return nn::one_hot(full({1}, 0, {.device = kGpu}), 2);
+  });
+  emulator::refuse_next_launch();
+  EXPECT_THAT([&] { f(); }, fails_with("cuLaunchKernel"));
+  EXPECT_THAT([&] { total.to_vector<float>(); }, fails_with("cuLaunchKernel"));
+  total.fill_(2);
+  f();
+  EXPECT_TRUE(agree(total, full({4}, 3.0)));
+}
+
 TEST_F(Emulated, TheCacheIsFreedBeforeMemoryRunsOut) {
   auto& allocator = gpu().memory.allocator();
   const int64_t total = gpu().stream.properties().memory;

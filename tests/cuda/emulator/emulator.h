@@ -26,6 +26,9 @@ void set_reversed(bool reversed);
 // faster.
 void set_rehearsing(bool rehearsing);
 
+// Makes the next plain launch of a kernel fail, as for want of memory.
+void refuse_next_launch();
+
 // Everything loaded or planned so far. Sources lack the prelude.
 std::vector<std::string> kernel_sources();
 std::vector<OpSpec> convolutions();

@@ -64,6 +64,7 @@ struct Executable {
 };
 
 emulator::GraphSize launched;
+bool refusing = false;
 
 std::shared_ptr<Graph>& graph_of(CUgraph graph) {
   return *reinterpret_cast<std::shared_ptr<Graph>*>(graph);
@@ -134,6 +135,11 @@ CUresult update_node(CUgraphExec handle, CUgraphNode node, Node replacement) {
 
 }  // namespace
 
+void emulator::refuse_next_launch() {
+  const auto lock = lock_machine();
+  refusing = true;
+}
+
 emulator::GraphSize emulator::last_graph() {
   const auto lock = lock_machine();
   return launched;
@@ -159,6 +165,9 @@ CUresult cuLaunchKernel(CUfunction function, unsigned grid_x, unsigned grid_y,
                         unsigned block_z, unsigned shared_bytes,
                         CUstream stream, void** arguments, void** extra) {
   const auto lock = lock_machine();
+  if (std::exchange(refusing, false)) {
+    return CUDA_ERROR_OUT_OF_MEMORY;
+  }
   Queue::of(stream).push(
       kernel_node({function, grid_x, grid_y, grid_z, block_x, block_y, block_z,
                    shared_bytes, arguments, extra})[0]);
