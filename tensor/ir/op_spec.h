@@ -7,6 +7,7 @@
 #include <array>
 #include <bit>
 #include <cstdint>
+#include <cstring>
 #include <span>
 #include <vector>
 
@@ -41,7 +42,7 @@ class Attributes {
   template <class T>
   T as() const {
     WordsOf<T> words;
-    std::copy_n(words_.begin(), words.size(), words.begin());
+    std::memcpy(words.data(), words_.data(), sizeof words);
     return std::bit_cast<T>(words);
   }
 
