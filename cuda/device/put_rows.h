@@ -16,7 +16,7 @@ struct Arguments {
 };
 
 __device__ inline UInt64 first_slot(Int64 row, UInt64 slots) {
-  return __umul64hi(UInt64(row) * 0x9e3779b97f4a7c15ULL, slots);
+  return __umul64hi(static_cast<UInt64>(row) * 0x9e3779b97f4a7c15ULL, slots);
 }
 
 __device__ inline UInt64 next_slot(UInt64 slot, UInt64 slots) {
@@ -35,7 +35,7 @@ __device__ void claim_rows(const Arguments<T, Index>& a) {
   for (UInt64 slot = first_slot(row, a.slots);;
        slot = next_slot(slot, a.slots)) {
     UInt64* place = &TANDEM_ACCESS(a.claims + slot);
-    const UInt64 holder = atomicCAS(place, UInt64(0), claim);
+    const UInt64 holder = atomicCAS(place, UInt64{0}, claim);
     if (holder == 0) {
       return;
     }

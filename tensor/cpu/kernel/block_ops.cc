@@ -75,8 +75,9 @@ constexpr std::optional<BlockFn> plain_loop(Op op) {
   }
   TANDEM_POINTWISE_BODIES(TANDEM_OFFER)
   if constexpr (kFloating) {
-    TANDEM_OFFER(uniform)
-    TANDEM_OFFER(normal)
+    if (op == Op::kUniform || op == Op::kNormal) {
+      return op == Op::kUniform ? kLoop<&op_uniform<T>> : kLoop<&op_normal<T>>;
+    }
   }
   return op == Op::kRandomInt ? std::optional(kLoop<&op_random_int>)
                               : std::nullopt;
