@@ -11,6 +11,7 @@
 #include "tensor/fail.h"
 #include "tensor/out_of_memory.h"
 #include "tensor/routines.h"
+#include "tensor/warnings.h"
 
 namespace tandem {
 namespace internal {
@@ -19,14 +20,26 @@ namespace {
 int64_t dimensions_taken(const TensorIndex& index) {
   if (const auto* tensor = std::get_if<Tensor>(&index)) {
     const DType dtype = array_of(*tensor, "index").dtype();
-    if (dtype != DType::kInt64 && dtype != DType::kInt32 &&
-        dtype != DType::kBool) {
+    const bool is_mask = dtype == DType::kBool || dtype == DType::kUInt8;
+    if (dtype != DType::kInt64 && dtype != DType::kInt32 && !is_mask) {
       fail("index: a tensor must be int64, int32 or bool, not ", dtype);
     }
-    return dtype == DType::kBool ? tensor->dim() : 1;
+    return is_mask ? tensor->dim() : 1;
   }
   return std::holds_alternative<int64_t>(index) ||
          std::holds_alternative<Slice>(index);
+}
+
+// PyTorch still takes bytes for a mask, and never for positions.
+Tensor bytes_as_mask(const Tensor& index) {
+  if (index.dtype() != DType::kUInt8) {
+    return index;
+  }
+  warn("index: uint8",
+       concat("index: the uint8 tensor of shape ", index.shape(),
+              " is taken for a mask; convert it to bool, or to int64 for "
+              "positions"));
+  return index.to(DType::kBool);
 }
 
 // The dimensions that an ellipsis stands for.
@@ -129,9 +142,10 @@ Selection::Selection(const char* op, const Tensor& x,
         ranges.push_back(range);
       }
     } else if (const auto* tensor = std::get_if<Tensor>(&index)) {
-      Subscript& added = subscripts.emplace_back(std::ssize(shape), *tensor);
+      Subscript& added =
+          subscripts.emplace_back(std::ssize(shape), bytes_as_mask(*tensor));
       if (added.dims() == 0) {  // A 0-d mask covers a new axis.
-        added.index = tensor->unsqueeze(0);
+        added.index = added.index.unsqueeze(0);
         shape.push_back(1);
         continue;
       }

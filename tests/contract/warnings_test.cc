@@ -16,6 +16,14 @@ std::string warnings_of(const std::function<void()>& action) {
   return lines;
 }
 
+TEST_P(Warnings, ForBytesThatAreTakenForAMask) {
+  const Tensor x = tensor({1, 2, 3}, {3});
+  const Tensor bytes = tensor({2, 0, 1}, {3}).to(DType::kUInt8);
+  const auto f = wrap([&] { x.index_put_({bytes}, 7); });
+  EXPECT_NE(warnings_of(f).find("taken for a mask"), std::string::npos);
+  EXPECT_TRUE(holds(x, {7, 2, 7}));
+}
+
 TEST_P(Warnings, ForTheGradOfANonLeafThatDoesNotRetainIt) {
   const Tensor x = leaf({1});
   const auto f = wrap([&](bool retains) {
