@@ -8,14 +8,12 @@
 #include <vector>
 
 #include "compiler/graph.h"
+#include "compiler/optimize.h"
 #include "compiler/record/trace.h"
 #include "compiler/schedule.h"
 #include "tensor/runtime/backend.h"
 
 namespace tandem::internal::compiler {
-
-// All the passes, in order.
-Schedule optimize(Graph graph);
 
 class Plan {
  public:

@@ -1,0 +1,24 @@
+#include "compiler/optimize.h"
+
+#include <utility>
+
+#include "compiler/passes/delay_scalar_ops.h"
+#include "compiler/passes/duplicate_cheap_ops.h"
+#include "compiler/passes/eliminate_common_subexpressions.h"
+#include "compiler/passes/eliminate_dead_code.h"
+#include "compiler/passes/fuse.h"
+#include "compiler/passes/plan_memory.h"
+#include "compiler/passes/reorder_for_memory.h"
+#include "compiler/passes/settle_before_checks.h"
+
+namespace tandem::internal::compiler {
+
+Schedule optimize(Graph graph) {
+  graph = eliminate_dead_code(settle_before_checks(std::move(graph)));
+  graph = eliminate_common_subexpressions(std::move(graph));
+  graph = delay_scalar_ops(std::move(graph));
+  graph = eliminate_dead_code(duplicate_cheap_ops(std::move(graph)));
+  return plan_memory(reorder_for_memory(fuse(graph)));
+}
+
+}  // namespace tandem::internal::compiler
