@@ -2,7 +2,12 @@ load("//tools:rules.bzl", "HIGHWAY_COPTS", "tandem_binary", "tandem_library")
 
 tandem_library(
     name = "workloads",
-    srcs = ["workloads.cc"],
+    srcs = [
+        "learner.h",
+        "models.cc",
+        "models.h",
+        "workloads.cc",
+    ],
     hdrs = ["workloads.h"],
     visibility = [
         "//tests:__subpackages__",

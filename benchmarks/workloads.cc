@@ -3,6 +3,8 @@
 #include <memory>
 #include <utility>
 
+#include "benchmarks/learner.h"
+#include "benchmarks/models.h"
 #include "demos/nets.h"
 #include "tandem.h"
 
@@ -10,30 +12,6 @@ namespace tandem::benchmarks {
 namespace {
 
 constexpr int64_t kBatch = 64;
-
-// A network with its optimizer.
-struct Learner {
-  explicit Learner(nn::Sequential layers)
-      : net(std::move(layers)),
-        optimizer(net.parameters(), {.lr = 2e-4, .betas = {0.5, 0.999}}) {}
-
-  template <class Loss>
-  void descend(Loss compute_loss) {
-    optimizer.zero_grad();
-    loss = compute_loss();
-    loss.backward();
-    optimizer.step();
-  }
-
-  nn::Sequential net;
-  optim::Adam optimizer;
-  Tensor loss;
-};
-
-std::shared_ptr<Learner> learner(Device device, nn::Sequential net) {
-  net.to(device);
-  return std::make_shared<Learner>(std::move(net));
-}
 
 Tensor bce(const Tensor& logits, double target) {
   return nn::binary_cross_entropy_with_logits(logits,
@@ -49,15 +27,15 @@ Step seed(Device device) {
   };
   return [generator = conv(), discriminator = conv(),
           input = rand({1, 3, 32, 32}, {.device = device}),
-          truth = rand({1, 3, 32, 32}, {.device = device}), g_loss = Tensor(),
-          d_loss = Tensor()]() mutable {
+          truth = rand({1, 3, 32, 32}, {.device = device})] {
     generator->zero_grad();
     discriminator->zero_grad();
     const Tensor fake = generator->forward(input);
-    g_loss = (fake - truth).abs().mean();
+    const Tensor g_loss = (fake - truth).abs().mean();
     g_loss.backward();
-    d_loss = discriminator->forward(fake.detach()).mean();
+    const Tensor d_loss = discriminator->forward(fake.detach()).mean();
     d_loss.backward();
+    return Tensors{g_loss, d_loss};
   };
 }
 
@@ -71,14 +49,15 @@ Step actor_critic(Device device) {
           states = rand({kBatch, 17}, {.device = device}),
           actions = rand({kBatch, 6}, {.device = device}),
           returns = rand({kBatch, 1}, {.device = device})] {
-    critic->descend([&] {
+    const Tensor critic_loss = critic->descend([&] {
       return nn::mse_loss(critic->net(cat({states, actions}, 1)), returns);
     });
     critic->net.requires_grad_(false);
-    actor->descend([&] {
+    const Tensor actor_loss = actor->descend([&] {
       return -critic->net(cat({states, actor->net(states).tanh()}, 1)).mean();
     });
     critic->net.requires_grad_(true);
+    return Tensors{critic_loss, actor_loss};
   };
 }
 
@@ -89,13 +68,14 @@ Step gan(nn::Sequential generator, nn::Sequential discriminator, Tensor real,
           d = learner(device, std::move(discriminator)), real = std::move(real),
           noise, device] {
     const Tensor fake = g->net(randn(noise, {.device = device}));
-    d->descend([&] {
+    const Tensor d_loss = d->descend([&] {
       const Tensor real_loss = bce(d->net(real), 1);
       return real_loss + bce(d->net(fake.detach()), 0);
     });
     d->net.requires_grad_(false);
-    g->descend([&] { return bce(d->net(fake), 1); });
+    const Tensor g_loss = g->descend([&] { return bce(d->net(fake), 1); });
     d->net.requires_grad_(true);
+    return Tensors{d_loss, g_loss};
   };
 }
 
@@ -120,7 +100,7 @@ Step wgan_gp(Device device) {
   return [critic = learner(device, demos::make_discriminator(nn::Identity())),
           real = rand({kBatch, 1, 28, 28}, {.device = device}),
           fake = rand({kBatch, 1, 28, 28}, {.device = device})] {
-    critic->descend([&] {
+    return Tensors{critic->descend([&] {
       const nn::Sequential& net = critic->net;
       const Tensor mix = rand({kBatch, 1, 1, 1}, {.device = real.device()});
       const Tensor between = (mix * real + (1 - mix) * fake).requires_grad_();
@@ -129,7 +109,7 @@ Step wgan_gp(Device device) {
       const Tensor penalty =
           (slope.flatten(1).square().sum(1).sqrt() - 1).square().mean();
       return net(fake).mean() - net(real).mean() + 10 * penalty;
-    });
+    })};
   };
 }
 
@@ -137,31 +117,34 @@ Step cnn(Device device) {
   return [model = learner(device, demos::make_classifier()),
           images = rand({kBatch, 1, 28, 28}, {.device = device}),
           labels = randint(0, 10, {kBatch}, {.device = device})] {
-    model->descend(
-        [&] { return nn::cross_entropy(model->net(images), labels); });
+    return Tensors{model->descend(
+        [&] { return nn::cross_entropy(model->net(images), labels); })};
   };
 }
 
 Step pointwise(Device device) {
   return [x = randn({2048, 2048}, {.device = device, .requires_grad = true}),
           scale = randn({2048}, {.device = device, .requires_grad = true}),
-          target = randn({2048, 2048}, {.device = device}),
-          loss = Tensor()]() mutable {
+          target = randn({2048, 2048}, {.device = device})] {
     x.set_grad(Tensor());
     scale.set_grad(Tensor());
     const Tensor y = x * scale + 1;
-    loss = (y * y.sigmoid() - target).abs().mean();
+    const Tensor loss = (y * y.sigmoid() - target).abs().mean();
     loss.backward();
+    return Tensors{loss};
   };
 }
 
 }  // namespace
 
 std::vector<Workload> workloads() {
-  return {{"seed", seed},          {"actor_critic", actor_critic},
-          {"mlp_gan", mlp_gan},    {"dcgan", dcgan},
-          {"wgan_gp", wgan_gp},    {"cnn", cnn},
-          {"pointwise", pointwise}};
+  return {{"seed", seed},           {"actor_critic", actor_critic},
+          {"mlp_gan", mlp_gan},     {"dcgan", dcgan},
+          {"wgan_gp", wgan_gp},     {"cnn", cnn},
+          {"pointwise", pointwise}, {"gpt", gpt},
+          {"gpt_long", gpt_long},   {"lstm", lstm},
+          {"resnet", resnet},       {"mobilenet", mobilenet},
+          {"pix2pix", pix2pix}};
 }
 
 }  // namespace tandem::benchmarks

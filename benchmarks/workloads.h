@@ -1,7 +1,6 @@
 // Whole training steps on a fixed random batch. Each does the same work as its
-// namesake in peers/workloads.py: layers, batch, losses, optimizer and backward
-// passes, in float32. Each keeps its losses, or the compiler would drop the
-// work that only they need.
+// namesake in peers/: layers, batch, losses, optimizer and backward passes, in
+// float32.
 #pragma once
 
 #include <functional>
@@ -12,7 +11,8 @@
 
 namespace tandem::benchmarks {
 
-using Step = std::function<void()>;  // It owns its models and data.
+// It owns its models and data, and returns its losses with their history.
+using Step = std::function<Tensors()>;
 
 struct Workload {
   std::string name;

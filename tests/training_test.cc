@@ -27,10 +27,13 @@ struct Counts {
 };
 Counts counts_of(const std::string& workload) {
   return std::map<std::string, Counts>{
-      {"seed", {23, 13}},     {"actor_critic", {205, 58}},
-      {"mlp_gan", {303, 74}}, {"dcgan", {467, 117}},
-      {"wgan_gp", {142, 62}}, {"cnn", {262, 65}},
-      {"pointwise", {21, 3}}}
+      {"seed", {23, 13}},       {"actor_critic", {205, 58}},
+      {"mlp_gan", {303, 74}},   {"dcgan", {467, 117}},
+      {"wgan_gp", {142, 62}},   {"cnn", {262, 65}},
+      {"pointwise", {21, 3}},   {"gpt", {1202, 310}},
+      {"gpt_long", {677, 180}}, {"lstm", {3363, 1012}},
+      {"resnet", {1174, 274}},  {"mobilenet", {1288, 294}},
+      {"pix2pix", {1095, 347}}}
       .at(workload);
 }
 
@@ -69,7 +72,7 @@ Tensor train_gan(bool compiled) {
   optim::Adam d_optimizer(
       d.parameters(),
       {.lr = 5e-3, .betas = {0.5, 0.999}, .weight_decay = 0.01});
-  const Step step = [&] {
+  const auto step = [&] {
     const Tensor real = randn({64, 2}) * 0.5 + tensor({2, -1}, {2});
     const Tensor fake = g(randn({64, 4}));
     d_optimizer.zero_grad();

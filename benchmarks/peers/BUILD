@@ -2,6 +2,7 @@ filegroup(
     name = "pytorch_scripts",
     srcs = [
         "compare.py",
+        "models.py",
         "time_pytorch.py",
         "timing.py",
         "workloads.py",

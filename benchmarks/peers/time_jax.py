@@ -1,9 +1,10 @@
-"""Times a step of workloads.py in JAX, as one jitted function, for compare.py.
+"""Times a step of workloads.py or models.py in JAX, as one jitted function, for compare.py.
 
     time_jax.py WORKLOAD
 
 Images are NHWC, which XLA prefers, and BatchNorm keeps no running statistics.
-Both choices favour JAX.
+Both choices favour JAX. The three convolutional models are left out: XLA's
+convolutions on a CPU are no match for PyTorch's. For those it reports no times.
 """
 
 import sys
@@ -229,10 +230,100 @@ def pointwise() -> Workload:
     return step, step(None, batch), batch
 
 
-WORKLOADS = {f.__name__: f for f in (seed, actor_critic, mlp_gan, dcgan, wgan_gp, cnn, pointwise)}
+def next_token_loss(logits: Array, following: Array) -> Array:
+    return -jnp.take_along_axis(nn.log_softmax(logits), following[..., None], -1).mean()
+
+
+def gpt(
+    batch: int = 12,
+    length: int = 64,
+    width: int = 128,
+    heads: int = 4,
+    layers: int = 4,
+    vocabulary: int = 65,
+) -> Workload:
+    def layer_norm(x: Array, affine: Array) -> Array:
+        return nn.standardize(x, -1) * (1 + affine[0]) + affine[1]
+
+    def step(state: Tree, text: Array) -> Tree:
+        def loss(p: Tree) -> Array:
+            (tokens, places, last), blocks, head = p
+            x = tokens[text[0]] + places
+            for norms, qkv, out, inner in blocks:
+                parts = mlp(qkv, layer_norm(x, norms[0]), nn.gelu).reshape(
+                    batch, length, 3, heads, -1
+                )
+                mixed = nn.dot_product_attention(*jnp.unstack(parts, axis=2), is_causal=True)
+                x = x + mlp(out, mixed.reshape(x.shape), nn.gelu)
+                x = x + mlp(inner, layer_norm(x, norms[1]), lambda h: nn.gelu(h, approximate=False))
+            return next_token_loss(mlp(head, layer_norm(x, last), nn.gelu), text[1])
+
+        return descend(state, loss)
+
+    blocks = [
+        (
+            rand(2, 2, width),
+            dense(width, 3 * width),
+            dense(width, width),
+            dense(width, 4 * width, width),
+        )
+        for _ in range(layers)
+    ]
+    params = (
+        weights((vocabulary, width), (length, width), (2, width)),
+        blocks,
+        dense(width, vocabulary),
+    )
+    return (
+        step,
+        trainable(params),
+        jnp.asarray(_random.integers(vocabulary, size=(2, batch, length))),
+    )
+
+
+def gpt_long() -> Workload:
+    return gpt(batch=1, length=1024, layers=2, vocabulary=8192)
+
+
+def lstm(batch: int = 20, length: int = 35, width: int = 200, vocabulary: int = 1000) -> Workload:
+    def recur(x: Array, inward: Tree, around: Tree) -> Array:
+        def cell(carry: Tree, now: Array) -> Tree:
+            i, f, g, o = jnp.split(now + mlp(around, carry[0], jnp.tanh), 4, 1)
+            c = nn.sigmoid(f) * carry[1] + nn.sigmoid(i) * jnp.tanh(g)
+            h = nn.sigmoid(o) * jnp.tanh(c)
+            return (h, c), h
+
+        return lax.scan(cell, (jnp.zeros((batch, width)),) * 2, mlp(inward, x, jnp.tanh))[1]
+
+    def step(state: Tree, text: Array) -> Tree:
+        def loss(p: Tree) -> Array:
+            x = recur(recur(p[0][text[0]], *p[1][:2]), *p[1][2:])
+            return next_token_loss(mlp(p[2], x, jnp.tanh), text[1])
+
+        return descend(state, loss)
+
+    params = (
+        rand(vocabulary, width),
+        [dense(width, 4 * width) for _ in range(4)],
+        dense(width, vocabulary),
+    )
+    return (
+        step,
+        trainable(params),
+        jnp.asarray(_random.integers(vocabulary, size=(2, length, batch))),
+    )
+
+
+WORKLOADS = {
+    f.__name__: f
+    for f in (seed, actor_critic, mlp_gan, dcgan, wgan_gp, cnn, pointwise, gpt, gpt_long, lstm)
+}
 
 
 def main() -> None:
+    if sys.argv[1] not in WORKLOADS:
+        Timer().serve({})
+        return
     function, state, batch = WORKLOADS[sys.argv[1]]()
     jitted = jax.jit(function, donate_argnums=0, keep_unused=True)
 

@@ -22,6 +22,7 @@ if _OWN_COMPILER.exists():
     os.environ.setdefault("CXX", str(_OWN_COMPILER))
 
 import torch  # noqa: E402
+from models import MODELS  # noqa: E402
 from timing import Timer  # noqa: E402
 from torch._inductor.cpu_vec_isa import pick_vec_isa  # noqa: E402
 from workloads import WORKLOADS, Step, Wrap  # noqa: E402
@@ -91,7 +92,7 @@ MODES: dict[str, dict[str, tuple[list[Wrap], Wrap]]] = {
 
 
 def prepare(name: str, device: str, timer: Timer) -> dict[str, Step]:
-    build = WORKLOADS[name]
+    build = (WORKLOADS | MODELS)[name]
     layouts: dict[str, dict[str, bool]] = {"": {}}
     if "channels_last" in inspect.signature(build).parameters:
         layouts[", channels-last"] = {"channels_last": True}

@@ -104,7 +104,7 @@ for entry in "${chosen[@]}"; do
   case $name in
     smoke | training | replay | recovery | large) attempt 1 "$check" --gtest_filter="${name^}.*" ;;
     benchmarks)
-      pattern=${WORKLOADS:-.*}
+      pattern=${WORKLOADS:-seed actor_critic mlp_gan dcgan wgan_gp cnn pointwise}
       attempt 1 "$here/bin/steps" --device=cuda --benchmark_min_time=0.2s \
         --benchmark_filter="^(${pattern// /|})/"
       ;;
