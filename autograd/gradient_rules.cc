@@ -151,6 +151,7 @@ GradientRule gradient_rule(Op op) {
     case kEq: case kNe: case kLt: case kLe:
     case kIota: case kUniform: case kNormal: case kRandomInt:
     case kPutRows:  // It writes in place, and put_rows.cc has its node.
+    case kMatmulSum: case kPackMatrix: case kPackedMatmul:  // Passes make them.
     case kCheckRange:
       return {};
   }

@@ -7,22 +7,14 @@
 #include "cuda/api/cublas.h"
 #include "cuda/control.h"
 #include "tensor/fail.h"
+#include "tensor/ir/matrices.h"
 
 namespace tandem::internal::cuda {
 namespace {
 
-struct Matrices {
-  explicit Matrices(const Layout& layout)
-      : operation(equivalent(layout, row_major(layout.shape)) ? CUBLAS_OP_N
-                                                              : CUBLAS_OP_T),
-        leading(
-            static_cast<int>(layout.shape[operation == CUBLAS_OP_N ? 2 : 1])),
-        spacing(layout.shape[1] * layout.shape[2]) {}
-
-  cublasOperation_t operation;
-  int leading;
-  int64_t spacing;
-};
+cublasOperation_t operation_of(const Matrices& matrices) {
+  return matrices.transposed ? CUBLAS_OP_T : CUBLAS_OP_N;
+}
 
 struct Product {
   template <class T, class One, class Batched>
@@ -33,12 +25,15 @@ struct Product {
     const auto* a_data = static_cast<const T*>(left);
     const auto* b_data = static_cast<const T*>(right);
     auto* c_data = static_cast<T*>(out);
+    const auto a_leading = static_cast<int>(a.leading);
+    const auto b_leading = static_cast<int>(b.leading);
     return batch == 1
-               ? one(handle, b.operation, a.operation, n, m, k, &alpha, b_data,
-                     b.leading, a_data, a.leading, &beta, c_data, n)
-               : batched(handle, b.operation, a.operation, n, m, k, &alpha,
-                         b_data, b.leading, b.spacing, a_data, a.leading,
-                         a.spacing, &beta, c_data, n, int64_t{m} * n, batch);
+               ? one(handle, operation_of(b), operation_of(a), n, m, k, &alpha,
+                     b_data, b_leading, a_data, a_leading, &beta, c_data, n)
+               : batched(handle, operation_of(b), operation_of(a), n, m, k,
+                         &alpha, b_data, b_leading, b.spacing, a_data,
+                         a_leading, a.spacing, &beta, c_data, n, int64_t{m} * n,
+                         batch);
   }
 
   DType dtype;

@@ -184,8 +184,9 @@ std::unique_ptr<Executable> prepare_integer_matmul(Gpu& gpu,
   const Layout& b = spec.inputs[1].layout;
   return std::make_unique<Routine>(
       gpu, spec, kMatmulSource, "matmul", numel(spec.output().layout.shape),
-      KernelArguments{a.shape[1], a.shape[2], b.shape[2], a.strides[1],
-                      a.strides[2], b.strides[1], b.strides[2]});
+      KernelArguments{a.shape[1], a.shape[2], b.shape[2], a.strides[0],
+                      a.strides[1], a.strides[2], b.strides[0], b.strides[1],
+                      b.strides[2]});
 }
 
 }  // namespace

@@ -9,6 +9,10 @@ struct Settings {
   // result that should be exactly zero may not be. Turn it off to convolve
   // masks, as partial convolutions do.
   bool conv_allow_winograd = true;
+  // A compiled function may add up products in another order than eager mode
+  // does, such as those that a recurrence adds to a weight's gradient. Turn it
+  // off for the two modes to agree bit for bit.
+  bool allow_reordered_sums = true;
 };
 
 Settings settings();

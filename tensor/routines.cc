@@ -7,6 +7,7 @@
 #include "tensor/copy.h"
 #include "tensor/cpu_settings.h"
 #include "tensor/fail.h"
+#include "tensor/ir/matrices.h"
 #include "tensor/shared_memory.h"
 
 namespace tandem::internal {
@@ -75,16 +76,15 @@ Array crop(const Array& images, const Shape& shape) {
   return images.slice(2, 0, shape[2]).slice(3, 0, shape[3]);
 }
 
-// Adds a batch dimension if there is none, and copies unless the matrices are
-// dense and follow each other.
+// Adds a batch dimension if there is none, and copies only what a product
+// cannot read in place.
 Array as_matrices(const Array& array) {
   const size_t rank = array.rank();
   const Shape shape{rank == 3 ? array.shape()[0] : 1, array.shape()[rank - 2],
                     array.shape()[rank - 1]};
   Array batch = array.expand(shape);
-  return equivalent(batch.layout(), dense(shape, {0, 2, 1}))
-             ? batch
-             : with_layout(batch, row_major(shape));
+  return Matrices::fits(batch.layout()) ? batch
+                                        : with_layout(batch, row_major(shape));
 }
 
 }  // namespace
@@ -146,7 +146,9 @@ Array matmul(const Array& a, const Array& b) {
   const Array left = as_matrices(a);
   const Array right = as_matrices(b);
   const std::array<Operand, 2> inputs{left, right};
-  apply({Op::kMatmul, a.dtype(), inputs, as_matrices(result)});
+  apply({Op::kMatmul, a.dtype(), inputs, as_matrices(result),
+         Attributes::of(MatmulAttributes{
+             tandem::cpu::settings().allow_reordered_sums ? 1 : 0})});
   return result;
 }
 

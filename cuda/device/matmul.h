@@ -9,8 +9,10 @@ struct Arguments {
   alignas(8) Index m;
   alignas(8) Index k;
   alignas(8) Index n;
+  alignas(8) Index left_spacing;
   alignas(8) Index left_row_stride;
   alignas(8) Index left_column_stride;
+  alignas(8) Index right_spacing;
   alignas(8) Index right_row_stride;
   alignas(8) Index right_column_stride;
 };
@@ -23,9 +25,9 @@ __device__ void matmul(const Arguments<T, Index>& a) {
   }
   const Index matrix = i / a.n / a.m;
   const T* row =
-      a.left + matrix * a.m * a.k + i / a.n % a.m * a.left_row_stride;
+      a.left + matrix * a.left_spacing + i / a.n % a.m * a.left_row_stride;
   const T* column =
-      a.right + matrix * a.k * a.n + i % a.n * a.right_column_stride;
+      a.right + matrix * a.right_spacing + i % a.n * a.right_column_stride;
   T total{};
   for (Index p = 0; p < a.k; ++p) {
     total =

@@ -27,6 +27,7 @@ tandem_library(
         "thread_probe.cc",
     ],
     hdrs = [
+        "add_copies.h",
         "host_memory.h",
         "parallel.h",
         "sliding.h",
@@ -104,8 +105,14 @@ tandem_library(
 tandem_library(
     name = "matmul",
     srcs = [
+        "matmul/blocked.cc",
+        "matmul/blocked.h",
         "matmul/gemm.cc",
         "matmul/matmul.cc",
+        "matmul/onednn_matmul.cc",
+        "matmul/onednn_matmul.h",
+        "matmul/shares.cc",
+        "matmul/shares.h",
     ],
     hdrs = [
         "matmul/gemm.h",
@@ -173,10 +180,13 @@ tandem_library(
     name = "panel",
     srcs = [
         "conv/mix_rows.cc",
+        "matmul/dots.cc",
+        "matmul/pack.cc",
         "matmul/panel.cc",
     ],
     hdrs = [
         "conv/mix_rows.h",
+        "matmul/dots.h",
         "matmul/panel.h",
     ],
     copts = HIGHWAY_COPTS,

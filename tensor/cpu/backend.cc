@@ -39,7 +39,11 @@ class CpuBackend final : public Backend {
   std::unique_ptr<Executable> prepare(const OpSpec& routine) override {
     switch (routine.op) {
       case Op::kMatmul:
+      case Op::kMatmulSum:
+      case Op::kPackedMatmul:
         return prepare_matmul(routine);
+      case Op::kPackMatrix:
+        return prepare_pack_matrix(routine);
       case Op::kConv:
       case Op::kConvInputGrad:
       case Op::kConvWeightGrad:

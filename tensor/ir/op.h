@@ -48,7 +48,10 @@ enum class Op : uint8_t {
   kSum,
   kMax,
   // Routines. Images and weights are dense and channels-last.
-  kMatmul,          // [B, M, K] by [B, K, N], each row- or column-major.
+  kMatmul,          // [B, M, K] by [B, K, N], laid out as matrices.h says.
+  kMatmulSum,       // (a, b, c, d, ...): a b + c d + ..., with B = 1.
+  kPackMatrix,      // [1, K, N], in the order that the CPU multiplies it.
+  kPackedMatmul,    // (a, packed b): the same bits as kMatmul gives.
   kConv,            // (input, weight)
   kConvInputGrad,   // (output gradient, weight)
   kConvWeightGrad,  // (output gradient, input)
@@ -177,6 +180,9 @@ constexpr OpInfo describe(Op op) {
     case kSum:            return {"sum", kReduction};
     case kMax:            return {"max", kReduction};
     case kMatmul:         return {"matmul", kRoutine};
+    case kMatmulSum:      return {"matmul_sum", kRoutine};
+    case kPackMatrix:     return {"pack_matrix", kRoutine};
+    case kPackedMatmul:   return {"packed_matmul", kRoutine};
     case kConv:           return {"conv", kRoutine};
     case kConvInputGrad:  return {"conv_input_grad", kRoutine};
     case kConvWeightGrad: return {"conv_weight_grad", kRoutine};

@@ -11,6 +11,7 @@ namespace tandem::internal {
 namespace {
 
 constexpr size_t kMaxEvents = 200'000;
+constexpr size_t kMaxNamedInputs = 8;
 
 int64_t bytes_of(const Layout& layout, DType dtype) {
   int64_t bytes = size_of(dtype);
@@ -26,7 +27,14 @@ int64_t flops_of(const OpSpec& spec) {
   const Shape& result = spec.output().layout.shape;
   switch (spec.op) {
     case Op::kMatmul:
-      return 2 * numel(a) * b[2];
+    case Op::kMatmulSum:
+    case Op::kPackedMatmul: {
+      int64_t flops = 0;
+      for (size_t i = 0; i < spec.inputs.size(); i += 2) {
+        flops += 2 * numel(spec.inputs[i].layout.shape) * result[2];
+      }
+      return flops;
+    }
     case Op::kConv:
       return 2 * numel(result) * (numel(b) / b[0]);
     case Op::kConvInputGrad:
@@ -74,7 +82,11 @@ Work::Work(const OpSpec& spec) {
     bytes += bytes_of(written.layout, written.dtype);
   }
   for (const OperandType& input : spec.inputs) {
-    name += concat(" ", input.layout.shape);
+    if (const size_t index = &input - spec.inputs.data();
+        index <= kMaxNamedInputs) {
+      name +=
+          index < kMaxNamedInputs ? concat(" ", input.layout.shape) : " ...";
+    }
     bytes += bytes_of(input.layout, input.dtype);
   }
 }

@@ -25,6 +25,17 @@ tandem_library(
     ],
 )
 
+tandem_test(
+    name = "matmul_sweep_test",
+    size = "medium",
+    deps = [
+        ":sweep",
+        ":teams",
+        "//tensor/cpu:matmul",
+        "@tandem_highway",
+    ],
+)
+
 # oneDNN settles on an instruction set once in a process.
 [
     tandem_test(

@@ -1,110 +1,210 @@
 #include "tensor/cpu/matmul/matmul.h"
 
 #include <algorithm>
+#include <utility>
+#include <vector>
 
+#include "absl/container/fixed_array.h"
+#include "tensor/cpu/add_copies.h"
+#include "tensor/cpu/host_memory.h"
+#include "tensor/cpu/matmul/blocked.h"
 #include "tensor/cpu/matmul/gemm.h"
-#include "tensor/cpu/matmul/panel.h"
-#include "tensor/cpu/onednn.h"
+#include "tensor/cpu/matmul/onednn_matmul.h"
 #include "tensor/cpu/parallel.h"
+#include "tensor/ir/matrices.h"
 
 namespace tandem::internal::cpu {
 namespace {
 
-bool is_transposed(const Layout& layout) {
-  return !equivalent(layout, row_major(layout.shape));
+// A batch that has this many products for each thread is shared out whole.
+constexpr int64_t kMinProductsPerPart = 4;
+
+struct Sizes {
+  explicit Sizes(const OpSpec& spec)
+      : batch(spec.output().layout.shape[0]),
+        m(spec.output().layout.shape[1]),
+        n(spec.output().layout.shape[2]) {
+    for (size_t i = 0; i < spec.inputs.size(); i += 2) {
+      k += spec.inputs[i].layout.shape[2];
+    }
+  }
+
+  // Thin products are bound by memory, and the others by arithmetic.
+  int parts() const {
+    return count_parts(INT32_MAX,
+                       batch * (m * n / 8 * k + m * k + k * n + m * n));
+  }
+
+  int shares_per_product(int parts) const {
+    return batch % parts == 0 || batch >= kMinProductsPerPart * parts ? 1
+                                                                      : parts;
+  }
+
+  int64_t batch, m, n, k = 0;
+};
+
+StridedMatrix strided(const void* data, const Matrices& matrices,
+                      int64_t index = 0) {
+  return {static_cast<const float*>(data) + index * matrices.spacing,
+          matrices.row_stride(), matrices.column_stride()};
 }
 
-// oneDNN wants a real stride even on a dimension of size 1.
-dnnl::memory::desc describe_matrices(const Layout& layout) {
-  return describe(is_transposed(layout) ? dense(layout.shape, {0, 2, 1})
-                                        : row_major(layout.shape));
-}
-
-class OneDnnMatmul final : public Executable {
+class FloatMatmul final : public Executable {
  public:
-  explicit OneDnnMatmul(const OpSpec& spec)
-      : primitive_(dnnl::matmul::primitive_desc(
-            engine(), describe_matrices(spec.inputs[0].layout),
-            describe_matrices(spec.inputs[1].layout),
-            describe_matrices(spec.output().layout), primitive_attributes())) {}
+  explicit FloatMatmul(const OpSpec& spec)
+      : sizes_(spec),
+        is_packed_(spec.op == Op::kPackedMatmul),
+        flips_(sizes_.n == 1 && spec.op == Op::kMatmul) {
+    for (size_t i = 0; i < spec.inputs.size(); i += 2) {
+      factors_.push_back({Matrices(spec.inputs[i].layout),
+                          Matrices(spec.inputs[i + 1].layout),
+                          spec.inputs[i].layout.shape[2]});
+    }
+    if (flips_) {
+      std::swap(sizes_.m, sizes_.n);
+    }
+  }
 
   void run(std::span<void* const> operands) const override {
-    primitive_.run({{DNNL_ARG_SRC, operands[0]},
-                    {DNNL_ARG_WEIGHTS, operands[1]},
-                    {DNNL_ARG_DST, operands[2]}});
+    const int64_t batch = sizes_.batch, m = sizes_.m, n = sizes_.n;
+    auto* result = static_cast<float*>(operands.back());
+    const Terms first = terms_of(operands, 0);
+    const BlockedProduct like_all(m, n, first, is_packed_);
+    const int parts = sizes_.parts();
+    if (parts == 1 && batch == 1) {
+      return like_all.run(result, n, /*accumulate=*/false);
+    }
+    const int count = sizes_.shares_per_product(parts);
+    const Shares shares(m, n, sizes_.k, count, /*may_cut_depth=*/batch == 1);
+    const int64_t scratch_size = like_all.scratch_size();
+    const int64_t spares = shares.depth_parts() - 1;
+    const Buffer workspace =
+        take_workspace((parts * scratch_size + spares * m * n) * sizeof(float));
+    float* spare_results = workspace.data<float>() + parts * scratch_size;
+    for_each_part(parts, batch * count,
+                  [&](int part, int64_t begin, int64_t end) {
+                    for (int64_t item = begin; item < end; ++item) {
+                      const Terms terms = terms_of(operands, item / count);
+                      float* c = spares > 0 && item > 0
+                                     ? spare_results + (item - 1) * m * n
+                                     : result + item / count * m * n;
+                      BlockedProduct(m, n, terms, is_packed_)
+                          .run(shares[item % count], c, n, /*accumulate=*/false,
+                               workspace.data<float>() + part * scratch_size);
+                    }
+                  });
+    if (spares > 0) {
+      add_copies(spare_results, spares, m * n, result);
+    }
   }
 
  private:
-  Primitive primitive_;
-};
+  using Terms = absl::FixedArray<Term, 1>;
 
-// Threads share out whole products, or else the longer side of the result.
-class OwnMatmul final : public Executable {
- public:
-  explicit OwnMatmul(const OpSpec& spec)
-      : dtype_(spec.dtype), batch_(spec.output().layout.shape[0]) {
-    const Layout& a = spec.inputs[0].layout;
-    const Layout& b = spec.inputs[1].layout;
-    Gemm& g = gemm_;
-    g = {a.shape[1], b.shape[2], a.shape[2], is_transposed(a),
-         is_transposed(b)};
-    g.a_stride = g.transpose_a ? g.m : g.k;
-    g.b_stride = g.transpose_b ? g.k : g.n;
-    g.c_stride = g.n;
+  struct Factors {
+    Matrices a, b;
+    int64_t depth;
+  };
+
+  Terms terms_of(std::span<void* const> operands, int64_t index) const {
+    Terms terms(factors_.size());
+    for (size_t i = 0; i < factors_.size(); ++i) {
+      const StridedMatrix a = strided(operands[2 * i], factors_[i].a, index);
+      const StridedMatrix b =
+          strided(operands[2 * i + 1], factors_[i].b, index);
+      terms[i] = flips_
+                     ? Term{b.transposed(), a.transposed(), factors_[i].depth}
+                     : Term{a, b, factors_[i].depth};
+    }
+    return terms;
   }
 
+  Sizes sizes_;
+  bool is_packed_;
+  // A single column lies in memory as a row does, and a row fills the vectors.
+  bool flips_;
+  std::vector<Factors> factors_;
+};
+
+// For the types other than float32.
+class PlainMatmul final : public Executable {
+ public:
+  explicit PlainMatmul(const OpSpec& spec)
+      : dtype_(spec.dtype),
+        sizes_(spec),
+        a_(spec.inputs[0].layout),
+        b_(spec.inputs[1].layout) {}
+
   void run(std::span<void* const> operands) const override {
-    const Gemm& g = gemm_;
-    const bool by_rows = g.m >= std::min<int64_t>(g.n, 256);
-    const int64_t length = by_rows ? g.m : g.n;
-    const int64_t strips = divide_up(length, kMaxLanes);
-    const int parts =
-        count_parts(batch_ * strips, batch_ * g.m * g.n / 8 * g.k);
-    for_each_part(parts, batch_ * strips, [&](int, int64_t begin, int64_t end) {
-      for (int64_t i = begin / strips; i * strips < end; ++i) {
-        const int64_t first =
-            std::max<int64_t>(begin - i * strips, 0) * kMaxLanes;
-        Gemm part = g;
-        (by_rows ? part.m : part.n) =
-            std::min((end - i * strips) * kMaxLanes, length) - first;
-        const int64_t row = by_rows ? first : 0;
-        const int64_t column = by_rows ? 0 : first;
-        const auto at = [&](int operand, int64_t offset) {
-          return static_cast<std::byte*>(operands[operand]) +
-                 offset * size_of(dtype_);
-        };
-        part.run(dtype_, at(0, i * g.m * g.k + row * (g.transpose_a ? 1 : g.k)),
-                 at(1, i * g.k * g.n + column * (g.transpose_b ? g.k : 1)),
-                 at(2, (i * g.m + row) * g.n + column));
-      }
-    });
+    const int64_t m = sizes_.m, n = sizes_.n, k = sizes_.k;
+    const int parts = sizes_.parts();
+    const int count = sizes_.shares_per_product(parts);
+    const Shares shares(m, n, k, count, /*may_cut_depth=*/false);
+    const auto at = [&](int operand, int64_t offset) {
+      return static_cast<std::byte*>(operands[operand]) +
+             offset * size_of(dtype_);
+    };
+    for_each_part(
+        parts, sizes_.batch * count, [&](int, int64_t begin, int64_t end) {
+          for (int64_t item = begin; item < end; ++item) {
+            const int64_t i = item / count;
+            const auto [rows, columns, depth] = shares[item % count];
+            Gemm{rows.size,     columns.size, k,          a_.transposed,
+                 b_.transposed, a_.leading,   b_.leading, n}
+                .run(dtype_,
+                     at(0, i * a_.spacing + rows.first * a_.row_stride()),
+                     at(1, i * b_.spacing + columns.first * b_.column_stride()),
+                     at(2, (i * m + rows.first) * n + columns.first));
+          }
+        });
   }
 
  private:
   DType dtype_;
-  int64_t batch_;
-  Gemm gemm_;
+  Sizes sizes_;
+  Matrices a_, b_;
 };
 
-// oneDNN wins where all three sides are long, since it packs both operands, and
-// on large products with a vector.
-bool suits_onednn(const OpSpec& spec) {
-  const int64_t m = spec.output().layout.shape[1];
-  const int64_t n = spec.output().layout.shape[2];
-  const int64_t k = spec.inputs[0].layout.shape[2];
-  return spec.dtype == DType::kFloat32 &&
-         (std::min({m, n, k}) > 128 || (n < kMaxLanes && m * k > 1 << 15));
-}
+class PackMatrix final : public Executable {
+ public:
+  explicit PackMatrix(const Layout& layout)
+      : matrix_(layout), k_(layout.shape[1]), n_(layout.shape[2]) {}
+
+  void run(std::span<void* const> operands) const override {
+    const int64_t blocks = divide_up(n_, kPackedColumns);
+    for_each_part(count_parts(blocks, 2 * k_ * n_), blocks,
+                  [&](int, int64_t begin, int64_t end) {
+                    const int64_t first = begin * kPackedColumns;
+                    pack_matrix(
+                        strided(operands[0], matrix_), k_,
+                        {first, std::min(end * kPackedColumns, n_) - first},
+                        static_cast<float*>(operands[1]));
+                  });
+  }
+
+ private:
+  Matrices matrix_;
+  int64_t k_, n_;
+};
 
 }  // namespace
 
 std::unique_ptr<Executable> prepare_matmul(const OpSpec& spec) {
-  if (!suits_onednn(spec)) {
-    return std::make_unique<OwnMatmul>(spec);
+  if (spec.dtype != DType::kFloat32) {
+    return spec.op == Op::kMatmul ? std::make_unique<PlainMatmul>(spec)
+                                  : nullptr;
   }
-  return prepare_onednn(
-      spec.op, [spec] { return std::make_unique<OneDnnMatmul>(spec); },
-      [spec] { return std::make_unique<OwnMatmul>(spec); });
+  if (suits_onednn(spec)) {
+    return prepare_onednn_matmul(
+        spec, [spec] { return std::make_unique<FloatMatmul>(spec); });
+  }
+  return std::make_unique<FloatMatmul>(spec);
+}
+
+std::unique_ptr<Executable> prepare_pack_matrix(const OpSpec& spec) {
+  return spec.dtype == DType::kFloat32
+             ? std::make_unique<PackMatrix>(spec.inputs[0].layout)
+             : nullptr;
 }
 
 }  // namespace tandem::internal::cpu

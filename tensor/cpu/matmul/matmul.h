@@ -1,4 +1,4 @@
-// The kMatmul routine.
+// The routines that multiply matrices.
 #pragma once
 
 #include <memory>
@@ -7,6 +7,9 @@
 
 namespace tandem::internal::cpu {
 
+// kMatmul, and for float32 also kMatmulSum and kPackedMatmul.
 std::unique_ptr<Executable> prepare_matmul(const OpSpec& spec);
+
+std::unique_ptr<Executable> prepare_pack_matrix(const OpSpec& spec);
 
 }  // namespace tandem::internal::cpu

@@ -16,6 +16,9 @@ inline constexpr int64_t kPanelDepth = 128;
 // Rows are read in whole vectors, of at most this many floats.
 inline constexpr int64_t kMaxLanes = 16;
 
+// The rows of the left operand that meet a panel at once.
+inline constexpr int64_t kStripRows = 6;
+
 int64_t panel_width();
 
 struct StridedMatrix {
@@ -34,6 +37,32 @@ struct StridedMatrix {
 void pack_panel(StridedMatrix from, int64_t depth, int64_t columns,
                 float* panel, int64_t panel_stride = panel_width());
 
+// The same for any number of columns, to panels that are `spacing` apart.
+void pack_panels(StridedMatrix from, int64_t depth, int64_t columns,
+                 float* panels, int64_t panel_stride, int64_t spacing);
+
+// Copies [rows, depth] to strips that are `spacing` apart, each a transposed
+// [depth, kStripRows]. It may write kStripOverrun floats past the end of each.
+inline constexpr int64_t kStripOverrun = 2;
+void pack_strips(StridedMatrix from, int64_t rows, int64_t depth, float* strips,
+                 int64_t spacing);
+
+// A spacing for panels or strips, in whole cache lines. The extra one keeps
+// them out of each other's sets in the cache.
+inline int64_t packed_spacing(int64_t depth, int64_t stride) {
+  return ((depth * stride + kMaxLanes - 1) / kMaxLanes + 1) * kMaxLanes;
+}
+
+// Memory to prefetch during a product. Each of the first kStrips strips fetches
+// a cache line for each step in depth.
+struct Lookahead {
+  static constexpr int64_t kStrips = 4;
+
+  const float* first = nullptr;
+  int64_t step = 0;     // Between the lines of one strip.
+  int64_t spacing = 0;  // Between the first lines of two strips.
+};
+
 // c[rows, columns] = a[rows, depth] panel[depth, columns], or += that.
 struct PanelProduct {
   int64_t rows, columns, depth;
@@ -47,6 +76,9 @@ struct PanelProduct {
   // apart in `a`, and follow each other in the panel.
   int64_t runs = 1;
   int64_t run_stride = 0;
+  // More columns than one panel has go on in others, this far apart.
+  int64_t panel_spacing = 0;
+  Lookahead ahead = {};  // Only with one run.
 };
 
 void multiply(const PanelProduct& product);

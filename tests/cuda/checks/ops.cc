@@ -91,6 +91,20 @@ TEST_F(Ops, IntegersWrapAsOnTheCpu) {
   }
 }
 
+TEST_F(Ops, MatmulsReadViewsInPlace) {
+  for (DType dtype : {DType::kFloat32, DType::kFloat64, DType::kInt64}) {
+    expect_as_on_cpu([&](Device device) {
+      const Tensor x = randint(-4, 5, {7, 3, 11}).to(device).to(dtype);
+      const Tensor interleaved = x.transpose(0, 1).narrow(2, 1, 5);
+      const Tensor repeated = x[2].narrow(1, 3, 7).expand({3, 3, 7});
+      return Tensors{matmul(repeated, interleaved),
+                     matmul(interleaved, interleaved.transpose(1, 2)),
+                     matmul(x.select(1, 0), x.select(1, 2).transpose(0, 1)),
+                     matmul(x.select(1, 0).select(1, 4), x.select(1, 1))};
+    });
+  }
+}
+
 TEST_F(Ops, HalvesRoundAsOnTheCpu) {
   // Every exponent of a float16 and some beyond, with ties among the digits.
   const Tensor x = cat(

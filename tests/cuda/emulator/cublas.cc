@@ -36,9 +36,6 @@ struct Matrices {
     const bool plain = operation == CUBLAS_OP_N;
     require(leading >= (plain ? rows : columns),
             "a leading dimension must cover a column");
-    require(
-        batch == 1 || spacing >= int64_t{leading} * (plain ? columns : rows),
-        "the matrices of a batch must not overlap");
     row_step = plain ? 1 : leading;
     column_step = plain ? leading : 1;
     extent = at(batch - 1, rows - 1, columns - 1) + 1;
@@ -68,6 +65,8 @@ cublasStatus_t gemm(cublasHandle_t handle, cublasOperation_t op_a,
   const Matrices<T> a(a_data, op_a, m, k, lda, stride_a, batch);
   const Matrices<T> b(b_data, op_b, k, n, ldb, stride_b, batch);
   const Matrices<T> c(c_data, CUBLAS_OP_N, m, n, ldc, stride_c, batch);
+  require(batch == 1 || stride_c >= int64_t{ldc} * n,
+          "the results of a batch must not overlap");
   // The real one picks its kernels by alignment and by math mode.
   const bool aligned = (address_of(a_data) | address_of(b_data)) % 16 == 0;
   queue.push({std::string(aligned ? "" : "unaligned ") +

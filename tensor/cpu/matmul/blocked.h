@@ -1,0 +1,74 @@
+// A float32 matrix product on one thread, in blocks that suit the caches.
+//
+// A block of the right operand is packed into panels, and stays in the
+// second-level cache. Each strip of the left operand then sweeps across it.
+// Either operand is read in place where that is as fast.
+#pragma once
+
+#include <cstdint>
+#include <span>
+
+#include "tensor/cpu/matmul/panel.h"
+#include "tensor/cpu/matmul/shares.h"
+
+namespace tandem::internal::cpu {
+
+// a[m, depth] b[depth, n]. The depth is at least 1.
+struct Term {
+  StridedMatrix a, b;
+  int64_t depth;
+};
+
+// The sum of some terms, as one product whose depth is all of theirs.
+class BlockedProduct {
+ public:
+  // If `is_packed`, there is one term, and `pack_matrix` wrote its `b.data`.
+  BlockedProduct(int64_t m, int64_t n, std::span<const Term> terms,
+                 bool is_packed = false);
+
+  // The floats of scratch that any share needs: whole cache lines.
+  int64_t scratch_size() const { return right_scratch_ + left_scratch_; }
+
+  // `c` is the whole result, whichever the share.
+  void run(const Share& share, float* c, int64_t c_stride, bool accumulate,
+           float* scratch) const;
+
+  // All of it, with scratch of its own.
+  void run(float* c, int64_t c_stride, bool accumulate) const;
+
+ private:
+  enum class Method {
+    kDots,     // A few rows or columns, and both operands dense in depth.
+    kStreams,  // A few rows: the right operand streams by, read in place.
+    kThin,     // Narrow blocks for the first-level cache, fetched ahead.
+    kWide,
+  };
+
+  Method choose_method() const;
+  void run_dots(const Share& share, float* c, int64_t c_stride,
+                bool accumulate) const;
+  int64_t block_end(int64_t column, int64_t end) const;
+  void provide_right(Range depth, Range columns, float* scratch,
+                     PanelProduct& product) const;
+  Lookahead lookahead(Range depth, int64_t column) const;
+  void multiply_packing_left(Range rows, Range depth, float* scratch,
+                             PanelProduct product) const;
+
+  // Calls visit(a, b, offset in `depth`, size) for the terms' parts in `depth`.
+  template <class Visit>
+  void for_each_term(Range depth, Visit visit) const;
+
+  int64_t m_, n_, k_ = 0;
+  std::span<const Term> terms_;
+  bool is_packed_;
+  int64_t width_ = panel_width();
+  bool packs_left_, packs_right_;
+  Method method_;
+  int64_t block_depth_, block_columns_;  // At most.
+  int64_t right_scratch_ = 0, left_scratch_ = 0;
+};
+
+// Packs some columns of b[depth, n], from a multiple of kPackedColumns on.
+void pack_matrix(StridedMatrix b, int64_t depth, Range columns, float* packed);
+
+}  // namespace tandem::internal::cpu

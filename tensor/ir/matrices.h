@@ -1,0 +1,40 @@
+// The operands of matrix products.
+#pragma once
+
+#include <cstdint>
+
+#include "tensor/ir/layout.h"
+
+namespace tandem::internal {
+
+// A layout [batch, rows, columns] as BLAS describes it. So a slice of a wider
+// matrix, or one matrix repeated through a batch, needs no copy.
+struct Matrices {
+  // Whether the rows, or else the columns, are dense and do not overlap.
+  static bool fits(const Layout& layout);
+
+  explicit Matrices(const Layout& layout);  // It must fit.
+
+  int64_t row_stride() const { return transposed ? 1 : leading; }
+  int64_t column_stride() const { return transposed ? leading : 1; }
+
+  bool transposed;  // Column-major.
+  int64_t leading;  // The stride that need not be 1.
+  int64_t spacing;  // From one matrix to the next.
+};
+
+struct MatmulAttributes {
+  int64_t allow_reordered_sums = 1;  // `cpu::Settings` when the op was called.
+};
+
+// kPackMatrix rounds the number of columns up to a multiple of this.
+inline constexpr int64_t kPackedColumns = 64;
+
+// kPackedMatmul takes a row-major left operand with this many rows, and at
+// least kMinPackedColumns on the right. With fewer the CPU reads the right
+// operand in place, and with more rows packing takes little of its time.
+inline constexpr int64_t kMinPackedRows = 5;
+inline constexpr int64_t kMaxPackedRows = 128;
+inline constexpr int64_t kMinPackedColumns = 16;
+
+}  // namespace tandem::internal
