@@ -7,6 +7,8 @@
 #include "compiler/passes/eliminate_common_subexpressions.h"
 #include "compiler/passes/eliminate_dead_code.h"
 #include "compiler/passes/fuse.h"
+#include "compiler/passes/merge_products.h"
+#include "compiler/passes/pack_weights.h"
 #include "compiler/passes/plan_memory.h"
 #include "compiler/passes/reorder_for_memory.h"
 #include "compiler/passes/settle_before_checks.h"
@@ -16,6 +18,7 @@ namespace tandem::internal::compiler {
 Schedule optimize(Graph graph) {
   graph = eliminate_dead_code(settle_before_checks(std::move(graph)));
   graph = eliminate_common_subexpressions(std::move(graph));
+  graph = pack_weights(merge_products(std::move(graph)));
   graph = delay_scalar_ops(std::move(graph));
   graph = eliminate_dead_code(duplicate_cheap_ops(std::move(graph)));
   return plan_memory(reorder_for_memory(fuse(graph)));

@@ -31,7 +31,7 @@ Counts counts_of(const std::string& workload) {
       {"mlp_gan", {303, 74}},   {"dcgan", {467, 117}},
       {"wgan_gp", {142, 62}},   {"cnn", {262, 65}},
       {"pointwise", {21, 3}},   {"gpt", {1202, 310}},
-      {"gpt_long", {677, 180}}, {"lstm", {3363, 1012}},
+      {"gpt_long", {661, 168}}, {"lstm", {3363, 880}},
       {"resnet", {1174, 274}},  {"mobilenet", {1288, 294}},
       {"pix2pix", {1095, 347}}}
       .at(workload);
