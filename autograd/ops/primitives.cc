@@ -115,7 +115,8 @@ Tensors run_routine(const char* name, Op op, const Tensors& inputs,
     outputs.push_back(wrap(array));
   }
   if (tracked) {
-    attach_routine(name, op, attributes, std::move(edges), inputs, outputs);
+    attach_routine(name, gradient_rule(op).joint, attributes, std::move(edges),
+                   inputs, outputs);
   }
   return outputs;
 }

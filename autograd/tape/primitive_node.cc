@@ -142,11 +142,11 @@ Tensor with_history(const char* name, Op op, Inputs inputs, Array array,
   return result;
 }
 
-void attach_routine(const char* name, Op op, const Attributes& attributes,
-                    Edges edges, const Tensors& inputs,
-                    const Tensors& outputs) {
-  attach_all(own(new RoutineNode(name, gradient_rule(op).joint, attributes,
-                                 std::move(edges), inputs, outputs)),
+void attach_routine(const char* name, const JointRule& rule,
+                    const Attributes& attributes, Edges edges,
+                    const Tensors& inputs, const Tensors& outputs) {
+  attach_all(own(new RoutineNode(name, rule, attributes, std::move(edges),
+                                 inputs, outputs)),
              outputs);
 }
 

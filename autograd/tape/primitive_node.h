@@ -10,6 +10,8 @@
 
 namespace tandem::internal {
 
+struct JointRule;
+
 // Wraps `array`, which is op(inputs), and gives it a node if an input requires
 // a gradient. Errors on the tape will call that `name`.
 Tensor with_history(const char* name, Op op,
@@ -18,7 +20,8 @@ Tensor with_history(const char* name, Op op,
 
 // Gives the outputs of a routine with a joint rule their node. `edges` are the
 // inputs'.
-void attach_routine(const char* name, Op op, const Attributes& attributes,
-                    Edges edges, const Tensors& inputs, const Tensors& outputs);
+void attach_routine(const char* name, const JointRule& rule,
+                    const Attributes& attributes, Edges edges,
+                    const Tensors& inputs, const Tensors& outputs);
 
 }  // namespace tandem::internal

@@ -1,0 +1,17 @@
+// Composites whose gradient has a closed form that is shorter than the chain
+// rule's. Their rules are written as those of routines are.
+#pragma once
+
+#include "absl/functional/function_ref.h"
+#include "autograd/gradient_rules.h"
+#include "autograd/tensor.h"
+
+namespace tandem::internal {
+
+// Calls `forward` under no-grad, and gives the new tensors that it returns the
+// history of one op. To have an intermediate value saved, return it too.
+Tensors with_closed_form(const char* name, const Tensors& inputs,
+                         const JointRule& rule, const Attributes& attributes,
+                         absl::FunctionRef<Tensors()> forward);
+
+}  // namespace tandem::internal
