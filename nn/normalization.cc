@@ -5,6 +5,7 @@
 #include "autograd/factories.h"
 #include "autograd/grad_mode.h"
 #include "autograd/ops.h"
+#include "autograd/ops/closed_form.h"
 #include "autograd/tape/tensor_impl.h"
 #include "tensor/fail.h"
 #include "tensor/warnings.h"
@@ -14,6 +15,7 @@ namespace {
 
 using internal::array_of;
 using internal::fail;
+using internal::reads_result;
 
 // The dimensions of `x` from `first` on.
 Dims dims_from(int64_t first, const Tensor& x) {
@@ -24,9 +26,51 @@ Dims dims_from(int64_t first, const Tensor& x) {
   return dims;
 }
 
-Tensor standardize(const Tensor& x, const Dims& dims, double eps) {
-  const Tensor centered = x - x.mean(dims, true);
-  return centered * (centered.square().mean(dims, true) + eps).rsqrt();
+Tensor inverse_deviation(const Tensor& centered, const Dims& dims, double eps) {
+  return (centered.square().mean(dims, true) + eps).rsqrt();
+}
+
+struct StandardizeAttributes {
+  int64_t first_dim;
+  double eps;
+};
+
+// Both of its sums come from one pass over the data. Only a second derivative
+// brings a gradient for the centered input.
+Tensors standardize_gradient(const internal::JointTerms& t) {
+  const auto [first_dim, eps] = t.attributes.as<StandardizeAttributes>();
+  const Tensor& centered = t.outputs[1];
+  const Dims dims = dims_from(first_dim, centered);
+  Tensor gradient;
+  if (const Tensor& g = t.g[0]; g.defined()) {
+    // A second derivative reaches the scale through the centered input.
+    const Tensor scale = is_grad_enabled()
+                             ? inverse_deviation(centered, dims, eps)
+                             : t.outputs[2];
+    const Tensor offset = g.mean(dims, true);
+    const Tensor slope = (g * centered).mean(dims, true) * scale * -scale;
+    gradient = (centered * slope + g - offset) * scale;
+  }
+  if (const Tensor& g = t.g[1]; g.defined()) {
+    const Tensor through = g - g.mean(dims, true);
+    gradient = gradient.defined() ? gradient + through : through;
+  }
+  return {gradient};
+}
+
+// Over the dimensions from `first_dim` on. It saves neither `x` nor the result,
+// so the caller may write to both.
+Tensor standardize(const char* op, const Tensor& x, int64_t first_dim,
+                   double eps) {
+  return internal::with_closed_form(
+      op, {x}, {reads_result(1) | reads_result(2), standardize_gradient},
+      internal::Attributes::of(StandardizeAttributes{first_dim, eps}),
+      [&]() -> Tensors {
+        const Dims dims = dims_from(first_dim, x);
+        const Tensor centered = x - x.mean(dims, true);
+        const Tensor scale = inverse_deviation(centered, dims, eps);
+        return {centered * scale, centered, scale};
+      })[0];
 }
 
 // `weight` and `bias` must have `shape`, and meet `x` in the shape `along`.
@@ -60,9 +104,9 @@ Tensor layer_norm(const Tensor& input, const Dims& shape, const Tensor& weight,
          shape, ", but is ", input.dtype(), " ", all);
   }
   check_eps("layer_norm", eps);
-  const Dims dims = dims_from(input.dim() - std::ssize(shape), input);
-  return affine("layer_norm", standardize(input, dims, eps), weight, bias,
-                shape, shape);
+  const int64_t first_dim = input.dim() - std::ssize(shape);
+  return affine("layer_norm", standardize("layer_norm", input, first_dim, eps),
+                weight, bias, shape, shape);
 }
 
 Tensor group_norm(const Tensor& input, int64_t groups, const Tensor& weight,
@@ -78,7 +122,7 @@ Tensor group_norm(const Tensor& input, int64_t groups, const Tensor& weight,
   Shape along = Shape::filled(shape.size(), 1);
   along[1] = shape[1];
   return affine("group_norm",
-                standardize(grouped, dims_from(2, grouped), eps).reshape(shape),
+                standardize("group_norm", grouped, 2, eps).reshape(shape),
                 weight, bias, {shape[1]}, along);
 }
 
@@ -153,7 +197,7 @@ Tensor InstanceNorm2d::forward(const Tensor& input) const {
     if (input.size(-2) * input.size(-1) < 2) {
       fail(kName, ": needs more than one pixel, but input is ", shape);
     }
-    x = standardize(input, {-2, -1}, options_.eps);
+    x = standardize(kName, input, input.dim() - 2, options_.eps);
     if (options_.track_running_stats && input.numel() > 0) {
       const NoGradGuard no_grad;
       const auto average = [&](const Tensor& moments) {

@@ -1,14 +1,39 @@
 // softmax and its kin. Each subtracts the maximum, so that exp cannot overflow.
+// The gradients in closed form need only the result, as PyTorch's do.
 #include <cmath>
 
 #include "autograd/ops.h"
 #include "autograd/ops/checks.h"
+#include "autograd/ops/closed_form.h"
 #include "autograd/tape/tensor_impl.h"
 
 namespace tandem {
 
 using internal::array_of;
 using internal::check_floating;
+using internal::JointTerms;
+
+namespace {
+
+Tensors softmax_gradient(const JointTerms& t) {
+  const Tensor &g = t.g[0], &y = t.outputs[0];
+  return {(g - (g * y).sum(t.attributes.as<int64_t>(), true)) * y};
+}
+
+Tensors log_softmax_gradient(const JointTerms& t) {
+  const Tensor total = t.g[0].sum(t.attributes.as<int64_t>(), true);
+  return {t.g[0] - t.outputs[0].exp() * total};
+}
+
+Tensor along_dim(const char* name, const Tensor& x, int64_t dim,
+                 Tensors (*gradient)(const JointTerms&),
+                 absl::FunctionRef<Tensor()> forward) {
+  return internal::with_closed_form(
+      name, {x}, {internal::reads_result(0), gradient},
+      internal::Attributes::of(dim), [&] { return Tensors{forward()}; })[0];
+}
+
+}  // namespace
 
 Tensor Tensor::softmax(int64_t dim) const {
   check_floating("softmax", *this);
@@ -16,8 +41,10 @@ Tensor Tensor::softmax(int64_t dim) const {
   if (numel() == 0) {
     return clone();
   }
-  const Tensor powers = (*this - detach().amax(dim, true)).exp();
-  return powers / powers.sum(dim, true);
+  return along_dim("softmax", *this, dim, softmax_gradient, [&] {
+    const Tensor powers = (*this - amax(dim, true)).exp();
+    return powers * (1 / powers.sum(dim, true));
+  });
 }
 
 Tensor Tensor::log_softmax(int64_t dim) const {
@@ -26,8 +53,10 @@ Tensor Tensor::log_softmax(int64_t dim) const {
   if (numel() == 0 && shape()[d] == 0) {
     return clone();
   }
-  const Tensor shifted = *this - detach().amax(dim, true);
-  return shifted - shifted.exp().sum(dim, true).log();
+  return along_dim("log_softmax", *this, dim, log_softmax_gradient, [&] {
+    const Tensor shifted = *this - amax(dim, true);
+    return shifted - shifted.exp().sum(dim, true).log();
+  });
 }
 
 Tensor Tensor::logsumexp(const Dims& dims, bool keepdim) const {
