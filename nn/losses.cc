@@ -7,6 +7,8 @@
 #include "autograd/grad_mode.h"
 #include "autograd/ops.h"
 #include "autograd/ops/checks.h"
+#include "autograd/ops/gather.h"
+#include "autograd/ops/label_scores.h"
 #include "autograd/ops/primitives.h"
 #include "autograd/tape/tensor_impl.h"
 #include "nn/activations.h"
@@ -72,40 +74,42 @@ int64_t check_classes(const char* op, const Tensor& logits,
   return dim;
 }
 
-// The loss for `scores`, which are log-probabilities along `dim`. `subject`
-// names a label in errors.
-Tensor label_loss(const char* subject, Tensor scores, int64_t dim,
-                  const Tensor& labels, const CrossEntropyOptions& options) {
-  const int64_t classes = scores.size(dim);
+// Checks the labels, gets the loss of each from `label_losses`, and applies the
+// options. `subject` names a label in errors. With label smoothing, `scores`
+// must be log-probabilities.
+Tensor label_loss(const char* subject, const Tensor& scores, int64_t dim,
+                  const Tensor& labels, const CrossEntropyOptions& options,
+                  Tensor (*label_losses)(const Tensor&, int64_t,
+                                         const Tensor&)) {
+  const int64_t count = scores.size(dim);
   // Labels that are still on the CPU spare a GPU the wait for the check.
   const Tensor wide = labels.to(DType::kInt64);
-  check_range(array_of(wide), {subject, 0, classes - 1, options.ignore_index});
+  check_range(array_of(wide), {subject, 0, count - 1, options.ignore_index});
   const Tensor indices =
       wide.device().is_cpu() ? wide.to(scores.device()) : wide;
-
-  Shape along = Shape::filled(scores.dim(), 1);
-  along[dim] = classes;
-  const Tensor is_label =
-      indices.unsqueeze(dim) ==
-      arange(classes, {.device = scores.device()}).reshape(along);
   const Tensor counts = indices != options.ignore_index;
-  const Tensor weight =
-      options.weight.defined() ? options.weight.reshape(along) : Tensor();
-  if (weight.defined()) {
-    scores = scores * weight;
-  }
-  Tensor score = where(is_label, scores, 0).sum(dim);
+  const Tensor classes = where(counts, indices, 0);
+
+  const Tensor weights =
+      options.weight.defined()
+          ? internal::select_in_range(options.weight, 0, classes)
+                .reshape(classes.shape())
+          : Tensor();
+  Tensor losses = times(label_losses(scores, dim, classes), weights);
   if (const double smoothing = options.label_smoothing; smoothing > 0) {
-    score = (1 - smoothing) * score + smoothing * scores.mean(dim);
+    Shape along = Shape::filled(scores.dim(), 1);
+    along[dim] = count;
+    const Tensor weighted =
+        weights.defined() ? scores * options.weight.reshape(along) : scores;
+    losses = (1 - smoothing) * losses;
+    losses = losses - smoothing * weighted.mean(dim);
   }
-  const Tensor losses = where(counts, -score, 0);
+  losses = where(counts, losses, 0);
   if (options.reduction != Reduction::kMean || losses.numel() == 0) {
     return reduce(losses, options.reduction);
   }
-  return losses.sum() / (weight.defined()
-                             ? counts * where(is_label, weight, 0).sum(dim)
-                             : counts)
-                            .sum();
+  const Tensor total = losses.sum();
+  return total / times(counts, weights).sum();
 }
 
 void check_binary(const char* op, const Tensor& input, const Tensor& target,
@@ -152,7 +156,8 @@ Tensor nll_loss(const Tensor& scores, const Tensor& labels,
                 const NLLOptions& options) {
   const int64_t dim = check_classes("nll_loss", scores, labels, options.weight);
   return label_loss("nll_loss: label", scores, dim, labels,
-                    {options.weight, options.ignore_index, options.reduction});
+                    {options.weight, options.ignore_index, options.reduction},
+                    internal::negated_scores);
 }
 
 Tensor cross_entropy(const Tensor& logits, const Tensor& labels,
@@ -163,8 +168,12 @@ Tensor cross_entropy(const Tensor& logits, const Tensor& labels,
     fail("cross_entropy: label_smoothing must be between 0 and 1, but is ",
          options.label_smoothing);
   }
-  return label_loss("cross_entropy: label", logits.log_softmax(dim), dim,
-                    labels, options);
+  constexpr const char* kSubject = "cross_entropy: label";
+  return options.label_smoothing > 0 || logits.numel() == 0
+             ? label_loss(kSubject, logits.log_softmax(dim), dim, labels,
+                          options, internal::negated_scores)
+             : label_loss(kSubject, logits, dim, labels, options,
+                          internal::negated_log_softmax);
 }
 
 // Its own rule keeps the gradient finite, and not zero, at 0 and at 1.

@@ -160,6 +160,18 @@ TEST(Costs, MultinomialTakesTheClassesPlusTheDraws) {
   EXPECT_NEAR((draws < kCount / 2).sum().item<double>() / kCount, 0.25, 0.01);
 }
 
+TEST(Costs, CompiledCrossEntropyHoldsOneCopyOfTheLogits) {
+  const Tensor x = rand({256, 4}), labels = randint(0, 4096, {256});
+  const Tensor w = rand({4, 4096}, {.requires_grad = true});
+  auto step =
+      compile([&] { nn::cross_entropy(x.matmul(w), labels).backward(); });
+  const int64_t before = memory_stats().live_bytes;
+  reset_peak_memory();
+  step();
+  constexpr int64_t kLogitBytes = 256 * 4096 * sizeof(float);
+  EXPECT_LT(memory_stats().peak_bytes - before, kLogitBytes * 3 / 2);
+}
+
 TEST(Costs, ThePlanCacheIsBoundedInBytes) {
   const auto heap = [] {
     const struct mallinfo info = mallinfo();
