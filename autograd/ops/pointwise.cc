@@ -7,6 +7,22 @@ namespace tandem {
 using internal::Op;
 using internal::pointwise;
 
+namespace {
+
+// The exponents that PyTorch also takes as special cases, or else undefined.
+Tensor simple_power(const Tensor& x, double exponent) {
+  return exponent == 2      ? x.square()
+         : exponent == 3    ? x.square() * x
+         : exponent == 1    ? x.clone()
+         : exponent == 0.5  ? x.sqrt()
+         : exponent == -0.5 ? x.rsqrt()
+         : exponent == -1   ? 1 / x
+         : exponent == -2   ? (1 / x).square()
+                            : Tensor();
+}
+
+}  // namespace
+
 Tensor Tensor::abs() const { return pointwise(Op::kAbs, {*this}); }
 Tensor Tensor::cos() const { return pointwise(Op::kCos, {*this}); }
 Tensor Tensor::erf() const { return pointwise(Op::kErf, {*this}); }
@@ -28,6 +44,13 @@ Tensor Tensor::square() const {
 }
 
 Tensor Tensor::pow(const TensorOrScalar& exponent) const {
+  if (!exponent.is_tensor() && defined() &&
+      (dtype() == DType::kFloat32 || dtype() == DType::kFloat64)) {
+    if (Tensor power = simple_power(*this, exponent.scalar().to<double>());
+        power.defined()) {
+      return power;
+    }
+  }
   return pointwise(Op::kPow, {*this, exponent});
 }
 
