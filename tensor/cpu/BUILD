@@ -156,12 +156,18 @@ tandem_library(
 
 tandem_library(
     name = "routines",
-    srcs = glob(["routines/*.cc"]),
+    srcs = glob([
+        "routines/*.cc",
+        "routines/*.h",
+    ]),
     hdrs = ["routines.h"],
     copts = HIGHWAY_COPTS,
+    visibility = ["//tests/cpu:__pkg__"],
     deps = [
+        ":panel",
         ":runtime",
         "//tensor:ir",
+        "@tandem_abseil",
         "@tandem_highway",
     ],
 )
