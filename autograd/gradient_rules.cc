@@ -4,7 +4,9 @@
 
 #include "autograd/factories.h"
 #include "autograd/ops.h"
+#include "autograd/ops/attention.h"
 #include "autograd/ops/primitives.h"
+#include "autograd/ops/resample.h"
 
 namespace tandem::internal {
 namespace {
@@ -15,6 +17,7 @@ constexpr unsigned kA = reads_operand(0);
 constexpr unsigned kB = reads_operand(1);
 constexpr unsigned kC = reads_operand(2);
 constexpr unsigned kY = reads_result(0);
+constexpr unsigned kEverything = ~0U;
 
 constexpr double kErfSlope = 2 * std::numbers::inv_sqrtpi;  // At 0.
 
@@ -147,12 +150,17 @@ GradientRule gradient_rule(Op op) {
       return rule({kB, [](T t) { return picked(kGather, t); }});
     case kExtremum:
       return jointly({reads_result(1), extremum_input});
+    case kAttention:
+      return jointly({kEverything, attention_gradients});
+    case kResample:
+      return jointly({0, resample_gradient});
 
     case kEq: case kNe: case kLt: case kLe:
     case kIota: case kUniform: case kNormal: case kRandomInt:
     case kPutRows:  // It writes in place, and put_rows.cc has its node.
     case kMatmulSum: case kPackMatrix: case kPackedMatmul:  // Passes make them.
     case kCheckRange:
+    case kAttentionGrad:  // Its composite gives second derivatives.
       return {};
   }
   // clang-format on

@@ -1,49 +1,118 @@
 #include "nn/attention.h"
 
+#include <algorithm>
 #include <cmath>
 
-#include "autograd/factories.h"
 #include "autograd/ops.h"
+#include "autograd/ops/attention.h"
+#include "autograd/ops/primitives.h"
 #include "autograd/tape/tensor_impl.h"
-#include "nn/dropout.h"
 #include "tensor/fail.h"
 
 namespace tandem::nn {
+namespace {
+
+using internal::array_of;
+using internal::fail;
+
+constexpr const char* kName = "scaled_dot_product_attention";
+
+Shape batch_of(const Tensor& x) {
+  const Shape& shape = array_of(x).shape();
+  return {shape.begin(), shape.end() - 2};
+}
+
+Shape with_matrix(Shape batch, int64_t rows, int64_t columns) {
+  batch.push_back(rows);
+  batch.push_back(columns);
+  internal::check_shape(kName, batch);
+  return batch;
+}
+
+// Broadcasts the matrices of `x` over `batch`, and folds that to [B, H].
+Tensor as_heads(const Tensor& x, const Shape& batch) {
+  const Shape shape = with_matrix(batch, x.size(-2), x.size(-1));
+  const Tensor all = x.shape() == shape ? x : x.expand(shape);
+  if (batch.size() == 2) {
+    return all;
+  }
+  const bool has_heads = batch.size() > 2;
+  return all.reshape(
+      {internal::numel({batch.begin(), batch.end() - (has_heads ? 1 : 0)}),
+       has_heads ? batch.back() : 1, x.size(-2), x.size(-1)});
+}
+
+// What the mask adds to the scores, as [B, H, L or 1, S or 1].
+Tensor as_bias(Tensor mask, const Shape& batch, const Tensor& query) {
+  mask = internal::bring_to(query.device(), mask).tensor();
+  while (mask.dim() < 2) {
+    mask = mask.unsqueeze(0);
+  }
+  for (int64_t d = 0; d < mask.dim() && !mask.requires_grad(); ++d) {
+    if (mask.strides()[d] == 0 && mask.size(d) > 1) {
+      mask = mask.narrow(d, 0, 1);  // Copy no more than it really holds.
+    }
+  }
+  const Tensor bias =
+      (mask.dtype() == DType::kBool ? where(mask, 0, -INFINITY) : mask)
+          .to(query.dtype());
+  // The CPU's routine wants the queries of one key next to each other.
+  return query.device().is_cpu()
+             ? as_heads(bias.transpose(-2, -1).contiguous(), batch)
+                   .transpose(2, 3)
+             : as_heads(bias, batch);
+}
+
+void check_operands(const Tensor& query, const Tensor& key,
+                    const Tensor& value) {
+  const auto rank = [](const Tensor& x) { return array_of(x, kName).rank(); };
+  if (std::min({rank(query), rank(key), rank(value)}) < 2 ||
+      query.size(-1) != key.size(-1) || key.size(-2) != value.size(-2)) {
+    fail(kName, ": expected [..., L, E], [..., S, E] and [..., S, V], but got ",
+         query.shape(), ", ", key.shape(), " and ", value.shape());
+  }
+  if (!internal::is_floating(query.dtype()) || key.dtype() != query.dtype() ||
+      value.dtype() != query.dtype()) {
+    fail(kName, ": needs three tensors of one floating-point type, but got ",
+         query.dtype(), ", ", key.dtype(), " and ", value.dtype());
+  }
+}
+
+}  // namespace
 
 Tensor scaled_dot_product_attention(const Tensor& query, const Tensor& key,
                                     const Tensor& value,
                                     const AttentionOptions& options) {
-  constexpr const char* kName = "scaled_dot_product_attention";
-  const auto rank = [](const Tensor& x) {
-    return internal::array_of(x, kName).rank();
-  };
-  if (std::min({rank(query), rank(key), rank(value)}) < 2 ||
-      query.size(-1) != key.size(-1) || key.size(-2) != value.size(-2)) {
-    internal::fail(
-        kName, ": expected [..., L, E], [..., S, E] and [..., S, V], but got ",
-        query.shape(), ", ", key.shape(), " and ", value.shape());
+  check_operands(query, key, value);
+  if (!(options.dropout_p >= 0 && options.dropout_p <= 1)) {
+    fail(kName, ": dropout_p must be between 0 and 1, but is ",
+         options.dropout_p);
   }
-  Tensor scores = matmul(query, key.transpose(-2, -1)) *
-                  options.scale.value_or(1 / std::sqrt(query.size(-1)));
-  if (options.is_causal) {
-    const Tensor sees =
-        ones({query.size(-2), key.size(-2)}, {DType::kBool, query.device()})
-            .tril();
-    scores = where(sees, scores, -INFINITY);
+  const int64_t queries = query.size(-2);
+  const int64_t keys = key.size(-2);
+  const Shape scored =
+      internal::broadcast_shapes(kName, batch_of(query), batch_of(key));
+  const Shape batch =
+      internal::broadcast_shapes(kName, scored, batch_of(value));
+  Tensor bias;
+  if (const Tensor& mask = options.attn_mask; mask.defined()) {
+    const Shape scores = with_matrix(scored, queries, keys);
+    if (!internal::broadcasts_to(mask.shape(), scores)) {
+      fail(kName, ": the mask ", mask.shape(),
+           " does not broadcast to the scores, ", scores);
+    }
+    bias = as_bias(mask, batch, query).expand({-1, -1, queries, keys});
   }
-  const Tensor& mask = options.attn_mask;
-  if (!mask.defined() || scores.numel() == 0) {
-    return matmul(dropout(scores.softmax(-1), options.dropout_p), value);
-  }
-  if (!internal::broadcasts_to(mask.shape(), scores.shape())) {
-    internal::fail(kName, ": the mask ", mask.shape(),
-                   " does not broadcast to the scores, ", scores.shape());
-  }
-  scores = mask.dtype() == DType::kBool ? where(mask, scores, -INFINITY)
-                                        : scores + mask;
-  const Tensor blind = scores.detach().amax(-1, true) == -INFINITY;
-  const Tensor weights = where(blind, 0, where(blind, 0, scores).softmax(-1));
-  return matmul(dropout(weights, options.dropout_p), value);
+  const Tensor heads[] = {as_heads(query, batch), as_heads(key, batch),
+                          as_heads(value, batch)};
+  const Tensor result = internal::attend(
+      kName, heads[0], heads[1], heads[2], bias,
+      {.scale = options.scale.value_or(1 / std::sqrt(query.size(-1))),
+       .dropout = options.dropout_p,
+       .causal = options.is_causal ? 1 : 0});
+  return batch.size() == 2
+             ? result
+             : result.reshape(with_matrix(batch, queries, value.size(-1)));
 }
 
 }  // namespace tandem::nn

@@ -16,8 +16,10 @@ struct AttentionOptions {
   std::optional<double> scale;  // By default, 1 / sqrt(E).
 };
 
-// `query` is [..., L, E], `key` [..., S, E] and `value` [..., S, V]. All L by S
-// scores are held in memory.
+// `query` is [..., L, E], `key` [..., S, E] and `value` [..., S, V]. In float32
+// on the CPU it works in tiles, so its memory grows with L + S. Otherwise, and
+// for a second derivative or a mask's gradient, all L by S scores are held.
+// Under compile(), each `scale` and `dropout_p` has a plan of its own.
 Tensor scaled_dot_product_attention(const Tensor& query, const Tensor& key,
                                     const Tensor& value,
                                     const AttentionOptions& options = {});

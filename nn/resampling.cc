@@ -4,8 +4,7 @@
 #include <cmath>
 #include <new>
 
-#include "autograd/factories.h"
-#include "autograd/ops.h"
+#include "autograd/ops/resample.h"
 #include "autograd/tape/tensor_impl.h"
 #include "tensor/fail.h"
 
@@ -14,90 +13,45 @@ namespace {
 
 using internal::array_of;
 using internal::fail;
+using internal::ResampledDim;
+using internal::Resampling;
 
 // Keeps the arithmetic on sizes far from overflow.
 constexpr int64_t kMaxSize = 1 << 24;
 
-// index_select, done in the order of memory: a channels-last image then moves
-// whole pixels, and stays channels-last.
-Tensor take(const Tensor& x, int64_t dim, const std::vector<int64_t>& indices) {
-  const Shape order = memory_order(array_of(x).layout());
-  Shape inverse = order;
-  for (int64_t i = 0; i < x.dim(); ++i) {
-    inverse[order[i]] = i;
+Resampling resampling_of(PadMode mode) {
+  switch (mode) {
+    case PadMode::kReflect:
+      return Resampling::kReflect;
+    case PadMode::kReplicate:
+      return Resampling::kReplicate;
+    case PadMode::kCircular:
+      return Resampling::kCircular;
+    default:
+      return Resampling::kConstant;
   }
-  return x.permute(order)
-      .index_select(inverse[dim], tensor(indices, {std::ssize(indices)}))
-      .permute(inverse);
 }
 
-Tensor pad_with_value(const Tensor& x, int64_t dim, int64_t before,
-                      int64_t after, double value) {
-  const auto border = [&](int64_t amount) {
-    Shape shape = x.shape();
-    shape[dim] = std::max<int64_t>(amount, 0);
-    return full({}, value, {x.dtype(), x.device()}).expand(shape);
-  };
-  return cat({border(before),
-              x.slice(dim, std::max<int64_t>(-before, 0),
-                      x.size(dim) + std::min<int64_t>(after, 0)),
-              border(after)},
-             dim);
-}
-
-Tensor pad_from_inside(const Tensor& x, int64_t dim, int64_t before,
-                       int64_t after, PadMode mode) {
-  const int64_t size = x.size(dim);
+void check_amounts(const Shape& shape, int64_t dim, int64_t before,
+                   int64_t after, PadMode mode) {
+  const int64_t size = shape[dim];
+  if (std::max(before, after) > kMaxSize || std::min(before, after) < -size ||
+      before + after < -size) {
+    fail("pad: the amounts ", before, " and ", after,
+         " are out of range for dimension ", dim, " of shape ", shape);
+  }
   // A circle is made of what cropping leaves.
-  const int64_t first = std::max<int64_t>(-before, 0);
-  const int64_t kept = size - first + std::min<int64_t>(after, 0);
-  const int64_t most = size == 0                    ? 0
+  const int64_t kept =
+      size + std::min<int64_t>(before, 0) + std::min<int64_t>(after, 0);
+  const int64_t most = mode == PadMode::kConstant   ? kMaxSize
+                       : size == 0                  ? 0
                        : mode == PadMode::kReflect  ? size - 1
                        : mode == PadMode::kCircular ? kept
                                                     : kMaxSize;
   if (std::max(before, after) > most) {
     fail("pad: this mode can add at most ", most, " to dimension ", dim,
-         " of shape ", x.shape(), ", but the amounts are ", before, " and ",
-         after);
+         " of shape ", shape, ", but the amounts are ", before, " and ", after);
   }
-  std::vector<int64_t> indices;
-  for (int64_t i = -before; i < size + after; ++i) {
-    indices.push_back(
-        mode == PadMode::kReplicate  ? std::clamp<int64_t>(i, 0, size - 1)
-        : mode == PadMode::kCircular ? first + (i - first + kept) % kept
-        : i < size                   ? std::abs(i)
-                                     : 2 * (size - 1) - i);
-  }
-  return take(x, dim, indices);
-}
-
-Tensor nearest(const Tensor& x, int64_t dim, int64_t size, double step) {
-  std::vector<int64_t> indices(size);
-  for (int64_t i = 0; i < size; ++i) {
-    // In float, as PyTorch's is: the rounding decides between neighbours.
-    const float source = static_cast<float>(i) * static_cast<float>(step);
-    indices[i] = std::min(static_cast<int64_t>(source), x.size(dim) - 1);
-  }
-  return take(x, dim, indices);
-}
-
-Tensor linear(const Tensor& x, int64_t dim, int64_t size, double step,
-              bool align_corners) {
-  const int64_t last = x.size(dim) - 1;
-  std::vector<int64_t> lower(size), upper(size);
-  std::vector<double> weights(size);
-  for (int64_t i = 0; i < size; ++i) {
-    const double source = align_corners ? static_cast<double>(i * last) /
-                                              std::max<int64_t>(size - 1, 1)
-                                        : std::max((i + 0.5) * step - 0.5, 0.0);
-    lower[i] = std::min(static_cast<int64_t>(source), last);
-    upper[i] = std::min(lower[i] + 1, last);
-    weights[i] = source - lower[i];
-  }
-  return take(x, dim, lower)
-      .lerp(take(x, dim, upper),
-            tensor(weights, dim == 2 ? Shape{size, 1} : Shape{size},
-                   {x.dtype(), x.device()}));
 }
 
 // The shape with its leading dimensions as one, after checking `factor`.
@@ -130,20 +84,16 @@ Tensor pad(const Tensor& input, const std::vector<int64_t>& amounts,
     fail("pad: needs two amounts for each of the last dimensions, but got ",
          amounts.size(), " for shape ", shape);
   }
-  Tensor x = input;
+  std::vector<ResampledDim> dims;
   for (size_t i = 0; i < amounts.size(); i += 2) {
     const int64_t dim = input.dim() - 1 - i / 2;
     const auto [before, after] = std::pair(amounts[i], amounts[i + 1]);
-    if (std::max(before, after) > kMaxSize ||
-        std::min(before, after) < -shape[dim] || before + after < -shape[dim]) {
-      fail("pad: the amounts ", before, " and ", after,
-           " are out of range for dimension ", dim, " of shape ", shape);
-    }
-    x = options.mode == PadMode::kConstant
-            ? pad_with_value(x, dim, before, after, options.value)
-            : pad_from_inside(x, dim, before, after, options.mode);
+    check_amounts(shape, dim, before, after, options.mode);
+    dims.push_back({dim, {shape[dim], shape[dim] + before + after, before}});
   }
-  return amounts.empty() ? x.clone() : x;
+  return dims.empty() ? input.clone()
+                      : resample("pad", input, resampling_of(options.mode),
+                                 dims, options.value);
 } catch (const std::bad_alloc&) {
   fail("pad: out of memory for shape ", input.shape());
 }
@@ -164,7 +114,7 @@ Tensor interpolate(const Tensor& input, const InterpolateOptions& options) try {
   if (options.align_corners && !bilinear) {
     fail("interpolate: align_corners is for the bilinear mode only");
   }
-  Tensor x = input;
+  std::vector<ResampledDim> dims;
   for (const int64_t dim : {3, 2}) {
     const double size = options.size
                             ? static_cast<double>((*options.size)[dim - 2])
@@ -177,10 +127,13 @@ Tensor interpolate(const Tensor& input, const InterpolateOptions& options) try {
     const bool by_size = options.size || size == shape[dim] ||
                          (!bilinear && size == 2 * shape[dim]);
     const double step = by_size ? shape[dim] / size : 1 / *options.scale_factor;
-    x = bilinear ? linear(x, dim, size, step, options.align_corners)
-                 : nearest(x, dim, size, step);
+    dims.push_back({dim, {shape[dim], static_cast<int64_t>(size), 0, step}});
   }
-  return x;
+  return resample("interpolate", input,
+                  options.align_corners ? Resampling::kLinearAligned
+                  : bilinear            ? Resampling::kLinear
+                                        : Resampling::kNearest,
+                  dims);
 } catch (const std::bad_alloc&) {
   fail("interpolate: out of memory for shape ", input.shape());
 }

@@ -43,3 +43,11 @@ tandem_test(
         "//tensor",
     ],
 )
+
+tandem_test(
+    name = "attention_test",
+    deps = [
+        "//:tandem",
+        "//nn/io:test_files",
+    ],
+)

@@ -5,6 +5,7 @@
 #include <cmath>
 
 #include "autograd/ops/primitives.h"
+#include "autograd/ops/resample.h"
 #include "autograd/tape/tensor_impl.h"
 #include "gmock/gmock.h"
 #include "nn/io/test_files.h"
@@ -86,6 +87,35 @@ TEST(Routines, AJointRuleGivesGradientsOfEveryOrder) {
   for (const Tensor& result : {slopes(x), compile(slopes)(x)}) {
     EXPECT_THAT(result.to_vector<float>(), ElementsAre(0, 6, 8, 0, 0, 2, 2, 0));
   }
+}
+
+// Only the gradient of the routine is transposed, and the CPU never declines
+// it.
+TEST(Routines, ATransposedResamplingIsTheSameAsItsComposite) {
+  manual_seed(0);
+  const Tensor g = randn({2, 7, 4, 3});
+  for (int64_t mode = 0; mode < 7; ++mode) {
+    const bool pads = mode < 4;
+    const ResampleAttributes attributes{.mode = static_cast<Resampling>(mode),
+                                        .height = {4, 7, pads ? 2 : 0, 4.0 / 7},
+                                        .width = {5, 4, pads ? -2 : 0, 5.0 / 4},
+                                        .transposed = 1};
+    const Tensor error =
+        resample_planes("resample", g, attributes) -
+        resample_planes("resample", g.to(DType::kFloat64), attributes);
+    EXPECT_LT(error.abs().max().item<double>(), 1e-5) << "mode " << mode;
+  }
+}
+
+TEST(Routines, AnImageIsPaddedOrEnlargedInOnePassThatKeepsItsLayout) {
+  const Tensor x = rand({2, 5, 6, 3}).permute({0, 3, 1, 2});
+  auto resize = compile([](const Tensor& image) {
+    return nn::interpolate(
+        nn::pad(image, {1, 2, 2, 1}, {nn::PadMode::kReflect}),
+        {.scale_factor = 2, .mode = nn::InterpolateMode::kBilinear});
+  });
+  EXPECT_EQ(resize(x).strides()[1], 1);
+  EXPECT_EQ(resize.stats().kernel_launches, 2);
 }
 
 // kMatmul stands in for a routine whose joint rule was left out.

@@ -58,6 +58,12 @@ class CpuBackend final : public Backend {
         return prepare_indexing(routine);
       case Op::kExtremum:
         return prepare_extremum(routine);
+      case Op::kAttention:
+        return prepare_attention(routine);
+      case Op::kAttentionGrad:
+        return prepare_attention_grad(routine);
+      case Op::kResample:
+        return prepare_resample(routine);
       default:
         return nullptr;
     }

@@ -1,4 +1,4 @@
-// The routines that are one file each, in routines/.
+// The routines in routines/.
 #pragma once
 
 #include <memory>
@@ -7,10 +7,13 @@
 
 namespace tandem::internal::cpu {
 
+std::unique_ptr<Executable> prepare_attention(const OpSpec& spec);
+std::unique_ptr<Executable> prepare_attention_grad(const OpSpec& spec);
 std::unique_ptr<Executable> prepare_extremum(const OpSpec& spec);
 // kGather, kScatterAdd, kPutRows and kCheckRange.
 std::unique_ptr<Executable> prepare_indexing(const OpSpec& spec);
 // kPoolSelect and kPoolScatter.
 std::unique_ptr<Executable> prepare_pool(const OpSpec& spec);
+std::unique_ptr<Executable> prepare_resample(const OpSpec& spec);
 
 }  // namespace tandem::internal::cpu

@@ -66,6 +66,18 @@ enum class Op : uint8_t {
   // [outer, size, inner] to the largest value along the middle dimension, and
   // its position: two outputs, each [outer, 1, inner].
   kExtremum,
+  // (query [B, H, L, E], key [B, H, S, E], value [B, H, S, V]), then a bias
+  // [B, H, L, S] if it has one, then the RNG's key and counter if it has
+  // dropout. It gives the result as [B, L, H, V], and [B, H, 2, L]: each
+  // query's
+  // log-sum-exp, kept as its largest score and the weight of that score.
+  kAttention,
+  // kAttention's inputs, the result's gradient [B, H, L, V], and its outputs,
+  // to
+  // the gradients [B, L, H, E], [B, S, H, E] and [B, S, H, V].
+  kAttentionGrad,
+  // Pads or interpolates the middle two of [outer, height, width, inner].
+  kResample,
   kCheckRange,  // Throws for a value that breaks a RangeRule.
 };
 
@@ -88,6 +100,39 @@ struct ConvAttributes {
 
 struct ExtremumAttributes {
   int64_t smallest = 0;  // Whether it looks for the minimum.
+};
+
+struct AttentionAttributes {
+  // Of the weights that dropout keeps.
+  double boost() const { return dropout < 1 ? 1 / (1 - dropout) : 0; }
+
+  double scale = 1;
+  double dropout = 0;
+  int64_t causal = 0;
+  int64_t has_bias = 0;
+};
+
+enum class Resampling : int64_t {
+  kConstant,
+  kReflect,
+  kReplicate,
+  kCircular,
+  kNearest,
+  kLinear,
+  kLinearAligned,  // The first and last elements keep their places.
+};
+
+struct ResampledAxis {
+  int64_t from = 1, to = 1;  // Its size.
+  int64_t before = 0;        // What padding adds at the start.
+  double step = 1;           // Between interpolated elements, in the input's.
+};
+
+struct ResampleAttributes {
+  Resampling mode = Resampling::kConstant;
+  ResampledAxis height, width;
+  double fill = 0;
+  int64_t transposed = 0;  // Whether it is the gradient, from `to` to `from`.
 };
 
 // Values must lie from `first` to `last`, both included, or equal `exempt`.
@@ -192,6 +237,9 @@ constexpr OpInfo describe(Op op) {
     case kScatterAdd:     return {"scatter_add", kRoutine};
     case kPutRows:        return {.name = "put_rows", .kind = kRoutine, .effect = kScatters};
     case kExtremum:       return {"extremum", kRoutine};
+    case kAttention:      return {"attention", kRoutine};
+    case kAttentionGrad:  return {"attention_grad", kRoutine};
+    case kResample:       return {"resample", kRoutine};
     case kCheckRange:     return {.name = "check_range", .kind = kRoutine, .effect = kChecks};
   }
   // clang-format on

@@ -76,6 +76,18 @@ tandem_test(
     ]
 ]
 
+tandem_test(
+    name = "routine_sweep_test",
+    size = "medium",
+    copts = HIGHWAY_COPTS,
+    deps = [
+        ":sweep",
+        ":teams",
+        "//tensor/cpu:routines",
+        "@tandem_highway",
+    ],
+)
+
 # Not under AddressSanitizer, whose own locks do not survive such a fork.
 tandem_test(
     name = "fork_test",

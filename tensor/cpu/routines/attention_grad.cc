@@ -1,0 +1,235 @@
+// kAttentionGrad. It makes each tile of weights P again, from the scores and
+// what the forward pass noted of each query. With G for the gradient of the
+// result O, the scores' gradient is D = P * (G V^T - sum(G * O)), and
+//
+//   dQ = D K scale      dK = D^T Q scale      dV = P^T G
+//
+// P is left unnormalized, and each row of G is divided in its place.
+#include <algorithm>
+#include <vector>
+
+#include "tensor/cpu/parallel.h"
+#include "tensor/cpu/routines.h"
+#include "tensor/cpu/routines/attention_scores.h"
+
+namespace tandem::internal::cpu {
+namespace {
+
+// The operands that follow kAttention's inputs.
+enum Operand {
+  kGradient,
+  kResult,
+  kStatistics,
+  kQueryGrad,
+  kKeyGrad,
+  kValueGrad,
+  kCount
+};
+
+// What one slice adds to the gradient of a head's keys, or of its values.
+class KeySums {
+ public:
+  KeySums(int64_t keys, int64_t features)
+      : keys_(keys),
+        features_(features),
+        stride_(whole_vectors(features)),
+        sums_(keys * stride_) {}
+
+  void clear() { std::fill_n(sums_.data(), keys_ * stride_, 0.0F); }
+
+  // Adds the tile's `weights` times `rows`, which have a query each.
+  void add(const Tile& tile, const float* weights, Rows rows, int64_t queries) {
+    multiply_wide({.rows = tile.keys,
+                   .columns = stride_,
+                   .depth = queries - tile.begin,
+                   .a = {weights + tile.begin, kQueryBlock, 1},
+                   .panel = rows.data + tile.begin * rows.stride,
+                   .c = sums_.data() + tile.first_key * stride_,
+                   .c_stride = stride_,
+                   .accumulate = true,
+                   .panel_stride = rows.stride});
+  }
+
+  void store(Rows to, bool accumulate) const {
+    for (int64_t key = 0; key < keys_; ++key) {
+      const float* from = sums_.data() + key * stride_;
+      float* row = to.data + key * to.stride;
+      if (!accumulate) {
+        std::copy_n(from, features_, row);
+        continue;
+      }
+#pragma omp simd
+      for (int64_t i = 0; i < features_; ++i) {
+        row[i] += from[i];
+      }
+    }
+  }
+
+ private:
+  int64_t keys_, features_, stride_;
+  FloatWorkspace sums_;
+};
+
+struct SliceSums {
+  KeySums keys, values;
+};
+
+// One thread's share.
+class Worker {
+ public:
+  Worker(const AttentionProblem& problem, const Layout& gradient,
+         std::span<void* const> operands)
+      : problem_(problem),
+        gradient_layout_(gradient),
+        operands_(operands.last(kCount)),
+        scorer_(problem, operands),
+        gradient_(problem.value_features),
+        query_grad_(problem.features),
+        slopes_(kTileKeys * kQueryBlock) {}
+
+  void run(int64_t head, int64_t block, SliceSums& sums) {
+    const AttentionProblem& p = problem_;
+    scorer_.start_head(head);
+    scorer_.start_block(block);
+    load_gradient(head);
+    scorer_.for_each_tile([&](const Tile& tile) { add(tile, sums); });
+    query_grad_.store_columns(
+        scorer_.scales(), scorer_.queries(),
+        p.rows_of(operands_[kQueryGrad], p.queries, p.features, head,
+                  scorer_.first_query()));
+  }
+
+ private:
+  void load_gradient(int64_t head) {
+    const AttentionProblem& p = problem_;
+    const int64_t first = scorer_.first_query();
+    const int64_t queries = scorer_.queries();
+    gradient_.load(
+        p.head_of(operands_[kGradient], gradient_layout_, head).from(first, 0),
+        queries);
+    std::ranges::fill(peaks_, 0);
+    std::ranges::fill(offsets_, 0);
+    dot_rows(
+        gradient_.rows(),
+        p.rows_of(operands_[kResult], p.queries, p.value_features, head, first),
+        queries, p.value_features, offsets_);
+    const float* peaks = static_cast<const float*>(operands_[kStatistics]) +
+                         2 * head * p.queries + first;
+    const float* shares = peaks + p.queries;
+    float factors[kQueryBlock];
+    for (int64_t i = 0; i < queries; ++i) {
+      peaks_[i] = peaks[i];
+      offsets_[i] *= shares[i];
+      factors[i] = shares[i] * p.boost;
+    }
+    gradient_.scale_and_transpose(factors, queries);
+  }
+
+  void add(const Tile& tile, SliceSums& sums) {
+    const AttentionProblem& p = problem_;
+    float* weights = scorer_.scores();
+    float* slopes = slopes_.data();
+    const float* kept = scorer_.kept();
+    multiply_columns(tile, scorer_.values(tile), tile.keys, p.value_features,
+                     gradient_.columns(), slopes, /*accumulate=*/false);
+    if (kept != nullptr) {
+      keep_only(tile, kept, slopes);
+    }
+    differentiate_softmax(tile, peaks_, offsets_, weights, slopes);
+    if (kept != nullptr) {
+      keep_only(tile, kept, weights);
+    }
+    sums.values.add(tile, weights, gradient_.rows(), scorer_.queries());
+    sums.keys.add(tile, slopes, scorer_.scaled_queries(), scorer_.queries());
+    multiply_columns(tile, scorer_.keys(tile).transposed(), p.features,
+                     tile.keys, slopes, query_grad_.columns(),
+                     /*accumulate=*/tile.first_key > 0);
+  }
+
+  const AttentionProblem& problem_;
+  const Layout& gradient_layout_;
+  std::span<void* const> operands_;
+  Scorer scorer_;
+  QueryPanels gradient_, query_grad_;
+  FloatWorkspace slopes_;
+  alignas(kCacheLine) float peaks_[kQueryBlock];
+  alignas(kCacheLine) float offsets_[kQueryBlock];
+};
+
+class AttentionGrad final : public Executable {
+ public:
+  explicit AttentionGrad(const OpSpec& spec)
+      : problem_(spec.inputs, spec.attributes.as<AttentionAttributes>()),
+        gradient_(std::span(spec.inputs).last(3)[kGradient].layout) {}
+
+  void run(std::span<void* const> operands) const override {
+    const AttentionProblem& p = problem_;
+    const AttentionSplit split = p.split();
+    const int64_t slices = split.slices;
+    std::vector<Worker> workers;
+    workers.reserve(split.parts);
+    for (int part = 0; part < split.parts; ++part) {
+      workers.emplace_back(p, gradient_, operands);
+    }
+    // A whole head's sums are stored at once. Those of slices wait for the
+    // others, to be added in order.
+    std::vector<SliceSums> all_sums;
+    while (std::ssize(all_sums) < (slices == 1 ? split.parts : split.items)) {
+      all_sums.push_back({{p.keys, p.features}, {p.keys, p.value_features}});
+    }
+    const auto run_items = [&](int part, int64_t begin, int64_t end) {
+      for (int64_t item = begin; item < end; ++item) {
+        SliceSums& sums = all_sums[slices == 1 ? part : item];
+        sums.keys.clear();
+        sums.values.clear();
+        for (int64_t block = item % slices; block < p.blocks; block += slices) {
+          workers[part].run(item / slices, block, sums);
+        }
+        if (slices == 1) {
+          store(sums, item, /*accumulate=*/false, operands);
+        }
+      }
+    };
+    const auto add_slices = [&](int, int64_t begin, int64_t end) {
+      for (int64_t item = begin * slices; item < end * slices; ++item) {
+        store(all_sums[item], item / slices, item % slices > 0, operands);
+      }
+    };
+    for_each_part(split.parts, split.items, run_items);
+    if (slices > 1) {
+      for_each_part(split.parts, p.batch * p.heads, add_slices);
+    }
+  }
+
+ private:
+  void store(const SliceSums& sums, int64_t head, bool accumulate,
+             std::span<void* const> operands) const {
+    const AttentionProblem& p = problem_;
+    const auto own = operands.last(kCount);
+    sums.keys.store(p.rows_of(own[kKeyGrad], p.keys, p.features, head, 0),
+                    accumulate);
+    sums.values.store(
+        p.rows_of(own[kValueGrad], p.keys, p.value_features, head, 0),
+        accumulate);
+  }
+
+  AttentionProblem problem_;
+  Layout gradient_;
+};
+
+bool is_row_major(const OperandType& operand) {
+  return equivalent(operand.layout, row_major(operand.layout.shape));
+}
+
+}  // namespace
+
+std::unique_ptr<Executable> prepare_attention_grad(const OpSpec& spec) {
+  const auto own = std::span(spec.inputs).last(3);
+  return AttentionProblem::is_supported(
+             spec.inputs, spec.attributes.as<AttentionAttributes>()) &&
+                 is_row_major(own[kResult]) && is_row_major(own[kStatistics])
+             ? std::make_unique<AttentionGrad>(spec)
+             : nullptr;
+}
+
+}  // namespace tandem::internal::cpu

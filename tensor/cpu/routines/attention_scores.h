@@ -1,0 +1,140 @@
+// What attention and its gradient share: the split of the work, and the scores
+// of a block of queries, made tile by tile as in FlashAttention (Dao et al.,
+// 2022). Neither ever holds more than one tile of scores on a thread.
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <span>
+
+#include "absl/functional/function_ref.h"
+#include "tensor/cpu/host_memory.h"
+#include "tensor/cpu/matmul/panel.h"
+#include "tensor/cpu/routines/attention_tiles.h"
+#include "tensor/ir/op_spec.h"
+
+namespace tandem::internal::cpu {
+
+// The keys in a tile. On the diagonal of causal attention tiles are smaller, so
+// that less of each is hidden.
+inline constexpr int64_t kTileKeys = 64;
+inline constexpr int64_t kDiagonalKeys = 32;
+static_assert(kDiagonalKeys % kMaxLanes == 0 && kDiagonalKeys <= kTileKeys);
+
+class FloatWorkspace {
+ public:
+  explicit FloatWorkspace(int64_t count)
+      : buffer_(count > 0 ? new Buffer(take_workspace(count * sizeof(float)))
+                          : nullptr) {}
+  float* data() const { return buffer_->data<float>(); }
+
+ private:
+  std::unique_ptr<Buffer> buffer_;
+};
+
+// Heads are numbered through the whole batch. If there are too few to keep the
+// threads equally busy, each is cut into *slices*, which take turns with its
+// blocks of queries.
+struct AttentionSplit {
+  int64_t slices;
+  int64_t items;  // Slices of all heads.
+  int parts;
+};
+
+struct AttentionProblem {
+  // `inputs` are kAttention's.
+  AttentionProblem(std::span<const OperandType> inputs,
+                   const AttentionAttributes& attributes);
+
+  static bool is_supported(std::span<const OperandType> inputs,
+                           const AttentionAttributes& attributes);
+
+  AttentionSplit split() const;
+
+  // One head of an operand that is [B, H, rows, columns].
+  StridedMatrix head_of(const void* data, const Layout& layout,
+                        int64_t head) const;
+
+  // One head of a dense [B, rows, H, columns], from `first_row` on.
+  Rows rows_of(void* data, int64_t rows, int64_t columns, int64_t head,
+               int64_t first_row) const;
+
+  AttentionAttributes attributes;
+  Layout query, key, value, bias;
+  int64_t batch, heads, queries, keys, features, value_features, blocks;
+  float boost;  // Of the weights that dropout keeps.
+};
+
+// The same as `multiply`, for a panel of any width.
+void multiply_wide(PanelProduct product);
+
+// Rows that have a query each, and their transpose. Both can be panels.
+class QueryPanels {
+ public:
+  explicit QueryPanels(int64_t features);
+
+  // Sets the rows to `from`.
+  void load(StridedMatrix from, int64_t queries);
+  // Multiplies each row by its factor, and sets the columns to the rows.
+  void scale_and_transpose(const float* factors, int64_t queries);
+  // Writes each column, times its factor, to a row of `to`.
+  void store_columns(const float* factors, int64_t queries, Rows to);
+
+  Rows rows() const { return {rows_.data(), stride_}; }
+  float* columns() const { return columns_.data(); }  // kQueryBlock apart.
+
+ private:
+  int64_t features_, stride_;
+  FloatWorkspace rows_, columns_;
+};
+
+// One thread's scores.
+class Scorer {
+ public:
+  // `operands` begin with kAttention's inputs.
+  Scorer(const AttentionProblem& problem, std::span<void* const> operands);
+
+  void start_head(int64_t head);
+  void start_block(int64_t block);
+
+  // Fills scores(), and kept() if there is dropout, before each call. The first
+  // tile has all the columns.
+  void for_each_tile(absl::FunctionRef<void(const Tile&)> use);
+
+  int64_t first_query() const { return first_query_; }
+  int64_t queries() const { return queries_; }
+  Rows scaled_queries() const { return query_.rows(); }
+  const float* scales() const { return scales_; }  // One for each query.
+  StridedMatrix keys(const Tile& tile) const {
+    return keys_.from(tile.first_key, 0);
+  }
+  StridedMatrix values(const Tile& tile) const {
+    return values_.from(tile.first_key, 0);
+  }
+  float* scores() const { return scores_.data(); }
+  const float* kept() const { return drops_ ? kept_.data() : nullptr; }
+
+ private:
+  void score(const Tile& tile);
+
+  const AttentionProblem& problem_;
+  std::span<void* const> operands_;
+  bool drops_;
+  // Keys and values that several blocks read are copied together first. In
+  // place, their rows may be so far apart that few fit in a cache.
+  bool gathers_;
+  QueryPanels query_;
+  FloatWorkspace scores_, kept_, gathered_keys_, gathered_values_;
+  float scales_[kQueryBlock];
+
+  int64_t head_ = -1, first_query_ = 0, queries_ = 0;
+  StridedMatrix keys_{}, values_{};
+};
+
+// c = a panel, or += that, for a tile's columns. The rows of `panel` and of `c`
+// are kQueryBlock apart.
+void multiply_columns(const Tile& tile, StridedMatrix a, int64_t rows,
+                      int64_t depth, const float* panel, float* c,
+                      bool accumulate);
+
+}  // namespace tandem::internal::cpu

@@ -1,0 +1,77 @@
+// The vectorized steps of attention, between its matrix products.
+//
+// A *tile* holds the scores of some keys with a block of queries. Each key is a
+// row and each query a column, so a softmax runs down the lanes of vectors, and
+// never across them. Arrays with a value for each query line up with the
+// columns.
+#pragma once
+
+#include <cstdint>
+
+namespace tandem::internal::cpu {
+
+// The queries in a block, and so the distance between the rows of a tile.
+inline constexpr int64_t kQueryBlock = 64;
+
+// Rounds up to a whole number of vectors.
+int64_t whole_vectors(int64_t floats);
+
+struct Tile {
+  int64_t first_key, keys;
+  int64_t begin, end;  // The columns in use. Both are whole vectors.
+};
+
+// `bias` is at the tile's first key and the block's first query. It has
+// `queries` columns, which are adjacent, or else are all the same.
+struct TileBias {
+  const float* data;
+  int64_t key_stride;
+  int64_t queries;
+  bool same_for_all_queries;
+};
+void add_bias(const Tile& tile, const TileBias& bias, float* scores);
+
+// For a tile whose first key is level with the query in column `begin`.
+void hide_later_keys(const Tile& tile, float* scores);
+
+// 1 where dropout keeps a weight, and 0 elsewhere.
+struct TileDraws {
+  uint64_t key;
+  uint64_t counter;  // Of the tile's first key and the block's first query.
+  int64_t query_stride;
+  float probability;
+};
+void draw_kept(const Tile& tile, const TileDraws& draws, float* kept);
+void keep_only(const Tile& tile, const float* kept, float* values);
+
+// The online softmax (Milakov and Gimelshein, 2018). For each query, `peaks` is
+// the largest score so far, and `totals` the sum of exp(score - peak). This
+// takes the tile into both, replaces its scores by those powers, and rescales
+// the `rows` rows of `sums`, which were weighted under the old peaks.
+struct RunningSoftmax {
+  float* peaks;
+  float* totals;
+  float* sums;
+  int64_t rows;
+};
+void extend_softmax(const Tile& tile, const RunningSoftmax& running,
+                    float* scores);
+
+// Replaces `scores` by exp(score - peak), and `slopes` by that times
+// (slope - offset).
+void differentiate_softmax(const Tile& tile, const float* peaks,
+                           const float* offsets, float* scores, float* slopes);
+
+struct Rows {
+  float* data;
+  int64_t stride;
+};
+
+// Row i of `to` becomes factors[i] times row i of `from`. They may be the same.
+void scale_rows(Rows from, const float* factors, int64_t rows, int64_t columns,
+                Rows to);
+
+// dots[i] is the dot product of the rows i of both.
+void dot_rows(Rows a, Rows b, int64_t rows, int64_t columns, float* dots);
+
+}  // namespace tandem::internal::cpu

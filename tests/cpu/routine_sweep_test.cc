@@ -1,0 +1,375 @@
+// Attention, resampling and extrema of random shapes between guard pages, for
+// each instruction set and on several threads, against plain loops in float64.
+#include <algorithm>
+#include <cmath>
+#include <memory>
+#include <numeric>
+#include <random>
+#include <vector>
+
+#include "gtest/gtest.h"
+#include "hwy/targets.h"
+#include "tensor/cpu/routines.h"
+#include "tensor/ir/random_bits.h"
+#include "tensor/ir/resampling.h"
+#include "tests/cpu/guarded_memory.h"
+#include "tests/cpu/teams.h"
+
+namespace tandem::test {
+namespace {
+
+using internal::AttentionAttributes;
+using internal::Attributes;
+using internal::Layout;
+using internal::Op;
+using internal::OpSpec;
+using internal::ResampleAttributes;
+using internal::ResampledAxis;
+using internal::Resampling;
+using internal::row_major;
+
+using Prepare = std::unique_ptr<internal::Executable> (*)(const OpSpec&);
+
+struct Guarded {
+  Guarded(const Layout& layout, DType dtype, GuardedMemory::Flush flush)
+      : type{dtype, false, layout},
+        memory(internal::extent(layout) * element_size(), element_size(),
+               flush) {}
+
+  int64_t element_size() const { return type.dtype == DType::kInt64 ? 8 : 4; }
+  float* floats() const { return static_cast<float*>(memory.data()); }
+  int64_t& integer(int64_t i = 0) const {
+    return static_cast<int64_t*>(memory.data())[i];
+  }
+  // The start of one line along the last of four dimensions.
+  float* line(int64_t a, int64_t b, int64_t c) const {
+    const Shape& strides = type.layout.strides;
+    return floats() + a * strides[0] + b * strides[1] + c * strides[2];
+  }
+  std::vector<double> values(int64_t a, int64_t b, int64_t c) const {
+    std::vector<double> all(type.layout.shape[3]);
+    const float* first = line(a, b, c);
+    const int64_t stride = type.layout.strides[3];
+    for (int64_t i = 0; i < std::ssize(all); ++i) {
+      all[i] = first[i * stride];
+    }
+    return all;
+  }
+
+  internal::OperandType type;
+  GuardedMemory memory;
+};
+
+using Operands = std::vector<const Guarded*>;
+
+// One seed's dice and memory.
+class Trial {
+ public:
+  explicit Trial(int seed)
+      : bits_(seed),
+        flush_(seed % 2 == 0 ? GuardedMemory::kStart : GuardedMemory::kEnd),
+        workspaces_(flush_) {}
+
+  int64_t between(int64_t least, int64_t most) {
+    return least + static_cast<int64_t>(bits_() % (most - least + 1));
+  }
+  bool one_in(int64_t count) { return between(1, count) == 1; }
+
+  const Guarded& blank(const Layout& layout, DType dtype = DType::kFloat32) {
+    return *all_.emplace_back(std::make_unique<Guarded>(layout, dtype, flush_));
+  }
+  const Guarded& random(const Layout& layout) {
+    const Guarded& operand = blank(layout);
+    std::generate_n(operand.floats(), internal::extent(layout),
+                    [&] { return between(-1000, 1000) / 1000.0F; });
+    return operand;
+  }
+
+  // Its dimensions are in any order, and may have gaps or repeat.
+  Layout strided(const Shape& shape) {
+    Shape order{0, 1, 2, 3};
+    std::shuffle(order.begin(), order.end() - (one_in(4) ? 0 : 1), bits_);
+    Shape room = shape;
+    room[3] *= between(1, 3);
+    Layout layout{shape, internal::dense(room, order).strides};
+    if (one_in(6)) {
+      layout.strides[between(0, 3)] = 0;
+    }
+    return layout;
+  }
+
+  void run(Prepare prepare, Op op, const Attributes& attributes,
+           const Operands& inputs, const Operands& outputs) {
+    OpSpec spec{op, DType::kFloat32, attributes};
+    std::vector<void*> pointers;
+    for (const Guarded* input : inputs) {
+      input->memory.make_read_only();
+      spec.inputs.push_back(input->type);
+      pointers.push_back(input->memory.data());
+    }
+    for (const Guarded* output : outputs) {
+      spec.outputs.push_back(output->type);
+      pointers.push_back(output->memory.data());
+    }
+    const auto executable = prepare(spec);
+    ASSERT_NE(executable, nullptr);
+    run_with({static_cast<int>(between(1, 4))},
+             [&] { executable->run(pointers); });
+  }
+
+ private:
+  std::mt19937_64 bits_;
+  GuardedMemory::Flush flush_;
+  GuardedWorkspaces workspaces_;
+  std::vector<std::unique_ptr<Guarded>> all_;
+};
+
+void sweep(int seeds, void (*check)(Trial&)) {
+  int seed = 0;
+  for (const int64_t target : hwy::SupportedAndGeneratedTargets()) {
+    hwy::SetSupportedTargetsForTest(target);
+    for (int i = 0; i < seeds && !testing::Test::HasFailure(); ++i, ++seed) {
+      SCOPED_TRACE(testing::Message()
+                   << hwy::TargetName(target) << ", seed " << seed);
+      Trial trial(seed);
+      check(trial);
+    }
+  }
+  hwy::SetSupportedTargetsForTest(0);
+}
+
+using Line = std::vector<double>;
+
+double dot(const Line& a, const Line& b) {
+  return std::inner_product(a.data(), a.data() + a.size(), b.data(), 0.0);
+}
+
+void add_times(Line& sum, double factor, const Line& x) {
+  double* to = sum.data();
+  for (const double *from = x.data(), *end = from + x.size(); from != end;) {
+    *to++ += factor * *from++;
+  }
+}
+
+void expect_line(const char* name, const float* found, const Line& expected) {
+  for (size_t i = 0; i < expected.size() && !testing::Test::HasFailure(); ++i) {
+    ASSERT_NEAR(found[i], expected[i], 2e-5 * (1 + std::abs(expected[i])))
+        << name << ", element " << i;
+  }
+}
+
+// Hides some keys, and from some queries all of them.
+const Guarded& random_bias(Trial& trial, const Shape& shape) {
+  Layout layout = internal::dense(shape, {0, 1, 3, 2});
+  for (int64_t& stride : layout.strides) {
+    stride = trial.one_in(3) ? 0 : stride;
+  }
+  const Guarded& bias = trial.random(layout);
+  const int64_t rarity = trial.between(1, 4);
+  for (int64_t i = 0; i < internal::extent(layout); ++i) {
+    if (trial.one_in(rarity) && !trial.one_in(50)) {
+      bias.floats()[i] = -INFINITY;
+    }
+  }
+  return bias;
+}
+
+void check_attention(Trial& trial) {
+  const int64_t batch = trial.between(1, 2), heads = trial.between(1, 3);
+  const int64_t longest = batch * heads > 2 ? 90 : 220;
+  const int64_t queries = trial.between(1, trial.one_in(4) ? 4 : longest);
+  const int64_t keys = trial.one_in(2) ? queries : trial.between(1, longest);
+  const int64_t features = trial.one_in(2) ? 32 : trial.between(1, 80);
+  const int64_t width = trial.one_in(2) ? features : trial.between(1, 80);
+  const AttentionAttributes attributes{
+      .scale = (trial.one_in(4) ? 4 : 1) / std::sqrt(features),
+      .dropout = trial.one_in(3) ? 0.3 : 0,
+      .causal = trial.one_in(2) ? 1 : 0,
+      .has_bias = trial.one_in(2) ? 1 : 0};
+  const auto input = [&](int64_t rows, int64_t columns) -> const Guarded& {
+    return trial.random(trial.strided({batch, heads, rows, columns}));
+  };
+  const auto output = [&](int64_t rows, int64_t columns) -> const Guarded& {
+    return trial.blank(row_major({batch, rows, heads, columns}));
+  };
+  const Guarded &q = input(queries, features), &k = input(keys, features),
+                &v = input(keys, width), &g = input(queries, width);
+  const Guarded &y = output(queries, width), &dq = output(queries, features),
+                &dk = output(keys, features), &dv = output(keys, width);
+  const Guarded& notes = trial.blank(row_major({batch, heads, 2, queries}));
+  Operands inputs{&q, &k, &v};
+  if (attributes.has_bias != 0) {
+    inputs.push_back(&random_bias(trial, {batch, heads, queries, keys}));
+  }
+  const int64_t rng_key = trial.between(0, 1 << 30);
+  int64_t counter = trial.between(0, 1 << 30);
+  if (attributes.dropout > 0) {
+    for (const int64_t number : {rng_key, counter}) {
+      inputs.push_back(&trial.blank({}, DType::kInt64));
+      inputs.back()->integer() = number;
+    }
+  }
+  trial.run(internal::cpu::prepare_attention, Op::kAttention,
+            Attributes::of(attributes), inputs, {&y, &notes});
+  inputs.insert(inputs.end(), {&g, &y, &notes});
+  trial.run(internal::cpu::prepare_attention_grad, Op::kAttentionGrad,
+            Attributes::of(attributes), inputs, {&dq, &dk, &dv});
+
+  for (int64_t head = 0; head < batch * heads; ++head) {
+    const int64_t b = head / heads, h = head % heads;
+    std::vector<Line> all_keys, all_values;
+    for (int64_t j = 0; j < keys; ++j) {
+      all_keys.push_back(k.values(b, h, j));
+      all_values.push_back(v.values(b, h, j));
+    }
+    std::vector<Line> key_grads(keys, Line(features));
+    std::vector<Line> value_grads(keys, Line(width));
+    for (int64_t i = 0; i < queries; ++i, counter += keys) {
+      const Line query = q.values(b, h, i), gradient = g.values(b, h, i);
+      const int64_t seen =
+          attributes.causal != 0 ? std::min(i + 1, keys) : keys;
+      Line weights =
+          attributes.has_bias != 0 ? inputs[3]->values(b, h, i) : Line(keys);
+      Line kept(keys), result(width), query_grad(features);
+      double total = 0;
+      for (int64_t j = 0; j < seen; ++j) {
+        total += weights[j] =
+            std::exp(weights[j] + attributes.scale * dot(query, all_keys[j]));
+        const auto draw = internal::to_uniform<float>(
+            internal::random_bits(rng_key, counter + j));
+        kept[j] = draw >= static_cast<float>(attributes.dropout)
+                      ? 1 / (1 - attributes.dropout)
+                      : 0;
+      }
+      for (int64_t j = 0; j < seen && total > 0; ++j) {
+        weights[j] /= total;
+        add_times(result, weights[j] * kept[j], all_values[j]);
+        add_times(value_grads[j], weights[j] * kept[j], gradient);
+      }
+      const double offset = dot(gradient, result);
+      for (int64_t j = 0; j < seen; ++j) {
+        const double slope = attributes.scale * weights[j] *
+                             (kept[j] * dot(gradient, all_values[j]) - offset);
+        add_times(query_grad, slope, all_keys[j]);
+        add_times(key_grads[j], slope, query);
+      }
+      expect_line("result", y.line(b, i, h), result);
+      expect_line("query's gradient", dq.line(b, i, h), query_grad);
+    }
+    for (int64_t j = 0; j < keys; ++j) {
+      expect_line("key's gradient", dk.line(b, j, h), key_grads[j]);
+      expect_line("value's gradient", dv.line(b, j, h), value_grads[j]);
+    }
+  }
+}
+
+TEST(RoutineSweep, Attention) { sweep(40, check_attention); }
+
+ResampledAxis random_axis(Trial& trial, Resampling mode) {
+  const int64_t from = trial.between(1, 40);
+  if (mode >= Resampling::kNearest) {
+    const int64_t to = trial.one_in(2) ? 2 * from : trial.between(1, 60);
+    return {from, to, 0, static_cast<double>(from) / to};
+  }
+  const int64_t before = trial.between(-from / 3, from / 3);
+  return {from, from + before + trial.between(-from / 3, from / 3), before};
+}
+
+struct Share {
+  int64_t made, source;
+  double weight;
+};
+
+std::vector<Share> shares(Resampling mode, const ResampledAxis& axis) {
+  const auto [lower, upper, weights] = internal::line_sources(mode, axis);
+  std::vector<Share> all;
+  for (int64_t i = 0; i < axis.to; ++i) {
+    all.push_back({i, lower[i], upper.empty() ? 1 : 1 - weights[i]});
+    if (!upper.empty()) {
+      all.push_back({i, upper[i], weights[i]});
+    }
+  }
+  return all;
+}
+
+void check_resampling(Trial& trial) {
+  const auto mode = static_cast<Resampling>(trial.between(0, 6));
+  const ResampleAttributes attributes{mode, random_axis(trial, mode),
+                                      random_axis(trial, mode), 2.5,
+                                      trial.between(0, 1)};
+  const bool transposed = attributes.transposed != 0;
+  const int64_t outer = trial.between(1, 3);
+  const int64_t inner = trial.one_in(3) ? 1 : trial.between(2, 90);
+  Shape from{outer, attributes.height.from, attributes.width.from, inner};
+  Shape to{outer, attributes.height.to, attributes.width.to, inner};
+  if (transposed) {
+    std::swap(from, to);
+  }
+  const Guarded& x = trial.random(row_major(from));
+  const Guarded& y = trial.blank(row_major(to));
+  trial.run(internal::cpu::prepare_resample, Op::kResample,
+            Attributes::of(attributes), {&x}, {&y});
+
+  const std::vector<Share> columns = shares(mode, attributes.width);
+  for (int64_t n = 0; n < outer; ++n) {
+    std::vector<Line> pixels(to[1] * to[2], Line(inner));
+    for (const Share& row : shares(mode, attributes.height)) {
+      for (const Share& column : columns) {
+        const double weight = row.weight * column.weight;
+        const bool inside = row.source >= 0 && column.source >= 0;
+        if (!transposed) {
+          add_times(pixels[row.made * to[2] + column.made], weight,
+                    inside ? x.values(n, row.source, column.source)
+                           : Line(inner, attributes.fill));
+        } else if (inside) {
+          add_times(pixels[row.source * to[2] + column.source], weight,
+                    x.values(n, row.made, column.made));
+        }
+      }
+    }
+    for (int64_t i = 0; i < std::ssize(pixels); ++i) {
+      expect_line("pixel", y.line(n, i / to[2], i % to[2]), pixels[i]);
+    }
+  }
+}
+
+TEST(RoutineSweep, Resampling) { sweep(40, check_resampling); }
+
+void check_extremum(Trial& trial) {
+  const int64_t lines = trial.between(1, 4);
+  const int64_t size =
+      trial.one_in(2) ? trial.between(1, 100)
+                      : 1024 * trial.between(1, 3) + trial.between(-40, 40);
+  const bool smallest = trial.one_in(2);
+  const Guarded& x = trial.random(row_major({lines, size, 1}));
+  for (int64_t n = 0; n < lines; ++n) {
+    const float odd[] = {NAN, INFINITY, -INFINITY, 2, -2};
+    for (int64_t count = trial.between(0, 3); count > 0; --count) {
+      const int64_t reach =
+          trial.one_in(2) ? size : std::min<int64_t>(size, 40);
+      x.floats()[(n + 1) * size - trial.between(1, reach)] =
+          odd[trial.between(0, 4)];
+    }
+  }
+  const Guarded& values = trial.blank(row_major({lines, 1, 1}));
+  const Guarded& places = trial.blank(row_major({lines, 1, 1}), DType::kInt64);
+  trial.run(internal::cpu::prepare_extremum, Op::kExtremum,
+            Attributes::of(internal::ExtremumAttributes{smallest ? 1 : 0}),
+            {&x}, {&values, &places});
+  for (int64_t n = 0; n < lines; ++n) {
+    const float *first = x.floats() + n * size, *end = first + size;
+    const float* best =
+        std::find_if(first, end, [](float v) { return std::isnan(v); });
+    if (best == end) {
+      best = smallest ? std::min_element(first, end)
+                      : std::max_element(first, end);
+      ASSERT_EQ(values.floats()[n], *best);
+    }
+    ASSERT_EQ(places.integer(n), best - first);
+  }
+}
+
+TEST(RoutineSweep, Extremum) { sweep(200, check_extremum); }
+
+}  // namespace
+}  // namespace tandem::test
