@@ -29,11 +29,11 @@ Counts counts_of(const std::string& workload) {
   return std::map<std::string, Counts>{
       {"seed", {23, 13}},       {"actor_critic", {205, 58}},
       {"mlp_gan", {303, 74}},   {"dcgan", {467, 117}},
-      {"wgan_gp", {142, 62}},   {"cnn", {262, 65}},
-      {"pointwise", {21, 3}},   {"gpt", {1202, 310}},
-      {"gpt_long", {661, 168}}, {"lstm", {3363, 880}},
-      {"resnet", {1174, 274}},  {"mobilenet", {1288, 294}},
-      {"pix2pix", {1095, 347}}}
+      {"wgan_gp", {142, 62}},   {"cnn", {261, 68}},
+      {"pointwise", {21, 3}},   {"gpt", {1007, 253}},
+      {"gpt_long", {566, 147}}, {"lstm", {3362, 883}},
+      {"resnet", {1173, 277}},  {"mobilenet", {1287, 297}},
+      {"pix2pix", {960, 320}}}
       .at(workload);
 }
 
