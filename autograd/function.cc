@@ -59,7 +59,7 @@ class FunctionNode final : public Node {
         continue;
       }
       const Shape& shape =
-          inputs[i].node->results[inputs[i].index].layout.shape;
+          inputs[i].node->results[inputs[i].index].layout->shape;
       if (!broadcasts_to(shape, returned[i].shape())) {
         fail(name, ": backward returned a gradient of shape ",
              returned[i].shape(), " for input ", i, " of shape ", shape);
@@ -72,7 +72,7 @@ class FunctionNode final : public Node {
 
  private:
   FunctionNode(std::string name, Edges edges, Backward backward)
-      : Node(std::move(name), std::move(edges)),
+      : Node(NodeName(std::move(name)), std::move(edges)),
         backward_(std::move(backward)) {}
 
   void save_all(const Tensors& tensors, const Tensors& arguments,

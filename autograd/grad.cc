@@ -46,9 +46,8 @@ internal::Root make_root(const char* op, const Tensor& output,
 void Tensor::backward() const { backward({}); }
 
 void Tensor::backward(const BackwardOptions& options) const {
-  std::vector<internal::Root> roots;
-  roots.push_back(make_root("backward", *this, options.gradient));
-  internal::run_backward(std::move(roots), nullptr,
+  internal::Root root = make_root("backward", *this, options.gradient);
+  internal::run_backward({&root, 1}, nullptr,
                          {options.retain_graph, options.create_graph});
 }
 
@@ -76,7 +75,7 @@ std::vector<Tensor> grad(const std::vector<Tensor>& outputs,
     edges.push_back(required_edge("grad", "input", input));
   }
   internal::GradTargets targets(std::move(edges));
-  internal::run_backward(std::move(roots), &targets,
+  internal::run_backward(roots, &targets,
                          {options.retain_graph, options.create_graph});
   return targets.gradients();
 }

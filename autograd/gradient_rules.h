@@ -1,6 +1,7 @@
 // The gradient of every primitive: its vector-Jacobian product, or VJP. A
 // formula is an ordinary tensor expression, so it is itself differentiable, and
-// is recorded like any other.
+// is recorded like any other. It must be pure, as tape/node.h defines that, and
+// so never looks at the value of a scalar operand.
 #pragma once
 
 #include <algorithm>

@@ -5,6 +5,7 @@ filegroup(
     name = "public_headers",
     srcs = [
         "compile.h",
+        "options.h",
         "stats.h",
     ],
     visibility = ["//:__pkg__"],
@@ -41,16 +42,24 @@ tandem_library(
     srcs = [
         "plan.cc",
         "plan_cache.cc",
+        "record/arguments.cc",
+        "record/excerpt.cc",
         "record/input_copies.cc",
+        "record/patience.cc",
         "record/plan_key.cc",
         "record/recording.cc",
+        "record/splice.cc",
         "record/trace.cc",
         "stats.cc",
     ],
     hdrs = [
+        "options.h",
         "plan.h",
         "plan_cache.h",
+        "record/arguments.h",
+        "record/excerpt.h",
         "record/input_copies.h",
+        "record/patience.h",
         "record/plan_key.h",
         "record/recording.h",
         "record/trace.h",
@@ -70,6 +79,7 @@ tandem_library(
     name = "detach_none_gradients",
     srcs = ["backward/detach_none_gradients.cc"],
     hdrs = ["backward/detach_none_gradients.h"],
+    deps = ["//tensor:ir"],
 )
 
 # compile(), and what it does to the tape.
@@ -78,6 +88,8 @@ tandem_library(
     srcs = [
         "backward/fused_node.cc",
         "backward/fused_node.h",
+        "backward/tape_form.cc",
+        "backward/tape_form.h",
         "backward/tape_log.cc",
         "backward/tape_log.h",
         "compile.cc",
@@ -86,10 +98,12 @@ tandem_library(
         "record/compiled_function.cc",
         "record/compiled_function.h",
         "run_fused.cc",
+        "run_pure.cc",
     ],
     hdrs = [
         "compile.h",
         "run_fused.h",
+        "run_pure.h",
     ],
     visibility = [
         "//:__pkg__",

@@ -6,8 +6,17 @@
 
 namespace tandem::internal {
 
-CompiledBase::CompiledBase()
-    : compiled_(std::make_shared<compiler::CompiledFunction>()) {}
+CompiledBase::CompiledBase(const CompileOptions& options) {
+  const auto require = [](const char* name, int64_t value, int64_t least) {
+    if (value < least) {
+      fail("compile: ", name, " must be at least ", least, ", but is ", value);
+    }
+  };
+  require("max_plans", options.max_plans, 1);
+  require("max_cache_bytes", options.max_cache_bytes, 0);
+  require("patience", options.patience, 1);
+  compiled_ = std::make_shared<compiler::CompiledFunction>(options);
+}
 
 CompileStats CompiledBase::stats() const { return compiled().cache().stats(); }
 std::string CompiledBase::explain() const {

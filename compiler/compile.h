@@ -24,6 +24,7 @@
 #include <utility>
 
 #include "autograd/tensor.h"
+#include "compiler/options.h"
 #include "compiler/stats.h"
 
 namespace tandem {
@@ -37,13 +38,14 @@ class CompiledBase {
  public:
   CompileStats stats() const;
 
-  // Its kernels and what each fused; the inputs, detached inputs, outputs and
-  // saved values of the last call; and the reason for each graph break.
+  // Its kernels and what each fused; the edges, outputs, saved values and
+  // backward plans of the last call's FusedNodes; and the reason for each graph
+  // break, and for each backward pass or update that was not spliced in.
   std::string explain() const;
   std::string to_dot() const;  // The same, as a Graphviz file.
 
  protected:
-  CompiledBase();
+  explicit CompiledBase(const CompileOptions& options);
   CompiledBase(CompiledBase&&) noexcept = default;
   CompiledBase& operator=(CompiledBase&&) noexcept = default;
   ~CompiledBase() = default;
@@ -104,7 +106,8 @@ decltype(auto) CompiledBase::call(F& function, Args&&... args) const {
 template <class F>
 class Compiled : public internal::CompiledBase {
  public:
-  explicit Compiled(F function) : function_(std::forward<F>(function)) {}
+  explicit Compiled(F function, const CompileOptions& options = {})
+      : CompiledBase(options), function_(std::forward<F>(function)) {}
 
   template <class... Args>
   decltype(auto) operator()(Args&&... args) {
@@ -122,11 +125,16 @@ class Compiled : public internal::CompiledBase {
 // Copies or moves `function`. An lvalue that cannot be copied, such as a
 // module, is borrowed, and must outlive the result.
 template <class F>
-auto compile(F&& function) {
+auto compile(F&& function, const CompileOptions& options) {
   constexpr bool kBorrows = std::is_lvalue_reference_v<F> &&
                             !std::is_copy_constructible_v<std::decay_t<F>>;
   return Compiled<std::conditional_t<kBorrows, F, std::decay_t<F>>>(
-      std::forward<F>(function));
+      std::forward<F>(function), options);
+}
+
+template <class F>
+auto compile(F&& function) {
+  return tandem::compile(std::forward<F>(function), {});
 }
 
 }  // namespace tandem

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 #include <map>
+#include <ranges>
+#include <set>
 #include <vector>
 
 #include "absl/strings/str_cat.h"
@@ -23,17 +25,53 @@ std::string describe(const TensorNote& note) {
   return concat(note.dtype, " ", note.shape);
 }
 
-std::string describe_input(const CallReport& call, int index) {
-  const TensorNote& note = call.inputs[index];
+std::string describe_input(const TapeForm& form, int index) {
+  const TensorNote& note = form.inputs[index];
   return StrCat("input ", index, ": ", describe(note), ", ",
                 note.op == "leaf" ? "a leaf" : StrCat("from ", note.op),
                 note.argument < 0 ? "" : StrCat(", argument ", note.argument));
 }
 
-std::string describe_output(const CallReport& call, size_t index) {
-  const TensorNote& note = call.outputs[index];
-  return StrCat("output ", call.outputs.size() - 1 - index, ": ",
-                describe(note), ", from ", note.op);
+std::string describe_output(const TapeForm& form, size_t index) {
+  const TensorNote& note = form.outputs[index].note;
+  return StrCat("output ", index, ": ", describe(note), ", from ", note.op);
+}
+
+bool is_detached(const TapeForm& form, int input) {
+  return !std::ranges::binary_search(form.edges, input);
+}
+
+std::string title_of(const CallReport& call, size_t index) {
+  return call.forms.size() == 1
+             ? "FusedNode of the last call"
+             : StrCat("FusedNode ", index + 1, " of the last call");
+}
+
+std::string describe(const BackwardPlan& plan, const TapeForm& form) {
+  std::vector<std::string> outputs;
+  for (const int member : std::views::reverse(plan.outputs)) {
+    const auto output =
+        std::ranges::find(form.outputs, member, &TapeForm::Output::member);
+    outputs.push_back(output != form.outputs.end()
+                          ? StrCat("output ", output - form.outputs.begin())
+                          : "an unlisted tensor");
+  }
+  outputs.erase(std::ranges::unique(outputs).begin(), outputs.end());
+  std::vector<int> slots;
+  slots.reserve(plan.slots.size());
+  for (const BackwardPlan::Slot& slot : plan.slots) {
+    slots.push_back(slot.input);
+  }
+  std::ranges::sort(slots);
+  const std::string start =
+      StrCat("backward plan from ", absl::StrJoin(outputs, ", "), ": ");
+  if (plan.excerpt.obstacle != nullptr) {
+    return StrCat(start, "none, as ", plan.excerpt.obstacle);
+  }
+  return StrCat(start, counted(plan.excerpt.ops, "op"), " for ",
+                counted(std::ssize(plan.ran), "rule"),
+                slots.empty() ? ", with no slots" : ", with slots for inputs ",
+                absl::StrJoin(slots, ", "));
 }
 
 std::string describe_saved(const TensorNote& note) {
@@ -61,31 +99,64 @@ std::string describe(const Task& task) {
                 absl::StrJoin(task.outputs, ", ", shape));
 }
 
-void explain_history(const CallReport& call, std::string& text) {
-  const Boundary& boundary = call.boundary;
-  if (call.inputs.empty()) {
-    return;
+void explain_paths(const PlanCache& cache, std::string& text) {
+  std::string work;
+  for (const auto& [path, count] : cache.paths()) {
+    if (path.first != work) {
+      work = path.first;
+      StrAppend(&text, "\n", work, "\n");
+    }
+    StrAppend(&text, "  ", count,
+              path.second.empty() ? " spliced in from the cache"
+                                  : " recorded op by op: ",
+              path.second, "\n");
   }
-  text += call.outputs.empty()
-              ? "\nThe last call left no history, so there is no FusedNode\n"
-              : "\nFusedNode of the last call\n";
-  for (int i = 0; i < std::ssize(call.inputs); ++i) {
-    StrAppend(&text, "  ", describe_input(call, i),
-              std::ranges::binary_search(boundary.detached, i)
+}
+
+void explain_node(const TapeForm& form, CompiledFunction& compiled,
+                  std::string& text) {
+  for (int i = 0; i < std::ssize(form.inputs); ++i) {
+    StrAppend(&text, "  ", describe_input(form, i),
+              is_detached(form, i)
                   ? " -- detached: no output has a gradient for it"
                   : "",
               "\n");
   }
-  for (size_t i = call.outputs.size(); i-- > 0;) {
-    StrAppend(&text, "  ", describe_output(call, i), " -- reaches inputs ",
-              absl::StrJoin(boundary.outputs[i].inputs, ", "), "\n");
+  StrAppend(&text, "  edges to inputs ", absl::StrJoin(form.edges, ", "), "\n");
+  if (form.unlisted_outputs > 0) {
+    StrAppend(
+        &text, "  ",
+        counted(static_cast<int64_t>(form.unlisted_outputs), "earlier output"),
+        ", and then:\n");
   }
-  if (boundary.unlisted_outputs > 0) {
-    StrAppend(&text, "  and ",
-              counted(boundary.unlisted_outputs, "earlier output"), "\n");
+  for (size_t i = 0; i < form.outputs.size(); ++i) {
+    StrAppend(&text, "  ", describe_output(form, i), " -- reaches inputs ",
+              absl::StrJoin(form.outputs[i].inputs, ", "), "\n");
   }
-  for (const TensorNote& saved : call.saved) {
+  for (const TensorNote& saved : form.saved) {
     StrAppend(&text, "  ", describe_saved(saved), "\n");
+  }
+  for (const std::string& name :
+       std::set(form.impure.begin(), form.impure.end())) {
+    StrAppend(&text, "  custom function ", name,
+              " -- a pass through it runs every rule\n");
+  }
+  for (const auto& plan : compiled.backward_plans().values()) {
+    if (plan->form == form.serial) {
+      StrAppend(&text, "  ", describe(*plan, form), "\n");
+    }
+  }
+}
+
+void explain_history(CompiledFunction& compiled, std::string& text) {
+  const CallReport call = compiled.last_call();
+  for (size_t i = 0; i < call.forms.size(); ++i) {
+    StrAppend(&text, "\n", title_of(call, i), "\n");
+    explain_node(*call.forms[i], compiled, text);
+  }
+  if (call.unlisted_forms > 0) {
+    StrAppend(&text, "\nAnd ", counted(call.unlisted_forms, "later FusedNode"),
+              "\n");
   }
 }
 
@@ -128,24 +199,28 @@ void draw_plan(const Plan& plan, size_t number, std::string& dot) {
   dot += "  }\n";
 }
 
-void draw_history(const CallReport& call, std::string& dot) {
-  dot +=
-      "  subgraph cluster_history {\n    label=\"FusedNode of the last "
-      "call\";\n";
-  for (int i = 0; i < std::ssize(call.inputs); ++i) {
-    const bool detached = std::ranges::binary_search(call.boundary.detached, i);
-    add_node(dot, StrCat("input", i),
-             StrCat(describe_input(call, i), detached ? "\ndetached" : ""),
+void draw_node(const CallReport& call, size_t number, std::string& dot) {
+  const TapeForm& form = *call.forms[number];
+  const auto id = [&](const char* kind, size_t index) {
+    return StrCat(number == 0 ? "" : StrCat("node", number, "_"), kind, index);
+  };
+  StrAppend(&dot, "  subgraph cluster_history", number,
+            " {\n    label=", quoted(title_of(call, number)), ";\n");
+  for (int i = 0; i < std::ssize(form.inputs); ++i) {
+    const bool detached = is_detached(form, i);
+    add_node(dot, id("input", i),
+             StrCat(describe_input(form, i), detached ? "\ndetached" : ""),
              detached ? ", style=dashed" : "");
   }
-  for (size_t i = 0; i < call.outputs.size(); ++i) {
-    add_node(dot, StrCat("output", i), describe_output(call, i));
-    for (int input : call.boundary.outputs[i].inputs) {
-      StrAppend(&dot, "    output", i, " -> input", input, ";\n");
+  for (size_t i = 0; i < form.outputs.size(); ++i) {
+    add_node(dot, id("output", i), describe_output(form, i));
+    for (int input : form.outputs[i].inputs) {
+      StrAppend(&dot, "    ", id("output", i), " -> ", id("input", input),
+                ";\n");
     }
   }
-  for (size_t i = 0; i < call.saved.size(); ++i) {
-    add_node(dot, StrCat("saved", i), describe_saved(call.saved[i]),
+  for (size_t i = 0; i < form.saved.size(); ++i) {
+    add_node(dot, id("saved", i), describe_saved(form.saved[i]),
              ", shape=note");
   }
   dot += "  }\n";
@@ -153,7 +228,7 @@ void draw_history(const CallReport& call, std::string& dot) {
 
 }  // namespace
 
-std::string explain(const CompiledFunction& compiled) {
+std::string explain(CompiledFunction& compiled) {
   const CompileStats stats = compiled.cache().stats();
   std::string text = StrCat(counted(stats.calls, "call"), ", ",
                             counted(stats.compilations, "compilation"), ", ",
@@ -161,7 +236,14 @@ std::string explain(const CompiledFunction& compiled) {
   for (const auto& [reason, count] : compiled.cache().breaks()) {
     StrAppend(&text, "  ", describe_break(reason, count), "\n");
   }
-  explain_history(compiled.last_call(), text);
+  if (!compiled.enabled()) {
+    text += "  All ran eagerly: compiling is not enabled\n";
+  } else if (const int64_t count = compiled.eager_calls(); count > 0) {
+    StrAppend(&text, "  ", counted(count, "call"),
+              " ran eagerly, because plans were not repeating\n");
+  }
+  explain_paths(compiled.cache(), text);
+  explain_history(compiled, text);
   for (const std::shared_ptr<const Plan>& plan : compiled.cache().plans()) {
     StrAppend(&text, "\n", describe(*plan), "\n");
     for (const Task& task : plan->schedule().tasks) {
@@ -171,14 +253,17 @@ std::string explain(const CompiledFunction& compiled) {
   return text;
 }
 
-std::string to_dot(const CompiledFunction& compiled) {
+std::string to_dot(CompiledFunction& compiled) {
   std::string dot = "strict digraph compiled {\n  node [shape=box];\n";
   size_t number = 0;
   for (const auto& [reason, count] : compiled.cache().breaks()) {
     add_node(dot, StrCat("break", number++), describe_break(reason, count),
              ", shape=octagon");
   }
-  draw_history(compiled.last_call(), dot);
+  const CallReport call = compiled.last_call();
+  for (size_t i = 0; i < call.forms.size(); ++i) {
+    draw_node(call, i, dot);
+  }
   for (const std::shared_ptr<const Plan>& plan : compiled.cache().plans()) {
     draw_plan(*plan, number++, dot);
   }

@@ -9,9 +9,9 @@
 
 namespace tandem::internal::compiler {
 
-std::string explain(const CompiledFunction& compiled);
+std::string explain(CompiledFunction& compiled);
 
 // The same, as a Graphviz file.
-std::string to_dot(const CompiledFunction& compiled);
+std::string to_dot(CompiledFunction& compiled);
 
 }  // namespace tandem::internal::compiler

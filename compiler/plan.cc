@@ -88,7 +88,8 @@ std::optional<Plan::Failure> Plan::run(Buffers& buffers,
 std::optional<Plan::Failure> Plan::run_tasks(
     Buffers& buffers, const Immediates& immediates) const {
   release(schedule_.unused, buffers);
-  std::vector<void*> operands;
+  RecycledVector<void*> operands;
+  operands.reserve(32);
   for (size_t i = 0; i < executables_.size(); ++i) {
     const Task& task = schedule_.tasks[i];
     try {
@@ -106,7 +107,7 @@ std::optional<Plan::Failure> Plan::run_tasks(
 
 void Plan::run_task(size_t index, Buffers& buffers,
                     const Immediates& immediates,
-                    std::vector<void*>& operands) const {
+                    RecycledVector<void*>& operands) const {
   const auto address = [&](const ValueRef& ref) -> void* {
     if (!ref.is_array()) {
       return const_cast<int64_t*>(&immediates[ref.immediate]);

@@ -46,7 +46,7 @@ class Plan {
                                    const Immediates& immediates) const;
   // `operands` is only room to work in.
   void run_task(size_t index, Buffers& buffers, const Immediates& immediates,
-                std::vector<void*>& operands) const;
+                RecycledVector<void*>& operands) const;
   void provide(const Task::Output& output, Buffers& buffers) const;
 
   const char* origin_;

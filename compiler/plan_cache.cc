@@ -4,13 +4,18 @@
 #include <exception>
 #include <optional>
 
-#include "tensor/fail.h"
 #include "tensor/out_of_memory.h"
-#include "tensor/warnings.h"
 
 namespace tandem::internal::compiler {
 
-void PlanCache::run(Trace trace, const char* origin) {
+PlanCache::PlanCache(const CompileOptions& options)
+    : plans_(options.max_cache_bytes - 3 * side_budget(options),
+             weigh_with_key<Plan>, options.max_plans),
+      excerpts_(side_budget(options), weigh_with_key<Excerpt>) {
+  last_sizes_.reserve(2);  // A call and a backward pass: `run` must not throw.
+}
+
+void PlanCache::run(Trace trace, const char* origin, int64_t spliced_ops) {
   if (trace.op_count() == 0) {
     return;
   }
@@ -36,34 +41,39 @@ void PlanCache::run(Trace trace, const char* origin) {
   trace.deliver();
   const std::lock_guard lock(mutex_);
   stats_.compilations += compiled ? 1 : 0;
-  recent_misses_ |= compiled ? 1 : 0;
+  stats_.spliced_ops += spliced_ops;
   stats_.recorded_ops += trace.op_count();
   stats_.kernel_launches += std::ssize(plan->schedule().tasks);
+  std::erase_if(last_sizes_,
+                [&](const auto& entry) { return entry.first == origin; });
+  last_sizes_.emplace_back(origin, trace.sizes());
 }
 
-size_t PlanCache::weigh(const Key& key, const Plan& plan) {
-  return std::max(key.size() * sizeof(key[0]) + plan.bytes(),
-                  kMaxBytes / kCapacity);
-}
-
-void PlanCache::count_call() {
-  std::unique_lock lock(mutex_);
-  if (const size_t misses = recent_misses_.count();
-      misses >= recent_misses_.size() / 2) {
-    const int64_t calls =
-        std::min<int64_t>(stats_.calls, recent_misses_.size());
-    recent_misses_.reset();
-    lock.unlock();
-    warn("compile: recompiling",
-         concat("compile: a function keeps recompiling: ", misses,
-                " of its last ", calls,
-                " calls needed a new plan, which can cost more than it saves. "
-                "Each shape, branch and loop length has its own: pad them to a "
-                "few sizes, or compile the body of the loop. See explain()"));
-    lock.lock();
+Trace::Sizes PlanCache::last_sizes(const char* origin) const {
+  const std::lock_guard lock(mutex_);
+  for (const auto& [from, sizes] : last_sizes_) {
+    if (from == origin) {
+      return sizes;
+    }
   }
-  recent_misses_ <<= 1;
+  return {};
+}
+
+int64_t PlanCache::count_call() {
+  const std::lock_guard lock(mutex_);
   ++stats_.calls;
+  return stats_.compilations;
+}
+
+void PlanCache::count_path(Path path) {
+  const std::lock_guard lock(mutex_);
+  for (auto& [known, count] : paths_) {
+    if (known.work == path.work && known.obstacle == path.obstacle) {
+      ++count;
+      return;
+    }
+  }
+  paths_.emplace_back(path, 1);
 }
 
 void PlanCache::count_break(const char* reason) {
@@ -80,6 +90,16 @@ CompileStats PlanCache::stats() const {
 std::map<std::string, int64_t> PlanCache::breaks() const {
   const std::lock_guard lock(mutex_);
   return breaks_;
+}
+
+std::map<std::pair<std::string, std::string>, int64_t> PlanCache::paths()
+    const {
+  const std::lock_guard lock(mutex_);
+  std::map<std::pair<std::string, std::string>, int64_t> all;
+  for (const auto& [path, count] : paths_) {
+    all[{path.work, path.obstacle != nullptr ? path.obstacle : ""}] += count;
+  }
+  return all;
 }
 
 }  // namespace tandem::internal::compiler

@@ -15,6 +15,9 @@ struct CompileStats {
   int64_t kernel_launches = 0;
   // Times that a call had to run its recording before it returned.
   int64_t graph_breaks = 0;
+  // Those of the recorded ops that came from a remembered backward pass or
+  // optimizer update, whose code did not have to run.
+  int64_t spliced_ops = 0;
 };
 
 std::ostream& operator<<(std::ostream& out, const CompileStats& stats);

@@ -3,7 +3,9 @@
 // history, and then that of a discriminator that sees `fake.detach()`.
 //
 // Each runs eagerly, as one region, and as two regions with the detach inside
-// the second. docs/alternating_backward.md explains why that works.
+// the second. Each form is called twice: the first call makes the backward
+// plans, and the second uses them. docs/alternating_backward.md explains why
+// that works.
 #include <algorithm>
 #include <functional>
 #include <iostream>
@@ -56,8 +58,8 @@ void compare(const Tensor& compiled, const Tensor& eager) {
     throw Error("the gradients differ from eager's by " +
                 std::to_string(difference));
   }
-  std::cout << "\nThe gradients equal eager's (largest difference "
-            << difference << ").\n\n";
+  std::cout << "The gradients equal eager's (largest difference " << difference
+            << ").\n";
 }
 
 void demonstrate(const Program& program) {
@@ -67,19 +69,25 @@ void demonstrate(const Program& program) {
   std::cout << "==== " << program.name << ", as one region\n";
   auto whole = compile([&] { program.both_passes(); });
   whole();
-  std::cout << whole.explain();
   compare(program.take_gradients(), eager);
+  whole();  // This time both backward passes are spliced in.
+  compare(program.take_gradients(), eager);
+  std::cout << whole.explain() << '\n';
 
   std::cout << "==== " << program.name
             << ", as two regions; the second is shown\n";
   auto first = compile([&] { return program.generator_loss(); });
   auto second = compile(
       [&](const Tensor& fake) { return program.discriminator_loss(fake); });
-  const auto [fake, loss] = first();
-  loss.backward();
-  second(fake).backward();  // `fake` requires grad, and its history is freed.
-  std::cout << second.explain();
-  compare(program.take_gradients(), eager);
+  const auto alternate = [&] {
+    const auto [fake, loss] = first();
+    loss.backward();
+    second(fake).backward();  // `fake` requires grad, and its history is freed.
+    compare(program.take_gradients(), eager);
+  };
+  alternate();
+  alternate();
+  std::cout << second.explain() << '\n';
 }
 
 void run() {

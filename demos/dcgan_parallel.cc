@@ -78,10 +78,10 @@ void train(TrainingFlags flags) {
     discriminator.requires_grad_(true);
     return GanLosses{d_loss, g_loss};
   };
-  auto compiled_step = compile(step);
+  auto compiled_step = compile(step, {.enabled = flags.compiled});
 
   run_gan(flags, images, {generator, discriminator, g_optimizer, d_optimizer},
-          flags.compiled ? GanStep(std::ref(compiled_step)) : step, ranks);
+          std::ref(compiled_step), ranks);
 }
 
 }  // namespace

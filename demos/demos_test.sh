@@ -108,8 +108,11 @@ expect_in classifier/trace.json '"name":"matmul'
 expect_in log "Test accuracy: 100.00%"
 
 "$demos/alternating_backward" --device=cpu >log
-[[ $(grep -c "The gradients equal eager's" log) == 4 ]] || fail "a comparison is missing"
+[[ $(grep -c "The gradients equal eager's" log) == 8 ]] || fail "a comparison is missing"
 expect_in log "from matmul, argument 0 -- detached"
+expect_in log "edges to inputs 1, 2"
+expect_in log "with slots for inputs 1, 2"
+expect_in log "2 spliced in from the cache"
 
 expect_error "--device" "$demos/dcgan" --device=tpu
 expect_error "--mode" "$demos/dcgan" --mode=fast

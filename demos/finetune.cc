@@ -90,14 +90,12 @@ void train(const TrainingFlags& flags) {
     schedule.step();
     return loss;
   };
-  auto compiled_step = compile(step);
+  auto compiled_step = compile(step, {.enabled = flags.compiled});
 
-  run_classifier(
-      flags, batches, {model, optimizer, schedule, training.classes()},
-      flags.compiled ? ClassifierStep(std::ref(compiled_step)) : step);
-  if (flags.compiled) {
-    std::cout << compiled_step.stats() << '\n';
-  }
+  run_classifier(flags, batches,
+                 {model, optimizer, schedule, training.classes()},
+                 std::ref(compiled_step));
+  std::cout << compiled_step.stats() << '\n';
   model.eval();
   data::DataLoader tests = load(test, side, /*training=*/false);
   print_accuracy(tests, logits_of);

@@ -64,12 +64,10 @@ void train(const TrainingFlags& flags) {
     return GanLosses{c_loss, g_loss};
   };
 
-  auto compiled_step = compile(step);
+  auto compiled_step = compile(step, {.enabled = flags.compiled});
   run_gan(flags, images, {generator, critic, g_optimizer, c_optimizer},
-          flags.compiled ? GanStep(std::ref(compiled_step)) : step);
-  if (flags.compiled) {
-    std::cout << compiled_step.stats() << '\n';
-  }
+          std::ref(compiled_step));
+  std::cout << compiled_step.stats() << '\n';
 }
 
 }  // namespace

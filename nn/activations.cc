@@ -3,8 +3,8 @@
 #include <numbers>
 
 #include "autograd/factories.h"
-#include "autograd/function.h"
 #include "autograd/ops.h"
+#include "autograd/tape/pure_function.h"
 #include "autograd/tape/tensor_impl.h"
 #include "tensor/fail.h"
 
@@ -13,31 +13,25 @@ namespace tandem::nn {
 // Its own rule saves a byte for each element, and is half as many ops.
 Tensor leaky_relu(const Tensor& input, double slope) {
   internal::impl(input, "leaky_relu");
-  return custom_function(
-      "leaky_relu", {input},
-      [slope](FunctionContext& context, const Tensors& x) -> Tensors {
-        const Tensor positive = x[0] > 0;
-        context.save_for_backward({positive});
-        return {where(positive, x[0], x[0] * slope)};
-      },
-      [slope](const FunctionContext& context, const Tensors& g) -> Tensors {
-        return {where(context.saved(0), g[0], g[0] * slope)};
-      })[0];
+  const Tensor positive = input > 0;
+  return internal::pure_function(
+      "leaky_relu", {input}, {positive}, {slope},
+      [&] { return where(positive, input, input * slope); },
+      [](const internal::PureTerms& t) -> internal::InputGradients {
+        return {where(t.saved(0), t.g, t.g * t.scalar(0))};
+      });
 }
 
 // The form that cannot overflow has kinks at 0 that cancel, so its gradient
 // needs a rule.
 Tensor softplus(const Tensor& input) {
   internal::impl(input, "softplus");
-  return custom_function(
-      "softplus", {input},
-      [](FunctionContext& context, const Tensors& x) -> Tensors {
-        context.save_for_backward(x);
-        return {x[0].relu() + (-x[0].abs()).exp().log1p()};
-      },
-      [](const FunctionContext& context, const Tensors& g) -> Tensors {
-        return {g[0] * context.saved(0).sigmoid()};
-      })[0];
+  return internal::pure_function(
+      "softplus", {input}, {input}, {},
+      [&] { return input.relu() + (-input.abs()).exp().log1p(); },
+      [](const internal::PureTerms& t) -> internal::InputGradients {
+        return {t.g * t.saved(0).sigmoid()};
+      });
 }
 
 Tensor logsigmoid(const Tensor& input) {

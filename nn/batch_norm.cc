@@ -3,9 +3,9 @@
 #include <algorithm>
 
 #include "autograd/factories.h"
-#include "autograd/function.h"
 #include "autograd/grad_mode.h"
 #include "autograd/ops.h"
+#include "autograd/tape/pure_function.h"
 #include "autograd/tape/tensor_impl.h"
 #include "tensor/fail.h"
 
@@ -64,21 +64,21 @@ Tensor normalize(const Tensor& x, const Moments& moments, const Tensor& weight,
 
 // The gradient through the batch's moments, in closed form: two passes over the
 // data, where the chain rule op by op takes twice that.
-Tensors backward_through_batch(const FunctionContext& context, const Tensor& g,
-                               double eps) {
-  const Tensor x = context.saved(0);
-  const Tensor weight = context.saved(1);
+InputGradients backward_through_batch(const PureTerms& t) {
+  const Tensor& g = t.g;
+  const Scalar eps = t.scalar(0);
+  const Tensor x = t.saved(0);
+  const Tensor weight = t.saved(1);
   const Channels per(x.shape());
   // The saved moments have no history, which a second derivative would need.
-  const Moments moments = is_grad_enabled()
-                              ? moments_of(x, per)
-                              : Moments{context.saved(2), context.saved(3)};
+  const Moments moments =
+      is_grad_enabled() ? moments_of(x, per) : Moments{t.saved(2), t.saved(3)};
   const Tensor scale = (moments.variance + eps).rsqrt();
   const Tensor centered = x - per(moments.mean);
   const Tensor bias_grad = per.sum(g);
   const Tensor weight_grad = per.sum(g * centered) * scale;
   Tensor x_grad;
-  if (context.needs_input_grad(0)) {
+  if (t.wanted[0]) {
     const Tensor slope = per(per.average(weight_grad * -scale));
     const Tensor offset = per(per.average(bias_grad));
     const Tensor factor = per(weight.defined() ? scale * weight : scale);
@@ -143,15 +143,11 @@ Tensor BatchNorm::forward(const Tensor& input) const {
                    options_.momentum);
     }
   }
-  return custom_function(
+  return pure_function(
       "batch_norm", {input, weight, bias},
-      [&](FunctionContext& context, const Tensors&) -> Tensors {
-        context.save_for_backward({input, weight, batch.mean, batch.variance});
-        return {normalize(input, batch, weight, bias, eps)};
-      },
-      [eps](const FunctionContext& context, const Tensors& g) {
-        return backward_through_batch(context, g[0], eps);
-      })[0];
+      {input, weight, batch.mean, batch.variance}, {eps},
+      [&] { return normalize(input, batch, weight, bias, eps); },
+      backward_through_batch);
 }
 
 }  // namespace tandem::internal

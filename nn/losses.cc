@@ -3,13 +3,13 @@
 #include <initializer_list>
 
 #include "autograd/factories.h"
-#include "autograd/function.h"
 #include "autograd/grad_mode.h"
 #include "autograd/ops.h"
 #include "autograd/ops/checks.h"
 #include "autograd/ops/gather.h"
 #include "autograd/ops/label_scores.h"
 #include "autograd/ops/primitives.h"
+#include "autograd/tape/pure_function.h"
 #include "autograd/tape/tensor_impl.h"
 #include "nn/activations.h"
 #include "tensor/fail.h"
@@ -184,19 +184,17 @@ Tensor binary_cross_entropy(const Tensor& input, const Tensor& target,
   internal::check_floating(kName, input);
   internal::check_probabilities("binary_cross_entropy: input", input);
   internal::check_probabilities("binary_cross_entropy: target", target);
-  const Tensor losses = custom_function(
-      kName, {input, target},
-      [](FunctionContext& context, const Tensors& in) -> Tensors {
-        context.save_for_backward(in);
-        const Tensor &p = in[0], &t = in[1];
-        return {(t - 1) * (-p).log1p().clamp(-100) - t * p.log().clamp(-100)};
+  const Tensor losses = internal::pure_function(
+      kName, {input, target}, {input, target}, {},
+      [&] {
+        return (target - 1) * (-input).log1p().clamp(-100) -
+               target * input.log().clamp(-100);
       },
-      [](const FunctionContext& context, const Tensors& g) -> Tensors {
-        const Tensor p = context.saved(0);
-        return {g[0] * (p - context.saved(1)) / (p * (1 - p)).clamp(1e-12),
-                context.needs_input_grad(1) ? g[0] * ((-p).log1p() - p.log())
-                                            : Tensor()};
-      })[0];
+      [](const internal::PureTerms& t) -> internal::InputGradients {
+        const Tensor p = t.saved(0);
+        return {t.g * (p - t.saved(1)) / (p * (1 - p)).clamp(1e-12),
+                t.wanted[1] ? t.g * ((-p).log1p() - p.log()) : Tensor()};
+      });
   return reduce(times(losses, options.weight), options.reduction);
 }
 
@@ -212,32 +210,32 @@ Tensor binary_cross_entropy_with_logits(const Tensor& logits,
   const auto copied = [](const Tensor& x) {
     return x.defined() && is_grad_enabled() ? x.clone() : x;
   };
-  const Tensor losses = custom_function(
-      kName, {copied(logits), copied(target), copied(options.pos_weight)},
-      [](FunctionContext& context, const Tensors& in) -> Tensors {
-        context.save_for_backward(in);
-        const Tensor &x = in[0], &t = in[1], &pos_weight = in[2];
-        const Tensor yes = times(t, pos_weight), no = 1 - t;
-        const Tensor tail = (-x.abs()).exp().log1p();
-        return {yes * (-x).relu() + no * x.relu() +
-                (pos_weight.defined() ? (yes + no) * tail : tail)};
+  const Tensor z = copied(logits), y = copied(target),
+               scale = copied(options.pos_weight);
+  const Tensor losses = internal::pure_function(
+      kName, {z, y, scale}, {z, y, scale}, {},
+      [&] {
+        const Tensor yes = times(y, scale), no = 1 - y;
+        const Tensor tail = (-z.abs()).exp().log1p();
+        return yes * (-z).relu() + no * z.relu() +
+               (scale.defined() ? (yes + no) * tail : tail);
       },
-      [](const FunctionContext& context, const Tensors& g) -> Tensors {
-        const Tensor x = context.saved(0), t = context.saved(1),
-                     pos_weight = context.saved(2);
-        Tensors grads(3);
-        if (context.needs_input_grad(0)) {
-          grads[0] = g[0] * ((1 - t) * x.sigmoid() -
-                             times(t, pos_weight) * (-x).sigmoid());
+      [](const internal::PureTerms& terms) {
+        const Tensor &g = terms.g, x = terms.saved(0), t = terms.saved(1),
+                     pos_weight = terms.saved(2);
+        internal::InputGradients grads;
+        if (terms.wanted[0]) {
+          grads[0] = g * ((1 - t) * x.sigmoid() -
+                          times(t, pos_weight) * (-x).sigmoid());
         }
-        if (context.needs_input_grad(1)) {
-          grads[1] = g[0] * (times(softplus(-x), pos_weight) - softplus(x));
+        if (terms.wanted[1]) {
+          grads[1] = g * (times(softplus(-x), pos_weight) - softplus(x));
         }
-        if (context.needs_input_grad(2)) {
-          grads[2] = g[0] * t * softplus(-x);
+        if (terms.wanted[2]) {
+          grads[2] = g * t * softplus(-x);
         }
         return grads;
-      })[0];
+      });
   return reduce(times(losses, options.weight), options.reduction);
 }
 

@@ -66,6 +66,7 @@ tandem_library(
     name = "ir",
     srcs = [
         "ir/conv_as_matmul.cc",
+        "ir/interned_layout.cc",
         "ir/kernel.cc",
         "ir/kernel_builder.cc",
         "ir/layout.cc",
@@ -80,6 +81,7 @@ tandem_library(
     hdrs = [
         "ir/conv_as_matmul.h",
         "ir/half.h",
+        "ir/interned_layout.h",
         "ir/kernel.h",
         "ir/kernel_builder.h",
         "ir/layout.h",
@@ -93,6 +95,7 @@ tandem_library(
         "runtime/fork.h",
         "runtime/hash_map.h",
         "runtime/lru_cache.h",
+        "runtime/numbering.h",
         "runtime/recycled.h",
     ],
     textual_hdrs = ["ir/pointwise_bodies.h"],
@@ -156,6 +159,7 @@ tandem_library(
         "//cuda:__pkg__",
         "//nn:__subpackages__",
         "//tests:__pkg__",
+        "//tests/contract:__pkg__",
         "//tests/random_programs:__pkg__",
     ],
     deps = [

@@ -4,6 +4,7 @@
 
 #include "absl/base/no_destructor.h"
 #include "absl/container/fixed_array.h"
+#include "absl/hash/hash.h"
 #include "tensor/anomaly.h"
 #include "tensor/fail.h"
 #include "tensor/ir/kernel_builder.h"
@@ -12,6 +13,7 @@
 #include "tensor/runtime/fork.h"
 #include "tensor/runtime/lru_cache.h"
 #include "tensor/runtime/recorder.h"
+#include "tensor/runtime/thread_state.h"
 #include "tensor/runtime/timeline.h"
 #include "tensor/shared_memory.h"
 
@@ -47,7 +49,7 @@ std::shared_ptr<const Executable> find_executable(const Key& key,
 
 Key key_of(const OpCall& call) {
   Key key;
-  key.reserve(64);
+  key.reserve(32);
   call.encode(key);
   key.push_back(call.output().device().index());
   return key;
@@ -70,6 +72,7 @@ void execute(const OpCall& call) {
   }
   const Device device = call.output().device();
   const Key key = key_of(call);
+  eager_fingerprint += absl::HashOf(absl::MakeConstSpan(key));
   const auto executable = find_executable(key, device);
   if (executable == nullptr) {
     fail_declined(spec_of(key), device);

@@ -6,11 +6,11 @@
 
 namespace tandem::internal {
 
-Array Array::blank(const Layout& layout, DType dtype, Device device) {
+Array Array::blank(InternedLayout layout, DType dtype, Device device) {
   // Now, and not when it is allocated: a plan may fuse it away.
-  const int64_t size = extent(layout);
+  const int64_t size = layout.extent();
   check_fits(size, dtype, device);
-  return {make_recycled<Storage>(device, dtype, size), layout, 0};
+  return {make_recycled<Storage>(device, dtype, size), std::move(layout), 0};
 }
 
 Array Array::upload(const void* elements, const Shape& shape, DType dtype,
@@ -20,16 +20,6 @@ Array Array::upload(const void* elements, const Shape& shape, DType dtype,
     backend(device).upload(elements, array.data(), array.storage_->bytes());
   }
   return array;
-}
-
-bool Array::covers_storage() const {
-  // Views never overlap themselves except through a stride of 0.
-  int64_t distinct = 1;
-  const int64_t* stride = strides().begin();
-  for (const int64_t size : shape()) {
-    distinct *= *stride++ == 0 && size > 0 ? 1 : size;
-  }
-  return distinct == storage_->size;
 }
 
 Array Array::permute(const Shape& order) const {
@@ -43,7 +33,7 @@ Array Array::permute(const Shape& order) const {
 
 Array Array::slice(size_t dim, int64_t start, int64_t length,
                    int64_t step) const {
-  Layout layout = layout_;
+  Layout layout = *layout_;
   layout.shape[dim] = length;
   layout.strides[dim] *= length > 1 ? step : 1;
   return view(layout, start * strides()[dim]);

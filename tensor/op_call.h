@@ -21,6 +21,9 @@ struct Operand {
   Scalar scalar = 0;
 };
 
+// A scalar as a kernel reads it: as a `dtype`, in a word's first bytes.
+int64_t scalar_word(Scalar scalar, DType dtype);
+
 // One array or several, which it borrows.
 struct Outputs : std::span<const Array> {
   // NOLINTNEXTLINE(google-explicit-constructor)
@@ -35,8 +38,10 @@ struct OpCall {
   // Appends the key of the `OpSpec` that this is an instance of.
   void encode(Key& key) const;
 
-  // Scalar input `index` as a kernel reads it, in a word's first bytes.
-  int64_t scalar_word(size_t index) const;
+  int64_t scalar_word(size_t index) const {
+    return internal::scalar_word(inputs[index].scalar,
+                                 input_dtype(op, dtype, index));
+  }
 
   // Whether it leaves nothing of what the output's storage held.
   bool replaces_storage() const {

@@ -61,6 +61,47 @@ Layout result_layout(const Shape& shape, std::span<const Operand> inputs) {
   return row_major(shape);
 }
 
+struct Inferred {
+  InternedLayout layout;  // The result's.
+  DType dtype;            // What the inputs are converted to.
+};
+
+// Both follow from the op and its operands' types and layouts, so each thread
+// remembers recent answers in a direct-mapped cache.
+Inferred recall_or_infer(Op op, std::span<const Operand> inputs) {
+  using Question = std::array<int32_t, 4>;
+  struct Memo {
+    Question question;
+    int layout;
+    DType dtype;
+  };
+  static constinit thread_local std::array<Memo, 256> memos{};
+
+  Question question{static_cast<int>(op) + 1};
+  bool numbered = true;
+  uint32_t hash = question[0];
+  for (size_t i = 0; i < inputs.size(); ++i) {
+    const Array* array = inputs[i].array;
+    const int layout = array != nullptr ? array->interned_layout().number() : 0;
+    const DType dtype =
+        array != nullptr ? array->dtype() : inputs[i].scalar.dtype();
+    numbered &= layout != InternedLayout::kUnnumbered;
+    question[i + 1] =
+        layout * 512 + static_cast<int>(dtype) * 2 + (array != nullptr ? 1 : 0);
+    hash = (hash + question[i + 1]) * 0x9e3779b1;
+  }
+  Memo& memo = memos[hash >> 24];
+  if (memo.question == question) {
+    return {InternedLayout::numbered(memo.layout), memo.dtype};
+  }
+  Inferred answer{result_layout(common_shape(info(op).name, inputs), inputs),
+                  compute_dtype(op, inputs)};
+  if (numbered && answer.layout.number() != InternedLayout::kUnnumbered) {
+    memo = {question, answer.layout.number(), answer.dtype};
+  }
+  return answer;
+}
+
 // Whether writing `target` could change an element of `input` before its turn.
 bool clobbers(const Array& target, const Operand& input) {
   const Array* array = input.array;
@@ -88,12 +129,11 @@ DType compute_dtype(Op op, std::span<const Operand> inputs) {
 }
 
 Array pointwise(Op op, std::span<const Operand> inputs) {
-  const Shape shape = common_shape(info(op).name, inputs);
-  const DType dtype = compute_dtype(op, inputs);
+  const Inferred inferred = recall_or_infer(op, inputs);
   const Array* any = std::ranges::find_if(inputs, &Operand::array)->array;
-  Array result = Array::blank(result_layout(shape, inputs),
-                              result_dtype(op, dtype), any->device());
-  apply({op, dtype, inputs, result});
+  Array result = Array::blank(inferred.layout, result_dtype(op, inferred.dtype),
+                              any->device());
+  apply({op, inferred.dtype, inputs, result});
   return result;
 }
 

@@ -1,12 +1,16 @@
 // A C++ number passed to an op.
 #pragma once
 
+#include <cstddef>
 #include <cstdint>
 #include <type_traits>
 
 #include "tensor/dtype.h"
 
 namespace tandem {
+namespace internal {
+struct ScalarTag;
+}  // namespace internal
 
 // Remembers whether it was a bool, an integer or a real, because that decides
 // a result's type: an int64 tensor times 2 is int64, and times 2.0 is float32.
@@ -33,11 +37,24 @@ class Scalar {
   }
 
  private:
+  friend struct internal::ScalarTag;
+
   DType dtype_;
+  int32_t tag_ = -1;
   union {
     double real_;
     int64_t integer_;
   };
+};
+
+// Numbers a scalar that is an argument of pure code. The ops that it is passed
+// on to can then be repeated with another in its place.
+struct internal::ScalarTag {
+  static Scalar set(Scalar scalar, size_t number) {
+    scalar.tag_ = static_cast<int32_t>(number);
+    return scalar;
+  }
+  static int get(Scalar scalar) { return scalar.tag_; }  // -1 for none.
 };
 
 }  // namespace tandem

@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "autograd/ops.h"
+#include "autograd/tape/rule_node.h"
 #include "autograd/tape/tracking.h"
 #include "tensor/copy.h"
 #include "tensor/fail.h"
@@ -69,27 +70,24 @@ Tensor cat(const std::vector<Tensor>& tensors, int64_t dim) {
                                  : internal::row_major(shape),
                    dtype, first.device());
 
-  struct Piece {
-    int64_t start, length;
-    bool placeholder;
-  };
-  std::vector<Piece> pieces;
+  internal::RecycledVector<int64_t> starts{0};
+  internal::RecycledVector<bool> placeholders;
   internal::Edges edges;
-  int64_t start = 0;
   for (const Tensor& tensor : tensors) {
-    const bool placeholder = is_placeholder(tensor);
-    const int64_t length = placeholder ? 0 : tensor.size(dim);
-    initialize(result.slice(d, start, length), array_of(tensor));
-    pieces.push_back({start, length, placeholder});
+    placeholders.push_back(is_placeholder(tensor));
+    const int64_t length = placeholders.back() ? 0 : tensor.size(dim);
+    initialize(result.slice(d, starts.back(), length), array_of(tensor));
+    starts.push_back(starts.back() + length);
     edges.push_back(internal::track(tensor));
-    start += length;
   }
   return internal::with_rule(
       "cat", std::move(edges), internal::wrap(result),
-      [dim, pieces = std::move(pieces)](const Tensor& g, size_t i) {
-        const Tensor part = g.narrow(dim, pieces[i].start, pieces[i].length);
-        return pieces[i].placeholder ? part.reshape({0}) : part;
-      });
+      [](const Tensor& g, size_t i, int64_t dim, const auto& starts,
+         const auto& placeholders) {
+        const Tensor part = g.narrow(dim, starts[i], starts[i + 1] - starts[i]);
+        return placeholders[i] ? part.reshape({0}) : part;
+      },
+      dim, std::move(starts), std::move(placeholders));
 }
 
 Tensor stack(const std::vector<Tensor>& tensors, int64_t dim) {

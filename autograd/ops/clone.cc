@@ -1,6 +1,7 @@
 // clone, contiguous and to: the same values in new memory.
 #include <utility>
 
+#include "autograd/tape/rule_node.h"
 #include "autograd/tape/tracking.h"
 #include "tensor/copy.h"
 #include "tensor/runtime/find_backend.h"
@@ -15,7 +16,7 @@ using internal::Layout;
 Tensor copy_of(const char* name, const Tensor& input, Array copy) {
   return internal::with_rule(name, {internal::track(input)},
                              internal::wrap(std::move(copy)),
-                             internal::pass_gradient);
+                             internal::kPassGradient);
 }
 
 }  // namespace

@@ -9,6 +9,7 @@
 #include "autograd/gradient_rules.h"
 #include "autograd/ops.h"
 #include "autograd/ops/primitives.h"
+#include "autograd/tape/rule_node.h"
 #include "autograd/tape/subarray.h"
 #include "autograd/tape/tracking.h"
 #include "tensor/fail.h"
@@ -74,19 +75,21 @@ void overwrite(const char* name, const Tensor& target,
   const bool clears = edges[1].node != nullptr;
   const Operand source = to_operand(name, value);
   pointwise_into(name, array_of(target), Op::kCopy, {&source, 1});
-  const Subarray part = Subarray::of(array_of(target), array_of(base));
   count_rewrite(base);
-  with_rule(name, std::move(edges), base,
-            [whole, clears, part](Tensor g, size_t input) {
-              if (whole) {
-                return input == 0 ? g : zeros_like(g);
-              }
-              if (input == 1) {
-                return part.clear(std::move(g));
-              }
-              // A view of `g` would keep it from being cleared in place.
-              return clears ? part.take(g).clone() : part.take(g);
-            });
+  with_rule(
+      name, std::move(edges), base,
+      [](Tensor g, size_t input, bool whole, bool clears,
+         const Subarray& part) {
+        if (whole) {
+          return input == 0 ? g : zeros_like(g);
+        }
+        if (input == 1) {
+          return part.clear(std::move(g));
+        }
+        // A view of `g` would keep it from being cleared in place.
+        return clears ? part.take(g).clone() : part.take(g);
+      },
+      whole, clears, Subarray::of(array_of(target), array_of(base)));
 }
 
 Tensor assign(const char* name, const Tensor& target,

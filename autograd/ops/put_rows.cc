@@ -5,6 +5,7 @@
 #include "autograd/ops.h"
 #include "autograd/ops/gather.h"
 #include "autograd/ops/in_place.h"
+#include "autograd/tape/rule_node.h"
 #include "autograd/tape/subarray.h"
 #include "autograd/tape/tracking.h"
 #include "tensor/copy.h"
@@ -58,6 +59,11 @@ class PutRowsNode final : public Node {
       input_gradients[1] =
           clear_rows(table_, array_of(rows), std::move(gradients[0]));
     }
+  }
+
+  bool describe_if_pure(Key& key) const override {
+    encode_constant(table_, key);
+    return true;
   }
 
  private:

@@ -35,9 +35,14 @@ class SplitNode final : public internal::Node {
       pieces.push_back(
           gradients[i].defined()
               ? gradients[i]
-              : zeros(piece.layout.shape, {piece.dtype, piece.device}));
+              : zeros(piece.layout->shape, {piece.dtype, piece.device}));
     }
     input_gradients[0] = join_(pieces, dim_);
+  }
+
+  bool describe_if_pure(internal::Key& key) const override {
+    key.insert(key.end(), {dim_, reinterpret_cast<intptr_t>(join_)});
+    return true;
   }
 
  private:

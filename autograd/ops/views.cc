@@ -5,6 +5,7 @@
 
 #include "autograd/grad_mode.h"
 #include "autograd/ops.h"
+#include "autograd/tape/rule_node.h"
 #include "autograd/tape/subarray.h"
 #include "autograd/tape/tracking.h"
 #include "tensor/copy.h"
@@ -21,12 +22,11 @@ using internal::Range;
 using internal::sliced;
 using internal::wrap_dim;
 
-template <class Rule>
-Tensor make_view(const char* name, const Tensor& input, Array array,
-                 Rule rule) {
+Tensor make_view(const char* name, const Tensor& input, Array array, auto rule,
+                 const auto&... constants) {
   return internal::with_rule(name, {internal::track(input)},
-                             internal::link_view(input, std::move(array)),
-                             std::move(rule));
+                             internal::link_view(input, std::move(array)), rule,
+                             constants...);
 }
 
 Shape infer_size(Shape shape, const Shape& from) {
@@ -116,11 +116,13 @@ size_t internal::existing_dim(const char* op, int64_t dim, const Shape& shape) {
 
 Tensor Tensor::reshape(const Shape& shape) const {
   const Array& array = array_of(*this, "reshape");
-  return make_view("reshape", *this,
-                   internal::reshape(array, infer_size(shape, array.shape())),
-                   [from = array.shape()](const Tensor& g, size_t) {
-                     return g.reshape(from);
-                   });
+  return make_view(
+      "reshape", *this,
+      internal::reshape(array, infer_size(shape, array.shape())),
+      [](const Tensor& g, size_t, const Shape& from) {
+        return g.reshape(from);
+      },
+      array.shape());
 }
 
 Tensor Tensor::flatten(int64_t start_dim, int64_t end_dim) const {
@@ -190,7 +192,7 @@ Tensor Tensor::expand(const Shape& shape) const {
     fail("expand: shape ", array.shape(), " does not broadcast to ", shape);
   }
   return make_view("expand", *this, array.expand(full),
-                   internal::pass_gradient);
+                   internal::kPassGradient);
 }
 
 Tensor Tensor::permute(const Dims& dims) const {
@@ -208,7 +210,10 @@ Tensor Tensor::permute(const Dims& dims) const {
   }
   return make_view(
       "permute", *this, array.permute(order),
-      [inverse](const Tensor& g, size_t) { return g.permute(inverse); });
+      [](const Tensor& g, size_t, const Shape& back) {
+        return g.permute(back);
+      },
+      inverse);
 }
 
 Tensor Tensor::transpose(int64_t dim0, int64_t dim1) const {

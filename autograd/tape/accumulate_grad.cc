@@ -4,6 +4,7 @@
 
 #include "autograd/grad_mode.h"
 #include "autograd/ops.h"
+#include "autograd/tape/rule_node.h"
 #include "autograd/tape/tracking.h"
 #include "tensor/copy.h"
 
@@ -16,8 +17,8 @@ class Accumulator final : public Node {
   explicit Accumulator(const Tensor& leaf)
       : Node("leaf", {}), leaf_(TensorAccess::pointer(leaf)) {
     const Array& array = array_of(leaf);
-    results.push_back(
-        {array.layout(), array.dtype(), array.device(), impl(leaf).hooks});
+    results.push_back({array.interned_layout(), array.dtype(), array.device(),
+                       impl(leaf).hooks});
   }
 
   bool is_leaf() const override { return true; }
@@ -70,7 +71,7 @@ void accumulate_grad(TensorImpl& self, Tensor gradient) {
     gradient =
         with_rule("clone", {std::move(history)},
                   wrap(copy(array_of(gradient), layout, self.array.dtype())),
-                  pass_gradient);
+                  kPassGradient);
   }
   self.grad = self.grad.defined() ? self.grad + gradient : std::move(gradient);
 }

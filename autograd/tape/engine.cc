@@ -18,16 +18,11 @@
 namespace tandem::internal {
 namespace {
 
-using Gradients = absl::InlinedVector<Tensor, 3>;
+using Gradients = absl::InlinedVector<Tensor, 3, Recycling<Tensor>>;
 
 // Undoes the broadcasting and conversion between a value and its use.
 Tensor conform(const Tensor& gradient, const Node::Result& value) {
-  return sum_to(gradient, value.layout.shape).to(value.dtype).to(value.device);
-}
-
-bool has_hooks(const Node::Result& result) {
-  return result.hooks != nullptr &&
-         !std::ranges::all_of(*result.hooks, &Hook::removed);
+  return sum_to(gradient, value.layout->shape).to(value.dtype).to(value.device);
 }
 
 void run_hooks(const Node& node, const Node::Result& result, Tensor& gradient) {
@@ -54,22 +49,21 @@ bool was_computed(const Tensor& gradient) {
   return gradient.defined() && !array_of(gradient).storage()->failed();
 }
 
-class BackwardPass {
+// To each group that it comes to, it is that group's `Share`.
+class BackwardPass final : public Share {
  public:
-  BackwardPass(GradTargets* targets, bool frees, std::string root)
-      : targets_(targets), frees_(frees), root_(std::move(root)) {}
+  BackwardPass(GradTargets* targets, PassOptions options, NodeName root)
+      : targets_(targets), options_(options), root_(std::move(root)) {}
 
-  bool wants(const Edge& edge) const {
-    return edge &&
-           (targets_ == nullptr || targets_->wants(*edge.node, edge.index));
+  bool wants(ResultRef input) override {
+    return input.node != nullptr &&
+           (targets_ == nullptr || targets_->wants(*input.node, input.index));
   }
 
   // With a `part`, the gradient is that part's.
   void send(const Edge& edge, const Tensor& gradient,
             const Subarray* part = nullptr) {
-    Tensor& total = using_host_memory("backward", [&]() -> Tensor& {
-      return waiting_at(edge.node).gradients[edge.index];
-    });
+    Tensor& total = waiting_at(*edge.node).gradients[edge.index];
     if (part != nullptr) {
       total = part->add(std::move(total), gradient);
       return;
@@ -95,18 +89,22 @@ class BackwardPass {
     std::shared_ptr<Node> node;
     Gradients gradients;
   };
-  using Queue = std::map<uint64_t, Waiting, std::greater<>>;
+  using Queue = std::map<uint64_t, Waiting, std::greater<>,
+                         Recycling<std::pair<const uint64_t, Waiting>>>;
 
-  Waiting& waiting_at(const std::shared_ptr<Node>& node) {
-    Queue& queue = node->is_leaf() ? leaves_ : ops_;
-    if (const auto found = queue.find(node->sequence); found != queue.end()) {
-      return found->second;
+  Waiting& waiting_at(Node& node) {
+    Queue& queue = node.is_leaf() ? leaves_ : ops_;
+    const auto place = queue.lower_bound(node.sequence);
+    if (place != queue.end() && place->first == node.sequence) {
+      return place->second;
     }
     Waiting& waiting =
-        queue.try_emplace(node->sequence, node, Gradients(node->results.size()))
-            .first->second;
-    if (node->is_leaf()) {
-      arrivals_.push_back(&waiting);
+        queue
+            .try_emplace(place, node.sequence, node.shared_from_this(),
+                         Gradients(node.results.size()))
+            ->second;
+    if (node.is_leaf()) {
+      reached_.push_back(&waiting);
     }
     return waiting;
   }
@@ -117,39 +115,95 @@ class BackwardPass {
   void run_ops() {
     while (!ops_.empty()) {
       run_hooks_of(ops_.begin()->second);
-      const std::shared_ptr<NodeGroup> group = ops_.begin()->second.node->group;
-      const auto joins = [&](const Node& next) {
-        return next.group == group &&
-               std::ranges::none_of(next.results, has_hooks);
-      };
-      const auto run_members = [&] {
-        do {
-          const auto newest = ops_.begin();
-          run_node(newest->second);
-          ops_.erase(newest);
-        } while (!ops_.empty() && joins(*ops_.begin()->second.node));
-      };
-      group != nullptr ? run_share(*group, run_members) : run_members();
+      const auto& group = ops_.begin()->second.node->group;
+      resumes_ = group != nullptr && group == group_;
+      group_ = group;
+      if (group_ != nullptr) {
+        run_share();
+        continue;
+      }
+      if (TapeWatcher* watcher = current_watcher()) {
+        watcher->on_ungrouped(obstacle());
+      }
+      walk([](const Node&) {});
     }
   }
 
-  void run_share(NodeGroup& group, absl::FunctionRef<void()> share) {
-    bool recorded = false;
+  void run_share() {
+    share_is_done_ = false;
     try {
-      group.run([&] {
-        share();
-        recorded = true;
-      });
+      group_->run(*this);
     } catch (...) {
-      if (recorded) {  // Its plan failed, so any gradient may lack a term.
-        arrivals_.clear();
+      if (share_is_done_) {  // Its plan failed: any gradient may lack a term.
+        reached_.clear();
       }
       throw;
     }
   }
 
+  const char* obstacle() const override {
+    if (options_.create_graph) {
+      return "create_graph needs the history that the rules make";
+    }
+    if (detecting_anomalies()) {
+      return "anomaly detection is on";
+    }
+    if (group_ != nullptr && targets_ != nullptr &&
+        targets_->has_target_in(*group_)) {
+      return "grad() was asked about a tensor inside";
+    }
+    return resumes_ ? "a tensor inside has a hook" : nullptr;
+  }
+
+  RecycledVector<Arrival> arrivals(uint64_t sequence) const override {
+    RecycledVector<Arrival> all;
+    for (auto at = ops_.begin(); at != ops_.end() && at->first >= sequence;
+         ++at) {
+      all.push_back({at->second.node.get(), at->second.gradients});
+    }
+    return all;
+  }
+
+  const Tensor& total(ResultRef input) const override {
+    const Queue& queue = input.node->is_leaf() ? leaves_ : ops_;
+    const auto found = queue.find(input.node->sequence);
+    return found != queue.end() ? found->second.gradients[input.index]
+                                : undefined_;
+  }
+
+  void walk(absl::FunctionRef<void(const Node&)> after) override {
+    const auto joins = [&](const Node& next) {
+      return next.group == group_ &&
+             std::ranges::none_of(next.results, &Node::Result::has_hooks);
+    };
+    do {
+      const auto newest = ops_.begin();
+      if (run_node(newest->second)) {
+        after(*newest->second.node);
+      }
+      ops_.erase(newest);
+    } while (!ops_.empty() && joins(*ops_.begin()->second.node));
+    share_is_done_ = true;
+  }
+
+  void set_total(ResultRef input, Tensor total) override {
+    waiting_at(*input.node).gradients[input.index] = std::move(total);
+  }
+
+  void release(Node& member) override {
+    if (!options_.retain_graph && !options_.create_graph) {
+      member.free_saved(root_);
+    }
+  }
+
+  void skip(size_t arrivals) override {
+    ops_.erase(ops_.begin(),
+               std::next(ops_.begin(), static_cast<int64_t>(arrivals)));
+    share_is_done_ = true;
+  }
+
   void run_leaves() {
-    for (Waiting* leaf : arrivals_) {
+    for (Waiting* leaf : reached_) {
       if (leaf->node != nullptr && was_computed(leaf->gradients[0])) {
         run_hooks_of(*leaf);
         run_node(*leaf);
@@ -179,7 +233,8 @@ class BackwardPass {
     }
   }
 
-  void run_node(Waiting& waiting) {
+  // Returns whether its rule ran.
+  bool run_node(Waiting& waiting) {
     Node& node = *waiting.node;
     const BackwardOf context(node.name.c_str());
     for (int i = 0; i < std::ssize(waiting.gradients); ++i) {
@@ -193,43 +248,49 @@ class BackwardPass {
       }
     }
     if (targets_ != nullptr && !targets_->leads_to_target(node)) {
-      return;
+      return false;
     }
     absl::InlinedVector<bool, 8> wanted;
     for (const Edge& edge : node.inputs) {
-      wanted.push_back(wants(edge));
+      wanted.push_back(wants({edge.node.get(), edge.index}));
     }
     Gradients results(wanted.size());
     node.backward(waiting.gradients, wanted, results);
     waiting.gradients.clear();
-    if (frees_) {
-      node.free_saved(root_);
-    }
+    release(node);
     for (size_t i = 0; i < results.size(); ++i) {
       if (wanted[i] && results[i].defined()) {
         send(node.inputs[i], std::exchange(results[i], Tensor()), node.part());
       }
     }
+    return true;
   }
 
   GradTargets* const targets_;
-  const bool frees_;
-  const std::string root_;
+  const PassOptions options_;
+  const NodeName root_;
+  const Tensor undefined_;
   Queue ops_;
   Queue leaves_;
-  std::vector<Waiting*>
-      arrivals_;  // The leaves, as their gradients first came.
+  RecycledVector<Waiting*> reached_;  // The leaves, as gradients first came.
+
+  std::shared_ptr<NodeGroup> group_;  // The one whose share this is.
+  bool resumes_ = false;              // A hook ended its last share.
+  bool share_is_done_ = false;
 };
 
 }  // namespace
 
-void run_backward(std::vector<Root> roots, GradTargets* targets,
+void run_backward(std::span<Root> roots, GradTargets* targets,
                   PassOptions options) {
   const GradModeGuard mode(options.create_graph);
-  BackwardPass pass(targets, !options.retain_graph && !options.create_graph,
-                    roots[0].edge.node->name);
+  if (TapeWatcher* watcher = current_watcher()) {
+    using_host_memory("backward",
+                      [&] { watcher->on_backward(options.create_graph); });
+  }
+  BackwardPass pass(targets, options, roots[0].edge.node->name);
   for (Root& root : roots) {
-    if (pass.wants(root.edge)) {
+    if (pass.wants({root.edge.node.get(), root.edge.index})) {
       pass.send(root.edge, std::exchange(root.gradient, Tensor()));
     }
   }

@@ -9,7 +9,7 @@
 // and one must never find another's gradient still pending.
 #pragma once
 
-#include <vector>
+#include <span>
 
 #include "autograd/tape/grad_targets.h"
 #include "autograd/tape/node.h"
@@ -28,7 +28,7 @@ struct PassOptions {
 
 // With `targets`, computes their gradients. Without, accumulates into every
 // leaf that the roots reach.
-void run_backward(std::vector<Root> roots, GradTargets* targets,
+void run_backward(std::span<Root> roots, GradTargets* targets,
                   PassOptions options);
 
 }  // namespace tandem::internal

@@ -9,22 +9,35 @@ namespace tandem::internal {
 GradTargets::GradTargets(std::vector<Edge> edges) : edges_(std::move(edges)) {
   for (const auto& [node, index] : edges_) {
     gradients_[{node.get(), index}] = Tensor();
-    groups_with_targets_.insert(node->group.get());
+    if (node->group != nullptr) {
+      has_target_[node->group.get()] = true;
+    } else if (!node->is_leaf()) {
+      ungrouped_.push_back(node.get());
+    }
     oldest_ = std::min(oldest_, node->sequence);
   }
 }
 
+bool GradTargets::has_target_in(const NodeGroup& group) {
+  const auto [entry, is_new] = has_target_.try_emplace(&group);
+  if (is_new) {
+    entry->second = std::ranges::any_of(ungrouped_, [&](const Node* target) {
+      return target->group.get() == &group;
+    });
+  }
+  return entry->second;
+}
+
 // A group with no target inside is crossed at once, from its outputs to its
 // inputs.
-std::vector<GradTargets::Key> GradTargets::successors(const Node& node) const {
+std::vector<GradTargets::Key> GradTargets::successors(const Node& node) {
   std::vector<Key> keys;
   if (node.sequence <= oldest_) {
     return keys;
   }
-  if (node.group != nullptr &&
-      !groups_with_targets_.contains(node.group.get())) {
-    if (const auto* reached = node.group->inputs_reached(node)) {
-      for (const NodeGroup::Input& input : *reached) {
+  if (node.group != nullptr && !has_target_in(*node.group)) {
+    if (const auto reached = node.group->inputs_reached(node)) {
+      for (const ResultRef& input : *reached) {
         keys.emplace_back(input.node, input.index);
       }
       return keys;

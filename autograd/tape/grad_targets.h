@@ -3,7 +3,6 @@
 #pragma once
 
 #include <cstdint>
-#include <set>
 #include <utility>
 #include <vector>
 
@@ -24,6 +23,8 @@ class GradTargets {
   // Whether a target lies behind the node's inputs.
   bool leads_to_target(const Node& start);
 
+  bool has_target_in(const NodeGroup& group);
+
   // Keeps the gradient if this result is a target.
   void offer(const Node& node, int index, const Tensor& gradient);
 
@@ -32,12 +33,13 @@ class GradTargets {
  private:
   using Key = std::pair<const Node*, int>;
 
-  std::vector<Key> successors(const Node& node) const;
+  std::vector<Key> successors(const Node& node);
 
   std::vector<Edge> edges_;
   uint64_t oldest_ = UINT64_MAX;
   HashMap<Key, Tensor> gradients_;
-  std::set<const NodeGroup*> groups_with_targets_;
+  HashMap<const NodeGroup*, bool> has_target_;
+  std::vector<const Node*> ungrouped_;  // Targets that may yet join a group.
   HashMap<const Node*, bool> leads_;
 };
 

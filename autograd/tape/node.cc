@@ -1,5 +1,6 @@
 #include "autograd/tape/node.h"
 
+#include <algorithm>
 #include <atomic>
 
 #include "autograd/grad_mode.h"
@@ -33,7 +34,11 @@ void delete_iteratively(Node* node) {
 
 }  // namespace
 
-Node::Node(std::string name, Edges inputs)
+bool Node::Result::has_hooks() const {
+  return hooks != nullptr && !std::ranges::all_of(*hooks, &Hook::removed);
+}
+
+Node::Node(NodeName name, Edges inputs)
     : name(std::move(name)),
       sequence(node_count++),
       inputs(std::move(inputs)) {}
@@ -54,11 +59,11 @@ int Node::save_result(const Tensor& tensor, int index) {
 }
 
 Tensor Node::unpack(int slot) {
-  if (!freed_by_.empty()) {
+  if (freed_by_) {
     fail("backward through ", name,
          " a second time: the values that it saved were freed by an earlier "
          "pass, which started from a result of ",
-         freed_by_,
+         *freed_by_,
          ". Give the earlier pass {.retain_graph = true}, or detach() the "
          "tensor if this pass should stop there");
   }
@@ -85,7 +90,7 @@ Tensor Node::unpack(int slot) {
   return tensor;
 }
 
-void Node::free_saved(const std::string& root) {
+void Node::free_saved(const NodeName& root) {
   if (!saved_.empty()) {
     saved_.clear();
     freed_by_ = root;

@@ -6,14 +6,16 @@
 #include <cstdint>
 #include <functional>
 #include <memory>
+#include <optional>
 #include <span>
-#include <string>
 #include <utility>
 #include <vector>
 
 #include "absl/container/inlined_vector.h"
+#include "autograd/tape/node_name.h"
 #include "autograd/tensor.h"
 #include "tensor/array.h"
+#include "tensor/ir/op_spec.h"
 #include "tensor/runtime/recycled.h"
 
 namespace tandem::internal {
@@ -30,7 +32,7 @@ struct Edge {
   int index = 0;
 };
 
-using Edges = absl::InlinedVector<Edge, 3>;
+using Edges = absl::InlinedVector<Edge, 3, Recycling<Edge>>;
 
 struct Hook {
   std::function<Tensor(const Tensor&)> function;
@@ -43,7 +45,9 @@ class Node : public std::enable_shared_from_this<Node> {
  public:
   // What a gradient for a result must look like, and who wants to see it.
   struct Result {
-    Layout layout;
+    bool has_hooks() const;
+
+    InternedLayout layout;
     DType dtype;
     Device device;
     std::shared_ptr<Hooks> hooks;
@@ -58,7 +62,7 @@ class Node : public std::enable_shared_from_this<Node> {
     int result = -1;  // If it is this node's own: an edge would be a cycle.
   };
 
-  Node(std::string name, Edges inputs);
+  Node(NodeName name, Edges inputs);
   virtual ~Node() = default;
 
   static void* operator new(size_t bytes) { return take_block(bytes); }
@@ -72,34 +76,49 @@ class Node : public std::enable_shared_from_this<Node> {
                         std::span<const bool> wanted,
                         std::span<Tensor> input_gradients) = 0;
 
+  // A node is *pure* if the ops that `backward` applies depend only on the
+  // layouts and types of its gradients, results, inputs and saved tensors, on
+  // which inputs are wanted, and on the words that this appends. It passes its
+  // saved scalars on to ops, and never looks at them. The compiler remembers
+  // such ops, and repeats them without calling `backward`.
+  virtual bool describe_if_pure(Key& /*key*/) const { return false; }
+
   // Whether it stands for a leaf tensor and not for an op.
   virtual bool is_leaf() const { return false; }
 
   // If not null, the gradient that `backward` gives its one input is for this
-  // part of the input, and that of the rest is zero.
+  // part of the input, and that of the rest is zero. Its offset is then scalar
+  // 0.
   virtual const Subarray* part() const { return nullptr; }
 
   // Both return the slot to pass to `unpack`.
   int save(const Tensor& tensor, Edge history);
   int save_result(const Tensor& tensor, int index);
 
+  void save_scalar(Scalar scalar) {
+    scalars_.push_back(ScalarTag::set(scalar, scalars_.size()));
+  }
+  std::span<const Scalar> scalars() const { return scalars_; }
+
   // The saved tensor, with the history that it had then. Throws if it has been
   // freed or written to.
   Tensor unpack(int slot);
 
-  void free_saved(const std::string& root);
+  void free_saved(const NodeName& root);
   std::span<const Saved> saved() const { return saved_; }
 
-  const std::string name;
+  const NodeName name;
   // Numbers grow with time, so every edge leads to a lower one.
   const uint64_t sequence;
   const Edges inputs;
-  absl::InlinedVector<Result, 1> results;
+  absl::InlinedVector<Result, 1, Recycling<Result>> results;
   std::shared_ptr<NodeGroup> group;
+  int place = 0;  // Among the members of its group.
 
  private:
-  absl::InlinedVector<Saved, 2> saved_;
-  std::string freed_by_;
+  absl::InlinedVector<Saved, 2, Recycling<Saved>> saved_;
+  absl::InlinedVector<Scalar, 1, Recycling<Scalar>> scalars_;
+  std::optional<NodeName> freed_by_;
 };
 
 // The sequence number that the next node will have, or a lower one.

@@ -3,33 +3,67 @@
 #pragma once
 
 #include <memory>
-#include <vector>
+#include <optional>
+#include <span>
 
 #include "absl/functional/function_ref.h"
 #include "autograd/tape/node.h"
 
 namespace tandem::internal {
 
+// A result of a node, which someone else keeps alive.
+struct ResultRef {
+  Node* node;
+  int index;
+};
+
+// A group's part in one backward pass. The group either has the engine `walk`
+// it, or does the same work by other means and calls `skip`.
+class Share {
+ public:
+  // A member that the pass has brought gradients to, one for each result.
+  struct Arrival {
+    Node* node;
+    std::span<const Tensor> gradients;
+  };
+
+  virtual ~Share() = default;
+
+  // Why this pass must walk, whatever the group holds, or null.
+  virtual const char* obstacle() const = 0;
+
+  // All that wait at nodes no older than `sequence`, the newest first.
+  virtual RecycledVector<Arrival> arrivals(uint64_t sequence) const = 0;
+
+  // Whether the pass has a use for a gradient of this result, and the sum of
+  // those that it has been sent so far, which may be undefined.
+  virtual bool wants(ResultRef input) = 0;
+  virtual const Tensor& total(ResultRef input) const = 0;
+
+  // Runs the rule of each member that gets a gradient, and calls `after` when
+  // that rule's results have been sent on. It stops before a hook.
+  virtual void walk(absl::FunctionRef<void(const Node&)> after) = 0;
+
+  // In place of that: sets a total, frees what a member saved if the pass frees
+  // at all, and last of all drops the arrivals.
+  virtual void set_total(ResultRef input, Tensor total) = 0;
+  virtual void release(Node& member) = 0;
+  virtual void skip(size_t arrivals) = 0;
+};
+
 // Nodes that the engine treats as one. Members own their group, not the other
 // way round, and each still owns its saved tensors, version checks and hooks.
 class NodeGroup {
  public:
-  // A result of a node outside the group. Whoever reaches it keeps it alive.
-  struct Input {
-    Node* node;
-    int index;
-  };
-
   virtual ~NodeGroup() = default;
 
-  // Everything outside that a gradient entering at `member` can arrive at, or
-  // null if that member is not one of the group's outputs.
-  virtual const std::vector<Input>* inputs_reached(
+  // Everything outside that a gradient entering at `member` can arrive at, if
+  // the group can tell at once.
+  virtual std::optional<RecycledVector<ResultRef>> inputs_reached(
       const Node& member) const = 0;
 
-  // Runs `share`, the group's part of a backward pass, in which the engine goes
-  // through the members that have a gradient.
-  virtual void run(absl::FunctionRef<void()> share) = 0;
+  // Does the share. If it throws after that, it was the ops that failed.
+  virtual void run(Share& share) = 0;
 };
 
 class TapeWatcher {
@@ -40,6 +74,10 @@ class TapeWatcher {
 
   // A tensor with this history is being used, if only to be detached.
   virtual void on_use(const Edge& history) = 0;
+
+  // A backward pass starts, and later comes to nodes that are in no group.
+  virtual void on_backward(bool /*create_graph*/) {}
+  virtual void on_ungrouped(const char* /*obstacle*/) {}
 };
 
 TapeWatcher* current_watcher();

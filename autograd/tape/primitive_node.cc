@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "autograd/gradient_rules.h"
+#include "autograd/tape/rule_node.h"
 #include "autograd/tape/tracking.h"
 
 namespace tandem::internal {
@@ -25,9 +26,11 @@ class PrimitiveNode final : public Node {
     }
     size_t i = 0;
     for (const TensorOrScalar& operand : operands) {
-      operands_[i].scalar = operand.scalar();
-      if (operand.is_tensor() && (reads & reads_operand(i)) != 0) {
+      if ((reads & reads_operand(i)) != 0 && operand.is_tensor()) {
         operands_[i].slot = save(operand.tensor(), inputs[i]);
+      } else if ((reads & reads_operand(i)) != 0) {
+        operands_[i].scalar = static_cast<int>(scalars().size());
+        save_scalar(operand.scalar());
       }
       ++i;
     }
@@ -51,14 +54,26 @@ class PrimitiveNode final : public Node {
            .c = operand(2, reads),
            .y =
                (reads & reads_result(0)) != 0 ? unpack(result_slot_) : Tensor(),
-           .input = inputs[i].node->results[inputs[i].index].layout,
+           .input = *inputs[i].node->results[inputs[i].index].layout,
            .window = window_});
     }
   }
 
+  bool describe_if_pure(Key& key) const override {
+    const auto kinds = [&](int i) {
+      return operands_[i].scalar < 0 ? 0 : 1 << i;
+    };
+    key.push_back(Fields::pack(op_, kinds(0) | kinds(1) | kinds(2), 0));
+    if (info(op_).kind == OpKind::kRoutine) {
+      const Attributes window = Attributes::of(window_);
+      encode_constant(window.words(), key);
+    }
+    return true;
+  }
+
  private:
   struct Kept {
-    Scalar scalar = 0;
+    int scalar = -1;
     int slot = -1;
   };
 
@@ -66,7 +81,7 @@ class PrimitiveNode final : public Node {
     if (operands_[i].slot >= 0 && (reads & reads_operand(i)) != 0) {
       return unpack(operands_[i].slot);
     }
-    return operands_[i].scalar;
+    return operands_[i].scalar >= 0 ? scalars()[operands_[i].scalar] : 0;
   }
 
   Op op_;
@@ -97,7 +112,7 @@ class RoutineNode final : public Node {
                 std::span<Tensor> input_gradients) override {
     std::vector<Shape> shapes;
     for (const Edge& edge : inputs) {
-      shapes.push_back(edge ? edge.node->results[edge.index].layout.shape
+      shapes.push_back(edge ? edge.node->results[edge.index].layout->shape
                             : Shape());
     }
     Tensors all = rule_.formula({gradients, unpack_all(input_slots_),
@@ -106,6 +121,12 @@ class RoutineNode final : public Node {
     for (size_t i = 0; i < wanted.size(); ++i) {
       input_gradients[i] = wanted[i] ? std::move(all[i]) : Tensor();
     }
+  }
+
+  bool describe_if_pure(Key& key) const override {
+    key.push_back(reinterpret_cast<intptr_t>(rule_.formula));
+    encode_constant(attributes_.words(), key);
+    return true;
   }
 
  private:

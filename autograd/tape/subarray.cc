@@ -5,6 +5,7 @@
 
 #include "autograd/ops/primitives.h"
 #include "autograd/tape/accumulate_grad.h"
+#include "autograd/tape/rule_node.h"
 #include "autograd/tape/tracking.h"
 #include "tensor/copy.h"
 #include "tensor/pointwise.h"
@@ -16,11 +17,19 @@ namespace {
 class PartNode final : public Node {
  public:
   PartNode(const char* name, Edge input, const Subarray& part)
-      : Node(name, {std::move(input)}), part_(part) {}
+      : Node(name, {std::move(input)}), part_(part) {
+    save_scalar(part.offset);
+  }
 
   void backward(std::span<Tensor> gradients, std::span<const bool> /*wanted*/,
                 std::span<Tensor> input_gradients) override {
     input_gradients[0] = gradients[0];
+  }
+
+  // The offset is left out, so that x[t] is alike for every t.
+  bool describe_if_pure(Key& key) const override {
+    encode_constant(Subarray{part_.whole, part_.part, 0}, key);
+    return true;
   }
 
   const Subarray* part() const override { return &part_; }
@@ -30,6 +39,14 @@ class PartNode final : public Node {
 };
 
 }  // namespace
+
+void encode_constant(const Subarray& subarray, Key& key) {
+  for (const Layout* layout : {&subarray.whole, &subarray.part}) {
+    encode_constant(layout->shape, key);
+    encode_constant(layout->strides, key);
+  }
+  key.push_back(subarray.offset);
+}
 
 Tensor Subarray::as_view(const char* name, Edge input, Tensor view) const {
   if (input) {
@@ -47,8 +64,12 @@ Tensor Subarray::clear(Tensor tensor) const {
   Edge input = track(tensor);
   const Array result = writable(std::move(tensor));
   initialize(result.view(part, offset), Scalar(0));
-  return with_rule("view", {std::move(input)}, wrap(result),
-                   [*this](Tensor g, size_t) { return clear(std::move(g)); });
+  return with_rule(
+      "view", {std::move(input)}, wrap(result),
+      [](Tensor g, size_t, const Subarray& cleared) {
+        return cleared.clear(std::move(g));
+      },
+      *this);
 }
 
 Tensor Subarray::add(Tensor tensor, const Tensor& values) const {
@@ -71,10 +92,12 @@ Tensor Subarray::add(Tensor tensor, const Tensor& values) const {
     result = full(whole, 0, values.dtype(), values.device());
     initialize(result.view(distinct.part, offset), array_of(summed));
   }
-  return with_rule("view", std::move(inputs), wrap(result),
-                   [distinct](const Tensor& g, size_t input) {
-                     return input == 0 ? g : distinct.take(g);
-                   });
+  return with_rule(
+      "view", std::move(inputs), wrap(result),
+      [](const Tensor& g, size_t input, const Subarray& added) {
+        return input == 0 ? g : added.take(g);
+      },
+      distinct);
 }
 
 Array Subarray::writable(Tensor tensor) const {

@@ -38,4 +38,6 @@ struct Subarray {
   int64_t offset;
 };
 
+void encode_constant(const Subarray& subarray, Key& key);  // See rule_node.h.
+
 }  // namespace tandem::internal

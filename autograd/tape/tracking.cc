@@ -68,7 +68,7 @@ void set_history(TensorImpl& self, Edge history) {
 void attach(const std::shared_ptr<Node>& node, const Tensor& tensor) {
   TensorImpl& self = impl(tensor);
   node->results.push_back(
-      {self.array.layout(), self.array.dtype(), self.array.device()});
+      {self.array.interned_layout(), self.array.dtype(), self.array.device()});
   set_history(self, {node, static_cast<int>(node->results.size()) - 1});
 }
 

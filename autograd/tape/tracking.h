@@ -4,7 +4,6 @@
 
 #include <algorithm>
 #include <memory>
-#include <utility>
 
 #include "autograd/tape/node.h"
 #include "autograd/tape/tensor_impl.h"
@@ -39,40 +38,5 @@ void attach(const std::shared_ptr<Node>& node, const Tensor& tensor);
 
 // The same for each, though only floating-point ones get a history.
 void attach_all(const std::shared_ptr<Node>& node, const Tensors& tensors);
-
-// Gives `result` the history of an op that saves no tensors. `rule(gradient,
-// i)` returns the gradient of input i. For the last input it may consume the
-// gradient.
-template <class Rule>
-Tensor with_rule(const char* name, Edges inputs, Tensor result, Rule rule) {
-  class RuleNode final : public Node {
-   public:
-    RuleNode(const char* name, Edges inputs, Rule rule)
-        : Node(name, std::move(inputs)), rule_(std::move(rule)) {}
-
-    void backward(std::span<Tensor> gradients, std::span<const bool> wanted,
-                  std::span<Tensor> input_gradients) override {
-      for (size_t i = 0; i < wanted.size(); ++i) {
-        if (wanted[i]) {
-          Tensor gradient =
-              i + 1 < wanted.size() ? gradients[0] : std::move(gradients[0]);
-          input_gradients[i] = rule_(std::move(gradient), i);
-        }
-      }
-    }
-
-   private:
-    Rule rule_;
-  };
-  if (any_tracked(inputs) && is_floating(array_of(result).dtype())) {
-    attach(own(new RuleNode(name, std::move(inputs), std::move(rule))), result);
-  }
-  return result;
-}
-
-// The rule of an op that only converts or broadcasts: the engine undoes both.
-inline Tensor pass_gradient(const Tensor& gradient, size_t /*input*/) {
-  return gradient;
-}
 
 }  // namespace tandem::internal

@@ -1,44 +1,36 @@
 #include "compiler/backward/detach_none_gradients.h"
 
-#include <bitset>
+#include <algorithm>
+#include <queue>
 
 namespace tandem::internal::compiler {
 
-// One scan from the newest node to the oldest carries, to each member and each
-// input, the set of outputs that reach it.
-Boundary detach_none_gradients(const TapeSlice& tape) {
-  constexpr size_t kUnlisted = Boundary::kMaxOutputs;
-  using Outputs = std::bitset<kUnlisted + 1>;
-  std::vector<Outputs> reaching_member(tape.members.size());
-  std::vector<Outputs> reaching_input(tape.input_count);
+// Edges lead to older members, so taking the newest first brings all the ways
+// to a member up one after another.
+Boundary detach_none_gradients(const TapeSlice& tape,
+                               std::span<const int> outputs) {
   Boundary boundary;
-  for (int i = static_cast<int>(tape.members.size()) - 1; i >= 0; --i) {
-    const TapeSlice::Member& member = tape.members[i];
-    if (member.is_output) {
-      reaching_member[i].set(boundary.outputs.size());
-      if (boundary.outputs.size() < kUnlisted) {
-        boundary.outputs.push_back({i});
-      } else {
-        ++boundary.unlisted_outputs;
-      }
+  boundary.members.reserve(64);
+  boundary.inputs.reserve(16);
+  std::priority_queue<int, RecycledVector<int>> waiting(outputs.begin(),
+                                                        outputs.end());
+  while (!waiting.empty()) {
+    const int newest = waiting.top();
+    waiting.pop();
+    if (!boundary.members.empty() && boundary.members.back() == newest) {
+      continue;
     }
-    for (int earlier : member.members) {
-      reaching_member[earlier] |= reaching_member[i];
+    boundary.members.push_back(newest);
+    for (const int earlier : tape.members[newest].members) {
+      waiting.push(earlier);
     }
-    for (int input : member.inputs) {
-      reaching_input[input] |= reaching_member[i];
-    }
-  }
-  for (int input = 0; input < tape.input_count; ++input) {
-    if (reaching_input[input].none()) {
-      boundary.detached.push_back(input);
-    }
-    for (size_t output = 0; output < boundary.outputs.size(); ++output) {
-      if (reaching_input[input][output]) {
-        boundary.outputs[output].inputs.push_back(input);
-      }
+    for (const int input : tape.members[newest].inputs) {
+      boundary.inputs.push_back(input);
     }
   }
+  std::ranges::sort(boundary.inputs);
+  boundary.inputs.erase(std::ranges::unique(boundary.inputs).begin(),
+                        boundary.inputs.end());
   return boundary;
 }
 

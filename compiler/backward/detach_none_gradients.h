@@ -8,38 +8,34 @@
 // This function looks at edges alone, so leaves and results are treated alike.
 #pragma once
 
-#include <cstddef>
+#include <span>
 #include <vector>
+
+#include "tensor/runtime/recycled.h"
 
 namespace tandem::internal::compiler {
 
-// The tape nodes that outlive a region, oldest first, as plain numbers.
+// Tape nodes of one region, oldest first, as plain numbers.
 struct TapeSlice {
   struct Member {
     std::vector<int> members;  // Earlier ones that it has an edge to.
     std::vector<int> inputs;   // Inputs of the region that it has an edge to.
-    bool is_output = false;    // Something outside the slice holds it.
   };
 
   std::vector<Member> members;
-  int input_count = 0;
 };
 
+// What gradients that enter at some outputs can reach. Every input that is not
+// listed is detached.
 struct Boundary {
-  // Listing what every output reaches could take quadratic time, so only this
-  // many are listed, newest first. The engine walks the others node by node.
-  static constexpr size_t kMaxOutputs = 64;
-
-  struct Output {
-    int member;
-    std::vector<int> inputs;  // Those that a gradient from it can reach.
-  };
-
-  std::vector<Output> outputs;
-  int unlisted_outputs = 0;
-  std::vector<int> detached;  // Inputs that no output reaches.
+  RecycledVector<int> members;  // The newest first.
+  RecycledVector<int> inputs;   // In order.
 };
 
-Boundary detach_none_gradients(const TapeSlice& tape);
+// Given all of a region's outputs, the inputs are the FusedNode's edges. Given
+// those that have a gradient in one backward pass, they are its plan's slots.
+// The time that it takes depends only on what is reached.
+Boundary detach_none_gradients(const TapeSlice& tape,
+                               std::span<const int> outputs);
 
 }  // namespace tandem::internal::compiler

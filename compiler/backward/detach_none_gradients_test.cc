@@ -7,40 +7,29 @@ namespace tandem::internal::compiler {
 namespace {
 
 using testing::ElementsAre;
-using testing::FieldsAre;
+
+Boundary from(const TapeSlice& tape, const std::vector<int>& outputs) {
+  return detach_none_gradients(tape, outputs);
+}
 
 // Input 0 is used only through detach(), so no member has an edge to it.
 TEST(DetachNoneGradients, AnInputThatNoOutputReachesIsDetached) {
-  const Boundary boundary = detach_none_gradients(
-      {.members = {{.inputs = {1}}, {.members = {0}, .is_output = true}},
-       .input_count = 2});
-  EXPECT_THAT(boundary.outputs, ElementsAre(FieldsAre(1, ElementsAre(1))));
-  EXPECT_THAT(boundary.detached, ElementsAre(0));
+  const Boundary boundary = from({{{.inputs = {1}}, {.members = {0}}}}, {1});
+  EXPECT_THAT(boundary.members, ElementsAre(1, 0));
+  EXPECT_THAT(boundary.inputs, ElementsAre(1));
 }
 
-TEST(DetachNoneGradients, EachOutputReachesItsOwnInputs) {
-  const Boundary boundary = detach_none_gradients(
-      {.members = {{.inputs = {0}},
-                   {.members = {0}, .inputs = {1}, .is_output = true},
-                   {.members = {0}, .inputs = {2}, .is_output = true},
-                   {.members = {2}, .inputs = {3}, .is_output = true}},
-       .input_count = 4});
-  EXPECT_THAT(boundary.outputs, ElementsAre(FieldsAre(3, ElementsAre(0, 2, 3)),
-                                            FieldsAre(2, ElementsAre(0, 2)),
-                                            FieldsAre(1, ElementsAre(0, 1))));
-  EXPECT_THAT(boundary.detached, ElementsAre());
-}
-
-TEST(DetachNoneGradients, AnUnlistedOutputStillKeepsItsInputsAttached) {
-  TapeSlice tape{.input_count = 101};
-  for (int i = 0; i < 100; ++i) {
-    tape.members.push_back({.inputs = {i}, .is_output = true});
-  }
-  const Boundary boundary = detach_none_gradients(tape);
-  EXPECT_EQ(boundary.outputs.size(), 64);
-  EXPECT_EQ(boundary.unlisted_outputs, 36);
-  EXPECT_THAT(boundary.outputs.back(), FieldsAre(36, ElementsAre(36)));
-  EXPECT_THAT(boundary.detached, ElementsAre(100));
+TEST(DetachNoneGradients, EachPatternOfOutputsReachesItsOwnInputs) {
+  const TapeSlice tape{{{.inputs = {0}},
+                        {.members = {0}, .inputs = {1}},
+                        {.members = {0, 0}, .inputs = {2, 0}},
+                        {.members = {2}, .inputs = {3}}}};
+  EXPECT_THAT(from(tape, {1}).inputs, ElementsAre(0, 1));
+  EXPECT_THAT(from(tape, {2}).inputs, ElementsAre(0, 2));
+  EXPECT_THAT(from(tape, {3}).inputs, ElementsAre(0, 2, 3));
+  EXPECT_THAT(from(tape, {3}).members, ElementsAre(3, 2, 0));
+  EXPECT_THAT(from(tape, {1, 2, 3}).inputs, ElementsAre(0, 1, 2, 3));
+  EXPECT_THAT(from(tape, {1, 2, 3}).members, ElementsAre(3, 2, 1, 0));
 }
 
 }  // namespace

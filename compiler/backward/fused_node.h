@@ -1,36 +1,66 @@
-// The history of one compiled call, as a single node to the engine.
+// The history of a compiled call, as a single node to the engine.
 //
-// It has a boundary, so that the engine can tell from outside whether a
-// backward pass needs it. It records the gradient rules of the ops inside, and
-// runs them as a fused plan: so of two losses that a call returns, each gets a
-// backward plan of its own. It owns neither the ops inside nor their saved
-// values. The outputs do, as they would eagerly, which is why one output can be
-// differentiated, or dropped, without disturbing another.
+// It has an edge to each input that is not detached, and a cached backward plan
+// for each pattern of outputs with a gradient and inputs wanted. So of two
+// losses that a call returns, each gets a plan of its own. It owns neither the
+// ops inside nor their saved values. The outputs do, as they would eagerly,
+// which is why one output can be differentiated, or dropped, without disturbing
+// another.
 #pragma once
 
 #include <memory>
+#include <optional>
 #include <vector>
 
 #include "autograd/tape/node_group.h"
-#include "compiler/backward/detach_none_gradients.h"
-#include "compiler/backward/tape_log.h"
-#include "tensor/runtime/hash_map.h"
+#include "compiler/backward/tape_form.h"
+#include "compiler/record/excerpt.h"
 
 namespace tandem::internal::compiler {
 
 class CompiledFunction;
 
+// What walking a FusedNode's members once came to.
+struct BackwardPlan {
+  // Where the new total of an input's gradient comes from. A rule such as add's
+  // hands on the very tensor that it got, so slots may share one.
+  struct Slot {
+    enum class From : uint8_t { kResult, kGiven, kEarlierSlot };
+
+    int input;
+    From from;
+    int index;
+  };
+
+  size_t bytes() const;
+
+  int64_t form;              // Its serial.
+  std::vector<int> outputs;  // The members that had a gradient.
+  Excerpt excerpt;
+  std::vector<Slot> slots;  // In the order that gradients first reached them.
+  std::vector<int> ran;     // The members whose rules it stands for.
+};
+
 class FusedNode final : public NodeGroup {
  public:
-  FusedNode(std::shared_ptr<CompiledFunction> compiled,
-            const SurvivingTape& tape, const Boundary& boundary);
+  static constexpr const char* kWork = "Backward passes";  // See Path.
 
-  const std::vector<Input>* inputs_reached(const Node& member) const override;
-  void run(absl::FunctionRef<void()> share) override;
+  FusedNode(std::shared_ptr<CompiledFunction> compiled,
+            std::shared_ptr<const TapeForm> form, const LiveTape& tape);
+
+  std::optional<RecycledVector<ResultRef>> inputs_reached(
+      const Node& member) const override;
+  void run(Share& share) override;
 
  private:
+  class Crossing;
+
   std::shared_ptr<CompiledFunction> compiled_;
-  HashMap<const Node*, std::vector<Input>> reached_;
+  std::shared_ptr<const TapeForm> form_;
+  uint64_t first_sequence_;
+  // Only those that a live output reaches can be trusted to exist.
+  RecycledVector<Node*> members_;
+  RecycledVector<ResultRef> edges_;  // By input, and null if that is detached.
 };
 
 }  // namespace tandem::internal::compiler

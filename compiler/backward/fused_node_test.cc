@@ -26,7 +26,8 @@ Node* node_of(const Tensor& tensor) { return gradient_edge(tensor).node.get(); }
 std::vector<Node*> boundary_of(const Tensor& output) {
   const Node& node = *node_of(output);
   std::vector<Node*> nodes;
-  for (const NodeGroup::Input& input : *node.group->inputs_reached(node)) {
+  const auto reached = node.group->inputs_reached(node);
+  for (const ResultRef& input : reached.value_or(RecycledVector<ResultRef>())) {
     nodes.push_back(input.node);
   }
   return nodes;

@@ -1,6 +1,10 @@
 #include "compiler/backward/tape_log.h"
 
+#include <algorithm>
+
 #include "autograd/tape/tracking.h"
+#include "compiler/backward/fused_node.h"
+#include "compiler/record/compiled_function.h"
 
 namespace tandem::internal::compiler {
 
@@ -9,78 +13,132 @@ void TapeLog::on_node(const std::shared_ptr<Node>& node) {
     return;
   }
   // A long loop makes many nodes and keeps few.
-  if (nodes_.size() == nodes_.capacity()) {
-    std::erase_if(nodes_, [](const auto& old) { return old.expired(); });
-    nodes_.reserve(2 * nodes_.size() + 64);
+  auto& nodes = stretch_.nodes;
+  if (nodes.size() == nodes.capacity()) {
+    std::erase_if(nodes, [](const auto& old) { return old.expired(); });
+    nodes.reserve(2 * nodes.size() + 64);
   }
-  nodes_.push_back(node);
+  nodes.push_back(node);
 }
 
 void TapeLog::on_use(const Edge& history) {
-  if (history.node->sequence < first_sequence_ || history.node->is_leaf()) {
+  if (history.node->sequence < stretch_.first_sequence ||
+      history.node->is_leaf()) {
     input_number(history);
   }
 }
 
+// A pass with create_graph walks anyway, and its nodes belong with these.
+void TapeLog::on_backward(bool create_graph) {
+  if (!create_graph) {
+    seal();
+  }
+}
+
+void TapeLog::on_ungrouped(const char* obstacle) {
+  compiled_.cache().count_path(
+      {FusedNode::kWork,
+       obstacle != nullptr ? obstacle : "eager code made that history"});
+}
+
 void TapeLog::on_argument(int position, const Tensor& tensor) {
   if (const Edge history = watched_edge(tensor)) {
-    const int number = input_number(history);
-    inputs_[number].argument = position;
+    arguments_.push_back({history.node->sequence, history.index, position});
+    input_number(history);
   }
+}
+
+CallReport TapeLog::finish() && {
+  seal();
+  return std::move(report_);
 }
 
 int TapeLog::input_number(const Edge& history) {
-  const Node& node = *history.node;
-  const auto [entry, is_new] = input_numbers_.try_emplace(
-      {node.sequence, history.index}, static_cast<int>(inputs_.size()));
-  if (is_new) {
+  Node& node = *history.node;
+  auto& inputs = stretch_.inputs;
+  if (inputs.size() == inputs.capacity()) {  // Nothing may throw further down.
+    inputs.reserve(2 * inputs.size() + 16);
+    stretch_.leaves.reserve(inputs.capacity());
+  }
+  const int number =
+      stretch_.input_numbers.number({node.sequence, history.index});
+  if (number == std::ssize(inputs)) {
+    const auto passed = std::ranges::find_if(arguments_, [&](const auto& one) {
+      return one.sequence == node.sequence && one.index == history.index;
+    });
     const Node::Result& result = node.results[history.index];
-    inputs_.push_back({node.name, result.dtype, result.layout.shape});
+    inputs.push_back({{&node, history.index},
+                      node.name,
+                      result.layout,
+                      result.dtype,
+                      result.device,
+                      passed != arguments_.end() ? passed->position : -1});
     if (node.is_leaf()) {
-      leaves_.push_back(history.node);
+      stretch_.leaves.push_back(history.node);
     }
   }
-  return entry->second;
+  return number;
 }
 
-SurvivingTape TapeLog::finish() && {
-  SurvivingTape tape;
-  HashMap<const Node*, int> numbers;
-  std::vector<int64_t> holders;  // Of each member, other than members and us.
-  for (const std::weak_ptr<Node>& logged : nodes_) {
+LiveTape TapeLog::live_tape() {
+  LiveTape tape;
+  RecycledVector<int64_t>
+      holders;  // Of each member, other than members and us.
+  tape.members.reserve(stretch_.nodes.size());
+  tape.edges.reserve(2 * stretch_.nodes.size());
+  holders.reserve(stretch_.nodes.size());
+  const auto is_member = [&](const Edge& edge) {
+    return edge && edge.node->place < std::ssize(tape.members) &&
+           tape.members[edge.node->place] == edge.node;
+  };
+  for (const std::weak_ptr<Node>& logged : stretch_.nodes) {
     std::shared_ptr<Node> node = logged.lock();
-    if (node == nullptr) {
+    if (node == nullptr || node->results.empty()) {
       continue;
     }
-    TapeSlice::Member& member = tape.slice.members.emplace_back();
     for (const Edge& edge : node->inputs) {
-      if (const auto found = numbers.find(edge.node.get());
-          found != numbers.end()) {
-        member.members.push_back(found->second);
-        --holders[found->second];
-      } else if (edge) {
-        member.inputs.push_back(input_number(edge));
-        tape.inputs.resize(inputs_.size());
-        tape.inputs[member.inputs.back()] = {edge.node.get(), edge.index};
+      if (is_member(edge)) {
+        tape.edges.push_back(edge.node->place);
+        --holders[edge.node->place];
+      } else {
+        tape.edges.push_back(edge ? ~input_number(edge) : LiveTape::kNoEdge);
       }
     }
     for (const Node::Saved& saved : node->saved()) {
-      if (const auto found = numbers.find(saved.history.node.get());
-          found != numbers.end()) {
-        --holders[found->second];
+      if (is_member(saved.history)) {
+        --holders[saved.history.node->place];
       }
     }
-    numbers[node.get()] = static_cast<int>(holders.size());
+    node->place = static_cast<int>(holders.size());
     holders.push_back(node.use_count() - 1);
     tape.members.push_back(std::move(node));
   }
-  for (size_t i = 0; i < holders.size(); ++i) {
-    tape.slice.members[i].is_output = holders[i] > 0;
+  for (int member = 0; member < std::ssize(holders); ++member) {
+    if (holders[member] > 0) {
+      tape.outputs.push_back(member);
+    }
   }
-  tape.slice.input_count = static_cast<int>(inputs_.size());
-  tape.inputs.resize(inputs_.size());
-  tape.input_notes = std::move(inputs_);
   return tape;
+}
+
+void TapeLog::seal() {
+  LiveTape tape = live_tape();
+  if (tape.members.empty()) {
+    return;
+  }
+  tape.inputs = std::exchange(stretch_, {}).inputs;
+  std::shared_ptr<const TapeForm> form = compiled_.forms().find_or_make(
+      signature(tape), [&] { return std::make_shared<TapeForm>(tape); });
+  const std::shared_ptr<NodeGroup> fused =
+      make_recycled<FusedNode>(compiled_.shared_from_this(), form, tape);
+  for (const std::shared_ptr<Node>& member : tape.members) {
+    member->group = fused;
+  }
+  if (report_.forms.size() < CallReport::kMaxForms) {
+    report_.forms.push_back(std::move(form));
+  } else {
+    ++report_.unlisted_forms;
+  }
 }
 
 }  // namespace tandem::internal::compiler

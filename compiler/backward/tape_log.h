@@ -1,51 +1,64 @@
-// Watches the tape during a compiled call, and afterwards tells what is left of
-// it. It keeps no history alive.
+// Watches the tape during a compiled call, and wraps what is left of it in a
+// FusedNode: when the call ends, and before each backward pass inside it. It
+// keeps no history alive.
 #pragma once
 
 #include <cstdint>
 #include <memory>
-#include <string>
 #include <utility>
-#include <vector>
 
 #include "autograd/tape/node_group.h"
-#include "compiler/backward/detach_none_gradients.h"
-#include "tensor/runtime/hash_map.h"
+#include "compiler/backward/tape_form.h"
+#include "tensor/runtime/numbering.h"
 
 namespace tandem::internal::compiler {
 
-// A tensor, as `explain` shows it.
-struct TensorNote {
-  std::string op;
-  DType dtype;
-  Shape shape;
-  int argument = -1;  // Its position, if it was passed to the call.
-};
+class CompiledFunction;
 
-struct SurvivingTape {
-  TapeSlice slice;
-  std::vector<std::shared_ptr<Node>> members;
-  std::vector<NodeGroup::Input> inputs;  // Null where no member has an edge.
-  std::vector<TensorNote> input_notes;
+// The forms of the FusedNodes that one call made: all that `explain` needs.
+struct CallReport {
+  static constexpr size_t kMaxForms = 8;
+
+  RecycledVector<std::shared_ptr<const TapeForm>> forms;
+  int64_t unlisted_forms = 0;
 };
 
 class TapeLog final : public TapeWatcher {
  public:
+  explicit TapeLog(CompiledFunction& compiled) : compiled_(compiled) {}
+
   void on_node(const std::shared_ptr<Node>& node) override;
   void on_use(const Edge& history) override;
+  void on_backward(bool create_graph) override;
+  void on_ungrouped(const char* obstacle) override;
   void on_argument(int position, const Tensor& tensor);
 
-  SurvivingTape finish() &&;
+  CallReport finish() &&;
 
  private:
-  int input_number(const Edge& history);
+  // What has been seen since the last FusedNode was made.
+  struct Stretch {
+    uint64_t first_sequence = next_sequence();
+    RecycledVector<std::weak_ptr<Node>> nodes;
+    Numbering<std::pair<uint64_t, int>> input_numbers;
+    RecycledVector<LiveTape::Input> inputs;
+    // A leaf would look like a new input each time its node was made again.
+    RecycledVector<std::shared_ptr<Node>> leaves;
+  };
 
-  const uint64_t first_sequence_ = next_sequence();
-  std::vector<std::weak_ptr<Node>> nodes_;
-  std::vector<TensorNote> inputs_;
-  HashMap<std::pair<uint64_t, int>, int> input_numbers_;
-  // A leaf would look like a new input each time its node was made again.
-  std::vector<std::shared_ptr<Node>> leaves_;
+  struct Argument {
+    uint64_t sequence;
+    int index, position;
+  };
+
+  int input_number(const Edge& history);
+  LiveTape live_tape();
+  void seal();
+
+  CompiledFunction& compiled_;
+  Stretch stretch_;
+  RecycledVector<Argument> arguments_;
+  CallReport report_;
 };
 
 }  // namespace tandem::internal::compiler

@@ -3,37 +3,33 @@
 #include <exception>
 #include <utility>
 
-#include "compiler/backward/fused_node.h"
 #include "compiler/record/recording.h"
 #include "tensor/out_of_memory.h"
+#include "tensor/runtime/thread_state.h"
 
 namespace tandem::internal::compiler {
-namespace {
 
-CallReport make_report(SurvivingTape tape, Boundary boundary) {
-  CallReport report{std::move(boundary), std::move(tape.input_notes)};
-  for (const Boundary::Output& output : report.boundary.outputs) {
-    const Node& node = *tape.members[output.member];
-    const Node::Result& result = node.results[0];
-    report.outputs.push_back({node.name, result.dtype, result.layout.shape});
-  }
-  for (const std::shared_ptr<Node>& node : tape.members) {
-    for (const Node::Saved& saved : node->saved()) {
-      if (saved.array.defined()) {
-        report.saved.push_back(
-            {node->name, saved.array.dtype(), saved.array.shape()});
-      }
-    }
-  }
-  return report;
-}
-
-}  // namespace
+CompiledFunction::CompiledFunction(const CompileOptions& options)
+    : enabled_(options.enabled),
+      cache_(options),
+      forms_(side_budget(options), weigh_with_key<TapeForm>),
+      backward_plans_(side_budget(options), weigh_with_key<BackwardPlan>),
+      patience_(options) {}
 
 void CompiledFunction::call(std::span<const Tensor* const> arguments,
                             absl::FunctionRef<void()> body) {
-  cache_.count_call();
-  run(Origin::kCall, arguments, body);
+  const int64_t compilations = cache_.count_call();
+  if (!enabled_ || current_recorder() != nullptr) {
+    return body();
+  }
+  if (patience_.should_record(compilations)) {
+    return run(Origin::kCall, arguments, body);
+  }
+  const uint64_t before = eager_fingerprint;
+  body();
+  using_host_memory("a compiled call", [&] {
+    patience_.note_eager_call(eager_fingerprint - before);
+  });
 }
 
 void CompiledFunction::backward_pass(absl::FunctionRef<void()> share) {
@@ -55,7 +51,7 @@ void CompiledFunction::run(Origin origin,
   if (current_recorder() != nullptr) {
     return body();
   }
-  TapeLog log;
+  TapeLog log(*this);
   for (int i = 0; i < std::ssize(arguments); ++i) {
     if (arguments[i] != nullptr && arguments[i]->defined()) {
       log.on_argument(i, *arguments[i]);
@@ -73,26 +69,14 @@ void CompiledFunction::run(Origin origin,
     thrown = std::current_exception();
   }
   recording.run();
-  using_host_memory("a compiled call",
-                    [&] { wrap(origin, std::move(log).finish()); });
+  CallReport report = using_host_memory(
+      "a compiled call", [&] { return std::move(log).finish(); });
+  if (origin == Origin::kCall) {
+    const std::lock_guard lock(mutex_);
+    std::swap(last_call_, report);
+  }
   if (thrown) {
     std::rethrow_exception(thrown);
-  }
-}
-
-void CompiledFunction::wrap(Origin origin, SurvivingTape tape) {
-  Boundary boundary = detach_none_gradients(tape.slice);
-  if (!tape.members.empty()) {
-    const auto fused =
-        std::make_shared<FusedNode>(shared_from_this(), tape, boundary);
-    for (const std::shared_ptr<Node>& member : tape.members) {
-      member->group = fused;
-    }
-  }
-  if (origin == Origin::kCall) {
-    CallReport report = make_report(std::move(tape), std::move(boundary));
-    const std::lock_guard lock(mutex_);
-    last_call_ = std::move(report);
   }
 }
 

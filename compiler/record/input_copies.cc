@@ -25,9 +25,9 @@ void InputCopies::note(const OpCall& call) {
     input = Array::blank(row_major({source.size}), source.dtype, source.device);
     input.storage()->buffer = source.buffer;
   }
-  copies_[to.storage()->value] = {source.value,  std::move(input),
-                                  from.layout(), from.offset(),
-                                  to.layout(),   to.dtype()};
+  copies_[to.storage()->value] = {source.value,           std::move(input),
+                                  from.interned_layout(), from.offset(),
+                                  to.interned_layout(),   to.dtype()};
 }
 
 std::optional<Array> InputCopies::evaluate(const Array& pending) const {
@@ -41,7 +41,7 @@ std::optional<Array> InputCopies::evaluate(const Array& pending) const {
   const RecorderScope eager(nullptr);
   Array array = chain.back()->input;
   for (const Copy* link : std::views::reverse(chain)) {
-    array = copy(array.view(link->from, link->offset), link->to, link->dtype);
+    array = copy(array.view(*link->from, link->offset), *link->to, link->dtype);
   }
   return array.view(pending.layout(), pending.offset());
 }

@@ -24,9 +24,9 @@ class InputCopies {
   struct Copy {
     int source;   // A value that is a copy too, unless there is an `input`.
     Array input;  // On a storage of its own, which later writes leave alone.
-    Layout from;
+    InternedLayout from;
     int64_t offset;
-    Layout to;
+    InternedLayout to;
     DType dtype;
   };
 

@@ -1,5 +1,6 @@
 #include "compiler/record/plan_key.h"
 
+#include <bit>
 #include <utility>
 
 namespace tandem::internal::compiler {
@@ -23,21 +24,20 @@ class Decoder {
   Graph graph;
 
  private:
-  int next() { return static_cast<int>(*cursor_++); }
+  Fields next() { return std::bit_cast<Fields>(*cursor_++); }
 
   void decode_node() {
     Graph::Node node{decode(cursor_)};
-    const int index = next();
+    const auto [index, unused, previous] = next();
     const Device device = index < 0 ? Device::cpu() : Device::cuda(index);
-    const int previous = next();
     for (const OperandType& output : node.spec.outputs) {
-      node.outputs.push_back(decode_ref(output.dtype, device, kNone));
+      node.outputs.push_back(decode_ref(output, device, kNone));
     }
     for (const OperandType& operand : node.spec.inputs) {
       node.inputs.push_back(
           operand.is_scalar
               ? ValueRef{kNone, immediates_++}
-              : decode_ref(operand.dtype, device, node.output().immediate));
+              : decode_ref(operand, device, node.output().immediate));
     }
     if (previous != kNone) {
       Value& output = graph.values[node.output().value];
@@ -50,16 +50,19 @@ class Decoder {
     graph.nodes.push_back(std::move(node));
   }
 
-  ValueRef decode_ref(DType dtype, Device device, int output_immediate) {
-    const int value = next();
-    const int64_t size = *cursor_++;
+  ValueRef decode_ref(const OperandType& type, Device device,
+                      int output_immediate) {
+    const auto [how_far, unused, value] = next();
+    const auto reach = static_cast<Reach>(how_far);
+    const int64_t size =
+        reach == Reach::kWhole ? distinct(type.layout) : *cursor_++;
+    const DType dtype = type.dtype;
     if (value >= std::ssize(graph.values)) {
       graph.values.resize(value + 1, {dtype, 0, device, kNone});
     }
     if (graph.values[value].size == 0) {
       graph.values[value] = {dtype, size, device, value};
     }
-    const auto reach = static_cast<Reach>(next());
     return {value, reach == Reach::kWhole  ? kNone
                    : reach == Reach::kPart ? immediates_++
                                            : output_immediate};

@@ -6,8 +6,11 @@
 // A key is a list of ops, then the values that outlive them, then the number of
 // those. An op is:
 //
-//   its `OpSpec`, its device, the value that its output's storage had before,
-//   and for each array operand, outputs first: value, storage size, `Reach`.
+//   its `OpSpec`, then its device and the value that its output's storage had
+//   before, then each array operand, outputs first: its value and its `Reach`,
+//   and unless that is whole, the size of its storage.
+//
+// With interned layouts that is 8 words for `a + b`.
 //
 // Values are numbered as they appear, and immediates as they are needed. The
 // immediates themselves, and all addresses, are left out: they may change while
@@ -17,6 +20,7 @@
 #include <cstdint>
 
 #include "compiler/graph.h"
+#include "tensor/op_call.h"
 
 namespace tandem::internal::compiler {
 
@@ -26,6 +30,28 @@ enum class Reach : uint8_t {
   kPart,          // Its offset is the next immediate.
   kPartOfOutput,  // An in-place op's target, read at the output's own offset.
 };
+
+inline Reach reach_of_output(const OpCall& call) {
+  return call.replaces_storage() ? Reach::kWhole : Reach::kPart;
+}
+
+inline Reach reach_of_input(const OpCall& call, const Array& input) {
+  return input.covers_storage()                       ? Reach::kWhole
+         : input.storage() == call.output().storage() ? Reach::kPartOfOutput
+                                                      : Reach::kPart;
+}
+
+// Both have the value in their first word's third field.
+inline void encode_target(Device device, int previous, Key& key) {
+  key.push_back(Fields::pack(device.index(), 0, previous));
+}
+
+inline void encode_ref(int value, Reach reach, int64_t size, Key& key) {
+  key.push_back(Fields::pack(reach, 0, value));
+  if (reach != Reach::kWhole) {
+    key.push_back(size);
+  }
+}
 
 Graph decode_graph(const Key& key);
 

@@ -3,7 +3,9 @@
 #pragma once
 
 #include <cstdint>
+#include <utility>
 
+#include "absl/functional/function_ref.h"
 #include "compiler/plan_cache.h"
 #include "compiler/record/input_copies.h"
 #include "compiler/record/trace.h"
@@ -18,25 +20,43 @@ class Recording final : public Recorder {
   static constexpr int64_t kMaxOps = 50'000;
   static constexpr int64_t kMaxPinnedBytes = 256 << 20;
 
-  Recording(PlanCache& cache, const char* origin)
-      : cache_(cache), origin_(origin) {}
+  // `origin` is a literal, as in Plan.
+  Recording(PlanCache& cache, const char* origin);
+
+  // This thread's recorder, if that is one of these.
+  static Recording* current() {
+    return dynamic_cast<Recording*>(current_recorder());
+  }
+
+  PlanCache& cache() const { return cache_; }
 
   void record(const OpCall& call) override;
   void interrupt(const char* reason) override;
   void undo_if_lost(const std::shared_ptr<Storage>& storage,
-                    const std::function<void()>& undo) override {
-    trace_.undo_if_lost(storage, undo);
+                    absl::AnyInvocable<void()>&& undo) override {
+    trace_.undo_if_lost(storage, std::move(undo));
   }
+
+  // Runs `code`, and shows `writer` the ops that it records.
+  void show(ExcerptWriter& writer, absl::FunctionRef<void()> code);
+
+  // Records what the excerpt's code would, and returns its results.
+  RecycledVector<Array> splice(const Excerpt& excerpt,
+                               const Arguments& arguments);
 
   // Runs what has been recorded, and starts afresh.
   void run();
 
  private:
+  void keep_budgets();
+
   PlanCache& cache_;
   const char* origin_;
   Trace trace_;
   InputCopies copies_;
+  ExcerptWriter* writer_ = nullptr;
   int64_t audited_bytes_ = 0;
+  int64_t spliced_ops_ = 0;
 };
 
 }  // namespace tandem::internal::compiler

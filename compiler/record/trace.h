@@ -3,33 +3,47 @@
 #pragma once
 
 #include <cstdint>
-#include <functional>
 #include <memory>
 #include <string_view>
-#include <vector>
 
+#include "compiler/record/excerpt.h"
 #include "compiler/record/plan_key.h"
 #include "tensor/op_call.h"
-#include "tensor/runtime/hash_map.h"
+#include "tensor/runtime/numbering.h"
 #include "tensor/runtime/recorder.h"
 
 namespace tandem::internal::compiler {
 
-using Buffers = std::vector<std::shared_ptr<Buffer>>;  // Indexed by value.
-using Immediates = std::vector<int64_t>;  // Indexed as `ValueRef` says.
+using Buffers = RecycledVector<std::shared_ptr<Buffer>>;  // Indexed by value.
+using Immediates = RecycledVector<int64_t>;  // Indexed as `ValueRef` says.
 
 // It holds the buffers that it reads but no storage, so storages die when they
 // would have died eagerly. Those left at the end are the outputs.
 class Trace {
  public:
+  // How long its lists are. The next trace starts with room for as much.
+  struct Sizes {
+    size_t words = 0, immediates = 0, values = 0, inputs = 0, written = 0;
+  };
+  Sizes sizes() const {
+    return {key_.size(), immediates_.size(), buffers_.size(), inputs_.size(),
+            written_.size()};
+  }
+  void reserve(const Sizes& sizes);
+
   // Marks the outputs' storages as pending in `owner`. If it runs out of
   // memory, the trace is as it was.
   void append(const OpCall& call, const Recorder& owner);
 
+  // Does the same for all the ops of an excerpt, and returns its results.
+  RecycledVector<Array> splice(const Excerpt& excerpt,
+                               const Arguments& arguments,
+                               const Recorder& owner);
+
   // As in Recorder.
   void undo_if_lost(const std::shared_ptr<Storage>& storage,
-                    const std::function<void()>& undo) {
-    undos_.push_back({storage, storage->value, undo});
+                    absl::AnyInvocable<void()>&& undo) {
+    undos_.push_back({storage, storage->value, std::move(undo)});
   }
 
   int64_t op_count() const { return op_count_; }
@@ -65,25 +79,57 @@ class Trace {
   struct Undo {
     std::weak_ptr<Storage> storage;
     int value;
-    std::function<void()> action;
+    absl::AnyInvocable<void()> action;
   };
+
+  class Rewind;
 
   // Returns the first of the values that the op defines.
   int encode(const OpCall& call, bool is_new);
   int value_of(const std::shared_ptr<Storage>& storage);
-  int new_value(std::shared_ptr<Buffer> buffer, int previous = kNone);
+  int new_value(int previous = kNone) {
+    previous_.push_back(previous);
+    buffers_.emplace_back();
+    return static_cast<int>(buffers_.size()) - 1;
+  }
   void append_ref(const Array& array, int value, Reach reach);
+  static void make_pending(Storage& storage, int value, const Recorder& owner);
 
   Key key_;
   Immediates immediates_;
   Buffers buffers_;
-  std::vector<int> previous_;  // For each value, what its storage held before.
-  HashMap<const Buffer*, Input> inputs_;
-  std::vector<Written> written_;
-  std::vector<Undo> undos_;
-  std::vector<std::shared_ptr<Storage>> outputs_;
+  RecycledVector<int>
+      previous_;  // For each value, what its storage held before.
+  Numbering<const Buffer*> input_numbers_;
+  RecycledVector<Input> inputs_;
+  RecycledVector<Written> written_;
+  RecycledVector<Undo> undos_;
+  RecycledVector<std::shared_ptr<Storage>> outputs_;
   int64_t op_count_ = 0;
   int64_t input_bytes_ = 0;
+};
+
+// Takes back what was added since it was made, unless that is kept. A value
+// that the key does not mention does no harm, so those stay.
+class Trace::Rewind {
+ public:
+  explicit Rewind(Trace& trace) : trace_(&trace), sizes_(trace.sizes()) {}
+  Rewind(const Rewind&) = delete;
+  Rewind& operator=(const Rewind&) = delete;
+  ~Rewind() {
+    if (trace_ != nullptr) {
+      trace_->key_.resize(sizes_.words);
+      trace_->immediates_.resize(sizes_.immediates);
+      trace_->written_.resize(sizes_.written);
+      trace_->previous_.resize(trace_->buffers_.size());
+    }
+  }
+
+  void keep() { trace_ = nullptr; }
+
+ private:
+  Trace* trace_;
+  Sizes sizes_;
 };
 
 }  // namespace tandem::internal::compiler

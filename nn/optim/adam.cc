@@ -3,8 +3,24 @@
 #include <cmath>
 
 #include "autograd/ops.h"
+#include "compiler/run_pure.h"
 
 namespace tandem::optim {
+namespace {
+
+void adam(const Tensor& parameter, const Tensor& gradient, const Tensor& mean,
+          const Tensor& mean_square, bool decays, Scalar weight_decay,
+          Scalar rest1, Scalar beta2, Scalar rest2, Scalar eps, Scalar step) {
+  const Tensor g = decays ? gradient + parameter * weight_decay : gradient;
+  mean.lerp_(g, rest1);
+  // Scaling comes before squaring, which a huge gradient might not survive.
+  mean_square.mul_(beta2).add_(g * rest2 * g);
+  parameter.add_(mean / (mean_square.sqrt() + eps) * step);
+}
+
+void shrink(const Tensor& parameter, Scalar factor) { parameter.mul_(factor); }
+
+}  // namespace
 
 Adam::Adam(const char* name, std::vector<Tensor> parameters,
            const AdamOptions& options)
@@ -15,22 +31,19 @@ Adam::Adam(const char* name, std::vector<Tensor> parameters,
       eps_(not_negative("eps", options.eps)) {}
 
 void Adam::update(const Update& update) const {
-  const Tensor g = update.decayed_gradient();
-  const Tensor mean = update.averages[0].lerp_(g, 1 - beta1_);
-  // Scaling comes before squaring, which a huge gradient might not survive.
-  const Tensor mean_square =
-      update.averages[1].mul_(beta2_).add_(g * (1 - beta2_) * g);
-
   // Both averages start at zero, and these undo that bias.
   const double rate = update.lr / (1 - std::pow(beta1_, update.step));
   const double root = std::sqrt(1 - std::pow(beta2_, update.step));
-  update.parameter.add_(mean / (mean_square.sqrt() + eps_ * root) *
-                        (-rate * root));
+  internal::run_pure(adam, update.parameter, update.gradient,
+                     update.averages[0], update.averages[1],
+                     update.weight_decay != 0, update.weight_decay, 1 - beta1_,
+                     beta2_, 1 - beta2_, eps_ * root, -rate * root);
 }
 
 void AdamW::update(const Update& update) const {
   if (update.weight_decay != 0) {
-    update.parameter.mul_(1 - update.lr * update.weight_decay);
+    internal::run_pure(shrink, update.parameter,
+                       1 - update.lr * update.weight_decay);
   }
   Update undecayed = update;
   undecayed.weight_decay = 0;

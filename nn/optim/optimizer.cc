@@ -100,13 +100,13 @@ void Optimizer::zero_grad() {
 void Optimizer::step() {
   const NoGradGuard no_grad;
   has_stepped_ = true;
-  std::vector<bool> is_first(entries_.size());
+  internal::RecycledVector<char> is_first(entries_.size());
   for (size_t i = 0; i < entries_.size(); ++i) {
-    is_first[i] = entries_[i].steps() == 0;
+    is_first[i] = entries_[i].steps() == 0 ? 1 : 0;
   }
   internal::run_fused([&] {
     for (const Entry& entry : entries_) {
-      step(entries_[entry.owner], is_first[entry.owner]);
+      step(entries_[entry.owner], is_first[entry.owner] != 0);
     }
   });
 }
@@ -137,8 +137,7 @@ void Optimizer::step(Entry& entry, bool is_first) const {
   *entry.count = steps + 1;
   if (storage_of(parameter)->pending()) {
     internal::current_recorder()->undo_if_lost(
-        storage_of(parameter),
-        [count = entry.count, steps] { *count = steps; });
+        storage_of(parameter), [count = entry.count] { --*count; });
   }
 }
 

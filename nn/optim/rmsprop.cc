@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "autograd/ops.h"
+#include "compiler/run_pure.h"
 
 namespace tandem::optim {
 namespace {
@@ -19,6 +20,27 @@ std::vector<std::string> averages_for(const RMSpropOptions& options) {
   return names;
 }
 
+// `mean` is undefined unless it is centered, and `velocity` without momentum.
+void rmsprop(const Tensor& parameter, const Tensor& gradient,
+             const Tensor& mean_square, const Tensor& mean,
+             const Tensor& velocity, bool decays, Scalar weight_decay,
+             Scalar alpha, Scalar rest, Scalar eps, Scalar momentum,
+             Scalar step) {
+  const Tensor g = decays ? gradient + parameter * weight_decay : gradient;
+  // Scaling comes before squaring, which a huge gradient might not survive.
+  Tensor variance = mean_square.mul_(alpha).add_(g * rest * g);
+  if (mean.defined()) {
+    mean.lerp_(g, rest);
+    // If both squares overflow, the parameter stops and does not become NaN.
+    variance = where(variance == INFINITY, variance, variance - mean.square());
+  }
+  Tensor direction = g / (variance.sqrt() + eps);
+  if (velocity.defined()) {
+    direction = velocity.mul_(momentum).add_(direction);
+  }
+  parameter.add_(direction * step);
+}
+
 }  // namespace
 
 RMSprop::RMSprop(std::vector<Tensor> parameters, const RMSpropOptions& options)
@@ -30,19 +52,12 @@ RMSprop::RMSprop(std::vector<Tensor> parameters, const RMSpropOptions& options)
       centered_(options.centered) {}
 
 void RMSprop::update(const Update& update) const {
-  const Tensor g = update.decayed_gradient();
-  // Scaling comes before squaring, which a huge gradient might not survive.
-  Tensor variance = update.averages[0].mul_(alpha_).add_(g * (1 - alpha_) * g);
-  if (centered_) {
-    const Tensor mean = update.averages[1].lerp_(g, 1 - alpha_);
-    // If both squares overflow, the parameter stops and does not become NaN.
-    variance = where(variance == INFINITY, variance, variance - mean.square());
-  }
-  Tensor direction = g / (variance.sqrt() + eps_);
-  if (momentum_ != 0) {
-    direction = update.averages.back().mul_(momentum_).add_(direction);
-  }
-  update.parameter.add_(direction * -update.lr);
+  internal::run_pure(rmsprop, update.parameter, update.gradient,
+                     update.averages[0],
+                     centered_ ? update.averages[1] : Tensor(),
+                     momentum_ != 0 ? update.averages.back() : Tensor(),
+                     update.weight_decay != 0, update.weight_decay, alpha_,
+                     1 - alpha_, eps_, momentum_, -update.lr);
 }
 
 }  // namespace tandem::optim

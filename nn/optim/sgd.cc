@@ -3,9 +3,26 @@
 #include <utility>
 
 #include "autograd/ops.h"
+#include "compiler/run_pure.h"
 #include "tensor/fail.h"
 
 namespace tandem::optim {
+namespace {
+
+// `velocity` is undefined if there is no momentum.
+void sgd(const Tensor& parameter, const Tensor& gradient,
+         const Tensor& velocity, bool is_first, bool nesterov, bool decays,
+         Scalar weight_decay, Scalar momentum, Scalar step) {
+  Tensor direction = decays ? gradient + parameter * weight_decay : gradient;
+  if (velocity.defined()) {
+    is_first ? velocity.copy_(direction)
+             : velocity.mul_(momentum).add_(direction);
+    direction = nesterov ? direction + velocity * momentum : velocity;
+  }
+  parameter.add_(direction * step);
+}
+
+}  // namespace
 
 SGD::SGD(std::vector<Tensor> parameters, const SGDOptions& options)
     : Optimizer("SGD", std::move(parameters), options.lr, options.weight_decay,
@@ -19,14 +36,10 @@ SGD::SGD(std::vector<Tensor> parameters, const SGDOptions& options)
 }
 
 void SGD::update(const Update& update) const {
-  Tensor direction = update.decayed_gradient();
-  if (momentum_ != 0) {
-    const Tensor& velocity = update.averages[0];
-    update.is_first ? velocity.copy_(direction)
-                    : velocity.mul_(momentum_).add_(direction);
-    direction = nesterov_ ? direction + velocity * momentum_ : velocity;
-  }
-  update.parameter.add_(direction * -update.lr);
+  internal::run_pure(sgd, update.parameter, update.gradient,
+                     momentum_ != 0 ? update.averages[0] : Tensor(),
+                     update.is_first, nesterov_, update.weight_decay != 0,
+                     update.weight_decay, momentum_, -update.lr);
 }
 
 }  // namespace tandem::optim

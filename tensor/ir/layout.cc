@@ -130,6 +130,15 @@ bool repeats_elements(const Layout& layout) {
   return false;
 }
 
+int64_t distinct(const Layout& layout) {
+  int64_t count = 1;
+  const int64_t* stride = layout.strides.begin();
+  for (const int64_t size : layout.shape) {
+    count *= *stride++ == 0 && size > 0 ? 1 : size;
+  }
+  return count;
+}
+
 int64_t extent(const Layout& layout) {
   int64_t last = 0;
   for (size_t d = 0; d < layout.shape.size(); ++d) {

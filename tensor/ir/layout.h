@@ -53,6 +53,10 @@ bool equivalent(const Layout& a, const Layout& b);
 
 bool repeats_elements(const Layout& layout);
 
+// How many different elements it reaches. A view never overlaps itself except
+// through a stride of 0.
+int64_t distinct(const Layout& layout);
+
 // The distance from the first element to just past the last.
 int64_t extent(const Layout& layout);
 

@@ -5,25 +5,21 @@
 namespace tandem::internal {
 namespace {
 
-// Three small fields in one word.
-struct Fields {
-  int16_t first, second;
-  int32_t count;
-};
-
-template <class First, class Second>
-int64_t pack(First first, Second second, size_t count) {
-  return std::bit_cast<int64_t>(Fields{static_cast<int16_t>(first),
-                                       static_cast<int16_t>(second),
-                                       static_cast<int32_t>(count)});
-}
-
+// The stride of a dimension of size 1 means nothing, and a spec has 0 there.
 OperandType decode_type(const int64_t*& cursor) {
-  const auto [dtype, is_scalar, rank] = std::bit_cast<Fields>(*cursor++);
-  OperandType operand{static_cast<DType>(dtype), is_scalar != 0};
-  for (int d = 0; d < rank; ++d) {
-    operand.layout.shape.push_back(*cursor++);
-    operand.layout.strides.push_back(*cursor++);
+  const auto [dtype, how, number] = std::bit_cast<Fields>(*cursor++);
+  const auto spelling = static_cast<Spelling>(how);
+  OperandType operand{static_cast<DType>(dtype), spelling == Spelling::kScalar};
+  Layout& layout = operand.layout;
+  if (spelling == Spelling::kNumbered) {
+    layout = *InternedLayout::numbered(number);
+  }
+  for (int d = 0; spelling == Spelling::kInFull && d < number; ++d) {
+    layout.shape.push_back(*cursor++);
+    layout.strides.push_back(*cursor++);
+  }
+  for (size_t d = 0; d < layout.shape.size(); ++d) {
+    layout.strides[d] *= layout.shape[d] == 1 ? 0 : 1;
   }
   return operand;
 }
@@ -32,21 +28,22 @@ OperandType decode_type(const int64_t*& cursor) {
 
 void encode_header(Op op, DType dtype, const Attributes& attributes,
                    size_t input_count, size_t output_count, Key& key) {
-  key.push_back(pack(op, dtype, input_count));
+  key.push_back(Fields::pack(op, dtype, static_cast<int>(input_count)));
   if (info(op).kind == OpKind::kRoutine) {
     const std::span<const int64_t> words = attributes.words();
-    key.push_back(pack(words.size(), 0, output_count));
+    key.push_back(
+        Fields::pack(words.size(), 0, static_cast<int>(output_count)));
     key.insert(key.end(), words.begin(), words.end());
   }
 }
 
-void encode_type(DType dtype, bool is_scalar, const Layout& layout, Key& key) {
-  key.push_back(pack(dtype, is_scalar, layout.shape.size()));
+void encode_type(DType dtype, const Layout& layout, Key& key) {
+  key.push_back(
+      Fields::pack(dtype, Spelling::kInFull, std::ssize(layout.shape)));
   const int64_t* stride = layout.strides.begin();
   for (const int64_t size : layout.shape) {
     key.push_back(size);
-    key.push_back(size == 1 ? 0 : *stride);
-    ++stride;
+    key.push_back(*stride++);
   }
 }
 
@@ -54,10 +51,11 @@ void encode(const OpSpec& spec, Key& key) {
   encode_header(spec.op, spec.dtype, spec.attributes, spec.inputs.size(),
                 spec.outputs.size(), key);
   for (const OperandType& input : spec.inputs) {
-    encode_type(input.dtype, input.is_scalar, input.layout, key);
+    input.is_scalar ? encode_scalar_type(input.dtype, key)
+                    : encode_type(input.dtype, input.layout, key);
   }
   for (const OperandType& output : spec.outputs) {
-    encode_type(output.dtype, false, output.layout, key);
+    encode_type(output.dtype, output.layout, key);
   }
 }
 
@@ -69,7 +67,7 @@ OpSpec decode(const int64_t*& cursor) {
     const auto sizes = std::bit_cast<Fields>(*cursor++);
     spec.attributes = Attributes(std::span(cursor, sizes.first));
     cursor += sizes.first;
-    output_count = sizes.count;
+    output_count = sizes.third;
   }
   for (int i = 0; i < input_count; ++i) {
     spec.inputs.push_back(decode_type(cursor));

@@ -12,8 +12,10 @@
 #include <vector>
 
 #include "tensor/dtype.h"
+#include "tensor/ir/interned_layout.h"
 #include "tensor/ir/layout.h"
 #include "tensor/ir/op.h"
+#include "tensor/runtime/recycled.h"
 #include "tensor/shape.h"
 
 namespace tandem::internal {
@@ -21,7 +23,7 @@ namespace tandem::internal {
 // Specs are encoded as keys: lists of 64-bit words, which are quick to append,
 // hash and compare. Equal keys mean equal specs, so caches look things up by
 // them.
-using Key = std::vector<int64_t>;
+using Key = RecycledVector<int64_t>;
 
 // Holds a routine's own struct of attributes, such as op.h's `Window`, as words
 // that the compiler can copy and compare without knowing what they mean.
@@ -86,11 +88,40 @@ inline DType result_dtype(Op op, DType dtype) {
   return info(op).typing == Typing::kBool ? DType::kBool : dtype;
 }
 
+// Three small fields in one word.
+struct Fields {
+  template <class First, class Second>
+  static int64_t pack(First first, Second second, int64_t third) {
+    return std::bit_cast<int64_t>(Fields{static_cast<int16_t>(first),
+                                         static_cast<int16_t>(second),
+                                         static_cast<int32_t>(third)});
+  }
+
+  int16_t first, second;
+  int32_t third;
+};
+
+// How an operand's type is written.
+enum class Spelling : uint8_t {
+  kScalar,
+  kNumbered,  // The same word has its layout's number.
+  kInFull,    // It has the rank, and each size and stride follows.
+};
+
 // A key is a header, then each input, then each output.
 void encode_header(Op op, DType dtype, const Attributes& attributes,
                    size_t input_count, size_t output_count, Key& key);
-void encode_type(DType dtype, bool is_scalar, const Layout& layout, Key& key);
-void encode(const OpSpec& spec, Key& key);
+void encode_type(DType dtype, const Layout& layout, Key& key);
+inline void encode_type(DType dtype, const InternedLayout& layout, Key& key) {
+  layout.number() == InternedLayout::kUnnumbered
+      ? encode_type(dtype, *layout, key)
+      : key.push_back(
+            Fields::pack(dtype, Spelling::kNumbered, layout.number()));
+}
+inline void encode_scalar_type(DType dtype, Key& key) {
+  key.push_back(Fields::pack(dtype, Spelling::kScalar, 0));
+}
+void encode(const OpSpec& spec, Key& key);  // With every layout in full.
 
 // Reads one spec and moves `cursor` past it.
 OpSpec decode(const int64_t*& cursor);

@@ -16,7 +16,7 @@ namespace {
 int64_t block_size(int64_t bytes) {
   const auto step = std::max<int64_t>(
       64, static_cast<int64_t>(std::bit_floor<uint64_t>(bytes) / 8));
-  return std::max<int64_t>((bytes + step - 1) / step, 1) * step;
+  return std::max((bytes + step - 1) & -step, step);
 }
 
 // Numbers those sizes, by their power of two and the next three bits.
@@ -73,7 +73,7 @@ void* Allocator::acquire(int64_t bytes) {
   void* data = nullptr;
   if (auto& same_size = by_size_[size_class(size)]; !same_size.empty()) {
     data = same_size.back()->data;
-    cache_.erase(same_size.back());
+    spare_.splice(spare_.begin(), cache_, same_size.back());
     same_size.pop_back();
     cached_bytes_ -= size;
   } else {
@@ -110,22 +110,29 @@ void Allocator::release(void* data, int64_t bytes) {
     // All that `offer` will need, since it must not throw.
     auto& same_size = by_size_[size_class(block.bytes)];
     same_size.reserve(std::bit_ceil(same_size.size() + aside_.size() + 1));
-    (goes_aside ? aside_ : cache_).push_back(block);
+    if (spare_.empty()) {
+      spare_.emplace_back();
+    }
   } catch (const std::bad_alloc&) {  // A destructor called this.
     lock.unlock();
     expose(block, block.bytes);
     return source_.free(data, block.bytes);
   }
+  spare_.front() = block;
+  Blocks& list = goes_aside ? aside_ : cache_;
+  list.splice(list.end(), spare_, spare_.begin());
   if (goes_aside) {
     room_aside_ -= block.bytes;
     return;
   }
   offer(std::prev(cache_.end()));
-  const int64_t limit = caching_ ? cache_limit_ : 0;
-  shrink_cache(std::move(lock), limit);
+  if (const int64_t limit = caching_ ? cache_limit_ : 0;
+      cached_bytes_ > limit) {
+    shrink_cache(std::move(lock), limit);
+  }
 }
 
-void Allocator::offer(std::list<Block>::iterator block) {
+void Allocator::offer(Blocks::iterator block) {
   auto& same_size = by_size_[size_class(block->bytes)];
   // On the host, the block freed last is the likeliest to be in a cache. On a
   // device, taking the lowest gives each training step the addresses of the one
@@ -140,7 +147,7 @@ void Allocator::offer(std::list<Block>::iterator block) {
 }
 
 void Allocator::shrink_cache(Lock lock, int64_t limit) {
-  std::list<Block> evicted;
+  Blocks evicted;
   while (cached_bytes_ > limit) {
     auto& same_size = by_size_[size_class(cache_.front().bytes)];
     same_size.erase(std::ranges::find(same_size, cache_.begin()));

@@ -84,10 +84,11 @@ class Allocator {
     void* data;
     int64_t bytes;
   };
+  using Blocks = std::list<Block>;
 
   void* acquire(int64_t bytes);
   void release(void* data, int64_t bytes);
-  void offer(std::list<Block>::iterator block);  // One that is in `cache_`.
+  void offer(Blocks::iterator block);  // One that is in `cache_`.
   void shrink_cache(Lock lock, int64_t limit);
   // Tells AddressSanitizer that only the first `bytes` may be touched.
   void expose(Block block, int64_t bytes) const;
@@ -99,10 +100,11 @@ class Allocator {
   int64_t cache_limit_;
   int64_t cached_bytes_ = 0;
   int64_t room_aside_ = 0;
-  std::list<Block> aside_;
-  std::list<Block> cache_;  // Longest unused first.
+  Blocks spare_;  // Nodes to use again, so that a release needs no malloc.
+  Blocks aside_;
+  Blocks cache_;  // Longest unused first.
   // For each size of block, with the next to be handed out last.
-  std::array<std::vector<std::list<Block>::iterator>, 8 * 64> by_size_;
+  std::array<std::vector<Blocks::iterator>, 8 * 64> by_size_;
 };
 
 }  // namespace tandem::internal

@@ -21,30 +21,43 @@ class LruCache {
 
   // The entries' weights add up to at most `capacity`, but the newest is kept
   // whatever it weighs.
-  explicit LruCache(size_t capacity, Weigh weigh = one_each)
-      : capacity_(capacity), weigh_(weigh) {}
+  explicit LruCache(size_t capacity, Weigh weigh = one_each,
+                    size_t max_entries = SIZE_MAX)
+      : capacity_(capacity), max_entries_(max_entries), weigh_(weigh) {}
+
+  // Null on a miss, or if null is what was kept.
+  std::shared_ptr<const Value> find(const Key& key) {
+    const std::lock_guard lock(mutex_);
+    const Entry* entry = use(key);
+    return entry != nullptr ? entry->value : nullptr;
+  }
+
+  // A key that is there already keeps its value.
+  void insert(const Key& key, const std::shared_ptr<const Value>& value) {
+    Entries made{{key, value, value != nullptr ? weigh_(key, *value) : 1}};
+    const std::lock_guard lock(mutex_);
+    if (index_.emplace(made.front().key, made.begin()).second) {
+      weight_ += made.front().weight;
+      entries_.splice(entries_.end(), made);
+    }
+    while ((weight_ > capacity_ || entries_.size() > max_entries_) &&
+           entries_.size() > 1) {
+      weight_ -= entries_.front().weight;
+      index_.erase(entries_.front().key);
+      entries_.pop_front();
+    }
+  }
 
   // Calls `make` on a miss, without the lock, so that other threads go on.
   template <class Make>
   std::shared_ptr<const Value> find_or_make(const Key& key, Make make) {
     std::unique_lock lock(mutex_);
-    if (auto found = index_.find(key); found != index_.end()) {
-      entries_.splice(entries_.end(), entries_, found->second);
-      return found->second->value;
+    if (const Entry* entry = use(key)) {
+      return entry->value;
     }
     lock.unlock();
     std::shared_ptr<const Value> value = make();
-    Entries made{{key, value, value != nullptr ? weigh_(key, *value) : 1}};
-    lock.lock();
-    if (index_.emplace(made.front().key, made.begin()).second) {
-      weight_ += made.front().weight;
-      entries_.splice(entries_.end(), made);
-    }
-    while (weight_ > capacity_ && entries_.size() > 1) {
-      weight_ -= entries_.front().weight;
-      index_.erase(entries_.front().key);
-      entries_.pop_front();
-    }
+    insert(key, value);
     return value;
   }
 
@@ -77,7 +90,20 @@ class LruCache {
     return 1;
   }
 
+  // A steady loop asks for what it did last, which needs no hash.
+  const Entry* use(const Key& key) {
+    if (entries_.empty() || entries_.back().key != key) {
+      const auto found = index_.find(key);
+      if (found == index_.end()) {
+        return nullptr;
+      }
+      entries_.splice(entries_.end(), entries_, found->second);
+    }
+    return &entries_.back();
+  }
+
   const size_t capacity_;
+  const size_t max_entries_;
   const Weigh weigh_;
   mutable std::mutex mutex_;
   size_t weight_ = 0;

@@ -3,8 +3,9 @@
 // write are pending.
 #pragma once
 
-#include <functional>
 #include <memory>
+
+#include "absl/functional/any_invocable.h"
 
 namespace tandem::internal {
 
@@ -24,7 +25,7 @@ class Recorder {
   // Calls `undo`, which must not throw, if the recording fails before it has
   // made the latest write to this pending storage.
   virtual void undo_if_lost(const std::shared_ptr<Storage>& /*storage*/,
-                            const std::function<void()>& /*undo*/) {}
+                            absl::AnyInvocable<void()>&& /*undo*/) {}
 };
 
 Recorder* current_recorder();

@@ -7,6 +7,7 @@
 #include <cstddef>
 #include <memory>
 #include <utility>
+#include <vector>
 
 namespace tandem::internal {
 
@@ -30,6 +31,9 @@ struct Recycling {
   }
   bool operator==(const Recycling&) const = default;
 };
+
+template <class T>
+using RecycledVector = std::vector<T, Recycling<T>>;
 
 // std::make_shared, from those lists.
 template <class T, class... Args>

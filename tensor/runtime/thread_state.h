@@ -2,6 +2,8 @@
 // The class named beside each field sets it for a scope, and restores it.
 #pragma once
 
+#include <cstdint>
+
 namespace tandem::internal {
 
 struct Draws;
@@ -18,6 +20,10 @@ struct ThreadState {
   Timeline* timeline = nullptr;             // Timeline, for a Profiler
   Draws* rng = nullptr;  // PrivateRng. Null stands for the process's.
 };
+
+// The sum of a hash of each spec that this thread has run eagerly. Two
+// stretches of code that add the same to it would very likely share a plan.
+extern constinit thread_local uint64_t eager_fingerprint;
 
 // It has no destructor, so ops still work while a thread or the process ends.
 extern constinit thread_local ThreadState this_thread;

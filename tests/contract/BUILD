@@ -31,10 +31,20 @@ tandem_library(
         "indexed_writes_test",
         "recovery_test",
         "rounding_test",
+        "splicing_test",
         "state_test",
         "warnings_test",
     ]
 ]
+
+tandem_test(
+    name = "options_test",
+    tags = ["core"],
+    deps = [
+        ":both_modes",
+        "//tensor",
+    ],
+)
 
 tandem_test(
     name = "long_tape_test",

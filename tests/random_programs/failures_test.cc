@@ -61,6 +61,13 @@ void eagerly(const Body& body) { body(); }
 // With no cached plan, so that the compiler's own allocations fail too.
 void compiling(const Body& body) { compile(body)(); }
 
+// Once a program has run, its backward passes and updates are spliced in.
+void remembering(const Body& body) {
+  static auto compiled =
+      compile([](const Body& given) { given(); }, {.patience = INT64_MAX});
+  compiled(body);
+}
+
 bool same(const Values& a, const Values& b) {
   return std::ranges::equal(a, b, [](double x, double y) {
     return x == y || (std::isnan(x) && std::isnan(y));
@@ -77,7 +84,7 @@ bool is_injected(const Error& error) {
 class Trial {
  public:
   Trial(const Program& program, const Wrap& wrap)
-      : machine_(program.data_seed), wrap_(wrap) {
+      : machine_(program), wrap_(wrap) {
     for (size_t i = 0; i < program.segments.size(); ++i) {
       const Segment& segment = program.segments[i];
       if (i < program.segments.size() / 2) {
@@ -216,10 +223,12 @@ TEST_F(Failures, ABadIndexLeavesExactlyWhatItDoesEagerly) {
       return all;
     };
     const std::vector<Values> eager = outcome(eagerly);
-    ASSERT_TRUE(std::ranges::equal(eager, outcome(compiling), same))
-        << "FIRST_SEED=" << seed;
+    for (int round = 0; round < 2; ++round) {
+      ASSERT_TRUE(std::ranges::equal(eager, outcome(remembering), same))
+          << "FIRST_SEED=" << seed;
+    }
   }
-  EXPECT_GT(changed, count / 4);
+  EXPECT_GT(changed, count / 3);
 }
 
 void Failures::refuse_some_of(Allocations& allocations) {
@@ -230,7 +239,9 @@ void Failures::refuse_some_of(Allocations& allocations) {
     const Program program = make_program(seed);
     const Witness witness(program);
     std::mt19937_64 random(seed);
-    for (const Wrap& wrap : {Wrap(eagerly), Wrap(compiling)}) {
+    for (const Wrap& wrap :
+         {Wrap(eagerly), Wrap(compiling), Wrap(remembering)}) {
+      Trial(program, wrap).call();
       Trial rehearsal(program, wrap);
       allocations = {};
       rehearsal.call();
@@ -248,7 +259,7 @@ void Failures::refuse_some_of(Allocations& allocations) {
       }
     }
   }
-  EXPECT_GT(failures, 4 * count);
+  EXPECT_GT(failures, 6 * count);
 }
 
 TEST_F(Failures, NoMemoryForATensorLeavesValuesThatEagerModeGave) {

@@ -5,6 +5,9 @@
 #include <sstream>
 #include <utility>
 
+#include "tensor/apply.h"
+#include "tensor/runtime/recorder.h"
+
 namespace tandem::test {
 namespace {
 
@@ -38,6 +41,14 @@ bool broadcasts(const Shape& a, const Shape& b) {
 
 bool is_small(const Tensor& x) { return x.numel() <= 700 && x.dim() <= 5; }
 
+class AtOnce final : public internal::Recorder {
+  void record(const internal::OpCall& call) override {
+    const internal::RecorderScope eager(nullptr);
+    apply(call);
+  }
+  void interrupt(const char* /*reason*/) override {}
+};
+
 // Two outputs, either of which may go without a gradient.
 Tensors sum_and_product(const Tensor& a, const Tensor& b) {
   return custom_function(
@@ -58,14 +69,16 @@ Tensors sum_and_product(const Tensor& a, const Tensor& b) {
 
 }  // namespace
 
-Machine::Machine(uint64_t data_seed)
-    : data_(data_seed % 1000003 + 1),
+Machine::Machine(const Program& program, bool reference)
+    : reference_(reference),
+      pattern_seed_(program.pattern_seed),
+      data_(program.data_seed % 1000003 + 1),
       parameters_{fresh({3, 3}, true), fresh({3}, true), fresh({3, 3}, true),
                   fresh({2, 2, 2, 2}, true)},
       sgd_({parameters_[0], parameters_[1]},
            {.lr = 0.1, .momentum = 0.5, .weight_decay = 0.1}),
       adam_({parameters_[2], parameters_[3]}, {.lr = 0.1}) {
-  manual_seed(data_seed);
+  manual_seed(program.data_seed);
   variables_ = {fresh({3, 3}, false), parameters_[0], parameters_[1],
                 parameters_[2]};
 }
@@ -168,7 +181,7 @@ Tensor Machine::source() {
 Tensor Machine::unary() {
   const Tensor x = pick();
   // clang-format off
-  switch (choose(14)) {
+  switch (choose(18)) {
     case 0:  return -x;
     case 1:  return x.abs();
     case 2:  return x.relu();
@@ -182,6 +195,10 @@ Tensor Machine::unary() {
     case 10: return nn::leaky_relu(x, number());
     case 11: return nn::softplus(x);
     case 12: return nn::dropout(x, 0.25);
+    case 13: return x.abs().pow(number() + 2);
+    case 14: return x.clamp(number()) / number();
+    case 15: return x.lerp(x.sin(), number());
+    case 16: return nn::binary_cross_entropy_with_logits(x, full_like(x, number()));
     default: return x.cos();
   }
   // clang-format on
@@ -243,7 +260,7 @@ Tensor Machine::routine() {
     case 0:  return nn::conv2d(images, parameters_[3], {}, {.stride = 1 + choose(2), .padding = 1});
     case 1:  return nn::conv_transpose2d(images, parameters_[3]);
     case 2:  return nn::max_pool2d(images, 2, {.stride = 1});
-    default: return nn::BatchNorm2d(2)(images);
+    default: return nn::BatchNorm2d(2, {.eps = number() + 2.25})(images);
   }
   // clang-format on
 }
@@ -317,6 +334,7 @@ void Machine::write_by_index(const Tensor& target) {
 }
 
 void Machine::backward() {
+  choices_.discard(pattern_seed_);
   const Tensor y = pick_differentiable();
   const bool retain = one_in(3);
   const bool create = one_in(8);
@@ -328,6 +346,7 @@ void Machine::backward() {
 }
 
 void Machine::gradients() {
+  choices_.discard(pattern_seed_);
   const auto requires_grad = [](const Tensor& x) { return x.requires_grad(); };
   Tensors outputs(1 + choose(2));
   Tensors inputs(1 + choose(2));
@@ -348,6 +367,9 @@ void Machine::optimize() {
   optim::Optimizer& optimizer =
       one_in(2) ? static_cast<optim::Optimizer&>(sgd_) : adam_;
   optimizer.set_lr((number() + 2.25) / 16);
+  AtOnce at_once;
+  const internal::RecorderScope scope(
+      reference_ ? &at_once : internal::current_recorder());
   optimizer.step();
   if (one_in(2)) {
     optimizer.zero_grad();

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "tandem.h"
+#include "tests/random_programs/program.h"
 
 namespace tandem::test {
 
@@ -18,7 +19,9 @@ struct Observation {
 
 class Machine {
  public:
-  explicit Machine(uint64_t data_seed);
+  // Optimizers are recorded even in eager programs. Those of a `reference` are
+  // not, and run each op at once.
+  explicit Machine(const Program& program, bool reference = false);
 
   // Throws what the statement throws.
   void execute(uint64_t statement);
@@ -67,6 +70,8 @@ class Machine {
   void optimize();
   void bookkeeping();
 
+  bool reference_;
+  uint64_t pattern_seed_;
   std::minstd_rand choices_;
   std::minstd_rand data_;
   std::vector<Tensor> variables_;

@@ -38,6 +38,11 @@ Program with_other_data(Program program) {
   return program;
 }
 
+Program with_other_pattern(Program program) {
+  ++program.pattern_seed;
+  return program;
+}
+
 Program with_one_change(Program program) {
   std::mt19937_64 random(program.data_seed);
   Segment& segment = program.segments[random() % program.segments.size()];

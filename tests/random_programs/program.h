@@ -22,6 +22,8 @@ struct Segment {
 struct Program {
   std::vector<Segment> segments;
   uint64_t data_seed;  // Chooses values, scalars and view offsets.
+  // Chooses which outputs get a gradient, and which inputs are wanted.
+  uint64_t pattern_seed = 0;
 };
 
 // The seeds to try: `count` from 0, unless PROGRAMS and FIRST_SEED in the
@@ -36,6 +38,9 @@ Program make_program(uint64_t seed);
 
 // The same program on other data, which should reuse its plans.
 Program with_other_data(Program program);
+
+// With other backward passes through the same tapes.
+Program with_other_pattern(Program program);
 
 // With one statement replaced, which should not.
 Program with_one_change(Program program);

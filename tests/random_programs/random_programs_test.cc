@@ -48,8 +48,9 @@ void run_segment(Machine& machine, const Segment& segment, const Wrap& wrap) {
   }
 }
 
-std::vector<Observation> run(const Program& program, const Wrap& wrap) {
-  Machine machine(program.data_seed);
+std::vector<Observation> run(const Program& program, const Wrap& wrap,
+                             bool reference = false) {
+  Machine machine(program, reference);
   for (const Segment& segment : program.segments) {
     run_segment(machine, segment, wrap);
   }
@@ -81,15 +82,19 @@ testing::AssertionResult agree(const std::vector<Observation>& eager,
 TEST(RandomPrograms, CompiledAgreesWithEager) {
   const auto [first, count] = Seeds(2000);
   // One function for all programs, so that they meet each other's plans.
-  auto compiled = compile([](const Body& body) { body(); });
+  auto compiled =
+      compile([](const Body& body) { body(); }, {.patience = INT64_MAX});
   int64_t gradients = 0;
   int64_t second_passes = 0;
   for (uint64_t seed = first; seed < first + count; ++seed) {
     const Program original = make_program(seed);
+    const Program other = with_other_pattern(original);
+    // Each run with other data finds the backward plans of the run before.
     for (const Program& program :
-         {original, with_other_data(original), with_one_change(original)}) {
+         {original, with_other_data(original), other, with_other_data(other),
+          with_one_change(original)}) {
       const std::vector<Observation> eager =
-          run(program, [](const Body& body) { body(); });
+          run(program, [](const Body& body) { body(); }, /*reference=*/true);
       ASSERT_TRUE(agree(eager, run(program, std::ref(compiled))))
           << "FIRST_SEED=" << seed;
       for (const Observation& seen : eager) {
@@ -101,11 +106,13 @@ TEST(RandomPrograms, CompiledAgreesWithEager) {
   }
   // The comparison means nothing unless the programs did these things.
   const CompileStats stats = compiled.stats();
-  std::cout << stats << "; " << gradients << " gradients, " << second_passes
+  std::cout << stats << "; " << stats.spliced_ops << " spliced ops, "
+            << gradients << " gradients, " << second_passes
             << " refused second passes\n";
   EXPECT_GT(gradients, count);
   EXPECT_GT(second_passes, count / 10);
   EXPECT_LT(stats.kernel_launches, stats.recorded_ops * 0.8);
+  EXPECT_GT(stats.spliced_ops, stats.recorded_ops / 10);
   EXPECT_LT(stats.compilations, stats.calls * 0.8);
 }
 

@@ -1,0 +1,57 @@
+#include "compiler/record/arguments.h"
+
+#include <cstring>
+
+#include "tensor/cpu_settings.h"
+#include "tensor/runtime/recorder.h"
+
+namespace tandem::internal::compiler {
+namespace {
+
+const char* obstacle_in(const Storage& storage) {
+  const Recorder* owner = storage.recorder.load(std::memory_order_acquire);
+  if (owner != nullptr) {
+    return owner == current_recorder() ? nullptr : "a tensor has no value";
+  }
+  if (storage.buffer == nullptr || storage.failure != nullptr) {
+    return storage.size == 0 ? nullptr : "a tensor has no value";
+  }
+  return storage.buffer->shared ? "a tensor is shared through DLPack" : nullptr;
+}
+
+}  // namespace
+
+Arguments::Arguments(size_t arrays) {
+  key.reserve(4 * arrays + 8);
+  storages.reserve(arrays);
+  scalars.reserve(arrays + 4);
+  numbers_.reserve(arrays);
+  const auto settings = tandem::cpu::settings();
+  static_assert(sizeof settings <= sizeof key[0]);
+  std::memcpy(&key.emplace_back(), &settings, sizeof settings);
+}
+
+void Arguments::add(const Array& array, bool consumable) {
+  if (!array.defined()) {
+    return key.push_back(-1);
+  }
+  const Storage& storage = *array.storage();
+  const int number = numbers_.number(&storage);
+  key.push_back(Fields::pack(storage.device.index(), consumable, number));
+  encode_type(storage.dtype, array.interned_layout(), key);
+  if (number < std::ssize(storages)) {
+    return key.push_back(array.offset() - storages[number].offset);
+  }
+  key.push_back(storage.size);
+  storages.push_back({array.storage(), array.offset(), consumable});
+  if (obstacle == nullptr) {
+    obstacle = obstacle_in(storage);
+  }
+}
+
+Scalar Arguments::add(Scalar scalar) {
+  key.push_back(static_cast<int64_t>(scalar.dtype()));
+  return scalars.emplace_back(ScalarTag::set(scalar, scalars.size()));
+}
+
+}  // namespace tandem::internal::compiler
