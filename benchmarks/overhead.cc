@@ -1,6 +1,7 @@
 // What an op costs apart from its arithmetic: dispatching it eagerly, recording
 // it, and compiling it. Each reports ops a second, which stays level as the
 // program grows if the cost is linear.
+#include <chrono>
 #include <cstdint>
 
 #include "benchmark/benchmark.h"
@@ -67,6 +68,50 @@ void first_call(benchmark::State& state) {
   report_ops(state, loop);
 }
 
+// Only the backward pass through a region of a thousand small ops. With an
+// argument of 1, the region is compiled.
+void backward_pass(benchmark::State& state) {
+  const Tensor input = randn({16});
+  const Tensor weight = randn({16}, {.requires_grad = true});
+  auto region = compile(
+      [&] {
+        Tensor x = input;
+        for (int i = 0; i < 250; ++i) {
+          x = (x * weight + 1).tanh() * 0.5;
+        }
+        return x.sum();
+      },
+      {.enabled = state.range() != 0});
+  region().backward();
+  for ([[maybe_unused]] auto iteration : state) {
+    weight.set_grad(Tensor());
+    const Tensor loss = region();
+    const auto start = std::chrono::steady_clock::now();
+    loss.backward();
+    state.SetIterationTime(
+        std::chrono::duration<double>(std::chrono::steady_clock::now() - start)
+            .count());
+  }
+}
+
+// Steps of attention over a cache that grows, so that no plan
+// repeats, from the making of the function on.
+void growing_lengths(benchmark::State& state) {
+  const Tensor keys = randn({1000, 32}), query = randn({1, 32});
+  const auto attend = [&](int64_t length) {
+    const Tensor cache = keys.narrow(0, 0, length);
+    const Tensor weights =
+        (matmul(query, cache.transpose(0, 1)) * 0.2).softmax(1);
+    return (matmul(weights, cache) + query).tanh();
+  };
+  for ([[maybe_unused]] auto iteration : state) {
+    auto step = compile(attend, {.enabled = state.range(0) != 0});
+    for (int64_t length = 1; length <= state.range(1); ++length) {
+      step(length);
+    }
+  }
+}
+
 void at_each_size(benchmark::Benchmark* benchmark) {
   benchmark->Arg(2'000)
       ->Arg(6'000)
@@ -78,6 +123,15 @@ void at_each_size(benchmark::Benchmark* benchmark) {
 BENCHMARK(eager)->Apply(at_each_size);
 BENCHMARK(cached_call)->Apply(at_each_size);
 BENCHMARK(first_call)->Apply(at_each_size);
+BENCHMARK(backward_pass)
+    ->Arg(0)
+    ->Arg(1)
+    ->UseManualTime()
+    ->Unit(benchmark::kMicrosecond);
+BENCHMARK(growing_lengths)
+    ->ArgsProduct({{0, 1}, {100, 1000}})
+    ->UseRealTime()
+    ->Unit(benchmark::kMillisecond);
 
 }  // namespace
 }  // namespace tandem::benchmarks

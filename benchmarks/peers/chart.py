@@ -10,7 +10,7 @@ BLUES = ["#9cc3e6", "#1f6fb2"]  # Tandem's two modes, which come last.
 
 def draw(speeds: dict[str, dict[str, float]], path: Path) -> None:
     """`speeds` has, for each workload, each framework's speed relative to the best peer."""
-    figure = Figure(figsize=(9, 3.4), layout="constrained")
+    figure = Figure(figsize=(12, 3.6), layout="constrained")
     axes = figure.subplots()
     frameworks = list(dict.fromkeys(name for row in speeds.values() for name in row))
     colours = [*GREYS[: len(frameworks) - 2], *BLUES]

@@ -1,7 +1,7 @@
 """Compares Tandem's training steps with PyTorch's and JAX's, as a Markdown table.
 
 benchmarks/compare sets it up. A machine's speed drifts, so all take turns, and each
-ratio is the median of the ratios within rounds.
+side's best round counts: noise only ever slows one.
 """
 
 import argparse
@@ -20,7 +20,7 @@ PEERS = {
 }
 OURS = ["Tandem eager", "Tandem compiled"]
 OTHER_COLUMNS = [
-    "Speed-up (range)",
+    "Speed-up",
     "First step",
     "Peak MB, eager / compiled",
     "Kernels, eager / compiled",
@@ -36,9 +36,6 @@ class Round:
     def times(self) -> dict[str, float]:
         ours = {"Tandem eager": self.eager, "Tandem compiled": self.compiled}
         return self.peers | {name: counters["median_ms"] for name, counters in ours.items()}
-
-    def speed(self, name: str) -> float:
-        return min(self.peers.values()) / self.times()[name]
 
 
 def run_steps(args: argparse.Namespace, *flags: str) -> str:
@@ -96,16 +93,24 @@ def run_rounds(args: argparse.Namespace, workload: str) -> list[Round]:
         ]
 
 
+def best_times(rounds: list[Round]) -> dict[str, float]:
+    return {name: min(r.times()[name] for r in rounds) for name in rounds[0].times()}
+
+
+def speeds_of(rounds: list[Round]) -> dict[str, float]:
+    """With the fastest peer at 1."""
+    best = best_times(rounds)
+    peer = min(best[name] for name in rounds[0].peers)
+    return {name: peer / ms for name, ms in best.items()}
+
+
 def summarize(workload: str, timed: list[str], rounds: list[Round]) -> list[str]:
     last = rounds[-1]
-    ratios = [r.speed("Tandem compiled") for r in rounds]
+    best = best_times(rounds)
     return [
         f"`{workload}`",
-        *(
-            f"{median(r.times()[name] for r in rounds):.3g}" if name in last.times() else "none"
-            for name in timed
-        ),
-        f"**{median(ratios):.2f}** ({min(ratios):.2f} to {max(ratios):.2f})",
+        *(f"{best[name]:.3g}" if name in best else "none" for name in timed),
+        f"**{speeds_of(rounds)['Tandem compiled']:.2f}**",
         f"{median(r.compiled['first_ms'] for r in rounds):.3g}",
         f"{last.eager['peak_MB']:.3g} / {last.compiled['peak_MB']:.3g}",
         f"{last.compiled['ops']:.0f} / {last.compiled['kernels']:.0f}",
@@ -115,10 +120,7 @@ def summarize(workload: str, timed: list[str], rounds: list[Round]) -> list[str]
 def write_results(folder: Path, table: str, results: dict[str, list[Round]]) -> None:
     from chart import draw  # A machine that only prints need not have matplotlib.
 
-    speeds = {
-        workload: {name: median(r.speed(name) for r in rounds) for name in rounds[0].times()}
-        for workload, rounds in results.items()
-    }
+    speeds = {workload: speeds_of(rounds) for workload, rounds in results.items()}
     unfinished = folder / ".new"
     unfinished.write_text(table, encoding="utf-8")
     unfinished.replace(folder / "table.md")
