@@ -112,11 +112,11 @@ tandem_library(
         "matmul/onednn_matmul.cc",
         "matmul/onednn_matmul.h",
         "matmul/shares.cc",
-        "matmul/shares.h",
     ],
     hdrs = [
         "matmul/gemm.h",
         "matmul/matmul.h",
+        "matmul/shares.h",
     ],
     visibility = ["//tests/cpu:__pkg__"],
     deps = [
@@ -134,10 +134,14 @@ tandem_library(
     srcs = [
         "conv/batched.cc",
         "conv/conv.cc",
+        "conv/depthwise.cc",
         "conv/direct.cc",
+        "conv/few_outputs.cc",
+        "conv/patches.cc",
         "conv/thin.cc",
         "conv/unfolded.cc",
         "conv/winograd.cc",
+        "conv/winograd_3x3.cc",
         "conv/winograd_matrices.cc",
         "conv/winograd_matrices.h",
         "conv/winograd_tiles.cc",
@@ -185,13 +189,17 @@ tandem_test(
 tandem_library(
     name = "panel",
     srcs = [
+        "conv/depthwise_rows.cc",
         "conv/mix_rows.cc",
+        "conv/winograd_3x3_transforms.cc",
         "matmul/dots.cc",
         "matmul/pack.cc",
         "matmul/panel.cc",
     ],
     hdrs = [
+        "conv/depthwise_rows.h",
         "conv/mix_rows.h",
+        "conv/winograd_3x3_transforms.h",
         "matmul/dots.h",
         "matmul/panel.h",
     ],

@@ -56,7 +56,7 @@ class Dice {
 
 Product random_matmul(Dice& dice) {
   int64_t batch = 0, m = 0, k = 0, n = 0;
-  // oneDNN takes those with three long sides, and those with few columns.
+  // Three long sides, few columns, or anything.
   const int64_t kind = dice.between(0, 2);
   const auto side = [&] {
     return kind == 0 ? dice.between(129, 260)
@@ -145,6 +145,21 @@ Sizes random_sizes(Dice& dice, int64_t kind) {
       s.out = dice.channels();
       s.image = dice.pair(1, 14);
       break;
+    case 3:  // Depthwise.
+      s.window.groups = dice.channels() + dice.between(0, 1);
+      s.in = s.out = 1;
+      break;
+    case 4:  // To a picture.
+      s.window = {dice.pair(1, 9), 1, dice.pair(0, 3)};
+      s.in = dice.channels();
+      s.out = dice.between(1, 4);
+      break;
+    case 5:  // For Winograd's 3x3, whose threads share out tiles.
+      s.window = {3, 1, dice.pair(0, 3)};
+      s.in = dice.channels();
+      s.out = dice.channels();
+      s.image = dice.pair(12, 50);
+      break;
     default:
       break;
   }
@@ -157,7 +172,7 @@ struct Layer {
 };
 
 Layer random_layer(Dice& dice) {
-  const int64_t kind = dice.between(0, 7);
+  const int64_t kind = dice.between(0, 10);
   // A few are as large as a real network's.
   const int64_t scale = dice.one_in(40) ? 3 : 1;
   while (true) {

@@ -65,6 +65,33 @@ class Sweep : public testing::Test {
     }
   }
 
+  // The cost models choose these for few of the sizes that are quick to check.
+  static void check_rarely_chosen(const Product& product, int64_t seed) {
+    namespace cpu = internal::cpu;
+    if (product.spec.op == Op::kMatmul ||
+        product.spec.dtype != DType::kFloat32) {
+      return;
+    }
+    const cpu::ConvProblem problem(product.spec);
+    const Team team{1 + static_cast<int>(seed % 5 % 3)};
+    const auto check = [&](const char* name, bool fits, auto prepare,
+                           double tolerance) {
+      if (fits) {
+        running = internal::concat("seed ", seed, ": ", product.describe(),
+                                   ", by ", name, " on ", team, "\n");
+        const auto flush =
+            seed % 4 == 0 ? GuardedMemory::kStart : GuardedMemory::kEnd;
+        EXPECT_LE(error_of(product, *prepare(problem), team, flush), tolerance)
+            << running;
+      }
+    };
+    check("Winograd", fits_winograd(problem.sliding),
+          cpu::prepare_winograd_conv, 2e-5);
+    check("Winograd 3x3", fits_winograd_3x3(problem.sliding),
+          cpu::prepare_winograd_3x3_conv, 2e-5);
+    check("patches", fits_patches(problem), cpu::prepare_patches_conv, 0);
+  }
+
   std::map<ConvAlgorithm, int64_t> runs_;
 
  private:
@@ -98,26 +125,31 @@ class Sweep : public testing::Test {
     const ConvAlgorithm algorithm =
         choose_algorithm(internal::cpu::ConvProblem(spec), team.threads);
     ++runs_[algorithm];
-    return algorithm == ConvAlgorithm::kWinograd ? 2e-5 : 0;
+    return algorithm == ConvAlgorithm::kWinograd ||
+                   algorithm == ConvAlgorithm::kWinograd3x3
+               ? 2e-5
+               : 0;
   }
 };
 
 TEST_F(Sweep, StaysInBoundsAndAgreesWithFloat64) {
   const int64_t first = from_environment("FIRST_SEED", 0);
-  const int64_t count = from_environment("PRODUCTS", 300);
+  const int64_t count = from_environment("PRODUCTS", 400);
   for (int64_t seed = first; seed < first + count; ++seed) {
-    // Tandem's own kernels take turns with the best instruction set and AVX2.
-    hwy::DisableTargets(seed / 4 % 2 == 0 ? 0 : HWY_AVX2 - 1);
+    // Tandem's own kernels take turns with each instruction set.
+    constexpr int64_t kDisabled[] = {0, HWY_AVX2 - 1, HWY_SSE2 - 1};
+    hwy::DisableTargets(kDisabled[seed / 4 % 3]);
     for (const Product& product : random_products(seed)) {
       check(product, seed);
+      check_rarely_chosen(product, seed);
     }
   }
   for (const auto& [algorithm, runs] : runs_) {
     std::cout << "Algorithm " << static_cast<int>(algorithm) << " ran " << runs
               << " times\n";
   }
-  if (count >= 300) {
-    EXPECT_EQ(runs_.size(), 6) << "some algorithm was never chosen";
+  if (count >= 400) {
+    EXPECT_EQ(runs_.size(), 10) << "some algorithm was never chosen";
   }
 }
 

@@ -3,8 +3,10 @@
 #include <omp.h>
 
 #include <algorithm>
+#include <cmath>
 
 #include "tensor/cpu/matmul/matmul.h"
+#include "tensor/cpu/parallel.h"
 #include "tensor/cpu/variants.h"
 #include "tensor/ir/conv_as_matmul.h"
 
@@ -15,9 +17,35 @@ const Shape& shape_of(const OpSpec& spec, int operand) {
   return (operand < 2 ? spec.inputs[operand] : spec.output()).layout.shape;
 }
 
-// Too few input channels to fill a vector, as in a picture.
-bool is_thin(const Sliding& s) {
-  return s.window.groups == 1 && s.channels <= 4;
+// A 1x1 convolution treats each pixel as an image that its window covers.
+std::optional<OpSpec> find_product(OpSpec spec, const ConvProblem& problem) {
+  const Sliding& s = problem.sliding;
+  if (s.window.kernel == Size2d(1) && s.window.stride == Size2d(1) &&
+      s.window.padding == Size2d(0)) {
+    for (int operand : {problem.input, problem.output}) {
+      Layout& layout =
+          (operand < 2 ? spec.inputs[operand] : spec.outputs[0]).layout;
+      layout = channels_last({s.batch * s.pixels(), layout.shape[1], 1, 1});
+    }
+  }
+  return as_matmul(spec);
+}
+
+bool is_depthwise(const Sliding& s) {
+  return s.window.groups > 1 && s.channels == s.window.groups &&
+         s.out_channels == s.window.groups;
+}
+
+// Too few channels to fill a vector, as in a picture.
+constexpr int64_t kFewChannels = 4;
+
+// oneDNN's weight gradient pads the input channels to a vector, so there the
+// thin algorithm takes a few more.
+bool is_thin(Op op, const Sliding& s) {
+  const bool takes_more =
+      op == Op::kConvWeightGrad && s.window.dilation == Size2d(1);
+  return s.window.groups == 1 &&
+         s.channels <= (takes_more ? 2 * kFewChannels - 1 : kFewChannels);
 }
 
 // The batched algorithm needs rows, columns, and a table of every window. It
@@ -34,20 +62,52 @@ bool suits_batching(Op op, const Sliding& s) {
   return s.out_pixels() <= (op == Op::kConv || !strided ? 14 * 14 : INT64_MAX);
 }
 
-// It must win by enough to be worth its larger rounding error.
-bool suits_winograd(const ConvProblem& problem, int threads) {
+// On small images many taps fall on padding, which the batched algorithm skips.
+bool suits_patches(const ConvProblem& problem) {
+  constexpr int64_t kMinOutChannels = 16;
+  constexpr int64_t kMinStridedPixels = 36;
   const Sliding& s = problem.sliding;
-  if (!problem.allow_winograd ||
-      (problem.op == Op::kConvWeightGrad &&
+  return fits_patches(problem) && s.out_channels >= kMinOutChannels &&
+         (!suits_batching(problem.op, s) ||
+          (s.window.stride != Size2d(1) &&
+           s.out_pixels() >= kMinStridedPixels));
+}
+
+// Infinite if it does not suit. Its threads take whole images, so some may
+// idle.
+double cost_of_winograd(Op op, const Sliding& s, int threads) {
+  if (!fits_winograd(s) ||
+      std::min(s.channels * s.window.stride.width, s.out_channels) < 32 ||
+      (op == Op::kConvWeightGrad &&
        std::min<int64_t>(threads, s.batch) > most_weight_copies(s))) {
-    return false;
+    return INFINITY;
   }
+  return winograd_cost(s) * static_cast<double>(padded_to(s.batch, threads)) /
+         static_cast<double>(s.batch);
+}
+
+// Its weight gradient sums four times as many values as the weights have.
+double cost_of_winograd_3x3(Op op, const Sliding& s) {
+  return fits_winograd_3x3(s) &&
+                 (op != Op::kConvWeightGrad || most_weight_copies(s) >= 4)
+             ? winograd_3x3_cost(s)
+             : INFINITY;
+}
+
+// Either must win by enough to be worth its larger rounding error.
+std::optional<ConvAlgorithm> choose_winograd(const ConvProblem& problem,
+                                             int threads) {
+  const Sliding& s = problem.sliding;
   const double direct =
       static_cast<double>(s.batch * s.out_pixels() * s.out_channels) *
       static_cast<double>(s.taps() * s.channels);
-  return fits_winograd(s) &&
-         std::min(s.channels * s.window.stride.width, s.out_channels) >= 32 &&
-         winograd_cost(s) < 0.75 * direct;
+  const double general = cost_of_winograd(problem.op, s, threads);
+  const double special = cost_of_winograd_3x3(problem.op, s);
+  if (!problem.allow_winograd || std::min(general, special) >= 0.75 * direct) {
+    return std::nullopt;
+  }
+  return special < general ? ConvAlgorithm::kWinograd3x3
+                           : ConvAlgorithm::kWinograd;
 }
 
 // oneDNN's weight gradient of a strided 1x1 convolution copies the pixels that
@@ -65,6 +125,14 @@ std::unique_ptr<Executable> prepare_for(const ConvProblem& problem,
       return prepare_matmul(problem.product.value());
     case ConvAlgorithm::kThin:
       return prepare_thin_conv(problem);
+    case ConvAlgorithm::kDepthwise:
+      return prepare_depthwise_conv(problem);
+    case ConvAlgorithm::kFewOutputs:
+      return prepare_few_outputs_conv(problem);
+    case ConvAlgorithm::kPatches:
+      return prepare_patches_conv(problem);
+    case ConvAlgorithm::kWinograd3x3:
+      return prepare_winograd_3x3_conv(problem);
     case ConvAlgorithm::kWinograd:
       return prepare_winograd_conv(problem);
     case ConvAlgorithm::kBatched:
@@ -110,7 +178,7 @@ ConvProblem::ConvProblem(const OpSpec& spec)
       sliding(spec.attributes.as<ConvAttributes>().window,
               shape_of(spec, input), shape_of(spec, output)),
       allow_winograd(spec.attributes.as<ConvAttributes>().allow_winograd != 0),
-      product(as_matmul(spec)) {}
+      product(find_product(spec, *this)) {}
 
 ConvAlgorithm choose_algorithm(const ConvProblem& problem, int threads) {
   const Sliding& s = problem.sliding;
@@ -120,13 +188,22 @@ ConvAlgorithm choose_algorithm(const ConvProblem& problem, int threads) {
   if (problem.dtype != DType::kFloat32) {
     return ConvAlgorithm::kUnfolded;
   }
-  if (is_thin(s)) {
+  if (is_depthwise(s)) {
+    return ConvAlgorithm::kDepthwise;
+  }
+  if (is_thin(problem.op, s)) {
     return problem.op != Op::kConvInputGrad && s.window.dilation == Size2d(1)
                ? ConvAlgorithm::kThin
                : ConvAlgorithm::kUnfolded;
   }
-  if (suits_winograd(problem, threads)) {
-    return ConvAlgorithm::kWinograd;
+  if (s.out_channels <= kFewChannels && fits_few_outputs(s)) {
+    return ConvAlgorithm::kFewOutputs;
+  }
+  if (const auto winograd = choose_winograd(problem, threads)) {
+    return *winograd;
+  }
+  if (suits_patches(problem)) {
+    return ConvAlgorithm::kPatches;
   }
   if (suits_batching(problem.op, s)) {
     return ConvAlgorithm::kBatched;

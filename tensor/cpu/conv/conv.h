@@ -21,13 +21,17 @@ struct ConvProblem {
   int input, weight, output;  // Positions among the operands.
   Sliding sliding;
   bool allow_winograd;
-  std::optional<OpSpec> product;  // If it is one, as conv_as_matmul.h says.
+  std::optional<OpSpec> product;  // If it is a linear layer.
 };
 
 enum class ConvAlgorithm {
   kMatmul,
+  kDepthwise,
   kThin,
+  kFewOutputs,
+  kWinograd3x3,
   kWinograd,
+  kPatches,
   kBatched,
   kDirect,
   kUnfolded
@@ -50,10 +54,28 @@ std::unique_ptr<Executable> prepare_batched_conv(const ConvProblem& problem);
 // input gradient.
 std::unique_ptr<Executable> prepare_thin_conv(const ConvProblem& problem);
 
+// A filter for each channel; float32 only.
+std::unique_ptr<Executable> prepare_depthwise_conv(const ConvProblem& problem);
+
+// Fills vectors with taps where the output channels cannot; float32 only.
+bool fits_few_outputs(const Sliding& sliding);
+std::unique_ptr<Executable> prepare_few_outputs_conv(
+    const ConvProblem& problem);
+
+// A weight gradient as one product over all the pixels; float32 only.
+bool fits_patches(const ConvProblem& problem);
+std::unique_ptr<Executable> prepare_patches_conv(const ConvProblem& problem);
+
 // Does as few as a quarter of the multiplications; float32 only.
 bool fits_winograd(const Sliding& sliding);
 double winograd_cost(const Sliding& sliding);
 std::unique_ptr<Executable> prepare_winograd_conv(const ConvProblem& problem);
+
+// The same for 3x3 filters alone, with cheaper transforms and more memory.
+bool fits_winograd_3x3(const Sliding& sliding);
+double winograd_3x3_cost(const Sliding& sliding);
+std::unique_ptr<Executable> prepare_winograd_3x3_conv(
+    const ConvProblem& problem);
 
 // Copies each window into a row of a matrix, and multiplies.
 std::unique_ptr<Executable> prepare_unfolded_conv(const ConvProblem& problem);

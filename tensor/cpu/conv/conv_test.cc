@@ -31,7 +31,8 @@ struct Layer {
             {operand(result)}};
   }
   Shape weight() const {
-    return {outputs, input[1], window.kernel.height, window.kernel.width};
+    return {outputs, input[1] / window.groups, window.kernel.height,
+            window.kernel.width};
   }
   Shape output() const {
     const auto size = [&](size_t axis) {
@@ -136,6 +137,15 @@ void check(const Layer& layer, Op op, std::mt19937& rng) {
     if (fits_winograd(problem.sliding)) {
       EXPECT_LT(error(prepare_winograd_conv(problem)), 2e-5);
     }
+    if (fits_winograd_3x3(problem.sliding)) {
+      EXPECT_LT(error(prepare_winograd_3x3_conv(problem)), 2e-5);
+    }
+    if (fits_few_outputs(problem.sliding)) {
+      EXPECT_EQ(error(prepare_few_outputs_conv(problem)), 0);
+    }
+    if (fits_patches(problem)) {
+      EXPECT_EQ(error(prepare_patches_conv(problem)), 0);
+    }
     hwy::SetSupportedTargetsForTest(0);
   }
 }
@@ -210,9 +220,16 @@ TEST(ConvAlgorithms, AreChosenByShape) {
     return std::vector(3, algorithm);
   };
   EXPECT_EQ(choices({{32, 48, 12, 12}, 96, halving}), all(kWinograd));
-  EXPECT_EQ(choices({{32, 64, 56, 56}, 64, {3, 1, 1}}), all(kWinograd));
-  EXPECT_EQ(choices({{32, 48, 12, 12}, 96, {3, 2, 1}}), all(kBatched));
-  EXPECT_EQ(choices({{2, 48, 12, 12}, 96, halving}), all(kDirect));
+  EXPECT_EQ(choices({{32, 64, 56, 56}, 64, {3, 1, 1}}), all(kWinograd3x3));
+  EXPECT_EQ(choices({{1, 96, 40, 40}, 96, {3, 1, 1}}), all(kWinograd3x3));
+  EXPECT_EQ(choices({{32, 512, 6, 6}, 512, {3, 1, 1}}), all(kWinograd));
+  EXPECT_EQ(choices({{32, 48, 8, 8}, 96, {3, 2, 1}}), all(kBatched));
+  EXPECT_EQ(choices({{32, 48, 12, 12}, 96, {3, 2, 1}}),
+            std::vector({kBatched, kBatched, kPatches}));
+  EXPECT_EQ(choices({{2, 44, 12, 12}, 96, halving}), all(kDirect));
+  EXPECT_EQ(choices({{2, 48, 12, 12}, 48, {3, 2, 1, 1, 48}}), all(kDepthwise));
+  EXPECT_EQ(choices({{2, 48, 12, 12}, 3, {5, 1, 2}}), all(kFewOutputs));
+  EXPECT_EQ(choices({{2, 48, 12, 12}, 20, {1}}), all(kMatmul));
   EXPECT_EQ(choices({{32, 3, 64, 64}, 32, halving}),
             std::vector({kThin, kUnfolded, kThin}));
   EXPECT_EQ(choices({{32, 48, 5, 5}, 10, {5}}),

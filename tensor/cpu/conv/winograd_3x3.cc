@@ -1,0 +1,328 @@
+// Winograd's algorithm for 3x3 filters, on tiles of 4x4 outputs. Unlike
+// winograd.cc it transforms the weights once and keeps them whole, its
+// transforms are cheap enough for few channels, and threads share out tiles, so
+// that one image keeps them all busy.
+#include <algorithm>
+#include <array>
+
+#include "tensor/cpu/add_copies.h"
+#include "tensor/cpu/conv/conv.h"
+#include "tensor/cpu/conv/winograd_3x3_transforms.h"
+#include "tensor/cpu/host_memory.h"
+#include "tensor/cpu/matmul/panel.h"
+#include "tensor/cpu/parallel.h"
+
+namespace tandem::internal::cpu {
+namespace {
+
+constexpr int64_t kTile = side_of(Square::kOutputs);
+constexpr int64_t kTaps = 9;
+// Enough tiles to pay for fetching the weights, and few enough to stay in the
+// second-level cache.
+constexpr int64_t kChunk = 36;
+// Transformed weights of more floats than this are prefetched.
+constexpr int64_t kCachedWeights = 64 << 10;
+// The weights are four times as large at the points, so they have a limit.
+constexpr int64_t kMaxChannelPairs = 256 * 256;
+
+// Lines or planes a power of two apart would evict each other from the cache.
+int64_t odd_lines(int64_t size) {
+  return (divide_up(size, kMaxLanes) | 1) * kMaxLanes;
+}
+
+int64_t count_tiles(int64_t batch, Size2d size) {
+  return batch * divide_up(size.height, kTile) * divide_up(size.width, kTile);
+}
+
+int64_t cost_of(const Sliding& s) {
+  return s.batch * s.out_pixels() * s.channels * s.out_channels / 3;
+}
+
+// Images that are cut into overlapping or adjacent squares, one for each tile.
+struct Squares {
+  using Cells = std::array<float*, kPoints3x3>;
+
+  // Cells that lie outside the images point to `outside`. The next tile's are
+  // prefetched, since a row of a tile is too short for the processor to guess.
+  Cells cells(float* images, int64_t tile, float* outside) const {
+    const int64_t side = side_of(square);
+    const int64_t across = divide_up(tiled.width, kTile);
+    const int64_t down = divide_up(tiled.height, kTile);
+    const int64_t row = tile / across;
+    const int64_t top = row % down * kTile - padding.height;
+    const int64_t left = tile % across * kTile - padding.width;
+    const int64_t first = std::max<int64_t>(-left, 0);
+    const int64_t end = std::min(side, size.width - left);
+    Cells result;
+    for (int64_t i = 0; i < side; ++i) {
+      const int64_t y = top + i;
+      const bool is_inside = y >= 0 && y < size.height;
+      const int64_t pixel = (row / down * size.height + y) * size.width + left;
+      for (int64_t j = 0; j < side; ++j) {
+        result[i * side + j] = is_inside && j >= first && j < end
+                                   ? images + (pixel + j) * channels
+                                   : outside;
+      }
+      if (is_inside && i >= side - kTile) {
+        const float* next = images + (pixel + side) * channels;
+        for (int64_t c = 0; c < kTile * std::min(channels, kPrefetched);
+             c += kMaxLanes) {
+          __builtin_prefetch(next + c, 0, 2);
+        }
+      }
+    }
+    return result;
+  }
+
+  static constexpr int64_t kPrefetched = 32;  // Channels.
+
+  Square square;
+  Size2d size;
+  int64_t channels;
+  Size2d padding;
+  Size2d tiled;  // The size of the side whose squares are adjacent.
+};
+
+// Calls visit(first, count) for nearly equal chunks of [begin, end).
+template <class Visit>
+void for_each_chunk(int64_t begin, int64_t end, int64_t most, Visit visit) {
+  const int64_t chunks = divide_up(end - begin, most);
+  for (int64_t chunk = 0; chunk < chunks; ++chunk) {
+    const Piece piece(chunk, chunks, end - begin);
+    visit(begin + piece.first, piece.size);
+  }
+}
+
+// The convolution, or its input gradient: a convolution of the output gradient
+// with the filters turned by half a circle.
+class Winograd3x3 final : public Executable {
+ public:
+  explicit Winograd3x3(const ConvProblem& problem)
+      : s_(problem.sliding), forward_(problem.op == Op::kConv) {}
+
+  void run(std::span<void* const> operands) const override {
+    const int parts = count_parts(tiles_, cost_of(s_));
+    const int64_t own_size = (kPoints3x3 + 1) * plane_ + 2 * line_;
+    const int64_t weights_size = kPoints3x3 * weight_plane_;
+    const Buffer workspace =
+        take_workspace((weights_size + parts * own_size) * sizeof(float));
+    auto* weights = workspace.data<float>();
+    transform_weights(static_cast<const float*>(operands[1]), weights, parts);
+    for_each_part(parts, tiles_, [&](int part, int64_t begin, int64_t end) {
+      float* zeros = weights + weights_size + part * own_size;
+      float* discarded = zeros + line_;
+      float* points = discarded + line_;
+      std::fill_n(zeros, line_, 0.0F);
+      for_each_chunk(begin, end, kChunk, [&](int64_t first, int64_t count) {
+        for (int64_t t = 0; t < count; ++t) {
+          to_points(
+              Square::kInputs,
+              from_.cells(static_cast<float*>(operands[0]), first + t, zeros)
+                  .data(),
+              from_.channels, points + plane_ + t * line_, plane_);
+        }
+        multiply_points(weights, count, points);
+        for (int64_t t = 0; t < count; ++t) {
+          from_points(
+              Square::kOutputs, points + t * line_, plane_, to_.channels,
+              to_.cells(static_cast<float*>(operands[2]), first + t, discarded)
+                  .data());
+        }
+      });
+    });
+  }
+
+ private:
+  static constexpr int64_t kPackedDepth = 16;
+
+  int64_t columns_of(int64_t panel) const {
+    return std::min(width_, to_.channels - panel * width_);
+  }
+
+  // To [point, panel, from_.channels, width_].
+  void transform_weights(const float* weights, float* points, int parts) const {
+    const int64_t filter = kTaps * s_.channels;
+    const int64_t blocks = divide_up(from_.channels, kPackedDepth);
+    for_each_part(
+        parts, panels_ * blocks, [&](int, int64_t begin, int64_t end) {
+          alignas(
+              kCacheLine) float taps[kTaps][kPackedDepth * 4 * kMaxLanes] = {};
+          std::array<const float*, kTaps> cells;
+          for (int64_t item = begin; item < end; ++item) {
+            const int64_t panel = item / blocks;
+            const int64_t row = item % blocks * kPackedDepth;
+            const int64_t depth = std::min(kPackedDepth, from_.channels - row);
+            for (int64_t tap = 0; tap < kTaps; ++tap) {
+              const StridedMatrix matrix{weights + tap * s_.channels, filter,
+                                         1};
+              pack_panel((forward_ ? matrix.transposed() : matrix)
+                             .from(row, panel * width_),
+                         depth, columns_of(panel), taps[tap], width_);
+              cells[forward_ ? tap : kTaps - 1 - tap] = taps[tap];
+            }
+            to_points(Square::kTaps, cells.data(), depth * width_,
+                      points + panel * panel_size_ + row * width_,
+                      weight_plane_);
+          }
+        });
+  }
+
+  // Each point's result goes one plane back, over what has just been used.
+  void multiply_points(const float* weights, int64_t count,
+                       float* points) const {
+    const bool looks_ahead = kPoints3x3 * weight_plane_ > kCachedWeights;
+    for (int64_t point = 0; point < kPoints3x3; ++point) {
+      for (int64_t panel = 0; panel < panels_; ++panel) {
+        const float* right =
+            weights + point * weight_plane_ + panel * panel_size_;
+        multiply({.rows = count,
+                  .columns =
+                      padded_to(columns_of(panel), std::min(width_, kMaxLanes)),
+                  .depth = from_.channels,
+                  .a = {points + (point + 1) * plane_, line_, 1},
+                  .panel = right,
+                  .c = points + point * plane_ + panel * width_,
+                  .c_stride = line_,
+                  .panel_stride = width_,
+                  .ahead = {looks_ahead ? right + panel_size_ : nullptr,
+                            width_ / Lookahead::kStrips,
+                            panel_size_ / Lookahead::kStrips}});
+      }
+    }
+  }
+
+  const Sliding s_;
+  const bool forward_;
+  const Squares to_{Square::kOutputs, forward_ ? s_.out_size : s_.size,
+                    forward_ ? s_.out_channels : s_.channels, 0,
+                    forward_ ? s_.out_size : s_.size};
+  const Squares from_{Square::kInputs, forward_ ? s_.size : s_.out_size,
+                      forward_ ? s_.channels : s_.out_channels,
+                      forward_ ? s_.window.padding
+                               : Size2d(2 - s_.window.padding.height,
+                                        2 - s_.window.padding.width),
+                      to_.size};
+  const int64_t tiles_ = count_tiles(s_.batch, to_.size);
+  const int64_t line_ =
+      padded_to(std::max(s_.channels, s_.out_channels), kMaxLanes);
+  const int64_t plane_ = odd_lines(std::min(kChunk, tiles_) * line_);
+  const int64_t width_ =
+      std::min(panel_width(), padded_to(to_.channels, kMaxLanes));
+  const int64_t panels_ = divide_up(to_.channels, width_);
+  const int64_t panel_size_ = from_.channels * width_;
+  const int64_t weight_plane_ = odd_lines(panels_ * panel_size_);
+};
+
+// Each thread sums the gradient of its tiles at the points, and transforms it.
+class Winograd3x3WeightGrad final : public Executable {
+ public:
+  explicit Winograd3x3WeightGrad(const ConvProblem& problem)
+      : s_(problem.sliding) {}
+
+  void run(std::span<void* const> operands) const override {
+    const int parts = count_parts(
+        std::min(tiles_, std::max<int64_t>(most_weight_copies(s_) / 4, 2)),
+        cost_of(s_));
+    const int64_t own_size =
+        kPoints3x3 * (x_plane_ + y_plane_ + sum_plane_) + x_line_ + y_line_;
+    const int64_t size = s_.out_channels * kTaps * s_.channels;
+    const Buffer workspace =
+        take_workspace((parts * own_size + (parts - 1) * size) * sizeof(float));
+    float* copies = workspace.data<float>() + parts * own_size;
+    auto* result = static_cast<float*>(operands[2]);
+    for_each_part(parts, tiles_, [&](int part, int64_t begin, int64_t end) {
+      float* sums = workspace.data<float>() + part * own_size;
+      float* x = sums + kPoints3x3 * sum_plane_;
+      float* y = x + kPoints3x3 * x_plane_;
+      float* zeros = y + kPoints3x3 * y_plane_;
+      std::fill_n(zeros, x_line_ + y_line_, 0.0F);
+      for_each_chunk(begin, end, chunk_, [&](int64_t first, int64_t count) {
+        for (int64_t t = 0; t < count; ++t) {
+          to_points(Square::kInputs,
+                    x_.cells(static_cast<float*>(operands[1]), first + t, zeros)
+                        .data(),
+                    s_.channels, x + t * x_line_, x_plane_);
+          to_points(Square::kOutputs,
+                    y_.cells(static_cast<float*>(operands[0]), first + t, zeros)
+                        .data(),
+                    s_.out_channels, y + t * y_line_, y_plane_);
+        }
+        for (int64_t point = 0; point < kPoints3x3; ++point) {
+          multiply({.rows = s_.out_channels,
+                    .columns = s_.channels,
+                    .depth = count,
+                    .a = {y + point * y_plane_, 1, y_line_},
+                    .panel = x + point * x_plane_,
+                    .c = sums + point * sum_plane_,
+                    .c_stride = sum_line_,
+                    .accumulate = first > begin,
+                    .panel_stride = x_line_,
+                    .panel_spacing = width_});
+        }
+      });
+      transform_sums(sums, part == 0 ? result : copies + (part - 1) * size);
+    });
+    add_copies(copies, parts - 1, size, result);
+  }
+
+ private:
+  // The rows of a tile's product come one from each line.
+  static int64_t line_of(int64_t channels) {
+    return channels > 4 * kMaxLanes ? odd_lines(channels)
+                                    : padded_to(channels, kMaxLanes);
+  }
+
+  void transform_sums(const float* sums, float* weights) const {
+    std::array<float*, kTaps> cells;
+    for (int64_t out = 0; out < s_.out_channels; ++out) {
+      for (int64_t tap = 0; tap < kTaps; ++tap) {
+        cells[tap] = weights + (out * kTaps + tap) * s_.channels;
+      }
+      from_points(Square::kTaps, sums + out * sum_line_, sum_plane_,
+                  s_.channels, cells.data());
+    }
+  }
+
+  const Sliding s_;
+  const Squares x_{Square::kInputs, s_.size, s_.channels, s_.window.padding,
+                   s_.out_size};
+  const Squares y_{Square::kOutputs, s_.out_size, s_.out_channels, 0,
+                   s_.out_size};
+  const int64_t tiles_ = count_tiles(s_.batch, s_.out_size);
+  // Each chunk passes over all the sums, so wide layers take longer ones.
+  const int64_t chunk_ = std::min(
+      tiles_, std::max(kChunk, std::min(s_.channels, s_.out_channels) / 2));
+  const int64_t width_ = panel_width();
+  const int64_t x_line_ = line_of(s_.channels);
+  const int64_t y_line_ = line_of(s_.out_channels);
+  const int64_t sum_line_ = padded_to(s_.channels, kMaxLanes);
+  const int64_t x_plane_ = odd_lines(chunk_ * x_line_);
+  const int64_t y_plane_ = odd_lines(chunk_ * y_line_);
+  const int64_t sum_plane_ = odd_lines(s_.out_channels * sum_line_);
+};
+
+}  // namespace
+
+bool fits_winograd_3x3(const Sliding& s) {
+  return fits_winograd(s) && s.window.kernel == Size2d(3) &&
+         s.channels * s.out_channels <= kMaxChannelPairs;
+}
+
+// In the units of `winograd_cost`. A value costs about twelve at each point to
+// transform, and the weights about as much as using them on 24 tiles.
+double winograd_3x3_cost(const Sliding& s) {
+  const auto tiles = static_cast<double>(count_tiles(s.batch, s.out_size));
+  const auto in = static_cast<double>(padded_to(s.channels, kMaxLanes));
+  const auto out = static_cast<double>(padded_to(s.out_channels, kMaxLanes));
+  return kPoints3x3 * (in * out * (tiles + 24) + 12 * tiles * (in + out));
+}
+
+std::unique_ptr<Executable> prepare_winograd_3x3_conv(
+    const ConvProblem& problem) {
+  if (problem.op == Op::kConvWeightGrad) {
+    return std::make_unique<Winograd3x3WeightGrad>(problem);
+  }
+  return std::make_unique<Winograd3x3>(problem);
+}
+
+}  // namespace tandem::internal::cpu

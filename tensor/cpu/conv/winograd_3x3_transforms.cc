@@ -1,0 +1,214 @@
+// Highway compiles this file once for each instruction set.
+#include "tensor/cpu/conv/winograd_3x3_transforms.h"
+
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "tensor/cpu/conv/winograd_3x3_transforms.cc"
+#include "hwy/foreach_target.h"
+#include "hwy/highway.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace tandem::internal::cpu {
+namespace HWY_NAMESPACE {
+namespace {
+
+namespace hn = hwy::HWY_NAMESPACE;
+
+using Floats = hn::ScalableTag<float>;
+using Vec = hn::Vec<Floats>;
+
+constexpr Floats kFloats;
+constexpr auto kLanes = static_cast<int64_t>(hn::MaxLanes(kFloats));
+constexpr int kSide = 6;
+
+// factor * a + b
+HWY_INLINE Vec scaled_sum(float factor, Vec a, Vec b) {
+  return hn::MulAdd(hn::Set(kFloats, factor), a, b);
+}
+
+HWY_INLINE Vec scaled(float factor, Vec a) {
+  return hn::Mul(hn::Set(kFloats, factor), a);
+}
+
+// Each of these transforms one line, and is told apart by its lengths. In the
+// terms of winograd_matrices.h, this is B x.
+HWY_INLINE void transform(const Vec (&x)[6], Vec (&to)[6]) {
+  const Vec even_one = scaled_sum(-4, x[2], x[4]);
+  const Vec odd_one = scaled_sum(-4, x[1], x[3]);
+  const Vec even_two = hn::Sub(x[4], x[2]);
+  const Vec odd_two = hn::Sub(x[3], x[1]);
+  to[0] = scaled_sum(4, hn::Sub(x[0], x[2]), even_two);
+  to[1] = hn::Add(even_one, odd_one);
+  to[2] = hn::Sub(even_one, odd_one);
+  to[3] = scaled_sum(2, odd_two, even_two);
+  to[4] = scaled_sum(-2, odd_two, even_two);
+  to[5] = scaled_sum(-4, odd_two, hn::Sub(x[5], x[3]));
+}
+
+// A y
+HWY_INLINE void transform(const Vec (&y)[4], Vec (&to)[6]) {
+  const Vec even_one = hn::Add(y[0], y[2]);
+  const Vec odd_one = hn::Add(y[1], y[3]);
+  const Vec even_two = scaled_sum(4, y[2], y[0]);
+  const Vec odd_two = scaled_sum(4, y[3], y[1]);
+  to[0] = y[0];
+  to[1] = hn::Add(even_one, odd_one);
+  to[2] = hn::Sub(even_one, odd_one);
+  to[3] = scaled_sum(2, odd_two, even_two);
+  to[4] = scaled_sum(-2, odd_two, even_two);
+  to[5] = y[3];
+}
+
+// A' p
+HWY_INLINE void transform(const Vec (&p)[6], Vec (&to)[4]) {
+  const Vec even_one = hn::Add(p[1], p[2]);
+  const Vec odd_one = hn::Sub(p[1], p[2]);
+  const Vec even_two = hn::Add(p[3], p[4]);
+  const Vec odd_two = hn::Sub(p[3], p[4]);
+  to[0] = hn::Add(hn::Add(p[0], even_one), even_two);
+  to[1] = scaled_sum(2, odd_two, odd_one);
+  to[2] = scaled_sum(4, even_two, even_one);
+  to[3] = hn::Add(scaled_sum(8, odd_two, odd_one), p[5]);
+}
+
+// G w
+HWY_INLINE void transform(const Vec (&w)[3], Vec (&to)[6]) {
+  const Vec even_one = scaled(-1.0F / 6, hn::Add(w[0], w[2]));
+  const Vec even_two = scaled(1.0F / 24, scaled_sum(4, w[2], w[0]));
+  to[0] = scaled(1.0F / 4, w[0]);
+  to[1] = scaled_sum(-1.0F / 6, w[1], even_one);
+  to[2] = scaled_sum(1.0F / 6, w[1], even_one);
+  to[3] = scaled_sum(1.0F / 12, w[1], even_two);
+  to[4] = scaled_sum(-1.0F / 12, w[1], even_two);
+  to[5] = w[2];
+}
+
+// G' p
+HWY_INLINE void transform(const Vec (&p)[6], Vec (&to)[3]) {
+  const Vec even_one = scaled(-1.0F / 6, hn::Add(p[1], p[2]));
+  const Vec even_two = hn::Add(p[3], p[4]);
+  to[0] = scaled_sum(1.0F / 4, p[0], scaled_sum(1.0F / 24, even_two, even_one));
+  to[1] = scaled_sum(1.0F / 12, hn::Sub(p[3], p[4]),
+                     scaled(1.0F / 6, hn::Sub(p[2], p[1])));
+  to[2] = hn::Add(scaled_sum(1.0F / 6, even_two, even_one), p[5]);
+}
+
+// Down each column, and then along each row. Cells are numbered row by row.
+template <int kFrom, int kTo, class Load, class Store>
+HWY_INLINE void transform_square(Load load, Store store) {
+  Vec halfway[kTo][kFrom];
+#pragma GCC unroll 6
+  for (int j = 0; j < kFrom; ++j) {
+    Vec column[kFrom];
+    Vec result[kTo];
+#pragma GCC unroll 6
+    for (int i = 0; i < kFrom; ++i) {
+      column[i] = load(i * kFrom + j);
+    }
+    transform(column, result);
+#pragma GCC unroll 6
+    for (int i = 0; i < kTo; ++i) {
+      halfway[i][j] = result[i];
+    }
+  }
+#pragma GCC unroll 6
+  for (int i = 0; i < kTo; ++i) {
+    Vec result[kTo];
+    transform(halfway[i], result);
+#pragma GCC unroll 6
+    for (int j = 0; j < kTo; ++j) {
+      store(i * kTo + j, result[j]);
+    }
+  }
+}
+
+// These two do one vector of squares, from value `at` on.
+template <int kCells>
+HWY_NOINLINE HWY_FLATTEN void spread(const float* const* cells, int64_t at,
+                                     float* points, int64_t plane) {
+  transform_square<kCells, kSide>(
+      [&](int cell) HWY_ATTR { return hn::LoadU(kFloats, cells[cell] + at); },
+      [&](int point, Vec value)
+          HWY_ATTR { hn::StoreU(value, kFloats, points + point * plane); });
+}
+
+template <int kCells>
+HWY_NOINLINE HWY_FLATTEN void collect(const float* points, int64_t plane,
+                                      float* const* cells, int64_t at) {
+  transform_square<kSide, kCells>(
+      [&](int point)
+          HWY_ATTR { return hn::LoadU(kFloats, points + point * plane); },
+      [&](int cell, Vec value)
+          HWY_ATTR { hn::StoreU(value, kFloats, cells[cell] + at); });
+}
+
+// Stands in for the cells where less than a vector of them is left.
+struct LastCells {
+  LastCells() {
+    for (int64_t cell = 0; cell < kPoints3x3; ++cell) {
+      pointers[cell] = values[cell];
+    }
+  }
+
+  float values[kPoints3x3][kLanes];
+  float* pointers[kPoints3x3];
+};
+
+void spread_all(Square square, const float* const* cells, int64_t count,
+                float* points, int64_t plane) {
+  const auto one = square == Square::kInputs    ? spread<6>
+                   : square == Square::kOutputs ? spread<4>
+                                                : spread<3>;
+  int64_t at = 0;
+  for (; at + kLanes <= count; at += kLanes) {
+    one(cells, at, points + at, plane);
+  }
+  if (at < count) {
+    LastCells last;
+    for (int64_t cell = 0; cell < side_of(square) * side_of(square); ++cell) {
+      hn::StoreU(hn::LoadN(kFloats, cells[cell] + at, count - at), kFloats,
+                 last.pointers[cell]);
+    }
+    one(last.pointers, 0, points + at, plane);
+  }
+}
+
+void collect_all(Square square, const float* points, int64_t plane,
+                 int64_t count, float* const* cells) {
+  const auto one = square == Square::kOutputs ? collect<4> : collect<3>;
+  int64_t at = 0;
+  for (; at + kLanes <= count; at += kLanes) {
+    one(points + at, plane, cells, at);
+  }
+  if (at < count) {
+    LastCells last;
+    one(points + at, plane, last.pointers, 0);
+    for (int64_t cell = 0; cell < side_of(square) * side_of(square); ++cell) {
+      hn::StoreN(hn::LoadU(kFloats, last.pointers[cell]), kFloats,
+                 cells[cell] + at, count - at);
+    }
+  }
+}
+
+}  // namespace
+}  // namespace HWY_NAMESPACE
+}  // namespace tandem::internal::cpu
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace tandem::internal::cpu {
+
+HWY_EXPORT(spread_all);
+HWY_EXPORT(collect_all);
+
+void to_points(Square square, const float* const* cells, int64_t count,
+               float* points, int64_t plane) {
+  HWY_DYNAMIC_DISPATCH(spread_all)(square, cells, count, points, plane);
+}
+
+void from_points(Square square, const float* points, int64_t plane,
+                 int64_t count, float* const* cells) {
+  HWY_DYNAMIC_DISPATCH(collect_all)(square, points, plane, count, cells);
+}
+
+}  // namespace tandem::internal::cpu
+#endif
