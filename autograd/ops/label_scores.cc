@@ -1,10 +1,10 @@
 #include "autograd/ops/label_scores.h"
 
 #include "autograd/factories.h"
-#include "autograd/grad_mode.h"
 #include "autograd/ops.h"
 #include "autograd/ops/closed_form.h"
 #include "autograd/ops/gather.h"
+#include "autograd/ops/primitives.h"
 #include "autograd/ops/put_rows.h"
 #include "autograd/tape/tensor_impl.h"
 
@@ -27,9 +27,8 @@ Tensor as_picks(const Tensor& classes, const Tensor& table) {
   return classes.reshape({table.size(0), 1, table.size(2)});
 }
 
-// In place: table[i, picks[i, 0, j], j] -= values[i, 0, j].
-void subtract_at(const Tensor& table, const Tensor& picks,
-                 const Tensor& values) {
+// In place: table[i, picks[i, 0, j], j] = values[i, 0, j].
+void put_at(const Tensor& table, const Tensor& picks, const Tensor& values) {
   const TensorOptions options{.device = table.device()};
   const int64_t inner = table.size(2);
   const Tensor firsts = arange(table.size(0), options).reshape({-1, 1, 1});
@@ -38,28 +37,31 @@ void subtract_at(const Tensor& table, const Tensor& picks,
     places = places * inner;
     places = places + arange(inner, options);
   }
-  const Tensor differences = gather_in_range(table, 1, picks) - values;
-  put_rows("cross_entropy", table, places.flatten(),
-           differences.reshape({-1, 1}));
+  put_rows("cross_entropy", table, places.flatten(), values.reshape({-1, 1}));
 }
 
-// The gradient is softmax(logits), less 1 at the label. `g` has the gradients
-// of the losses and of the powers.
+// The outputs are the losses, the errors and the totals. Only a second
+// derivative brings a gradient for the last two.
 Tensors logits_gradient(const JointTerms& t) {
-  const Tensor& powers = t.outputs[1];
-  Tensor gradient;
+  const Tensor &picks = t.inputs[1], &errors = t.outputs[1],
+               &totals = t.outputs[2];
+  Tensor factor;
+  const auto add = [&](const Tensor& term) {
+    factor = factor.defined() ? factor + term : term;
+  };
   if (t.g[0].defined()) {
-    // A second derivative reaches the totals through the powers.
-    const Tensor totals =
-        is_grad_enabled() ? powers.sum(1, true) : t.outputs[2];
-    gradient = (powers * (t.g[0] / totals)).contiguous();
-    subtract_at(gradient, t.inputs[1], t.g[0]);
+    add(t.g[0] / totals);
   }
   if (t.g[1].defined()) {
-    const Tensor through_powers = powers * t.g[1];
-    gradient = gradient.defined() ? gradient + through_powers : through_powers;
+    add(t.g[1] - gather_in_range(t.g[1], 1, picks));
   }
-  return {gradient, Tensor()};
+  if (!t.g[2].defined()) {
+    return {errors * factor, Tensor()};
+  }
+  add(t.g[2]);
+  const Tensor at_labels = pick("cross_entropy", Op::kScatterAdd,
+                                totals * t.g[2], picks, errors.shape());
+  return {errors * factor + at_labels, Tensor()};
 }
 
 }  // namespace
@@ -71,8 +73,10 @@ Tensor negated_scores(const Tensor& scores, int64_t dim,
               .reshape(classes.shape());
 }
 
-// Compiled, the powers overwrite the logits and the gradient overwrites the
-// powers, so all three take the memory of one.
+// The gradient is softmax(logits), less 1 at the label. The forward pass saves
+// that times the softmax's total as the *errors*, so the backward pass is one
+// product. Compiled, the errors overwrite the logits and the gradient
+// overwrites the errors, so all three take the memory of one.
 Tensor negated_log_softmax(const Tensor& logits, int64_t dim,
                            const Tensor& classes) {
   const Tensor table = as_table(logits, dim);
@@ -80,10 +84,12 @@ Tensor negated_log_softmax(const Tensor& logits, int64_t dim,
   const auto forward = [&]() -> Tensors {
     const Tensor picked = gather_in_range(table, 1, picks);
     const Tensor peaks = table.amax(1, true);
-    const Tensor powers = (table - peaks).exp();
-    const Tensor totals = powers.sum(1, true);
-    const Tensor gaps = peaks - picked;
-    return {totals.log() + gaps, powers, totals};
+    const Tensor errors = (table - peaks).exp().contiguous();
+    const Tensor totals = errors.sum(1, true);
+    const Tensor shifted = picked - peaks;
+    const Tensor losses = totals.log() - shifted;
+    put_at(errors, picks, shifted.exp() - totals);
+    return {losses, errors, totals};
   };
   constexpr unsigned kReads =
       reads_operand(1) | reads_result(1) | reads_result(2);
