@@ -4,6 +4,7 @@
 
 #include "autograd/factories.h"
 #include "autograd/ops.h"
+#include "autograd/ops/closed_form.h"
 #include "autograd/tape/pure_function.h"
 #include "autograd/tape/tensor_impl.h"
 #include "tensor/fail.h"
@@ -44,12 +45,36 @@ Tensor silu(const Tensor& input) {
   return input * input.sigmoid();
 }
 
+namespace {
+
+// The outputs are x P(x) and P(x), the normal distribution's CDF. Only a second
+// derivative brings a gradient for that.
+Tensors gelu_gradient(const internal::JointTerms& t) {
+  constexpr double kPeak = std::numbers::inv_sqrtpi / std::numbers::sqrt2;
+  const Tensor& x = t.inputs[0];
+  const Tensor density = (x.square() * -0.5).exp() * kPeak;
+  if (!t.g[0].defined()) {
+    return {t.g[1] * density};
+  }
+  const Tensor gradient = (x * density + t.outputs[1]) * t.g[0];
+  return {t.g[1].defined() ? gradient + t.g[1] * density : gradient};
+}
+
+}  // namespace
+
 Tensor gelu(const Tensor& input, GELUOptions options) {
   using std::numbers::inv_sqrtpi, std::numbers::sqrt2;
   internal::impl(input, "gelu");
   const Tensor& x = input;
   if (options.approximate == Approximate::kNone) {
-    return x * ((x * (1 / sqrt2)).erf() * 0.5 + 0.5);
+    const auto forward = [&]() -> Tensors {
+      const Tensor share = (x * (1 / sqrt2)).erf() * 0.5 + 0.5;
+      return {x * share, share};
+    };
+    return internal::with_closed_form(
+        "gelu", {x},
+        {internal::reads_operand(0) | internal::reads_result(1), gelu_gradient},
+        {}, forward)[0];
   }
   // (1 + tanh(u)) / 2 is the sigmoid of 2u.
   constexpr double kSlope = 2 * sqrt2 * inv_sqrtpi;
