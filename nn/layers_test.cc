@@ -102,6 +102,23 @@ TEST(BatchNorm, ALargeMeanDoesNotSwampTheVariance) {
   EXPECT_TRUE(holds(BatchNorm1d(2, {.eps = 0})(batch() + 1e5), {-1, -1, 1, 1}));
 }
 
+// Such a batch has its moments taken around a guess from the first examples.
+TEST(BatchNorm, ALargeBatchIsAccurateHoweverOddItsFirstExamples) {
+  manual_seed(0);
+  for (const double oddity : {0.0, 1e3}) {
+    const Tensor x = randn({32, 4, 64, 64}) + 1e4;
+    x.narrow(0, 0, 2).add_(oddity);
+    const BatchNorm2d norm(4, {.momentum = 1});
+    norm(x);
+    const Tensor exact = x.to(DType::kFloat64);
+    const auto error = [](const Tensor& found, const Tensor& expected) {
+      return (found / expected - 1).abs().amax().item<double>();
+    };
+    EXPECT_LT(error(norm.running_mean, exact.mean({0, 2, 3})), 1e-6);
+    EXPECT_LT(error(norm.running_var, exact.var({0, 2, 3})), 1e-5);
+  }
+}
+
 TEST(BatchNorm, TwoForwardPassesShareOneBackward) {
   const BatchNorm1d norm(2);
   (norm(batch()) + norm(batch() * 2)).sum().backward();
