@@ -67,32 +67,41 @@ HWY_INLINE void exponentiate(Vec (&x)[kCount]) {
   }
 }
 
-// Calls use(offset, exp(score - peak)) for kCount rows from offset `at` on.
+// Calls use(offset, exp(score - peak)) for kCount rows from offset `at` on, and
+// returns the sum of those powers.
 template <int kCount, class Use>
-HWY_INLINE void use_powers(const float* scores, int64_t at, Vec peak, Use use) {
+HWY_INLINE Vec use_powers(const float* scores, int64_t at, Vec peak, Use use) {
   Vec powers[kCount];
 #pragma GCC unroll 4
   for (int i = 0; i < kCount; ++i) {
     powers[i] = hn::Sub(load(scores + at + i * kQueryBlock), peak);
   }
   exponentiate(powers);
+  Vec total = powers[0];
 #pragma GCC unroll 4
   for (int i = 0; i < kCount; ++i) {
     use(at + i * kQueryBlock, powers[i]);
+    total = i > 0 ? hn::Add(total, powers[i]) : total;
   }
+  return total;
 }
 
 // The same, down one vector of columns.
 template <class Use>
-HWY_INLINE void for_each_power(const float* scores, int64_t column,
-                               int64_t keys, Vec peak, Use use) {
-  int64_t key = 0;
-  for (; key + kRowsAtOnce <= keys; key += kRowsAtOnce) {
-    use_powers<kRowsAtOnce>(scores, key * kQueryBlock + column, peak, use);
+HWY_INLINE Vec for_each_power(const float* scores, int64_t column, int64_t keys,
+                              Vec peak, Use use) {
+  Vec total = hn::Zero(kFloats);
+  const int64_t end = keys * kQueryBlock;
+  constexpr int64_t kStep = kRowsAtOnce * kQueryBlock;
+  int64_t row = 0;
+  for (; row + kStep <= end; row += kStep) {
+    total = hn::Add(total,
+                    use_powers<kRowsAtOnce>(scores, row + column, peak, use));
   }
-  for (; key < keys; ++key) {
-    use_powers<1>(scores, key * kQueryBlock + column, peak, use);
+  for (; row < end; row += kQueryBlock) {
+    total = hn::Add(total, use_powers<1>(scores, row + column, peak, use));
   }
+  return total;
 }
 
 HWY_INLINE Vec largest(const float* scores, int64_t keys, Vec peak) {
@@ -115,12 +124,9 @@ HWY_FLATTEN void extend(Tile tile, RunningSoftmax running, float* scores) {
     const Vec peak = largest(scores + c, tile.keys, old_peak);
     Vec shrink[] = {hn::Sub(old_peak, peak)};
     exponentiate(shrink);
-    Vec total = hn::Zero(kFloats);
-    for_each_power(scores, c, tile.keys, peak,
-                   [&](int64_t at, Vec power) HWY_ATTR {
-                     total = hn::Add(total, power);
-                     store(power, scores + at);
-                   });
+    const Vec total = for_each_power(
+        scores, c, tile.keys, peak,
+        [&](int64_t at, Vec power) HWY_ATTR { store(power, scores + at); });
     store(peak, running.peaks + c);
     store(hn::MulAdd(load(running.totals + c), shrink[0], total),
           running.totals + c);

@@ -61,6 +61,18 @@ TEST_F(Ops, RandomNumbersAreTheCpus) {
   expect_as_on_cpu(draw, /*compiled=*/true);
 }
 
+// The CPU works in tiles, and a GPU runs the composite.
+TEST_F(Ops, AttentionDropsTheWeightsThatTheCpuDrops) {
+  const auto attend = [](Device device) {
+    const Tensor x =
+        rand({2, 2, 9, 4}, {.device = device, .requires_grad = true});
+    const Tensor y = nn::scaled_dot_product_attention(
+        x, x, x, {.dropout_p = 0.3, .is_causal = true});
+    return Tensors{y.detach(), grad({y.square().sum()}, {x})[0]};
+  };
+  expect_as_on_cpu(attend, /*compiled=*/true);
+}
+
 TEST_F(Ops, IntegersWrapAsOnTheCpu) {
   for (DType dtype : {DType::kUInt8, DType::kInt32, DType::kInt64}) {
     SCOPED_TRACE(dtype);
