@@ -28,11 +28,11 @@ struct Counts {
 Counts counts_of(const std::string& workload) {
   return std::map<std::string, Counts>{
       {"seed", {23, 13}},       {"actor_critic", {205, 58}},
-      {"mlp_gan", {303, 74}},   {"dcgan", {467, 117}},
-      {"wgan_gp", {142, 62}},   {"cnn", {261, 68}},
-      {"pointwise", {21, 3}},   {"gpt", {1007, 253}},
-      {"gpt_long", {566, 147}}, {"lstm", {3362, 883}},
-      {"resnet", {1173, 277}},  {"mobilenet", {1287, 297}},
+      {"mlp_gan", {303, 74}},   {"dcgan", {473, 116}},
+      {"wgan_gp", {142, 62}},   {"cnn", {273, 66}},
+      {"pointwise", {21, 3}},   {"gpt", {995, 251}},
+      {"gpt_long", {560, 145}}, {"lstm", {3362, 881}},
+      {"resnet", {1233, 265}},  {"mobilenet", {1353, 284}},
       {"pix2pix", {960, 320}}}
       .at(workload);
 }
