@@ -47,12 +47,18 @@ tandem_library(
     srcs = [
         "kernel/block_ops.cc",
         "kernel/simd.cc",
-        "kernel/simd_sums.cc",
+        "kernel/simd_draws.cc",
+        "kernel/simd_fills.cc",
+        "kernel/simd_integers.cc",
+        "kernel/simd_map-inl.h",
+        "kernel/simd_pow.cc",
+        "kernel/simd_reductions.cc",
     ],
     hdrs = [
         "kernel/block_ops.h",
         "kernel/simd.h",
-        "kernel/simd_sums.h",
+        "kernel/simd_fills.h",
+        "kernel/simd_reductions.h",
     ],
     copts = HIGHWAY_COPTS,
     deps = [
@@ -65,17 +71,26 @@ tandem_library(
 tandem_library(
     name = "kernels",
     srcs = [
+        "kernel/batch_runner.cc",
         "kernel/block_runner.cc",
         "kernel/blocking.cc",
         "kernel/blocking.h",
+        "kernel/interpreter.cc",
+        "kernel/interpreter.h",
         "kernel/program.cc",
         "kernel/program.h",
         "kernel/reduction.cc",
         "kernel/reduction.h",
+        "kernel/row_runner.cc",
         "kernel/work_split.cc",
         "kernel/work_split.h",
     ],
-    hdrs = ["kernel/block_runner.h"],
+    hdrs = [
+        "kernel/batch_runner.h",
+        "kernel/block_runner.h",
+        "kernel/row_runner.h",
+    ],
+    visibility = ["//tests/cpu:__pkg__"],
     deps = [
         ":block_ops",
         ":runtime",

@@ -7,7 +7,9 @@
 #include "absl/base/no_destructor.h"
 #include "tensor/cpu/conv/conv.h"
 #include "tensor/cpu/host_memory.h"
+#include "tensor/cpu/kernel/batch_runner.h"
 #include "tensor/cpu/kernel/block_runner.h"
+#include "tensor/cpu/kernel/row_runner.h"
 #include "tensor/cpu/matmul/matmul.h"
 #include "tensor/cpu/routines.h"
 
@@ -34,6 +36,10 @@ class CpuBackend final : public Backend {
 
   std::unique_ptr<Executable> prepare(const Kernel& kernel) override {
     return prepare_kernel(kernel);
+  }
+
+  std::unique_ptr<Executable> prepare(const KernelGroup& group) override {
+    return group.rows > 1 ? prepare_rows(group) : prepare_batch(group);
   }
 
   std::unique_ptr<Executable> prepare(const OpSpec& routine) override {

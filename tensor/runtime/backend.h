@@ -13,6 +13,8 @@
 
 namespace tandem::internal {
 
+struct KernelGroup;
+
 // Work that is ready to run, on any number of threads at once.
 class Executable {
  public:
@@ -49,6 +51,10 @@ class Backend {
   // Returns null to decline a routine, or these types or layouts of it. The
   // routine's composite then runs in its place.
   virtual std::unique_ptr<Executable> prepare(const OpSpec& routine) = 0;
+  // The compiler makes groups only for the CPU.
+  virtual std::unique_ptr<Executable> prepare(const KernelGroup& /*group*/) {
+    return nullptr;
+  }
 
   // Null if the device has no use for one.
   virtual std::unique_ptr<Replayer> make_replayer() { return nullptr; }

@@ -4,6 +4,7 @@
 
 #include "tensor/fail.h"
 #include "tensor/ir/kernel_builder.h"
+#include "tensor/ir/kernel_group.h"
 #include "tensor/runtime/find_backend.h"
 #include "tensor/runtime/thread_state.h"
 
@@ -67,6 +68,21 @@ Work::Work(const Kernel& kernel)
                 : "";
   }
   name = concat(kernel.loops, " ", name.substr(0, name.size() - 1));
+}
+
+Work::Work(const KernelGroup& group) {
+  // A batch may be long, so a run of stages with the same ops is named once.
+  std::string previous;
+  for (const KernelGroup::Stage& stage : group.stages) {
+    const Work work(stage.kernel);
+    if (std::string ops = work.name.substr(work.name.find(']'));
+        ops != previous) {
+      name += concat(name.empty() ? "" : "; ", work.name);
+      previous = std::move(ops);
+    }
+    flops += work.flops;
+    bytes += work.bytes;
+  }
 }
 
 Work::Work(const OpSpec& spec) {

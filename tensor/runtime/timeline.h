@@ -17,6 +17,7 @@ namespace tandem::internal {
 // operand counts each of its bytes once.
 struct Work {
   explicit Work(const Kernel& kernel);
+  explicit Work(const KernelGroup& group);
   explicit Work(const OpSpec& spec);
 
   std::string name;

@@ -97,3 +97,15 @@ tandem_test(
         "//:tandem",
     ],
 )
+
+tandem_test(
+    name = "kernels_test",
+    size = "medium",
+    copts = HIGHWAY_COPTS,
+    deps = [
+        ":sweep",
+        ":teams",
+        "//tensor/cpu:kernels",
+        "@tandem_highway",
+    ],
+)

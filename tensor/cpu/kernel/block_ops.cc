@@ -1,5 +1,5 @@
-// Turns each body of pointwise_bodies.h into a loop over a block. Where simd.cc
-// has a float32 version, that is used instead.
+// Turns each body of pointwise_bodies.h into a loop over a block. Where simd.h
+// has a vectorized version, that is used instead.
 #include "tensor/cpu/kernel/block_ops.h"
 
 // Unlike <cmath>, it declares exp(float) and the rest as CUDA does: globally.
@@ -41,12 +41,13 @@ uint64_t op_random_int(uint64_t key, uint64_t counter, uint64_t range) {
 template <auto kBody, class Out, class... In>
 constexpr BlockFn loop_over(Out (* /*body*/)(In...)) {
   return [](int64_t count, void* out, const void* a, const void* b,
-            const void* c) {
+            const void* c, unsigned uniform) {
     const void* const operands[] = {a, b, c};
     [&]<size_t... kI>(std::index_sequence<kI...>) {
+      const int64_t masks[] = {(uniform >> kI & 1) != 0 ? 0 : -1 ...};
       for (int64_t i = 0; i < count; ++i) {
         static_cast<Out*>(out)[i] =
-            kBody(static_cast<const In*>(operands[kI])[i]...);
+            kBody(static_cast<const In*>(operands[kI])[i & masks[kI]]...);
       }
     }(std::index_sequence_for<In...>{});
   };
@@ -98,11 +99,20 @@ constexpr bool every_op_has_a_body() {
 static_assert(every_op_has_a_body(),
               "a pointwise op is missing from tensor/ir/pointwise_bodies.h");
 
+BlockFn find_vectorized(Op op, DType dtype, DType first) {
+  if (BlockFn found = find_simd_integer_op(op, dtype, first);
+      found != nullptr || dtype != DType::kFloat32) {
+    return found;
+  }
+  return op == Op::kPow                        ? find_simd_pow()
+         : info(op).kind == OpKind::kGenerator ? find_simd_draw(op)
+                                               : find_simd_op(op, first);
+}
+
 }  // namespace
 
 BlockFn find_block_op(Op op, DType dtype, DType first) {
-  if (BlockFn simd =
-          dtype == DType::kFloat32 ? find_simd_op(op, first) : nullptr) {
+  if (BlockFn simd = find_vectorized(op, dtype, first)) {
     return simd;
   }
   if (op == Op::kCopy) {

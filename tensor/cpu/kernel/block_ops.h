@@ -8,9 +8,14 @@
 
 namespace tandem::internal::cpu {
 
-// `out` may be one of the operands. Those that an op lacks are ignored.
+// A *uniform* operand, such as a scalar, has one value throughout the block. At
+// most this many copies of it are read, so it takes little of the cache.
+inline constexpr int64_t kUniformCopies = 64;
+
+// `out` may be one of the operands. Those that an op lacks are ignored. Bits 0,
+// 1 and 2 of `uniform` say whether a, b and c are uniform.
 using BlockFn = void (*)(int64_t count, void* out, const void* a, const void* b,
-                         const void* c);
+                         const void* c, unsigned uniform);
 
 // `first` is the type of the first operand, which matters to kCopy.
 BlockFn find_block_op(Op op, DType dtype, DType first);

@@ -1,7 +1,4 @@
-// Runs a kernel by interpreting it one block at a time. An instruction costs
-// one call for hundreds of values, and intermediate results never leave the
-// first-level cache, so this comes close to generated code without needing a
-// C++ compiler at run time.
+// Runs a kernel, with its blocks shared among threads if there are many.
 #pragma once
 
 #include <memory>

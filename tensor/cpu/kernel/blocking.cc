@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <cstring>
 
+#include "tensor/cpu/kernel/simd_fills.h"
+#include "tensor/cpu/parallel.h"
 #include "tensor/ir/layout.h"
 
 namespace tandem::internal::cpu {
@@ -66,6 +68,11 @@ void copy_block(int64_t element_size, const void* from, Steps in, void* to,
 }  // namespace
 
 void Placement::gather(const void* from, Block block, void* to) const {
+  if (column_stride == 0 && element_size == 4) {
+    return row_stride == 0
+               ? simd_spread(from, 0, 1, block.size(), to)
+               : simd_spread(from, row_stride, block.rows, block.columns, to);
+  }
   copy_block(element_size, from, {row_stride, column_stride}, to,
              {block.columns, 1}, block);
 }
@@ -76,20 +83,31 @@ void Placement::scatter(const void* from, Block block, void* to) const {
 }
 
 void Placement::enumerate(int64_t offset, Block block, int64_t* to) const {
-  for (int64_t row = 0; row < block.rows; ++row) {
-    for (int64_t column = 0; column < block.columns; ++column) {
-      *to++ = offset + row * row_stride + column * column_stride;
-    }
-  }
+  simd_enumerate(offset, row_stride, column_stride, block.rows, block.columns,
+                 to);
 }
 
 Blocking::Blocking(const Shape& loops)
-    : loops_(pad_to_two(loops, 1)), counts_(loops_) {
-  const size_t row = loops_.size() - 2;
+    : loops_(pad_to_two(loops, 1)),
+      counts_(loops_),
+      outermost_(loops.size() < 2 ? 1 : 0) {
   largest_.columns = std::min(loops_.back(), kBlockSize);
-  largest_.rows = std::min(loops_[row], kBlockSize / largest_.columns);
-  counts_[row] = (loops_[row] + largest_.rows - 1) / largest_.rows;
-  counts_.back() = (loops_.back() + largest_.columns - 1) / largest_.columns;
+  largest_.rows =
+      std::min(loops_[loops_.size() - 2], kBlockSize / largest_.columns);
+  count_blocks();
+}
+
+Blocking Blocking::shortened(int64_t length) const {
+  Blocking result = *this;
+  result.loops_[outermost_] = result.counts_[outermost_] = length;
+  result.count_blocks();
+  return result;
+}
+
+void Blocking::count_blocks() {
+  const size_t row = loops_.size() - 2;
+  counts_[row] = divide_up(loops_[row], largest_.rows);
+  counts_.back() = divide_up(loops_.back(), largest_.columns);
   count_ = numel(counts_);
 }
 
@@ -104,35 +122,20 @@ Placement Blocking::place(const Shape& strides, int64_t element_size) const {
   placement.contiguous =
       (largest_.columns == 1 || placement.column_stride == 1) &&
       (largest_.rows == 1 || placement.row_stride == largest_.columns);
+  placement.uniform = !placement.contiguous && placement.column_stride == 0 &&
+                      (largest_.rows == 1 || placement.row_stride == 0);
   return placement;
 }
 
 Shape Blocking::position(const Slab& slab, int64_t number) const {
-  Shape position = counts_;
-  for (size_t d = counts_.size(); d-- > 0;) {
+  Shape position = Shape::filled(counts_.size(), 0);
+  for (size_t d = counts_.size(); number > 0 && d-- > 0;) {
     const int64_t length = d == slab.loop ? slab.end - slab.begin : counts_[d];
     position[d] = number % length;
     number /= length;
   }
   position[slab.loop] += slab.begin;
   return position;
-}
-
-void Blocking::advance(const Slab& slab, Shape& position) const {
-  for (size_t d = counts_.size(); d-- > 0;) {
-    const bool cut = d == slab.loop;
-    if (++position[d] < (cut ? slab.end : counts_[d])) {
-      return;
-    }
-    position[d] = cut ? slab.begin : 0;
-  }
-}
-
-Block Blocking::block(const Shape& position) const {
-  const size_t row = loops_.size() - 2;
-  return {std::min(largest_.rows, loops_[row] - position[row] * largest_.rows),
-          std::min(largest_.columns,
-                   loops_.back() - position.back() * largest_.columns)};
 }
 
 }  // namespace tandem::internal::cpu

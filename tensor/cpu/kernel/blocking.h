@@ -3,6 +3,7 @@
 // short rows whole.
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 
 #include "tensor/shape.h"
@@ -29,7 +30,8 @@ struct Placement {
     return offset;
   }
 
-  // Copy a block between the operand and contiguous memory.
+  // Copy a block between the operand and scratch memory, which has room for
+  // `kFillOverrun` bytes more.
   void gather(const void* from, Block block, void* to) const;
   void scatter(const void* from, Block block, void* to) const;
 
@@ -41,6 +43,7 @@ struct Placement {
   int64_t column_stride;
   int64_t element_size;
   bool contiguous;  // Each block can be used where it lies.
+  bool uniform;     // Each block repeats one element.
 };
 
 // The blocks whose position along `loop` is in [begin, end).
@@ -49,9 +52,18 @@ struct Slab {
   int64_t begin, end;
 };
 
+// The blocks numbered [begin, end) in a slab.
+struct BlockRange {
+  Slab slab;
+  int64_t begin, end;
+};
+
 class Blocking {
  public:
   explicit Blocking(const Shape& loops);
+
+  // The same blocks, where the outermost loop is only `length` long.
+  Blocking shortened(int64_t length) const;
 
   Placement place(const Shape& strides, int64_t element_size) const;
 
@@ -59,14 +71,34 @@ class Blocking {
   const Shape& counts() const { return counts_; }
   Block largest() const { return largest_; }
 
+  BlockRange all() const { return {{0, 0, counts_[0]}, 0, count_}; }
+
   // A slab's blocks are numbered in row-major order of their positions.
   Shape position(const Slab& slab, int64_t number) const;
-  void advance(const Slab& slab, Shape& position) const;
-  Block block(const Shape& position) const;
+
+  void advance(const Slab& slab, Shape& position) const {
+    for (size_t d = counts_.size(); d-- > 0;) {
+      const bool cut = d == slab.loop;
+      if (++position.begin()[d] < (cut ? slab.end : counts_.begin()[d])) {
+        return;
+      }
+      position.begin()[d] = cut ? slab.begin : 0;
+    }
+  }
+
+  Block block(const Shape& position) const {
+    const int64_t* loops = loops_.end() - 2;
+    const int64_t* at = position.end() - 2;
+    return {std::min(largest_.rows, loops[0] - at[0] * largest_.rows),
+            std::min(largest_.columns, loops[1] - at[1] * largest_.columns)};
+  }
 
  private:
-  Shape loops_;   // At least two.
-  Shape counts_;  // Blocks along each.
+  void count_blocks();
+
+  Shape loops_;       // At least two.
+  Shape counts_;      // Blocks along each.
+  size_t outermost_;  // The kernel's first loop, among those.
   int64_t count_;
   Block largest_;
 };

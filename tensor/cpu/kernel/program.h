@@ -3,8 +3,8 @@
 #pragma once
 
 #include <array>
+#include <cstddef>
 #include <cstdint>
-#include <optional>
 #include <vector>
 
 #include "tensor/cpu/kernel/block_ops.h"
@@ -14,44 +14,81 @@
 
 namespace tandem::internal::cpu {
 
-// A *slot* points to one block of a value. There is one for each input, and
-// then one for each instruction.
-struct Program {
-  explicit Program(const Kernel& kernel);
+// Rounds up to whole cache lines.
+int64_t whole_lines(int64_t bytes);
 
-  struct Input {
+// A *slot* points to one block of a value. There is one for each input, and
+// then one for each instruction. Scratch memory starts with them.
+struct Program {
+  // `cached` marks those of the kernel's pointers that lead to memory which is
+  // in a cache already. It may be empty.
+  explicit Program(const Kernel& kernel, const std::vector<bool>& cached = {});
+
+  // An input or an output.
+  struct Operand {
     Placement placement;
-    int operand;  // Index of its pointer, or -1 if it is an index.
+    int slot;
+    int pointer;  // Its number among the kernel's pointers.
+  };
+
+  // An input that is copied into scratch, unless that holds the block already.
+  struct Gather : Operand {
+    struct Held {
+      int64_t offset, size;
+    };
+    int64_t held;  // Where in scratch its `Held` is.
+  };
+
+  struct Index {
+    Placement placement;
+    int slot;
+    int64_t stride;  // Along the outermost loop.
+  };
+
+  struct Fold : Operand {
+    Reduction reduction;
+    int64_t size;   // Elements in all.
+    int64_t bytes;  // Of their partial results, in whole cache lines.
+  };
+
+  // Some cache lines in the block after a slot's.
+  struct Prefetch {
+    static constexpr int64_t kBytes = 256;
+
+    int slot;
+    int64_t element_size;
+    int64_t offset;  // In bytes.
   };
 
   struct Instruction {
     BlockFn function;
     int result;
     std::array<int, 3> operands;
+    unsigned uniform;
+    int prefetches = 0;  // How many to do before it.
   };
 
-  struct Output {
-    Placement placement;
-    int slot;
-    bool direct = false;  // Its instruction writes it where it belongs.
-    std::optional<Reduction> reduction;
-    int64_t size = 0;  // Of a reduction: elements in all.
-  };
-
-  // A slot that walks through more memory than the caches near a core hold.
-  struct Prefetched {
-    int slot;
-    int64_t element_size;
-  };
+  // For each fold, the partial results that it adds to. Whoever runs the
+  // program sets these.
+  void** partials(std::byte* scratch) const {
+    return reinterpret_cast<void**>(scratch) + scratch_offsets.size();
+  }
 
   Blocking blocking;
-  std::vector<Input> inputs;
+  int64_t cost;  // In values touched.
+
+  std::vector<Operand> constants;  // One value throughout, such as a scalar.
+  std::vector<Operand> direct;     // Read or written where they lie.
+  std::vector<Gather> gathers;
+  std::vector<Index> indices;
+  std::vector<Prefetch> prefetches;
   std::vector<Instruction> instructions;
-  std::vector<Output> outputs;
-  std::vector<Prefetched> prefetched;
-  int64_t lines_per_instruction = 0;     // How much of them to prefetch.
+  std::vector<Operand> scatters;
+  std::vector<Fold> folds;
+
   std::vector<int64_t> scratch_offsets;  // For each slot.
-  int64_t scratch_bytes = 0;
+  int64_t scratch_bytes = 0;             // In whole cache lines.
+  int64_t partial_bytes = 0;             // Of all folds.
 };
 
 }  // namespace tandem::internal::cpu

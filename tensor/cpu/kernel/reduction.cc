@@ -5,7 +5,7 @@
 #include <limits>
 #include <type_traits>
 
-#include "tensor/cpu/kernel/simd_sums.h"
+#include "tensor/cpu/kernel/simd_reductions.h"
 
 namespace tandem::internal::cpu {
 namespace {
@@ -29,7 +29,10 @@ struct Max {
     }
     return Limits::lowest();
   }();
-  static T combine(T a, T b) { return a > b || std::isnan(a) ? a : b; }
+  // Of two zeros it takes the positive one, so that order does not matter.
+  static T combine(T a, T b) {
+    return a > b || std::isnan(a) || (a == b && std::signbit(b)) ? a : b;
+  }
 };
 
 template <class R>
@@ -38,16 +41,37 @@ void start(void* partial, int64_t begin, int64_t end) {
   std::fill(elements + begin, elements + end, R::kIdentity);
 }
 
+// For a block whose rows each fold into one element, or into adjacent ones.
+template <auto kRows, auto kColumns, class Partial>
+void fold_floats(const float* from, Block block, const Placement& placement,
+                 Partial* to) {
+  const auto [rows, columns] = block;
+  const int64_t stride = placement.row_stride;
+  if (placement.column_stride == 0) {
+    stride == 0 ? kRows(from, 1, block.size(), to, 0)
+                : kRows(from, rows, columns, to, stride);
+  } else if (stride == 0) {
+    kColumns(from, rows, columns, to);
+  } else {
+    for (int64_t row = 0; row < rows; ++row) {
+      kColumns(from + row * columns, 1, columns, to + row * stride);
+    }
+  }
+}
+
 template <class R>
 void fold(const void* values, Block block, const Placement& placement,
           int64_t offset, void* partial) {
   const auto* from = static_cast<const R::Value*>(values);
   auto* to = static_cast<R::Partial*>(partial) + offset;
   const int64_t stride = placement.column_stride;
-  if constexpr (std::is_same_v<R, Sum<float>>) {
-    if (stride <= 1) {
-      return (stride == 0 ? simd_sum_rows : simd_sum_columns)(
-          from, block.rows, block.columns, to, placement.row_stride);
+  if (stride <= 1) {
+    if constexpr (std::is_same_v<R, Sum<float>>) {
+      return fold_floats<simd_sum_rows, simd_sum_columns>(from, block,
+                                                          placement, to);
+    } else if constexpr (std::is_same_v<R, Max<float>>) {
+      return fold_floats<simd_max_rows, simd_max_columns>(from, block,
+                                                          placement, to);
     }
   }
   for (int64_t row = 0; row < block.rows; ++row, to += placement.row_stride) {
@@ -60,6 +84,14 @@ void fold(const void* values, Block block, const Placement& placement,
 template <class R>
 void finish(const std::byte* partials, int copies, int64_t spacing,
             int64_t begin, int64_t end, void* out) {
+  if (copies == 1) {
+    const auto* totals = reinterpret_cast<const R::Partial*>(partials);
+#pragma omp simd
+    for (int64_t i = begin; i < end; ++i) {
+      static_cast<R::Value*>(out)[i] = static_cast<R::Value>(totals[i]);
+    }
+    return;
+  }
   for (int64_t i = begin; i < end; ++i) {
     typename R::Partial total = R::kIdentity;
     for (int copy = 0; copy < copies; ++copy) {

@@ -1,11 +1,9 @@
-// Highway compiles this file once for each instruction set.
+// The float32 ops. Highway compiles this file once for each instruction set.
 #include "tensor/cpu/kernel/simd.h"
 
 #include <cmath>
 #include <limits>
 #include <numbers>
-
-#include "tensor/ir/random_bits.h"
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "tensor/cpu/kernel/simd.cc"
@@ -13,6 +11,7 @@
 #include "hwy/foreach_target.h"  // Must come before highway.h.
 #include "hwy/highway.h"
 #include "hwy/contrib/math/math-inl.h"
+#include "tensor/cpu/kernel/simd_map-inl.h"
 // clang-format on
 
 HWY_BEFORE_NAMESPACE();
@@ -20,11 +19,8 @@ namespace tandem::internal::cpu {
 namespace HWY_NAMESPACE {
 namespace {
 
-namespace hn = hwy::HWY_NAMESPACE;
-
 using Floats = hn::ScalableTag<float>;
 using Words = hn::Rebind<uint32_t, Floats>;
-using Bytes = hn::Rebind<uint8_t, Floats>;
 using Vec = hn::Vec<Floats>;
 using Mask = hn::Mask<Floats>;
 
@@ -33,98 +29,6 @@ constexpr auto kLanes = static_cast<int64_t>(hn::MaxLanes(kFloats));
 constexpr float kInfinity = std::numeric_limits<float>::infinity();
 
 HWY_INLINE Vec splat(float value) { return hn::Set(kFloats, value); }
-
-// The lanes at one position of every operand. Only the last position of a
-// block is not `kWhole`, and nothing beyond the block is touched.
-template <bool kWhole>
-struct Lanes {
-  template <class D>
-  HWY_INLINE hn::Vec<D> load(D d, const void* from) const {
-    const auto* first = static_cast<const hn::TFromD<D>*>(from) + at;
-    return kWhole ? hn::LoadU(d, first) : hn::LoadN(d, first, count);
-  }
-  template <class D>
-  HWY_INLINE void store(D d, hn::Vec<D> value, void* to) const {
-    auto* first = static_cast<hn::TFromD<D>*>(to) + at;
-    kWhole ? hn::StoreU(value, d, first) : hn::StoreN(value, d, first, count);
-  }
-
-  HWY_INLINE Vec floats(const void* from) const { return load(kFloats, from); }
-  HWY_INLINE Mask bools(const void* from) const {
-    const auto words = hn::PromoteTo(Words(), load(Bytes(), from));
-    return hn::RebindMask(kFloats, hn::Ne(words, hn::Zero(Words())));
-  }
-  HWY_INLINE void put(Vec value, void* to) const { store(kFloats, value, to); }
-  HWY_INLINE void put(Mask mask, void* to) const {
-    const auto ones =
-        hn::IfThenElseZero(hn::RebindMask(Words(), mask), hn::Set(Words(), 1));
-    store(Bytes(), hn::U8FromU32(ones), to);
-  }
-
-  int64_t at;
-  int64_t count;
-};
-
-template <class Body>
-HWY_INLINE void for_lanes(int64_t count, Body body) {
-  int64_t at = 0;
-#pragma GCC unroll 4
-  for (; at + kLanes <= count; at += kLanes) {
-    body(Lanes<true>{at, kLanes});
-  }
-  if (at < count) {
-    body(Lanes<false>{at, count - at});
-  }
-}
-
-template <Vec (*kF)(Vec)>
-HWY_FLATTEN void unary(int64_t count, void* out, const void* a, const void*,
-                       const void*) {
-  for_lanes(count, [=](auto l) HWY_ATTR { l.put(kF(l.floats(a)), out); });
-}
-
-template <auto kF>
-HWY_FLATTEN void binary(int64_t count, void* out, const void* a, const void* b,
-                        const void*) {
-  for_lanes(count,
-            [=](auto l) HWY_ATTR { l.put(kF(l.floats(a), l.floats(b)), out); });
-}
-
-HWY_FLATTEN void mul_add(int64_t count, void* out, const void* a, const void* b,
-                         const void* c) {
-  for_lanes(count, [=](auto l) HWY_ATTR {
-    l.put(hn::Add(hn::Mul(l.floats(a), l.floats(b)), l.floats(c)), out);
-  });
-}
-
-HWY_FLATTEN void lerp(int64_t count, void* out, const void* a, const void* b,
-                      const void* c) {
-  for_lanes(count, [=](auto l) HWY_ATTR {
-    const Vec start = l.floats(a);
-    const Vec end = l.floats(b);
-    const Vec weight = l.floats(c);
-    const Mask near_start = hn::Lt(hn::Abs(weight), splat(0.5F));
-    const Vec share =
-        hn::IfThenElse(near_start, weight, hn::Sub(weight, splat(1)));
-    l.put(hn::Add(hn::IfThenElse(near_start, start, end),
-                  hn::Mul(share, hn::Sub(end, start))),
-          out);
-  });
-}
-
-HWY_FLATTEN void where(int64_t count, void* out, const void* a, const void* b,
-                       const void* c) {
-  for_lanes(count, [=](auto l) HWY_ATTR {
-    l.put(hn::IfThenElse(l.bools(a), l.floats(b), l.floats(c)), out);
-  });
-}
-
-HWY_FLATTEN void from_bool(int64_t count, void* out, const void* a, const void*,
-                           const void*) {
-  for_lanes(count, [=](auto l) HWY_ATTR {
-    l.put(hn::IfThenElseZero(l.bools(a), splat(1)), out);
-  });
-}
 
 // Highway's math functions assume finite arguments inside their domains. These
 // add what IEEE 754 asks for outside them.
@@ -253,91 +157,118 @@ Mask ne(Vec a, Vec b) { return hn::Not(hn::Eq(a, b)); }
 Mask lt(Vec a, Vec b) { return hn::Lt(a, b); }
 Mask le(Vec a, Vec b) { return hn::Le(a, b); }
 
-// to_normal() of random_bits.h. Only the hashing is left to scalar code.
-HWY_FLATTEN void normal(int64_t count, void* out, const void* keys,
-                        const void* counters, const void*) {
-  for_lanes(count, [=](auto l) HWY_ATTR {
-    float radii[kLanes] = {};
-    float turns[kLanes] = {};
-    for (int64_t i = 0; i < l.count; ++i) {
-      const uint64_t bits =
-          random_bits(static_cast<const uint64_t*>(keys)[l.at + i],
-                      static_cast<const uint64_t*>(counters)[l.at + i]);
-      radii[i] =
-          static_cast<float>(static_cast<int64_t>(bits >> 32) + 1) * 0x1p-32F;
-      turns[i] = static_cast<float>(static_cast<int64_t>(bits & 0xffffffff)) *
-                 0x1p-32F;
-    }
-    const Vec radius =
-        sqrt(abs(mul(splat(2), hn::Log(kFloats, hn::LoadU(kFloats, radii)))));
-    l.put(mul(radius, hn::Cos(kFloats, mul(splat(2 * std::numbers::pi_v<float>),
-                                           hn::LoadU(kFloats, turns)))),
-          out);
-  });
+Vec lerp(Vec start, Vec end, Vec weight) {
+  const Mask near_start = hn::Lt(hn::Abs(weight), splat(0.5F));
+  const Vec share =
+      hn::IfThenElse(near_start, weight, hn::Sub(weight, splat(1)));
+  return hn::Add(hn::IfThenElse(near_start, start, end),
+                 hn::Mul(share, hn::Sub(end, start)));
 }
+
+Vec where(Mask condition, Vec a, Vec b) {
+  return hn::IfThenElse(condition, a, b);
+}
+Vec from_bool(Mask x) { return hn::IfThenElseZero(x, splat(1)); }
+
+using Unary = Map<Floats, float(float)>;
+using Binary = Map<Floats, float(float, float)>;
+using Ternary = Map<Floats, float(float, float, float)>;
+using Comparison = Map<Floats, bool(float, float)>;
 
 BlockFn find_op(Op op, DType first) {
   switch (op) {
     case Op::kCopy:
-      return first == DType::kBool ? from_bool : nullptr;
+      return first == DType::kBool ? Map<Floats, float(bool)>::block<from_bool>
+                                   : nullptr;
     case Op::kNeg:
-      return unary<neg>;
+      return Unary::block<neg>;
     case Op::kAbs:
-      return unary<abs>;
+      return Unary::block<abs>;
     case Op::kSign:
-      return unary<sign>;
+      return Unary::block<sign>;
     case Op::kRelu:
-      return unary<relu>;
+      return Unary::block<relu>;
     case Op::kExp:
-      return unary<exp>;
+      return Unary::block<exp>;
     case Op::kLog:
-      return unary<log>;
+      return Unary::block<log, 1>;
     case Op::kLog1p:
-      return unary<log1p>;
+      return Unary::block<log1p, 1>;
     case Op::kSqrt:
-      return unary<sqrt>;
+      return Unary::block<sqrt>;
     case Op::kSin:
-      return unary<sin>;
+      return Unary::block<sin, 1>;
     case Op::kCos:
-      return unary<cos>;
+      return Unary::block<cos, 1>;
     case Op::kTanh:
-      return unary<tanh>;
+      return Unary::block<tanh>;
     case Op::kSigmoid:
-      return unary<sigmoid>;
+      return Unary::block<sigmoid>;
     case Op::kErf:
-      return unary<erf>;
+      return Unary::block<erf>;
     case Op::kLerp:
-      return lerp;
+      return Ternary::block<lerp>;
     case Op::kAdd:
-      return binary<add>;
+      return Binary::block<add>;
     case Op::kSub:
-      return binary<sub>;
+      return Binary::block<sub>;
     case Op::kMul:
-      return binary<mul>;
+      return Binary::block<mul>;
     case Op::kDiv:
-      return binary<div>;
+      return Binary::block<div>;
     case Op::kMaximum:
-      return binary<maximum>;
+      return Binary::block<maximum>;
     case Op::kMinimum:
-      return binary<minimum>;
+      return Binary::block<minimum>;
     case Op::kEq:
-      return binary<eq>;
+      return Comparison::block<eq>;
     case Op::kNe:
-      return binary<ne>;
+      return Comparison::block<ne>;
     case Op::kLt:
-      return binary<lt>;
+      return Comparison::block<lt>;
     case Op::kLe:
-      return binary<le>;
-    case Op::kNormal:
-      return normal;
+      return Comparison::block<le>;
     case Op::kWhere:
-      return where;
+      return Map<Floats, float(bool, float, float)>::block<where>;
     default:
       return nullptr;
   }
 }
 
-BlockFn find_mul_add() { return mul_add; }
+Vec sub_from(Vec a, Vec b) { return hn::Sub(b, a); }
+
+template <auto kFirst, auto kSecond>
+Vec both(Vec a, Vec b, Vec c) {
+  return kSecond(kFirst(a, b), c);
+}
+
+template <auto kFirst>
+BlockFn find_second(Op second, bool swapped) {
+  switch (second) {
+    case Op::kAdd:
+      return Ternary::block<both<kFirst, add>>;
+    case Op::kSub:
+      return swapped ? Ternary::block<both<kFirst, sub_from>>
+                     : Ternary::block<both<kFirst, sub>>;
+    case Op::kMul:
+      return Ternary::block<both<kFirst, mul>>;
+    default:
+      return nullptr;
+  }
+}
+
+BlockFn find_pair(Op first, Op second, bool swapped) {
+  switch (first) {
+    case Op::kAdd:
+      return find_second<add>(second, swapped);
+    case Op::kSub:
+      return find_second<sub>(second, swapped);
+    case Op::kMul:
+      return find_second<mul>(second, swapped);
+    default:
+      return nullptr;
+  }
+}
 
 }  // namespace
 }  // namespace HWY_NAMESPACE
@@ -348,13 +279,15 @@ HWY_AFTER_NAMESPACE();
 namespace tandem::internal::cpu {
 
 HWY_EXPORT(find_op);
-HWY_EXPORT(find_mul_add);
+HWY_EXPORT(find_pair);
 
 BlockFn find_simd_op(Op op, DType first) {
   return HWY_DYNAMIC_DISPATCH(find_op)(op, first);
 }
 
-BlockFn find_simd_mul_add() { return HWY_DYNAMIC_DISPATCH(find_mul_add)(); }
+BlockFn find_simd_pair(Op first, Op second, bool swapped) {
+  return HWY_DYNAMIC_DISPATCH(find_pair)(first, second, swapped);
+}
 
 }  // namespace tandem::internal::cpu
 #endif

@@ -2,12 +2,16 @@
 // floats, with every instruction set that this processor has.
 #include <bit>
 #include <cmath>
+#include <functional>
 #include <limits>
+#include <numeric>
 #include <vector>
 
 #include "gtest/gtest.h"
 #include "hwy/targets.h"
 #include "tensor/cpu/kernel/block_ops.h"
+#include "tensor/cpu/kernel/simd_reductions.h"
+#include "tensor/ir/random_bits.h"
 
 namespace tandem::internal::cpu {
 namespace {
@@ -71,7 +75,7 @@ BlockFn block_op(Op op) {
 void check_unary(Op op, double (*exact)(double), int ulps, double slack = 0) {
   static const std::vector<float> kX = arguments();
   std::vector<float> y(kX.size());
-  block_op(op)(std::ssize(kX), y.data(), kX.data(), nullptr, nullptr);
+  block_op(op)(std::ssize(kX), y.data(), kX.data(), nullptr, nullptr, 0);
   for (size_t i = 0; i < kX.size(); ++i) {
     ASSERT_TRUE(close(y[i], exact(kX[i]), ulps, slack))
         << info(op).name << '(' << kX[i] << ") is " << y[i] << ", not "
@@ -85,7 +89,7 @@ void check_binary(Op op, Result (*exact)(float, float)) {
   for (float a : values) {
     for (float b : values) {
       Result y{};
-      block_op(op)(1, &y, &a, &b, nullptr);
+      block_op(op)(1, &y, &a, &b, nullptr, 0);
       ASSERT_TRUE(close(y, exact(a, b), 0))
           << info(op).name << '(' << a << ", " << b << ") is " << y;
     }
@@ -132,13 +136,16 @@ TEST_P(FloatMath, Arithmetic) {
   check_binary(Op::kSub, +[](float a, float b) { return a - b; });
   check_binary(Op::kMul, +[](float a, float b) { return a * b; });
   check_binary(Op::kDiv, +[](float a, float b) { return a / b; });
-  check_binary(Op::kPow, +[](float a, float b) { return std::pow(a, b); });
+  check_binary(
+      Op::kPow, +[](float a, float b) {
+        return static_cast<float>(std::pow(double{a}, double{b}));
+      });
 }
 
 TEST_P(FloatMath, LerpIsExactAtItsEndsAndBetweenEqualOnes) {
   const auto lerp = [](float start, float end, float weight) {
     float y = 0;
-    block_op(Op::kLerp)(1, &y, &start, &end, &weight);
+    block_op(Op::kLerp)(1, &y, &start, &end, &weight, 0);
     return y;
   };
   for (float a : {0.1F, -3.3F, 1e-20F, 7e20F}) {
@@ -168,6 +175,115 @@ TEST_P(FloatMath, Comparisons) {
       Op::kMinimum, +[](float a, float b) {
         return std::isunordered(a, b) ? Limits::quiet_NaN() : std::fmin(a, b);
       });
+}
+
+TEST_P(FloatMath, Powers) {
+  std::vector<float> exponents = special_values();
+  exponents.insert(exponents.end(),
+                   {1.7F, -0.3F, 2, 3, -3, 17, 0x1p23F + 1, 1e4F});
+  std::vector<float> bases = arguments();
+  for (int i = -500; i < 500; ++i) {
+    bases.push_back(1 + static_cast<float>(i) * 1e-5F);
+  }
+  std::vector<float> y(bases.size());
+  for (float exponent : exponents) {
+    const std::vector<float> copies(kUniformCopies, exponent);
+    block_op(Op::kPow)(std::ssize(bases), y.data(), bases.data(), copies.data(),
+                       nullptr, 2);
+    for (size_t i = 0; i < bases.size(); ++i) {
+      const double exact = std::pow(double{bases[i]}, double{exponent});
+      ASSERT_TRUE(
+          close(y[i], exact, 1) &&
+          (std::isnan(exact) || std::signbit(y[i]) == std::signbit(exact)))
+          << "pow(" << bases[i] << ", " << exponent << ") is " << y[i];
+    }
+  }
+}
+
+TEST_P(FloatMath, DrawsAreThoseOfTheScalarCode) {
+  const std::vector<uint64_t> keys(kUniformCopies, 0x123456789abcdef);
+  std::vector<uint64_t> counters(10'007);
+  std::iota(counters.begin(), counters.end(), UINT32_MAX - uint64_t{5000});
+  std::vector<float> uniform(counters.size()), normal(counters.size());
+  for (const auto& [op, to] : {std::pair{Op::kUniform, uniform.data()},
+                               {Op::kNormal, normal.data()}}) {
+    block_op(op)(std::ssize(counters), to, keys.data(), counters.data(),
+                 nullptr, 1);
+  }
+  for (size_t i = 0; i < counters.size(); ++i) {
+    const uint64_t bits = random_bits(keys[0], counters[i]);
+    ASSERT_EQ(uniform[i], to_uniform<float>(bits));
+    ASSERT_TRUE(close(normal[i], to_normal<float>(bits), 8)) << i;
+  }
+}
+
+TEST_P(FloatMath, MaximaPreferNanAndThePositiveZero) {
+  const float nan = Limits::quiet_NaN(), lowest = -Limits::infinity();
+  for (const auto& [rest, best] : {std::pair{Limits::infinity(), nan},
+                                   {1, -nan},
+                                   {-0.F, 0},
+                                   {-1, -0.F},
+                                   {-2, -1},
+                                   {lowest, lowest}}) {
+    constexpr int64_t kSide = 37;
+    std::vector<float> values(kSide * kSide, rest), maxima(2 * kSide, lowest);
+    for (int64_t i = 0; i < kSide; ++i) {
+      values[i * kSide + i] = best;
+    }
+    simd_max_rows(values.data(), kSide, kSide, maxima.data(), 1);
+    simd_max_columns(values.data(), kSide, kSide, maxima.data() + kSide);
+    for (float found : maxima) {
+      ASSERT_TRUE(std::isnan(best) ? std::isnan(found)
+                                   : found == best && std::signbit(found) ==
+                                                          std::signbit(best))
+          << found << " for " << best;
+    }
+  }
+}
+
+// Compares an op on every pair of `values` with `exact`.
+template <class Out, class In>
+void check_integers(Op op, DType dtype, DType first, std::vector<In> values,
+                    auto exact) {
+  constexpr size_t kCount = 301;
+  std::vector<In> a, b;
+  for (size_t i = 0; i < kCount; ++i) {
+    a.push_back(values[i % values.size()]);
+    b.push_back(values[i / values.size() % values.size()]);
+  }
+  std::vector<Out> y(kCount);
+  find_block_op(op, dtype, first)(kCount, y.data(), a.data(), b.data(), nullptr,
+                                  0);
+  for (size_t i = 0; i < kCount; ++i) {
+    ASSERT_EQ(y[i], static_cast<Out>(exact(a[i], b[i])))
+        << info(op).name << " at " << i;
+  }
+}
+
+TEST_P(FloatMath, IntegersAndBools) {
+  using enum DType;
+  const std::vector<int64_t> longs{INT64_MIN, -(int64_t{1} << 32), -1,       0,
+                                   1,         int64_t{1} << 32,    INT64_MAX};
+  check_integers<int64_t>(Op::kAdd, kInt64, kInt64, longs,
+                          std::plus<uint64_t>());
+  check_integers<int64_t>(Op::kSub, kInt64, kInt64, longs,
+                          std::minus<uint64_t>());
+  check_integers<uint8_t>(Op::kEq, kInt64, kInt64, longs, std::equal_to());
+  check_integers<uint8_t>(Op::kNe, kInt64, kInt64, longs, std::not_equal_to());
+  check_integers<uint8_t>(Op::kLt, kInt64, kInt64, longs, std::less());
+  check_integers<uint8_t>(Op::kLe, kInt64, kInt64, longs, std::less_equal());
+  const std::vector<uint8_t> flags{0, 1};
+  for (const auto& [both, either] :
+       {std::pair{Op::kMul, Op::kAdd}, {Op::kMinimum, Op::kMaximum}}) {
+    check_integers<uint8_t>(both, kBool, kBool, flags, std::logical_and());
+    check_integers<uint8_t>(either, kBool, kBool, flags, std::logical_or());
+  }
+  check_integers<uint8_t>(Op::kEq, kBool, kBool, flags, std::equal_to());
+  check_integers<uint8_t>(Op::kNe, kBool, kBool, flags, std::not_equal_to());
+  const auto first = [](uint8_t a, uint8_t) { return a; };
+  check_integers<int64_t>(Op::kCopy, kInt64, kBool, flags, first);
+  check_integers<float, uint8_t>(Op::kCopy, kFloat32, kUInt8, {0, 1, 128, 255},
+                                 first);
 }
 
 std::vector<int64_t> available_targets() {

@@ -2,14 +2,15 @@
 
 #include <algorithm>
 
-#include "tensor/cpu/host_memory.h"
+#include "tensor/cpu/kernel/interpreter.h"
 #include "tensor/cpu/parallel.h"
 
 namespace tandem::internal::cpu {
 namespace {
 
-// The workspace may exceed that of one thread by this, or by an eighth.
-constexpr int64_t kSpareBytes = 256 << 10;
+// The workspace may exceed that of one thread by 256 KiB, or by an eighth. One
+// thread takes none for partial results that fit on its stack.
+constexpr int64_t kSpareBytes = (256 << 10) - kStackScratch;
 
 }  // namespace
 
@@ -39,11 +40,7 @@ WorkSplit::WorkSplit(const Program& program, int most_parts)
   }
 }
 
-WorkSplit::Part WorkSplit::part(int number) const {
-  if (parts() == 1) {  // Small kernels would notice the divisions.
-    return {
-        {0, 0, program_->blocking.counts()[0]}, 0, program_->blocking.count()};
-  }
+BlockRange WorkSplit::part(int number) const {
   const Piece slab(number / shares_, slabs_,
                    program_->blocking.counts()[loop_]);
   const Piece blocks(number % shares_, shares_, blocks_in(slab.size));
@@ -52,29 +49,24 @@ WorkSplit::Part WorkSplit::part(int number) const {
           blocks.first + blocks.size};
 }
 
-int WorkSplit::copies(const Program::Output& output) const {
-  return slabs_share(output) ? shares_ : parts();
+int WorkSplit::copies(const Program::Fold& fold) const {
+  return slabs_share(fold) ? shares_ : parts();
 }
 
-int64_t WorkSplit::spacing(const Program::Output& output) {
-  return divide_up(output.size * Reduction::kPartialSize, kCacheLine) *
-         kCacheLine;
-}
-
-int WorkSplit::copy_of(int part, const Program::Output& output) const {
-  return slabs_share(output) ? part % shares_ : part;
+int WorkSplit::copy_of(int part, const Program::Fold& fold) const {
+  return slabs_share(fold) ? part % shares_ : part;
 }
 
 int64_t WorkSplit::workspace_bytes() const {
   int64_t bytes = 0;
-  for (const Program::Output& output : program_->outputs) {
-    bytes += copies(output) * spacing(output);
+  for (const Program::Fold& fold : program_->folds) {
+    bytes += copies(fold) * fold.bytes;
   }
   return bytes;
 }
 
-bool WorkSplit::slabs_share(const Program::Output& output) const {
-  return output.placement.steps[loop_] != 0;
+bool WorkSplit::slabs_share(const Program::Fold& fold) const {
+  return fold.placement.steps[loop_] != 0;
 }
 
 int64_t WorkSplit::blocks_in(int64_t slab_length) const {

@@ -20,24 +20,18 @@ class WorkSplit {
 
   int parts() const { return slabs_ * shares_; }
 
-  // A part does the blocks numbered [begin, end) in its slab.
-  struct Part {
-    Slab slab;
-    int64_t begin, end;
-  };
-  Part part(int number) const;
+  BlockRange part(int number) const;
 
-  // The copies of a reduction's partial results: how many there are, how many
-  // bytes apart they lie, and which of them a part adds to.
-  int copies(const Program::Output& output) const;
-  static int64_t spacing(const Program::Output& output);
-  int copy_of(int part, const Program::Output& output) const;
+  // The copies of a reduction's partial results: how many there are, and which
+  // of them a part adds to.
+  int copies(const Program::Fold& fold) const;
+  int copy_of(int part, const Program::Fold& fold) const;
 
   // For all copies of all reductions, in the order of the outputs.
   int64_t workspace_bytes() const;
 
  private:
-  bool slabs_share(const Program::Output& output) const;
+  bool slabs_share(const Program::Fold& fold) const;
   int64_t blocks_in(int64_t slab_length) const;
   int64_t longest_part() const;
   void grow(int WorkSplit::* count, int64_t most, int64_t budget);

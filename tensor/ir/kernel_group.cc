@@ -1,0 +1,16 @@
+#include "tensor/ir/kernel_group.h"
+
+#include "tensor/ir/layout.h"
+
+namespace tandem::internal {
+
+bool keeps_rows_apart(const Shape& loops, const Shape& strides, int64_t size) {
+  return !loops.empty() && loops[0] * strides[0] == size &&
+         extent({loops, strides}) == size;
+}
+
+int64_t cost_of(const Kernel& kernel) {
+  return numel(kernel.loops) * (std::ssize(kernel.instructions) + 2);
+}
+
+}  // namespace tandem::internal

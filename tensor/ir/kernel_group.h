@@ -1,0 +1,44 @@
+// Kernels that share one launch. They compute what they would one after
+// another, but a back end has more freedom:
+//
+// - Stages that pass nothing to each other may run side by side.
+// - With `rows` above 1, it may take a few rows through all the stages before
+//   it goes on to the next, so that each stage finds its inputs in a cache.
+#pragma once
+
+#include <cstdint>
+#include <vector>
+
+#include "tensor/ir/kernel.h"
+
+namespace tandem::internal {
+
+// It is run with `operands` pointers. Its temporaries are numbered after those.
+// One stage writes each output and temporary, and only later ones read it.
+//
+// An output may share memory with an input as its own kernel allows. Earlier
+// stages may read that input too, if they and the output keep rows apart.
+struct KernelGroup {
+  struct Stage {
+    Kernel kernel;
+    std::vector<int> pointers;  // The number of each of the kernel's.
+  };
+
+  std::vector<Stage> stages;
+  int operands = 0;
+  std::vector<int64_t> temporaries;  // The bytes of each.
+
+  // If it is above 1, it divides each stage's outermost loop. What passes
+  // between stages keeps rows apart, and so does every reduction that does not
+  // reduce that loop.
+  int64_t rows = 1;
+};
+
+// Whether each step of the outermost loop has a stretch of an array of `size`
+// elements to itself, and those stretches fill the array in order.
+bool keeps_rows_apart(const Shape& loops, const Shape& strides, int64_t size);
+
+// A measure of a kernel's work: the values that it computes, loads or stores.
+int64_t cost_of(const Kernel& kernel);
+
+}  // namespace tandem::internal
