@@ -10,6 +10,10 @@ namespace {
 
 // About as many cheap ops as it costs to read their result from memory.
 constexpr int kMaxChain = 4;
+// A value this large has left the caches by the time that a routine has run. It
+// is worth a longer chain, and the likes of a sigmoid.
+constexpr int64_t kMinUncachedBytes = 1 << 20;
+constexpr int kMaxUncachedChain = 8;
 
 // The values that end up in memory whatever is fused.
 std::vector<bool> stored_anyway(const Graph& graph) {
@@ -24,15 +28,29 @@ std::vector<bool> stored_anyway(const Graph& graph) {
   return stored;
 }
 
+// For each value, how many routines come before its last reader.
+std::vector<int> find_last_eras(const Graph& graph) {
+  std::vector<int> eras(graph.values.size());
+  int era = 0;
+  for (const Graph::Node& node : graph.nodes) {
+    node.for_each_dependency([&](int value) { eras[value] = era; });
+    era += node.kind() == OpKind::kRoutine ? 1 : 0;
+  }
+  return eras;
+}
+
 class Duplicator {
  public:
   explicit Duplicator(Graph& graph)
-      : graph_(graph), recipes_(graph.values.size()) {
+      : graph_(graph),
+        last_eras_(find_last_eras(graph)),
+        recipes_(graph.values.size()) {
     const std::vector<bool> stored = stored_anyway(graph);
     const std::vector<Graph::Node> originals = std::exchange(graph.nodes, {});
     for (const Graph::Node& node : originals) {
       if (node.kind() == OpKind::kRoutine) {
         graph.nodes.push_back(node);
+        ++era_;
         continue;
       }
       const Walks walks(node.spec);
@@ -48,6 +66,8 @@ class Duplicator {
     const Graph::Node* node;
     Walks walks;
     int length;
+    int era;
+    int large;  // Its input that is as large as the result, if any.
   };
 
   // Recomputing must not read, or keep alive, more than the result itself: so
@@ -55,8 +75,11 @@ class Duplicator {
   std::optional<Recipe> make_recipe(const Graph::Node& node,
                                     const Walks& walks) const {
     const Value& result = graph_.values[node.output().value];
-    if (!info(node.spec.op).cheap || !node.output().is_whole() ||
-        result.size == 1) {
+    const bool uncached =
+        result.bytes() >= kMinUncachedBytes && result.dtype == DType::kFloat32;
+    if (!(info(node.spec.op).cheap ||
+          (uncached && node.kind() == OpKind::kPointwise)) ||
+        !node.output().is_whole() || result.size == 1) {
       return std::nullopt;
     }
     int large = kNone;
@@ -72,8 +95,18 @@ class Duplicator {
       large = input.value;
       length += recipes_[large] ? recipes_[large]->length : 0;
     }
-    return length <= kMaxChain ? std::optional(Recipe{&node, walks, length})
-                               : std::nullopt;
+    return length <= (uncached ? kMaxUncachedChain : kMaxChain)
+               ? std::optional(Recipe{&node, walks, length, era_, large})
+               : std::nullopt;
+  }
+
+  // An op that is not cheap is done again only past a routine, and only if its
+  // input has to be kept until then anyway. That is so in the backward pass of
+  // `x * x.sigmoid()`.
+  bool pays(const Recipe& recipe) const {
+    return info(recipe.node->spec.op).cheap ||
+           (era_ > recipe.era && recipe.large != kNone &&
+            last_eras_[recipe.large] >= era_);
   }
 
   // Appends the node, after copies of the recipes that can fuse into it.
@@ -84,7 +117,7 @@ class Duplicator {
         continue;
       }
       const std::optional<Recipe>& recipe = recipes_[input.value];
-      if (recipe && recipe->walks.output == walks.inputs[i] &&
+      if (recipe && pays(*recipe) && recipe->walks.output == walks.inputs[i] &&
           common_loops(recipe->walks.loops, walks.loops)) {
         Graph::Node copy = *recipe->node;
         Value temporary = graph_.values[input.value];
@@ -98,6 +131,8 @@ class Duplicator {
   }
 
   Graph& graph_;
+  const std::vector<int> last_eras_;
+  int era_ = 0;                                 // The routines so far.
   std::vector<std::optional<Recipe>> recipes_;  // For the original values.
 };
 

@@ -143,6 +143,24 @@ TEST_F(GraphPass, EachReaderRecomputesACheapOp) {
       "%4 = sub %0 $0\n%2 = sum %4\n%5 = sub %0 $0\n%3 = div %5 %2\nreturn %3");
 }
 
+TEST_F(GraphPass, ALargeSigmoidIsRecomputedPastARoutineIfItsInputIsKept) {
+  const auto sigmoids = [](int64_t rows, bool keeps_input) {
+    const Tensor a = ones({rows, 4}), w = ones({4, 4});
+    const Graph graph =
+        eliminate_dead_code(duplicate_cheap_ops(record([&]() -> Tensors {
+          const Tensor gate = a.sigmoid();
+          const Tensor later = (a * gate).matmul(w) * gate;
+          return {keeps_input ? later * a : later};
+        })));
+    return std::ranges::count(
+        graph.nodes, Op::kSigmoid,
+        [](const Graph::Node& node) { return node.spec.op; });
+  };
+  EXPECT_EQ(sigmoids(1 << 18, true), 2);
+  EXPECT_EQ(sigmoids(1 << 18, false), 1);
+  EXPECT_EQ(sigmoids(1 << 8, true), 1);
+}
+
 TEST_F(GraphPass, NothingIsRecomputedAtALoss) {
   const auto normalized = [](const Tensor& t) { return t / t.sum(); };
   for (const Graph& graph : {
