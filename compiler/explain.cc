@@ -89,6 +89,15 @@ std::string describe(const Plan& plan) {
 }
 
 std::string describe(const Task& task) {
+  if (!task.stages.empty()) {
+    std::string text = task.rows > 1
+                           ? StrCat("row by row, for ", task.rows, " rows:")
+                           : "together:";
+    for (const Task& stage : task.stages) {
+      StrAppend(&text, "\n    ", describe(stage));
+    }
+    return text;
+  }
   const auto op = [](std::string* out, Op op) {
     StrAppend(out, info(op).name);
   };
@@ -182,7 +191,8 @@ void draw_plan(const Plan& plan, size_t number, std::string& dot) {
   size_t index = 0;
   for (const Task& task : plan.schedule().tasks) {
     const std::string id = StrCat("plan", number, "_", index++);
-    add_node(dot, id, describe(task), task.kernel ? "" : ", style=filled");
+    add_node(dot, id, describe(task),
+             task.is_routine() ? ", style=filled" : "");
     const auto connect = [&](int value) {
       if (const auto found = producers.find(value); found != producers.end()) {
         StrAppend(&dot, "    ", found->second, " -> ", id, ";\n");

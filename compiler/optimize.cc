@@ -2,11 +2,13 @@
 
 #include <utility>
 
+#include "compiler/passes/batch_small_kernels.h"
 #include "compiler/passes/delay_scalar_ops.h"
 #include "compiler/passes/duplicate_cheap_ops.h"
 #include "compiler/passes/eliminate_common_subexpressions.h"
 #include "compiler/passes/eliminate_dead_code.h"
 #include "compiler/passes/fuse.h"
+#include "compiler/passes/fuse_rows.h"
 #include "compiler/passes/merge_products.h"
 #include "compiler/passes/pack_weights.h"
 #include "compiler/passes/plan_memory.h"
@@ -21,7 +23,8 @@ Schedule optimize(Graph graph) {
   graph = pack_weights(merge_products(std::move(graph)));
   graph = delay_scalar_ops(std::move(graph));
   graph = eliminate_dead_code(duplicate_cheap_ops(std::move(graph)));
-  return plan_memory(reorder_for_memory(fuse(graph)));
+  Schedule schedule = reorder_for_memory(fuse(graph));
+  return plan_memory(batch_small_kernels(fuse_rows(std::move(schedule))));
 }
 
 }  // namespace tandem::internal::compiler

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "compiler/optimize.h"
+#include "compiler/passes/stages.h"
 #include "tensor/runtime/find_backend.h"
 #include "tensor/runtime/recycled.h"
 #include "tensor/runtime/timeline.h"
@@ -22,6 +23,32 @@ size_t bytes_of(const std::vector<T>& items) {
   return items.capacity() * sizeof(T);
 }
 
+size_t bytes_of(const Task& task) {
+  // What a back end keeps for a task, and for each of its operands.
+  constexpr size_t kExecutable = 512;
+  constexpr size_t kOperand = 256;
+  size_t total = kExecutable +
+                 kOperand * (task.inputs.size() + task.outputs.size()) +
+                 bytes_of(task.outputs) + bytes_of(task.routine.inputs) +
+                 bytes_of(task.routine.outputs) + bytes_of(task.stages);
+  if (task.kernel) {
+    total += bytes_of(task.kernel->inputs) + bytes_of(task.kernel->outputs) +
+             3 * bytes_of(task.kernel->instructions);
+  }
+  for (const Task& stage : task.stages) {
+    total += bytes_of(stage);
+  }
+  return total;
+}
+
+// Calls `visit` with the task's kernel, group of kernels or routine.
+template <class Visit>
+auto visit_work(const Task& task, const Schedule& schedule, Visit visit) {
+  return task.kernel         ? visit(*task.kernel)
+         : task.is_routine() ? visit(task.routine)
+                             : visit(kernel_group(task, schedule.values));
+}
+
 }  // namespace
 
 Plan::Plan(Graph graph, const char* origin)
@@ -30,8 +57,9 @@ Plan::Plan(Graph graph, const char* origin)
       schedule_(optimize(std::move(graph))) {
   for (const Task& task : schedule_.tasks) {
     const Device device = schedule_.values[task.outputs[0].ref.value].device;
-    executables_.push_back(task.kernel ? backend(device).prepare(*task.kernel)
-                                       : backend(device).prepare(task.routine));
+    executables_.push_back(visit_work(task, schedule_, [&](const auto& work) {
+      return backend(device).prepare(work);
+    }));
     if (executables_.back() == nullptr) {
       fail_declined(task.routine, device);
     }
@@ -44,19 +72,9 @@ Plan::Plan(Graph graph, const char* origin)
 }
 
 size_t Plan::bytes() const {
-  // What a back end keeps for a task, and for each of its operands.
-  constexpr size_t kExecutable = 512;
-  constexpr size_t kOperand = 256;
   size_t total = bytes_of(schedule_.values) + bytes_of(schedule_.tasks);
   for (const Task& task : schedule_.tasks) {
-    total += kExecutable +
-             kOperand * (task.inputs.size() + task.outputs.size()) +
-             bytes_of(task.outputs) + bytes_of(task.routine.inputs) +
-             bytes_of(task.routine.outputs);
-    if (task.kernel) {
-      total += bytes_of(task.kernel->inputs) + bytes_of(task.kernel->outputs) +
-               3 * bytes_of(task.kernel->instructions);
-    }
+    total += bytes_of(task);
   }
   return total;
 }
@@ -128,7 +146,8 @@ void Plan::run_task(size_t index, Buffers& buffers,
     operands.push_back(address(output.ref));
   }
   if (Timeline* timeline = Timeline::current()) {
-    timeline->run(task.kernel ? Work(*task.kernel) : Work(task.routine),
+    timeline->run(visit_work(task, schedule_,
+                             [](const auto& work) { return Work(work); }),
                   schedule_.values[task.outputs[0].ref.value].device,
                   *executables_[index], operands);
   } else {

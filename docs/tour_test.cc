@@ -11,11 +11,13 @@
 
 #include "autograd/tape/node_group.h"
 #include "autograd/tape/tracking.h"
+#include "compiler/passes/batch_small_kernels.h"
 #include "compiler/passes/delay_scalar_ops.h"
 #include "compiler/passes/duplicate_cheap_ops.h"
 #include "compiler/passes/eliminate_common_subexpressions.h"
 #include "compiler/passes/eliminate_dead_code.h"
 #include "compiler/passes/fuse.h"
+#include "compiler/passes/fuse_rows.h"
 #include "compiler/passes/plan_memory.h"
 #include "compiler/passes/reorder_for_memory.h"
 #include "compiler/passes/settle_before_checks.h"
@@ -64,9 +66,15 @@ std::string print(const ValueRef& ref) {
 }
 
 std::string print(const Task& task) {
-  std::string text = task.kernel ? "kernel " : "routine";
-  for (const Op op : task.ops) {
-    text += concat(" ", info(op).name);
+  std::string text = task.is_routine() ? "routine"
+                     : task.kernel     ? "kernel "
+                                       : "kernels";
+  for (const Task& stage :
+       task.stages.empty() ? std::span(&task, 1) : std::span(task.stages)) {
+    text += task.stages.empty() || &stage == task.stages.data() ? "" : ";";
+    for (const Op op : stage.ops) {
+      text += concat(" ", info(op).name);
+    }
   }
   text += "\n    reads";
   for (const ValueRef& input : task.inputs) {
@@ -164,18 +172,19 @@ TEST_F(Tour, ShowsTheGraphAfterThePasses) {
   graph = eliminate_dead_code(duplicate_cheap_ops(std::move(graph)));
   expect_on_page(to_string(graph) + "\n");
   // `optimize` does not hand out its graph, so the passes above must match it.
-  EXPECT_EQ(print(plan_memory(reorder_for_memory(fuse(graph)))),
+  EXPECT_EQ(print(plan_memory(batch_small_kernels(
+                fuse_rows(reorder_for_memory(fuse(graph)))))),
             print(optimize(recording())));
 }
 
 TEST_F(Tour, ShowsTheSchedule) { expect_on_page(print(optimize(recording()))); }
 
 TEST_F(Tour, ShowsTheKernelThatSums) {
-  const Schedule schedule = optimize(recording());
-  const auto task = std::ranges::find_if(schedule.tasks, [](const Task& task) {
+  const std::vector<Task> stages = optimize(recording()).tasks.back().stages;
+  const auto task = std::ranges::find_if(stages, [](const Task& task) {
     return std::ranges::count(task.ops, Op::kSum) > 0;
   });
-  ASSERT_NE(task, schedule.tasks.end());
+  ASSERT_NE(task, stages.end());
   expect_on_page(print(task->kernel.value_or(Kernel{})));
 }
 

@@ -75,6 +75,24 @@ TEST(Costs, AWriteToAFewRowsCostsThoseRows) {
   }
 }
 
+TEST(Costs, AChainOfWritesToRowsRunsInPlace) {
+  const Tensor rewards = rand({500, 1024}), returns = zeros({501, 1024});
+  const std::vector<std::function<Tensor(int64_t)>> rules{
+      [&](int64_t t) { return rewards[t] * 0.99; },
+      [&](int64_t t) { return rewards[t] + 0.99 * returns[t + 1]; },
+      [&](int64_t t) { return returns[t + 1].softmax(0); },
+  };
+  for (size_t i = 0; i < rules.size(); ++i) {
+    EXPECT_LT(peak_bytes([&] {
+                for (int64_t t = 500; t-- > 0;) {
+                  returns[t].copy_(rules[i](t));
+                }
+              }),
+              4 * 4096)
+        << i;
+  }
+}
+
 TEST(Costs, AWriteUnderAMaskTakesNoMemory) {
   const Tensor table = zeros({1000, 100}), mask = rand({1000}) < 0.5;
   EXPECT_LT(peak_bytes([&] { table.index_put_({mask}, 1); }), 100);

@@ -55,6 +55,7 @@ class Grouper {
     std::vector<int>
         large_inputs;  // Full-size values that it reads from memory.
     bool open = false;
+    bool writes_part = false;
   };
 
   void close(int value) {
@@ -100,6 +101,7 @@ class Grouper {
     group.open = true;
     if (node.base != kNone) {
       close(node.base);
+      group.writes_part = true;
     }
     for (size_t i = 0; i < node.inputs.size(); ++i) {
       const ValueRef& input = node.inputs[i];
@@ -120,10 +122,12 @@ class Grouper {
         }
       }
     }
-    // Neighbours that read the same memory may as well read it together.
+    // Neighbours that read the same memory may as well read it together. But
+    // a write to a part is mostly a step of a loop, whose next step has to
+    // wait.
     for (int value : large_inputs) {
       const int reader = std::exchange(last_reader_[value], index);
-      if (reader > last_routine_) {
+      if (reader > last_routine_ && !groups_[group_of_[reader]].writes_part) {
         absorb(index, group_of_[reader]);
       }
     }
@@ -149,6 +153,7 @@ class Grouper {
       return false;
     }
     target.loops = *loops;
+    target.writes_part |= source.writes_part;
     for (int node : source.nodes) {
       group_of_[node] = into;
       target.nodes.push_back(node);

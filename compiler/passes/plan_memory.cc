@@ -4,6 +4,9 @@
 #include <span>
 #include <utility>
 
+#include "compiler/passes/stages.h"
+#include "tensor/runtime/hash_map.h"
+
 namespace tandem::internal::compiler {
 namespace {
 
@@ -19,39 +22,83 @@ bool is_read_after(const Kernel& kernel, Kernel::Ref input,
              });
 }
 
-// The condition in kernel.h, for every read that the kernel makes of `value`.
-bool can_overwrite(const Task& task, const Kernel& kernel, size_t index,
-                   int value) {
-  const Kernel::Output& output = kernel.outputs[index];
-  auto ref = task.inputs.begin();
-  for (int i = 0; i < std::ssize(kernel.inputs); ++i) {
-    if (kernel.inputs[i].source == Kernel::Source::kIndex) {
-      continue;
+// Tells where an output may lie, by the rules in kernel.h and kernel_group.h. A
+// single kernel counts as one stage.
+class Overwrites {
+ public:
+  Overwrites(const std::vector<Value>& values, const Task& task)
+      : values_(values), by_rows_(task.rows > 1) {
+    for (const Task& stage :
+         task.stages.empty() ? std::span(&task, 1) : std::span(task.stages)) {
+      const Kernel& kernel = stage.kernel.value();
+      for_each_read(stage, kernel, [&](const ValueRef& ref, int input) {
+        reads_[ref.value].push_back({&kernel, input, ref});
+      });
+      for (int i = 0; i < std::ssize(stage.outputs); ++i) {
+        writes_[stage.outputs[i].ref.value] = {&kernel, i,
+                                               stage.outputs[i].ref};
+      }
     }
-    if (ref->value == value &&
-        (ref->immediate != task.outputs[index].ref.immediate ||
-         kernel.inputs[i].strides != output.strides ||
-         is_read_after(kernel, {true, i}, output.value))) {
+  }
+
+  bool allow(int result, int value) const {
+    const Access& write = writes_.at(result);
+    const auto reads = reads_.find(value);
+    return write.kernel->outputs[write.index].op == Op::kCopy &&
+           (reads == reads_.end() ||
+            std::ranges::all_of(reads->second, [&](const Access& read) {
+              return comes_first(read, write);
+            }));
+  }
+
+ private:
+  struct Access {
+    const Kernel* kernel;  // Those of later stages have higher addresses.
+    int index;             // Of its input or output.
+    ValueRef ref;
+  };
+
+  // Whether each element has been read by the time that it is written.
+  bool comes_first(const Access& read, const Access& write) const {
+    const Shape& strides = read.kernel->inputs[read.index].strides;
+    const Kernel::Output& output = write.kernel->outputs[write.index];
+    if (read.ref.immediate != write.ref.immediate) {
       return false;
     }
-    ++ref;
+    if (read.kernel == write.kernel) {
+      return strides == output.strides &&
+             !is_read_after(*read.kernel, {true, read.index}, output.value);
+    }
+    const int64_t size = values_[read.ref.value].size;
+    return by_rows_ && read.kernel < write.kernel &&
+           keeps_rows_apart(read.kernel->loops, strides, size) &&
+           keeps_rows_apart(write.kernel->loops, output.strides, size);
   }
-  return output.op == Op::kCopy;
-}
 
-void reuse_dying_values(const std::vector<Value>& values, const Kernel& kernel,
-                        Task& task) {
+  const std::vector<Value>& values_;
+  bool by_rows_;
+  HashMap<int, std::vector<Access>> reads_;  // By value.
+  HashMap<int, Access> writes_;
+};
+
+void reuse_dying_values(const std::vector<Value>& values, Task& task) {
   // One that this very task makes has no buffer yet.
   std::vector<int> free = task.releases;
   for (const Task::Output& output : task.outputs) {
     std::erase(free, output.ref.value);
   }
-  const auto claim = [&](size_t index, auto suits) {
-    Task::Output& output = task.outputs[index];
+  if (free.empty()) {
+    return;
+  }
+  const Overwrites overwrites(values, task);
+  const auto claim = [&](Task::Output& output, auto suits) {
+    if (output.reuses != kNone) {
+      return;
+    }
     const auto found = std::ranges::find_if(free, [&](int value) {
-      return suits(value) && can_overwrite(task, kernel, index, value);
+      return suits(value) && overwrites.allow(output.ref.value, value);
     });
-    if (output.reuses == kNone && found != free.end()) {
+    if (found != free.end()) {
       output.reuses = *found;
       free.erase(found);
     }
@@ -59,10 +106,9 @@ void reuse_dying_values(const std::vector<Value>& values, const Kernel& kernel,
   // Storages get their own buffers back first, so that parameters stay put.
   // Bases are copied before the kernel starts, so sharing one is safe.
   for (bool any_storage : {false, true}) {
-    for (size_t i = 0; i < task.outputs.size(); ++i) {
-      const Task::Output& output = task.outputs[i];
+    for (Task::Output& output : task.outputs) {
       const Value& result = values[output.ref.value];
-      claim(i, [&](int value) {
+      claim(output, [&](int value) {
         if (!output.ref.is_whole()) {
           return value == output.base;
         }
@@ -129,17 +175,17 @@ Schedule plan_memory(Schedule schedule) {
       release(output.base);
       release(superseded[output.ref.value]);
     }
-    if (task->kernel) {
-      reuse_dying_values(schedule.values, *task->kernel, *task);
-    } else {
+    if (task->is_routine()) {
       reuse_base(*task);
+    } else {
+      reuse_dying_values(schedule.values, *task);
     }
     for (const Task::Output& output : task->outputs) {
       release(output.ref.value);
     }
   }
   for (int value = 0; value < std::ssize(needed); ++value) {
-    if (!needed[value]) {
+    if (!needed[value] && schedule.values[value].is_input) {
       schedule.unused.push_back(value);
     }
   }

@@ -4,6 +4,8 @@
 #include <functional>
 #include <utility>
 
+#include "compiler/passes/task_order.h"
+
 namespace tandem::internal::compiler {
 namespace {
 
@@ -11,21 +13,6 @@ namespace {
 constexpr int kLookAhead = 16;
 // A task that takes no more than this may as well run, and let others go on.
 constexpr int64_t kNegligibleBytes = 4096;
-
-std::vector<int> values_read(const Task& task) {
-  std::vector<int> values;
-  values.reserve(task.inputs.size() + task.outputs.size());
-  for (const ValueRef& input : task.inputs) {
-    values.push_back(input.value);
-  }
-  for (const Task::Output& output : task.outputs) {
-    values.push_back(output.base);
-  }
-  std::erase(values, kNone);
-  std::ranges::sort(values);
-  values.erase(std::ranges::unique(values).begin(), values.end());
-  return values;
-}
 
 // Follows the memory that is live as tasks run.
 class Ledger {
@@ -42,7 +29,6 @@ class Ledger {
     }
   }
 
-  const std::vector<int>& reads(int task) const { return reads_[task]; }
   int64_t peak() const { return peak_; }
 
   int64_t growth(int task) const {
@@ -80,53 +66,12 @@ class Ledger {
   int64_t peak_ = 0;
 };
 
-// For each task, those that must wait for it. A write waits for the earlier
-// reads of its storage, so that it can still happen in place. No task that
-// writes a surviving storage passes a check, nor does another check: so the
-// same one fails, and leaves the same values.
-std::vector<std::vector<int>> find_followers(const Schedule& schedule,
-                                             const Ledger& ledger) {
-  std::vector<std::vector<int>> followers(schedule.tasks.size());
-  std::vector<int> producers(schedule.values.size(), kNone);
-  std::vector<std::vector<int>> readers(schedule.values.size());  // By storage.
-  const std::vector<bool> survives =
-      surviving_storages(schedule.values, schedule.outputs);
-  int last_check = kNone;
-  std::vector<int> writers;  // Of surviving storages, since that check.
-  for (int i = 0; i < std::ssize(schedule.tasks); ++i) {
-    const auto follow = [&](int earlier) {
-      if (earlier != kNone && earlier != i) {
-        followers[earlier].push_back(i);
-      }
-    };
-    for (int value : ledger.reads(i)) {
-      follow(producers[value]);
-      readers[schedule.values[value].storage].push_back(i);
-    }
-    for (const Task::Output& output : schedule.tasks[i].outputs) {
-      producers[output.ref.value] = i;
-      const int storage = schedule.values[output.ref.value].storage;
-      std::ranges::for_each(std::exchange(readers[storage], {}), follow);
-      if (survives[storage]) {
-        follow(last_check);
-        writers.push_back(i);
-      }
-    }
-    if (schedule.tasks[i].is_check()) {
-      follow(std::exchange(last_check, i));
-      std::ranges::for_each(std::exchange(writers, {}), follow);
-    }
-  }
-  return followers;
-}
-
 // Takes a task that costs no memory if there is one, and else the one that
 // became possible last. Of those that wait for nothing, it starts with the
 // first or the last.
-std::vector<int> depth_first_order(const Schedule& schedule, Ledger& ledger,
-                                   bool from_last) {
-  const std::vector<std::vector<int>> followers =
-      find_followers(schedule, ledger);
+std::vector<int> depth_first_order(
+    const std::vector<std::vector<int>>& followers, Ledger& ledger,
+    bool from_last) {
   std::vector<int> waits(followers.size());
   for (const std::vector<int>& list : followers) {
     for (int task : list) {
@@ -176,9 +121,10 @@ Schedule reorder_for_memory(Schedule schedule) {
     as_recorded.run(best.emplace_back(task));
   }
   int64_t lowest = as_recorded.peak();
+  const std::vector<std::vector<int>> followers = find_followers(schedule);
   for (bool from_last : {false, true}) {
     Ledger ledger = at_start;
-    std::vector<int> order = depth_first_order(schedule, ledger, from_last);
+    std::vector<int> order = depth_first_order(followers, ledger, from_last);
     if (ledger.peak() < lowest) {
       lowest = ledger.peak();
       best = std::move(order);

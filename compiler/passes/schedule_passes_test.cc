@@ -80,6 +80,16 @@ TEST_F(SchedulePass, ReadersOfOneArrayShareAPassOverIt) {
             "sum max");
 }
 
+TEST_F(SchedulePass, EachStepOfALoopOverRowsIsOneKernel) {
+  EXPECT_EQ(fused([&]() -> Tensors {
+              for (int t = 0; t < 3; ++t) {
+                y.select(0, t).copy_(x.select(0, t) * 2);
+              }
+              return {};
+            }),
+            "mul copy | mul copy | mul copy");
+}
+
 TEST_F(SchedulePass, ARunningSumDoesNotHoardItsTerms) {
   EXPECT_EQ(fused([&]() -> Tensors {
               Tensor total = y;
@@ -99,7 +109,7 @@ TEST_F(SchedulePass, ALossAndItsGradientAreOnePassOverMemory) {
     return {loss};
   }));
   EXPECT_EQ(ops_by_task(schedule),
-            "div | sigmoid sub abs sum sign mul sub mul mul | div");
+            "div; sigmoid sub abs sum sign mul sub mul mul; div");
 }
 
 TEST_F(SchedulePass, ValuesAreReleasedAtTheirLastUse) {

@@ -13,6 +13,20 @@ class Tracer final : public Recorder {
   Trace trace;
 };
 
+std::string describe(const Task& task) {
+  std::string text;
+  if (task.stages.empty()) {
+    for (Op op : task.ops) {
+      text.append(text.empty() ? "" : " ").append(info(op).name);
+    }
+    return text;
+  }
+  for (const Task& stage : task.stages) {
+    text.append(text.empty() ? "" : "; ").append(describe(stage));
+  }
+  return text;
+}
+
 }  // namespace
 
 Graph record(const std::function<std::vector<Tensor>()>& body) {
@@ -27,10 +41,8 @@ Graph record(const std::function<std::vector<Tensor>()>& body) {
 std::string ops_by_task(const Schedule& schedule) {
   std::string text;
   for (const Task& task : schedule.tasks) {
-    text += text.empty() ? "" : " |";
-    for (Op op : task.ops) {
-      text.append(text.empty() ? "" : " ").append(info(op).name);
-    }
+    text += text.empty() ? "" : " | ";
+    text += describe(task);
   }
   return text;
 }
