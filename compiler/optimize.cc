@@ -8,6 +8,7 @@
 #include "compiler/passes/eliminate_common_subexpressions.h"
 #include "compiler/passes/eliminate_dead_code.h"
 #include "compiler/passes/fuse.h"
+#include "compiler/passes/fuse_epilogues.h"
 #include "compiler/passes/fuse_rows.h"
 #include "compiler/passes/merge_products.h"
 #include "compiler/passes/pack_weights.h"
@@ -24,7 +25,8 @@ Schedule optimize(Graph graph) {
   graph = delay_scalar_ops(std::move(graph));
   graph = eliminate_dead_code(duplicate_cheap_ops(std::move(graph)));
   Schedule schedule = reorder_for_memory(fuse(graph));
-  return plan_memory(batch_small_kernels(fuse_rows(std::move(schedule))));
+  schedule = fuse_epilogues(fuse_rows(std::move(schedule)));
+  return plan_memory(batch_small_kernels(std::move(schedule)));
 }
 
 }  // namespace tandem::internal::compiler

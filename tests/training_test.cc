@@ -27,13 +27,13 @@ struct Counts {
 };
 Counts counts_of(const std::string& workload) {
   return std::map<std::string, Counts>{
-      {"seed", {23, 13}},       {"actor_critic", {205, 58}},
-      {"mlp_gan", {303, 74}},   {"dcgan", {473, 116}},
-      {"wgan_gp", {142, 62}},   {"cnn", {273, 66}},
-      {"pointwise", {21, 3}},   {"gpt", {995, 251}},
-      {"gpt_long", {560, 145}}, {"lstm", {3362, 881}},
-      {"resnet", {1233, 265}},  {"mobilenet", {1353, 284}},
-      {"pix2pix", {960, 320}}}
+      {"seed", {23, 8}},       {"actor_critic", {205, 42}},
+      {"mlp_gan", {303, 62}},  {"dcgan", {473, 90}},
+      {"wgan_gp", {142, 51}},  {"cnn", {273, 46}},
+      {"pointwise", {21, 3}},  {"gpt", {995, 121}},
+      {"gpt_long", {560, 73}}, {"lstm", {3362, 810}},
+      {"resnet", {1233, 181}}, {"mobilenet", {1353, 172}},
+      {"pix2pix", {960, 261}}}
       .at(workload);
 }
 

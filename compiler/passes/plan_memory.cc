@@ -30,7 +30,11 @@ class Overwrites {
       : values_(values), by_rows_(task.rows > 1) {
     for (const Task& stage :
          task.stages.empty() ? std::span(&task, 1) : std::span(task.stages)) {
-      const Kernel& kernel = stage.kernel.value();
+      if (!stage.kernel) {
+        routine_ = &stage;
+        continue;
+      }
+      const Kernel& kernel = *stage.kernel;
       for_each_read(stage, kernel, [&](const ValueRef& ref, int input) {
         reads_[ref.value].push_back({&kernel, input, ref});
       });
@@ -42,6 +46,11 @@ class Overwrites {
   }
 
   bool allow(int result, int value) const {
+    if (routine_ != nullptr &&
+        (routine_->outputs[0].ref.value == result ||
+         std::ranges::count(routine_->inputs, value, &ValueRef::value) > 0)) {
+      return false;
+    }
     const Access& write = writes_.at(result);
     const auto reads = reads_.find(value);
     return write.kernel->outputs[write.index].op == Op::kCopy &&
@@ -77,6 +86,7 @@ class Overwrites {
 
   const std::vector<Value>& values_;
   bool by_rows_;
+  const Task* routine_ = nullptr;            // If the first stage is one.
   HashMap<int, std::vector<Access>> reads_;  // By value.
   HashMap<int, Access> writes_;
 };

@@ -91,7 +91,8 @@ KernelGroup kernel_group(const Task& task, const std::vector<Value>& values) {
   }
   for (const Task& stage : task.stages) {
     std::vector<int>& pointers =
-        group.stages.emplace_back(stage.kernel.value()).pointers;
+        stage.kernel ? group.stages.emplace_back(*stage.kernel).pointers
+                     : group.head.emplace(stage.routine).pointers;
     for (const ValueRef& input : stage.inputs) {
       pointers.push_back(numbers.at(key_of(input)));
     }

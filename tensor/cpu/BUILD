@@ -30,6 +30,7 @@ tandem_library(
         "add_copies.h",
         "host_memory.h",
         "parallel.h",
+        "row_source.h",
         "sliding.h",
         "thread_probe.h",
         "variants.h",
@@ -170,6 +171,7 @@ tandem_library(
         ":panel",
         ":runtime",
         "//tensor:ir",
+        "@tandem_abseil",
     ],
 )
 

@@ -39,6 +39,12 @@ class CpuBackend final : public Backend {
   }
 
   std::unique_ptr<Executable> prepare(const KernelGroup& group) override {
+    if (group.head) {
+      const OpSpec& routine = group.head->routine;
+      return prepare_rows(group, routine.op == Op::kMatmul
+                                     ? prepare_matmul_rows(routine)
+                                     : prepare_conv_rows(routine));
+    }
     return group.rows > 1 ? prepare_rows(group) : prepare_batch(group);
   }
 

@@ -7,9 +7,11 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <vector>
 
 #include "tensor/ir/kernel.h"
+#include "tensor/ir/op_spec.h"
 
 namespace tandem::internal {
 
@@ -24,6 +26,13 @@ struct KernelGroup {
     std::vector<int> pointers;  // The number of each of the kernel's.
   };
 
+  // A routine that runs before the stages. `rows` is then above 1, and divides
+  // its `independent_rows`. No output may share memory with its inputs.
+  struct Head {
+    OpSpec routine;
+    std::vector<int> pointers;
+  };
+
   std::vector<Stage> stages;
   int operands = 0;
   std::vector<int64_t> temporaries;  // The bytes of each.
@@ -32,6 +41,8 @@ struct KernelGroup {
   // between stages keeps rows apart, and so does every reduction that does not
   // reduce that loop.
   int64_t rows = 1;
+
+  std::optional<Head> head;
 };
 
 // Whether each step of the outermost loop has a stretch of an array of `size`

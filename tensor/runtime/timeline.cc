@@ -71,6 +71,9 @@ Work::Work(const Kernel& kernel)
 }
 
 Work::Work(const KernelGroup& group) {
+  if (group.head) {
+    *this = Work(group.head->routine);
+  }
   // A batch may be long, so a run of stages with the same ops is named once.
   std::string previous;
   for (const KernelGroup::Stage& stage : group.stages) {

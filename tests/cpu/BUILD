@@ -36,6 +36,17 @@ tandem_test(
     ],
 )
 
+tandem_test(
+    name = "epilogue_test",
+    size = "medium",
+    deps = [
+        ":sweep",
+        ":teams",
+        "//:tandem",
+        "@tandem_highway",
+    ],
+)
+
 # oneDNN settles on an instruction set once in a process.
 [
     tandem_test(

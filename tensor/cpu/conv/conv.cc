@@ -17,20 +17,6 @@ const Shape& shape_of(const OpSpec& spec, int operand) {
   return (operand < 2 ? spec.inputs[operand] : spec.output()).layout.shape;
 }
 
-// A 1x1 convolution treats each pixel as an image that its window covers.
-std::optional<OpSpec> find_product(OpSpec spec, const ConvProblem& problem) {
-  const Sliding& s = problem.sliding;
-  if (s.window.kernel == Size2d(1) && s.window.stride == Size2d(1) &&
-      s.window.padding == Size2d(0)) {
-    for (int operand : {problem.input, problem.output}) {
-      Layout& layout =
-          (operand < 2 ? spec.inputs[operand] : spec.outputs[0]).layout;
-      layout = channels_last({s.batch * s.pixels(), layout.shape[1], 1, 1});
-    }
-  }
-  return as_matmul(spec);
-}
-
 bool is_depthwise(const Sliding& s) {
   return s.window.groups > 1 && s.channels == s.window.groups &&
          s.out_channels == s.window.groups;
@@ -178,7 +164,7 @@ ConvProblem::ConvProblem(const OpSpec& spec)
       sliding(spec.attributes.as<ConvAttributes>().window,
               shape_of(spec, input), shape_of(spec, output)),
       allow_winograd(spec.attributes.as<ConvAttributes>().allow_winograd != 0),
-      product(find_product(spec, *this)) {}
+      product(as_matmul_of_pixels(spec)) {}
 
 ConvAlgorithm choose_algorithm(const ConvProblem& problem, int threads) {
   const Sliding& s = problem.sliding;
@@ -218,6 +204,12 @@ int64_t most_weight_copies(const Sliding& s) {
   const int64_t weights =
       s.out_channels * s.taps() * s.channels / s.window.groups;
   return 2 + 2 * images / weights;
+}
+
+std::unique_ptr<RowSource> prepare_conv_rows(const OpSpec& spec) {
+  const ConvProblem problem(spec);
+  return problem.product ? prepare_matmul_rows(*problem.product)
+                         : prepare_depthwise_rows(problem);
 }
 
 std::unique_ptr<Executable> prepare_conv(const OpSpec& spec) {

@@ -4,12 +4,16 @@
 #include <memory>
 #include <optional>
 
+#include "tensor/cpu/row_source.h"
 #include "tensor/cpu/sliding.h"
 #include "tensor/runtime/backend.h"
 
 namespace tandem::internal::cpu {
 
 std::unique_ptr<Executable> prepare_conv(const OpSpec& spec);
+
+// Only if it has `independent_rows`.
+std::unique_ptr<RowSource> prepare_conv_rows(const OpSpec& spec);
 
 // The three routines relate the same three arrays, and differ in which one they
 // compute.
@@ -56,6 +60,7 @@ std::unique_ptr<Executable> prepare_thin_conv(const ConvProblem& problem);
 
 // A filter for each channel; float32 only.
 std::unique_ptr<Executable> prepare_depthwise_conv(const ConvProblem& problem);
+std::unique_ptr<RowSource> prepare_depthwise_rows(const ConvProblem& problem);
 
 // Fills vectors with taps where the output channels cannot; float32 only.
 bool fits_few_outputs(const Sliding& sliding);

@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <vector>
 
+#include "absl/container/inlined_vector.h"
 #include "tensor/cpu/conv/conv.h"
 #include "tensor/cpu/conv/depthwise_rows.h"
 #include "tensor/cpu/host_memory.h"
@@ -19,10 +20,10 @@ constexpr int64_t kRowsPerSum = 32;
 
 // The loops run over the pixels of the output, or for the input gradient of the
 // input. The other side is the *source*.
-class DepthwiseConv final : public Executable {
+class DepthwiseConv final : public Executable, public RowSource {
  public:
   explicit DepthwiseConv(const ConvProblem& problem) : p_(problem) {
-    std::vector<Link> links;
+    Links links;
     for (int64_t phase = 0; phase < std::min(step_, size_.width); ++phase) {
       for (int64_t x = phase; x < size_.width; x += step_) {
         find_links(1, x, links);
@@ -45,13 +46,30 @@ class DepthwiseConv final : public Executable {
       return sum_weights(sources, pixels, weights);
     }
     const Buffer packed = take_workspace(packed_size_ * sizeof(float));
-    pack_panel({weights, 1, s_.taps()}, s_.taps(), s_.channels,
-               packed.data<float>(), line_);
-    for_each_part(
-        count_parts(rows_, cost_), rows_, [&](int, int64_t begin, int64_t end) {
-          for_each_run(begin, end, [&](const PixelRun& run, int64_t first) {
-            sum_taps(run, sources, packed.data<float>(), pixels + first);
-          });
+    start(weights, packed.data());
+    for_each_part(count_parts(rows_, cost_), rows_,
+                  [&](int, int64_t begin, int64_t end) {
+                    run(sources, packed.data(), begin, end - begin,
+                        pixels + begin * row_size_);
+                  });
+  }
+
+  Needs needs() const override {
+    return {cost_, packed_size_ * int64_t{sizeof(float)}, 1};
+  }
+
+  void start(const void* weights, void* packed) const override {
+    pack_panel({static_cast<const float*>(weights), 1, s_.taps()}, s_.taps(),
+               s_.channels, static_cast<float*>(packed), line_);
+  }
+
+  void run(const void* sources, void* packed, int64_t first, int64_t count,
+           void* to) const override {
+    for_each_run(
+        first, first + count, [&](const PixelRun& run, int64_t offset) {
+          sum_taps(run, static_cast<const float*>(sources),
+                   static_cast<const float*>(packed),
+                   static_cast<float*>(to) + (offset - first * row_size_));
         });
   }
 
@@ -61,13 +79,15 @@ class DepthwiseConv final : public Executable {
     int64_t tap, source;
   };
 
+  using Links = absl::InlinedVector<Link, 7>;
+
   // Pixels of a row, `step_` apart, that have the same taps inside the source.
   struct Segment {
     int64_t first, count;
-    std::vector<Link> links;  // Of the first.
+    Links links;  // Of the first.
   };
 
-  void find_links(size_t axis, int64_t place, std::vector<Link>& links) const {
+  void find_links(size_t axis, int64_t place, Links& links) const {
     const int64_t stride = s_.window.stride[axis];
     links.clear();
     for (int64_t tap = 0; tap < s_.window.kernel[axis]; ++tap) {
@@ -85,8 +105,8 @@ class DepthwiseConv final : public Executable {
   template <class Visit>
   void for_each_run(int64_t begin, int64_t end, Visit visit) const {
     const int64_t channels = s_.channels;
-    std::vector<Link> down;
-    std::vector<PixelRun::Tap> taps;
+    Links down;
+    absl::InlinedVector<PixelRun::Tap, 49> taps;
     for (int64_t row = begin; row < end; ++row) {
       const int64_t top = row / size_.height * source_size_.height;
       find_links(0, row % size_.height, down);
@@ -148,6 +168,7 @@ class DepthwiseConv final : public Executable {
   const int64_t step_ = inward_ ? s_.window.stride.width : 1;
   const int64_t source_step_ = inward_ ? 1 : s_.window.stride.width;
   const int64_t rows_ = s_.batch * size_.height;
+  const int64_t row_size_ = size_.width * s_.channels;
   const int64_t cost_ =
       s_.batch * s_.channels * (s_.pixels() + s_.out_pixels() * s_.taps() / 4);
   // The weights are packed as [taps, line_].
@@ -159,6 +180,10 @@ class DepthwiseConv final : public Executable {
 }  // namespace
 
 std::unique_ptr<Executable> prepare_depthwise_conv(const ConvProblem& problem) {
+  return std::make_unique<DepthwiseConv>(problem);
+}
+
+std::unique_ptr<RowSource> prepare_depthwise_rows(const ConvProblem& problem) {
   return std::make_unique<DepthwiseConv>(problem);
 }
 

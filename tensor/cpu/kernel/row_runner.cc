@@ -1,12 +1,14 @@
 #include "tensor/cpu/kernel/row_runner.h"
 
 #include <algorithm>
+#include <utility>
 #include <vector>
 
 #include "tensor/cpu/host_memory.h"
 #include "tensor/cpu/kernel/interpreter.h"
 #include "tensor/cpu/parallel.h"
 #include "tensor/ir/layout.h"
+#include "tensor/ir/routine_rows.h"
 
 namespace tandem::internal::cpu {
 namespace {
@@ -19,12 +21,17 @@ constexpr int64_t kTileElements = 4096;
 // turn.
 class RowRunner final : public Executable {
  public:
-  explicit RowRunner(const KernelGroup& group) : rows_(group.rows) {
+  RowRunner(const KernelGroup& group, std::unique_ptr<RowSource> source)
+      : rows_(group.rows), head_{std::move(source)} {
     int64_t longest_row = 1;
     for (const KernelGroup::Stage& stage : group.stages) {
       longest_row = std::max(longest_row, numel(stage.kernel.loops) / rows_);
     }
     tile_rows_ = std::clamp<int64_t>(kTileElements / longest_row, 1, rows_);
+    if (group.head && independent_rows(group.head->routine) == rows_) {
+      tile_rows_ = std::min(
+          padded_to(tile_rows_, head_.source->needs().row_multiple), rows_);
+    }
 
     // A temporary is in a cache from the start, and the others once a stage has
     // touched them.
@@ -36,6 +43,9 @@ class RowRunner final : public Executable {
     for (int64_t bytes : group.temporaries) {
       sources.push_back({kTemporary, reserve(bytes / rows_ * tile_rows_)});
       cached.push_back(true);
+    }
+    if (group.head) {
+      add_head(*group.head, sources, cached);
     }
     int64_t scratch_bytes = 0;
     int64_t most_pointers = 0;
@@ -58,16 +68,24 @@ class RowRunner final : public Executable {
         fold.reduction.start(memory + offset, 0, fold.size);
       });
       auto* pointers = reinterpret_cast<void**>(memory + pointers_);
+      if (head_.source) {
+        head_.source->start(operands[head_.weights], memory + head_.scratch);
+      }
       for (int64_t row = begin; row < end; row += tile_rows_) {
+        const auto address = [&](const Pointer& pointer) {
+          return pointer.operand == kTemporary
+                     ? memory + pointer.bytes
+                     : static_cast<std::byte*>(operands[pointer.operand]) +
+                           row * pointer.bytes;
+        };
+        if (head_.source) {
+          head_.source->run(operands[head_.input], memory + head_.scratch,
+                            row * head_.steps,
+                            std::min(tile_rows_, end - row) * head_.steps,
+                            address(head_.result));
+        }
         for (const Stage& stage : stages_) {
-          std::ranges::transform(stage.pointers, pointers,
-                                 [&](const Pointer& pointer) {
-                                   return pointer.operand == kTemporary
-                                              ? memory + pointer.bytes
-                                              : static_cast<std::byte*>(
-                                                    operands[pointer.operand]) +
-                                                    row * pointer.bytes;
-                                 });
+          std::ranges::transform(stage.pointers, pointers, address);
           run_tile(stage, row, std::min(tile_rows_, end - row), pointers,
                    memory);
         }
@@ -98,6 +116,32 @@ class RowRunner final : public Executable {
     std::vector<Pointer> pointers;
     std::vector<Partial> partials;  // One for each fold.
   };
+
+  struct Head {
+    std::unique_ptr<RowSource> source;  // Null if the group has no head.
+    int input = 0, weights = 0;         // Operands.
+    Pointer result{};
+    int64_t steps = 0;    // Its own rows, for each of the group's.
+    int64_t scratch = 0;  // Where that starts.
+  };
+
+  void add_head(const KernelGroup::Head& given,
+                const std::vector<Pointer>& sources,
+                std::vector<bool>& cached) {
+    const OperandType& result = given.routine.output();
+    const RowSource::Needs needs = head_.source->needs();
+    head_.input = given.pointers[0];
+    head_.weights = given.pointers[1];
+    head_.result = sources[given.pointers[2]];
+    if (head_.result.operand != kTemporary) {
+      head_.result.bytes =
+          numel(result.layout.shape) / rows_ * size_of(result.dtype);
+    }
+    head_.steps = independent_rows(given.routine) / rows_;
+    head_.scratch = reserve(needs.scratch_bytes);
+    cached[given.pointers[2]] = true;
+    cost_ += needs.cost;
+  }
 
   const Stage& add_stage(const KernelGroup::Stage& given,
                          const std::vector<Pointer>& sources,
@@ -179,6 +223,7 @@ class RowRunner final : public Executable {
   }
 
   int64_t rows_;
+  Head head_;
   int64_t tile_rows_;
   int64_t cost_ = 0;
   std::vector<Stage> stages_;
@@ -190,8 +235,9 @@ class RowRunner final : public Executable {
 
 }  // namespace
 
-std::unique_ptr<Executable> prepare_rows(const KernelGroup& group) {
-  return std::make_unique<RowRunner>(group);
+std::unique_ptr<Executable> prepare_rows(const KernelGroup& group,
+                                         std::unique_ptr<RowSource> source) {
+  return std::make_unique<RowRunner>(group, std::move(source));
 }
 
 }  // namespace tandem::internal::cpu

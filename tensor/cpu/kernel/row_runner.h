@@ -4,12 +4,14 @@
 
 #include <memory>
 
+#include "tensor/cpu/row_source.h"
 #include "tensor/ir/kernel_group.h"
 #include "tensor/runtime/backend.h"
 
 namespace tandem::internal::cpu {
 
-// The group's `rows` is above 1.
-std::unique_ptr<Executable> prepare_rows(const KernelGroup& group);
+// The group's `rows` is above 1. `source` computes its head, if it has one.
+std::unique_ptr<Executable> prepare_rows(
+    const KernelGroup& group, std::unique_ptr<RowSource> source = nullptr);
 
 }  // namespace tandem::internal::cpu

@@ -71,7 +71,7 @@ BlockedProduct::BlockedProduct(int64_t m, int64_t n,
 
 BlockedProduct::Method BlockedProduct::choose_method() const {
   if (is_packed_) {
-    return Method::kThin;
+    return m_ <= kThinRows ? Method::kThin : Method::kWide;
   }
   const auto& [a, b, depth] = terms_[0];
   if (terms_.size() == 1 && std::min(m_, n_) <= kMaxFewRows &&
@@ -155,9 +155,11 @@ void BlockedProduct::run_dots(const Share& share, float* c, int64_t c_stride,
 }
 
 int64_t BlockedProduct::block_end(int64_t column, int64_t end) const {
-  // A share may begin inside a packed panel, but no block may leave one early.
-  const int64_t start = is_packed_ ? column - column % kThinColumns : column;
-  end = std::min(end, start + block_columns_);
+  // A share may begin inside a packed panel, and its first block then ends
+  // there.
+  const int64_t inside = is_packed_ ? column % kThinColumns : 0;
+  end = std::min(
+      end, column + (inside > 0 ? kThinColumns - inside : block_columns_));
   // Only whole vectors can be read in place, so the rest is a block of its own.
   const int64_t whole = end - end % kMaxLanes;
   return !is_packed_ && !packs_right_ && whole > column ? whole : end;

@@ -23,6 +23,7 @@ struct Term {
 class BlockedProduct {
  public:
   // If `is_packed`, there is one term, and `pack_matrix` wrote its `b.data`.
+  // With a row-major `a` it then needs no scratch.
   BlockedProduct(int64_t m, int64_t n, std::span<const Term> terms,
                  bool is_packed = false);
 

@@ -30,10 +30,10 @@ struct Sizes {
   }
 
   // Thin products are bound by memory, and the others by arithmetic.
-  int parts() const {
-    return count_parts(INT32_MAX,
-                       batch * (m * n / 8 * k + m * k + k * n + m * n));
+  int64_t cost() const {
+    return batch * (m * n / 8 * k + m * k + k * n + m * n);
   }
+  int parts() const { return count_parts(INT32_MAX, cost()); }
 
   int shares_per_product(int parts) const {
     return batch % parts == 0 || batch >= kMinProductsPerPart * parts ? 1
@@ -187,6 +187,40 @@ class PackMatrix final : public Executable {
   int64_t k_, n_;
 };
 
+// Each thread packs all of the right operand.
+class MatmulRows final : public RowSource {
+ public:
+  explicit MatmulRows(const OpSpec& spec)
+      : sizes_(spec), a_(spec.inputs[0].layout), b_(spec.inputs[1].layout) {}
+
+  Needs needs() const override {
+    return {
+        sizes_.cost(),
+        sizes_.k * padded_to(sizes_.n, kPackedColumns) * int64_t{sizeof(float)},
+        kStripRows};
+  }
+
+  void start(const void* weights, void* packed) const override {
+    pack_matrix(strided(weights, b_), sizes_.k, {0, sizes_.n},
+                static_cast<float*>(packed));
+  }
+
+  void run(const void* input, void* packed, int64_t first, int64_t count,
+           void* to) const override {
+    const Term term{strided(input, a_).from(first, 0),
+                    {static_cast<const float*>(packed)},
+                    sizes_.k};
+    BlockedProduct(sizes_.m, sizes_.n, {&term, 1}, /*is_packed=*/true)
+        .run({{0, count}, {0, sizes_.n}, {0, sizes_.k}},
+             static_cast<float*>(to), sizes_.n,
+             /*accumulate=*/false, /*scratch=*/nullptr);
+  }
+
+ private:
+  Sizes sizes_;
+  Matrices a_, b_;
+};
+
 }  // namespace
 
 std::unique_ptr<Executable> prepare_matmul(const OpSpec& spec) {
@@ -205,6 +239,10 @@ std::unique_ptr<Executable> prepare_pack_matrix(const OpSpec& spec) {
   return spec.dtype == DType::kFloat32
              ? std::make_unique<PackMatrix>(spec.inputs[0].layout)
              : nullptr;
+}
+
+std::unique_ptr<RowSource> prepare_matmul_rows(const OpSpec& spec) {
+  return std::make_unique<MatmulRows>(spec);
 }
 
 }  // namespace tandem::internal::cpu

@@ -3,6 +3,7 @@
 
 #include <memory>
 
+#include "tensor/cpu/row_source.h"
 #include "tensor/runtime/backend.h"
 
 namespace tandem::internal::cpu {
@@ -11,5 +12,8 @@ namespace tandem::internal::cpu {
 std::unique_ptr<Executable> prepare_matmul(const OpSpec& spec);
 
 std::unique_ptr<Executable> prepare_pack_matrix(const OpSpec& spec);
+
+// Only if it has `independent_rows`.
+std::unique_ptr<RowSource> prepare_matmul_rows(const OpSpec& spec);
 
 }  // namespace tandem::internal::cpu
