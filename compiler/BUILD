@@ -40,6 +40,7 @@ tandem_library(
 tandem_library(
     name = "recording",
     srcs = [
+        "executable_cache.cc",
         "plan.cc",
         "plan_cache.cc",
         "record/arguments.cc",
@@ -53,6 +54,7 @@ tandem_library(
         "stats.cc",
     ],
     hdrs = [
+        "executable_cache.h",
         "options.h",
         "plan.h",
         "plan_cache.h",
@@ -136,6 +138,7 @@ tandem_test(
     srcs = [
         "backward/detach_none_gradients_test.cc",
         "backward/fused_node_test.cc",
+        "executable_cache_test.cc",
     ] + glob(["passes/*_test.cc"]),
     tags = ["core"],
     deps = [
@@ -146,6 +149,7 @@ tandem_test(
         ":test_graphs",
         "//autograd",
         "//tensor",
+        "//tensor:ir",
         "//tensor:types",
     ],
 )

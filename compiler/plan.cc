@@ -51,14 +51,14 @@ auto visit_work(const Task& task, const Schedule& schedule, Visit visit) {
 
 }  // namespace
 
-Plan::Plan(Graph graph, const char* origin)
+Plan::Plan(Graph graph, const char* origin, ExecutableCache& executables)
     : origin_(origin),
       recorded_ops_(graph.nodes.size()),
       schedule_(optimize(std::move(graph))) {
   for (const Task& task : schedule_.tasks) {
     const Device device = schedule_.values[task.outputs[0].ref.value].device;
     executables_.push_back(visit_work(task, schedule_, [&](const auto& work) {
-      return backend(device).prepare(work);
+      return executables.prepare(work, device);
     }));
     if (executables_.back() == nullptr) {
       fail_declined(task.routine, device);

@@ -7,6 +7,7 @@
 #include <optional>
 #include <vector>
 
+#include "compiler/executable_cache.h"
 #include "compiler/graph.h"
 #include "compiler/optimize.h"
 #include "compiler/record/trace.h"
@@ -25,7 +26,7 @@ class Plan {
   };
 
   // `origin` says what was recorded, such as "call" or "backward pass".
-  Plan(Graph graph, const char* origin);
+  Plan(Graph graph, const char* origin, ExecutableCache& executables);
 
   // `buffers` comes with the inputs, and leaves with the outputs. An input that
   // nothing else holds is freed at its last use, or overwritten.
@@ -52,7 +53,8 @@ class Plan {
   const char* origin_;
   size_t recorded_ops_;
   Schedule schedule_;
-  std::vector<std::unique_ptr<Executable>> executables_;  // One for each task.
+  // One for each task.
+  std::vector<std::shared_ptr<const Executable>> executables_;
   std::unique_ptr<Replayer> replayer_;
 };
 

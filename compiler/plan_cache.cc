@@ -9,9 +9,10 @@
 namespace tandem::internal::compiler {
 
 PlanCache::PlanCache(const CompileOptions& options)
-    : plans_(options.max_cache_bytes - 3 * side_budget(options),
+    : plans_(options.max_cache_bytes - 4 * side_budget(options),
              weigh_with_key<Plan>, options.max_plans),
-      excerpts_(side_budget(options), weigh_with_key<Excerpt>) {
+      excerpts_(side_budget(options), weigh_with_key<Excerpt>),
+      executables_(side_budget(options)) {
   last_sizes_.reserve(2);  // A call and a backward pass: `run` must not throw.
 }
 
@@ -27,7 +28,7 @@ void PlanCache::run(Trace trace, const char* origin, int64_t spliced_ops) {
       const Key& key = trace.close();
       plan = plans_.find_or_make(key, [&] {
         compiled = true;
-        return std::make_shared<Plan>(decode_graph(key), origin);
+        return std::make_shared<Plan>(decode_graph(key), origin, executables_);
       });
       failure = plan->run(trace.buffers(), trace.immediates());
       if (failure) {

@@ -81,6 +81,7 @@ class PlanCache {
  private:
   LruCache<Plan> plans_;
   LruCache<Excerpt> excerpts_;
+  ExecutableCache executables_;
   mutable std::mutex mutex_;
   CompileStats stats_;
   std::map<std::string, int64_t> breaks_;

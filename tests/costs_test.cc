@@ -204,17 +204,17 @@ TEST(Costs, ThePlanCacheIsBoundedInBytes) {
     return h;
   });
   const int64_t before = heap();
-  recurrence(4000);
+  recurrence(6000);
   const int64_t each = heap() - before;
   constexpr int64_t kPlans = 16, kBound = 256 << 20;
   for (int64_t more = 1; more < kPlans; ++more) {
-    recurrence(4000 + more);
+    recurrence(6000 + more);
   }
   EXPECT_LT(heap() - before, kBound);
   EXPECT_GT(kPlans * each, kBound);
-  recurrence(4000 + kPlans - 2);
+  recurrence(6000 + kPlans - 2);
   EXPECT_EQ(recurrence.stats().compilations, kPlans);
-  recurrence(4000);
+  recurrence(6000);
   EXPECT_EQ(recurrence.stats().compilations, kPlans + 1);
 }
 
