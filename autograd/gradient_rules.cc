@@ -80,7 +80,7 @@ Tensor picked(Op op, T t) {
 }
 
 // Unlike kMax, it sends the whole gradient to the one element.
-Tensors extremum_input(const JointTerms& t) {
+TensorList extremum_input(const JointTerms& t) {
   return {
       pick("scatter_add", Op::kScatterAdd, t.g[0], t.outputs[1], t.shapes[0])};
 }

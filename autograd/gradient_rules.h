@@ -7,12 +7,15 @@
 #include <algorithm>
 #include <array>
 #include <span>
-#include <vector>
 
 #include "autograd/tensor.h"
 #include "tensor/ir/op_spec.h"
+#include "tensor/runtime/recycled.h"
 
 namespace tandem::internal {
+
+// `Tensors` for one op's operands: it takes nothing from the heap.
+using TensorList = RecycledVector<Tensor>;
 
 // What a formula may use, for the op y = op(a, b, c).
 struct Terms {
@@ -25,9 +28,9 @@ struct Terms {
 
 // What a formula for all of a routine's inputs at once may use.
 struct JointTerms {
-  std::span<const Tensor> g;  // For each output. Some may be undefined.
-  Tensors inputs, outputs;    // Those that it does not read are undefined.
-  std::vector<Shape> shapes;  // Of the inputs that have a history.
+  std::span<const Tensor> g;     // For each output. Some may be undefined.
+  TensorList inputs, outputs;    // Those that it does not read are undefined.
+  RecycledVector<Shape> shapes;  // Of the inputs that have a history.
   std::span<const bool> wanted;
   const Attributes& attributes;
 };
@@ -52,7 +55,7 @@ struct JointRule {
   unsigned reads = 0;
   // Returns a gradient for each input. If it is null, the routine's composite
   // runs whenever a gradient is needed.
-  Tensors (*formula)(const JointTerms&) = nullptr;
+  TensorList (*formula)(const JointTerms&) = nullptr;
 };
 
 // An op that `run_routine` calls has a joint rule, and any other has one for

@@ -49,7 +49,7 @@ namespace {
 
 // The outputs are x P(x) and P(x), the normal distribution's CDF. Only a second
 // derivative brings a gradient for that.
-Tensors gelu_gradient(const internal::JointTerms& t) {
+internal::TensorList gelu_gradient(const internal::JointTerms& t) {
   constexpr double kPeak = std::numbers::inv_sqrtpi / std::numbers::sqrt2;
   const Tensor& x = t.inputs[0];
   const Tensor density = (x.square() * -0.5).exp() * kPeak;
@@ -67,7 +67,7 @@ Tensor gelu(const Tensor& input, GELUOptions options) {
   internal::impl(input, "gelu");
   const Tensor& x = input;
   if (options.approximate == Approximate::kNone) {
-    const auto forward = [&]() -> Tensors {
+    const auto forward = [&]() -> internal::TensorList {
       const Tensor share = (x * (1 / sqrt2)).erf() * 0.5 + 0.5;
       return {x * share, share};
     };

@@ -37,7 +37,7 @@ struct StandardizeAttributes {
 
 // Both of its sums come from one pass over the data. Only a second derivative
 // brings a gradient for the centered input.
-Tensors standardize_gradient(const internal::JointTerms& t) {
+internal::TensorList standardize_gradient(const internal::JointTerms& t) {
   const auto [first_dim, eps] = t.attributes.as<StandardizeAttributes>();
   const Tensor& centered = t.outputs[1];
   const Dims dims = dims_from(first_dim, centered);
@@ -65,7 +65,7 @@ Tensor standardize(const char* op, const Tensor& x, int64_t first_dim,
   return internal::with_closed_form(
       op, {x}, {reads_result(1) | reads_result(2), standardize_gradient},
       internal::Attributes::of(StandardizeAttributes{first_dim, eps}),
-      [&]() -> Tensors {
+      [&]() -> internal::TensorList {
         const Dims dims = dims_from(first_dim, x);
         const Tensor centered = x - x.mean(dims, true);
         const Tensor scale = inverse_deviation(centered, dims, eps);

@@ -229,16 +229,16 @@ void check_range(const Array& values, const RangeRule& rule) {
          Attributes::of(rule)});
 }
 
-std::optional<std::vector<Array>> try_routine(
+std::optional<RecycledVector<Array>> try_routine(
     Op op, std::span<const Array> inputs, std::span<const ResultType> results,
     const Attributes& attributes) {
-  std::vector<Array> outputs;
+  RecycledVector<Array> outputs;
   outputs.reserve(results.size());
   for (const auto& [shape, dtype] : results) {
     outputs.push_back(
         Array::blank(row_major(shape), dtype, inputs[0].device()));
   }
-  const std::vector<Operand> operands(inputs.begin(), inputs.end());
+  const RecycledVector<Operand> operands(inputs.begin(), inputs.end());
   const OpCall call{op, inputs[0].dtype(), operands, Outputs(outputs),
                     attributes};
   const auto is_empty = [](const Array& array) { return array.numel() == 0; };

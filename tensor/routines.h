@@ -47,7 +47,7 @@ struct ResultType {
 // Any other routine. Its inputs go to the back end with the strides that they
 // have, and its outputs are row-major. Does nothing if an operand is empty, or
 // if the back end declines.
-std::optional<std::vector<Array>> try_routine(
+std::optional<RecycledVector<Array>> try_routine(
     Op op, std::span<const Array> inputs, std::span<const ResultType> results,
     const Attributes& attributes);
 

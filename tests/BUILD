@@ -34,6 +34,12 @@ tandem_test(
 )
 
 tandem_test(
+    name = "allocations_test",
+    linkopts = ["-Wl,--wrap=_Znwm"],
+    deps = ["//:tandem"],
+)
+
+tandem_test(
     name = "routines_test",
     tags = ["core"],
     deps = [

@@ -127,7 +127,7 @@ TEST(Routines, WithoutARuleTheCompositeGivesTheGradient) {
     return run_routine("product", Op::kMatmul, {a, b},
                        {{{1, 1, 1}, DType::kFloat32}}, {}, [&] {
                          ++composites;
-                         return Tensors{a * b};
+                         return TensorList{a * b};
                        })[0];
   };
   EXPECT_EQ(grad({product()}, {a})[0].item<float>(), 3);

@@ -13,7 +13,7 @@ namespace {
 
 // The routine's composite. The first peak is the one with the largest negated
 // index, and a NaN is a peak.
-Tensors extremum_from_reductions(const Tensor& lines, bool smallest) {
+TensorList extremum_from_reductions(const Tensor& lines, bool smallest) {
   const Tensor x = lines.detach();
   const int64_t size = x.size(1);
   const Tensor best = smallest ? x.amin(1, true) : x.amax(1, true);
@@ -32,7 +32,7 @@ Extrema extremum(const char* name, const Tensor& x, int64_t dim, bool keepdim,
 
   const Tensor lines = x.reshape(folded);
   const Shape each{folded[0], 1, folded[2]};
-  const Tensors found = run_routine(
+  const TensorList found = run_routine(
       name, Op::kExtremum, {lines}, {{each, x.dtype()}, {each, DType::kInt64}},
       Attributes::of(ExtremumAttributes{smallest ? 1 : 0}),
       [&] { return extremum_from_reductions(lines, smallest); });

@@ -25,7 +25,8 @@ ResultType with_heads_inside(const Tensor& rows, const Tensor& columns) {
 // The composites, which hold all L by S weights. `inputs` are kAttention's.
 class WholeAttention {
  public:
-  WholeAttention(const Tensors& inputs, const AttentionAttributes& attributes)
+  WholeAttention(const TensorList& inputs,
+                 const AttentionAttributes& attributes)
       : inputs_(inputs), attributes_(attributes), weights_(weights()) {
     if (attributes.dropout > 0) {
       kept_ = draws() >= attributes.dropout;
@@ -34,7 +35,7 @@ class WholeAttention {
 
   Tensor result() const { return matmul(dropped(weights_), value()); }
 
-  Tensors gradients(const Tensor& g) const {
+  TensorList gradients(const Tensor& g) const {
     const Tensor slopes = dropped(matmul(g, value().transpose(2, 3)));
     const Tensor score_grad = weights_ *
                               (slopes - (weights_ * slopes).sum(3, true)) *
@@ -81,7 +82,7 @@ class WholeAttention {
     return kept_.defined() ? x * kept_ * attributes_.boost() : x;
   }
 
-  const Tensors& inputs_;
+  const TensorList& inputs_;
   AttentionAttributes attributes_;
   Tensor weights_, kept_;
 };
@@ -93,7 +94,7 @@ Tensor attend(const char* name, const Tensor& query, const Tensor& key,
               AttentionAttributes attributes) {
   const Shape scores{query.size(0), query.size(1), query.size(2), key.size(2)};
   check_shape(name, scores);
-  Tensors inputs{query, key, value};
+  TensorList inputs{query, key, value};
   attributes.has_bias = bias.defined() ? 1 : 0;
   if (bias.defined()) {
     inputs.push_back(bias);
@@ -117,18 +118,18 @@ Tensor attend(const char* name, const Tensor& query, const Tensor& key,
   return swap_heads(run_routine(
       name, Op::kAttention, inputs,
       {with_heads_inside(query, value), statistics}, Attributes::of(attributes),
-      [&] { return Tensors{swap_heads(whole())}; })[0]);
+      [&] { return TensorList{swap_heads(whole())}; })[0]);
 }
 
-Tensors attention_gradients(const JointTerms& terms) {
-  const Tensors& inputs = terms.inputs;
+TensorList attention_gradients(const JointTerms& terms) {
+  const TensorList& inputs = terms.inputs;
   if (!terms.g[0].defined()) {
-    return Tensors(inputs.size());
+    return TensorList(inputs.size());
   }
   const Tensor g = swap_heads(terms.g[0]);
-  Tensors operands = inputs;
+  TensorList operands = inputs;
   operands.insert(operands.end(), {g, terms.outputs[0], terms.outputs[1]});
-  Tensors gradients = run_routine(
+  TensorList gradients = run_routine(
       "attention_grad", Op::kAttentionGrad, operands,
       {with_heads_inside(inputs[0], inputs[0]),
        with_heads_inside(inputs[1], inputs[1]),

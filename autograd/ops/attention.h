@@ -15,6 +15,6 @@ Tensor attend(const char* name, const Tensor& query, const Tensor& key,
               const Tensor& value, const Tensor& bias,
               AttentionAttributes attributes);
 
-Tensors attention_gradients(const JointTerms& terms);
+TensorList attention_gradients(const JointTerms& terms);
 
 }  // namespace tandem::internal

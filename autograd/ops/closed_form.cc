@@ -8,14 +8,14 @@
 
 namespace tandem::internal {
 
-Tensors with_closed_form(const char* name, const Tensors& inputs,
-                         const JointRule& rule, const Attributes& attributes,
-                         absl::FunctionRef<Tensors()> forward) {
+TensorList with_closed_form(const char* name, const TensorList& inputs,
+                            const JointRule& rule, const Attributes& attributes,
+                            absl::FunctionRef<TensorList()> forward) {
   Edges edges;
   for (const Tensor& input : inputs) {
     edges.push_back(track(input));
   }
-  Tensors outputs = [&] {
+  TensorList outputs = [&] {
     const NoGradGuard no_grad;
     return forward();
   }();

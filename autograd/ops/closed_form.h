@@ -10,8 +10,8 @@ namespace tandem::internal {
 
 // Calls `forward` under no-grad, and gives the new tensors that it returns the
 // history of one op. To have an intermediate value saved, return it too.
-Tensors with_closed_form(const char* name, const Tensors& inputs,
-                         const JointRule& rule, const Attributes& attributes,
-                         absl::FunctionRef<Tensors()> forward);
+TensorList with_closed_form(const char* name, const TensorList& inputs,
+                            const JointRule& rule, const Attributes& attributes,
+                            absl::FunctionRef<TensorList()> forward);
 
 }  // namespace tandem::internal

@@ -42,7 +42,7 @@ void put_at(const Tensor& table, const Tensor& picks, const Tensor& values) {
 
 // The outputs are the losses, the errors and the totals. Only a second
 // derivative brings a gradient for the last two.
-Tensors logits_gradient(const JointTerms& t) {
+TensorList logits_gradient(const JointTerms& t) {
   const Tensor &picks = t.inputs[1], &errors = t.outputs[1],
                &totals = t.outputs[2];
   Tensor factor;
@@ -81,7 +81,7 @@ Tensor negated_log_softmax(const Tensor& logits, int64_t dim,
                            const Tensor& classes) {
   const Tensor table = as_table(logits, dim);
   const Tensor picks = as_picks(classes, table);
-  const auto forward = [&]() -> Tensors {
+  const auto forward = [&]() -> TensorList {
     const Tensor picked = gather_in_range(table, 1, picks);
     const Tensor peaks = table.amax(1, true);
     const Tensor errors = (table - peaks).exp().contiguous();

@@ -92,12 +92,12 @@ Tensor pick(const char* name, Op op, const Tensor& values,
                       pick(op, array_of(values), array_of(indices), shape));
 }
 
-Tensors run_routine(const char* name, Op op, const Tensors& inputs,
-                    const std::vector<ResultType>& results,
-                    const Attributes& attributes,
-                    absl::FunctionRef<Tensors()> composite) {
+TensorList run_routine(const char* name, Op op, const TensorList& inputs,
+                       std::initializer_list<ResultType> results,
+                       const Attributes& attributes,
+                       absl::FunctionRef<TensorList()> composite) {
   Edges edges;
-  std::vector<Array> arrays;
+  RecycledVector<Array> arrays;
   for (const Tensor& input : inputs) {
     arrays.push_back(array_of(input, name));
     edges.push_back(track(input));
@@ -110,7 +110,7 @@ Tensors run_routine(const char* name, Op op, const Tensors& inputs,
   if (!computed) {
     return composite();
   }
-  Tensors outputs;
+  TensorList outputs;
   for (const Array& array : *computed) {
     outputs.push_back(wrap(array));
   }

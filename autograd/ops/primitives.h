@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "absl/functional/function_ref.h"
+#include "autograd/gradient_rules.h"
 #include "autograd/tensor.h"
 #include "tensor/ir/op_spec.h"
 #include "tensor/op_call.h"
@@ -37,10 +38,10 @@ Tensor pick(const char* name, Op op, const Tensor& values,
 // Runs a routine with any number of inputs and outputs. `composite` computes
 // the same from other ops, and runs in its place if the back end declines, if
 // an operand is empty, or if a gradient is needed and the op has no rule.
-Tensors run_routine(const char* name, Op op, const Tensors& inputs,
-                    const std::vector<ResultType>& results,
-                    const Attributes& attributes,
-                    absl::FunctionRef<Tensors()> composite);
+TensorList run_routine(const char* name, Op op, const TensorList& inputs,
+                       std::initializer_list<ResultType> results,
+                       const Attributes& attributes,
+                       absl::FunctionRef<TensorList()> composite);
 
 // As in PyTorch, a 0-d tensor on the CPU may meet a tensor on any device. This
 // returns it on that device, and anything else as it is.

@@ -82,7 +82,8 @@ Tensor resample_planes(const char* name, const Tensor& x,
     const Tensor rows = resample_dim(planes, 2, width, attributes);
     const bool is_line =
         height.from == 1 && height.to == 1 && height.before == 0;
-    return Tensors{is_line ? rows : resample_dim(rows, 1, height, attributes)};
+    return TensorList{is_line ? rows
+                              : resample_dim(rows, 1, height, attributes)};
   };
   return run_routine(name, Op::kResample, {planes}, {{shape, x.dtype()}},
                      Attributes::of(attributes), composite)[0];
@@ -120,7 +121,7 @@ Tensor resample(const char* name, const Tensor& x, Resampling mode,
 }
 
 // The map is linear, but for a constant border.
-Tensors resample_gradient(const JointTerms& terms) {
+TensorList resample_gradient(const JointTerms& terms) {
   auto attributes = terms.attributes.as<ResampleAttributes>();
   attributes.transposed = 1 - attributes.transposed;
   attributes.fill = 0;

@@ -24,6 +24,6 @@ Tensor resample(const char* name, const Tensor& x, Resampling mode,
 Tensor resample_planes(const char* name, const Tensor& x,
                        const ResampleAttributes& attributes);
 
-Tensors resample_gradient(const JointTerms& terms);
+TensorList resample_gradient(const JointTerms& terms);
 
 }  // namespace tandem::internal

@@ -12,25 +12,26 @@ namespace tandem {
 using internal::array_of;
 using internal::check_floating;
 using internal::JointTerms;
+using internal::TensorList;
 
 namespace {
 
-Tensors softmax_gradient(const JointTerms& t) {
+TensorList softmax_gradient(const JointTerms& t) {
   const Tensor &g = t.g[0], &y = t.outputs[0];
   return {(g - (g * y).sum(t.attributes.as<int64_t>(), true)) * y};
 }
 
-Tensors log_softmax_gradient(const JointTerms& t) {
+TensorList log_softmax_gradient(const JointTerms& t) {
   const Tensor total = t.g[0].sum(t.attributes.as<int64_t>(), true);
   return {t.g[0] - t.outputs[0].exp() * total};
 }
 
 Tensor along_dim(const char* name, const Tensor& x, int64_t dim,
-                 Tensors (*gradient)(const JointTerms&),
+                 TensorList (*gradient)(const JointTerms&),
                  absl::FunctionRef<Tensor()> forward) {
   return internal::with_closed_form(
       name, {x}, {internal::reads_result(0), gradient},
-      internal::Attributes::of(dim), [&] { return Tensors{forward()}; })[0];
+      internal::Attributes::of(dim), [&] { return TensorList{forward()}; })[0];
 }
 
 }  // namespace

@@ -2,7 +2,6 @@
 
 #include <array>
 #include <utility>
-#include <vector>
 
 #include "autograd/gradient_rules.h"
 #include "autograd/tape/rule_node.h"
@@ -94,7 +93,8 @@ class PrimitiveNode final : public Node {
 class RoutineNode final : public Node {
  public:
   RoutineNode(const char* name, JointRule rule, const Attributes& attributes,
-              Edges edges, const Tensors& operands, const Tensors& outputs)
+              Edges edges, std::span<const Tensor> operands,
+              std::span<const Tensor> outputs)
       : Node(name, std::move(edges)), rule_(rule), attributes_(attributes) {
     for (size_t i = 0; i < operands.size(); ++i) {
       const bool reads = (rule.reads & reads_operand(i)) != 0;
@@ -110,14 +110,14 @@ class RoutineNode final : public Node {
 
   void backward(std::span<Tensor> gradients, std::span<const bool> wanted,
                 std::span<Tensor> input_gradients) override {
-    std::vector<Shape> shapes;
+    RecycledVector<Shape> shapes;
     for (const Edge& edge : inputs) {
       shapes.push_back(edge ? edge.node->results[edge.index].layout->shape
                             : Shape());
     }
-    Tensors all = rule_.formula({gradients, unpack_all(input_slots_),
-                                 unpack_all(output_slots_), std::move(shapes),
-                                 wanted, attributes_});
+    TensorList all = rule_.formula({gradients, unpack_all(input_slots_),
+                                    unpack_all(output_slots_),
+                                    std::move(shapes), wanted, attributes_});
     for (size_t i = 0; i < wanted.size(); ++i) {
       input_gradients[i] = wanted[i] ? std::move(all[i]) : Tensor();
     }
@@ -130,8 +130,8 @@ class RoutineNode final : public Node {
   }
 
  private:
-  Tensors unpack_all(const std::vector<int>& slots) {
-    Tensors tensors;
+  TensorList unpack_all(const RecycledVector<int>& slots) {
+    TensorList tensors;
     for (int slot : slots) {
       tensors.push_back(slot < 0 ? Tensor() : unpack(slot));
     }
@@ -140,7 +140,7 @@ class RoutineNode final : public Node {
 
   JointRule rule_;
   Attributes attributes_;
-  std::vector<int> input_slots_, output_slots_;
+  RecycledVector<int> input_slots_, output_slots_;
 };
 
 }  // namespace
@@ -165,7 +165,8 @@ Tensor with_history(const char* name, Op op, Inputs inputs, Array array,
 
 void attach_routine(const char* name, const JointRule& rule,
                     const Attributes& attributes, Edges edges,
-                    const Tensors& inputs, const Tensors& outputs) {
+                    std::span<const Tensor> inputs,
+                    std::span<const Tensor> outputs) {
   attach_all(own(new RoutineNode(name, rule, attributes, std::move(edges),
                                  inputs, outputs)),
              outputs);

@@ -3,6 +3,7 @@
 #pragma once
 
 #include <initializer_list>
+#include <span>
 
 #include "autograd/tape/node.h"
 #include "autograd/tensor.h"
@@ -22,6 +23,7 @@ Tensor with_history(const char* name, Op op,
 // inputs'.
 void attach_routine(const char* name, const JointRule& rule,
                     const Attributes& attributes, Edges edges,
-                    const Tensors& inputs, const Tensors& outputs);
+                    std::span<const Tensor> inputs,
+                    std::span<const Tensor> outputs);
 
 }  // namespace tandem::internal

@@ -72,7 +72,8 @@ void attach(const std::shared_ptr<Node>& node, const Tensor& tensor) {
   set_history(self, {node, static_cast<int>(node->results.size()) - 1});
 }
 
-void attach_all(const std::shared_ptr<Node>& node, const Tensors& tensors) {
+void attach_all(const std::shared_ptr<Node>& node,
+                std::span<const Tensor> tensors) {
   for (const Tensor& tensor : tensors) {
     attach(node, tensor);
     if (!is_floating(tensor.dtype())) {

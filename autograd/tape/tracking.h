@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <memory>
+#include <span>
 
 #include "autograd/tape/node.h"
 #include "autograd/tape/tensor_impl.h"
@@ -37,6 +38,7 @@ void set_history(TensorImpl& self, Edge history);
 void attach(const std::shared_ptr<Node>& node, const Tensor& tensor);
 
 // The same for each, though only floating-point ones get a history.
-void attach_all(const std::shared_ptr<Node>& node, const Tensors& tensors);
+void attach_all(const std::shared_ptr<Node>& node,
+                std::span<const Tensor> tensors);
 
 }  // namespace tandem::internal

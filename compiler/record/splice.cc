@@ -1,5 +1,6 @@
 // Trace::splice. It writes the same key as Trace::append would, op for op, so
 // the call that makes an excerpt and those that use it share a plan.
+#include <algorithm>
 #include <bit>
 #include <span>
 
@@ -29,10 +30,18 @@ RecycledVector<Array> make_results(const Excerpt& excerpt,
   return results;
 }
 
+// Returns where they start. With an allocator of its own, a vector's `insert`
+// would copy them one by one.
+int64_t* append(const Key& words, Key& to) {
+  to.resize(to.size() + words.size());
+  int64_t* start = to.data() + to.size() - words.size();
+  std::ranges::copy(words, start);
+  return start;
+}
+
 void append_words(const Excerpt& excerpt, std::span<const int> values,
                   Key& key) {
-  const auto words =
-      key.insert(key.end(), excerpt.words.begin(), excerpt.words.end());
+  int64_t* words = append(excerpt.words, key);
   for (const int place : excerpt.mentions) {
     auto fields = std::bit_cast<Fields>(words[place]);
     fields.third = values[fields.third];
@@ -42,8 +51,7 @@ void append_words(const Excerpt& excerpt, std::span<const int> values,
 
 void append_immediates(const Excerpt& excerpt, const Arguments& arguments,
                        Immediates& all) {
-  const auto immediates = all.insert(all.end(), excerpt.immediates.begin(),
-                                     excerpt.immediates.end());
+  int64_t* immediates = append(excerpt.immediates, all);
   for (const auto& [place, argument, dtype, slot] : excerpt.holes) {
     if (dtype) {
       immediates[place] = scalar_word(arguments.scalars[argument], *dtype);

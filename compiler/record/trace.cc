@@ -89,8 +89,8 @@ int Trace::value_of(const std::shared_ptr<Storage>& storage) {
     return storage->value;
   }
   const size_t number = input_numbers_.number(storage->buffer.get());
-  if (number >= inputs_.size()) {
-    inputs_.resize(number + 1);
+  while (number >= inputs_.size()) {
+    inputs_.emplace_back();
   }
   Input& input = inputs_[number];
   if (input.value == kNone) {
