@@ -62,10 +62,31 @@ tandem_library(
         "kernel/simd_reductions.h",
     ],
     copts = HIGHWAY_COPTS,
+    textual_hdrs = ["kernel/float_formulas-inl.h"],
     deps = [
         "//tensor:ir",
         "@tandem_abseil",
         "@tandem_highway",
+    ],
+)
+
+tandem_library(
+    name = "codegen",
+    srcs = [
+        "codegen/machine_code.cc",
+        "codegen/registers.cc",
+        "codegen/registers.h",
+        "codegen/vector_code.cc",
+    ],
+    hdrs = [
+        "codegen/machine_code.h",
+        "codegen/vector_code.h",
+    ],
+    deps = [
+        ":block_ops",
+        "//tensor:ir",
+        "@tandem_abseil",
+        "@tandem_xbyak",
     ],
 )
 
@@ -94,6 +115,7 @@ tandem_library(
     visibility = ["//tests/cpu:__pkg__"],
     deps = [
         ":block_ops",
+        ":codegen",
         ":runtime",
         "//tensor:ir",
         "@tandem_abseil",
@@ -125,8 +147,6 @@ tandem_library(
         "matmul/blocked.h",
         "matmul/gemm.cc",
         "matmul/matmul.cc",
-        "matmul/onednn_matmul.cc",
-        "matmul/onednn_matmul.h",
         "matmul/shares.cc",
     ],
     hdrs = [
@@ -136,12 +156,10 @@ tandem_library(
     ],
     visibility = ["//tests/cpu:__pkg__"],
     deps = [
-        ":onednn",
         ":panel",
         ":runtime",
         "//tensor:ir",
         "@tandem_abseil",
-        "@tandem_onednn",
     ],
 )
 

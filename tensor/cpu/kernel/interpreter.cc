@@ -65,14 +65,18 @@ class Interpreter {
     void* const* slots = slots_;
     const Program::Prefetch* next = program_.prefetches.data();
     for (const Program::Instruction& instruction : program_.instructions) {
-      const auto& [function, result, operands, uniform, prefetches] =
+      const auto& [loop, function, result, operands, uniform, prefetches] =
           instruction;
       for (const auto* end = next + prefetches; next != end; ++next) {
         prefetch(reinterpret_cast<uintptr_t>(slots[next->slot]) +
                  size * next->element_size + next->offset);
       }
-      function(size, slots[result], slots[operands[0]], slots[operands[1]],
+      if (loop != nullptr) {
+        loop->run(size, slots);
+      } else {
+        function(size, slots[result], slots[operands[0]], slots[operands[1]],
                slots[operands[2]], uniform);
+      }
     }
   }
 

@@ -2,9 +2,10 @@
 
 #include <algorithm>
 #include <map>
+#include <span>
+#include <utility>
 
 #include "tensor/cpu/host_memory.h"
-#include "tensor/cpu/kernel/simd.h"
 #include "tensor/cpu/kernel/simd_fills.h"
 #include "tensor/cpu/parallel.h"
 #include "tensor/ir/kernel_group.h"
@@ -75,14 +76,15 @@ class Lowering {
 
   void lower_instructions() {
     const auto& all = kernel_.instructions;
-    for (int i = 0; i < std::ssize(all); ++i) {
-      if (add_pair(i)) {
-        ++i;
-      } else {
-        add_instruction(find_block_op(all[i].op, all[i].dtype,
-                                      kernel_.dtype_of(all[i].operands[0])),
-                        i, all[i].operands);
-      }
+    const auto can_join = [&](const Kernel::Instruction& instruction) {
+      return has_formula(instruction.op, instruction.dtype,
+                         kernel_.dtype_of(instruction.operands[0]));
+    };
+    for (auto first = all.begin(); first != all.end();) {
+      const auto end =
+          std::max(std::find_if_not(first, all.end(), can_join), first + 1);
+      lower_run(first - all.begin(), end - all.begin());
+      first = end;
     }
   }
 
@@ -138,46 +140,108 @@ class Lowering {
     }
   }
 
-  // Instruction `i` and the next become one, if only the next uses its result.
-  bool add_pair(int i) {
-    const auto& all = kernel_.instructions;
-    const Kernel::Ref between{false, i};
-    if (i + 1 == std::ssize(all) || all[i].dtype != DType::kFloat32 ||
-        uses_[slot(between)] != 1 ||
-        std::ranges::count(all[i + 1].operands, between) == 0) {
+  // A run that needs too many registers for one loop is cut in two.
+  void lower_run(int64_t begin, int64_t end) {
+    if (end - begin == 1) {
+      add_block_function(static_cast<int>(begin));
+    } else if (!add_loop(static_cast<int>(begin), static_cast<int>(end))) {
+      lower_run(begin, (begin + end) / 2);
+      lower_run((begin + end) / 2, end);
+    }
+  }
+
+  void add_block_function(int index) {
+    const auto& [op, dtype, operands] = kernel_.instructions[index];
+    Program::Instruction instruction{
+        .function = find_block_op(op, dtype, kernel_.dtype_of(operands[0])),
+        .result = slot({false, index})};
+    for (size_t i = 0; i < operands.size(); ++i) {
+      instruction.operands[i] = slot(operands[i]);
+      instruction.uniform |= uniform_[slot(operands[i])] ? 1U << i : 0;
+      count_use(operands[i], index);
+    }
+    give_scratch({false, index});
+    program_.instructions.push_back(instruction);
+  }
+
+  bool add_loop(int begin, int end) {
+    const auto run = std::span(kernel_.instructions).first(end).subspan(begin);
+    std::vector<int> uses_after = uses_;
+    for (const Kernel::Instruction& instruction : run) {
+      for (const Kernel::Ref operand : instruction.operands) {
+        --uses_after[slot(operand)];
+      }
+    }
+    std::vector<bool> touched(uses_.size());
+    auto loop = assemble(write_loop(begin, end, uses_after, touched));
+    if (loop == nullptr) {
       return false;
     }
-    const bool swapped = all[i + 1].operands[0] != between;
-    const BlockFn pair = find_simd_pair(all[i].op, all[i + 1].op, swapped);
-    if (pair != nullptr) {
-      add_instruction(pair, i + 1,
-                      {all[i].operands[0], all[i].operands[1],
-                       all[i + 1].operands[swapped ? 0 : 1]});
+    program_.instructions.push_back({std::move(loop)});
+    std::erase_if(program_.prefetches, [&](const Program::Prefetch& prefetch) {
+      return touched[prefetch.slot];
+    });
+    for (int i = begin; i < end; ++i) {
+      for (const Kernel::Ref operand : kernel_.instructions[i].operands) {
+        count_use(operand, begin);
+      }
+      if (uses_after[slot({false, i})] > 0) {
+        give_scratch({false, i});
+      }
     }
-    return pair != nullptr;
+    return true;
+  }
+
+  // The loop stores only what is used after it. It takes over the prefetches of
+  // the slots that it touches, and marks those.
+  VectorCode write_loop(int begin, int end, const std::vector<int>& uses_after,
+                        std::vector<bool>& touched) const {
+    VectorCode code;
+    const auto touch = [&](Kernel::Ref ref) {
+      touched[slot(ref)] = true;
+      if (std::ranges::count(program_.prefetches, slot(ref),
+                             &Program::Prefetch::slot) > 0) {
+        code.prefetch(slot(ref), kernel_.dtype_of(ref));
+      }
+      return slot(ref);
+    };
+    std::vector<int> values(uses_.size(), VectorCode::kAbsent);  // By slot.
+    for (int i = begin; i < end; ++i) {
+      std::vector<int> operands;
+      for (const Kernel::Ref ref : kernel_.instructions[i].operands) {
+        int& value = values[slot(ref)];
+        if (value == VectorCode::kAbsent) {
+          value =
+              code.load(touch(ref), kernel_.dtype_of(ref), uniform_[slot(ref)]);
+        }
+        operands.push_back(value);
+      }
+      const Kernel::Ref result{false, i};
+      values[slot(result)] = code.apply(kernel_.instructions[i].op, operands);
+      if (uses_after[slot(result)] > 0) {
+        code.store(touch(result), values[slot(result)]);
+      }
+    }
+    return code;
   }
 
   // A result takes over the scratch of a value that is no longer needed, which
-  // keeps the whole program inside the first-level cache.
-  void add_instruction(BlockFn function, int index,
-                       const std::vector<Kernel::Ref>& operands) {
-    const Kernel::Ref result{false, index};
-    Program::Instruction instruction{function, slot(result), {}, 0};
-    for (size_t i = 0; i < operands.size(); ++i) {
-      const int operand = instruction.operands[i] = slot(operands[i]);
-      instruction.uniform |= uniform_[operand] ? 1U << i : 0;
-      if (--uses_[operand] == 0 && !operands[i].is_input) {
-        unused_[size_of(kernel_.dtype_of(operands[i]))].push_back(
-            program_.scratch_offsets[operand]);
-      }
+  // keeps the whole program inside the first-level cache. Results from `begin`
+  // on have none to give: they stay in a loop's registers.
+  void count_use(Kernel::Ref ref, int begin) {
+    if (--uses_[slot(ref)] == 0 && !ref.is_input && ref.index < begin) {
+      unused_[size_of(kernel_.dtype_of(ref))].push_back(
+          program_.scratch_offsets[slot(ref)]);
     }
+  }
+
+  void give_scratch(Kernel::Ref result) {
     std::vector<int64_t>& unused = unused_[size_of(kernel_.dtype_of(result))];
     if (unused.empty()) {
       unused.push_back(reserve(block_bytes(kernel_.dtype_of(result))));
     }
-    program_.scratch_offsets[instruction.result] = unused.back();
+    program_.scratch_offsets[slot(result)] = unused.back();
     unused.pop_back();
-    program_.instructions.push_back(instruction);
   }
 
   int64_t block_bytes(DType dtype) const {
@@ -209,8 +273,8 @@ Program::Program(const Kernel& kernel, const std::vector<bool>& cached)
     : blocking(kernel.loops), cost(cost_of(kernel)) {
   Lowering lowering(kernel, cached, *this);
   lowering.lower_inputs();
-  lowering.lower_instructions();
   lowering.lower_outputs();
+  lowering.lower_instructions();
   lowering.share_prefetches();
 }
 

@@ -1,12 +1,14 @@
-// A kernel lowered for the CPU: a list of block functions to call, and the
-// place of every value in one thread's scratch memory.
+// A kernel lowered for the CPU: a list of block functions and generated loops
+// to call, and the place of every value in one thread's scratch memory.
 #pragma once
 
 #include <array>
 #include <cstddef>
 #include <cstdint>
+#include <memory>
 #include <vector>
 
+#include "tensor/cpu/codegen/machine_code.h"
 #include "tensor/cpu/kernel/block_ops.h"
 #include "tensor/cpu/kernel/blocking.h"
 #include "tensor/cpu/kernel/reduction.h"
@@ -60,11 +62,13 @@ struct Program {
     int64_t offset;  // In bytes.
   };
 
+  // A generated loop for several of the kernel's, or a block function for one.
   struct Instruction {
-    BlockFn function;
-    int result;
-    std::array<int, 3> operands;
-    unsigned uniform;
+    std::shared_ptr<const MachineCode> loop;
+    BlockFn function = nullptr;
+    int result = 0;
+    std::array<int, 3> operands{};
+    unsigned uniform = 0;
     int prefetches = 0;  // How many to do before it.
   };
 

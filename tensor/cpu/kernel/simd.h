@@ -6,12 +6,11 @@
 
 namespace tandem::internal::cpu {
 
+// The floats in a vector: 16 with AVX-512, 8 with AVX2, and otherwise fewer.
+int simd_lanes();
+
 // Ops from float32, and kWhere and the conversion of bools to it.
 BlockFn find_simd_op(Op op, DType first);
-
-// Two float32 ops in one sweep: second(first(a, b), c), or with `swapped`,
-// second(c, first(a, b)). Each rounds as it does alone.
-BlockFn find_simd_pair(Op first, Op second, bool swapped);
 
 // The float32 power, within 0.501 units in the last place.
 BlockFn find_simd_pow();

@@ -9,7 +9,6 @@
 #include "tensor/cpu/host_memory.h"
 #include "tensor/cpu/matmul/blocked.h"
 #include "tensor/cpu/matmul/gemm.h"
-#include "tensor/cpu/matmul/onednn_matmul.h"
 #include "tensor/cpu/parallel.h"
 #include "tensor/ir/matrices.h"
 
@@ -227,10 +226,6 @@ std::unique_ptr<Executable> prepare_matmul(const OpSpec& spec) {
   if (spec.dtype != DType::kFloat32) {
     return spec.op == Op::kMatmul ? std::make_unique<PlainMatmul>(spec)
                                   : nullptr;
-  }
-  if (suits_onednn(spec)) {
-    return prepare_onednn_matmul(
-        spec, [spec] { return std::make_unique<FloatMatmul>(spec); });
   }
   return std::make_unique<FloatMatmul>(spec);
 }

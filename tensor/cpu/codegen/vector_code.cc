@@ -1,0 +1,146 @@
+#include "tensor/cpu/codegen/vector_code.h"
+
+#include <algorithm>
+#include <bit>
+#include <numbers>
+#include <utility>
+
+namespace tandem::internal::cpu {
+namespace {
+
+using enum VectorCode::Kind;
+
+// The result of a step. A constant gets a step of its own at each use, so that
+// it holds a register only for a moment.
+struct Vec {
+  VectorCode* code = nullptr;  // Null for a constant.
+  int32_t number = 0;          // The step, or the constant's bits.
+};
+using Mask = Vec;
+
+Vec splat(float value) { return {nullptr, std::bit_cast<int32_t>(value)}; }
+
+Vec write(VectorCode::Kind kind, std::initializer_list<Vec> operands,
+          int32_t number = 0) {
+  VectorCode* code =
+      std::ranges::find_if(operands, [](Vec v) { return v.code; })->code;
+  VectorCode::Step step{
+      .kind = kind, .number = number, .is_mask = kind == kCompare};
+  std::ranges::transform(operands, step.operands.begin(), [&](Vec v) {
+    return v.code != nullptr
+               ? v.number
+               : code->append(
+                     {.kind = kConstant, .number = v.number, .uniform = true});
+  });
+  return {code, code->append(step)};
+}
+
+// x86's predicates. A NaN makes each false, or true once it is negated.
+enum Predicate : uint8_t {
+  kEqual = 0,
+  kLess = 1,
+  kLessOrEqual = 2,
+  kUnordered = 3,  // True for a NaN.
+  kNegated = 4,
+};
+
+constexpr Vec kSignBit{nullptr, INT32_MIN};
+constexpr Vec kOtherBits{nullptr, INT32_MAX};
+
+// NOLINTBEGIN(readability-identifier-naming): they stand in for Highway's.
+Vec Add(Vec a, Vec b) { return write(kAdd, {a, b}); }
+Vec Sub(Vec a, Vec b) { return write(kSub, {a, b}); }
+Vec Mul(Vec a, Vec b) { return write(kMul, {a, b}); }
+Vec Div(Vec a, Vec b) { return write(kDiv, {a, b}); }
+Vec Sqrt(Vec x) { return write(kSqrt, {x}); }
+Vec Min(Vec a, Vec b) { return write(kMin, {a, b}); }
+Vec Max(Vec a, Vec b) { return write(kMax, {a, b}); }
+Vec MulAdd(Vec a, Vec b, Vec c) { return write(kMulAdd, {a, b, c}); }
+Vec NegMulAdd(Vec a, Vec b, Vec c) { return write(kNegMulAdd, {a, b, c}); }
+Vec NegMulSub(Vec a, Vec b, Vec c) { return write(kNegMulSub, {a, b, c}); }
+Vec Neg(Vec x) { return write(kXor, {x, kSignBit}); }
+Vec Abs(Vec x) { return write(kAnd, {x, kOtherBits}); }
+Vec CopySignToAbs(Vec size, Vec sign) {
+  return write(kOr, {size, write(kAnd, {sign, kSignBit})});
+}
+Mask Eq(Vec a, Vec b) { return write(kCompare, {a, b}, kEqual); }
+Mask Lt(Vec a, Vec b) { return write(kCompare, {a, b}, kLess); }
+Mask Le(Vec a, Vec b) { return write(kCompare, {a, b}, kLessOrEqual); }
+Mask Gt(Vec a, Vec b) { return write(kCompare, {b, a}, kLess); }
+Mask Ge(Vec a, Vec b) { return write(kCompare, {b, a}, kLessOrEqual); }
+Mask IsNaN(Vec x) { return write(kCompare, {x, x}, kUnordered); }
+Mask Not(Mask comparison) {
+  VectorCode::Step step = comparison.code->steps()[comparison.number];
+  step.number ^= kNegated;
+  return {comparison.code, comparison.code->append(step)};
+}
+Vec IfThenElse(Mask condition, Vec yes, Vec no) {
+  return write(kSelect, {condition, yes, no});
+}
+// NOLINTEND(readability-identifier-naming)
+
+Vec low_bits_to_exponent(Vec x) { return write(kShiftLeft, {x}, 23); }
+
+#include "tensor/cpu/kernel/float_formulas-inl.h"
+
+using Formula = int (*)(VectorCode& code, std::span<const int> operands);
+
+// The argument is `kFormula` again, from which its operands are counted.
+template <auto kFormula, class... In>
+constexpr Formula as_formula(Vec (* /*formula*/)(In...)) {
+  return [](VectorCode& code, std::span<const int> operands) {
+    return [&]<size_t... kI>(std::index_sequence<kI...>) {
+      return kFormula(Vec{&code, operands[kI]}...).number;
+    }(std::index_sequence_for<In...>{});
+  };
+}
+
+Formula find_formula(Op op) {
+  switch (op) {
+#define TANDEM_CASE(name, formula, types) \
+  case Op::name:                          \
+    return as_formula<formula>(formula);
+    TANDEM_FLOAT_FORMULAS(TANDEM_CASE)
+    default:
+      return nullptr;
+  }
+}
+
+}  // namespace
+
+bool has_formula(Op op, DType dtype, DType first) {
+  return dtype == DType::kFloat32 && find_formula(op) != nullptr &&
+         (op != Op::kCopy || first == DType::kBool);
+}
+
+int VectorCode::load(int slot, DType dtype, bool uniform) {
+  return append({.kind = kLoad,
+                 .number = slot,
+                 .is_mask = dtype == DType::kBool,
+                 .uniform = uniform});
+}
+
+void VectorCode::store(int slot, int value) {
+  steps_.push_back(
+      {kStore, {value, kAbsent, kAbsent}, slot, steps_[value].is_mask});
+}
+
+void VectorCode::prefetch(int slot, DType dtype) {
+  append({.kind = kPrefetch, .number = slot, .is_mask = dtype == DType::kBool});
+}
+
+int VectorCode::apply(Op op, std::span<const int> operands) {
+  return find_formula(op)(*this, operands);
+}
+
+int VectorCode::append(Step step) {
+  if (step.operands[0] != kAbsent) {
+    step.uniform = std::ranges::all_of(step.operands, [&](int operand) {
+      return operand == kAbsent || steps_[operand].uniform;
+    });
+  }
+  steps_.push_back(step);
+  return static_cast<int>(steps_.size()) - 1;
+}
+
+}  // namespace tandem::internal::cpu

@@ -1,0 +1,76 @@
+// The body of a loop over a block, in SSA form, with one step for each machine
+// instruction. It is what `machine_code.h` assembles.
+//
+// For `(x * y).relu()`: load, load, mul, constant, compare, constant, select,
+// store.
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <span>
+#include <vector>
+
+#include "tensor/dtype.h"
+#include "tensor/ir/op.h"
+
+namespace tandem::internal::cpu {
+
+// Whether `VectorCode::apply` takes the op. `first` is the type of its first
+// operand.
+bool has_formula(Op op, DType dtype, DType first);
+
+class VectorCode {
+ public:
+  enum class Kind : uint8_t {
+    kConstant,  // `number` has its bits.
+    kLoad,      // `number` is the slot, here and for the next two.
+    kStore,
+    kPrefetch,
+    kAdd,
+    kSub,
+    kMul,
+    kDiv,
+    kSqrt,
+    kMin,
+    kMax,
+    kMulAdd,     // a * b + c
+    kNegMulAdd,  // -a * b + c
+    kNegMulSub,  // -a * b - c
+    kAnd,
+    kOr,
+    kXor,
+    kShiftLeft,  // By `number` bits.
+    kCompare,    // `number` is x86's predicate.
+    kSelect,     // a ? b : c
+  };
+
+  static constexpr int kAbsent = -1;
+
+  // A step's result is known by the step's index.
+  struct Step {
+    bool has_result() const {
+      return kind != Kind::kStore && kind != Kind::kPrefetch;
+    }
+
+    Kind kind;
+    std::array<int, 3> operands{kAbsent, kAbsent, kAbsent};
+    int32_t number = 0;
+    bool is_mask = false;  // It makes, or touches memory that holds, bools.
+    bool uniform = false;  // It is the same throughout a block.
+  };
+
+  int load(int slot, DType dtype, bool uniform);
+  void store(int slot, int value);
+  void prefetch(int slot, DType dtype);  // What lies a block further on.
+  int apply(Op op, std::span<const int> operands);
+
+  // The step is uniform if it has operands, and they all are.
+  int append(Step step);
+
+  const std::vector<Step>& steps() const { return steps_; }
+
+ private:
+  std::vector<Step> steps_;
+};
+
+}  // namespace tandem::internal::cpu
