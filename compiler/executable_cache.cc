@@ -39,16 +39,13 @@ void encode(const Kernel& kernel, Key& key) {
 }
 
 void encode(const KernelGroup& group, Key& key) {
-  const auto& [stages, operands, temporaries, rows, head] = group;
+  const auto& [stages, operands, temporaries, rows] = group;
   key.insert(key.end(), {std::ssize(stages), operands, rows});
   encode_list(temporaries, key);
-  for (const auto& [kernel, pointers] : stages) {
-    encode(kernel, key);
+  for (const auto& [kernel, pointers, routine] : stages) {
+    key.push_back(routine ? 1 : 0);
+    routine ? internal::encode(*routine, key) : encode(kernel, key);
     encode_list(pointers, key);
-  }
-  if (head) {
-    internal::encode(head->routine, key);
-    encode_list(head->pointers, key);
   }
 }
 

@@ -3,12 +3,12 @@
 #include <utility>
 
 #include "compiler/passes/batch_small_kernels.h"
+#include "compiler/passes/delay_routines.h"
 #include "compiler/passes/delay_scalar_ops.h"
 #include "compiler/passes/duplicate_cheap_ops.h"
 #include "compiler/passes/eliminate_common_subexpressions.h"
 #include "compiler/passes/eliminate_dead_code.h"
 #include "compiler/passes/fuse.h"
-#include "compiler/passes/fuse_epilogues.h"
 #include "compiler/passes/fuse_rows.h"
 #include "compiler/passes/merge_products.h"
 #include "compiler/passes/pack_weights.h"
@@ -25,7 +25,7 @@ Schedule optimize(Graph graph) {
   graph = delay_scalar_ops(std::move(graph));
   graph = eliminate_dead_code(duplicate_cheap_ops(std::move(graph)));
   Schedule schedule = reorder_for_memory(fuse(graph));
-  schedule = fuse_epilogues(fuse_rows(std::move(schedule)));
+  schedule = fuse_rows(delay_routines(std::move(schedule)));
   return plan_memory(batch_small_kernels(std::move(schedule)));
 }
 

@@ -34,7 +34,7 @@ struct Task {
 
   // Kernels that share the launch, and their `KernelGroup::rows`. What only
   // they write and read is not among the task's own inputs and outputs.
-  // The first may be a routine, if `rows` is above 1.
+  // Some may be routines, if `rows` is above 1.
   std::vector<Task> stages;
   int64_t rows = 1;
 };

@@ -48,27 +48,29 @@ struct Moments {
 };
 
 // A smaller batch is still in a cache for a second pass.
-constexpr int64_t kMinOnePassValues = 1 << 19;
-constexpr int64_t kSampledShare = 16;
+constexpr int64_t kMinValuesByExample = 1 << 19;
+// With fewer, each example's moments would be nearly as large as the data.
+constexpr int64_t kMinPixels = 32;
 
-// E[d^2] - E[d]^2 reads the data once, but cancels unless E[d] is small. So d
-// is the distance from the mean of the first examples. Those are a sixteenth of
-// all, which keeps E[d]^2 below 16 variances, whatever the data.
-Moments moments_in_one_pass(const Tensor& x, const Channels& per) {
-  const Tensor sample =
-      x.detach().narrow(0, 0, (x.size(0) - 1) / kSampledShare + 1);
-  const Tensor guess = Channels(sample.shape()).mean(sample);
-  const Tensor distance = x - per(guess);
-  const Tensor total = per.sum(distance);
-  const Tensor squares = per.mean(distance.square());
-  const Tensor miss = per.average(total);
-  Tensor variance = (squares - miss.square()).relu();
-  return {guess + miss, std::move(variance)};
+// The variance within the examples, plus that between them. Compiled, each
+// example has both of its passes while it is in a cache.
+Moments moments_by_example(const Tensor& x) {
+  Dims pixels;
+  for (int64_t d = 2; d < x.dim(); ++d) {
+    pixels.push_back(d);
+  }
+  const Tensor means = x.mean(pixels, true);
+  const Channels per(x.shape()), among(means.shape());
+  const Tensor within = per.mean((x - means).square());
+  Tensor mean = among.mean(means);
+  Tensor variance = within + among.mean((means - among(mean)).square());
+  return {std::move(mean), std::move(variance)};
 }
 
 Moments moments_of(const Tensor& x, const Channels& per) {
-  if (x.numel() >= kMinOnePassValues && x.size(0) >= kSampledShare / 2) {
-    return moments_in_one_pass(x, per);
+  if (x.numel() >= kMinValuesByExample &&
+      per.count() >= kMinPixels * x.size(0)) {
+    return moments_by_example(x);
   }
   Tensor mean = per.mean(x);
   Tensor variance = per.mean((x - per(mean)).square());

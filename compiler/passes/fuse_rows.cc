@@ -4,6 +4,7 @@
 #include <numeric>
 #include <utility>
 
+#include "compiler/passes/row_access.h"
 #include "compiler/passes/stages.h"
 #include "compiler/passes/task_order.h"
 #include "tensor/runtime/hash_map.h"
@@ -13,8 +14,11 @@ namespace {
 
 // Threads share whole rows, so there must be enough to share evenly.
 constexpr int64_t kMinRows = 16;
-// A few longer rows would not fit in the second-level cache.
-constexpr int64_t kMaxRowElements = 1 << 16;
+// Longer rows would not fit in the second-level cache.
+constexpr int64_t kMaxRowElements = 1 << 17;
+// A routine reads a smaller input about as quickly from wherever it lies, and
+// then is better off with the caches to itself.
+constexpr int64_t kMinUncachedElements = 1 << 19;
 // A task holds all its inputs and outputs at once.
 constexpr size_t kMaxStages = 16;
 
@@ -65,75 +69,60 @@ class RowFuser {
     HashMap<int, Touch> touched;
   };
 
-  bool by_rows(const Kernel& kernel, const Shape& strides,
-               const ValueRef& ref) const {
-    return ref.is_whole() && keeps_rows_apart(kernel.loops, strides,
-                                              schedule_.values[ref.value].size);
-  }
-
   // A stage must find some of its input in the cache, and need no other rows.
-  bool continues_group(const Task& task, const Kernel& kernel) const {
+  bool continues_group(const Task& task, const RowAccess& access) const {
     bool gains = false;
-    bool possible = true;
-    for_each_read(task, kernel, [&](const ValueRef& ref, int input) {
-      const auto found = group_.touched.find(ref.value);
+    for (const auto& [value, by_rows] : access.reads) {
+      const auto found = group_.touched.find(value);
       if (found == group_.touched.end()) {
-        return;
+        continue;
       }
-      if (found->second != Touch::kWrittenOtherwise &&
-          by_rows(kernel, kernel.inputs[input].strides, ref)) {
-        gains = true;
+      if (by_rows && found->second != Touch::kWrittenOtherwise) {
+        gains |=
+            task.kernel || schedule_.values[value].size >= kMinUncachedElements;
       } else if (found->second != Touch::kReadByRows) {
-        possible = false;
-      }
-    });
-    return gains && possible;
-  }
-
-  bool reduces_within_or_across_rows(const Task& task,
-                                     const Kernel& kernel) const {
-    for (size_t i = 0; i < kernel.outputs.size(); ++i) {
-      const Kernel::Output& output = kernel.outputs[i];
-      if (output.op != Op::kCopy && output.strides[0] != 0 &&
-          !by_rows(kernel, output.strides, task.outputs[i].ref)) {
         return false;
       }
     }
-    return true;
+    return gains;
+  }
+
+  bool may_add(const Task& task, const RowAccess& access) const {
+    const int64_t rows = std::gcd(group_.rows, access.rows);
+    if (rows < kMinRows || group_.stages.size() == kMaxStages ||
+        std::max(group_.elements, access.elements) / rows > kMaxRowElements) {
+      return false;
+    }
+    return !group_.stages.empty()
+               ? continues_group(task, access)
+               : task.kernel || gains_from_epilogue(task, schedule_.values);
   }
 
   bool try_to_add(int index) {
     const Task& task = schedule_.tasks[index];
-    if (!task.kernel || task.kernel->loops.empty() ||
-        !can_be_stage(task, schedule_.values)) {
-      return false;
-    }
-    const Kernel& kernel = *task.kernel;
-    const int64_t rows = std::gcd(group_.rows, kernel.loops[0]);
-    const int64_t elements = std::max(group_.elements, numel(kernel.loops));
-    if (rows < kMinRows || elements / rows > kMaxRowElements ||
-        group_.stages.size() == kMaxStages ||
-        !reduces_within_or_across_rows(task, kernel) ||
-        !(group_.stages.empty() || continues_group(task, kernel))) {
-      return false;
-    }
-    group_.stages.push_back(index);
-    group_.rows = rows;
-    group_.elements = elements;
-    for_each_read(task, kernel, [&](const ValueRef& ref, int input) {
-      if (by_rows(kernel, kernel.inputs[input].strides, ref)) {
-        group_.touched.try_emplace(ref.value, Touch::kReadByRows);
+    for (const RowAccess& access : row_accesses(task, schedule_.values)) {
+      if (may_add(task, access)) {
+        add(index, access);
+        return true;
       }
-    });
-    for (size_t i = 0; i < task.outputs.size(); ++i) {
-      const ValueRef& ref = task.outputs[i].ref;
-      group_.touched[ref.value] =
-          by_rows(kernel, kernel.outputs[i].strides, ref)
-              ? Touch::kWrittenByRows
-              : Touch::kWrittenOtherwise;
+    }
+    return false;
+  }
+
+  void add(int index, const RowAccess& access) {
+    group_.stages.push_back(index);
+    group_.rows = std::gcd(group_.rows, access.rows);
+    group_.elements = std::max(group_.elements, access.elements);
+    for (const auto& [value, by_rows] : access.reads) {
+      if (by_rows) {
+        group_.touched.try_emplace(value, Touch::kReadByRows);
+      }
+    }
+    for (const auto& [value, by_rows] : access.writes) {
+      group_.touched[value] =
+          by_rows ? Touch::kWrittenByRows : Touch::kWrittenOtherwise;
     }
     mark_followers(index, waits_for_group_);
-    return true;
   }
 
   void mark_followers(int task, std::vector<int>& marks) const {

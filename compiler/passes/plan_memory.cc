@@ -31,7 +31,9 @@ class Overwrites {
     for (const Task& stage :
          task.stages.empty() ? std::span(&task, 1) : std::span(task.stages)) {
       if (!stage.kernel) {
-        routine_ = &stage;
+        for (const ValueRef& input : stage.inputs) {
+          routine_inputs_.push_back(input.value);
+        }
         continue;
       }
       const Kernel& kernel = *stage.kernel;
@@ -46,9 +48,8 @@ class Overwrites {
   }
 
   bool allow(int result, int value) const {
-    if (routine_ != nullptr &&
-        (routine_->outputs[0].ref.value == result ||
-         std::ranges::count(routine_->inputs, value, &ValueRef::value) > 0)) {
+    if (!writes_.contains(result) ||
+        std::ranges::count(routine_inputs_, value) > 0) {
       return false;
     }
     const Access& write = writes_.at(result);
@@ -86,9 +87,9 @@ class Overwrites {
 
   const std::vector<Value>& values_;
   bool by_rows_;
-  const Task* routine_ = nullptr;            // If the first stage is one.
+  std::vector<int> routine_inputs_;
   HashMap<int, std::vector<Access>> reads_;  // By value.
-  HashMap<int, Access> writes_;
+  HashMap<int, Access> writes_;              // Those of kernels.
 };
 
 void reuse_dying_values(const std::vector<Value>& values, Task& task) {

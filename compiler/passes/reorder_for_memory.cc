@@ -130,12 +130,7 @@ Schedule reorder_for_memory(Schedule schedule) {
       best = std::move(order);
     }
   }
-  std::vector<Task> tasks;
-  tasks.reserve(best.size());
-  for (int task : best) {
-    tasks.push_back(std::move(schedule.tasks[task]));
-  }
-  schedule.tasks = std::move(tasks);
+  schedule.tasks = in_order(std::move(schedule.tasks), best);
   return schedule;
 }
 

@@ -56,7 +56,7 @@ TEST(FuseRows, AStageMayNeedNoOtherRows) {
 }
 
 TEST(FuseRows, RowsMustBeManyAndFitInACache) {
-  for (const Tensor& x : {ones({4, 10'000}), ones({16, 70'000})}) {
+  for (const Tensor& x : {ones({4, 10'000}), ones({16, 140'000})}) {
     EXPECT_EQ(by_rows([&]() -> Tensors { return {soft(x, 1)}; }),
               "max | sub exp sum | div");
   }

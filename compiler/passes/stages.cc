@@ -19,7 +19,8 @@ int64_t key_of(const ValueRef& ref) {
 }  // namespace
 
 bool can_be_stage(const Task& task, const std::vector<Value>& values) {
-  return task.kernel && values[task.outputs[0].ref.value].device.is_cpu() &&
+  return task.stages.empty() &&
+         values[task.outputs[0].ref.value].device.is_cpu() &&
          std::ranges::all_of(task.outputs, &ValueRef::is_whole,
                              &Task::Output::ref);
 }
@@ -91,8 +92,10 @@ KernelGroup kernel_group(const Task& task, const std::vector<Value>& values) {
   }
   for (const Task& stage : task.stages) {
     std::vector<int>& pointers =
-        stage.kernel ? group.stages.emplace_back(*stage.kernel).pointers
-                     : group.head.emplace(stage.routine).pointers;
+        group.stages.emplace_back(stage.kernel.value_or(Kernel())).pointers;
+    if (stage.is_routine()) {
+      group.stages.back().routine = stage.routine;
+    }
     for (const ValueRef& input : stage.inputs) {
       pointers.push_back(numbers.at(key_of(input)));
     }

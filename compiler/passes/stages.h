@@ -1,4 +1,4 @@
-// Makes one task of several kernels, for `fuse_rows` and `batch_small_kernels`.
+// Makes one task of several, for `fuse_rows` and `batch_small_kernels`.
 #pragma once
 
 #include <cstdint>
@@ -9,8 +9,8 @@
 
 namespace tandem::internal::compiler {
 
-// Whether the task is a kernel that writes whole values, on a device that runs
-// groups. A GPU does not: its launches are cheap once a CUDA graph holds them.
+// Whether the task writes whole values, on a device that runs groups.
+// A GPU does not: its launches are cheap once a CUDA graph holds them.
 bool can_be_stage(const Task& task, const std::vector<Value>& values);
 
 // Whether its kernel is too small to be worth a second thread.

@@ -55,4 +55,14 @@ std::vector<std::vector<int>> find_followers(const Schedule& schedule) {
   return followers;
 }
 
+std::vector<Task> in_order(std::vector<Task> tasks,
+                           const std::vector<int>& order) {
+  std::vector<Task> result;
+  result.reserve(order.size());
+  for (int task : order) {
+    result.push_back(std::move(tasks[task]));
+  }
+  return result;
+}
+
 }  // namespace tandem::internal::compiler

@@ -16,4 +16,8 @@ std::vector<int> values_read(const Task& task);
 // same one fails, and leaves the same values.
 std::vector<std::vector<int>> find_followers(const Schedule& schedule);
 
+// `order` has the index of each task once.
+std::vector<Task> in_order(std::vector<Task> tasks,
+                           const std::vector<int>& order);
+
 }  // namespace tandem::internal::compiler

@@ -4,6 +4,8 @@ tandem_library(
     name = "cpu",
     srcs = [
         "backend.cc",
+        "image_rows.cc",
+        "image_rows.h",
     ],
     hdrs = ["backend.h"],
     visibility = ["//tensor:__pkg__"],
@@ -63,6 +65,7 @@ tandem_library(
     ],
     copts = HIGHWAY_COPTS,
     textual_hdrs = ["kernel/float_formulas-inl.h"],
+    visibility = ["//tests/cpu:__pkg__"],
     deps = [
         "//tensor:ir",
         "@tandem_abseil",
@@ -82,6 +85,7 @@ tandem_library(
         "codegen/machine_code.h",
         "codegen/vector_code.h",
     ],
+    visibility = ["//tests/cpu:__pkg__"],
     deps = [
         ":block_ops",
         "//tensor:ir",
@@ -172,6 +176,7 @@ tandem_library(
         "conv/direct.cc",
         "conv/few_outputs.cc",
         "conv/patches.cc",
+        "conv/planar.cc",
         "conv/thin.cc",
         "conv/unfolded.cc",
         "conv/winograd.cc",
@@ -182,6 +187,7 @@ tandem_library(
         "conv/winograd_tiles.h",
     ],
     hdrs = ["conv/conv.h"],
+    copts = HIGHWAY_COPTS,
     visibility = ["//tests/cpu:__pkg__"],
     deps = [
         ":matmul",
@@ -190,6 +196,7 @@ tandem_library(
         ":runtime",
         "//tensor:ir",
         "@tandem_abseil",
+        "@tandem_highway",
     ],
 )
 

@@ -7,6 +7,7 @@
 #include "absl/base/no_destructor.h"
 #include "tensor/cpu/conv/conv.h"
 #include "tensor/cpu/host_memory.h"
+#include "tensor/cpu/image_rows.h"
 #include "tensor/cpu/kernel/batch_runner.h"
 #include "tensor/cpu/kernel/block_runner.h"
 #include "tensor/cpu/kernel/row_runner.h"
@@ -39,13 +40,12 @@ class CpuBackend final : public Backend {
   }
 
   std::unique_ptr<Executable> prepare(const KernelGroup& group) override {
-    if (group.head) {
-      const OpSpec& routine = group.head->routine;
-      return prepare_rows(group, routine.op == Op::kMatmul
-                                     ? prepare_matmul_rows(routine)
-                                     : prepare_conv_rows(routine));
-    }
-    return group.rows > 1 ? prepare_rows(group) : prepare_batch(group);
+    const auto source = [this](const OpSpec& routine, const RowCut& cut) {
+      return cut.by_images ? prepare_image_rows(routine, cut, *this)
+             : routine.op == Op::kMatmul ? prepare_matmul_rows(routine)
+                                         : prepare_conv_rows(routine);
+    };
+    return group.rows > 1 ? prepare_rows(group, source) : prepare_batch(group);
   }
 
   std::unique_ptr<Executable> prepare(const OpSpec& routine) override {

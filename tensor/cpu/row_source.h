@@ -1,9 +1,10 @@
 // A routine that gives its result a few rows at a time, on one thread, so that
-// the kernels after it find them in a cache. `independent_rows` says which
-// routines can, and what their rows are.
+// it finds its inputs in a cache, and the next stage its result. A `RowCut`
+// says what its rows are.
 #pragma once
 
 #include <cstdint>
+#include <span>
 
 namespace tandem::internal::cpu {
 
@@ -15,6 +16,10 @@ class RowSource {
     int64_t row_multiple;   // It is quickest on a multiple of this many rows.
   };
 
+  // Both inputs and the result. One that is cut points at the first of the rows
+  // in hand.
+  using Operands = std::span<void* const, 3>;
+
   virtual ~RowSource() = default;
 
   virtual Needs needs() const = 0;
@@ -22,9 +27,10 @@ class RowSource {
   // Each thread calls this once, before it asks for rows.
   virtual void start(const void* weights, void* scratch) const = 0;
 
-  // Writes rows [first, first + count) to `to`.
-  virtual void run(const void* input, void* scratch, int64_t first,
-                   int64_t count, void* to) const = 0;
+  // Does rows [first, first + count). If the cut sums them, it adds them to the
+  // floats at the start of `scratch` instead of writing the result.
+  virtual void run(Operands operands, void* scratch, int64_t first,
+                   int64_t count) const = 0;
 };
 
 }  // namespace tandem::internal::cpu

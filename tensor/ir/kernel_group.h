@@ -23,14 +23,10 @@ namespace tandem::internal {
 struct KernelGroup {
   struct Stage {
     Kernel kernel;
-    std::vector<int> pointers;  // The number of each of the kernel's.
-  };
-
-  // A routine that runs before the stages. `rows` is then above 1, and divides
-  // its `independent_rows`. No output may share memory with its inputs.
-  struct Head {
-    OpSpec routine;
-    std::vector<int> pointers;
+    std::vector<int> pointers;  // The number of each of its own.
+    // In place of the kernel. `rows` is then above 1, and divides those of one
+    // of its `row_cuts`. No output may share memory with its operands.
+    std::optional<OpSpec> routine;
   };
 
   std::vector<Stage> stages;
@@ -41,8 +37,6 @@ struct KernelGroup {
   // between stages keeps rows apart, and so does every reduction that does not
   // reduce that loop.
   int64_t rows = 1;
-
-  std::optional<Head> head;
 };
 
 // Whether each step of the outermost loop has a stretch of an array of `size`

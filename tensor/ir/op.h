@@ -95,7 +95,9 @@ struct Window {
 
 struct ConvAttributes {
   Window window;
-  int64_t allow_winograd = 1;  // `cpu::Settings` when the op was called.
+  // `cpu::Settings` when the op was called.
+  int64_t allow_winograd = 1;
+  int64_t allow_reordered_sums = 1;
 };
 
 struct ExtremumAttributes {

@@ -71,14 +71,12 @@ Work::Work(const Kernel& kernel)
 }
 
 Work::Work(const KernelGroup& group) {
-  if (group.head) {
-    *this = Work(group.head->routine);
-  }
   // A batch may be long, so a run of stages with the same ops is named once.
   std::string previous;
   for (const KernelGroup::Stage& stage : group.stages) {
-    const Work work(stage.kernel);
-    if (std::string ops = work.name.substr(work.name.find(']'));
+    const Work work = stage.routine ? Work(*stage.routine) : Work(stage.kernel);
+    if (std::string ops =
+            work.name.substr(stage.routine ? 0 : work.name.find(']'));
         ops != previous) {
       name += concat(name.empty() ? "" : "; ", work.name);
       previous = std::move(ops);

@@ -120,3 +120,14 @@ tandem_test(
         "@tandem_highway",
     ],
 )
+
+tandem_test(
+    name = "codegen_test",
+    copts = HIGHWAY_COPTS,
+    deps = [
+        ":sweep",
+        "//tensor/cpu:block_ops",
+        "//tensor/cpu:codegen",
+        "@tandem_highway",
+    ],
+)

@@ -261,7 +261,8 @@ class RandomGroup {
   }
 
   std::unique_ptr<internal::Executable> prepare() const {
-    return group_.rows > 1 ? internal::cpu::prepare_rows(group_)
+    const auto no_routines = [](const auto&, const auto&) { return nullptr; };
+    return group_.rows > 1 ? internal::cpu::prepare_rows(group_, no_routines)
            : group_.stages.size() > 1
                ? internal::cpu::prepare_batch(group_)
                : internal::cpu::prepare_kernel(group_.stages[0].kernel);

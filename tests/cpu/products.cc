@@ -160,6 +160,12 @@ Sizes random_sizes(Dice& dice, int64_t kind) {
       s.out = dice.channels();
       s.image = dice.pair(12, 50);
       break;
+    case 6:  // From a picture to a picture.
+      s.window = {dice.pair(1, 7), 1, dice.pair(0, 2)};
+      s.in = dice.between(1, 4);
+      s.out = dice.between(1, 4);
+      s.image = dice.pair(1, 90);
+      break;
     default:
       break;
   }
@@ -172,7 +178,7 @@ struct Layer {
 };
 
 Layer random_layer(Dice& dice) {
-  const int64_t kind = dice.between(0, 10);
+  const int64_t kind = dice.between(0, 11);
   // A few are as large as a real network's.
   const int64_t scale = dice.one_in(40) ? 3 : 1;
   while (true) {

@@ -89,6 +89,7 @@ class Sweep : public testing::Test {
           cpu::prepare_winograd_conv, 2e-5);
     check("Winograd 3x3", fits_winograd_3x3(problem.sliding),
           cpu::prepare_winograd_3x3_conv, 2e-5);
+    check("planes", fits_planar(problem.sliding), cpu::prepare_planar_conv, 0);
     check("patches", fits_patches(problem), cpu::prepare_patches_conv, 0);
   }
 
@@ -149,7 +150,7 @@ TEST_F(Sweep, StaysInBoundsAndAgreesWithFloat64) {
               << " times\n";
   }
   if (count >= 400) {
-    EXPECT_EQ(runs_.size(), 10) << "some algorithm was never chosen";
+    EXPECT_EQ(runs_.size(), 11) << "some algorithm was never chosen";
   }
 }
 

@@ -19,3 +19,15 @@ tandem_test(
         "//tensor",
     ],
 )
+
+tandem_test(
+    name = "networks_test",
+    size = "medium",
+    srcs = [
+        "networks_test.cc",
+        "program.cc",
+        "program.h",
+    ],
+    tags = ["core"],
+    deps = ["//:tandem"],
+)

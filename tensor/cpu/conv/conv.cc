@@ -22,9 +22,6 @@ bool is_depthwise(const Sliding& s) {
          s.out_channels == s.window.groups;
 }
 
-// Too few channels to fill a vector, as in a picture.
-constexpr int64_t kFewChannels = 4;
-
 // oneDNN's weight gradient pads the input channels to a vector, so there the
 // thin algorithm takes a few more.
 bool is_thin(Op op, const Sliding& s) {
@@ -109,6 +106,8 @@ std::unique_ptr<Executable> prepare_for(const ConvProblem& problem,
   switch (choose_algorithm(problem, threads)) {
     case ConvAlgorithm::kMatmul:
       return prepare_matmul(problem.product.value());
+    case ConvAlgorithm::kPlanar:
+      return prepare_planar_conv(problem);
     case ConvAlgorithm::kThin:
       return prepare_thin_conv(problem);
     case ConvAlgorithm::kDepthwise:
@@ -176,6 +175,11 @@ ConvAlgorithm choose_algorithm(const ConvProblem& problem, int threads) {
   }
   if (is_depthwise(s)) {
     return ConvAlgorithm::kDepthwise;
+  }
+  // Narrower pictures would leave most of each vector idle too.
+  constexpr int64_t kMinPlanarWidth = 12;
+  if (fits_planar(s) && s.out_size.width >= kMinPlanarWidth) {
+    return ConvAlgorithm::kPlanar;
   }
   if (is_thin(problem.op, s)) {
     return problem.op != Op::kConvInputGrad && s.window.dilation == Size2d(1)

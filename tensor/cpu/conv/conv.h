@@ -12,7 +12,7 @@ namespace tandem::internal::cpu {
 
 std::unique_ptr<Executable> prepare_conv(const OpSpec& spec);
 
-// Only if it has `independent_rows`.
+// For its `RowCut` that is not by images.
 std::unique_ptr<RowSource> prepare_conv_rows(const OpSpec& spec);
 
 // The three routines relate the same three arrays, and differ in which one they
@@ -28,9 +28,13 @@ struct ConvProblem {
   std::optional<OpSpec> product;  // If it is a linear layer.
 };
 
+// Too few channels to fill a vector, as in a picture.
+inline constexpr int kFewChannels = 4;
+
 enum class ConvAlgorithm {
   kMatmul,
   kDepthwise,
+  kPlanar,
   kThin,
   kFewOutputs,
   kWinograd3x3,
@@ -57,6 +61,10 @@ std::unique_ptr<Executable> prepare_batched_conv(const ConvProblem& problem);
 // Reads windows in a padded image; float32, one group, no dilation, and not the
 // input gradient.
 std::unique_ptr<Executable> prepare_thin_conv(const ConvProblem& problem);
+
+// Fills vectors with pixels where neither side has the channels; float32 only.
+bool fits_planar(const Sliding& sliding);
+std::unique_ptr<Executable> prepare_planar_conv(const ConvProblem& problem);
 
 // A filter for each channel; float32 only.
 std::unique_ptr<Executable> prepare_depthwise_conv(const ConvProblem& problem);

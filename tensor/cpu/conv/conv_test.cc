@@ -229,6 +229,7 @@ TEST(ConvAlgorithms, AreChosenByShape) {
   EXPECT_EQ(choices({{2, 44, 12, 12}, 96, halving}), all(kDirect));
   EXPECT_EQ(choices({{2, 48, 12, 12}, 48, {3, 2, 1, 1, 48}}), all(kDepthwise));
   EXPECT_EQ(choices({{2, 48, 12, 12}, 3, {5, 1, 2}}), all(kFewOutputs));
+  EXPECT_EQ(choices({{2, 3, 40, 40}, 2, {5, 1, 2}}), all(kPlanar));
   EXPECT_EQ(choices({{2, 48, 12, 12}, 20, {1}}), all(kMatmul));
   EXPECT_EQ(choices({{32, 3, 64, 64}, 32, halving}),
             std::vector({kThin, kUnfolded, kThin}));

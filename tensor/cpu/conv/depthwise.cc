@@ -2,6 +2,7 @@
 // no matrix product in it, so memory bounds it: each image passes once, row by
 // row, with a vector of channels at a time.
 #include <algorithm>
+#include <array>
 #include <vector>
 
 #include "absl/container/inlined_vector.h"
@@ -49,8 +50,9 @@ class DepthwiseConv final : public Executable, public RowSource {
     start(weights, packed.data());
     for_each_part(count_parts(rows_, cost_), rows_,
                   [&](int, int64_t begin, int64_t end) {
-                    run(sources, packed.data(), begin, end - begin,
-                        pixels + begin * row_size_);
+                    const std::array<void*, 3> rows{operands[0], weights,
+                                                    pixels + begin * row_size_};
+                    run(rows, packed.data(), begin, end - begin);
                   });
   }
 
@@ -63,13 +65,14 @@ class DepthwiseConv final : public Executable, public RowSource {
                s_.channels, static_cast<float*>(packed), line_);
   }
 
-  void run(const void* sources, void* packed, int64_t first, int64_t count,
-           void* to) const override {
+  void run(Operands operands, void* packed, int64_t first,
+           int64_t count) const override {
     for_each_run(
         first, first + count, [&](const PixelRun& run, int64_t offset) {
-          sum_taps(run, static_cast<const float*>(sources),
-                   static_cast<const float*>(packed),
-                   static_cast<float*>(to) + (offset - first * row_size_));
+          sum_taps(
+              run, static_cast<const float*>(operands[0]),
+              static_cast<const float*>(packed),
+              static_cast<float*>(operands[2]) + (offset - first * row_size_));
         });
   }
 

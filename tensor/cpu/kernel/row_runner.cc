@@ -1,14 +1,14 @@
 #include "tensor/cpu/kernel/row_runner.h"
 
 #include <algorithm>
-#include <utility>
+#include <optional>
 #include <vector>
 
+#include "tensor/cpu/add_copies.h"
 #include "tensor/cpu/host_memory.h"
 #include "tensor/cpu/kernel/interpreter.h"
 #include "tensor/cpu/parallel.h"
 #include "tensor/ir/layout.h"
-#include "tensor/ir/routine_rows.h"
 
 namespace tandem::internal::cpu {
 namespace {
@@ -21,17 +21,26 @@ constexpr int64_t kTileElements = 4096;
 // turn.
 class RowRunner final : public Executable {
  public:
-  RowRunner(const KernelGroup& group, std::unique_ptr<RowSource> source)
-      : rows_(group.rows), head_{std::move(source)} {
+  RowRunner(const KernelGroup& group, PrepareSource prepare_source)
+      : rows_(group.rows), stages_(group.stages.size()) {
     int64_t longest_row = 1;
-    for (const KernelGroup::Stage& stage : group.stages) {
-      longest_row = std::max(longest_row, numel(stage.kernel.loops) / rows_);
+    int64_t multiple = 1;
+    for (size_t i = 0; i < stages_.size(); ++i) {
+      const auto& [kernel, pointers, routine] = group.stages[i];
+      if (routine) {
+        const RowCut cut = cut_for(*routine, rows_);
+        stages_[i].source = prepare_source(*routine, cut);
+        const int64_t its = stages_[i].source->needs().row_multiple;
+        multiple = std::max(multiple, cut.rows == rows_ ? its : 1);
+        longest_row = std::max(longest_row,
+                               cut.rows / rows_ * std::ranges::max(cut.steps));
+      } else {
+        longest_row = std::max(longest_row, numel(kernel.loops) / rows_);
+      }
     }
-    tile_rows_ = std::clamp<int64_t>(kTileElements / longest_row, 1, rows_);
-    if (group.head && independent_rows(group.head->routine) == rows_) {
-      tile_rows_ = std::min(
-          padded_to(tile_rows_, head_.source->needs().row_multiple), rows_);
-    }
+    tile_rows_ = std::min(
+        padded_to(std::max<int64_t>(kTileElements / longest_row, 1), multiple),
+        rows_);
 
     // A temporary is in a cache from the start, and the others once a stage has
     // touched them.
@@ -44,16 +53,21 @@ class RowRunner final : public Executable {
       sources.push_back({kTemporary, reserve(bytes / rows_ * tile_rows_)});
       cached.push_back(true);
     }
-    if (group.head) {
-      add_head(*group.head, sources, cached);
-    }
     int64_t scratch_bytes = 0;
     int64_t most_pointers = 0;
-    for (const KernelGroup::Stage& stage : group.stages) {
-      const Program& program = add_stage(stage, sources, cached).program;
-      cost_ += program.cost;
-      scratch_bytes = std::max(scratch_bytes, program.scratch_bytes);
-      most_pointers = std::max(most_pointers, std::ssize(stage.pointers));
+    for (size_t i = 0; i < stages_.size(); ++i) {
+      const KernelGroup::Stage& given = group.stages[i];
+      if (given.routine) {
+        place_routine(*given.routine, given.pointers, sources, stages_[i]);
+      } else {
+        scratch_bytes = std::max(
+            scratch_bytes,
+            place_kernel(given, sources, cached, stages_[i]).scratch_bytes);
+      }
+      for (const int number : given.pointers) {
+        cached[number] = true;
+      }
+      most_pointers = std::max(most_pointers, std::ssize(given.pointers));
     }
     pointers_ = reserve(most_pointers * int64_t{sizeof(void*)});
     scratch_ = reserve(scratch_bytes);
@@ -68,8 +82,13 @@ class RowRunner final : public Executable {
         fold.reduction.start(memory + offset, 0, fold.size);
       });
       auto* pointers = reinterpret_cast<void**>(memory + pointers_);
-      if (head_.source) {
-        head_.source->start(operands[head_.weights], memory + head_.scratch);
+      for (const Stage& stage : stages_) {
+        if (stage.source) {
+          const int weights = stage.pointers[1].operand;
+          stage.source->start(
+              weights != kTemporary ? operands[weights] : nullptr,
+              memory + stage.scratch);
+        }
       }
       for (int64_t row = begin; row < end; row += tile_rows_) {
         const auto address = [&](const Pointer& pointer) {
@@ -78,19 +97,20 @@ class RowRunner final : public Executable {
                      : static_cast<std::byte*>(operands[pointer.operand]) +
                            row * pointer.bytes;
         };
-        if (head_.source) {
-          head_.source->run(operands[head_.input], memory + head_.scratch,
-                            row * head_.steps,
-                            std::min(tile_rows_, end - row) * head_.steps,
-                            address(head_.result));
-        }
+        const int64_t count = std::min(tile_rows_, end - row);
         for (const Stage& stage : stages_) {
           std::ranges::transform(stage.pointers, pointers, address);
-          run_tile(stage, row, std::min(tile_rows_, end - row), pointers,
-                   memory);
+          if (stage.program) {
+            run_tile(stage, *stage.program, row, count, pointers, memory);
+          } else {
+            stage.source->run(RowSource::Operands(pointers, 3),
+                              memory + stage.scratch, row * stage.steps,
+                              count * stage.steps);
+          }
         }
       }
     });
+    finish_routines(workspace.data(), parts, operands);
     for_each_total([&](const Program::Fold& fold, int64_t offset, int operand) {
       fold.reduction.finish(workspace.data() + offset, parts, part_bytes_, 0,
                             fold.size, operands[operand]);
@@ -110,45 +130,56 @@ class RowRunner final : public Executable {
     int64_t per_row;  // Elements, or 0 if it is a *total* over all rows.
   };
 
+  // It has either a program or a source.
   struct Stage {
-    Program program;
-    int64_t steps;  // Of its outermost loop, for each row.
+    int64_t steps = 0;  // Of its outermost loop, or its own rows, for each row.
     std::vector<Pointer> pointers;
+
+    std::optional<Program> program;
     std::vector<Partial> partials;  // One for each fold.
+
+    std::unique_ptr<RowSource> source;
+    int64_t scratch = 0;     // Where the source's starts.
+    int64_t total_size = 0;  // Of its result, if that is a sum over all rows.
   };
 
-  struct Head {
-    std::unique_ptr<RowSource> source;  // Null if the group has no head.
-    int input = 0, weights = 0;         // Operands.
-    Pointer result{};
-    int64_t steps = 0;    // Its own rows, for each of the group's.
-    int64_t scratch = 0;  // Where that starts.
-  };
-
-  void add_head(const KernelGroup::Head& given,
-                const std::vector<Pointer>& sources,
-                std::vector<bool>& cached) {
-    const OperandType& result = given.routine.output();
-    const RowSource::Needs needs = head_.source->needs();
-    head_.input = given.pointers[0];
-    head_.weights = given.pointers[1];
-    head_.result = sources[given.pointers[2]];
-    if (head_.result.operand != kTemporary) {
-      head_.result.bytes =
-          numel(result.layout.shape) / rows_ * size_of(result.dtype);
+  void place_routine(const OpSpec& routine, const std::vector<int>& numbers,
+                     const std::vector<Pointer>& sources, Stage& stage) {
+    const RowCut cut = cut_for(routine, rows_);
+    stage.steps = cut.rows / rows_;
+    for (size_t i = 0; i < numbers.size(); ++i) {
+      Pointer& pointer = stage.pointers.emplace_back(sources[numbers[i]]);
+      if (pointer.operand != kTemporary) {
+        pointer.bytes = stage.steps * cut.steps[i] * size_of(routine.dtype);
+      }
     }
-    head_.steps = independent_rows(given.routine) / rows_;
-    head_.scratch = reserve(needs.scratch_bytes);
-    cached[given.pointers[2]] = true;
-    cost_ += needs.cost;
+    stage.scratch = reserve(stage.source->needs().scratch_bytes);
+    stage.total_size = cut.sums() ? numel(routine.output().layout.shape) : 0;
+    cost_ += stage.source->needs().cost;
   }
 
-  const Stage& add_stage(const KernelGroup::Stage& given,
-                         const std::vector<Pointer>& sources,
-                         std::vector<bool>& cached) {
+  void finish_routines(std::byte* workspace, int parts,
+                       std::span<void* const> operands) const {
+    for (const Stage& stage : stages_) {
+      for (int part = 0; stage.total_size > 0 && part < parts; ++part) {
+        const auto* sums = reinterpret_cast<const float*>(
+            workspace + part * part_bytes_ + stage.scratch);
+        auto* total = static_cast<float*>(operands[stage.pointers[2].operand]);
+        if (part == 0) {
+          std::copy_n(sums, stage.total_size, total);
+        } else {
+          add_copies(sums, 1, stage.total_size, total);
+        }
+      }
+    }
+  }
+
+  const Program& place_kernel(const KernelGroup::Stage& given,
+                              const std::vector<Pointer>& sources,
+                              const std::vector<bool>& cached, Stage& stage) {
     const Kernel& kernel = given.kernel;
-    const int64_t steps = kernel.loops[0] / rows_;
-    std::vector<Pointer> pointers;
+    const int64_t steps = stage.steps = kernel.loops[0] / rows_;
+    std::vector<Pointer>& pointers = stage.pointers;
     std::vector<bool> its_cached;
     const auto add = [&](const Shape& strides, DType dtype) {
       const int number = given.pointers[pointers.size()];
@@ -157,7 +188,6 @@ class RowRunner final : public Executable {
         pointer.bytes = steps * strides[0] * size_of(dtype);
       }
       its_cached.push_back(cached[number]);
-      cached[number] = true;
     };
     for (const auto& [source, dtype, strides] : kernel.inputs) {
       if (source != Kernel::Source::kIndex) {
@@ -167,10 +197,10 @@ class RowRunner final : public Executable {
     for (const Kernel::Output& output : kernel.outputs) {
       add(output.strides, kernel.dtype_of(output.value));
     }
-    Stage& stage = stages_.emplace_back(Program(kernel, its_cached), steps,
-                                        std::move(pointers));
+    const Program& program = stage.program.emplace(kernel, its_cached);
+    cost_ += program.cost;
     const size_t inputs = stage.pointers.size() - kernel.outputs.size();
-    for (const Program::Fold& fold : stage.program.folds) {
+    for (const Program::Fold& fold : program.folds) {
       const int64_t per_row =
           steps * kernel.outputs[fold.pointer - inputs].strides[0];
       stage.partials.push_back(
@@ -179,12 +209,11 @@ class RowRunner final : public Executable {
                        : tile_rows_ * per_row * Reduction::kPartialSize),
            per_row});
     }
-    return stage;
+    return program;
   }
 
-  void run_tile(const Stage& stage, int64_t first, int64_t rows,
-                void* const* pointers, std::byte* memory) const {
-    const Program& program = stage.program;
+  void run_tile(const Stage& stage, const Program& program, int64_t first,
+                int64_t rows, void* const* pointers, std::byte* memory) const {
     void** partials = program.partials(memory + scratch_);
     for (size_t i = 0; i < program.folds.size(); ++i) {
       const auto [offset, per_row] = stage.partials[i];
@@ -206,8 +235,8 @@ class RowRunner final : public Executable {
   template <class Visit>
   void for_each_total(Visit visit) const {
     for (const Stage& stage : stages_) {
-      for (size_t i = 0; i < stage.partials.size(); ++i) {
-        if (const Program::Fold& fold = stage.program.folds[i];
+      for (size_t i = 0; stage.program && i < stage.partials.size(); ++i) {
+        if (const Program::Fold& fold = stage.program->folds[i];
             stage.partials[i].per_row == 0) {
           visit(fold, stage.partials[i].offset,
                 stage.pointers[fold.pointer].operand);
@@ -223,7 +252,6 @@ class RowRunner final : public Executable {
   }
 
   int64_t rows_;
-  Head head_;
   int64_t tile_rows_;
   int64_t cost_ = 0;
   std::vector<Stage> stages_;
@@ -236,8 +264,8 @@ class RowRunner final : public Executable {
 }  // namespace
 
 std::unique_ptr<Executable> prepare_rows(const KernelGroup& group,
-                                         std::unique_ptr<RowSource> source) {
-  return std::make_unique<RowRunner>(group, std::move(source));
+                                         PrepareSource source) {
+  return std::make_unique<RowRunner>(group, source);
 }
 
 }  // namespace tandem::internal::cpu

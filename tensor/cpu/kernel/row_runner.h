@@ -6,12 +6,16 @@
 
 #include "tensor/cpu/row_source.h"
 #include "tensor/ir/kernel_group.h"
+#include "tensor/ir/routine_rows.h"
 #include "tensor/runtime/backend.h"
 
 namespace tandem::internal::cpu {
 
-// The group's `rows` is above 1. `source` computes its head, if it has one.
-std::unique_ptr<Executable> prepare_rows(
-    const KernelGroup& group, std::unique_ptr<RowSource> source = nullptr);
+using PrepareSource = absl::FunctionRef<std::unique_ptr<RowSource>(
+    const OpSpec& routine, const RowCut& cut)>;
+
+// The group's `rows` is above 1. `source` prepares each of its routines.
+std::unique_ptr<Executable> prepare_rows(const KernelGroup& group,
+                                         PrepareSource source);
 
 }  // namespace tandem::internal::cpu

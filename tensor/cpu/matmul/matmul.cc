@@ -204,14 +204,14 @@ class MatmulRows final : public RowSource {
                 static_cast<float*>(packed));
   }
 
-  void run(const void* input, void* packed, int64_t first, int64_t count,
-           void* to) const override {
-    const Term term{strided(input, a_).from(first, 0),
+  void run(Operands operands, void* packed, int64_t /*first*/,
+           int64_t count) const override {
+    const Term term{strided(operands[0], a_),
                     {static_cast<const float*>(packed)},
                     sizes_.k};
     BlockedProduct(sizes_.m, sizes_.n, {&term, 1}, /*is_packed=*/true)
         .run({{0, count}, {0, sizes_.n}, {0, sizes_.k}},
-             static_cast<float*>(to), sizes_.n,
+             static_cast<float*>(operands[2]), sizes_.n,
              /*accumulate=*/false, /*scratch=*/nullptr);
   }
 

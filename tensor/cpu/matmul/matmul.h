@@ -13,7 +13,7 @@ std::unique_ptr<Executable> prepare_matmul(const OpSpec& spec);
 
 std::unique_ptr<Executable> prepare_pack_matrix(const OpSpec& spec);
 
-// Only if it has `independent_rows`.
+// For its `RowCut` that is not by images.
 std::unique_ptr<RowSource> prepare_matmul_rows(const OpSpec& spec);
 
 }  // namespace tandem::internal::cpu

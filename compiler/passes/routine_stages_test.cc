@@ -1,7 +1,7 @@
-#include "compiler/passes/fuse_epilogues.h"
-
+// Routines as stages of a group that goes row by row.
 #include "autograd/factories.h"
 #include "autograd/ops.h"
+#include "compiler/passes/delay_routines.h"
 #include "compiler/passes/fuse.h"
 #include "compiler/passes/fuse_rows.h"
 #include "compiler/passes/plan_memory.h"
@@ -13,10 +13,10 @@ namespace {
 
 using Body = std::function<Tensors()>;
 
-class FuseEpilogues : public testing::Test {
+class RoutineStages : public testing::Test {
  protected:
   static Schedule fused(const Body& body) {
-    return plan_memory(fuse_epilogues(fuse_rows(fuse(record(body)))));
+    return plan_memory(fuse_rows(delay_routines(fuse(record(body)))));
   }
 
   const Tensor x = ones({256, 256});
@@ -24,7 +24,7 @@ class FuseEpilogues : public testing::Test {
   const Tensor bias = ones({256});
 };
 
-TEST_F(FuseEpilogues, ALayerIsOneTaskThatStoresOnlyItsResult) {
+TEST_F(RoutineStages, ALayerIsOneTaskThatStoresOnlyItsResult) {
   const Body body = [&]() -> Tensors { return {(matmul(x, w) + bias).relu()}; };
   EXPECT_EQ(ops_by_task(fuse(record(body))), "matmul | add relu");
   const Schedule after = fused(body);
@@ -32,14 +32,14 @@ TEST_F(FuseEpilogues, ALayerIsOneTaskThatStoresOnlyItsResult) {
   EXPECT_EQ(after.tasks[0].outputs.size(), 1);
 }
 
-TEST_F(FuseEpilogues, NothingIsWrittenOverTheRoutinesInputs) {
+TEST_F(RoutineStages, NothingIsWrittenOverTheRoutinesInputs) {
   const Schedule after =
       fused([&]() -> Tensors { return {w.add_(matmul(x, w))}; });
   EXPECT_EQ(ops_by_task(after), "matmul; add");
   EXPECT_EQ(after.tasks[0].outputs[0].reuses, kNone);
 }
 
-TEST_F(FuseEpilogues, ARoutineWaitsForItsEpilogue) {
+TEST_F(RoutineStages, ARoutineWaitsForItsEpilogue) {
   const Schedule after = fused([&]() -> Tensors {
     const Tensor product = matmul(x, w);
     const Tensor other = matmul(x.transpose(0, 1), w);
@@ -49,7 +49,17 @@ TEST_F(FuseEpilogues, ARoutineWaitsForItsEpilogue) {
   EXPECT_EQ(after.tasks[1].outputs.size(), 2);
 }
 
-TEST_F(FuseEpilogues, AGroupHasOneRoutineAndNeedsNoOtherRows) {
+TEST_F(RoutineStages, ALargeActivationGoesStraightIntoTheNextLayer) {
+  const auto layers = [&](const Tensor& input) {
+    return ops_by_task(fused([&]() -> Tensors {
+      return {matmul(matmul(input, w).relu(), w).tanh()};
+    }));
+  };
+  EXPECT_EQ(layers(x), "matmul; relu | matmul; tanh");
+  EXPECT_EQ(layers(ones({2048, 256})), "matmul; relu; matmul; tanh");
+}
+
+TEST_F(RoutineStages, AStageNeedsNoOtherRows) {
   EXPECT_EQ(ops_by_task(fused([&]() -> Tensors {
               const Tensor first = matmul(x, w);
               return {first + matmul(w, x)};
