@@ -181,7 +181,33 @@ void add_pointwise(const char* name, Tensor (*f)(const Tensor&)) {
   }
 }
 
+// Eagerly, and with their dispatch. Each is to be held against the first.
+void add_row_ops() {
+  using T = const Tensor&;
+  const std::pair<const char*, Tensor (*)(T)> ops[] = {
+      {"square().sum(1)", [](T x) { return x.square().sum(1); }},
+      {"amax(1)", [](T x) { return x.amax(1); }},
+      {"pow(3)", [](T x) { return x.pow(3); }},
+      {"argmin(1)", [](T x) { return x.argmin(1); }},
+      {"softmax(1)", [](T x) { return x.softmax(1); }},
+      {"pow(1.7)", [](T x) { return x.pow(1.7); }}};
+  for (const auto& [name, op] : ops) {
+    benchmark::RegisterBenchmark(
+        concat("rows: ", name),
+        [op](benchmark::State& state) {
+          const Tensor x = rand({128, 30000});
+          op(x);
+          for ([[maybe_unused]] auto iteration : state) {
+            op(x);
+          }
+        })
+        ->UseRealTime()
+        ->Unit(benchmark::kMicrosecond);
+  }
+}
+
 void add_all() {
+  add_row_ops();
   add_conv("", {64, 64, 14, 14}, 128, 4, 2);
   add_conv("", {64, 32, 14, 14}, 64, 3, 1);
   add_conv("", {32, 128, 16, 16}, 256, 4, 2);

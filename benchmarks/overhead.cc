@@ -112,6 +112,25 @@ void growing_lengths(benchmark::State& state) {
   }
 }
 
+// Discounted returns, each row written from the next. With an argument of 1,
+// they are compiled.
+void partial_writes(benchmark::State& state) {
+  constexpr int64_t kSteps = 2000;
+  const Tensor rewards = rand({kSteps, 1024}),
+               returns = zeros({kSteps + 1, 1024});
+  auto discount = compile(
+      [&] {
+        for (int64_t t = kSteps; t-- > 0;) {
+          returns[t].copy_(rewards[t] + 0.99 * returns[t + 1]);
+        }
+      },
+      {.enabled = state.range() != 0});
+  discount();
+  for ([[maybe_unused]] auto iteration : state) {
+    discount();
+  }
+}
+
 void at_each_size(benchmark::Benchmark* benchmark) {
   benchmark->Arg(2'000)
       ->Arg(6'000)
@@ -128,6 +147,11 @@ BENCHMARK(backward_pass)
     ->Arg(1)
     ->UseManualTime()
     ->Unit(benchmark::kMicrosecond);
+BENCHMARK(partial_writes)
+    ->Arg(0)
+    ->Arg(1)
+    ->UseRealTime()
+    ->Unit(benchmark::kMillisecond);
 BENCHMARK(growing_lengths)
     ->ArgsProduct({{0, 1}, {100, 1000}})
     ->UseRealTime()

@@ -102,7 +102,7 @@ TEST(BatchNorm, ALargeMeanDoesNotSwampTheVariance) {
   EXPECT_TRUE(holds(BatchNorm1d(2, {.eps = 0})(batch() + 1e5), {-1, -1, 1, 1}));
 }
 
-// Such a batch has its moments taken around a guess from the first examples.
+// Such a batch has its moments taken example by example.
 TEST(BatchNorm, ALargeBatchIsAccurateHoweverOddItsFirstExamples) {
   manual_seed(0);
   for (const double oddity : {0.0, 1e3}) {

@@ -178,13 +178,11 @@ Array slide(Op op, const Array& a, const Array& b, const Window& window,
   const Array first = with_layout(a, channels_last(a.shape()));
   const Array second = with_layout(b, channels_last(b.shape()));
   const std::array<Operand, 2> inputs{first, second};
-  const tandem::cpu::Settings settings = tandem::cpu::settings();
   const Attributes attributes =
       op == Op::kPoolSelect || op == Op::kPoolScatter
           ? Attributes::of(window)
-          : Attributes::of(
-                ConvAttributes{window, settings.conv_allow_winograd ? 1 : 0,
-                               settings.allow_reordered_sums ? 1 : 0});
+          : Attributes::of(ConvAttributes{
+                window, tandem::cpu::settings().conv_allow_winograd ? 1 : 0});
   apply({op, a.dtype(), inputs, result, attributes});
   return result;
 }

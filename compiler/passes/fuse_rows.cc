@@ -7,18 +7,12 @@
 #include "compiler/passes/row_access.h"
 #include "compiler/passes/stages.h"
 #include "compiler/passes/task_order.h"
+#include "tensor/ir/routine_rows.h"
 #include "tensor/runtime/hash_map.h"
 
 namespace tandem::internal::compiler {
 namespace {
 
-// Threads share whole rows, so there must be enough to share evenly.
-constexpr int64_t kMinRows = 16;
-// Longer rows would not fit in the second-level cache.
-constexpr int64_t kMaxRowElements = 1 << 17;
-// A routine reads a smaller input about as quickly from wherever it lies, and
-// then is better off with the caches to itself.
-constexpr int64_t kMinUncachedElements = 1 << 19;
 // A task holds all its inputs and outputs at once.
 constexpr size_t kMaxStages = 16;
 
@@ -66,6 +60,7 @@ class RowFuser {
     std::vector<int> deferred;  // Small kernels that must come after it.
     int64_t rows = 0;
     int64_t elements = 0;  // Of its largest stage.
+    int64_t weights = 0;
     HashMap<int, Touch> touched;
   };
 
@@ -90,6 +85,7 @@ class RowFuser {
   bool may_add(const Task& task, const RowAccess& access) const {
     const int64_t rows = std::gcd(group_.rows, access.rows);
     if (rows < kMinRows || group_.stages.size() == kMaxStages ||
+        group_.weights + access.weights > kMaxWeightElements ||
         std::max(group_.elements, access.elements) / rows > kMaxRowElements) {
       return false;
     }
@@ -111,6 +107,7 @@ class RowFuser {
 
   void add(int index, const RowAccess& access) {
     group_.stages.push_back(index);
+    group_.weights += access.weights;
     group_.rows = std::gcd(group_.rows, access.rows);
     group_.elements = std::max(group_.elements, access.elements);
     for (const auto& [value, by_rows] : access.reads) {

@@ -50,13 +50,16 @@ TEST_F(RoutineStages, ARoutineWaitsForItsEpilogue) {
 }
 
 TEST_F(RoutineStages, ALargeActivationGoesStraightIntoTheNextLayer) {
-  const auto layers = [&](const Tensor& input) {
+  const auto layers = [&](int64_t rows, int64_t width) {
+    const Tensor input = ones({rows, width}), weight = ones({width, width});
     return ops_by_task(fused([&]() -> Tensors {
-      return {matmul(matmul(input, w).relu(), w).tanh()};
+      return {matmul(matmul(input, weight).relu(), weight).tanh()};
     }));
   };
-  EXPECT_EQ(layers(x), "matmul; relu | matmul; tanh");
-  EXPECT_EQ(layers(ones({2048, 256})), "matmul; relu; matmul; tanh");
+  EXPECT_EQ(layers(1024, 128), "matmul; relu | matmul; tanh");
+  EXPECT_EQ(layers(4096, 128), "matmul; relu; matmul; tanh");
+  EXPECT_EQ(layers(4096, 256), "matmul; relu | matmul; tanh")
+      << "their weights would crowd the cache";
 }
 
 TEST_F(RoutineStages, AStageNeedsNoOtherRows) {

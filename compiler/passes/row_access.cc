@@ -45,7 +45,10 @@ RowAccess of_routine(const Task& task, const RowCut& cut,
           cut.rows * std::ranges::max(cut.steps),
           {touch(task.inputs[0], cut.steps[0]),
            touch(task.inputs[1], cut.steps[1])},
-          {touch(task.outputs[0].ref, cut.steps[2])}};
+          {touch(task.outputs[0].ref, cut.steps[2])},
+          cut.sums()          ? numel(task.outputs[0].shape)
+          : cut.steps[1] == 0 ? numel(task.routine.inputs[1].layout.shape)
+                              : 0};
 }
 
 }  // namespace

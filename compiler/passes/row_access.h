@@ -18,6 +18,7 @@ struct RowAccess {
   int64_t rows;
   int64_t elements;  // That all its rows together bring into a cache.
   std::vector<Touch> reads, writes;
+  int64_t weights = 0;  // The elements of a routine's that all rows use.
 };
 
 // The task's ways to run so, with the most rows first. A kernel has at most

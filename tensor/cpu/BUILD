@@ -10,6 +10,7 @@ tandem_library(
     hdrs = ["backend.h"],
     visibility = ["//tensor:__pkg__"],
     deps = [
+        ":block_ops",
         ":conv",
         ":kernels",
         ":matmul",

@@ -58,7 +58,14 @@ class CpuBackend final : public Backend {
         return prepare_pack_matrix(routine);
       case Op::kConv:
       case Op::kConvInputGrad:
+        return prepare_conv(routine);
       case Op::kConvWeightGrad:
+        // It must round as it would as a stage of a group.
+        if (const auto cuts = row_cuts(routine); !cuts.empty()) {
+          return prepare(KernelGroup{.stages = {{{}, {0, 1, 2}, routine}},
+                                     .operands = 3,
+                                     .rows = cuts[0].rows});
+        }
         return prepare_conv(routine);
       case Op::kPoolSelect:
       case Op::kPoolScatter:

@@ -7,7 +7,7 @@
 #include <numeric>
 
 #include "absl/cleanup/cleanup.h"
-#include "tensor/cpu/add_copies.h"
+#include "tensor/cpu/kernel/simd_reductions.h"
 
 namespace tandem::internal::cpu {
 namespace {
@@ -34,11 +34,11 @@ class ImageRows final : public RowSource {
 
   Needs needs() const override {
     return {cut_.rows * std::reduce(cut_.steps.begin(), cut_.steps.end()),
-            2 * total_size_ * int64_t{sizeof(float)}, 1};
+            total_size_ * int64_t{sizeof(double) + sizeof(float)}, 1};
   }
 
   void start(const void* /*weights*/, void* scratch) const override {
-    std::fill_n(static_cast<float*>(scratch), total_size_, 0.0F);
+    std::fill_n(static_cast<double*>(scratch), total_size_, 0.0);
   }
 
   void run(Operands operands, void* scratch, int64_t /*first*/,
@@ -47,14 +47,14 @@ class ImageRows final : public RowSource {
       omp_set_num_threads(threads);
     };
     omp_set_num_threads(1);
-    auto* total = static_cast<float*>(scratch);
-    float* term = total + total_size_;
+    auto* total = static_cast<double*>(scratch);
+    auto* term = reinterpret_cast<float*>(total + total_size_);
     for (int64_t image = 0; image < count; ++image) {
       const auto at = [&](int i) -> void* {
         return static_cast<float*>(operands[i]) + image * cut_.steps[i];
       };
       image_->run(std::array{at(0), at(1), cut_.sums() ? term : at(2)});
-      add_copies(term, 1, total_size_, total);
+      simd_sum_columns(term, 1, total_size_, total);
     }
   }
 

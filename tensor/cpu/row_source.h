@@ -28,7 +28,7 @@ class RowSource {
   virtual void start(const void* weights, void* scratch) const = 0;
 
   // Does rows [first, first + count). If the cut sums them, it adds them to the
-  // floats at the start of `scratch` instead of writing the result.
+  // doubles at the start of `scratch` instead of writing the result.
   virtual void run(Operands operands, void* scratch, int64_t first,
                    int64_t count) const = 0;
 };

@@ -95,9 +95,7 @@ struct Window {
 
 struct ConvAttributes {
   Window window;
-  // `cpu::Settings` when the op was called.
-  int64_t allow_winograd = 1;
-  int64_t allow_reordered_sums = 1;
+  int64_t allow_winograd = 1;  // `cpu::Settings` when the op was called.
 };
 
 struct ExtremumAttributes {

@@ -9,9 +9,6 @@
 namespace tandem::internal {
 namespace {
 
-// Every few rows pass over all of the right operand, so it must stay in the
-// second-level cache.
-constexpr int64_t kMaxRightElements = 1 << 16;
 // Each image packs the weights again, or adds to their gradient. So it must be
 // this many times as large as they are.
 constexpr int64_t kMinImageRatio = 4;
@@ -26,7 +23,7 @@ std::vector<RowCut> cuts_of_product(const OpSpec& matmul) {
   const Matrices left(layout);
   const int64_t m = shape[1], n = shape[2], k = layout.shape[2];
   if (shape[0] == 1 && m > kMaxPackedRows && n >= kMinPackedColumns &&
-      k <= m + n && k * n <= kMaxRightElements && !left.transposed) {
+      k <= m + n && k * n <= kMaxWeightElements && !left.transposed) {
     return {{m, {left.row_stride(), 0, n}}};
   }
   return {};
@@ -46,8 +43,7 @@ RowCut cut_into_images(const OpSpec& spec, int weights = -1) {
 }
 
 std::vector<RowCut> cuts_of_conv(const OpSpec& conv) {
-  const auto [window, allow_winograd, allow_reordered_sums] =
-      conv.attributes.as<ConvAttributes>();
+  const Window window = conv.attributes.as<ConvAttributes>().window;
   const bool sums = conv.op == Op::kConvWeightGrad;
   const std::optional<OpSpec> product = as_matmul_of_pixels(conv);
   if (product && !sums) {
@@ -66,9 +62,12 @@ std::vector<RowCut> cuts_of_conv(const OpSpec& conv) {
     cuts.push_back({result[0] * result[2], {0, 0, result[1] * result[3]}});
   }
   const RowCut images = cut_into_images(conv, sums ? 2 : 1);
-  if ((is_depthwise || is_thin || product) &&
-      (!sums || allow_reordered_sums != 0) &&
-      std::ranges::max(images.steps) >= kMinImageRatio * numel(weights)) {
+  const int64_t image = std::ranges::max(images.steps);
+  const bool may_share_a_group = images.rows >= kMinRows &&
+                                 image <= kMaxRowElements &&
+                                 images.rows * image >= kMinUncachedElements;
+  if ((is_depthwise || is_thin || product) && (!sums || may_share_a_group) &&
+      image >= kMinImageRatio * numel(weights)) {
     cuts.push_back(images);
   }
   return cuts;

@@ -9,10 +9,20 @@
 
 namespace tandem::internal {
 
+// Threads share whole rows, so there must be enough to share evenly.
+inline constexpr int64_t kMinRows = 16;
+// Longer rows would not fit in the second-level cache.
+inline constexpr int64_t kMaxRowElements = 1 << 17;
+// Every few rows pass over all the weights of a group's routines, so those must
+// stay in that cache too.
+inline constexpr int64_t kMaxWeightElements = 1 << 16;
+// A routine reads a smaller input about as quickly from wherever it lies.
+inline constexpr int64_t kMinUncachedElements = 1 << 19;
+
 // A way to compute a routine a few rows at a time, about as quickly as whole.
 struct RowCut {
-  // A result that all rows share is their sum. Its terms come in another order
-  // than when it is computed whole. Any other result has the same bits.
+  // A result that all rows share is their sum, in double. The CPU computes it
+  // so even outside a group, so that a cut never changes a result's bits.
   bool sums() const { return steps[2] == 0; }
 
   int64_t rows;

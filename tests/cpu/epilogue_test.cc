@@ -1,6 +1,7 @@
 // Matmuls and convolutions that share a launch with the kernels after them give
 // the bits that eager mode does, on every instruction set that this machine
 // has.
+#include <array>
 #include <random>
 
 #include "gtest/gtest.h"
@@ -21,15 +22,20 @@ class Epilogues : public testing::Test {
     return least + static_cast<int64_t>(rng_() % (most - least + 1));
   }
 
-  // `routine` gives at least 2^16 values, with its channels in dimension 1.
-  void check(const std::function<Tensor()>& routine) {
-    // One for each shape, since eager mode keeps the kernels that it prepares.
+  // One for each shape, since eager mode keeps the kernels that it prepares.
+  static int64_t use_target(int number) {
     constexpr int64_t kTargets[] = {HWY_AVX3, HWY_AVX2, HWY_SSE2};
     hwy::SetSupportedTargetsForTest(0);
-    const int64_t wanted = kTargets[checks_++ % 3];
+    const int64_t wanted = kTargets[number % 3];
     const int64_t target =
         (hwy::SupportedTargets() & wanted) != 0 ? wanted : HWY_SSE2;
     hwy::SetSupportedTargetsForTest(target);
+    return target;
+  }
+
+  // `routine` gives at least 2^16 values, with its channels in dimension 1.
+  void check(const std::function<Tensor()>& routine) {
+    const int64_t target = use_target(checks_++);
     const Tensor like = routine();
     const Tensor other = randn_like(like);
     const Tensor bias =
@@ -114,6 +120,40 @@ TEST_F(Epilogues, OfDepthwiseConvolutions) {
     const int64_t channels = between(17, 40);
     check_both_directions(channels, channels, between(1, 5), 1 + trial % 2,
                           channels);
+  }
+}
+
+// A weight's gradient by images, alone and after a kernel, against float64.
+TEST_F(Epilogues, WeightGradientsSumTheirImages) {
+  for (int trial = 0; trial < 9; ++trial) {
+    use_target(trial / 3);
+    const int64_t out = between(30, 50),
+                  kernel = trial % 3 == 0 ? 1 : between(2, 3);
+    const int64_t in =
+        std::array{between(5, 40), between(1, 4), out}[trial % 3];
+    const nn::ConvOptions options{.padding = kernel / 2,
+                                  .groups = in == out && kernel > 1 ? in : 1};
+    const Tensor x = randn({between(16, 19), in, between(34, 38), 36});
+    const Tensor weight = randn({out, in / options.groups, kernel, kernel});
+    const Tensor g = randn_like(nn::conv2d(x, weight, {}, options));
+    const auto gradient = [&](DType dtype) {
+      const Tensor w = weight.to(dtype).detach().requires_grad_();
+      return grad({nn::conv2d(x.to(dtype), w, {}, options)}, {w},
+                  {.grad_outputs = {g.to(dtype).tanh()}})[0];
+    };
+    const Tensor exact = gradient(DType::kFloat64);
+    auto compiled = compile(gradient);
+    run_with({1 + trial % 3}, [&] {
+      const GuardedWorkspaces guards(trial % 2 == 0 ? GuardedMemory::kStart
+                                                    : GuardedMemory::kEnd);
+      const Tensor eager = gradient(DType::kFloat32);
+      EXPECT_LT((eager - exact).abs().amax().item<double>(),
+                2e-6 * exact.abs().amax().item<double>());
+      EXPECT_EQ((compiled(DType::kFloat32) != eager).sum().item<int64_t>(), 0);
+    });
+    EXPECT_NE(compiled.explain().find("    conv_weight_grad"),
+              std::string::npos)
+        << compiled.explain();
   }
 }
 

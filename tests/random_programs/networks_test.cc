@@ -189,10 +189,10 @@ TEST_F(RandomNetworks, AgreeBitForBitWithoutReorderedSums) {
   for (const char* text :
        {"row by row", "together", "packed_matmul", "\n    matmul ",
         "\n    conv ", "\n    conv_input_grad", "\n    pool_select",
-        "\n    pool_scatter"}) {
+        "\n    pool_scatter", "\n    conv_weight_grad"}) {
     EXPECT_TRUE(reached(text)) << text;
   }
-  EXPECT_FALSE(reached("matmul_sum") || reached("\n    conv_weight_grad"));
+  EXPECT_FALSE(reached("matmul_sum"));
 }
 
 TEST_F(RandomNetworks, AgreeWithinRoundingWithThem) {
@@ -200,7 +200,7 @@ TEST_F(RandomNetworks, AgreeWithinRoundingWithThem) {
   for (uint64_t seed = first; seed < first + count; ++seed) {
     compare(seed, 1e-4);
   }
-  EXPECT_TRUE(reached("matmul_sum") && reached("\n    conv_weight_grad"));
+  EXPECT_TRUE(reached("matmul_sum"));
 }
 
 }  // namespace

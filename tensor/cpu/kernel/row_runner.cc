@@ -4,7 +4,6 @@
 #include <optional>
 #include <vector>
 
-#include "tensor/cpu/add_copies.h"
 #include "tensor/cpu/host_memory.h"
 #include "tensor/cpu/kernel/interpreter.h"
 #include "tensor/cpu/parallel.h"
@@ -161,15 +160,10 @@ class RowRunner final : public Executable {
   void finish_routines(std::byte* workspace, int parts,
                        std::span<void* const> operands) const {
     for (const Stage& stage : stages_) {
-      for (int part = 0; stage.total_size > 0 && part < parts; ++part) {
-        const auto* sums = reinterpret_cast<const float*>(
-            workspace + part * part_bytes_ + stage.scratch);
-        auto* total = static_cast<float*>(operands[stage.pointers[2].operand]);
-        if (part == 0) {
-          std::copy_n(sums, stage.total_size, total);
-        } else {
-          add_copies(sums, 1, stage.total_size, total);
-        }
+      if (stage.total_size > 0) {
+        Reduction::find(Op::kSum, DType::kFloat32)
+            .finish(workspace + stage.scratch, parts, part_bytes_, 0,
+                    stage.total_size, operands[stage.pointers[2].operand]);
       }
     }
   }
