@@ -105,6 +105,7 @@ GradientRule gradient_rule(Op op) {
     case kCos:     return rule({kA, [](T t) { return -t.g * t.a.tensor().sin(); }});
     case kTanh:    return rule({kY, [](T t) { return t.g * (1 - t.y * t.y); }});
     case kSigmoid: return rule({kY, [](T t) { return t.g * (1 - t.y) * t.y; }});
+    case kCube:    return rule({kA, [](T t) { return t.g * (t.a * t.a * 3); }});
     case kErf:     return rule({kA, [](T t) { return t.g * (-(t.a * t.a)).exp() * kErfSlope; }});
     case kAdd:     return rule({0, same}, {0, same});
     case kSub:     return rule({0, same}, {0, negated});

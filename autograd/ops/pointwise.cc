@@ -12,7 +12,7 @@ namespace {
 // The exponents that PyTorch also takes as special cases, or else undefined.
 Tensor simple_power(const Tensor& x, double exponent) {
   return exponent == 2      ? x.square()
-         : exponent == 3    ? x.square() * x
+         : exponent == 3    ? pointwise(Op::kCube, {x})
          : exponent == 1    ? x.clone()
          : exponent == 0.5  ? x.sqrt()
          : exponent == -0.5 ? x.rsqrt()

@@ -1,17 +1,23 @@
 // softmax and its kin. Each subtracts the maximum, so that exp cannot overflow.
 // The gradients in closed form need only the result, as PyTorch's do.
+#include <array>
 #include <cmath>
+#include <span>
 
 #include "autograd/ops.h"
 #include "autograd/ops/checks.h"
 #include "autograd/ops/closed_form.h"
+#include "autograd/ops/primitives.h"
 #include "autograd/tape/tensor_impl.h"
+#include "tensor/apply.h"
+#include "tensor/runtime/recorder.h"
 
 namespace tandem {
 
 using internal::array_of;
 using internal::check_floating;
 using internal::JointTerms;
+using internal::Op;
 using internal::TensorList;
 
 namespace {
@@ -24,6 +30,21 @@ TensorList softmax_gradient(const JointTerms& t) {
 TensorList log_softmax_gradient(const JointTerms& t) {
   const Tensor total = t.g[0].sum(t.attributes.as<int64_t>(), true);
   return {t.g[0] - t.outputs[0].exp() * total};
+}
+
+// op(temporary, other), under no-grad. Eagerly it takes the temporary's memory,
+// as a plan would of its own accord.
+Tensor consuming(Op op, const Tensor& temporary, const Tensor& other = {}) {
+  if (internal::current_recorder() != nullptr) {
+    return other.defined() ? internal::pointwise(op, {temporary, other})
+                           : internal::pointwise(op, {temporary});
+  }
+  const internal::Array& array = array_of(temporary);
+  const std::array<internal::Operand, 2> inputs{
+      array, other.defined() ? array_of(other) : array};
+  internal::apply({op, array.dtype(),
+                   std::span(inputs).first(other.defined() ? 2 : 1), array});
+  return temporary;
 }
 
 Tensor along_dim(const char* name, const Tensor& x, int64_t dim,
@@ -43,8 +64,8 @@ Tensor Tensor::softmax(int64_t dim) const {
     return clone();
   }
   return along_dim("softmax", *this, dim, softmax_gradient, [&] {
-    const Tensor powers = (*this - amax(dim, true)).exp();
-    return powers * (1 / powers.sum(dim, true));
+    const Tensor powers = consuming(Op::kExp, *this - amax(dim, true));
+    return consuming(Op::kMul, powers, 1 / powers.sum(dim, true));
   });
 }
 
@@ -56,7 +77,7 @@ Tensor Tensor::log_softmax(int64_t dim) const {
   }
   return along_dim("log_softmax", *this, dim, log_softmax_gradient, [&] {
     const Tensor shifted = *this - amax(dim, true);
-    return shifted - shifted.exp().sum(dim, true).log();
+    return consuming(Op::kSub, shifted, shifted.exp().sum(dim, true).log());
   });
 }
 

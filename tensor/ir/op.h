@@ -21,6 +21,7 @@ enum class Op : uint8_t {
   kLog,
   kLog1p,
   kSqrt,
+  kCube,
   kSin,
   kCos,
   kTanh,
@@ -200,6 +201,7 @@ constexpr OpInfo describe(Op op) {
     case kLog:            return {"log", kPointwise, kFloating};
     case kLog1p:          return {"log1p", kPointwise, kFloating};
     case kSqrt:           return {"sqrt", kPointwise, kFloating};
+    case kCube:           return {"cube", kPointwise, kFloating, kCheap};
     case kSin:            return {"sin", kPointwise, kFloating};
     case kCos:            return {"cos", kPointwise, kFloating};
     case kTanh:           return {"tanh", kPointwise, kFloating};

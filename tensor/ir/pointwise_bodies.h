@@ -45,6 +45,7 @@ template <class T> __device__ T op_exp(T x) { return exp(x); }
 template <class T> __device__ T op_log(T x) { return log(x); }
 template <class T> __device__ T op_log1p(T x) { return log1p(x); }
 template <class T> __device__ T op_sqrt(T x) { return sqrt(x); }
+template <class T> __device__ T op_cube(T x) { return x * x * x; }
 template <class T> __device__ T op_sin(T x) { return sin(x); }
 template <class T> __device__ T op_cos(T x) { return cos(x); }
 template <class T> __device__ T op_tanh(T x) { return tanh(x); }
@@ -95,7 +96,7 @@ __device__ T op_pow(T base, T exponent) {
 // clang-format off
 #define TANDEM_POINTWISE_BODIES(F) \
   F(neg) F(sign) F(relu) F(exp) F(log) F(log1p) F(sqrt) F(sin) \
-  F(cos) F(tanh) F(sigmoid) F(erf) F(add) F(sub) F(mul) F(div) \
+  F(cos) F(tanh) F(sigmoid) F(erf) F(cube) F(add) F(sub) F(mul) F(div) \
   F(maximum) F(minimum) F(eq) F(ne) F(lt) F(le) F(where) F(lerp) \
   F(abs) F(pow)
 // clang-format on

@@ -90,6 +90,7 @@ inline Vec sigmoid(Vec x) {
 }
 
 inline Vec sqrt(Vec x) { return Sqrt(x); }
+inline Vec cube(Vec x) { return Mul(Mul(x, x), x); }
 inline Vec neg(Vec x) { return Neg(x); }
 inline Vec abs(Vec x) { return Abs(x); }
 inline Vec relu(Vec x) { return IfThenElse(Le(x, splat(0)), splat(0), x); }
@@ -134,6 +135,7 @@ inline Vec from_bool(Mask x) { return IfThenElse(x, splat(1), splat(0)); }
   X(kRelu, relu, float(float))               \
   X(kExp, exp, float(float))                 \
   X(kSqrt, sqrt, float(float))               \
+  X(kCube, cube, float(float))               \
   X(kTanh, tanh, float(float))               \
   X(kSigmoid, sigmoid, float(float))         \
   X(kErf, erf, float(float))                 \
