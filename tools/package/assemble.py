@@ -10,7 +10,7 @@ from pathlib import Path
 
 # A process has one copy of each of these, so they keep their names.
 RUNTIMES = ("libstdc++.", "libgcc_s.", "libgomp.")
-HEADER_ONLY_PACKAGES = {"dlpack", "nlohmann_json"}
+HEADER_ONLY_PACKAGES = {"dlpack", "nlohmann_json", "xbyak"}
 PRIVATE = "tandem_private_"
 
 

@@ -129,7 +129,9 @@ class Lowering {
 
   void add_direct(const Program::Operand& operand, const Shape& strides) {
     program_.direct.push_back(operand);
-    if (extent({kernel_.loops, strides}) < kMinPrefetchedElements ||
+    // One op streams through memory steadily enough for the processor to see.
+    if (kernel_.instructions.size() <= 1 ||
+        extent({kernel_.loops, strides}) < kMinPrefetchedElements ||
         (!cached_.empty() && cached_[operand.pointer])) {
       return;
     }
