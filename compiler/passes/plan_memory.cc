@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "compiler/passes/stages.h"
+#include "tensor/ir/routine_rows.h"
 #include "tensor/runtime/hash_map.h"
 
 namespace tandem::internal::compiler {
@@ -26,11 +27,13 @@ bool is_read_after(const Kernel& kernel, Kernel::Ref input,
 // single kernel counts as one stage.
 class Overwrites {
  public:
-  Overwrites(const std::vector<Value>& values, const Task& task)
-      : values_(values), by_rows_(task.rows > 1) {
+  Overwrites(const std::vector<Value>& values,
+             const std::vector<bool>& survives, const Task& task)
+      : values_(values), survives_(survives), by_rows_(task.rows > 1) {
     for (const Task& stage :
          task.stages.empty() ? std::span(&task, 1) : std::span(task.stages)) {
       if (!stage.kernel) {
+        may_fail_midway_ |= cut_for(stage.routine, task.rows).by_images;
         for (const ValueRef& input : stage.inputs) {
           routine_inputs_.push_back(input.value);
         }
@@ -48,6 +51,9 @@ class Overwrites {
   }
 
   bool allow(int result, int value) const {
+    if (may_fail_midway_ && survives_[values_[value].storage]) {
+      return false;
+    }
     if (!writes_.contains(result) ||
         std::ranges::count(routine_inputs_, value) > 0) {
       return false;
@@ -86,13 +92,17 @@ class Overwrites {
   }
 
   const std::vector<Value>& values_;
+  const std::vector<bool>& survives_;
   bool by_rows_;
+  // Each image takes a workspace, after earlier ones have been written.
+  bool may_fail_midway_ = false;
   std::vector<int> routine_inputs_;
   HashMap<int, std::vector<Access>> reads_;  // By value.
   HashMap<int, Access> writes_;              // Those of kernels.
 };
 
-void reuse_dying_values(const std::vector<Value>& values, Task& task) {
+void reuse_dying_values(const std::vector<Value>& values,
+                        const std::vector<bool>& survives, Task& task) {
   // One that this very task makes has no buffer yet.
   std::vector<int> free = task.releases;
   for (const Task::Output& output : task.outputs) {
@@ -101,7 +111,7 @@ void reuse_dying_values(const std::vector<Value>& values, Task& task) {
   if (free.empty()) {
     return;
   }
-  const Overwrites overwrites(values, task);
+  const Overwrites overwrites(values, survives, task);
   const auto claim = [&](Task::Output& output, auto suits) {
     if (output.reuses != kNone) {
       return;
@@ -143,9 +153,8 @@ void reuse_base(Task& task) {
 
 // For each stored value of a surviving storage, the one that it takes over
 // from. A storage's values are numbered in the program's order.
-std::vector<int> find_superseded(const Schedule& schedule) {
-  const std::vector<bool> survives =
-      surviving_storages(schedule.values, schedule.outputs);
+std::vector<int> find_superseded(const Schedule& schedule,
+                                 const std::vector<bool>& survives) {
   std::vector<int> latest(schedule.values.size(), kNone);  // By storage.
   for (int value = 0; value < std::ssize(latest); ++value) {
     latest[value] = schedule.values[value].is_input ? value : kNone;
@@ -166,7 +175,9 @@ std::vector<int> find_superseded(const Schedule& schedule) {
 }  // namespace
 
 Schedule plan_memory(Schedule schedule) {
-  const std::vector<int> superseded = find_superseded(schedule);
+  const std::vector<bool> survives =
+      surviving_storages(schedule.values, schedule.outputs);
+  const std::vector<int> superseded = find_superseded(schedule, survives);
   std::vector<bool> needed(schedule.values.size());
   for (int value : schedule.outputs) {
     needed[value] = true;
@@ -189,7 +200,7 @@ Schedule plan_memory(Schedule schedule) {
     if (task->is_routine()) {
       reuse_base(*task);
     } else {
-      reuse_dying_values(schedule.values, *task);
+      reuse_dying_values(schedule.values, survives, *task);
     }
     for (const Task::Output& output : task->outputs) {
       release(output.ref.value);

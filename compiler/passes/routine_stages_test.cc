@@ -1,4 +1,5 @@
 // Routines as stages of a group that goes row by row.
+#include "autograd/conv.h"
 #include "autograd/factories.h"
 #include "autograd/ops.h"
 #include "compiler/passes/delay_routines.h"
@@ -36,6 +37,17 @@ TEST_F(RoutineStages, NothingIsWrittenOverTheRoutinesInputs) {
   const Schedule after =
       fused([&]() -> Tensors { return {w.add_(matmul(x, w))}; });
   EXPECT_EQ(ops_by_task(after), "matmul; add");
+  EXPECT_EQ(after.tasks[0].outputs[0].reuses, kNone);
+}
+
+// The convolution may run out of memory when some images have been written.
+TEST_F(RoutineStages, AGroupThatCanFailMidwayKeepsATensorsOldValue) {
+  const Tensor images = ones({32, 128, 128, 3}).permute({0, 3, 1, 2});
+  const Tensor filters = ones({8, 3, 3, 3}).permute({0, 3, 1, 2});
+  const Schedule after = fused([&]() -> Tensors {
+    return {nn::conv2d(images.add_(1), filters, {}, {.padding = 1})};
+  });
+  ASSERT_EQ(ops_by_task(after), "add; conv");
   EXPECT_EQ(after.tasks[0].outputs[0].reuses, kNone);
 }
 

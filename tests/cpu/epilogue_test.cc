@@ -133,8 +133,10 @@ TEST_F(Epilogues, WeightGradientsSumTheirImages) {
         std::array{between(5, 40), between(1, 4), out}[trial % 3];
     const nn::ConvOptions options{.padding = kernel / 2,
                                   .groups = in == out && kernel > 1 ? in : 1};
-    const Tensor x = randn({between(16, 19), in, between(34, 38), 36});
-    const Tensor weight = randn({out, in / options.groups, kernel, kernel});
+    const Tensor x =
+        randn({between(16, 19), between(34, 38), 36, in}).permute({0, 3, 1, 2});
+    const Tensor weight =
+        randn({out, kernel, kernel, in / options.groups}).permute({0, 3, 1, 2});
     const Tensor g = randn_like(nn::conv2d(x, weight, {}, options));
     const auto gradient = [&](DType dtype) {
       const Tensor w = weight.to(dtype).detach().requires_grad_();
