@@ -17,6 +17,7 @@ class PureCall {
   const Tensor& add(const Tensor& tensor) {
     tensor.defined() ? arguments_.add(array_of(tensor))
                      : arguments_.add(Array());
+    // NOLINTNEXTLINE(bugprone-return-const-ref-from-parameter): run_pure's own.
     return tensor;
   }
   Scalar add(double number) { return arguments_.add(number); }

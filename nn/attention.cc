@@ -32,7 +32,7 @@ Shape with_matrix(Shape batch, int64_t rows, int64_t columns) {
 // Broadcasts the matrices of `x` over `batch`, and folds that to [B, H].
 Tensor as_heads(const Tensor& x, const Shape& batch) {
   const Shape shape = with_matrix(batch, x.size(-2), x.size(-1));
-  const Tensor all = x.shape() == shape ? x : x.expand(shape);
+  Tensor all = x.shape() == shape ? x : x.expand(shape);
   if (batch.size() == 2) {
     return all;
   }

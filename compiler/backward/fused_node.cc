@@ -134,11 +134,12 @@ class FusedNode::Crossing {
   // No rule runs: gradients go straight to the plan's slots.
   void splice(const BackwardPlan& plan, const Arguments& arguments) {
     recording_.cache().count_path({kWork, nullptr});
-    RecycledVector<Array> results = recording_.splice(plan.excerpt, arguments);
+    const RecycledVector<Array> results =
+        recording_.splice(plan.excerpt, arguments);
     RecycledVector<Tensor> totals;
     totals.reserve(plan.slots.size());
     for (const auto& [input, from, index] : plan.slots) {
-      totals.push_back(from == From::kResult  ? wrap(std::move(results[index]))
+      totals.push_back(from == From::kResult  ? wrap(results[index])
                        : from == From::kGiven ? *given_[index]
                                               : totals[index]);
     }

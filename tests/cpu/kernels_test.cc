@@ -138,6 +138,7 @@ class RandomGroup {
           {Kernel::Source::kArray, DType::kFloat32, strides});
       stage.pointers.push_back(add_array(loops, strides, false));
     }
+    values.reserve(kernel.inputs.size());
     for (int i = 0; i < std::ssize(kernel.inputs); ++i) {
       values.push_back({true, i});
     }

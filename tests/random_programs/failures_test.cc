@@ -198,7 +198,10 @@ class Witness final : public internal::Recorder {
 
 class Failures : public testing::Test {
  protected:
-  Failures() { allocator().set_caching(false); }
+  Failures() {
+    allocator().set_caching(false);
+    cpu::set_settings({.allow_reordered_sums = false});
+  }
   ~Failures() override { allocator().set_caching(true); }
 
   static internal::Allocator& allocator() {

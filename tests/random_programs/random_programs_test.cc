@@ -80,6 +80,8 @@ testing::AssertionResult agree(const std::vector<Observation>& eager,
 }
 
 TEST(RandomPrograms, CompiledAgreesWithEager) {
+  // networks_test compares with them, within rounding.
+  cpu::set_settings({.allow_reordered_sums = false});
   const auto [first, count] = Seeds(2000);
   // One function for all programs, so that they meet each other's plans.
   auto compiled =

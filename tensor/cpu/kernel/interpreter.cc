@@ -75,7 +75,7 @@ class Interpreter {
         loop->run(size, slots);
       } else {
         function(size, slots[result], slots[operands[0]], slots[operands[1]],
-               slots[operands[2]], uniform);
+                 slots[operands[2]], uniform);
       }
     }
   }

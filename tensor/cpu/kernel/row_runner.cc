@@ -44,6 +44,7 @@ class RowRunner final : public Executable {
     // A temporary is in a cache from the start, and the others once a stage has
     // touched them.
     std::vector<Pointer> sources;
+    sources.reserve(group.operands + group.temporaries.size());
     for (int number = 0; number < group.operands; ++number) {
       sources.push_back({number});
     }

@@ -101,7 +101,7 @@ class Resample final : public Executable {
         write_row(
             static_cast<const float*>(operands[0]) + row / height * in_image_,
             down_.sums[row % height],
-            mixed.data<float>() + part * room / sizeof(float),
+            reinterpret_cast<float*>(mixed.data() + part * room),
             static_cast<float*>(operands[1]) + row * out_row_);
       }
     });
