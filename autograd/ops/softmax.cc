@@ -7,7 +7,6 @@
 #include "autograd/ops.h"
 #include "autograd/ops/checks.h"
 #include "autograd/ops/closed_form.h"
-#include "autograd/ops/primitives.h"
 #include "autograd/tape/tensor_impl.h"
 #include "tensor/apply.h"
 #include "tensor/runtime/recorder.h"
@@ -35,16 +34,17 @@ TensorList log_softmax_gradient(const JointTerms& t) {
 // op(temporary, other), under no-grad. Eagerly it takes the temporary's memory,
 // as a plan would of its own accord.
 Tensor consuming(Op op, const Tensor& temporary, const Tensor& other = {}) {
-  if (internal::current_recorder() != nullptr) {
-    return other.defined() ? internal::pointwise(op, {temporary, other})
-                           : internal::pointwise(op, {temporary});
-  }
   const internal::Array& array = array_of(temporary);
+  const internal::Array result =
+      internal::current_recorder() == nullptr
+          ? array
+          : internal::Array::blank(array.layout(), array.dtype(),
+                                   array.device());
   const std::array<internal::Operand, 2> inputs{
       array, other.defined() ? array_of(other) : array};
   internal::apply({op, array.dtype(),
-                   std::span(inputs).first(other.defined() ? 2 : 1), array});
-  return temporary;
+                   std::span(inputs).first(other.defined() ? 2 : 1), result});
+  return internal::wrap(result);
 }
 
 Tensor along_dim(const char* name, const Tensor& x, int64_t dim,

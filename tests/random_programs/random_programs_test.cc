@@ -118,5 +118,11 @@ TEST(RandomPrograms, CompiledAgreesWithEager) {
   EXPECT_LT(stats.compilations, stats.calls * 0.8);
 }
 
+TEST(AnEmptySoftmax, HasTheSameStridesInBothModes) {
+  const Tensor x = ones({3}).expand({0, 3});
+  const auto f = [&] { return x.log_softmax(1); };
+  EXPECT_EQ(compile(f)().strides(), f().strides());
+}
+
 }  // namespace
 }  // namespace tandem::test
