@@ -2,7 +2,7 @@ load("//tools:rules.bzl", "tandem_test")
 
 tandem_test(
     name = "random_programs_test",
-    size = "medium",
+    size = "large",
     srcs = [
         "failures_test.cc",
         "machine.cc",
@@ -22,7 +22,7 @@ tandem_test(
 
 tandem_test(
     name = "networks_test",
-    size = "medium",
+    size = "large",
     srcs = [
         "networks_test.cc",
         "program.cc",
