@@ -1,7 +1,8 @@
 """Prints how many test cases of one `bazel test` passed, and how many failed.
 
 The argument is that run's --build_event_json_file. It names the run's own
-test.xml files, so the results of earlier runs are never counted.
+test.xml files, so the results of earlier runs are never counted. A further line
+names each test binary that did not pass.
 """
 
 import json
@@ -55,8 +56,12 @@ def count_run(events: list[dict[str, Any]]) -> Counter[str]:
 
 def main() -> None:
     lines = Path(sys.argv[1]).read_text(encoding="utf-8").splitlines()
-    counts = count_run([json.loads(line) for line in lines])
+    events = [json.loads(line) for line in lines]
+    counts = count_run(events)
     print(counts["passed"], counts["failed"])
+    for event in events:
+        if (status := event.get("testSummary", {}).get("overallStatus", "PASSED")) != "PASSED":
+            print(status, event["id"]["testSummary"]["label"])
 
 
 if __name__ == "__main__":
