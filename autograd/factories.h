@@ -2,9 +2,10 @@
 // options say otherwise.
 #pragma once
 
+#include <concepts>
 #include <cstdint>
 #include <initializer_list>
-#include <optional>
+#include <memory>
 #include <type_traits>
 #include <vector>
 
@@ -12,11 +13,10 @@
 
 namespace tandem {
 
-struct TensorOptions {
-  std::optional<DType> dtype;
-  std::optional<Device> device;
-  bool requires_grad = false;
-};
+namespace internal {
+template <class T>
+concept Number = std::is_arithmetic_v<T>;
+}  // namespace internal
 
 // From row-major values. A vector keeps its element type.
 template <class T>
@@ -24,14 +24,45 @@ Tensor tensor(const std::vector<T>& values, const Shape& shape,
               TensorOptions options = {});
 Tensor tensor(std::initializer_list<double> values, const Shape& shape,
               TensorOptions options = {});
+// 0-d: float32, int64 or bool, as `value` is.
+template <internal::Number T>
+Tensor tensor(T value, TensorOptions options = {});
+
+// Wraps row-major memory on the CPU, with no copy. It keeps `owner` for as long
+// as it needs the memory. Both sides see each other's writes, though yours are
+// not seen by autograd's version checks. While a compiled call runs, leave the
+// memory alone; each of the call's own writes to it is a graph break.
+template <class T>
+Tensor from_blob(T* data, const Shape& shape, const std::shared_ptr<void>& owner = {});
 
 Tensor zeros(const Shape& shape, TensorOptions options = {});
 Tensor ones(const Shape& shape, TensorOptions options = {});
 // float32, int64 or bool, as `value` is.
 Tensor full(const Shape& shape, Scalar value, TensorOptions options = {});
 Tensor arange(int64_t end, TensorOptions options = {});  // int64.
+// float32 if any of the numbers is real, and else int64.
+template <internal::Number A, internal::Number B, internal::Number C>
+Tensor arange(A start, B end, C step, TensorOptions options = {});
+template <internal::Number A, internal::Number B>
+Tensor arange(A start, B end, TensorOptions options = {}) {
+  return arange(start, end, 1, options);
+}
+Tensor linspace(double start, double end, int64_t steps, TensorOptions options = {});
+Tensor eye(int64_t size, TensorOptions options = {});
+template <std::integral T>
+Tensor eye(int64_t rows, T columns, TensorOptions options = {});
+// These two give zeros: nothing is ever left uninitialised.
+Tensor empty(const Shape& shape, TensorOptions options = {});
+Tensor empty_like(const Tensor& like, TensorOptions options = {});
 
-// Random numbers come from one RNG for the whole process. The same seed gives
+enum class Indexing { kIJ, kXY };
+struct MeshgridOptions {
+  Indexing indexing = Indexing::kIJ;
+};
+// Each vector as a view over the grid that they all span.
+Tensors meshgrid(const Tensors& vectors, MeshgridOptions options = {});
+
+// Random numbers come from one RNG for the whole process, or from a Generator. The same seed gives
 // the same numbers whatever the thread count, and compiled or not.
 void manual_seed(uint64_t seed);
 Tensor get_rng_state();  // The state of that RNG.
@@ -44,9 +75,12 @@ Tensor randint(int64_t low, int64_t high, const Shape& shape,
 Tensor randperm(int64_t count, TensorOptions options = {});  // int64.
 
 // int64 [count] or [N, count]: classes drawn in proportion to `weights`, [C] or
-// [N, C]. More than one can only be drawn with replacement.
+// [N, C].
 Tensor multinomial(const Tensor& weights, int64_t count,
                    bool replacement = false);
+
+// Ones with these probabilities, and otherwise zeros.
+Tensor bernoulli(const Tensor& probabilities);
 
 // With the shape, layout, type and device of `like`.
 Tensor zeros_like(const Tensor& like, TensorOptions options = {});
@@ -58,7 +92,31 @@ Tensor randn_like(const Tensor& like, TensorOptions options = {});
 namespace internal {
 Tensor from_host(const void* values, size_t count, DType dtype,
                  const Shape& shape, TensorOptions options);
+Tensor from_memory(void* data, DType dtype, const Shape& shape, const std::shared_ptr<void>& owner);
+Tensor number_on_host(Scalar value, TensorOptions options);
+Tensor progression(Scalar start, Scalar end, Scalar step, TensorOptions options);
+Tensor identity(int64_t rows, int64_t columns, TensorOptions options);
 }  // namespace internal
+
+template <internal::Number T>
+Tensor tensor(T value, TensorOptions options) {
+  return internal::number_on_host(value, options);
+}
+
+template <class T>
+Tensor from_blob(T* data, const Shape& shape, const std::shared_ptr<void>& owner) {
+  return internal::from_memory(data, internal::dtype_of<T>(), shape, owner);
+}
+
+template <internal::Number A, internal::Number B, internal::Number C>
+Tensor arange(A start, B end, C step, TensorOptions options) {
+  return internal::progression(start, end, step, options);
+}
+
+template <std::integral T>
+Tensor eye(int64_t rows, T columns, TensorOptions options) {
+  return internal::identity(rows, columns, options);
+}
 
 template <class T>
 Tensor tensor(const std::vector<T>& values, const Shape& shape,

@@ -1,5 +1,6 @@
 #include "autograd/gradient_rules.h"
 
+#include <cmath>
 #include <numbers>
 
 #include "autograd/factories.h"
@@ -7,6 +8,7 @@
 #include "autograd/ops/attention.h"
 #include "autograd/ops/primitives.h"
 #include "autograd/ops/resample.h"
+#include "autograd/ops/scan.h"
 
 namespace tandem::internal {
 namespace {
@@ -45,6 +47,12 @@ Tensor pow_base(T t) {
 Tensor pow_exponent(T t) {
   const Tensor a = as_tensor(t.a, t.g);
   return t.g * t.y * where((a == 0) * (t.b >= 0), 1, a).log();
+}
+
+// The gradient divided by a^2 + b^2, or 0 at the origin.
+Tensor over_radius(T t) {
+  const Tensor squares = t.a * t.a + t.b * t.b;
+  return t.g / where(squares == 0, INFINITY, squares);
 }
 
 // A tie splits the gradient.
@@ -95,14 +103,18 @@ GradientRule gradient_rule(Op op) {
     case kCopy:    return rule({0, same});
     case kNeg:     return rule({0, negated});
     case kAbs:     return rule({kA, [](T t) { return t.g * t.a.tensor().sign(); }});
-    case kSign:    return rule({0, [](T t) { return zeros_like(t.g); }});
+    case kSign: case kFloor: case kRound:
+                   return rule({0, [](T t) { return zeros_like(t.g); }});
     case kRelu:    return rule({kY, [](T t) { return where(t.y <= 0, 0, t.g); }});
     case kExp:     return rule({kY, [](T t) { return t.g * t.y; }});
     case kLog:     return rule({kA, [](T t) { return t.g / t.a; }});
     case kLog1p:   return rule({kA, [](T t) { return t.g / (t.a + 1); }});
+    case kLog2:    return rule({kA, [](T t) { return t.g / (t.a * std::numbers::ln2); }});
+    case kExpm1:   return rule({kY, [](T t) { return t.g * (t.y + 1); }});
     case kSqrt:    return rule({kY, [](T t) { return t.g / (2 * t.y); }});
     case kSin:     return rule({kA, [](T t) { return t.g * t.a.tensor().cos(); }});
     case kCos:     return rule({kA, [](T t) { return -t.g * t.a.tensor().sin(); }});
+    case kTan:     return rule({kY, [](T t) { return t.g * (1 + t.y * t.y); }});
     case kTanh:    return rule({kY, [](T t) { return t.g * (1 - t.y * t.y); }});
     case kSigmoid: return rule({kY, [](T t) { return t.g * (1 - t.y) * t.y; }});
     case kCube:    return rule({kA, [](T t) { return t.g * (t.a * t.a * 3); }});
@@ -113,6 +125,11 @@ GradientRule gradient_rule(Op op) {
                                {kA, [](T t) { return t.g * t.a; }});
     case kDiv:     return rule({kB, [](T t) { return t.g / t.b; }},
                                {kA | kB, [](T t) { return -t.g * (t.a / t.b / t.b); }});
+    case kRemainder:
+                   return rule({0, same},
+                               {kA | kB, [](T t) { return -t.g * pointwise(kFloorDivide, {t.a, t.b}); }});
+    case kAtan2:   return rule({kA | kB, [](T t) { return over_radius(t) * t.b; }},
+                               {kA | kB, [](T t) { return -over_radius(t) * t.a; }});
     case kPow:     return rule({kA | kB, pow_base}, {kA | kB | kY, pow_exponent});
     case kMaximum: return rule({kA | kB, [](T t) { return unless(t.a < t.b, t); }},
                                {kA | kB, [](T t) { return unless(t.a > t.b, t); }});
@@ -151,12 +168,14 @@ GradientRule gradient_rule(Op op) {
       return rule({kB, [](T t) { return picked(kGather, t); }});
     case kExtremum:
       return jointly({reads_result(1), extremum_input});
+    case kScan:
+      return jointly({kB | kY, scan_gradients});
     case kAttention:
       return jointly({kEverything, attention_gradients});
     case kResample:
       return jointly({0, resample_gradient});
 
-    case kEq: case kNe: case kLt: case kLe:
+    case kEq: case kNe: case kLt: case kLe: case kFloorDivide: case kArgsort:
     case kIota: case kUniform: case kNormal: case kRandomInt:
     case kPutRows:  // It writes in place, and put_rows.cc has its node.
     case kMatmulSum: case kPackMatrix: case kPackedMatmul:  // Passes make them.

@@ -3,6 +3,7 @@
 #pragma once
 
 #include <cstdint>
+#include <string_view>
 #include <vector>
 
 #include "autograd/tensor.h"
@@ -14,6 +15,8 @@ Tensor operator+(const TensorOrScalar& a, const TensorOrScalar& b);
 Tensor operator-(const TensorOrScalar& a, const TensorOrScalar& b);
 Tensor operator*(const TensorOrScalar& a, const TensorOrScalar& b);
 Tensor operator/(const TensorOrScalar& a, const TensorOrScalar& b);
+// With the sign of `b`, as in Python.
+Tensor operator%(const TensorOrScalar& a, const TensorOrScalar& b);
 
 // In place. x[indices] += y throws, since it would only change a copy.
 Tensor operator+=(Tensor x, const TensorOrScalar& other);
@@ -32,16 +35,34 @@ Tensor operator>=(const TensorOrScalar& a, const TensorOrScalar& b);
 // Of two bool tensors.
 Tensor operator&(const Tensor& a, const Tensor& b);
 Tensor operator|(const Tensor& a, const Tensor& b);
+Tensor operator~(const Tensor& x);  // Of bools, or of the bits of integers.
 
+Tensor atan2(const Tensor& y, const Tensor& x);
 Tensor maximum(const TensorOrScalar& a, const TensorOrScalar& b);
 Tensor minimum(const TensorOrScalar& a, const TensorOrScalar& b);
 Tensor where(const Tensor& condition, const TensorOrScalar& a,
              const TensorOrScalar& b);
 
 Tensor matmul(const Tensor& a, const Tensor& b);
+Tensor mm(const Tensor& a, const Tensor& b);  // [M, K] by [K, N].
 Tensor bmm(const Tensor& a, const Tensor& b);  // [B, M, K] by [B, K, N].
+Tensor outer(const Tensor& a, const Tensor& b);  // Of two vectors.
+
+// einsum("bij,bkj->bik", {a, b}). It multiplies from left to right.
+Tensor einsum(std::string_view equation, const std::vector<Tensor>& operands);
+
+struct CdistOptions {
+  double p = 2;
+};
+
+// The distances [..., P, R] between the rows of [..., P, M] and [..., R, M].
+Tensor cdist(const Tensor& a, const Tensor& b, CdistOptions options = {});
 
 Tensor cat(const std::vector<Tensor>& tensors, int64_t dim = 0);
 Tensor stack(const std::vector<Tensor>& tensors, int64_t dim = 0);
+
+namespace internal {
+Tensor power_of(Scalar base, const Tensor& exponent);
+}  // namespace internal
 
 }  // namespace tandem

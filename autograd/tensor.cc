@@ -5,6 +5,7 @@
 #include "tensor/copy.h"
 #include "tensor/fail.h"
 #include "tensor/out_of_memory.h"
+#include "tensor/shared_memory.h"
 
 namespace tandem {
 
@@ -31,10 +32,18 @@ size_t internal::readable_count(const Tensor& tensor) {
 
 void internal::fail_to_read(const Tensor& tensor) {
   using_host_memory("to_vector", [&] {
-    fail("out of memory: the host has no room for to_vector of a ",
+    internal::fail_as<OutOfMemoryError>("out of memory: the host has no room for to_vector of a ",
          tensor.dtype(), " ", tensor.shape(), " tensor");
   });
   __builtin_unreachable();
+}
+
+Shape internal::shape_of_rank(const Tensor& tensor, size_t rank) {
+  const Shape& shape = array_of(tensor, "sizes").shape();
+  if (shape.size() != rank) {
+    fail("sizes: expected ", rank, " dimensions, but the shape is ", shape);
+  }
+  return shape;
 }
 
 Shape Tensor::shape() const { return array_of(*this, "shape").shape(); }
@@ -66,6 +75,14 @@ Scalar Tensor::scalar() const {
 
 void Tensor::read(DType dtype, void* elements) const {
   download(array_of(*this), dtype, elements, "to_vector()");
+}
+
+void* Tensor::share(DType dtype) const {
+  const internal::Array& array = array_of(*this, "data_ptr");
+  if (array.dtype() != dtype) {
+    internal::fail("data_ptr: the tensor is ", array.dtype(), ", not ", dtype);
+  }
+  return internal::share_memory(array, "data_ptr()");
 }
 
 }  // namespace tandem

@@ -7,6 +7,7 @@
 // Names, defaults and semantics are PyTorch's. Every misuse throws `Error`.
 #pragma once
 
+#include <array>
 #include <concepts>
 #include <cstdint>
 #include <functional>
@@ -19,6 +20,7 @@
 #include <utility>
 #include <vector>
 
+#include "autograd/op_options.h"
 #include "tensor/device.h"
 #include "tensor/dtype.h"
 #include "tensor/error.h"
@@ -35,6 +37,10 @@ struct BackwardOptions;
 struct Extrema;
 struct TensorIndex;
 
+namespace nn {
+class Layer;
+}  // namespace nn
+
 namespace internal {
 struct Hook;
 struct TensorAccess;
@@ -49,12 +55,8 @@ class HookHandle {
 
  private:
   friend class Tensor;
+  friend class nn::Layer;
   std::weak_ptr<internal::Hook> hook_;
-};
-
-struct VarOptions {
-  double correction = 1;  // What to take from the count: 0 for a biased result.
-  bool keepdim = false;
 };
 
 // A shared handle: copies are the same tensor, and `const` applies to the
@@ -64,9 +66,12 @@ class Tensor {
   Tensor() = default;
   Tensor(const Tensor&) = default;
   Tensor(Tensor&&) noexcept = default;
-  // Assigning to a temporary, as in `x.grad() = y`, would do nothing.
   Tensor& operator=(const Tensor&) & = default;
   Tensor& operator=(Tensor&&) & noexcept = default;
+  // Assigning to a temporary, as in `x[0] = y` or `x.grad() = y`, would do
+  // nothing. The compiler's message shows the name of this type.
+  template <class use_index_put_or_set_grad>  // NOLINT(readability-identifier-naming)
+  void operator=(const use_index_put_or_set_grad&) && = delete;
 
   bool defined() const { return impl_ != nullptr; }
   bool is_same(const Tensor& other) const { return impl_ == other.impl_; }
@@ -74,6 +79,8 @@ class Tensor {
   Shape strides() const;
   int64_t dim() const;
   int64_t size(int64_t dim) const;
+  template <size_t kRank>  // auto [b, t, c] = x.sizes<3>();
+  std::array<int64_t, kRank> sizes() const;
   int64_t numel() const;
   DType dtype() const;
   Device device() const;
@@ -86,6 +93,12 @@ class Tensor {
   }
   template <class T>
   std::vector<T> to_vector() const;  // Row-major, whatever the strides.
+  // The first element, with no copy; see strides(). It is valid while the tensor
+  // lives. From then on the memory is shared, as by from_blob().
+  template <class T>
+  T* data_ptr() const {
+    return static_cast<T*>(share(internal::dtype_of<T>()));
+  }
 
   // Gradients.
   bool requires_grad() const;
@@ -107,33 +120,79 @@ class Tensor {
   Tensor clone() const;
   Tensor flip(const Dims& dims) const;
   Tensor repeat(const Shape& counts) const;
+  // No `dims` means the flattened tensor, and so does no `dim`. A tensor of
+  // repeats is read, which is a graph break.
+  Tensor roll(const Dims& shifts, const Dims& dims = {}) const;
+  Tensor repeat_interleave(const TensorOrScalar& repeats, std::optional<int64_t> dim = {}) const;
+  // Windows along `dim`, in a new last dimension. It is a copy, which
+  // takes writes as one that view() made does.
+  Tensor unfold(int64_t dim, int64_t size, int64_t step) const;
   Tensor contiguous() const;
   Tensor to(DType dtype) const;
   Tensor to(Device device) const;
+  Tensor type_as(const Tensor& other) const;  // And on its device.
+
+  // New tensors, by default of this one's type and on its device.
+  Tensor new_zeros(const Shape& shape, TensorOptions options = {}) const;
+  Tensor new_ones(const Shape& shape, TensorOptions options = {}) const;
+  Tensor new_empty(const Shape& shape, TensorOptions options = {}) const;  // Zeros.
+  Tensor new_full(const Shape& shape, Scalar value, TensorOptions options = {}) const;
+  Tensor new_tensor(const std::vector<double>& values, const Shape& shape, TensorOptions options = {}) const;
 
   // Pointwise.
   Tensor abs() const;
+  Tensor atanh() const;
+  Tensor ceil() const;
   Tensor cos() const;
   Tensor erf() const;
   Tensor exp() const;
-  Tensor lerp(const Tensor& end, const TensorOrScalar& weight) const;
+  Tensor expm1() const;
+  Tensor floor() const;
+  Tensor isfinite() const;
+  Tensor isinf() const;
+  Tensor isnan() const;
   Tensor log() const;
   Tensor log1p() const;
+  Tensor log2() const;
   Tensor logical_not() const;
   Tensor neg() const;
-  Tensor pow(const TensorOrScalar& exponent) const;
+  Tensor reciprocal() const;
   Tensor relu() const;
+  Tensor round() const;  // A half goes to the even side.
   Tensor rsqrt() const;
   Tensor sigmoid() const;
   Tensor sign() const;
   Tensor sin() const;
   Tensor sqrt() const;
   Tensor square() const;
+  Tensor tan() const;
   Tensor tanh() const;
+  Tensor lerp(const Tensor& end, const TensorOrScalar& weight) const;
+  Tensor nan_to_num(const NanToNumOptions& options = {}) const;
+  Tensor pow(const TensorOrScalar& exponent) const;
+
+  // The operators of ops.h, by name.
+  Tensor add(const TensorOrScalar& other, AddOptions options = {}) const;
+  Tensor sub(const TensorOrScalar& other, AddOptions options = {}) const;
+  Tensor mul(const TensorOrScalar& other) const;
+  Tensor div(const TensorOrScalar& other) const;
+  Tensor floor_divide(const TensorOrScalar& other) const;
+  Tensor remainder(const TensorOrScalar& other) const;
+  Tensor eq(const TensorOrScalar& other) const;
+  Tensor ne(const TensorOrScalar& other) const;
+  Tensor lt(const TensorOrScalar& other) const;
+  Tensor le(const TensorOrScalar& other) const;
+  Tensor gt(const TensorOrScalar& other) const;
+  Tensor ge(const TensorOrScalar& other) const;
+  // This plus `value` times a b, or a / b.
+  Tensor addcmul(const Tensor& a, const Tensor& b, AddcOptions options = {}) const;
+  Tensor addcdiv(const Tensor& a, const Tensor& b, AddcOptions options = {}) const;
 
   // Keeping some elements and replacing the others. A bound may be {}, and an
   // element that lies on one gets no gradient.
   Tensor clamp(std::optional<Scalar> min, std::optional<Scalar> max = {}) const;
+  Tensor clamp_min(Scalar min) const { return clamp(min); }
+  Tensor clamp_max(Scalar max) const { return clamp({}, max); }
   Tensor masked_fill(const Tensor& mask, Scalar value) const;
   Tensor tril(int64_t diagonal = 0) const;
   Tensor triu(int64_t diagonal = 0) const;
@@ -151,6 +210,19 @@ class Tensor {
   Tensor std(const Dims& dims = {}, const VarOptions& options = {}) const;
   Tensor norm(double p = 2, const Dims& dims = {}, bool keepdim = false) const;
   Tensor logsumexp(const Dims& dims, bool keepdim = false) const;
+  Tensor any(const Dims& dims = {}, bool keepdim = false) const;
+  Tensor all(const Dims& dims = {}, bool keepdim = false) const;
+  Tensor prod() const;
+  Tensor prod(int64_t dim, bool keepdim = false) const;
+
+  // Running sums and products. Of integers and bools, they are int64.
+  Tensor cumsum(int64_t dim) const;
+  Tensor cumprod(int64_t dim) const;
+
+  // Equal values keep their order, and a NaN is the largest.
+  Extrema sort(int64_t dim = -1, SortOptions options = {}) const;
+  Tensor argsort(int64_t dim = -1, SortOptions options = {}) const;
+  Extrema topk(int64_t k, int64_t dim = -1, TopkOptions options = {}) const;
 
   // Ties share the gradient of max() and min(), as they do that of amax().
   // Along a dimension, the first of them is taken.
@@ -178,18 +250,32 @@ class Tensor {
   Tensor index_select(int64_t dim, const Tensor& index) const;
   Tensor scatter_add(int64_t dim, const Tensor& index,
                      const Tensor& source) const;
+  // Of values for one element, the last counts.
+  Tensor scatter(int64_t dim, const Tensor& index, const TensorOrScalar& source) const;
+  Tensor index_add(int64_t dim, const Tensor& index, const Tensor& source, AddOptions options = {}) const;
+  // The shapes of these two depend on data, so each is a graph break.
+  Tensor masked_select(const Tensor& mask) const;
+  Tensor nonzero() const;  // int64 [count, dim()].
 
   // Views, which share this tensor's memory. reshape() and flatten() copy if
   // the strides leave no choice.
   Tensor reshape(const Shape& shape) const;  // One -1 is inferred.
+  // As reshape(), since strides here often differ from PyTorch's. But if it had
+  // to copy, a write to the result throws while this tensor's memory lives.
+  Tensor view(const Shape& shape) const;
+  Tensor view_as(const Tensor& other) const { return view(other.shape()); }
+  Tensor reshape_as(const Tensor& other) const { return reshape(other.shape()); }
   Tensor flatten(int64_t start_dim = 0, int64_t end_dim = -1) const;
   Tensor unflatten(int64_t dim, const Shape& sizes) const;
   Tensor squeeze() const;
   Tensor squeeze(int64_t dim) const;
   Tensor unsqueeze(int64_t dim) const;
   Tensor expand(const Shape& shape) const;  // -1 keeps a size.
+  Tensor expand_as(const Tensor& other) const { return expand(other.shape()); }
   Tensor permute(const Dims& dims) const;
   Tensor transpose(int64_t dim0, int64_t dim1) const;
+  Tensor t() const;  // Of at most two dimensions.
+  Tensor diagonal(const DiagonalOptions& options = {}) const;
   Tensor narrow(int64_t dim, int64_t start, int64_t length) const;
   Tensor select(int64_t dim, int64_t index) const;
   Tensor slice(int64_t dim, std::optional<int64_t> start,
@@ -205,6 +291,10 @@ class Tensor {
   // In place. Each returns this tensor.
   Tensor add_(const TensorOrScalar& other) const;
   Tensor sub_(const TensorOrScalar& other) const;
+  Tensor add_(const TensorOrScalar& other, AddOptions options) const;
+  Tensor sub_(const TensorOrScalar& other, AddOptions options) const;
+  Tensor addcmul_(const Tensor& a, const Tensor& b, AddcOptions options = {}) const;
+  Tensor addcdiv_(const Tensor& a, const Tensor& b, AddcOptions options = {}) const;
   Tensor mul_(const TensorOrScalar& other) const;
   Tensor div_(const TensorOrScalar& other) const;
   Tensor lerp_(const Tensor& end, const TensorOrScalar& weight) const;
@@ -216,9 +306,15 @@ class Tensor {
   // and all that it selects gets the same value.
   Tensor index_put_(const std::vector<TensorIndex>& indices,
                     const TensorOrScalar& value) const;
+  Tensor scatter_(int64_t dim, const Tensor& index, const TensorOrScalar& source) const;
+  Tensor scatter_add_(int64_t dim, const Tensor& index, const Tensor& source) const;
+  Tensor index_add_(int64_t dim, const Tensor& index, const Tensor& source, AddOptions options = {}) const;
   Tensor copy_(const Tensor& source) const;
   Tensor fill_(Scalar value) const;
   Tensor zero_() const;
+  Tensor uniform_(double low = 0, double high = 1) const;
+  Tensor normal_(double mean = 0, double std = 1) const;
+  Tensor bernoulli_(const TensorOrScalar& p) const;
 
   // A real number is no index and no dimension. See maximum() and minimum().
   void operator[](std::floating_point auto) const = delete;
@@ -230,6 +326,7 @@ class Tensor {
 
   Scalar scalar() const;
   void read(DType dtype, void* elements) const;
+  void* share(DType dtype) const;
   HookHandle add_hook(std::function<Tensor(const Tensor&)> hook) const;
 
   std::shared_ptr<internal::TensorImpl> impl_;
@@ -272,7 +369,16 @@ namespace internal {
 // numel(), but it throws for more than the host could hold.
 size_t readable_count(const Tensor& tensor);
 [[noreturn]] void fail_to_read(const Tensor& tensor);  // For want of memory.
+Shape shape_of_rank(const Tensor& tensor, size_t rank);  // Or else it throws.
 }  // namespace internal
+
+template <size_t kRank>
+std::array<int64_t, kRank> Tensor::sizes() const {
+  std::array<int64_t, kRank> all{};
+  const Shape shape = internal::shape_of_rank(*this, kRank);
+  std::copy(shape.begin(), shape.end(), all.begin());
+  return all;
+}
 
 template <class T>
 std::vector<T> Tensor::to_vector() const try {

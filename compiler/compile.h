@@ -23,6 +23,7 @@
 #include <type_traits>
 #include <utility>
 
+#include "autograd/invoke.h"
 #include "autograd/tensor.h"
 #include "compiler/options.h"
 #include "compiler/stats.h"
@@ -60,16 +61,6 @@ class CompiledBase {
 
   std::shared_ptr<compiler::CompiledFunction> compiled_;
 };
-
-// Calls a function, or the forward() of a module that has no operator().
-template <class F, class... Args>
-decltype(auto) invoke_or_forward(F& function, Args&&... args) {
-  if constexpr (std::is_invocable_v<F&, Args...>) {
-    return std::invoke(function, std::forward<Args>(args)...);
-  } else {
-    return function.forward(std::forward<Args>(args)...);
-  }
-}
 
 template <class T>
 const Tensor* if_tensor(const T& argument) {

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <utility>
+#include <vector>
 
 #include "absl/strings/substitute.h"
 #include "cuda/control.h"
@@ -23,6 +24,12 @@ constexpr std::string_view kPoolSource =
     ;
 constexpr std::string_view kPutRowsSource =
 #include "cuda/device/put_rows.inc"
+    ;
+constexpr std::string_view kScanSource =
+#include "cuda/device/scan.inc"
+    ;
+constexpr std::string_view kSortSource =
+#include "cuda/device/sort.inc"
     ;
 
 // Runs a function of cuda/device, whose arguments are a pointer for each
@@ -139,6 +146,59 @@ class PutRows final : public Executable {
   Routine claim_, put_;
 };
 
+// A merge sort: each pass doubles the length of the sorted runs.
+class Argsort final : public Executable {
+ public:
+  Argsort(Gpu& gpu, const OpSpec& spec)
+      : gpu_(gpu), count_(numel(spec.inputs[0].layout.shape)) {
+    const int64_t size = spec.inputs[0].layout.shape[1];
+    for (int64_t run = 1; run == 1 || run < size; run *= 2) {
+      const int64_t kept = 2 * run < size ? size : spec.output().layout.shape[1];
+      passes_.push_back(std::make_unique<Routine>(
+          gpu, spec, kSortSource, "merge_runs", count_,
+          KernelArguments{size, run, kept, spec.attributes.as<ArgsortAttributes>().descending},
+          /*workspaces=*/1));
+    }
+  }
+
+  void run(std::span<void* const> operands) const override {
+    const Stream::Lock lock = gpu_.stream.lock();
+    const int64_t bytes = count_ * size_of(DType::kInt64);
+    const Buffer first(gpu_.memory.allocator(), bytes);
+    const Buffer second(gpu_.memory.allocator(), bytes);
+    void *from = first.data(), *to = second.data();
+    for (const auto& pass : passes_) {
+      pass->run(std::array{operands[0], pass == passes_.back() ? operands[1] : to, from});
+      std::swap(from, to);
+    }
+  }
+
+ private:
+  Gpu& gpu_;
+  int64_t count_;
+  std::vector<std::unique_ptr<Routine>> passes_;
+};
+
+class Scan final : public Executable {
+ public:
+  Scan(Gpu& gpu, const OpSpec& spec)
+      : lines_(gpu, spec, kScanSource,
+               spec.inputs.size() == 2 ? "scan<true>" : "scan<false>",
+               shape(spec)[0] * shape(spec)[2],
+               {shape(spec)[1], shape(spec)[2], spec.attributes.as<ScanAttributes>().reversed},
+               /*workspaces=*/2 - spec.inputs.size()) {}
+
+  // Without factors, the result stands in their place.
+  void run(std::span<void* const> operands) const override {
+    lines_.run(std::array{operands[0], operands[1], operands.back()});
+  }
+
+ private:
+  static const Shape& shape(const OpSpec& spec) { return spec.output().layout.shape; }
+
+  Routine lines_;
+};
+
 // It reads the values on the host, and so waits for the device.
 class RangeCheck final : public Executable {
  public:
@@ -206,6 +266,10 @@ std::unique_ptr<Executable> prepare_own_routine(Gpu& gpu, const OpSpec& spec) {
       return std::make_unique<ScatterAdd>(gpu, spec);
     case Op::kPutRows:
       return std::make_unique<PutRows>(gpu, spec);
+    case Op::kArgsort:
+      return std::make_unique<Argsort>(gpu, spec);
+    case Op::kScan:
+      return std::make_unique<Scan>(gpu, spec);
     case Op::kCheckRange:
       return std::make_unique<RangeCheck>(gpu, spec);
     default:

@@ -7,9 +7,13 @@
 #include "autograd/ops/closed_form.h"
 #include "autograd/tape/pure_function.h"
 #include "autograd/tape/tensor_impl.h"
+#include "autograd/ops/checks.h"
+#include "nn/printed.h"
 #include "tensor/fail.h"
 
 namespace tandem::nn {
+
+using internal::concat;
 
 // Its own rule saves a byte for each element, and is half as many ops.
 Tensor leaky_relu(const Tensor& input, double slope) {
@@ -43,6 +47,43 @@ Tensor logsigmoid(const Tensor& input) {
 Tensor silu(const Tensor& input) {
   internal::impl(input, "silu");
   return input * input.sigmoid();
+}
+
+Tensor mish(const Tensor& input) {
+  internal::check_floating("mish", input);
+  return input * softplus(input).tanh();
+}
+
+Tensor relu6(const Tensor& input) {
+  internal::impl(input, "relu6");
+  return input.clamp(0, 6);
+}
+
+Tensor hardsigmoid(const Tensor& input) {
+  internal::check_floating("hardsigmoid", input);
+  return relu6(input + 3) / 6;
+}
+
+Tensor hardswish(const Tensor& input) {
+  internal::check_floating("hardswish", input);
+  return input * relu6(input + 3) / 6;
+}
+
+Tensor elu(const Tensor& input, ELUOptions options) {
+  internal::check_floating("elu", input);
+  const Tensor positive = input > 0;
+  // The exponential of a large input would put a NaN in the gradient.
+  return where(positive, input, where(positive, 0, input).expm1() * options.alpha);
+}
+
+Tensor glu(const Tensor& input, int64_t dim) {
+  internal::check_floating("glu", input);
+  if (input.dim() == 0 || input.size(dim) % 2 != 0) {
+    internal::fail("glu: dimension ", dim, " of shape ", input.shape(), " must have an even size");
+  }
+  const int64_t half = input.size(dim) / 2;
+  const Tensors halves = input.split({half, half}, dim);
+  return halves[0] * halves[1].sigmoid();
 }
 
 namespace {
@@ -95,7 +136,50 @@ Tensor prelu(const Tensor& input, const Tensor& weight) {
   return where(input > 0, input, input * weight.reshape(along));
 }
 
-PReLU::PReLU(int64_t count, double slope)
-    : weight(add_parameter("weight", full({count}, slope))) {}
+LeakyReLU::LeakyReLU(double slope) : slope_(slope) {
+  set_constructor<LeakyReLU>(slope);
+  set_extra_repr(concat("negative_slope=", slope));
+}
+
+ELU::ELU(ELUOptions options) : options_(options) {
+  set_constructor<ELU>(options);
+  set_extra_repr(concat("alpha=", options.alpha));
+}
+
+GLU::GLU(int64_t dim) : dim_(dim) {
+  set_constructor<GLU>(dim);
+  set_extra_repr(concat("dim=", dim));
+}
+
+Softmax::Softmax(int64_t dim) : dim_(dim) {
+  set_constructor<Softmax>(dim);
+  set_extra_repr(concat("dim=", dim));
+}
+
+LogSoftmax::LogSoftmax(int64_t dim) : dim_(dim) {
+  set_constructor<LogSoftmax>(dim);
+  set_extra_repr(concat("dim=", dim));
+}
+
+GELU::GELU(GELUOptions options) : options_(options) {
+  set_constructor<GELU>(options);
+  set_extra_repr(options.approximate == Approximate::kNone ? "approximate='none'" : "approximate='tanh'");
+}
+
+PReLU::PReLU(int64_t count, double slope) {
+  add_parameter("weight", &PReLU::weight, full({count}, slope));
+  set_constructor<PReLU>(count, slope);
+  set_extra_repr(concat("num_parameters=", count));
+}
+
+Flatten::Flatten(int64_t start_dim, int64_t end_dim) : start_dim_(start_dim), end_dim_(end_dim) {
+  set_constructor<Flatten>(start_dim, end_dim);
+  set_extra_repr(concat("start_dim=", start_dim, ", end_dim=", end_dim));
+}
+
+Unflatten::Unflatten(int64_t dim, const Shape& sizes) : dim_(dim), sizes_(sizes) {
+  set_constructor<Unflatten>(dim, sizes);
+  set_extra_repr(concat("dim=", dim, ", unflattened_size=", internal::printed(sizes)));
+}
 
 }  // namespace tandem::nn

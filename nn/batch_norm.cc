@@ -7,6 +7,7 @@
 #include "autograd/ops.h"
 #include "autograd/tape/pure_function.h"
 #include "autograd/tape/tensor_impl.h"
+#include "nn/printed.h"
 #include "tensor/fail.h"
 
 namespace tandem::internal {
@@ -115,6 +116,31 @@ void move_towards(const Tensor& average, const Tensor& value, double momentum) {
   average.mul_(1 - momentum).add_(value * momentum);
 }
 
+// For operands that have been checked. `name` opens error messages.
+Tensor normalize_batch(const char* name, const Tensor& input, const Moments& running, const nn::BatchNormCallOptions& options) {
+  const Tensor &weight = options.weight, &bias = options.bias;
+  const double eps = options.eps;
+  if (!options.training) {
+    return normalize(input, running, weight, bias, eps);
+  }
+  const Channels per(input.shape());
+  const auto count = static_cast<double>(per.count());
+  if (count == 1) {
+    fail(name, ": training needs more than one value for each channel, but input is ", input.shape());
+  }
+  const Moments batch = moments_of(input.detach(), per);
+  if (running.mean.defined() && count > 0) {
+    const NoGradGuard no_grad;
+    move_towards(running.mean, batch.mean, options.momentum);
+    move_towards(running.variance, batch.variance * (count / (count - 1)), options.momentum);
+  }
+  return pure_function(
+      "batch_norm", {input, weight, bias},
+      {input, weight, batch.mean, batch.variance}, {eps},
+      [&] { return normalize(input, batch, weight, bias, eps); },
+      backward_through_batch);
+}
+
 }  // namespace
 
 BatchNorm::BatchNorm(Kind kind, int64_t channels,
@@ -125,16 +151,14 @@ BatchNorm::BatchNorm(Kind kind, int64_t channels,
          ": channels must be positive and eps not negative, but they are ",
          channels, " and ", options.eps);
   }
-  if (options.affine) {
-    weight = add_parameter("weight", ones({channels}));
-    bias = add_parameter("bias", zeros({channels}));
-  }
-  if (options.track_running_stats) {
-    running_mean = add_buffer("running_mean", zeros({channels}));
-    running_var = add_buffer("running_var", ones({channels}));
-    num_batches_tracked =
-        add_buffer("num_batches_tracked", zeros({}, {DType::kInt64}));
-  }
+  const auto filled = [&](bool wanted, double value) { return wanted ? full({channels}, value) : Tensor(); };
+  const bool tracks = options.track_running_stats;
+  add_parameter("weight", &BatchNorm::weight, filled(options.affine, 1));
+  add_parameter("bias", &BatchNorm::bias, filled(options.affine, 0));
+  add_buffer("running_mean", &BatchNorm::running_mean, filled(tracks, 0));
+  add_buffer("running_var", &BatchNorm::running_var, filled(tracks, 1));
+  add_buffer("num_batches_tracked", &BatchNorm::num_batches_tracked, tracks ? zeros({}, {DType::kInt64}) : Tensor());
+  set_extra_repr(concat(channels, ", eps=", options.eps, ", momentum=", options.momentum, ", affine=", printed(options.affine), ", track_running_stats=", printed(tracks)));
 }
 
 Tensor BatchNorm::forward(const Tensor& input) const {
@@ -145,33 +169,49 @@ Tensor BatchNorm::forward(const Tensor& input) const {
          " with C = ", channels_, ", but is ", input.dtype(), " ", shape);
   }
   warn_if_reassigned();
-  const double eps = options_.eps;
-  if (!is_training() && options_.track_running_stats) {
-    return normalize(input, {running_mean, running_var}, weight, bias, eps);
-  }
-  const Channels per(shape);
-  const auto count = static_cast<double>(per.count());
-  if (count == 1) {
-    fail(kind_.name,
-         ": training needs more than one value for each channel, "
-         "but input is ",
-         shape);
-  }
-  const Moments batch = moments_of(input.detach(), per);
-  if (options_.track_running_stats) {
-    const NoGradGuard no_grad;
+  const bool tracks = options_.track_running_stats;
+  Tensor result = normalize_batch(kind_.name, input, tracks ? Moments{running_mean, running_var} : Moments{},
+                         {weight, bias, is_training() || !tracks, options_.momentum, options_.eps});
+  if (tracks && is_training()) {
     num_batches_tracked.add_(1);
-    if (count > 0) {
-      move_towards(running_mean, batch.mean, options_.momentum);
-      move_towards(running_var, batch.variance * (count / (count - 1)),
-                   options_.momentum);
-    }
   }
-  return pure_function(
-      "batch_norm", {input, weight, bias},
-      {input, weight, batch.mean, batch.variance}, {eps},
-      [&] { return normalize(input, batch, weight, bias, eps); },
-      backward_through_batch);
+  return result;
 }
 
 }  // namespace tandem::internal
+
+namespace tandem::nn {
+
+Tensor batch_norm(const Tensor& input, const Tensor& running_mean, const Tensor& running_var, const BatchNormCallOptions& options) {
+  using internal::fail;
+  const Shape& shape = internal::array_of(input, "batch_norm").shape();
+  if (shape.size() < 2 || !internal::is_floating(input.dtype()) || !(options.eps >= 0)) {
+    fail("batch_norm: needs floating-point [N, C, ...] and an eps that is not negative, but got ", input.dtype(), " ", shape, " and ", options.eps);
+  }
+  for (const Tensor& given : {running_mean, running_var, options.weight, options.bias}) {
+    if (given.defined() && given.shape() != Shape{shape[1]}) {
+      fail("batch_norm: statistics, weight and bias must be [", shape[1], "] for input ", shape, ", but one is ", given.shape());
+    }
+  }
+  if (running_mean.defined() != running_var.defined() || !(options.training || running_mean.defined())) {
+    fail("batch_norm: needs both running statistics, or in training neither");
+  }
+  return internal::normalize_batch("batch_norm", input, {running_mean, running_var}, options);
+}
+
+BatchNorm1d::BatchNorm1d(int64_t channels, const BatchNormOptions& options)
+    : BatchNorm({"BatchNorm1d", "[N, C] or [N, C, L]", 2, 3}, channels, options) {
+  set_constructor<BatchNorm1d>(channels, options);
+}
+
+BatchNorm2d::BatchNorm2d(int64_t channels, const BatchNormOptions& options)
+    : BatchNorm({"BatchNorm2d", "[N, C, H, W]", 4, 4}, channels, options) {
+  set_constructor<BatchNorm2d>(channels, options);
+}
+
+BatchNorm3d::BatchNorm3d(int64_t channels, const BatchNormOptions& options)
+    : BatchNorm({"BatchNorm3d", "[N, C, D, H, W]", 5, 5}, channels, options) {
+  set_constructor<BatchNorm3d>(channels, options);
+}
+
+}  // namespace tandem::nn

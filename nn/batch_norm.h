@@ -17,6 +17,17 @@ struct BatchNormOptions {
   bool track_running_stats = true;
 };
 
+struct BatchNormCallOptions {
+  Tensor weight, bias;
+  bool training = false;
+  double momentum = 0.1;
+  double eps = 1e-5;
+};
+
+// `input` is [N, C, ...], and the other tensors [C]. In training the running
+// statistics are updated in place, and may be undefined.
+Tensor batch_norm(const Tensor& input, const Tensor& running_mean, const Tensor& running_var, const BatchNormCallOptions& options = {});
+
 }  // namespace nn
 
 namespace internal {
@@ -38,15 +49,6 @@ class BatchNorm : public nn::Layer {
   BatchNorm(Kind kind, int64_t channels, const nn::BatchNormOptions& options);
 
  private:
-  void warn_if_reassigned() const override {
-    check_members(*this, kind_.name,
-                  {{"weight", &weight},
-                   {"bias", &bias},
-                   {"running_mean", &running_mean},
-                   {"running_var", &running_var},
-                   {"num_batches_tracked", &num_batches_tracked}});
-  }
-
   Kind kind_;
   int64_t channels_;
   nn::BatchNormOptions options_;
@@ -58,15 +60,17 @@ namespace nn {
 
 class BatchNorm1d : public internal::BatchNorm {
  public:
-  explicit BatchNorm1d(int64_t channels, const BatchNormOptions& options = {})
-      : BatchNorm({"BatchNorm1d", "[N, C] or [N, C, L]", 2, 3}, channels,
-                  options) {}
+  explicit BatchNorm1d(int64_t channels, const BatchNormOptions& options = {});
 };
 
 class BatchNorm2d : public internal::BatchNorm {
  public:
-  explicit BatchNorm2d(int64_t channels, const BatchNormOptions& options = {})
-      : BatchNorm({"BatchNorm2d", "[N, C, H, W]", 4, 4}, channels, options) {}
+  explicit BatchNorm2d(int64_t channels, const BatchNormOptions& options = {});
+};
+
+class BatchNorm3d : public internal::BatchNorm {
+ public:
+  explicit BatchNorm3d(int64_t channels, const BatchNormOptions& options = {});
 };
 
 }  // namespace nn

@@ -24,11 +24,6 @@ class Conv2d : public Layer {
   Tensor forward_with(const Tensor& input, const Tensor& filter) const;
 
  private:
-  void warn_if_reassigned() const override {
-    internal::check_members(*this, "Conv2d",
-                            {{"weight", &weight}, {"bias", &bias}});
-  }
-
   ConvOptions options_;
 };
 
@@ -50,11 +45,6 @@ class ConvTranspose2d : public Layer {
   }
 
  private:
-  void warn_if_reassigned() const override {
-    internal::check_members(*this, "ConvTranspose2d",
-                            {{"weight", &weight}, {"bias", &bias}});
-  }
-
   ConvOptions options_;
 };
 

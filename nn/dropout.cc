@@ -46,7 +46,14 @@ Tensor dropout2d(const Tensor& input, double p, bool training) {
              : input;
 }
 
-Dropout::Dropout(double p) : p_(checked_probability(p)) {}
-Dropout2d::Dropout2d(double p) : p_(checked_probability(p)) {}
+Dropout::Dropout(double p) : p_(checked_probability(p)) {
+  set_constructor<Dropout>(p);
+  set_extra_repr(internal::concat("p=", p));
+}
+
+Dropout2d::Dropout2d(double p) : p_(checked_probability(p)) {
+  set_constructor<Dropout2d>(p);
+  set_extra_repr(internal::concat("p=", p));
+}
 
 }  // namespace tandem::nn

@@ -16,6 +16,7 @@ class Dropout : public Layer {
   Tensor forward(const Tensor& input) const override {
     return dropout(input, p_, is_training());
   }
+  double p() const { return p_; }
 
  private:
   double p_;
@@ -27,6 +28,7 @@ class Dropout2d : public Layer {
   Tensor forward(const Tensor& input) const override {
     return dropout2d(input, p_, is_training());
   }
+  double p() const { return p_; }
 
  private:
   double p_;

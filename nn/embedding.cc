@@ -61,7 +61,9 @@ Embedding::Embedding(int64_t count, int64_t size,
   if (options.padding_idx) {
     table[padding_row(*options.padding_idx, count)].zero_();
   }
-  weight = add_parameter("weight", table);
+  add_parameter("weight", &Embedding::weight, table);
+  set_constructor<Embedding>(count, size, options);
+  set_extra_repr(internal::concat(count, ", ", size, options.padding_idx ? internal::concat(", padding_idx=", padding_row(*options.padding_idx, count)) : ""));
 }
 
 }  // namespace tandem::nn

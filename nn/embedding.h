@@ -36,10 +36,6 @@ class Embedding : public Layer {
   }
 
  private:
-  void warn_if_reassigned() const override {
-    internal::check_members(*this, "Embedding", {{"weight", &weight}});
-  }
-
   EmbeddingOptions options_;
 };
 

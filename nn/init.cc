@@ -11,6 +11,7 @@
 #include "autograd/factories.h"
 #include "autograd/grad_mode.h"
 #include "autograd/ops.h"
+#include "autograd/ops/checks.h"
 #include "autograd/tape/tensor_impl.h"
 #include "tensor/fail.h"
 #include "tensor/warnings.h"
@@ -74,6 +75,18 @@ void orthonormalize(std::span<double> rows, size_t length) {
   }
 }
 
+// Winitzki's approximation, which is good to 2e-3, and then Newton's method.
+Tensor inverse_erf(const Tensor& y) {
+  constexpr double kA = 0.147;
+  const Tensor logarithm = (-y).log1p() + y.log1p();
+  const Tensor half = logarithm / 2 + 2 / (std::numbers::pi * kA);
+  Tensor x = y.sign() * ((half.square() - logarithm / kA).sqrt() - half).relu().sqrt();
+  for (int i = 0; i < 2; ++i) {
+    x = x - (x.erf() - y) * x.square().exp() / (2 * std::numbers::inv_sqrtpi);
+  }
+  return x;
+}
+
 }  // namespace
 
 double calculate_gain(Nonlinearity nonlinearity, double slope) {
@@ -113,6 +126,28 @@ Tensor normal_(const Tensor& tensor, double mean, double std) {
   return tensor.copy_(randn_like(tensor) * std + mean);
 }
 
+// Draws from the part of the CDF's range that lies between the bounds.
+Tensor trunc_normal_(const Tensor& tensor, const TruncNormalOptions& options) {
+  const auto [mean, deviation, a, b] = options;
+  if (!(deviation > 0 && a < b && std::isfinite(mean))) {
+    fail("trunc_normal_: needs a finite mean, a positive std and a below b, but got ", mean, ", ", deviation, ", ", a, " and ", b);
+  }
+  internal::check_floating("trunc_normal_", tensor);
+  if (mean < a - 2 * deviation || mean > b + 2 * deviation) {
+    internal::warn("trunc_normal_: far bounds", internal::concat("trunc_normal_: the mean ", mean, " is more than 2 std from [", a, ", ", b, "], so the values may be wrongly distributed"));
+  }
+  const double scale = deviation * std::numbers::sqrt2;
+  const double low = std::erf((a - mean) / scale), high = std::erf((b - mean) / scale);
+  const double most = std::nextafter(1.0, 0.0);
+  const Tensor shares = rand_like(tensor, {DType::kFloat64}) * (high - low) + low;
+  const NoGradGuard no_grad;
+  return tensor.copy_((inverse_erf(shares.clamp(-most, most)) * scale + mean).clamp(a, b));
+}
+
+Tensor trunc_normal_(const Tensor& tensor, double mean, double std, double a, double b) {
+  return trunc_normal_(tensor, TruncNormalOptions{mean, std, a, b});
+}
+
 Tensor xavier_uniform_(const Tensor& weight, double gain) {
   const double limit =
       kUniformLimit * xavier_deviation("xavier_uniform_", weight, gain);
@@ -148,7 +183,7 @@ Tensor orthogonal_(const Tensor& weight, double gain) try {
   return weight.copy_(
       (shape[0] <= columns ? matrix : matrix.transpose(0, 1)).reshape(shape));
 } catch (const std::bad_alloc&) {
-  fail("orthogonal_: out of memory for shape ", weight.shape());
+  internal::fail_as<OutOfMemoryError>("orthogonal_: out of memory for shape ", weight.shape());
 }
 
 }  // namespace tandem::nn::init

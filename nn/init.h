@@ -24,6 +24,16 @@ Tensor ones_(const Tensor& tensor);
 Tensor uniform_(const Tensor& tensor, double low = 0, double high = 1);
 Tensor normal_(const Tensor& tensor, double mean = 0, double std = 1);
 
+struct TruncNormalOptions {
+  double mean = 0;
+  double std = 1;
+  double a = -2;  // The bounds are values, and not multiples of std.
+  double b = 2;
+};
+
+Tensor trunc_normal_(const Tensor& tensor, const TruncNormalOptions& options = {});
+Tensor trunc_normal_(const Tensor& tensor, double mean, double std = 1, double a = -2, double b = 2);
+
 // The rest are for weights [out, in, ...].
 
 Tensor xavier_uniform_(const Tensor& weight, double gain = 1);

@@ -3,6 +3,7 @@
 #include "autograd/ops.h"
 #include "autograd/tape/tensor_impl.h"
 #include "nn/default_init.h"
+#include "nn/printed.h"
 #include "tensor/fail.h"
 
 namespace tandem::nn {
@@ -36,15 +37,25 @@ Linear::Linear(int64_t in_features, int64_t out_features,
                LinearOptions options) {
   const Shape shape{out_features, in_features};
   internal::check_shape("Linear", shape);
-  weight = add_parameter("weight", internal::default_init(shape, in_features));
-  if (options.bias) {
-    bias = add_parameter("bias",
-                         internal::default_init({out_features}, in_features));
+  add_parameter("weight", &Linear::weight, internal::default_init(shape, in_features));
+  add_parameter("bias", &Linear::bias, options.bias ? internal::default_init({out_features}, in_features) : Tensor());
+  describe(in_features, out_features);
+}
+
+Linear::Linear(const Tensor& weight, const Tensor& bias) {
+  if (!weight.defined()) {
+    fail("Linear: \"weight\" is undefined");
+  }
+  add_parameter("weight", &Linear::weight, weight);
+  add_parameter("bias", &Linear::bias, bias);
+  if (weight.dim() == 2) {  // Or else forward() says what is wrong.
+    describe(weight.size(1), weight.size(0));
   }
 }
 
-Linear::Linear(const Tensor& weight, const Tensor& bias)
-    : weight(add_parameter("weight", weight)),
-      bias(bias.defined() ? add_parameter("bias", bias) : bias) {}
+void Linear::describe(int64_t in_features, int64_t out_features) {
+  set_constructor<Linear>(in_features, out_features, LinearOptions{bias.defined()});
+  set_extra_repr(internal::concat("in_features=", in_features, ", out_features=", out_features, ", bias=", internal::printed(bias.defined())));
+}
 
 }  // namespace tandem::nn

@@ -35,10 +35,7 @@ class Linear : public Layer {
   }
 
  private:
-  void warn_if_reassigned() const override {
-    internal::check_members(*this, "Linear",
-                            {{"weight", &weight}, {"bias", &bias}});
-  }
+  void describe(int64_t in_features, int64_t out_features);
 };
 
 }  // namespace tandem::nn

@@ -28,6 +28,8 @@ Tensor reduce(const Tensor& losses, Reduction reduction) {
       return losses.mean();
     case Reduction::kSum:
       return losses.sum();
+    case Reduction::kBatchMean:
+      return losses.dim() == 0 ? losses : losses.sum() / losses.size(0);
     default:
       return losses;
   }
@@ -50,9 +52,14 @@ Tensor errors(const char* op, const Tensor& input, const Tensor& target) {
   return input - target;
 }
 
+Tensor huber(const Tensor& error, double delta) {
+  const Tensor size = error.abs();
+  return where(size < delta, error.square() * 0.5, (size - delta / 2) * delta);
+}
+
 // Returns the dimension of the classes.
 int64_t check_classes(const char* op, const Tensor& logits,
-                      const Tensor& labels, const Tensor& weight) {
+                      const Tensor& labels, const Tensor& weight, bool are_probabilities = false) {
   const Shape& shape = array_of(logits, op).shape();
   if (shape.empty() || !internal::is_floating(logits.dtype())) {
     fail(op, ": logits must be floating-point [C] or [N, C, ...], but are ",
@@ -62,8 +69,8 @@ int64_t check_classes(const char* op, const Tensor& logits,
   Shape expected = shape;
   expected.erase(expected.begin() + dim);
   const DType dtype = array_of(labels, op).dtype();
-  if (labels.shape() != expected || internal::is_floating(dtype) ||
-      dtype == DType::kBool) {
+  if (!are_probabilities && (labels.shape() != expected || internal::is_floating(dtype) ||
+      dtype == DType::kBool)) {
     fail(op, ": logits ", shape, " need integer labels of shape ", expected,
          ", but the labels are ", dtype, " ", labels.shape());
   }
@@ -112,6 +119,22 @@ Tensor label_loss(const char* subject, const Tensor& scores, int64_t dim,
   return total / times(counts, weights).sum();
 }
 
+Tensor probability_loss(const Tensor& logits, int64_t dim, Tensor targets, const CrossEntropyOptions& options) {
+  if (options.ignore_index >= 0) {
+    fail("cross_entropy: ignore_index is ", options.ignore_index, ", but the targets are probabilities");
+  }
+  const int64_t count = logits.size(dim);
+  if (const double smoothing = options.label_smoothing; smoothing > 0) {
+    targets = targets * (1 - smoothing) + smoothing / count;
+  }
+  if (options.weight.defined()) {
+    Shape along = Shape::filled(logits.dim(), 1);
+    along[dim] = count;
+    targets = targets * options.weight.reshape(along);
+  }
+  return reduce(-(logits.log_softmax(dim) * targets).sum(dim), options.reduction);
+}
+
 void check_binary(const char* op, const Tensor& input, const Tensor& target,
                   std::initializer_list<Tensor> weights) {
   const Shape& shape = array_of(input, op).shape();
@@ -145,11 +168,25 @@ Tensor huber_loss(const Tensor& input, const Tensor& target,
   if (!(delta > 0)) {
     fail("huber_loss: delta must be positive, but is ", delta);
   }
-  const Tensor error = errors("huber_loss", input, target);
-  const Tensor size = error.abs();
-  return reduce(
-      where(size < delta, error.square() * 0.5, (size - delta / 2) * delta),
-      options.reduction);
+  return reduce(huber(errors("huber_loss", input, target), delta), options.reduction);
+}
+
+Tensor smooth_l1_loss(const Tensor& input, const Tensor& target, const SmoothL1Options& options) {
+  const double beta = options.beta;
+  if (!(beta >= 0)) {
+    fail("smooth_l1_loss: beta must not be negative, but is ", beta);
+  }
+  const Tensor error = errors("smooth_l1_loss", input, target);
+  return reduce(beta > 0 ? huber(error, beta) / beta : error.abs(), options.reduction);
+}
+
+Tensor kl_div(const Tensor& input, const Tensor& target, const KLDivOptions& options) {
+  internal::check_floating("kl_div", input);
+  internal::check_floating("kl_div", target);
+  internal::broadcast_shapes("kl_div", input.shape(), target.shape());
+  const Tensor logarithm = options.log_target ? target : where(target == 0, 1, target).log();
+  const Tensor gap = logarithm - input;
+  return reduce(gap * (options.log_target ? target.exp() : target), options.reduction);
 }
 
 Tensor nll_loss(const Tensor& scores, const Tensor& labels,
@@ -162,11 +199,15 @@ Tensor nll_loss(const Tensor& scores, const Tensor& labels,
 
 Tensor cross_entropy(const Tensor& logits, const Tensor& labels,
                      const CrossEntropyOptions& options) {
+  const bool are_probabilities = internal::is_floating(array_of(labels, "cross_entropy").dtype()) && labels.shape() == array_of(logits, "cross_entropy").shape();
   const int64_t dim =
-      check_classes("cross_entropy", logits, labels, options.weight);
+      check_classes("cross_entropy", logits, labels, options.weight, are_probabilities);
   if (!(options.label_smoothing >= 0 && options.label_smoothing <= 1)) {
     fail("cross_entropy: label_smoothing must be between 0 and 1, but is ",
          options.label_smoothing);
+  }
+  if (are_probabilities) {
+    return probability_loss(logits, dim, labels, options);
   }
   constexpr const char* kSubject = "cross_entropy: label";
   return options.label_smoothing > 0 || logits.numel() == 0

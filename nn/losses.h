@@ -7,13 +7,14 @@
 
 namespace tandem::nn {
 
-enum class Reduction { kNone, kMean, kSum };
+// kBatchMean divides the sum by the size of the first dimension.
+enum class Reduction { kNone, kMean, kSum, kBatchMean };
 
 struct LossOptions {
   Reduction reduction = Reduction::kMean;
 };
 
-// In this and the next two, shapes that differ broadcast, with a warning.
+// In this and the next three, shapes that differ broadcast, with a warning.
 Tensor mse_loss(const Tensor& input, const Tensor& target,
                 const LossOptions& options = {});
 
@@ -25,10 +26,25 @@ struct HuberOptions {
   double delta = 1;
 };
 
-// Half the squared error up to `delta`, and a straight line beyond. With the
-// default delta it is also PyTorch's smooth_l1_loss.
+// Half the squared error up to `delta`, and a straight line beyond.
 Tensor huber_loss(const Tensor& input, const Tensor& target,
                   const HuberOptions& options = {});
+
+struct SmoothL1Options {
+  Reduction reduction = Reduction::kMean;
+  double beta = 1;
+};
+
+// huber_loss over `beta`, or l1_loss if that is 0.
+Tensor smooth_l1_loss(const Tensor& input, const Tensor& target, const SmoothL1Options& options = {});
+
+struct KLDivOptions {
+  Reduction reduction = Reduction::kMean;  // kBatchMean gives the divergence.
+  bool log_target = false;
+};
+
+// `input` holds log-probabilities, and `target` probabilities.
+Tensor kl_div(const Tensor& input, const Tensor& target, const KLDivOptions& options = {});
 
 struct NLLOptions {
   Tensor weight;  // One for each class.
@@ -48,7 +64,7 @@ struct CrossEntropyOptions {
 };
 
 // `logits` is [C] or [N, C, ...], and `labels` holds integers in that shape
-// without C. The mean is NaN if every label is ignored.
+// without C, or probabilities in that very shape. The mean is NaN if every label is ignored.
 Tensor cross_entropy(const Tensor& logits, const Tensor& labels,
                      const CrossEntropyOptions& options = {});
 

@@ -5,8 +5,8 @@
 
 #include "autograd/grad_mode.h"
 #include "autograd/tape/tensor_impl.h"
+#include "nn/module_dict.h"
 #include "tensor/fail.h"
-#include "tensor/warnings.h"
 
 void tandem::internal::check_position(const char* container, size_t index,
                                       size_t size) {
@@ -16,26 +16,12 @@ void tandem::internal::check_position(const char* container, size_t index,
   }
 }
 
-void tandem::internal::check_members(
-    const nn::Module& module, const char* layer,
-    std::initializer_list<std::pair<const char*, const Tensor*>> members) {
-  for (const auto& [name, tensor] : members) {
-    // A subclass may register a tensor under the name of a member that the
-    // layer left undefined, and it then keeps a handle of its own.
-    const bool registered = std::ranges::any_of(
-        module.entries_, [&](const nn::Module::Entry& entry) {
-          return tensor->defined()
-                     ? entry.tensor.is_same(*tensor)
-                     : entry.name == name &&
-                           TensorAccess::pointer(entry.tensor).use_count() == 1;
-        });
-    if (registered != tensor->defined()) {
-      warn(concat(layer, ": assigned ", name),
-           concat(layer, ": its ", name, " was assigned but not registered, ",
-                  "so parameters() and state_dict() do not follow it; set ",
-                  "values with copy_(), and tie weights with Linear(weight)"));
-    }
+void tandem::internal::fail_no_key(const nn::Module& dict, const std::string& key) {
+  std::string keys;
+  for (const auto& [name, child] : dict.named_children()) {
+    keys += concat(keys.empty() ? "" : ", ", name);
   }
+  fail("ModuleDict: there is no key \"", key, "\" among [", keys, "]");
 }
 
 namespace tandem::nn {
@@ -47,7 +33,10 @@ using internal::fail;
 // Files from early versions of PyTorch, which had no 0-d tensors and did not
 // count batches, are still about, and so are models converted from them.
 void make_up_for_age(StateDict& state, const std::string& key,
-                     const Tensor& own) {
+                     const std::string& former_key, const Tensor& own) {
+  if (!former_key.empty() && !state.contains(key) && state.contains(former_key)) {
+    state[key] = state.extract(former_key).mapped();
+  }
   const auto found = state.find(key);
   if (found == state.end()) {
     if (key.substr(key.rfind('.') + 1) == "num_batches_tracked") {
@@ -59,14 +48,77 @@ void make_up_for_age(StateDict& state, const std::string& key,
   }
 }
 
-}  // namespace
-
-std::vector<Tensor> Module::parameters() const {
-  std::vector<Tensor> result;
-  for (auto& [name, parameter] : named_parameters()) {
-    result.push_back(std::move(parameter));
+template <class T>
+std::vector<T> without_names(std::vector<std::pair<std::string, T>> named) {
+  std::vector<T> result;
+  result.reserve(named.size());
+  for (auto& [name, item] : named) {
+    result.push_back(std::move(item));
   }
   return result;
+}
+
+}  // namespace
+
+Module::Module(Module&& other) noexcept
+    : entries_(std::move(other.entries_)),
+      tensor_members_(std::move(other.tensor_members_)),
+      children_(std::move(other.children_)),
+      extra_repr_(std::move(other.extra_repr_)),
+      constructor_(std::exchange(other.constructor_, {})),
+      training_(other.training_) {
+  for (const auto& [name, child] : children_) {
+    child->parent_module_ = this;
+  }
+}
+
+Module::~Module() = default;
+
+std::vector<Tensor> Module::parameters() const { return without_names(named_parameters()); }
+std::vector<Tensor> Module::buffers() const { return without_names(named_buffers()); }
+std::vector<Module*> Module::children() const { return without_names(named_children()); }
+std::vector<Module*> Module::modules() const { return without_names(named_modules()); }
+
+NamedModules Module::named_children() const {
+  NamedModules result;
+  for (const auto& [name, child] : children_) {
+    result.emplace_back(name, child.get());
+  }
+  return result;
+}
+
+// As with a Tensor, `const` does not reach what a module holds.
+NamedModules Module::named_modules() const {
+  NamedModules result{{"", const_cast<Module*>(this)}};
+  for (const auto& [name, child] : children_) {
+    for (const auto& [path, module] : child->named_modules()) {
+      result.emplace_back(path.empty() ? name : internal::concat(name, '.', path), module);
+    }
+  }
+  return result;
+}
+
+Module& Module::get_submodule(const std::string& path) const {
+  for (const auto& [name, module] : named_modules()) {
+    if (name == path) {
+      return *module;
+    }
+  }
+  fail("get_submodule: there is no module named \"", path, "\"");
+}
+
+Tensor Module::get_parameter(const std::string& path) const {
+  for (const Entry& entry : entries_) {
+    if (entry.is_parameter && entry.name == path) {
+      return entry.tensor;
+    }
+  }
+  for (const Entry& entry : all_entries()) {
+    if (entry.is_parameter && entry.name == path) {
+      return entry.tensor;
+    }
+  }
+  fail("get_parameter: there is no parameter named \"", path, "\"");
 }
 
 NamedTensors Module::named_parameters() const { return distinct(true); }
@@ -97,7 +149,7 @@ IncompatibleKeys Module::load_state_dict(const StateDict& state,
   const std::vector<Entry> entries = all_entries();
   StateDict values = state;
   for (const Entry& entry : entries) {
-    make_up_for_age(values, entry.name, entry.tensor);
+    make_up_for_age(values, entry.name, entry.former_name, entry.tensor);
   }
   std::set<const internal::TensorImpl*> given;
   for (const Entry& entry : entries) {
@@ -185,6 +237,12 @@ void Module::convert(const std::function<Tensor(const Tensor&)>& conversion) {
   }
 }
 
+Module& Module::adopt_child(const std::string& name, std::unique_ptr<Module> child) {
+  check_name(name);
+  child->parent_module_ = this;
+  return *children_.emplace_back(name, std::move(child)).second;
+}
+
 Tensor Module::add_parameter(const std::string& name, Tensor tensor) {
   check_name(name);
   if (!tensor.defined() || !tensor.is_leaf()) {
@@ -205,15 +263,6 @@ Tensor Module::add_buffer(const std::string& name, Tensor tensor) {
   return tensor;
 }
 
-void Module::rename(const std::string& from, const std::string& to) {
-  check_name(to);
-  const auto entry = std::ranges::find(entries_, from, &Entry::name);
-  if (entry == entries_.end()) {
-    fail("Module: there is no tensor named \"", from, "\"");
-  }
-  entry->name = to;
-}
-
 void Module::check_name(const std::string& name) const {
   if (name.empty() || name.find('.') != std::string::npos) {
     fail("Module: the name \"", name, "\" must not be empty or contain a dot");
@@ -231,6 +280,9 @@ std::vector<Module::Entry> Module::all_entries() const {
   for (const auto& [name, child] : children_) {
     for (Entry& entry : child->all_entries()) {
       entry.name.insert(0, name + '.');
+      if (!entry.former_name.empty()) {
+        entry.former_name.insert(0, name + '.');
+      }
       all.push_back(std::move(entry));
     }
   }

@@ -14,6 +14,7 @@
 #include <utility>
 #include <vector>
 
+#include "nn/clone.h"
 #include "nn/module.h"
 
 namespace tandem::nn {
@@ -40,6 +41,9 @@ class ModuleList : public Module {
   Element& append(Element module) {
     Element& added = add_module(std::to_string(size()), std::move(module));
     elements_.push_back(&added);
+    append_like_.push_back([](ModuleList& list, const Module& original) {
+      list.append(internal::construct_like<Element>(original));
+    });
     return added;
   }
 
@@ -52,7 +56,16 @@ class ModuleList : public Module {
   Iterator end() const { return Iterator(elements_.data() + size()); }
 
  private:
+  const char* printed_name() const override { return typeid(*this) == typeid(ModuleList) ? "ModuleList" : nullptr; }
+  void catch_up_with(const Module& original) override {
+    const auto& list = static_cast<const ModuleList&>(original);
+    while (size() < list.size()) {
+      list.append_like_[size()](*this, list[size()]);
+    }
+  }
+
   std::vector<M*> elements_;
+  std::vector<void (*)(ModuleList&, const Module&)> append_like_;  // For clone().
 };
 
 }  // namespace tandem::nn

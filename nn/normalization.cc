@@ -1,12 +1,14 @@
 #include "nn/normalization.h"
 
 #include <algorithm>
+#include <cfloat>
 
 #include "autograd/factories.h"
 #include "autograd/grad_mode.h"
 #include "autograd/ops.h"
 #include "autograd/ops/closed_form.h"
 #include "autograd/tape/tensor_impl.h"
+#include "nn/printed.h"
 #include "tensor/fail.h"
 #include "tensor/warnings.h"
 
@@ -14,7 +16,9 @@ namespace tandem::nn {
 namespace {
 
 using internal::array_of;
+using internal::concat;
 using internal::fail;
+using internal::printed;
 using internal::reads_result;
 
 // The dimensions of `x` from `first` on.
@@ -92,21 +96,37 @@ void check_eps(const char* op, double eps) {
   }
 }
 
+// The first of the last dimensions, which must have `shape`.
+int64_t first_normalized(const char* op, const Tensor& input, const Dims& shape) {
+  const Shape& all = array_of(input, op).shape();
+  if (shape.empty() || shape.size() > all.size() ||
+      !std::equal(shape.begin(), shape.end(), all.end() - shape.size()) ||
+      !internal::is_floating(input.dtype())) {
+    fail(op, ": input must be floating-point and end in the shape ",
+         shape, ", but is ", input.dtype(), " ", all);
+  }
+  return input.dim() - std::ssize(shape);
+}
+
+Tensor filled_if(bool wanted, const Shape& shape, double value) {
+  return wanted ? full(shape, value) : Tensor();
+}
+
 }  // namespace
 
 Tensor layer_norm(const Tensor& input, const Dims& shape, const Tensor& weight,
                   const Tensor& bias, double eps) {
-  const Shape& all = array_of(input, "layer_norm").shape();
-  if (shape.empty() || shape.size() > all.size() ||
-      !std::equal(shape.begin(), shape.end(), all.end() - shape.size()) ||
-      !internal::is_floating(input.dtype())) {
-    fail("layer_norm: input must be floating-point and end in the shape ",
-         shape, ", but is ", input.dtype(), " ", all);
-  }
+  const int64_t first_dim = first_normalized("layer_norm", input, shape);
   check_eps("layer_norm", eps);
-  const int64_t first_dim = input.dim() - std::ssize(shape);
   return affine("layer_norm", standardize("layer_norm", input, first_dim, eps),
                 weight, bias, shape, shape);
+}
+
+Tensor rms_norm(const Tensor& input, const Dims& shape, const Tensor& weight, std::optional<double> eps) {
+  const Dims dims = dims_from(first_normalized("rms_norm", input, shape), input);
+  const double least = eps.value_or(input.dtype() == DType::kFloat64 ? DBL_EPSILON : FLT_EPSILON);
+  check_eps("rms_norm", least);
+  return affine("rms_norm", input * inverse_deviation(input, dims, least), weight, {}, shape, shape);
 }
 
 Tensor group_norm(const Tensor& input, int64_t groups, const Tensor& weight,
@@ -131,13 +151,30 @@ Tensor normalize(const Tensor& input, const NormalizeOptions& options) {
   return input / input.norm(p, dim, true).clamp(eps);
 }
 
+Tensor cosine_similarity(const Tensor& a, const Tensor& b, int64_t dim, CosineSimilarityOptions options) {
+  constexpr const char* kName = "cosine_similarity";
+  const Shape shape = internal::broadcast_shapes(kName, array_of(a, kName).shape(), array_of(b, kName).shape());
+  check_eps(kName, options.eps);
+  const NormalizeOptions unit{.dim = dim, .eps = options.eps};
+  const Tensor left = normalize(a.expand(shape), unit);
+  return (left * normalize(b.expand(shape), unit)).sum(dim);
+}
+
 LayerNorm::LayerNorm(const Dims& shape, const LayerNormOptions& options)
     : shape_(shape), eps_(options.eps) {
   internal::check_shape("LayerNorm", shape);
-  if (options.elementwise_affine) {
-    weight = add_parameter("weight", ones(shape));
-    bias = options.bias ? add_parameter("bias", zeros(shape)) : Tensor();
-  }
+  const bool is_affine = options.elementwise_affine;
+  add_parameter("weight", &LayerNorm::weight, filled_if(is_affine, shape, 1));
+  add_parameter("bias", &LayerNorm::bias, filled_if(is_affine && options.bias, shape, 0));
+  set_constructor<LayerNorm>(shape, options);
+  set_extra_repr(concat(printed(shape), ", eps=", eps_, ", elementwise_affine=", printed(is_affine)));
+}
+
+RMSNorm::RMSNorm(const Dims& shape, const RMSNormOptions& options) : shape_(shape), eps_(options.eps) {
+  internal::check_shape("RMSNorm", shape);
+  add_parameter("weight", &RMSNorm::weight, filled_if(options.elementwise_affine, shape, 1));
+  set_constructor<RMSNorm>(shape, options);
+  set_extra_repr(concat(printed(shape), ", eps=", eps_ ? concat(*eps_) : "None", ", elementwise_affine=", printed(options.elementwise_affine)));
 }
 
 GroupNorm::GroupNorm(int64_t groups, int64_t channels,
@@ -147,10 +184,10 @@ GroupNorm::GroupNorm(int64_t groups, int64_t channels,
     fail("GroupNorm: ", channels, " channels cannot be split into ", groups,
          " groups");
   }
-  if (options.affine) {
-    weight = add_parameter("weight", ones({channels}));
-    bias = add_parameter("bias", zeros({channels}));
-  }
+  add_parameter("weight", &GroupNorm::weight, filled_if(options.affine, {channels}, 1));
+  add_parameter("bias", &GroupNorm::bias, filled_if(options.affine, {channels}, 0));
+  set_constructor<GroupNorm>(groups, channels, options);
+  set_extra_repr(concat(groups, ", ", channels, ", eps=", eps_, ", affine=", printed(options.affine)));
 }
 
 InstanceNorm2d::InstanceNorm2d(int64_t channels,
@@ -160,16 +197,16 @@ InstanceNorm2d::InstanceNorm2d(int64_t channels,
     fail("InstanceNorm2d: channels must be positive, but is ", channels);
   }
   check_eps("InstanceNorm2d", options.eps);
-  if (options.affine) {
-    weight = add_parameter("weight", ones({channels}));
-    bias = add_parameter("bias", zeros({channels}));
-  }
-  if (options.track_running_stats) {
-    running_mean = add_buffer("running_mean", zeros({channels}));
-    running_var = add_buffer("running_var", ones({channels}));
-    // PyTorch's state has this key too, and never counts with it.
+  const bool tracks = options.track_running_stats;
+  add_parameter("weight", &InstanceNorm2d::weight, filled_if(options.affine, {channels}, 1));
+  add_parameter("bias", &InstanceNorm2d::bias, filled_if(options.affine, {channels}, 0));
+  add_buffer("running_mean", &InstanceNorm2d::running_mean, filled_if(tracks, {channels}, 0));
+  add_buffer("running_var", &InstanceNorm2d::running_var, filled_if(tracks, {channels}, 1));
+  if (tracks) {  // PyTorch's state has this key too, and never counts with it.
     add_buffer("num_batches_tracked", zeros({}, {DType::kInt64}));
   }
+  set_constructor<InstanceNorm2d>(channels, options);
+  set_extra_repr(concat(channels, ", eps=", options.eps, ", momentum=", options.momentum, ", affine=", printed(options.affine), ", track_running_stats=", printed(tracks)));
 }
 
 Tensor InstanceNorm2d::forward(const Tensor& input) const {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 
 #include "nn/module.h"
 
@@ -11,6 +12,10 @@ namespace tandem::nn {
 Tensor layer_norm(const Tensor& input, const Dims& shape,
                   const Tensor& weight = {}, const Tensor& bias = {},
                   double eps = 1e-5);
+
+// Divides by the root of the mean square over the last dimensions. By default,
+// `eps` is that of the input's type.
+Tensor rms_norm(const Tensor& input, const Dims& shape, const Tensor& weight = {}, std::optional<double> eps = {});
 
 // Over each group of channels of [N, C, ...]. `weight` and `bias` are [C].
 Tensor group_norm(const Tensor& input, int64_t groups,
@@ -25,6 +30,12 @@ struct NormalizeOptions {
 
 // Scales to a p-norm of 1 along `dim`.
 Tensor normalize(const Tensor& input, const NormalizeOptions& options = {});
+
+struct CosineSimilarityOptions {
+  double eps = 1e-8;  // The least that a norm counts as.
+};
+
+Tensor cosine_similarity(const Tensor& a, const Tensor& b, int64_t dim = 1, CosineSimilarityOptions options = {});
 
 struct LayerNormOptions {
   double eps = 1e-5;
@@ -43,13 +54,28 @@ class LayerNorm : public Layer {
   Tensor weight, bias;
 
  private:
-  void warn_if_reassigned() const override {
-    internal::check_members(*this, "LayerNorm",
-                            {{"weight", &weight}, {"bias", &bias}});
-  }
-
   Dims shape_;
   double eps_;
+};
+
+struct RMSNormOptions {
+  std::optional<double> eps;
+  bool elementwise_affine = true;
+};
+
+class RMSNorm : public Layer {
+ public:
+  explicit RMSNorm(const Dims& shape, const RMSNormOptions& options = {});
+  Tensor forward(const Tensor& input) const override {
+    warn_if_reassigned();
+    return rms_norm(input, shape_, weight, eps_);
+  }
+
+  Tensor weight;
+
+ private:
+  Dims shape_;
+  std::optional<double> eps_;
 };
 
 struct GroupNormOptions {
@@ -69,11 +95,6 @@ class GroupNorm : public Layer {
   Tensor weight, bias;
 
  private:
-  void warn_if_reassigned() const override {
-    internal::check_members(*this, "GroupNorm",
-                            {{"weight", &weight}, {"bias", &bias}});
-  }
-
   int64_t groups_;
   double eps_;
 };
@@ -96,14 +117,6 @@ class InstanceNorm2d : public Layer {
   Tensor weight, bias, running_mean, running_var;
 
  private:
-  void warn_if_reassigned() const override {
-    internal::check_members(*this, "InstanceNorm2d",
-                            {{"weight", &weight},
-                             {"bias", &bias},
-                             {"running_mean", &running_mean},
-                             {"running_var", &running_var}});
-  }
-
   int64_t channels_;
   InstanceNormOptions options_;
 };

@@ -95,7 +95,7 @@ Tensor pad(const Tensor& input, const std::vector<int64_t>& amounts,
                       : resample("pad", input, resampling_of(options.mode),
                                  dims, options.value);
 } catch (const std::bad_alloc&) {
-  fail("pad: out of memory for shape ", input.shape());
+  internal::fail_as<OutOfMemoryError>("pad: out of memory for shape ", input.shape());
 }
 
 Tensor interpolate(const Tensor& input, const InterpolateOptions& options) try {
@@ -135,7 +135,7 @@ Tensor interpolate(const Tensor& input, const InterpolateOptions& options) try {
                                         : Resampling::kNearest,
                   dims);
 } catch (const std::bad_alloc&) {
-  fail("interpolate: out of memory for shape ", input.shape());
+  internal::fail_as<OutOfMemoryError>("interpolate: out of memory for shape ", input.shape());
 }
 
 Tensor pixel_shuffle(const Tensor& input, int64_t factor) {

@@ -1,13 +1,29 @@
 #include "nn/sequential.h"
 
+#include "tensor/fail.h"
+
 namespace tandem::nn {
 
-Tensor Sequential::forward(const Tensor& input) const {
+Tensor Sequential::forward(const Tensor& input) const { return forward_slice(input, 0, size()); }
+
+Tensor Sequential::forward_slice(const Tensor& input, size_t start, size_t stop) const {
+  if (start > stop || stop > size()) {
+    internal::fail("Sequential: the slice from ", start, " to ", stop, " is out of range for ", size(), " layers");
+  }
   Tensor x = input;
-  for (const Stage& stage : stages_) {
-    x = stage.forward(x);
+  for (size_t i = start; i < stop; ++i) {
+    x = stages_[i].call(*stages_[i].module, x);
   }
   return x;
+}
+
+void Sequential::start_empty() { set_constructor<Sequential>(); }
+
+void Sequential::catch_up_with(const Module& original) {
+  const std::vector<Stage>& all = static_cast<const Sequential&>(original).stages_;
+  while (size() < all.size()) {
+    all[size()].append_like(*this, all[size()]);
+  }
 }
 
 const Sequential::Stage& Sequential::stage(size_t index) const {

@@ -8,6 +8,7 @@
 #include <utility>
 #include <vector>
 
+#include "nn/clone.h"
 #include "nn/module.h"
 
 namespace tandem::nn {
@@ -17,14 +18,20 @@ class Sequential : public Layer {
   // Each takes a tensor and returns one in its forward().
   template <std::derived_from<Module>... Layers>
   explicit Sequential(Layers... layers) {
+    start_empty();
     (append(std::move(layers)), ...);
   }
 
   template <std::derived_from<Module> M>
   M& append(M layer) {
-    M& added = add_module(std::to_string(size()), std::move(layer));
-    stages_.push_back(
-        {&added, [&added](const Tensor& x) { return added.forward(x); }});
+    return append(std::to_string(size()), std::move(layer));
+  }
+
+  // Under a key of your choice.
+  template <std::derived_from<Module> M>
+  M& append(const std::string& key, M layer) {
+    M& added = add_module(key, std::move(layer));
+    stages_.push_back({key, &added, &call<M>, &append_like<M>});
     return added;
   }
 
@@ -34,12 +41,32 @@ class Sequential : public Layer {
 
   Tensor forward(const Tensor& input) const override;
 
+  // Python's net[start:stop](input).
+  Tensor forward_slice(const Tensor& input, size_t start, size_t stop) const;
+
  private:
   struct Stage {
+    std::string key;
     Module* module;
-    std::function<Tensor(const Tensor&)> forward;
+    Tensor (*call)(Module&, const Tensor&);
+    void (*append_like)(Sequential&, const Stage&);  // For clone().
   };
 
+  template <class M>
+  static Tensor call(Module& module, const Tensor& x) {
+    if constexpr (std::derived_from<M, Layer>) {
+      return static_cast<Layer&>(module)(x);
+    } else {
+      return internal::naming_errors(module, [&]() -> Tensor { return static_cast<M&>(module).forward(x); });
+    }
+  }
+  template <class M>
+  static void append_like(Sequential& to, const Stage& stage) {
+    to.append(stage.key, internal::construct_like<M>(*stage.module));
+  }
+
+  void start_empty();
+  void catch_up_with(const Module& original) override;
   const Stage& stage(size_t index) const;
 
   std::vector<Stage> stages_;

@@ -8,6 +8,7 @@
 #include "tensor/anomaly.h"
 #include "tensor/fail.h"
 #include "tensor/ir/kernel_builder.h"
+#include "tensor/op_log.h"
 #include "tensor/out_of_memory.h"
 #include "tensor/runtime/find_backend.h"
 #include "tensor/runtime/fork.h"
@@ -143,7 +144,12 @@ void apply(const OpCall& call) {
     return;
   }
   output.storage()->check_access(/*reads=*/!call.replaces_storage());
-  using_host_memory(info(call.op).name, [&] { execute_or_record(call); });
+  using_host_memory(info(call.op).name, [&] {
+    if (OpLog* log = this_thread.log) {
+      log->note(call);
+    }
+    execute_or_record(call);
+  });
 }
 
 }  // namespace tandem::internal

@@ -19,9 +19,14 @@ std::string concat(const Parts&... parts) {
   return text.str();
 }
 
+template <class Kind, class... Parts>
+[[noreturn, gnu::cold, gnu::noinline]] void fail_as(const Parts&... parts) {
+  throw Kind(concat(parts...));
+}
+
 template <class... Parts>
-[[noreturn, gnu::cold, gnu::noinline]] void fail(const Parts&... parts) {
-  throw Error(concat(parts...));
+[[noreturn, gnu::cold]] void fail(const Parts&... parts) {
+  fail_as<Error>(parts...);
 }
 
 }  // namespace tandem::internal

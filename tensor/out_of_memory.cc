@@ -10,15 +10,15 @@ namespace {
 constexpr const char* kMessage = "out of memory: the host has none left";
 
 // Copying an Error takes no memory. This one is made at start, and never freed.
-const Error* const kPrepared = new Error(kMessage);
+const OutOfMemoryError* const kPrepared = new OutOfMemoryError(kMessage);
 
 }  // namespace
 
 void fail_out_of_host_memory(const char* op) {
   try {
-    throw Error(std::string(kMessage) + " for " + op);
+    throw OutOfMemoryError(std::string(kMessage) + " for " + op);
   } catch (const std::bad_alloc&) {
-    throw Error(*kPrepared);
+    throw OutOfMemoryError(*kPrepared);
   }
 }
 

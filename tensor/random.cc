@@ -40,11 +40,6 @@ uint64_t take_bits() {
   return random_bits(draw.key, draw.counter);
 }
 
-PrivateRng::PrivateRng(Draws start)
-    : next_(start), previous_(std::exchange(this_thread.rng, &next_)) {}
-
-PrivateRng::~PrivateRng() { this_thread.rng = previous_; }
-
 // Fisher and Yates's shuffle, filling the array as it goes.
 Array permutation(int64_t count, Draws draws) {
   Array result = Array::blank(row_major({count}), DType::kInt64, Device::cpu());

@@ -5,16 +5,11 @@
 #include <cstdint>
 
 #include "tensor/array.h"
+#include "tensor/generator.h"
 #include "tensor/ir/op.h"
 #include "tensor/ir/random_bits.h"
 
 namespace tandem::internal {
-
-// A run of the RNG's numbers: element i is random_bits(key, counter + i).
-struct Draws {
-  uint64_t key;
-  uint64_t counter;
-};
 
 // Hashing the seed keeps the numbers of nearby seeds far apart.
 constexpr Draws start_of(uint64_t seed) { return {random_bits(seed, 0), 0}; }
@@ -24,19 +19,6 @@ Draws take_draws(int64_t count);
 
 // Takes one draw, on the host.
 uint64_t take_bits();
-
-// For a scope, this thread has an RNG of its own, which begins at `start`.
-class PrivateRng {
- public:
-  [[nodiscard]] explicit PrivateRng(Draws start);
-  PrivateRng(const PrivateRng&) = delete;
-  PrivateRng& operator=(const PrivateRng&) = delete;
-  ~PrivateRng();
-
- private:
-  Draws next_;
-  Draws* previous_;
-};
 
 // 0 to count - 1, shuffled with that many of `draws`. It is ready at once, and
 // on the CPU.

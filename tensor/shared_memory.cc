@@ -6,6 +6,8 @@
 
 #include "tensor/apply.h"
 #include "tensor/pointwise.h"
+#include "tensor/runtime/find_backend.h"
+#include "tensor/runtime/recorder.h"
 
 namespace tandem::internal {
 namespace {
@@ -19,6 +21,19 @@ Array nonzero_bytes(const Array& bools) {
 }
 
 }  // namespace
+
+void* share_memory(const Array& array, const char* reason) {
+  Storage& storage = *array.storage();
+  storage.check_access(/*reads=*/true);
+  // A recording may also hold reads of it, which must not see later writes.
+  if (Recorder* recorder = current_recorder()) {
+    recorder->interrupt(reason);
+  }
+  void* data = array.data();
+  storage.buffer->shared = true;
+  backend(storage.device).synchronize();
+  return data;
+}
 
 bool overlap_in_shared_memory(const Storage& a, const Storage& b) {
   constexpr std::less<> kBefore;

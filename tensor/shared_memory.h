@@ -1,4 +1,4 @@
-// What ops cannot assume of memory that another library shares through DLPack:
+// What ops cannot assume of memory that other code shares, as through DLPack:
 // that two storages lie apart, and that a bool's byte is 0 or 1.
 #pragma once
 
@@ -6,6 +6,10 @@
 #include "tensor/op_call.h"
 
 namespace tandem::internal {
+
+// Hands an array's memory to other code for good, and returns its first
+// element. `reason`, a literal, names the graph break.
+void* share_memory(const Array& array, const char* reason);
 
 // Whether two storages are both shared, and have bytes in common.
 bool overlap_in_shared_memory(const Storage& a, const Storage& b);

@@ -49,6 +49,9 @@ struct Storage {
   // In-place writes so far, and the op that made the last.
   int64_t version = 0;
   const char* last_writer = nullptr;
+
+  // If view() had to copy: the storage that the user expects a write to reach.
+  std::weak_ptr<Storage> stands_for;
 };
 
 }  // namespace tandem::internal

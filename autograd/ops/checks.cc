@@ -25,6 +25,10 @@ void check_probabilities(const char* subject, const Tensor& values) {
   check_range(array_of(values), {subject, 0, 1});
 }
 
+void check_all(const char* problem, const Tensor& condition) {
+  check_range(array_of(condition), {problem, 1, 1});
+}
+
 Tensor checked_indices(const Tensor& indices, const RangeRule& rule) {
   const DType dtype = array_of(indices, rule.subject).dtype();
   if (dtype != DType::kInt64 && dtype != DType::kInt32) {

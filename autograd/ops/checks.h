@@ -19,4 +19,8 @@ Tensor checked_indices(const Tensor& indices, const RangeRule& rule);
 // must be a literal.
 void check_probabilities(const char* subject, const Tensor& values);
 
+// Throws, now or when the recording runs, where a bool tensor is false.
+// `problem`, a literal, says what is wrong there.
+void check_all(const char* problem, const Tensor& condition);
+
 }  // namespace tandem::internal

@@ -30,20 +30,27 @@ struct Request {
   DType dtype;
   Device device;
   bool requires_grad;
+  GeneratorRef generator;
 };
 
 Request request(const char* op, const Shape& shape,
                 const TensorOptions& options, DType dtype = DType::kFloat32) {
   internal::check_shape(op, shape);
   return {op, internal::row_major(shape), options.dtype.value_or(dtype),
-          options.device.value_or(Device::cpu()), options.requires_grad};
+          options.device.value_or(Device::cpu()), options.requires_grad, options.generator};
 }
 
 Request request(const char* op, const Tensor& like,
                 const TensorOptions& options) {
   const Array& array = internal::array_of(like, op);
   return {op, dense_like(array.layout()), options.dtype.value_or(array.dtype()),
-          options.device.value_or(array.device()), options.requires_grad};
+          options.device.value_or(array.device()), options.requires_grad, options.generator};
+}
+
+TensorOptions completed(TensorOptions options, const Tensor& like) {
+  options.dtype = options.dtype.value_or(like.dtype());
+  options.device = options.device.value_or(like.device());
+  return options;
 }
 
 Tensor filled(const Request& r, Scalar value) {
@@ -54,6 +61,7 @@ Tensor random(const Request& r, Op op) {
   if (!internal::is_floating(r.dtype)) {
     fail(r.op, ": needs a floating-point type, not ", r.dtype, "; see randint");
   }
+  const GeneratorGuard rng(r.generator);
   return r.finish(random_array(op, r.layout, r.dtype, r.device));
 }
 
@@ -95,6 +103,28 @@ Tensor tensor(std::initializer_list<double> values, const Shape& shape,
                              shape, options);
 }
 
+Tensor internal::number_on_host(Scalar value, TensorOptions options) {
+  if (is_floating(value.dtype())) {
+    return tensor({value.to<double>()}, {}, options);
+  }
+  options.dtype = options.dtype.value_or(value.dtype());
+  return tensor(std::vector{value.to<int64_t>()}, {}, options);
+}
+
+Tensor internal::from_memory(void* data, DType dtype, const Shape& shape, const std::shared_ptr<void>& owner) {
+  check_shape("from_blob", shape);
+  const Layout layout = row_major(shape);
+  // Unlike Array::blank, this allows a mapped file that is larger than memory.
+  const auto storage = std::make_shared<Storage>(Device::cpu(), dtype, numel(shape));
+  if (storage->size > 0) {
+    if (data == nullptr || reinterpret_cast<uintptr_t>(data) % size_of(dtype) != 0) {
+      fail("from_blob: the data for shape ", shape, " is null, or not aligned for ", dtype);
+    }
+    storage->buffer = std::make_shared<Buffer>(data, storage->bytes(), owner);
+  }
+  return wrap(Array(storage, layout, 0));
+}
+
 Tensor zeros(const Shape& shape, TensorOptions options) {
   return filled(request("zeros", shape, options), 0);
 }
@@ -119,6 +149,34 @@ Tensor ones_like(const Tensor& like, TensorOptions options) {
 
 Tensor full_like(const Tensor& like, Scalar value, TensorOptions options) {
   return filled(request("full_like", like, options), value);
+}
+
+Tensor empty(const Shape& shape, TensorOptions options) {
+  return filled(request("empty", shape, options), 0);
+}
+
+Tensor empty_like(const Tensor& like, TensorOptions options) {
+  return filled(request("empty_like", like, options), 0);
+}
+
+Tensor Tensor::new_full(const Shape& shape, Scalar value, TensorOptions options) const {
+  return full(shape, value, completed(options, *this));
+}
+
+Tensor Tensor::new_zeros(const Shape& shape, TensorOptions options) const {
+  return new_full(shape, 0, options);
+}
+
+Tensor Tensor::new_ones(const Shape& shape, TensorOptions options) const {
+  return new_full(shape, 1, options);
+}
+
+Tensor Tensor::new_empty(const Shape& shape, TensorOptions options) const {
+  return new_full(shape, 0, options);
+}
+
+Tensor Tensor::new_tensor(const std::vector<double>& values, const Shape& shape, TensorOptions options) const {
+  return tensor(values, shape, completed(options, *this));
 }
 
 Tensor arange(int64_t end, TensorOptions options) {
@@ -171,6 +229,7 @@ Tensor randint(int64_t low, int64_t high, const Shape& shape,
   check_holds(r, low, high - 1);
   const uint64_t range =
       static_cast<uint64_t>(high) - static_cast<uint64_t>(low);
+  const GeneratorGuard rng(r.generator);
   const Tensor above_low = internal::wrap(
       random_array(Op::kRandomInt, r.layout, DType::kInt64, r.device, range));
   return (above_low + low).to(r.dtype).requires_grad_(r.requires_grad);
@@ -179,6 +238,7 @@ Tensor randint(int64_t low, int64_t high, const Shape& shape,
 Tensor randperm(int64_t count, TensorOptions options) {
   const Request r = request("randperm", Shape{count}, options, DType::kInt64);
   check_holds(r, 0, count - 1);
+  const GeneratorGuard rng(r.generator);
   return internal::wrap(
              internal::permutation(count, internal::take_draws(count)))
       .to(r.dtype)

@@ -9,21 +9,18 @@
 #include "tensor/fail.h"
 
 namespace tandem {
-namespace {
 
 using internal::around;
 using internal::array_of;
+using internal::at_least_1d;
 using internal::fail;
 using internal::Op;
 
-// A 0-d tensor counts as a vector of one element.
-Tensor at_least_1d(const char* name, const Tensor& x) {
+Tensor internal::at_least_1d(const char* name, const Tensor& x) {
   return array_of(x, name).rank() == 0 ? x.unsqueeze(0) : x;
 }
 
-// The indices as int64, each below `size`. They may be on the CPU whatever
-// `device` is, which spares a GPU the wait for the check.
-Tensor checked(const char* subject, const Tensor& index, int64_t size,
+Tensor internal::checked_places(const char* subject, const Tensor& index, int64_t size,
                Device device) {
   if (size == 0 && index.numel() > 0) {
     fail(subject, " ", index.shape(), " picks from an empty dimension");
@@ -32,8 +29,7 @@ Tensor checked(const char* subject, const Tensor& index, int64_t size,
   return index.device().is_cpu() ? wide.to(device) : wide;
 }
 
-// The corner of `x` that has the index's sizes, but for dimension `spared`.
-Tensor corner(const char* name, Tensor x, const Shape& index, int64_t spared) {
+Tensor internal::corner(const char* name, Tensor x, const Shape& index, int64_t spared) {
   const Shape shape = x.shape();
   bool fits = shape.size() == index.size();
   for (int64_t d = 0; fits && d < std::ssize(shape); ++d) {
@@ -49,8 +45,6 @@ Tensor corner(const char* name, Tensor x, const Shape& index, int64_t spared) {
   }
   return x;
 }
-
-}  // namespace
 
 Shape internal::around(const Shape& shape, size_t dim) {
   Shape folded{1, shape[dim], 1};
@@ -87,9 +81,9 @@ Tensor Tensor::gather(int64_t dim, const Tensor& index) const {
   constexpr const char* kName = "gather";
   const Tensor x = at_least_1d(kName, *this);
   const size_t d = internal::wrap_dim(kName, dim, shape());
-  const Tensor table = corner(kName, x, at_least_1d(kName, index).shape(), d);
+  const Tensor table = internal::corner(kName, x, at_least_1d(kName, index).shape(), d);
   return internal::gather_in_range(
-      table, d, checked("gather: index", index, x.size(d), device()));
+      table, d, internal::checked_places("gather: index", index, x.size(d), device()));
 }
 
 Tensor Tensor::index_select(int64_t dim, const Tensor& index) const {
@@ -103,29 +97,8 @@ Tensor Tensor::index_select(int64_t dim, const Tensor& index) const {
          index.shape());
   }
   const Tensor picks = internal::select_in_range(
-      x, d, checked("index_select: index", index, x.size(d), device()));
+      x, d, internal::checked_places("index_select: index", index, x.size(d), device()));
   return this->dim() == 0 ? picks.reshape({}) : picks;
-}
-
-Tensor Tensor::scatter_add(int64_t dim, const Tensor& index,
-                           const Tensor& source) const {
-  constexpr const char* kName = "scatter_add";
-  const Tensor x = at_least_1d(kName, *this);
-  const size_t d = internal::wrap_dim(kName, dim, shape());
-  const Shape picks = at_least_1d(kName, index).shape();
-  const Shape reached = corner(kName, x, picks, d).shape();
-  const Tensor values = corner(kName, at_least_1d(kName, source), picks, -1);
-  if (values.dtype() != dtype()) {
-    fail(kName, ": source must be ", dtype(), ", not ", values.dtype());
-  }
-  const Shape folded = around(picks, d);
-  const Tensor sums = internal::pick(
-      kName, Op::kScatterAdd, values.reshape(folded),
-      checked("scatter_add: index", index, x.size(d), device()).reshape(folded),
-      around(reached, d));
-  const Tensor result = x.clone();
-  corner(kName, result, picks, d).add_(sums.reshape(reached));
-  return this->dim() == 0 ? result.squeeze(0) : result;
 }
 
 }  // namespace tandem

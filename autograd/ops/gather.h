@@ -1,7 +1,4 @@
-// gather and index_select for callers whose indices are int64, on x's device,
-// of a shape that fits, and known to be in range. They skip the check, which in
-// a compiled call limits the reordering of tasks and makes the host wait for a
-// GPU.
+// What the ops that take a tensor of indices share.
 #pragma once
 
 #include <cstdint>
@@ -13,7 +10,20 @@ namespace tandem::internal {
 // `shape` as [outer, dimension `dim`, inner]. It has at least one dimension.
 Shape around(const Shape& shape, size_t dim);
 
-// `index` has x's sizes outside `dim`.
+// A 0-d tensor counts as a vector of one element.
+Tensor at_least_1d(const char* name, const Tensor& x);
+
+// The indices as int64 on `device`, each below `size`. They may come from the
+// CPU, which spares a GPU the wait for the check.
+Tensor checked_places(const char* subject, const Tensor& index, int64_t size, Device device);
+
+// The corner of `x` that has the index's sizes, but for dimension `spared`.
+Tensor corner(const char* name, Tensor x, const Shape& index, int64_t spared);
+
+// gather and index_select for indices that are int64, on x's device, of a shape
+// that fits, and known to be in range. They skip the check, which in a compiled
+// call limits the reordering of tasks and makes the host wait for a GPU. For
+// gather, `index` has x's sizes outside `dim`.
 Tensor gather_in_range(const Tensor& x, int64_t dim, const Tensor& index);
 Tensor select_in_range(const Tensor& x, int64_t dim, const Tensor& index);
 

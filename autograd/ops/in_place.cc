@@ -25,6 +25,11 @@ Tensor base_of(const Tensor& tensor) {
 
 bool is_tracked_write(const char* name, const Tensor& target,
                       const TensorOrScalar& source) {
+  if (!array_of(target).storage()->stands_for.expired()) {
+    fail(name, ": view() or unfold() had to copy to make this tensor of shape ", target.shape(),
+         ", so the write would not reach the original. Write to that, or to a "
+         "clone() if the original is not meant to change");
+  }
   const Tensor base = base_of(target);
   const bool from_tracked = source.is_tensor() && track(source.tensor());
   if (!(track(base) || from_tracked) || !is_floating(target.dtype())) {

@@ -8,7 +8,8 @@ namespace tandem::internal {
 // The tensor whose history a write to this one renews.
 Tensor base_of(const Tensor& tensor);
 
-// Throws if the write concerns autograd but cannot be differentiated.
+// Throws if the write concerns autograd but cannot be differentiated, or if it
+// would be lost in a copy that view() made.
 bool is_tracked_write(const char* name, const Tensor& target,
                       const TensorOrScalar& source);
 

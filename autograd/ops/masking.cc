@@ -1,10 +1,13 @@
 // Ops that keep some elements and replace the others.
+#include <cmath>
 #include <limits>
+#include <vector>
 
 #include "autograd/factories.h"
 #include "autograd/ops.h"
 #include "autograd/ops/in_place.h"
 #include "autograd/ops/primitives.h"
+#include "autograd/ops/subscripts.h"
 #include "autograd/tape/tensor_impl.h"
 #include "tensor/fail.h"
 
@@ -13,6 +16,7 @@ namespace {
 
 using internal::array_of;
 using internal::fail;
+using internal::Layout;
 
 // How far each element of x's matrices lies above their diagonal.
 Tensor heights(const char* op, const Tensor& x) {
@@ -89,6 +93,33 @@ Tensor Tensor::masked_fill_(const Tensor& mask, Scalar value) const {
   return *this;
 }
 
+Tensor Tensor::nan_to_num(const NanToNumOptions& options) const {
+  if (!internal::is_floating(array_of(*this, "nan_to_num").dtype())) {
+    return clone();
+  }
+  const double largest = dtype() == DType::kFloat64 ? std::numeric_limits<double>::max() : std::numeric_limits<float>::max();
+  return where(isnan(), options.nan,
+               where(*this == INFINITY, options.posinf.value_or(largest),
+                     where(*this == -INFINITY, options.neginf.value_or(-largest), *this)));
+}
+
+Tensor Tensor::masked_select(const Tensor& mask) const {
+  const Shape shape = internal::broadcast_shapes(
+      "masked_select", array_of(*this, "masked_select").shape(), checked_mask("masked_select", mask).shape());
+  return expand(shape).flatten()[mask.expand(shape).flatten()];
+}
+
+Tensor Tensor::nonzero() const {
+  const Layout dense = internal::row_major(array_of(*this, "nonzero").shape());
+  const Tensor places = internal::Subscript{0, (*this != 0).flatten()}.positions({1}, device());
+  const auto row = [&](const Shape& numbers) {
+    return tensor(std::vector(numbers.begin(), numbers.end()), {dim()}, {.device = device()}).clamp(1);
+  };
+  return internal::pointwise(
+      internal::Op::kRemainder,
+      {internal::pointwise(internal::Op::kFloorDivide, {places.unsqueeze(1), row(dense.strides)}), row(dense.shape)});
+}
+
 Tensor Tensor::tril(int64_t diagonal) const {
   return masked_fill(heights("tril", *this) > diagonal, 0);
 }
@@ -98,6 +129,14 @@ Tensor Tensor::triu(int64_t diagonal) const {
 }
 
 Tensor Tensor::logical_not() const { return *this == 0; }
+
+Tensor operator~(const Tensor& x) {
+  const DType dtype = array_of(x, "operator~").dtype();
+  if (internal::is_floating(dtype)) {
+    fail("operator~: needs a bool or integer tensor, not ", dtype);
+  }
+  return dtype == DType::kBool ? x.logical_not() : -1 - x;
+}
 
 Tensor operator&(const Tensor& a, const Tensor& b) {
   return checked_mask("operator&", a) * checked_mask("operator&", b);

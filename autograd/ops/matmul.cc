@@ -66,6 +66,20 @@ Tensor matmul(const Tensor& a, const Tensor& b) {
   return right.size() == 1 ? product.squeeze(-1) : product;
 }
 
+Tensor mm(const Tensor& a, const Tensor& b) {
+  if (internal::array_of(a, "mm").rank() != 2 || internal::array_of(b, "mm").rank() != 2) {
+    internal::fail("mm: expected [M, K] and [K, N], but got ", a.shape(), " and ", b.shape());
+  }
+  return matmul(a, b);
+}
+
+Tensor outer(const Tensor& a, const Tensor& b) {
+  if (internal::array_of(a, "outer").rank() != 1 || internal::array_of(b, "outer").rank() != 1) {
+    internal::fail("outer: expected two vectors, but got ", a.shape(), " and ", b.shape());
+  }
+  return a.unsqueeze(1) * b;
+}
+
 Tensor bmm(const Tensor& a, const Tensor& b) {
   const Shape& left = internal::array_of(a, "bmm").shape();
   const Shape& right = internal::array_of(b, "bmm").shape();

@@ -19,21 +19,25 @@ namespace {
 using internal::fail;
 
 // The weights as float64. Those that are ready are checked at once.
-Tensor checked_rates(const Tensor& weights) {
+Tensor checked_rates(const Tensor& weights, int64_t distinct) {
   const internal::RecorderScope mode =
       at_once_if_ready(*internal::array_of(weights).storage());
   Tensor rates = weights.detach().to(DType::kFloat64);
   internal::check_probabilities("multinomial: the share of a weight",
                                 rates / rates.abs().sum(-1, true));
+  if (distinct > 1) {
+    internal::check_all("multinomial: fewer weights are positive than samples are wanted, in the row", (rates > 0).sum(-1) >= distinct);
+  }
   return rates;
 }
 
 // Each class runs for an exponentially distributed time at its rate, and the
-// first to finish is drawn.
-Tensor draw_one(const Tensor& rates) {
+// first to finish are drawn.
+Tensor draw_distinct(const Tensor& rates, int64_t count) {
   const Tensor times =
       -(-rand(rates.shape(), {rates.dtype(), rates.device()})).log1p();
-  return where(rates > 0, rates / times, -1).argmax(-1, true);
+  const Tensor speeds = where(rates > 0, rates / times, -1);
+  return count == 1 ? speeds.argmax(-1, true) : speeds.topk(count).indices;
 }
 
 // The classes are the leaves of a binary tree, whose nodes hold their sums.
@@ -78,11 +82,11 @@ Tensor multinomial(const Tensor& weights, int64_t count, bool replacement) {
     fail("multinomial: cannot draw ", count, " samples from weights ",
          weights.shape(), "; they must be [C] or [N, C]");
   }
-  if (count > 1 && !replacement) {
-    fail("multinomial: ", count, " samples can only be drawn with replacement");
+  if (count > weights.size(-1) && !replacement) {
+    fail("multinomial: ", count, " samples from weights ", weights.shape(), " can only be drawn with replacement");
   }
-  const Tensor rates = checked_rates(weights);
-  return count == 1 ? draw_one(rates) : draw_many(rates, count);
+  const Tensor rates = checked_rates(weights, replacement ? 1 : count);
+  return count == 1 || !replacement ? draw_distinct(rates, count) : draw_many(rates, count);
 }
 
 }  // namespace tandem

@@ -1,6 +1,11 @@
 // The pointwise methods and operators. Most are one primitive each.
+#include <cmath>
+
+#include "autograd/factories.h"
 #include "autograd/ops.h"
+#include "autograd/ops/checks.h"
 #include "autograd/ops/primitives.h"
+#include "autograd/tape/tensor_impl.h"
 
 namespace tandem {
 
@@ -21,6 +26,20 @@ Tensor simple_power(const Tensor& x, double exponent) {
                             : Tensor();
 }
 
+bool is_real(const char* op, const Tensor& x) {
+  return internal::is_floating(internal::array_of(x, op).dtype());
+}
+
+// `op` is kFloorDivide or kRemainder.
+Tensor divide_whole(Op op, const TensorOrScalar& a, const TensorOrScalar& b) {
+  Tensor result = pointwise(op, {a, b});
+  if (!internal::is_floating(result.dtype())) {
+    const Tensor divisor = b.is_tensor() ? b.tensor() : tensor(b.scalar().to<int64_t>());
+    internal::check_all("integer division: the divisor is zero", divisor != 0);
+  }
+  return result;
+}
+
 }  // namespace
 
 Tensor Tensor::abs() const { return pointwise(Op::kAbs, {*this}); }
@@ -36,7 +55,28 @@ Tensor Tensor::sign() const { return pointwise(Op::kSign, {*this}); }
 Tensor Tensor::sin() const { return pointwise(Op::kSin, {*this}); }
 Tensor Tensor::sqrt() const { return pointwise(Op::kSqrt, {*this}); }
 Tensor Tensor::tanh() const { return pointwise(Op::kTanh, {*this}); }
+Tensor Tensor::expm1() const { return pointwise(Op::kExpm1, {*this}); }
+Tensor Tensor::log2() const { return pointwise(Op::kLog2, {*this}); }
+Tensor Tensor::tan() const { return pointwise(Op::kTan, {*this}); }
 Tensor Tensor::rsqrt() const { return 1 / sqrt(); }
+Tensor Tensor::reciprocal() const { return 1 / *this; }
+
+Tensor Tensor::atanh() const {
+  const Tensor x = *this * 1.0;
+  return (x.log1p() - (-x).log1p()) * 0.5;
+}
+
+Tensor Tensor::floor() const {
+  return is_real("floor", *this) ? pointwise(Op::kFloor, {*this}) : clone();
+}
+Tensor Tensor::round() const {
+  return is_real("round", *this) ? pointwise(Op::kRound, {*this}) : clone();
+}
+Tensor Tensor::ceil() const { return is_real("ceil", *this) ? -neg().floor() : clone(); }
+
+Tensor Tensor::isnan() const { return ne(*this); }
+Tensor Tensor::isinf() const { return (detach() * 1.0).abs() == INFINITY; }
+Tensor Tensor::isfinite() const { return (detach() * 1.0).abs() < INFINITY; }
 
 Tensor Tensor::square() const {
   return defined() && dtype() == DType::kBool ? to(DType::kInt64)
@@ -52,6 +92,10 @@ Tensor Tensor::pow(const TensorOrScalar& exponent) const {
     }
   }
   return pointwise(Op::kPow, {*this, exponent});
+}
+
+Tensor internal::power_of(Scalar base, const Tensor& exponent) {
+  return pointwise(Op::kPow, {base, exponent});
 }
 
 Tensor Tensor::lerp(const Tensor& end, const TensorOrScalar& weight) const {
@@ -99,6 +143,16 @@ Tensor operator>(const TensorOrScalar& a, const TensorOrScalar& b) {
 Tensor operator>=(const TensorOrScalar& a, const TensorOrScalar& b) {
   return pointwise(Op::kLe, {b, a});
 }
+
+Tensor operator%(const TensorOrScalar& a, const TensorOrScalar& b) {
+  return divide_whole(Op::kRemainder, a, b);
+}
+
+Tensor Tensor::floor_divide(const TensorOrScalar& other) const {
+  return divide_whole(Op::kFloorDivide, *this, other);
+}
+
+Tensor atan2(const Tensor& y, const Tensor& x) { return pointwise(Op::kAtan2, {y, x}); }
 
 Tensor maximum(const TensorOrScalar& a, const TensorOrScalar& b) {
   return pointwise(Op::kMaximum, {a, b});

@@ -50,10 +50,12 @@ struct Reduced {
 // Reverses the order of values, and undoes itself. For integers, negation would
 // overflow.
 Tensor mirrored(const char* op, const Tensor& x) {
-  const DType dtype = internal::array_of(x, op).dtype();
-  return internal::is_floating(dtype) ? -x
-         : dtype == DType::kBool      ? x.logical_not()
-                                      : -1 - x;
+  return internal::is_floating(internal::array_of(x, op).dtype()) ? -x : ~x;
+}
+
+// As in PyTorch, the answer for bytes is a byte.
+Tensor as_answer(const Tensor& flags, const Tensor& input) {
+  return input.dtype() == DType::kUInt8 ? flags.to(DType::kUInt8) : flags;
 }
 
 }  // namespace
@@ -83,6 +85,16 @@ Tensor Tensor::amax(const Dims& dims, bool keepdim) const {
 Tensor Tensor::amin() const { return amin(Dims()); }
 Tensor Tensor::amin(const Dims& dims, bool keepdim) const {
   return mirrored("amin", mirrored("amin", *this).amax(dims, keepdim));
+}
+
+Tensor Tensor::any(const Dims& dims, bool keepdim) const {
+  const Reduced over("any", *this, dims);
+  return as_answer(over.apply(Op::kSum, *this != 0, keepdim) > 0, *this);
+}
+
+Tensor Tensor::all(const Dims& dims, bool keepdim) const {
+  const Reduced over("all", *this, dims);
+  return as_answer(over.apply(Op::kSum, *this == 0, keepdim) == 0, *this);
 }
 
 Tensor Tensor::max() const { return amax(); }

@@ -125,6 +125,15 @@ Tensor Tensor::reshape(const Shape& shape) const {
       array.shape());
 }
 
+Tensor Tensor::view(const Shape& shape) const {
+  const auto& storage = array_of(*this, "view").storage();
+  Tensor result = reshape(shape);
+  if (const auto& made = array_of(result).storage(); made != storage) {
+    made->stands_for = storage;
+  }
+  return result;
+}
+
 Tensor Tensor::flatten(int64_t start_dim, int64_t end_dim) const {
   Shape shape = array_of(*this, "flatten").shape();
   const size_t first = wrap_dim("flatten", start_dim, shape);
@@ -226,6 +235,42 @@ Tensor Tensor::transpose(int64_t dim0, int64_t dim1) const {
     std::swap(order[first], order[second]);
   }
   return permute(order);
+}
+
+Tensor Tensor::t() const {
+  if (array_of(*this, "t").rank() > 2) {
+    fail("t: takes at most two dimensions, but the shape is ", shape(), "; see transpose()");
+  }
+  return transpose(0, -1);
+}
+
+Tensor Tensor::diagonal(const DiagonalOptions& options) const {
+  const Array& array = array_of(*this, "diagonal");
+  const Shape& shape = array.shape();
+  const size_t down = existing_dim("diagonal", options.dim1, shape);
+  const size_t across = existing_dim("diagonal", options.dim2, shape);
+  if (down == across) {
+    fail("diagonal: dimensions ", options.dim1, " and ", options.dim2, " of shape ", shape, " are the same");
+  }
+  const int64_t offset = std::clamp(options.offset, -shape[down], shape[across]);
+  const int64_t row = std::max<int64_t>(-offset, 0), column = std::max<int64_t>(offset, 0);
+  const int64_t length = std::min(shape[down] - row, shape[across] - column);
+  const auto within = [&](const internal::Layout& whole) {
+    internal::Subarray part{whole, {}, length > 0 ? row * whole.strides[down] + column * whole.strides[across] : 0};
+    for (size_t d = 0; d < shape.size(); ++d) {
+      if (d != down && d != across) {
+        part.part.shape.push_back(shape[d]);
+        part.part.strides.push_back(whole.strides[d]);
+      }
+    }
+    part.part.shape.push_back(length);
+    part.part.strides.push_back(whole.strides[down] + whole.strides[across]);
+    return part;
+  };
+  const internal::Subarray own = within(array.layout());
+  internal::Edge edge = internal::track(*this);
+  return within(dense_like(array.layout()))
+      .as_view("diagonal", std::move(edge), internal::link_view(*this, array.view(own.part, own.offset)));
 }
 
 Tensor Tensor::narrow(int64_t dim, int64_t start, int64_t length) const {

@@ -7,6 +7,7 @@
 #include "autograd/tape/node_group.h"
 #include "autograd/tape/tensor_impl.h"
 #include "tensor/fail.h"
+#include "tensor/op_log.h"
 #include "tensor/out_of_memory.h"
 
 namespace tandem::internal {
@@ -70,6 +71,9 @@ Tensor Node::unpack(int slot) {
   const Saved& saved = saved_[slot];
   if (!saved.array.defined()) {
     return {};
+  }
+  if (saved.replay != nullptr) {
+    saved.replay->run();
   }
   const Storage& storage = *saved.array.storage();
   if (storage.version != saved.version) {

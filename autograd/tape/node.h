@@ -22,6 +22,7 @@ namespace tandem::internal {
 
 class Node;
 class NodeGroup;
+class Replay;
 struct Subarray;
 
 // Where a gradient goes: one result of a node, or nowhere.
@@ -60,6 +61,7 @@ class Node : public std::enable_shared_from_this<Node> {
     int64_t version = 0;
     Edge history;
     int result = -1;  // If it is this node's own: an edge would be a cycle.
+    std::shared_ptr<Replay> replay;  // If set, `array` is blank until that runs.
   };
 
   Node(NodeName name, Edges inputs);
@@ -106,6 +108,7 @@ class Node : public std::enable_shared_from_this<Node> {
 
   void free_saved(const NodeName& root);
   std::span<const Saved> saved() const { return saved_; }
+  std::span<Saved> saved() { return absl::MakeSpan(saved_); }
 
   const NodeName name;
   // Numbers grow with time, so every edge leads to a lower one.

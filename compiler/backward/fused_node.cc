@@ -70,6 +70,11 @@ class FusedNode::Crossing {
       if (!node_.form_->pure[member]) {
         return "it holds a custom function";
       }
+      for (const Node::Saved& saved : node_.members_[member]->saved()) {
+        if (saved.replay != nullptr) {
+          return "it recomputes what it saved";
+        }
+      }
       for (const Node::Result& result : node_.members_[member]->results) {
         if (result.has_hooks()) {
           return "a tensor inside has a hook";

@@ -10,6 +10,7 @@
 #include "compiler/record/input_copies.h"
 #include "compiler/record/trace.h"
 #include "tensor/runtime/recorder.h"
+#include "tensor/runtime/thread_state.h"
 
 namespace tandem::internal::compiler {
 
@@ -25,7 +26,8 @@ class Recording final : public Recorder {
 
   // This thread's recorder, if that is one of these.
   static Recording* current() {
-    return dynamic_cast<Recording*>(current_recorder());
+    // An OpLog must see every op, so nothing is spliced in past one.
+    return this_thread.log == nullptr ? dynamic_cast<Recording*>(current_recorder()) : nullptr;
   }
 
   PlanCache& cache() const { return cache_; }

@@ -17,7 +17,7 @@ ImageFolder::ImageFolder(const std::string& root, LoadImageOptions options) try
   std::vector<internal::PictureFolder> folders = all;
   keep_classes(root, folders);
   if (folders.empty()) {
-    internal::fail("ImageFolder: found no pictures in ", root);
+    internal::fail_as<FileError>("ImageFolder: found no pictures in ", root);
   }
   // Another split may have pictures of that class, and so other labels.
   for (const auto& [name, paths] : all) {
@@ -32,7 +32,7 @@ ImageFolder::ImageFolder(const std::string& root, LoadImageOptions options) try
     add_class(name, std::move(paths));
   }
 } catch (const std::bad_alloc&) {
-  internal::fail("ImageFolder: out of memory for the names in ", root);
+  internal::fail_as<OutOfMemoryError>("ImageFolder: out of memory for the names in ", root);
 }
 
 void ImageFolder::add_class(const std::string& name,

@@ -14,7 +14,7 @@
 #include "autograd/ops.h"
 #include "tensor/fail.h"
 #include "tensor/random.h"
-#include "tensor/runtime/thread_state.h"
+#include "tensor/threads.h"
 
 namespace tandem::data {
 namespace {
@@ -38,12 +38,12 @@ Batch collate(const std::vector<int64_t>& indices,
   std::vector<Batch> columns(first.size());
   for (size_t i = 0; i < examples.size(); ++i) {
     if (examples[i].size() != first.size()) {
-      fail("DataLoader: example ", indices[i], " has ", examples[i].size(),
+      internal::fail_as<DataError>("DataLoader: example ", indices[i], " has ", examples[i].size(),
            " tensors, but example ", indices[0], " has ", first.size());
     }
     for (size_t k = 0; k < first.size(); ++k) {
       if (examples[i][k].shape() != first[k].shape()) {
-        fail("DataLoader: tensor ", k, " of example ", indices[i], " is ",
+        internal::fail_as<DataError>("DataLoader: tensor ", k, " of example ", indices[i], " is ",
              examples[i][k].shape(), ", but that of example ", indices[0],
              " is ", first[k].shape(), "; resize or crop them to one size");
       }
@@ -124,7 +124,7 @@ class DataLoader::Workers {
   }
 
   void work(const std::stop_token& stop) {
-    internal::keep_work_on_this_thread();
+    set_num_threads(1);
     std::unique_lock lock(mutex_);
     while (has_jobs_.wait(lock, stop, [&] { return !jobs_.empty(); }) &&
            !stop.stop_requested()) {
@@ -147,8 +147,8 @@ class DataLoader::Workers {
       if (stop.stop_requested()) {
         return {};
       }
-      const internal::PrivateRng rng(
-          {internal::random_bits(job.key, index), 0});
+      Generator generator(internal::Draws{internal::random_bits(job.key, index), 0});
+      const GeneratorGuard rng(generator);
       examples.push_back(example_(index));
     }
     return collate(job.indices, examples);
@@ -196,7 +196,7 @@ std::vector<Tensor> DataLoader::next() try {
   ++sampler_.position;
   return batch.get();
 } catch (const std::bad_alloc&) {
-  fail("DataLoader: out of memory for a batch of ", options_.batch_size);
+  internal::fail_as<OutOfMemoryError>("DataLoader: out of memory for a batch of ", options_.batch_size);
 }
 
 void DataLoader::load_state_dict(const StateDict& state) {

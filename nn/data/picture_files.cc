@@ -96,11 +96,11 @@ std::vector<PictureFolder> find_pictures(const std::string& root) try {
   }
   return folders;
 } catch (const fs::filesystem_error& error) {
-  fail("ImageFolder: cannot list ",
+  fail_as<FileError>("ImageFolder: cannot list ",
        error.path1().empty() ? root : error.path1().string(), ": ",
        error.code().message());
 } catch (const std::bad_alloc&) {
-  fail("ImageFolder: out of memory for the names in ", root);
+  fail_as<OutOfMemoryError>("ImageFolder: out of memory for the names in ", root);
 }
 
 void keep_classes(const std::string& root,

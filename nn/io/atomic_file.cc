@@ -126,7 +126,7 @@ void AtomicFile::commit() {
 }
 
 void AtomicFile::fail(std::string_view cause) const {
-  internal::fail(error_prefix_, cause);
+  fail_as<FileError>(error_prefix_, cause);
 }
 
 void write_file(std::string_view operation, const std::string& path,

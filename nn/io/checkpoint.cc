@@ -49,12 +49,12 @@ void check_version(const std::string& path,
                    const SafetensorsMetadata& metadata) {
   const auto version = metadata.find(kVersionKey);
   if (version == metadata.end()) {
-    fail("Checkpoint::load: ", path,
+    internal::fail_as<FileError>("Checkpoint::load: ", path,
          " holds tensors, but is not a checkpoint; ",
          "load_safetensors() reads plain weights");
   }
   if (version->second != kVersion) {
-    fail("Checkpoint::load: ", path, " has format version ",
+    internal::fail_as<FileError>("Checkpoint::load: ", path, " has format version ",
          version->second.substr(0, 20), ", but this Tandem reads version ",
          kVersion, "; use a newer one");
   }
@@ -103,7 +103,7 @@ StateDict Checkpoint::state_dict() const try {
   }
   return all;
 } catch (const std::bad_alloc&) {
-  fail("Checkpoint: out of memory for the state of its parts");
+  internal::fail_as<OutOfMemoryError>("Checkpoint: out of memory for the state of its parts");
 }
 
 void Checkpoint::save(const std::string& path) const {
@@ -166,7 +166,7 @@ void Checkpoint::restore(const std::string& source, const StateDict& all) try {
     }
   }
 } catch (const std::bad_alloc&) {
-  fail("Checkpoint::load: out of memory for ", source);
+  internal::fail_as<OutOfMemoryError>("Checkpoint::load: out of memory for ", source);
 }
 
 }  // namespace tandem

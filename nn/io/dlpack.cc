@@ -8,8 +8,7 @@
 
 #include "autograd/tape/tensor_impl.h"
 #include "tensor/fail.h"
-#include "tensor/runtime/find_backend.h"
-#include "tensor/runtime/recorder.h"
+#include "tensor/shared_memory.h"
 
 namespace tandem {
 namespace {
@@ -43,15 +42,8 @@ struct Export {
 template <class Managed>
 Managed* share(const Tensor& tensor) {
   const Array& array = internal::array_of(tensor, "to_dlpack");
-  internal::Storage& storage = *array.storage();
-  storage.check_access(/*reads=*/true);
-  // A recording may also hold reads of it, which must not see later writes.
-  if (internal::Recorder* recorder = internal::current_recorder()) {
-    recorder->interrupt("to_dlpack()");
-  }
-  void* data = array.data();
-  storage.buffer->shared = true;
-  internal::backend(storage.device).synchronize();
+  const internal::Storage& storage = *array.storage();
+  void* data = internal::share_memory(array, "to_dlpack()");
 
   auto* exported = new Export<Managed>{array};
   Managed& managed = exported->managed;

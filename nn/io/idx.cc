@@ -72,7 +72,7 @@ Tensor load_idx(const std::string& path) try {
   file.expect_end();
   return array;
 } catch (const std::bad_alloc&) {
-  internal::fail("load_idx: out of memory for ", path);
+  internal::fail_as<OutOfMemoryError>("load_idx: out of memory for ", path);
 }
 
 }  // namespace tandem

@@ -82,7 +82,7 @@ Tensor load_image(const std::string& path, LoadImageOptions options) try {
       .permute({2, 0, 1})
       .detach();
 } catch (const std::bad_alloc&) {
-  fail("load_image: out of memory for ", path);
+  internal::fail_as<OutOfMemoryError>("load_image: out of memory for ", path);
 }
 
 void save_image(const Tensor& image, const std::string& path) try {
@@ -105,7 +105,7 @@ void save_image(const Tensor& image, const std::string& path) try {
       internal::encode_png({shape[1], shape[2], shape[0],
                             image.permute({1, 2, 0}).to_vector<uint8_t>()}));
 } catch (const std::bad_alloc&) {
-  fail("save_image: out of memory for ", path);
+  internal::fail_as<OutOfMemoryError>("save_image: out of memory for ", path);
 }
 
 }  // namespace tandem

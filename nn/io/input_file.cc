@@ -93,8 +93,7 @@ std::vector<uint8_t> InputFile::read(size_t count) {
       }
       bytes.resize(std::min(count, filled + kChunkBytes));
     } catch (const std::bad_alloc&) {
-      fail(absl::StrCat("does not fit in memory, which ran out after ", filled,
-                        " bytes"));
+      fail_as<OutOfMemoryError>(error_prefix_, "does not fit in memory, which ran out after ", filled, " bytes");
     }
     // zlib may hold output back even when the input is used up.
     const std::span<uint8_t> out = std::span(bytes).subspan(filled);
@@ -150,7 +149,7 @@ void InputFile::expect_end() {
 }
 
 void InputFile::fail(std::string_view problem) const {
-  internal::fail(error_prefix_, problem);
+  fail_as<FileError>(error_prefix_, problem);
 }
 
 void InputFile::warn(std::string_view problem) const {

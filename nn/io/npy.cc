@@ -222,7 +222,7 @@ Tensor load_npy(const std::string& path) try {
   file.expect_end();
   return array.permute(order).detach();
 } catch (const std::bad_alloc&) {
-  internal::fail("load_npy: out of memory for ", path);
+  internal::fail_as<OutOfMemoryError>("load_npy: out of memory for ", path);
 }
 
 void save_npy(const Tensor& tensor, const std::string& path) try {
@@ -238,7 +238,7 @@ void save_npy(const Tensor& tensor, const std::string& path) try {
   write_stored(file, tensor);
   file.commit();
 } catch (const std::bad_alloc&) {
-  internal::fail("save_npy: out of memory for ", path);
+  internal::fail_as<OutOfMemoryError>("save_npy: out of memory for ", path);
 }
 
 }  // namespace tandem

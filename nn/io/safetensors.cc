@@ -63,7 +63,7 @@ StateDict internal::read_safetensors(const char* operation,
   metadata = std::move(header.metadata);
   return state;
 } catch (const std::bad_alloc&) {
-  fail(operation, ": out of memory for ", path);
+  internal::fail_as<OutOfMemoryError>(operation, ": out of memory for ", path);
 }
 
 void internal::write_safetensors(const char* operation, const StateDict& state,
@@ -91,7 +91,7 @@ void internal::write_safetensors(const char* operation, const StateDict& state,
   }
   file.commit();
 } catch (const std::bad_alloc&) {
-  fail(operation, ": out of memory for ", path);
+  internal::fail_as<OutOfMemoryError>(operation, ": out of memory for ", path);
 }
 
 StateDict load_safetensors(const std::string& path) {
@@ -103,7 +103,7 @@ SafetensorsMetadata load_safetensors_metadata(const std::string& path) try {
   InputFile file("load_safetensors_metadata", path);
   return read_header(file).metadata;
 } catch (const std::bad_alloc&) {
-  internal::fail("load_safetensors_metadata: out of memory for ", path);
+  internal::fail_as<OutOfMemoryError>("load_safetensors_metadata: out of memory for ", path);
 }
 
 void save_safetensors(const StateDict& state, const std::string& path,

@@ -77,6 +77,10 @@ class CpuBackend final : public Backend {
         return prepare_indexing(routine);
       case Op::kExtremum:
         return prepare_extremum(routine);
+      case Op::kArgsort:
+        return prepare_argsort(routine);
+      case Op::kScan:
+        return prepare_scan(routine);
       case Op::kAttention:
         return prepare_attention(routine);
       case Op::kAttentionGrad:
@@ -91,7 +95,8 @@ class CpuBackend final : public Backend {
 
 }  // namespace
 
-void use_one_thread() { omp_set_num_threads(1); }
+int thread_count() { return omp_get_max_threads(); }
+void set_thread_count(int count) { omp_set_num_threads(count); }
 
 Backend& backend() {
   static absl::NoDestructor<CpuBackend> instance;

@@ -7,6 +7,8 @@ namespace tandem::internal::cpu {
 
 Backend& backend();
 
-void use_one_thread();  // For the work that the calling thread starts.
+// For the work that the calling thread starts.
+int thread_count();
+void set_thread_count(int count);
 
 }  // namespace tandem::internal::cpu

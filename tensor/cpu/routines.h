@@ -7,6 +7,7 @@
 
 namespace tandem::internal::cpu {
 
+std::unique_ptr<Executable> prepare_argsort(const OpSpec& spec);
 std::unique_ptr<Executable> prepare_attention(const OpSpec& spec);
 std::unique_ptr<Executable> prepare_attention_grad(const OpSpec& spec);
 std::unique_ptr<Executable> prepare_extremum(const OpSpec& spec);
@@ -15,5 +16,6 @@ std::unique_ptr<Executable> prepare_indexing(const OpSpec& spec);
 // kPoolSelect and kPoolScatter.
 std::unique_ptr<Executable> prepare_pool(const OpSpec& spec);
 std::unique_ptr<Executable> prepare_resample(const OpSpec& spec);
+std::unique_ptr<Executable> prepare_scan(const OpSpec& spec);
 
 }  // namespace tandem::internal::cpu

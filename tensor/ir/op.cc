@@ -15,7 +15,10 @@ void RangeRule::check(DType dtype, const void* values, int64_t count) const {
       // Written so that a NaN fails.
       if (!(value >= Wide(first) && value <= Wide(last)) &&
           value != Wide(exempt)) {
-        fail(subject, " ", value, " at position ", i,
+        if (dtype == DType::kBool) {
+          fail_as<DataError>(subject, " at position ", i);
+        }
+        fail_as<DataError>(subject, " ", value, " at position ", i,
              " is out of range; expected ", first, " to ", last);
       }
     }

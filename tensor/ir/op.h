@@ -20,17 +20,25 @@ enum class Op : uint8_t {
   kExp,
   kLog,
   kLog1p,
+  kLog2,
+  kExpm1,
   kSqrt,
   kCube,
   kSin,
   kCos,
+  kTan,
   kTanh,
   kSigmoid,
   kErf,
+  kFloor,
+  kRound,  // A half goes to the even side.
   kAdd,
   kSub,
   kMul,
   kDiv,
+  kFloorDivide,
+  kRemainder,  // With the sign of the divisor.
+  kAtan2,
   kPow,
   kMaximum,
   kMinimum,
@@ -67,15 +75,20 @@ enum class Op : uint8_t {
   // [outer, size, inner] to the largest value along the middle dimension, and
   // its position: two outputs, each [outer, 1, inner].
   kExtremum,
+  // Dense [lines, size] to int64 [lines, count]: where the first `count` values
+  // of each line's stable order are. A NaN is the largest value.
+  kArgsort,
+  // (terms, factors), both dense [outer, size, inner], to the recurrence
+  // y[i] = factors[i] y[i - 1] + terms[i] along the middle dimension. Without
+  // factors it is a running sum.
+  kScan,
   // (query [B, H, L, E], key [B, H, S, E], value [B, H, S, V]), then a bias
   // [B, H, L, S] if it has one, then the RNG's key and counter if it has
   // dropout. It gives the result as [B, L, H, V], and [B, H, 2, L]: each
-  // query's
-  // log-sum-exp, kept as its largest score and the weight of that score.
+  // query's log-sum-exp, kept as its largest score and the weight of that score.
   kAttention,
   // kAttention's inputs, the result's gradient [B, H, L, V], and its outputs,
-  // to
-  // the gradients [B, L, H, E], [B, S, H, E] and [B, S, H, V].
+  // to the gradients [B, L, H, E], [B, S, H, E] and [B, S, H, V].
   kAttentionGrad,
   // Pads or interpolates the middle two of [outer, height, width, inner].
   kResample,
@@ -101,6 +114,14 @@ struct ConvAttributes {
 
 struct ExtremumAttributes {
   int64_t smallest = 0;  // Whether it looks for the minimum.
+};
+
+struct ArgsortAttributes {
+  int64_t descending = 0;
+};
+
+struct ScanAttributes {
+  int64_t reversed = 0;  // Whether it starts from the last element.
 };
 
 struct AttentionAttributes {
@@ -137,7 +158,8 @@ struct ResampleAttributes {
 };
 
 // Values must lie from `first` to `last`, both included, or equal `exempt`.
-// That serves labels, indices and probabilities alike.
+// That serves labels, indices and probabilities alike. Bools are conditions
+// that must hold, and `subject` then says what is wrong where one does not.
 struct RangeRule {
   // Throws for the first that breaks the rule.
   void check(DType dtype, const void* values, int64_t count) const;
@@ -200,17 +222,25 @@ constexpr OpInfo describe(Op op) {
     case kExp:            return {"exp", kPointwise, kFloating};
     case kLog:            return {"log", kPointwise, kFloating};
     case kLog1p:          return {"log1p", kPointwise, kFloating};
+    case kLog2:           return {"log2", kPointwise, kFloating};
+    case kExpm1:          return {"expm1", kPointwise, kFloating};
     case kSqrt:           return {"sqrt", kPointwise, kFloating};
     case kCube:           return {"cube", kPointwise, kFloating, kCheap};
     case kSin:            return {"sin", kPointwise, kFloating};
     case kCos:            return {"cos", kPointwise, kFloating};
+    case kTan:            return {"tan", kPointwise, kFloating};
     case kTanh:           return {"tanh", kPointwise, kFloating};
     case kSigmoid:        return {"sigmoid", kPointwise, kFloating};
     case kErf:            return {"erf", kPointwise, kFloating};
+    case kFloor:          return {"floor", kPointwise, kFloating};
+    case kRound:          return {"round", kPointwise, kFloating};
     case kAdd:            return {"add", kPointwise, kSame, kCheap};
     case kSub:            return {"sub", kPointwise, kNumeric, kCheap};
     case kMul:            return {"mul", kPointwise, kSame, kCheap};
     case kDiv:            return {"div", kPointwise, kFloating};
+    case kFloorDivide:    return {"floor_divide", kPointwise, kNumeric};
+    case kRemainder:      return {"remainder", kPointwise, kNumeric};
+    case kAtan2:          return {"atan2", kPointwise, kFloating};
     case kPow:            return {"pow", kPointwise, kNumeric};
     case kMaximum:        return {"maximum", kPointwise, kSame, kCheap};
     case kMinimum:        return {"minimum", kPointwise, kSame, kCheap};
@@ -239,6 +269,8 @@ constexpr OpInfo describe(Op op) {
     case kScatterAdd:     return {"scatter_add", kRoutine};
     case kPutRows:        return {.name = "put_rows", .kind = kRoutine, .effect = kScatters};
     case kExtremum:       return {"extremum", kRoutine};
+    case kArgsort:        return {"argsort", kRoutine};
+    case kScan:           return {"scan", kRoutine};
     case kAttention:      return {"attention", kRoutine};
     case kAttentionGrad:  return {"attention_grad", kRoutine};
     case kResample:       return {"resample", kRoutine};

@@ -44,17 +44,23 @@ template <class T> __device__ T op_relu(T x) { return x <= T{} ? T{} : x; }
 template <class T> __device__ T op_exp(T x) { return exp(x); }
 template <class T> __device__ T op_log(T x) { return log(x); }
 template <class T> __device__ T op_log1p(T x) { return log1p(x); }
+template <class T> __device__ T op_log2(T x) { return log2(x); }
+template <class T> __device__ T op_expm1(T x) { return expm1(x); }
 template <class T> __device__ T op_sqrt(T x) { return sqrt(x); }
 template <class T> __device__ T op_cube(T x) { return x * x * x; }
 template <class T> __device__ T op_sin(T x) { return sin(x); }
 template <class T> __device__ T op_cos(T x) { return cos(x); }
+template <class T> __device__ T op_tan(T x) { return tan(x); }
 template <class T> __device__ T op_tanh(T x) { return tanh(x); }
 template <class T> __device__ T op_sigmoid(T x) { return 1 / (1 + exp(-x)); }
 template <class T> __device__ T op_erf(T x) { return erf(x); }
+template <class T> __device__ T op_floor(T x) { return floor(x); }
+template <class T> __device__ T op_round(T x) { return rint(x); }
 template <class T> __device__ T op_add(T a, T b) { return T(wrapping(a) + wrapping(b)); }
 template <class T> __device__ T op_sub(T a, T b) { return T(wrapping(a) - wrapping(b)); }
 template <class T> __device__ T op_mul(T a, T b) { return T(wrapping(a) * wrapping(b)); }
 template <class T> __device__ T op_div(T a, T b) { return a / b; }
+template <class T> __device__ T op_atan2(T a, T b) { return atan2(a, b); }
 template <class T> __device__ T op_maximum(T a, T b) { return a > b || is_nan(a) ? a : b; }
 template <class T> __device__ T op_minimum(T a, T b) { return a < b || is_nan(a) ? a : b; }
 template <class T> __device__ bool op_eq(T a, T b) { return a == b; }
@@ -71,6 +77,41 @@ __device__ T op_abs(T x) {
     return fabs(x);
   } else {
     return Int64(x) < 0 ? op_neg(x) : x;
+  }
+}
+
+// What is left by a division that rounds towards zero. An integer divisor of 0
+// has been refused by then, or will be, and must not trap.
+template <class T>
+__device__ T truncated_rest(T a, T b) {
+  if constexpr (Traits<T>::kFloating) {
+    return fmod(a, b);
+  } else {
+    return Int64(b) == 0 || Int64(b) == -1 ? T{} : T(Int64(a) % Int64(b));
+  }
+}
+
+// Whether that division rounded up.
+template <class T>
+__device__ bool is_past_floor(T rest, T b) {
+  return rest != T{} && (double(rest) < 0) != (double(b) < 0);
+}
+
+template <class T>
+__device__ T op_remainder(T a, T b) {
+  const T rest = truncated_rest(a, b);
+  return is_past_floor(rest, b) ? op_add(rest, b) : rest;
+}
+
+template <class T>
+__device__ T op_floor_divide(T a, T b) {
+  const T rest = truncated_rest(a, b);
+  const int excess = is_past_floor(rest, b) ? 1 : 0;
+  if constexpr (Traits<T>::kFloating) {
+    return b == 0 ? a / b : rint((a - rest) / b) - excess;
+  } else {
+    return Int64(b) == 0 || Int64(b) == -1 ? op_mul(a, b)
+                                           : T(Int64(a) / Int64(b) - excess);
   }
 }
 
@@ -98,5 +139,6 @@ __device__ T op_pow(T base, T exponent) {
   F(neg) F(sign) F(relu) F(exp) F(log) F(log1p) F(sqrt) F(sin) \
   F(cos) F(tanh) F(sigmoid) F(erf) F(cube) F(add) F(sub) F(mul) F(div) \
   F(maximum) F(minimum) F(eq) F(ne) F(lt) F(le) F(where) F(lerp) \
-  F(abs) F(pow)
+  F(abs) F(pow) F(log2) F(expm1) F(tan) F(floor) F(round) F(atan2) \
+  F(remainder) F(floor_divide)
 // clang-format on

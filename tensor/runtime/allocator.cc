@@ -86,7 +86,7 @@ void* Allocator::acquire(int64_t bytes) {
     lock.lock();
   }
   if (data == nullptr) {
-    fail("out of memory: cannot allocate ", bytes, " bytes; tensors hold ",
+    fail_as<OutOfMemoryError>("out of memory: cannot allocate ", bytes, " bytes; tensors hold ",
          stats_.live_bytes, " bytes");
   }
   stats_.live_bytes += bytes;

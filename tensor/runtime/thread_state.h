@@ -7,6 +7,7 @@
 namespace tandem::internal {
 
 struct Draws;
+class OpLog;
 class Recorder;
 class TapeWatcher;
 class Timeline;
@@ -16,9 +17,10 @@ struct ThreadState {
   bool detecting_anomalies = false;         // DetectAnomalyGuard
   const char* differentiated_op = nullptr;  // BackwardOf
   Recorder* recorder = nullptr;             // RecorderScope
+  OpLog* log = nullptr;  // OpLog, for recompute()
   TapeWatcher* watcher = nullptr;           // WatcherScope
   Timeline* timeline = nullptr;             // Timeline, for a Profiler
-  Draws* rng = nullptr;  // PrivateRng. Null stands for the process's.
+  Draws* rng = nullptr;  // GeneratorGuard. Null stands for the process's.
 };
 
 // The sum of a hash of each spec that this thread has run eagerly. Two
@@ -27,9 +29,5 @@ extern constinit thread_local uint64_t eager_fingerprint;
 
 // It has no destructor, so ops still work while a thread or the process ends.
 extern constinit thread_local ThreadState this_thread;
-
-// From now on, the CPU work that this thread starts runs on it alone. OpenMP
-// keeps that setting.
-void keep_work_on_this_thread();
 
 }  // namespace tandem::internal

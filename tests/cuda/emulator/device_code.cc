@@ -29,3 +29,14 @@ namespace putting {
 template void claim_rows(const Arguments<float, int>&);
 template void put_rows(const Arguments<float, int>&);
 }  // namespace putting
+
+namespace scanning {
+#include "cuda/device/scan.h"
+template void scan<false>(const Arguments<float, int>&);
+template void scan<true>(const Arguments<int, int>&);
+}  // namespace scanning
+
+namespace sorting {
+#include "cuda/device/sort.h"
+template void merge_runs(const Arguments<float, int>&);
+}  // namespace sorting

@@ -88,13 +88,23 @@ inline float __uint_as_float(unsigned bits) {
 TANDEM_MATH(cos)
 TANDEM_MATH(erf)
 TANDEM_MATH(exp)
+TANDEM_MATH(expm1)
 TANDEM_MATH(fabs)
+TANDEM_MATH(floor)
 TANDEM_MATH(log)
 TANDEM_MATH(log1p)
+TANDEM_MATH(log2)
+TANDEM_MATH(rint)
 TANDEM_MATH(sin)
 TANDEM_MATH(sqrt)
+TANDEM_MATH(tan)
 TANDEM_MATH(tanh)
-inline float pow(float a, float b) { return __builtin_powf(a, b); }
-inline double pow(double a, double b) { return __builtin_pow(a, b); }
+
+#define TANDEM_BINARY_MATH(name) \
+  inline float name(float a, float b) { return __builtin_##name##f(a, b); } \
+  inline double name(double a, double b) { return __builtin_##name(a, b); }
+TANDEM_BINARY_MATH(atan2)
+TANDEM_BINARY_MATH(fmod)
+TANDEM_BINARY_MATH(pow)
 // NOLINTEND(readability-identifier-naming, google-runtime-int)
 #endif

@@ -1,0 +1,77 @@
+#include "autograd/recompute.h"
+
+#include <memory>
+#include <unordered_set>
+#include <vector>
+
+#include "autograd/grad_mode.h"
+#include "autograd/tape/tracking.h"
+#include "tensor/op_log.h"
+#include "tensor/out_of_memory.h"
+#include "tensor/runtime/thread_state.h"
+
+namespace tandem::internal {
+namespace {
+
+// The nodes that lead to `results`, and are no older than `first_sequence`.
+std::vector<Node*> new_history(const Tensors& results, uint64_t first_sequence) {
+  std::vector<Node*> nodes;
+  std::unordered_set<const Node*> seen;
+  const auto reach = [&](const Edge& edge) {
+    if (edge && !edge.node->is_leaf() && edge.node->sequence >= first_sequence && seen.insert(edge.node.get()).second) {
+      nodes.push_back(edge.node.get());
+    }
+  };
+  for (const Tensor& result : results) {
+    if (result.defined()) {
+      reach(watched_edge(result));
+    }
+  }
+  for (size_t done = 0; done < nodes.size();) {
+    std::ranges::for_each(nodes[done++]->inputs, reach);
+  }
+  return nodes;
+}
+
+// Swaps each storage that the log's ops made, and that nothing but these nodes
+// keeps alive, for a blank one.
+void forget(const std::vector<Node*>& nodes, OpLog& log) {
+  HashMap<const Storage*, std::vector<Node::Saved*>> holders;
+  for (Node* node : nodes) {
+    for (Node::Saved& saved : node->saved()) {
+      // One that has been modified stays, for `unpack` to report.
+      if (saved.array.defined() && saved.replay == nullptr && log.made(saved.array.storage()) &&
+          saved.version == saved.array.storage()->version) {
+        holders[saved.array.storage().get()].push_back(&saved);
+      }
+    }
+  }
+  for (const auto& [storage, all] : holders) {
+    if (all[0]->array.storage().use_count() > std::ssize(all)) {
+      continue;
+    }
+    const std::shared_ptr<Storage> blank = log.stand_in(all[0]->array.storage());
+    for (Node::Saved* saved : all) {
+      saved->array = Array(blank, saved->array.interned_layout(), saved->array.offset());
+      saved->version = 0;
+      saved->replay = log.replay();
+    }
+  }
+  log.finish();
+}
+
+}  // namespace
+
+Tensors call_and_forget(const std::function<Tensors()>& function) {
+  // An enclosing call forgets all that this one would.
+  if (!is_grad_enabled() || this_thread.log != nullptr) {
+    return function();
+  }
+  const uint64_t first_sequence = next_sequence();
+  OpLog log;
+  Tensors results = function();
+  using_host_memory("recompute", [&] { forget(new_history(results, first_sequence), log); });
+  return results;
+}
+
+}  // namespace tandem::internal

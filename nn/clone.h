@@ -1,0 +1,72 @@
+// Python's copy.deepcopy(model), as for a target network:
+//
+//   nn::Sequential target = nn::clone(critic);
+//   Policy old_policy = nn::clone(policy, observations, actions);
+//
+// C++ cannot copy a class whose members refer to its own children. So clone()
+// runs the constructor again, and then copies the parameters and buffers, their
+// ties and requires_grad, and each module's mode. Gradients and hooks are left
+// out, other members are as the constructor leaves them, and no random number
+// is used up.
+//
+// It knows how to construct the built-in modules, a class whose constructor takes
+// nothing, and one that has called set_constructor(). For any other, give the
+// constructor's arguments.
+#pragma once
+
+#include <concepts>
+#include <type_traits>
+#include <utility>
+
+#include "nn/module_access.h"
+#include "tensor/generator.h"
+
+namespace tandem {
+namespace internal {
+
+struct AnyArgument {
+  template <class T>
+    requires(!std::is_base_of_v<nn::Module, T>)
+  operator T() const;  // NOLINT(google-explicit-constructor)
+};
+
+// With a default argument, M() might not be how the original was made.
+template <class M>
+concept TakesNoArguments = std::is_default_constructible_v<M> && !std::is_constructible_v<M, AnyArgument> && !std::is_constructible_v<M, AnyArgument, AnyArgument>;
+
+[[noreturn]] void fail_to_construct(const nn::Module& module);
+
+// As `original` was when its constructor had run, but for its values.
+template <class M>
+M construct_like(const nn::Module& original) {
+  if (const auto made = ModuleAccess::construct(original, typeid(M))) {
+    return std::move(static_cast<M&>(*made));
+  }
+  if constexpr (TakesNoArguments<M>) {
+    return M();
+  } else {
+    fail_to_construct(original);
+  }
+}
+
+}  // namespace internal
+
+namespace nn {
+
+template <std::derived_from<Module> M, class... Args>
+M clone(const M& original, Args&&... constructor_arguments) {
+  Generator unused;
+  const GeneratorGuard guard(unused);
+  M fresh = [&] {
+    if constexpr (sizeof...(Args) == 0) {
+      return internal::construct_like<M>(original);
+    } else {
+      return M(std::forward<Args>(constructor_arguments)...);
+    }
+  }();
+  internal::ModuleAccess::make_equal(fresh, original);
+  return fresh;
+}
+
+}  // namespace nn
+}  // namespace tandem

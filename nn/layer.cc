@@ -1,0 +1,55 @@
+// Calling a Layer, with its forward hooks.
+#include "autograd/tape/node.h"
+#include "nn/module_access.h"
+#include "tensor/fail.h"
+
+namespace tandem {
+
+// Of Hook, it uses only the flag that a HookHandle sets.
+struct internal::ForwardHook : Hook {
+  bool is_before = false;
+  std::function<Tensor(const nn::Module&, const Tensor&, const Tensor&)> call;
+};
+
+namespace nn {
+
+HookHandle Module::add_forward_hook(bool is_before, std::function<Tensor(const Module&, const Tensor&, const Tensor&)> hook) {
+  auto* layer = dynamic_cast<Layer*>(this);
+  if (layer == nullptr) {
+    internal::fail("register_forward_hook: only an nn::Layer has hooks, and ", internal::ModuleAccess::type_name(*this), " does not derive from that");
+  }
+  auto added = std::make_shared<internal::ForwardHook>();
+  added->is_before = is_before;
+  added->call = std::move(hook);
+  return layer->keep_hook(std::move(added));
+}
+
+HookHandle Layer::keep_hook(std::shared_ptr<internal::ForwardHook> hook) {
+  std::erase_if(forward_hooks_, [](const auto& old) { return old->removed; });
+  HookHandle handle;
+  handle.hook_ = forward_hooks_.emplace_back(std::move(hook));
+  return handle;
+}
+
+Tensor Layer::operator()(const Tensor& input) const {
+  if (forward_hooks_.empty()) {
+    return internal::naming_errors(*this, [&] { return forward(input); });
+  }
+  const auto hooks = forward_hooks_;  // A hook may add another.
+  Tensor x = input, output;
+  const auto run_hooks = [&](bool is_before, Tensor& replaced) {
+    for (const auto& hook : hooks) {
+      if (hook->is_before == is_before && !hook->removed) {
+        const Tensor result = hook->call(*this, x, output);
+        replaced = result.defined() ? result : replaced;
+      }
+    }
+  };
+  run_hooks(true, x);
+  output = internal::naming_errors(*this, [&] { return forward(x); });
+  run_hooks(false, output);
+  return output;
+}
+
+}  // namespace nn
+}  // namespace tandem

@@ -1,0 +1,76 @@
+// Modules under names of your choice, in the order in which they were inserted:
+//
+//   nn::ModuleDict<> heads;
+//   heads.insert("depth", nn::Linear(64, 1));
+//   Tensor depth = heads["depth"](features);
+//   for (const auto& [name, head] : heads) outputs[name] = (*head)(features);
+#pragma once
+
+#include <concepts>
+#include <cstddef>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "nn/clone.h"
+#include "nn/module.h"
+
+namespace tandem {
+namespace internal {
+
+[[noreturn]] void fail_no_key(const nn::Module& dict, const std::string& key);
+
+}  // namespace internal
+
+namespace nn {
+
+// The elements are of `M`, or derive from it. ModuleDict<Module> takes any.
+template <std::derived_from<Module> M = Layer>
+class ModuleDict : public Module {
+ public:
+  template <std::derived_from<M> Element>
+  Element& insert(const std::string& key, Element module) {
+    Element& added = add_module(key, std::move(module));
+    items_.emplace_back(key, &added);
+    insert_like_.push_back([](ModuleDict& dict, const std::string& name, const Module& original) {
+      dict.insert(name, internal::construct_like<Element>(original));
+    });
+    return added;
+  }
+
+  size_t size() const { return items_.size(); }
+  bool contains(const std::string& key) const { return find(key) != nullptr; }
+  M& operator[](const std::string& key) const {
+    M* found = find(key);
+    if (found == nullptr) {
+      internal::fail_no_key(*this, key);
+    }
+    return *found;
+  }
+  auto begin() const { return items_.begin(); }
+  auto end() const { return items_.end(); }
+
+ private:
+  M* find(const std::string& key) const {
+    for (const auto& [name, module] : items_) {
+      if (name == key) {
+        return module;
+      }
+    }
+    return nullptr;
+  }
+  const char* printed_name() const override { return typeid(*this) == typeid(ModuleDict) ? "ModuleDict" : nullptr; }
+  void catch_up_with(const Module& original) override {
+    const auto& dict = static_cast<const ModuleDict&>(original);
+    while (size() < dict.size()) {
+      const auto& [name, module] = dict.items_[size()];
+      dict.insert_like_[size()](*this, name, *module);
+    }
+  }
+
+  std::vector<std::pair<std::string, M*>> items_;
+  std::vector<void (*)(ModuleDict&, const std::string&, const Module&)> insert_like_;  // For clone().
+};
+
+}  // namespace nn
+}  // namespace tandem
