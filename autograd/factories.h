@@ -33,7 +33,8 @@ Tensor tensor(T value, TensorOptions options = {});
 // not seen by autograd's version checks. While a compiled call runs, leave the
 // memory alone; each of the call's own writes to it is a graph break.
 template <class T>
-Tensor from_blob(T* data, const Shape& shape, const std::shared_ptr<void>& owner = {});
+Tensor from_blob(T* data, const Shape& shape,
+                 const std::shared_ptr<void>& owner = {});
 
 Tensor zeros(const Shape& shape, TensorOptions options = {});
 Tensor ones(const Shape& shape, TensorOptions options = {});
@@ -47,7 +48,8 @@ template <internal::Number A, internal::Number B>
 Tensor arange(A start, B end, TensorOptions options = {}) {
   return arange(start, end, 1, options);
 }
-Tensor linspace(double start, double end, int64_t steps, TensorOptions options = {});
+Tensor linspace(double start, double end, int64_t steps,
+                TensorOptions options = {});
 Tensor eye(int64_t size, TensorOptions options = {});
 template <std::integral T>
 Tensor eye(int64_t rows, T columns, TensorOptions options = {});
@@ -62,8 +64,9 @@ struct MeshgridOptions {
 // Each vector as a view over the grid that they all span.
 Tensors meshgrid(const Tensors& vectors, MeshgridOptions options = {});
 
-// Random numbers come from one RNG for the whole process, or from a Generator. The same seed gives
-// the same numbers whatever the thread count, and compiled or not.
+// Random numbers come from one RNG for the whole process, or from a Generator.
+// The same seed gives the same numbers whatever the thread count, and compiled
+// or not.
 void manual_seed(uint64_t seed);
 Tensor get_rng_state();  // The state of that RNG.
 void set_rng_state(const Tensor& state);
@@ -72,6 +75,10 @@ Tensor randn(const Shape& shape, TensorOptions options = {});  // N(0, 1).
 // int64, in [low, high).
 Tensor randint(int64_t low, int64_t high, const Shape& shape,
                TensorOptions options = {});
+inline Tensor randint(int64_t high, const Shape& shape,
+                      TensorOptions options = {}) {
+  return randint(0, high, shape, options);
+}
 Tensor randperm(int64_t count, TensorOptions options = {});  // int64.
 
 // int64 [count] or [N, count]: classes drawn in proportion to `weights`, [C] or
@@ -92,9 +99,11 @@ Tensor randn_like(const Tensor& like, TensorOptions options = {});
 namespace internal {
 Tensor from_host(const void* values, size_t count, DType dtype,
                  const Shape& shape, TensorOptions options);
-Tensor from_memory(void* data, DType dtype, const Shape& shape, const std::shared_ptr<void>& owner);
+Tensor from_memory(void* data, DType dtype, const Shape& shape,
+                   const std::shared_ptr<void>& owner);
 Tensor number_on_host(Scalar value, TensorOptions options);
-Tensor progression(Scalar start, Scalar end, Scalar step, TensorOptions options);
+Tensor progression(Scalar start, Scalar end, Scalar step,
+                   TensorOptions options);
 Tensor identity(int64_t rows, int64_t columns, TensorOptions options);
 }  // namespace internal
 
@@ -104,7 +113,8 @@ Tensor tensor(T value, TensorOptions options) {
 }
 
 template <class T>
-Tensor from_blob(T* data, const Shape& shape, const std::shared_ptr<void>& owner) {
+Tensor from_blob(T* data, const Shape& shape,
+                 const std::shared_ptr<void>& owner) {
   return internal::from_memory(data, internal::dtype_of<T>(), shape, owner);
 }
 

@@ -7,6 +7,7 @@
 
 #include <concepts>
 #include <cstdint>
+#include <initializer_list>
 #include <optional>
 #include <vector>
 
@@ -22,10 +23,18 @@ namespace tandem {
     return x.name arguments;                         \
   }
 #define TANDEM_UNARY(name) TANDEM_FUNCTION(name, (const T& x), ())
-#define TANDEM_BINARY(name) TANDEM_FUNCTION(name, (const T& x, const TensorOrScalar& y), (y))
-#define TANDEM_REDUCTION(name) TANDEM_FUNCTION(name, (const T& x, const Dims& dims = {}, bool keepdim = false), (dims, keepdim))
-#define TANDEM_ALONG_DIM(name) TANDEM_FUNCTION(name, (const T& x, int64_t dim), (dim))
-#define TANDEM_OVER_DIM(name) TANDEM_FUNCTION(name, (const T& x, std::integral auto dim, bool keepdim = false), (dim, keepdim))
+#define TANDEM_BINARY(name) \
+  TANDEM_FUNCTION(name, (const T& x, const TensorOrScalar& y), (y))
+#define TANDEM_REDUCTION(name)                                               \
+  TANDEM_FUNCTION(name,                                                      \
+                  (const T& x, const Dims& dims = {}, bool keepdim = false), \
+                  (dims, keepdim))
+#define TANDEM_ALONG_DIM(name) \
+  TANDEM_FUNCTION(name, (const T& x, int64_t dim), (dim))
+#define TANDEM_OVER_DIM(name)                                                 \
+  TANDEM_FUNCTION(name,                                                       \
+                  (const T& x, std::integral auto dim, bool keepdim = false), \
+                  (dim, keepdim))
 // NOLINTEND(bugprone-macro-parentheses)
 
 // clang-format off
@@ -38,6 +47,7 @@ TANDEM_UNARY(sigmoid) TANDEM_UNARY(sign) TANDEM_UNARY(sin) TANDEM_UNARY(sqrt)
 TANDEM_UNARY(square) TANDEM_UNARY(tan) TANDEM_UNARY(tanh) TANDEM_UNARY(clone)
 TANDEM_UNARY(t) TANDEM_UNARY(nonzero) TANDEM_UNARY(max) TANDEM_UNARY(min)
 TANDEM_UNARY(argmax) TANDEM_UNARY(argmin) TANDEM_UNARY(prod) TANDEM_UNARY(squeeze)
+TANDEM_UNARY(erfinv) TANDEM_UNARY(inverse)
 
 TANDEM_BINARY(mul) TANDEM_BINARY(div) TANDEM_BINARY(floor_divide) TANDEM_BINARY(remainder)
 TANDEM_BINARY(pow) TANDEM_BINARY(eq) TANDEM_BINARY(ne) TANDEM_BINARY(lt)
@@ -59,6 +69,7 @@ TANDEM_FUNCTION(addcdiv, (const T& x, const Tensor& a, const Tensor& b, AddcOpti
 TANDEM_FUNCTION(lerp, (const T& x, const Tensor& end, const TensorOrScalar& weight), (end, weight))
 TANDEM_FUNCTION(nan_to_num, (const T& x, const NanToNumOptions& options = {}), (options))
 TANDEM_FUNCTION(clamp, (const T& x, std::optional<Scalar> min, std::optional<Scalar> max = {}), (min, max))
+TANDEM_FUNCTION(clip, (const T& x, std::optional<Scalar> min, std::optional<Scalar> max = {}), (min, max))
 TANDEM_FUNCTION(clamp_min, (const T& x, Scalar min), (min))
 TANDEM_FUNCTION(clamp_max, (const T& x, Scalar max), (max))
 TANDEM_FUNCTION(masked_fill, (const T& x, const Tensor& mask, Scalar value), (mask, value))
@@ -101,8 +112,12 @@ TANDEM_FUNCTION(split, (const T& x, std::initializer_list<int64_t> sizes, int64_
 #undef TANDEM_ALONG_DIM
 #undef TANDEM_OVER_DIM
 
-template <std::same_as<Tensor> T>
-Tensor max(const T& a, const T& b) {
+                                                                                                template <
+                                                                                                    std::same_as<
+                                                                                                        Tensor>
+                                                                                                        T>
+                                                                                                Tensor
+    max(const T& a, const T& b) {
   return maximum(a, b);
 }
 

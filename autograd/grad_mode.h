@@ -25,4 +25,7 @@ class NoGradGuard {
   GradModeGuard guard_{false};
 };
 
+// torch.inference_mode(). Ops without history have no more to save here.
+using InferenceModeGuard = NoGradGuard;
+
 }  // namespace tandem

@@ -44,8 +44,8 @@ Tensor where(const Tensor& condition, const TensorOrScalar& a,
              const TensorOrScalar& b);
 
 Tensor matmul(const Tensor& a, const Tensor& b);
-Tensor mm(const Tensor& a, const Tensor& b);  // [M, K] by [K, N].
-Tensor bmm(const Tensor& a, const Tensor& b);  // [B, M, K] by [B, K, N].
+Tensor mm(const Tensor& a, const Tensor& b);     // [M, K] by [K, N].
+Tensor bmm(const Tensor& a, const Tensor& b);    // [B, M, K] by [B, K, N].
 Tensor outer(const Tensor& a, const Tensor& b);  // Of two vectors.
 
 // einsum("bij,bkj->bik", {a, b}). It multiplies from left to right.

@@ -1,4 +1,5 @@
-// Activation checkpointing, like torch.utils.checkpoint: trades time for memory.
+// Activation checkpointing, like torch.utils.checkpoint: trades time for
+// memory.
 //
 //   for (Block& block : blocks) x = recompute(block, x);
 //
@@ -28,9 +29,12 @@ Tensors call_and_forget(const std::function<Tensors()>& function);
 // `function`, which may be a module, returns a Tensor or Tensors.
 template <class F, class... Args>
 auto recompute(F&& function, Args&&... args) {
-  const auto call = [&] { return internal::invoke_or_forward(function, std::forward<Args>(args)...); };
+  const auto call = [&] {
+    return internal::invoke_or_forward(function, std::forward<Args>(args)...);
+  };
   if constexpr (std::is_same_v<decltype(call()), Tensor>) {
-    return Tensor(internal::call_and_forget([&] { return Tensors{call()}; })[0]);
+    return Tensor(
+        internal::call_and_forget([&] { return Tensors{call()}; })[0]);
   } else {
     return internal::call_and_forget(call);
   }

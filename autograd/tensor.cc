@@ -32,8 +32,9 @@ size_t internal::readable_count(const Tensor& tensor) {
 
 void internal::fail_to_read(const Tensor& tensor) {
   using_host_memory("to_vector", [&] {
-    internal::fail_as<OutOfMemoryError>("out of memory: the host has no room for to_vector of a ",
-         tensor.dtype(), " ", tensor.shape(), " tensor");
+    internal::fail_as<OutOfMemoryError>(
+        "out of memory: the host has no room for to_vector of a ",
+        tensor.dtype(), " ", tensor.shape(), " tensor");
   });
   __builtin_unreachable();
 }

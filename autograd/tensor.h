@@ -7,6 +7,7 @@
 // Names, defaults and semantics are PyTorch's. Every misuse throws `Error`.
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <concepts>
 #include <cstdint>
@@ -70,7 +71,8 @@ class Tensor {
   Tensor& operator=(Tensor&&) & noexcept = default;
   // Assigning to a temporary, as in `x[0] = y` or `x.grad() = y`, would do
   // nothing. The compiler's message shows the name of this type.
-  template <class use_index_put_or_set_grad>  // NOLINT(readability-identifier-naming)
+  template <
+      class use_index_put_or_set_grad>  // NOLINT(readability-identifier-naming)
   void operator=(const use_index_put_or_set_grad&) && = delete;
 
   bool defined() const { return impl_ != nullptr; }
@@ -93,8 +95,8 @@ class Tensor {
   }
   template <class T>
   std::vector<T> to_vector() const;  // Row-major, whatever the strides.
-  // The first element, with no copy; see strides(). It is valid while the tensor
-  // lives. From then on the memory is shared, as by from_blob().
+  // The first element, with no copy; see strides(). It is valid while the
+  // tensor lives. From then on the memory is shared, as by from_blob().
   template <class T>
   T* data_ptr() const {
     return static_cast<T*>(share(internal::dtype_of<T>()));
@@ -123,21 +125,27 @@ class Tensor {
   // No `dims` means the flattened tensor, and so does no `dim`. A tensor of
   // repeats is read, which is a graph break.
   Tensor roll(const Dims& shifts, const Dims& dims = {}) const;
-  Tensor repeat_interleave(const TensorOrScalar& repeats, std::optional<int64_t> dim = {}) const;
+  Tensor repeat_interleave(const TensorOrScalar& repeats,
+                           std::optional<int64_t> dim = {}) const;
   // Windows along `dim`, in a new last dimension. It is a copy, which
   // takes writes as one that view() made does.
   Tensor unfold(int64_t dim, int64_t size, int64_t step) const;
   Tensor contiguous() const;
   Tensor to(DType dtype) const;
   Tensor to(Device device) const;
-  Tensor type_as(const Tensor& other) const;  // And on its device.
+  Tensor to(Device device, DType dtype) const { return to(dtype).to(device); }
+  Tensor to(const Tensor& other) const;  // Its type, and its device.
+  Tensor type_as(const Tensor& other) const { return to(other); }
 
   // New tensors, by default of this one's type and on its device.
   Tensor new_zeros(const Shape& shape, TensorOptions options = {}) const;
   Tensor new_ones(const Shape& shape, TensorOptions options = {}) const;
-  Tensor new_empty(const Shape& shape, TensorOptions options = {}) const;  // Zeros.
-  Tensor new_full(const Shape& shape, Scalar value, TensorOptions options = {}) const;
-  Tensor new_tensor(const std::vector<double>& values, const Shape& shape, TensorOptions options = {}) const;
+  Tensor new_empty(const Shape& shape,
+                   TensorOptions options = {}) const;  // Zeros.
+  Tensor new_full(const Shape& shape, Scalar value,
+                  TensorOptions options = {}) const;
+  Tensor new_tensor(const std::vector<double>& values, const Shape& shape,
+                    TensorOptions options = {}) const;
 
   // Pointwise.
   Tensor abs() const;
@@ -145,6 +153,7 @@ class Tensor {
   Tensor ceil() const;
   Tensor cos() const;
   Tensor erf() const;
+  Tensor erfinv() const;
   Tensor exp() const;
   Tensor expm1() const;
   Tensor floor() const;
@@ -185,12 +194,17 @@ class Tensor {
   Tensor gt(const TensorOrScalar& other) const;
   Tensor ge(const TensorOrScalar& other) const;
   // This plus `value` times a b, or a / b.
-  Tensor addcmul(const Tensor& a, const Tensor& b, AddcOptions options = {}) const;
-  Tensor addcdiv(const Tensor& a, const Tensor& b, AddcOptions options = {}) const;
+  Tensor addcmul(const Tensor& a, const Tensor& b,
+                 AddcOptions options = {}) const;
+  Tensor addcdiv(const Tensor& a, const Tensor& b,
+                 AddcOptions options = {}) const;
 
   // Keeping some elements and replacing the others. A bound may be {}, and an
   // element that lies on one gets no gradient.
   Tensor clamp(std::optional<Scalar> min, std::optional<Scalar> max = {}) const;
+  Tensor clip(std::optional<Scalar> min, std::optional<Scalar> max = {}) const {
+    return clamp(min, max);
+  }
   Tensor clamp_min(Scalar min) const { return clamp(min); }
   Tensor clamp_max(Scalar max) const { return clamp({}, max); }
   Tensor masked_fill(const Tensor& mask, Scalar value) const;
@@ -230,6 +244,8 @@ class Tensor {
   Tensor min() const;
   Extrema max(int64_t dim, bool keepdim = false) const;
   Extrema min(int64_t dim, bool keepdim = false) const;
+  Tensor max(const Tensor& other) const;  // maximum(*this, other).
+  Tensor min(const Tensor& other) const;
   Tensor argmax() const;
   Tensor argmin() const;
   Tensor argmax(int64_t dim, bool keepdim = false) const;
@@ -239,6 +255,11 @@ class Tensor {
   Tensor log_softmax(int64_t dim) const;
 
   Tensor matmul(const Tensor& other) const;
+  Tensor mm(const Tensor& other) const;
+  Tensor bmm(const Tensor& other) const;
+  // Of each matrix in [..., N, N]. It is meant for small ones, and throws for
+  // one that is singular.
+  Tensor inverse() const;
 
   // Indexing. An index out of range throws.
   // index() is Python's x[...], which tensor_index.h spells out. It is a view
@@ -251,8 +272,10 @@ class Tensor {
   Tensor scatter_add(int64_t dim, const Tensor& index,
                      const Tensor& source) const;
   // Of values for one element, the last counts.
-  Tensor scatter(int64_t dim, const Tensor& index, const TensorOrScalar& source) const;
-  Tensor index_add(int64_t dim, const Tensor& index, const Tensor& source, AddOptions options = {}) const;
+  Tensor scatter(int64_t dim, const Tensor& index,
+                 const TensorOrScalar& source) const;
+  Tensor index_add(int64_t dim, const Tensor& index, const Tensor& source,
+                   AddOptions options = {}) const;
   // The shapes of these two depend on data, so each is a graph break.
   Tensor masked_select(const Tensor& mask) const;
   Tensor nonzero() const;  // int64 [count, dim()].
@@ -264,7 +287,9 @@ class Tensor {
   // to copy, a write to the result throws while this tensor's memory lives.
   Tensor view(const Shape& shape) const;
   Tensor view_as(const Tensor& other) const { return view(other.shape()); }
-  Tensor reshape_as(const Tensor& other) const { return reshape(other.shape()); }
+  Tensor reshape_as(const Tensor& other) const {
+    return reshape(other.shape());
+  }
   Tensor flatten(int64_t start_dim = 0, int64_t end_dim = -1) const;
   Tensor unflatten(int64_t dim, const Shape& sizes) const;
   Tensor squeeze() const;
@@ -293,27 +318,38 @@ class Tensor {
   Tensor sub_(const TensorOrScalar& other) const;
   Tensor add_(const TensorOrScalar& other, AddOptions options) const;
   Tensor sub_(const TensorOrScalar& other, AddOptions options) const;
-  Tensor addcmul_(const Tensor& a, const Tensor& b, AddcOptions options = {}) const;
-  Tensor addcdiv_(const Tensor& a, const Tensor& b, AddcOptions options = {}) const;
+  Tensor addcmul_(const Tensor& a, const Tensor& b,
+                  AddcOptions options = {}) const;
+  Tensor addcdiv_(const Tensor& a, const Tensor& b,
+                  AddcOptions options = {}) const;
   Tensor mul_(const TensorOrScalar& other) const;
   Tensor div_(const TensorOrScalar& other) const;
   Tensor lerp_(const Tensor& end, const TensorOrScalar& weight) const;
   Tensor clamp_(std::optional<Scalar> min,
                 std::optional<Scalar> max = {}) const;
+  Tensor clip_(std::optional<Scalar> min,
+               std::optional<Scalar> max = {}) const {
+    return clamp_(min, max);
+  }
+  Tensor erfinv_() const;
   Tensor masked_fill_(const Tensor& mask, Scalar value) const;
   // Python's x[indices] = value. Of values for one element, the last counts. A
   // mask is read, as by index(), unless it is the only tensor among the indices
   // and all that it selects gets the same value.
   Tensor index_put_(const std::vector<TensorIndex>& indices,
                     const TensorOrScalar& value) const;
-  Tensor scatter_(int64_t dim, const Tensor& index, const TensorOrScalar& source) const;
-  Tensor scatter_add_(int64_t dim, const Tensor& index, const Tensor& source) const;
-  Tensor index_add_(int64_t dim, const Tensor& index, const Tensor& source, AddOptions options = {}) const;
+  Tensor scatter_(int64_t dim, const Tensor& index,
+                  const TensorOrScalar& source) const;
+  Tensor scatter_add_(int64_t dim, const Tensor& index,
+                      const Tensor& source) const;
+  Tensor index_add_(int64_t dim, const Tensor& index, const Tensor& source,
+                    AddOptions options = {}) const;
   Tensor copy_(const Tensor& source) const;
   Tensor fill_(Scalar value) const;
   Tensor zero_() const;
   Tensor uniform_(double low = 0, double high = 1) const;
   Tensor normal_(double mean = 0, double std = 1) const;
+  Tensor log_normal_(double mean = 1, double std = 2) const;  // Of its log.
   Tensor bernoulli_(const TensorOrScalar& p) const;
 
   // A real number is no index and no dimension. See maximum() and minimum().
@@ -368,7 +404,7 @@ std::ostream& operator<<(std::ostream& out, const Tensor& tensor);
 namespace internal {
 // numel(), but it throws for more than the host could hold.
 size_t readable_count(const Tensor& tensor);
-[[noreturn]] void fail_to_read(const Tensor& tensor);  // For want of memory.
+[[noreturn]] void fail_to_read(const Tensor& tensor);    // For want of memory.
 Shape shape_of_rank(const Tensor& tensor, size_t rank);  // Or else it throws.
 }  // namespace internal
 

@@ -27,7 +27,8 @@ std::span<std::byte> Gpu::next_cublas_workspace() {
     memory.with_room([&] {
       workspace = stream.allocate(static_cast<int64_t>(bytes));
       if (workspace == nullptr) {
-        fail_as<OutOfMemoryError>("out of memory: cannot allocate ", bytes, " bytes for cuBLAS");
+        fail_as<OutOfMemoryError>("out of memory: cannot allocate ", bytes,
+                                  " bytes for cuBLAS");
       }
     });
   }

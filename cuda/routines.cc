@@ -153,10 +153,12 @@ class Argsort final : public Executable {
       : gpu_(gpu), count_(numel(spec.inputs[0].layout.shape)) {
     const int64_t size = spec.inputs[0].layout.shape[1];
     for (int64_t run = 1; run == 1 || run < size; run *= 2) {
-      const int64_t kept = 2 * run < size ? size : spec.output().layout.shape[1];
+      const int64_t kept =
+          2 * run < size ? size : spec.output().layout.shape[1];
       passes_.push_back(std::make_unique<Routine>(
           gpu, spec, kSortSource, "merge_runs", count_,
-          KernelArguments{size, run, kept, spec.attributes.as<ArgsortAttributes>().descending},
+          KernelArguments{size, run, kept,
+                          spec.attributes.as<ArgsortAttributes>().descending},
           /*workspaces=*/1));
     }
   }
@@ -168,7 +170,8 @@ class Argsort final : public Executable {
     const Buffer second(gpu_.memory.allocator(), bytes);
     void *from = first.data(), *to = second.data();
     for (const auto& pass : passes_) {
-      pass->run(std::array{operands[0], pass == passes_.back() ? operands[1] : to, from});
+      pass->run(std::array{operands[0],
+                           pass == passes_.back() ? operands[1] : to, from});
       std::swap(from, to);
     }
   }
@@ -185,7 +188,8 @@ class Scan final : public Executable {
       : lines_(gpu, spec, kScanSource,
                spec.inputs.size() == 2 ? "scan<true>" : "scan<false>",
                shape(spec)[0] * shape(spec)[2],
-               {shape(spec)[1], shape(spec)[2], spec.attributes.as<ScanAttributes>().reversed},
+               {shape(spec)[1], shape(spec)[2],
+                spec.attributes.as<ScanAttributes>().reversed},
                /*workspaces=*/2 - spec.inputs.size()) {}
 
   // Without factors, the result stands in their place.
@@ -194,7 +198,9 @@ class Scan final : public Executable {
   }
 
  private:
-  static const Shape& shape(const OpSpec& spec) { return spec.output().layout.shape; }
+  static const Shape& shape(const OpSpec& spec) {
+    return spec.output().layout.shape;
+  }
 
   Routine lines_;
 };

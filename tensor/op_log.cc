@@ -51,12 +51,14 @@ std::optional<int> OpLog::find(const std::shared_ptr<Storage>& storage) const {
 
 bool OpLog::made(const std::shared_ptr<Storage>& storage) const {
   const int slot = find(storage).value_or(-1);
-  return slot >= 0 && replay_->slots_[slot].input == nullptr && !is_shared(*storage);
+  return slot >= 0 && replay_->slots_[slot].input == nullptr &&
+         !is_shared(*storage);
 }
 
 int OpLog::add_slot(const Storage& like, std::shared_ptr<Storage> input) {
   const int64_t version = input != nullptr ? input->version : 0;
-  replay_->slots_.push_back({like.device, like.dtype, like.size, std::move(input), version});
+  replay_->slots_.push_back(
+      {like.device, like.dtype, like.size, std::move(input), version});
   return static_cast<int>(replay_->slots_.size()) - 1;
 }
 
@@ -99,12 +101,14 @@ void OpLog::note(const OpCall& call) {
     if (!made(storage)) {
       known_[storage.get()] = {storage, add_slot(*storage, nullptr)};
     }
-    step.outputs.push_back({*find(storage), output.interned_layout(), output.offset()});
+    step.outputs.push_back(
+        {*find(storage), output.interned_layout(), output.offset()});
   }
   replay_->steps_.push_back(std::move(step));
 }
 
-std::shared_ptr<Storage> OpLog::stand_in(const std::shared_ptr<Storage>& storage) {
+std::shared_ptr<Storage> OpLog::stand_in(
+    const std::shared_ptr<Storage>& storage) {
   Replay::Slot& slot = replay_->slots_[find(storage).value()];
   std::shared_ptr<Storage> blank = replay_->storage_for(slot);
   slot.stand_in = blank;
@@ -118,7 +122,9 @@ void Replay::prune() {
   }
   std::vector<Step> kept;
   for (const Step& step : std::views::reverse(steps_)) {
-    if (std::ranges::any_of(step.outputs, [&](const Use& use) -> bool { return needed[use.slot]; })) {
+    if (std::ranges::any_of(step.outputs, [&](const Use& use) -> bool {
+          return needed[use.slot];
+        })) {
       for (const Use& input : kept.emplace_back(step).inputs) {
         if (input.slot >= 0) {
           needed[input.slot] = true;
@@ -140,7 +146,8 @@ std::shared_ptr<Storage> Replay::storage_for(const Slot& slot) const {
     if (input->version != slot.version) {
       fail("recompute: a ", slot.dtype, " tensor of ", slot.size,
            " elements that the function read has since been modified by an "
-           "in-place op, last by ", input->last_writer,
+           "in-place op, last by ",
+           input->last_writer,
            ". Run the backward pass before the change, or change a clone()");
     }
     // If the first run is in this very recording, common-subexpression
@@ -148,7 +155,9 @@ std::shared_ptr<Storage> Replay::storage_for(const Slot& slot) const {
     return input->pending() ? snapshot(input) : input;
   }
   std::shared_ptr<Storage> stand_in = slot.stand_in.lock();
-  return stand_in != nullptr ? stand_in : make_recycled<Storage>(slot.device, slot.dtype, slot.size);
+  return stand_in != nullptr
+             ? stand_in
+             : make_recycled<Storage>(slot.device, slot.dtype, slot.size);
 }
 
 void Replay::run() {
@@ -174,16 +183,20 @@ void Replay::run() {
       if (storage == nullptr) {
         storage = storage_for(slots_[use.slot]);
       }
-      return Array(--uses_left[use.slot] > 0 ? storage : std::move(storage), use.layout, use.offset);
+      return Array(--uses_left[use.slot] > 0 ? storage : std::move(storage),
+                   use.layout, use.offset);
     };
     for (const Step& step : steps_) {
       std::vector<Array> arrays, outputs;
       std::vector<Operand> inputs;
       arrays.reserve(step.inputs.size());  // The operands point into it.
       for (const Use& use : step.inputs) {
-        inputs.push_back(use.slot < 0 ? Operand(use.scalar) : Operand(arrays.emplace_back(array_for(use))));
+        inputs.push_back(use.slot < 0
+                             ? Operand(use.scalar)
+                             : Operand(arrays.emplace_back(array_for(use))));
       }
-      std::ranges::transform(step.outputs, std::back_inserter(outputs), array_for);
+      std::ranges::transform(step.outputs, std::back_inserter(outputs),
+                             array_for);
       apply({step.op, step.dtype, inputs, Outputs(outputs), step.attributes});
     }
   });

@@ -43,8 +43,8 @@ Tensor Tensor::to(DType dtype) const {
                        copy(array, dense_like(array.layout()), dtype));
 }
 
-Tensor Tensor::type_as(const Tensor& other) const {
-  return to(array_of(other, "type_as").dtype()).to(other.device());
+Tensor Tensor::to(const Tensor& other) const {
+  return to(array_of(other, "to").dtype()).to(other.device());
 }
 
 Tensor Tensor::to(Device device) const {

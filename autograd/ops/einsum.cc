@@ -17,7 +17,9 @@ namespace {
 // ellipsis a digit, counted from its end so that they broadcast.
 using Labels = std::string;
 
-bool has(std::string_view labels, char label) { return labels.find(label) != Labels::npos; }
+bool has(std::string_view labels, char label) {
+  return labels.find(label) != Labels::npos;
+}
 
 Labels ellipsis_of(int64_t rank) {
   Labels labels;
@@ -28,7 +30,9 @@ Labels ellipsis_of(int64_t rank) {
 }
 
 struct Term {
-  int64_t dim_of(char label) const { return static_cast<int64_t>(labels.find(label)); }
+  int64_t dim_of(char label) const {
+    return static_cast<int64_t>(labels.find(label));
+  }
   int64_t size_of(char label) const { return x.size(dim_of(label)); }
 
   Shape sizes_of(const Labels& some) const {
@@ -48,9 +52,13 @@ struct Term {
   }
 
   // With a dimension for each of three runs of labels.
-  Tensor matrices(const Labels& batch, const Labels& rows, const Labels& columns) const {
-    const auto count = [&](const Labels& run) { return internal::numel(sizes_of(run)); };
-    return ordered(batch + rows + columns).reshape({count(batch), count(rows), count(columns)});
+  Tensor matrices(const Labels& batch, const Labels& rows,
+                  const Labels& columns) const {
+    const auto count = [&](const Labels& run) {
+      return internal::numel(sizes_of(run));
+    };
+    return ordered(batch + rows + columns)
+        .reshape({count(batch), count(rows), count(columns)});
   }
 
   // Sums over the labels that are not `wanted`.
@@ -75,30 +83,39 @@ Term contract(Term a, Term b, const Labels& later) {
   b.keep(a.labels + later);
   Labels batch, left, summed, right;
   for (const char label : a.labels) {
-    (!has(b.labels, label) ? left : has(later, label) ? batch : summed) += label;
+    (!has(b.labels, label) ? left
+     : has(later, label)   ? batch
+                           : summed) += label;
   }
-  std::ranges::copy_if(b.labels, std::back_inserter(right), [&](char label) { return !has(a.labels, label); });
+  std::ranges::copy_if(b.labels, std::back_inserter(right),
+                       [&](char label) { return !has(a.labels, label); });
   Shape shape = a.sizes_of(batch + left);
   std::ranges::copy(b.sizes_of(right), std::back_inserter(shape));
   const Tensor rows = a.matrices(batch, left, summed);
   const Tensor columns = b.matrices(batch, summed, right);
-  return {(summed.empty() ? rows * columns : matmul(rows, columns)).reshape(shape), batch + left + right};
+  return {
+      (summed.empty() ? rows * columns : matmul(rows, columns)).reshape(shape),
+      batch + left + right};
 }
 
 class Equation {
  public:
-  Equation(std::string_view text, const std::vector<Tensor>& operands) : text_(text) {
+  Equation(std::string_view text, const std::vector<Tensor>& operands)
+      : text_(text) {
     std::string compact(text);
     std::erase(compact, ' ');
-    const std::vector<std::string> sides = absl::StrSplit(compact, absl::MaxSplits("->", 1));
+    const std::vector<std::string> sides =
+        absl::StrSplit(compact, absl::MaxSplits("->", 1));
     const std::vector<std::string> inputs = absl::StrSplit(sides[0], ',');
     if (inputs.size() != operands.size()) {
-      fail("is for ", inputs.size(), " operands, but there are ", operands.size());
+      fail("is for ", inputs.size(), " operands, but there are ",
+           operands.size());
     }
     for (size_t i = 0; i < inputs.size(); ++i) {
       add_input(inputs[i], operands[i]);
     }
-    output = sides.size() == 2 ? parse(sides[1], ellipsis_rank_) : implied_output();
+    output =
+        sides.size() == 2 ? parse(sides[1], ellipsis_rank_) : implied_output();
     for (const char label : output) {
       if (!sizes_.contains(label) || std::ranges::count(output, label) > 1) {
         fail("has '", label, "' in its output twice, or in no input");
@@ -106,7 +123,8 @@ class Equation {
     }
     for (Term& term : terms) {
       Shape shape;
-      std::ranges::transform(term.labels, std::back_inserter(shape), [&](char label) { return sizes_[label]; });
+      std::ranges::transform(term.labels, std::back_inserter(shape),
+                             [&](char label) { return sizes_[label]; });
       term.x = term.x.expand(shape);
     }
   }
@@ -129,7 +147,9 @@ class Equation {
     if (!std::ranges::all_of(labels, absl::ascii_isalpha)) {
       fail("may have only letters and one \"...\" in \"", subscripts, "\"");
     }
-    return dots != Labels::npos ? labels.insert(dots, ellipsis_of(ellipsis_rank)) : labels;
+    return dots != Labels::npos
+               ? labels.insert(dots, ellipsis_of(ellipsis_rank))
+               : labels;
   }
 
   void add_input(const std::string& subscripts, const Tensor& x) {
@@ -143,14 +163,17 @@ class Equation {
     for (size_t d = 0; d < shape.size(); ++d) {
       const char label = term.labels[d];
       int64_t& size = sizes_.try_emplace(label, 1).first->second;
-      if ((size != 1 && shape[d] != 1 && size != shape[d]) || shape[d] != term.size_of(label)) {
-        fail("has size ", size, " and size ", shape[d], " for dimension ", d, " of the operand of shape ", shape);
+      if ((size != 1 && shape[d] != 1 && size != shape[d]) ||
+          shape[d] != term.size_of(label)) {
+        fail("has size ", size, " and size ", shape[d], " for dimension ", d,
+             " of the operand of shape ", shape);
       }
       size = size == 1 ? shape[d] : size;
     }
     all_labels_ += term.labels;
     for (const char label : Labels(term.labels)) {
-      const int64_t first = term.dim_of(label), last = static_cast<int64_t>(term.labels.rfind(label));
+      const int64_t first = term.dim_of(label),
+                    last = static_cast<int64_t>(term.labels.rfind(label));
       if (first != last) {
         term.x = term.x.diagonal({0, first, last});
         term.labels.erase(last, 1).erase(first, 1) += label;
@@ -163,7 +186,8 @@ class Equation {
   Labels implied_output() const {
     Labels labels = ellipsis_of(ellipsis_rank_);
     for (const auto& [label, size] : sizes_) {
-      if (absl::ascii_isalpha(label) && std::ranges::count(all_labels_, label) == 1) {
+      if (absl::ascii_isalpha(label) &&
+          std::ranges::count(all_labels_, label) == 1) {
         labels += label;
       }
     }

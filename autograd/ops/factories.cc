@@ -36,15 +36,23 @@ struct Request {
 Request request(const char* op, const Shape& shape,
                 const TensorOptions& options, DType dtype = DType::kFloat32) {
   internal::check_shape(op, shape);
-  return {op, internal::row_major(shape), options.dtype.value_or(dtype),
-          options.device.value_or(Device::cpu()), options.requires_grad, options.generator};
+  return {op,
+          internal::row_major(shape),
+          options.dtype.value_or(dtype),
+          options.device.value_or(Device::cpu()),
+          options.requires_grad,
+          options.generator};
 }
 
 Request request(const char* op, const Tensor& like,
                 const TensorOptions& options) {
   const Array& array = internal::array_of(like, op);
-  return {op, dense_like(array.layout()), options.dtype.value_or(array.dtype()),
-          options.device.value_or(array.device()), options.requires_grad, options.generator};
+  return {op,
+          dense_like(array.layout()),
+          options.dtype.value_or(array.dtype()),
+          options.device.value_or(array.device()),
+          options.requires_grad,
+          options.generator};
 }
 
 TensorOptions completed(TensorOptions options, const Tensor& like) {
@@ -111,14 +119,18 @@ Tensor internal::number_on_host(Scalar value, TensorOptions options) {
   return tensor(std::vector{value.to<int64_t>()}, {}, options);
 }
 
-Tensor internal::from_memory(void* data, DType dtype, const Shape& shape, const std::shared_ptr<void>& owner) {
+Tensor internal::from_memory(void* data, DType dtype, const Shape& shape,
+                             const std::shared_ptr<void>& owner) {
   check_shape("from_blob", shape);
   const Layout layout = row_major(shape);
   // Unlike Array::blank, this allows a mapped file that is larger than memory.
-  const auto storage = std::make_shared<Storage>(Device::cpu(), dtype, numel(shape));
+  const auto storage =
+      std::make_shared<Storage>(Device::cpu(), dtype, numel(shape));
   if (storage->size > 0) {
-    if (data == nullptr || reinterpret_cast<uintptr_t>(data) % size_of(dtype) != 0) {
-      fail("from_blob: the data for shape ", shape, " is null, or not aligned for ", dtype);
+    if (data == nullptr ||
+        reinterpret_cast<uintptr_t>(data) % size_of(dtype) != 0) {
+      fail("from_blob: the data for shape ", shape,
+           " is null, or not aligned for ", dtype);
     }
     storage->buffer = std::make_shared<Buffer>(data, storage->bytes(), owner);
   }
@@ -159,7 +171,8 @@ Tensor empty_like(const Tensor& like, TensorOptions options) {
   return filled(request("empty_like", like, options), 0);
 }
 
-Tensor Tensor::new_full(const Shape& shape, Scalar value, TensorOptions options) const {
+Tensor Tensor::new_full(const Shape& shape, Scalar value,
+                        TensorOptions options) const {
   return full(shape, value, completed(options, *this));
 }
 
@@ -175,7 +188,8 @@ Tensor Tensor::new_empty(const Shape& shape, TensorOptions options) const {
   return new_full(shape, 0, options);
 }
 
-Tensor Tensor::new_tensor(const std::vector<double>& values, const Shape& shape, TensorOptions options) const {
+Tensor Tensor::new_tensor(const std::vector<double>& values, const Shape& shape,
+                          TensorOptions options) const {
   return tensor(values, shape, completed(options, *this));
 }
 

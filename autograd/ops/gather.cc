@@ -20,8 +20,8 @@ Tensor internal::at_least_1d(const char* name, const Tensor& x) {
   return array_of(x, name).rank() == 0 ? x.unsqueeze(0) : x;
 }
 
-Tensor internal::checked_places(const char* subject, const Tensor& index, int64_t size,
-               Device device) {
+Tensor internal::checked_places(const char* subject, const Tensor& index,
+                                int64_t size, Device device) {
   if (size == 0 && index.numel() > 0) {
     fail(subject, " ", index.shape(), " picks from an empty dimension");
   }
@@ -29,7 +29,8 @@ Tensor internal::checked_places(const char* subject, const Tensor& index, int64_
   return index.device().is_cpu() ? wide.to(device) : wide;
 }
 
-Tensor internal::corner(const char* name, Tensor x, const Shape& index, int64_t spared) {
+Tensor internal::corner(const char* name, Tensor x, const Shape& index,
+                        int64_t spared) {
   const Shape shape = x.shape();
   bool fits = shape.size() == index.size();
   for (int64_t d = 0; fits && d < std::ssize(shape); ++d) {
@@ -81,9 +82,11 @@ Tensor Tensor::gather(int64_t dim, const Tensor& index) const {
   constexpr const char* kName = "gather";
   const Tensor x = at_least_1d(kName, *this);
   const size_t d = internal::wrap_dim(kName, dim, shape());
-  const Tensor table = internal::corner(kName, x, at_least_1d(kName, index).shape(), d);
+  const Tensor table =
+      internal::corner(kName, x, at_least_1d(kName, index).shape(), d);
   return internal::gather_in_range(
-      table, d, internal::checked_places("gather: index", index, x.size(d), device()));
+      table, d,
+      internal::checked_places("gather: index", index, x.size(d), device()));
 }
 
 Tensor Tensor::index_select(int64_t dim, const Tensor& index) const {
@@ -97,7 +100,9 @@ Tensor Tensor::index_select(int64_t dim, const Tensor& index) const {
          index.shape());
   }
   const Tensor picks = internal::select_in_range(
-      x, d, internal::checked_places("index_select: index", index, x.size(d), device()));
+      x, d,
+      internal::checked_places("index_select: index", index, x.size(d),
+                               device()));
   return this->dim() == 0 ? picks.reshape({}) : picks;
 }
 

@@ -15,7 +15,8 @@ Tensor at_least_1d(const char* name, const Tensor& x);
 
 // The indices as int64 on `device`, each below `size`. They may come from the
 // CPU, which spares a GPU the wait for the check.
-Tensor checked_places(const char* subject, const Tensor& index, int64_t size, Device device);
+Tensor checked_places(const char* subject, const Tensor& index, int64_t size,
+                      Device device);
 
 // The corner of `x` that has the index's sizes, but for dimension `spared`.
 Tensor corner(const char* name, Tensor x, const Shape& index, int64_t spared);

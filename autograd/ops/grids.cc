@@ -13,46 +13,66 @@ namespace {
 
 using internal::fail;
 
-Tensor finished(const Tensor& values, const TensorOptions& options, DType dtype) {
-  return values.to(options.dtype.value_or(dtype)).requires_grad_(options.requires_grad);
+Tensor finished(const Tensor& values, const TensorOptions& options,
+                DType dtype) {
+  return values.to(options.dtype.value_or(dtype))
+      .requires_grad_(options.requires_grad);
 }
 
 }  // namespace
 
-Tensor internal::progression(Scalar start, Scalar end, Scalar step, TensorOptions options) {
-  const bool real = is_floating(start.dtype()) || is_floating(end.dtype()) || is_floating(step.dtype());
+Tensor internal::progression(Scalar start, Scalar end, Scalar step,
+                             TensorOptions options) {
+  const bool real = is_floating(start.dtype()) || is_floating(end.dtype()) ||
+                    is_floating(step.dtype());
   // A double would not hold the difference of large integers.
-  const long double steps = (end.to<long double>() - start.to<long double>()) / step.to<long double>();
-  const double count = real ? std::ceil((end.to<double>() - start.to<double>()) / step.to<double>()) : static_cast<double>(std::ceil(steps));
+  const long double steps = (end.to<long double>() - start.to<long double>()) /
+                            step.to<long double>();
+  const double count = real
+                           ? std::ceil((end.to<double>() - start.to<double>()) /
+                                       step.to<double>())
+                           : static_cast<double>(std::ceil(steps));
   if (!(steps >= 0 && count < 0x1p56)) {
-    fail("arange: steps of ", step.to<double>(), " do not lead from ", start.to<double>(), " to ", end.to<double>());
+    fail("arange: steps of ", step.to<double>(), " do not lead from ",
+         start.to<double>(), " to ", end.to<double>());
   }
-  const Tensor places = arange(static_cast<int64_t>(count), {real ? DType::kFloat64 : DType::kInt64, options.device});
-  return finished(places * step + start, options, real ? DType::kFloat32 : DType::kInt64);
+  const Tensor places =
+      arange(static_cast<int64_t>(count),
+             {real ? DType::kFloat64 : DType::kInt64, options.device});
+  return finished(places * step + start, options,
+                  real ? DType::kFloat32 : DType::kInt64);
 }
 
 // Each half counts from its own end, so that both ends are exact.
-Tensor linspace(double start, double end, int64_t steps, TensorOptions options) {
+Tensor linspace(double start, double end, int64_t steps,
+                TensorOptions options) {
   internal::check_shape("linspace", Shape{steps});
   const Tensor places = arange(steps, {DType::kFloat64, options.device});
   const int64_t last = std::max<int64_t>(steps - 1, 1);
   const double step = (end - start) / last;
-  return finished(where(places * 2 < last, start + places * step, end - (last - places) * step), options, DType::kFloat32);
+  return finished(where(places * 2 < last, start + places * step,
+                        end - (last - places) * step),
+                  options, DType::kFloat32);
 }
 
-Tensor internal::identity(int64_t rows, int64_t columns, TensorOptions options) {
+Tensor internal::identity(int64_t rows, int64_t columns,
+                          TensorOptions options) {
   check_shape("eye", {rows, columns});
   const TensorOptions there{.device = options.device};
-  return finished(arange(rows, there).unsqueeze(1) == arange(columns, there), options, DType::kFloat32);
+  return finished(arange(rows, there).unsqueeze(1) == arange(columns, there),
+                  options, DType::kFloat32);
 }
 
-Tensor eye(int64_t size, TensorOptions options) { return internal::identity(size, size, options); }
+Tensor eye(int64_t size, TensorOptions options) {
+  return internal::identity(size, size, options);
+}
 
 Tensors meshgrid(const Tensors& vectors, MeshgridOptions options) {
   Shape sizes, places;
   for (const Tensor& vector : vectors) {
     if (internal::array_of(vector, "meshgrid").rank() > 1) {
-      fail("meshgrid: expected vectors, but tensor ", sizes.size(), " is ", vector.shape());
+      fail("meshgrid: expected vectors, but tensor ", sizes.size(), " is ",
+           vector.shape());
     }
     places.push_back(std::ssize(sizes));
     sizes.push_back(vector.numel());

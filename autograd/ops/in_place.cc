@@ -26,7 +26,8 @@ Tensor base_of(const Tensor& tensor) {
 bool is_tracked_write(const char* name, const Tensor& target,
                       const TensorOrScalar& source) {
   if (!array_of(target).storage()->stands_for.expired()) {
-    fail(name, ": view() or unfold() had to copy to make this tensor of shape ", target.shape(),
+    fail(name, ": view() or unfold() had to copy to make this tensor of shape ",
+         target.shape(),
          ", so the write would not reach the original. Write to that, or to a "
          "clone() if the original is not meant to change");
   }

@@ -97,27 +97,36 @@ Tensor Tensor::nan_to_num(const NanToNumOptions& options) const {
   if (!internal::is_floating(array_of(*this, "nan_to_num").dtype())) {
     return clone();
   }
-  const double largest = dtype() == DType::kFloat64 ? std::numeric_limits<double>::max() : std::numeric_limits<float>::max();
+  const double largest = dtype() == DType::kFloat64
+                             ? std::numeric_limits<double>::max()
+                             : std::numeric_limits<float>::max();
   return where(isnan(), options.nan,
                where(*this == INFINITY, options.posinf.value_or(largest),
-                     where(*this == -INFINITY, options.neginf.value_or(-largest), *this)));
+                     where(*this == -INFINITY,
+                           options.neginf.value_or(-largest), *this)));
 }
 
 Tensor Tensor::masked_select(const Tensor& mask) const {
   const Shape shape = internal::broadcast_shapes(
-      "masked_select", array_of(*this, "masked_select").shape(), checked_mask("masked_select", mask).shape());
+      "masked_select", array_of(*this, "masked_select").shape(),
+      checked_mask("masked_select", mask).shape());
   return expand(shape).flatten()[mask.expand(shape).flatten()];
 }
 
 Tensor Tensor::nonzero() const {
   const Layout dense = internal::row_major(array_of(*this, "nonzero").shape());
-  const Tensor places = internal::Subscript{0, (*this != 0).flatten()}.positions({1}, device());
+  const Tensor places =
+      internal::Subscript{0, (*this != 0).flatten()}.positions({1}, device());
   const auto row = [&](const Shape& numbers) {
-    return tensor(std::vector(numbers.begin(), numbers.end()), {dim()}, {.device = device()}).clamp(1);
+    return tensor(std::vector(numbers.begin(), numbers.end()), {dim()},
+                  {.device = device()})
+        .clamp(1);
   };
   return internal::pointwise(
       internal::Op::kRemainder,
-      {internal::pointwise(internal::Op::kFloorDivide, {places.unsqueeze(1), row(dense.strides)}), row(dense.shape)});
+      {internal::pointwise(internal::Op::kFloorDivide,
+                           {places.unsqueeze(1), row(dense.strides)}),
+       row(dense.shape)});
 }
 
 Tensor Tensor::tril(int64_t diagonal) const {

@@ -67,15 +67,19 @@ Tensor matmul(const Tensor& a, const Tensor& b) {
 }
 
 Tensor mm(const Tensor& a, const Tensor& b) {
-  if (internal::array_of(a, "mm").rank() != 2 || internal::array_of(b, "mm").rank() != 2) {
-    internal::fail("mm: expected [M, K] and [K, N], but got ", a.shape(), " and ", b.shape());
+  if (internal::array_of(a, "mm").rank() != 2 ||
+      internal::array_of(b, "mm").rank() != 2) {
+    internal::fail("mm: expected [M, K] and [K, N], but got ", a.shape(),
+                   " and ", b.shape());
   }
   return matmul(a, b);
 }
 
 Tensor outer(const Tensor& a, const Tensor& b) {
-  if (internal::array_of(a, "outer").rank() != 1 || internal::array_of(b, "outer").rank() != 1) {
-    internal::fail("outer: expected two vectors, but got ", a.shape(), " and ", b.shape());
+  if (internal::array_of(a, "outer").rank() != 1 ||
+      internal::array_of(b, "outer").rank() != 1) {
+    internal::fail("outer: expected two vectors, but got ", a.shape(), " and ",
+                   b.shape());
   }
   return a.unsqueeze(1) * b;
 }
@@ -92,6 +96,14 @@ Tensor bmm(const Tensor& a, const Tensor& b) {
 
 Tensor Tensor::matmul(const Tensor& other) const {
   return tandem::matmul(*this, other);
+}
+
+Tensor Tensor::mm(const Tensor& other) const {
+  return tandem::mm(*this, other);
+}
+
+Tensor Tensor::bmm(const Tensor& other) const {
+  return tandem::bmm(*this, other);
 }
 
 }  // namespace tandem

@@ -26,7 +26,10 @@ Tensor checked_rates(const Tensor& weights, int64_t distinct) {
   internal::check_probabilities("multinomial: the share of a weight",
                                 rates / rates.abs().sum(-1, true));
   if (distinct > 1) {
-    internal::check_all("multinomial: fewer weights are positive than samples are wanted, in the row", (rates > 0).sum(-1) >= distinct);
+    internal::check_all(
+        "multinomial: fewer weights are positive than samples are wanted, in "
+        "the row",
+        (rates > 0).sum(-1) >= distinct);
   }
   return rates;
 }
@@ -83,10 +86,12 @@ Tensor multinomial(const Tensor& weights, int64_t count, bool replacement) {
          weights.shape(), "; they must be [C] or [N, C]");
   }
   if (count > weights.size(-1) && !replacement) {
-    fail("multinomial: ", count, " samples from weights ", weights.shape(), " can only be drawn with replacement");
+    fail("multinomial: ", count, " samples from weights ", weights.shape(),
+         " can only be drawn with replacement");
   }
   const Tensor rates = checked_rates(weights, replacement ? 1 : count);
-  return count == 1 || !replacement ? draw_distinct(rates, count) : draw_many(rates, count);
+  return count == 1 || !replacement ? draw_distinct(rates, count)
+                                    : draw_many(rates, count);
 }
 
 }  // namespace tandem

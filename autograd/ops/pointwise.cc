@@ -34,7 +34,8 @@ bool is_real(const char* op, const Tensor& x) {
 Tensor divide_whole(Op op, const TensorOrScalar& a, const TensorOrScalar& b) {
   Tensor result = pointwise(op, {a, b});
   if (!internal::is_floating(result.dtype())) {
-    const Tensor divisor = b.is_tensor() ? b.tensor() : tensor(b.scalar().to<int64_t>());
+    const Tensor divisor =
+        b.is_tensor() ? b.tensor() : tensor(b.scalar().to<int64_t>());
     internal::check_all("integer division: the divisor is zero", divisor != 0);
   }
   return result;
@@ -72,7 +73,9 @@ Tensor Tensor::floor() const {
 Tensor Tensor::round() const {
   return is_real("round", *this) ? pointwise(Op::kRound, {*this}) : clone();
 }
-Tensor Tensor::ceil() const { return is_real("ceil", *this) ? -neg().floor() : clone(); }
+Tensor Tensor::ceil() const {
+  return is_real("ceil", *this) ? -neg().floor() : clone();
+}
 
 Tensor Tensor::isnan() const { return ne(*this); }
 Tensor Tensor::isinf() const { return (detach() * 1.0).abs() == INFINITY; }
@@ -152,7 +155,9 @@ Tensor Tensor::floor_divide(const TensorOrScalar& other) const {
   return divide_whole(Op::kFloorDivide, *this, other);
 }
 
-Tensor atan2(const Tensor& y, const Tensor& x) { return pointwise(Op::kAtan2, {y, x}); }
+Tensor atan2(const Tensor& y, const Tensor& x) {
+  return pointwise(Op::kAtan2, {y, x});
+}
 
 Tensor maximum(const TensorOrScalar& a, const TensorOrScalar& b) {
   return pointwise(Op::kMaximum, {a, b});

@@ -23,12 +23,21 @@ Tensor Tensor::normal_(double mean, double std) const {
   return copy_(randn_like(*this) * std + mean);
 }
 
+Tensor Tensor::log_normal_(double mean, double std) const {
+  if (!(std > 0)) {
+    fail("log_normal_: std must be positive, but is ", std);
+  }
+  return copy_((randn_like(*this) * std + mean).exp());
+}
+
 Tensor Tensor::bernoulli_(const TensorOrScalar& p) const {
   internal::impl(*this, "bernoulli_");
-  const Tensor chances = p.is_tensor() ? p.tensor() : tensor(p.scalar().to<double>());
+  const Tensor chances =
+      p.is_tensor() ? p.tensor() : tensor(p.scalar().to<double>());
   internal::check_floating("bernoulli", chances);
   internal::check_probabilities("bernoulli: probability", chances);
-  return copy_(rand_like(*this, {.dtype = internal::widened(chances.dtype())}) < p);
+  return copy_(rand_like(*this, {.dtype = internal::widened(chances.dtype())}) <
+               p);
 }
 
 Tensor bernoulli(const Tensor& probabilities) {

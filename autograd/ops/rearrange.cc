@@ -54,24 +54,30 @@ Tensor Tensor::repeat(const Shape& counts) const {
   return x.clone();
 }
 
-Tensor Tensor::repeat_interleave(const TensorOrScalar& repeats, std::optional<int64_t> dim) const {
+Tensor Tensor::repeat_interleave(const TensorOrScalar& repeats,
+                                 std::optional<int64_t> dim) const {
   constexpr const char* kName = "repeat_interleave";
   internal::impl(*this, kName);
   const Tensor x = dim ? *this : flatten();
   const int64_t d = internal::existing_dim(kName, dim.value_or(0), x.shape());
   if (!repeats.is_tensor()) {
-    if (internal::is_floating(repeats.scalar().dtype()) || repeats.scalar().to<int64_t>() < 0) {
-      fail(kName, ": repeats must be an integer and not negative, but is ", repeats.scalar().to<double>());
+    if (internal::is_floating(repeats.scalar().dtype()) ||
+        repeats.scalar().to<int64_t>() < 0) {
+      fail(kName, ": repeats must be an integer and not negative, but is ",
+           repeats.scalar().to<double>());
     }
     Shape copies = x.shape();
     copies.insert(copies.begin() + d + 1, repeats.scalar().to<int64_t>());
     return x.unsqueeze(d + 1).expand(copies).clone().flatten(d, d + 1);
   }
-  const Tensor counts = internal::checked_indices(repeats.tensor(), {"repeat_interleave: repeats", 0, INT32_MAX});
+  const Tensor counts = internal::checked_indices(
+      repeats.tensor(), {"repeat_interleave: repeats", 0, INT32_MAX});
   if (!internal::broadcasts_to(counts.shape(), {x.size(d)})) {
-    fail(kName, ": repeats ", counts.shape(), " do not fit dimension ", d, " of shape ", x.shape());
+    fail(kName, ": repeats ", counts.shape(), " do not fit dimension ", d,
+         " of shape ", x.shape());
   }
-  const std::vector<int64_t> each = counts.expand({x.size(d)}).to_vector<int64_t>();
+  const std::vector<int64_t> each =
+      counts.expand({x.size(d)}).to_vector<int64_t>();
   const int64_t total = std::reduce(each.begin(), each.end());
   internal::check_fits(total, DType::kInt64, Device::cpu());
   std::vector<int64_t> order;
@@ -79,7 +85,8 @@ Tensor Tensor::repeat_interleave(const TensorOrScalar& repeats, std::optional<in
   for (int64_t i = 0; i < std::ssize(each); ++i) {
     order.insert(order.end(), each[i], i);
   }
-  return internal::select_in_range(x, d, tensor(order, {total}, {.device = device()}));
+  return internal::select_in_range(
+      x, d, tensor(order, {total}, {.device = device()}));
 }
 
 Tensor Tensor::roll(const Dims& shifts, const Dims& dims) const {
@@ -88,7 +95,8 @@ Tensor Tensor::roll(const Dims& shifts, const Dims& dims) const {
     return flatten().roll(shifts, 0).reshape(shape);
   }
   if (shifts.empty() || shifts.size() != dims.size()) {
-    fail("roll: needs a shift for each dimension, but got ", shifts, " and ", dims);
+    fail("roll: needs a shift for each dimension, but got ", shifts, " and ",
+         dims);
   }
   Tensor x = *this;
   for (size_t i = 0; i < dims.size(); ++i) {
@@ -104,17 +112,21 @@ Tensor Tensor::unfold(int64_t dim, int64_t size, int64_t step) const {
   const Shape& shape = array_of(*this, "unfold").shape();
   const int64_t d = internal::existing_dim("unfold", dim, shape);
   if (size < 0 || size > shape[d] || step < 1) {
-    fail("unfold: windows of ", size, " in steps of ", step, " do not fit dimension ", dim, " of shape ", shape);
+    fail("unfold: windows of ", size, " in steps of ", step,
+         " do not fit dimension ", dim, " of shape ", shape);
   }
   const int64_t count = (shape[d] - size) / step + 1;
   const TensorOptions there{.device = device()};
-  const Tensor places = arange(count, there).unsqueeze(1) * step + arange(size, there);
+  const Tensor places =
+      arange(count, there).unsqueeze(1) * step + arange(size, there);
   Dims order;
   for (int64_t i = 0; i < std::ssize(shape); ++i) {
     order.push_back(i <= d ? i : i + 1);
   }
   order.push_back(d + 1);
-  Tensor windows = internal::select_in_range(*this, d, places).unflatten(d, {count, size}).permute(order);
+  Tensor windows = internal::select_in_range(*this, d, places)
+                       .unflatten(d, {count, size})
+                       .permute(order);
   array_of(windows).storage()->stands_for = array_of(*this).storage();
   return windows;
 }

@@ -99,5 +99,7 @@ Tensor Tensor::all(const Dims& dims, bool keepdim) const {
 
 Tensor Tensor::max() const { return amax(); }
 Tensor Tensor::min() const { return amin(); }
+Tensor Tensor::max(const Tensor& other) const { return maximum(*this, other); }
+Tensor Tensor::min(const Tensor& other) const { return minimum(*this, other); }
 
 }  // namespace tandem

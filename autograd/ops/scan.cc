@@ -21,18 +21,25 @@ Tensor scan(const char* name, TensorList operands, bool reversed) {
   }
   const Tensor& terms = operands[0];
   // Both devices have a body, so only empty operands get to the composite.
-  return run_routine(name, Op::kScan, operands, {{terms.shape(), terms.dtype()}},
+  return run_routine(name, Op::kScan, operands,
+                     {{terms.shape(), terms.dtype()}},
                      Attributes::of(ScanAttributes{reversed ? 1 : 0}),
                      [&] { return TensorList{terms + 0}; })[0];
 }
 
-bool is_reversed(const JointTerms& t) { return t.attributes.as<ScanAttributes>().reversed != 0; }
+bool is_reversed(const JointTerms& t) {
+  return t.attributes.as<ScanAttributes>().reversed != 0;
+}
 
 // Unlike the general rule, its own saves nothing.
 Tensor running_sum(const Tensor& terms, bool reversed) {
-  const auto gradient = [](const JointTerms& t) { return TensorList{running_sum(t.g[0], !is_reversed(t))}; };
-  return with_closed_form("cumsum", {terms}, {0, gradient}, Attributes::of(ScanAttributes{reversed ? 1 : 0}),
-                          [&] { return TensorList{scan("cumsum", {terms}, reversed)}; })[0];
+  const auto gradient = [](const JointTerms& t) {
+    return TensorList{running_sum(t.g[0], !is_reversed(t))};
+  };
+  return with_closed_form(
+      "cumsum", {terms}, {0, gradient},
+      Attributes::of(ScanAttributes{reversed ? 1 : 0}),
+      [&] { return TensorList{scan("cumsum", {terms}, reversed)}; })[0];
 }
 
 // Each element takes the value that a scan meets before it, or else zero.
@@ -45,11 +52,13 @@ Tensor previous(const Tensor& x, bool reversed) {
 // As [outer, dimension `dim`, inner], in the type of the result.
 Tensor as_lines(const char* name, const Tensor& x, int64_t dim) {
   const size_t d = wrap_dim(name, dim, array_of(x, name).shape());
-  return x.to(is_floating(x.dtype()) ? x.dtype() : DType::kInt64).reshape(around(at_least_1d(name, x).shape(), d));
+  return x.to(is_floating(x.dtype()) ? x.dtype() : DType::kInt64)
+      .reshape(around(at_least_1d(name, x).shape(), d));
 }
 
 Tensor running_product(const char* name, const Tensor& lines) {
-  const Tensor is_first = arange(lines.size(1), {.device = lines.device()}).unsqueeze(1) == 0;
+  const Tensor is_first =
+      arange(lines.size(1), {.device = lines.device()}).unsqueeze(1) == 0;
   return scan(name, {where(is_first, lines, 0), lines}, /*reversed=*/false);
 }
 
@@ -57,18 +66,24 @@ Tensor running_product(const char* name, const Tensor& lines) {
 
 TensorList scan_gradients(const JointTerms& t) {
   const bool reversed = is_reversed(t);
-  const Tensor terms = scan("scan", {t.g[0], previous(t.inputs[1], !reversed)}, !reversed);
-  return {terms, t.wanted[1] ? terms * previous(t.outputs[0], reversed) : Tensor()};
+  const Tensor terms =
+      scan("scan", {t.g[0], previous(t.inputs[1], !reversed)}, !reversed);
+  return {terms,
+          t.wanted[1] ? terms * previous(t.outputs[0], reversed) : Tensor()};
 }
 
 }  // namespace internal
 
 Tensor Tensor::cumsum(int64_t dim) const {
-  return internal::running_sum(internal::as_lines("cumsum", *this, dim), /*reversed=*/false).reshape(shape());
+  return internal::running_sum(internal::as_lines("cumsum", *this, dim),
+                               /*reversed=*/false)
+      .reshape(shape());
 }
 
 Tensor Tensor::cumprod(int64_t dim) const {
-  return internal::running_product("cumprod", internal::as_lines("cumprod", *this, dim)).reshape(shape());
+  return internal::running_product("cumprod",
+                                   internal::as_lines("cumprod", *this, dim))
+      .reshape(shape());
 }
 
 Tensor Tensor::prod(int64_t dim, bool keepdim) const {
@@ -80,7 +95,10 @@ Tensor Tensor::prod(int64_t dim, bool keepdim) const {
   if (!kept.empty()) {
     kept[internal::wrap_dim("prod", dim, kept)] = 1;
   }
-  const Tensor last = internal::running_product("prod", lines).select(1, -1).clone().reshape(kept);
+  const Tensor last = internal::running_product("prod", lines)
+                          .select(1, -1)
+                          .clone()
+                          .reshape(kept);
   return keepdim ? last : last.squeeze(dim);
 }
 

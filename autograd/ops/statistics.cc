@@ -66,12 +66,14 @@ Tensor cdist(const Tensor& a, const Tensor& b, CdistOptions options) {
   check_floating("cdist", a);
   check_floating("cdist", b);
   if (a.dim() < 2 || b.dim() < 2 || a.size(-1) != b.size(-1)) {
-    internal::fail("cdist: expected [..., P, M] and [..., R, M], but got ", a.shape(), " and ", b.shape());
+    internal::fail("cdist: expected [..., P, M] and [..., R, M], but got ",
+                   a.shape(), " and ", b.shape());
   }
   if (options.p != 2 || std::max(a.size(-2), b.size(-2)) <= kFewRows) {
     return (a.unsqueeze(-2) - b.unsqueeze(-3)).norm(options.p, -1);
   }
-  const Tensor lengths = a.square().sum(-1, true) + b.square().sum(-1).unsqueeze(-2);
+  const Tensor lengths =
+      a.square().sum(-1, true) + b.square().sum(-1).unsqueeze(-2);
   return root((lengths - 2 * matmul(a, b.transpose(-2, -1))).relu(), 2);
 }
 

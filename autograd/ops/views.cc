@@ -239,7 +239,8 @@ Tensor Tensor::transpose(int64_t dim0, int64_t dim1) const {
 
 Tensor Tensor::t() const {
   if (array_of(*this, "t").rank() > 2) {
-    fail("t: takes at most two dimensions, but the shape is ", shape(), "; see transpose()");
+    fail("t: takes at most two dimensions, but the shape is ", shape(),
+         "; see transpose()");
   }
   return transpose(0, -1);
 }
@@ -250,13 +251,20 @@ Tensor Tensor::diagonal(const DiagonalOptions& options) const {
   const size_t down = existing_dim("diagonal", options.dim1, shape);
   const size_t across = existing_dim("diagonal", options.dim2, shape);
   if (down == across) {
-    fail("diagonal: dimensions ", options.dim1, " and ", options.dim2, " of shape ", shape, " are the same");
+    fail("diagonal: dimensions ", options.dim1, " and ", options.dim2,
+         " of shape ", shape, " are the same");
   }
-  const int64_t offset = std::clamp(options.offset, -shape[down], shape[across]);
-  const int64_t row = std::max<int64_t>(-offset, 0), column = std::max<int64_t>(offset, 0);
+  const int64_t offset =
+      std::clamp(options.offset, -shape[down], shape[across]);
+  const int64_t row = std::max<int64_t>(-offset, 0),
+                column = std::max<int64_t>(offset, 0);
   const int64_t length = std::min(shape[down] - row, shape[across] - column);
   const auto within = [&](const internal::Layout& whole) {
-    internal::Subarray part{whole, {}, length > 0 ? row * whole.strides[down] + column * whole.strides[across] : 0};
+    internal::Subarray part{
+        whole,
+        {},
+        length > 0 ? row * whole.strides[down] + column * whole.strides[across]
+                   : 0};
     for (size_t d = 0; d < shape.size(); ++d) {
       if (d != down && d != across) {
         part.part.shape.push_back(shape[d]);
@@ -270,7 +278,8 @@ Tensor Tensor::diagonal(const DiagonalOptions& options) const {
   const internal::Subarray own = within(array.layout());
   internal::Edge edge = internal::track(*this);
   return within(dense_like(array.layout()))
-      .as_view("diagonal", std::move(edge), internal::link_view(*this, array.view(own.part, own.offset)));
+      .as_view("diagonal", std::move(edge),
+               internal::link_view(*this, array.view(own.part, own.offset)));
 }
 
 Tensor Tensor::narrow(int64_t dim, int64_t start, int64_t length) const {

@@ -61,7 +61,8 @@ class Node : public std::enable_shared_from_this<Node> {
     int64_t version = 0;
     Edge history;
     int result = -1;  // If it is this node's own: an edge would be a cycle.
-    std::shared_ptr<Replay> replay;  // If set, `array` is blank until that runs.
+    std::shared_ptr<Replay>
+        replay;  // If set, `array` is blank until that runs.
   };
 
   Node(NodeName name, Edges inputs);

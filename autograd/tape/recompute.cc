@@ -14,11 +14,14 @@ namespace tandem::internal {
 namespace {
 
 // The nodes that lead to `results`, and are no older than `first_sequence`.
-std::vector<Node*> new_history(const Tensors& results, uint64_t first_sequence) {
+std::vector<Node*> new_history(const Tensors& results,
+                               uint64_t first_sequence) {
   std::vector<Node*> nodes;
   std::unordered_set<const Node*> seen;
   const auto reach = [&](const Edge& edge) {
-    if (edge && !edge.node->is_leaf() && edge.node->sequence >= first_sequence && seen.insert(edge.node.get()).second) {
+    if (edge && !edge.node->is_leaf() &&
+        edge.node->sequence >= first_sequence &&
+        seen.insert(edge.node.get()).second) {
       nodes.push_back(edge.node.get());
     }
   };
@@ -40,7 +43,8 @@ void forget(const std::vector<Node*>& nodes, OpLog& log) {
   for (Node* node : nodes) {
     for (Node::Saved& saved : node->saved()) {
       // One that has been modified stays, for `unpack` to report.
-      if (saved.array.defined() && saved.replay == nullptr && log.made(saved.array.storage()) &&
+      if (saved.array.defined() && saved.replay == nullptr &&
+          log.made(saved.array.storage()) &&
           saved.version == saved.array.storage()->version) {
         holders[saved.array.storage().get()].push_back(&saved);
       }
@@ -50,9 +54,11 @@ void forget(const std::vector<Node*>& nodes, OpLog& log) {
     if (all[0]->array.storage().use_count() > std::ssize(all)) {
       continue;
     }
-    const std::shared_ptr<Storage> blank = log.stand_in(all[0]->array.storage());
+    const std::shared_ptr<Storage> blank =
+        log.stand_in(all[0]->array.storage());
     for (Node::Saved* saved : all) {
-      saved->array = Array(blank, saved->array.interned_layout(), saved->array.offset());
+      saved->array =
+          Array(blank, saved->array.interned_layout(), saved->array.offset());
       saved->version = 0;
       saved->replay = log.replay();
     }
@@ -70,7 +76,8 @@ Tensors call_and_forget(const std::function<Tensors()>& function) {
   const uint64_t first_sequence = next_sequence();
   OpLog log;
   Tensors results = function();
-  using_host_memory("recompute", [&] { forget(new_history(results, first_sequence), log); });
+  using_host_memory("recompute",
+                    [&] { forget(new_history(results, first_sequence), log); });
   return results;
 }
 

@@ -36,15 +36,19 @@ __device__ void merge_runs(const Arguments<T, Index>& a) {
   Index low = other, high = a.size - other < a.run ? a.size : other + a.run;
   while (low < high) {
     const Index middle = low + (high - low) / 2;
-    const T rival = TANDEM_ACCESS(values + (a.run == 1 ? middle : Index(TANDEM_ACCESS(from + middle))));
+    const T rival = TANDEM_ACCESS(
+        values + (a.run == 1 ? middle : Index(TANDEM_ACCESS(from + middle))));
     // Of equal values, those of the left run come first.
-    if (is_below(rival, value) ? a.descending == 0 : is_below(value, rival) ? a.descending != 0 : !is_left) {
+    if (is_below(rival, value)   ? a.descending == 0
+        : is_below(value, rival) ? a.descending != 0
+                                 : !is_left) {
       low = middle + 1;
     } else {
       high = middle;
     }
   }
-  if (const Index merged = rank - (is_left ? 0 : a.run) + (low - other); merged < a.kept) {
+  if (const Index merged = rank - (is_left ? 0 : a.run) + (low - other);
+      merged < a.kept) {
     TANDEM_ACCESS(a.to + line * a.kept + merged) = place;
   }
 }

@@ -28,8 +28,9 @@ void probe_threads() {
       thread = std::jthread([] {});
     }
   } catch (const std::system_error& error) {
-    fail_as<OutOfMemoryError>("out of memory or of threads: cannot start a team of ", team, ": ",
-         error.what(), "; OMP_NUM_THREADS sets its size");
+    fail_as<OutOfMemoryError>(
+        "out of memory or of threads: cannot start a team of ", team, ": ",
+        error.what(), "; OMP_NUM_THREADS sets its size");
   }
   largest_team = team;
 }

@@ -19,7 +19,7 @@ void RangeRule::check(DType dtype, const void* values, int64_t count) const {
           fail_as<DataError>(subject, " at position ", i);
         }
         fail_as<DataError>(subject, " ", value, " at position ", i,
-             " is out of range; expected ", first, " to ", last);
+                           " is out of range; expected ", first, " to ", last);
       }
     }
   });

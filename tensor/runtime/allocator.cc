@@ -86,8 +86,9 @@ void* Allocator::acquire(int64_t bytes) {
     lock.lock();
   }
   if (data == nullptr) {
-    fail_as<OutOfMemoryError>("out of memory: cannot allocate ", bytes, " bytes; tensors hold ",
-         stats_.live_bytes, " bytes");
+    fail_as<OutOfMemoryError>("out of memory: cannot allocate ", bytes,
+                              " bytes; tensors hold ", stats_.live_bytes,
+                              " bytes");
   }
   stats_.live_bytes += bytes;
   stats_.peak_bytes = std::max(stats_.peak_bytes, stats_.live_bytes);

@@ -78,7 +78,8 @@ class BlockRunner final : public Executable {
       scratch.reset(
           static_cast<std::byte*>(std::aligned_alloc(kCacheLine, bytes)));
       if (!scratch) {
-        fail_as<OutOfMemoryError>("out of memory: cannot allocate ", bytes, " bytes for a kernel");
+        fail_as<OutOfMemoryError>("out of memory: cannot allocate ", bytes,
+                                  " bytes for a kernel");
       }
     }
     return scratch;

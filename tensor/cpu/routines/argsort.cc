@@ -41,7 +41,9 @@ class Argsort final : public Executable {
     int64_t place;
   };
 
-  static bool is_below(T a, T b) { return a < b || (std::isnan(b) && !std::isnan(a)); }
+  static bool is_below(T a, T b) {
+    return a < b || (std::isnan(b) && !std::isnan(a));
+  }
 
   // Places break ties, which makes it stable.
   void order(std::vector<Entry>& entries) const {

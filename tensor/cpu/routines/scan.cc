@@ -36,9 +36,11 @@ class Scan final : public Executable {
 
  private:
   // As in PyTorch, float32 accumulates in double. Integers wrap.
-  using Wide = std::conditional_t<std::is_floating_point_v<T>, double, uint64_t>;
+  using Wide =
+      std::conditional_t<std::is_floating_point_v<T>, double, uint64_t>;
 
-  void advance(std::span<void* const> operands, int64_t start, int64_t lines) const {
+  void advance(std::span<void* const> operands, int64_t start,
+               int64_t lines) const {
     const auto* terms = static_cast<const T*>(operands[0]);
     const auto* factors = static_cast<const T*>(operands[1]);
     auto* results = static_cast<T*>(operands.back());
@@ -48,7 +50,8 @@ class Scan final : public Executable {
       const int64_t at = start + (reversed_ ? size - 1 - i : i) * inner;
       const bool scales = has_factors_ && i > 0;
       for (int64_t k = 0; k < lines; ++k) {
-        totals[k] = (scales ? totals[k] * Wide(factors[at + k]) : totals[k]) + Wide(terms[at + k]);
+        totals[k] = (scales ? totals[k] * Wide(factors[at + k]) : totals[k]) +
+                    Wide(terms[at + k]);
         results[at + k] = static_cast<T>(totals[k]);
       }
     }

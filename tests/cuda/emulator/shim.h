@@ -100,7 +100,7 @@ TANDEM_MATH(sqrt)
 TANDEM_MATH(tan)
 TANDEM_MATH(tanh)
 
-#define TANDEM_BINARY_MATH(name) \
+#define TANDEM_BINARY_MATH(name)                                            \
   inline float name(float a, float b) { return __builtin_##name##f(a, b); } \
   inline double name(double a, double b) { return __builtin_##name(a, b); }
 TANDEM_BINARY_MATH(atan2)
