@@ -1,5 +1,7 @@
 #include "autograd/ops/checks.h"
 
+#include <limits>
+
 #include "autograd/tape/tensor_impl.h"
 #include "tensor/fail.h"
 #include "tensor/routines.h"
@@ -19,6 +21,20 @@ void check_has_extremum(const char* op, const Tensor& input, int64_t count) {
          ": there is no maximum or minimum over an empty dimension of shape ",
          input.shape());
   }
+}
+
+Scalar held_by(const char* op, DType dtype, Scalar value) {
+  if (dtype != DType::kBool && !is_floating(dtype)) {
+    visit_dtype(dtype, [&](auto zero) {
+      using Limits = std::numeric_limits<decltype(zero)>;
+      const auto number = value.to<double>();
+      if (!(number >= static_cast<double>(Limits::lowest()) &&
+            number <= static_cast<double>(Limits::max()))) {
+        fail(op, ": ", dtype, " cannot hold ", number);
+      }
+    });
+  }
+  return value;
 }
 
 void check_probabilities(const char* subject, const Tensor& values) {

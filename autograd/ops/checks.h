@@ -11,6 +11,9 @@ void check_floating(const char* op, const Tensor& input);
 // Throws if a maximum or minimum would be taken over no values.
 void check_has_extremum(const char* op, const Tensor& input, int64_t count);
 
+// Returns `value`. Throws if converting it to an integer type would wrap it.
+Scalar held_by(const char* op, DType dtype, Scalar value);
+
 // Returns int32 or int64 indices as int64. Throws, now or when the recording
 // runs, for one that breaks the rule.
 Tensor checked_indices(const Tensor& indices, const RangeRule& rule);

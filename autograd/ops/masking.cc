@@ -5,6 +5,7 @@
 
 #include "autograd/factories.h"
 #include "autograd/ops.h"
+#include "autograd/ops/checks.h"
 #include "autograd/ops/in_place.h"
 #include "autograd/ops/primitives.h"
 #include "autograd/ops/subscripts.h"
@@ -16,6 +17,7 @@ namespace {
 
 using internal::array_of;
 using internal::fail;
+using internal::held_by;
 using internal::Layout;
 
 // How far each element of x's matrices lies above their diagonal.
@@ -32,21 +34,6 @@ Tensor checked_mask(const char* op, const Tensor& mask) {
     fail(op, ": needs a bool tensor, not ", mask.dtype());
   }
   return mask;
-}
-
-// Converting a number beyond an integer type's range would wrap it.
-Scalar held_by(const char* op, DType dtype, Scalar value) {
-  if (dtype != DType::kBool && !internal::is_floating(dtype)) {
-    internal::visit_dtype(dtype, [&](auto zero) {
-      using Limits = std::numeric_limits<decltype(zero)>;
-      const auto number = value.to<double>();
-      if (!(number >= static_cast<double>(Limits::lowest()) &&
-            number <= static_cast<double>(Limits::max()))) {
-        fail(op, ": ", dtype, " cannot hold ", number);
-      }
-    });
-  }
-  return value;
 }
 
 }  // namespace

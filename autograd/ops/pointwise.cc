@@ -6,6 +6,7 @@
 #include "autograd/ops/checks.h"
 #include "autograd/ops/primitives.h"
 #include "autograd/tape/tensor_impl.h"
+#include "tensor/fail.h"
 
 namespace tandem {
 
@@ -33,10 +34,17 @@ bool is_real(const char* op, const Tensor& x) {
 // `op` is kFloorDivide or kRemainder.
 Tensor divide_whole(Op op, const TensorOrScalar& a, const TensorOrScalar& b) {
   Tensor result = pointwise(op, {a, b});
-  if (!internal::is_floating(result.dtype())) {
-    const Tensor divisor =
-        b.is_tensor() ? b.tensor() : tensor(b.scalar().to<int64_t>());
-    internal::check_all("integer division: the divisor is zero", divisor != 0);
+  const DType dtype = result.dtype();
+  if (internal::is_floating(dtype)) {
+    return result;
+  }
+  if (b.is_tensor()) {
+    internal::check_all("integer division: the divisor is zero",
+                        b.tensor().to(dtype) != 0);
+  } else if (internal::visit_dtype(dtype, [&](auto zero) {
+               return b.scalar().to<decltype(zero)>() == zero;
+             })) {
+    internal::fail_as<DataError>("integer division: the divisor is zero");
   }
   return result;
 }

@@ -1,6 +1,7 @@
 // Ops that write or add elements at places that a tensor of indices gives.
 #include "autograd/factories.h"
 #include "autograd/ops.h"
+#include "autograd/ops/checks.h"
 #include "autograd/ops/gather.h"
 #include "autograd/ops/primitives.h"
 #include "autograd/ops/put_rows.h"
@@ -55,7 +56,8 @@ Tensor Tensor::scatter_(int64_t dim, const Tensor& index,
   const Tensor values =
       source.is_tensor()
           ? corner(kName, at_least_1d(kName, source.tensor()), picks, -1)
-          : x.new_full(picks, source.scalar());
+          : x.new_full(picks,
+                       internal::held_by(kName, dtype(), source.scalar()));
   if (values.dtype() != dtype()) {
     fail(kName, ": source must be ", dtype(), ", not ", values.dtype());
   }

@@ -29,27 +29,27 @@ Tensor make_view(const char* name, const Tensor& input, Array array, auto rule,
                              constants...);
 }
 
-Shape infer_size(Shape shape, const Shape& from) {
+Shape infer_size(const char* op, Shape shape, const Shape& from) {
   const Shape requested = shape;
   int64_t* unknown = std::ranges::find(shape, -1);
   if (unknown != shape.end()) {
     *unknown = 1;
   }
   if (std::ranges::any_of(shape, [](int64_t size) { return size < 0; })) {
-    fail("reshape: shape ", requested,
+    fail(op, ": shape ", requested,
          " may have one -1, and no other negative size");
   }
-  internal::check_shape("reshape", shape);
+  internal::check_shape(op, shape);
   const int64_t known = internal::numel(shape);
   if (unknown != shape.end()) {
     if (known == 0) {
-      fail("reshape: the -1 in shape ", requested, " could be any size");
+      fail(op, ": the -1 in shape ", requested, " could be any size");
     }
     *unknown = internal::numel(from) / known;
   }
   if (internal::numel(shape) != internal::numel(from)) {
-    fail("reshape: shape ", requested, " does not fit the ",
-         internal::numel(from), " elements of shape ", from);
+    fail(op, ": shape ", requested, " does not fit the ", internal::numel(from),
+         " elements of shape ", from);
   }
   return shape;
 }
@@ -118,7 +118,7 @@ Tensor Tensor::reshape(const Shape& shape) const {
   const Array& array = array_of(*this, "reshape");
   return make_view(
       "reshape", *this,
-      internal::reshape(array, infer_size(shape, array.shape())),
+      internal::reshape(array, infer_size("reshape", shape, array.shape())),
       [](const Tensor& g, size_t, const Shape& from) {
         return g.reshape(from);
       },
@@ -127,7 +127,7 @@ Tensor Tensor::reshape(const Shape& shape) const {
 
 Tensor Tensor::view(const Shape& shape) const {
   const auto& storage = array_of(*this, "view").storage();
-  Tensor result = reshape(shape);
+  Tensor result = reshape(infer_size("view", shape, this->shape()));
   if (const auto& made = array_of(result).storage(); made != storage) {
     made->stands_for = storage;
   }
@@ -152,7 +152,7 @@ Tensor Tensor::flatten(int64_t start_dim, int64_t end_dim) const {
 Tensor Tensor::unflatten(int64_t dim, const Shape& sizes) const {
   Shape shape = array_of(*this, "unflatten").shape();
   size_t d = existing_dim("unflatten", dim, shape);
-  const Shape parts = infer_size(sizes, {shape[d]});
+  const Shape parts = infer_size("reshape", sizes, {shape[d]});
   shape.erase(shape.begin() + d);
   for (const int64_t size : parts) {
     shape.insert(shape.begin() + d++, size);
