@@ -106,7 +106,8 @@ void execute_or_record(const OpCall& call) {
   if (detecting_anomalies()) {
     execute_detecting(call, execute);
   } else if (recorder != nullptr && is_shared(*call.output().storage())) {
-    recorder->interrupt("a write to memory shared through DLPack");
+    recorder->interrupt(
+        "a write to shared memory, as from DLPack or from_blob()");
     execute(call);
   } else if (recorder != nullptr && !can_check_now(call)) {
     recorder->record(call);
