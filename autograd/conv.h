@@ -10,6 +10,10 @@ namespace tandem::nn {
 
 enum class PadMode { kConstant, kReflect, kReplicate, kCircular };
 
+// As `padding`, it is PyTorch's "same": the result has the size of the input.
+// The stride must be 1, and the convolution not transposed.
+inline constexpr int64_t kSamePadding = INT64_MIN;
+
 struct ConvOptions {
   Size2d stride = 1;
   Size2d padding = 0;

@@ -109,6 +109,7 @@ tandem_library(
     ],
     visibility = [
         "//:__pkg__",
+        "//nn:__pkg__",
         "//nn/optim:__pkg__",
     ],
     deps = [

@@ -4,10 +4,10 @@
 
 #include "autograd/factories.h"
 #include "autograd/ops.h"
+#include "autograd/ops/checks.h"
 #include "autograd/ops/closed_form.h"
 #include "autograd/tape/pure_function.h"
 #include "autograd/tape/tensor_impl.h"
-#include "autograd/ops/checks.h"
 #include "nn/printed.h"
 #include "tensor/fail.h"
 
@@ -73,13 +73,15 @@ Tensor elu(const Tensor& input, ELUOptions options) {
   internal::check_floating("elu", input);
   const Tensor positive = input > 0;
   // The exponential of a large input would put a NaN in the gradient.
-  return where(positive, input, where(positive, 0, input).expm1() * options.alpha);
+  return where(positive, input,
+               where(positive, 0, input).expm1() * options.alpha);
 }
 
 Tensor glu(const Tensor& input, int64_t dim) {
   internal::check_floating("glu", input);
   if (input.dim() == 0 || input.size(dim) % 2 != 0) {
-    internal::fail("glu: dimension ", dim, " of shape ", input.shape(), " must have an even size");
+    internal::fail("glu: dimension ", dim, " of shape ", input.shape(),
+                   " must have an even size");
   }
   const int64_t half = input.size(dim) / 2;
   const Tensors halves = input.split({half, half}, dim);
@@ -163,7 +165,9 @@ LogSoftmax::LogSoftmax(int64_t dim) : dim_(dim) {
 
 GELU::GELU(GELUOptions options) : options_(options) {
   set_constructor<GELU>(options);
-  set_extra_repr(options.approximate == Approximate::kNone ? "approximate='none'" : "approximate='tanh'");
+  set_extra_repr(options.approximate == Approximate::kNone
+                     ? "approximate='none'"
+                     : "approximate='tanh'");
 }
 
 PReLU::PReLU(int64_t count, double slope) {
@@ -172,14 +176,17 @@ PReLU::PReLU(int64_t count, double slope) {
   set_extra_repr(concat("num_parameters=", count));
 }
 
-Flatten::Flatten(int64_t start_dim, int64_t end_dim) : start_dim_(start_dim), end_dim_(end_dim) {
+Flatten::Flatten(int64_t start_dim, int64_t end_dim)
+    : start_dim_(start_dim), end_dim_(end_dim) {
   set_constructor<Flatten>(start_dim, end_dim);
   set_extra_repr(concat("start_dim=", start_dim, ", end_dim=", end_dim));
 }
 
-Unflatten::Unflatten(int64_t dim, const Shape& sizes) : dim_(dim), sizes_(sizes) {
+Unflatten::Unflatten(int64_t dim, const Shape& sizes)
+    : dim_(dim), sizes_(sizes) {
   set_constructor<Unflatten>(dim, sizes);
-  set_extra_repr(concat("dim=", dim, ", unflattened_size=", internal::printed(sizes)));
+  set_extra_repr(
+      concat("dim=", dim, ", unflattened_size=", internal::printed(sizes)));
 }
 
 }  // namespace tandem::nn

@@ -93,12 +93,16 @@ class ReLU6 : public Layer {
 
 class Hardsigmoid : public Layer {
  public:
-  Tensor forward(const Tensor& input) const override { return hardsigmoid(input); }
+  Tensor forward(const Tensor& input) const override {
+    return hardsigmoid(input);
+  }
 };
 
 class Hardswish : public Layer {
  public:
-  Tensor forward(const Tensor& input) const override { return hardswish(input); }
+  Tensor forward(const Tensor& input) const override {
+    return hardswish(input);
+  }
 };
 
 class Softplus : public Layer {
@@ -108,13 +112,17 @@ class Softplus : public Layer {
 
 class LogSigmoid : public Layer {
  public:
-  Tensor forward(const Tensor& input) const override { return logsigmoid(input); }
+  Tensor forward(const Tensor& input) const override {
+    return logsigmoid(input);
+  }
 };
 
 class ELU : public Layer {
  public:
   explicit ELU(ELUOptions options = {});
-  Tensor forward(const Tensor& input) const override { return elu(input, options_); }
+  Tensor forward(const Tensor& input) const override {
+    return elu(input, options_);
+  }
 
  private:
   ELUOptions options_;
@@ -123,7 +131,9 @@ class ELU : public Layer {
 class GLU : public Layer {
  public:
   explicit GLU(int64_t dim = -1);
-  Tensor forward(const Tensor& input) const override { return glu(input, dim_); }
+  Tensor forward(const Tensor& input) const override {
+    return glu(input, dim_);
+  }
 
  private:
   int64_t dim_;
@@ -132,7 +142,9 @@ class GLU : public Layer {
 class Softmax : public Layer {
  public:
   explicit Softmax(int64_t dim);
-  Tensor forward(const Tensor& input) const override { return input.softmax(dim_); }
+  Tensor forward(const Tensor& input) const override {
+    return input.softmax(dim_);
+  }
 
  private:
   int64_t dim_;
@@ -141,7 +153,9 @@ class Softmax : public Layer {
 class LogSoftmax : public Layer {
  public:
   explicit LogSoftmax(int64_t dim);
-  Tensor forward(const Tensor& input) const override { return input.log_softmax(dim_); }
+  Tensor forward(const Tensor& input) const override {
+    return input.log_softmax(dim_);
+  }
 
  private:
   int64_t dim_;
@@ -187,7 +201,9 @@ class Unflatten : public Layer {
  public:
   Unflatten(int64_t dim, const Shape& sizes);
 
-  Tensor forward(const Tensor& input) const override { return input.unflatten(dim_, sizes_); }
+  Tensor forward(const Tensor& input) const override {
+    return input.unflatten(dim_, sizes_);
+  }
 
  private:
   int64_t dim_;

@@ -117,7 +117,9 @@ void move_towards(const Tensor& average, const Tensor& value, double momentum) {
 }
 
 // For operands that have been checked. `name` opens error messages.
-Tensor normalize_batch(const char* name, const Tensor& input, const Moments& running, const nn::BatchNormCallOptions& options) {
+Tensor normalize_batch(const char* name, const Tensor& input,
+                       const Moments& running,
+                       const nn::BatchNormCallOptions& options) {
   const Tensor &weight = options.weight, &bias = options.bias;
   const double eps = options.eps;
   if (!options.training) {
@@ -126,13 +128,16 @@ Tensor normalize_batch(const char* name, const Tensor& input, const Moments& run
   const Channels per(input.shape());
   const auto count = static_cast<double>(per.count());
   if (count == 1) {
-    fail(name, ": training needs more than one value for each channel, but input is ", input.shape());
+    fail(name,
+         ": training needs more than one value for each channel, but input is ",
+         input.shape());
   }
   const Moments batch = moments_of(input.detach(), per);
   if (running.mean.defined() && count > 0) {
     const NoGradGuard no_grad;
     move_towards(running.mean, batch.mean, options.momentum);
-    move_towards(running.variance, batch.variance * (count / (count - 1)), options.momentum);
+    move_towards(running.variance, batch.variance * (count / (count - 1)),
+                 options.momentum);
   }
   return pure_function(
       "batch_norm", {input, weight, bias},
@@ -151,14 +156,19 @@ BatchNorm::BatchNorm(Kind kind, int64_t channels,
          ": channels must be positive and eps not negative, but they are ",
          channels, " and ", options.eps);
   }
-  const auto filled = [&](bool wanted, double value) { return wanted ? full({channels}, value) : Tensor(); };
+  const auto filled = [&](bool wanted, double value) {
+    return wanted ? full({channels}, value) : Tensor();
+  };
   const bool tracks = options.track_running_stats;
   add_parameter("weight", &BatchNorm::weight, filled(options.affine, 1));
   add_parameter("bias", &BatchNorm::bias, filled(options.affine, 0));
   add_buffer("running_mean", &BatchNorm::running_mean, filled(tracks, 0));
   add_buffer("running_var", &BatchNorm::running_var, filled(tracks, 1));
-  add_buffer("num_batches_tracked", &BatchNorm::num_batches_tracked, tracks ? zeros({}, {DType::kInt64}) : Tensor());
-  set_extra_repr(concat(channels, ", eps=", options.eps, ", momentum=", options.momentum, ", affine=", printed(options.affine), ", track_running_stats=", printed(tracks)));
+  add_buffer("num_batches_tracked", &BatchNorm::num_batches_tracked,
+             tracks ? zeros({}, {DType::kInt64}) : Tensor());
+  set_extra_repr(concat(channels, ", eps=", options.eps, ", momentum=",
+                        options.momentum, ", affine=", printed(options.affine),
+                        ", track_running_stats=", printed(tracks)));
 }
 
 Tensor BatchNorm::forward(const Tensor& input) const {
@@ -170,8 +180,11 @@ Tensor BatchNorm::forward(const Tensor& input) const {
   }
   warn_if_reassigned();
   const bool tracks = options_.track_running_stats;
-  Tensor result = normalize_batch(kind_.name, input, tracks ? Moments{running_mean, running_var} : Moments{},
-                         {weight, bias, is_training() || !tracks, options_.momentum, options_.eps});
+  Tensor result =
+      normalize_batch(kind_.name, input,
+                      tracks ? Moments{running_mean, running_var} : Moments{},
+                      {weight, bias, is_training() || !tracks,
+                       options_.momentum, options_.eps});
   if (tracks && is_training()) {
     num_batches_tracked.add_(1);
   }
@@ -182,25 +195,36 @@ Tensor BatchNorm::forward(const Tensor& input) const {
 
 namespace tandem::nn {
 
-Tensor batch_norm(const Tensor& input, const Tensor& running_mean, const Tensor& running_var, const BatchNormCallOptions& options) {
+Tensor batch_norm(const Tensor& input, const Tensor& running_mean,
+                  const Tensor& running_var,
+                  const BatchNormCallOptions& options) {
   using internal::fail;
   const Shape& shape = internal::array_of(input, "batch_norm").shape();
-  if (shape.size() < 2 || !internal::is_floating(input.dtype()) || !(options.eps >= 0)) {
-    fail("batch_norm: needs floating-point [N, C, ...] and an eps that is not negative, but got ", input.dtype(), " ", shape, " and ", options.eps);
+  if (shape.size() < 2 || !internal::is_floating(input.dtype()) ||
+      !(options.eps >= 0)) {
+    fail(
+        "batch_norm: needs floating-point [N, C, ...] and an eps that is not "
+        "negative, but got ",
+        input.dtype(), " ", shape, " and ", options.eps);
   }
-  for (const Tensor& given : {running_mean, running_var, options.weight, options.bias}) {
+  for (const Tensor& given :
+       {running_mean, running_var, options.weight, options.bias}) {
     if (given.defined() && given.shape() != Shape{shape[1]}) {
-      fail("batch_norm: statistics, weight and bias must be [", shape[1], "] for input ", shape, ", but one is ", given.shape());
+      fail("batch_norm: statistics, weight and bias must be [", shape[1],
+           "] for input ", shape, ", but one is ", given.shape());
     }
   }
-  if (running_mean.defined() != running_var.defined() || !(options.training || running_mean.defined())) {
+  if (running_mean.defined() != running_var.defined() ||
+      !(options.training || running_mean.defined())) {
     fail("batch_norm: needs both running statistics, or in training neither");
   }
-  return internal::normalize_batch("batch_norm", input, {running_mean, running_var}, options);
+  return internal::normalize_batch("batch_norm", input,
+                                   {running_mean, running_var}, options);
 }
 
 BatchNorm1d::BatchNorm1d(int64_t channels, const BatchNormOptions& options)
-    : BatchNorm({"BatchNorm1d", "[N, C] or [N, C, L]", 2, 3}, channels, options) {
+    : BatchNorm({"BatchNorm1d", "[N, C] or [N, C, L]", 2, 3}, channels,
+                options) {
   set_constructor<BatchNorm1d>(channels, options);
 }
 

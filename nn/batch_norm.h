@@ -26,7 +26,9 @@ struct BatchNormCallOptions {
 
 // `input` is [N, C, ...], and the other tensors [C]. In training the running
 // statistics are updated in place, and may be undefined.
-Tensor batch_norm(const Tensor& input, const Tensor& running_mean, const Tensor& running_var, const BatchNormCallOptions& options = {});
+Tensor batch_norm(const Tensor& input, const Tensor& running_mean,
+                  const Tensor& running_var,
+                  const BatchNormCallOptions& options = {});
 
 }  // namespace nn
 

@@ -12,26 +12,36 @@ namespace tandem::internal {
 
 void fail_to_construct(const nn::Module& module) {
   const std::string type = ModuleAccess::type_name(module);
-  fail("clone: the constructor of ", type, " takes arguments; pass them to clone(), or let it call set_constructor<", type, ">(arguments...)");
+  fail(
+      "clone: the constructor of ", type,
+      " takes arguments; pass them to clone(), or let it call set_constructor<",
+      type, ">(arguments...)");
 }
 
-std::unique_ptr<nn::Module> ModuleAccess::construct(const Module& module, const std::type_info& type) {
+std::unique_ptr<nn::Module> ModuleAccess::construct(
+    const Module& module, const std::type_info& type) {
   if (typeid(module) != type) {
-    fail("clone: the module is a ", type_name(module), ", but was passed as one of its base classes");
+    fail("clone: the module is a ", type_name(module),
+         ", but was passed as one of its base classes");
   }
-  return *module.constructor_.type == type ? module.constructor_.call() : nullptr;
+  return *module.constructor_.type == type ? module.constructor_.call()
+                                           : nullptr;
 }
 
 void ModuleAccess::catch_up(Module& fresh, const Module& original) {
   const auto describe = [](const Module& module) {
-    return concat(type_name(module), '(', module.extra_repr_, ") with ", module.children_.size(), " children");
+    return concat(type_name(module), '(', module.extra_repr_, ") with ",
+                  module.children_.size(), " children");
   };
   if (typeid(fresh) == typeid(original)) {
     fresh.catch_up_with(original);
   }
-  if (typeid(fresh) != typeid(original) || describe(fresh) != describe(original)) {
+  if (typeid(fresh) != typeid(original) ||
+      describe(fresh) != describe(original)) {
     const std::string path = path_of(fresh);
-    fail("clone: the constructor made ", describe(fresh), path.empty() ? "" : " at ", path, ", but the original is ", describe(original));
+    fail("clone: the constructor made ", describe(fresh),
+         path.empty() ? "" : " at ", path, ", but the original is ",
+         describe(original));
   }
   fresh.training_ = original.training_;
   for (size_t i = 0; i < fresh.children_.size(); ++i) {
@@ -72,7 +82,8 @@ void ModuleAccess::make_equal(Module& fresh, const Module& original) {
     }
   }
   if (!made.empty()) {
-    fail("clone: the constructor made \"", made.begin()->first, "\", which the original does not have");
+    fail("clone: the constructor made \"", made.begin()->first,
+         "\", which the original does not have");
   }
 }
 

@@ -9,9 +9,9 @@
 // out, other members are as the constructor leaves them, and no random number
 // is used up.
 //
-// It knows how to construct the built-in modules, a class whose constructor takes
-// nothing, and one that has called set_constructor(). For any other, give the
-// constructor's arguments.
+// It knows how to construct the built-in modules, a class whose constructor
+// takes nothing, and one that has called set_constructor(). For any other, give
+// the constructor's arguments.
 #pragma once
 
 #include <concepts>
@@ -32,7 +32,10 @@ struct AnyArgument {
 
 // With a default argument, M() might not be how the original was made.
 template <class M>
-concept TakesNoArguments = std::is_default_constructible_v<M> && !std::is_constructible_v<M, AnyArgument> && !std::is_constructible_v<M, AnyArgument, AnyArgument>;
+concept TakesNoArguments =
+    std::is_default_constructible_v<M> &&
+    !std::is_constructible_v<M, AnyArgument> &&
+    !std::is_constructible_v<M, AnyArgument, AnyArgument>;
 
 [[noreturn]] void fail_to_construct(const nn::Module& module);
 

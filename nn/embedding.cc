@@ -63,7 +63,12 @@ Embedding::Embedding(int64_t count, int64_t size,
   }
   add_parameter("weight", &Embedding::weight, table);
   set_constructor<Embedding>(count, size, options);
-  set_extra_repr(internal::concat(count, ", ", size, options.padding_idx ? internal::concat(", padding_idx=", padding_row(*options.padding_idx, count)) : ""));
+  set_extra_repr(internal::concat(
+      count, ", ", size,
+      options.padding_idx
+          ? internal::concat(", padding_idx=",
+                             padding_row(*options.padding_idx, count))
+          : ""));
 }
 
 }  // namespace tandem::nn

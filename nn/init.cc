@@ -80,7 +80,8 @@ Tensor inverse_erf(const Tensor& y) {
   constexpr double kA = 0.147;
   const Tensor logarithm = (-y).log1p() + y.log1p();
   const Tensor half = logarithm / 2 + 2 / (std::numbers::pi * kA);
-  Tensor x = y.sign() * ((half.square() - logarithm / kA).sqrt() - half).relu().sqrt();
+  Tensor x =
+      y.sign() * ((half.square() - logarithm / kA).sqrt() - half).relu().sqrt();
   for (int i = 0; i < 2; ++i) {
     x = x - (x.erf() - y) * x.square().exp() / (2 * std::numbers::inv_sqrtpi);
   }
@@ -130,21 +131,32 @@ Tensor normal_(const Tensor& tensor, double mean, double std) {
 Tensor trunc_normal_(const Tensor& tensor, const TruncNormalOptions& options) {
   const auto [mean, deviation, a, b] = options;
   if (!(deviation > 0 && a < b && std::isfinite(mean))) {
-    fail("trunc_normal_: needs a finite mean, a positive std and a below b, but got ", mean, ", ", deviation, ", ", a, " and ", b);
+    fail(
+        "trunc_normal_: needs a finite mean, a positive std and a below b, but "
+        "got ",
+        mean, ", ", deviation, ", ", a, " and ", b);
   }
   internal::check_floating("trunc_normal_", tensor);
   if (mean < a - 2 * deviation || mean > b + 2 * deviation) {
-    internal::warn("trunc_normal_: far bounds", internal::concat("trunc_normal_: the mean ", mean, " is more than 2 std from [", a, ", ", b, "], so the values may be wrongly distributed"));
+    internal::warn(
+        "trunc_normal_: far bounds",
+        internal::concat("trunc_normal_: the mean ", mean,
+                         " is more than 2 std from [", a, ", ", b,
+                         "], so the values may be wrongly distributed"));
   }
   const double scale = deviation * std::numbers::sqrt2;
-  const double low = std::erf((a - mean) / scale), high = std::erf((b - mean) / scale);
+  const double low = std::erf((a - mean) / scale),
+               high = std::erf((b - mean) / scale);
   const double most = std::nextafter(1.0, 0.0);
-  const Tensor shares = rand_like(tensor, {DType::kFloat64}) * (high - low) + low;
+  const Tensor shares =
+      rand_like(tensor, {DType::kFloat64}) * (high - low) + low;
   const NoGradGuard no_grad;
-  return tensor.copy_((inverse_erf(shares.clamp(-most, most)) * scale + mean).clamp(a, b));
+  return tensor.copy_(
+      (inverse_erf(shares.clamp(-most, most)) * scale + mean).clamp(a, b));
 }
 
-Tensor trunc_normal_(const Tensor& tensor, double mean, double std, double a, double b) {
+Tensor trunc_normal_(const Tensor& tensor, double mean, double std, double a,
+                     double b) {
   return trunc_normal_(tensor, TruncNormalOptions{mean, std, a, b});
 }
 
@@ -183,7 +195,8 @@ Tensor orthogonal_(const Tensor& weight, double gain) try {
   return weight.copy_(
       (shape[0] <= columns ? matrix : matrix.transpose(0, 1)).reshape(shape));
 } catch (const std::bad_alloc&) {
-  internal::fail_as<OutOfMemoryError>("orthogonal_: out of memory for shape ", weight.shape());
+  internal::fail_as<OutOfMemoryError>("orthogonal_: out of memory for shape ",
+                                      weight.shape());
 }
 
 }  // namespace tandem::nn::init

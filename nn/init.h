@@ -31,8 +31,10 @@ struct TruncNormalOptions {
   double b = 2;
 };
 
-Tensor trunc_normal_(const Tensor& tensor, const TruncNormalOptions& options = {});
-Tensor trunc_normal_(const Tensor& tensor, double mean, double std = 1, double a = -2, double b = 2);
+Tensor trunc_normal_(const Tensor& tensor,
+                     const TruncNormalOptions& options = {});
+Tensor trunc_normal_(const Tensor& tensor, double mean, double std = 1,
+                     double a = -2, double b = 2);
 
 // The rest are for weights [out, in, ...].
 

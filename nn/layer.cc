@@ -13,10 +13,14 @@ struct internal::ForwardHook : Hook {
 
 namespace nn {
 
-HookHandle Module::add_forward_hook(bool is_before, std::function<Tensor(const Module&, const Tensor&, const Tensor&)> hook) {
+HookHandle Module::add_forward_hook(
+    bool is_before,
+    std::function<Tensor(const Module&, const Tensor&, const Tensor&)> hook) {
   auto* layer = dynamic_cast<Layer*>(this);
   if (layer == nullptr) {
-    internal::fail("register_forward_hook: only an nn::Layer has hooks, and ", internal::ModuleAccess::type_name(*this), " does not derive from that");
+    internal::fail("register_forward_hook: only an nn::Layer has hooks, and ",
+                   internal::ModuleAccess::type_name(*this),
+                   " does not derive from that");
   }
   auto added = std::make_shared<internal::ForwardHook>();
   added->is_before = is_before;
@@ -35,6 +39,12 @@ Tensor Layer::operator()(const Tensor& input) const {
   if (forward_hooks_.empty()) {
     return internal::naming_errors(*this, [&] { return forward(input); });
   }
+  return call_with_hooks(input, [this](const Tensor& x) { return forward(x); });
+}
+
+Tensor Layer::call_with_hooks(
+    const Tensor& input,
+    const std::function<Tensor(const Tensor&)>& compute) const {
   const auto hooks = forward_hooks_;  // A hook may add another.
   Tensor x = input, output;
   const auto run_hooks = [&](bool is_before, Tensor& replaced) {
@@ -46,7 +56,7 @@ Tensor Layer::operator()(const Tensor& input) const {
     }
   };
   run_hooks(true, x);
-  output = internal::naming_errors(*this, [&] { return forward(x); });
+  output = internal::naming_errors(*this, [&] { return compute(x); });
   run_hooks(false, output);
   return output;
 }

@@ -37,8 +37,12 @@ Linear::Linear(int64_t in_features, int64_t out_features,
                LinearOptions options) {
   const Shape shape{out_features, in_features};
   internal::check_shape("Linear", shape);
-  add_parameter("weight", &Linear::weight, internal::default_init(shape, in_features));
-  add_parameter("bias", &Linear::bias, options.bias ? internal::default_init({out_features}, in_features) : Tensor());
+  add_parameter("weight", &Linear::weight,
+                internal::default_init(shape, in_features));
+  add_parameter("bias", &Linear::bias,
+                options.bias
+                    ? internal::default_init({out_features}, in_features)
+                    : Tensor());
   describe(in_features, out_features);
 }
 
@@ -54,8 +58,11 @@ Linear::Linear(const Tensor& weight, const Tensor& bias) {
 }
 
 void Linear::describe(int64_t in_features, int64_t out_features) {
-  set_constructor<Linear>(in_features, out_features, LinearOptions{bias.defined()});
-  set_extra_repr(internal::concat("in_features=", in_features, ", out_features=", out_features, ", bias=", internal::printed(bias.defined())));
+  set_constructor<Linear>(in_features, out_features,
+                          LinearOptions{bias.defined()});
+  set_extra_repr(internal::concat(
+      "in_features=", in_features, ", out_features=", out_features,
+      ", bias=", internal::printed(bias.defined())));
 }
 
 }  // namespace tandem::nn

@@ -59,7 +59,8 @@ Tensor huber(const Tensor& error, double delta) {
 
 // Returns the dimension of the classes.
 int64_t check_classes(const char* op, const Tensor& logits,
-                      const Tensor& labels, const Tensor& weight, bool are_probabilities = false) {
+                      const Tensor& labels, const Tensor& weight,
+                      bool are_probabilities = false) {
   const Shape& shape = array_of(logits, op).shape();
   if (shape.empty() || !internal::is_floating(logits.dtype())) {
     fail(op, ": logits must be floating-point [C] or [N, C, ...], but are ",
@@ -69,8 +70,9 @@ int64_t check_classes(const char* op, const Tensor& logits,
   Shape expected = shape;
   expected.erase(expected.begin() + dim);
   const DType dtype = array_of(labels, op).dtype();
-  if (!are_probabilities && (labels.shape() != expected || internal::is_floating(dtype) ||
-      dtype == DType::kBool)) {
+  if (!are_probabilities &&
+      (labels.shape() != expected || internal::is_floating(dtype) ||
+       dtype == DType::kBool)) {
     fail(op, ": logits ", shape, " need integer labels of shape ", expected,
          ", but the labels are ", dtype, " ", labels.shape());
   }
@@ -119,9 +121,11 @@ Tensor label_loss(const char* subject, const Tensor& scores, int64_t dim,
   return total / times(counts, weights).sum();
 }
 
-Tensor probability_loss(const Tensor& logits, int64_t dim, Tensor targets, const CrossEntropyOptions& options) {
+Tensor probability_loss(const Tensor& logits, int64_t dim, Tensor targets,
+                        const CrossEntropyOptions& options) {
   if (options.ignore_index >= 0) {
-    fail("cross_entropy: ignore_index is ", options.ignore_index, ", but the targets are probabilities");
+    fail("cross_entropy: ignore_index is ", options.ignore_index,
+         ", but the targets are probabilities");
   }
   const int64_t count = logits.size(dim);
   if (const double smoothing = options.label_smoothing; smoothing > 0) {
@@ -132,7 +136,8 @@ Tensor probability_loss(const Tensor& logits, int64_t dim, Tensor targets, const
     along[dim] = count;
     targets = targets * options.weight.reshape(along);
   }
-  return reduce(-(logits.log_softmax(dim) * targets).sum(dim), options.reduction);
+  return reduce(-(logits.log_softmax(dim) * targets).sum(dim),
+                options.reduction);
 }
 
 void check_binary(const char* op, const Tensor& input, const Tensor& target,
@@ -168,25 +173,31 @@ Tensor huber_loss(const Tensor& input, const Tensor& target,
   if (!(delta > 0)) {
     fail("huber_loss: delta must be positive, but is ", delta);
   }
-  return reduce(huber(errors("huber_loss", input, target), delta), options.reduction);
+  return reduce(huber(errors("huber_loss", input, target), delta),
+                options.reduction);
 }
 
-Tensor smooth_l1_loss(const Tensor& input, const Tensor& target, const SmoothL1Options& options) {
+Tensor smooth_l1_loss(const Tensor& input, const Tensor& target,
+                      const SmoothL1Options& options) {
   const double beta = options.beta;
   if (!(beta >= 0)) {
     fail("smooth_l1_loss: beta must not be negative, but is ", beta);
   }
   const Tensor error = errors("smooth_l1_loss", input, target);
-  return reduce(beta > 0 ? huber(error, beta) / beta : error.abs(), options.reduction);
+  return reduce(beta > 0 ? huber(error, beta) / beta : error.abs(),
+                options.reduction);
 }
 
-Tensor kl_div(const Tensor& input, const Tensor& target, const KLDivOptions& options) {
+Tensor kl_div(const Tensor& input, const Tensor& target,
+              const KLDivOptions& options) {
   internal::check_floating("kl_div", input);
   internal::check_floating("kl_div", target);
   internal::broadcast_shapes("kl_div", input.shape(), target.shape());
-  const Tensor logarithm = options.log_target ? target : where(target == 0, 1, target).log();
+  const Tensor logarithm =
+      options.log_target ? target : where(target == 0, 1, target).log();
   const Tensor gap = logarithm - input;
-  return reduce(gap * (options.log_target ? target.exp() : target), options.reduction);
+  return reduce(gap * (options.log_target ? target.exp() : target),
+                options.reduction);
 }
 
 Tensor nll_loss(const Tensor& scores, const Tensor& labels,
@@ -199,9 +210,11 @@ Tensor nll_loss(const Tensor& scores, const Tensor& labels,
 
 Tensor cross_entropy(const Tensor& logits, const Tensor& labels,
                      const CrossEntropyOptions& options) {
-  const bool are_probabilities = internal::is_floating(array_of(labels, "cross_entropy").dtype()) && labels.shape() == array_of(logits, "cross_entropy").shape();
-  const int64_t dim =
-      check_classes("cross_entropy", logits, labels, options.weight, are_probabilities);
+  const bool are_probabilities =
+      internal::is_floating(array_of(labels, "cross_entropy").dtype()) &&
+      labels.shape() == array_of(logits, "cross_entropy").shape();
+  const int64_t dim = check_classes("cross_entropy", logits, labels,
+                                    options.weight, are_probabilities);
   if (!(options.label_smoothing >= 0 && options.label_smoothing <= 1)) {
     fail("cross_entropy: label_smoothing must be between 0 and 1, but is ",
          options.label_smoothing);

@@ -36,7 +36,8 @@ struct SmoothL1Options {
 };
 
 // huber_loss over `beta`, or l1_loss if that is 0.
-Tensor smooth_l1_loss(const Tensor& input, const Tensor& target, const SmoothL1Options& options = {});
+Tensor smooth_l1_loss(const Tensor& input, const Tensor& target,
+                      const SmoothL1Options& options = {});
 
 struct KLDivOptions {
   Reduction reduction = Reduction::kMean;  // kBatchMean gives the divergence.
@@ -44,7 +45,8 @@ struct KLDivOptions {
 };
 
 // `input` holds log-probabilities, and `target` probabilities.
-Tensor kl_div(const Tensor& input, const Tensor& target, const KLDivOptions& options = {});
+Tensor kl_div(const Tensor& input, const Tensor& target,
+              const KLDivOptions& options = {});
 
 struct NLLOptions {
   Tensor weight;  // One for each class.
@@ -64,7 +66,8 @@ struct CrossEntropyOptions {
 };
 
 // `logits` is [C] or [N, C, ...], and `labels` holds integers in that shape
-// without C, or probabilities in that very shape. The mean is NaN if every label is ignored.
+// without C, or probabilities in that very shape. The mean is NaN if every
+// label is ignored.
 Tensor cross_entropy(const Tensor& logits, const Tensor& labels,
                      const CrossEntropyOptions& options = {});
 

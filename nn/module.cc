@@ -16,7 +16,8 @@ void tandem::internal::check_position(const char* container, size_t index,
   }
 }
 
-void tandem::internal::fail_no_key(const nn::Module& dict, const std::string& key) {
+void tandem::internal::fail_no_key(const nn::Module& dict,
+                                   const std::string& key) {
   std::string keys;
   for (const auto& [name, child] : dict.named_children()) {
     keys += concat(keys.empty() ? "" : ", ", name);
@@ -34,7 +35,8 @@ using internal::fail;
 // count batches, are still about, and so are models converted from them.
 void make_up_for_age(StateDict& state, const std::string& key,
                      const std::string& former_key, const Tensor& own) {
-  if (!former_key.empty() && !state.contains(key) && state.contains(former_key)) {
+  if (!former_key.empty() && !state.contains(key) &&
+      state.contains(former_key)) {
     state[key] = state.extract(former_key).mapped();
   }
   const auto found = state.find(key);
@@ -74,10 +76,18 @@ Module::Module(Module&& other) noexcept
 
 Module::~Module() = default;
 
-std::vector<Tensor> Module::parameters() const { return without_names(named_parameters()); }
-std::vector<Tensor> Module::buffers() const { return without_names(named_buffers()); }
-std::vector<Module*> Module::children() const { return without_names(named_children()); }
-std::vector<Module*> Module::modules() const { return without_names(named_modules()); }
+std::vector<Tensor> Module::parameters() const {
+  return without_names(named_parameters());
+}
+std::vector<Tensor> Module::buffers() const {
+  return without_names(named_buffers());
+}
+std::vector<Module*> Module::children() const {
+  return without_names(named_children());
+}
+std::vector<Module*> Module::modules() const {
+  return without_names(named_modules());
+}
 
 NamedModules Module::named_children() const {
   NamedModules result;
@@ -92,7 +102,8 @@ NamedModules Module::named_modules() const {
   NamedModules result{{"", const_cast<Module*>(this)}};
   for (const auto& [name, child] : children_) {
     for (const auto& [path, module] : child->named_modules()) {
-      result.emplace_back(path.empty() ? name : internal::concat(name, '.', path), module);
+      result.emplace_back(
+          path.empty() ? name : internal::concat(name, '.', path), module);
     }
   }
   return result;
@@ -237,7 +248,8 @@ void Module::convert(const std::function<Tensor(const Tensor&)>& conversion) {
   }
 }
 
-Module& Module::adopt_child(const std::string& name, std::unique_ptr<Module> child) {
+Module& Module::adopt_child(const std::string& name,
+                            std::unique_ptr<Module> child) {
   check_name(name);
   child->parent_module_ = this;
   return *children_.emplace_back(name, std::move(child)).second;

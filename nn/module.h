@@ -125,13 +125,18 @@ class Module {
   // no call that Tandem sees, so for them these two throw.
   template <std::invocable<const Module&, const Tensor&, const Tensor&> F>
   HookHandle register_forward_hook(F hook) {
-    return add_forward_hook(false, [hook = std::move(hook)](const Module& module, const Tensor& input, const Tensor& output) mutable {
-      return internal::replacement_from(hook, module, input, output);
-    });
+    return add_forward_hook(
+        false,
+        [hook = std::move(hook)](const Module& module, const Tensor& input,
+                                 const Tensor& output) mutable {
+          return internal::replacement_from(hook, module, input, output);
+        });
   }
   template <std::invocable<const Module&, const Tensor&> F>
   HookHandle register_forward_pre_hook(F hook) {
-    return add_forward_hook(true, [hook = std::move(hook)](const Module& module, const Tensor& input, const Tensor&) mutable {
+    return add_forward_hook(true, [hook = std::move(hook)](
+                                      const Module& module, const Tensor& input,
+                                      const Tensor&) mutable {
       return internal::replacement_from(hook, module, input);
     });
   }
@@ -139,7 +144,8 @@ class Module {
  protected:
   template <std::derived_from<Module> M>
   M& add_module(const std::string& name, M module) {
-    return static_cast<M&>(adopt_child(name, std::make_unique<M>(std::move(module))));
+    return static_cast<M&>(
+        adopt_child(name, std::make_unique<M>(std::move(module))));
   }
 
   // Both return `tensor`. A parameter is made to require grad.
@@ -150,12 +156,16 @@ class Module {
   // add_parameter("gain", &Scale::gain, ones({8})). An undefined tensor stands
   // for one that the options leave out.
   template <std::derived_from<Module> M>
-  void add_parameter(const std::string& name, Tensor M::* member, const Tensor& tensor) {
-    add_member({name, name, static_cast<Tensor Module::*>(member), true}, tensor);
+  void add_parameter(const std::string& name, Tensor M::* member,
+                     const Tensor& tensor) {
+    add_member({name, name, static_cast<Tensor Module::*>(member), true},
+               tensor);
   }
   template <std::derived_from<Module> M>
-  void add_buffer(const std::string& name, Tensor M::* member, const Tensor& tensor) {
-    add_member({name, name, static_cast<Tensor Module::*>(member), false}, tensor);
+  void add_buffer(const std::string& name, Tensor M::* member,
+                  const Tensor& tensor) {
+    add_member({name, name, static_cast<Tensor Module::*>(member), false},
+               tensor);
   }
 
   // In Python, `a.weight = b.weight` registers the tensor. Here it cannot, so
@@ -172,7 +182,8 @@ class Module {
   // Tells clone() how to build another: set_constructor<Block>(width, heads).
   template <std::derived_from<Module> M, class... Args>
   void set_constructor(Args... args) {
-    constructor_ = {&typeid(M), [=] { return std::unique_ptr<Module>(new M(args...)); }};
+    constructor_ = {&typeid(M),
+                    [=] { return std::unique_ptr<Module>(new M(args...)); }};
   }
 
  private:
@@ -201,7 +212,9 @@ class Module {
 
   Module& adopt_child(const std::string& name, std::unique_ptr<Module> child);
   void add_member(const TensorMember& member, const Tensor& tensor);
-  HookHandle add_forward_hook(bool is_before, std::function<Tensor(const Module&, const Tensor&, const Tensor&)> hook);
+  HookHandle add_forward_hook(
+      bool is_before,
+      std::function<Tensor(const Module&, const Tensor&, const Tensor&)> hook);
   void check_name(const std::string& name) const;
   std::vector<Entry> all_entries() const;  // With dotted names.
   NamedTensors distinct(bool parameters) const;
@@ -227,6 +240,12 @@ class Layer : public Module {
   // forward(), with the hooks. An error about shapes or types gets the layer's
   // place in the model, as in "(in layer blocks.3.mlp.0)".
   Tensor operator()(const Tensor& input) const;
+
+ protected:
+  // The same around `compute`, for a call that has further arguments.
+  Tensor call_with_hooks(
+      const Tensor& input,
+      const std::function<Tensor(const Tensor&)>& compute) const;
 
  private:
   friend class Module;

@@ -15,25 +15,31 @@ struct ModuleAccess {
 
   static std::string type_name(const Module& module);  // Such as "Linear".
   static std::string path_of(const Module& module);    // From its root.
-  static const std::string& extra_repr(const Module& module) { return module.extra_repr_; }
+  static const std::string& extra_repr(const Module& module) {
+    return module.extra_repr_;
+  }
 
   // Unlike rename(), it takes any key, and moves the tensor to the end of the
   // list. load_state_dict() takes the key `former` for it too.
-  static void move_entry(Module& module, const std::string& from, const std::string& to, const std::string& former = "");
+  static void move_entry(Module& module, const std::string& from,
+                         const std::string& to, const std::string& former = "");
   // Leaves the member that held it undefined.
   static void remove_entry(Module& module, const std::string& key);
 
   // Calls what set_constructor() left for `type`, if there is such a thing.
   // Throws unless the module is of just that type.
-  static std::unique_ptr<Module> construct(const Module& module, const std::type_info& type);
+  static std::unique_ptr<Module> construct(const Module& module,
+                                           const std::type_info& type);
 
   // As set_constructor(), for a `Wrapper` whose base class L was moved in.
   template <class Wrapper, class L, class... Args>
   static void wrap_constructor(Module& module, Args... args) {
     if (*module.constructor_.type == typeid(L)) {
-      module.constructor_ = {&typeid(Wrapper), [=, inner = module.constructor_.call] {
-        return std::make_unique<Wrapper>(std::move(static_cast<L&>(*inner())), args...);
-      }};
+      module.constructor_ = {
+          &typeid(Wrapper), [=, inner = module.constructor_.call] {
+            return std::make_unique<Wrapper>(
+                std::move(static_cast<L&>(*inner())), args...);
+          }};
     }
   }
 
@@ -44,7 +50,8 @@ struct ModuleAccess {
   friend class nn::Module;
 
   static void catch_up(Module& fresh, const Module& original);
-  static void replace(const char* op, Module& module, const std::string& path, const Tensor& tensor, bool is_parameter);
+  static void replace(const char* op, Module& module, const std::string& path,
+                      const Tensor& tensor, bool is_parameter);
 };
 
 }  // namespace tandem::internal

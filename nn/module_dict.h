@@ -32,9 +32,10 @@ class ModuleDict : public Module {
   Element& insert(const std::string& key, Element module) {
     Element& added = add_module(key, std::move(module));
     items_.emplace_back(key, &added);
-    insert_like_.push_back([](ModuleDict& dict, const std::string& name, const Module& original) {
-      dict.insert(name, internal::construct_like<Element>(original));
-    });
+    insert_like_.push_back(
+        [](ModuleDict& dict, const std::string& name, const Module& original) {
+          dict.insert(name, internal::construct_like<Element>(original));
+        });
     return added;
   }
 
@@ -59,7 +60,9 @@ class ModuleDict : public Module {
     }
     return nullptr;
   }
-  const char* printed_name() const override { return typeid(*this) == typeid(ModuleDict) ? "ModuleDict" : nullptr; }
+  const char* printed_name() const override {
+    return typeid(*this) == typeid(ModuleDict) ? "ModuleDict" : nullptr;
+  }
   void catch_up_with(const Module& original) override {
     const auto& dict = static_cast<const ModuleDict&>(original);
     while (size() < dict.size()) {
@@ -69,7 +72,8 @@ class ModuleDict : public Module {
   }
 
   std::vector<std::pair<std::string, M*>> items_;
-  std::vector<void (*)(ModuleDict&, const std::string&, const Module&)> insert_like_;  // For clone().
+  std::vector<void (*)(ModuleDict&, const std::string&, const Module&)>
+      insert_like_;  // For clone().
 };
 
 }  // namespace nn

@@ -56,7 +56,9 @@ class ModuleList : public Module {
   Iterator end() const { return Iterator(elements_.data() + size()); }
 
  private:
-  const char* printed_name() const override { return typeid(*this) == typeid(ModuleList) ? "ModuleList" : nullptr; }
+  const char* printed_name() const override {
+    return typeid(*this) == typeid(ModuleList) ? "ModuleList" : nullptr;
+  }
   void catch_up_with(const Module& original) override {
     const auto& list = static_cast<const ModuleList&>(original);
     while (size() < list.size()) {
@@ -65,7 +67,8 @@ class ModuleList : public Module {
   }
 
   std::vector<M*> elements_;
-  std::vector<void (*)(ModuleList&, const Module&)> append_like_;  // For clone().
+  std::vector<void (*)(ModuleList&, const Module&)>
+      append_like_;  // For clone().
 };
 
 }  // namespace tandem::nn

@@ -1,4 +1,5 @@
-// Keeps a module's registered tensors and the C++ members that hold them in step.
+// Keeps a module's registered tensors and the C++ members that hold them in
+// step.
 #include <algorithm>
 
 #include "autograd/tape/tensor_impl.h"
@@ -20,7 +21,8 @@ bool is_only_handle(const Tensor& tensor) {
 
 void nn::Module::add_member(const TensorMember& member, const Tensor& tensor) {
   if (tensor.defined()) {
-    member.is_parameter ? add_parameter(member.key, tensor) : add_buffer(member.key, tensor);
+    member.is_parameter ? add_parameter(member.key, tensor)
+                        : add_buffer(member.key, tensor);
   }
   this->*member.pointer = tensor;
   tensor_members_.push_back(member);
@@ -31,23 +33,31 @@ void nn::Module::warn_if_reassigned() const {
     const Tensor& tensor = this->*member.pointer;
     // A subclass may register a tensor under the name of a member that the
     // layer left undefined, and it then keeps a handle of its own.
-    const bool registered = std::ranges::any_of(entries_, [&](const Entry& entry) {
-      return tensor.defined() ? entry.tensor.is_same(tensor) : entry.name == member.key && is_only_handle(entry.tensor);
-    });
+    const bool registered =
+        std::ranges::any_of(entries_, [&](const Entry& entry) {
+          return tensor.defined()
+                     ? entry.tensor.is_same(tensor)
+                     : entry.name == member.key && is_only_handle(entry.tensor);
+        });
     if (registered != tensor.defined()) {
       const std::string layer = internal::ModuleAccess::type_name(*this);
-      internal::warn(concat(layer, ": assigned ", member.name),
-           concat(layer, ": its ", member.name, " was assigned but not registered, ",
-                  "so parameters() and state_dict() do not follow it; set ",
-                  "values with copy_(), and tie weights with set_parameter()"));
+      internal::warn(
+          concat(layer, ": assigned ", member.name),
+          concat(layer, ": its ", member.name,
+                 " was assigned but not registered, ",
+                 "so parameters() and state_dict() do not follow it; set ",
+                 "values with copy_(), and tie weights with set_parameter()"));
     }
   }
 }
 
 void nn::Module::set_parameter(const std::string& path, const Tensor& tensor) {
-  if (!tensor.defined() || !tensor.is_leaf() || !internal::is_floating(tensor.dtype())) {
+  if (!tensor.defined() || !tensor.is_leaf() ||
+      !internal::is_floating(tensor.dtype())) {
     fail("set_parameter: the tensor for \"", path,
-         !tensor.defined() ? "\" is undefined" : tensor.is_leaf() ? "\" is not floating-point" : "\" has a history; detach() it");
+         !tensor.defined()  ? "\" is undefined"
+         : tensor.is_leaf() ? "\" is not floating-point"
+                            : "\" has a history; detach() it");
   }
   internal::ModuleAccess::replace("set_parameter", *this, path, tensor, true);
   tensor.requires_grad_();
@@ -59,7 +69,9 @@ void nn::Module::rename(const std::string& from, const std::string& to) {
   if (entry == entries_.end()) {
     fail("Module: there is no tensor named \"", from, "\"");
   }
-  if (const auto member = std::ranges::find(tensor_members_, from, &TensorMember::key); member != tensor_members_.end()) {
+  if (const auto member =
+          std::ranges::find(tensor_members_, from, &TensorMember::key);
+      member != tensor_members_.end()) {
     member->key = to;
   }
   entry->name = to;
@@ -67,7 +79,9 @@ void nn::Module::rename(const std::string& from, const std::string& to) {
 
 namespace internal {
 
-void ModuleAccess::replace(const char* op, Module& module, const std::string& path, const Tensor& tensor, bool is_parameter) {
+void ModuleAccess::replace(const char* op, Module& module,
+                           const std::string& path, const Tensor& tensor,
+                           bool is_parameter) {
   Module* owner = &module;
   std::string key = path;
   for (const auto& [name, candidate] : module.named_modules()) {
@@ -78,16 +92,22 @@ void ModuleAccess::replace(const char* op, Module& module, const std::string& pa
   }
   const auto find = [&](auto& list, auto name) {
     const auto found = std::ranges::find(list, key, name);
-    return found != list.end() && found->is_parameter == is_parameter ? &*found : nullptr;
+    return found != list.end() && found->is_parameter == is_parameter ? &*found
+                                                                      : nullptr;
   };
   Module::Entry* entry = find(owner->entries_, &Module::Entry::name);
-  const Module::TensorMember* member = find(owner->tensor_members_, &Module::TensorMember::key);
+  const Module::TensorMember* member =
+      find(owner->tensor_members_, &Module::TensorMember::key);
   if (entry == nullptr && member == nullptr) {
-    fail(op, ": there is no ", is_parameter ? "parameter" : "buffer", " named \"", path, "\"");
+    fail(op, ": there is no ", is_parameter ? "parameter" : "buffer",
+         " named \"", path, "\"");
   }
-  if (member == nullptr && !entry->tensor.is_same(tensor) && !is_only_handle(entry->tensor)) {
-    fail(op, ": \"", path, "\" cannot be replaced, since a member of ", type_name(*owner),
-         " or an optimizer still holds it; register it as add_parameter(name, &Class::member, tensor)");
+  if (member == nullptr && !entry->tensor.is_same(tensor) &&
+      !is_only_handle(entry->tensor)) {
+    fail(op, ": \"", path, "\" cannot be replaced, since a member of ",
+         type_name(*owner),
+         " or an optimizer still holds it; register it as add_parameter(name, "
+         "&Class::member, tensor)");
   }
   if (entry != nullptr) {
     entry->tensor = tensor;
@@ -99,8 +119,11 @@ void ModuleAccess::replace(const char* op, Module& module, const std::string& pa
   }
 }
 
-void ModuleAccess::move_entry(Module& module, const std::string& from, const std::string& to, const std::string& former) {
-  const auto entry = std::ranges::find(module.entries_, from, &Module::Entry::name);
+void ModuleAccess::move_entry(Module& module, const std::string& from,
+                              const std::string& to,
+                              const std::string& former) {
+  const auto entry =
+      std::ranges::find(module.entries_, from, &Module::Entry::name);
   if (entry == module.entries_.end()) {
     fail("Module: there is no tensor named \"", from, "\"");
   }
@@ -113,8 +136,10 @@ void ModuleAccess::move_entry(Module& module, const std::string& from, const std
 }
 
 void ModuleAccess::remove_entry(Module& module, const std::string& key) {
-  std::erase_if(module.entries_, [&](const Module::Entry& entry) { return entry.name == key; });
-  const auto member = std::ranges::find(module.tensor_members_, key, &Module::TensorMember::key);
+  std::erase_if(module.entries_,
+                [&](const Module::Entry& entry) { return entry.name == key; });
+  const auto member = std::ranges::find(module.tensor_members_, key,
+                                        &Module::TensorMember::key);
   if (member != module.tensor_members_.end()) {
     module.*member->pointer = Tensor();
     module.tensor_members_.erase(member);

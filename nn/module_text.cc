@@ -43,7 +43,8 @@ std::string without_scopes(std::string_view name) {
   return text;
 }
 
-void print(std::ostream& out, const nn::Module& module, const std::string& indent) {
+void print(std::ostream& out, const nn::Module& module,
+           const std::string& indent) {
   const std::string& extra = ModuleAccess::extra_repr(module);
   const nn::NamedModules children = module.named_children();
   out << ModuleAccess::type_name(module) << '(';
@@ -69,10 +70,12 @@ std::string with_commas(int64_t count) {
   return text;
 }
 
-std::string count_values(const nn::Module& module, bool only_trainable = false) {
+std::string count_values(const nn::Module& module,
+                         bool only_trainable = false) {
   int64_t count = 0;
   for (const Tensor& parameter : module.parameters()) {
-    count += !only_trainable || parameter.requires_grad() ? parameter.numel() : 0;
+    count +=
+        !only_trainable || parameter.requires_grad() ? parameter.numel() : 0;
   }
   return with_commas(count);
 }
@@ -84,7 +87,8 @@ std::string ModuleAccess::type_name(const Module& module) {
     return name;
   }
   const char* mangled = typeid(module).name();
-  const std::unique_ptr<char, void (*)(void*)> name(abi::__cxa_demangle(mangled, nullptr, nullptr, nullptr), std::free);
+  const std::unique_ptr<char, void (*)(void*)> name(
+      abi::__cxa_demangle(mangled, nullptr, nullptr, nullptr), std::free);
   return without_scopes(name ? name.get() : mangled);
 }
 
@@ -93,7 +97,9 @@ std::string ModuleAccess::path_of(const Module& module) {
   if (parent == nullptr) {
     return "";
   }
-  const auto own = std::ranges::find_if(parent->children_, [&](const auto& child) { return child.second.get() == &module; });
+  const auto own = std::ranges::find_if(
+      parent->children_,
+      [&](const auto& child) { return child.second.get() == &module; });
   const std::string above = path_of(*parent);
   return above.empty() ? own->first : concat(above, '.', own->first);
 }
@@ -115,9 +121,11 @@ std::ostream& nn::operator<<(std::ostream& out, const Module& module) {
 }
 
 std::string nn::summary(const Module& module) {
-  std::vector<std::array<std::string, 3>> rows{{"Module", "Type", "Parameters"}};
+  std::vector<std::array<std::string, 3>> rows{
+      {"Module", "Type", "Parameters"}};
   for (const auto& [path, part] : module.named_modules()) {
-    rows.push_back({path.empty() ? "(all)" : path, ModuleAccess::type_name(*part), count_values(*part)});
+    rows.push_back({path.empty() ? "(all)" : path,
+                    ModuleAccess::type_name(*part), count_values(*part)});
   }
   std::array<int, 3> widths{};
   for (const auto& row : rows) {
@@ -127,9 +135,11 @@ std::string nn::summary(const Module& module) {
   }
   std::string table;
   for (const auto& row : rows) {
-    absl::StrAppendFormat(&table, "%-*s  %-*s  %*s\n", widths[0], row[0], widths[1], row[1], widths[2], row[2]);
+    absl::StrAppendFormat(&table, "%-*s  %-*s  %*s\n", widths[0], row[0],
+                          widths[1], row[1], widths[2], row[2]);
   }
-  return concat(table, "Total parameters: ", count_values(module), "\nTrainable parameters: ", count_values(module, true), '\n');
+  return concat(table, "Total parameters: ", count_values(module),
+                "\nTrainable parameters: ", count_values(module, true), '\n');
 }
 
 }  // namespace tandem

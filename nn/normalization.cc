@@ -97,13 +97,14 @@ void check_eps(const char* op, double eps) {
 }
 
 // The first of the last dimensions, which must have `shape`.
-int64_t first_normalized(const char* op, const Tensor& input, const Dims& shape) {
+int64_t first_normalized(const char* op, const Tensor& input,
+                         const Dims& shape) {
   const Shape& all = array_of(input, op).shape();
   if (shape.empty() || shape.size() > all.size() ||
       !std::equal(shape.begin(), shape.end(), all.end() - shape.size()) ||
       !internal::is_floating(input.dtype())) {
-    fail(op, ": input must be floating-point and end in the shape ",
-         shape, ", but is ", input.dtype(), " ", all);
+    fail(op, ": input must be floating-point and end in the shape ", shape,
+         ", but is ", input.dtype(), " ", all);
   }
   return input.dim() - std::ssize(shape);
 }
@@ -122,11 +123,15 @@ Tensor layer_norm(const Tensor& input, const Dims& shape, const Tensor& weight,
                 weight, bias, shape, shape);
 }
 
-Tensor rms_norm(const Tensor& input, const Dims& shape, const Tensor& weight, std::optional<double> eps) {
-  const Dims dims = dims_from(first_normalized("rms_norm", input, shape), input);
-  const double least = eps.value_or(input.dtype() == DType::kFloat64 ? DBL_EPSILON : FLT_EPSILON);
+Tensor rms_norm(const Tensor& input, const Dims& shape, const Tensor& weight,
+                std::optional<double> eps) {
+  const Dims dims =
+      dims_from(first_normalized("rms_norm", input, shape), input);
+  const double least = eps.value_or(
+      input.dtype() == DType::kFloat64 ? DBL_EPSILON : FLT_EPSILON);
   check_eps("rms_norm", least);
-  return affine("rms_norm", input * inverse_deviation(input, dims, least), weight, {}, shape, shape);
+  return affine("rms_norm", input * inverse_deviation(input, dims, least),
+                weight, {}, shape, shape);
 }
 
 Tensor group_norm(const Tensor& input, int64_t groups, const Tensor& weight,
@@ -151,9 +156,11 @@ Tensor normalize(const Tensor& input, const NormalizeOptions& options) {
   return input / input.norm(p, dim, true).clamp(eps);
 }
 
-Tensor cosine_similarity(const Tensor& a, const Tensor& b, int64_t dim, CosineSimilarityOptions options) {
+Tensor cosine_similarity(const Tensor& a, const Tensor& b, int64_t dim,
+                         CosineSimilarityOptions options) {
   constexpr const char* kName = "cosine_similarity";
-  const Shape shape = internal::broadcast_shapes(kName, array_of(a, kName).shape(), array_of(b, kName).shape());
+  const Shape shape = internal::broadcast_shapes(
+      kName, array_of(a, kName).shape(), array_of(b, kName).shape());
   check_eps(kName, options.eps);
   const NormalizeOptions unit{.dim = dim, .eps = options.eps};
   const Tensor left = normalize(a.expand(shape), unit);
@@ -165,16 +172,22 @@ LayerNorm::LayerNorm(const Dims& shape, const LayerNormOptions& options)
   internal::check_shape("LayerNorm", shape);
   const bool is_affine = options.elementwise_affine;
   add_parameter("weight", &LayerNorm::weight, filled_if(is_affine, shape, 1));
-  add_parameter("bias", &LayerNorm::bias, filled_if(is_affine && options.bias, shape, 0));
+  add_parameter("bias", &LayerNorm::bias,
+                filled_if(is_affine && options.bias, shape, 0));
   set_constructor<LayerNorm>(shape, options);
-  set_extra_repr(concat(printed(shape), ", eps=", eps_, ", elementwise_affine=", printed(is_affine)));
+  set_extra_repr(concat(printed(shape), ", eps=", eps_,
+                        ", elementwise_affine=", printed(is_affine)));
 }
 
-RMSNorm::RMSNorm(const Dims& shape, const RMSNormOptions& options) : shape_(shape), eps_(options.eps) {
+RMSNorm::RMSNorm(const Dims& shape, const RMSNormOptions& options)
+    : shape_(shape), eps_(options.eps) {
   internal::check_shape("RMSNorm", shape);
-  add_parameter("weight", &RMSNorm::weight, filled_if(options.elementwise_affine, shape, 1));
+  add_parameter("weight", &RMSNorm::weight,
+                filled_if(options.elementwise_affine, shape, 1));
   set_constructor<RMSNorm>(shape, options);
-  set_extra_repr(concat(printed(shape), ", eps=", eps_ ? concat(*eps_) : "None", ", elementwise_affine=", printed(options.elementwise_affine)));
+  set_extra_repr(
+      concat(printed(shape), ", eps=", eps_ ? concat(*eps_) : "None",
+             ", elementwise_affine=", printed(options.elementwise_affine)));
 }
 
 GroupNorm::GroupNorm(int64_t groups, int64_t channels,
@@ -184,10 +197,13 @@ GroupNorm::GroupNorm(int64_t groups, int64_t channels,
     fail("GroupNorm: ", channels, " channels cannot be split into ", groups,
          " groups");
   }
-  add_parameter("weight", &GroupNorm::weight, filled_if(options.affine, {channels}, 1));
-  add_parameter("bias", &GroupNorm::bias, filled_if(options.affine, {channels}, 0));
+  add_parameter("weight", &GroupNorm::weight,
+                filled_if(options.affine, {channels}, 1));
+  add_parameter("bias", &GroupNorm::bias,
+                filled_if(options.affine, {channels}, 0));
   set_constructor<GroupNorm>(groups, channels, options);
-  set_extra_repr(concat(groups, ", ", channels, ", eps=", eps_, ", affine=", printed(options.affine)));
+  set_extra_repr(concat(groups, ", ", channels, ", eps=", eps_,
+                        ", affine=", printed(options.affine)));
 }
 
 InstanceNorm2d::InstanceNorm2d(int64_t channels,
@@ -198,15 +214,21 @@ InstanceNorm2d::InstanceNorm2d(int64_t channels,
   }
   check_eps("InstanceNorm2d", options.eps);
   const bool tracks = options.track_running_stats;
-  add_parameter("weight", &InstanceNorm2d::weight, filled_if(options.affine, {channels}, 1));
-  add_parameter("bias", &InstanceNorm2d::bias, filled_if(options.affine, {channels}, 0));
-  add_buffer("running_mean", &InstanceNorm2d::running_mean, filled_if(tracks, {channels}, 0));
-  add_buffer("running_var", &InstanceNorm2d::running_var, filled_if(tracks, {channels}, 1));
+  add_parameter("weight", &InstanceNorm2d::weight,
+                filled_if(options.affine, {channels}, 1));
+  add_parameter("bias", &InstanceNorm2d::bias,
+                filled_if(options.affine, {channels}, 0));
+  add_buffer("running_mean", &InstanceNorm2d::running_mean,
+             filled_if(tracks, {channels}, 0));
+  add_buffer("running_var", &InstanceNorm2d::running_var,
+             filled_if(tracks, {channels}, 1));
   if (tracks) {  // PyTorch's state has this key too, and never counts with it.
     add_buffer("num_batches_tracked", zeros({}, {DType::kInt64}));
   }
   set_constructor<InstanceNorm2d>(channels, options);
-  set_extra_repr(concat(channels, ", eps=", options.eps, ", momentum=", options.momentum, ", affine=", printed(options.affine), ", track_running_stats=", printed(tracks)));
+  set_extra_repr(concat(channels, ", eps=", options.eps, ", momentum=",
+                        options.momentum, ", affine=", printed(options.affine),
+                        ", track_running_stats=", printed(tracks)));
 }
 
 Tensor InstanceNorm2d::forward(const Tensor& input) const {

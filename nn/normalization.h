@@ -15,7 +15,8 @@ Tensor layer_norm(const Tensor& input, const Dims& shape,
 
 // Divides by the root of the mean square over the last dimensions. By default,
 // `eps` is that of the input's type.
-Tensor rms_norm(const Tensor& input, const Dims& shape, const Tensor& weight = {}, std::optional<double> eps = {});
+Tensor rms_norm(const Tensor& input, const Dims& shape,
+                const Tensor& weight = {}, std::optional<double> eps = {});
 
 // Over each group of channels of [N, C, ...]. `weight` and `bias` are [C].
 Tensor group_norm(const Tensor& input, int64_t groups,
@@ -35,7 +36,8 @@ struct CosineSimilarityOptions {
   double eps = 1e-8;  // The least that a norm counts as.
 };
 
-Tensor cosine_similarity(const Tensor& a, const Tensor& b, int64_t dim = 1, CosineSimilarityOptions options = {});
+Tensor cosine_similarity(const Tensor& a, const Tensor& b, int64_t dim = 1,
+                         CosineSimilarityOptions options = {});
 
 struct LayerNormOptions {
   double eps = 1e-5;

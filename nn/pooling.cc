@@ -6,7 +6,9 @@
 
 #include "autograd/factories.h"
 #include "autograd/ops.h"
+#include "autograd/ops/on_images.h"
 #include "autograd/tape/tensor_impl.h"
+#include "nn/printed.h"
 #include "nn/resampling.h"
 #include "tensor/fail.h"
 #include "tensor/routines.h"
@@ -74,28 +76,79 @@ Tensor adaptive(const char* op, const Tensor& input, Size2d size, Pool pool) {
   return x;
 }
 
+// As an image of one row.
+Tensor as_row(const char* op, const Tensor& input) {
+  const Shape& shape = internal::array_of(input, op).shape();
+  if (shape.size() != 2 && shape.size() != 3) {
+    internal::fail(op, ": input must be [N, C, L] or [C, L], but is ", shape);
+  }
+  return input.unsqueeze(-2);
+}
+
+template <class Options>
+std::string describe(Size2d kernel, const Options& options) {
+  using internal::printed;
+  return internal::concat(
+      "kernel_size=", printed(kernel),
+      ", stride=", printed(options.stride ? Size2d(*options.stride) : kernel),
+      ", padding=", printed(Size2d(options.padding)),
+      options.ceil_mode ? ", ceil_mode=True" : "");
+}
+
 }  // namespace
 
 Tensor avg_pool2d(const Tensor& input, Size2d kernel,
                   const AvgPoolOptions& options) {
   const Size2d stride = options.stride.value_or(kernel);
   const Size2d padding = options.padding;
+  Shape shape = checked_images("avg_pool2d", input);
+  const auto overhang = [&](size_t axis) {
+    return options.ceil_mode ? internal::overhang(shape[2 + axis], kernel[axis],
+                                                  stride[axis], padding[axis])
+                             : 0;
+  };
+  const Size2d extra{overhang(0), overhang(1)};
+  shape[2] += extra.height;
+  shape[3] += extra.width;
   const Shape pooled =
-      internal::pool_shape("avg_pool2d", checked_images("avg_pool2d", input),
-                           {kernel, stride, padding});
-  const auto sums = [&](Tensor x) {
-    if (padding != Size2d(0)) {
-      x = pad(x,
-              {padding.width, padding.width, padding.height, padding.height});
+      internal::pool_shape("avg_pool2d", shape, {kernel, stride, padding});
+  const auto sums = [&](Tensor x, Size2d around) {
+    if (around != Size2d(0) || extra != Size2d(0)) {
+      x = pad(x, {around.width, around.width + extra.width, around.height,
+                  around.height + extra.height});
     }
     x = window_sums(x, -1, pooled[3], kernel.width, stride.width);
     return window_sums(x, -2, pooled[2], kernel.height, stride.height);
   };
-  if (options.count_include_pad) {
-    return sums(input) / (kernel.height * kernel.width);
+  if (options.count_include_pad && extra == Size2d(0)) {
+    return sums(input, padding) / (kernel.height * kernel.width);
   }
-  return sums(input) / sums(ones({input.size(-2), input.size(-1)},
-                                 {input.dtype(), input.device()}));
+  // Divide by the same sums of what counts. The overhang never does.
+  const Size2d counted = options.count_include_pad ? padding : 0;
+  const Tensor area = ones(
+      {input.size(-2) + 2 * counted.height, input.size(-1) + 2 * counted.width},
+      {input.dtype(), input.device()});
+  return sums(input, padding) /
+         sums(area, options.count_include_pad ? 0 : padding);
+}
+
+Tensor max_pool1d(const Tensor& input, int64_t kernel,
+                  const MaxPool1dOptions& options) {
+  return max_pool2d(as_row("max_pool1d", input), {1, kernel},
+                    {Size2d(1, options.stride.value_or(kernel)),
+                     {0, options.padding},
+                     options.ceil_mode})
+      .squeeze(-2);
+}
+
+Tensor avg_pool1d(const Tensor& input, int64_t kernel,
+                  const AvgPool1dOptions& options) {
+  return avg_pool2d(as_row("avg_pool1d", input), {1, kernel},
+                    {Size2d(1, options.stride.value_or(kernel)),
+                     {0, options.padding},
+                     options.count_include_pad,
+                     options.ceil_mode})
+      .squeeze(-2);
 }
 
 Tensor adaptive_avg_pool2d(const Tensor& input, Size2d size) {
@@ -107,6 +160,40 @@ Tensor adaptive_max_pool2d(const Tensor& input, Size2d size) {
   return adaptive(
       "adaptive_max_pool2d", input, size,
       [](const Tensor& x, int64_t dim) { return x.max(dim).values; });
+}
+
+MaxPool1d::MaxPool1d(int64_t kernel, const MaxPool1dOptions& options)
+    : kernel_(kernel), options_(options) {
+  set_constructor<MaxPool1d>(kernel, options);
+  set_extra_repr(describe(kernel, options));
+}
+
+AvgPool1d::AvgPool1d(int64_t kernel, const AvgPool1dOptions& options)
+    : kernel_(kernel), options_(options) {
+  set_constructor<AvgPool1d>(kernel, options);
+  set_extra_repr(describe(kernel, options));
+}
+
+MaxPool2d::MaxPool2d(Size2d kernel, const PoolOptions& options)
+    : kernel_(kernel), options_(options) {
+  set_constructor<MaxPool2d>(kernel, options);
+  set_extra_repr(describe(kernel, options));
+}
+
+AvgPool2d::AvgPool2d(Size2d kernel, const AvgPoolOptions& options)
+    : kernel_(kernel), options_(options) {
+  set_constructor<AvgPool2d>(kernel, options);
+  set_extra_repr(describe(kernel, options));
+}
+
+AdaptiveAvgPool2d::AdaptiveAvgPool2d(Size2d size) : size_(size) {
+  set_constructor<AdaptiveAvgPool2d>(size);
+  set_extra_repr("output_size=" + internal::printed(size));
+}
+
+AdaptiveMaxPool2d::AdaptiveMaxPool2d(Size2d size) : size_(size) {
+  set_constructor<AdaptiveMaxPool2d>(size);
+  set_extra_repr("output_size=" + internal::printed(size));
 }
 
 }  // namespace tandem::nn

@@ -21,11 +21,13 @@ inline std::string printed(const Shape& sizes) {
 
 // One number if both are the same.
 inline std::string printed(Size2d size) {
-  return size.height == size.width ? concat(size.height) : printed(Shape{size.height, size.width});
+  return size.height == size.width ? concat(size.height)
+                                   : printed(Shape{size.height, size.width});
 }
 
 inline const char* printed(nn::PadMode mode) {
-  constexpr const char* kNames[] = {"zeros", "reflect", "replicate", "circular"};
+  constexpr const char* kNames[] = {"zeros", "reflect", "replicate",
+                                    "circular"};
   return kNames[static_cast<int>(mode)];
 }
 

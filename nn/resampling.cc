@@ -4,9 +4,15 @@
 #include <cmath>
 #include <new>
 
+#include "autograd/factories.h"
+#include "autograd/ops.h"
+#include "autograd/ops/gather.h"
+#include "autograd/ops/on_images.h"
 #include "autograd/ops/resample.h"
 #include "autograd/tape/tensor_impl.h"
+#include "nn/printed.h"
 #include "tensor/fail.h"
+#include "tensor/routines.h"
 
 namespace tandem::nn {
 namespace {
@@ -75,6 +81,41 @@ Tensor as_images_like(const Tensor& input, const Tensor& pixels,
       .reshape(shape);
 }
 
+// Keys's cubic kernel, with a = -0.75.
+double cubic_weight(double distance) {
+  constexpr double kA = -0.75;
+  const double d = std::abs(distance);
+  return d <= 1 ? ((kA + 2) * d - (kA + 3)) * d * d + 1
+                : kA * (((d - 5) * d + 8) * d - 4);
+}
+
+// Each new line is a weighted sum of the four old ones around it.
+Tensor cubic_along(const Tensor& x, int64_t dim,
+                   const internal::ResampledAxis& axis, bool align_corners) {
+  const double aligned_step =
+      axis.to > 1 ? (axis.from - 1.0) / (axis.to - 1) : 0;
+  Shape along = Shape::filled(4, 1);
+  along[dim] = axis.to;
+  std::vector<int64_t> lines(axis.to);
+  std::vector<double> weights(axis.to);
+  Tensor sum;
+  for (const int tap : {-1, 0, 1, 2}) {
+    for (int64_t i = 0; i < axis.to; ++i) {
+      const double place =
+          align_corners ? i * aligned_step : (i + 0.5) * axis.step - 0.5;
+      const double line = std::floor(place) + tap;
+      lines[i] = std::clamp<int64_t>(line, 0, axis.from - 1);
+      weights[i] = cubic_weight(place - line);
+    }
+    const Tensor term =
+        internal::select_in_range(
+            x, dim, tensor(lines, {axis.to}, {.device = x.device()})) *
+        tensor(weights, along, {x.dtype(), x.device()});
+    sum = sum.defined() ? sum + term : term;
+  }
+  return sum;
+}
+
 }  // namespace
 
 Tensor pad(const Tensor& input, const std::vector<int64_t>& amounts,
@@ -95,24 +136,28 @@ Tensor pad(const Tensor& input, const std::vector<int64_t>& amounts,
                       : resample("pad", input, resampling_of(options.mode),
                                  dims, options.value);
 } catch (const std::bad_alloc&) {
-  internal::fail_as<OutOfMemoryError>("pad: out of memory for shape ", input.shape());
+  internal::fail_as<OutOfMemoryError>("pad: out of memory for shape ",
+                                      input.shape());
 }
 
 Tensor interpolate(const Tensor& input, const InterpolateOptions& options) try {
   const Shape& shape = array_of(input, "interpolate").shape();
-  const bool bilinear = options.mode == InterpolateMode::kBilinear;
+  const bool blends = options.mode != InterpolateMode::kNearest;
+  const bool cubic = options.mode == InterpolateMode::kBicubic;
   if (shape.size() != 4 || shape[2] == 0 || shape[3] == 0 ||
-      (bilinear && !internal::is_floating(input.dtype()))) {
+      (blends && !internal::is_floating(input.dtype()))) {
     fail(
         "interpolate: input must be [N, C, H, W], with pixels, and floating-"
-        "point if bilinear, but is ",
+        "point if bilinear or bicubic, but is ",
         input.dtype(), " ", shape);
   }
   if (options.size.has_value() == options.scale_factor.has_value()) {
     fail("interpolate: give either size or scale_factor");
   }
-  if (options.align_corners && !bilinear) {
-    fail("interpolate: align_corners is for the bilinear mode only");
+  if (options.align_corners && !blends) {
+    fail(
+        "interpolate: align_corners is for the bilinear and bicubic modes "
+        "only");
   }
   std::vector<ResampledDim> dims;
   for (const int64_t dim : {3, 2}) {
@@ -124,18 +169,24 @@ Tensor interpolate(const Tensor& input, const InterpolateOptions& options) try {
            " cannot get the size ", size);
     }
     // PyTorch goes by the factor, unless the size comes out as one of these.
-    const bool by_size = options.size || size == shape[dim] ||
-                         (!bilinear && size == 2 * shape[dim]);
+    const bool by_size = options.size || (!cubic && size == shape[dim]) ||
+                         (!blends && size == 2 * shape[dim]);
     const double step = by_size ? shape[dim] / size : 1 / *options.scale_factor;
     dims.push_back({dim, {shape[dim], static_cast<int64_t>(size), 0, step}});
   }
+  if (cubic) {
+    const Tensor rows =
+        cubic_along(input, 3, dims[0].axis, options.align_corners);
+    return cubic_along(rows, 2, dims[1].axis, options.align_corners);
+  }
   return resample("interpolate", input,
                   options.align_corners ? Resampling::kLinearAligned
-                  : bilinear            ? Resampling::kLinear
+                  : blends              ? Resampling::kLinear
                                         : Resampling::kNearest,
                   dims);
 } catch (const std::bad_alloc&) {
-  internal::fail_as<OutOfMemoryError>("interpolate: out of memory for shape ", input.shape());
+  internal::fail_as<OutOfMemoryError>("interpolate: out of memory for shape ",
+                                      input.shape());
 }
 
 Tensor pixel_shuffle(const Tensor& input, int64_t factor) {
@@ -167,4 +218,53 @@ Tensor pixel_unshuffle(const Tensor& input, int64_t factor) {
       {s[1] * factor * factor, height, width});
 }
 
+Tensor unfold(const Tensor& input, Size2d kernel,
+              const UnfoldOptions& options) {
+  return internal::on_images("unfold", input, [&](const Tensor& images) {
+    const auto [rows, columns] = options.padding;
+    // It has the windows that a convolution would have.
+    const Shape windows = internal::conv_shape(
+        "unfold", images.shape(),
+        {1, images.size(1), kernel.height, kernel.width},
+        {kernel, options.stride, options.padding, options.dilation});
+    Tensor x = pad(images, {columns, columns, rows, rows});
+    for (const int64_t axis : {0, 1}) {
+      const int64_t stride = options.stride[axis];
+      Tensors taps(kernel[axis]);
+      for (int64_t k = 0; k < kernel[axis]; ++k) {
+        const int64_t start = k * options.dilation[axis];
+        taps[k] = x.slice(axis - 2, start,
+                          start + (windows[2 + axis] - 1) * stride + 1, stride);
+      }
+      x = stack(taps, 2).flatten(1, 2);
+    }
+    return x.flatten(2);
+  });
+}
+
+Upsample::Upsample(const InterpolateOptions& options) : options_(options) {
+  constexpr const char* kModes[] = {"nearest", "bilinear", "bicubic"};
+  set_constructor<Upsample>(options);
+  set_extra_repr(internal::concat(
+      options.size
+          ? "size=" + internal::printed(*options.size)
+          : internal::concat("scale_factor=", options.scale_factor.value_or(0)),
+      ", mode='", kModes[static_cast<int>(options.mode)], '\''));
+}
+
+PixelShuffle::PixelShuffle(int64_t factor) : factor_(factor) {
+  set_constructor<PixelShuffle>(factor);
+  set_extra_repr(internal::concat("upscale_factor=", factor));
+}
+
+PixelUnshuffle::PixelUnshuffle(int64_t factor) : factor_(factor) {
+  set_constructor<PixelUnshuffle>(factor);
+  set_extra_repr(internal::concat("downscale_factor=", factor));
+}
+
 }  // namespace tandem::nn
+
+std::string tandem::internal::describe(const nn::Padding2d& padding) {
+  return printed(
+      Shape{padding.left, padding.right, padding.top, padding.bottom});
+}

@@ -4,11 +4,15 @@
 
 namespace tandem::nn {
 
-Tensor Sequential::forward(const Tensor& input) const { return forward_slice(input, 0, size()); }
+Tensor Sequential::forward(const Tensor& input) const {
+  return forward_slice(input, 0, size());
+}
 
-Tensor Sequential::forward_slice(const Tensor& input, size_t start, size_t stop) const {
+Tensor Sequential::forward_slice(const Tensor& input, size_t start,
+                                 size_t stop) const {
   if (start > stop || stop > size()) {
-    internal::fail("Sequential: the slice from ", start, " to ", stop, " is out of range for ", size(), " layers");
+    internal::fail("Sequential: the slice from ", start, " to ", stop,
+                   " is out of range for ", size(), " layers");
   }
   Tensor x = input;
   for (size_t i = start; i < stop; ++i) {
@@ -20,7 +24,8 @@ Tensor Sequential::forward_slice(const Tensor& input, size_t start, size_t stop)
 void Sequential::start_empty() { set_constructor<Sequential>(); }
 
 void Sequential::catch_up_with(const Module& original) {
-  const std::vector<Stage>& all = static_cast<const Sequential&>(original).stages_;
+  const std::vector<Stage>& all =
+      static_cast<const Sequential&>(original).stages_;
   while (size() < all.size()) {
     all[size()].append_like(*this, all[size()]);
   }

@@ -57,7 +57,9 @@ class Sequential : public Layer {
     if constexpr (std::derived_from<M, Layer>) {
       return static_cast<Layer&>(module)(x);
     } else {
-      return internal::naming_errors(module, [&]() -> Tensor { return static_cast<M&>(module).forward(x); });
+      return internal::naming_errors(module, [&]() -> Tensor {
+        return static_cast<M&>(module).forward(x);
+      });
     }
   }
   template <class M>

@@ -12,7 +12,7 @@
 #include <utility>
 
 #include "nn/conv.h"
-#include "nn/module.h"
+#include "nn/module_access.h"
 
 namespace tandem {
 namespace nn {
@@ -43,17 +43,22 @@ struct PowerIteration {
 
 namespace nn {
 
-// `L` is Linear, Conv2d, ConvTranspose2d or Embedding.
+// `L` is Linear, Embedding or a convolution.
 template <std::derived_from<Layer> L>
 class SpectralNorm : public L {
  public:
   explicit SpectralNorm(L layer, const SpectralNormOptions& options = {})
       : L(std::move(layer)),
-        iteration_(this->weight, std::derived_from<L, ConvTranspose2d> ? 1 : 0,
+        iteration_(this->weight,
+                   std::derived_from<L, ConvTranspose1d> ||
+                           std::derived_from<L, ConvTranspose2d>
+                       ? 1
+                       : 0,
                    options) {
     this->rename("weight", "weight_orig");
     this->add_buffer("weight_u", iteration_.u);
     this->add_buffer("weight_v", iteration_.v);
+    internal::ModuleAccess::wrap_constructor<SpectralNorm, L>(*this, options);
   }
 
   Tensor forward(const Tensor& input) const override {

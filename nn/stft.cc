@@ -28,7 +28,8 @@ struct Complex {
 
   template <class Multiply>
   Complex times(const Complex& other, Multiply multiply) const {
-    Complex product{multiply(real, other.real), multiply(real, other.imaginary)};
+    Complex product{multiply(real, other.real),
+                    multiply(real, other.imaginary)};
     if (imaginary.defined()) {
       product.real = product.real - multiply(imaginary, other.imaginary);
       product.imaginary = product.imaginary + multiply(imaginary, other.real);
@@ -40,9 +41,11 @@ struct Complex {
 };
 
 // exp(-2 pi i row column / n), as [rows, columns].
-Complex roots_of_unity(int64_t rows, int64_t columns, int64_t n, const Tensor& like) {
+Complex roots_of_unity(int64_t rows, int64_t columns, int64_t n,
+                       const Tensor& like) {
   const TensorOptions exact{DType::kFloat64, like.device()};
-  const Tensor angles = outer(arange(rows, exact), arange(columns, exact)) % n * (-2 * pi / n);
+  const Tensor angles =
+      outer(arange(rows, exact), arange(columns, exact)) % n * (-2 * pi / n);
   return {angles.cos().to(like.dtype()), angles.sin().to(like.dtype())};
 }
 
@@ -55,13 +58,21 @@ Complex fourier(const Complex& x) {
     --p;
   }
   if (p == n || p == 1) {
-    return x.times(roots_of_unity(n, n, n, x.real), [](const Tensor& a, const Tensor& b) { return matmul(a, b); });
+    return x.times(
+        roots_of_unity(n, n, n, x.real),
+        [](const Tensor& a, const Tensor& b) { return matmul(a, b); });
   }
   const int64_t q = n / p;
   const auto turned = [](const Tensor& y) { return y.transpose(-2, -1); };
-  const Complex columns = fourier(x.each([&](const Tensor& y) { return turned(y.reshape({y.numel() / n, p, q})); }));
-  const Complex twiddled = columns.times(roots_of_unity(q, p, n, x.real), [](const Tensor& a, const Tensor& b) { return a * b; });
-  return fourier(twiddled.each(turned)).each([&](const Tensor& y) { return turned(y).reshape(x.real.shape()); });
+  const Complex columns = fourier(x.each([&](const Tensor& y) {
+    return turned(y.reshape({y.numel() / n, p, q}));
+  }));
+  const Complex twiddled =
+      columns.times(roots_of_unity(q, p, n, x.real),
+                    [](const Tensor& a, const Tensor& b) { return a * b; });
+  return fourier(twiddled.each(turned)).each([&](const Tensor& y) {
+    return turned(y).reshape(x.real.shape());
+  });
 }
 
 }  // namespace
@@ -69,7 +80,8 @@ Complex fourier(const Complex& x) {
 Tensor hann_window(int64_t length, const WindowOptions& options) {
   const Tensor places = arange(length, {DType::kFloat64, options.device});
   const int64_t period = options.periodic ? length : length - 1;
-  const Tensor window = length <= 1 ? places + 1 : 0.5 - 0.5 * (places * (2 * pi / period)).cos();
+  const Tensor window =
+      length <= 1 ? places + 1 : 0.5 - 0.5 * (places * (2 * pi / period)).cos();
   return window.to(options.dtype.value_or(DType::kFloat32));
 }
 
@@ -77,11 +89,15 @@ Tensor stft(const Tensor& input, int64_t n_fft, const StftOptions& options) {
   internal::check_floating("stft", input);
   const int64_t hop = options.hop_length.value_or(n_fft / 4);
   const int64_t length = options.win_length.value_or(n_fft);
-  if (input.dim() < 1 || input.dim() > 2 || hop < 1 || length < 1 || length > n_fft || n_fft > INT32_MAX) {
-    fail("stft: needs input [L] or [N, L], a positive hop_length, and a win_length from 1 to n_fft, but got ",
-         input.shape(), ", ", hop, ", ", length, " and ", n_fft);
+  if (input.dim() < 1 || input.dim() > 2 || hop < 1 || length < 1 ||
+      length > n_fft || n_fft > INT32_MAX) {
+    fail(
+        "stft: needs input [L] or [N, L], a positive hop_length, and a "
+        "win_length from 1 to n_fft, but got ",
+        input.shape(), ", ", hop, ", ", length, " and ", n_fft);
   }
-  const Tensor window = options.window.defined() ? options.window : input.new_ones({length});
+  const Tensor window =
+      options.window.defined() ? options.window : input.new_ones({length});
   if (window.shape() != Shape{length}) {
     fail("stft: the window must be [", length, "], but is ", window.shape());
   }
@@ -90,10 +106,12 @@ Tensor stft(const Tensor& input, int64_t n_fft, const StftOptions& options) {
     fail("stft: input ", input.shape(), " is shorter than n_fft, ", n_fft);
   }
   const int64_t before = (n_fft - length) / 2;
-  const Tensor frames = nn::pad(input, {margin, margin}, {options.pad_mode}).unfold(-1, n_fft, hop) *
+  const Tensor frames = nn::pad(input, {margin, margin}, {options.pad_mode})
+                            .unfold(-1, n_fft, hop) *
                         nn::pad(window, {before, n_fft - length - before});
   const Complex spectra = fourier({frames}).each([&](const Tensor& part) {
-    return part.narrow(-1, 0, options.onesided ? n_fft / 2 + 1 : n_fft).transpose(-2, -1);
+    return part.narrow(-1, 0, options.onesided ? n_fft / 2 + 1 : n_fft)
+        .transpose(-2, -1);
   });
   const Tensor both = stack({spectra.real, spectra.imaginary}, -1);
   return options.normalized ? both / std::sqrt(n_fft) : both;

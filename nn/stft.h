@@ -30,6 +30,7 @@ struct StftOptions {
 // [L] or [N, L] to [..., frequencies, frames, 2]: the real and imaginary parts,
 // as PyTorch gives them with return_complex=False. A frame costs n_fft times
 // the sum of its factors, so a large prime is slow.
-Tensor stft(const Tensor& input, int64_t n_fft, const StftOptions& options = {});
+Tensor stft(const Tensor& input, int64_t n_fft,
+            const StftOptions& options = {});
 
 }  // namespace tandem

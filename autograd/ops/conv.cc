@@ -2,6 +2,8 @@
 // convolution routines.
 #include "autograd/conv.h"
 
+#include <algorithm>
+
 #include "autograd/ops.h"
 #include "autograd/ops/on_images.h"
 #include "autograd/ops/primitives.h"
@@ -53,6 +55,29 @@ Tensor convolve(const char* name, Op op, const Tensor& input,
   });
 }
 
+// An even kernel needs one more zero after the image than before it. So pad
+// both sides by the larger amount, and drop the first row or column.
+Tensor convolve_to_same_size(const Tensor& input, const Tensor& weight,
+                             const Tensor& bias, ConvOptions options) {
+  if (options.stride != Size2d(1)) {
+    fail("conv2d: \"same\" padding needs a stride of 1, not ", options.stride);
+  }
+  const auto half = [&](size_t axis) {
+    const Shape& filter = array_of(weight, "conv2d").shape();
+    const int64_t dilation =
+        std::clamp<int64_t>(options.dilation[axis], 0, INT32_MAX);
+    return filter.size() == 4 ? (dilation * (filter[2 + axis] - 1) + 1) / 2 : 0;
+  };
+  options.padding = {half(0), half(1)};
+  Tensor result = convolve("conv2d", Op::kConv, input, weight, bias, options);
+  for (const int64_t dim : {-2, -1}) {
+    if (result.size(dim) > input.size(dim)) {
+      result = result.narrow(dim, 1, input.size(dim)).clone();
+    }
+  }
+  return result;
+}
+
 }  // namespace
 
 Tensor conv2d(const Tensor& input, const Tensor& weight, const Tensor& bias,
@@ -61,11 +86,16 @@ Tensor conv2d(const Tensor& input, const Tensor& weight, const Tensor& bias,
     fail("conv2d: output_padding is ", options.output_padding,
          ", but only transposed convolutions have one");
   }
-  return convolve("conv2d", Op::kConv, input, weight, bias, options);
+  return options.padding == Size2d(kSamePadding)
+             ? convolve_to_same_size(input, weight, bias, options)
+             : convolve("conv2d", Op::kConv, input, weight, bias, options);
 }
 
 Tensor conv_transpose2d(const Tensor& input, const Tensor& weight,
                         const Tensor& bias, const ConvOptions& options) {
+  if (options.padding == Size2d(kSamePadding)) {
+    fail("conv_transpose2d: a transposed convolution has no \"same\" padding");
+  }
   return convolve("conv_transpose2d", Op::kConvInputGrad, input, weight, bias,
                   options);
 }

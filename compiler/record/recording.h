@@ -27,7 +27,9 @@ class Recording final : public Recorder {
   // This thread's recorder, if that is one of these.
   static Recording* current() {
     // An OpLog must see every op, so nothing is spliced in past one.
-    return this_thread.log == nullptr ? dynamic_cast<Recording*>(current_recorder()) : nullptr;
+    return this_thread.log == nullptr
+               ? dynamic_cast<Recording*>(current_recorder())
+               : nullptr;
   }
 
   PlanCache& cache() const { return cache_; }

@@ -32,7 +32,8 @@ ImageFolder::ImageFolder(const std::string& root, LoadImageOptions options) try
     add_class(name, std::move(paths));
   }
 } catch (const std::bad_alloc&) {
-  internal::fail_as<OutOfMemoryError>("ImageFolder: out of memory for the names in ", root);
+  internal::fail_as<OutOfMemoryError>(
+      "ImageFolder: out of memory for the names in ", root);
 }
 
 void ImageFolder::add_class(const std::string& name,

@@ -38,14 +38,16 @@ Batch collate(const std::vector<int64_t>& indices,
   std::vector<Batch> columns(first.size());
   for (size_t i = 0; i < examples.size(); ++i) {
     if (examples[i].size() != first.size()) {
-      internal::fail_as<DataError>("DataLoader: example ", indices[i], " has ", examples[i].size(),
-           " tensors, but example ", indices[0], " has ", first.size());
+      internal::fail_as<DataError>("DataLoader: example ", indices[i], " has ",
+                                   examples[i].size(), " tensors, but example ",
+                                   indices[0], " has ", first.size());
     }
     for (size_t k = 0; k < first.size(); ++k) {
       if (examples[i][k].shape() != first[k].shape()) {
-        internal::fail_as<DataError>("DataLoader: tensor ", k, " of example ", indices[i], " is ",
-             examples[i][k].shape(), ", but that of example ", indices[0],
-             " is ", first[k].shape(), "; resize or crop them to one size");
+        internal::fail_as<DataError>(
+            "DataLoader: tensor ", k, " of example ", indices[i], " is ",
+            examples[i][k].shape(), ", but that of example ", indices[0],
+            " is ", first[k].shape(), "; resize or crop them to one size");
       }
       columns[k].push_back(examples[i][k]);
     }
@@ -147,7 +149,8 @@ class DataLoader::Workers {
       if (stop.stop_requested()) {
         return {};
       }
-      Generator generator(internal::Draws{internal::random_bits(job.key, index), 0});
+      Generator generator(
+          internal::Draws{internal::random_bits(job.key, index), 0});
       const GeneratorGuard rng(generator);
       examples.push_back(example_(index));
     }
@@ -196,7 +199,8 @@ std::vector<Tensor> DataLoader::next() try {
   ++sampler_.position;
   return batch.get();
 } catch (const std::bad_alloc&) {
-  internal::fail_as<OutOfMemoryError>("DataLoader: out of memory for a batch of ", options_.batch_size);
+  internal::fail_as<OutOfMemoryError>(
+      "DataLoader: out of memory for a batch of ", options_.batch_size);
 }
 
 void DataLoader::load_state_dict(const StateDict& state) {

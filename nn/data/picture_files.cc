@@ -97,10 +97,11 @@ std::vector<PictureFolder> find_pictures(const std::string& root) try {
   return folders;
 } catch (const fs::filesystem_error& error) {
   fail_as<FileError>("ImageFolder: cannot list ",
-       error.path1().empty() ? root : error.path1().string(), ": ",
-       error.code().message());
+                     error.path1().empty() ? root : error.path1().string(),
+                     ": ", error.code().message());
 } catch (const std::bad_alloc&) {
-  fail_as<OutOfMemoryError>("ImageFolder: out of memory for the names in ", root);
+  fail_as<OutOfMemoryError>("ImageFolder: out of memory for the names in ",
+                            root);
 }
 
 void keep_classes(const std::string& root,

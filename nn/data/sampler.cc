@@ -62,7 +62,8 @@ std::vector<int64_t> Sampler::at(int64_t step) try {
   }
   return batch;
 } catch (const std::bad_alloc&) {
-  fail_as<OutOfMemoryError>(name_, ": out of memory for the order of ", examples_, " examples");
+  fail_as<OutOfMemoryError>(name_, ": out of memory for the order of ",
+                            examples_, " examples");
 }
 
 StateDict Sampler::state_dict() const {

@@ -121,7 +121,8 @@ Tensor resize(const Tensor& image, Size2d size) try {
                 {image.dtype(), image.device()})
       .permute({2, 0, 1});
 } catch (const std::bad_alloc&) {
-  internal::fail_as<OutOfMemoryError>("resize: out of memory for ", image.shape(), " at the size ", size);
+  internal::fail_as<OutOfMemoryError>("resize: out of memory for ",
+                                      image.shape(), " at the size ", size);
 }
 
 Tensor crop(const Tensor& image, int64_t top, int64_t left, Size2d size) {

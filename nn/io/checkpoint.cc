@@ -50,13 +50,14 @@ void check_version(const std::string& path,
   const auto version = metadata.find(kVersionKey);
   if (version == metadata.end()) {
     internal::fail_as<FileError>("Checkpoint::load: ", path,
-         " holds tensors, but is not a checkpoint; ",
-         "load_safetensors() reads plain weights");
+                                 " holds tensors, but is not a checkpoint; ",
+                                 "load_safetensors() reads plain weights");
   }
   if (version->second != kVersion) {
-    internal::fail_as<FileError>("Checkpoint::load: ", path, " has format version ",
-         version->second.substr(0, 20), ", but this Tandem reads version ",
-         kVersion, "; use a newer one");
+    internal::fail_as<FileError>(
+        "Checkpoint::load: ", path, " has format version ",
+        version->second.substr(0, 20), ", but this Tandem reads version ",
+        kVersion, "; use a newer one");
   }
 }
 
@@ -103,7 +104,8 @@ StateDict Checkpoint::state_dict() const try {
   }
   return all;
 } catch (const std::bad_alloc&) {
-  internal::fail_as<OutOfMemoryError>("Checkpoint: out of memory for the state of its parts");
+  internal::fail_as<OutOfMemoryError>(
+      "Checkpoint: out of memory for the state of its parts");
 }
 
 void Checkpoint::save(const std::string& path) const {
@@ -166,7 +168,8 @@ void Checkpoint::restore(const std::string& source, const StateDict& all) try {
     }
   }
 } catch (const std::bad_alloc&) {
-  internal::fail_as<OutOfMemoryError>("Checkpoint::load: out of memory for ", source);
+  internal::fail_as<OutOfMemoryError>("Checkpoint::load: out of memory for ",
+                                      source);
 }
 
 }  // namespace tandem

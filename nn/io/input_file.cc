@@ -93,7 +93,9 @@ std::vector<uint8_t> InputFile::read(size_t count) {
       }
       bytes.resize(std::min(count, filled + kChunkBytes));
     } catch (const std::bad_alloc&) {
-      fail_as<OutOfMemoryError>(error_prefix_, "does not fit in memory, which ran out after ", filled, " bytes");
+      fail_as<OutOfMemoryError>(error_prefix_,
+                                "does not fit in memory, which ran out after ",
+                                filled, " bytes");
     }
     // zlib may hold output back even when the input is used up.
     const std::span<uint8_t> out = std::span(bytes).subspan(filled);

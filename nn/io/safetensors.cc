@@ -103,7 +103,8 @@ SafetensorsMetadata load_safetensors_metadata(const std::string& path) try {
   InputFile file("load_safetensors_metadata", path);
   return read_header(file).metadata;
 } catch (const std::bad_alloc&) {
-  internal::fail_as<OutOfMemoryError>("load_safetensors_metadata: out of memory for ", path);
+  internal::fail_as<OutOfMemoryError>(
+      "load_safetensors_metadata: out of memory for ", path);
 }
 
 void save_safetensors(const StateDict& state, const std::string& path,

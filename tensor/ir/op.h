@@ -85,7 +85,8 @@ enum class Op : uint8_t {
   // (query [B, H, L, E], key [B, H, S, E], value [B, H, S, V]), then a bias
   // [B, H, L, S] if it has one, then the RNG's key and counter if it has
   // dropout. It gives the result as [B, L, H, V], and [B, H, 2, L]: each
-  // query's log-sum-exp, kept as its largest score and the weight of that score.
+  // query's log-sum-exp, kept as its largest score and the weight of that
+  // score.
   kAttention,
   // kAttention's inputs, the result's gradient [B, H, L, V], and its outputs,
   // to the gradients [B, L, H, E], [B, S, H, E] and [B, S, H, V].

@@ -17,7 +17,7 @@ struct ThreadState {
   bool detecting_anomalies = false;         // DetectAnomalyGuard
   const char* differentiated_op = nullptr;  // BackwardOf
   Recorder* recorder = nullptr;             // RecorderScope
-  OpLog* log = nullptr;  // OpLog, for recompute()
+  OpLog* log = nullptr;                     // OpLog, for recompute()
   TapeWatcher* watcher = nullptr;           // WatcherScope
   Timeline* timeline = nullptr;             // Timeline, for a Profiler
   Draws* rng = nullptr;  // GeneratorGuard. Null stands for the process's.

@@ -1,0 +1,75 @@
+// Attention with several heads, and the projections around it.
+//
+//   auto [output, weights] = attention(x, x, x, {.attn_mask = mask});
+//
+// Sequences are [L, N, E], or [N, L, E] with batch_first, or [L, E].
+#pragma once
+
+#include <cstdint>
+#include <optional>
+
+#include "nn/linear.h"
+#include "nn/module.h"
+
+namespace tandem::nn {
+
+struct MultiheadAttentionOptions {
+  double dropout = 0;
+  bool bias = true;
+  bool add_bias_kv = false;    // Appends a learned key and value.
+  bool add_zero_attn = false;  // Appends a key and a value of zeros.
+  std::optional<int64_t> kdim, vdim;
+  bool batch_first = false;
+};
+
+// In a bool mask, true hides a key. As in PyTorch, that is the opposite of
+// scaled_dot_product_attention(). Any other mask is added to the scores.
+struct MultiheadAttentionCall {
+  Tensor key_padding_mask;   // [N, S].
+  bool need_weights = true;  // Without them, it takes less time and memory.
+  Tensor attn_mask;          // [L, S] or [N * heads, L, S].
+  bool average_attn_weights = true;
+  bool is_causal = false;  // Says that attn_mask is causal, or stands for it.
+};
+
+struct AttentionOutput {
+  Tensor output;
+  Tensor weights;  // [N, L, S], or [N, heads, L, S] if not averaged.
+};
+
+class MultiheadAttention : public Module {
+ public:
+  MultiheadAttention(int64_t embed_dim, int64_t num_heads,
+                     const MultiheadAttentionOptions& options = {});
+
+  AttentionOutput forward(const Tensor& query, const Tensor& key,
+                          const Tensor& value,
+                          const MultiheadAttentionCall& call = {}) const;
+  AttentionOutput operator()(const Tensor& query, const Tensor& key,
+                             const Tensor& value,
+                             const MultiheadAttentionCall& call = {}) const {
+    return forward(query, key, value, call);
+  }
+
+  // The first holds the next three, unless kdim or vdim differs from embed_dim.
+  Tensor in_proj_weight, q_proj_weight, k_proj_weight, v_proj_weight;
+  Tensor in_proj_bias, bias_k, bias_v;
+  Linear& out_proj;
+
+ private:
+  void check_sequences(const Tensor& query, const Tensor& key,
+                       const Tensor& value) const;
+  Tensors project(const Tensor& query, const Tensor& key,
+                  const Tensor& value) const;
+  AttentionOutput attend(Tensors projected,
+                         const MultiheadAttentionCall& call) const;
+
+  int64_t embed_dim_, num_heads_;
+  MultiheadAttentionOptions options_;
+};
+
+// [size, size], with minus infinity above the diagonal and zeros elsewhere.
+Tensor generate_square_subsequent_mask(int64_t size,
+                                       TensorOptions options = {});
+
+}  // namespace tandem::nn

@@ -1,0 +1,86 @@
+// Weight normalisation (Salimans and Kingma, 2016): a layer whose weight is
+// g v / |v|, so that its length and its direction are learned apart.
+//
+//   nn::WeightNorm conv(nn::Conv1d(80, 512, 7));
+//
+// The state's keys are parametrizations.weight.original0 for g and original1
+// for v. It also loads PyTorch's older weight_g and weight_v. The member
+// `weight` is v.
+#pragma once
+
+#include <concepts>
+#include <cstdint>
+#include <optional>
+#include <utility>
+
+#include "nn/module_access.h"
+
+namespace tandem {
+namespace nn {
+
+struct WeightNormOptions {
+  // Each slice along it has a length of its own. None means one length in all.
+  std::optional<int64_t> dim = 0;
+};
+
+}  // namespace nn
+
+namespace internal {
+
+Tensor slice_norms(const Tensor& v, std::optional<int64_t> dim);
+
+}  // namespace internal
+
+namespace nn {
+
+// `L` is Linear, Embedding or a convolution.
+template <std::derived_from<Layer> L>
+class WeightNorm : public L {
+ public:
+  explicit WeightNorm(L layer, WeightNormOptions options = {})
+      : L(std::move(layer)), dim_(options.dim) {
+    this->add_parameter("weight_g", &WeightNorm::weight_g,
+                        internal::slice_norms(this->weight.detach(), dim_));
+    Access::move_entry(*this, "weight_g", kLength, "weight_g");
+    Access::move_entry(*this, "weight", kDirection, "weight_v");
+    Access::wrap_constructor<WeightNorm, L>(*this, options);
+  }
+
+  Tensor forward(const Tensor& input) const override {
+    return this->forward_with(input, effective_weight());
+  }
+
+  // What the layer computes with.
+  Tensor effective_weight() const {
+    return weight_g.defined() ? this->weight.mul(weight_g.div(
+                                    internal::slice_norms(this->weight, dim_)))
+                              : this->weight;
+  }
+
+  // remove_weight_norm: from now on it is a plain L with the same results.
+  void remove() {
+    if (weight_g.defined()) {
+      this->weight.detach().copy_(effective_weight().detach());
+      Access::remove_entry(*this, kLength);
+      Access::move_entry(*this, kDirection, "weight");
+    }
+  }
+
+  Tensor weight_g;
+
+ private:
+  using Access = internal::ModuleAccess;
+  static constexpr const char* kLength = "parametrizations.weight.original0";
+  static constexpr const char* kDirection = "parametrizations.weight.original1";
+
+  void catch_up_with(const Module& original) override {
+    if (!static_cast<const WeightNorm&>(original).weight_g.defined()) {
+      remove();
+    }
+  }
+
+  std::optional<int64_t> dim_;
+};
+
+}  // namespace nn
+}  // namespace tandem
