@@ -1,10 +1,12 @@
 load("//tools:rules.bzl", "tandem_library", "tandem_test")
 
 _HEADERS = [
+    "adagrad.h",
     "adam.h",
     "clipping.h",
     "moving_average.h",
     "optimizer.h",
+    "plateau.h",
     "rmsprop.h",
     "schedules.h",
     "sgd.h",
@@ -20,11 +22,14 @@ filegroup(
 tandem_library(
     name = "optim",
     srcs = [
+        "adagrad.cc",
         "adam.cc",
         "clipping.cc",
         "moving_average.cc",
         "optimizer.cc",
+        "plateau.cc",
         "rmsprop.cc",
+        "schedule_shapes.cc",
         "schedules.cc",
         "sgd.cc",
     ],

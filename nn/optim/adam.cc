@@ -8,14 +8,27 @@
 namespace tandem::optim {
 namespace {
 
+std::vector<std::string> averages_for(const AdamOptions& options) {
+  std::vector<std::string> names{"exp_avg", "exp_avg_sq"};
+  if (options.amsgrad) {
+    names.emplace_back("max_exp_avg_sq");
+  }
+  return names;
+}
+
+// `largest` is undefined without amsgrad.
 void adam(const Tensor& parameter, const Tensor& gradient, const Tensor& mean,
-          const Tensor& mean_square, bool decays, Scalar weight_decay,
-          Scalar rest1, Scalar beta2, Scalar rest2, Scalar eps, Scalar step) {
+          const Tensor& mean_square, const Tensor& largest, bool decays,
+          Scalar weight_decay, Scalar rest1, Scalar beta2, Scalar rest2,
+          Scalar eps, Scalar step) {
   const Tensor g = decays ? gradient + parameter * weight_decay : gradient;
   mean.lerp_(g, rest1);
   // Scaling comes before squaring, which a huge gradient might not survive.
   mean_square.mul_(beta2).add_(g * rest2 * g);
-  parameter.add_(mean / (mean_square.sqrt() + eps) * step);
+  const Tensor scale = largest.defined()
+                           ? largest.copy_(maximum(largest, mean_square))
+                           : mean_square;
+  parameter.add_(mean / (scale.sqrt() + eps) * step);
 }
 
 void shrink(const Tensor& parameter, Scalar factor) { parameter.mul_(factor); }
@@ -25,7 +38,7 @@ void shrink(const Tensor& parameter, Scalar factor) { parameter.mul_(factor); }
 Adam::Adam(const char* name, std::vector<Tensor> parameters,
            const AdamOptions& options)
     : Optimizer(name, std::move(parameters), options.lr, options.weight_decay,
-                {"exp_avg", "exp_avg_sq"}),
+                averages_for(options)),
       beta1_(below_one("betas", options.betas.first)),
       beta2_(below_one("betas", options.betas.second)),
       eps_(not_negative("eps", options.eps)) {}
@@ -36,6 +49,7 @@ void Adam::update(const Update& update) const {
   const double root = std::sqrt(1 - std::pow(beta2_, update.step));
   internal::run_pure(adam, update.parameter, update.gradient,
                      update.averages[0], update.averages[1],
+                     update.averages.size() > 2 ? update.averages[2] : Tensor(),
                      update.weight_decay != 0, update.weight_decay, 1 - beta1_,
                      beta2_, 1 - beta2_, eps_ * root, -rate * root);
 }

@@ -14,6 +14,7 @@ struct AdamOptions {
   std::pair<double, double> betas{0.9, 0.999};
   double eps = 1e-8;
   double weight_decay = 0;
+  bool amsgrad = false;  // Divides by the largest mean square so far.
 };
 
 class Adam : public Optimizer {
@@ -28,6 +29,10 @@ class Adam : public Optimizer {
   void update(const Update& update) const override;
 
  private:
+  void take_scheduled_momentum(double momentum) override {
+    beta1_ = below_one("betas", momentum);
+  }
+
   double beta1_, beta2_, eps_;
 };
 
@@ -36,6 +41,7 @@ struct AdamWOptions {
   std::pair<double, double> betas{0.9, 0.999};
   double eps = 1e-8;
   double weight_decay = 0.01;
+  bool amsgrad = false;
 };
 
 // Its decay shrinks the parameter itself, and stays out of the averages.
@@ -44,7 +50,8 @@ class AdamW : public Adam {
   explicit AdamW(std::vector<Tensor> parameters,
                  const AdamWOptions& options = {})
       : Adam("AdamW", std::move(parameters),
-             {options.lr, options.betas, options.eps, options.weight_decay}) {}
+             {options.lr, options.betas, options.eps, options.weight_decay,
+              options.amsgrad}) {}
 
  private:
   void update(const Update& update) const override;

@@ -141,6 +141,23 @@ void Optimizer::step(Entry& entry, bool is_first) const {
   }
 }
 
+void Optimizer::take_scheduled_momentum(double /*momentum*/) {
+  fail("OneCycleLR: ", name_,
+       " has no momentum to cycle; pass {.cycle_momentum = false}");
+}
+
+void Optimizer::start_keeping_average(const std::string& name) {
+  if (std::ranges::find(average_names_, name) != average_names_.end()) {
+    return;
+  }
+  average_names_.push_back(name);
+  for (Entry& entry : entries_) {
+    if (entry.steps() > 0) {
+      entry.averages.push_back(zeros_like(entry.parameter));
+    }
+  }
+}
+
 int64_t Optimizer::Entry::steps() const {
   const auto is_lost = [](const Tensor& average) {
     return !average.defined() || storage_of(average)->failed();

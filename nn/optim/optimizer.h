@@ -75,6 +75,10 @@ class Optimizer {
 
   virtual void update(const Update& update) const = 0;
 
+  // For a momentum that a schedule turns on. It does nothing if it is kept
+  // already.
+  void start_keeping_average(const std::string& name);
+
   // Both return `value`.
   double not_negative(const char* option, double value) const;
   double below_one(const char* option, double value) const;
@@ -97,6 +101,9 @@ class Optimizer {
     std::shared_ptr<int64_t> count = std::make_shared<int64_t>();
     std::vector<Tensor> averages;  // None before the first step.
   };
+
+  // OneCycleLR sets the momentum, or Adam's first beta, with this.
+  virtual void take_scheduled_momentum(double momentum);
 
   void step(Entry& entry, bool is_first) const;
   size_t checked_group(size_t group) const;

@@ -60,4 +60,9 @@ void RMSprop::update(const Update& update) const {
                      1 - alpha_, eps_, momentum_, -update.lr);
 }
 
+void RMSprop::take_scheduled_momentum(double momentum) {
+  momentum_ = not_negative("momentum", momentum);
+  start_keeping_average("momentum_buffer");
+}
+
 }  // namespace tandem::optim

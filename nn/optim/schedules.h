@@ -6,17 +6,34 @@
 //   schedule.step();
 //
 // A schedule borrows its optimizer, which may have several. As in PyTorch,
-// StepLR and LinearLR multiply whatever rate a group has, so they chain, follow
-// set_lr(), and reach groups that are added later. The others set the rate to a
-// multiple of the one that the group had before its first schedule, or that a
-// set_lr() gave it before they were made.
+// most of them multiply whatever rate a group has, so they chain, follow
+// set_lr(), and reach groups that are added later. LambdaLR and WarmupCosineLR
+// set the rate to a multiple of the one that the group had before its first
+// schedule, or that a set_lr() gave it before they were made. To go by a
+// metric, see plateau.h.
 #pragma once
 
 #include <cstdint>
 #include <functional>
+#include <optional>
 #include <vector>
 
 #include "nn/optim/optimizer.h"
+
+namespace tandem::internal {
+
+// What a schedule does at one step. A rate is `floor` plus a part that is
+// scaled.
+struct ScheduledStep {
+  double factor = 1;            // Of the group's first rate.
+  std::optional<double> ratio;  // Of its last rate, if the schedule chains.
+  double floor = 0;
+  std::optional<double> momentum;
+};
+
+using Timetable = std::function<ScheduledStep(int64_t)>;
+
+}  // namespace tandem::internal
 
 namespace tandem::optim {
 
@@ -37,17 +54,21 @@ class LambdaLR {
   // For a schedule that chains: `ratio` is what each step multiplies a rate by.
   LambdaLR(Optimizer& optimizer, std::function<double(int64_t)> factor,
            std::function<double(int64_t)> ratio);
+  LambdaLR(internal::Timetable timetable, Optimizer& optimizer);
 
  private:
+  friend class SequentialLR;
+
   void go_to(int64_t steps);
-  void set_rates(const std::vector<double>& rates);
+  void arrive(int64_t steps, const internal::ScheduledStep& now,
+              const std::vector<double>& rates);
   void remember_initial_rates();
 
   Optimizer* optimizer_;
-  std::function<double(int64_t)> factor_, ratio_;
+  internal::Timetable timetable_;
   std::vector<double> base_rates_;  // Of the groups that it was made for.
   int64_t steps_ = 0;
-  double last_factor_ = 1;
+  internal::ScheduledStep last_;
 };
 
 struct StepLROptions {
@@ -58,6 +79,29 @@ struct StepLROptions {
 class StepLR : public LambdaLR {
  public:
   StepLR(Optimizer& optimizer, int64_t step_size, StepLROptions options = {});
+};
+
+// Multiplies by gamma at each of these steps.
+class MultiStepLR : public LambdaLR {
+ public:
+  MultiStepLR(Optimizer& optimizer, const std::vector<int64_t>& milestones,
+              StepLROptions options = {});
+};
+
+// Multiplies by gamma at every step.
+class ExponentialLR : public LambdaLR {
+ public:
+  ExponentialLR(Optimizer& optimizer, double gamma);
+};
+
+struct ConstantLROptions {
+  double factor = 1.0 / 3;
+  int64_t total_iters = 5;  // After these, the factor is 1.
+};
+
+class ConstantLR : public LambdaLR {
+ public:
+  explicit ConstantLR(Optimizer& optimizer, ConstantLROptions options = {});
 };
 
 struct LinearLROptions {
@@ -81,6 +125,55 @@ class WarmupCosineLR : public LambdaLR {
  public:
   WarmupCosineLR(Optimizer& optimizer, int64_t warmup, int64_t total,
                  WarmupCosineLROptions options = {});
+};
+
+struct CosineAnnealingLROptions {
+  double eta_min = 0;
+};
+
+// Follows a cosine, which is down at eta_min after `t_max` steps and then rises
+// again.
+class CosineAnnealingLR : public LambdaLR {
+ public:
+  CosineAnnealingLR(Optimizer& optimizer, int64_t t_max,
+                    CosineAnnealingLROptions options = {});
+};
+
+enum class AnnealStrategy { kCos, kLinear };
+
+struct OneCycleLROptions {
+  double pct_start = 0.3;
+  AnnealStrategy anneal_strategy = AnnealStrategy::kCos;
+  bool cycle_momentum = true;  // Of SGD and RMSprop, or Adam's first beta.
+  double base_momentum = 0.85;
+  double max_momentum = 0.95;
+  double div_factor = 25;
+  double final_div_factor = 1e4;
+  bool three_phase = false;
+};
+
+// Every group's rate rises to `max_lr` and falls, while the momentum does the
+// opposite (Smith and Topin, 2018). Make it before loading the optimizer's
+// state.
+class OneCycleLR : public LambdaLR {
+ public:
+  OneCycleLR(Optimizer& optimizer, double max_lr, int64_t total_steps,
+             const OneCycleLROptions& options = {});
+};
+
+// One schedule after another, each from its own step 0. It copies them:
+//
+//   optim::SequentialLR schedule(sgd, {optim::LinearLR(sgd),
+//   optim::ExponentialLR(sgd, 0.9)}, {5});
+class SequentialLR : public LambdaLR {
+ public:
+  SequentialLR(Optimizer& optimizer, const std::vector<LambdaLR>& schedules,
+               const std::vector<int64_t>& milestones);
+
+ private:
+  static internal::Timetable joined(const Optimizer& optimizer,
+                                    const std::vector<LambdaLR>& schedules,
+                                    const std::vector<int64_t>& milestones);
 };
 
 }  // namespace tandem::optim

@@ -42,4 +42,9 @@ void SGD::update(const Update& update) const {
                      update.weight_decay, momentum_, -update.lr);
 }
 
+void SGD::take_scheduled_momentum(double momentum) {
+  momentum_ = not_negative("momentum", momentum);
+  start_keeping_average("momentum_buffer");
+}
+
 }  // namespace tandem::optim

@@ -1,0 +1,47 @@
+// Adagrad (Duchi et al., 2011) and Adadelta (Zeiler, 2012), as in torch.optim.
+#pragma once
+
+#include <vector>
+
+#include "nn/optim/optimizer.h"
+
+namespace tandem::optim {
+
+struct AdagradOptions {
+  double lr = 1e-2;
+  double lr_decay = 0;
+  double weight_decay = 0;
+  double initial_accumulator_value = 0;
+  double eps = 1e-10;
+};
+
+class Adagrad : public Optimizer {
+ public:
+  explicit Adagrad(std::vector<Tensor> parameters,
+                   const AdagradOptions& options = {});
+
+ private:
+  void update(const Update& update) const override;
+
+  double lr_decay_, initial_sum_, eps_;
+};
+
+struct AdadeltaOptions {
+  double lr = 1;
+  double rho = 0.9;
+  double eps = 1e-6;
+  double weight_decay = 0;
+};
+
+class Adadelta : public Optimizer {
+ public:
+  explicit Adadelta(std::vector<Tensor> parameters,
+                    const AdadeltaOptions& options = {});
+
+ private:
+  void update(const Update& update) const override;
+
+  double rho_, eps_;
+};
+
+}  // namespace tandem::optim

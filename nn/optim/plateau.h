@@ -1,0 +1,51 @@
+// Lowers the learning rates when a metric has stopped improving.
+//
+//   optim::ReduceLROnPlateau schedule(optimizer, {.patience = 5});
+//   ...
+//   schedule.step(validation_loss);
+#pragma once
+
+#include <cstdint>
+
+#include "nn/optim/optimizer.h"
+
+namespace tandem::optim {
+
+enum class PlateauMode { kMin, kMax };
+enum class ThresholdMode { kRel, kAbs };
+
+struct ReduceLROnPlateauOptions {
+  PlateauMode mode = PlateauMode::kMin;
+  double factor = 0.1;
+  int64_t patience = 10;    // Steps without improvement that it lets pass.
+  double threshold = 1e-4;  // The least change that is an improvement.
+  ThresholdMode threshold_mode = ThresholdMode::kRel;
+  int64_t cooldown = 0;  // Steps after a reduction that do not count.
+  double min_lr = 0;
+  double eps = 1e-8;  // A smaller reduction is not made.
+};
+
+// It borrows its optimizer.
+class ReduceLROnPlateau {
+ public:
+  explicit ReduceLROnPlateau(Optimizer& optimizer,
+                             const ReduceLROnPlateauOptions& options = {});
+
+  void step(double metric);
+  void step(const Tensor& metric) { step(metric.item<double>()); }
+
+  // "best", "num_bad_epochs" and "cooldown_counter". The rates are in the
+  // optimizer's state.
+  StateDict state_dict() const;
+  void load_state_dict(const StateDict& state);
+
+ private:
+  bool improves(double metric) const;
+
+  Optimizer* optimizer_;
+  ReduceLROnPlateauOptions options_;
+  double best_;
+  int64_t bad_steps_ = 0, cooling_ = 0;
+};
+
+}  // namespace tandem::optim
