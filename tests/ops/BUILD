@@ -46,10 +46,14 @@ tandem_library(
     name = "table",
     srcs = [
         "core_rows.cc",
+        "everyday_rows.cc",
+        "functional_rows.cc",
         "model_rows.cc",
+        "ordering_rows.cc",
         "rows.h",
         "samples.cc",
         "selection_rows.cc",
+        "spatial_rows.cc",
     ],
     hdrs = ["samples.h"],
     # Hundreds of lambdas, which only call optimised code.

@@ -6,6 +6,7 @@
 // must give: EACH for a formula of single elements, TRUTH for one of `Values`.
 #pragma once
 
+#include <functional>
 #include <initializer_list>
 #include <vector>
 
@@ -39,6 +40,17 @@ const T& operand(const std::vector<T>& inputs, size_t i) {
 #define TRUTH(...) FUNCTION_OF(Values, __VA_ARGS__)
 #define EACH(...) TRUTH(ref::each(in, FORMULA(__VA_ARGS__)))
 
+// Each element of a result of that shape, by its index `i`.
+#define ELEMENTS(shape, ...)  \
+  TRUTH(generate(Shape shape, \
+                 [&](const Index& i) -> double { return __VA_ARGS__; }))
+#define DIMS(...) {__VA_ARGS__}
+
+inline int64_t whole(double value) { return static_cast<int64_t>(value); }
+
+// Of term(0) to term(count - 1).
+double sum_below(int64_t count, const std::function<double(int64_t)>& term);
+
 Cases operator+(Cases a, const Cases& b);
 
 // Each shape is a case, of one input.
@@ -51,5 +63,9 @@ Cases many(std::initializer_list<std::initializer_list<Shape>> lists,
 std::vector<Sample> core_rows();
 std::vector<Sample> selection_rows();
 std::vector<Sample> model_rows();
+std::vector<Sample> everyday_rows();
+std::vector<Sample> ordering_rows();
+std::vector<Sample> spatial_rows();
+std::vector<Sample> functional_rows();
 
 }  // namespace tandem::test

@@ -29,10 +29,20 @@ Cases many(std::initializer_list<std::initializer_list<Shape>> lists,
   return cases;
 }
 
+double sum_below(int64_t count, const std::function<double(int64_t)>& term) {
+  double sum = 0;
+  for (int64_t k = 0; k < count; ++k) {
+    sum += term(k);
+  }
+  return sum;
+}
+
 const std::vector<Sample>& samples() {
   static const std::vector<Sample> kSamples = [] {
     std::vector<Sample> all;
-    for (const auto& rows : {core_rows(), selection_rows(), model_rows()}) {
+    for (const auto& rows :
+         {core_rows(), selection_rows(), model_rows(), everyday_rows(),
+          ordering_rows(), functional_rows(), spatial_rows()}) {
       all.insert(all.end(), rows.begin(), rows.end());
     }
     return all;

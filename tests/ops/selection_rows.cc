@@ -42,14 +42,6 @@ double norm(const Line& line) {
       1.0 / kP);
 }
 
-// Each element of a result of that shape, by its index `i`.
-#define ELEMENTS(shape, ...)  \
-  TRUTH(generate(Shape shape, \
-                 [&](const Index& i) -> double { return __VA_ARGS__; }))
-#define DIMS(...) {__VA_ARGS__}
-
-int64_t whole(double value) { return static_cast<int64_t>(value); }
-
 }  // namespace
 
 std::vector<Sample> selection_rows() {
