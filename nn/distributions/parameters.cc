@@ -1,0 +1,65 @@
+#include "nn/distributions/parameters.h"
+
+#include <cfloat>
+
+#include "autograd/factories.h"
+#include "autograd/ops/checks.h"
+#include "tensor/fail.h"
+
+namespace tandem::internal {
+
+std::optional<Shape> common_shape(const Shape& a, const Shape& b) {
+  if (a.size() < b.size()) {
+    return common_shape(b, a);
+  }
+  Shape both = a;
+  for (size_t i = 0; i < b.size(); ++i) {
+    int64_t& size = both[a.size() - b.size() + i];
+    if (size == 1) {
+      size = b[i];
+    } else if (b[i] != 1 && b[i] != size) {
+      return std::nullopt;
+    }
+  }
+  return both;
+}
+
+std::pair<Tensor, Tensor> broadcast_parameters(const char* name,
+                                               const TensorOrScalar& a,
+                                               const TensorOrScalar& b) {
+  TensorOptions like{.dtype = DType::kFloat32};
+  for (const TensorOrScalar* given : {&a, &b}) {
+    if (given->is_tensor()) {
+      check_floating(name, given->tensor());
+      like = {given->tensor().dtype(), given->tensor().device()};
+    }
+  }
+  const auto as_tensor = [&](const TensorOrScalar& given) {
+    return given.is_tensor() ? given.tensor() : full({}, given.scalar(), like);
+  };
+  const Tensor first = as_tensor(a), second = as_tensor(b);
+  const std::optional<Shape> shape =
+      common_shape(first.shape(), second.shape());
+  if (!shape) {
+    fail(name, ": the parameters ", first.shape(), " and ", second.shape(),
+         " do not broadcast to one shape");
+  }
+  const auto expanded = [&](const Tensor& x) {
+    return x.shape() == *shape ? x : x.expand(*shape);
+  };
+  return {expanded(first), expanded(second)};
+}
+
+Tensor sum_last(const Tensor& x, int64_t count) {
+  Dims dims;
+  for (int64_t dim = -count; dim < 0; ++dim) {
+    dims.push_back(dim);
+  }
+  return dims.empty() ? x : x.sum(dims);
+}
+
+double epsilon_of(const Tensor& x) {
+  return x.dtype() == DType::kFloat64 ? DBL_EPSILON : FLT_EPSILON;
+}
+
+}  // namespace tandem::internal
