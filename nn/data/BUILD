@@ -2,6 +2,8 @@ load("//tools:rules.bzl", "tandem_library", "tandem_test")
 
 _HEADERS = [
     "batches.h",
+    "color.h",
+    "epoch.h",
     "image_folder.h",
     "loader.h",
     "sampler.h",
@@ -19,6 +21,8 @@ tandem_library(
     name = "data",
     srcs = [
         "batches.cc",
+        "color.cc",
+        "draw.h",
         "image_folder.cc",
         "loader.cc",
         "sampler.cc",

@@ -1,8 +1,8 @@
 // Batches of a data set that is in memory:
 //
 //   data::Batches batches({x, y}, {.batch_size = 64, .shuffle = true});
-//   while (batches.steps() < epochs * batches.per_epoch()) {
-//     const std::vector<Tensor> batch = batches.next();
+//   for (int epoch = 0; epoch < epochs; ++epoch) {
+//     for (const Tensors& batch : batches) step(batch[0], batch[1]);
 //   }
 #pragma once
 
@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "autograd/tensor.h"
+#include "nn/data/epoch.h"
 #include "nn/data/sampler.h"
 
 namespace tandem::data {
@@ -28,6 +29,13 @@ class Batches {
 
   std::vector<Tensor> next() { return at(sampler_.position++); }
   int64_t steps() const { return sampler_.position; }  // Batches so far.
+
+  // A range-for takes what is left of the current epoch: all of it, unless the
+  // last loop ended early or a checkpoint was loaded.
+  internal::EpochIterator<Batches> begin() {
+    return internal::EpochIterator<Batches>(*this);
+  }
+  internal::EpochEnd end() const { return {}; }
 
   // The place in the data, for a Checkpoint.
   StateDict state_dict() const { return sampler_.state_dict(); }

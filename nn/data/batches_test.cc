@@ -26,6 +26,36 @@ TEST(Batches, UnshuffledOnesEndShortAndStartOver) {
   EXPECT_TRUE(holds(batches.at(3)[0], {0, 1}));
 }
 
+template <class Source>
+void expect_range_for_takes_an_epoch(Source source) {
+  const auto rest = [&] {
+    Tensors parts;
+    for (const Tensors& batch : source) {
+      parts.push_back(batch[0]);
+    }
+    return cat(parts);
+  };
+  EXPECT_TRUE(holds(rest(), {0, 1, 2, 3, 4}));
+  EXPECT_EQ(source.steps(), 3);
+  StateDict saved;
+  for (const Tensors& batch : source) {
+    EXPECT_TRUE(holds(batch[0], {0, 1}));
+    saved = source.state_dict();
+    break;
+  }
+  EXPECT_TRUE(holds(rest(), {2, 3, 4}));
+  EXPECT_TRUE(holds(rest(), {0, 1, 2, 3, 4}));
+  source.load_state_dict(saved);
+  EXPECT_TRUE(holds(rest(), {2, 3, 4}));
+}
+
+TEST(Batches, RangeForTakesWhatIsLeftOfAnEpoch) {
+  expect_range_for_takes_an_epoch(Batches({arange(5)}, {.batch_size = 2}));
+  expect_range_for_takes_an_epoch(
+      DataLoader(5, [](int64_t i) { return Tensors{full({}, i)}; },
+                 {.batch_size = 2, .num_workers = 2}));
+}
+
 TEST(Batches, DropLastLeavesOutOnlyAShortBatch) {
   EXPECT_EQ(
       Batches({arange(5)}, {.batch_size = 2, .drop_last = true}).per_epoch(),

@@ -103,5 +103,83 @@ TEST(Transforms, CropFlipAndNormalize) {
               test::fails_with("2 numbers"));
 }
 
+// The values are Pillow's.
+TEST(Transforms, BicubicOvershootsButForBytes) {
+  const ResizeOptions cubic{InterpolationMode::kBicubic};
+  const Tensor edge = tensor({0, 0, 255, 255}, {1, 1, 4});
+  EXPECT_TRUE(holds(resize(edge, {1, 6}, cubic),
+                    {0, -15, 30.69444, 224.3056, 270, 255}, 1e-5));
+  EXPECT_TRUE(holds(resize(edge.transpose(1, 2), {3, 1}, cubic),
+                    {-14.5881, 127.5, 269.5881}, 1e-5));
+  EXPECT_TRUE(holds(resize(edge.to(DType::kUInt8), {1, 6}, cubic),
+                    {0, 0, 31, 224, 255, 255}));
+}
+
+TEST(Transforms, RandomResizedCropKeepsToItsAreasAndShapes) {
+  // Each pixel holds its row and its column, so the corners show the part.
+  const Tensor image =
+      stack(meshgrid({arange(20.0, 60.0), arange(20.0, 80.0)}));
+  const auto part = [&](const RandomResizedCropOptions& options) {
+    const Tensor result = random_resized_crop(image, 60, options);
+    EXPECT_EQ(result.shape(), Shape({2, 60, 60}));
+    return (result.amax({1, 2}) - result.amin({1, 2}) + 1).to_vector<double>();
+  };
+  manual_seed(0);
+  std::set<double> areas, ratios;
+  for (int i = 0; i < 100; ++i) {
+    const std::vector<double> size =
+        part({.scale = {0.1, 0.3}, .ratio = {1, 2}});
+    areas.insert(size[0] * size[1] / 2400);
+    ratios.insert(size[1] / size[0]);
+  }
+  EXPECT_NEAR(*areas.begin(), 0.1, 0.02);
+  EXPECT_NEAR(*areas.rbegin(), 0.3, 0.02);
+  EXPECT_NEAR(*ratios.begin(), 1, 0.1);
+  EXPECT_NEAR(*ratios.rbegin(), 2, 0.1);
+  EXPECT_THAT(part({.scale = {1, 1}, .ratio = {0.5, 1}}), ElementsAre(40, 40));
+  EXPECT_THAT(part({.scale = {1, 1}, .ratio = {3, 4}}), ElementsAre(20, 60));
+  EXPECT_THAT([&] { part({.scale = {1, 0.5}}); },
+              test::fails_with("scale must be", "(1, 0.5)"));
+}
+
+TEST(Transforms, FlipUpsideDown) {
+  const Tensor image = arange(4).view({1, 2, 2});
+  EXPECT_TRUE(holds(vflip(image), {2, 3, 0, 1}));
+  EXPECT_TRUE(holds(random_vflip(image, 1), {2, 3, 0, 1}));
+  EXPECT_TRUE(holds(random_vflip(image, 0), {0, 1, 2, 3}));
+}
+
+TEST(Transforms, AdjustColours) {
+  const Tensor orange = tensor({200, 100, 0}, {3, 1, 1}, {DType::kUInt8});
+  EXPECT_TRUE(holds(rgb_to_grayscale(orange, 3), {118, 118, 118}));
+  EXPECT_TRUE(holds(adjust_brightness(orange, 1.5), {255, 150, 0}));
+  EXPECT_TRUE(holds(adjust_saturation(orange, 0.5), {159, 109, 59}));
+  EXPECT_TRUE(holds(adjust_hue(orange, 1.0 / 3), {0, 200, 100}));
+  EXPECT_TRUE(holds(adjust_hue(orange, -1.0 / 12), {200, 0, 0}));
+  EXPECT_TRUE(holds(adjust_hue(ones({3, 1, 1}), 0.2), {1, 1, 1}));
+  // Each picture of a batch has a mean of its own.
+  EXPECT_TRUE(holds(adjust_contrast(tensor({0, 1, 0.5, 1}, {2, 1, 1, 2}), 0.5),
+                    {0.25, 0.75, 0.625, 0.875}));
+  EXPECT_THAT([&] { adjust_hue(orange, 0.6); }, test::fails_with("0.6"));
+  EXPECT_THAT([&] { adjust_contrast(ones({4, 1, 1}), 1); },
+              test::fails_with("[4, 1, 1]"));
+}
+
+TEST(Transforms, ColorJitterDrawsFromItsRanges) {
+  const Tensor red = tensor({0.25, 0, 0}, {3, 1, 1});
+  manual_seed(0);
+  Tensors bright, turned;
+  for (int i = 0; i < 400; ++i) {
+    bright.push_back(color_jitter(red, {.brightness = 2})[0]);
+    turned.push_back(color_jitter(red, {.hue = 1.0 / 12}).flatten());
+  }
+  EXPECT_NEAR(stack(bright).min().item<double>(), 0, 0.04);
+  EXPECT_NEAR(stack(bright).max().item<double>(), 0.75, 0.04);
+  EXPECT_TRUE(holds(stack(turned).amax(0), {0.25, 0.125, 0.125}, 0.05));
+  EXPECT_TRUE(holds(color_jitter(red, {}), {0.25, 0, 0}));
+  EXPECT_THAT([&] { color_jitter(red, {.contrast = -1}); },
+              test::fails_with("contrast must be"));
+}
+
 }  // namespace
 }  // namespace tandem::data

@@ -5,7 +5,7 @@
 //     return {data::random_crop(data::resize(folder.image(i), 72), 64),
 //             folder.label(i)};
 //   }, {.batch_size = 32, .shuffle = true, .num_workers = 2});
-//   const Tensors batch = loader.next();
+//   for (const Tensors& batch : loader) step(batch[0], batch[1]);
 //
 // While it makes an example, a thread draws random numbers from an RNG that the
 // seed, the epoch and the example's number fix. So batches depend on the seed
@@ -19,6 +19,7 @@
 #include <vector>
 
 #include "autograd/tensor.h"
+#include "nn/data/epoch.h"
 #include "nn/data/sampler.h"
 
 namespace tandem::data {
@@ -51,6 +52,13 @@ class DataLoader {
   // The examples' tensors, stacked. Epoch follows epoch without end. If making
   // an example threw, this throws the same, and the next call goes on.
   std::vector<Tensor> next();
+
+  // A range-for takes what is left of the current epoch: all of it, unless the
+  // last loop ended early or a checkpoint was loaded.
+  internal::EpochIterator<DataLoader> begin() {
+    return internal::EpochIterator<DataLoader>(*this);
+  }
+  internal::EpochEnd end() const { return {}; }
 
   // The place in the data, for a Checkpoint.
   StateDict state_dict() const { return sampler_.state_dict(); }

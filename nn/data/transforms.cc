@@ -7,12 +7,13 @@
 #include "autograd/factories.h"
 #include "autograd/ops.h"
 #include "autograd/tape/tensor_impl.h"
+#include "nn/data/draw.h"
 #include "tensor/fail.h"
-#include "tensor/random.h"
 
 namespace tandem::data {
 namespace {
 
+using internal::draw;
 using internal::fail;
 
 constexpr int64_t kMaxResizedValues = int64_t{1} << 30;
@@ -24,17 +25,26 @@ Size2d size_of(const char* op, const Tensor& image) {
   return {image.size(-2), image.size(-1)};
 }
 
-// In [0, 1). It is drawn on the host, so reading it breaks no graph.
-double draw() { return internal::to_uniform<double>(internal::take_bits()); }
+// The weight of a pixel at the distance `x`: a triangle, or Keys' cubic with
+// a = -0.5.
+double filter(bool cubic, double x) {
+  if (!cubic) {
+    return std::max(1 - x, 0.0);
+  }
+  return x < 1   ? (1.5 * x - 2.5) * x * x + 1
+         : x < 2 ? ((-0.5 * x + 2.5) * x - 4) * x + 2
+                 : 0;
+}
 
-// Resizes the middle dimension of [outer, from, inner] with a triangle filter,
-// which widens when it shrinks so that every value counts.
+// Resizes the middle dimension of [outer, from, inner]. The filter widens when
+// that shrinks, so that every value counts.
 template <class T>
 std::vector<float> resample(const std::vector<T>& values, int64_t from,
-                            int64_t to, int64_t inner) {
+                            int64_t to, int64_t inner, bool cubic) {
   const int64_t outer = std::ssize(values) / (from * inner);
   const double step = static_cast<double>(from) / to;
-  const double radius = std::max(step, 1.0);
+  const double stretch = std::max(step, 1.0);
+  const double radius = cubic ? 2 * stretch : stretch;
   std::vector<float> result(outer * to * inner);
   std::vector<float> weights;
   for (int64_t i = 0; i < to; ++i) {
@@ -45,7 +55,7 @@ std::vector<float> resample(const std::vector<T>& values, int64_t from,
     double total = 0;
     for (int64_t j = first; j < end; ++j) {
       total += weights.emplace_back(
-          std::max(1 - std::abs(j + 0.5 - center) / radius, 0.0));
+          filter(cubic, std::abs(j + 0.5 - center) / stretch));
     }
     for (int64_t row = 0; row < outer; ++row) {
       float* sums = &result[(row * to + i) * inner];
@@ -62,18 +72,76 @@ std::vector<float> resample(const std::vector<T>& values, int64_t from,
   return result;
 }
 
-// [H, W, C] to another height and width. The axis that shrinks more goes first,
-// so that what lies between is no larger than both ends.
+// A cubic overshoots at edges, and bytes cannot.
+void round_to_bytes(std::vector<float>& values) {
+  for (float& value : values) {
+    value = static_cast<uint8_t>(std::clamp(value + 0.5F, 0.0F, 255.0F));
+  }
+}
+
+// [H, W, C] to another height and width, one axis after the other.
 template <class T>
-std::vector<float> resample(const Tensor& pixels, Size2d to) {
+std::vector<float> resample(const Tensor& pixels, Size2d to, bool cubic) {
   const Shape from = pixels.shape();
   const std::vector<T> values = pixels.to_vector<T>();
-  if (to.height * from[1] <= 2 * from[0] * to.width) {
-    return resample(resample(values, from[0], to.height, from[1] * from[2]),
-                    from[1], to.width, from[2]);
+  // Pillow goes across first and stores bytes, which cuts that overshoot off.
+  // Otherwise, and if that would take much more memory than both ends, the axis
+  // that shrinks more goes first.
+  const bool as_pillow = cubic && std::is_same_v<T, uint8_t>;
+  const bool down_first =
+      as_pillow ? from[0] * to.width >
+                      16 * std::max(from[0] * from[1], to.height * to.width)
+                : to.height * from[1] <= 2 * from[0] * to.width;
+  std::vector<float> half =
+      down_first
+          ? resample(values, from[0], to.height, from[1] * from[2], cubic)
+          : resample(values, from[1], to.width, from[2], cubic);
+  if (as_pillow) {
+    round_to_bytes(half);
   }
-  return resample(resample(values, from[1], to.width, from[2]), from[0],
-                  to.height, to.width * from[2]);
+  return down_first
+             ? resample(half, from[1], to.width, from[2], cubic)
+             : resample(half, from[0], to.height, to.width * from[2], cubic);
+}
+
+void check_bounds(const char* name, std::pair<double, double> bounds) {
+  const auto [low, high] = bounds;
+  if (!(low > 0 && low <= high && std::isfinite(high))) {
+    fail("random_resized_crop: ", name, " must be two positive numbers, ",
+         "the smaller first, but is (", low, ", ", high, ")");
+  }
+}
+
+Tensor random_part(const Tensor& image,
+                   const RandomResizedCropOptions& options) {
+  const auto [height, width] = size_of("random_resized_crop", image);
+  const auto [narrowest, widest] = options.ratio;
+  for (int attempt = 0; attempt < 10; ++attempt) {
+    const double area =
+        draw(options.scale.first, options.scale.second) * height * width;
+    const double ratio = std::exp(draw(std::log(narrowest), std::log(widest)));
+    const double rows = std::rint(std::sqrt(area / ratio));
+    const double columns = std::rint(std::sqrt(area * ratio));
+    if (rows >= 1 && rows <= height && columns >= 1 && columns <= width) {
+      return random_crop(image, {std::llrint(rows), std::llrint(columns)});
+    }
+  }
+  const auto fitted = [](double wanted, int64_t room) {
+    return std::llrint(std::clamp<double>(wanted, 1, room));
+  };
+  const Size2d part(fitted(width / narrowest, height),
+                    fitted(height * widest, width));
+  return crop(image, (height - part.height) / 2, (width - part.width) / 2,
+              part);
+}
+
+Tensor flip_by_chance(const char* op, const Tensor& image, int64_t dim,
+                      double p) {
+  size_of(op, image);
+  if (!(p >= 0 && p <= 1)) {
+    fail(op, ": p must be between 0 and 1, but is ", p);
+  }
+  return draw() < p ? image.flip(dim) : image;
 }
 
 Tensor per_channel(const Tensor& image, const std::vector<double>& values) {
@@ -88,15 +156,25 @@ Tensor per_channel(const Tensor& image, const std::vector<double>& values) {
 }  // namespace
 
 Tensor resize(const Tensor& image, int64_t shorter_side) {
+  return resize(image, shorter_side, {});
+}
+
+Tensor resize(const Tensor& image, Size2d size) {
+  return resize(image, size, {});
+}
+
+Tensor resize(const Tensor& image, int64_t shorter_side,
+              ResizeOptions options) {
   const auto [height, width] = size_of("resize", image);
   const int64_t side =
       std::clamp<int64_t>(shorter_side, -1, kMaxResizedValues + 1);
-  return resize(image, height <= width
-                           ? Size2d(shorter_side, side * width / height)
-                           : Size2d(side * height / width, shorter_side));
+  return resize(image,
+                height <= width ? Size2d(shorter_side, side * width / height)
+                                : Size2d(side * height / width, shorter_side),
+                options);
 }
 
-Tensor resize(const Tensor& image, Size2d size) try {
+Tensor resize(const Tensor& image, Size2d size, ResizeOptions options) try {
   const Size2d from = size_of("resize", image);
   const bool bytes = image.dtype() == DType::kUInt8;
   if (image.dim() != 3 || !(bytes || internal::is_floating(image.dtype()))) {
@@ -112,10 +190,11 @@ Tensor resize(const Tensor& image, Size2d size) try {
     return image;
   }
   const Tensor pixels = image.permute({1, 2, 0});
-  std::vector<float> values =
-      bytes ? resample<uint8_t>(pixels, size) : resample<float>(pixels, size);
-  for (float& value : values) {
-    value += bytes ? 0.5F : 0;  // The conversion truncates.
+  const bool cubic = options.interpolation == InterpolationMode::kBicubic;
+  std::vector<float> values = bytes ? resample<uint8_t>(pixels, size, cubic)
+                                    : resample<float>(pixels, size, cubic);
+  if (bytes) {
+    round_to_bytes(values);
   }
   return tensor(values, {size.height, size.width, image.size(0)},
                 {image.dtype(), image.device()})
@@ -147,12 +226,18 @@ Tensor center_crop(const Tensor& image, Size2d size) {
 Tensor random_crop(const Tensor& image, Size2d size) {
   const Size2d from = size_of("random_crop", image);
   const auto margin = [&](size_t axis) {
-    const int64_t room =
-        from[axis] - std::clamp<int64_t>(size[axis], 0, from[axis]);
-    return static_cast<int64_t>(draw() * static_cast<double>(room + 1));
+    return internal::draw_up_to(from[axis] -
+                                std::clamp<int64_t>(size[axis], 0, from[axis]));
   };
   const int64_t top = margin(0);
   return crop(image, top, margin(1), size);
+}
+
+Tensor random_resized_crop(const Tensor& image, Size2d size,
+                           const RandomResizedCropOptions& options) {
+  check_bounds("scale", options.scale);
+  check_bounds("ratio", options.ratio);
+  return resize(random_part(image, options), size, {options.interpolation});
 }
 
 Tensor hflip(const Tensor& image) {
@@ -161,11 +246,16 @@ Tensor hflip(const Tensor& image) {
 }
 
 Tensor random_hflip(const Tensor& image, double p) {
-  size_of("random_hflip", image);
-  if (!(p >= 0 && p <= 1)) {
-    fail("random_hflip: p must be between 0 and 1, but is ", p);
-  }
-  return draw() < p ? hflip(image) : image;
+  return flip_by_chance("random_hflip", image, -1, p);
+}
+
+Tensor vflip(const Tensor& image) {
+  size_of("vflip", image);
+  return image.flip(-2);
+}
+
+Tensor random_vflip(const Tensor& image, double p) {
+  return flip_by_chance("random_vflip", image, -2, p);
 }
 
 Tensor normalize(const Tensor& image, const std::vector<double>& mean,
