@@ -17,8 +17,10 @@ _HEADERS = [
     "//cuda:public_headers",
     "//nn:public_headers",
     "//nn/data:public_headers",
+    "//nn/distributions:public_headers",
     "//nn/io:public_headers",
     "//nn/optim:public_headers",
+    "//nn/progress:public_headers",
     "//tensor:public_headers",
 ]
 
@@ -34,8 +36,10 @@ tandem_library(
         "//nn",
         "//nn:state_dict",
         "//nn/data",
+        "//nn/distributions",
         "//nn/io",
         "//nn/optim",
+        "//nn/progress",
         "//tensor",
         "//tensor:types",
     ],
