@@ -7,6 +7,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "autograd/factories.h"
+#include "autograd/ops.h"
 #include "nn/io/atomic_file.h"
 #include "nn/io/codecs.h"
 #include "nn/io/file_kind.h"
@@ -85,15 +86,29 @@ Tensor load_image(const std::string& path, LoadImageOptions options) try {
   internal::fail_as<OutOfMemoryError>("load_image: out of memory for ", path);
 }
 
+void save_image(const Tensor& images, const std::string& path,
+                const MakeGridOptions& options) {
+  Tensor grid = make_grid(images, options);
+  if (internal::is_floating(grid.dtype())) {
+    const Tensor levels = grid.to(internal::widened(grid.dtype())) * 255 + 0.5;
+    grid = levels.nan_to_num().clamp(0, 255).to(DType::kUInt8);
+  }
+  save_image(grid, path);
+}
+
 void save_image(const Tensor& image, const std::string& path) try {
   if (!image.defined()) {
     fail("save_image: the image for ", path, " is undefined");
+  }
+  if (internal::is_floating(image.dtype()) || image.dim() == 4) {
+    return save_image(image, path, {});
   }
   const Shape shape = image.shape();
   if (image.dtype() != DType::kUInt8 || shape.size() != 3 ||
       (shape[0] != 1 && shape[0] != 3)) {
     fail(
-        "save_image: expected uint8 [1, H, W] or [3, H, W], but the image for ",
+        "save_image: expected uint8 or floating-point [1, H, W] or [3, H, W], "
+        "but the image for ",
         path, " is ", image.dtype(), " ", shape);
   }
   if (image.numel() == 0 || std::max(shape[1], shape[2]) > kMaxSide) {

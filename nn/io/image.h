@@ -5,6 +5,7 @@
 #include <string>
 
 #include "autograd/tensor.h"
+#include "nn/io/grid.h"
 
 namespace tandem {
 
@@ -22,6 +23,12 @@ Tensor load_image(const std::string& path, LoadImageOptions options = {});
 // Saves uint8 [1, H, W] as a grey PNG, or uint8 [3, H, W] as an RGB one,
 // whatever the extension of `path`. The file appears whole or not at all: on an
 // Error, what `path` held is untouched.
+//
+// Floating-point images, and a uint8 batch [N, C, H, W], are first laid out by
+// make_grid(). Of real numbers, 0 is black and 1 is white. Those beyond are
+// clamped, and NaN is black.
 void save_image(const Tensor& image, const std::string& path);
+void save_image(const Tensor& images, const std::string& path,
+                const MakeGridOptions& options);
 
 }  // namespace tandem

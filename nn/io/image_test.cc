@@ -3,6 +3,8 @@
 #include <gtest/gtest.h>
 #include <png.h>
 
+#include <cmath>
+
 #include "autograd/factories.h"
 #include "nn/io/test_files.h"
 #include "nn/io/test_warnings.h"
@@ -55,8 +57,8 @@ TEST(ImageTest, RefusesWhatIsNoPicture) {
   };
   const TensorOptions bytes = {.dtype = DType::kUInt8};
   EXPECT_THAT(saving(Tensor()), fails_with("undefined"));
-  EXPECT_THAT(saving(zeros({1, 2, 2})),
-              fails_with("expected uint8", "is float32 [1, 2, 2]"));
+  EXPECT_THAT(saving(zeros({1, 2, 2}, {DType::kInt64})),
+              fails_with("expected uint8", "is int64 [1, 2, 2]"));
   EXPECT_THAT(saving(zeros({4, 4, 3}, bytes)),
               fails_with("[3, H, W]", "is uint8 [4, 4, 3]"));
   EXPECT_THAT(saving(zeros({3, 4}, bytes)), fails_with("is uint8 [3, 4]"));
@@ -65,6 +67,45 @@ TEST(ImageTest, RefusesWhatIsNoPicture) {
   EXPECT_THAT(saving(zeros({1, 1, 1'000'001}, bytes)),
               fails_with("1 to 1000000 pixels"));
   EXPECT_THAT(names_in(folder), testing::IsEmpty());
+}
+
+TEST(ImageTest, RoundsAndClampsRealNumbers) {
+  const Decoded png = save_and_decode(tensor({-1, 0.5, NAN, INFINITY}, {1, 4}));
+  EXPECT_THAT(png.pixels,
+              ElementsAre(0, 0, 0, 128, 128, 128, 0, 0, 0, 255, 255, 255));
+  EXPECT_EQ(save_and_decode(zeros({9, 1, 2, 3})).info.width, 2 + 8 * 5);
+}
+
+TEST(MakeGridTest, LaysImagesOutInRows) {
+  const Tensor images =
+      tensor({1, 2, 3, 4, 5, 6}, {3, 1, 1, 2}, {.requires_grad = true});
+  const Tensor grid =
+      make_grid(images, {.nrow = 2, .padding = 1, .pad_value = 9});
+  EXPECT_EQ(grid.shape(), Shape({3, 5, 7}));
+  EXPECT_FALSE(grid.requires_grad());
+  EXPECT_THAT(grid[2].to_vector<int>(), ElementsAre(9, 9, 9, 9, 9, 9, 9,  //
+                                                    9, 1, 2, 9, 3, 4, 9,  //
+                                                    9, 9, 9, 9, 9, 9, 9,  //
+                                                    9, 5, 6, 9, 9, 9, 9,  //
+                                                    9, 9, 9, 9, 9, 9, 9));
+  EXPECT_EQ(make_grid(images[0]).shape(), Shape({3, 1, 2}));
+  EXPECT_EQ(make_grid(images.unbind()).shape(), Shape({3, 5, 14}));
+  EXPECT_THAT([&] { make_grid(images, {.nrow = 0}); }, fails_with("nrow"));
+  EXPECT_THAT([&] { make_grid(images.flatten()); }, fails_with("got [6]"));
+  EXPECT_THAT([&] { make_grid(images, {.value_range = {1, 0}}); },
+              fails_with("is {1, 0}"));
+}
+
+TEST(MakeGridTest, Normalizes) {
+  const auto values = [](MakeGridOptions options) {
+    options.padding = 0;
+    options.normalize = true;
+    return make_grid(tensor({-1, 0, 1, 3}, {2, 1, 1, 2}), options)[0]
+        .to_vector<float>();
+  };
+  EXPECT_THAT(values({}), ElementsAre(0, 0.25, 0.5, 1));
+  EXPECT_THAT(values({.scale_each = true}), ElementsAre(0, 1, 0, 1));
+  EXPECT_THAT(values({.value_range = {0, 2}}), ElementsAre(0, 0, 0.5, 1));
 }
 
 using std::string_literals::operator""s;

@@ -82,6 +82,13 @@ InputFile::InputFile(std::string_view operation, const std::string& path,
 
 InputFile::~InputFile() = default;
 
+uint64_t InputFile::regular_size() const {
+  if (!size_) {
+    fail("is a pipe or a device, not a regular file");
+  }
+  return *size_;
+}
+
 std::vector<uint8_t> InputFile::read(size_t count) {
   std::vector<uint8_t> bytes;
   size_t filled = 0;

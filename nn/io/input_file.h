@@ -31,6 +31,9 @@ class InputFile {
             Packing packing = kPlain);
   ~InputFile();
 
+  // The size in bytes. It throws for a pipe or a device, which has none.
+  uint64_t regular_size() const;
+
   // The next `count` bytes; fewer only if the file ends first.
   std::vector<uint8_t> read(size_t count);
 
