@@ -11,6 +11,7 @@ filegroup(
         "mapped_file.h",
         "npy.h",
         "safetensors.h",
+        "weights.h",
     ],
     visibility = ["//:__pkg__"],
 )
@@ -28,12 +29,22 @@ tandem_library(
         "jpeg.cc",
         "mapped_file.cc",
         "npy.cc",
+        "pickle.cc",
+        "pickle.h",
+        "pickled_tensors.cc",
+        "pickled_tensors.h",
         "png.cc",
         "safetensors.cc",
         "safetensors_header.cc",
         "safetensors_header.h",
+        "shard_index.cc",
         "stored_array.cc",
         "stored_array.h",
+        "torch_file.cc",
+        "weight_formats.h",
+        "weights.cc",
+        "zip_archive.cc",
+        "zip_archive.h",
     ],
     hdrs = [
         "checkpoint.h",
@@ -43,6 +54,7 @@ tandem_library(
         "mapped_file.h",
         "npy.h",
         "safetensors.h",
+        "weights.h",
     ],
     implementation_deps = [
         ":atomic_file",
@@ -53,6 +65,7 @@ tandem_library(
         "@tandem_jpeg",
         "@tandem_json",
         "@tandem_png",
+        "@tandem_zip",
         "@tandem_zlib",
     ],
     visibility = [
@@ -129,8 +142,14 @@ tandem_library(
 tandem_library(
     name = "example_files",
     testonly = True,
-    srcs = ["example_files.cc"],
-    hdrs = ["example_files.h"],
+    srcs = [
+        "example_files.cc",
+        "example_pickles.cc",
+    ],
+    hdrs = [
+        "example_files.h",
+        "example_pickles.h",
+    ],
     implementation_deps = [
         "@tandem_jpeg",
         "@tandem_png",
@@ -151,6 +170,7 @@ tandem_test(
         "mapped_file_test.cc",
         "npy_test.cc",
         "safetensors_test.cc",
+        "weights_test.cc",
     ],
     tags = ["core"],
     deps = [

@@ -10,7 +10,6 @@
 #include <jpeglib.h>
 
 namespace tandem::test {
-namespace {
 
 std::string little_endian(uint64_t number, int bytes) {
   std::string digits;
@@ -19,8 +18,6 @@ std::string little_endian(uint64_t number, int bytes) {
   }
   return digits;
 }
-
-}  // namespace
 
 std::string gzip(std::string_view bytes) {
   constexpr int kWithGzipHeader = 16;
@@ -36,6 +33,29 @@ std::string gzip(std::string_view bytes) {
   packed.resize(stream.total_out);
   deflateEnd(&stream);
   return packed;
+}
+
+std::string zip_file(
+    const std::vector<std::pair<std::string, std::string>>& members,
+    bool deflated) {
+  std::string entries, directory;
+  for (const auto& [name, bytes] : members) {
+    // A gzip stream is 10 bytes, the deflated data, its CRC and its size.
+    const std::string packed = gzip(bytes);
+    const std::string data =
+        deflated ? packed.substr(10, packed.size() - 18) : bytes;
+    std::string fields =
+        little_endian(20, 4) + little_endian(deflated ? 8 : 0, 6);
+    fields +=
+        packed.substr(packed.size() - 8, 4) + little_endian(data.size(), 4);
+    fields += little_endian(bytes.size(), 4) + little_endian(name.size(), 4);
+    directory.append("PK\1\2\24\3").append(fields).append(10, '\0');
+    directory += little_endian(entries.size(), 4) + name;
+    entries.append("PK\3\4").append(fields).append(name).append(data);
+  }
+  const std::string count = little_endian(members.size(), 2);
+  return entries + directory + "PK\5\6" + little_endian(0, 4) + count + count +
+         little_endian(directory.size(), 4) + little_endian(entries.size(), 6);
 }
 
 std::string idx_header(uint8_t type, const std::vector<uint32_t>& sizes) {

@@ -4,11 +4,16 @@
 #include <cstdint>
 #include <string>
 #include <string_view>
+#include <utility>
 #include <vector>
 
 namespace tandem::test {
 
+std::string little_endian(uint64_t number, int bytes);
 std::string gzip(std::string_view bytes);
+std::string zip_file(
+    const std::vector<std::pair<std::string, std::string>>& members,
+    bool deflated = false);
 std::string idx_header(uint8_t type, const std::vector<uint32_t>& sizes);
 std::string npy_file(int version, const std::string& dict,
                      const std::string& data);

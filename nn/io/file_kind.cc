@@ -19,7 +19,7 @@ constexpr std::pair<std::string_view, std::string_view> kSignatures[] = {
      "is a Git LFS pointer (`git lfs pull` fetches the data)"},
     {"PK\x03\x04",
      "is a zip archive (as are .npz files, and the pickles that torch.save "
-     "writes as .pt or .pth)"},
+     "writes as .pt or .pth, which load_weights reads)"},
     {"\x93NUMPY", "is a NumPy .npy file"},
     {kPngSignature, "is a PNG image"},
     {kJpegSignature, "is a JPEG image"},
@@ -80,7 +80,8 @@ std::string describe_file(std::span<const uint8_t> head) {
     }
   }
   if (is_pickle(head)) {
-    return "is a Python pickle (as old versions of torch.save wrote)";
+    return "is a Python pickle (of which load_weights reads those that "
+           "torch.save wrote)";
   }
   if (is_web_page(text)) {
     return "is an HTML or XML page (perhaps a failed download)";

@@ -9,7 +9,9 @@
 #include <cerrno>
 #include <cstring>
 #include <new>
+#include <utility>
 
+#include "absl/strings/escaping.h"
 #include "absl/strings/str_cat.h"
 #include "nn/io/file_kind.h"
 #include "tensor/fail.h"
@@ -60,6 +62,10 @@ uint64_t little_endian(std::span<const uint8_t> bytes) {
   return number;
 }
 
+std::string in_quotes(std::string_view text) {
+  return absl::StrCat("\"", absl::Utf8SafeCEscape(text.substr(0, 200)), "\"");
+}
+
 InputFile::InputFile(std::string_view operation, const std::string& path,
                      Packing packing)
     : error_prefix_(absl::StrCat(operation, ": ", path, " ")),
@@ -79,6 +85,14 @@ InputFile::InputFile(std::string_view operation, const std::string& path,
     gzip_ = std::make_unique<Gzip>();
   }
 }
+
+InputFile::InputFile(const InputFile& archive, std::string_view name,
+                     uint64_t size, Source source)
+    : error_prefix_(absl::StrCat(archive.error_prefix_, "has the member ",
+                                 in_quotes(name), ", which ")),
+      source_(std::move(source)),
+      size_(size),
+      buffer_(std::clamp<uint64_t>(size, 1, kChunkBytes)) {}
 
 InputFile::~InputFile() = default;
 
@@ -126,6 +140,27 @@ std::vector<uint8_t> InputFile::read_promised(uint64_t count) {
   return bytes;
 }
 
+std::optional<uint8_t> InputFile::read_byte() {
+  if (!refill()) {
+    return std::nullopt;
+  }
+  ++position_;
+  return std::exchange(unread_, unread_.subspan(1))[0];
+}
+
+void InputFile::skip(uint64_t count) {
+  expect_at_least(count);
+  for (uint64_t done = 0; done < count;) {
+    if (!refill()) {
+      fail(cut_off(count, done));
+    }
+    const size_t size = std::min(count - done, unread_.size());
+    unread_ = unread_.subspan(size);
+    done += size;
+  }
+  position_ += count;
+}
+
 void InputFile::expect_at_least(uint64_t count) const {
   if (size_ && gzip_ && count / kMaxDeflateRatio > *size_) {
     fail(absl::StrCat("is cut off: the header promises ", count,
@@ -166,7 +201,9 @@ void InputFile::warn(std::string_view problem) const {
 }
 
 bool InputFile::refill() {
-  if (unread_.empty()) {
+  if (unread_.empty() && source_) {
+    unread_ = std::span(buffer_).first(source_(buffer_));
+  } else if (unread_.empty()) {
     const size_t size =
         std::fread(buffer_.data(), 1, buffer_.size(), file_.get());
     if (std::ferror(file_.get())) {

@@ -7,6 +7,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <cstdio>
+#include <functional>
 #include <memory>
 #include <optional>
 #include <span>
@@ -21,6 +22,9 @@ inline constexpr uint64_t kMaxDeflateRatio = 1032;
 
 uint64_t little_endian(std::span<const uint8_t> bytes);
 
+// Text from a file, made fit for a message.
+std::string in_quotes(std::string_view text);
+
 // Each method throws an Error that names `operation`, `path` and the cause.
 class InputFile {
  public:
@@ -29,6 +33,14 @@ class InputFile {
 
   InputFile(std::string_view operation, const std::string& path,
             Packing packing = kPlain);
+
+  // Fills some of its argument, and returns how much. 0 means the end.
+  using Source = std::function<size_t(std::span<uint8_t>)>;
+
+  // The member `name` of `archive`, which has `size` bytes.
+  InputFile(const InputFile& archive, std::string_view name, uint64_t size,
+            Source source);
+
   ~InputFile();
 
   // The size in bytes. It throws for a pipe or a device, which has none.
@@ -39,6 +51,10 @@ class InputFile {
 
   // The same, but a file that ends first is cut off.
   std::vector<uint8_t> read_promised(uint64_t count);
+
+  // These two are for a file that is not gzipped. skip() is as read_promised().
+  std::optional<uint8_t> read_byte();
+  void skip(uint64_t count);
 
   // Throws if the file's size shows that `count` more bytes cannot follow.
   void expect_at_least(uint64_t count) const;
@@ -68,6 +84,7 @@ class InputFile {
 
   std::string error_prefix_;
   std::unique_ptr<std::FILE, int (*)(std::FILE*)> file_{nullptr, &std::fclose};
+  Source source_;                 // In place of `file_`.
   std::optional<uint64_t> size_;  // On disk. A pipe has none.
   uint64_t position_ = 0;         // The bytes that read() has returned.
   std::vector<uint8_t> buffer_;

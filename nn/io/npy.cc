@@ -19,6 +19,7 @@
 #include "nn/io/atomic_file.h"
 #include "nn/io/input_file.h"
 #include "nn/io/stored_array.h"
+#include "nn/io/weight_formats.h"
 #include "tensor/fail.h"
 
 namespace tandem {
@@ -50,6 +51,9 @@ class Header {
     expect("{");
     while (!take("}")) {
       read_entry();
+      if (!not_numbers.empty()) {
+        return;
+      }
       if (!take(",")) {
         expect("}");
         break;
@@ -63,6 +67,7 @@ class Header {
     }
   }
 
+  std::string not_numbers;  // What it holds instead. The rest is then unread.
   std::optional<Stored> type;
   bool big_endian = false;
   std::optional<bool> fortran_order;
@@ -87,18 +92,23 @@ class Header {
 
   void read_type() {
     if (take("[")) {
-      file_.fail("holds records with named fields, which a tensor cannot");
+      not_numbers = "holds records with named fields, which a tensor cannot";
+      return;
     }
     const std::string_view full = quoted();
     const std::string_view name =
         full.substr(full.find_first_of("<>|=") == 0 ? 1 : 0);
     if (name.starts_with('O')) {
-      file_.fail("holds pickled Python objects; save a numeric array instead");
+      not_numbers =
+          "holds pickled Python objects; save a numeric array instead";
+      return;
     }
     const TypeName* known = std::ranges::find(kTypes, name, &TypeName::first);
     if (known == std::end(kTypes)) {
-      file_.fail(absl::StrCat("has the type '", shown(full),
-                              "', which a tensor cannot hold"));
+      not_numbers = absl::StrCat("has the type '", shown(full),
+                                 "', which a tensor cannot hold");
+      const bool is_text_or_time = name.find_first_of("SUMm") == 0;
+      return is_text_or_time ? void() : file_.fail(not_numbers);
     }
     type = known->second;
     big_endian = full[0] == '>';
@@ -182,6 +192,21 @@ std::string read_header_text(InputFile& file) {
   return {text.begin(), text.end()};
 }
 
+Tensor read_values(InputFile& file, const Header& header) {
+  internal::StoredArray stored(file, *header.type, *header.sizes);
+  Dims order;
+  for (int64_t d = 0; d < std::ssize(stored.shape); ++d) {
+    order.push_back(d);
+  }
+  if (*header.fortran_order) {
+    std::ranges::reverse(stored.shape);
+    std::ranges::reverse(order);
+  }
+  const Tensor array = stored.read(file, header.big_endian);
+  file.expect_end();
+  return array.permute(order).detach();
+}
+
 std::string make_header(const Tensor& tensor) {
   const std::string_view type =
       std::ranges::find(kTypes, internal::stored_as(tensor.dtype()),
@@ -205,22 +230,20 @@ std::string make_header(const Tensor& tensor) {
 
 }  // namespace
 
+Tensor internal::read_npz_member(InputFile& file) {
+  const std::string text = read_header_text(file);
+  const Header header(file, text);
+  return header.not_numbers.empty() ? read_values(file, header) : Tensor();
+}
+
 Tensor load_npy(const std::string& path) try {
   InputFile file("load_npy", path);
   const std::string text = read_header_text(file);
   const Header header(file, text);
-  internal::StoredArray stored(file, *header.type, *header.sizes);
-  Dims order;
-  for (int64_t d = 0; d < std::ssize(stored.shape); ++d) {
-    order.push_back(d);
+  if (!header.not_numbers.empty()) {
+    file.fail(header.not_numbers);
   }
-  if (*header.fortran_order) {
-    std::ranges::reverse(stored.shape);
-    std::ranges::reverse(order);
-  }
-  const Tensor array = stored.read(file, header.big_endian);
-  file.expect_end();
-  return array.permute(order).detach();
+  return read_values(file, header);
 } catch (const std::bad_alloc&) {
   internal::fail_as<OutOfMemoryError>("load_npy: out of memory for ", path);
 }

@@ -4,7 +4,6 @@
 #include <string_view>
 
 #include "absl/container/flat_hash_set.h"
-#include "absl/strings/escaping.h"
 #include "absl/strings/str_cat.h"
 #include "nlohmann/json.hpp"
 #include "tensor/fail.h"
@@ -28,10 +27,6 @@ constexpr TypeName kTypes[] = {
     {"BF16", Stored::kBFloat16}, {"F32", Stored::kFloat32},
     {"F64", Stored::kFloat64},
 };
-
-std::string in_quotes(std::string_view name) {
-  return absl::StrCat("\"", absl::Utf8SafeCEscape(name.substr(0, 200)), "\"");
-}
 
 // A first reading, which builds nothing. It finds what a tree would hide, a
 // repeated key, and what would make a tree far larger than its text.

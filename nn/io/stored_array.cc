@@ -36,22 +36,6 @@ DType native_dtype(Stored type) {
       ->second;
 }
 
-uint64_t width_of(Stored type) {
-  switch (type) {
-    case Stored::kInt8:
-      return 1;
-    case Stored::kUInt16:
-    case Stored::kInt16:
-      return 2;
-    case Stored::kUInt32:
-      return 4;
-    case Stored::kUInt64:
-      return 8;
-    default:
-      return size_of(native_dtype(type));
-  }
-}
-
 template <class From, class To>
 Tensor converted(const InputFile& file, const std::vector<uint8_t>& bytes,
                  const Shape& shape) {
@@ -85,6 +69,22 @@ void write_in_pieces(AtomicFile& file, const Tensor& tensor) {
 }
 
 }  // namespace
+
+uint64_t width_of(Stored type) {
+  switch (type) {
+    case Stored::kInt8:
+      return 1;
+    case Stored::kUInt16:
+    case Stored::kInt16:
+      return 2;
+    case Stored::kUInt32:
+      return 4;
+    case Stored::kUInt64:
+      return 8;
+    default:
+      return size_of(native_dtype(type));
+  }
+}
 
 Stored stored_as(DType dtype) {
   return std::ranges::find(kNative, dtype, &std::pair<Stored, DType>::second)

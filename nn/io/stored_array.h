@@ -29,6 +29,8 @@ enum class Stored {
   kFloat64,
 };
 
+uint64_t width_of(Stored type);  // In bytes.
+
 // The type that a tensor of `dtype` is saved as.
 Stored stored_as(DType dtype);
 

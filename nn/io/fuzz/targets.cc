@@ -6,6 +6,8 @@
 #include <cstdlib>
 
 #include "nn/io/example_files.h"
+#include "nn/io/example_pickles.h"
+#include "nn/io/weights.h"
 #include "tandem.h"
 
 namespace tandem::test {
@@ -16,10 +18,36 @@ using std::string_literals::operator""s;
 // Touches every element, so that a tensor larger than its memory shows.
 void use(const Tensor& tensor) { tensor.to_vector<double>(); }
 
-void load_weights(const std::string& path) {
-  for (const auto& [name, tensor] : load_safetensors(path)) {
-    use(tensor);
+// A stride of 0 makes a huge tensor of a few bytes. One such element will do.
+void use_all(const StateDict& state) {
+  for (const auto& [name, tensor] : state) {
+    Tensor part = tensor;
+    for (int64_t d = 0; d < tensor.dim(); ++d) {
+      part = tensor.strides()[d] == 0 ? part.slice(d, 0, 1) : part;
+    }
+    use(part);
   }
+}
+
+// Every opcode that Python writes, and every form of a tensor.
+std::string pickle_seed() {
+  using namespace pickled;  // NOLINT(google-build-using-namespace)
+  const std::string halves = storage("Half", 4);
+  const std::string parts =
+      tuple({"h\7", "K\1", "K\2K\2\x86", "K\1M\1\0\x86"s});
+  return dict(
+      {{"a", view(halves + "q\7", 0, {2, 2}, {1, 2})},
+       {"b", call("torch._utils\n_rebuild_parameter",
+                  {view("j\7\0\0\0"s, 1, {3}, {1})})},
+       {"c", call("torch._tensor\n_rebuild_from_type_v2",
+                  {"ctorch._utils\n_rebuild_tensor\n", "N", parts})},
+       {"d", call("torch\nHalfTensor", {}) + parts + "b"},
+       {"e", call("collections\nOrderedDict", {"]U\1kN\x86"
+                                               "a"}) +
+                 "\x8a\1\5\x88s"},
+       {"f",
+        "\x8c\1m\x94\x8c\1n\x93)\x81](G12345678I12\nC\1x\x8f(N\x90(N\x91"
+        "e\x86"}});
 }
 
 void load_checkpoint(const std::string& path) {
@@ -93,12 +121,24 @@ const std::map<std::string, FuzzTarget>& fuzz_targets() {
          npy_file(3, R"({"shape":(),"descr":">u8","fortran_order":False})",
                   "abcdefgh")}}},
       {"safetensors",
-       {load_weights,
+       {[](const std::string& path) { use_all(load_safetensors(path)); },
         {safetensors_file(
              R"({"a":{"dtype":"BF16","shape":[1,2],"data_offsets":[1,5]},)"
              R"("b":{"dtype":"BOOL","shape":[],"data_offsets":[0,1]},"__metadata__":null})",
              "abcde"),
          checkpoint_seed()}}},
+      // The old form has no checksum to stand between the bytes and the pickle.
+      {"pickle",
+       {[](const std::string& path) { use_all(load_weights(path)); },
+        {pickled::torch_stream(pickle_seed(), 4, "abcdefgh")}}},
+      {"zip",
+       {[](const std::string& path) { use_all(load_weights(path)); },
+        {pickled::torch_zip(pickle_seed(), "abcdefgh"),
+         zip_file(
+             {{"a.npy",
+               npy_file(1, "{'descr':'<i2','fortran_order':False,'shape':()}",
+                        "ab")}},
+             true)}}},
       {"checkpoint", {load_checkpoint, {checkpoint_seed()}}},
       {"image",
        {[](const std::string& path) {

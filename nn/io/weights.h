@@ -1,0 +1,24 @@
+// Reads weights in any of the forms in which they are published.
+//
+//   model.load_state_dict(load_weights("resnet18.pth"));
+//   model.load_state_dict(strip_prefix(load_weights("last.ckpt"),
+//   "state_dict."));
+#pragma once
+
+#include <string>
+
+#include "nn/state_dict.h"
+
+namespace tandem {
+
+// Knows by its contents a file of torch.save, a safetensors file, an .npz, and
+// a JSON index of shards in its own folder. Tensors keep their types and
+// strides, and are on the CPU.
+//
+// Nested dicts, lists and tuples become dotted keys, such as
+// "optimizer.state.0.exp_avg", and what is not a tensor is passed over. A
+// pickle is read as data: nothing that it names is ever run. Any other file, or
+// a damaged one, is a FileError that names it and the cause.
+StateDict load_weights(const std::string& path);
+
+}  // namespace tandem
