@@ -44,12 +44,25 @@ TEST(ImageFolder, FindsPicturesAmongClutter) {
                              testing::HasSubstr("\"notes\"")));
   EXPECT_THAT(ImageFolder(root + "crème brûlée").classes(), ElementsAre("."));
   EXPECT_THAT([&] { folder.image(3); },
-              test::fails_with("dogs/z.JPEG is not a PNG or JPEG"));
+              test::fails_with("dogs/z.JPEG is not a PNG, JPEG"));
   EXPECT_THAT([&] { folder.image(5); }, test::fails_with("index 5"));
   EXPECT_THAT([&] { ImageFolder(root + "notes"); },
               test::fails_with("no pictures in"));
   EXPECT_THAT([&] { ImageFolder(root + "absent"); },
               test::fails_with("absent: No such"));
+}
+
+TEST(ImageFolder, KnowsEveryFormatByNameOrContents) {
+  const std::string root = test::new_folder() + "/";
+  for (const char* name :
+       {"a.BMP", "a.gif", "a.pbm", "a.pnm", "a.tiff", "a.webp"}) {
+    test::write_file(root + name, "");
+  }
+  test::write_file(root + "b", "P5 1 1 255\n\7");
+  test::write_file(root + "notes", "P1 and P2 are the patients");
+  const ImageFolder folder(root, {.channels = 1});
+  ASSERT_EQ(folder.size(), 7);
+  EXPECT_TRUE(holds(folder.image(6), {7}));
 }
 
 TEST(ImageFolder, HasTorchvisionsOrder) {

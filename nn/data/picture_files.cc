@@ -20,8 +20,8 @@ namespace {
 namespace fs = std::filesystem;
 
 constexpr std::string_view kPictureExtensions[] = {
-    ".avif", ".bmp", ".gif", ".heic", ".jfif", ".jpe",  ".jpeg",
-    ".jpg",  ".pgm", ".png", ".ppm",  ".tif",  ".tiff", ".webp"};
+    ".avif", ".bmp", ".gif", ".heic", ".jfif", ".jpe", ".jpeg", ".jpg",
+    ".pbm",  ".pgm", ".png", ".pnm",  ".ppm",  ".tif", ".tiff", ".webp"};
 
 bool is_picture(const fs::directory_entry& entry) {
   if (std::ranges::count(
@@ -30,12 +30,14 @@ bool is_picture(const fs::directory_entry& entry) {
     return true;
   }
   std::error_code unreadable;
-  uint8_t head[8] = {};
+  uint8_t head[32];
+  size_t size = 0;
   if (entry.is_regular_file(unreadable)) {
-    std::ifstream(entry.path(), std::ios::binary)
-        .read(reinterpret_cast<char*>(head), sizeof head);
+    size = std::ifstream(entry.path(), std::ios::binary)
+               .read(reinterpret_cast<char*>(head), sizeof head)
+               .gcount();
   }
-  return is_png(head) || is_jpeg(head);
+  return picture_format({head, size}) != PictureFormat::kNone;
 }
 
 // What lies directly in a folder, sorted.

@@ -19,8 +19,10 @@ filegroup(
 tandem_library(
     name = "io",
     srcs = [
+        "bitmaps.cc",
         "checkpoint.cc",
         "codecs.h",
+        "gif.cc",
         "grid.cc",
         "idx.cc",
         "image.cc",
@@ -40,7 +42,9 @@ tandem_library(
         "shard_index.cc",
         "stored_array.cc",
         "stored_array.h",
+        "tiff.cc",
         "torch_file.cc",
+        "webp.cc",
         "weight_formats.h",
         "weights.cc",
         "zip_archive.cc",
@@ -62,9 +66,14 @@ tandem_library(
         "//tensor",
         "//tensor:types",
         "@tandem_abseil",
+        "@tandem_gif",
         "@tandem_jpeg",
         "@tandem_json",
+        "@tandem_leptonica",
         "@tandem_png",
+        "@tandem_tiff",
+        "@tandem_turbojpeg",
+        "@tandem_webp",
         "@tandem_zip",
         "@tandem_zlib",
     ],
@@ -161,6 +170,12 @@ tandem_library(
     ],
 )
 
+filegroup(
+    name = "pictures",
+    srcs = glob(["testdata/six.*"]),
+    visibility = ["//nn/io/fuzz:__pkg__"],
+)
+
 tandem_test(
     name = "io_test",
     srcs = [
@@ -172,6 +187,7 @@ tandem_test(
         "safetensors_test.cc",
         "weights_test.cc",
     ],
+    data = [":pictures"],
     tags = ["core"],
     deps = [
         ":atomic_file",

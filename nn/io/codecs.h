@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <span>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "nn/io/input_file.h"
@@ -13,13 +14,26 @@ namespace tandem::internal {
 
 inline constexpr uint64_t kMaxPixels = 1 << 28;
 
+// What EXIF data starts with in a JPEG, and at times elsewhere.
+inline constexpr std::string_view kExifPrefix("Exif\0\0", 6);
+
 struct Picture {
   int64_t height, width, channels;  // 1 or 3 channels.
   std::vector<uint8_t> pixels;      // Each pixel's channels lie together.
+  std::vector<uint8_t> exif;
+  int orientation = 1;  // As EXIF numbers them. Only TIFF has one of its own.
 };
 
 Picture decode_png(const InputFile& file, std::span<const uint8_t> bytes);
 Picture decode_jpeg(const InputFile& file, std::span<const uint8_t> bytes);
+Picture decode_bmp(const InputFile& file, std::span<const uint8_t> bytes);
+Picture decode_gif(const InputFile& file, std::span<const uint8_t> bytes);
+Picture decode_pnm(const InputFile& file, std::span<const uint8_t> bytes);
+Picture decode_tiff(const InputFile& file, std::span<const uint8_t> bytes);
+Picture decode_webp(const InputFile& file, std::span<const uint8_t> bytes);
+
+// 1, for upright, if `exif` has none or is damaged.
+int exif_orientation(std::span<const uint8_t> exif);
 
 std::string encode_png(const Picture& picture);
 
@@ -27,5 +41,9 @@ std::string encode_png(const Picture& picture);
 // `least_bytes`, below which the format cannot hold such a picture.
 void check_claimed_size(const InputFile& file, uint64_t height, uint64_t width,
                         uint64_t bytes, uint64_t least_bytes);
+
+// For a format in which a few bytes can be any number of equal pixels.
+void check_claimed_size(const InputFile& file, uint64_t height, uint64_t width,
+                        uint64_t bytes);
 
 }  // namespace tandem::internal

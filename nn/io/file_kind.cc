@@ -57,12 +57,39 @@ bool is_web_page(std::string_view text) {
 
 }  // namespace
 
-bool is_png(std::span<const uint8_t> head) {
-  return as_text(head).starts_with(kPngSignature);
-}
-
-bool is_jpeg(std::span<const uint8_t> head) {
-  return as_text(head).starts_with(kJpegSignature);
+PictureFormat picture_format(std::span<const uint8_t> head) {
+  using std::string_view_literals::operator""sv;
+  const std::string_view text = as_text(head);
+  const auto has = [&](size_t offset, std::string_view signature) {
+    return offset <= text.size() && text.substr(offset).starts_with(signature);
+  };
+  if (has(0, kPngSignature)) {
+    return PictureFormat::kPng;
+  }
+  if (has(0, kJpegSignature)) {
+    return PictureFormat::kJpeg;
+  }
+  if (has(0, "GIF87a") || has(0, "GIF89a")) {
+    return PictureFormat::kGif;
+  }
+  if (has(0, "RIFF") && has(8, "WEBP")) {
+    return PictureFormat::kWebp;
+  }
+  if (has(0, "II*\0"sv) || has(0, "MM\0*"sv) || has(0, "II+\0"sv) ||
+      has(0, "MM\0+"sv)) {
+    return PictureFormat::kTiff;
+  }
+  // Notes may start with "BM" or "P1 " too, so these two look further.
+  if (has(0, "BM") && has(15, "\0\0\0"sv)) {
+    return PictureFormat::kBmp;
+  }
+  if (text.size() > 3 && text[0] == 'P' && text[1] >= '1' && text[1] <= '6' &&
+      absl::ascii_isspace(text[2]) &&
+      absl::StripLeadingAsciiWhitespace(text.substr(2))
+              .find_first_of("#0123456789") == 0) {
+    return PictureFormat::kPnm;
+  }
+  return PictureFormat::kNone;
 }
 
 std::string describe_file(std::span<const uint8_t> head) {

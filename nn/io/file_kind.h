@@ -9,11 +9,12 @@
 
 namespace tandem::internal {
 
-// How much of a file's start describe_file() can use.
+// How much of a file's start these functions can use.
 inline constexpr size_t kDescribedBytes = 256;
 
-bool is_png(std::span<const uint8_t> head);
-bool is_jpeg(std::span<const uint8_t> head);
+enum class PictureFormat { kNone, kBmp, kGif, kJpeg, kPng, kPnm, kTiff, kWebp };
+
+PictureFormat picture_format(std::span<const uint8_t> head);
 
 // Says what a file that starts with `head` is, as a phrase to follow its name:
 // "is a PNG image", or at the least "starts with the bytes 12 34".

@@ -23,12 +23,38 @@ using internal::Picture;
 constexpr int64_t kMaxSide = 1'000'000;  // libpng writes no more.
 constexpr size_t kMaxFileBytes = size_t{1} << 31;
 
+using Decoder = Picture (*)(const internal::InputFile&,
+                            std::span<const uint8_t>);
+
+Decoder decoder_of(internal::PictureFormat format) {
+  using enum internal::PictureFormat;
+  switch (format) {
+    case kBmp:
+      return internal::decode_bmp;
+    case kGif:
+      return internal::decode_gif;
+    case kJpeg:
+      return internal::decode_jpeg;
+    case kPng:
+      return internal::decode_png;
+    case kPnm:
+      return internal::decode_pnm;
+    case kTiff:
+      return internal::decode_tiff;
+    case kWebp:
+      return internal::decode_webp;
+    case kNone:
+      break;
+  }
+  return nullptr;
+}
+
 Picture decode(const std::string& path) {
   internal::InputFile file("load_image", path);
   std::vector<uint8_t> bytes = file.read(internal::kDescribedBytes);
-  const bool png = internal::is_png(bytes);
-  if (!png && !internal::is_jpeg(bytes)) {
-    file.fail_as_not("a PNG or JPEG image", bytes);
+  const Decoder decoder = decoder_of(internal::picture_format(bytes));
+  if (decoder == nullptr) {
+    file.fail_as_not("a PNG, JPEG, BMP, GIF, WebP, TIFF or PNM image", bytes);
   }
   const std::vector<uint8_t> rest = file.read(kMaxFileBytes - bytes.size());
   if (!file.read(1).empty()) {
@@ -36,7 +62,25 @@ Picture decode(const std::string& path) {
         absl::StrCat("is over the limit of ", kMaxFileBytes >> 30, " GiB"));
   }
   bytes.insert(bytes.end(), rest.begin(), rest.end());
-  return png ? decode_png(file, bytes) : decode_jpeg(file, bytes);
+  return decoder(file, bytes);
+}
+
+// Turns [C, H, W] upright. Orientations 5 to 8 are 1 to 4 after a transpose.
+Tensor upright(Tensor image, int orientation) {
+  if (orientation >= 5 && orientation <= 8) {
+    image = image.transpose(1, 2);
+    orientation -= 4;
+  }
+  switch (orientation) {
+    case 2:
+      return image.flip({2});
+    case 3:
+      return image.flip({1, 2});
+    case 4:
+      return image.flip({1});
+    default:
+      return image;
+  }
 }
 
 // From colour by the weights of ITU-R BT.601, or from grey.
@@ -64,9 +108,23 @@ void internal::check_claimed_size(const InputFile& file, uint64_t height,
     file.fail(absl::StrCat(claim, ", which is over the limit of ", kMaxPixels,
                            " in all and ", kMaxSide, " a side"));
   }
+  if (height * width == 0) {
+    file.fail("is corrupt: it " + claim);
+  }
   if (bytes < least_bytes) {
     file.fail(absl::StrCat("is cut off or corrupt: it ", claim, ", which its ",
                            bytes, " bytes cannot hold"));
+  }
+}
+
+void internal::check_claimed_size(const InputFile& file, uint64_t height,
+                                  uint64_t width, uint64_t bytes) {
+  constexpr uint64_t kAlwaysAllowed = 1 << 26, kMaxPixelsPerByte = 4096;
+  check_claimed_size(file, height, width, bytes, 0);
+  if (height * width > std::max(kAlwaysAllowed, kMaxPixelsPerByte * bytes)) {
+    file.fail(absl::StrCat("claims ", width, " by ", height, " pixels in ",
+                           bytes, " bytes, which is over the limit of ",
+                           kMaxPixelsPerByte, " a byte"));
   }
 }
 
@@ -78,10 +136,12 @@ Tensor load_image(const std::string& path, LoadImageOptions options) try {
   if (picture.channels != options.channels) {
     picture.pixels = with_other_channels(picture);
   }
-  return tensor(picture.pixels,
-                {picture.height, picture.width, options.channels})
-      .permute({2, 0, 1})
-      .detach();
+  if (options.apply_exif_orientation && !picture.exif.empty()) {
+    picture.orientation = internal::exif_orientation(picture.exif);
+  }
+  const Tensor stored =
+      tensor(picture.pixels, {picture.height, picture.width, options.channels});
+  return upright(stored.permute({2, 0, 1}), picture.orientation).detach();
 } catch (const std::bad_alloc&) {
   internal::fail_as<OutOfMemoryError>("load_image: out of memory for ", path);
 }

@@ -11,13 +11,16 @@ namespace tandem {
 
 struct LoadImageOptions {
   int64_t channels = 3;  // Or 1, for grey.
+  // Turns a photograph upright by its EXIF data. A TIFF is always turned by its
+  // own tag, as in Pillow.
+  bool apply_exif_orientation = false;
 };
 
-// A PNG or a JPEG, whatever its name says, as uint8 [channels, H, W]. Alpha is
-// dropped, and 16 bits are scaled to 8. Gamma, colour profiles and EXIF
-// rotation are not applied. A file that is cut off or cannot be decoded is an
-// Error that names it and the cause. Damage that decoding gets past is a
-// warning.
+// A PNG, JPEG, BMP, GIF, WebP, TIFF or PNM image, whatever its name says, as
+// uint8 [channels, H, W]. Of several frames or pages, it is the first. Alpha is
+// dropped, and 16 bits are scaled to 8. Gamma and colour profiles are not
+// applied. A file that is cut off or cannot be decoded is an Error that names
+// it and the cause. Damage that decoding gets past is a warning.
 Tensor load_image(const std::string& path, LoadImageOptions options = {});
 
 // Saves uint8 [1, H, W] as a grey PNG, or uint8 [3, H, W] as an RGB one,

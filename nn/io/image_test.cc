@@ -162,6 +162,43 @@ TEST(LoadImageTest, ReadsEveryKindOfJpeg) {
   }
 }
 
+// Pillow wrote these from 3 by 2 pixels, whose bytes are 10, 20 ... 180. The
+// last three have the EXIF orientation 6. tests/pytorch/files tries many more.
+constexpr const char* kSix = "nn/io/testdata/six.";
+
+TEST(LoadImageTest, ReadsTheOtherFormatsWholeOrNotAtAll) {
+  for (const char* extension : {"bmp", "gif", "ppm", "tif", "webp"}) {
+    const std::string bytes = read_file(std::string(kSix) + extension);
+    EXPECT_EQ(loaded(bytes).shape(), Shape({3, 2, 3})) << extension;
+    EXPECT_EQ(pixels_of(loaded(bytes)), arange(10, 190, 10).to_vector<int>())
+        << extension;
+    for (size_t size = 20; size < bytes.size() - 10; size += 3) {
+      EXPECT_THAT([&] { loaded(bytes.substr(0, size)); },
+                  fails_with("picture.jpg", "cut off"))
+          << extension << " " << size;
+    }
+  }
+  EXPECT_THAT(pixels_of(loaded("P1 2 1 1 0\n", 1)), ElementsAre(0, 255));
+  EXPECT_THAT(pixels_of(loaded("P5 2 1 1023\n\3\xff\1\0"s, 1)),
+              ElementsAre(255, 64));
+  std::string gif = read_file(std::string(kSix) + "gif");
+  EXPECT_THAT([&] { loaded(gif.replace(6, 4, "\0\x40\0\x40"s)); },
+              fails_with("16384 by 16384", "over the limit"));
+}
+
+TEST(LoadImageTest, TurnsAPhotographUprightOnRequest) {
+  for (const char* extension : {"jpg", "png", "webp"}) {
+    const std::string path = std::string(kSix) + extension;
+    const Tensor stored = load_image(path);
+    const Tensor upright = load_image(path, {.apply_exif_orientation = true});
+    ASSERT_EQ(stored.shape(), Shape({3, 2, 3})) << extension;
+    ASSERT_EQ(upright.shape(), Shape({3, 3, 2})) << extension;
+    // Turned clockwise, the bottom row becomes the left column.
+    EXPECT_EQ(upright.select(2, 0).to_vector<int>(),
+              stored.select(1, 1).to_vector<int>());
+  }
+}
+
 TEST(LoadImageTest, NeedsNothingAfterThePixelsOfAPng) {
   for (bool interlaced : {false, true}) {
     const std::string png = png_file(2, {"\1\2", "\3\4"}, {0, 8, interlaced});
@@ -212,7 +249,7 @@ TEST(LoadImageTest, NamesWhatItRefuses) {
       png_file(4000, std::vector(400, std::string(4000, 'x')), {0});
   expect(wide.substr(0, 100),
          "4000 by 400 pixels, which its 100 bytes cannot hold");
-  expect("GIF89a", "is a GIF image");
+  expect("BMW is no picture, though it starts as one", "is not a PNG, JPEG");
   expect("<!doctype html>", "HTML");
   expect("", "is empty");
 }

@@ -68,7 +68,8 @@ std::string in_quotes(std::string_view text) {
 
 InputFile::InputFile(std::string_view operation, const std::string& path,
                      Packing packing)
-    : error_prefix_(absl::StrCat(operation, ": ", path, " ")),
+    : path_(path),
+      error_prefix_(absl::StrCat(operation, ": ", path, " ")),
       buffer_(kChunkBytes) {
   file_.reset(open_for_reading(path));
   if (file_ == nullptr) {

@@ -43,6 +43,8 @@ class InputFile {
 
   ~InputFile();
 
+  const std::string& path() const { return path_; }  // "" for a member.
+
   // The size in bytes. It throws for a pipe or a device, which has none.
   uint64_t regular_size() const;
 
@@ -82,7 +84,7 @@ class InputFile {
   size_t copy_into(std::span<uint8_t> out);
   size_t inflate_into(std::span<uint8_t> out);
 
-  std::string error_prefix_;
+  std::string path_, error_prefix_;
   std::unique_ptr<std::FILE, int (*)(std::FILE*)> file_{nullptr, &std::fclose};
   Source source_;                 // In place of `file_`.
   std::optional<uint64_t> size_;  // On disk. A pipe has none.

@@ -90,6 +90,18 @@ void append_cmyk(std::span<const uint8_t> row, std::vector<uint8_t>& pixels) {
   }
 }
 
+std::vector<uint8_t> exif_of(const jpeg_decompress_struct& jpeg) {
+  for (auto* marker = jpeg.marker_list; marker != nullptr;
+       marker = marker->next) {
+    if (std::string_view(reinterpret_cast<char*>(marker->data),
+                         marker->data_length)
+            .starts_with(kExifPrefix)) {
+      return {marker->data, marker->data + marker->data_length};
+    }
+  }
+  return {};
+}
+
 }  // namespace
 
 Picture decode_jpeg(const InputFile& file, std::span<const uint8_t> bytes) {
@@ -105,6 +117,7 @@ Picture decode_jpeg(const InputFile& file, std::span<const uint8_t> bytes) {
   jpeg_create_decompress(&jpeg);
   jpeg.progress = &progress;
   jpeg_mem_src(&jpeg, bytes.data(), bytes.size());
+  jpeg_save_markers(&jpeg, JPEG_APP0 + 1, /*length_limit=*/0xffff);
   jpeg_read_header(&jpeg, TRUE);
 
   // A block of 8 by 8 takes at least a bit.
@@ -118,6 +131,7 @@ Picture decode_jpeg(const InputFile& file, std::span<const uint8_t> bytes) {
   jpeg_start_decompress(&jpeg);
 
   Picture picture{height, width, cmyk ? 3 : jpeg.output_components};
+  picture.exif = exif_of(jpeg);
   std::vector<uint8_t> row(width * jpeg.output_components);
   while (jpeg.output_scanline < height) {
     JSAMPROW start = row.data();

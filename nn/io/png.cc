@@ -56,6 +56,8 @@ Picture decode_png(const InputFile& file, std::span<const uint8_t> bytes) {
   png_set_read_fn(png, &source, on_read);
   // Text and profiles may be compressed too. They are skipped unread.
   png_set_keep_unknown_chunks(png, PNG_HANDLE_CHUNK_NEVER, nullptr, -1);
+  png_set_keep_unknown_chunks(png, PNG_HANDLE_CHUNK_AS_DEFAULT,
+                              reinterpret_cast<png_const_bytep>("eXIf"), 1);
   png_set_user_limits(png, PNG_UINT_31_MAX, PNG_UINT_31_MAX);
   png_read_info(png, info);
 
@@ -70,6 +72,10 @@ Picture decode_png(const InputFile& file, std::span<const uint8_t> bytes) {
   png_read_update_info(png, info);
 
   Picture picture{height, width, png_get_channels(png, info)};
+  png_uint_32 exif_size = 0;
+  if (png_bytep exif = nullptr; png_get_eXIf_1(png, info, &exif_size, &exif)) {
+    picture.exif.assign(exif, exif + exif_size);
+  }
   const size_t row_bytes = png_get_rowbytes(png, info);
   for (int pass = 0; pass < passes; ++pass) {
     for (int64_t row = 0; row < height; ++row) {

@@ -6,6 +6,7 @@ tandem_library(
     name = "targets",
     srcs = ["targets.cc"],
     hdrs = ["targets.h"],
+    data = ["//nn/io:pictures"],
     optimize = False,
     deps = [
         "//:tandem",

@@ -4,6 +4,8 @@
 #include <unistd.h>
 
 #include <cstdlib>
+#include <fstream>
+#include <iterator>
 
 #include "nn/io/example_files.h"
 #include "nn/io/example_pickles.h"
@@ -64,6 +66,11 @@ void load_checkpoint(const std::string& path) {
   optimizer.step();
   schedule.step();
   use(batches.next()[0]);
+}
+
+std::string picture_seed(const std::string& extension) {
+  std::ifstream file("nn/io/testdata/six." + extension, std::ios::binary);
+  return {std::istreambuf_iterator<char>(file), {}};
 }
 
 std::string checkpoint_seed() {
@@ -142,12 +149,16 @@ const std::map<std::string, FuzzTarget>& fuzz_targets() {
       {"checkpoint", {load_checkpoint, {checkpoint_seed()}}},
       {"image",
        {[](const std::string& path) {
-          load_image(path, {.channels = 1}).sum();
+          load_image(path, {.channels = 1, .apply_exif_orientation = true})
+              .sum();
         },
         {png_file(2, {"abcdef", "ghijkl"}, {2}),
          png_file(4, {"a", "b"}, {3, 2, true}),
          png_file(1, {"a\0cd"s}, {4, 16}), jpeg_file(9, 9, {1}),
-         jpeg_file(20, 9, {1, 2, 3}, true), jpeg_file(3, 3, {1, 2, 3, 4})}}},
+         jpeg_file(20, 9, {1, 2, 3}, true), jpeg_file(3, 3, {1, 2, 3, 4}),
+         picture_seed("bmp"), picture_seed("gif"), picture_seed("jpg"),
+         picture_seed("ppm"), picture_seed("tif"), picture_seed("webp"),
+         "P4 3 2\nab"}}},
   };
   return kTargets;
 }
