@@ -1,5 +1,7 @@
 """C++ rules with the project's warnings and floating-point settings."""
 
+load("@rules_cc//cc:defs.bzl", "cc_binary", "cc_library", "cc_test")
+
 _COPTS = [
     "-Wall",
     "-Wextra",
@@ -62,7 +64,7 @@ def _settings(copts, optimize):
 
 def tandem_library(name, copts = [], implementation_deps = [], optimize = True, **kwargs):
     copts, header = _settings(copts, optimize)
-    native.cc_library(
+    cc_library(
         name = name,
         copts = copts,
         implementation_deps = header + implementation_deps,
@@ -75,12 +77,12 @@ def tandem_library(name, copts = [], implementation_deps = [], optimize = True, 
 
 def tandem_binary(name, copts = [], deps = [], optimize = True, **kwargs):
     copts, header = _settings(copts, optimize)
-    native.cc_binary(name = name, copts = copts, deps = header + deps, **kwargs)
+    cc_binary(name = name, copts = copts, deps = header + deps, **kwargs)
 
 def tandem_test(name, deps = [], srcs = None, size = "small", copts = [], **kwargs):
     """A GoogleTest binary, by default from NAME.cc."""
     copts, header = _settings(copts, optimize = False)
-    native.cc_test(
+    cc_test(
         name = name,
         srcs = srcs or [name + ".cc"],
         size = size,

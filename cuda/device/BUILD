@@ -1,3 +1,4 @@
+load("@rules_cc//cc:defs.bzl", "cc_library")
 load("//tools:rules.bzl", "tandem_library")
 
 _SOURCES = [name[:-2] for name in glob(

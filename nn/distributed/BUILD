@@ -1,3 +1,4 @@
+load("@rules_shell//shell:sh_test.bzl", "sh_test")
 load("//tools:rules.bzl", "tandem_binary", "tandem_library")
 
 tandem_library(

@@ -1,3 +1,4 @@
+load("@rules_cc//cc:defs.bzl", "cc_library")
 load("//tools:rules.bzl", "LIBRARY_COPTS", "TEST_COPTS")
 load(":rule.bzl", "precompiled_header")
 

@@ -6,6 +6,7 @@ flags do not suit the precompiled form, GCC reads the header itself.
 
 load("@bazel_tools//tools/build_defs/cc:action_names.bzl", "ACTION_NAMES")
 load("@bazel_tools//tools/cpp:toolchain_utils.bzl", "find_cpp_toolchain", "use_cpp_toolchain")
+load("@rules_cc//cc:defs.bzl", "CcInfo", "cc_common")
 load("//tools:clang_tidy.bzl", "ClangHeaderInfo", "clang_flags")
 
 def _for_gcc(ctx, cc, header):
