@@ -24,8 +24,10 @@ constexpr uint64_t kMaxRatio = 100;
   if (zip_error_code_zip(error) == ZIP_ER_MEMORY) {
     throw std::bad_alloc();
   }
-  file.fail(absl::StrCat("is a corrupt or unsupported ZIP archive", where, ": ",
-                         zip_error_strerror(error)));
+  const bool may_be_short = zip_error_code_zip(error) == ZIP_ER_INCONS;
+  file.fail(absl::StrCat(
+      may_be_short ? "is cut off or corrupt" : "is corrupt or unsupported",
+      " as a ZIP archive", where, ": ", zip_error_strerror(error)));
 }
 
 zip_t* open_archive(const InputFile& file, const std::string& path) {

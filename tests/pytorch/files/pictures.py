@@ -151,8 +151,9 @@ def check(checks):
         if name in UNSUPPORTED:
             checks.refused("picture", written(name, data), "unsupported BMP")
             continue
-        # libtiff rounds its own way when it makes 8 bits of RGB from these.
-        tolerance = 1 if name in ("CMYK.tif", "16 bits.tif") else 0
+        # libtiff makes 8 bits of RGB from the first two its own way. Of 100 levels,
+        # some fall on a half, which TurboJPEG rounds up and Pillow to the even side.
+        tolerance = 1 if name.endswith(("CMYK.tif", "16 bits.tif", " 100.pnm")) else 0
         checks.expect("picture", written(name, data), as_pillow_reads(data), tolerance)
         if not name.startswith(("animated", "pages")):
             checks.refused("picture", written("half of " + name, data[: len(data) // 2]), "cut off")
