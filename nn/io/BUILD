@@ -116,7 +116,10 @@ tandem_library(
         "//tensor:types",
         "@tandem_abseil",
     ],
-    visibility = ["//demos:__subpackages__"],
+    visibility = [
+        "//demos:__subpackages__",
+        "//nn/export:__pkg__",
+    ],
 )
 
 tandem_library(

@@ -1,0 +1,105 @@
+// Saves a model as ONNX, with its weights inside and the batch size free.
+//
+//   export_onnx(model, {randn({1, 3, 224, 224})}, "model.onnx");
+//
+// docs/deploying.md says what can be exported.
+#pragma once
+
+#include <concepts>
+#include <cstdint>
+#include <functional>
+#include <optional>
+#include <string>
+#include <tuple>
+#include <type_traits>
+#include <utility>
+#include <vector>
+
+#include "autograd/tensor.h"
+#include "nn/module.h"
+
+namespace tandem {
+
+struct OnnxOptions {
+  // By default "input" and "output", or "input_0", "input_1"... for several.
+  std::vector<std::string> input_names;
+  std::vector<std::string> output_names;
+  // If not, the file takes only the shapes of the example.
+  bool dynamic_batch = true;
+  // For each input, which dimension is the batch, or std::nullopt if none is.
+  // By default it is the first of every input that has one.
+  std::vector<std::optional<int64_t>> batch_dims;
+};
+
+namespace internal {
+
+// `module`, which may be null, is what `f` calls.
+void export_onnx(const std::function<Tensors(const Tensors&)>& f,
+                 const nn::Module* module, const Tensors& inputs,
+                 const std::string& path, const OnnxOptions& options);
+
+[[noreturn]] void fail_onnx_input_count(size_t count);
+
+inline constexpr size_t kMaxOnnxArguments = 8;
+
+template <class Result>
+Tensors as_outputs(const Result& result) {
+  if constexpr (std::convertible_to<Result, Tensor>) {
+    return {result};
+  } else if constexpr (std::convertible_to<Result, Tensors>) {
+    return result;
+  } else {
+    return std::apply([](const auto&... each) { return Tensors{each...}; },
+                      result);
+  }
+}
+
+// Calls `f` with each input as an argument, or else with the whole list.
+template <class F, class... Taken>
+Tensors call_spread(F& f, const Tensors& inputs, const Taken&... taken) {
+  constexpr size_t kCount = sizeof...(Taken);
+  if constexpr (std::invocable<F&, const Taken&...>) {
+    if (inputs.size() == kCount) {
+      return as_outputs(f(taken...));
+    }
+  } else if constexpr (requires { f.forward(taken...); }) {
+    if (inputs.size() == kCount) {
+      return as_outputs(f.forward(taken...));
+    }
+  }
+  if constexpr (kCount < kMaxOnnxArguments) {
+    if (inputs.size() > kCount) {
+      return call_spread(f, inputs, taken..., inputs[kCount]);
+    }
+  }
+  if constexpr (!std::invocable<F&, const Tensor&>) {
+    if constexpr (std::invocable<F&, const Tensors&>) {
+      return as_outputs(f(inputs));
+    }
+  }
+  fail_onnx_input_count(inputs.size());
+}
+
+}  // namespace internal
+
+// `f` is a module or a function, of up to 8 tensors or of one `Tensors`. It
+// returns a tensor, or a vector, pair, tuple or array of them. A module is put
+// in eval mode for the while.
+//
+// It runs once on copies of `inputs`, without gradients. Then it is recorded at
+// several batch sizes, which computes nothing. What a graph cannot hold, such
+// as a branch on data or a random number, is an Error that names the op. The
+// file appears whole or not at all.
+template <class F>
+void export_onnx(F&& f, const Tensors& inputs, const std::string& path,
+                 const OnnxOptions& options = {}) {
+  const nn::Module* module = nullptr;
+  if constexpr (std::derived_from<std::remove_cvref_t<F>, nn::Module>) {
+    module = &f;
+  }
+  internal::export_onnx(
+      [&](const Tensors& in) { return internal::call_spread(f, in); }, module,
+      inputs, path, options);
+}
+
+}  // namespace tandem

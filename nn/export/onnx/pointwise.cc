@@ -1,0 +1,175 @@
+// The pointwise primitives and the generators. Those that ONNX lacks follow the
+// formulas in tensor/ir/pointwise_bodies.h.
+#include <numbers>
+
+#include "nn/export/onnx/primitives.h"
+
+namespace tandem::internal::onnx {
+namespace {
+
+// Builds formulas whose numbers all have one type.
+class Formulas {
+ public:
+  Formulas(Graph& graph, DType dtype) : graph_(graph), dtype_(dtype) {}
+
+  Value of(const OpCall& call, const std::vector<Value>& in);
+
+ private:
+  Value number(Scalar value) { return graph_.scalar(value, dtype_); }
+  Value op(const char* type, const std::vector<Value>& in) {
+    return graph_.map(type, in);
+  }
+  Value equal(const Value& a, const Value& b) {
+    return graph_.test("Equal", {a, b});
+  }
+  Value less(const Value& a, const Value& b) {
+    return graph_.test("Less", {a, b});
+  }
+  Value is_zero(const Value& x) { return equal(x, number(0)); }
+  Value is_negative(const Value& x) { return less(x, number(0)); }
+  Value count(const Value& condition) { return graph_.cast(condition, dtype_); }
+
+  // The quotient makes up for the rounding of 1 + x.
+  Value log1p(const Value& x) {
+    const Value sum = op("Add", {x, number(1)});
+    const Value kept = op("Sub", {sum, number(1)});
+    const Value log = op("Log", {sum});
+    const Value mended = op("Mul", {log, op("Div", {x, kept})});
+    return op("Where",
+              {is_zero(kept), x, op("Where", {equal(kept, x), log, mended})});
+  }
+
+  // Near zero it is tanh(x / 2) (exp(x) + 1), in which nothing cancels.
+  Value expm1(const Value& x) {
+    const Value exp = op("Exp", {x});
+    const Value near = op("Mul", {op("Tanh", {op("Mul", {x, number(0.5)})}),
+                                  op("Add", {exp, number(1)})});
+    return op("Where", {less(op("Abs", {x}), number(1)), near,
+                        op("Sub", {exp, number(1)})});
+  }
+
+  // ONNX Runtime would fuse x Sigmoid(x) into an operator that has no float64.
+  Value sigmoid(const Value& x) {
+    return dtype_ == DType::kFloat32
+               ? op("Sigmoid", {x})
+               : op("Reciprocal",
+                    {op("Add", {op("Exp", {op("Neg", {x})}), number(1)})});
+  }
+
+  // Runtimes raise integers in float64, where they do not wrap.
+  Value pow(const OpCall& call, const std::vector<Value>& in) {
+    if (call.dtype == DType::kUInt8) {
+      refuse("pow cannot be exported in ", call.dtype);
+    }
+    return op("Pow", in);
+  }
+
+  Value atan2(const Value& y, const Value& x) {
+    const auto sign_bit = [&](const Value& v) {  // It is set in -0.
+      return is_negative(op("Add", {v, op("Reciprocal", {v})}));
+    };
+    const Value angle =
+        op("Atan", {op("Where", {is_zero(y), y, op("Div", {y, x})})});
+    const Value turn = op("Where", {sign_bit(y), number(-std::numbers::pi),
+                                    number(std::numbers::pi)});
+    return op("Where", {sign_bit(x), op("Add", {angle, turn}), angle});
+  }
+
+  Value lerp(const Value& a, const Value& b, const Value& weight) {
+    const Value is_near_a = less(op("Abs", {weight}), number(0.5));
+    const Value from_near =
+        op("Where", {is_near_a, weight, op("Sub", {weight, number(1)})});
+    return op("Add", {op("Where", {is_near_a, a, b}),
+                      op("Mul", {from_near, op("Sub", {b, a})})});
+  }
+
+  // Python's a % b, or a // b.
+  Value divide(const Value& a, const Value& b, bool gives_rest) {
+    if (!is_floating(dtype_)) {
+      const Value rest = op("Mod", {a, b});
+      return gives_rest ? rest : op("Div", {op("Sub", {a, rest}), b});
+    }
+    const Value rest = graph_.map("Mod", {a, b}, {{"fmod", 1}});
+    const Value rounded_up = is_negative(op("Mul", {op("Sign", {rest}), b}));
+    if (gives_rest) {
+      return op("Where", {rounded_up, op("Add", {rest, b}), rest});
+    }
+    const Value whole = op("Round", {op("Div", {op("Sub", {a, rest}), b})});
+    return op("Where", {is_zero(b), op("Div", {a, b}),
+                        op("Sub", {whole, count(rounded_up)})});
+  }
+
+  Graph& graph_;
+  DType dtype_;
+};
+
+Value Formulas::of(const OpCall& call, const std::vector<Value>& in) {
+  using enum Op;
+  const Shape& shape = call.output().shape();
+  // clang-format off
+  switch (call.op) {
+    case kNeg:         return op("Neg", in);
+    case kAbs:         return op("Abs", in);
+    case kSign:        return op("Sub", {count(less(number(0), in[0])), count(is_negative(in[0]))});
+    case kRelu:        return is_floating(dtype_) ? op("Relu", in) : op("Max", {in[0], number(0)});
+    case kExp:         return op("Exp", in);
+    case kLog:         return op("Log", in);
+    case kLog1p:       return log1p(in[0]);
+    case kLog2:        return op("Mul", {op("Log", in), number(std::numbers::log2e)});
+    case kExpm1:       return expm1(in[0]);
+    case kSqrt:        return op("Sqrt", in);
+    case kCube:        return op("Mul", {op("Mul", {in[0], in[0]}), in[0]});
+    case kSin:         return op("Sin", in);
+    case kCos:         require_float32(call); return op("Cos", in);
+    case kTan:         require_float32(call); return op("Tan", in);
+    case kTanh:        return op("Tanh", in);
+    case kSigmoid:     return sigmoid(in[0]);
+    case kErf:         require_float32(call); return op("Erf", in);
+    case kFloor:       return op("Floor", in);
+    case kRound:       return op("Round", in);
+    case kAdd:         return op("Add", in);
+    case kSub:         return op("Sub", in);
+    case kMul:         return op("Mul", in);
+    case kDiv:         return op("Div", in);
+    case kFloorDivide: return divide(in[0], in[1], /*gives_rest=*/false);
+    case kRemainder:   return divide(in[0], in[1], /*gives_rest=*/true);
+    case kAtan2:       require_float32(call); return atan2(in[0], in[1]);
+    case kPow:         return pow(call, in);
+    case kMaximum:     return op("Max", in);
+    case kMinimum:     return op("Min", in);
+    case kEq:          return equal(in[0], in[1]);
+    case kNe:          return op("Not", {equal(in[0], in[1])});
+    case kLt:          return less(in[0], in[1]);
+    case kLe:          return graph_.test("LessOrEqual", in);
+    case kWhere:       return op("Where", in);
+    case kLerp:        return lerp(in[0], in[1], in[2]);
+    case kIota:        return graph_.reshape(graph_.range(numel(shape)), shape);
+    case kUniform:
+    case kNormal:
+    case kRandomInt:   refuse_random(info(call.op).name);
+    default:           refuse(info(call.op).name, " has no counterpart in ONNX");
+  }
+  // clang-format on
+}
+
+}  // namespace
+
+void add_pointwise(const OpCall& call, Graph& graph, Memory& memory) {
+  const DType working =
+      call.op == Op::kCopy ? call.dtype : working_type(call.dtype);
+  std::vector<Value> in;
+  for (const auto& [array, scalar] : call.inputs) {
+    const DType dtype = input_dtype(call.op, call.dtype, in.size());
+    const Value x = array != nullptr
+                        ? graph.cast(memory.read_unexpanded(*array), dtype)
+                        : graph.scalar(scalar, dtype);
+    in.push_back(call.op == Op::kWhere && in.empty() ? x
+                                                     : graph.cast(x, working));
+  }
+  const Value result =
+      call.op == Op::kCopy ? in[0] : Formulas(graph, working).of(call, in);
+  memory.write(call.output(),
+               graph.cast(result, result_dtype(call.op, call.dtype)));
+}
+
+}  // namespace tandem::internal::onnx

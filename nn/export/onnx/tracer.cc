@@ -1,0 +1,70 @@
+#include "nn/export/onnx/tracer.h"
+
+#include "autograd/tape/tensor_impl.h"
+#include "nn/export/onnx/memory.h"
+#include "nn/export/onnx/primitives.h"
+#include "tensor/runtime/recorder.h"
+
+namespace tandem::internal::onnx {
+namespace {
+
+struct Tracer final : Recorder {
+  void record(const OpCall& call) override {
+    const OpInfo& about = info(call.op);
+    graph.origin = about.name;
+    graph.primitives.push_back(call.op);
+    if (about.kind == OpKind::kPointwise || about.kind == OpKind::kGenerator) {
+      add_pointwise(call, graph, memory);
+    } else {
+      add_routine(call, graph, memory);
+    }
+  }
+
+  void interrupt(const char* reason) override {
+    refuse(reason,
+           " needs values that the model computes, and a graph cannot hold a "
+           "branch or a shape that depends on data; see where()");
+  }
+
+  Graph graph;
+  Memory memory{graph, *this};
+};
+
+}  // namespace
+
+Graph trace(const Function& f, const std::vector<Array>& inputs) {
+  Tracer tracer;
+  Graph& graph = tracer.graph;
+  Tensors arguments;
+  for (const Array& input : inputs) {
+    const Value value = graph.input(input.dtype(), input.shape());
+    if (input.numel() > 0) {
+      tracer.memory.write(input, value);
+    }
+    arguments.push_back(wrap(input));
+  }
+  {
+    const RecorderScope scope(&tracer);
+    const Tensors results = f(arguments);
+    graph.origin = "an output";
+    for (const Tensor& result : results) {
+      if (!result.defined()) {
+        refuse("output ", graph.outputs.size(), " is an undefined tensor");
+      }
+      array_of(result).storage()->check_access(/*reads=*/true);
+      graph.outputs.push_back({tracer.memory.read(array_of(result))});
+    }
+  }
+  if (graph.outputs.empty()) {
+    refuse("the model returns no tensor");
+  }
+  if (const char* op = tracer.memory.lasting_write()) {
+    refuse(op,
+           " writes to a tensor that outlives the call, and a graph keeps no "
+           "state; if that is a running statistic, call eval()");
+  }
+  graph.prune();
+  return std::move(graph);
+}
+
+}  // namespace tandem::internal::onnx

@@ -1,0 +1,172 @@
+// The form of the file, and the refusals. tests/pytorch/export checks the
+// numbers, with ONNX Runtime.
+#include "nn/export/onnx.h"
+
+#include <gmock/gmock.h>
+
+#include <cstring>
+
+#include "nn/io/test_files.h"
+#include "onnx.pb.h"
+#include "tandem.h"
+
+namespace tandem::test {
+namespace {
+
+namespace wire = internal::onnx::wire;
+using testing::ElementsAre;
+using Names = std::vector<std::string>;
+using Unary = std::function<Tensor(const Tensor&)>;
+
+template <class F>
+wire::Graph exported(F&& f, const Tensors& inputs,
+                     const OnnxOptions& options = {}) {
+  const std::string path = new_folder() + "/model.onnx";
+  export_onnx(f, inputs, path, options);
+  wire::Model model;
+  EXPECT_TRUE(model.ParseFromString(read_file(path)));
+  return model.graph();
+}
+
+Names operators(const wire::Graph& graph) {
+  Names types;
+  for (const wire::Node& node : graph.nodes()) {
+    types.push_back(node.type());
+  }
+  types.pop_back();  // The Identity that names the output.
+  return types;
+}
+
+Names sizes(const wire::Port& port) {
+  Names all;
+  for (const auto& dimension : port.type().tensor().shape().dimensions()) {
+    all.push_back(dimension.has_symbol() ? dimension.symbol()
+                                         : std::to_string(dimension.size()));
+  }
+  return all;
+}
+
+template <class T>
+std::vector<T> elements(const wire::Graph& graph, const std::string& name) {
+  std::vector<T> values;
+  for (const wire::Initializer& each : graph.initializers()) {
+    if (each.name() == name) {
+      values.resize(each.elements().size() / sizeof(T));
+      std::memcpy(values.data(), each.elements().data(),
+                  each.elements().size());
+    }
+  }
+  return values;
+}
+
+TEST(Onnx, ALayerIsOneOperatorWithItsWeightsInside) {
+  nn::Sequential net(nn::Conv2d(3, 4, 3, {.bias = false}), nn::ReLU(),
+                     nn::MaxPool2d(2), nn::Dropout(0.5),
+                     nn::ConvTranspose2d(4, 2, 2, {.bias = false}),
+                     nn::Flatten(), nn::Linear(32, 5));
+  net[1].eval();
+  const wire::Graph graph = exported(net, {randn({1, 3, 8, 8})});
+  EXPECT_THAT(operators(graph),
+              ElementsAre("Conv", "Relu", "MaxPool", "ConvTranspose", "Reshape",
+                          "MatMul", "Add"));
+  EXPECT_THAT(sizes(graph.inputs(0)), ElementsAre("batch", "3", "8", "8"));
+  EXPECT_THAT(sizes(graph.outputs(0)), ElementsAre("batch", "5"));
+  EXPECT_THAT(elements<int64_t>(graph, graph.nodes(4).inputs(1)),
+              ElementsAre(-1, 32));
+  EXPECT_EQ(elements<float>(graph, "0.weight"),
+            net.get_parameter("0.weight").to_vector<float>());
+  EXPECT_EQ(elements<float>(graph, "6.weight"),
+            net.get_parameter("6.weight").t().to_vector<float>());
+  EXPECT_TRUE(net.is_training() && net[3].is_training() &&
+              !net[1].is_training());
+}
+
+TEST(Onnx, ViewsAndWritesBecomeWholeTensors) {
+  const auto types = [](const Unary& f) {
+    return operators(exported(f, {randn({2, 4, 4})}));
+  };
+  EXPECT_THAT(
+      types([](const Tensor& x) { return x.transpose(1, 2).contiguous(); }),
+      ElementsAre("Transpose"));
+  EXPECT_THAT(types([](const Tensor& x) { return x.narrow(1, 1, 2); }),
+              ElementsAre("Slice"));
+  EXPECT_THAT(types([](const Tensor& x) { return cat({x, x.exp()}, 1); }),
+              ElementsAre("Exp", "Concat"));
+  EXPECT_THAT(types([](const Tensor& x) { return x.add_(1).mul_(x); }),
+              ElementsAre("Add", "Mul"));
+  EXPECT_THAT(types([](const Tensor& x) { return x.diagonal({0, 1, 2}); }),
+              testing::Contains("Gather"));
+}
+
+TEST(Onnx, TakesSeveralInputsAndOutputs) {
+  const auto f = [](const Tensor& steps, const Tensor& table) {
+    return std::pair((steps * table).flatten(0, 1),
+                     steps[0].mm(steps[0].t()).flatten());
+  };
+  const Tensors inputs{randn({3, 2, 4}), randn({4})};
+  const wire::Graph graph = exported(
+      f, inputs,
+      {.input_names = {"steps", "Mul"}, .batch_dims = {1, std::nullopt}});
+  EXPECT_THAT(sizes(graph.inputs(0)), ElementsAre("3", "batch", "4"));
+  EXPECT_THAT(sizes(graph.outputs(0)), ElementsAre("3*batch", "4"));
+  EXPECT_THAT(sizes(graph.outputs(1)), ElementsAre("batch*batch"));
+  EXPECT_EQ(graph.outputs(1).name(), "output_1");
+  for (const wire::Node& node : graph.nodes()) {
+    EXPECT_NE(node.outputs(0), graph.inputs(1).name());
+  }
+  EXPECT_THAT(sizes(exported(f, inputs, {.dynamic_batch = false}).outputs(0)),
+              ElementsAre("6", "4"));
+  EXPECT_THAT([&] { exported(f, inputs); },
+              fails_with("input 1", "batch_dims"));
+  EXPECT_THAT([&] { exported(f, {inputs[0]}); }, fails_with("with 1 tensor"));
+  EXPECT_THAT([&] { exported(f, inputs, {{"a", "a"}, {}, false}); },
+              fails_with("'a'", "twice"));
+}
+
+TEST(Onnx, RefusesByNameAndWritesNothing) {
+  const std::string folder = new_folder();
+  const auto exporting = [&](const Unary& f) {
+    return [&, f] { export_onnx(f, {randn({4, 3})}, folder + "/model.onnx"); };
+  };
+  EXPECT_THAT(exporting([](const Tensor& x) {
+                return x.sum().item<float>() > 0 ? x : -x;
+              }),
+              fails_with("item()", "branch"));
+  EXPECT_THAT(exporting([](const Tensor& x) { return x + randn_like(x); }),
+              fails_with("normal", "random"));
+  EXPECT_THAT(
+      exporting([](const Tensor& x) { return x.to(DType::kFloat64).erf(); }),
+      fails_with("erf", "float64"));
+  EXPECT_THAT(exporting([](const Tensor& x) { return x.reshape({12}); }),
+              fails_with("reshape", "dynamic_batch"));
+  EXPECT_THAT(exporting([](const Tensor& x) {
+                return x.size(0) < 8 ? x.exp() : x.sin();
+              }),
+              fails_with("batch size", "exp"));
+  EXPECT_THAT(
+      exporting([](const Tensor& x) { return x * std::sqrt(x.size(0)); }),
+      fails_with("batch size", "mul"));
+  EXPECT_THAT(exporting([](const Tensor& x) { return x.slice(0, 0, 100); }),
+              fails_with("batch size"));
+  EXPECT_THAT(names_in(folder), testing::IsEmpty());
+}
+
+TEST(Onnx, CallsTheFunctionForRealOnlyOnce) {
+  const Tensor calls = zeros({}), x = ones({2});
+  Tensor cache;
+  const Unary counting = [&](const Tensor& in) {
+    return in.mul_(2) + calls.add_(1);
+  };
+  const Unary caching = [&](const Tensor& in) {
+    cache = cache.defined() ? cache : full({}, 3.0);
+    return in * cache;
+  };
+  EXPECT_THAT([&] { exported(counting, {x}); },
+              fails_with("add writes", "outlives"));
+  EXPECT_EQ((calls + x.sum()).item<float>(), 3);
+  EXPECT_THAT(operators(exported(caching, {x})), ElementsAre("Mul"));
+  EXPECT_EQ(cache.item<float>(), 3);
+}
+
+}  // namespace
+}  // namespace tandem::test

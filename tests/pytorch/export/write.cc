@@ -1,0 +1,231 @@
+// Writes ONNX files and TensorBoard logs into a folder, for check.py to read.
+//
+//   write FOLDER [RESNET18.safetensors]
+//
+// Each export is N.onnx, and N.safetensors with what Tandem computes from other
+// inputs, under the keys "RUN.input.I" and "RUN.output.I". It prints a line
+// "GROUP<tab>NAME<tab>OUTCOME<tab>N or the error" for each.
+#include <csignal>
+#include <functional>
+#include <iostream>
+#include <string>
+
+#include "demos/nets.h"
+#include "demos/resnet.h"
+#include "nn/export/onnx.h"
+#include "nn/export/summary_writer.h"
+#include "tandem.h"
+#include "tests/ops/trial.h"
+#include "tests/pytorch/export/nets.h"
+
+namespace tandem::test {
+namespace {
+
+using Function = std::function<Tensors(const Tensors&)>;
+
+struct Exports {
+  // Returns whether it was exported.
+  template <class Model>
+  bool add(const char* group, const std::string& name, Model& model,
+           const Tensors& example, const std::vector<Tensors>& runs,
+           const OnnxOptions& options = {}) {
+    const std::string stem = folder + "/" + std::to_string(count);
+    std::cout << group << '\t' << name << '\t';
+    try {
+      export_onnx(model, example, stem + ".onnx", options);
+    } catch (const Error& error) {
+      std::cout << "refused\t" << error.what() << '\n';
+      return false;
+    }
+    StateDict values;
+    for (size_t run = 0; run < runs.size(); ++run) {
+      const auto keep = [&](const char* role, const Tensors& tensors) {
+        for (size_t i = 0; i < tensors.size(); ++i) {
+          values[std::to_string(run) + role + std::to_string(i)] =
+              tensors[i].clone();
+        }
+      };
+      keep(".input.", runs[run]);
+      keep(".output.", internal::call_spread(model, runs[run]));
+    }
+    save_safetensors(values, stem + ".safetensors");
+    std::cout << "written\t" << count++ << '\n';
+    return true;
+  }
+
+  // Exported with a batch of 2, and run with others.
+  template <class Model>
+  void add_model(const char* name, Model& model,
+                 const std::function<Tensor(int64_t)>& input) {
+    model.eval();
+    add("model", name, model, {input(2)}, {{input(1)}, {input(5)}});
+  }
+
+  std::string folder;
+  int count = 0;
+};
+
+void write_models(Exports& exports, const char* weights) {
+  nn::Sequential generator = demos::make_generator();
+  for (int step = 0; step < 30; ++step) {  // For batch norm's statistics.
+    generator(demos::make_noise(8, Device::cpu()));
+  }
+  exports.add_model("dcgan", generator, [](int64_t n) {
+    return demos::make_noise(n, Device::cpu());
+  });
+  demos::ResNet18 resnet;
+  if (weights != nullptr) {
+    resnet.load_state_dict(load_safetensors(weights));
+  }
+  exports.add_model("resnet18", resnet,
+                    [](int64_t n) { return randn({n, 3, 224, 224}); });
+  nn::Sequential pix2pix = pix2pix_generator();
+  exports.add_model("pix2pix", pix2pix,
+                    [](int64_t n) { return rand({n, 3, 128, 128}); });
+  Gpt gpt;
+  exports.add_model("gpt", gpt, [](int64_t n) {
+    return randint(0, Gpt::kVocabulary, {n, Gpt::kLength});
+  });
+  Agent agent;
+  exports.add_model("ppo", agent, [](int64_t n) { return randn({n, 4}); });
+}
+
+// The inputs with `size` random rows of each that has a batch.
+Tensors rebatched(Tensors inputs, const OnnxOptions& options, int64_t size) {
+  const Tensor draws = rand({size});
+  for (size_t i = 0; i < inputs.size(); ++i) {
+    if (options.batch_dims[i]) {
+      inputs[i] = inputs[i].index_select(
+          0, (draws * inputs[i].size(0)).to(DType::kInt64));
+    }
+  }
+  return inputs;
+}
+
+// The table does not say which inputs have a batch. It may be those that start
+// with the same size as the first, or the first alone, or the last alone.
+std::vector<OnnxOptions> guess_batches(const Tensors& inputs) {
+  std::vector<OnnxOptions> guesses(3);
+  const auto rows = [&](size_t i) {
+    return inputs[i].dim() > 0 ? inputs[i].size(0) : 0;
+  };
+  for (size_t i = 0; i < inputs.size(); ++i) {
+    const std::array has_batch{rows(i) == rows(0), i == 0,
+                               i + 1 == inputs.size()};
+    for (size_t guess = 0; guess < guesses.size(); ++guess) {
+      guesses[guess].batch_dims.push_back(
+          has_batch[guess] && rows(i) > 0 ? std::optional(0) : std::nullopt);
+    }
+  }
+  std::erase_if(guesses, [](const OnnxOptions& guess) {
+    return std::ranges::count(guess.batch_dims, 0) == 0;
+  });
+  return guesses;
+}
+
+bool accepts(const Function& op, const Tensors& inputs) try {
+  op(inputs);
+  return true;
+} catch (const Error&) {
+  return false;
+}
+
+// With its own shapes, and then with a free batch if Tandem takes other sizes.
+void write_op(Exports& exports, const std::string& name, const Function& op,
+              const Tensors& inputs) {
+  // Other values, in case the file were to hold the example's.
+  Tensors example;
+  for (const Tensor& input : inputs) {
+    example.push_back(input.flatten().flip(0).reshape(input.shape()));
+  }
+  if (!accepts(op, example)) {
+    example = inputs;
+  }
+  if (!exports.add("fixed", name, op, example, {inputs},
+                   {.dynamic_batch = false})) {
+    return;
+  }
+  for (const OnnxOptions& options : guess_batches(inputs)) {
+    std::vector<Tensors> runs{rebatched(inputs, options, 11), inputs,
+                              rebatched(inputs, options, 1)};
+    if (accepts(op, runs[0])) {
+      std::erase_if(runs,
+                    [&](const Tensors& run) { return !accepts(op, run); });
+      exports.add("free", name, op, example, runs, options);
+      return;
+    }
+  }
+}
+
+void write_ops(Exports& exports) {
+  using enum DType;
+  for (const Sample& sample : samples()) {
+    const Function op = [&](const Tensors& in) {
+      return Tensors{sample.op(in)};
+    };
+    bool has_types = false;
+    for (const Trial& trial : trials_of(sample)) {
+      const Tensors inputs = operands_of(trial, kFloat32, Device::cpu()).inputs;
+      write_op(exports, trial.name, op, inputs);
+      if (std::exchange(has_types, true)) {
+        continue;
+      }
+      // The first case again, in each other type that the op takes.
+      for (const auto& [dtype, name] : {std::pair(kFloat64, " in float64"),
+                                        {kInt64, " in int64"},
+                                        {kInt32, " in int32"},
+                                        {kUInt8, " in uint8"},
+                                        {kBool, " in bool"}}) {
+        Tensors converted;
+        for (const Tensor& x : inputs) {
+          converted.push_back(x.dtype() != kFloat32 ? x
+                              : dtype == kFloat64
+                                  ? x.to(dtype)
+                                  : (x * 2).to(kInt64).to(dtype));
+        }
+        if (accepts(op, converted)) {
+          exports.add("types", trial.name + name, op, converted, {converted},
+                      {.dynamic_batch = false});
+        }
+      }
+    }
+  }
+}
+
+// A run that gets to step 7, and one that resumes it from step 5 and is killed.
+void write_logs(const std::string& folder) {
+  {
+    SummaryWriter first(folder);
+    for (int step = 0; step < 8; ++step) {
+      first.add_scalar("loss/été", 10 - step, step);
+    }
+  }
+  SummaryWriter log(folder, {.purge_step = 5});
+  log.add_scalar("loss/été", tensor({0.5}, {}), 5);
+  log.add_scalar("loss/été", 0.25, 6);
+  log.add_image("colour", arange(24).reshape({3, 2, 4}).to(DType::kUInt8), 6);
+  log.add_image("grey", arange(6).reshape({2, 3}) / 4.0, 6, {"HW"});
+  log.add_images("batch", arange(60).reshape({10, 1, 2, 3}).to(DType::kUInt8),
+                 6, {"NHWC"});
+  log.add_histogram("squares", arange(100).square(), 6, {.bins = 10});
+  log.add_text("note", "<b>é</b>\n\"x\"", 6);
+  log.add_audio("ramp", tensor({-2, 0, 0.5}, {3}), 6, {.sample_rate = 8000});
+  std::cout.flush();
+  raise(SIGKILL);
+}
+
+}  // namespace
+}  // namespace tandem::test
+
+int main(int argc, char** argv) {
+  if (argc != 2 && argc != 3) {
+    std::cerr << "usage: write FOLDER [RESNET18.safetensors]\n";
+    return 1;
+  }
+  const tandem::NoGradGuard no_grad;
+  tandem::set_warning_handler([](const tandem::Warning&) {});
+  tandem::test::Exports exports{argv[1]};
+  tandem::test::write_models(exports, argv[2]);
+  tandem::test::write_ops(exports);
+  tandem::test::write_logs(exports.folder + "/log");
+}
