@@ -101,28 +101,15 @@ Step train_gpt(Device device, const GptSizes& sizes) {
   return predict_tokens(device, std::move(net), {batch, length}, vocabulary);
 }
 
-// One layer of PyTorch's nn.LSTM, on [length, batch, width].
+// Two layers, on [length, batch, width].
 struct Lstm : nn::Layer {
   explicit Lstm(int64_t width)
-      : inward(add_module("inward", nn::Linear(width, 4 * width))),
-        around(add_module("around", nn::Linear(width, 4 * width))) {}
+      : layers(
+            add_module("layers", nn::LSTM(width, width, {.num_layers = 2}))) {}
 
-  Tensor forward(const Tensor& x) const override {
-    Tensor hidden = zeros({x.size(1), x.size(2)}, {.device = x.device()});
-    Tensor cell = hidden;
-    Tensors outputs;
-    for (const Tensor& now : inward(x).unbind()) {
-      const Tensors gates = (now + around(hidden)).chunk(4, 1);
-      const Tensor kept = gates[1].sigmoid() * cell;
-      cell = kept + gates[0].sigmoid() * gates[2].tanh();
-      hidden = gates[3].sigmoid() * cell.tanh();
-      outputs.push_back(hidden);
-    }
-    return stack(outputs);
-  }
+  Tensor forward(const Tensor& x) const override { return layers(x).output; }
 
-  nn::Linear& inward;
-  nn::Linear& around;
+  nn::LSTM& layers;
 };
 
 // Picture classifiers.
@@ -212,7 +199,7 @@ Step lstm(Device device) {
   return predict_tokens(
       device,
       nn::Sequential(nn::Embedding(kVocabulary, kWidth), Lstm(kWidth),
-                     Lstm(kWidth), nn::Linear(kWidth, kVocabulary)),
+                     nn::Linear(kWidth, kVocabulary)),
       {kLength, kBatch}, kVocabulary);
 }
 

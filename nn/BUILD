@@ -102,9 +102,11 @@ tandem_library(
 tandem_test(
     name = "nn_test",
     srcs = [
+        "inspection_test.cc",
         "layers_test.cc",
         "models_test.cc",
         "module_test.cc",
+        "sequence_layers_test.cc",
         "warnings_test.cc",
     ],
     tags = ["core"],

@@ -66,8 +66,9 @@ TEST(Warnings, AMemberThatWasAssignedButNotRegistered) {
                  x, "InstanceNorm2d: its weight");
   expect_noticed<BatchNorm2d>(BatchNorm2d(2), &BatchNorm2d::running_mean, x,
                               "BatchNorm2d: its running_mean");
-  expect_noticed<SpectralNorm<Linear>>(
-      SpectralNorm(Linear(2, 2)), &Linear::weight, x, "Linear: its weight");
+  expect_noticed<SpectralNorm<Linear>>(SpectralNorm(Linear(2, 2)),
+                                       &Linear::weight, x,
+                                       "SpectralNorm<Linear>: its weight");
 
   Linear layer(2, 2);
   layer.bias = Tensor();

@@ -59,6 +59,13 @@ TEST(Adam, FollowsPyTorch) {
 }
 
 TEST(Optimizer, TheOthersFollowPyTorch) {
+  expect_pytorch<Adagrad>(AdagradOptions{0.1, 0.2, 0.3, 0.4},
+                          {0.7593540678029, -1.764445543484, 0.2881355981289});
+  expect_pytorch<Adadelta>(AdadeltaOptions{0.5, 0.8, 1e-2, 0.1},
+                           {0.4521022799551, -1.279849295208, 0.0849023160964});
+  expect_pytorch<Adam>(
+      AdamOptions{.lr = 0.2, .betas = {0.5, 0.5}, .amsgrad = true},
+      {0.121729945702, -1.058410673026, -0.07294682990215});
   expect_pytorch<SGD>(SGDOptions{.lr = 0.1, .momentum = 0.9, .nesterov = true},
                       {-0.3542800349578, -1.665946894897, -0.2018488057346});
   expect_pytorch<AdamW>(AdamWOptions{.lr = 0.1},

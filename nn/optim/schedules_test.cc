@@ -54,6 +54,65 @@ TEST(Schedules, GiveTheirRates) {
   }));
 }
 
+TEST(Schedules, LaterOnesGiveTheirRates) {
+  EXPECT_TRUE(
+      holds(rates([](SGD& o) { return MultiStepLR(o, {4, 1, 4}, {0.5}); }),
+            {12, 6, 6, 6, 1.5, 1.5, 1.5}));
+  EXPECT_TRUE(holds(rates([](SGD& o) { return CosineAnnealingLR(o, 3, {4}); }),
+                    {12, 10, 6, 4, 6, 10, 12}, 1e-14));
+  EXPECT_TRUE(holds(rates([](SGD& o) {
+                      return SequentialLR(
+                          o, {ConstantLR(o, {0.25}), ExponentialLR(o, 0.5)},
+                          {3});
+                    }),
+                    {3, 3, 3, 12, 6, 3, 1.5}));
+  EXPECT_TRUE(holds(rates([](SGD& o) {
+                      return OneCycleLR(
+                          o, 8, 7,
+                          {.pct_start = 3.0 / 7,
+                           .anneal_strategy = AnnealStrategy::kLinear,
+                           .div_factor = 2,
+                           .final_div_factor = 4});
+                    }),
+                    {4, 6, 8, 6.25, 4.5, 2.75, 1}, 1e-14));
+  EXPECT_TRUE(fails_with("step 6 is past its total_steps of 5", [] {
+    rates([](SGD& o) { return OneCycleLR(o, 1, 5); });
+  }));
+  EXPECT_TRUE(fails_with("one milestone fewer", [] {
+    rates([](SGD& o) { return SequentialLR(o, {LinearLR(o)}, {3}); });
+  }));
+}
+
+TEST(Schedules, OneCycleTurnsMomentumOn) {
+  const Tensor x = start();
+  SGD sgd({x});
+  const OneCycleLR schedule(
+      sgd, 25, 10);  // It starts at a rate of 1, with a momentum of 0.95.
+  x.set_grad(ones({1}));
+  sgd.step();
+  sgd.step();
+  EXPECT_TRUE(holds(x, {1 - 1 - 1.95}, 1e-6));
+  Adagrad adagrad({x});
+  EXPECT_TRUE(fails_with("Adagrad has no momentum",
+                         [&] { OneCycleLR(adagrad, 1, 10); }));
+}
+
+TEST(Schedules, PlateauWaitsCoolsDownAndResumes) {
+  SGD sgd({start()}, {.lr = 8});
+  const ReduceLROnPlateauOptions options{
+      .factor = 0.5, .patience = 1, .cooldown = 1, .min_lr = 3};
+  StateDict state = ReduceLROnPlateau(sgd, options).state_dict();
+  std::vector<double> seen;
+  for (const double metric : {5, 6, 4, 4, 4, 4, 4, 4}) {
+    ReduceLROnPlateau schedule(sgd, options);
+    schedule.load_state_dict(state);
+    schedule.step(metric);
+    state = schedule.state_dict();
+    seen.push_back(sgd.lr());
+  }
+  EXPECT_EQ(seen, (std::vector<double>{8, 8, 8, 8, 4, 4, 4, 3}));
+}
+
 enum Kind { kStep, kLinear, kLambda, kCosine };
 
 LambdaLR make(Kind kind, Optimizer& optimizer) {

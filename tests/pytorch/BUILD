@@ -22,5 +22,6 @@ tandem_binary(
     deps = [
         "//:tandem",
         "//demos:nets",
+        "//tests/pytorch/programs:runner",
     ],
 )

@@ -1,22 +1,14 @@
 // Tandem's half of models.py: the same four models, ported line by line.
-//
-//   models NAME eager|compiled FOLDER
-//
-// It reads weights.safetensors and inputs.safetensors from the folder, and
-// writes results.safetensors and trained.safetensors there.
 #include <cmath>
-#include <functional>
-#include <iostream>
 #include <numbers>
 #include <string>
 
 #include "demos/resnet.h"
 #include "tandem.h"
+#include "tests/pytorch/programs/runner.h"
 
 namespace tandem::test {
 namespace {
-
-constexpr int64_t kSteps = 10;
 
 struct UNet : nn::Module {
   static constexpr nn::ConvOptions kHalving{.stride = 2, .padding = 1};
@@ -113,12 +105,6 @@ struct Sac : nn::Module {
     return {action, log_p.sum(-1, true)};
   }
 
-  static void descend(optim::Optimizer& optimizer, const Tensor& loss) {
-    optimizer.zero_grad();
-    loss.backward();
-    optimizer.step();
-  }
-
   Tensor step(const StateDict& batch) {
     const Tensor state = batch.at("state"), alpha = log_alpha.exp().detach();
     Tensor goal;
@@ -204,41 +190,6 @@ struct Gpt : nn::Module {
   }
 };
 
-struct Check {
-  // Returns `work`'s result, and notes the breaks.
-  Tensor run(const std::function<Tensor()>& work) {
-    Tensor result = compiled ? runner(work) : work();
-    results["breaks"] = full({}, runner.stats().graph_breaks);
-    return result;
-  }
-
-  void finish(const nn::Module& model) const {
-    save_safetensors(results, folder + "/results.safetensors");
-    save_safetensors(model.state_dict(), folder + "/trained.safetensors");
-  }
-
-  bool compiled;
-  std::string folder;
-  StateDict weights = load_safetensors(folder + "/weights.safetensors");
-  StateDict inputs = load_safetensors(folder + "/inputs.safetensors");
-  StateDict results;
-  Compiled<Tensor (*)(const std::function<Tensor()>&)> runner{
-      [](const std::function<Tensor()>& work) { return work(); }};
-};
-
-template <class Model>
-void train(Check& check) {
-  Model model;
-  model.load_state_dict(check.weights);
-  Tensors losses;
-  for (int64_t i = 0; i < kSteps; ++i) {
-    const StateDict batch = strip_prefix(check.inputs, std::to_string(i) + ".");
-    losses.push_back(check.run([&] { return model.step(batch); }));
-  }
-  check.results["losses"] = stack(losses);
-  check.finish(model);
-}
-
 // What each ReLU gets in training, in order. It takes a model of its own, since
 // batch norm's statistics change.
 Tensors relu_inputs(const StateDict& weights, const Tensor& images) {
@@ -293,16 +244,9 @@ void step_resnet(Check& check) {
 
 int main(int argc, char** argv) {
   using namespace tandem::test;  // NOLINT(google-build-using-namespace)
-  const std::map<std::string, void (*)(Check&)> models{
-      {"pix2pix", train<Pix2Pix>},
-      {"sac", train<Sac>},
-      {"gpt", train<Gpt>},
-      {"resnet18", step_resnet}};
-  if (argc != 4 || !models.contains(argv[1])) {
-    std::cerr
-        << "usage: models pix2pix|sac|gpt|resnet18 eager|compiled FOLDER\n";
-    return 1;
-  }
-  Check check{std::string(argv[2]) == "compiled", argv[3]};
-  models.at(argv[1])(check);
+  return run_model(argc, argv,
+                   {{"pix2pix", train<Pix2Pix>},
+                    {"sac", train<Sac>},
+                    {"gpt", train<Gpt>},
+                    {"resnet18", step_resnet}});
 }

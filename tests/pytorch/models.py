@@ -217,7 +217,8 @@ def run_tandem(program, name, model, inputs, folder):
     for mode in ("eager", "compiled"):
         subprocess.run([program, name, mode, folder], check=True)
         trained = type(model)()
-        if name == "gpt":  # load_model() wants one name for a tied weight, and Tandem saves both.
+        # load_model() wants one name for a tied weight, and Tandem saves both.
+        if name in ("gpt", "language_model"):
             trained.load_state_dict(load_file(folder / "trained.safetensors"))
         else:
             load_model(trained, folder / "trained.safetensors")
