@@ -21,12 +21,10 @@ tandem_library(
     deps = [
         ":nets",
         "//:tandem",
-        "//demos/support:image_grid",
         "//demos/support:loss_chart",
         "//demos/support:pictures",
         "//demos/support:training_flags",
         "//demos/support:training_loop",
-        "//nn/io:atomic_file",
     ],
 )
 
@@ -40,6 +38,25 @@ tandem_library(
         "@tandem_abseil",
     ],
 )
+
+tandem_library(
+    name = "cart_pole",
+    hdrs = ["cart_pole.h"],
+    deps = ["//:tandem"],
+)
+
+tandem_library(
+    name = "gpt_model",
+    hdrs = ["gpt_model.h"],
+    visibility = ["//tests:__subpackages__"],
+    deps = ["//:tandem"],
+)
+
+_OWN_LOOP = [
+    "//demos/support:loss_chart",
+    "//demos/support:training_flags",
+    "//demos/support:training_loop",
+]
 
 _CLASSIFIER = [
     ":classifier_run",
@@ -68,6 +85,11 @@ _DEMOS = {
         "//demos/support:cli",
         "@tandem_abseil",
     ],
+    "gpt": _OWN_LOOP + [
+        ":gpt_model",
+        "//demos/support:text",
+    ],
+    "ppo": _OWN_LOOP + [":cart_pole"],
     "dcgan": _GAN,
     "wgan_gp": _GAN,
 }
@@ -88,12 +110,18 @@ _DEMOS = {
     optimize = False,
     visibility = ["//tests/cuda/checks:__pkg__"],
     deps = deps + ["//:tandem"],
-) for name, deps in _DEMOS.items() if name not in ("dcgan_parallel", "finetune")]
+) for name, deps in _DEMOS.items() if name not in ("dcgan_parallel", "finetune", "gpt", "ppo")]
 
 tandem_test(
-    name = "gan_run_test",
+    name = "parts_test",
+    srcs = [
+        "gan_run_test.cc",
+        "models_test.cc",
+    ],
     deps = [
+        ":cart_pole",
         ":gan_run",
+        ":gpt_model",
         ":nets",
         "//nn/io:test_files",
     ],
@@ -120,6 +148,8 @@ sh_test(
         ":classifier",
         ":dcgan",
         ":finetune",
+        ":gpt",
+        ":ppo",
         ":test_data",
         ":wgan_gp",
         "//tests:shell_checks",

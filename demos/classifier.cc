@@ -53,6 +53,7 @@ void train(const TrainingFlags& flags) {
   data::Batches tests({test_images, test.labels()}, {.batch_size = 100});
   print_accuracy(tests,
                  [&](const Tensor& pixels) { return model(prepare(pixels)); });
+  export_classifier(flags, model, channels, side);
 }
 
 }  // namespace

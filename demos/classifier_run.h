@@ -46,14 +46,21 @@ void run_classifier(const TrainingFlags& flags, Source& batches,
             << '\n';
 }
 
+// Writes model.onnx. It leaves the model on the CPU.
+inline void export_classifier(const TrainingFlags& flags, nn::Layer& model,
+                              int64_t channels, int64_t side) {
+  model.to(Device::cpu());
+  export_onnx(model, {zeros({1, channels, side, side})},
+              flags.out + "/model.onnx");
+}
+
 template <class Source>
 void print_accuracy(Source& batches,
                     const std::function<Tensor(const Tensor&)>& logits_of) {
   const NoGradGuard no_grad;
   double correct = 0;
   double count = 0;
-  while (batches.steps() < batches.per_epoch()) {
-    const Tensors batch = batches.next();
+  for (const Tensors& batch : batches) {
     const Tensor guesses = logits_of(batch[0]).argmax(1).to(Device::cpu());
     correct += (guesses == batch[1]).sum().item<double>();
     count += batch[1].size(0);

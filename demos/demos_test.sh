@@ -17,6 +17,10 @@ for gan in dcgan wgan_gp; do
   expect_in log "graph breaks: 0"
   expect_in "$gan/compiled/samples.png" PNG
   expect_in "$gan/compiled/samples.npy" "(2000, 1, 28, 28"
+  expect_in "$gan/compiled/generator.onnx" ConvTranspose
+  for tag in d_loss g_loss samples PNG; do
+    expect_in "$gan"/compiled/events.out.tfevents.* $tag
+  done
   expect_in "$gan/compiled/losses.svg" "<polyline"
   expect_in "$gan/compiled/metrics.csv" "step,epoch,d_loss,g_loss"
   [[ $(tail -n 1 "$gan/compiled/metrics.csv") == 6,3,* ]] || fail "$gan ran other than 6 steps"
@@ -61,6 +65,7 @@ expect_in gan/samples.npy "(2000, 3, 12, 12)"
 expect_in gan/samples.npy "(2000, 1, 12, 12)"
 "$demos/classifier" --device=cpu --data=colour --steps=30 --out=classifier >log
 expect_in log "Test accuracy: 100.00%"
+expect_in classifier/model.onnx MaxPool
 expect_in classifier/classes.txt "rosé wine"
 
 finetune=("$demos/finetune" --device=cpu --data=colour --image_size=36 --out=tuned)
@@ -68,6 +73,7 @@ finetune=("$demos/finetune" --device=cpu --data=colour --image_size=36 --out=tun
 expect_in log "graph breaks: 0"
 "${finetune[@]}" --resume --steps=3 >log
 expect_in tuned/model.safetensors '"shape":[2,512]'
+expect_in tuned/model.onnx layer4.1.conv2.weight
 expect_error "--weights must name" "${finetune[@]}"
 expect_error "missing: layer1.0.conv1.weight" "${finetune[@]}" --weights=classifier/model.safetensors
 
@@ -106,6 +112,38 @@ done
 expect_in log "conv_weight_grad [64, 64, 14, 14] [64, 32, 14, 14]"
 expect_in classifier/trace.json '"name":"matmul'
 expect_in log "Test accuracy: 100.00%"
+
+# Three rounds of PPO are the same with a stop between them, and more solve it.
+ppo=("$demos/ppo" --device=cpu)
+"${ppo[@]}" --steps=3072 --out=ppo/whole >log
+expect_in log "Not solved after 3072 steps"
+expect_in log "graph breaks: 0"
+expect_in ppo/whole/model.onnx Tanh
+expect_in ppo/whole/returns.svg "<polyline"
+expect_in ppo/whole/events.out.tfevents.* mean_return
+"${ppo[@]}" --steps=1024 --out=ppo/parts >log
+"${ppo[@]}" --steps=3072 --out=ppo/parts --resume >log
+cmp ppo/{whole,parts}/checkpoint.safetensors
+"${ppo[@]}" --steps=1024 --out=ppo/eager --mode=eager >log
+cmp <(head -n 2 ppo/whole/metrics.csv | cut -d, -f1,2) <(cut -d, -f1,2 ppo/eager/metrics.csv)
+"${ppo[@]}" --resume=ppo/whole --out=ppo/solved >log
+expect_in log "Solved after"
+expect_error "--data does not apply" "${ppo[@]}" --data=data
+
+# What follows "a" or " " depends on more than one byte. Given one, the entropy is 0.67.
+gpt=("$demos/gpt" --device=cpu)
+printf 'a cat sat at a hat\r\n%.0s' {1..600} >"a text.txt"
+"${gpt[@]}" --data="a text.txt" --steps=60 --out=gpt >log
+expect_in log "graph breaks: 0"
+awk '/^Held-out loss:/ { own = $3 } /^Bigram/ { bigram = $3 }
+  END { exit !(own > 0 && own < bigram && (bigram - 0.67) ^ 2 < 1e-4) }' log ||
+  fail "gpt's loss should be below the bigram model's 0.67: $(cat log)"
+expect_in gpt/model.onnx tokens.weight
+expect_in gpt/events.out.tfevents.* held_out_loss
+"${gpt[@]}" --steps=61 --out=gpt --resume >log
+expect_in log "pieces of text, and there are now"
+expect_error "must be a text file" "${gpt[@]}" --data=data
+expect_error "save it as UTF-8" "${gpt[@]}" --data=gpt/model.safetensors
 
 "$demos/alternating_backward" --device=cpu >log
 [[ $(grep -c "The gradients equal eager's" log) == 8 ]] || fail "a comparison is missing"

@@ -13,8 +13,8 @@
 #include "tandem.h"
 
 ABSL_FLAG(std::string, weights, "",
-          "A ResNet-18's model.safetensors, such as that of "
-          "timm/resnet18.a1_in1k on Hugging Face.");
+          "A ResNet-18's weights as .pth, safetensors or .npz, such as those "
+          "of timm/resnet18.a1_in1k on Hugging Face.");
 
 namespace tandem::demos {
 namespace {
@@ -25,10 +25,10 @@ constexpr int64_t kBatchSize = 32;
 void load_backbone(ResNet18& model, const std::string& path) {
   if (path.empty()) {
     throw Error(
-        "--weights must name a ResNet-18's model.safetensors, such as that of "
+        "--weights must name a ResNet-18's weights, such as those of "
         "timm/resnet18.a1_in1k on Hugging Face");
   }
-  StateDict state = load_safetensors(user_path(path));
+  StateDict state = load_weights(user_path(path));
   state["fc.weight"] = model.fc.weight;
   state["fc.bias"] = model.fc.bias;
   try {
@@ -99,6 +99,7 @@ void train(const TrainingFlags& flags) {
   model.eval();
   data::DataLoader tests = load(test, side, /*training=*/false);
   print_accuracy(tests, logits_of);
+  export_classifier(flags, model, 3, side);
 }
 
 }  // namespace

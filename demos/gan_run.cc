@@ -5,10 +5,8 @@
 #include <vector>
 
 #include "demos/nets.h"
-#include "demos/support/image_grid.h"
 #include "demos/support/loss_chart.h"
 #include "demos/support/pictures.h"
-#include "nn/io/atomic_file.h"
 
 namespace tandem::demos {
 namespace {
@@ -16,21 +14,23 @@ namespace {
 constexpr int64_t kBatchSize = 64;
 constexpr int64_t kSamples = 2000;
 constexpr int64_t kGridSide = 10;
+constexpr int64_t kShown = kGridSide * kGridSide;
 
 // The generator's layers hold far more than its pictures do, so it makes only
 // this many pixels at a time.
 constexpr int64_t kPixelsAtOnce = int64_t{100} * 32 * 32;
 
-// In [0, 1], on the CPU. `shape` is that of the training pictures.
-Tensor draw_samples(nn::Sequential& generator, Shape shape, Device device) {
+// `count` pictures in [0, 1], on the CPU. `shape` is that of the training ones.
+Tensor draw_samples(nn::Sequential& generator, int64_t count, Shape shape,
+                    Device device) {
   const NoGradGuard no_grad;
   generator.eval();
-  shape[0] = kSamples;
+  shape[0] = count;
   Tensor samples = zeros(shape);
   const int64_t at_once =
       std::max<int64_t>(kPixelsAtOnce / (shape[2] * shape[3]), 1);
-  for (int64_t drawn = 0; drawn < kSamples;) {
-    for (const Tensor& noise : make_noise(100, device).split(at_once)) {
+  for (int64_t drawn = 0; drawn < count;) {
+    for (const Tensor& noise : make_noise(kShown, device).split(at_once)) {
       samples.narrow(0, drawn, noise.size(0)).copy_((generator(noise) + 1) / 2);
       drawn += noise.size(0);
     }
@@ -40,15 +40,19 @@ Tensor draw_samples(nn::Sequential& generator, Shape shape, Device device) {
 
 void write_results(const TrainingFlags& flags, nn::Sequential& generator,
                    const Shape& images, const Metrics& metrics) {
-  const Tensor samples = draw_samples(generator, images, flags.device);
+  const Tensor samples =
+      draw_samples(generator, kSamples, images, flags.device);
   save_npy(samples, flags.out + "/samples.npy");
-  save_image(image_grid(samples.narrow(0, 0, kGridSide * kGridSide), kGridSide),
-             flags.out + "/samples.png");
+  save_image(samples.narrow(0, 0, kShown), flags.out + "/samples.png",
+             {.nrow = kGridSide});
   save_safetensors(generator.state_dict(),
                    flags.out + "/generator.safetensors");
-  internal::write_file("losses", flags.out + "/losses.svg",
-                       loss_chart({{"discriminator", metrics.column("d_loss")},
-                                   {"generator", metrics.column("g_loss")}}));
+  save_loss_chart({{"discriminator", metrics.column("d_loss")},
+                   {"generator", metrics.column("g_loss")}},
+                  flags.out + "/losses.svg");
+  generator.to(Device::cpu());
+  export_onnx(generator, {zeros({1, kNoiseSize, 1, 1})},
+              flags.out + "/generator.onnx");
   std::cout << "Wrote samples.png, losses.svg and more to " << flags.out
             << '\n';
 }
@@ -71,6 +75,15 @@ void run_gan(const TrainingFlags& flags, const Tensor& images, const Gan& gan,
   loop.checkpoint.add("discriminator", gan.discriminator);
   loop.checkpoint.add("g_optimizer", gan.g_optimizer);
   loop.checkpoint.add("d_optimizer", gan.d_optimizer);
+  loop.after_checkpoint = [&](SummaryWriter& log, int64_t steps) {
+    // The same noise each time, and none of that which training draws.
+    Generator fixed(flags.seed);
+    const GeneratorGuard guard(fixed);
+    const Tensor samples =
+        draw_samples(gan.generator, kShown, images.shape(), flags.device);
+    gan.generator.train();
+    log.add_image("samples", make_grid(samples, {.nrow = kGridSide}), steps);
+  };
   const Metrics metrics = loop.run(
       batches,
       [&](const Tensors& batch) {

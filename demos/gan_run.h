@@ -24,7 +24,8 @@ struct GanLosses {
 using GanStep = std::function<GanLosses(const Tensor& pixels)>;
 
 // Calls `step` with shuffled batches of `images`, 64 for each process. Then it
-// writes samples.png, samples.npy, losses.svg and generator.safetensors.
+// writes samples.png, samples.npy, losses.svg, generator.safetensors and
+// generator.onnx, and leaves the generator on the CPU.
 void run_gan(const TrainingFlags& flags, const Tensor& images, const Gan& gan,
              const GanStep& step, const Team& team = {});
 

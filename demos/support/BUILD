@@ -1,4 +1,5 @@
 load("//tools:rules.bzl", "tandem_library", "tandem_test")
+load(":sources.bzl", "source_text")
 
 tandem_library(
     name = "cli",
@@ -63,15 +64,6 @@ tandem_library(
 )
 
 tandem_library(
-    name = "image_grid",
-    srcs = ["image_grid.cc"],
-    hdrs = ["image_grid.h"],
-    implementation_deps = ["//tensor:types"],
-    visibility = ["//demos:__pkg__"],
-    deps = ["//:tandem"],
-)
-
-tandem_library(
     name = "metrics",
     srcs = ["metrics.cc"],
     hdrs = ["metrics.h"],
@@ -82,14 +74,6 @@ tandem_library(
     ],
     visibility = ["//demos:__pkg__"],
     deps = ["//:tandem"],
-)
-
-tandem_library(
-    name = "progress",
-    srcs = ["progress.cc"],
-    hdrs = ["progress.h"],
-    implementation_deps = ["@tandem_abseil"],
-    visibility = ["//demos:__pkg__"],
 )
 
 tandem_library(
@@ -114,7 +98,10 @@ tandem_library(
     name = "loss_chart",
     srcs = ["loss_chart.cc"],
     hdrs = ["loss_chart.h"],
-    implementation_deps = ["@tandem_abseil"],
+    implementation_deps = [
+        "//nn/io:atomic_file",
+        "@tandem_abseil",
+    ],
     visibility = ["//demos:__pkg__"],
 )
 
@@ -173,7 +160,6 @@ tandem_library(
         ":cli",
         ":device_flag",
         ":pictures",
-        ":progress",
         "//tensor:types",
         "@tandem_abseil",
     ],
@@ -183,6 +169,28 @@ tandem_library(
         ":training_flags",
         "//:tandem",
     ],
+)
+
+source_text(
+    name = "embed_sources",
+    out = "sources.inc",
+    library = "//:tandem",
+)
+
+tandem_library(
+    name = "text",
+    srcs = [
+        "sources.inc",
+        "text.cc",
+    ],
+    hdrs = ["text.h"],
+    implementation_deps = [
+        "//nn/io:atomic_file",
+        "//tensor:types",
+        "@tandem_abseil",
+    ],
+    visibility = ["//demos:__pkg__"],
+    deps = ["//:tandem"],
 )
 
 tandem_test(
@@ -208,21 +216,19 @@ tandem_test(
     name = "support_test",
     srcs = [
         "fashion_mnist_test.cc",
-        "image_grid_test.cc",
         "loss_chart_test.cc",
         "metrics_test.cc",
         "pictures_test.cc",
-        "progress_test.cc",
+        "text_test.cc",
         "training_loop_test.cc",
     ],
     deps = [
         ":class_names",
         ":fashion_mnist",
-        ":image_grid",
         ":loss_chart",
         ":metrics",
         ":pictures",
-        ":progress",
+        ":text",
         ":training_loop",
         "//nn/io:test_files",
     ],

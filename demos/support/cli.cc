@@ -28,18 +28,20 @@ bool asks_for_help(std::string_view argument) {
 }
 
 // Abseil's own --help leaves out the flags of libraries, and exits with 1.
-void print_help(std::string_view usage) {
+void print_help(std::string_view usage, const FlagHelp& help) {
   absl::PrintF("%s\n", absl::StripAsciiWhitespace(usage));
   const auto flags = absl::GetAllFlags();
   std::string_view heading = "\nFlags:\n";
   for (const auto& [name, flag] : std::map(flags.begin(), flags.end())) {
-    if (absl::StrContains(flag->Filename(), "absl/")) {
+    const auto own = help.find(std::string(name));
+    const std::string text = own == help.end() ? flag->Help() : own->second;
+    if (text.empty() || absl::StrContains(flag->Filename(), "absl/")) {
       continue;
     }
     const std::string value = flag->CurrentValue();
     absl::PrintF("%s  --%s%s\n      %s\n", heading, name,
                  value.empty() ? "" : absl::StrCat(" (default: ", value, ")"),
-                 flag->Help());
+                 text);
     heading = "";
   }
 }
@@ -47,9 +49,9 @@ void print_help(std::string_view usage) {
 }  // namespace
 
 int run_main(int argc, char** argv, std::string_view usage,
-             absl::FunctionRef<void()> body) {
+             absl::FunctionRef<void()> body, const FlagHelp& help) {
   if (std::any_of(argv + 1, argv + argc, asks_for_help)) {
-    print_help(usage);
+    print_help(usage, help);
     return EXIT_SUCCESS;
   }
   try {

@@ -5,6 +5,7 @@
 //   }
 #pragma once
 
+#include <map>
 #include <stdexcept>
 #include <string>
 #include <string_view>
@@ -21,6 +22,9 @@ struct Interrupted : std::runtime_error {
   int signal;
 };
 
+// Help texts by flag, in place of the flags' own. An empty one hides its flag.
+using FlagHelp = std::map<std::string, std::string>;
+
 // Parses the program's Abseil flags, runs `body`, and returns the exit status.
 //
 // --help prints `usage` and the flags, and gives 0. It shows a flag's value on
@@ -29,7 +33,7 @@ struct Interrupted : std::runtime_error {
 // "error: WHAT" and gives 1. Abseil itself exits with 1 on a malformed flag.
 // Interrupted prints its message, and gives 128 plus the signal, as shells do.
 int run_main(int argc, char** argv, std::string_view usage,
-             absl::FunctionRef<void()> body);
+             absl::FunctionRef<void()> body, const FlagHelp& help = {});
 
 // `path` made absolute as the user meant it. `bazel run` starts a program far
 // from where the command was typed, and a shell leaves the ~ of --out=~/x

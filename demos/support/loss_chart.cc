@@ -6,6 +6,7 @@
 
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_replace.h"
+#include "nn/io/atomic_file.h"
 
 namespace tandem::demos {
 namespace {
@@ -54,10 +55,10 @@ struct Axis {
 
 }  // namespace
 
-std::string loss_chart(const std::vector<Curve>& curves) {
+std::string loss_chart(const std::vector<Curve>& curves, int64_t stride) {
   double least = 0, most = 0, steps = 0;
   for (const Curve& curve : curves) {
-    steps = std::max<double>(steps, curve.values.size());
+    steps = std::max<double>(steps, curve.values.size() * stride);
     for (const Point& point : points_of(curve.values)) {
       least = std::min(least, point.value);
       most = std::max(most, point.value);
@@ -100,11 +101,16 @@ std::string loss_chart(const std::vector<Curve>& curves) {
         absl::StrReplaceAll(curves[i].name, {{"&", "&amp;"}, {"<", "&lt;"}}),
         color);
     for (const auto& [step, value] : points_of(curves[i].values)) {
-      absl::StrAppendFormat(&svg, "%.1f,%.1f ", x(step), y(value));
+      absl::StrAppendFormat(&svg, "%.1f,%.1f ", x(step * stride), y(value));
     }
     svg += "'/>\n";
   }
   return svg + "</svg>\n";
+}
+
+void save_loss_chart(const std::vector<Curve>& curves, const std::string& path,
+                     int64_t stride) {
+  internal::write_file("save_loss_chart", path, loss_chart(curves, stride));
 }
 
 }  // namespace tandem::demos

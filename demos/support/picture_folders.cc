@@ -201,7 +201,7 @@ Folders read_part(const std::string& root, const FolderRules& rules) {
   if (std::ranges::all_of(
           folders, [](const PictureFolder& f) { return f.paths.empty(); })) {
     fail("--data: found no pictures in ", root,
-         " that can be read; it takes a folder of PNG or JPEG files, or one "
+         " that can be read; it takes a folder of pictures, or one "
          "with train-images-idx3-ubyte");
   }
   if (rules.needs_classes && !rules.literal) {

@@ -10,7 +10,9 @@
 #include <system_error>
 #include <vector>
 
+#include "absl/flags/commandlineflag.h"
 #include "absl/flags/flag.h"
+#include "absl/flags/reflection.h"
 #include "demos/support/cli.h"
 #include "demos/support/device_flag.h"
 #include "demos/support/out_lock.h"
@@ -20,7 +22,8 @@
 
 ABSL_FLAG(std::string, mode, "compiled",
           "How to run a step: compiled or eager.");
-ABSL_FLAG(int, epochs, 1, "Passes over the training set.");
+ABSL_FLAG(std::optional<int>, epochs, std::nullopt,
+          "Passes over the training set.");
 ABSL_FLAG(std::optional<int64_t>, steps, std::nullopt,
           "The total number of steps to reach. Overrides --epochs.");
 ABSL_FLAG(uint64_t, seed, 0,
@@ -67,6 +70,16 @@ std::string existing_folder(const std::string& data) {
   return folder;
 }
 
+std::string existing_file(const std::string& data) {
+  std::string path = user_path(data);
+  std::error_code error;
+  if (std::filesystem::is_directory(path, error) || error) {
+    internal::fail("--data must be a text file, but is ", path, ": ",
+                   error ? error.message() : "it is a folder");
+  }
+  return path;
+}
+
 std::string writable_folder(const std::string& out) {
   if (out.empty()) {
     internal::fail("--out must name a folder, but is empty");
@@ -110,22 +123,54 @@ std::string checkpoint_path(const std::string& resume, const std::string& out) {
              : path;
 }
 
+FlagHelp help_for(const TrainingDefaults& defaults) {
+  const std::string steps = std::to_string(defaults.steps);
+  switch (defaults.input) {
+    case Input::kText:
+      return {{"data", "A text file. Without it, Tandem's own sources."},
+              {"image_size", ""},
+              {"steps", "The total number of steps to reach: " + steps +
+                            ", unless --epochs is given. Overrides that."}};
+    case Input::kSimulator:
+      return {{"data", ""},
+              {"epochs", ""},
+              {"image_size", ""},
+              {"steps", "The steps in the simulator, by default " + steps +
+                            ", after which it gives up."}};
+    default:
+      return {};
+  }
+}
+
 TrainingFlags checked_flags(const TrainingDefaults& defaults) {
-  const std::optional<int64_t> steps = absl::GetFlag(FLAGS_steps);
+  for (const auto& [name, help] : help_for(defaults)) {
+    const absl::CommandLineFlag& flag = *absl::FindCommandLineFlag(name);
+    if (help.empty() && flag.CurrentValue() != flag.DefaultValue()) {
+      internal::fail("--", name, " does not apply to this demo");
+    }
+  }
+  const std::optional<int> epochs = absl::GetFlag(FLAGS_epochs);
+  std::optional<int64_t> steps = absl::GetFlag(FLAGS_steps);
+  if (!steps && !epochs) {
+    steps = defaults.steps;
+  }
   const std::string data = absl::GetFlag(FLAGS_data);
+  const auto existing =
+      defaults.input == Input::kText ? existing_file : existing_folder;
   TrainingFlags flags{
       .compiled = is_compiled(absl::GetFlag(FLAGS_mode)),
       .device = device_from_flag(),
-      .epochs = positive("--epochs", absl::GetFlag(FLAGS_epochs)),
+      .epochs = positive("--epochs", epochs.value_or(1)),
       .steps = steps ? positive("--steps", *steps) : steps,
       .seed = absl::GetFlag(FLAGS_seed),
-      .data = data.empty() ? data : existing_folder(data),
+      .data = data.empty() ? data : existing(data),
       .image_size = checked_side(absl::GetFlag(FLAGS_image_size),
                                  defaults.min_image_size),
       .checkpoint_every =
           positive("--checkpoint_every", absl::GetFlag(FLAGS_checkpoint_every)),
       .resume = checkpoint_path(absl::GetFlag(FLAGS_resume),
                                 absl::GetFlag(FLAGS_out)),
+      .input = defaults.input,
   };
   // Last, so that a mistake elsewhere leaves no folder behind.
   flags.out = writable_folder(absl::GetFlag(FLAGS_out));
@@ -151,10 +196,13 @@ std::vector<char*> with_resume_spelled_out(int argc, char** argv) {
 int run_training_main(int argc, char** argv, std::string_view usage,
                       const TrainingDefaults& defaults,
                       absl::FunctionRef<void(const TrainingFlags&)> train) {
-  absl::SetFlag(&FLAGS_epochs, defaults.epochs);
+  if (defaults.epochs > 0) {
+    absl::SetFlag(&FLAGS_epochs, defaults.epochs);
+  }
+  absl::SetFlag(&FLAGS_checkpoint_every, defaults.checkpoint_every);
   absl::SetFlag(&FLAGS_out, defaults.out);
   std::vector<char*> words = with_resume_spelled_out(argc, argv);
-  return run_main(argc, words.data(), usage, [&] {
+  const auto body = [&] {
     const TrainingFlags flags = checked_flags(defaults);
     std::optional<OutLock> lock;
     if (defaults.locks_out) {
@@ -171,7 +219,8 @@ int run_training_main(int argc, char** argv, std::string_view usage,
                            profiler->chrome_trace());
       std::cout << "Wrote trace.json to " << flags.out << '\n';
     }
-  });
+  };
+  return run_main(argc, words.data(), usage, body, help_for(defaults));
 }
 
 }  // namespace tandem::demos

@@ -20,6 +20,10 @@ namespace tandem::demos {
 
 inline constexpr const char* kCheckpointName = "checkpoint.safetensors";
 
+// What a demo learns from. That decides what --data, --epochs and --image_size
+// mean, and whether they are allowed.
+enum class Input { kPictures, kText, kSimulator };
+
 struct TrainingFlags {
   bool compiled;
   Device device = Device::cpu();
@@ -31,6 +35,7 @@ struct TrainingFlags {
   std::optional<int64_t> image_size;
   int64_t checkpoint_every;
   std::string resume;  // The path of a checkpoint, or empty to start afresh.
+  Input input = Input::kPictures;
 
   // The step to reach: --steps if it was given, else --epochs' worth.
   int64_t total_steps(int64_t steps_per_epoch) const {
@@ -40,10 +45,13 @@ struct TrainingFlags {
 
 // The defaults that differ from one demo to the next.
 struct TrainingDefaults {
-  int epochs;
+  int epochs = 0;  // Or else `steps`.
   std::string out;
   int64_t min_image_size = 8;
   bool locks_out = true;  // If not, one of several processes takes the OutLock.
+  Input input = Input::kPictures;
+  int64_t steps = 0;
+  int64_t checkpoint_every = 500;
 };
 
 // As run_main(), and hands `train` the flags. They are checked first, and --out

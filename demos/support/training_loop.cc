@@ -6,13 +6,13 @@
 #include <csignal>
 #include <filesystem>
 #include <iostream>
+#include <optional>
 
 #include "absl/strings/str_cat.h"
 #include "demos/support/checkpoint_file.h"
 #include "demos/support/cli.h"
 #include "demos/support/device_flag.h"
 #include "demos/support/pictures.h"
-#include "demos/support/progress.h"
 #include "tensor/fail.h"
 
 namespace tandem::demos {
@@ -40,8 +40,8 @@ class StopRequest {
   void (*on_terminate_)(int) = std::signal(SIGTERM, note);
 };
 
-// The place in the data. Pictures get deleted or repaired between two runs, so
-// the number of examples in a folder may differ from the checkpoint's.
+// The place in the data. Pictures get deleted and texts edited between two
+// runs, so the number of examples may differ from the checkpoint's.
 struct Place {
   StateDict state_dict() const { return data.state_dict(); }
   void load_state_dict(StateDict state) {
@@ -54,7 +54,7 @@ struct Place {
   }
 
   int64_t examples() const {
-    return state_dict().at("examples").item<int64_t>();
+    return data.state_dict ? state_dict().at("examples").item<int64_t>() : 0;
   }
 
   const TrainingLoop::Data& data;
@@ -74,8 +74,10 @@ std::string first_not_finite(const StateDict& state) {
   return "";
 }
 
-std::vector<std::string> headings_for(const std::vector<std::string>& columns) {
+std::vector<std::string> headings_for(const std::vector<std::string>& columns,
+                                      bool has_epochs) {
   std::vector<std::string> headings{"step", "epoch"};
+  headings.resize(has_epochs ? 2 : 1);
   headings.insert(headings.end(), columns.begin(), columns.end());
   return headings;
 }
@@ -86,19 +88,27 @@ class Run {
   Run(const TrainingLoop& loop, const TrainingLoop::Data& data,
       const Team& team)
       : loop_(loop), flags_(loop.flags), data_(data), team_(team) {
-    state_.add("data", place_);
+    if (has_data()) {
+      state_.add("data", place_);
+    }
     state_.add("metrics", metrics_);
   }
 
   Metrics run(const TrainingLoop::Step& step) {
-    const int64_t total = flags_.total_steps(data_.per_epoch);
+    const int64_t wanted = flags_.total_steps(data_.per_epoch);
+    const int64_t total =
+        std::max(wanted / loop_.stride, int64_t{1}) * loop_.stride;
+    const auto goes_on = [&] {
+      return done() < total && !(loop_.is_finished && loop_.is_finished());
+    };
     start(total);
     std::cout << "Training on " << describe(flags_.device) << '\n';
     const StopRequest request;
-    Progress progress(total);
-    progress.skip(done());
-    while (done() < total) {
-      const std::string not_finite = take_step_or_save(step, progress);
+    ProgressBar bar(
+        total,
+        {.disable = !team_.leads(), .unit = loop_.unit, .initial = done()});
+    while (goes_on()) {
+      const std::string not_finite = take_step_or_save(step, bar);
       // One exchange with the team asks both questions, on most steps.
       const bool stops =
           team_.any(!not_finite.empty() || StopRequest::received != 0);
@@ -106,21 +116,22 @@ class Run {
         stop_if_diverged(not_finite);
       }
       file_.forget_previous();
-      if (stops && done() < total) {
+      if (stops && goes_on()) {
         save();
         throw Interrupted(how_to_go_on(),
                           StopRequest::received == SIGTERM ? SIGTERM : SIGINT);
       }
-      if (done() < total && done() % flags_.checkpoint_every == 0) {
-        save();
+      if (done() % flags_.checkpoint_every < loop_.stride && goes_on()) {
+        save_and_log();
       }
     }
-    save();
+    save_and_log();
     return metrics_;
   }
 
  private:
-  int64_t done() const { return metrics_.rows(); }
+  int64_t done() const { return metrics_.rows() * loop_.stride; }
+  bool has_data() const { return data_.per_epoch > 0; }
 
   void start(int64_t total) {
     if (!flags_.resume.empty()) {
@@ -137,46 +148,81 @@ class Run {
     const bool other_data = place_.examples_before != place_.examples();
     if (other_data) {
       std::cout << "That run trained on " << place_.examples_before
-                << " pictures, and there are now " << place_.examples()
+                << (flags_.input == Input::kText ? " pieces of text"
+                                                 : " pictures")
+                << ", and there are now " << place_.examples()
                 << ", so their order changes, as do any that are held out\n";
+    }
+    if (!team_.leads()) {
+      return;
     }
     // Forgetting --resume, or mistaking --data, must not cost the earlier run.
     std::error_code missing;
-    if (team_.leads() &&
-        (other_data || !fs::equivalent(file_.path(), flags_.resume, missing))) {
+    const bool in_place = fs::equivalent(file_.path(), flags_.resume, missing);
+    if (other_data || !in_place) {
       file_.keep_for_good();
+    }
+    open_log(in_place);
+  }
+
+  // The log goes on from the checkpoint's step, so that what a killed run wrote
+  // after that is hidden. A checkpoint from elsewhere brings its curves along.
+  void open_log(bool in_place) {
+    log_.emplace(flags_.out,
+                 SummaryWriterOptions{.purge_step = in_place ? done() + 1 : 1});
+    if (in_place) {
+      return;
+    }
+    for (const std::string& column : loop_.columns) {
+      int64_t step = 0;
+      for (const double value : metrics_.column(column)) {
+        log_->add_scalar(column, value, step += loop_.stride);
+      }
     }
   }
 
+  bool is_shown(const std::string& column) const {
+    return loop_.shown.empty() ? column.ends_with("loss")
+                               : std::ranges::count(loop_.shown, column) > 0;
+  }
+
   // Returns the name of a number that is not finite, or "".
-  std::string take_step(const TrainingLoop::Step& step, Progress& progress) {
-    const Tensors batch = data_.next();
+  std::string take_step(const TrainingLoop::Step& step, ProgressBar& bar) {
+    const Tensors batch = has_data() ? data_.next() : Tensors();
     const std::vector<double> values = step(batch);
-    const int64_t epoch = done() / data_.per_epoch + 1;
-    std::vector<Metrics::Value> row{done() + 1, epoch};
-    std::vector<Progress::NamedValue> shown;
+    std::vector<Metrics::Value> row{done() + loop_.stride};
+    if (has_data()) {
+      const int64_t epoch = done() / data_.per_epoch + 1;
+      row.emplace_back(epoch);
+      bar.set_description(absl::StrCat("epoch ", epoch));
+    }
+    row.insert(row.end(), values.begin(), values.end());
+    metrics_.add(row);
+
+    std::vector<std::pair<std::string, double>> shown;
     std::string not_finite;
     for (size_t i = 0; i < values.size(); ++i) {
-      const std::string& column = loop_.columns.at(i);
-      row.emplace_back(values[i]);
-      if (column.ends_with("loss")) {
+      const std::string& column = loop_.columns[i];
+      if (log_) {
+        log_->add_scalar(column, values[i], done());
+      }
+      if (is_shown(column)) {
         shown.emplace_back(column, values[i]);
       }
       if (not_finite.empty() && !std::isfinite(values[i])) {
         not_finite = column;
       }
     }
-    metrics_.add(row);
-    if (team_.leads()) {
-      progress.advance(batch[0].size(0) * team_.shard().count,
-                       absl::StrCat("epoch ", epoch), shown);
-    }
+    const int64_t examples =
+        has_data() ? batch[0].size(0) * team_.shard().count : loop_.stride;
+    bar.set_postfix(shown);
+    bar.update(loop_.stride, examples * loop_.units_per_example);
     return not_finite;
   }
 
   std::string take_step_or_save(const TrainingLoop::Step& step,
-                                Progress& progress) try {
-    return take_step(step, progress);
+                                ProgressBar& bar) try {
+    return take_step(step, bar);
   } catch (const std::exception& error) {
     if (done() == saved_at_) {
       throw;  // There is nothing to lose.
@@ -216,6 +262,13 @@ class Run {
     }
   }
 
+  void save_and_log() {
+    save();
+    if (log_ && loop_.after_checkpoint) {
+      loop_.after_checkpoint(*log_, done());
+    }
+  }
+
   std::string how_to_go_on() const {
     return absl::StrCat("Stopped after step ", done(), ", and saved ",
                         file_.path(), ". To go on, add --resume.");
@@ -225,10 +278,12 @@ class Run {
   const TrainingFlags& flags_;
   const TrainingLoop::Data& data_;
   const Team& team_;
-  Place place_{data_, is_picture_folder(flags_.data)};
-  Metrics metrics_{headings_for(loop_.columns)};
+  Place place_{data_,
+               flags_.input == Input::kText || is_picture_folder(flags_.data)};
+  Metrics metrics_{headings_for(loop_.columns, has_data())};
   Checkpoint state_ = loop_.checkpoint;
   CheckpointFile file_{flags_.out};
+  std::optional<SummaryWriter> log_;  // The leader's.
   int64_t saved_at_ = 0;
 };
 

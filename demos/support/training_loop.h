@@ -1,5 +1,6 @@
 // What every training demo does around its step: feed it batches, show and log
-// its numbers, save checkpoints, stop cleanly on Ctrl-C, and resume.
+// its numbers for TensorBoard and as CSV, save checkpoints, stop cleanly on
+// Ctrl-C, and resume.
 #pragma once
 
 #include <cstdint>
@@ -50,8 +51,13 @@ struct TrainingLoop {
         step, team);
   }
 
+  // For a demo that makes its own data, and so has no epochs.
+  Metrics run(const std::function<std::vector<double>()>& step) const {
+    return run_steps({}, [&](const Tensors&) { return step(); }, {});
+  }
+
   struct Data {
-    int64_t per_epoch;
+    int64_t per_epoch = 0;
     std::function<Tensors()> next;
     std::function<StateDict()> state_dict;
     std::function<void(const StateDict&)> load_state_dict;
@@ -61,6 +67,18 @@ struct TrainingLoop {
   TrainingFlags flags;
   Checkpoint checkpoint;  // With the models, optimizers and schedules.
   std::vector<std::string> columns;
+  std::vector<std::string>
+      shown;  // In the progress bar. By default the losses.
+
+  // The speed is in this unit, of which an example has so many.
+  std::string unit = "images";
+  int64_t units_per_example = 1;
+
+  int64_t stride = 1;  // The steps that one call of `step` counts as.
+  std::function<bool()> is_finished;  // Ends the run before its last step.
+
+  // Adds to the log after each regular checkpoint, and after the last.
+  std::function<void(SummaryWriter& log, int64_t steps)> after_checkpoint;
 };
 
 }  // namespace tandem::demos

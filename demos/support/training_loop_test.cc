@@ -43,7 +43,9 @@ TEST_F(TrainingLoopTest, ALossThatIsNotFiniteKeepsTheGoodCheckpoint) {
               fails_with("diverged at step 6: loss", path_));
   EXPECT_EQ(saved_weight(), 4);
   EXPECT_THAT(test::names_in(out_),
-              testing::UnorderedElementsAre(kCheckpointName, "metrics.csv"));
+              testing::UnorderedElementsAre(
+                  kCheckpointName, "metrics.csv",
+                  testing::StartsWith("events.out.tfevents.")));
 }
 
 TEST_F(TrainingLoopTest, WeightsThatGaveSuchALossAreNotGood) {
@@ -70,6 +72,21 @@ TEST_F(TrainingLoopTest, SavesBeforeItStopsOnAnError) {
   weight_ = 0;
   run(0, give_up, path_);
   EXPECT_EQ(saved_weight(), 9);
+}
+
+TEST_F(TrainingLoopTest, CountsInStridesAndMayFinishEarly) {
+  std::vector<int64_t> checkpoints;
+  TrainingLoop loop{
+      .flags = {.steps = 100, .out = out_, .checkpoint_every = 25},
+      .columns = {"score"},
+      .stride = 10,
+      .is_finished = [&] { return weight_ == 7; },
+      .after_checkpoint = [&](SummaryWriter&,
+                              int64_t steps) { checkpoints.push_back(steps); }};
+  loop.run([&] { return std::vector{++weight_}; });
+  EXPECT_THAT(checkpoints, testing::ElementsAre(30, 50, 70));
+  EXPECT_THAT(test::read_file(out_ + "/metrics.csv"),
+              testing::StartsWith("step,score\n10,1\n20,2\n"));
 }
 
 }  // namespace
