@@ -16,6 +16,8 @@
 
 #include "absl/strings/str_format.h"
 #include "nn/io/example_files.h"
+#include "nn/io/example_pickles.h"
+#include "nn/io/weights.h"
 #include "tandem.h"
 
 namespace tandem::benchmarks {
@@ -64,6 +66,20 @@ void write_tensors(Path path, int64_t count, int64_t size) {
   save_safetensors(state, path);
 }
 
+void write_pth(Path path, int count, int size) {
+  namespace pickled = test::pickled;
+  std::vector<std::pair<std::string, std::string>> tensors, members;
+  for (int i = 0; i < count; ++i) {
+    const std::string key = std::to_string(i);
+    tensors.emplace_back(
+        "layer." + key,
+        pickled::view(pickled::storage("Float", size, key), 0, {size}, {1}));
+    members.emplace_back("model/data/" + key, std::string(4 * size, 1));
+  }
+  members.emplace_back("model/data.pkl", pickled::dict(tensors) + ".");
+  std::ofstream(path) << test::zip_file(members);
+}
+
 constexpr Kind kKinds[] = {
     {"safetensors, 48 MB in 120 tensors",
      [](Path path, int64_t scale) {
@@ -78,6 +94,24 @@ constexpr Kind kKinds[] = {
        save_npy(ones({10'000'000 * scale}), path);
      },
      [](Path path) { load_npy(path); }},
+    {"`.pth`, 48 MB in 120 tensors",
+     [](Path path, int64_t scale) { write_pth(path, 120, 100'000 * scale); },
+     [](Path path) { load_weights(path); }},
+    {"`.pth`, 6,000 small tensors",
+     [](Path path, int64_t scale) { write_pth(path, 6'000 * scale, 4); },
+     [](Path path) { load_weights(path); }},
+    {"Deflated `.npz`, 10 MB",
+     [](Path path, int64_t scale) {
+       const std::vector<uint8_t> bytes =
+           noise({10'000'000 * scale}).to_vector<uint8_t>();
+       const std::string dict = absl::StrFormat(
+           "{'descr': '|u1', 'fortran_order': False, 'shape': (%d,)}",
+           bytes.size());
+       std::ofstream(path) << test::zip_file(
+           {{"a.npy", test::npy_file(1, dict, {bytes.begin(), bytes.end()})}},
+           /*deflated=*/true);
+     },
+     [](Path path) { load_weights(path); }},
     {"Gzipped IDX, 60,000 images",
      [](Path path, int64_t scale) {
        const std::vector<uint8_t> pixels =

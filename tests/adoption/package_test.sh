@@ -10,13 +10,19 @@ cmake=$(readlink -f "$1") pkg_config=$(readlink -f "$2")
 cd "$TEST_TMPDIR"
 export PATH=/usr/bin:/bin
 
-(($(stat -Lc %s "$archive") <= 30 << 20)) || fail "the package is over 30 MiB"
+(($(stat -Lc %s "$archive") <= 35 << 20)) || fail "the package is over 35 MiB"
 mkdir elsewhere
 tar -C elsewhere -xf "$archive"
 root=$PWD/elsewhere/tandem
-for work in libabseil onednn libpng libjpeg-turbo libstdcxx xbyak; do
+for work in libabseil onednn libpng libjpeg-turbo libstdcxx libtiff libzip leptonica xbyak; do
   expect_in "$root/share/licenses/tandem/NOTICE" $work
 done
+
+# Beside the standard library's templates, nothing that a user might define too is shown.
+nm --dynamic --defined-only "$root"/lib/tandem/libtandem_private_* | awk 'NF == 3 && $2 != "A" { print $3 }' >symbols
+if grep -vE '^(tandem_private_|_init|_fini|_edata|_end|__bss_start|_Z.*(S[abdiost]|__gnu_cxx))' symbols; then
+  fail "the package shows the symbols above"
+fi
 
 # Usage: expect_self_contained PROGRAM
 expect_self_contained() {

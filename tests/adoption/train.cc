@@ -1,7 +1,9 @@
 // A user's program. It fits a line, and fails unless it finds it.
 #include <cmath>
 #include <cstdlib>
+#include <fstream>
 #include <iostream>
+#include <string>
 
 #include "tandem.h"
 
@@ -11,15 +13,26 @@ static_assert(absl::kIsTheUsersOwn);
 #endif
 
 #ifdef OWN_LIBRARIES
-// What a user's own zlib, libpng and oneDNN would define. Tandem must not call
-// them.
+// What a user's own zlib, libpng, libtiff, libzip and oneDNN would define.
+// Tandem must not call them.
 extern "C" {
 void deflate() { std::abort(); }
 void inflate() { std::abort(); }
 void png_create_read_struct() { std::abort(); }
+void zip_open() { std::abort(); }
+void _TIFFmemset() { std::abort(); }
 void dnnl_engine_create() { std::abort(); }
 }
 #endif
+
+bool is_cut_off(void (*load)()) {
+  try {
+    load();
+    return false;
+  } catch (const tandem::FileError& error) {
+    return std::string(error.what()).find("cut off") != std::string::npos;
+  }
+}
 
 int main() {
   using namespace tandem;  // NOLINT(google-build-using-namespace)
@@ -44,6 +57,11 @@ int main() {
   } catch (const Error& error) {
     std::cout << error.what() << '\n';
   }
+  // Files that end early, but only libzip and libtiff can tell.
+  std::ofstream("cut.npz") << "PK\3\4";
+  std::ofstream("cut.tif") << "II*" << '\0' << "\10\1\1\1";
+  good = good && is_cut_off([] { load_weights("cut.npz"); }) &&
+         is_cut_off([] { load_image("cut.tif"); });
   std::cout << (good ? "trained: " : "wrong: ") << line.weight << '\n'
             << step.stats() << '\n';
   return good ? 0 : 1;

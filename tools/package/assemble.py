@@ -12,6 +12,8 @@ from pathlib import Path
 RUNTIMES = ("libstdc++.", "libgcc_s.", "libgomp.")
 HEADER_ONLY_PACKAGES = {"dlpack", "nlohmann_json", "xbyak"}
 PRIVATE = "tandem_private_"
+LINKER_MARKS = {"_init", "_fini", "_edata", "_end", "__bss_start"}
+CPP_NAMESPACES = "absl|dnnl|google|hwy|Lerc|utf8_range"
 
 
 def run(*command: str | Path) -> str:
@@ -48,7 +50,11 @@ def own_symbols(library: Path, nm: str) -> set[str]:
     """What it defines, less the standard library's templates and the linker's marks."""
     lines = (line.split() for line in run(nm, "--dynamic", "--defined-only", library).splitlines())
     names = {name.split("@")[0] for _, kind, name in lines if kind != "A"}
-    return {name for name in names if not name.startswith("_") or re.search("absl|dnnl|hwy", name)}
+    return {
+        name
+        for name in names - LINKER_MARKS
+        if not name.startswith("_Z") or re.search(CPP_NAMESPACES, name)
+    }
 
 
 def install_binaries(
@@ -132,7 +138,7 @@ def main() -> None:
             "--create",
             "--file",
             given.out,
-            "--use-compress-program=gzip --no-name",
+            "--use-compress-program=gzip --best --no-name",
             "--sort=name",
             "--mtime=2000-01-01",
             "--owner=0",
