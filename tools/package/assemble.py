@@ -13,6 +13,8 @@ RUNTIMES = ("libstdc++.", "libgcc_s.", "libgomp.")
 HEADER_ONLY_PACKAGES = {"dlpack", "nlohmann_json", "xbyak"}
 PRIVATE = "tandem_private_"
 LINKER_MARKS = {"_init", "_fini", "_edata", "_end", "__bss_start"}
+# As names are mangled. A template of it belongs to a library if it is for that one's types.
+STANDARD_LIBRARY = "_Z(GV|T[ISV]|[KNZ])*(S[abdiost]|9__gnu_cxx)"
 CPP_NAMESPACES = "absl|dnnl|google|hwy|Lerc|utf8_range"
 
 
@@ -53,7 +55,7 @@ def own_symbols(library: Path, nm: str) -> set[str]:
     return {
         name
         for name in names - LINKER_MARKS
-        if not name.startswith("_Z") or re.search(CPP_NAMESPACES, name)
+        if not re.match(STANDARD_LIBRARY, name) or re.search(CPP_NAMESPACES, name)
     }
 
 
