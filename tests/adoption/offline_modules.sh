@@ -26,7 +26,7 @@ echo "common --registry=file://$folder/registry --lockfile_mode=off"
 while read -r name; do
   put "$name/MODULE.bazel" "module(name = '$name')"
   echo "common --override_module=$name=$folder/$name"
-done < <(sed -n 's/^bazel_dep(name = "\([^"]*\)".*/\1/p' \
+done < <(sed -n '/repo_name = None/!s/^bazel_dep(name = "\([^"]*\)".*/\1/p' \
   "$install_base/embedded_tools/MODULE.bazel" "$tandem/MODULE.bazel" | sort -u)
 
 # Bazel ships the real platforms.
