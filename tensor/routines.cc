@@ -201,6 +201,9 @@ Array pick(Op op, const Array& values, const Array& indices,
 }
 
 void put_rows(const Array& table, const Array& rows, const Array& picks) {
+  if (picks.numel() == 0) {
+    return;
+  }
   const Layout layout = row_major(picks.shape());
   const Array values =
       picks.storage() == table.storage() ||

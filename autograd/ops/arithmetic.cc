@@ -1,33 +1,57 @@
 // The operators as methods, and the sums that scale an operand.
 #include "autograd/ops.h"
+#include "autograd/ops/primitives.h"
+#include "tensor/pointwise.h"
 
 namespace tandem {
 namespace {
 
-// It never looks at alpha's value, so each one runs the same plan.
-TensorOrScalar scaled(const TensorOrScalar& x, const AddOptions& options) {
+// The type of the sum of these, to which a scaled operand is converted first.
+DType common_type(const char* op, std::initializer_list<TensorOrScalar> terms) {
+  internal::RecycledVector<internal::Operand> operands;
+  for (const TensorOrScalar& term : terms) {
+    operands.push_back(internal::to_operand(op, term));
+  }
+  return compute_dtype(internal::Op::kAdd, operands);
+}
+
+// It never looks at the factor's value, so each one runs the same plan.
+Tensor times(const Tensor& x, Scalar factor, DType dtype) {
+  const bool is_logical =
+      dtype == DType::kBool && !internal::is_floating(factor.dtype());
+  return x.to(dtype) * (is_logical ? factor.to<bool>() : factor);
+}
+
+// What is added to `x`, or taken from it.
+TensorOrScalar scaled(const char* op, const Tensor& x,
+                      const TensorOrScalar& other, const AddOptions& options) {
   if (!options.alpha) {
-    return x;
+    return other;
   }
-  if (x.is_tensor()) {
-    return x.tensor() * *options.alpha;
+  if (other.is_tensor()) {
+    return times(other.tensor(), *options.alpha, common_type(op, {x, other}));
   }
-  const Scalar number = x.scalar(), alpha = *options.alpha;
+  const Scalar number = other.scalar(), alpha = *options.alpha;
   if (internal::is_floating(number.dtype()) ||
       internal::is_floating(alpha.dtype())) {
     return number.to<double>() * alpha.to<double>();
   }
-  return number.to<uint64_t>() *
-         alpha.to<uint64_t>();  // It wraps, as tensors do.
+  // It wraps, as tensors do.
+  return number.to<uint64_t>() * alpha.to<uint64_t>();
+}
+
+Tensor scaled(const char* op, const Tensor& x, const Tensor& a, const Tensor& b,
+              const AddcOptions& options) {
+  return times(a, options.value, common_type(op, {x, a, b}));
 }
 
 }  // namespace
 
 Tensor Tensor::add(const TensorOrScalar& other, AddOptions options) const {
-  return *this + scaled(other, options);
+  return *this + scaled("add", *this, other, options);
 }
 Tensor Tensor::sub(const TensorOrScalar& other, AddOptions options) const {
-  return *this - scaled(other, options);
+  return *this - scaled("sub", *this, other, options);
 }
 Tensor Tensor::mul(const TensorOrScalar& other) const { return *this * other; }
 Tensor Tensor::div(const TensorOrScalar& other) const { return *this / other; }
@@ -43,26 +67,26 @@ Tensor Tensor::ge(const TensorOrScalar& other) const { return *this >= other; }
 
 Tensor Tensor::addcmul(const Tensor& a, const Tensor& b,
                        AddcOptions options) const {
-  return *this + a * options.value * b;
+  return *this + scaled("addcmul", *this, a, b, options) * b;
 }
 Tensor Tensor::addcdiv(const Tensor& a, const Tensor& b,
                        AddcOptions options) const {
-  return *this + a * options.value / b;
+  return *this + scaled("addcdiv", *this, a, b, options) / b;
 }
 
 Tensor Tensor::add_(const TensorOrScalar& other, AddOptions options) const {
-  return add_(scaled(other, options));
+  return add_(scaled("add_", *this, other, options));
 }
 Tensor Tensor::sub_(const TensorOrScalar& other, AddOptions options) const {
-  return sub_(scaled(other, options));
+  return sub_(scaled("sub_", *this, other, options));
 }
 Tensor Tensor::addcmul_(const Tensor& a, const Tensor& b,
                         AddcOptions options) const {
-  return add_(a * options.value * b);
+  return add_(scaled("addcmul_", *this, a, b, options) * b);
 }
 Tensor Tensor::addcdiv_(const Tensor& a, const Tensor& b,
                         AddcOptions options) const {
-  return add_(a * options.value / b);
+  return add_(scaled("addcdiv_", *this, a, b, options) / b);
 }
 
 }  // namespace tandem

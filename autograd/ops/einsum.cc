@@ -122,10 +122,12 @@ class Equation {
       }
     }
     for (Term& term : terms) {
-      Shape shape;
-      std::ranges::transform(term.labels, std::back_inserter(shape),
-                             [&](char label) { return sizes_[label]; });
-      term.x = term.x.expand(shape);
+      for (int64_t d = term.x.dim() - 1; d >= 0; --d) {
+        if (term.x.size(d) != sizes_[term.labels[d]]) {  // It broadcasts.
+          term.x = term.x.squeeze(d);
+          term.labels.erase(d, 1);
+        }
+      }
     }
   }
 

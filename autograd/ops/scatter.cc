@@ -76,10 +76,7 @@ Tensor Tensor::scatter_(int64_t dim, const Tensor& index,
                        strides[other];
     }
   }
-  if (places.numel() > 0) {
-    internal::put_rows("scatter_", x, places.flatten(),
-                       values.reshape({-1, 1}));
-  }
+  internal::put_rows("scatter_", x, places.flatten(), values.reshape({-1, 1}));
   return *this;
 }
 

@@ -108,6 +108,7 @@ tandem_test(
     srcs = [
         "edges_test.cc",
         "errors_test.cc",
+        "everyday_test.cc",
         "half_test.cc",
         "random_test.cc",
         "types_test.cc",

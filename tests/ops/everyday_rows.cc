@@ -126,7 +126,7 @@ std::vector<Sample> everyday_rows() {
      TRUTH(ref::reduce(a, [](const Line& line) -> double { return std::ranges::count(line, 0) < std::ssize(line); }, 1)), kBool},
     {"a.all(-1, True)", one({{8, 2}}, kTied) + one({{2, 0}}), OP(a.all(-1, true)),
      TRUTH(ref::reduce(a, [](const Line& line) -> double { return std::ranges::count(line, 0) == 0; }, 1, true)), kBool},
-    {"a.any() & ~a.all()", one({{3, 4}}, kMask), OP(a.any() & ~a.all()), ELEMENTS(DIMS(), i.empty()), kBool},
+    {"a.any() > a.all()", one({{3, 4}}, kMask), OP(a.any() > a.all()), ELEMENTS(DIMS(), i.empty()), kBool},
 
     // Views and conversions.
     {"a.view(4, -1).t()", one({{2, 6}}), OP(a.view({4, -1}).t()), ELEMENTS(DIMS(3, 4), a.data[i[1] * 3 + i[0]])},

@@ -24,13 +24,25 @@ from torch import Tensor
 Outputs = list[Tensor | None]
 
 
-class Definitions:
-    """torch.nn.functional, with formulas for two ops whose built-in second derivatives are
-    inexact. At 0, that of prelu takes another branch than its first derivative does, and that of
-    binary_cross_entropy adds 1e-12 to the probability."""
+class Functional:
+    """torch.nn.functional, but for hardsigmoid, whose slope is 1/6 in float32 even for float64."""
 
     def __getattr__(self, name: str) -> Any:
         return getattr(F, name)
+
+    @staticmethod
+    def hardsigmoid(x: Tensor) -> Tensor:
+        return F.relu6(x + 3) / 6 if x.dtype == torch.float64 else F.hardsigmoid(x)
+
+
+class Definitions(Functional):
+    """With formulas for the ops whose built-in second derivatives are inexact. At 0, those of prelu
+    and elu take another branch than their first derivatives do, and that of binary_cross_entropy
+    adds 1e-12 to the probability."""
+
+    @staticmethod
+    def elu(x: Tensor, alpha: float) -> Tensor:
+        return torch.where(x > 0, x, alpha * x.expm1())
 
     @staticmethod
     def prelu(x: Tensor, weight: Tensor) -> Tensor:
@@ -53,8 +65,8 @@ class Record:
     name: str
     arrays: dict[str, list[Any]] = field(default_factory=lambda: defaultdict(list))
 
-    def run(self, inputs: Sequence[Tensor], functional: object = F) -> Any:
-        names = {"torch": torch, "F": functional}
+    def run(self, inputs: Sequence[Tensor], functional: type[Functional] = Functional) -> Any:
+        names = {"torch": torch, "F": functional()}
         return eval(self.python, names | dict(zip("abcde", inputs, strict=False)))
 
 
@@ -128,7 +140,7 @@ def check_second(record: Record) -> None:
     """
     variables = variables_of(record)
     *inputs, upstream = record.arrays["input"]
-    forward = record.run(inputs, Definitions())
+    forward = record.run(inputs, Definitions)
     grads = zeros_for_none(gradients(forward, variables[:-1], upstream), variables[:-1])
     result = torch.cat([upstream.new_zeros(0), *(g.flatten() for g in grads)])
     seconds = gradients(result, variables, record.arrays["upstream"][0])
@@ -146,7 +158,7 @@ def check_second(record: Record) -> None:
 def check_types(record: Record) -> None:
     try:
         result = record.run(record.arrays["input"])
-    except (RuntimeError, IndexError):
+    except (RuntimeError, IndexError, TypeError):
         return  # Tandem may accept types that PyTorch refuses.
     compare(record.arrays["output"], [result])
 
@@ -182,6 +194,7 @@ def main() -> int:
     parser.add_argument("--weights", type=Path, help="a ResNet-18's model.safetensors")
     arguments = parser.parse_args()
     warnings.filterwarnings("ignore", "Using a target size|where received a uint8|indexing with")
+    warnings.filterwarnings("ignore", "reduction: 'mean'|A window was not|stft with|Using padding=")
     torch.set_num_threads(1)
     counts: Counter[str] = Counter()
     failures = 0
