@@ -1,6 +1,14 @@
 load("//tools:rules.bzl", "HIGHWAY_COPTS", "tandem_binary", "tandem_library")
 
 tandem_library(
+    name = "gpt",
+    srcs = ["gpt.cc"],
+    hdrs = ["gpt.h"],
+    visibility = ["//tests/contract:__pkg__"],
+    deps = ["//:tandem"],
+)
+
+tandem_library(
     name = "workloads",
     srcs = [
         "learner.h",
@@ -14,6 +22,7 @@ tandem_library(
         "//tests/cuda:__subpackages__",
     ],
     deps = [
+        ":gpt",
         "//:tandem",
         "//demos:nets",
     ],
@@ -49,6 +58,15 @@ tandem_binary(
     deps = [
         "//:tandem",
         "@tandem_benchmark",
+    ],
+)
+
+tandem_binary(
+    name = "recompute",
+    srcs = ["recompute.cc"],
+    deps = [
+        ":gpt",
+        "//:tandem",
     ],
 )
 

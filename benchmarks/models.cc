@@ -2,6 +2,7 @@
 
 #include <utility>
 
+#include "benchmarks/gpt.h"
 #include "benchmarks/learner.h"
 #include "tandem.h"
 
@@ -42,63 +43,9 @@ Step predict_tokens(Device device, nn::Sequential net, const Shape& shape,
   };
 }
 
-struct TokensAndPlaces : nn::Layer {
-  TokensAndPlaces(int64_t vocabulary, int64_t length, int64_t width)
-      : tokens(add_module("tokens", nn::Embedding(vocabulary, width))),
-        places(add_module("places", nn::Embedding(length, width))) {}
-
-  Tensor forward(const Tensor& text) const override {
-    const Tensor x = tokens(text);
-    return x + places(arange(text.size(1), {.device = text.device()}));
-  }
-
-  nn::Embedding& tokens;
-  nn::Embedding& places;
-};
-
-struct TransformerBlock : nn::Layer {
-  TransformerBlock(int64_t width, int64_t heads)
-      : heads(heads),
-        norm(add_module("norm", nn::LayerNorm({width}))),
-        qkv(add_module("qkv", nn::Linear(width, 3 * width))),
-        out(add_module("out", nn::Linear(width, width))),
-        mlp(add_module(
-            "mlp",
-            nn::Sequential(nn::LayerNorm({width}), nn::Linear(width, 4 * width),
-                           nn::GELU(), nn::Linear(4 * width, width)))) {}
-
-  Tensor forward(const Tensor& input) const override {
-    Tensors parts = qkv(norm(input)).chunk(3, 2);
-    for (Tensor& part : parts) {
-      part = part.unflatten(2, {heads, -1}).transpose(1, 2);
-    }
-    const Tensor mixed = nn::scaled_dot_product_attention(
-        parts[0], parts[1], parts[2], {.is_causal = true});
-    const Tensor x = input + out(mixed.transpose(1, 2).flatten(2));
-    return x + mlp(x);
-  }
-
-  int64_t heads;
-  nn::LayerNorm& norm;
-  nn::Linear& qkv;
-  nn::Linear& out;
-  nn::Sequential& mlp;
-};
-
-struct GptSizes {
-  int64_t batch = 12, length = 64, width = 128, heads = 4, layers = 4;
-  int64_t vocabulary = 65;
-};
-
 Step train_gpt(Device device, const GptSizes& sizes) {
-  const auto [batch, length, width, heads, layers, vocabulary] = sizes;
-  nn::Sequential net(TokensAndPlaces(vocabulary, length, width));
-  for (int64_t layer = 0; layer < layers; ++layer) {
-    net.append(TransformerBlock(width, heads));
-  }
-  net.append(nn::LayerNorm({width}));
-  net.append(nn::Linear(width, vocabulary));
-  return predict_tokens(device, std::move(net), {batch, length}, vocabulary);
+  return predict_tokens(device, make_gpt(sizes), {sizes.batch, sizes.length},
+                        sizes.vocabulary);
 }
 
 // Two layers, on [length, batch, width].

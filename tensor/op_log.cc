@@ -150,9 +150,7 @@ std::shared_ptr<Storage> Replay::storage_for(const Slot& slot) const {
            input->last_writer,
            ". Run the backward pass before the change, or change a clone()");
     }
-    // If the first run is in this very recording, common-subexpression
-    // elimination would merge the two. Starting from a copy keeps them apart.
-    return input->pending() ? snapshot(input) : input;
+    return input;
   }
   std::shared_ptr<Storage> stand_in = slot.stand_in.lock();
   return stand_in != nullptr
@@ -160,31 +158,63 @@ std::shared_ptr<Storage> Replay::storage_for(const Slot& slot) const {
              : make_recycled<Storage>(slot.device, slot.dtype, slot.size);
 }
 
+// If the first run is in this very recording, common-subexpression elimination
+// would merge the two. Starting from copies keeps them apart: of the inputs
+// that the recording has computed, or else of the first.
+std::vector<bool> Replay::inputs_to_copy() const {
+  std::vector<bool> copied(slots_.size());
+  std::optional<size_t> first;
+  for (size_t i = 0; i < slots_.size(); ++i) {
+    if (const std::shared_ptr<Storage>& input = slots_[i].input) {
+      copied[i] = input->pending();
+      first = first.value_or(i);
+    }
+  }
+  if (first && current_recorder() != nullptr &&
+      std::ranges::count(copied, true) == 0) {
+    copied[*first] = true;
+  }
+  return copied;
+}
+
 void Replay::run() {
   const std::lock_guard lock(mutex_);
   if (steps_.empty()) {
     return;
   }
+  // A slot while the steps run. They touch its elements from `begin` to `end`.
+  struct Live {
+    std::shared_ptr<Storage> storage;
+    int uses_left = 0;
+    int64_t begin = INT64_MAX, end = 0;
+  };
   using_host_memory("recompute", [&] {
     prune();
-    std::vector<int> uses_left(slots_.size());
+    std::vector<Live> lives(slots_.size());
     for (const Step& step : steps_) {
       for (const auto* uses : {&step.inputs, &step.outputs}) {
         for (const Use& use : *uses) {
           if (use.slot >= 0) {
-            ++uses_left[use.slot];
+            Live& live = lives[use.slot];
+            ++live.uses_left;
+            live.begin = std::min(live.begin, use.offset);
+            live.end = std::max(live.end, use.offset + use.layout.extent());
           }
         }
       }
     }
-    std::vector<std::shared_ptr<Storage>> live(slots_.size());
+    const std::vector<bool> copied = inputs_to_copy();
     const auto array_for = [&](const Use& use) {
-      std::shared_ptr<Storage>& storage = live[use.slot];
+      auto& [storage, uses_left, begin, end] = lives[use.slot];
       if (storage == nullptr) {
         storage = storage_for(slots_[use.slot]);
+        if (copied[use.slot]) {
+          storage = snapshot(Array(storage, row_major({end - begin}), begin))
+                        .storage();
+        }
       }
-      return Array(--uses_left[use.slot] > 0 ? storage : std::move(storage),
-                   use.layout, use.offset);
+      return Array(--uses_left > 0 ? storage : std::move(storage), use.layout,
+                   use.offset - (copied[use.slot] ? begin : 0));
     };
     for (const Step& step : steps_) {
       std::vector<Array> arrays, outputs;

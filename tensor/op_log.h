@@ -51,6 +51,7 @@ class Replay {
 
   // Drops the steps and inputs that no stand-in needs.
   void prune();
+  std::vector<bool> inputs_to_copy() const;  // A flag for each slot.
   std::shared_ptr<Storage> storage_for(const Slot& slot) const;
 
   std::mutex mutex_;

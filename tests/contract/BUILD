@@ -26,6 +26,7 @@ tandem_library(
         "anomaly_test",
         "backward_test",
         "calls_test",
+        "conveniences_test",
         "errors_test",
         "hooks_test",
         "indexed_writes_test",
@@ -43,6 +44,15 @@ tandem_test(
     deps = [
         ":both_modes",
         "//tensor",
+    ],
+)
+
+tandem_test(
+    name = "recompute_test",
+    tags = ["core"],
+    deps = [
+        ":both_modes",
+        "//benchmarks:gpt",
     ],
 )
 

@@ -14,7 +14,7 @@ TANDEM_IN_BOTH_MODES(OutOfMemory);
 
 constexpr int64_t kMiB = 1 << 20;
 
-// Whether `action` raises an Error, given only `spare` bytes to map.
+// Whether `action` raises an OutOfMemoryError, given only `spare` bytes to map.
 testing::AssertionResult runs_out(int64_t spare,
                                   const std::function<void()>& action) {
   class Cap {
@@ -47,7 +47,13 @@ testing::AssertionResult runs_out(int64_t spare,
   return raises(
       [&] {
         const Cap cap(spare);
-        action();
+        try {
+          action();
+        } catch (const OutOfMemoryError&) {
+          throw;
+        } catch (const Error& error) {
+          ADD_FAILURE() << "another kind of error: " << error.what();
+        }
       },
       {"out of memory"});
 }

@@ -73,6 +73,29 @@ TEST_F(Ops, AttentionDropsTheWeightsThatTheCpuDrops) {
   expect_as_on_cpu(attend, /*compiled=*/true);
 }
 
+// Lines that take many passes and several blocks, with NaNs and ties.
+TEST_F(Ops, LongSortsAndScansAreTheCpus) {
+  const auto order = [](Device device) {
+    const Tensor whole = randint(-50, 50, {2, 1500}, {.device = device});
+    const Tensor x = where(whole == 7, NAN, whole * 0.5);
+    return Tensors{x.argsort(), x.topk(600).indices, whole.argsort(0),
+                   whole.cumsum(1), (1 + whole * 1e-4).cumprod(1)};
+  };
+  expect_as_on_cpu(order, /*compiled=*/true);
+}
+
+TEST_F(Ops, RecomputeAndTheOpsThatReadTheirData) {
+  const auto run = [](Device device) {
+    const Tensor x = rand({4, 6}, {.device = device, .requires_grad = true});
+    const Tensor y = recompute([&] { return nn::dropout(x.exp(), 0.5).sin(); });
+    return Tensors{grad({y.sum()}, {x})[0], (x > 0.5).nonzero(),
+                   x.detach().masked_select(x > 0.5), multinomial(x, 3),
+                   bernoulli(x.detach())};
+  };
+  expect_as_on_cpu(run);
+  expect_as_on_cpu(run, /*compiled=*/true);
+}
+
 TEST_F(Ops, IntegersWrapAsOnTheCpu) {
   for (DType dtype : {DType::kUInt8, DType::kInt32, DType::kInt64}) {
     SCOPED_TRACE(dtype);
