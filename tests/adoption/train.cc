@@ -57,6 +57,9 @@ int main() {
   } catch (const Error& error) {
     std::cout << error.what() << '\n';
   }
+  SummaryWriter("logs").add_scalar("slope", line.weight);
+  export_onnx(line, {ones({2, 1})}, "line.onnx");
+  good = good && std::ifstream("line.onnx").peek() != EOF;
   // Files that end early, but only libzip and libtiff can tell.
   std::ofstream("cut.npz") << "PK\3\4";
   std::ofstream("cut.tif") << "II*" << '\0' << "\10\1\1\1";
