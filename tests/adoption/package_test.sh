@@ -35,7 +35,8 @@ expect_self_contained() {
 
 make_idx_data
 expect_self_contained "$root/bin/dcgan"
-env -i "$root/bin/dcgan" --device=cpu --data=data --steps=2 --out=gan >log
+env -i OMP_DISPLAY_ENV=verbose "$root/bin/dcgan" --device=cpu --data=data --steps=2 --out=gan >log 2>&1
+expect_in log "GOMP_SPINCOUNT = '3000'"
 expect_in gan/samples.png PNG
 
 read -ra flags <<<"$(PKG_CONFIG_PATH=$root/lib/pkgconfig "$pkg_config" --cflags --libs tandem)"

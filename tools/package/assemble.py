@@ -86,7 +86,7 @@ def install_binaries(
 
     place(library, "lib/libtandem.so", "$ORIGIN/tandem")
     for demo in demos:
-        place(demo, f"bin/{demo.name}", "$ORIGIN/../lib/tandem")
+        place(demo, f"bin/{demo.name}", "$ORIGIN/../lib:$ORIGIN/../lib/tandem")
     for name, path in needed.items():
         place(path, f"lib/tandem/{private.get(name, name)}", "$ORIGIN")
     (root / "lib/tandem/libstdc++.so").symlink_to("libstdc++.so.6")
