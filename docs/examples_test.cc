@@ -22,7 +22,7 @@ struct Scene : nn::Module {
   static void train_step(const Tensors& /*batch*/) {}
 
   Tensor x = rand({2, 4, 6, 6}), y = rand_like(x), truth = y, w = randn({3, 5});
-  Tensor labels = arange(2);
+  Tensor labels = arange(2), image = zeros({3, 8, 8}, {DType::kUInt8});
   nn::Embedding table{10, 4};
   nn::Sequential model = net(), average = net(), generator = net(),
                  discriminator = net(), critic = net();
@@ -30,6 +30,7 @@ struct Scene : nn::Module {
   Tensor logits = model(x), loss = logits.sum();
   optim::Adam optimizer{params}, g_optimizer{params}, d_optimizer{params};
   std::string path = testing::TempDir() + "model.safetensors";
+  std::string folder = testing::TempDir() + "log";
 };
 
 std::vector<std::pair<const char*, void (*)()>> cells;
