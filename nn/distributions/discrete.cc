@@ -15,6 +15,7 @@ namespace tandem::distributions {
 namespace {
 
 using internal::check_all;
+using internal::expanded;
 using internal::fail;
 
 void check_one_of(const char* name, bool has_probs, bool has_logits) {
@@ -107,12 +108,13 @@ Tensor Categorical::log_prob(const Tensor& value) const {
               value == value.floor());
   }
   const int64_t classes = given().size(-1);
-  const Tensor places = internal::checked_places("Categorical: the class",
-                                                 value.to(DType::kInt64),
-                                                 classes, given().device())
-                            .expand(shape);
+  const Tensor places =
+      expanded(internal::checked_places("Categorical: the class",
+                                        value.to(DType::kInt64), classes,
+                                        given().device()),
+               shape);
   shape.push_back(classes);
-  return internal::gather_in_range(logits().expand(shape), -1,
+  return internal::gather_in_range(expanded(logits(), shape), -1,
                                    places.unsqueeze(-1))
       .squeeze(-1);
 }
@@ -167,7 +169,8 @@ Tensor Bernoulli::log_prob(const Tensor& value) const {
               (value == 0) | (value == 1));
   }
   const Tensor z = logits();
-  return -cross_entropy(z.expand(shape), value.to(z.dtype()).expand(shape));
+  return -cross_entropy(expanded(z, shape),
+                        expanded(value.to(z.dtype()), shape));
 }
 
 Tensor Bernoulli::entropy() const {

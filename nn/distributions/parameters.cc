@@ -24,6 +24,10 @@ std::optional<Shape> common_shape(const Shape& a, const Shape& b) {
   return both;
 }
 
+Tensor expanded(const Tensor& x, const Shape& shape) {
+  return x.shape() == shape ? x : x.expand(shape);
+}
+
 std::pair<Tensor, Tensor> broadcast_parameters(const char* name,
                                                const TensorOrScalar& a,
                                                const TensorOrScalar& b) {
@@ -44,10 +48,7 @@ std::pair<Tensor, Tensor> broadcast_parameters(const char* name,
     fail(name, ": the parameters ", first.shape(), " and ", second.shape(),
          " do not broadcast to one shape");
   }
-  const auto expanded = [&](const Tensor& x) {
-    return x.shape() == *shape ? x : x.expand(*shape);
-  };
-  return {expanded(first), expanded(second)};
+  return {expanded(first, *shape), expanded(second, *shape)};
 }
 
 Tensor sum_last(const Tensor& x, int64_t count) {

@@ -11,6 +11,10 @@ namespace tandem::internal {
 // The shape that both broadcast to, if there is one.
 std::optional<Shape> common_shape(const Shape& a, const Shape& b);
 
+// x.expand(shape), or x itself if it has that shape, which spares the tape a
+// node.
+Tensor expanded(const Tensor& x, const Shape& shape);
+
 // Floating-point tensors of one shape. A number takes the type and the device
 // of the other, if that is a tensor.
 std::pair<Tensor, Tensor> broadcast_parameters(const char* name,
