@@ -133,14 +133,14 @@ expect_error "--data does not apply" "${ppo[@]}" --data=data
 # What follows "a" or " " depends on more than one byte. Given one, the entropy is 0.67.
 gpt=("$demos/gpt" --device=cpu)
 printf 'a cat sat at a hat\r\n%.0s' {1..600} >"a text.txt"
-"${gpt[@]}" --data="a text.txt" --steps=60 --out=gpt >log
+"${gpt[@]}" --data="a text.txt" --steps=150 --out=gpt >log
 expect_in log "graph breaks: 0"
 awk '/^Held-out loss:/ { own = $3 } /^Bigram/ { bigram = $3 }
   END { exit !(own > 0 && own < bigram && (bigram - 0.67) ^ 2 < 1e-4) }' log ||
   fail "gpt's loss should be below the bigram model's 0.67: $(cat log)"
 expect_in gpt/model.onnx tokens.weight
 expect_in gpt/events.out.tfevents.* held_out_loss
-"${gpt[@]}" --steps=61 --out=gpt --resume >log
+"${gpt[@]}" --steps=151 --out=gpt --resume >log
 expect_in log "pieces of text, and there are now"
 expect_error "must be a text file" "${gpt[@]}" --data=data
 expect_error "save it as UTF-8" "${gpt[@]}" --data=gpt/model.safetensors

@@ -40,11 +40,10 @@ Tensor draw_samples(nn::Sequential& generator, int64_t count, Shape shape,
 
 void write_results(const TrainingFlags& flags, nn::Sequential& generator,
                    const Shape& images, const Metrics& metrics) {
-  const Tensor samples =
-      draw_samples(generator, kSamples, images, flags.device);
+  Tensor samples = draw_samples(generator, kSamples, images, flags.device);
   save_npy(samples, flags.out + "/samples.npy");
-  save_image(samples.narrow(0, 0, kShown), flags.out + "/samples.png",
-             {.nrow = kGridSide});
+  samples = samples.narrow(0, 0, kShown).clone();  // Makes room for the grid.
+  save_image(samples, flags.out + "/samples.png", {.nrow = kGridSide});
   save_safetensors(generator.state_dict(),
                    flags.out + "/generator.safetensors");
   save_loss_chart({{"discriminator", metrics.column("d_loss")},
