@@ -15,10 +15,14 @@
 #include <utility>
 #include <vector>
 
+#include "autograd/invoke.h"
 #include "autograd/tensor.h"
 #include "nn/module.h"
 
 namespace tandem {
+
+template <class F>
+class Compiled;
 
 struct OnnxOptions {
   // By default "input" and "output", or "input_0", "input_1"... for several.
@@ -48,23 +52,38 @@ Tensors as_outputs(const Result& result) {
     return {result};
   } else if constexpr (std::convertible_to<Result, Tensors>) {
     return result;
-  } else {
+  } else if constexpr (requires { std::tuple_size<Result>::value; }) {
     return std::apply([](const auto&... each) { return Tensors{each...}; },
                       result);
+  } else if constexpr (requires(Tensor t) { Result{t, t, t}; }) {
+    const auto& [first, second, third] = result;
+    return {first, second, third};
+  } else {
+    const auto& [first, second] = result;
+    return {first, second};
   }
 }
+
+template <class F, class... Args>
+concept Takes = std::invocable<F&, const Args&...> ||
+                requires(F& f, const Args&... args) { f.forward(args...); };
+
+// A compiled function claims to take anything, so what is inside it is asked.
+template <class F>
+struct Uncompiled : std::type_identity<F> {};
+template <class F>
+struct Uncompiled<Compiled<F>> : std::type_identity<F> {};
+template <class F>
+struct Uncompiled<const Compiled<F>> : std::type_identity<const F> {};
 
 // Calls `f` with each input as an argument, or else with the whole list.
 template <class F, class... Taken>
 Tensors call_spread(F& f, const Tensors& inputs, const Taken&... taken) {
+  using Plain = typename Uncompiled<F>::type;
   constexpr size_t kCount = sizeof...(Taken);
-  if constexpr (std::invocable<F&, const Taken&...>) {
+  if constexpr (Takes<Plain, Taken...>) {
     if (inputs.size() == kCount) {
-      return as_outputs(f(taken...));
-    }
-  } else if constexpr (requires { f.forward(taken...); }) {
-    if (inputs.size() == kCount) {
-      return as_outputs(f.forward(taken...));
+      return as_outputs(invoke_or_forward(f, taken...));
     }
   }
   if constexpr (kCount < kMaxOnnxArguments) {
@@ -72,9 +91,9 @@ Tensors call_spread(F& f, const Tensors& inputs, const Taken&... taken) {
       return call_spread(f, inputs, taken..., inputs[kCount]);
     }
   }
-  if constexpr (!std::invocable<F&, const Tensor&>) {
-    if constexpr (std::invocable<F&, const Tensors&>) {
-      return as_outputs(f(inputs));
+  if constexpr (!Takes<Plain, Tensor>) {
+    if constexpr (Takes<Plain, Tensors>) {
+      return as_outputs(invoke_or_forward(f, inputs));
     }
   }
   fail_onnx_input_count(inputs.size());
@@ -83,8 +102,9 @@ Tensors call_spread(F& f, const Tensors& inputs, const Taken&... taken) {
 }  // namespace internal
 
 // `f` is a module or a function, of up to 8 tensors or of one `Tensors`. It
-// returns a tensor, or a vector, pair, tuple or array of them. A module is put
-// in eval mode for the while.
+// returns a tensor, a vector, pair, tuple or array of them, or a struct of two
+// or three, as an LSTM does. Undefined ones are left out. A module is put in
+// eval mode for the while.
 //
 // It runs once on copies of `inputs`, without gradients. Then it is recorded at
 // several batch sizes, which computes nothing. What a graph cannot hold, such

@@ -123,6 +123,13 @@ TEST(Onnx, TakesSeveralInputsAndOutputs) {
               fails_with("'a'", "twice"));
 }
 
+TEST(Onnx, TakesTheStructsThatLayersReturn) {
+  const wire::Graph graph =
+      exported(nn::LSTM(3, 4), {randn({5, 1, 3})}, {.batch_dims = {1}});
+  ASSERT_EQ(graph.outputs_size(), 3);
+  EXPECT_THAT(sizes(graph.outputs(2)), ElementsAre("1", "batch", "4"));
+}
+
 TEST(Onnx, RefusesByNameAndWritesNothing) {
   const std::string folder = new_folder();
   const auto exporting = [&](const Unary& f) {

@@ -19,10 +19,10 @@ inline DType working_type(DType dtype) {
 }
 
 // For the operators that ONNX Runtime has in no other type.
-inline void require_float32(const OpCall& call) {
+inline void require_float32(const OpCall& call, const char* name = nullptr) {
   if (call.dtype != DType::kFloat32) {
-    refuse(info(call.op).name, " can be exported only in float32, not in ",
-           call.dtype);
+    refuse(name != nullptr ? name : info(call.op).name,
+           " can be exported only in float32, not in ", call.dtype);
   }
 }
 

@@ -98,7 +98,7 @@ void Routine::slide(const char* type, const Window& window,
 }
 
 void Routine::conv(bool transposed) {
-  require_float32(call_);
+  require_float32(call_, transposed ? "conv_transpose2d" : "conv2d");
   const Window window = call_.attributes.as<ConvAttributes>().window;
   std::vector<Attribute> attributes{{"group", window.groups}};
   if (transposed) {

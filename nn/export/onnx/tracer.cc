@@ -21,9 +21,11 @@ struct Tracer final : Recorder {
   }
 
   void interrupt(const char* reason) override {
-    refuse(reason,
-           " needs values that the model computes, and a graph cannot hold a "
-           "branch or a shape that depends on data; see where()");
+    refuse(
+        reason,
+        " needs values that the model computes. A graph cannot hold a branch "
+        "on data, nor a shape that depends on it, as those of nonzero, "
+        "masked_select, x[mask] and repeat_interleave do; see where()");
   }
 
   Graph graph;
@@ -48,11 +50,10 @@ Graph trace(const Function& f, const std::vector<Array>& inputs) {
     const Tensors results = f(arguments);
     graph.origin = "an output";
     for (const Tensor& result : results) {
-      if (!result.defined()) {
-        refuse("output ", graph.outputs.size(), " is an undefined tensor");
+      if (result.defined()) {
+        array_of(result).storage()->check_access(/*reads=*/true);
+        graph.outputs.push_back({tracer.memory.read(array_of(result))});
       }
-      array_of(result).storage()->check_access(/*reads=*/true);
-      graph.outputs.push_back({tracer.memory.read(array_of(result))});
     }
   }
   if (graph.outputs.empty()) {

@@ -139,12 +139,15 @@ def main():
         check_log(folder / "log")
 
     for group, title in {
+        "layer": "layers",
+        "program": "random programs of views and writes",
         "fixed": "cases of the op table, in their own shapes",
         "free": "those that take other batch sizes",
         "types": "in other types",
     }.items():
         right, refused = tally[group, "written"], tally[group, "refused"]
         print(f"{title}: {right} agree, {refused} refused, {tally[group, 'failed']} failed")
+        assert right > 0
     assert tally["model", "written"] + tally["model", "failed"] == len(PRODUCTS)
     return any(outcome == "failed" for _, outcome in +tally)
 

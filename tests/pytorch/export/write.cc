@@ -8,6 +8,7 @@
 #include <csignal>
 #include <functional>
 #include <iostream>
+#include <random>
 #include <string>
 
 #include "demos/nets.h"
@@ -40,7 +41,7 @@ struct Exports {
     StateDict values;
     for (size_t run = 0; run < runs.size(); ++run) {
       const auto keep = [&](const char* role, const Tensors& tensors) {
-        for (size_t i = 0; i < tensors.size(); ++i) {
+        for (size_t i = 0; i < tensors.size() && tensors[i].defined(); ++i) {
           values[std::to_string(run) + role + std::to_string(i)] =
               tensors[i].clone();
         }
@@ -88,6 +89,105 @@ void write_models(Exports& exports, const char* weights) {
   });
   Agent agent;
   exports.add_model("ppo", agent, [](int64_t n) { return randn({n, 4}); });
+}
+
+// What the op table lacks: modules, and batches in other dimensions.
+void write_layers(Exports& exports) {
+  // A size of -1 stands for the batch.
+  const auto add = [&](const char* name, auto&& model,
+                       const std::vector<Shape>& shapes) {
+    const auto inputs = [&](int64_t batch) {
+      Tensors all;
+      for (Shape shape : shapes) {
+        std::ranges::replace(shape, -1, batch);
+        all.push_back(randn(shape));
+      }
+      return all;
+    };
+    OnnxOptions options;
+    for (const Shape& shape : shapes) {
+      options.batch_dims.emplace_back(std::ranges::find(shape, -1) -
+                                      shape.begin());
+    }
+    if constexpr (requires { model.eval(); }) {
+      model.eval();
+    }
+    for (const int64_t batch : {1, 3}) {
+      exports.add("layer", name, model, inputs(batch), {inputs(1), inputs(4)},
+                  options);
+    }
+  };
+  add("LSTM", nn::LSTM(3, 4, {.num_layers = 2, .bidirectional = true}),
+      {{5, -1, 3}});
+  add("GRU", nn::GRU(3, 4, {.batch_first = true}), {{-1, 5, 3}, {1, -1, 4}});
+  add("MultiheadAttention", nn::MultiheadAttention(8, 2),
+      {{5, -1, 8}, {3, -1, 8}, {3, -1, 8}});
+  add("TransformerDecoderLayer", nn::TransformerDecoderLayer(8, 2, {16}),
+      {{5, -1, 8}, {3, -1, 8}});
+  add("Conv1d", nn::WeightNorm(nn::Conv1d(2, 4, 3)), {{-1, 2, 9}});
+  add("classifier", demos::make_classifier(), {{-1, 1, 28, 28}});
+  add("compiled", compile([](const Tensor& x) { return x.topk(2); }),
+      {{-1, 5}});
+  add("halves",
+      [](const Tensor& x) {
+        return x.to(DType::kBFloat16).t().contiguous().to(DType::kFloat16);
+      },
+      {{-1, 5}});
+  add("pairs",
+      [](const Tensor& x) { return (x.mm(x.t()) * eye(x.size(0))).mean(); },
+      {{-1, 5}});
+  add("gradient",
+      [](const Tensor& x) {
+        const GradModeGuard enabled(true);
+        const Tensor leaf = x.detach().requires_grad_();
+        return grad({leaf.tanh().softmax(1).square().sum()}, {leaf});
+      },
+      {{-1, 5}});
+}
+
+// Views of views, and writes through them. The first dimension is the batch.
+Tensors random_program(const Tensor& input, int seed) {
+  std::mt19937 rng(seed);
+  const auto below = [&](int64_t count) {
+    return static_cast<int64_t>(rng() % count);
+  };
+  Tensors all{input.clone()};
+  for (int step = 0; step < 10; ++step) {
+    const Tensor x =
+        all[all.size() - 1 - below(std::min<int64_t>(3, std::ssize(all)))];
+    const int64_t d = 1 + below(x.dim() - 1), e = 1 + below(x.dim() - 1);
+    const int64_t start = below(x.size(d)), stride = 1 + below(3);
+    const bool has_two = x.dim() > 2 && d != e;
+    // clang-format off
+    switch (below(11)) {
+      case 0: all.push_back(x.transpose(d, e)); break;
+      case 1: all.push_back(x.slice(d, start, {}, stride)); break;
+      case 2: all.push_back(x.narrow(d, 0, start + 1)); break;
+      case 3: all.push_back(has_two ? x.select(d, start) : x.unsqueeze(d)); break;
+      case 4: all.push_back(has_two ? x.diagonal({0, d, e}) : x.flip(d)); break;
+      case 5: all.push_back(d + 1 < x.dim() ? x.flatten(d, d + 1) : x.unflatten(d, {2 - x.size(d) % 2, -1})); break;
+      case 6: all.push_back(cat({x, x.narrow(d, start, 1) * 2}, d)); break;
+      case 7: all.push_back(x.transpose(0, d).contiguous().transpose(0, d)); break;
+      case 8: all.push_back(x - x.sum(d, true).expand_as(x) / 8); break;
+      case 9: x.slice(d, start, {}, stride).mul_(-2); break;
+      default: x.select(d, start).copy_(x.select(d, 0) + 1);
+    }
+    // clang-format on
+  }
+  return all;
+}
+
+void write_random_programs(Exports& exports) {
+  const auto input = [](int64_t batch) {
+    return Tensors{randn({batch, 4, 3, 6})};
+  };
+  for (int seed = 0; seed < 500; ++seed) {
+    const auto program = [&](const Tensor& x) {
+      return random_program(x, seed);
+    };
+    exports.add("program", std::to_string(seed), program, input(1 + seed % 4),
+                {input(1), input(6)});
+  }
 }
 
 // The inputs with `size` random rows of each that has a batch.
@@ -226,6 +326,8 @@ int main(int argc, char** argv) {
   tandem::set_warning_handler([](const tandem::Warning&) {});
   tandem::test::Exports exports{argv[1]};
   tandem::test::write_models(exports, argv[2]);
+  tandem::test::write_layers(exports);
+  tandem::test::write_random_programs(exports);
   tandem::test::write_ops(exports);
   tandem::test::write_logs(exports.folder + "/log");
 }
