@@ -25,6 +25,7 @@ class Formulas {
   Value less(const Value& a, const Value& b) {
     return graph_.test("Less", {a, b});
   }
+  bool is_single() const { return dtype_ == DType::kFloat32; }
   Value is_zero(const Value& x) { return equal(x, number(0)); }
   Value is_negative(const Value& x) { return less(x, number(0)); }
   Value count(const Value& condition) { return graph_.cast(condition, dtype_); }
@@ -48,9 +49,34 @@ class Formulas {
                         op("Sub", {exp, number(1)})});
   }
 
+  // ONNX Runtime has no Cos, Tan or Erf in float64.
+  Value cos(const Value& x) {
+    return is_single()
+               ? op("Cos", {x})
+               : op("Sin", {op("Add", {x, number(std::numbers::pi / 2)})});
+  }
+
+  // 2 x exp(-x²) / sqrt(pi) times the sum of (2 x²)^n / (2 n + 1)!!. Past 6 it
+  // rounds to 1.
+  Value erf(const Value& any) {
+    if (is_single()) {
+      return op("Erf", {any});
+    }
+    const Value x = op("Clip", {any, number(-6), number(6)});
+    const Value square = op("Mul", {x, x});
+    Value sum = number(1);
+    for (int n = 100; n > 0; --n) {
+      sum = op("Add", {op("Div", {op("Mul", {sum, square}), number(n + 0.5)}),
+                       number(1)});
+    }
+    const Value slope = op("Mul", {op("Exp", {op("Neg", {square})}),
+                                   number(2 * std::numbers::inv_sqrtpi)});
+    return op("Mul", {op("Mul", {x, slope}), sum});
+  }
+
   // ONNX Runtime would fuse x Sigmoid(x) into an operator that has no float64.
   Value sigmoid(const Value& x) {
-    return dtype_ == DType::kFloat32
+    return is_single()
                ? op("Sigmoid", {x})
                : op("Reciprocal",
                     {op("Add", {op("Exp", {op("Neg", {x})}), number(1)})});
@@ -120,11 +146,11 @@ Value Formulas::of(const OpCall& call, const std::vector<Value>& in) {
     case kSqrt:        return op("Sqrt", in);
     case kCube:        return op("Mul", {op("Mul", {in[0], in[0]}), in[0]});
     case kSin:         return op("Sin", in);
-    case kCos:         require_float32(call); return op("Cos", in);
-    case kTan:         require_float32(call); return op("Tan", in);
+    case kCos:         return cos(in[0]);
+    case kTan:         return is_single() ? op("Tan", in) : op("Div", {op("Sin", in), cos(in[0])});
     case kTanh:        return op("Tanh", in);
     case kSigmoid:     return sigmoid(in[0]);
-    case kErf:         require_float32(call); return op("Erf", in);
+    case kErf:         return erf(in[0]);
     case kFloor:       return op("Floor", in);
     case kRound:       return op("Round", in);
     case kAdd:         return op("Add", in);

@@ -151,6 +151,12 @@ Tensors random_program(const Tensor& input, int seed) {
   const auto below = [&](int64_t count) {
     return static_cast<int64_t>(rng() % count);
   };
+  // Once the batch lies inside other dimensions, its size decides whether
+  // contiguous() and flatten() copy, and so what a write reaches.
+  const bool buries_batch = seed % 2 == 1;
+  const auto own = [&](const Tensor& x) {
+    return buries_batch ? x.clone() : x;
+  };
   Tensors all{input.clone()};
   for (int step = 0; step < 10; ++step) {
     const Tensor x =
@@ -165,9 +171,9 @@ Tensors random_program(const Tensor& input, int seed) {
       case 2: all.push_back(x.narrow(d, 0, start + 1)); break;
       case 3: all.push_back(has_two ? x.select(d, start) : x.unsqueeze(d)); break;
       case 4: all.push_back(has_two ? x.diagonal({0, d, e}) : x.flip(d)); break;
-      case 5: all.push_back(d + 1 < x.dim() ? x.flatten(d, d + 1) : x.unflatten(d, {2 - x.size(d) % 2, -1})); break;
+      case 5: all.push_back(d + 1 < x.dim() ? own(x.flatten(d, d + 1)) : x.unflatten(d, {2 - x.size(d) % 2, -1})); break;
       case 6: all.push_back(cat({x, x.narrow(d, start, 1) * 2}, d)); break;
-      case 7: all.push_back(x.transpose(0, d).contiguous().transpose(0, d)); break;
+      case 7: all.push_back(buries_batch ? own(x.transpose(0, d).contiguous()).transpose(0, d) : x.contiguous()); break;
       case 8: all.push_back(x - x.sum(d, true).expand_as(x) / 8); break;
       case 9: x.slice(d, start, {}, stride).mul_(-2); break;
       default: x.select(d, start).copy_(x.select(d, 0) + 1);
