@@ -141,9 +141,10 @@ TEST(Onnx, RefusesByNameAndWritesNothing) {
               fails_with("item()", "branch"));
   EXPECT_THAT(exporting([](const Tensor& x) { return x + randn_like(x); }),
               fails_with("normal", "random"));
-  EXPECT_THAT(
-      exporting([](const Tensor& x) { return x.to(DType::kFloat64).erf(); }),
-      fails_with("erf", "float64"));
+  EXPECT_THAT(exporting([](const Tensor& x) {
+                return atan2(x.to(DType::kFloat64), x);
+              }),
+              fails_with("atan2", "float64"));
   EXPECT_THAT(exporting([](const Tensor& x) { return x.reshape({12}); }),
               fails_with("reshape", "dynamic_batch"));
   EXPECT_THAT(exporting([](const Tensor& x) {

@@ -48,7 +48,7 @@ Graph trace(const Function& f, const std::vector<Array>& inputs) {
   {
     const RecorderScope scope(&tracer);
     const Tensors results = f(arguments);
-    graph.origin = "an output";
+    graph.origin = "the returned view";
     for (const Tensor& result : results) {
       if (result.defined()) {
         array_of(result).storage()->check_access(/*reads=*/true);

@@ -173,7 +173,7 @@ Tensors random_program(const Tensor& input, int seed) {
       case 4: all.push_back(has_two ? x.diagonal({0, d, e}) : x.flip(d)); break;
       case 5: all.push_back(d + 1 < x.dim() ? own(x.flatten(d, d + 1)) : x.unflatten(d, {2 - x.size(d) % 2, -1})); break;
       case 6: all.push_back(cat({x, x.narrow(d, start, 1) * 2}, d)); break;
-      case 7: all.push_back(buries_batch ? own(x.transpose(0, d).contiguous()).transpose(0, d) : x.contiguous()); break;
+      case 7: all.push_back(buries_batch ? own(x.transpose(0, d).contiguous()).transpose(0, d) : x.clone()); break;
       case 8: all.push_back(x - x.sum(d, true).expand_as(x) / 8); break;
       case 9: x.slice(d, start, {}, stride).mul_(-2); break;
       default: x.select(d, start).copy_(x.select(d, 0) + 1);
