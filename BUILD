@@ -1,4 +1,5 @@
 load("//tools:rules.bzl", "tandem_library")
+load("//tools/package:relink.bzl", "relinked")
 
 exports_files(
     [
@@ -54,7 +55,7 @@ filegroup(
 )
 
 # All but the one that needs MPI.
-filegroup(
+relinked(
     name = "packaged_demos",
     srcs = [
         "//demos:alternating_backward",
