@@ -17,7 +17,6 @@
 #include "absl/strings/str_format.h"
 #include "nn/io/example_files.h"
 #include "nn/io/example_pickles.h"
-#include "nn/io/weights.h"
 #include "tandem.h"
 
 namespace tandem::benchmarks {

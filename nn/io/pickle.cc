@@ -277,7 +277,8 @@ class Machine {
   // Making values.
 
   void spend(uint64_t values) {
-    if ((spent_ += values) > kMaxValues) {
+    spent_ += values;
+    if (spent_ > kMaxValues) {
       file_.fail(absl::StrCat("has a pickle of over the limit of ", kMaxValues,
                               " values"));
     }

@@ -229,7 +229,8 @@ class Walk {
   }
 
   void spend(uint64_t steps) {
-    if ((steps_ += steps) > kMaxSteps) {
+    steps_ += steps;
+    if (steps_ > kMaxSteps) {
       file_.fail(absl::StrCat("takes over the limit of ", kMaxSteps,
                               " steps to list: its parts repeat too often"));
     }

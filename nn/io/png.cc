@@ -40,6 +40,18 @@ void on_read(png_structp png, png_bytep to, size_t count) {
   unread = unread.subspan(count);
 }
 
+// EXIF data may follow the pixels, and nothing there is an error.
+std::vector<uint8_t> exif_of(png_structp png, png_infop info) {
+  try {
+    png_read_end(png, info);
+  } catch (const Error&) {  // NOLINT(bugprone-empty-catch)
+  }
+  png_uint_32 size = 0;
+  png_bytep exif = nullptr;
+  png_get_eXIf_1(png, info, &size, &exif);
+  return {exif, exif + size};
+}
+
 }  // namespace
 
 Picture decode_png(const InputFile& file, std::span<const uint8_t> bytes) {
@@ -72,10 +84,6 @@ Picture decode_png(const InputFile& file, std::span<const uint8_t> bytes) {
   png_read_update_info(png, info);
 
   Picture picture{height, width, png_get_channels(png, info)};
-  png_uint_32 exif_size = 0;
-  if (png_bytep exif = nullptr; png_get_eXIf_1(png, info, &exif_size, &exif)) {
-    picture.exif.assign(exif, exif + exif_size);
-  }
   const size_t row_bytes = png_get_rowbytes(png, info);
   for (int pass = 0; pass < passes; ++pass) {
     for (int64_t row = 0; row < height; ++row) {
@@ -89,6 +97,7 @@ Picture decode_png(const InputFile& file, std::span<const uint8_t> bytes) {
   if (!source.damage.empty()) {
     file.warn("is damaged, so some pixels may be wrong: " + source.damage);
   }
+  picture.exif = exif_of(png, info);
   return picture;
 }
 

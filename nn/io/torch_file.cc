@@ -112,7 +112,8 @@ class PendingTensors {
     if (!overlaps_itself(layout)) {
       return wrap(storage.view(layout, tensor.offset));
     }
-    if ((copied_ += numel(layout.shape)) > kMaxCopiedElements) {
+    copied_ += numel(layout.shape);
+    if (copied_ > kMaxCopiedElements) {
       file_.fail(absl::StrCat(
           "has views that overlap themselves, with over the limit of ",
           kMaxCopiedElements, " elements"));
@@ -157,12 +158,12 @@ StateDict read_torch_zip(const InputFile& file, const ZipArchive& archive,
 // its length in eight bytes and its elements.
 StateDict read_torch_stream(InputFile& file) {
   constexpr int64_t kVersion = 1001;
-  Pickle{file};
+  const Pickle magic(file);
   if (const int64_t version = Pickle(file).root->integer; version != kVersion) {
     file.fail(absl::StrCat("has version ", version,
                            " of PyTorch's old format, not ", kVersion));
   }
-  Pickle{file};
+  const Pickle machine(file);
   const Pickle object(file);
   PendingTensors tensors(file, object);
   const std::map<std::string, PickledStorage> all = find_storages(file, object);

@@ -9,7 +9,6 @@
 
 #include "nn/io/example_files.h"
 #include "nn/io/example_pickles.h"
-#include "nn/io/weights.h"
 #include "tandem.h"
 
 namespace tandem::test {

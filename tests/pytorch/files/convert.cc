@@ -4,7 +4,6 @@
 #include <iostream>
 #include <string>
 
-#include "nn/io/weights.h"
 #include "tandem.h"
 
 int main(int argc, char** argv) try {

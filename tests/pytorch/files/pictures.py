@@ -168,3 +168,10 @@ def check(checks):
             path = written(f"orientation {orientation}.{kind}", data)
             checks.expect("picture", path, as_pillow_reads(data))
             checks.expect("upright_picture", path, as_pillow_reads(data, upright=True))
+
+    png = (checks.folder / "orientation 6.PNG").read_bytes()
+    start, stop = png.index(b"eXIf") - 4, png.index(b"IDAT") - 4
+    late = png[:start] + png[stop:-12] + png[start:stop] + png[-12:]
+    checks.expect(
+        "upright_picture", written("late EXIF.png", late), as_pillow_reads(late, upright=True)
+    )

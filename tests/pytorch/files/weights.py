@@ -60,7 +60,18 @@ def objects():
     base = torch.randn(6, 8)
     noted = nn.Parameter(torch.randn(2))
     noted.note = "an attribute"
-    types = "bool uint8 int8 int16 int32 int64 float16 bfloat16 float32 float64".split()
+    types = [
+        "bool",
+        "uint8",
+        "int8",
+        "int16",
+        "int32",
+        "int64",
+        "float16",
+        "bfloat16",
+        "float32",
+        "float64",
+    ]
     return {
         "plain": model.state_dict(),
         "nested": {
