@@ -10,7 +10,8 @@
 
 namespace tandem::data {
 
-// Pillow's filters, whose bicubic one is softer than nn::interpolate's.
+// Pillow's filters, whose bicubic one is softer than nn::interpolate's. As in
+// Pillow, it clamps bytes after each of its two passes.
 enum class InterpolationMode { kBilinear, kBicubic };
 
 struct ResizeOptions {
