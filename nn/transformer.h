@@ -7,6 +7,8 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
+#include <utility>
 
 #include "nn/dropout.h"
 #include "nn/module_list.h"
@@ -90,27 +92,24 @@ class TransformerDecoderLayer : public Module {
 
 namespace internal {
 
-struct NoLayers {};
+struct NoLayers {};  // What clone() starts from.
 
 // Copies of one layer, and perhaps a last norm.
-template <class Self, class Base, class L>
+template <class Base, class L>
 class LayerStack : public Base {
  public:
-  LayerStack(const L& layer, int64_t num_layers) : LayerStack(NoLayers{}) {
-    for (int64_t i = 0; i < num_layers; ++i) {
-      layers.append(nn::clone(layer));
-    }
-  }
-  LayerStack(const L& layer, int64_t num_layers, nn::LayerNorm last)
-      : LayerStack(layer, num_layers) {
-    norm = &this->add_module("norm", std::move(last));
-  }
-  explicit LayerStack(NoLayers none) {
-    this->template set_constructor<Self>(none);
-  }
-
   nn::ModuleList<L>& layers = this->add_module("layers", nn::ModuleList<L>());
   nn::LayerNorm* norm = nullptr;
+
+ protected:
+  void fill(const L& layer, int64_t count, std::optional<nn::LayerNorm> last) {
+    for (int64_t i = 0; i < count; ++i) {
+      layers.append(nn::clone(layer));
+    }
+    if (last) {
+      norm = &this->add_module("norm", std::move(*last));
+    }
+  }
 
  private:
   void catch_up_with(const nn::Module& original) override {
@@ -125,14 +124,17 @@ class LayerStack : public Base {
 
 namespace nn {
 
-// Both take (layer, num_layers), and then a LayerNorm if they are to end in
-// one.
-
 class TransformerEncoder
-    : public internal::LayerStack<TransformerEncoder, Layer,
-                                  TransformerEncoderLayer> {
+    : public internal::LayerStack<Layer, TransformerEncoderLayer> {
  public:
-  using LayerStack::LayerStack;
+  TransformerEncoder(const TransformerEncoderLayer& layer, int64_t num_layers,
+                     std::optional<LayerNorm> last_norm = {})
+      : TransformerEncoder(internal::NoLayers{}) {
+    fill(layer, num_layers, std::move(last_norm));
+  }
+  explicit TransformerEncoder(internal::NoLayers none) {
+    set_constructor<TransformerEncoder>(none);
+  }
 
   Tensor forward(const Tensor& src) const override { return forward(src, {}); }
   Tensor forward(const Tensor& src, const EncoderMasks& masks) const;
@@ -144,10 +146,16 @@ class TransformerEncoder
 };
 
 class TransformerDecoder
-    : public internal::LayerStack<TransformerDecoder, Module,
-                                  TransformerDecoderLayer> {
+    : public internal::LayerStack<Module, TransformerDecoderLayer> {
  public:
-  using LayerStack::LayerStack;
+  TransformerDecoder(const TransformerDecoderLayer& layer, int64_t num_layers,
+                     std::optional<LayerNorm> last_norm = {})
+      : TransformerDecoder(internal::NoLayers{}) {
+    fill(layer, num_layers, std::move(last_norm));
+  }
+  explicit TransformerDecoder(internal::NoLayers none) {
+    set_constructor<TransformerDecoder>(none);
+  }
 
   Tensor forward(const Tensor& tgt, const Tensor& memory,
                  const DecoderMasks& masks = {}) const;
