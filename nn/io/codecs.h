@@ -18,7 +18,7 @@ inline constexpr uint64_t kMaxPixels = 1 << 28;
 inline constexpr std::string_view kExifPrefix("Exif\0\0", 6);
 
 struct Picture {
-  int64_t height, width, channels;  // 1 or 3 channels.
+  int64_t height, width, channels;  // 1 or 3 channels, or 4 to encode.
   std::vector<uint8_t> pixels;      // Each pixel's channels lie together.
   std::vector<uint8_t> exif;
   int orientation = 1;  // As EXIF numbers them. Only TIFF has one of its own.

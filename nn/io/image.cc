@@ -97,6 +97,20 @@ std::vector<uint8_t> with_other_channels(const Picture& picture) {
   return to;
 }
 
+void write_png(const Tensor& image, const std::string& path) try {
+  const Shape shape = image.shape();
+  if (image.numel() == 0 || std::max(shape[1], shape[2]) > kMaxSide) {
+    fail("save_image: a side must be 1 to ", kMaxSide,
+         " pixels, but the image for ", path, " is ", shape);
+  }
+  internal::write_file(
+      "save_image", path,
+      internal::encode_png({shape[1], shape[2], shape[0],
+                            image.permute({1, 2, 0}).to_vector<uint8_t>()}));
+} catch (const std::bad_alloc&) {
+  internal::fail_as<OutOfMemoryError>("save_image: out of memory for ", path);
+}
+
 }  // namespace
 
 void internal::check_claimed_size(const InputFile& file, uint64_t height,
@@ -149,14 +163,22 @@ Tensor load_image(const std::string& path, LoadImageOptions options) try {
 void save_image(const Tensor& images, const std::string& path,
                 const MakeGridOptions& options) {
   Tensor grid = make_grid(images, options);
-  if (internal::is_floating(grid.dtype())) {
+  const bool is_real = internal::is_floating(grid.dtype());
+  if ((!is_real && grid.dtype() != DType::kUInt8) ||
+      (grid.size(0) != 3 && grid.size(0) != 4)) {
+    fail(
+        "save_image: expected uint8 or floating-point images of 1, 3 or 4 "
+        "channels, but those for ",
+        path, " are ", images.dtype(), " ", images.shape());
+  }
+  if (is_real) {
     const Tensor levels = grid.to(internal::widened(grid.dtype())) * 255 + 0.5;
     grid = levels.nan_to_num().clamp(0, 255).to(DType::kUInt8);
   }
-  save_image(grid, path);
+  write_png(grid, path);
 }
 
-void save_image(const Tensor& image, const std::string& path) try {
+void save_image(const Tensor& image, const std::string& path) {
   if (!image.defined()) {
     fail("save_image: the image for ", path, " is undefined");
   }
@@ -171,16 +193,7 @@ void save_image(const Tensor& image, const std::string& path) try {
         "but the image for ",
         path, " is ", image.dtype(), " ", shape);
   }
-  if (image.numel() == 0 || std::max(shape[1], shape[2]) > kMaxSide) {
-    fail("save_image: a side must be 1 to ", kMaxSide,
-         " pixels, but the image for ", path, " is ", shape);
-  }
-  internal::write_file(
-      "save_image", path,
-      internal::encode_png({shape[1], shape[2], shape[0],
-                            image.permute({1, 2, 0}).to_vector<uint8_t>()}));
-} catch (const std::bad_alloc&) {
-  internal::fail_as<OutOfMemoryError>("save_image: out of memory for ", path);
+  write_png(image, path);
 }
 
 }  // namespace tandem

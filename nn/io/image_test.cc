@@ -76,6 +76,14 @@ TEST(ImageTest, RoundsAndClampsRealNumbers) {
   EXPECT_EQ(save_and_decode(zeros({9, 1, 2, 3})).info.width, 2 + 8 * 5);
 }
 
+TEST(ImageTest, TakesAFourthChannelAsAlpha) {
+  const Decoded png = save_and_decode(tensor({0, 0.2, 1, 0.4}, {4, 1, 1}));
+  EXPECT_EQ(png.info.format, PNG_FORMAT_RGBA);
+  EXPECT_THAT(png.pixels, ElementsAre(0, 51, 255, 102));
+  EXPECT_THAT([] { save_image(zeros({8, 8, 3}), "unused.png"); },
+              fails_with("1, 3 or 4 channels", "are float32 [8, 8, 3]"));
+}
+
 TEST(MakeGridTest, LaysImagesOutInRows) {
   const Tensor images =
       tensor({1, 2, 3, 4, 5, 6}, {3, 1, 1, 2}, {.requires_grad = true});

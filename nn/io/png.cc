@@ -104,7 +104,9 @@ Picture decode_png(const InputFile& file, std::span<const uint8_t> bytes) {
 std::string encode_png(const Picture& picture) {
   png_image png = {};
   png.version = PNG_IMAGE_VERSION;
-  png.format = picture.channels == 1 ? PNG_FORMAT_GRAY : PNG_FORMAT_RGB;
+  png.format = picture.channels == 1   ? PNG_FORMAT_GRAY
+               : picture.channels == 3 ? PNG_FORMAT_RGB
+                                       : PNG_FORMAT_RGBA;
   png.height = picture.height;
   png.width = picture.width;
   png_alloc_size_t size = PNG_IMAGE_PNG_SIZE_MAX(png);
