@@ -4,6 +4,7 @@
 
 #include "autograd/factories.h"
 #include "autograd/ops.h"
+#include "autograd/ops/gather.h"
 #include "autograd/tape/tensor_impl.h"
 #include "tensor/fail.h"
 
@@ -32,7 +33,7 @@ Tensor to_pixels(const Tensor& points, int64_t size,
 // A row or a column for each point.
 struct Line {
   Line(const Tensor& place, int64_t size)
-      : index(place.nan_to_num().clamp(0, size - 1).to(DType::kInt64)),
+      : index(place.nan_to_num().to(DType::kInt64).clamp(0, size - 1)),
         inside((place >= 0) & (place < size)) {}
 
   Tensor index, inside;
@@ -66,7 +67,8 @@ Tensor grid_sample(const Tensor& input, const Tensor& grid,
   const auto read = [&](const Line& row, const Line& column) {
     const Tensor index =
         (row.index * width + column.index).expand({-1, shape[1], -1});
-    return where(row.inside & column.inside, pixels.gather(2, index), 0)
+    return where(row.inside & column.inside,
+                 internal::gather_in_range(pixels, 2, index), 0)
         .unflatten(2, {points[1], points[2]});
   };
   if (options.mode == InterpolateMode::kNearest) {

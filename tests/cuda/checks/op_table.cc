@@ -8,8 +8,13 @@ std::vector<std::string> check_on_gpu(const Sample& sample) {
   std::vector<std::string> problems;
   for (const Trial& trial : trials_of(sample)) {
     const auto run = [&](auto check, const Trial& subject) {
-      if (const std::string problem = check(subject, Device::cuda());
-          !problem.empty()) {
+      std::string problem;
+      try {
+        problem = check(subject, Device::cuda());
+      } catch (const DataError& error) {  // A rehearsal's values are wrong.
+        problem = error.what();
+      }
+      if (!problem.empty()) {
         problems.push_back(subject.name + ": " + problem);
       }
     };
