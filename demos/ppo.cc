@@ -21,14 +21,12 @@ namespace {
 constexpr int64_t kCarts = 8;
 constexpr int64_t kHorizon = 128;  // Steps of each cart in a round.
 constexpr int64_t kPasses = 10;    // Over each round's steps.
-constexpr int64_t kBatchSize = 32;
-constexpr int64_t kWidth = 32;
+constexpr int64_t kBatchSize = 64;
 constexpr double kDiscount = 0.99;
 constexpr double kLambda = 0.95;
 constexpr double kClip = 0.2;
 constexpr double kReward = 0.1;  // Scaled, so that values stay small.
 
-// One small hidden layer is enough for a state of four numbers.
 nn::Sequential make_net(int64_t outputs, double last_gain) {
   const auto layer = [](int64_t in, int64_t out, double gain) {
     nn::Linear linear(in, out);
@@ -36,9 +34,13 @@ nn::Sequential make_net(int64_t outputs, double last_gain) {
     nn::init::zeros_(linear.bias);
     return linear;
   };
-  nn::Linear hidden = layer(4, kWidth, std::numbers::sqrt2);
-  return nn::Sequential(std::move(hidden), nn::Tanh(),
-                        layer(kWidth, outputs, last_gain));
+  nn::Sequential net;
+  for (const int64_t in : {4, 64}) {
+    net.append(layer(in, 64, std::numbers::sqrt2));
+    net.append(nn::Tanh());
+  }
+  net.append(layer(64, outputs, last_gain));
+  return net;
 }
 
 struct Agent : nn::Module {
@@ -92,7 +94,8 @@ void train(const TrainingFlags& flags) {
   CartPoles carts(kCarts);
   Agent agent;
   agent.to(flags.device);
-  optim::Adam optimizer(agent.parameters(), {.lr = 2e-3, .eps = 1e-5});
+  const Tensors parameters = agent.parameters();
+  optim::Adam optimizer(parameters, {.lr = 5e-4, .eps = 1e-5});
 
   auto act = compile(
       [&](const Tensor& states) { return agent.policy(states).sample(); },
@@ -112,6 +115,7 @@ void train(const TrainingFlags& flags) {
 
     optimizer.zero_grad();
     (policy_loss + 0.5 * value_loss - 0.01 * entropy).backward();
+    nn::utils::clip_grad_norm_(parameters, 0.5);
     optimizer.step();
     return Tensors{policy_loss.detach(), value_loss.detach(), entropy.detach()};
   };
