@@ -10,8 +10,7 @@ filegroup(
     visibility = ["//:__pkg__"],
 )
 
-# protoc, and a header that protobuf's own include, come from the environment
-# that python3 lies in. The sources end in .cpp so that clang-tidy passes them by.
+# The sources end in .cpp so that clang-tidy passes them by.
 genrule(
     name = "protoc",
     srcs = [
@@ -23,16 +22,13 @@ genrule(
         "generated/events.pb.h",
         "generated/onnx.pb.cpp",
         "generated/onnx.pb.h",
-        "generated/utf8_range.h",
     ],
     cmd = """
-        bin=$$(dirname $$(realpath $(location @tandem_conda//:bin/python3)))
         out=$(RULEDIR)/generated
-        $$bin/protoc --proto_path=$$(dirname $(location onnx.proto)) --cpp_out=$$out $(SRCS)
+        $(location @tandem_conda//:bin/protoc) --proto_path=$$(dirname $(location onnx.proto)) --cpp_out=$$out $(SRCS)
         for source in $$out/*.cc; do mv $$source $${source%.cc}.cpp; done
-        cp $$bin/../include/utf8_range.h $$out
     """,
-    tools = ["@tandem_conda//:bin/python3"],
+    tools = ["@tandem_conda//:bin/protoc"],
 )
 
 tandem_library(
@@ -44,10 +40,8 @@ tandem_library(
     hdrs = [
         "generated/events.pb.h",
         "generated/onnx.pb.h",
-        "generated/utf8_range.h",
     ],
     includes = ["generated"],
-    linkopts = ["-lutf8_validity"],
     deps = [
         "@tandem_abseil",
         "@tandem_protobuf",

@@ -104,7 +104,8 @@ Tensors call_spread(F& f, const Tensors& inputs, const Taken&... taken) {
 // `f` is a module or a function, of up to 8 tensors or of one `Tensors`. It
 // returns a tensor, a vector, pair, tuple or array of them, or a struct of two
 // or three, as an LSTM does. Undefined ones are left out. A module is put in
-// eval mode for the while.
+// eval mode for the while. Do that yourself for one inside a function or a
+// compile(), or else it updates its running statistics before it is refused.
 //
 // It runs once on copies of `inputs`, without gradients. Then it is recorded at
 // several batch sizes, which computes nothing. What a graph cannot hold, such
