@@ -24,6 +24,14 @@ Tensor tensor(const std::vector<T>& values, const Shape& shape,
               TensorOptions options = {});
 Tensor tensor(std::initializer_list<double> values, const Shape& shape,
               TensorOptions options = {});
+// 1-d. A list in braces is float32, whole numbers too.
+template <class T>
+Tensor tensor(const std::vector<T>& values) {
+  return tensor(values, Shape{static_cast<int64_t>(values.size())});
+}
+inline Tensor tensor(std::initializer_list<double> values) {
+  return tensor(values, Shape{static_cast<int64_t>(values.size())});
+}
 // 0-d: float32, int64 or bool, as `value` is.
 template <internal::Number T>
 Tensor tensor(T value, TensorOptions options = {});
@@ -85,6 +93,15 @@ Tensor randperm(int64_t count, TensorOptions options = {});  // int64.
 // [N, C].
 Tensor multinomial(const Tensor& weights, int64_t count,
                    bool replacement = false);
+struct MultinomialOptions {
+  bool replacement = false;
+  GeneratorRef generator;
+};
+inline Tensor multinomial(const Tensor& weights, int64_t count,
+                          MultinomialOptions options) {
+  const GeneratorGuard guard(options.generator);
+  return multinomial(weights, count, options.replacement);
+}
 
 // Ones with these probabilities, and otherwise zeros.
 Tensor bernoulli(const Tensor& probabilities);

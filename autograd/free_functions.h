@@ -16,6 +16,21 @@
 
 namespace tandem {
 
+template <std::same_as<Tensor> T>
+Tensor max(const T& a, const T& b) {
+  return maximum(a, b);
+}
+
+template <std::same_as<Tensor> T>
+Tensor min(const T& a, const T& b) {
+  return minimum(a, b);
+}
+
+template <std::same_as<Tensor> T>
+Tensor pow(Scalar base, const T& exponent) {
+  return internal::power_of(base, exponent);
+}
+
 // NOLINTBEGIN(bugprone-macro-parentheses): they come with their own.
 #define TANDEM_FUNCTION(name, parameters, arguments) \
   template <std::same_as<Tensor> T>                  \
@@ -47,7 +62,7 @@ TANDEM_UNARY(sigmoid) TANDEM_UNARY(sign) TANDEM_UNARY(sin) TANDEM_UNARY(sqrt)
 TANDEM_UNARY(square) TANDEM_UNARY(tan) TANDEM_UNARY(tanh) TANDEM_UNARY(clone)
 TANDEM_UNARY(t) TANDEM_UNARY(nonzero) TANDEM_UNARY(max) TANDEM_UNARY(min)
 TANDEM_UNARY(argmax) TANDEM_UNARY(argmin) TANDEM_UNARY(prod) TANDEM_UNARY(squeeze)
-TANDEM_UNARY(erfinv) TANDEM_UNARY(inverse)
+TANDEM_UNARY(erfinv) TANDEM_UNARY(inverse) TANDEM_UNARY(numel)
 
 TANDEM_BINARY(mul) TANDEM_BINARY(div) TANDEM_BINARY(floor_divide) TANDEM_BINARY(remainder)
 TANDEM_BINARY(pow) TANDEM_BINARY(eq) TANDEM_BINARY(ne) TANDEM_BINARY(lt)
@@ -92,6 +107,11 @@ TANDEM_FUNCTION(permute, (const T& x, const Dims& dims), (dims))
 TANDEM_FUNCTION(roll, (const T& x, const Dims& shifts, const Dims& dims = {}), (shifts, dims))
 TANDEM_FUNCTION(repeat_interleave, (const T& x, const TensorOrScalar& repeats, std::optional<int64_t> dim = {}), (repeats, dim))
 TANDEM_FUNCTION(reshape, (const T& x, const Shape& shape), (shape))
+TANDEM_FUNCTION(view, (const T& x, const Shape& shape), (shape))
+TANDEM_FUNCTION(view_as, (const T& x, const Tensor& other), (other))
+TANDEM_FUNCTION(expand_as, (const T& x, const Tensor& other), (other))
+TANDEM_FUNCTION(type_as, (const T& x, const Tensor& other), (other))
+TANDEM_FUNCTION(unfold, (const T& x, int64_t dim, int64_t size, int64_t step), (dim, size, step))
 TANDEM_FUNCTION(flatten, (const T& x, int64_t start_dim = 0, int64_t end_dim = -1), (start_dim, end_dim))
 TANDEM_FUNCTION(unflatten, (const T& x, int64_t dim, const Shape& sizes), (dim, sizes))
 TANDEM_FUNCTION(transpose, (const T& x, int64_t dim0, int64_t dim1), (dim0, dim1))
@@ -111,24 +131,5 @@ TANDEM_FUNCTION(split, (const T& x, std::initializer_list<int64_t> sizes, int64_
 #undef TANDEM_REDUCTION
 #undef TANDEM_ALONG_DIM
 #undef TANDEM_OVER_DIM
-
-                                                                                                template <
-                                                                                                    std::same_as<
-                                                                                                        Tensor>
-                                                                                                        T>
-                                                                                                Tensor
-    max(const T& a, const T& b) {
-  return maximum(a, b);
-}
-
-template <std::same_as<Tensor> T>
-Tensor min(const T& a, const T& b) {
-  return minimum(a, b);
-}
-
-template <std::same_as<Tensor> T>
-Tensor pow(Scalar base, const T& exponent) {
-  return internal::power_of(base, exponent);
-}
 
 }  // namespace tandem

@@ -30,12 +30,24 @@ struct AnyArgument {
   operator T() const;  // NOLINT(google-explicit-constructor)
 };
 
-// With a default argument, M() might not be how the original was made.
+template <size_t>
+using NthArgument = AnyArgument;
+
+template <class M, size_t... kIndices>
+constexpr bool takes_up_to(std::index_sequence<kIndices...> /*count*/) {
+  if constexpr (sizeof...(kIndices) == 0) {
+    return false;
+  } else {
+    return std::is_constructible_v<M, NthArgument<kIndices>...> ||
+           takes_up_to<M>(std::make_index_sequence<sizeof...(kIndices) - 1>());
+  }
+}
+
+// With a default argument or a second constructor, M() might not be how the
+// original was made.
 template <class M>
-concept TakesNoArguments =
-    std::is_default_constructible_v<M> &&
-    !std::is_constructible_v<M, AnyArgument> &&
-    !std::is_constructible_v<M, AnyArgument, AnyArgument>;
+concept TakesNoArguments = std::is_default_constructible_v<M> &&
+                           !takes_up_to<M>(std::make_index_sequence<12>());
 
 [[noreturn]] void fail_to_construct(const nn::Module& module);
 

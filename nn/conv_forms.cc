@@ -83,6 +83,8 @@ Tensor Conv2d::forward_with(const Tensor& input, const Tensor& filter) const {
 Tensor conv1d(const Tensor& input, const Tensor& weight, const Tensor& bias,
               const Conv1dOptions& options) {
   check_operands("conv1d", "C, L", 3, input, weight, options.groups);
+  amounts("conv1d", weight.size(2), options.stride, options.padding,
+          options.dilation);  // For its checks.
   return padded_conv2d(
              "conv1d", input.unsqueeze(-2), weight.unsqueeze(-2), bias,
              {.stride = {1, options.stride},

@@ -95,6 +95,10 @@ TEST(Inspection, SetParameterChangesWhatALayerUsesAndLists) {
   layer.set_parameter("bias", tensor({4}, {1}));
   EXPECT_TRUE(holds(layer(ones({2})), {7}));
   EXPECT_EQ(layer.parameters().size(), 2);
+  EXPECT_TRUE(layer.weight.requires_grad());
+  layer.set_parameter("weight", Embedding(1, 2).weight.requires_grad_(false));
+  EXPECT_FALSE(layer.weight.requires_grad());
+  EXPECT_FALSE(WeightNorm(clone(layer)).weight_g.requires_grad());
   EXPECT_TRUE(fails_with("has a history",
                          [&] { layer.set_parameter("bias", layer.bias * 2); }));
   EXPECT_TRUE(fails_with("no parameter named \"gain\"",
@@ -145,6 +149,11 @@ TEST(Clone, IsEqualButApartAndKeepsTies) {
 }
 
 TEST(Clone, NeedsTheArgumentsOfAConstructorThatItDoesNotKnow) {
+  struct Scaled : Module {
+    Scaled() = default;
+    Scaled(int /*rows*/, int /*columns*/, double /*scale*/) {}
+  };
+  EXPECT_TRUE(fails_with("takes arguments", [] { clone(Scaled(1, 1, 3)); }));
   const Block block(2);
   EXPECT_TRUE(fails_with("the constructor of Block takes arguments",
                          [&] { clone(block); }));

@@ -263,6 +263,7 @@ Tensor Module::add_parameter(const std::string& name, Tensor tensor) {
         tensor.defined() ? "\" has a history; detach() it" : "\" is undefined");
   }
   entries_.push_back({name, tensor.requires_grad_(), true});
+  internal::impl(tensor).is_parameter = true;
   return tensor;
 }
 

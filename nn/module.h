@@ -93,8 +93,9 @@ class Module {
   Tensor get_parameter(const std::string& path) const;
 
   // Python's `head.weight = embedding.weight`: the layer computes with `tensor`
-  // from now on, and lists it. An optimizer made earlier keeps the old one.
-  // In a module of your own, see add_parameter().
+  // from now on, and lists it. An optimizer made earlier keeps the old one. A
+  // new tensor is made to require grad, but a frozen parameter stays frozen. In
+  // a module of your own, see add_parameter().
   void set_parameter(const std::string& path, const Tensor& tensor);
 
   // Parameters and buffers under PyTorch's keys: detached, but not copied.
@@ -207,6 +208,9 @@ class Module {
 
   // Printing shows this, and by default the name of the class.
   virtual const char* printed_name() const { return nullptr; }
+  // Whether it finds its tensors by name on each call, so that no member holds
+  // one.
+  virtual bool looks_tensors_up() const { return false; }
   // In clone(), adds what `original` has gained since its constructor ran.
   virtual void catch_up_with(const Module& /*original*/) {}
 

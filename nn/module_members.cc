@@ -59,8 +59,11 @@ void nn::Module::set_parameter(const std::string& path, const Tensor& tensor) {
          : tensor.is_leaf() ? "\" is not floating-point"
                             : "\" has a history; detach() it");
   }
+  const bool is_new = !internal::impl(tensor).is_parameter;
   internal::ModuleAccess::replace("set_parameter", *this, path, tensor, true);
-  tensor.requires_grad_();
+  if (is_new) {
+    tensor.requires_grad_();
+  }
 }
 
 void nn::Module::rename(const std::string& from, const std::string& to) {
@@ -102,13 +105,14 @@ void ModuleAccess::replace(const char* op, Module& module,
     fail(op, ": there is no ", is_parameter ? "parameter" : "buffer",
          " named \"", path, "\"");
   }
-  if (member == nullptr && !entry->tensor.is_same(tensor) &&
-      !is_only_handle(entry->tensor)) {
+  if (member == nullptr && !owner->looks_tensors_up() &&
+      !entry->tensor.is_same(tensor) && !is_only_handle(entry->tensor)) {
     fail(op, ": \"", path, "\" cannot be replaced, since a member of ",
          type_name(*owner),
          " or an optimizer still holds it; register it as add_parameter(name, "
          "&Class::member, tensor)");
   }
+  impl(tensor).is_parameter |= is_parameter;
   if (entry != nullptr) {
     entry->tensor = tensor;
   } else {

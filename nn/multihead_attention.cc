@@ -25,6 +25,10 @@ int64_t checked_width(int64_t embed_dim, int64_t num_heads) {
 }
 
 Tensor additive(const Tensor& mask, DType dtype) {
+  if (mask.dtype() != DType::kBool && !internal::is_floating(mask.dtype())) {
+    fail("MultiheadAttention: a mask must be bool or floating-point, not ",
+         mask.dtype());
+  }
   return (mask.dtype() == DType::kBool ? where(mask, -INFINITY, 0) : mask)
       .to(dtype);
 }
@@ -124,6 +128,12 @@ void MultiheadAttention::check_sequences(const Tensor& query, const Tensor& key,
 
 Tensors MultiheadAttention::project(const Tensor& query, const Tensor& key,
                                     const Tensor& value) const {
+  for (const Tensor& packed : {in_proj_weight, in_proj_bias}) {
+    if (packed.defined() && packed.size(0) != 3 * embed_dim_) {
+      fail("MultiheadAttention: in_proj_weight and in_proj_bias need ",
+           3 * embed_dim_, " rows, but one is ", packed.shape());
+    }
+  }
   if (in_proj_weight.defined() && query.is_same(key) && key.is_same(value)) {
     return linear(query, in_proj_weight, in_proj_bias).chunk(3, -1);
   }

@@ -15,6 +15,10 @@ struct CellWeights {
   Tensor weight_hr;  // Of an LSTM with a projection.
 };
 
+// Throws unless they fit each other, as set_parameter() does not see to.
+void check_weights(const nn::Module& module, Recurrence kind,
+                   const CellWeights& weights, int64_t hidden_size);
+
 // The input's share of the gates, which all steps can compute at once.
 Tensor gates_from_input(Recurrence kind, const CellWeights& weights,
                         const Tensor& input);

@@ -144,6 +144,7 @@ nn::LSTMOutput Recurrent::run(const Tensor& input,
                                   get("bias_ih", options_.bias),
                                   get("bias_hh", options_.bias),
                                   get("weight_hr", options_.proj_size > 0)};
+        check_weights(*this, kind_, weights, hidden_size_);
         const int64_t place = layer * directions() + direction;
         nn::LSTMState now{first.h[place],
                           first.c.defined() ? first.c[place] : Tensor()};

@@ -63,6 +63,7 @@ class Recurrent : public nn::Module {
   nn::LSTMOutput run(const Tensor& input, const nn::LSTMState& state) const;
 
  private:
+  bool looks_tensors_up() const override { return true; }
   int64_t directions() const { return options_.bidirectional ? 2 : 1; }
   int64_t output_size() const {
     return options_.proj_size > 0 ? options_.proj_size : hidden_size_;

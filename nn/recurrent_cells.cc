@@ -15,6 +15,22 @@ int64_t gate_count(Recurrence kind) {
   return kind == Recurrence::kLSTM ? 4 : kind == Recurrence::kGRU ? 3 : 1;
 }
 
+void check_weights(const nn::Module& module, Recurrence kind,
+                   const CellWeights& weights, int64_t hidden_size) {
+  const int64_t rows = gate_count(kind) * hidden_size;
+  for (const Tensor* each : {&weights.weight_ih, &weights.weight_hh,
+                             &weights.bias_ih, &weights.bias_hh}) {
+    if (each->defined() && each->size(0) != rows) {
+      fail(ModuleAccess::type_name(module), ": its weights and biases need ",
+           rows, " rows, but one is ", each->shape());
+    }
+  }
+  if (weights.bias_ih.defined() != weights.bias_hh.defined()) {
+    fail(ModuleAccess::type_name(module),
+         ": it has only one of bias_ih and bias_hh");
+  }
+}
+
 Tensor gates_from_input(Recurrence kind, const CellWeights& weights,
                         const Tensor& input) {
   // A GRU scales the state's bias by a gate. The others only ever add it.
@@ -97,6 +113,7 @@ nn::LSTMState Cell::step(const Tensor& input,
       next.c = state_or_zeros(*this, "c", state.c, shape, input);
     }
     const CellWeights weights{weight_ih, weight_hh, bias_ih, bias_hh};
+    check_weights(*this, kind_, weights, shape.back());
     run_fused([&] {
       next = advance(kind_, weights, gates_from_input(kind_, weights, input),
                      next);

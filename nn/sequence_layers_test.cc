@@ -116,12 +116,29 @@ TEST(Transformer, GivesPyTorchsValuesAndGradients) {
                     {-1.05419098, -0.0606781827, -0.9926488467}));
 }
 
+TEST(Recurrent, TakesAnotherWeightIfThatFits) {
+  GRU gru(3, 4, {.bias = false});
+  const optim::SGD holder(gru.parameters());
+  gru.set_parameter("weight_ih_l0", zeros({12, 3}));
+  EXPECT_TRUE(holds(gru(ones({1, 3})).output, {0, 0, 0, 0}));
+  gru.set_parameter("weight_hh_l0", zeros({2, 4}));
+  EXPECT_TRUE(fails_with("need 12 rows, but one is [2, 4]",
+                         [&] { gru(ones({1, 3})); }));
+}
+
 TEST(Transformer, NamesWhatDoesNotFit) {
+  MultiheadAttention attention(4, 1, {.bias = false});
+  const Tensor x = ones({3, 4});
+  EXPECT_TRUE(fails_with("bool or floating-point, not int64", [&] {
+    attention(x, x, x, {.key_padding_mask = arange(3)});
+  }));
+  attention.set_parameter("in_proj_weight", zeros({2, 4}));
+  EXPECT_TRUE(fails_with("need 12 rows", [&] { attention(x, x, x); }));
   const TransformerEncoder encoder(TransformerEncoderLayer(4, 2, {8}), 2);
   EXPECT_TRUE(fails_with(
       "attn_mask must be [5, 5] or [6, 5, 5], but is [3, 3] (in layer "
       "layers.0.self_attn)",
-      [&] { encoder(ones({5, 3, 4}), {.src_mask = ones({3, 3})}); }));
+      [&] { encoder(ones({5, 3, 4}), {.mask = ones({3, 3})}); }));
   EXPECT_TRUE(fails_with("key_padding_mask must be [3, 5]", [&] {
     encoder(ones({5, 3, 4}), {.src_key_padding_mask = ones({5, 3})});
   }));
@@ -149,7 +166,9 @@ TEST(WeightNorm, LoadsTheOlderKeysAndCanBeRemoved) {
                          {"weight_v", tensor({3, 4}, {1, 2})}});
   EXPECT_TRUE(holds(layer(eye(2)), {6, 8}));
   EXPECT_TRUE(layer.state_dict().contains("parametrizations.weight.original1"));
+  const Tensor direction = layer.weight;
   layer.remove();
+  EXPECT_TRUE(holds(direction, {3, 4}));
   EXPECT_EQ(layer.state_dict().size(), 1);
   EXPECT_TRUE(holds(layer.get_parameter("weight"), {6, 8}));
   EXPECT_TRUE(holds(clone(layer)(eye(2)), {6, 8}));

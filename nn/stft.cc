@@ -86,6 +86,11 @@ Tensor hann_window(int64_t length, const WindowOptions& options) {
 }
 
 Tensor stft(const Tensor& input, int64_t n_fft, const StftOptions& options) {
+  if (options.return_complex) {
+    internal::fail(
+        "stft: there is no complex type; without return_complex, the last "
+        "dimension holds both parts");
+  }
   internal::check_floating("stft", input);
   const int64_t hop = options.hop_length.value_or(n_fft / 4);
   const int64_t length = options.win_length.value_or(n_fft);

@@ -25,6 +25,8 @@ struct StftOptions {
   nn::PadMode pad_mode = nn::PadMode::kReflect;
   bool normalized = false;
   bool onesided = true;
+  bool return_complex =
+      false;  // There is no complex type, so true is an error.
 };
 
 // [L] or [N, L] to [..., frequencies, frames, 2]: the real and imaginary parts,

@@ -130,10 +130,10 @@ Tensor TransformerDecoderLayer::forward(const Tensor& tgt, const Tensor& memory,
 }
 
 Tensor TransformerEncoder::forward(const Tensor& src,
-                                   const EncoderMasks& masks) const {
+                                   const EncoderStackMasks& masks) const {
   Tensor x = src;
   for (const TransformerEncoderLayer& layer : layers) {
-    x = layer(x, masks);
+    x = layer(x, {masks.mask, masks.src_key_padding_mask, masks.is_causal});
   }
   return norm != nullptr ? (*norm)(x) : x;
 }
@@ -173,3 +173,10 @@ Tensor Transformer::forward(const Tensor& src, const Tensor& tgt,
 }
 
 }  // namespace tandem::nn
+
+void tandem::internal::check_layer_count(int64_t count) {
+  if (count < 0) {
+    fail("Transformer: the number of layers must not be negative, but is ",
+         count);
+  }
+}

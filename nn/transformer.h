@@ -35,6 +35,11 @@ struct EncoderMasks {
   bool is_causal = false;
 };
 
+struct EncoderStackMasks {
+  Tensor mask, src_key_padding_mask;
+  bool is_causal = false;
+};
+
 struct DecoderMasks {
   Tensor tgt_mask, memory_mask, tgt_key_padding_mask, memory_key_padding_mask;
   bool tgt_is_causal = false;
@@ -92,6 +97,8 @@ class TransformerDecoderLayer : public Module {
 
 namespace internal {
 
+void check_layer_count(int64_t count);
+
 struct NoLayers {};  // What clone() starts from.
 
 // Copies of one layer, and perhaps a last norm.
@@ -103,6 +110,7 @@ class LayerStack : public Base {
 
  protected:
   void fill(const L& layer, int64_t count, std::optional<nn::LayerNorm> last) {
+    check_layer_count(count);
     for (int64_t i = 0; i < count; ++i) {
       layers.append(nn::clone(layer));
     }
@@ -137,9 +145,9 @@ class TransformerEncoder
   }
 
   Tensor forward(const Tensor& src) const override { return forward(src, {}); }
-  Tensor forward(const Tensor& src, const EncoderMasks& masks) const;
+  Tensor forward(const Tensor& src, const EncoderStackMasks& masks) const;
   using Layer::operator();
-  Tensor operator()(const Tensor& src, const EncoderMasks& masks) const {
+  Tensor operator()(const Tensor& src, const EncoderStackMasks& masks) const {
     return call_with_hooks(src,
                            [&](const Tensor& x) { return forward(x, masks); });
   }

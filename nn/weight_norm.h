@@ -41,6 +41,7 @@ class WeightNorm : public L {
       : L(std::move(layer)), dim_(options.dim) {
     this->add_parameter("weight_g", &WeightNorm::weight_g,
                         internal::slice_norms(this->weight.detach(), dim_));
+    weight_g.requires_grad_(this->weight.requires_grad());
     Access::move_entry(*this, "weight_g", kLength, "weight_g");
     Access::move_entry(*this, "weight", kDirection, "weight_v");
     Access::wrap_constructor<WeightNorm, L>(*this, options);
@@ -57,12 +58,16 @@ class WeightNorm : public L {
                               : this->weight;
   }
 
-  // remove_weight_norm: from now on it is a plain L with the same results.
+  // remove_weight_norm: from now on it is a plain L with the same results, and
+  // a new weight.
   void remove() {
     if (weight_g.defined()) {
-      this->weight.detach().copy_(effective_weight().detach());
+      const Tensor folded = effective_weight().detach();
+      const bool learns = this->weight.requires_grad();
       Access::remove_entry(*this, kLength);
       Access::move_entry(*this, kDirection, "weight");
+      this->set_parameter("weight", folded);
+      folded.requires_grad_(learns);
     }
   }
 

@@ -68,6 +68,9 @@ Tensor eye(int64_t size, TensorOptions options) {
 }
 
 Tensors meshgrid(const Tensors& vectors, MeshgridOptions options) {
+  if (vectors.empty()) {
+    fail("meshgrid: the list of vectors is empty");
+  }
   Shape sizes, places;
   for (const Tensor& vector : vectors) {
     if (internal::array_of(vector, "meshgrid").rank() > 1) {

@@ -33,6 +33,7 @@ struct TensorImpl {
   int64_t rewrites = 0;
 
   bool picked = false;  // It is x[indices]: a copy that looks like a view.
+  bool is_parameter = false;  // A module has listed it as one.
 };
 
 struct TensorAccess {

@@ -110,6 +110,13 @@ Timetable one_cycle(double max_lr, int64_t total,
     fail("OneCycleLR: total_steps ", total, " must be positive, and pct_start ",
          options.pct_start, " between 0 and 1");
   }
+  if (!std::isfinite(max_lr) || max_lr < 0 ||
+      !(options.div_factor > 0 && options.final_div_factor > 0)) {
+    fail("OneCycleLR: max_lr ", max_lr,
+         " must be finite and not negative, and div_factor ",
+         options.div_factor, " and final_div_factor ", options.final_div_factor,
+         " positive");
+  }
   struct Corner {
     double step, rate, momentum;
   };

@@ -83,6 +83,10 @@ void LambdaLR::step() {
   go_to(steps_ + 1);
 }
 
+std::vector<double> LambdaLR::get_last_lr() const {
+  return rates_of(*optimizer_);
+}
+
 void LambdaLR::go_to(int64_t steps) {
   const ScheduledStep now = timetable_(steps);
   if (!now.ratio && optimizer_->group_count() != base_rates_.size()) {

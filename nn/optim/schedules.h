@@ -44,6 +44,7 @@ class LambdaLR {
 
   void step();
   int64_t steps() const { return steps_; }
+  std::vector<double> get_last_lr() const;  // The groups' rates.
 
   // "last_epoch" and "base_lrs", and the optimizer's rates as "lrs" unless they
   // follow from those two. Loading sets the optimizer's rates.

@@ -88,6 +88,8 @@ TEST(Schedules, OneCycleTurnsMomentumOn) {
   SGD sgd({x});
   const OneCycleLR schedule(
       sgd, 25, 10);  // It starts at a rate of 1, with a momentum of 0.95.
+  EXPECT_EQ(schedule.get_last_lr(), std::vector{1.0});
+  EXPECT_TRUE(fails_with("max_lr -1", [&] { OneCycleLR(sgd, -1, 10); }));
   x.set_grad(ones({1}));
   sgd.step();
   sgd.step();
