@@ -48,7 +48,31 @@ Step train_gpt(Device device, const GptSizes& sizes) {
                         sizes.vocabulary);
 }
 
-// Two layers, on [length, batch, width].
+// One layer, on [length, batch, width], as a user would write a recurrence.
+struct WrittenOutLstm : nn::Layer {
+  explicit WrittenOutLstm(int64_t width)
+      : inward(add_module("inward", nn::Linear(width, 4 * width))),
+        around(add_module("around", nn::Linear(width, 4 * width))) {}
+
+  Tensor forward(const Tensor& x) const override {
+    Tensor hidden = zeros({x.size(1), x.size(2)}, {.device = x.device()});
+    Tensor cell = hidden;
+    Tensors outputs;
+    for (const Tensor& now : inward(x).unbind()) {
+      const Tensors gates = (now + around(hidden)).chunk(4, 1);
+      const Tensor kept = gates[1].sigmoid() * cell;
+      cell = kept + gates[0].sigmoid() * gates[2].tanh();
+      hidden = gates[3].sigmoid() * cell.tanh();
+      outputs.push_back(hidden);
+    }
+    return stack(outputs);
+  }
+
+  nn::Linear& inward;
+  nn::Linear& around;
+};
+
+// Two layers, from nn::LSTM.
 struct Lstm : nn::Layer {
   explicit Lstm(int64_t width)
       : layers(
@@ -58,6 +82,16 @@ struct Lstm : nn::Layer {
 
   nn::LSTM& layers;
 };
+
+template <class... Layers>
+Step train_recurrent(Device device) {
+  constexpr int64_t kBatch = 20, kLength = 35, kWidth = 200, kVocabulary = 1000;
+  return predict_tokens(
+      device,
+      nn::Sequential(nn::Embedding(kVocabulary, kWidth), Layers(kWidth)...,
+                     nn::Linear(kWidth, kVocabulary)),
+      {kLength, kBatch}, kVocabulary);
+}
 
 // Picture classifiers.
 
@@ -142,13 +176,10 @@ Step gpt_long(Device device) {
 }
 
 Step lstm(Device device) {
-  constexpr int64_t kBatch = 20, kLength = 35, kWidth = 200, kVocabulary = 1000;
-  return predict_tokens(
-      device,
-      nn::Sequential(nn::Embedding(kVocabulary, kWidth), Lstm(kWidth),
-                     nn::Linear(kWidth, kVocabulary)),
-      {kLength, kBatch}, kVocabulary);
+  return train_recurrent<WrittenOutLstm, WrittenOutLstm>(device);
 }
+
+Step lstm_layer(Device device) { return train_recurrent<Lstm>(device); }
 
 Step resnet(Device device) {
   constexpr int64_t kBatch = 32, kSide = 32, kWidth = 32;

@@ -8,6 +8,7 @@ namespace tandem::benchmarks {
 Step gpt(Device device);
 Step gpt_long(Device device);
 Step lstm(Device device);
+Step lstm_layer(Device device);
 Step resnet(Device device);
 Step mobilenet(Device device);
 Step pix2pix(Device device);

@@ -138,12 +138,19 @@ Step pointwise(Device device) {
 }  // namespace
 
 std::vector<Workload> workloads() {
-  return {{"seed", seed},           {"actor_critic", actor_critic},
-          {"mlp_gan", mlp_gan},     {"dcgan", dcgan},
-          {"wgan_gp", wgan_gp},     {"cnn", cnn},
-          {"pointwise", pointwise}, {"gpt", gpt},
-          {"gpt_long", gpt_long},   {"lstm", lstm},
-          {"resnet", resnet},       {"mobilenet", mobilenet},
+  return {{"seed", seed},
+          {"actor_critic", actor_critic},
+          {"mlp_gan", mlp_gan},
+          {"dcgan", dcgan},
+          {"wgan_gp", wgan_gp},
+          {"cnn", cnn},
+          {"pointwise", pointwise},
+          {"gpt", gpt},
+          {"gpt_long", gpt_long},
+          {"lstm", lstm},
+          {"lstm_layer", lstm_layer},
+          {"resnet", resnet},
+          {"mobilenet", mobilenet},
           {"pix2pix", pix2pix}};
 }
 

@@ -241,4 +241,4 @@ def lstm(
 
 MODELS: dict[str, Callable[..., Step]] = {
     build.__name__: build for build in (gpt, gpt_long, lstm, resnet, mobilenet, pix2pix)
-}
+} | {"lstm_layer": lstm}

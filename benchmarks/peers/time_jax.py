@@ -317,7 +317,7 @@ def lstm(batch: int = 20, length: int = 35, width: int = 200, vocabulary: int = 
 WORKLOADS = {
     f.__name__: f
     for f in (seed, actor_critic, mlp_gan, dcgan, wgan_gp, cnn, pointwise, gpt, gpt_long, lstm)
-}
+} | {"lstm_layer": lstm}
 
 
 def main() -> None:
