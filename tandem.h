@@ -7,6 +7,7 @@
 #pragma once
 
 // IWYU pragma: begin_exports
+#include "autograd/autocast.h"
 #include "autograd/factories.h"
 #include "autograd/free_functions.h"
 #include "autograd/function.h"
@@ -55,6 +56,7 @@
 #include "nn/optim/adagrad.h"
 #include "nn/optim/adam.h"
 #include "nn/optim/clipping.h"
+#include "nn/optim/grad_scaler.h"
 #include "nn/optim/moving_average.h"
 #include "nn/optim/plateau.h"
 #include "nn/optim/rmsprop.h"

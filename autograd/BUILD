@@ -4,6 +4,7 @@ load("//tools:rules.bzl", "tandem_library")
 filegroup(
     name = "public_headers",
     srcs = [
+        "autocast.h",
         "conv.h",
         "factories.h",
         "free_functions.h",

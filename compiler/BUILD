@@ -41,6 +41,7 @@ tandem_library(
     name = "recording",
     srcs = [
         "executable_cache.cc",
+        "open_checks.cc",
         "plan.cc",
         "plan_cache.cc",
         "record/arguments.cc",
@@ -55,6 +56,7 @@ tandem_library(
     ],
     hdrs = [
         "executable_cache.h",
+        "open_checks.h",
         "options.h",
         "plan.h",
         "plan_cache.h",

@@ -56,7 +56,7 @@ Plan::Plan(Graph graph, const char* origin, ExecutableCache& executables)
       recorded_ops_(graph.nodes.size()),
       schedule_(optimize(std::move(graph))) {
   for (const Task& task : schedule_.tasks) {
-    const Device device = schedule_.values[task.outputs[0].ref.value].device;
+    const Device device = device_of(task, schedule_.values);
     executables_.push_back(visit_work(task, schedule_, [&](const auto& work) {
       return executables.prepare(work, device);
     }));
@@ -68,6 +68,10 @@ Plan::Plan(Graph graph, const char* origin, ExecutableCache& executables)
   if (std::ranges::count(values, values[0].device, &Value::device) ==
       std::ssize(values)) {
     replayer_ = backend(values[0].device).make_replayer();
+  }
+  if (replayer_ != nullptr &&
+      std::ranges::any_of(schedule_.tasks, &Task::is_check)) {
+    windows_.emplace(schedule_);
   }
 }
 
@@ -83,8 +87,9 @@ std::optional<Plan::Failure> Plan::run(Buffers& buffers,
                                        const Immediates& immediates) const {
   buffers.resize(schedule_.values.size());
   if (replayer_ == nullptr || Timeline::current() != nullptr) {
-    return run_tasks(buffers, immediates);
+    return run_tasks(buffers, immediates, nullptr);
   }
+  std::optional<OpenChecks> checks = open_checks(buffers);
   // A replayer drops the launches that it holds back if its work throws, so a
   // failure must not pass through it.
   std::optional<Failure> failure;
@@ -92,7 +97,7 @@ std::optional<Plan::Failure> Plan::run(Buffers& buffers,
   try {
     replayer_->run([&] {
       started = true;
-      failure = run_tasks(buffers, immediates);
+      failure = run_tasks(buffers, immediates, checks ? &*checks : nullptr);
     });
   } catch (const std::exception&) {
     if (started) {  // The device has failed, and what it has done is unknown.
@@ -103,29 +108,50 @@ std::optional<Plan::Failure> Plan::run(Buffers& buffers,
   return failure;
 }
 
-std::optional<Plan::Failure> Plan::run_tasks(
-    Buffers& buffers, const Immediates& immediates) const {
+std::optional<OpenChecks> Plan::open_checks(Buffers& buffers) const {
+  if (!windows_) {
+    return std::nullopt;
+  }
+  Backend& device = backend(schedule_.values[0].device);
+  if (!device.defers_checks()) {
+    return std::nullopt;
+  }
+  return OpenChecks(schedule_, *windows_, device.make_check_queue(), buffers);
+}
+
+std::optional<Plan::Failure> Plan::run_tasks(Buffers& buffers,
+                                             const Immediates& immediates,
+                                             OpenChecks* checks) const {
   release(schedule_.unused, buffers);
   RecycledVector<void*> operands;
   operands.reserve(32);
   for (size_t i = 0; i < executables_.size(); ++i) {
     const Task& task = schedule_.tasks[i];
+    std::optional<Failure> failure;
     try {
-      run_task(i, buffers, immediates, operands);
+      run_task(i, buffers, immediates, operands, checks);
+      release(task.releases, buffers);
     } catch (const std::exception&) {
       for (const Task::Output& output : task.outputs) {
         buffers[output.ref.value] = nullptr;
       }
-      return Failure{std::current_exception(), task.is_check()};
+      failure = Failure{std::current_exception(), task.is_check()};
     }
-    release(task.releases, buffers);
+    if (checks != nullptr && (failure || checks->are_due_after(i))) {
+      if (const std::exception_ptr earlier = checks->close(i)) {
+        return Failure{earlier, /*at_check=*/true};
+      }
+    }
+    if (failure) {
+      return failure;
+    }
   }
   return std::nullopt;
 }
 
 void Plan::run_task(size_t index, Buffers& buffers,
                     const Immediates& immediates,
-                    RecycledVector<void*>& operands) const {
+                    RecycledVector<void*>& operands, OpenChecks* checks) const {
   const auto address = [&](const ValueRef& ref) -> void* {
     if (!ref.is_array()) {
       return const_cast<int64_t*>(&immediates[ref.immediate]);
@@ -137,6 +163,9 @@ void Plan::run_task(size_t index, Buffers& buffers,
                             size_of(schedule_.values[ref.value].dtype);
   };
   const Task& task = schedule_.tasks[index];
+  if (checks != nullptr) {
+    checks->before(task);
+  }
   operands.clear();
   for (const ValueRef& input : task.inputs) {
     operands.push_back(address(input));
@@ -148,8 +177,10 @@ void Plan::run_task(size_t index, Buffers& buffers,
   if (Timeline* timeline = Timeline::current()) {
     timeline->run(visit_work(task, schedule_,
                              [](const auto& work) { return Work(work); }),
-                  schedule_.values[task.outputs[0].ref.value].device,
-                  *executables_[index], operands);
+                  device_of(task, schedule_.values), *executables_[index],
+                  operands);
+  } else if (checks != nullptr && task.is_check()) {
+    checks->add(index, *executables_[index], operands);
   } else {
     executables_[index]->run(operands);
   }

@@ -9,6 +9,7 @@
 
 #include "compiler/executable_cache.h"
 #include "compiler/graph.h"
+#include "compiler/open_checks.h"
 #include "compiler/optimize.h"
 #include "compiler/record/trace.h"
 #include "compiler/schedule.h"
@@ -44,10 +45,12 @@ class Plan {
 
  private:
   std::optional<Failure> run_tasks(Buffers& buffers,
-                                   const Immediates& immediates) const;
-  // `operands` is only room to work in.
+                                   const Immediates& immediates,
+                                   OpenChecks* checks) const;
+  std::optional<OpenChecks> open_checks(Buffers& buffers) const;
+  // `operands` is only room to work in. `checks` may be null.
   void run_task(size_t index, Buffers& buffers, const Immediates& immediates,
-                RecycledVector<void*>& operands) const;
+                RecycledVector<void*>& operands, OpenChecks* checks) const;
   void provide(const Task::Output& output, Buffers& buffers) const;
 
   const char* origin_;
@@ -55,7 +58,9 @@ class Plan {
   Schedule schedule_;
   // One for each task.
   std::vector<std::shared_ptr<const Executable>> executables_;
+  // These two are for a plan that is all on one GPU.
   std::unique_ptr<Replayer> replayer_;
+  std::optional<CheckWindows> windows_;
 };
 
 }  // namespace tandem::internal::compiler

@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "autograd/grad_mode.h"
+#include "autograd/ops/precision.h"
 #include "autograd/tape/node_group.h"
 #include "compiler/record/recording.h"
 #include "tensor/anomaly.h"
@@ -13,6 +14,7 @@ void PureCall::run(absl::FunctionRef<void()> function) const {
   using compiler::Path;
   constexpr const char* kWork = "Optimizer updates";
   const NoGradGuard no_grad;
+  const WithoutAutocast off;
   const WatcherScope unwatched(nullptr);
   compiler::Recording* recording = compiler::Recording::current();
   if (recording == nullptr) {

@@ -7,11 +7,12 @@
 #include "absl/cleanup/cleanup.h"
 #include "cuda/control.h"
 #include "cuda/conv.h"
+#include "cuda/group_runner.h"
 #include "cuda/kernel_runner.h"
 #include "cuda/matmul.h"
+#include "cuda/range_check.h"
 #include "cuda/routines.h"
 #include "tensor/fail.h"
-#include "tensor/ir/conv_as_matmul.h"
 #include "tensor/runtime/find_backend.h"
 #include "tensor/warnings.h"
 
@@ -55,7 +56,9 @@ class GraphReplayer final : public Replayer {
 
 class CudaBackend final : public Backend {
  public:
-  explicit CudaBackend(int index) : gpu_(libraries(), index) {}
+  explicit CudaBackend(int index) : gpu_(libraries(), index) {
+    tandem::cuda::settings();  // Throws now if the environment's are wrong.
+  }
 
   Gpu& gpu() { return gpu_; }
 
@@ -84,6 +87,12 @@ class CudaBackend final : public Backend {
   }
 
   std::unique_ptr<Executable> prepare(const OpSpec& routine) override {
+    // Before Ampere the libraries have no bfloat16.
+    const bool moves = routine.op == Op::kGather || routine.op == Op::kPutRows;
+    if (routine.dtype == DType::kBFloat16 && !moves &&
+        gpu_.stream.properties().architecture < 80) {
+      return nullptr;
+    }
     switch (routine.op) {
       case Op::kMatmul:
         return is_floating(routine.dtype) ? prepare_matmul(gpu_, routine)
@@ -91,14 +100,28 @@ class CudaBackend final : public Backend {
       case Op::kConv:
       case Op::kConvInputGrad:
       case Op::kConvWeightGrad:
-        // cuDNN's engines spread such a convolution over very few blocks.
-        if (const std::optional<OpSpec> product = as_matmul(routine)) {
-          return prepare_matmul(gpu_, *product, /*is_conv=*/true);
-        }
         return prepare_conv(gpu_, plans_, routine);
+      case Op::kCheckRange:
+        return prepare_range_check(gpu_, routine);
       default:
         return prepare_own_routine(gpu_, routine);
     }
+  }
+
+  std::unique_ptr<Executable> prepare(const KernelGroup& group) override {
+    return prepare_group(gpu_, group);
+  }
+
+  bool multiplies_halves() const override {
+    return tandem::cuda::settings().half_tensor_cores;
+  }
+
+  bool defers_checks() const override {
+    return tandem::cuda::settings().deferred_checks;
+  }
+
+  std::unique_ptr<CheckQueue> make_check_queue() override {
+    return make_flag_queue(gpu_);
   }
 
   std::unique_ptr<Replayer> make_replayer() override {

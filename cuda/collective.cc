@@ -41,6 +41,9 @@ Collective::Collective(Device device, const std::string& token, int rank,
 }
 
 void Collective::sum(void* values, int64_t count, DType dtype) const {
+  if (dtype != DType::kFloat32 && dtype != DType::kFloat64) {
+    fail("ncclAllReduce: needs float32 or float64, not ", dtype);
+  }
   Stream& stream = gpu(device_).stream;
   const Stream::Lock lock = stream.lock();
   stream.flush();

@@ -35,8 +35,24 @@ struct Settings {
   // Times cuDNN's engines on each new convolution and takes the fastest, as
   // `cudnn.benchmark` does. `deterministic` overrules it.
   bool conv_benchmark = false;
+
+  // Each of these is a way to go faster, and changes no result but for
+  // rounding. A convolution whose one window covers the image is a matmul.
+  bool conv_as_matmul = true;
+  // Small kernels share a launch, and so do all of an optimizer's.
+  bool shared_launches = true;
+  // Kernels that work row by row, as those of a softmax, share one.
+  bool row_fusion = true;
+  // The last block of a long reduction combines the partial results.
+  bool single_launch_sums = true;
+  // The checks of labels and indices in a compiled call share one wait.
+  bool deferred_checks = true;
+  // Matmuls and convolutions take half types as they are, and not as float32.
+  bool half_tensor_cores = true;
 };
 
+// The environment's TANDEM_CUDA_DISABLE lists fields, with commas between, that
+// are then false whatever the program sets.
 Settings settings();
 void set_settings(const Settings& settings);
 

@@ -4,6 +4,8 @@
 
 #include "cuda/control.h"
 #include "cuda/conv_plan.h"
+#include "cuda/matmul.h"
+#include "tensor/ir/conv_as_matmul.h"
 
 namespace tandem::internal::cuda {
 namespace {
@@ -39,14 +41,21 @@ class Conv final : public Executable {
   Conv(Gpu& gpu, ConvPlans& plans, const OpSpec& spec)
       : gpu_(gpu), plans_(plans), spec_(spec) {
     encode(spec, key_);
+    // cuDNN's engines spread such a convolution over very few blocks.
+    if (const std::optional<OpSpec> product = as_matmul(spec)) {
+      product_ = prepare_matmul(gpu, *product, /*is_conv=*/true);
+    }
   }
 
   // The plan depends on the settings and on the addresses, so it is found now.
   void run(std::span<void* const> operands) const override {
+    const tandem::cuda::Settings settings = tandem::cuda::settings();
+    if (product_ != nullptr && settings.conv_as_matmul) {
+      return product_->run(operands);
+    }
     const std::array pointers{operands[0], operands[1], operands[2]};
     const int64_t bits =
         word_of(pointers[0]) | word_of(pointers[1]) | word_of(pointers[2]) | 16;
-    const tandem::cuda::Settings settings = tandem::cuda::settings();
     const bool timed = settings.conv_benchmark && !settings.deterministic;
     const ConvDemands demands{bits & -bits, settings.conv_allow_tf32,
                               settings.deterministic, timed ? kContenders : 1};
@@ -80,6 +89,7 @@ class Conv final : public Executable {
   ConvPlans& plans_;
   OpSpec spec_;
   Key key_;
+  std::unique_ptr<Executable> product_;
 };
 
 }  // namespace

@@ -49,6 +49,13 @@ Direction direction_of(Op op) {
            CUDNN_ATTR_OPERATION_CONVOLUTION_BWD_FILTER_DW}};
 }
 
+cudnnDataType_t type_of(DType floating) {
+  return floating == DType::kFloat16    ? CUDNN_DATA_HALF
+         : floating == DType::kBFloat16 ? CUDNN_DATA_BFLOAT16
+         : floating == DType::kFloat32  ? CUDNN_DATA_FLOAT
+                                        : CUDNN_DATA_DOUBLE;
+}
+
 int64_t workspace_of(const Descriptor& plan) {
   int64_t bytes = 0;
   plan.get(CUDNN_ATTR_EXECUTION_PLAN_WORKSPACE_SIZE, CUDNN_TYPE_INT64, &bytes,
@@ -64,8 +71,8 @@ class Planner {
         target_(target),
         spec_(spec),
         demands_(demands),
-        type_(spec.dtype == DType::kFloat32 ? CUDNN_DATA_FLOAT
-                                            : CUDNN_DATA_DOUBLE) {}
+        type_(type_of(spec.dtype)),
+        compute_type_(type_of(widened(spec.dtype))) {}
 
   // Hands over plans, the most promising first, until `wants_more` says no.
   void offer(absl::FunctionRef<bool(const Descriptor&)> wants_more) const {
@@ -142,7 +149,8 @@ class Planner {
     };
     const cudnnConvolutionMode_t mode = CUDNN_CROSS_CORRELATION;
     return Descriptor(cudnn_, CUDNN_BACKEND_CONVOLUTION_DESCRIPTOR)
-        .set(CUDNN_ATTR_CONVOLUTION_COMP_TYPE, CUDNN_TYPE_DATA_TYPE, &type_)
+        .set(CUDNN_ATTR_CONVOLUTION_COMP_TYPE, CUDNN_TYPE_DATA_TYPE,
+             &compute_type_)
         .set(CUDNN_ATTR_CONVOLUTION_CONV_MODE, CUDNN_TYPE_CONVOLUTION_MODE,
              &mode)
         .set(CUDNN_ATTR_CONVOLUTION_SPATIAL_DIMS, 2)
@@ -210,7 +218,7 @@ class Planner {
             case CUDNN_NUMERICAL_NOTE_NONDETERMINISTIC:
               return !demands_.deterministic;
             case CUDNN_NUMERICAL_NOTE_TENSOR_CORE:
-              return may_round || type_ == CUDNN_DATA_DOUBLE;
+              return may_round || type_ != CUDNN_DATA_FLOAT;
             case CUDNN_NUMERICAL_NOTE_REDUCED_PRECISION_REDUCTION:
             case CUDNN_NUMERICAL_NOTE_FFT:
             case CUDNN_NUMERICAL_NOTE_WINOGRAD:
@@ -225,7 +233,7 @@ class Planner {
   const ConvTarget& target_;
   const OpSpec& spec_;
   const ConvDemands& demands_;
-  const cudnnDataType_t type_;
+  const cudnnDataType_t type_, compute_type_;
 };
 
 }  // namespace

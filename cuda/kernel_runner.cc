@@ -1,36 +1,42 @@
 #include "cuda/kernel_runner.h"
 
-#include <cstring>
-#include <optional>
 #include <utility>
 
+#include "cuda/control.h"
 #include "cuda/print_kernel.h"
 
 namespace tandem::internal::cuda {
 namespace {
+
+// What to do with a long reduction.
+enum class Splitting { kNever, kInTwoLaunches, kInOneLaunch };
 
 // A sweep at one width.
 class Variant {
  public:
   // A run has `pointer_count` pointers. Those of partial results follow them.
   Variant(Gpu& gpu, const Sweep& sweep, int width, int pointer_count,
-          bool may_split = true)
+          Splitting splitting)
       : gpu_(gpu),
         tiling_(sweep.kernel, width,
-                may_split ? gpu.stream.properties().multiprocessors : 0),
-        printed_(print_kernel(sweep, tiling_, pointer_count)),
+                splitting != Splitting::kNever
+                    ? gpu.stream.properties().multiprocessors
+                    : 0),
+        combines_(splitting == Splitting::kInOneLaunch &&
+                  tiling_.can_combine_itself()),
+        printed_(print_kernel(sweep, tiling_, pointer_count, combines_)),
         function_(gpu.functions.find(printed_.source)) {
-    if (tiling_.grid.y > 1) {
+    if (tiling_.grid.y > 1 && !combines_) {
       combining_ = std::make_unique<Variant>(
           gpu,
           combining_sweep(sweep, tiling_.grid.y, tiling_.results,
                           pointer_count),
-          1, pointer_count + tiling_.reductions, /*may_split=*/false);
+          1, pointer_count + tiling_.reductions, Splitting::kNever);
     }
   }
 
   void run(std::span<void* const> pointers) const {
-    if (combining_ == nullptr) {
+    if (tiling_.grid.y == 1) {
       return submit(pointers);
     }
     const int64_t bytes = tiling_.grid.y * tiling_.results * sizeof(int64_t);
@@ -40,28 +46,25 @@ class Variant {
       all.push_back(partials.data() + i * bytes);
     }
     submit(all);
-    combining_->submit(all);
+    if (combining_ != nullptr) {
+      combining_->submit(all);
+    }
   }
 
  private:
   void submit(std::span<void* const> pointers) const {
     KernelLaunch launch{function_, tiling_.grid, tiling_.block,
                         printed_.arguments};
-    for (const auto& [argument, operand, scalar_bytes, writes] :
-         printed_.slots) {
-      if (scalar_bytes > 0) {
-        std::memcpy(&launch.arguments[argument], pointers[operand],
-                    scalar_bytes);
-      } else if (operand < std::ssize(pointers)) {
-        launch.arguments[argument] = word_of(pointers[operand]);
-        launch.footprint.push_back({pointers[operand], writes});
-      }
+    printed_.bind(pointers, launch);
+    if (combines_) {  // Two launches must not count their arrivals at once.
+      launch.footprint.push_back(written(function_));
     }
     gpu_.stream.submit(std::move(launch));
   }
 
   Gpu& gpu_;
   Tiling tiling_;
+  bool combines_;
   PrintedKernel printed_;
   CUfunction function_;
   std::unique_ptr<Variant> combining_;
@@ -79,13 +82,16 @@ class KernelRunner final : public Executable {
   // Only the addresses tell which width can run, so each is compiled on demand.
   void run(std::span<void* const> operands) const override {
     const Stream::Lock lock = gpu_.stream.lock();
+    const bool in_one = tandem::cuda::settings().single_launch_sums;
     for (Stage& stage : stages_) {
       const bool wide =
           stage.width > 1 && is_aligned(stage.sweep, stage.width, operands);
-      std::optional<Variant>& variant = wide ? stage.wide : stage.narrow;
+      std::unique_ptr<Variant>& variant =
+          stage.variants[wide ? 1 : 0][in_one ? 1 : 0];
       if (!variant) {
-        variant.emplace(gpu_, stage.sweep, wide ? stage.width : 1,
-                        operands.size());
+        variant = std::make_unique<Variant>(
+            gpu_, stage.sweep, wide ? stage.width : 1, operands.size(),
+            in_one ? Splitting::kInOneLaunch : Splitting::kInTwoLaunches);
       }
       variant->run(operands);
     }
@@ -95,7 +101,7 @@ class KernelRunner final : public Executable {
   struct Stage {
     Sweep sweep;
     int width;
-    std::optional<Variant> wide, narrow;
+    std::unique_ptr<Variant> variants[2][2];  // By width, and by the setting.
   };
 
   Gpu& gpu_;

@@ -16,6 +16,13 @@ cublasOperation_t operation_of(const Matrices& matrices) {
   return matrices.transposed ? CUBLAS_OP_T : CUBLAS_OP_N;
 }
 
+// By default cuBLAS may round partial sums to a half type.
+cublasMath_t math_mode(DType dtype, bool tf32) {
+  return is_half(dtype) ? CUBLAS_MATH_DISALLOW_REDUCED_PRECISION_REDUCTION
+         : tf32         ? CUBLAS_TF32_TENSOR_OP_MATH
+                        : CUBLAS_DEFAULT_MATH;
+}
+
 struct Product {
   template <class T, class One, class Batched>
   cublasStatus_t enqueue(cublasHandle_t handle, One one, Batched batched,
@@ -34,6 +41,28 @@ struct Product {
                          &alpha, b_data, b_leading, b.spacing, a_data,
                          a_leading, a.spacing, &beta, c_data, n, int64_t{m} * n,
                          batch);
+  }
+
+  // On tensor cores, with sums in float32.
+  cublasStatus_t enqueue_halves(const Cublas& cublas, cublasHandle_t handle,
+                                const void* left, const void* right,
+                                void* out) const {
+    const float alpha = 1;
+    const float beta = 0;
+    const cudaDataType type =
+        dtype == DType::kFloat16 ? CUDA_R_16F : CUDA_R_16BF;
+    const auto a_leading = static_cast<int>(a.leading);
+    const auto b_leading = static_cast<int>(b.leading);
+    return batch == 1
+               ? cublas.cublasGemmEx(handle, operation_of(b), operation_of(a),
+                                     n, m, k, &alpha, right, type, b_leading,
+                                     left, type, a_leading, &beta, out, type, n,
+                                     CUBLAS_COMPUTE_32F, CUBLAS_GEMM_DEFAULT)
+               : cublas.cublasGemmStridedBatchedEx(
+                     handle, operation_of(b), operation_of(a), n, m, k, &alpha,
+                     right, type, b_leading, b.spacing, left, type, a_leading,
+                     a.spacing, &beta, out, type, n, int64_t{m} * n, batch,
+                     CUBLAS_COMPUTE_32F, CUBLAS_GEMM_DEFAULT);
   }
 
   DType dtype;
@@ -85,8 +114,10 @@ class Matmul final : public Executable {
           TANDEM_CALL(cublas, cublasSetWorkspace, handle, workspace.data(),
                       workspace.size());
           TANDEM_CALL(cublas, cublasSetMathMode, handle,
-                      tf32 ? CUBLAS_TF32_TENSOR_OP_MATH : CUBLAS_DEFAULT_MATH);
-          cublas.check(product.dtype == DType::kFloat32
+                      math_mode(product.dtype, tf32));
+          cublas.check(is_half(product.dtype)
+                           ? product.enqueue_halves(cublas, handle, a, b, c)
+                       : product.dtype == DType::kFloat32
                            ? product.enqueue<float>(
                                  handle, cublas.cublasSgemm,
                                  cublas.cublasSgemmStridedBatched, a, b, c)

@@ -6,6 +6,7 @@
 #include "cuda/print_kernel.h"
 
 #include <algorithm>
+#include <cstring>
 #include <utility>
 
 #include "absl/strings/str_cat.h"
@@ -21,45 +22,77 @@ using absl::Substitute;
 
 class Printer {
  public:
-  Printer(const Sweep& sweep, const Tiling& tiling, int first_partial)
-      : sweep_(sweep),
-        kernel_(sweep.kernel),
-        tiling_(tiling),
-        next_partial_(first_partial) {}
+  Printer(const Sweep& sweep, const Tiling& tiling)
+      : sweep_(sweep), kernel_(sweep.kernel), tiling_(tiling) {}
 
-  PrintedKernel print() && {
-    const char* keeping = tiling_.along_rows ? "y" : "x";
-    const char* reducing = tiling_.along_rows ? "x" : "y";
-    line("const Index kept = Index(blockIdx.x) * blockDim.$0 + threadIdx.$0;",
-         keeping);
+  PrintedKernel as_kernel(int first_partial, bool combines) && {
+    line("const Seat seat = own_seat();");
+    line("const Index kept = Index(blockIdx.x) * seat.size_$0 + seat.$0;",
+         keeping());
+    line("const bool is_inside = kept < $0;",
+         size("kept_trips", tiling_.kept_trips));
+    line("const unsigned split = blockIdx.y, splits = gridDim.y;");
+    sweep();
+    write_totals(first_partial);
+    if (combines) {
+      combine_partials();
+    }
+    return finish(
+        StrCat(combines ? Substitute("__device__ unsigned arrivals[$0];\n\n",
+                                     kMaxCombiningBlocks)
+                        : "",
+               "extern \"C\" __global__ void __launch_bounds__(kMaxThreads, 1) "
+               "kernel(const Given a)"));
+  }
+
+  PrintedKernel as_stage(int64_t share) && {
+    line("const Seat seat = seat_in_rows_of($0);",
+         size("size_x", tiling_.block.x));
+    line("const Index first = Index(block) * $0;", size("share", share));
+    line("const Index end = op_minimum(first + a.share, $0);",
+         size("kept_trips", tiling_.kept_trips));
+    line("const unsigned split = 0, splits = 1;");
+    open("for (Index next = first; next < end; next += seat.size_$0)",
+         keeping());
+    line("const Index kept = next + seat.$0;", keeping());
+    line("const bool is_inside = kept < end;");
+    sweep();
+    write_totals(/*first_partial=*/-1);
+    close();
+    return finish("__device__ inline void run(const Given& a, unsigned block)");
+  }
+
+ private:
+  const char* keeping() const { return tiling_.along_rows ? "y" : "x"; }
+  const char* reducing() const { return tiling_.along_rows ? "x" : "y"; }
+
+  PrintedKernel finish(std::string_view heading) {
+    printed_.source = Substitute(
+        "using Index = $0;\nconstexpr int kWidth = $1;\n\nstruct Given "
+        "{\n$2};\n\n$3 {\n$4}\n",
+        index_type(extent_), tiling_.width, fields_, heading, body_);
+    return std::move(printed_);
+  }
+
+  void sweep() {
     declare_totals();
-    const std::string is_inside =
-        StrCat("kept < ", size("kept_trips", tiling_.kept_trips));
     count(tiling_.kept, "kept");
     if (tiling_.reductions == 0) {
-      open("if ($0)", is_inside);
+      open("if (is_inside)");
     } else {
       open(
-          "for (Index trip = blockIdx.y * blockDim.$0 + threadIdx.$0; $1 && "
-          "trip < $2; trip += gridDim.y * blockDim.$0)",
-          reducing, is_inside, size("reduced_trips", tiling_.reduced_trips));
+          "for (Index trip = split * seat.size_$0 + seat.$0; is_inside && "
+          "trip < $1; trip += splits * seat.size_$0)",
+          reducing(), size("reduced_trips", tiling_.reduced_trips));
       count(tiling_.reduced, "trip");
     }
     load();
     compute();
     store();
     close();
-    finish_totals(reducing, is_inside);
-    printed_.source = Substitute(
-        "using Index = $0;\nconstexpr int kWidth = $1;\n\nstruct Given "
-        "{\n$2};\n\n"
-        "extern \"C\" __global__ void __launch_bounds__(kMaxThreads, 1) "
-        "kernel(const Given a) {\n$3}\n",
-        index_type(extent_), tiling_.width, fields_, body_);
-    return std::move(printed_);
+    places_.clear();  // They went out of scope with the loop.
   }
 
- private:
   template <class... Parts>
   void line(std::string_view format, const Parts&... parts) {
     absl::StrAppend(&body_, std::string(2 * depth_, ' '),
@@ -241,32 +274,72 @@ class Printer {
         });
   }
 
+  // Where lane `lane` of a reduction's result goes.
+  std::string place_of_total(const Kernel::Output& output) {
+    const Place at = place(output.strides, tiling_.kept);
+    return Substitute("$0 + lane * $1", at.offset, at.lane_stride);
+  }
+
   // A partial result is laid out as the result is, after those of earlier
   // splits.
-  void finish_totals(const char* reducing, const std::string& is_inside) {
-    places_.clear();  // They went out of scope with the loop.
+  std::string partial(size_t i, const std::string& at) const {
+    return Substitute("a.partial$0 + split * a.kept_trips * $1 + $2", i,
+                      totals_per_thread(), at);
+  }
+
+  void store_total(size_t i, const std::string& at) {
+    line("TANDEM_ACCESS(a.out$0 + $1) = $2(y$0[lane].value);", i, at,
+         type_name(sweep_.stored[i]));
+  }
+
+  // A stage has no partial results.
+  void write_totals(int first_partial) {
     for_each_output(
         /*reduces=*/true, [&](size_t i, const Kernel::Output& output) {
-          const Place at = place(output.strides, tiling_.kept);
-          const std::string partial =
-              operand(StrCat(type_name(total_dtype(sweep_.stored[i])), "*"),
-                      StrCat("partial", i), next_partial_++);
+          const std::string at = place_of_total(output);
+          output_pointer(i);
           open_lanes(totals_per_thread());
-          line("reduce_along_$0(y$1[lane]);", reducing, i);
-          line("const Index at = $0 + lane * $1;", at.offset, at.lane_stride);
-          open("if (threadIdx.$0 == 0 && $1 && gridDim.y == 1)", reducing,
-               is_inside);
-          line("TANDEM_ACCESS($0 + at) = $1(y$2[lane].value);",
-               output_pointer(i), type_name(sweep_.stored[i]), i);
+          line("reduce_along_$0(y$1[lane], seat);", reducing(), i);
+          open("if (seat.$0 == 0 && is_inside && splits == 1)", reducing());
+          store_total(i, at);
           close();
-          open("else if (threadIdx.$0 == 0 && $1)", reducing, is_inside);
-          line(
-              "TANDEM_ACCESS($0 + blockIdx.y * a.kept_trips * $1 + at) = "
-              "y$2[lane].value;",
-              partial, totals_per_thread(), i);
-          close();
+          if (first_partial >= 0) {
+            operand(StrCat(type_name(total_dtype(sweep_.stored[i])), "*"),
+                    StrCat("partial", i), first_partial++);
+            open("else if (seat.$0 == 0 && is_inside)", reducing());
+            line("TANDEM_ACCESS($0) = y$1[lane].value;", partial(i, at), i);
+            close();
+          }
           close();
         });
+  }
+
+  // The order of the sum does not depend on which block it is that does it.
+  void combine_partials() {
+    open("if (is_last_to_arrive(arrivals + blockIdx.x))");
+    declare_totals();
+    open(
+        "for (unsigned split = seat.$0; is_inside && split < splits; split += "
+        "seat.size_$0)",
+        reducing());
+    open_lanes(totals_per_thread());
+    for_each_output(/*reduces=*/true,
+                    [&](size_t i, const Kernel::Output& output) {
+                      line("y$0[lane].add(load_fresh($1));", i,
+                           partial(i, place_of_total(output)));
+                    });
+    close();
+    close();
+    open_lanes(totals_per_thread());
+    for_each_output(/*reduces=*/true,
+                    [&](size_t i, const Kernel::Output& output) {
+                      line("reduce_along_$0(y$1[lane], seat);", reducing(), i);
+                      open("if (seat.$0 == 0 && is_inside)", reducing());
+                      store_total(i, place_of_total(output));
+                      close();
+                    });
+    close();
+    close();
   }
 
   template <class Visit>
@@ -281,7 +354,6 @@ class Printer {
   const Sweep& sweep_;
   const Kernel& kernel_;
   const Tiling& tiling_;
-  int next_partial_;
   int64_t extent_ = numel(kernel_.loops);
 
   PrintedKernel printed_;
@@ -294,9 +366,27 @@ class Printer {
 
 }  // namespace
 
+void PrintedKernel::bind(std::span<void* const> pointers, KernelLaunch& launch,
+                         size_t first) const {
+  for (const auto& [argument, operand, scalar_bytes, writes] : slots) {
+    int64_t& word = launch.arguments[first + argument];
+    if (scalar_bytes > 0) {
+      std::memcpy(&word, pointers[operand], scalar_bytes);
+    } else if (operand < std::ssize(pointers)) {
+      word = word_of(pointers[operand]);
+      launch.footprint.push_back({pointers[operand], writes});
+    }
+  }
+}
+
 PrintedKernel print_kernel(const Sweep& sweep, const Tiling& tiling,
-                           int first_partial) {
-  return Printer(sweep, tiling, first_partial).print();
+                           int first_partial, bool combines) {
+  return Printer(sweep, tiling).as_kernel(first_partial, combines);
+}
+
+PrintedKernel print_stage(const Sweep& sweep, const Tiling& tiling,
+                          int64_t share) {
+  return Printer(sweep, tiling).as_stage(share);
 }
 
 }  // namespace tandem::internal::cuda

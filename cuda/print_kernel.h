@@ -3,6 +3,7 @@
 // compiles nothing.
 #pragma once
 
+#include <span>
 #include <string>
 #include <vector>
 
@@ -21,13 +22,24 @@ struct PrintedKernel {
     bool writes;
   };
 
+  // Fills in its slots, in a launch whose arguments have its own from `first`.
+  void bind(std::span<void* const> pointers, KernelLaunch& launch,
+            size_t first = 0) const;
+
   std::string source;  // It follows the prelude.
   KernelArguments arguments;
   std::vector<Slot> slots;
 };
 
-// If the tiling splits, reduction i goes to pointer `first_partial + i`.
+// If the tiling splits, reduction i goes to pointer `first_partial + i`. With
+// `combines`, the last block to finish adds those up; otherwise another launch
+// must.
 PrintedKernel print_kernel(const Sweep& sweep, const Tiling& tiling,
-                           int first_partial);
+                           int first_partial, bool combines = false);
+
+// For a shared launch: `run(a, block)` in place of `kernel(a)`. Each block does
+// `share` of the kept trips.
+PrintedKernel print_stage(const Sweep& sweep, const Tiling& tiling,
+                          int64_t share);
 
 }  // namespace tandem::internal::cuda

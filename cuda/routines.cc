@@ -7,7 +7,7 @@
 
 #include "absl/strings/substitute.h"
 #include "cuda/control.h"
-#include "cuda/device/sources.h"
+#include "cuda/device_routine.h"
 
 namespace tandem::internal::cuda {
 namespace {
@@ -31,49 +31,6 @@ constexpr std::string_view kScanSource =
 constexpr std::string_view kSortSource =
 #include "cuda/device/sort.inc"
     ;
-
-// Runs a function of cuda/device, whose arguments are a pointer for each
-// operand and workspace, the number of threads, and `sizes`.
-class Routine final : public Executable {
- public:
-  Routine(Gpu& gpu, const OpSpec& spec, std::string_view source,
-          std::string_view function, int64_t threads,
-          const KernelArguments& sizes, size_t workspaces = 0)
-      : stream_(gpu.stream), inputs_(spec.inputs.size()) {
-    int64_t largest = 0;
-    for (const auto* operands : {&spec.inputs, &spec.outputs}) {
-      for (const OperandType& operand : *operands) {
-        largest = std::max(largest, extent(operand.layout));
-      }
-    }
-    launch_.function = gpu.functions.find(absl::Substitute(
-        "$0\nusing Given = Arguments<$1, $2>;\n"
-        "extern \"C\" __global__ void __launch_bounds__(kMaxThreads, 1) "
-        "kernel(const Given a) { $3(a); }\n",
-        source, type_name(spec.dtype), index_type(largest), function));
-    launch_.block.x = std::min(threads, kMaxThreads);
-    launch_.grid.x = (threads + kMaxThreads - 1) / kMaxThreads;
-    launch_.arguments.resize(spec.inputs.size() + spec.outputs.size() +
-                             workspaces);
-    launch_.arguments.push_back(threads);
-    launch_.arguments.insert(launch_.arguments.end(), sizes.begin(),
-                             sizes.end());
-  }
-
-  void run(std::span<void* const> operands) const override {
-    KernelLaunch launch = launch_;
-    std::ranges::transform(operands, launch.arguments.begin(), word_of);
-    for (size_t i = 0; i < operands.size(); ++i) {
-      launch.footprint.push_back({operands[i], /*writes=*/i >= inputs_});
-    }
-    stream_.submit(std::move(launch));
-  }
-
- private:
-  Stream& stream_;
-  size_t inputs_;
-  KernelLaunch launch_{};
-};
 
 KernelArguments indexing_sizes(const OpSpec& spec) {
   const Layout& indices = spec.inputs[1].layout;
@@ -205,28 +162,6 @@ class Scan final : public Executable {
   Routine lines_;
 };
 
-// It reads the values on the host, and so waits for the device.
-class RangeCheck final : public Executable {
- public:
-  RangeCheck(Gpu& gpu, const OpSpec& spec)
-      : memory_(gpu.memory),
-        rule_(spec.attributes.as<RangeRule>()),
-        dtype_(spec.dtype),
-        count_(numel(spec.inputs[0].layout.shape)) {}
-
-  void run(std::span<void* const> operands) const override {
-    std::vector<std::byte> values(count_ * size_of(dtype_));
-    memory_.download(operands[0], values.data(), std::ssize(values));
-    rule_.check(dtype_, values.data(), count_);
-  }
-
- private:
-  Memory& memory_;
-  RangeRule rule_;
-  DType dtype_;
-  int64_t count_;
-};
-
 std::unique_ptr<Executable> prepare_pool(Gpu& gpu, const OpSpec& spec) {
   const auto window = spec.attributes.as<Window>();
   const Shape& image = spec.inputs[1].layout.shape;
@@ -276,8 +211,6 @@ std::unique_ptr<Executable> prepare_own_routine(Gpu& gpu, const OpSpec& spec) {
       return std::make_unique<Argsort>(gpu, spec);
     case Op::kScan:
       return std::make_unique<Scan>(gpu, spec);
-    case Op::kCheckRange:
-      return std::make_unique<RangeCheck>(gpu, spec);
     default:
       return nullptr;
   }

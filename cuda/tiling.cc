@@ -13,6 +13,7 @@ constexpr int64_t kMinElementsToWiden = 1024;
 constexpr int64_t kBlocksPerMultiprocessor = 4;
 constexpr int64_t kTotalsPerSector = 4;  // Memory moves in 32 bytes at least.
 constexpr int64_t kMinTripsPerThread = 4;
+constexpr int64_t kMaxCombiningTrips = 16;
 
 int64_t threads_for(int64_t trips, int64_t most) {
   return static_cast<int64_t>(std::bit_ceil<uint64_t>(std::min(trips, most)));
@@ -75,6 +76,19 @@ Tiling::Tiling(const Kernel& kernel, int width, int multiprocessors)
       std::min(kBlocksPerMultiprocessor * multiprocessors / grid.x,
                reduced_trips / (reducing * kMinTripsPerThread)),
       1);
+}
+
+Tiling Tiling::of_stage(const Kernel& kernel, int width) {
+  Tiling tiling(kernel, width, /*multiprocessors=*/0);
+  (tiling.along_rows ? tiling.block.y : tiling.block.x) =
+      kMaxThreads / tiling.reducing();
+  tiling.grid.x = (tiling.kept_trips + tiling.keeping() - 1) / tiling.keeping();
+  return tiling;
+}
+
+bool Tiling::can_combine_itself() const {
+  return grid.y > 1 && grid.x <= kMaxCombiningBlocks &&
+         grid.y <= reducing() * kMaxCombiningTrips;
 }
 
 int widest(const Sweep& sweep) {

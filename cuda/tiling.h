@@ -14,9 +14,22 @@
 
 namespace tandem::internal::cuda {
 
+// Each has a counter in its kernel's module.
+inline constexpr int64_t kMaxCombiningBlocks = 512;
+
 struct Tiling {
   // With no `multiprocessors`, a reduction is never split.
   Tiling(const Kernel& kernel, int width, int multiprocessors);
+
+  // The same with a full block and no split, for a stage of a shared launch.
+  static Tiling of_stage(const Kernel& kernel, int width);
+
+  // The threads of a block that share a reduction, and the groups of those.
+  int64_t reducing() const { return along_rows ? block.x : block.y; }
+  int64_t keeping() const { return along_rows ? block.y : block.x; }
+
+  // Whether it splits, into so few that one block soon combines them.
+  bool can_combine_itself() const;
 
   int width;            // Elements of the innermost loop that a thread takes.
   Shape kept, reduced;  // Loop numbers, outermost first.

@@ -6,6 +6,7 @@
 #include "autograd/ops.h"
 #include "autograd/ops/checks.h"
 #include "autograd/ops/closed_form.h"
+#include "autograd/ops/precision.h"
 #include "autograd/tape/pure_function.h"
 #include "autograd/tape/tensor_impl.h"
 #include "nn/printed.h"
@@ -30,6 +31,9 @@ Tensor leaky_relu(const Tensor& input, double slope) {
 // The form that cannot overflow has kinks at 0 that cancel, so its gradient
 // needs a rule.
 Tensor softplus(const Tensor& input) {
+  if (internal::is_half(input)) {
+    return internal::rounded(softplus(internal::widened(input)), input.dtype());
+  }
   internal::impl(input, "softplus");
   return internal::pure_function(
       "softplus", {input}, {input}, {},
@@ -40,16 +44,25 @@ Tensor softplus(const Tensor& input) {
 }
 
 Tensor logsigmoid(const Tensor& input) {
+  if (internal::is_half(input)) {
+    return logsigmoid(internal::widened(input)).to(input.dtype());
+  }
   internal::impl(input, "logsigmoid");
   return -softplus(-input);
 }
 
 Tensor silu(const Tensor& input) {
+  if (internal::is_half(input)) {
+    return silu(internal::widened(input)).to(input.dtype());
+  }
   internal::impl(input, "silu");
   return input * input.sigmoid();
 }
 
 Tensor mish(const Tensor& input) {
+  if (internal::is_half(input)) {
+    return mish(internal::widened(input)).to(input.dtype());
+  }
   internal::check_floating("mish", input);
   return input * softplus(input).tanh();
 }
@@ -65,11 +78,17 @@ Tensor hardsigmoid(const Tensor& input) {
 }
 
 Tensor hardswish(const Tensor& input) {
+  if (internal::is_half(input)) {
+    return hardswish(internal::widened(input)).to(input.dtype());
+  }
   internal::check_floating("hardswish", input);
   return input * relu6(input + 3) / 6;
 }
 
 Tensor elu(const Tensor& input, ELUOptions options) {
+  if (internal::is_half(input)) {
+    return elu(internal::widened(input), options).to(input.dtype());
+  }
   internal::check_floating("elu", input);
   const Tensor positive = input > 0;
   // The exponential of a large input would put a NaN in the gradient.
@@ -106,6 +125,9 @@ internal::TensorList gelu_gradient(const internal::JointTerms& t) {
 }  // namespace
 
 Tensor gelu(const Tensor& input, GELUOptions options) {
+  if (internal::is_half(input)) {
+    return gelu(internal::widened(input), options).to(input.dtype());
+  }
   using std::numbers::inv_sqrtpi, std::numbers::sqrt2;
   internal::impl(input, "gelu");
   const Tensor& x = input;
@@ -125,6 +147,9 @@ Tensor gelu(const Tensor& input, GELUOptions options) {
 }
 
 Tensor prelu(const Tensor& input, const Tensor& weight) {
+  if (is_autocast_enabled()) {
+    return internal::autocast(prelu, input, weight);
+  }
   const Shape& shape = internal::array_of(input, "prelu").shape();
   const int64_t count = internal::array_of(weight, "prelu").numel();
   Shape along = Shape::filled(shape.size(), 1);

@@ -5,6 +5,7 @@
 
 #include "autograd/ops.h"
 #include "autograd/ops/attention.h"
+#include "autograd/ops/precision.h"
 #include "autograd/ops/primitives.h"
 #include "autograd/tape/tensor_impl.h"
 #include "tensor/fail.h"
@@ -55,7 +56,7 @@ Tensor as_bias(Tensor mask, const Shape& batch, const Tensor& query) {
   }
   const Tensor bias =
       (mask.dtype() == DType::kBool ? where(mask, 0, -INFINITY) : mask)
-          .to(query.dtype());
+          .to(internal::widened(query.dtype()));
   // The CPU's routine wants the queries of one key next to each other.
   return query.device().is_cpu()
              ? as_heads(bias.transpose(-2, -1).contiguous(), batch)
@@ -83,6 +84,13 @@ void check_operands(const Tensor& query, const Tensor& key,
 Tensor scaled_dot_product_attention(const Tensor& query, const Tensor& key,
                                     const Tensor& value,
                                     const AttentionOptions& options) {
+  if (is_autocast_enabled()) {
+    return internal::autocast(
+        [&](const auto&... all) {
+          return scaled_dot_product_attention(all..., options);
+        },
+        query, key, value);
+  }
   check_operands(query, key, value);
   if (!(options.dropout_p >= 0 && options.dropout_p <= 1)) {
     fail(kName, ": dropout_p must be between 0 and 1, but is ",

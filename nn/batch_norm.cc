@@ -5,8 +5,10 @@
 #include "autograd/factories.h"
 #include "autograd/grad_mode.h"
 #include "autograd/ops.h"
+#include "autograd/ops/precision.h"
 #include "autograd/tape/pure_function.h"
 #include "autograd/tape/tensor_impl.h"
+#include "compiler/run_fused.h"
 #include "nn/printed.h"
 #include "tensor/fail.h"
 
@@ -48,56 +50,53 @@ struct Moments {
   Tensor mean, variance;
 };
 
-// A smaller batch is still in a cache for a second pass.
-constexpr int64_t kMinValuesByExample = 1 << 19;
-// With fewer, each example's moments would be nearly as large as the data.
-constexpr int64_t kMinPixels = 32;
-
-// The variance within the examples, plus that between them. Compiled, each
-// example has both of its passes while it is in a cache.
-Moments moments_by_example(const Tensor& x) {
-  Dims pixels;
-  for (int64_t d = 2; d < x.dim(); ++d) {
-    pixels.push_back(d);
-  }
-  const Tensor means = x.mean(pixels, true);
-  const Channels per(x.shape()), among(means.shape());
-  const Tensor within = per.mean((x - means).square());
-  Tensor mean = among.mean(means);
-  Tensor variance = within + among.mean((means - among(mean)).square());
-  return {std::move(mean), std::move(variance)};
-}
-
-Moments moments_of(const Tensor& x, const Channels& per) {
-  if (x.numel() >= kMinValuesByExample &&
-      per.count() >= kMinPixels * x.size(0)) {
-    return moments_by_example(x);
-  }
+Moments moments_in_two_passes(const Tensor& x, const Channels& per) {
   Tensor mean = per.mean(x);
   Tensor variance = per.mean((x - per(mean)).square());
   return {std::move(mean), std::move(variance)};
 }
 
+// The variance is the mean square less the squared mean, so one kernel reads
+// the batch once. In float32 those two would cancel; float64 has the bits to
+// spare.
+Moments moments_of(const Tensor& x, const Channels& per) {
+  if (x.dtype() == DType::kFloat64) {
+    return moments_in_two_passes(x, per);
+  }
+  Moments moments;
+  run_fused([&] {
+    const Tensor wide = widened(x).to(DType::kFloat64);
+    const Tensor sum = per.sum(wide), squares = per.sum(wide.square());
+    const Tensor mean = per.average(sum);
+    const Tensor variance = (per.average(squares) - mean.square()).relu();
+    moments = {mean.to(DType::kFloat32), variance.to(DType::kFloat32)};
+  });
+  return moments;
+}
+
+// A half type meets float32 moments, and so is only rounded at the end.
 Tensor normalize(const Tensor& x, const Moments& moments, const Tensor& weight,
                  const Tensor& bias, double eps) {
   const Channels per(x.shape());
-  const Tensor scale = (moments.variance + eps).rsqrt();
-  Tensor y =
-      (x - per(moments.mean)) * per(weight.defined() ? scale * weight : scale);
-  return bias.defined() ? y + per(bias) : y;
+  const Tensor scale = (widened(moments.variance) + eps).rsqrt();
+  const Tensor centered = x - per(widened(moments.mean));
+  Tensor y = centered * per(weight.defined() ? scale * weight : scale);
+  y = bias.defined() ? y + per(bias) : y;
+  return is_half(x) ? y.to(x.dtype()) : y;
 }
 
 // The gradient through the batch's moments, in closed form: two passes over the
 // data, where the chain rule op by op takes twice that.
 InputGradients backward_through_batch(const PureTerms& t) {
-  const Tensor& g = t.g;
+  const Tensor g = widened(t.g);
   const Scalar eps = t.scalar(0);
   const Tensor x = t.saved(0);
   const Tensor weight = t.saved(1);
   const Channels per(x.shape());
   // The saved moments have no history, which a second derivative would need.
-  const Moments moments =
-      is_grad_enabled() ? moments_of(x, per) : Moments{t.saved(2), t.saved(3)};
+  const Moments moments = is_grad_enabled()
+                              ? moments_in_two_passes(widened(x), per)
+                              : Moments{t.saved(2), t.saved(3)};
   const Tensor scale = (moments.variance + eps).rsqrt();
   const Tensor centered = x - per(moments.mean);
   const Tensor bias_grad = per.sum(g);

@@ -16,6 +16,11 @@ double checked_probability(double p) {
   return p;
 }
 
+// A half type has too few values for a chance.
+TensorOptions for_draws(const Tensor& input) {
+  return {internal::widened(input.dtype()), input.device()};
+}
+
 Tensor drop(const Tensor& input, const Tensor& draws, double p) {
   return input * (draws >= p) * (p < 1 ? 1 / (1 - p) : 0.0);
 }
@@ -25,7 +30,7 @@ Tensor drop(const Tensor& input, const Tensor& draws, double p) {
 Tensor dropout(const Tensor& input, double p, bool training) {
   internal::impl(input, "dropout");
   return checked_probability(p) > 0 && training
-             ? drop(input, rand_like(input), p)
+             ? drop(input, rand_like(input, for_draws(input)), p)
              : input;
 }
 
@@ -42,7 +47,7 @@ Tensor dropout2d(const Tensor& input, double p, bool training) {
   }
   std::fill(shape.begin() + 2, shape.end(), 1);
   return checked_probability(p) > 0 && training
-             ? drop(input, rand(shape, {input.dtype(), input.device()}), p)
+             ? drop(input, rand(shape, for_draws(input)), p)
              : input;
 }
 

@@ -5,6 +5,7 @@
 #include "autograd/factories.h"
 #include "autograd/ops.h"
 #include "autograd/ops/gather.h"
+#include "autograd/ops/precision.h"
 #include "autograd/tape/tensor_impl.h"
 #include "tensor/fail.h"
 
@@ -52,6 +53,12 @@ Tensor grid_sample(const Tensor& input, const Tensor& grid,
         "H', W', 2], but got ",
         shape, " and ", points);
   }
+  // A half type cannot even count the pixels of a row.
+  if (internal::is_half(input) || internal::is_half(grid)) {
+    return grid_sample(internal::widened(input), internal::widened(grid),
+                       options)
+        .to(internal::promote(input.dtype(), grid.dtype()));
+  }
   if (input.dtype() != grid.dtype() || !internal::is_floating(input.dtype())) {
     fail("grid_sample: input and grid must have one floating-point type, not ",
          input.dtype(), " and ", grid.dtype());
@@ -90,6 +97,10 @@ Tensor grid_sample(const Tensor& input, const Tensor& grid,
 
 Tensor affine_grid(const Tensor& theta, const Shape& size,
                    AffineGridOptions options) {
+  if (internal::is_half(theta)) {
+    return affine_grid(internal::widened(theta), size, options)
+        .to(theta.dtype());
+  }
   const Shape& shape = array_of(theta, "affine_grid").shape();
   if (size.size() != 4 || std::ranges::min(size) < 1 ||
       shape != Shape{size[0], 2, 3} || !internal::is_floating(theta.dtype())) {

@@ -1,6 +1,7 @@
 #include "nn/linear.h"
 
 #include "autograd/ops.h"
+#include "autograd/ops/precision.h"
 #include "autograd/tape/tensor_impl.h"
 #include "nn/default_init.h"
 #include "nn/printed.h"
@@ -11,6 +12,9 @@ namespace tandem::nn {
 using internal::fail;
 
 Tensor linear(const Tensor& input, const Tensor& weight, const Tensor& bias) {
+  if (is_autocast_enabled()) {
+    return internal::autocast(linear, input, weight, bias);
+  }
   const Shape& x = internal::array_of(input, "linear").shape();
   const Shape& w = internal::array_of(weight, "linear").shape();
   if (x.empty() || w.size() != 2) {

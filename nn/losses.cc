@@ -8,6 +8,7 @@
 #include "autograd/ops/checks.h"
 #include "autograd/ops/gather.h"
 #include "autograd/ops/label_scores.h"
+#include "autograd/ops/precision.h"
 #include "autograd/ops/primitives.h"
 #include "autograd/tape/pure_function.h"
 #include "autograd/tape/tensor_impl.h"
@@ -33,6 +34,21 @@ Tensor reduce(const Tensor& losses, Reduction reduction) {
     default:
       return losses;
   }
+}
+
+// Every loss is computed in float32, if an operand is of a half type.
+template <class Options>
+Tensor in_float32(Tensor (*loss)(const Tensor&, const Tensor&, const Options&),
+                  const Tensor& input, const Tensor& target,
+                  const Options& options) {
+  const Tensor wide = internal::widened(input);
+  const Tensor result = loss(wide, internal::widened(target), options);
+  return internal::rounded(result,
+                           internal::promote(input.dtype(), target.dtype()));
+}
+
+bool has_half(const Tensor& input, const Tensor& target) {
+  return internal::is_half(input) || internal::is_half(target);
 }
 
 Tensor times(const Tensor& x, const Tensor& optional_weight) {
@@ -159,16 +175,25 @@ void check_binary(const char* op, const Tensor& input, const Tensor& target,
 
 Tensor mse_loss(const Tensor& input, const Tensor& target,
                 const LossOptions& options) {
+  if (has_half(input, target)) {
+    return in_float32(mse_loss, input, target, options);
+  }
   return reduce(errors("mse_loss", input, target).square(), options.reduction);
 }
 
 Tensor l1_loss(const Tensor& input, const Tensor& target,
                const LossOptions& options) {
+  if (has_half(input, target)) {
+    return in_float32(l1_loss, input, target, options);
+  }
   return reduce(errors("l1_loss", input, target).abs(), options.reduction);
 }
 
 Tensor huber_loss(const Tensor& input, const Tensor& target,
                   const HuberOptions& options) {
+  if (has_half(input, target)) {
+    return in_float32(huber_loss, input, target, options);
+  }
   const double delta = options.delta;
   if (!(delta > 0)) {
     fail("huber_loss: delta must be positive, but is ", delta);
@@ -179,6 +204,9 @@ Tensor huber_loss(const Tensor& input, const Tensor& target,
 
 Tensor smooth_l1_loss(const Tensor& input, const Tensor& target,
                       const SmoothL1Options& options) {
+  if (has_half(input, target)) {
+    return in_float32(smooth_l1_loss, input, target, options);
+  }
   const double beta = options.beta;
   if (!(beta >= 0)) {
     fail("smooth_l1_loss: beta must not be negative, but is ", beta);
@@ -190,6 +218,9 @@ Tensor smooth_l1_loss(const Tensor& input, const Tensor& target,
 
 Tensor kl_div(const Tensor& input, const Tensor& target,
               const KLDivOptions& options) {
+  if (has_half(input, target)) {
+    return in_float32(kl_div, input, target, options);
+  }
   internal::check_floating("kl_div", input);
   internal::check_floating("kl_div", target);
   internal::broadcast_shapes("kl_div", input.shape(), target.shape());
@@ -202,6 +233,9 @@ Tensor kl_div(const Tensor& input, const Tensor& target,
 
 Tensor nll_loss(const Tensor& scores, const Tensor& labels,
                 const NLLOptions& options) {
+  if (has_half(scores, labels)) {
+    return in_float32(nll_loss, scores, labels, options);
+  }
   const int64_t dim = check_classes("nll_loss", scores, labels, options.weight);
   return label_loss("nll_loss: label", scores, dim, labels,
                     {options.weight, options.ignore_index, options.reduction},
@@ -210,6 +244,9 @@ Tensor nll_loss(const Tensor& scores, const Tensor& labels,
 
 Tensor cross_entropy(const Tensor& logits, const Tensor& labels,
                      const CrossEntropyOptions& options) {
+  if (has_half(logits, labels)) {
+    return in_float32(cross_entropy, logits, labels, options);
+  }
   const bool are_probabilities =
       internal::is_floating(array_of(labels, "cross_entropy").dtype()) &&
       labels.shape() == array_of(logits, "cross_entropy").shape();
@@ -233,6 +270,9 @@ Tensor cross_entropy(const Tensor& logits, const Tensor& labels,
 // Its own rule keeps the gradient finite, and not zero, at 0 and at 1.
 Tensor binary_cross_entropy(const Tensor& input, const Tensor& target,
                             const BCEOptions& options) {
+  if (has_half(input, target)) {
+    return in_float32(binary_cross_entropy, input, target, options);
+  }
   constexpr const char* kName = "binary_cross_entropy";
   check_binary(kName, input, target, {options.weight});
   internal::check_floating(kName, input);
@@ -258,6 +298,10 @@ Tensor binary_cross_entropy(const Tensor& input, const Tensor& target,
 Tensor binary_cross_entropy_with_logits(const Tensor& logits,
                                         const Tensor& target,
                                         const BCEWithLogitsOptions& options) {
+  if (has_half(logits, target)) {
+    return in_float32(binary_cross_entropy_with_logits, logits, target,
+                      options);
+  }
   constexpr const char* kName = "binary_cross_entropy_with_logits";
   check_binary(kName, logits, target, {options.weight, options.pos_weight});
   // The rule saves copies, so the caller may refill a buffer of labels.

@@ -7,6 +7,7 @@
 #include "autograd/grad_mode.h"
 #include "autograd/ops.h"
 #include "autograd/ops/closed_form.h"
+#include "autograd/ops/precision.h"
 #include "autograd/tape/tensor_impl.h"
 #include "nn/printed.h"
 #include "tensor/fail.h"
@@ -117,6 +118,11 @@ Tensor filled_if(bool wanted, const Shape& shape, double value) {
 
 Tensor layer_norm(const Tensor& input, const Dims& shape, const Tensor& weight,
                   const Tensor& bias, double eps) {
+  if (internal::is_half(input)) {
+    return internal::rounded(
+        layer_norm(internal::widened(input), shape, weight, bias, eps),
+        input.dtype());
+  }
   const int64_t first_dim = first_normalized("layer_norm", input, shape);
   check_eps("layer_norm", eps);
   return affine("layer_norm", standardize("layer_norm", input, first_dim, eps),
@@ -125,6 +131,10 @@ Tensor layer_norm(const Tensor& input, const Dims& shape, const Tensor& weight,
 
 Tensor rms_norm(const Tensor& input, const Dims& shape, const Tensor& weight,
                 std::optional<double> eps) {
+  if (internal::is_half(input)) {
+    return internal::rounded(
+        rms_norm(internal::widened(input), shape, weight, eps), input.dtype());
+  }
   const Dims dims =
       dims_from(first_normalized("rms_norm", input, shape), input);
   const double least = eps.value_or(
@@ -136,6 +146,11 @@ Tensor rms_norm(const Tensor& input, const Dims& shape, const Tensor& weight,
 
 Tensor group_norm(const Tensor& input, int64_t groups, const Tensor& weight,
                   const Tensor& bias, double eps) {
+  if (internal::is_half(input)) {
+    return internal::rounded(
+        group_norm(internal::widened(input), groups, weight, bias, eps),
+        input.dtype());
+  }
   const Shape& shape = array_of(input, "group_norm").shape();
   if (shape.size() < 2 || groups < 1 || shape[1] % groups != 0 ||
       !internal::is_floating(input.dtype())) {
@@ -152,6 +167,10 @@ Tensor group_norm(const Tensor& input, int64_t groups, const Tensor& weight,
 }
 
 Tensor normalize(const Tensor& input, const NormalizeOptions& options) {
+  if (internal::is_half(input)) {
+    return internal::rounded(normalize(internal::widened(input), options),
+                             input.dtype());
+  }
   const auto [p, dim, eps] = options;
   return input / input.norm(p, dim, true).clamp(eps);
 }
@@ -162,6 +181,12 @@ Tensor cosine_similarity(const Tensor& a, const Tensor& b, int64_t dim,
   const Shape shape = internal::broadcast_shapes(
       kName, array_of(a, kName).shape(), array_of(b, kName).shape());
   check_eps(kName, options.eps);
+  if (internal::is_half(a) || internal::is_half(b)) {
+    return internal::rounded(
+        cosine_similarity(internal::widened(a), internal::widened(b), dim,
+                          options),
+        internal::promote(a.dtype(), b.dtype()));
+  }
   const NormalizeOptions unit{.dim = dim, .eps = options.eps};
   const Tensor left = normalize(a.expand(shape), unit);
   return (left * normalize(b.expand(shape), unit)).sum(dim);
@@ -232,6 +257,9 @@ InstanceNorm2d::InstanceNorm2d(int64_t channels,
 }
 
 Tensor InstanceNorm2d::forward(const Tensor& input) const {
+  if (internal::is_half(input)) {
+    return InstanceNorm2d::forward(internal::widened(input)).to(input.dtype());
+  }
   constexpr const char* kName = "InstanceNorm2d";
   const Shape& shape = array_of(input, kName).shape();
   const bool counts_channels = options_.affine || options_.track_running_stats;

@@ -7,6 +7,7 @@
 #include "autograd/factories.h"
 #include "autograd/ops.h"
 #include "autograd/ops/on_images.h"
+#include "autograd/ops/precision.h"
 #include "autograd/tape/tensor_impl.h"
 #include "nn/printed.h"
 #include "nn/resampling.h"
@@ -99,6 +100,10 @@ std::string describe(Size2d kernel, const Options& options) {
 
 Tensor avg_pool2d(const Tensor& input, Size2d kernel,
                   const AvgPoolOptions& options) {
+  if (internal::is_half(input)) {
+    return avg_pool2d(internal::widened(input), kernel, options)
+        .to(input.dtype());
+  }
   const Size2d stride = options.stride.value_or(kernel);
   const Size2d padding = options.padding;
   Shape shape = checked_images("avg_pool2d", input);
@@ -152,6 +157,10 @@ Tensor avg_pool1d(const Tensor& input, int64_t kernel,
 }
 
 Tensor adaptive_avg_pool2d(const Tensor& input, Size2d size) {
+  if (internal::is_half(input)) {
+    return adaptive_avg_pool2d(internal::widened(input), size)
+        .to(input.dtype());
+  }
   return adaptive("adaptive_avg_pool2d", input, size,
                   [](const Tensor& x, int64_t dim) { return x.mean(dim); });
 }

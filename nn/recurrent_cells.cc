@@ -1,5 +1,6 @@
 #include "nn/recurrent_cells.h"
 
+#include "autograd/autocast.h"
 #include "autograd/ops.h"
 #include "compiler/run_fused.h"
 #include "nn/default_init.h"
@@ -69,7 +70,8 @@ Tensor state_or_zeros(const nn::Module& module, const char* name,
   if (!given.defined()) {
     return input.new_zeros(shape);
   }
-  if (given.shape() != shape || given.dtype() != input.dtype()) {
+  if (given.shape() != shape ||
+      (given.dtype() != input.dtype() && !is_autocast_enabled())) {
     fail(ModuleAccess::type_name(module), ": for input ", input.shape(), ", ",
          name, " must be ", input.dtype(), " ", shape, ", but is ",
          given.dtype(), " ", given.shape());

@@ -8,6 +8,7 @@
 #include "autograd/ops.h"
 #include "autograd/ops/gather.h"
 #include "autograd/ops/on_images.h"
+#include "autograd/ops/precision.h"
 #include "autograd/ops/resample.h"
 #include "autograd/tape/tensor_impl.h"
 #include "nn/printed.h"
@@ -141,6 +142,10 @@ Tensor pad(const Tensor& input, const std::vector<int64_t>& amounts,
 }
 
 Tensor interpolate(const Tensor& input, const InterpolateOptions& options) try {
+  if (internal::is_half(input)) {
+    return internal::rounded(interpolate(internal::widened(input), options),
+                             input.dtype());
+  }
   const Shape& shape = array_of(input, "interpolate").shape();
   const bool blends = options.mode != InterpolateMode::kNearest;
   const bool cubic = options.mode == InterpolateMode::kBicubic;

@@ -7,6 +7,7 @@
 #include "autograd/factories.h"
 #include "autograd/ops.h"
 #include "autograd/ops/checks.h"
+#include "autograd/ops/precision.h"
 #include "nn/resampling.h"
 #include "tensor/fail.h"
 
@@ -86,12 +87,17 @@ Tensor hann_window(int64_t length, const WindowOptions& options) {
 }
 
 Tensor stft(const Tensor& input, int64_t n_fft, const StftOptions& options) {
+  if (internal::is_half(input)) {
+    return internal::rounded(stft(internal::widened(input), n_fft, options),
+                             input.dtype());
+  }
   if (options.return_complex) {
     internal::fail(
         "stft: there is no complex type; without return_complex, the last "
         "dimension holds both parts");
   }
   internal::check_floating("stft", input);
+  const internal::WithoutAutocast off;
   const int64_t hop = options.hop_length.value_or(n_fft / 4);
   const int64_t length = options.win_length.value_or(n_fft);
   if (input.dim() < 1 || input.dim() > 2 || hop < 1 || length < 1 ||

@@ -17,6 +17,7 @@
 #include "tensor/runtime/thread_state.h"
 #include "tensor/runtime/timeline.h"
 #include "tensor/shared_memory.h"
+#include "tensor/widened_call.h"
 
 namespace tandem::internal {
 namespace {
@@ -93,9 +94,10 @@ bool is_shared(const Storage& storage) {
 }
 
 // Running a check of data at once raises its error from the op that asked for
-// it, so that nothing after that op happens.
+// it, so that nothing after that op happens. On a GPU it would cost a wait.
 bool can_check_now(const OpCall& call) {
   return info(call.op).effect == Effect::kChecks &&
+         !backend(call.output().device()).defers_checks() &&
          std::ranges::none_of(call.inputs, [](const Operand& input) {
            return input.array != nullptr && input.array->storage()->pending();
          });
@@ -116,18 +118,42 @@ void execute_or_record(const OpCall& call) {
   }
 }
 
+bool is_prepared(const OpCall& call) {
+  return find_executable(key_of(call), call.output().device()) != nullptr;
+}
+
+// Whether the op takes a half type as it is.
+bool keeps_halves(const OpCall& call) {
+  switch (call.op) {
+    case Op::kCopy:
+    case Op::kGather:
+    case Op::kPutRows:
+      return true;
+    case Op::kMatmul:
+    case Op::kConv:
+    case Op::kConvInputGrad:
+    case Op::kConvWeightGrad:
+      return backend(call.output().device()).multiplies_halves() &&
+             is_prepared(call);
+    default:
+      // A comparison rounds its operands: in a half type, x == 0.1 may hold.
+      return info(call.op).typing == Typing::kBool;
+  }
+}
+
+bool must_widen(const OpCall& call) {
+  return is_half(call.dtype) && !keeps_halves(call);
+}
+
 }  // namespace
 
 bool is_supported(const OpCall& call) {
-  return find_executable(key_of(call), call.output().device()) != nullptr;
+  return must_widen(call) ? is_prepared(WidenedCall(call).call())
+                          : is_prepared(call);
 }
 
 void apply(const OpCall& call) {
   const Array& output = call.output();
-  if (is_half(call.dtype) && call.op != Op::kCopy) {
-    fail(info(call.op).name, ": ", call.dtype,
-         " is for storage only; convert with to(DType::kFloat32) first");
-  }
   for (const Operand& input : call.inputs) {
     if (input.array == nullptr) {
       continue;
@@ -143,6 +169,11 @@ void apply(const OpCall& call) {
   }
   if (output.numel() == 0) {
     return;
+  }
+  if (must_widen(call)) {
+    return info(call.op).kind == OpKind::kRoutine
+               ? WidenedCall(call).apply()
+               : apply({call.op, DType::kFloat32, call.inputs, call.outputs});
   }
   output.storage()->check_access(/*reads=*/!call.replaces_storage());
   using_host_memory(info(call.op).name, [&] {

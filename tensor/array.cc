@@ -1,5 +1,6 @@
 #include "tensor/array.h"
 
+#include "tensor/bounds.h"
 #include "tensor/out_of_memory.h"
 #include "tensor/runtime/find_backend.h"
 #include "tensor/runtime/recycled.h"
@@ -18,6 +19,7 @@ Array Array::upload(const void* elements, const Shape& shape, DType dtype,
   Array array = blank(row_major(shape), dtype, device);
   if (array.numel() > 0) {
     backend(device).upload(elements, array.data(), array.storage_->bytes());
+    note_uploaded(array, elements);
   }
   return array;
 }

@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "tensor/apply.h"
+#include "tensor/bounds.h"
 #include "tensor/out_of_memory.h"
 #include "tensor/runtime/find_backend.h"
 #include "tensor/runtime/recorder.h"
@@ -24,12 +25,14 @@ Array full(const Layout& layout, Scalar value, DType dtype, Device device) {
 Array iota(const Shape& shape, DType dtype, Device device) {
   Array result = Array::blank(row_major(shape), dtype, device);
   apply({Op::kIota, dtype, {}, result});
+  note_bounds(result, 0, result.numel() - 1);
   return result;
 }
 
 Array copy(const Array& array, const Layout& layout, DType dtype) {
   Array result = Array::blank(layout, dtype, array.device());
   initialize(result, array);
+  note_copied(result, array);
   return result;
 }
 

@@ -19,8 +19,7 @@ std::ostream& operator<<(std::ostream& out, DType dtype) {
 namespace internal {
 
 void fail_unsupported(DType dtype) {
-  fail(dtype, is_half(dtype) ? " is for storage only: compute in float32, and "
-                               "convert with to()"
+  fail(dtype, is_half(dtype) ? " is not supported here; convert with to()"
                              : " is not a type");
 }
 

@@ -7,8 +7,7 @@
 
 namespace tandem {
 
-// kFloat16 and kBFloat16 are for storage: such a tensor can be viewed, copied,
-// converted and saved, but arithmetic in those types throws.
+// An op on kFloat16 or kBFloat16 computes in float32, and rounds its result.
 enum class DType {
   kBool,
   kUInt8,

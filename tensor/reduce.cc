@@ -18,10 +18,10 @@ Array reduce(Op op, const Array& array, const Shape& shape) {
   if (shape == array.shape()) {
     return copy(array, layout, dtype);
   }
-  Array result = Array::blank(layout, dtype, array.device());
+  Array result = Array::blank(layout, widened(dtype), array.device());
   const Operand input = array;
-  apply({op, dtype, {&input, 1}, result});
-  return result;
+  apply({op, result.dtype(), {&input, 1}, result});
+  return is_half(dtype) ? copy(result, layout, dtype) : result;
 }
 
 }  // namespace tandem::internal

@@ -4,6 +4,7 @@
 #include <array>
 
 #include "tensor/apply.h"
+#include "tensor/bounds.h"
 #include "tensor/copy.h"
 #include "tensor/cpu_settings.h"
 #include "tensor/fail.h"
@@ -216,7 +217,7 @@ void put_rows(const Array& table, const Array& rows, const Array& picks) {
 }
 
 void check_range(const Array& values, const RangeRule& rule) {
-  if (values.numel() == 0) {
+  if (values.numel() == 0 || is_known_to_keep(values, rule)) {
     return;
   }
   const Layout layout = row_major(values.shape());
@@ -245,7 +246,7 @@ std::optional<RecycledVector<Array>> try_routine(
   const OpCall call{op, inputs[0].dtype(), operands, Outputs(outputs),
                     attributes};
   const auto is_empty = [](const Array& array) { return array.numel() == 0; };
-  if (is_half(call.dtype) || std::ranges::any_of(inputs, is_empty) ||
+  if (std::ranges::any_of(inputs, is_empty) ||
       std::ranges::any_of(outputs, is_empty) || !is_supported(call)) {
     return std::nullopt;
   }

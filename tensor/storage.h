@@ -4,6 +4,7 @@
 #include <atomic>
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <string>
 
 #include "tensor/device.h"
@@ -49,6 +50,13 @@ struct Storage {
   // In-place writes so far, and the op that made the last.
   int64_t version = 0;
   const char* last_writer = nullptr;
+
+  // Of its integers as they were made; see bounds.h. The lowest may be a label
+  // that is to be ignored, so the next one up counts too.
+  struct Bounds {
+    int32_t lowest, second, highest;  // Narrow, since every op makes a storage.
+  };
+  std::optional<Bounds> bounds;
 
   // If view() had to copy: the storage that the user expects a write to reach.
   std::weak_ptr<Storage> stands_for;

@@ -6,6 +6,7 @@
 
 #include "autograd/ops.h"
 #include "autograd/ops/on_images.h"
+#include "autograd/ops/precision.h"
 #include "autograd/ops/primitives.h"
 #include "autograd/tape/tensor_impl.h"
 #include "tensor/fail.h"
@@ -24,6 +25,11 @@ using internal::Window;
 Tensor convolve(const char* name, Op op, const Tensor& input,
                 const Tensor& weight, const Tensor& bias,
                 const ConvOptions& options) {
+  if (is_autocast_enabled()) {
+    return internal::autocast(
+        [&](const auto&... all) { return convolve(name, op, all..., options); },
+        input, weight, bias);
+  }
   const Shape& filter = array_of(weight, name).shape();
   if (filter.size() != 4) {
     fail(name, ": weight must have 4 dimensions, but is ", filter);

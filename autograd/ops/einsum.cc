@@ -7,6 +7,7 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_split.h"
 #include "autograd/ops.h"
+#include "autograd/ops/precision.h"
 #include "autograd/tape/tensor_impl.h"
 #include "tensor/fail.h"
 
@@ -205,6 +206,12 @@ class Equation {
 }  // namespace
 
 Tensor einsum(std::string_view equation, const std::vector<Tensor>& operands) {
+  if (is_autocast_enabled()) {
+    Tensors ready(operands.size());
+    std::ranges::transform(operands, ready.begin(), internal::lowered);
+    const internal::WithoutAutocast off;
+    return einsum(equation, ready);
+  }
   const Equation parsed(equation, operands);
   Term result = parsed.terms[0];
   for (size_t next = 1; next < parsed.terms.size(); ++next) {

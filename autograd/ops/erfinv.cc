@@ -6,6 +6,7 @@
 #include "autograd/ops.h"
 #include "autograd/ops/checks.h"
 #include "autograd/ops/closed_form.h"
+#include "autograd/ops/precision.h"
 #include "autograd/tape/tensor_impl.h"
 
 namespace tandem {
@@ -44,6 +45,9 @@ TensorList gradient(const JointTerms& t) {
 }  // namespace
 
 Tensor Tensor::erfinv() const {
+  if (internal::is_half(*this)) {
+    return internal::rounded(internal::widened(*this).erfinv(), dtype());
+  }
   const DType given = internal::array_of(*this, "erfinv").dtype();
   const DType dtype = internal::is_floating(given) ? given : DType::kFloat32;
   // Near 1, erf is too flat for float32 to find the root.

@@ -8,6 +8,7 @@
 #include "autograd/tape/tensor_impl.h"
 #include "tensor/copy.h"
 #include "tensor/fail.h"
+#include "tensor/ir/half.h"
 #include "tensor/random.h"
 #include "tensor/runtime/recorder.h"
 
@@ -70,20 +71,31 @@ Tensor random(const Request& r, Op op) {
     fail(r.op, ": needs a floating-point type, not ", r.dtype, "; see randint");
   }
   const GeneratorGuard rng(r.generator);
+  if (op == Op::kUniform && internal::is_half(r.dtype)) {
+    // Rounding to the nearest could give 1.
+    const int steps = 1 << internal::digits_of(r.dtype);
+    const Tensor wide =
+        internal::wrap(random_array(op, r.layout, DType::kFloat32, r.device));
+    return ((wide * steps).floor() / steps)
+        .to(r.dtype)
+        .requires_grad_(r.requires_grad);
+  }
   return r.finish(random_array(op, r.layout, r.dtype, r.device));
 }
 
 // Rounding or wrapping random integers would make some more likely than others.
 void check_holds(const Request& r, int64_t first, int64_t last) {
-  const bool holds = internal::visit_dtype(r.dtype, [&](auto zero) {
-    using Limits = std::numeric_limits<decltype(zero)>;
-    if constexpr (Limits::is_integer) {
-      return first >= int64_t{Limits::min()} && last <= int64_t{Limits::max()};
-    } else {
-      constexpr int64_t kExact = int64_t{1} << Limits::digits;
-      return first >= -kExact && last <= kExact;
-    }
-  });
+  const bool holds =
+      internal::visit_dtype(internal::widened(r.dtype), [&](auto zero) {
+        using Limits = std::numeric_limits<decltype(zero)>;
+        if constexpr (Limits::is_integer) {
+          return first >= int64_t{Limits::min()} &&
+                 last <= int64_t{Limits::max()};
+        } else {
+          const int64_t exact = int64_t{1} << internal::digits_of(r.dtype);
+          return first >= -exact && last <= exact;
+        }
+      });
   if (!holds) {
     fail(r.op, ": ", r.dtype, " cannot hold ", first, " to ", last);
   }

@@ -6,6 +6,7 @@
 #include "autograd/factories.h"
 #include "autograd/ops.h"
 #include "autograd/tape/tensor_impl.h"
+#include "tensor/bounds.h"
 #include "tensor/fail.h"
 
 namespace tandem {
@@ -39,8 +40,12 @@ Tensor internal::progression(Scalar start, Scalar end, Scalar step,
   const Tensor places =
       arange(static_cast<int64_t>(count),
              {real ? DType::kFloat64 : DType::kInt64, options.device});
-  return finished(places * step + start, options,
-                  real ? DType::kFloat32 : DType::kInt64);
+  const Tensor values = places * step + start;
+  if (!real && step.to<int64_t>() > 0) {
+    note_bounds(array_of(values), start.to<int64_t>(),
+                std::max(start.to<int64_t>(), end.to<int64_t>() - 1));
+  }
+  return finished(values, options, real ? DType::kFloat32 : DType::kInt64);
 }
 
 // Each half counts from its own end, so that both ends are exact.

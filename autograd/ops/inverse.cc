@@ -5,6 +5,7 @@
 #include "autograd/ops/checks.h"
 #include "autograd/ops/closed_form.h"
 #include "autograd/ops/gather.h"
+#include "autograd/ops/precision.h"
 #include "autograd/tape/tensor_impl.h"
 #include "tensor/fail.h"
 
@@ -50,6 +51,9 @@ TensorList gradient(const JointTerms& t) {
 }  // namespace
 
 Tensor Tensor::inverse() const {
+  if (internal::is_half(*this)) {
+    return internal::widened(*this).inverse().to(dtype());
+  }
   internal::check_floating("inverse", *this);
   if (dim() < 2 || size(-1) != size(-2)) {
     internal::fail("inverse: expected square matrices [..., N, N], but got ",

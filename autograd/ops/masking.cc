@@ -1,6 +1,5 @@
 // Ops that keep some elements and replace the others.
 #include <cmath>
-#include <limits>
 #include <vector>
 
 #include "autograd/factories.h"
@@ -11,6 +10,7 @@
 #include "autograd/ops/subscripts.h"
 #include "autograd/tape/tensor_impl.h"
 #include "tensor/fail.h"
+#include "tensor/ir/half.h"
 
 namespace tandem {
 namespace {
@@ -84,9 +84,7 @@ Tensor Tensor::nan_to_num(const NanToNumOptions& options) const {
   if (!internal::is_floating(array_of(*this, "nan_to_num").dtype())) {
     return clone();
   }
-  const double largest = dtype() == DType::kFloat64
-                             ? std::numeric_limits<double>::max()
-                             : std::numeric_limits<float>::max();
+  const double largest = internal::largest_of(dtype());
   return where(isnan(), options.nan,
                where(*this == INFINITY, options.posinf.value_or(largest),
                      where(*this == -INFINITY,

@@ -4,6 +4,7 @@
 #include "autograd/factories.h"
 #include "autograd/ops.h"
 #include "autograd/ops/checks.h"
+#include "autograd/ops/precision.h"
 #include "autograd/ops/primitives.h"
 #include "autograd/tape/tensor_impl.h"
 #include "tensor/fail.h"
@@ -12,6 +13,7 @@ namespace tandem {
 
 using internal::Op;
 using internal::pointwise;
+using internal::raised;
 
 namespace {
 
@@ -54,9 +56,9 @@ Tensor divide_whole(Op op, const TensorOrScalar& a, const TensorOrScalar& b) {
 Tensor Tensor::abs() const { return pointwise(Op::kAbs, {*this}); }
 Tensor Tensor::cos() const { return pointwise(Op::kCos, {*this}); }
 Tensor Tensor::erf() const { return pointwise(Op::kErf, {*this}); }
-Tensor Tensor::exp() const { return pointwise(Op::kExp, {*this}); }
-Tensor Tensor::log() const { return pointwise(Op::kLog, {*this}); }
-Tensor Tensor::log1p() const { return pointwise(Op::kLog1p, {*this}); }
+Tensor Tensor::exp() const { return pointwise(Op::kExp, {raised(*this)}); }
+Tensor Tensor::log() const { return pointwise(Op::kLog, {raised(*this)}); }
+Tensor Tensor::log1p() const { return pointwise(Op::kLog1p, {raised(*this)}); }
 Tensor Tensor::neg() const { return pointwise(Op::kNeg, {*this}); }
 Tensor Tensor::relu() const { return pointwise(Op::kRelu, {*this}); }
 Tensor Tensor::sigmoid() const { return pointwise(Op::kSigmoid, {*this}); }
@@ -64,13 +66,19 @@ Tensor Tensor::sign() const { return pointwise(Op::kSign, {*this}); }
 Tensor Tensor::sin() const { return pointwise(Op::kSin, {*this}); }
 Tensor Tensor::sqrt() const { return pointwise(Op::kSqrt, {*this}); }
 Tensor Tensor::tanh() const { return pointwise(Op::kTanh, {*this}); }
-Tensor Tensor::expm1() const { return pointwise(Op::kExpm1, {*this}); }
-Tensor Tensor::log2() const { return pointwise(Op::kLog2, {*this}); }
-Tensor Tensor::tan() const { return pointwise(Op::kTan, {*this}); }
-Tensor Tensor::rsqrt() const { return 1 / sqrt(); }
+Tensor Tensor::expm1() const { return pointwise(Op::kExpm1, {raised(*this)}); }
+Tensor Tensor::log2() const { return pointwise(Op::kLog2, {raised(*this)}); }
+Tensor Tensor::tan() const { return pointwise(Op::kTan, {raised(*this)}); }
+Tensor Tensor::rsqrt() const {
+  const Tensor wide = 1 / internal::widened(*this).sqrt();
+  return internal::rounded(wide, dtype());
+}
 Tensor Tensor::reciprocal() const { return 1 / *this; }
 
 Tensor Tensor::atanh() const {
+  if (internal::is_half(*this)) {
+    return internal::widened(*this).atanh().to(dtype());
+  }
   const Tensor x = *this * 1.0;
   return (x.log1p() - (-x).log1p()) * 0.5;
 }
@@ -90,13 +98,21 @@ Tensor Tensor::isinf() const { return (detach() * 1.0).abs() == INFINITY; }
 Tensor Tensor::isfinite() const { return (detach() * 1.0).abs() < INFINITY; }
 
 Tensor Tensor::square() const {
+  if (internal::is_half(*this) && is_autocast_enabled()) {
+    return raised(*this).square();
+  }
   return defined() && dtype() == DType::kBool ? to(DType::kInt64)
                                               : *this * *this;
 }
 
 Tensor Tensor::pow(const TensorOrScalar& exponent) const {
-  if (!exponent.is_tensor() && defined() &&
-      (dtype() == DType::kFloat32 || dtype() == DType::kFloat64)) {
+  if (exponent.is_tensor()) {
+    return pointwise(Op::kPow, {raised(*this), raised(exponent.tensor())});
+  }
+  if (internal::is_half(*this)) {
+    return internal::rounded(internal::widened(*this).pow(exponent), dtype());
+  }
+  if (defined() && internal::is_floating(dtype())) {
     if (Tensor power = simple_power(*this, exponent.scalar().to<double>());
         power.defined()) {
       return power;
@@ -106,7 +122,7 @@ Tensor Tensor::pow(const TensorOrScalar& exponent) const {
 }
 
 Tensor internal::power_of(Scalar base, const Tensor& exponent) {
-  return pointwise(Op::kPow, {base, exponent});
+  return pointwise(Op::kPow, {base, raised(exponent)});
 }
 
 Tensor Tensor::lerp(const Tensor& end, const TensorOrScalar& weight) const {
@@ -128,6 +144,9 @@ Tensor operator*(const TensorOrScalar& a, const TensorOrScalar& b) {
 }
 
 Tensor operator/(const TensorOrScalar& a, const TensorOrScalar& b) {
+  if (!a.is_tensor() && b.is_tensor()) {  // To autocast, that is a reciprocal.
+    return pointwise(Op::kDiv, {a, raised(b.tensor())});
+  }
   return pointwise(Op::kDiv, {a, b});
 }
 

@@ -3,6 +3,7 @@
 
 #include "autograd/ops.h"
 #include "autograd/ops/checks.h"
+#include "autograd/ops/precision.h"
 #include "autograd/ops/primitives.h"
 #include "autograd/tape/tensor_impl.h"
 #include "tensor/fail.h"
@@ -65,10 +66,14 @@ Tensor Tensor::mean() const { return mean(Dims()); }
 Tensor Tensor::amax() const { return amax(Dims()); }
 
 Tensor Tensor::sum(const Dims& dims, bool keepdim) const {
-  return Reduced("sum", *this, dims).apply(Op::kSum, *this, keepdim);
+  return Reduced("sum", *this, dims)
+      .apply(Op::kSum, internal::raised(*this), keepdim);
 }
 
 Tensor Tensor::mean(const Dims& dims, bool keepdim) const {
+  if (internal::is_half(*this)) {
+    return internal::widened(*this).mean(dims, keepdim).to(dtype());
+  }
   const Reduced over("mean", *this, dims);
   check_floating("mean", *this);
   const Tensor total = over.apply(Op::kSum, *this, keepdim);

@@ -7,6 +7,7 @@
 #include "autograd/ops.h"
 #include "autograd/ops/closed_form.h"
 #include "autograd/ops/gather.h"
+#include "autograd/ops/precision.h"
 #include "autograd/ops/primitives.h"
 #include "autograd/tape/tensor_impl.h"
 
@@ -75,18 +76,28 @@ TensorList scan_gradients(const JointTerms& t) {
 }  // namespace internal
 
 Tensor Tensor::cumsum(int64_t dim) const {
+  if (internal::is_half(*this)) {
+    return internal::rounded(internal::widened(*this).cumsum(dim), dtype());
+  }
   return internal::running_sum(internal::as_lines("cumsum", *this, dim),
                                /*reversed=*/false)
       .reshape(shape());
 }
 
 Tensor Tensor::cumprod(int64_t dim) const {
+  if (internal::is_half(*this)) {
+    return internal::rounded(internal::widened(*this).cumprod(dim), dtype());
+  }
   return internal::running_product("cumprod",
                                    internal::as_lines("cumprod", *this, dim))
       .reshape(shape());
 }
 
 Tensor Tensor::prod(int64_t dim, bool keepdim) const {
+  if (internal::is_half(*this)) {
+    return internal::rounded(internal::widened(*this).prod(dim, keepdim),
+                             dtype());
+  }
   const Tensor lines = internal::as_lines("prod", *this, dim);
   if (lines.size(1) == 0) {
     return sum(dim, keepdim) + 1;

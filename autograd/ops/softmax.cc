@@ -7,6 +7,7 @@
 #include "autograd/ops.h"
 #include "autograd/ops/checks.h"
 #include "autograd/ops/closed_form.h"
+#include "autograd/ops/precision.h"
 #include "autograd/tape/tensor_impl.h"
 #include "tensor/apply.h"
 #include "tensor/runtime/recorder.h"
@@ -58,6 +59,9 @@ Tensor along_dim(const char* name, const Tensor& x, int64_t dim,
 }  // namespace
 
 Tensor Tensor::softmax(int64_t dim) const {
+  if (internal::is_half(*this)) {
+    return internal::rounded(internal::widened(*this).softmax(dim), dtype());
+  }
   check_floating("softmax", *this);
   internal::wrap_dim("softmax", dim, shape());
   if (numel() == 0) {
@@ -70,6 +74,10 @@ Tensor Tensor::softmax(int64_t dim) const {
 }
 
 Tensor Tensor::log_softmax(int64_t dim) const {
+  if (internal::is_half(*this)) {
+    return internal::rounded(internal::widened(*this).log_softmax(dim),
+                             dtype());
+  }
   check_floating("log_softmax", *this);
   const size_t d = internal::wrap_dim("log_softmax", dim, shape());
   if (numel() == 0 && shape()[d] == 0) {
@@ -82,6 +90,10 @@ Tensor Tensor::log_softmax(int64_t dim) const {
 }
 
 Tensor Tensor::logsumexp(const Dims& dims, bool keepdim) const {
+  if (internal::is_half(*this)) {
+    return internal::rounded(internal::widened(*this).logsumexp(dims, keepdim),
+                             dtype());
+  }
   if (!internal::is_floating(array_of(*this, "logsumexp").dtype())) {
     return to(DType::kFloat32).logsumexp(dims, keepdim);
   }

@@ -4,6 +4,7 @@
 
 #include "autograd/ops.h"
 #include "autograd/ops/checks.h"
+#include "autograd/ops/precision.h"
 #include "tensor/fail.h"
 #include "tensor/warnings.h"
 
@@ -39,14 +40,24 @@ Tensor variance(const char* op, const Tensor& x, const Dims& dims,
 }  // namespace
 
 Tensor Tensor::var(const Dims& dims, const VarOptions& options) const {
+  if (internal::is_half(*this)) {
+    return internal::widened(*this).var(dims, options).to(dtype());
+  }
   return variance("var", *this, dims, options);
 }
 
 Tensor Tensor::std(const Dims& dims, const VarOptions& options) const {
+  if (internal::is_half(*this)) {
+    return internal::widened(*this).std(dims, options).to(dtype());
+  }
   return root(variance("std", *this, dims, options), 2);
 }
 
 Tensor Tensor::norm(double p, const Dims& dims, bool keepdim) const {
+  if (internal::is_half(*this)) {
+    return internal::rounded(internal::widened(*this).norm(p, dims, keepdim),
+                             dtype());
+  }
   check_floating("norm", *this);
   if (!(p >= 1)) {
     internal::fail("norm: p must be at least 1, but is ", p);
@@ -65,6 +76,12 @@ Tensor cdist(const Tensor& a, const Tensor& b, CdistOptions options) {
   constexpr int64_t kFewRows = 25;
   check_floating("cdist", a);
   check_floating("cdist", b);
+  if (internal::is_half(a) || internal::is_half(b)) {
+    return internal::rounded(
+        cdist(internal::widened(a), internal::widened(b), options),
+        internal::promote(a.dtype(), b.dtype()));
+  }
+  const internal::WithoutAutocast off;
   if (a.dim() < 2 || b.dim() < 2 || a.size(-1) != b.size(-1)) {
     internal::fail("cdist: expected [..., P, M] and [..., R, M], but got ",
                    a.shape(), " and ", b.shape());

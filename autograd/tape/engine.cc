@@ -6,6 +6,7 @@
 
 #include "autograd/grad_mode.h"
 #include "autograd/ops.h"
+#include "autograd/ops/precision.h"
 #include "autograd/ops/primitives.h"
 #include "autograd/tape/accumulate_grad.h"
 #include "autograd/tape/node_group.h"
@@ -284,6 +285,7 @@ class BackwardPass final : public Share {
 void run_backward(std::span<Root> roots, GradTargets* targets,
                   PassOptions options) {
   const GradModeGuard mode(options.create_graph);
+  const WithoutAutocast off;  // Each rule follows the types of its forward op.
   if (TapeWatcher* watcher = current_watcher()) {
     using_host_memory("backward",
                       [&] { watcher->on_backward(options.create_graph); });

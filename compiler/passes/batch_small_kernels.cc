@@ -13,6 +13,8 @@ namespace {
 // on to no more than this much memory that they would otherwise have freed.
 constexpr size_t kMaxWaiting = 128;
 constexpr int64_t kMaxHeldBytes = 64 << 10;
+// On a GPU a launch costs more, and a cache saves less.
+constexpr int64_t kMaxHeldBytesOnGpu = 256 << 20;
 // One that frees this much more than it takes waits only for its neighbours.
 constexpr int64_t kNegligibleBytes = 4096;
 
@@ -23,6 +25,7 @@ class Batcher {
         deadlines_(schedule.tasks.size()),
         freed_(schedule.tasks.size()),
         batch_of_(schedule.values.size(), kNone),
+        survives_(surviving_storages(schedule.values, schedule.outputs)),
         regrouper_(schedule) {
     count_freed_bytes();
     const std::vector<std::vector<int>> followers = find_followers(schedule);
@@ -48,7 +51,11 @@ class Batcher {
         regrouper_.keep(i);
         continue;
       }
-      if (waiting_.size() == kMaxWaiting || held_ + freed_[i] > kMaxHeldBytes) {
+      const Device device = device_of(schedule_.tasks[i], schedule_.values);
+      if (std::exchange(device_, device) != device ||
+          waiting_.size() == kMaxWaiting ||
+          held_ + freed_[i] >
+              (device.is_cpu() ? kMaxHeldBytes : kMaxHeldBytesOnGpu)) {
         launch_due(count);
       }
       waiting_.push_back(i);
@@ -83,11 +90,32 @@ class Batcher {
     return bytes;
   }
 
-  // One that reads part of a large value would keep that alive, or make a write
+  // Whether it is pointwise, and rewrites a tensor from before the plan, as an
+  // optimizer does.
+  bool is_update(const Task& task) const {
+    const auto is_rewritten = [&](const Task::Output& output) {
+      const int storage = schedule_.values[output.ref.value].storage;
+      return survives_[storage] && schedule_.values[storage].is_input;
+    };
+    return task.kernel &&
+           std::ranges::count(task.kernel->outputs, Op::kCopy,
+                              &Kernel::Output::op) ==
+               std::ssize(task.outputs) &&
+           std::ranges::any_of(task.outputs, is_rewritten);
+  }
+
+  // On a GPU, updates of any size share a launch. Any other kernel
+  // that reads part of a large value would keep that alive, or make a write
   // to another part copy it.
   bool may_wait(int index) const {
     const Task& task = schedule_.tasks[index];
-    return is_small(task) && can_be_stage(task, schedule_.values) &&
+    if (!can_be_stage(task, schedule_.values)) {
+      return false;
+    }
+    if (device_of(task, schedule_.values).is_cuda() && is_update(task)) {
+      return true;
+    }
+    return is_small(task) &&
            std::ranges::all_of(task.inputs, [&](const ValueRef& input) {
              return !input.is_array() ||
                     schedule_.values[input.value].bytes() <= kMaxHeldBytes;
@@ -126,8 +154,10 @@ class Batcher {
   std::vector<int> deadlines_;
   std::vector<int64_t> freed_;  // For each task, the bytes that it reads last.
   std::vector<int> batch_of_;   // For each value: its batch's first task.
+  std::vector<bool> survives_;  // For each storage.
   Regrouper regrouper_;
   std::vector<int> waiting_;
+  Device device_ = Device::cpu();  // Of those.
   int64_t held_ = 0;
 };
 

@@ -75,8 +75,8 @@ class Duplicator {
   std::optional<Recipe> make_recipe(const Graph::Node& node,
                                     const Walks& walks) const {
     const Value& result = graph_.values[node.output().value];
-    const bool uncached =
-        result.bytes() >= kMinUncachedBytes && result.dtype == DType::kFloat32;
+    const bool uncached = result.bytes() >= kMinUncachedBytes &&
+                          widened(result.dtype) == DType::kFloat32;
     if (!(info(node.spec.op).cheap ||
           (uncached && node.kind() == OpKind::kPointwise)) ||
         !node.output().is_whole() || result.size == 1) {

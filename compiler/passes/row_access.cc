@@ -10,7 +10,8 @@ namespace {
 
 constexpr int64_t kMinEpilogueElements = 1 << 16;
 
-// A reduction must be either within rows or across all of them.
+// A reduction must be either within rows or across all of them. On a GPU each
+// block has rows of its own, so there it must be within.
 std::vector<RowAccess> of_kernel(const Task& task, const Kernel& kernel,
                                  const std::vector<Value>& values) {
   if (kernel.loops.empty()) {
@@ -28,7 +29,8 @@ std::vector<RowAccess> of_kernel(const Task& task, const Kernel& kernel,
   for (size_t i = 0; i < kernel.outputs.size(); ++i) {
     const auto& [op, result, strides] = kernel.outputs[i];
     access.writes.push_back(touch(task.outputs[i].ref, strides));
-    if (op != Op::kCopy && strides[0] != 0 && !access.writes.back().by_rows) {
+    const bool sums_rows = strides[0] == 0 && device_of(task, values).is_cpu();
+    if (op != Op::kCopy && !sums_rows && !access.writes.back().by_rows) {
       return {};
     }
   }

@@ -18,9 +18,13 @@ int64_t key_of(const ValueRef& ref) {
 
 }  // namespace
 
+Device device_of(const Task& task, const std::vector<Value>& values) {
+  return values[task.outputs[0].ref.value].device;
+}
+
 bool can_be_stage(const Task& task, const std::vector<Value>& values) {
   return task.stages.empty() &&
-         values[task.outputs[0].ref.value].device.is_cpu() &&
+         (task.kernel || device_of(task, values).is_cpu()) &&
          std::ranges::all_of(task.outputs, &ValueRef::is_whole,
                              &Task::Output::ref);
 }

@@ -9,8 +9,9 @@
 
 namespace tandem::internal::compiler {
 
-// Whether the task writes whole values, on a device that runs groups.
-// A GPU does not: its launches are cheap once a CUDA graph holds them.
+Device device_of(const Task& task, const std::vector<Value>& values);
+
+// Whether the task writes whole values. On a GPU it must also be a kernel.
 bool can_be_stage(const Task& task, const std::vector<Value>& values);
 
 // Whether its kernel is too small to be worth a second thread.

@@ -4,6 +4,7 @@
 
 #include "absl/cleanup/cleanup.h"
 #include "tensor/apply.h"
+#include "tensor/runtime/find_backend.h"
 
 namespace tandem::internal::compiler {
 
@@ -17,7 +18,8 @@ void Recording::record(const OpCall& call) {
     writer_->note(call);
   }
   // A check of what is only a copy of an input need not wait for the plan.
-  if (info(call.op).effect == Effect::kChecks && call.inputs.size() == 1) {
+  if (info(call.op).effect == Effect::kChecks && call.inputs.size() == 1 &&
+      !backend(call.output().device()).defers_checks()) {
     if (const auto ready = copies_.evaluate(*call.inputs[0].array)) {
       const Operand input = *ready;
       return apply(

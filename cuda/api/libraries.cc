@@ -175,6 +175,7 @@ const Cublas& load_cublas(int cuda_version) {
                         library_folders(), "libcublasLt.so.");
   auto table = std::make_unique<Cublas>();
   TANDEM_CUBLAS_FUNCTIONS(TANDEM_BIND)
+  TANDEM_CUBLAS_OVERLOADS(TANDEM_BIND)
   return *table.release();
 }
 

@@ -50,7 +50,8 @@ __device__ void store(T* to, const Pack<T, kWidth>& pack, Int64 stride) {
 
 // Types.
 
-// The 16-bit floats, which only convert. Both round ties to even.
+// The 16-bit floats, which convert to float for arithmetic. Both round ties to
+// even.
 struct Float16 {
   static __device__ Float16 from(float x) {
     const unsigned size = __float_as_uint(x) & 0x7fffffff;
@@ -160,22 +161,37 @@ struct Max {
 constexpr unsigned kMaxThreads = 256;
 constexpr unsigned kWarp = 32;
 
+// A thread's place in its block, and the block's sides.
+struct Seat {
+  unsigned x, y, size_x, size_y;
+};
+
+inline __device__ Seat own_seat() {
+  return {threadIdx.x, threadIdx.y, blockDim.x, blockDim.y};
+}
+
+// In a shared launch the threads form one row, which each stage folds its way.
+inline __device__ Seat seat_in_rows_of(unsigned size_x) {
+  return {threadIdx.x % size_x, threadIdx.x / size_x, size_x,
+          kMaxThreads / size_x};
+}
+
 // Combines the threads of each row, and leaves the result with the first.
 template <class Total>
-__device__ void reduce_along_x(Total& total) {
-  for (unsigned gap = 1; gap < kWarp && gap < blockDim.x; gap *= 2) {
+__device__ void reduce_along_x(Total& total, Seat seat) {
+  for (unsigned gap = 1; gap < kWarp && gap < seat.size_x; gap *= 2) {
     total.add(__shfl_xor_sync(0xffffffff, total.value, gap));
   }
-  if (blockDim.x <= kWarp) {
+  if (seat.size_x <= kWarp) {
     return;
   }
   __shared__ decltype(total.value) by_warp[kMaxThreads / kWarp];
-  const unsigned warp = (threadIdx.y * blockDim.x + threadIdx.x) / kWarp;
-  if (threadIdx.x % kWarp == 0) {
+  const unsigned warp = (seat.y * seat.size_x + seat.x) / kWarp;
+  if (seat.x % kWarp == 0) {
     by_warp[warp] = total.value;
   }
   __syncthreads();
-  for (unsigned i = 1; threadIdx.x == 0 && i < blockDim.x / kWarp; ++i) {
+  for (unsigned i = 1; seat.x == 0 && i < seat.size_x / kWarp; ++i) {
     total.add(by_warp[warp + i]);
   }
   __syncthreads();  // The next call writes the same memory.
@@ -183,17 +199,38 @@ __device__ void reduce_along_x(Total& total) {
 
 // Combines the threads of each column, and leaves the result with the first.
 template <class Total>
-__device__ void reduce_along_y(Total& total) {
+__device__ void reduce_along_y(Total& total, Seat seat) {
   __shared__ decltype(total.value) by_thread[kMaxThreads];
-  const unsigned self = threadIdx.y * blockDim.x + threadIdx.x;
-  for (unsigned gap = blockDim.y / 2; gap > 0; gap /= 2) {
+  const unsigned self = seat.y * seat.size_x + seat.x;
+  for (unsigned gap = seat.size_y / 2; gap > 0; gap /= 2) {
     by_thread[self] = total.value;
     __syncthreads();
-    if (threadIdx.y < gap) {
-      total.add(by_thread[self + gap * blockDim.x]);
+    if (seat.y < gap) {
+      total.add(by_thread[self + gap * seat.size_x]);
     }
     __syncthreads();
   }
+}
+
+// Whether this block is the last of its column of the grid to get here. If so
+// it can read what the others wrote, with load_fresh. `arrivals` counts them,
+// and goes back to 0 for the next launch.
+inline __device__ bool is_last_to_arrive(unsigned* arrivals) {
+  __shared__ bool is_last;
+  __threadfence();
+  __syncthreads();
+  if (threadIdx.x == 0 && threadIdx.y == 0) {
+    is_last = atomicInc(arrivals, gridDim.y - 1) == gridDim.y - 1;
+    __threadfence();
+  }
+  __syncthreads();
+  return is_last;
+}
+
+// Past this multiprocessor's own cache.
+template <class T>
+__device__ T load_fresh(const T* from) {
+  return *static_cast<const volatile T*>(&TANDEM_ACCESS(from));
 }
 
 // The routines' threads form one row.

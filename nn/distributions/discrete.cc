@@ -159,7 +159,8 @@ Tensor Bernoulli::logits() const {
 
 Tensor Bernoulli::draw(const Shape& shape) const {
   const Tensor p = probs();
-  return (rand(shape, {p.dtype(), p.device()}) < p).to(p.dtype());
+  return (rand(shape, {internal::widened(p.dtype()), p.device()}) < p)
+      .to(p.dtype());
 }
 
 Tensor Bernoulli::log_prob(const Tensor& value) const {

@@ -1,10 +1,11 @@
 #include "nn/distributions/parameters.h"
 
-#include <cfloat>
+#include <cmath>
 
 #include "autograd/factories.h"
 #include "autograd/ops/checks.h"
 #include "tensor/fail.h"
+#include "tensor/ir/half.h"
 
 namespace tandem::internal {
 
@@ -60,7 +61,7 @@ Tensor sum_last(const Tensor& x, int64_t count) {
 }
 
 double epsilon_of(const Tensor& x) {
-  return x.dtype() == DType::kFloat64 ? DBL_EPSILON : FLT_EPSILON;
+  return std::ldexp(1, 1 - digits_of(x.dtype()));
 }
 
 }  // namespace tandem::internal

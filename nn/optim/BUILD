@@ -4,6 +4,7 @@ _HEADERS = [
     "adagrad.h",
     "adam.h",
     "clipping.h",
+    "grad_scaler.h",
     "moving_average.h",
     "optimizer.h",
     "plateau.h",
@@ -25,6 +26,7 @@ tandem_library(
         "adagrad.cc",
         "adam.cc",
         "clipping.cc",
+        "grad_scaler.cc",
         "moving_average.cc",
         "optimizer.cc",
         "plateau.cc",
@@ -49,6 +51,7 @@ tandem_library(
 tandem_test(
     name = "optimizer_test",
     srcs = [
+        "mixed_precision_test.cc",
         "optimizer_test.cc",
         "schedules_test.cc",
     ],

@@ -1,9 +1,13 @@
 #include "nn/optim/clipping.h"
 
+#include <algorithm>
+
 #include "autograd/factories.h"
 #include "autograd/grad_mode.h"
 #include "autograd/ops.h"
+#include "autograd/ops/precision.h"
 #include "compiler/run_fused.h"
+#include "compiler/run_pure.h"
 #include "tensor/fail.h"
 
 namespace tandem::nn::utils {
@@ -31,6 +35,38 @@ Tensor norm_of(const Tensor& x, double p) {
   return x.numel() == 1 && p >= 1 ? x.abs().reshape({}) : x.norm(p);
 }
 
+void add_squares(const Tensor& total, const Tensor& gradient) {
+  total.add_(internal::widened(gradient).square().sum());
+}
+
+void scale(const Tensor& gradient, const Tensor& factor) {
+  gradient.mul_(factor);
+}
+
+Tensor total_norm(const std::vector<Tensor>& gradients, double p) {
+  const Tensor& first = gradients[0];
+  const auto is_like_first = [&](const Tensor& gradient) {
+    return gradient.dtype() == first.dtype() &&
+           gradient.device() == first.device();
+  };
+  // The usual case takes one root, and is spliced into a compiled step.
+  if (p == 2 && gradients.size() > 1 &&
+      std::ranges::all_of(gradients, is_like_first)) {
+    const Tensor squares =
+        zeros({}, {internal::widened(first.dtype()), first.device()});
+    for (const Tensor& gradient : gradients) {
+      internal::run_pure(add_squares, squares, gradient);
+    }
+    return squares.sqrt().to(first.dtype());
+  }
+  std::vector<Tensor> norms;
+  norms.reserve(gradients.size());
+  for (const Tensor& gradient : gradients) {
+    norms.push_back(norm_of(gradient, p).to(first.device()));
+  }
+  return norm_of(stack(norms), p);
+}
+
 }  // namespace
 
 Tensor clip_grad_norm_(const std::vector<Tensor>& parameters, double max_norm,
@@ -43,15 +79,10 @@ Tensor clip_grad_norm_(const std::vector<Tensor>& parameters, double max_norm,
   const NoGradGuard no_grad;
   Tensor total;
   internal::run_fused([&] {
-    std::vector<Tensor> norms;
-    norms.reserve(gradients.size());
-    for (const Tensor& gradient : gradients) {
-      norms.push_back(norm_of(gradient, norm_type).to(gradients[0].device()));
-    }
-    total = norm_of(stack(norms), norm_type);
+    total = total_norm(gradients, norm_type);
     const Tensor factor = (max_norm / (total + 1e-6)).clamp({}, 1);
     for (const Tensor& gradient : gradients) {
-      gradient.mul_(factor.to(gradient.device()));
+      internal::run_pure(scale, gradient, factor.to(gradient.device()));
     }
   });
   return total;

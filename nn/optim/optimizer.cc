@@ -9,6 +9,7 @@
 #include "autograd/factories.h"
 #include "autograd/grad_mode.h"
 #include "autograd/ops.h"
+#include "autograd/ops/precision.h"
 #include "autograd/tape/tensor_impl.h"
 #include "compiler/run_fused.h"
 #include "tensor/fail.h"
@@ -99,6 +100,7 @@ void Optimizer::zero_grad() {
 
 void Optimizer::step() {
   const NoGradGuard no_grad;
+  const internal::WithoutAutocast off;
   has_stepped_ = true;
   internal::RecycledVector<char> is_first(entries_.size());
   for (size_t i = 0; i < entries_.size(); ++i) {

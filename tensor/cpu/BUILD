@@ -4,6 +4,8 @@ tandem_library(
     name = "cpu",
     srcs = [
         "backend.cc",
+        "bfloat16.cc",
+        "bfloat16.h",
         "image_rows.cc",
         "image_rows.h",
     ],
@@ -14,6 +16,7 @@ tandem_library(
         ":conv",
         ":kernels",
         ":matmul",
+        ":onednn",
         ":routines",
         ":runtime",
         "//tensor:ir",

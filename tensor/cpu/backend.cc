@@ -5,6 +5,7 @@
 #include <cstring>
 
 #include "absl/base/no_destructor.h"
+#include "tensor/cpu/bfloat16.h"
 #include "tensor/cpu/conv/conv.h"
 #include "tensor/cpu/host_memory.h"
 #include "tensor/cpu/image_rows.h"
@@ -48,7 +49,15 @@ class CpuBackend final : public Backend {
     return group.rows > 1 ? prepare_rows(group, source) : prepare_batch(group);
   }
 
+  bool multiplies_halves() const override {
+    return has_bfloat16_instructions();
+  }
+
   std::unique_ptr<Executable> prepare(const OpSpec& routine) override {
+    if (is_half(routine.dtype) && routine.op != Op::kGather &&
+        routine.op != Op::kPutRows) {
+      return prepare_bfloat16(routine, *this);
+    }
     switch (routine.op) {
       case Op::kMatmul:
       case Op::kMatmulSum:

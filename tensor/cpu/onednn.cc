@@ -77,9 +77,14 @@ const dnnl::engine& engine() {
   return *instance;
 }
 
-dnnl::memory::desc describe(const Layout& layout) {
+dnnl::memory::data_type type_of(DType dtype) {
+  return dtype == DType::kBFloat16 ? dnnl::memory::data_type::bf16
+                                   : dnnl::memory::data_type::f32;
+}
+
+dnnl::memory::desc describe(const Layout& layout, DType dtype) {
   return {{layout.shape.begin(), layout.shape.end()},
-          dnnl::memory::data_type::f32,
+          type_of(dtype),
           dnnl::memory::dims(layout.strides.begin(), layout.strides.end())};
 }
 

@@ -22,8 +22,9 @@ std::unique_ptr<Executable> prepare_onednn(Op op, Recipe with_onednn,
 
 const dnnl::engine& engine();
 
-// float32 memory with these sizes and strides.
-dnnl::memory::desc describe(const Layout& layout);
+// For float32 or bfloat16.
+dnnl::memory::data_type type_of(DType dtype);
+dnnl::memory::desc describe(const Layout& layout, DType dtype);
 
 // Primitives made with these take their workspace from the caller, which lets
 // several threads run one at once and counts the memory in `memory_stats`.

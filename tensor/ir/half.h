@@ -1,8 +1,9 @@
-// The two 16-bit floats. They are for storage: values convert to and from them
-// by way of float, rounding to the nearest and ties to even.
+// The two 16-bit floats. They have no arithmetic of their own: values convert
+// to and from them by way of float, rounding to the nearest and ties to even.
 #pragma once
 
 #include <bit>
+#include <cfloat>
 #include <cmath>
 #include <cstdint>
 
@@ -36,6 +37,21 @@ class BFloat16 {
  private:
   uint16_t bits_;
 };
+
+// The bits of precision, the implicit one included.
+constexpr int digits_of(DType floating) {
+  return floating == DType::kBFloat16  ? 8
+         : floating == DType::kFloat16 ? 11
+         : floating == DType::kFloat32 ? 24
+                                       : 53;
+}
+
+constexpr double largest_of(DType floating) {
+  return floating == DType::kBFloat16  ? 0x1.fep127
+         : floating == DType::kFloat16 ? 65504
+         : floating == DType::kFloat32 ? FLT_MAX
+                                       : DBL_MAX;
+}
 
 // As visit_dtype, for the code that only moves and converts values.
 template <class F>

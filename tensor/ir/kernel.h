@@ -40,7 +40,7 @@ struct Kernel {
   };
 
   // Operands have the types that `input_dtype` gives, except for kCopy, which
-  // converts any type to `dtype`.
+  // converts any type to `dtype`. Only kCopy has a half type.
   struct Instruction {
     Op op;
     DType dtype;

@@ -85,8 +85,14 @@ Kernel::Ref KernelBuilder::compute(const OpSpec& spec, const Walks& walks,
   }
   const bool passes_through =
       kind == OpKind::kReduction || spec.op == Op::kCopy;
-  return cast(passes_through ? operands[0]
-                             : emit({spec.op, spec.dtype, std::move(operands)}),
+  if (passes_through) {
+    return cast(operands[0], spec.output().dtype);
+  }
+  // A comparison rounds its operands to a half type, and then widens them.
+  for (Kernel::Ref& operand : operands) {
+    operand = cast(operand, widened(kernel_.dtype_of(operand)));
+  }
+  return cast(emit({spec.op, widened(spec.dtype), std::move(operands)}),
               spec.output().dtype);
 }
 

@@ -36,6 +36,20 @@ class Replayer {
   virtual void run(absl::FunctionRef<void()> work) = 0;
 };
 
+// Checks of data that a device makes by itself, so that the host need not wait
+// for each.
+class CheckQueue {
+ public:
+  virtual ~CheckQueue() = default;
+
+  // Takes the place of check.run(operands).
+  virtual void add(const Executable& check,
+                   std::span<void* const> operands) = 0;
+
+  // Waits for the device, and says whether any of those would have thrown.
+  virtual bool any_failed() = 0;
+};
+
 class Backend {
  public:
   virtual ~Backend() = default;
@@ -51,10 +65,16 @@ class Backend {
   // Returns null to decline a routine, or these types or layouts of it. The
   // routine's composite then runs in its place.
   virtual std::unique_ptr<Executable> prepare(const OpSpec& routine) = 0;
-  // The compiler makes groups only for the CPU.
-  virtual std::unique_ptr<Executable> prepare(const KernelGroup& /*group*/) {
-    return nullptr;
-  }
+  // Only the CPU's groups have routines, or reduce across rows.
+  virtual std::unique_ptr<Executable> prepare(const KernelGroup& group) = 0;
+
+  // Whether to offer it matmuls and convolutions of a half type. It sees no
+  // other routine in one, but for those that only move elements.
+  virtual bool multiplies_halves() const = 0;
+
+  // Whether a compiled call should leave its checks of data to a queue.
+  virtual bool defers_checks() const { return false; }
+  virtual std::unique_ptr<CheckQueue> make_check_queue() { return nullptr; }
 
   // Null if the device has no use for one.
   virtual std::unique_ptr<Replayer> make_replayer() { return nullptr; }

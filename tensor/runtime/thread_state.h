@@ -4,6 +4,8 @@
 
 #include <cstdint>
 
+#include "tensor/dtype.h"
+
 namespace tandem::internal {
 
 struct Draws;
@@ -15,6 +17,7 @@ class Timeline;
 struct ThreadState {
   bool grad_enabled = true;                 // GradModeGuard
   bool detecting_anomalies = false;         // DetectAnomalyGuard
+  DType autocast = DType::kFloat32;         // AutocastGuard
   const char* differentiated_op = nullptr;  // BackwardOf
   Recorder* recorder = nullptr;             // RecorderScope
   OpLog* log = nullptr;                     // OpLog, for recompute()

@@ -43,7 +43,8 @@ class RandomLoop {
         count_, result.words.data(), data[0], data[1], data[2], 0);
     if (rng_() % 2 == 0) {
       stored_.emplace_back(&result, add_slot(count_, result.dtype));
-      code_.store(static_cast<int>(slots_.size()) - 1, result.step);
+      code_.store(static_cast<int>(slots_.size()) - 1, result.dtype,
+                  result.step);
     }
   }
 

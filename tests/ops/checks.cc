@@ -26,8 +26,11 @@ std::string compare(const Tensors& actual, const Tensors& expected,
     if (actual[i].defined() != expected[i].defined()) {
       problem = "only one of the two is defined";
     } else if (actual[i].defined()) {
+      // The gradient in a half type is made from values that were rounded
+      // already.
+      const int roundings = i > 0 && internal::is_half(precision) ? 2 : 1;
       problem = difference(to_values(actual[i]), to_values(expected[i]),
-                           tolerance_of(precision));
+                           roundings * tolerance_of(precision));
     }
     if (!problem.empty()) {
       return text(precision, i == 0 ? " result" : text(" gradient ", i - 1),
@@ -180,6 +183,39 @@ std::string check_float32(const Trial& trial, Device device) {
   return compare(evaluate(trial, operands_of(trial, DType::kFloat32, device)),
                  evaluate(trial, operands_of(trial, DType::kFloat64, device)),
                  DType::kFloat32);
+}
+
+std::string check_halves(const Trial& original, Device device) {
+  for (const DType dtype : {DType::kFloat16, DType::kBFloat16}) {
+    const Trial trial = rounded_to(dtype, original);
+    const Operands in = operands_of(trial, dtype, device);
+    const Tensors eager = evaluate(trial, in);
+    auto compiled = compile([&] { return evaluate(trial, in); });
+    const Tensors fused = compiled();
+    Tensors exact =
+        evaluate(trial, operands_of(trial, DType::kFloat64, Device::cpu()));
+    const Values truth = trial.sample->truth(trial.inputs);
+    exact[0] = tensor(truth.data, truth.shape,
+                      {eager[0].dtype()});  // It may overflow.
+    for (size_t i = 0; i < eager.size(); ++i) {
+      const DType expected =
+          i == 0 ? trial.sample->dtype.value_or(dtype) : dtype;
+      if (eager[i].defined() && eager[i].dtype() != expected) {
+        return text(dtype, " inputs give a ", eager[i].dtype(), " output ", i);
+      }
+    }
+    if (auto problem = compare(eager, exact, dtype); !problem.empty()) {
+      return problem;
+    }
+    if (const auto problem = compare(fused, eager, DType::kFloat32);
+        !problem.empty()) {
+      return text("compiled in ", dtype, ", to the precision of ", problem);
+    }
+    if (compiled.stats().graph_breaks > 0) {
+      return text(dtype, ": the graph broke");
+    }
+  }
+  return "";
 }
 
 // float32 gives all the operands one layout, and float64 each the next one.

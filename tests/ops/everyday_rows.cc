@@ -158,7 +158,7 @@ std::vector<Sample> everyday_rows() {
     {"a.mm(b)", many({{{2, 3}, {3, 4}}}), OP(a.mm(b)), TRUTH(ref::matmul(a, b))},
     {"a.bmm(b)", many({{{2, 2, 3}, {2, 3, 4}}}), OP(a.bmm(b)), TRUTH(ref::matmul(a, b))},
     {"torch.outer(a, b)", many({{{2}, {3}}}), OP(outer(a, b)), ELEMENTS(DIMS(2, 3), a.data[i[0]] * b.data[i[1]])},
-    {"(a + 6 * torch.eye(3).flip(0)).inverse()", one({{2, 3, 3}, {0, 3, 3}}), OP((a + 6 * eye(3, {.device = a.device()}).flip(0)).inverse()),
+    {"(a + 6 * torch.eye(3, dtype=a.dtype).flip(0)).inverse()", one({{2, 3, 3}, {0, 3, 3}}), OP((a + 6 * eye(3, {a.dtype(), a.device()}).flip(0)).inverse()),
      TRUTH(shifted_inverse(a))},
     {"torch.cdist(a, b)", many({{{2, 3, 4}, {5, 4}}}), OP(cdist(a, b)), TRUTH(distances(a, b, 2))},
     {"torch.cdist(a, b + 4)", many({{{1, 27, 4}, {2, 4}}}), OP(cdist(a, b + 4)), TRUTH(distances(a, ref::each({b}, FORMULA(a + 4)), 2))},

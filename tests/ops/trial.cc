@@ -1,5 +1,6 @@
 #include "tests/ops/trial.h"
 
+#include <algorithm>
 #include <cmath>
 #include <random>
 #include <sstream>
@@ -86,6 +87,15 @@ Trial backward_of(const Trial& trial) {
   std::mt19937 rng(count);
   backward.upstream = spread({count}, -1, 2, rng);
   return backward;
+}
+
+Trial rounded_to(DType floating, Trial trial) {
+  const auto round = [&](Values& values) {
+    values.data = to_values(to_tensor(values, floating, Device::cpu())).data;
+  };
+  std::ranges::for_each(trial.inputs, round);
+  round(trial.upstream);
+  return trial;
 }
 
 Operands operands_of(const Trial& trial, DType floating, Device device) {

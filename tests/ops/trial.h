@@ -30,6 +30,9 @@ std::vector<Trial> trials_of(const Sample& sample);
 // trial's gradients thus checks second derivatives too.
 Trial backward_of(const Trial& trial);
 
+// The trial with numbers that the type holds exactly.
+Trial rounded_to(DType floating, Trial trial);
+
 // A trial's numbers as tensors.
 struct Operands {
   Tensors inputs;

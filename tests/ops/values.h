@@ -45,7 +45,11 @@ std::string difference(const Values& actual, const Values& expected,
                        double tolerance);
 
 inline double tolerance_of(DType dtype) {
-  return dtype == DType::kFloat64 ? 1e-11 : 1e-5;
+  // For a half type it is two units in the last place.
+  return dtype == DType::kFloat64    ? 1e-11
+         : dtype == DType::kFloat16  ? 0x1p-9
+         : dtype == DType::kBFloat16 ? 0x1p-6
+                                     : 1e-5;
 }
 
 }  // namespace tandem::test

@@ -182,7 +182,7 @@ Value Formulas::of(const OpCall& call, const std::vector<Value>& in) {
 
 void add_pointwise(const OpCall& call, Graph& graph, Memory& memory) {
   const DType working =
-      call.op == Op::kCopy ? call.dtype : working_type(call.dtype);
+      call.op == Op::kCopy ? call.dtype : working_type(widened(call.dtype));
   std::vector<Value> in;
   for (const auto& [array, scalar] : call.inputs) {
     const DType dtype = input_dtype(call.op, call.dtype, in.size());

@@ -23,6 +23,7 @@ using Xbyak::Xmm;
 
 constexpr size_t kCachedLoops = 1024;
 constexpr int kPrefetchElements = 512;
+constexpr uint8_t kToNearest = 0;  // A rounding mode.
 
 // The last vector register is scratch, and k1 marks the lanes of a tail.
 constexpr RegisterFile kAvx512{0x7FFFFFFF, 0b11111100};
@@ -126,7 +127,7 @@ class Loop final : public MachineCode, Xbyak::CodeGenerator {
   }
 
   Xbyak::Address address(const Step& step, int element) const {
-    const int size = step.is_mask ? 1 : 4;
+    const auto size = static_cast<int>(size_of(step.stored));
     return step.uniform ? ptr[rax] : ptr[rax + rcx * size + element * size];
   }
 
@@ -139,10 +140,8 @@ class Loop final : public MachineCode, Xbyak::CodeGenerator {
     // clang-format off
     switch (step.kind) {
       case kConstant:  return vbroadcastss(to, ptr[rip + constants_ + (16 + 4 * index)]);
-      case kLoad:      return step.is_mask ? load_bools(result, address(step, copy * lanes_))
-                                           : load_floats(to, address(step, copy * lanes_), step.uniform);
-      case kStore:     return step.is_mask ? store_bools(address(step, copy * lanes_), operands[0])
-                                           : store_floats(address(step, copy * lanes_), a);
+      case kLoad:      return load(result, address(step, copy * lanes_), step);
+      case kStore:     return store(address(step, copy * lanes_), operands[0], step.stored);
       case kPrefetch:  return write_prefetch(step, copy * lanes_);
       case kAdd:       return vaddps(to, a, b);
       case kSub:       return vsubps(to, a, b);
@@ -157,7 +156,10 @@ class Loop final : public MachineCode, Xbyak::CodeGenerator {
       case kAnd:       return vandps(to, a, b);
       case kOr:        return vorps(to, a, b);
       case kXor:       return vxorps(to, a, b);
+      case kAddBits:   return vpaddd(to, a, b);
       case kShiftLeft: return vpslld(to, a, step.number);
+      case kShiftRight: return vpsrld(to, a, step.number);
+      case kRoundToFloat16: return round_to_float16(to, a);
       case kCompare:   return is_avx512() ? vcmpps(Opmask(result), a, b, step.number)
                                           : vcmpps(to, a, b, step.number);
       case kSelect:    return is_avx512() ? vblendmps(to | Opmask(operands[0]), c, b)
@@ -181,10 +183,66 @@ class Loop final : public MachineCode, Xbyak::CodeGenerator {
   }
 
   void write_prefetch(const Step& step, int element) {
-    const int per_line = step.is_mask ? 64 : 16;
+    const int64_t per_line = 64 / size_of(step.stored);
     if (!in_tail_ && element % per_line == 0) {
       prefetcht0(address(step, element + kPrefetchElements));
     }
+  }
+
+  void load(int to, const Xbyak::Address& from, const Step& step) {
+    step.is_mask           ? load_bools(to, from)
+    : is_half(step.stored) ? load_halves(vector(to), from, step)
+                           : load_floats(vector(to), from, step.uniform);
+  }
+
+  void store(const Xbyak::Address& to, int from, DType dtype) {
+    dtype == DType::kBool ? store_bools(to, from)
+    : is_half(dtype)      ? store_halves(to, vector(from), dtype)
+                          : store_floats(to, vector(from));
+  }
+
+  // The part of the scratch register that holds a half for each lane.
+  Xmm halves() const {
+    return is_avx512() ? Xmm(Xbyak::Ymm(scratch())) : Xmm(scratch());
+  }
+
+  void round_to_float16(const Xmm& to, const Xmm& from) {
+    vcvtps2ph(halves(), from, kToNearest);
+    vcvtph2ps(to, halves());
+  }
+
+  void load_halves(const Xmm& to, const Xbyak::Address& from,
+                   const Step& step) {
+    if (step.uniform || (in_tail_ && !is_avx512())) {
+      vpbroadcastw(halves(), from);
+    } else if (is_avx512()) {
+      vmovdqu16(in_tail_ ? halves() | k1 | T_z : halves(), from);
+    } else {
+      vmovdqu(halves(), from);
+    }
+    if (step.stored == DType::kFloat16) {
+      return vcvtph2ps(to, halves());
+    }
+    vpmovzxwd(to, halves());
+    vpslld(to, to, 16);
+  }
+
+  void store_halves(const Xbyak::Address& to, const Xmm& from, DType dtype) {
+    const Xmm words = vector(scratch());
+    if (dtype == DType::kFloat16) {
+      vcvtps2ph(halves(), from, kToNearest);
+    } else if (is_avx512()) {
+      vpsrld(words, from, 16);
+      vpmovdw(halves(), words);
+    } else {
+      vpsrld(words, from, 16);
+      vpackusdw(words, words, words);  // Within each half of the register.
+      vpermq(Xbyak::Ymm(scratch()), words, 0b1000);
+    }
+    if (is_avx512()) {
+      return vmovdqu16(in_tail_ ? to | k1 : to, halves());
+    }
+    in_tail_ ? vpextrw(to, halves(), 0) : vmovdqu(to, halves());
   }
 
   void load_floats(const Xmm& to, const Xbyak::Address& from, bool uniform) {
@@ -269,8 +327,11 @@ std::shared_ptr<const MachineCode> assemble(const VectorCode& code) {
     return nullptr;
   }
   Key key{lanes};
-  for (const auto& [kind, operands, number, is_mask, uniform] : code.steps()) {
-    key.push_back(Fields::pack(kind, int{is_mask} + 2 * int{uniform}, number));
+  for (const auto& [kind, operands, number, is_mask, uniform, stored] :
+       code.steps()) {
+    const int traits =
+        int{is_mask} + 2 * int{uniform} + 4 * static_cast<int>(stored);
+    key.push_back(Fields::pack(kind, traits, number));
     key.insert(key.end(), operands.begin(), operands.end());
   }
   return loops().find_or_make(key, [&] { return make_loop(code, lanes); });

@@ -83,6 +83,15 @@ Vec low_bits_to_exponent(Vec x) { return write(kShiftLeft, {x}, 23); }
 
 #include "tensor/cpu/kernel/float_formulas-inl.h"
 
+// As BFloat16's constructor: to the nearest, and ties to even.
+Vec round_to_bfloat16(Vec x) {
+  const auto bits = [](int32_t number) { return Vec{nullptr, number}; };
+  const Vec odd = write(kAnd, {write(kShiftRight, {x}, 16), bits(1)});
+  const Vec raised = write(kAddBits, {write(kAddBits, {x, bits(0x7fff)}), odd});
+  const Vec rounded = write(kAnd, {raised, bits(-0x10000)});
+  return IfThenElse(IsNaN(x), bits(0x7fc00000), rounded);
+}
+
 using Formula = int (*)(VectorCode& code, std::span<const int> operands);
 
 // The argument is `kFormula` again, from which its operands are counted.
@@ -109,28 +118,44 @@ Formula find_formula(Op op) {
 }  // namespace
 
 bool has_formula(Op op, DType dtype, DType first) {
-  return dtype == DType::kFloat32 && find_formula(op) != nullptr &&
-         (op != Op::kCopy || first == DType::kBool);
+  if (op == Op::kCopy) {
+    return widened(dtype) == DType::kFloat32 &&
+           (first == DType::kBool || widened(first) == DType::kFloat32);
+  }
+  return dtype == DType::kFloat32 && find_formula(op) != nullptr;
 }
 
 int VectorCode::load(int slot, DType dtype, bool uniform) {
   return append({.kind = kLoad,
                  .number = slot,
                  .is_mask = dtype == DType::kBool,
-                 .uniform = uniform});
+                 .uniform = uniform,
+                 .stored = dtype});
 }
 
-void VectorCode::store(int slot, int value) {
-  steps_.push_back(
-      {kStore, {value, kAbsent, kAbsent}, slot, steps_[value].is_mask});
+void VectorCode::store(int slot, DType dtype, int value) {
+  steps_.push_back({.kind = kStore,
+                    .operands = {value, kAbsent, kAbsent},
+                    .number = slot,
+                    .is_mask = dtype == DType::kBool,
+                    .stored = dtype});
 }
 
 void VectorCode::prefetch(int slot, DType dtype) {
-  append({.kind = kPrefetch, .number = slot, .is_mask = dtype == DType::kBool});
+  append({.kind = kPrefetch, .number = slot, .stored = dtype});
 }
 
 int VectorCode::apply(Op op, std::span<const int> operands) {
   return find_formula(op)(*this, operands);
+}
+
+int VectorCode::convert(int value, DType from, DType to) {
+  const Vec x{this, value};
+  return (from == DType::kBool     ? from_bool(x)
+          : to == DType::kBFloat16 ? round_to_bfloat16(x)
+          : to == DType::kFloat16  ? write(kRoundToFloat16, {x})
+                                   : x)
+      .number;
 }
 
 int VectorCode::append(Step step) {

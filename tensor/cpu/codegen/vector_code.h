@@ -39,9 +39,12 @@ class VectorCode {
     kAnd,
     kOr,
     kXor,
-    kShiftLeft,  // By `number` bits.
-    kCompare,    // `number` is x86's predicate.
-    kSelect,     // a ? b : c
+    kAddBits,    // As integers.
+    kShiftLeft,  // By `number` bits, as is the next.
+    kShiftRight,
+    kRoundToFloat16,
+    kCompare,  // `number` is x86's predicate.
+    kSelect,   // a ? b : c
   };
 
   static constexpr int kAbsent = -1;
@@ -57,12 +60,16 @@ class VectorCode {
     int32_t number = 0;
     bool is_mask = false;  // It makes, or touches memory that holds, bools.
     bool uniform = false;  // It is the same throughout a block.
+    // Of the memory that it touches. In a register, a value of a half type is
+    // a float that has been rounded.
+    DType stored = DType::kFloat32;
   };
 
   int load(int slot, DType dtype, bool uniform);
-  void store(int slot, int value);
+  void store(int slot, DType dtype, int value);
   void prefetch(int slot, DType dtype);  // What lies a block further on.
   int apply(Op op, std::span<const int> operands);
+  int convert(int value, DType from, DType to);  // For kCopy.
 
   // The step is uniform if it has operands, and they all are.
   int append(Step step);

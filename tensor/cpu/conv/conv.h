@@ -54,6 +54,8 @@ int64_t most_weight_copies(const Sliding& sliding);
 
 // oneDNN's direct convolution; float32 only.
 std::unique_ptr<Executable> prepare_direct_conv(const ConvProblem& problem);
+// The same as a recipe for `prepare_onednn`, in bfloat16 too.
+std::unique_ptr<Executable> make_direct_conv(const ConvProblem& problem);
 
 // Multiplies tap by tap, across the batch; float32 and one group only.
 std::unique_ptr<Executable> prepare_batched_conv(const ConvProblem& problem);

@@ -9,29 +9,28 @@ namespace {
 using dnnl::memory;
 using Tag = memory::format_tag;
 
-memory::desc describe(const memory::dims& dims, Tag tag) {
-  return {dims, memory::data_type::f32, tag};
-}
-
-memory::desc describe_weight(const Sliding& s, bool any_layout) {
+memory::desc describe_weight(const ConvProblem& problem, bool any_layout) {
+  const Sliding& s = problem.sliding;
   const auto [height, width] = s.window.kernel;
   const int64_t groups = s.window.groups;
   if (groups == 1) {
-    return describe({s.out_channels, s.channels, height, width},
-                    any_layout ? Tag::any : Tag::ohwi);
+    return {{s.out_channels, s.channels, height, width},
+            type_of(problem.dtype),
+            any_layout ? Tag::any : Tag::ohwi};
   }
-  return describe(
-      {groups, s.out_channels / groups, s.channels / groups, height, width},
-      any_layout ? Tag::any : Tag::gohwi);
+  return {{groups, s.out_channels / groups, s.channels / groups, height, width},
+          type_of(problem.dtype),
+          any_layout ? Tag::any : Tag::gohwi};
 }
 
-dnnl::primitive_desc describe_conv(Op op, const Sliding& s) {
-  const memory::desc input =
-      describe({s.batch, s.channels, s.size.height, s.size.width}, Tag::nhwc);
-  const memory::desc output =
-      describe({s.batch, s.out_channels, s.out_size.height, s.out_size.width},
-               Tag::nhwc);
-  const memory::desc weight = describe_weight(s, /*any_layout=*/true);
+dnnl::primitive_desc describe_conv(const ConvProblem& problem) {
+  const Sliding& s = problem.sliding;
+  const memory::desc input({s.batch, s.channels, s.size.height, s.size.width},
+                           type_of(problem.dtype), Tag::nhwc);
+  const memory::desc output(
+      {s.batch, s.out_channels, s.out_size.height, s.out_size.width},
+      type_of(problem.dtype), Tag::nhwc);
+  const memory::desc weight = describe_weight(problem, /*any_layout=*/true);
   const Window& w = s.window;
   const memory::dims stride{w.stride.height, w.stride.width};
   const memory::dims gaps{w.dilation.height - 1, w.dilation.width - 1};
@@ -40,7 +39,7 @@ dnnl::primitive_desc describe_conv(Op op, const Sliding& s) {
   dnnl::convolution_forward::primitive_desc forward(
       engine(), dnnl::prop_kind::forward_training, kDirect, input, weight,
       output, stride, gaps, padding, padding, primitive_attributes());
-  switch (op) {
+  switch (problem.op) {
     case Op::kConvInputGrad:
       return dnnl::convolution_backward_data::primitive_desc(
           engine(), kDirect, input, weight, output, stride, gaps, padding,
@@ -59,11 +58,10 @@ dnnl::primitive_desc describe_conv(Op op, const Sliding& s) {
 class DirectConv final : public Executable {
  public:
   explicit DirectConv(const ConvProblem& problem) : op_(problem.op) {
-    const dnnl::primitive_desc description =
-        describe_conv(op_, problem.sliding);
+    const dnnl::primitive_desc description = describe_conv(problem);
     conv_ = Primitive(description);
     const bool outward = op_ == Op::kConvWeightGrad;
-    const memory::desc plain = describe_weight(problem.sliding, false);
+    const memory::desc plain = describe_weight(problem, false);
     const memory::desc blocked = outward ? description.diff_weights_desc(0)
                                          : description.weights_desc(0);
     blocked_bytes_ = static_cast<int64_t>(blocked.get_size());
@@ -98,9 +96,13 @@ class DirectConv final : public Executable {
 
 }  // namespace
 
+std::unique_ptr<Executable> make_direct_conv(const ConvProblem& problem) {
+  return std::make_unique<DirectConv>(problem);
+}
+
 std::unique_ptr<Executable> prepare_direct_conv(const ConvProblem& problem) {
   return prepare_onednn(
-      problem.op, [problem] { return std::make_unique<DirectConv>(problem); },
+      problem.op, [problem] { return make_direct_conv(problem); },
       [problem] { return prepare_unfolded_conv(problem); });
 }
 

@@ -83,7 +83,8 @@ class Lowering {
     for (auto first = all.begin(); first != all.end();) {
       const auto end =
           std::max(std::find_if_not(first, all.end(), can_join), first + 1);
-      lower_run(first - all.begin(), end - all.begin());
+      lower_run(static_cast<int>(first - all.begin()),
+                static_cast<int>(end - all.begin()));
       first = end;
     }
   }
@@ -142,14 +143,25 @@ class Lowering {
     }
   }
 
+  // No block function does these with vectors.
+  bool converts_halves(const Kernel::Instruction& instruction) const {
+    const DType from = kernel_.dtype_of(instruction.operands[0]);
+    return (is_half(instruction.dtype) || is_half(from)) &&
+           has_formula(instruction.op, instruction.dtype, from);
+  }
+
   // A run that needs too many registers for one loop is cut in two.
-  void lower_run(int64_t begin, int64_t end) {
-    if (end - begin == 1) {
-      add_block_function(static_cast<int>(begin));
-    } else if (!add_loop(static_cast<int>(begin), static_cast<int>(end))) {
-      lower_run(begin, (begin + end) / 2);
-      lower_run((begin + end) / 2, end);
+  void lower_run(int begin, int end) {
+    const bool is_single = end - begin == 1;
+    if ((!is_single || converts_halves(kernel_.instructions[begin])) &&
+        add_loop(begin, end)) {
+      return;
     }
+    if (is_single) {
+      return add_block_function(begin);
+    }
+    lower_run(begin, (begin + end) / 2);
+    lower_run((begin + end) / 2, end);
   }
 
   void add_block_function(int index) {
@@ -209,8 +221,9 @@ class Lowering {
     };
     std::vector<int> values(uses_.size(), VectorCode::kAbsent);  // By slot.
     for (int i = begin; i < end; ++i) {
+      const auto& [op, dtype, refs] = kernel_.instructions[i];
       std::vector<int> operands;
-      for (const Kernel::Ref ref : kernel_.instructions[i].operands) {
+      for (const Kernel::Ref ref : refs) {
         int& value = values[slot(ref)];
         if (value == VectorCode::kAbsent) {
           value =
@@ -219,9 +232,13 @@ class Lowering {
         operands.push_back(value);
       }
       const Kernel::Ref result{false, i};
-      values[slot(result)] = code.apply(kernel_.instructions[i].op, operands);
+      values[slot(result)] =
+          op == Op::kCopy
+              ? code.convert(operands[0], kernel_.dtype_of(refs[0]), dtype)
+              : code.apply(op, operands);
       if (uses_after[slot(result)] > 0) {
-        code.store(touch(result), values[slot(result)]);
+        code.store(touch(result), kernel_.dtype_of(result),
+                   values[slot(result)]);
       }
     }
     return code;

@@ -42,8 +42,8 @@ void start(void* partial, int64_t begin, int64_t end) {
 }
 
 // For a block whose rows each fold into one element, or into adjacent ones.
-template <auto kRows, auto kColumns, class Partial>
-void fold_floats(const float* from, Block block, const Placement& placement,
+template <auto kRows, auto kColumns, class T, class Partial>
+void fold_floats(const T* from, Block block, const Placement& placement,
                  Partial* to) {
   const auto [rows, columns] = block;
   const int64_t stride = placement.row_stride;
@@ -66,9 +66,11 @@ void fold(const void* values, Block block, const Placement& placement,
   auto* to = static_cast<R::Partial*>(partial) + offset;
   const int64_t stride = placement.column_stride;
   if (stride <= 1) {
-    if constexpr (std::is_same_v<R, Sum<float>>) {
-      return fold_floats<simd_sum_rows, simd_sum_columns>(from, block,
-                                                          placement, to);
+    if constexpr (std::is_same_v<R, Sum<float>> ||
+                  std::is_same_v<R, Sum<double>>) {
+      using T = R::Value;
+      return fold_floats<simd_sum_rows<T>, simd_sum_columns<T>>(from, block,
+                                                                placement, to);
     } else if constexpr (std::is_same_v<R, Max<float>>) {
       return fold_floats<simd_max_rows, simd_max_columns>(from, block,
                                                           placement, to);

@@ -15,7 +15,8 @@ BlockFn find_simd_op(Op op, DType first);
 // The float32 power, within 0.501 units in the last place.
 BlockFn find_simd_pow();
 
-// Ops on integers and bools, which make masks, indices and random counters.
+// Ops on integers and bools, which make masks, indices and random counters,
+// and the few on float64 that batch norm needs.
 BlockFn find_simd_integer_op(Op op, DType dtype, DType first);
 
 // Random draws of float32.

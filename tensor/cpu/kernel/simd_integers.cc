@@ -1,4 +1,4 @@
-// The ops on int64, uint8 and bool that lie on the paths of models.
+// The ops on int64, uint8, bool and float64 that lie on the paths of models.
 #include "tensor/cpu/kernel/simd.h"
 
 #undef HWY_TARGET_INCLUDE
@@ -16,6 +16,7 @@ namespace {
 
 using Longs = hn::ScalableTag<int64_t>;
 using Floats = hn::ScalableTag<float>;
+using Doubles = hn::ScalableTag<double>;
 using Bytes = hn::ScalableTag<uint8_t>;
 using Vec = hn::Vec<Longs>;
 using Mask = hn::Mask<Longs>;
@@ -39,6 +40,14 @@ Vec count(Mask x) { return hn::IfThenElseZero(x, hn::Set(Longs(), 1)); }
 hn::Vec<Floats> widen(hn::Vec<hn::Rebind<uint8_t, Floats>> x) {
   return hn::ConvertTo(Floats(),
                        hn::PromoteTo(hn::RebindToSigned<Floats>(), x));
+}
+
+// Batch norm's moments.
+hn::Vec<Doubles> to_double(hn::Vec<hn::Rebind<float, Doubles>> x) {
+  return hn::PromoteTo(Doubles(), x);
+}
+hn::Vec<Doubles> mul(hn::Vec<Doubles> a, hn::Vec<Doubles> b) {
+  return hn::Mul(a, b);
 }
 
 BlockFn find_int64_op(Op op) {
@@ -81,6 +90,9 @@ BlockFn find_bool_op(Op op) {
 }
 
 BlockFn find_integer_op(Op op, DType dtype, DType first) {
+  if (op == Op::kMul && dtype == DType::kFloat64) {
+    return Map<Doubles, double(double, double)>::block<mul>;
+  }
   if (op != Op::kCopy) {
     return dtype == DType::kInt64  ? find_int64_op(op)
            : dtype == DType::kBool ? find_bool_op(op)
@@ -88,6 +100,9 @@ BlockFn find_integer_op(Op op, DType dtype, DType first) {
   }
   if (first == DType::kBool && dtype == DType::kInt64) {
     return Map<Longs, int64_t(bool)>::block<count>;
+  }
+  if (first == DType::kFloat32 && dtype == DType::kFloat64) {
+    return Map<Doubles, double(float)>::block<to_double>;
   }
   if (first == DType::kUInt8 && dtype == DType::kFloat32) {
     return Map<Floats, float(uint8_t)>::block<widen>;

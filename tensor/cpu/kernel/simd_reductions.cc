@@ -29,9 +29,15 @@ HWY_INLINE Vec widen(const float* values, int64_t count) {
                                       : hn::LoadN(Floats(), values, count));
 }
 
+HWY_INLINE Vec widen(const double* values, int64_t count) {
+  return count == kLanes ? hn::LoadU(Doubles(), values)
+                         : hn::LoadN(Doubles(), values, count);
+}
+
 // The sum of `count` vectors, `step` apart. Four running sums hide the latency
 // of an addition.
-HWY_INLINE Vec total(const float* values, int64_t count, int64_t step,
+template <class T>
+HWY_INLINE Vec total(const T* values, int64_t count, int64_t step,
                      int64_t lanes) {
   Vec a = hn::Zero(Doubles());
   Vec b = a;
@@ -49,7 +55,8 @@ HWY_INLINE Vec total(const float* values, int64_t count, int64_t step,
   return hn::Add(hn::Add(a, b), hn::Add(c, d));
 }
 
-void sum_rows(const float* values, int64_t rows, int64_t columns, double* sums,
+template <class T>
+void sum_rows(const T* values, int64_t rows, int64_t columns, double* sums,
               int64_t stride) {
   const int64_t rest = columns % kLanes;
   for (int64_t row = 0; row < rows; ++row, values += columns) {
@@ -62,8 +69,8 @@ void sum_rows(const float* values, int64_t rows, int64_t columns, double* sums,
 }
 
 // Adds `kCount` vectors of each row to their sums, which stay in registers.
-template <int kCount>
-HWY_INLINE void add_strip(const float* values, int64_t rows, int64_t columns,
+template <int kCount, class T>
+HWY_INLINE void add_strip(const T* values, int64_t rows, int64_t columns,
                           double* sums) {
   Vec totals[kCount];
 #pragma GCC unroll 8
@@ -82,8 +89,8 @@ HWY_INLINE void add_strip(const float* values, int64_t rows, int64_t columns,
   }
 }
 
-void sum_columns(const float* values, int64_t rows, int64_t columns,
-                 double* sums) {
+template <class T>
+void sum_columns(const T* values, int64_t rows, int64_t columns, double* sums) {
   int64_t i = 0;
   for (; i + 8 * kLanes <= columns; i += 8 * kLanes) {
     add_strip<8>(values + i, rows, columns, sums + i);
@@ -183,20 +190,26 @@ HWY_AFTER_NAMESPACE();
 #if HWY_ONCE
 namespace tandem::internal::cpu {
 
-HWY_EXPORT(sum_rows);
-HWY_EXPORT(sum_columns);
 HWY_EXPORT(max_rows);
 HWY_EXPORT(max_columns);
 
-void simd_sum_rows(const float* values, int64_t rows, int64_t columns,
-                   double* sums, int64_t stride) {
-  HWY_DYNAMIC_DISPATCH(sum_rows)(values, rows, columns, sums, stride);
+template <class T>
+void simd_sum_rows(const T* values, int64_t rows, int64_t columns, double* sums,
+                   int64_t stride) {
+  HWY_EXPORT_AND_DYNAMIC_DISPATCH_T(sum_rows<T>)(values, rows, columns, sums,
+                                                 stride);
 }
+template void simd_sum_rows(const float*, int64_t, int64_t, double*, int64_t);
+template void simd_sum_rows(const double*, int64_t, int64_t, double*, int64_t);
 
-void simd_sum_columns(const float* values, int64_t rows, int64_t columns,
+template <class T>
+void simd_sum_columns(const T* values, int64_t rows, int64_t columns,
                       double* sums) {
-  HWY_DYNAMIC_DISPATCH(sum_columns)(values, rows, columns, sums);
+  HWY_EXPORT_AND_DYNAMIC_DISPATCH_T(sum_columns<T>)(values, rows, columns,
+                                                    sums);
 }
+template void simd_sum_columns(const float*, int64_t, int64_t, double*);
+template void simd_sum_columns(const double*, int64_t, int64_t, double*);
 
 void simd_max_rows(const float* values, int64_t rows, int64_t columns,
                    float* maxima, int64_t stride) {

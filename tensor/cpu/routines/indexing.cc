@@ -122,12 +122,15 @@ std::unique_ptr<Executable> prepare_indexing(const OpSpec& spec) {
   if (spec.op == Op::kCheckRange) {
     return std::make_unique<RangeCheck>(spec);
   }
-  return visit_dtype(spec.dtype, [&](auto zero) -> std::unique_ptr<Executable> {
+  const auto prepare = [&](auto zero) -> std::unique_ptr<Executable> {
     if (spec.op == Op::kPutRows) {
       return std::make_unique<PutRows<decltype(zero)>>(spec);
     }
     return std::make_unique<Indexing<decltype(zero)>>(spec);
-  });
+  };
+  // Halves are only ever moved.
+  return is_half(spec.dtype) ? prepare(uint16_t{})
+                             : visit_dtype(spec.dtype, prepare);
 }
 
 }  // namespace tandem::internal::cpu

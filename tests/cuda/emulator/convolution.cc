@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "tensor/ir/half.h"
+
 namespace tandem::internal::cuda::emulator {
 namespace {
 
@@ -39,7 +41,7 @@ Convolution::Tensor read_tensor(const Attributes& tensor,
                       tensor.numbers(CUDNN_ATTR_TENSOR_STRIDES, 4)};
   require(tensor.one<cudnnDataType_t>(CUDNN_ATTR_TENSOR_DATA_TYPE,
                                       CUDNN_TYPE_DATA_TYPE) == type,
-          "tensors must have the compute type");
+          "tensors must have one type");
   require(std::ranges::min(layout.shape) > 0 &&
               std::ranges::min(layout.strides) > 0,
           "dimensions and strides must be positive");
@@ -93,7 +95,8 @@ void convolve(const Convolution& c, const Context& context,
         pointers[role], count * sizeof(T), c.tensors[role].alignment));
     values[role].resize(count);
     for (int64_t i = 0; role != c.written && i < count; ++i) {
-      values[role][i] = tf32 ? to_tf32(data[role][i]) : data[role][i];
+      const auto value = convert<double>(data[role][i]);
+      values[role][i] = tf32 ? to_tf32(value) : value;
     }
   }
   auto& [xs, ws, ys] = values;
@@ -107,7 +110,8 @@ void convolve(const Convolution& c, const Context& context,
   });
   for (size_t i = 0; i < values[c.written].size(); ++i) {
     T& out = data[c.written][i];
-    out = c.alpha * values[c.written][i] + (c.beta == 0 ? 0 : c.beta * out);
+    out = convert<T>(c.alpha * values[c.written][i] +
+                     (c.beta == 0 ? 0 : c.beta * convert<double>(out)));
   }
 }
 
@@ -119,9 +123,19 @@ Convolution::Convolution(const Attributes& operation) {
   const auto type = conv.one<cudnnDataType_t>(CUDNN_ATTR_CONVOLUTION_COMP_TYPE,
                                               CUDNN_TYPE_DATA_TYPE);
   written = names.written;
-  dtype = type == CUDNN_DATA_DOUBLE ? DType::kFloat64 : DType::kFloat32;
+  const auto stored = operation.child(names.tensors[0])
+                          .one<cudnnDataType_t>(CUDNN_ATTR_TENSOR_DATA_TYPE,
+                                                CUDNN_TYPE_DATA_TYPE);
+  dtype =
+      std::map<cudnnDataType_t, DType>{{CUDNN_DATA_HALF, DType::kFloat16},
+                                       {CUDNN_DATA_BFLOAT16, DType::kBFloat16},
+                                       {CUDNN_DATA_FLOAT, DType::kFloat32},
+                                       {CUDNN_DATA_DOUBLE, DType::kFloat64}}
+          .at(stored);
+  require(type == (is_half(dtype) ? CUDNN_DATA_FLOAT : stored),
+          "halves must be summed as floats, and the others as they are");
   for (size_t role = 0; role < 3; ++role) {
-    tensors[role] = read_tensor(operation.child(names.tensors[role]), type);
+    tensors[role] = read_tensor(operation.child(names.tensors[role]), stored);
   }
   for (size_t role = 0; role < 3; ++role) {
     require(tensors[role].identifier != tensors[(role + 1) % 3].identifier,
@@ -166,8 +180,11 @@ Convolution::Convolution(const Attributes& operation) {
 
 void Convolution::run(const Context& context,
                       const std::array<void*, 3>& pointers, bool tf32) const {
-  (dtype == DType::kFloat32 ? convolve<float>
-                            : convolve<double>)(*this, context, pointers, tf32);
+  (dtype == DType::kFloat16    ? convolve<Float16>
+   : dtype == DType::kBFloat16 ? convolve<BFloat16>
+   : dtype == DType::kFloat32
+       ? convolve<float>
+       : convolve<double>)(*this, context, pointers, tf32);
 }
 
 OpSpec Convolution::as_spec() const {

@@ -3,11 +3,13 @@
 
 #include <type_traits>
 
+#include "tensor/ir/half.h"
 #include "tests/cuda/emulator/machine.h"
 
 namespace emulator = tandem::internal::cuda::emulator;
 using emulator::Queue;
 using emulator::require;
+using tandem::internal::convert;
 using tandem::internal::cuda::address_of;
 
 namespace {
@@ -49,12 +51,13 @@ struct Matrices {
   int64_t spacing, row_step, column_step, extent;
 };
 
-template <class T>
+template <class T, class Scale>
 cublasStatus_t gemm(cublasHandle_t handle, cublasOperation_t op_a,
-                    cublasOperation_t op_b, int m, int n, int k, const T* alpha,
-                    const T* a_data, int lda, int64_t stride_a, const T* b_data,
-                    int ldb, int64_t stride_b, const T* beta, T* c_data,
-                    int ldc, int64_t stride_c, int batch) {
+                    cublasOperation_t op_b, int m, int n, int k,
+                    const Scale* alpha, const T* a_data, int lda,
+                    int64_t stride_a, const T* b_data, int ldb,
+                    int64_t stride_b, const Scale* beta, T* c_data, int ldc,
+                    int64_t stride_c, int batch) {
   const auto lock = emulator::lock_machine();
   Handle& state = handle_of(handle);
   Queue& queue = Queue::of(state.stream);
@@ -77,7 +80,8 @@ cublasStatus_t gemm(cublasHandle_t handle, cublasOperation_t op_a,
                 const T* right = context->resolve<T>(b.device, b.extent);
                 T* out = context->resolve<T>(c.device, c.extent);
                 const auto read = [&](T value) -> double {
-                  return tf32 ? emulator::to_tf32(value) : value;
+                  const auto wide = static_cast<Scale>(value);
+                  return tf32 ? emulator::to_tf32(wide) : wide;
                 };
                 for (int64_t cell = 0; cell < int64_t{batch} * m * n; ++cell) {
                   const int64_t matrix = cell / m / n, i = cell % m,
@@ -88,7 +92,8 @@ cublasStatus_t gemm(cublasHandle_t handle, cublasOperation_t op_a,
                            read(right[b.at(matrix, p, j)]);
                   }
                   T& result = out[c.at(matrix, i, j)];
-                  result = alpha * sum + (beta == 0 ? 0 : beta * result);
+                  result = convert<T>(alpha * sum +
+                                      (beta == 0 ? 0 : beta * read(result)));
                 }
               }});
   return CUBLAS_STATUS_SUCCESS;
@@ -151,3 +156,39 @@ cublasStatus_t cublasSetMathMode(cublasHandle_t handle, cublasMath_t mode) {
 TANDEM_GEMMS(float, cublasSgemm, cublasSgemmStridedBatched)
 TANDEM_GEMMS(double, cublasDgemm, cublasDgemmStridedBatched)
 // NOLINTEND(bugprone-macro-parentheses, google-runtime-int)
+
+// NOLINTBEGIN(google-runtime-int)
+cublasStatus_t cublasGemmStridedBatchedEx(
+    cublasHandle_t handle, cublasOperation_t op_a, cublasOperation_t op_b,
+    int m, int n, int k, const void* alpha, const void* a, cudaDataType a_type,
+    int lda, long long stride_a, const void* b, cudaDataType b_type, int ldb,
+    long long stride_b, const void* beta, void* c, cudaDataType c_type, int ldc,
+    long long stride_c, int batch, cublasComputeType_t compute_type,
+    cublasGemmAlgo_t /*algorithm*/) {
+  require((a_type == CUDA_R_16F || a_type == CUDA_R_16BF) && b_type == a_type &&
+              c_type == a_type && compute_type == CUBLAS_COMPUTE_32F,
+          "the emulator must know a combination of types");
+  const auto run = [&]<class T>(T) {
+    return gemm(handle, op_a, op_b, m, n, k, static_cast<const float*>(alpha),
+                static_cast<const T*>(a), lda, stride_a,
+                static_cast<const T*>(b), ldb, stride_b,
+                static_cast<const float*>(beta), static_cast<T*>(c), ldc,
+                stride_c, batch);
+  };
+  return a_type == CUDA_R_16F ? run(tandem::internal::Float16{})
+                              : run(tandem::internal::BFloat16{});
+}
+// NOLINTEND(google-runtime-int)
+
+cublasStatus_t cublasGemmEx(cublasHandle_t handle, cublasOperation_t op_a,
+                            cublasOperation_t op_b, int m, int n, int k,
+                            const void* alpha, const void* a,
+                            cudaDataType a_type, int lda, const void* b,
+                            cudaDataType b_type, int ldb, const void* beta,
+                            void* c, cudaDataType c_type, int ldc,
+                            cublasComputeType_t compute_type,
+                            cublasGemmAlgo_t algorithm) {
+  return cublasGemmStridedBatchedEx(handle, op_a, op_b, m, n, k, alpha, a,
+                                    a_type, lda, 0, b, b_type, ldb, 0, beta, c,
+                                    c_type, ldc, 0, 1, compute_type, algorithm);
+}

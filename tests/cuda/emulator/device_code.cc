@@ -30,6 +30,11 @@ template void claim_rows(const Arguments<float, int>&);
 template void put_rows(const Arguments<float, int>&);
 }  // namespace putting
 
+namespace checking {
+#include "cuda/device/range_check.h"
+template void flag_out_of_range<double>(const Arguments<float, int>&);
+}  // namespace checking
+
 namespace scanning {
 #include "cuda/device/scan.h"
 template void scan<false>(const Arguments<float, int>&);

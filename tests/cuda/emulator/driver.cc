@@ -5,6 +5,7 @@
 #include <cstring>
 
 #include "absl/base/no_destructor.h"
+#include "tests/cuda/emulator/emulator.h"
 #include "tests/cuda/emulator/machine.h"
 
 namespace emulator = tandem::internal::cuda::emulator;

@@ -25,6 +25,7 @@ void set_reversed(bool reversed);
 // The kernels that it loads are later compiled together, which is many times
 // faster.
 void set_rehearsing(bool rehearsing);
+bool is_rehearsing();
 
 // Makes the next plain launch of a kernel fail, as for want of memory.
 void refuse_next_launch();

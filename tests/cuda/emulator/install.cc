@@ -13,7 +13,8 @@ namespace {
 
 constexpr Driver kDriver{TANDEM_DRIVER_FUNCTIONS(TANDEM_STAND_IN)};
 constexpr Nvrtc kNvrtc{TANDEM_NVRTC_FUNCTIONS(TANDEM_STAND_IN)};
-constexpr Cublas kCublas{TANDEM_CUBLAS_FUNCTIONS(TANDEM_STAND_IN)};
+constexpr Cublas kCublas{TANDEM_CUBLAS_FUNCTIONS(TANDEM_STAND_IN)
+                             TANDEM_CUBLAS_OVERLOADS(TANDEM_STAND_IN)};
 constexpr Cudnn kCudnn{TANDEM_CUDNN_FUNCTIONS(TANDEM_STAND_IN)};
 constexpr Libraries kLibraries{kDriver, kNvrtc, kCublas, kCudnn};
 

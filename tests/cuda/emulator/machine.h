@@ -67,8 +67,6 @@ Context& current_context();
 void require_no_capture();
 void set_capturing(bool capturing);
 
-bool is_rehearsing();
-
 // Keeps the 10 bits of mantissa that a tensor core does.
 float to_tf32(float value);
 

@@ -49,7 +49,7 @@ void* build_library(const std::string& text) {
   require(mkdtemp(folder.data()) != nullptr, "a temporary folder is needed");
   std::ofstream(folder + "/kernels.cc") << text;
   run({TANDEM_COMPILER, "-x", "c++", "-std=c++17", "-w", "-Og",
-       "-ffp-contract=off", "-fno-exceptions",
+       "-ffp-contract=off", "-fno-strict-aliasing", "-fno-exceptions",
        "-fno-asynchronous-unwind-tables", "-fno-gnu-unique",
        "-fvisibility-inlines-hidden", "-fPIC", "-shared",
        folder + "/kernels.cc", "-o", folder + "/kernels.so"});
@@ -93,8 +93,12 @@ Module& Module::load(std::string_view cubin, const Context& context) {
   cubin.remove_prefix(kPrelude.size());
   const std::vector<std::string_view> around_fields =
       absl::StrSplit(cubin, "alignas(8)");
-  return modules().emplace_back(std::string(cubin), &context,
-                                8 * (around_fields.size() - 1));
+  const std::pair<std::string, std::string> around_array =
+      absl::StrSplit(cubin, "Int64 words[");  // A shared launch has just that.
+  const size_t words = around_array.second.empty()
+                           ? around_fields.size() - 1
+                           : std::stoul(around_array.second);
+  return modules().emplace_back(std::string(cubin), &context, 8 * words);
 }
 
 void (*Module::entry(Runtime* runtime))(const void*) {

@@ -26,6 +26,7 @@ extern "C" {
 
 #define __global__
 #define __device__
+#define __grid_constant__
 #define __shared__ static
 #define __launch_bounds__(threads, blocks)
 #define threadIdx (tandem_runtime->thread)
@@ -33,6 +34,7 @@ extern "C" {
 #define blockDim (tandem_runtime->block_size)
 #define gridDim (tandem_runtime->grid_size)
 #define __syncthreads() tandem_runtime->barrier()
+#define __threadfence()
 #define TANDEM_ACCESS(pointer) (*resolve(pointer))
 
 template <class T>
@@ -51,6 +53,12 @@ T __shfl_xor_sync(unsigned mask, T value, unsigned gap) {
 template <class T>
 void atomicAdd(T* total, T value) {
   *total += value;
+}
+
+inline unsigned atomicInc(unsigned* place, unsigned last) {
+  const unsigned old = *place;
+  *place = old >= last ? 0 : old + 1;
+  return old;
 }
 
 template <class T>

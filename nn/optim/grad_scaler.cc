@@ -1,0 +1,159 @@
+#include "nn/optim/grad_scaler.h"
+
+#include <algorithm>
+#include <cfloat>
+#include <set>
+
+#include "autograd/factories.h"
+#include "autograd/grad_mode.h"
+#include "autograd/ops.h"
+#include "autograd/ops/precision.h"
+#include "autograd/tape/tensor_impl.h"
+#include "compiler/run_fused.h"
+#include "compiler/run_pure.h"
+#include "tensor/fail.h"
+
+namespace tandem {
+namespace {
+
+using internal::fail;
+
+bool is_usable(double scale) { return scale >= FLT_MIN && scale <= FLT_MAX; }
+
+// Zero times an infinity is a NaN, which then stays in `probe`.
+void unscale(const Tensor& gradient, const Tensor& probe, Scalar inverse) {
+  probe.add_((gradient.mul_(inverse) * 0).sum());
+}
+
+// Each once, though an optimizer may list a parameter twice.
+Tensors gradients_of(const optim::Optimizer& optimizer) {
+  Tensors gradients;
+  std::set<const internal::TensorImpl*> seen;
+  for (const Tensor& parameter : optimizer.parameters()) {
+    if (parameter.grad().defined() &&
+        seen.insert(&internal::impl(parameter)).second) {
+      if (parameter.dtype() == DType::kFloat16) {
+        fail("GradScaler: the gradient of a float16 parameter ",
+             parameter.shape(),
+             " would underflow again; keep parameters in float32, and use an "
+             "AutocastGuard");
+      }
+      gradients.push_back(parameter.grad());
+    }
+  }
+  return gradients;
+}
+
+}  // namespace
+
+GradScaler::GradScaler(const GradScalerOptions& options)
+    : options_(options), scale_(options.init_scale) {
+  if (!is_usable(scale_) || !(options.growth_factor > 1) ||
+      !(options.backoff_factor > 0 && options.backoff_factor < 1) ||
+      options.growth_interval < 1) {
+    fail(
+        "GradScaler: needs a positive init_scale that float32 holds, a "
+        "growth_factor above 1, a backoff_factor between 0 and 1 and a "
+        "positive "
+        "growth_interval, but got ",
+        scale_, ", ", options.growth_factor, ", ", options.backoff_factor,
+        " and ", options.growth_interval);
+  }
+}
+
+Tensor GradScaler::scale(const Tensor& loss) const {
+  return options_.enabled ? internal::widened(loss) * scale_ : loss;
+}
+
+// A compiled call that failed leaves a turn that never happened.
+void GradScaler::forget_lost_turns() {
+  std::erase_if(turns_, [](const auto& entry) {
+    return internal::array_of(entry.second.finite).storage()->failed();
+  });
+}
+
+void GradScaler::unscale_(optim::Optimizer& optimizer) {
+  if (!options_.enabled) {
+    return;
+  }
+  forget_lost_turns();
+  if (turns_.contains(&optimizer)) {
+    fail(
+        "GradScaler: this optimizer's gradients have been unscaled already; "
+        "call update() after step()");
+  }
+  const Tensors gradients = gradients_of(optimizer);
+  const NoGradGuard no_grad;
+  Tensor finite;
+  internal::run_fused([&] {
+    Tensor probe = zeros({}, {.device = optimizer.parameters()[0].device()});
+    for (const Tensor& gradient : gradients) {
+      probe = probe.to(gradient.device());
+      internal::run_pure(unscale, gradient, probe, 1 / scale_);
+    }
+    finite = probe == 0;
+  });
+  turns_[&optimizer] = {finite};
+}
+
+bool GradScaler::step(optim::Optimizer& optimizer) {
+  if (options_.enabled) {
+    forget_lost_turns();
+    if (!turns_.contains(&optimizer)) {
+      unscale_(optimizer);
+    }
+    Turn& turn = turns_.at(&optimizer);
+    if (turn.has_stepped) {
+      fail("GradScaler: step() has had this optimizer already; call update()");
+    }
+    turn.finite = turn.finite.to(Device::cpu());  // Spares update() a wait.
+    const bool is_finite = turn.finite.item<bool>();
+    turn.has_stepped = true;
+    if (!is_finite) {
+      return false;
+    }
+  }
+  optimizer.step();
+  return true;
+}
+
+void GradScaler::update() {
+  if (!options_.enabled) {
+    return;
+  }
+  forget_lost_turns();
+  if (turns_.empty()) {
+    fail("GradScaler: update() needs a step() since the last one");
+  }
+  const bool was_good = std::ranges::all_of(turns_, [](const auto& entry) {
+    return entry.second.finite.template item<bool>();
+  });
+  turns_.clear();
+  good_steps_ = was_good ? good_steps_ + 1 : 0;
+  double next = was_good ? scale_ : scale_ * options_.backoff_factor;
+  if (good_steps_ >= options_.growth_interval) {
+    next *= options_.growth_factor;
+    good_steps_ = 0;
+  }
+  scale_ = is_usable(next) ? next : scale_;
+}
+
+StateDict GradScaler::state_dict() const {
+  return {{"scale", tensor(std::vector{scale_}, {})},
+          {"_growth_tracker", tensor(std::vector{good_steps_}, {})}};
+}
+
+void GradScaler::load_state_dict(const StateDict& state) {
+  internal::require_fit("GradScaler", state_dict(), state);
+  const auto scale = state.at("scale").item<double>();
+  const auto good_steps = state.at("_growth_tracker").item<int64_t>();
+  if (!is_usable(scale) || good_steps < 0 || good_steps > INT64_MAX / 2) {
+    fail("GradScaler: the scale ", scale, " or the _growth_tracker ",
+         good_steps, " is out of range");
+  }
+  scale_ = scale;
+  good_steps_ = good_steps;
+  turns_.clear();
+}
+
+}  // namespace tandem
