@@ -4,7 +4,7 @@ tandem_library(
     name = "gpt",
     srcs = ["gpt.cc"],
     hdrs = ["gpt.h"],
-    visibility = ["//tests/contract:__pkg__"],
+    visibility = ["//tests:__subpackages__"],
     deps = ["//:tandem"],
 )
 
@@ -38,6 +38,7 @@ tandem_library(
         "//cuda",
         "//demos/support:cli",
         "//demos/support:device_flag",
+        "//demos/support:precision_flag",
         "@tandem_abseil",
         "@tandem_benchmark",
     ],

@@ -23,6 +23,7 @@
 #include "cuda/backend.h"
 #include "demos/support/cli.h"
 #include "demos/support/device_flag.h"
+#include "demos/support/precision_flag.h"
 #include "tandem.h"
 
 ABSL_FLAG(
@@ -129,6 +130,7 @@ void profile(const Workload& workload, Device device) {
 
 void run() {
   const Device device = demos::device_from_flag();
+  const AutocastGuard autocast(demos::precision_from_flag());
   cuda::set_settings({.conv_benchmark = absl::GetFlag(FLAGS_conv_benchmark)});
   if (const std::string name = absl::GetFlag(FLAGS_profile); !name.empty()) {
     const std::vector<Workload> all = workloads();

@@ -35,6 +35,7 @@ void train(const TrainingFlags& flags) {
                                  flags.total_steps(batches.per_epoch()));
 
   const auto step = [&](const Tensor& pixels, const Tensor& labels) {
+    const AutocastGuard autocast(flags.precision);
     optimizer.zero_grad();
     Tensor loss =
         nn::cross_entropy(model(prepare(pixels)), labels.to(flags.device));

@@ -27,6 +27,7 @@ void train(const TrainingFlags& flags) {
   optim::Adam d_optimizer(discriminator.parameters(), adam);
 
   const auto step = [&](const Tensor& pixels) {
+    const AutocastGuard autocast(flags.precision);
     const Tensor real = scale_pixels(pixels);
     const Tensor fake = generator(make_noise(real.size(0), flags.device));
 

@@ -83,6 +83,7 @@ void train(const TrainingFlags& flags) {
   optim::WarmupCosineLR schedule(optimizer, steps / 10, steps);
 
   const auto step = [&](const Tensor& pixels, const Tensor& labels) {
+    const AutocastGuard autocast(flags.precision);
     optimizer.zero_grad();
     Tensor loss = nn::cross_entropy(logits_of(pixels), labels.to(flags.device));
     loss.backward();

@@ -77,6 +77,7 @@ void train(const TrainingFlags& flags) {
   optim::WarmupCosineLR schedule(optimizer, steps / 20, steps);
 
   const auto step = [&](const Tensor& batch) {
+    const AutocastGuard autocast(flags.precision);
     optimizer.zero_grad();
     const Tensor loss = loss_of(model, batch);
     loss.backward();

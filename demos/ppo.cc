@@ -102,6 +102,7 @@ void train(const TrainingFlags& flags) {
       {.enabled = flags.compiled});
 
   const auto learn = [&](const Tensors& batch) {
+    const AutocastGuard autocast(flags.precision);
     const Tensor &states = batch[0], &actions = batch[1];
     const Tensor &old_log_probs = batch[2], &advantages = batch[3];
     // An action gains nothing more once its chance has changed by kClip.

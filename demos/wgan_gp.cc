@@ -43,6 +43,7 @@ void train(const TrainingFlags& flags) {
   optim::Adam c_optimizer(critic.parameters(), {.lr = 8e-4, .betas = {0, 0.9}});
 
   const auto step = [&](const Tensor& pixels) {
+    const AutocastGuard autocast(flags.precision);
     const Tensor real = scale_pixels(pixels);
     const Tensor fake = generator(make_noise(real.size(0), flags.device));
 

@@ -39,7 +39,8 @@ class Round:
 
 
 def run_steps(args: argparse.Namespace, *flags: str) -> str:
-    command = [args.steps, f"--device={args.device}", f"--wait_every={args.wait_every}", *flags]
+    shared = [f"--{name}={getattr(args, name)}" for name in ("device", "wait_every", "precision")]
+    command = [args.steps, *shared, *flags]
     result = subprocess.run(command, capture_output=True, text=True)
     if result.returncode != 0:
         sys.exit(f"{args.steps} failed:\n{result.stderr}")
@@ -72,8 +73,10 @@ def time_peer(peer: subprocess.Popen[str], seconds: float) -> dict[str, float]:
 
 def run_rounds(args: argparse.Namespace, workload: str) -> list[Round]:
     script = str(HERE / "time_pytorch.py")
-    commands = [[sys.executable, script, workload, args.device, str(args.wait_every)]]
-    if args.jax and "JAX" in PEERS[args.device]:
+    commands = [
+        [sys.executable, script, workload, args.device, str(args.wait_every), args.precision]
+    ]
+    if args.jax and "JAX" in PEERS[args.device] and args.precision == "float32":
         commands.append([args.jax, str(HERE / "time_jax.py"), workload])
     with ExitStack() as stack:
         peers = []
@@ -135,6 +138,7 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("--rounds", type=int, default=5)
     parser.add_argument("--seconds", type=float, default=1.0, help="for each variant in a round")
     parser.add_argument("--device", choices=["cpu", "cuda"], default="cpu")
+    parser.add_argument("--precision", choices=["float32", "bfloat16"], default="float32")
     parser.add_argument("--wait_every", type=int, default=20, help="steps between waits for a GPU")
     parser.add_argument("--out", type=Path, help="the folder for the table and a chart")
     parser.add_argument("--steps", required=True, help="the binary //benchmarks:steps")

@@ -1,6 +1,6 @@
 """Times one workload in PyTorch, for compare.py.
 
-    time_pytorch.py WORKLOAD DEVICE WAIT_EVERY
+    time_pytorch.py WORKLOAD DEVICE WAIT_EVERY PRECISION
 
 It prepares the workload eagerly and under torch.compile, in both memory layouts
 where it has convolutions. On a GPU it also captures each of those as one graph.
@@ -91,7 +91,13 @@ MODES: dict[str, dict[str, tuple[list[Wrap], Wrap]]] = {
 }
 
 
-def prepare(name: str, device: str, timer: Timer) -> dict[str, Step]:
+def under_autocast(wrap: Wrap, device: str) -> Wrap:
+    """A CUDA graph must not capture autocast's cache of weights."""
+    autocast = torch.autocast(device, torch.bfloat16, cache_enabled=False)
+    return lambda f: wrap(autocast(f))
+
+
+def prepare(name: str, device: str, precision: str, timer: Timer) -> dict[str, Step]:
     build = (WORKLOADS | MODELS)[name]
     layouts: dict[str, dict[str, bool]] = {"": {}}
     if "channels_last" in inspect.signature(build).parameters:
@@ -101,7 +107,8 @@ def prepare(name: str, device: str, timer: Timer) -> dict[str, Step]:
         for wrap in wraps:
             torch.manual_seed(0)
             try:
-                step = finish(build(wrap, device, **layouts[layout]))
+                mixed = under_autocast(wrap, device) if precision == "bfloat16" else wrap
+                step = finish(build(mixed, device, **layouts[layout]))
                 outcome = f"takes {timer.median_ms(step, 0):.3g} ms"
                 variants[mode + layout] = step
             except (RuntimeError, AssertionError) as error:  # Inductor raises both.
@@ -113,7 +120,7 @@ def prepare(name: str, device: str, timer: Timer) -> dict[str, Step]:
 
 
 def main() -> None:
-    workload, device, wait_every = sys.argv[1:]
+    workload, device, wait_every, precision = sys.argv[1:]
     keep_freed_memory()
     if device == "cpu" and not pick_vec_isa():
         sys.exit("Inductor cannot vectorize with this compiler, which would be unfair")
@@ -121,7 +128,7 @@ def main() -> None:
     torch._dynamo.config.trace_autograd_ops = True  # For the gradient penalty.
     torch._dynamo.config.recompile_limit = 64  # The variants share their functions' code.
     timer = Timer(int(wait_every), torch.cuda.synchronize) if device == "cuda" else Timer()
-    timer.serve(prepare(workload, device, timer))
+    timer.serve(prepare(workload, device, precision, timer))
 
 
 if __name__ == "__main__":

@@ -36,6 +36,17 @@ genrule(
 )
 
 tandem_library(
+    name = "precision_flag",
+    srcs = ["precision_flag.cc"],
+    hdrs = ["precision_flag.h"],
+    visibility = ["//benchmarks:__pkg__"],
+    deps = [
+        "//tensor:types",
+        "@tandem_abseil",
+    ],
+)
+
+tandem_library(
     name = "device_flag",
     srcs = ["device_flag.cc"],
     hdrs = ["device_flag.h"],
@@ -84,6 +95,7 @@ tandem_library(
         ":cli",
         ":device_flag",
         ":out_lock",
+        ":precision_flag",
         "//:tandem",
         "//nn/io:atomic_file",
     ],

@@ -16,6 +16,7 @@
 #include "demos/support/cli.h"
 #include "demos/support/device_flag.h"
 #include "demos/support/out_lock.h"
+#include "demos/support/precision_flag.h"
 #include "nn/io/atomic_file.h"
 #include "tandem.h"
 #include "tensor/fail.h"
@@ -171,6 +172,7 @@ TrainingFlags checked_flags(const TrainingDefaults& defaults) {
       .resume = checkpoint_path(absl::GetFlag(FLAGS_resume),
                                 absl::GetFlag(FLAGS_out)),
       .input = defaults.input,
+      .precision = precision_from_flag(),
   };
   // Last, so that a mistake elsewhere leaves no folder behind.
   flags.out = writable_folder(absl::GetFlag(FLAGS_out));

@@ -15,6 +15,7 @@
 
 #include "absl/functional/function_ref.h"
 #include "tensor/device.h"
+#include "tensor/dtype.h"
 
 namespace tandem::demos {
 
@@ -36,6 +37,7 @@ struct TrainingFlags {
   int64_t checkpoint_every;
   std::string resume;  // The path of a checkpoint, or empty to start afresh.
   Input input = Input::kPictures;
+  DType precision = DType::kFloat32;  // Autocast's type in a training step.
 
   // The step to reach: --steps if it was given, else --epochs' worth.
   int64_t total_steps(int64_t steps_per_epoch) const {
