@@ -7,11 +7,13 @@ table spells its op in PyTorch; one that does not run is a failure.
 """
 
 import argparse
+import logging
 import subprocess
 import sys
 import warnings
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import IO, Any
@@ -20,8 +22,19 @@ import torch
 import torch.nn.functional as F
 from models import check_models
 from torch import Tensor
+from torch._subclasses.fake_tensor import FakeTensorMode
 
 Outputs = list[Tensor | None]
+
+# As tolerance_of() in tests/ops/values.h.
+TOLERANCES = {
+    torch.float16: 2**-9,
+    torch.bfloat16: 2**-6,
+    torch.float32: 1e-5,
+    torch.float64: 1e-11,
+}
+UNCHECKED: set[str] = set()  # The rows that check_autocast could not run.
+HALVES = (torch.float16, torch.bfloat16)
 
 
 class Functional:
@@ -112,7 +125,8 @@ def compare(ours: Sequence[Tensor | None], theirs: Sequence[Tensor | None]) -> N
             assert actual is expected, f"output {i} is undefined on one side only"
             continue
         # The same measure as difference() in tests/ops/values.h.
-        tolerance = {torch.float32: 1e-5, torch.float64: 1e-11}.get(expected.dtype, 0)
+        tolerance = TOLERANCES.get(expected.dtype, 0)
+        tolerance *= 2 if i > 0 and expected.dtype in HALVES else 1
         sizes = expected.detach().double().nan_to_num(0, 0, 0).abs()
         typical = max(0.1, float(sizes.sum()) / max(sizes.numel(), 1))
         torch.testing.assert_close(
@@ -130,6 +144,40 @@ def check_first(record: Record) -> None:
     result = record.run(record.arrays["input"])
     grads = gradients(result, variables, record.arrays["upstream"][0])
     compare(record.arrays["output"], [result, *grads])
+
+
+def check_half(record: Record) -> None:
+    """The values are those of float32, rounded once: PyTorch's own rounding differs from op to op.
+
+    The type is PyTorch's, where its CPU has the op for halves.
+    """
+    ours = record.arrays["output"]
+    with suppress(NotImplementedError, RuntimeError):
+        dtype = record.run(record.arrays["input"]).dtype
+        assert ours[0].dtype == dtype, f"{ours[0].dtype} should be {dtype}"
+    inputs = [x.float() if x.dtype in HALVES else x for x in record.arrays["input"]]
+    variables = [inputs[i].requires_grad_() for i in record.arrays["variables"][0]]
+    result = record.run(inputs)
+    theirs = [result, *gradients(result, variables, record.arrays["upstream"][0])]
+    pairs = zip(ours, theirs, strict=True)
+    compare(ours, [y if x is None or y is None else y.to(x.dtype) for x, y in pairs])
+
+
+def check_autocast(record: Record) -> None:
+    """Tandem has CUDA's lists on every device. Tensors without data show those with no GPU."""
+    with FakeTensorMode(allow_non_fake_inputs=True), torch.device("cuda"):
+        inputs = [torch.empty(x.shape, dtype=x.dtype) for x in record.arrays["input"]]
+        torch.set_autocast_dtype("cuda", torch.bfloat16)
+        torch.set_autocast_enabled("cuda", True)
+        try:
+            dtype = record.run(inputs).dtype
+        except Exception:  # It needs data, or autocast forbids it.
+            UNCHECKED.add(record.python)
+            return
+        finally:
+            torch.set_autocast_enabled("cuda", False)
+    ours = record.arrays["output"][0].dtype
+    assert ours == dtype, f"{ours} should be {dtype}"
 
 
 def check_second(record: Record) -> None:
@@ -179,6 +227,8 @@ def check_optimizer(record: Record) -> None:
 
 CHECKS: dict[str, Callable[[Record], None]] = {
     "first": check_first,
+    "half": check_half,
+    "autocast": check_autocast,
     "second": check_second,
     "types": check_types,
     "optimizer": check_optimizer,
@@ -195,6 +245,7 @@ def main() -> int:
     arguments = parser.parse_args()
     warnings.filterwarnings("ignore", "Using a target size|where received a uint8|indexing with")
     warnings.filterwarnings("ignore", "reduction: 'mean'|A window was not|stft with|Using padding=")
+    logging.getLogger("torch._subclasses.fake_tensor").disabled = True
     torch.set_num_threads(1)
     counts: Counter[str] = Counter()
     failures = 0
@@ -210,6 +261,7 @@ def main() -> int:
                 reason = " ".join(str(error).split())
                 print(f"FAILED {record.kind}: {record.name} ({types}): {reason}")
     print(f"PyTorch {torch.__version__}: {failures} failures in {dict(counts)}")
+    print(f"{len(UNCHECKED)} rows do not run under autocast without data")
     failures += check_models(arguments.models, arguments.weights)
     return int(failures > 0 or dump.returncode != 0 or counts.keys() != CHECKS.keys())
 

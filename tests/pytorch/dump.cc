@@ -47,6 +47,19 @@ void dump_trial(const char* kind, const Trial& trial, DType dtype) {
   std::cout << '\n';
 }
 
+// Under autocast, with all its floats of one type.
+void dump_autocast(const Trial& trial, DType dtype) {
+  std::cout << "autocast\t" << trial.sample->python << '\t' << trial.name
+            << '\n';
+  const Tensors inputs = operands_of(trial, dtype, Device::cpu()).inputs;
+  for (const Tensor& input : inputs) {
+    put("input", input);
+  }
+  const AutocastGuard autocast(DType::kBFloat16);
+  put("output", trial.op(inputs));
+  std::cout << '\n';
+}
+
 // The trial's op on small whole numbers, in every combination of types that
 // extends `inputs`. A refusal leaves the output undefined.
 void dump_types(const Trial& trial, Tensors inputs = {}) {
@@ -55,7 +68,8 @@ void dump_types(const Trial& trial, Tensors inputs = {}) {
     const Values& values = trial.inputs[inputs.size()];
     const Tensor whole = tensor(values.data, values.shape).abs().to(kInt64);
     inputs.emplace_back();
-    for (DType dtype : {kBool, kUInt8, kInt32, kInt64, kFloat32, kFloat64}) {
+    for (DType dtype : {kBool, kUInt8, kInt32, kInt64, kFloat16, kBFloat16,
+                        kFloat32, kFloat64}) {
       inputs.back() = whole.to(dtype);
       dump_types(trial, inputs);
     }
@@ -109,6 +123,11 @@ void dump() {
       dump_trial("first", trial, DType::kFloat32);
       dump_trial("first", trial, DType::kFloat64);
       dump_trial("second", backward_of(trial), DType::kFloat64);
+      for (const DType half : {DType::kFloat16, DType::kBFloat16}) {
+        dump_trial("half", trial, half);
+      }
+      dump_autocast(trial, DType::kFloat32);
+      dump_autocast(trial, DType::kBFloat16);
       if (takes_any_type(trial)) {
         dump_types(trial);
       }

@@ -30,6 +30,7 @@ tandem_library(
         "ops.cc",
         "recovery.cc",
         "replay.cc",
+        "shortcuts.cc",
         "small_gan.cc",
         "smoke.cc",
         "training.cc",
@@ -73,6 +74,8 @@ tandem_test(
     ],
     deps = [
         ":checks",
+        "//benchmarks:gpt",
+        "//benchmarks:workloads",
         "//nn/io:test_files",
         "//tests/cuda/emulator",
     ],

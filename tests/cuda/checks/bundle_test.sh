@@ -34,7 +34,14 @@ stand_in() {
 if (($# > 1)); then
   install -m 755 "$2" "$root/bin/gpu_check"
   install -m 755 "$3" "$root/bin/steps"
-  run || fail "$(<"$report")"
+  "$root/run" "$out" smoke=300 shortcuts=300 &
+  until grep -qs "RUN.*Shortcuts" "$out/logs/shortcuts-0.txt"; do sleep 0.1; done
+  kill $!
+  wait $! || true
+  grep -q "^smoke: passed" "$report" || fail "a run that was killed lost its report"
+  grep -q PASSED "$out/logs/smoke-0.txt" || fail "a run that was killed lost its logs"
+  # An emulator is slower than a GPU.
+  run {smoke,training,replay,recovery,shortcuts,benchmarks,ops}=600 || fail "$(<"$report")"
   grep -q "Device: an emulator" "$report" || fail "the report does not name the device"
   grep -q "seed/compiled" "$report" || fail "the report has no benchmark"
   exit
@@ -45,8 +52,22 @@ if run; then fail "a failed step went unreported"; fi
 grep -q "^smoke: FAILED" "$report" || fail "the report lacks the failure"
 grep -q "^ops: passed" "$report" || fail "it stopped at the failure"
 grep -qF "ran --gtest_filter=Replay.*" "$report" || fail "the report lacks the output"
+grep -q "^smoke: fails without each shortcut too" "$report" || fail "the failure was not retried"
 
-stand_in '*Replay*) exec sleep 30'
+# shellcheck disable=SC2016  # The stand-in expands it.
+stand_in '*Shortcuts.\*) printf "[ RUN      ] Shortcuts.A\n[       OK ] Shortcuts.A\n[ RUN      ] Shortcuts.B\n"; exit 1 ;;
+  *=Shortcuts.B) [ "$TANDEM_CUDA_DISABLE" = row_fusion ]'
+if run shortcuts; then fail "a retry hid a failure"; fi
+[[ $(grep without "$report") == "shortcuts: passes without row_fusion" ]] ||
+  fail "the report does not say which shortcut is at fault"
+
+WORKLOADS='' run benchmarks
+for precision in float32 bfloat16; do
+  grep -q -- "--precision=$precision .*(dcgan|resnet|gpt" "$report" || fail "$precision is not timed"
+done
+
+# shellcheck disable=SC2016
+stand_in '*Replay*) [ -n "$TANDEM_CUDA_DISABLE" ] || exec sleep 30'
 if run replay=1 training; then fail "a step outlived its limit"; fi
 [[ $(grep -E "^[a-z]+: [^s]" "$report") == "replay: FAILED (out of time)"*"training: passed"* ]] ||
   fail "the chosen steps did not run in order"

@@ -1,4 +1,6 @@
 // The checks that only an emulator can make.
+#include "benchmarks/gpt.h"
+#include "benchmarks/workloads.h"
 #include "nn/io/test_files.h"
 #include "tests/cuda/checks/device.h"
 #include "tests/cuda/checks/small_gan.h"
@@ -26,6 +28,8 @@ TEST_F(Emulated, TrainingNeverWaitsForTheDevice) {
 }
 
 TEST_F(Emulated, AStepsGraphBranchesUnlessThatIsTurnedOff) {
+  // A shared launch does side by side what would otherwise be branches.
+  cuda::set_settings({.conv_allow_tf32 = false, .shared_launches = false});
   SmallGan gan(kGpu, DType::kFloat32);
   auto step = compile([&](const Tensor& real) { return gan.step(real); });
   for (int i = 0; i < 4; ++i) {
@@ -33,9 +37,107 @@ TEST_F(Emulated, AStepsGraphBranchesUnlessThatIsTurnedOff) {
   }
   const auto [nodes, longest_path] = emulator::last_graph();
   EXPECT_LT(longest_path, nodes * 2 / 3);
-  cuda::set_settings({.conv_allow_tf32 = false, .graph_branches = false});
+  cuda::set_settings({.conv_allow_tf32 = false,
+                      .graph_branches = false,
+                      .shared_launches = false});
   step(gan.images());
   EXPECT_EQ(emulator::last_graph().longest_path, nodes);
+}
+
+// For counts: it drops the device's work, which would take minutes.
+class Counted : public OnGpu {
+ protected:
+  Counted() {
+    cuda::synchronize();
+    emulator::set_rehearsing(true);
+  }
+  ~Counted() override {
+    cuda::synchronize();
+    emulator::set_rehearsing(was_rehearsing_);
+  }
+
+  static int nodes_of(const std::function<void()>& f) {
+    auto step = compile(std::cref(f));
+    for (int i = 0; i < 4; ++i) {
+      step();
+    }
+    return emulator::last_graph().nodes;
+  }
+
+ private:
+  bool was_rehearsing_ = emulator::is_rehearsing();
+};
+
+TEST_F(Counted, TheNodesOfADcganStep) {
+  const auto all = benchmarks::workloads();
+  const auto make =
+      std::ranges::find(all, "dcgan", &benchmarks::Workload::name)->make;
+  EXPECT_EQ(nodes_of(make(kGpu)), 78);
+  cuda::set_settings({.single_launch_sums = false});
+  EXPECT_EQ(nodes_of(make(kGpu)), 88);
+  cuda::set_settings({.shared_launches = false});
+  EXPECT_EQ(nodes_of(make(kGpu)), 99);
+}
+
+TEST_F(Counted, ASoftmaxAndAnOptimizerAreALaunchEach) {
+  const Tensor x = zeros({64, 500}, {.device = kGpu});
+  const auto between_products = [&] {
+    return matmul(matmul(x, x.t()).mm(x).softmax(1), x.t());
+  };
+  Tensor kept;
+  EXPECT_EQ(nodes_of([&] { kept = between_products(); }), 4);
+
+  nn::Sequential net(nn::Linear(500, 300), nn::Linear(300, 40),
+                     nn::Linear(40, 3));
+  net.to(kGpu);
+  optim::Adam optimizer(net.parameters());
+  net(x).sum().backward();
+  EXPECT_EQ(nodes_of([&] {
+              kept = matmul(x, x.t());
+              optimizer.step();
+            }),
+            2);
+  cuda::set_settings({.row_fusion = false});
+  EXPECT_EQ(nodes_of([&] { kept = between_products(); }), 7);
+}
+
+TEST_F(Counted, TheWaitsOfAGptStep) {
+  const benchmarks::GptSizes sizes{.layers = 1};
+  nn::Sequential gpt = benchmarks::make_gpt(sizes);
+  gpt.to(kGpu);
+  optim::Adam optimizer(gpt.parameters());
+  auto step = compile([&](const Tensor& text) {
+    optimizer.zero_grad();
+    nn::cross_entropy(gpt(text.slice(1, 0, -1)).flatten(0, 1),
+                      text.slice(1, 1).flatten())
+        .backward();
+    optimizer.step();
+  });
+  const auto waits = [&](Device made_on, Device passed_on) {
+    int64_t before = 0;
+    for (int i = 0; i < 4; ++i) {
+      before = emulator::count_of_waits();
+      step(randint(sizes.vocabulary, {sizes.batch, sizes.length + 1},
+                   {.device = made_on})
+               .to(passed_on));
+    }
+    return emulator::count_of_waits() - before;
+  };
+  EXPECT_EQ(waits(kGpu, kGpu), 1);
+  EXPECT_EQ(waits(Device::cpu(), kGpu), 0);
+  cuda::set_settings({.deferred_checks = false});
+  EXPECT_EQ(waits(kGpu, kGpu), 3);
+}
+
+TEST_F(Emulated, HalvesReachCudnnAsTheyAreUnlessThatIsTurnedOff) {
+  const Tensor x = ones({1, 5, 3, 11}, {DType::kBFloat16, kGpu});
+  static int64_t padding = 0;  // Each plan is made once.
+  for (const bool native : {true, false}) {
+    cuda::set_settings({.half_tensor_cores = native});
+    nn::conv2d(x, x, {}, {.padding = ++padding});
+    EXPECT_EQ(emulator::convolutions().back().dtype,
+              native ? x.dtype() : DType::kFloat32);
+  }
 }
 
 TEST_F(Emulated, AConvolutionOfOneWindowNeedsNoEngine) {

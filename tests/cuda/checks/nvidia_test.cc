@@ -6,6 +6,7 @@
 #include <random>
 #include <set>
 
+#include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "benchmarks/workloads.h"
 #include "cuda/api/cublas.h"
@@ -61,10 +62,11 @@ void run_random_convolutions() {
   const auto upto = [&](int64_t most) {
     return 1 + static_cast<int64_t>(rng() % most);
   };
-  for (int trial = 0; trial < 30; ++trial) {
-    const TensorOptions options{
-        trial % 3 == 0 ? DType::kFloat64 : DType::kFloat32, Device::cuda(),
-        true};
+  for (int trial = 0; trial < 40; ++trial) {
+    const TensorOptions options{trial >= 30      ? DType::kBFloat16
+                                : trial % 3 == 0 ? DType::kFloat64
+                                                 : DType::kFloat32,
+                                Device::cuda(), true};
     const int64_t groups = trial % 2 == 0 ? 1 : upto(4);
     const Shape weight{groups * upto(9), upto(9), upto(4), upto(4)};
     const Shape input{upto(3), groups * weight[1], 2 * weight[2] + upto(6),
@@ -104,6 +106,11 @@ class Nvidia : public testing::Test {
       auto step = compile(workload.make(Device::cuda()));
       step();
       step();
+      if (workload.name == "dcgan" || workload.name == "resnet" ||
+          workload.name == "gpt") {
+        const AutocastGuard autocast(DType::kBFloat16);
+        step();
+      }
     }
     run_random_convolutions();
   }
@@ -145,7 +152,13 @@ TEST_P(Kernels, CompileWithNoSpills) {
   if (library == nullptr) {
     return;
   }
-  const std::vector<std::string> sources = emulator::kernel_sources();
+  // The half types convert by the same integer code on every architecture, so
+  // each takes one of the two.
+  std::vector<std::string> sources = emulator::kernel_sources();
+  std::erase_if(sources, [](const std::string& source) {
+    return absl::StrContains(source, "Float16") &&
+           absl::StrContains(source, "BFloat16") != (GetParam() == 90);
+  });
   std::cout << sources.size() << " kernels\n";
   compile_without_spills(*library, sources.at(0), GetParam());
   constexpr size_t kBatch = 50;
@@ -208,6 +221,9 @@ TEST_F(Nvidia, CudnnPlansEveryConvolution) {
   }
   std::cout << seen.size() << " convolutions\n";
   EXPECT_GT(seen.size(), 100);
+  EXPECT_GT(std::ranges::count(emulator::convolutions(), DType::kBFloat16,
+                               &OpSpec::dtype),
+            50);
 }
 
 // Loading binds every function of the table.

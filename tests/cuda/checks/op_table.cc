@@ -19,7 +19,7 @@ std::vector<std::string> check_on_gpu(const Sample& sample) {
       }
     };
     for (auto check : {check_values, check_gradients, check_float32,
-                       check_layouts, check_compiled}) {
+                       check_halves, check_layouts, check_compiled}) {
       run(check, trial);
     }
     run(check_gradients, backward_of(trial));

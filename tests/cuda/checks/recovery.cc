@@ -38,7 +38,7 @@ TEST_F(Recovery, WorkBeforeAFailureIsQueued) {
   auto greedy = compile([&] {
     before.add_(1);
     after.add_(before.sum());
-    return zeros({most}, there).narrow(0, 0, 4).copy_(after);
+    return after.sum().expand({most}).clone();
   });
   EXPECT_THROW(greedy(), Error);
   EXPECT_TRUE(agree(before, full({4}, 25.0)));
