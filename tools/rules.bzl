@@ -34,6 +34,8 @@ _SANITIZED = [
     "-fno-sanitize=null,nonnull-attribute,returns-nonnull-attribute",
     # Keep the layout of Abseil's hash tables as the prebuilt library has it.
     "-DNDEBUG_SANITIZER",
+    # The ordinary build gives the warnings, and looking for them takes time.
+    "-w",
 ]
 
 # Each further instruction set adds seconds to the build. AVX-512, AVX2 and the
@@ -53,14 +55,25 @@ TEST_COPTS = _COPTS + select({
     "//conditions:default": [],
 }) + ["-O0"]
 
-_HEAVY_PACKAGES = ["compiler", "cuda", "demos/support"]
+# For the packages that no core test runs, and so --define=sanitize=library need not build twice.
+PERIPHERAL_COPTS = _COPTS + ["-fopenmp"] + _OPTIMIZED + select({
+    Label("//tools:sanitize_all"): _SANITIZED,
+    "//conditions:default": [],
+})
+
+_PERIPHERAL_PACKAGES = ["cuda", "cuda/api", "cuda/device", "nn/export"]
+_HEAVY_PACKAGES = ["compiler", "demos/support"]
 
 def _settings(copts, optimize):
     """Returns the compiler's flags, and a list of the precompiled header that suits them."""
-    flags = (LIBRARY_COPTS if optimize else TEST_COPTS) + copts
-    kind = "heavy" if native.package_name() in _HEAVY_PACKAGES else "library"
-    header = Label("//tools/precompiled:" + (kind if optimize else "test"))
-    return flags + ["--include=precompiled.h"], [header]
+    package = native.package_name()
+    if not optimize:
+        flags, kind = TEST_COPTS, "test"
+    elif package in _PERIPHERAL_PACKAGES:
+        flags, kind = PERIPHERAL_COPTS, "peripheral"
+    else:
+        flags, kind = LIBRARY_COPTS, "heavy" if package in _HEAVY_PACKAGES else "library"
+    return flags + copts + ["--include=precompiled.h"], [Label("//tools/precompiled:" + kind)]
 
 def tandem_library(name, copts = [], implementation_deps = [], optimize = True, **kwargs):
     copts, header = _settings(copts, optimize)

@@ -33,7 +33,7 @@ cat >BUILD <<END
 cc_binary(name = "train", srcs = ["train.cc"], defines = ["OWN_ABSEIL"], deps = ["@tandem", "@abseil//:strings"])
 END
 public=(@tandem @tandem//nn/io:dlpack @tandem//nn/distributed @tandem//tools:mpirun)
-quick=(-c dbg --copt=-g0 --spawn_strategy=local)
+quick=(-c dbg --copt=-g0 --copt=-w --copt=--param=ggc-min-heapsize=1048576 --spawn_strategy=local)
 
 cat >WORKSPACE <<END
 load("@bazel_tools//tools/build_defs/repo:git.bzl", "git_repository")

@@ -1,5 +1,5 @@
 load("@rules_cc//cc:defs.bzl", "cc_library")
-load("//tools:rules.bzl", "LIBRARY_COPTS", "TEST_COPTS")
+load("//tools:rules.bzl", "LIBRARY_COPTS", "PERIPHERAL_COPTS", "TEST_COPTS")
 load(":rule.bzl", "precompiled_header")
 
 package(default_visibility = ["//:__subpackages__"])
@@ -19,6 +19,13 @@ cc_library(
     "heavy",
     "library",
 ]]
+
+precompiled_header(
+    name = "peripheral",
+    copts = PERIPHERAL_COPTS,
+    header = "heavy.h",
+    deps = [":headers"],
+)
 
 precompiled_header(
     name = "test",
