@@ -36,14 +36,15 @@ class GroupRunner final : public Executable {
     for (const KernelGroup::Stage& stage : group.stages) {
       stages_.push_back({prepare_kernel(gpu, stage.kernel), stage.pointers});
     }
-    if (!starves_gpu(group, gpu.stream.properties().multiprocessors)) {
+    // Before Volta a kernel takes only 4 KB of arguments.
+    if (const Properties& card = gpu.stream.properties();
+        card.architecture >= 70 && !starves_gpu(group, card.multiprocessors)) {
       for (std::vector<Chain>& chains : deal_into_chains(group)) {
         waves_.push_back({std::move(chains)});
       }
     }
   }
 
-  // Whatever can fail comes before the first launch, which may write in place.
   void run(std::span<void* const> operands) const override {
     const Stream::Lock lock = gpu_.stream.lock();
     std::vector<void*> pointers(operands.begin(), operands.end());
@@ -55,6 +56,7 @@ class GroupRunner final : public Executable {
     if (waves_.empty() || !(tandem::cuda::settings().*setting_)) {
       return run_apart(pointers);
     }
+    // Whatever can fail comes before the first, which may write in place.
     std::vector<KernelLaunch> ready;
     ready.reserve(waves_.size());
     for (Wave& wave : waves_) {

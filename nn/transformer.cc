@@ -25,7 +25,7 @@ LayerNorm norm_of(int64_t d_model, const TransformerLayerOptions& options) {
 // Adds a branch to `x`, and normalises before or after.
 template <class Branch>
 Tensor residual(const Tensor& x, const LayerNorm& norm, const Dropout& dropout,
-                bool norm_first, Branch branch) {
+                bool norm_first, const Branch& branch) {
   return norm_first ? x + dropout(branch(norm(x)))
                     : norm(x + dropout(branch(x)));
 }

@@ -144,7 +144,6 @@ tandem_library(
         "storage.cc",
         "threads.cc",
         "widened_call.cc",
-        "widened_call.h",
     ],
     hdrs = [
         "anomaly.h",
@@ -167,6 +166,7 @@ tandem_library(
         "shared_memory.h",
         "storage.h",
         "threads.h",
+        "widened_call.h",
     ],
     visibility = [
         "//:__pkg__",

@@ -124,21 +124,13 @@ bool is_prepared(const OpCall& call) {
 
 // Whether the op takes a half type as it is.
 bool keeps_halves(const OpCall& call) {
-  switch (call.op) {
-    case Op::kCopy:
-    case Op::kGather:
-    case Op::kPutRows:
-      return true;
-    case Op::kMatmul:
-    case Op::kConv:
-    case Op::kConvInputGrad:
-    case Op::kConvWeightGrad:
-      return backend(call.output().device()).multiplies_halves() &&
-             is_prepared(call);
-    default:
-      // A comparison rounds its operands: in a half type, x == 0.1 may hold.
-      return info(call.op).typing == Typing::kBool;
+  if (is_product(call.op)) {
+    return backend(call.output().device()).multiplies_halves() &&
+           is_prepared(call);
   }
+  // A comparison rounds its operands: in a half type, x == 0.1 may hold.
+  return call.op == Op::kCopy || call.op == Op::kGather ||
+         call.op == Op::kPutRows || info(call.op).typing == Typing::kBool;
 }
 
 bool must_widen(const OpCall& call) {

@@ -220,6 +220,7 @@ void Replay::run() {
       std::vector<Array> arrays, outputs;
       std::vector<Operand> inputs;
       arrays.reserve(step.inputs.size());  // The operands point into it.
+      inputs.reserve(step.inputs.size());
       for (const Use& use : step.inputs) {
         inputs.push_back(use.slot < 0
                              ? Operand(use.scalar)

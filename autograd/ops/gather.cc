@@ -10,7 +10,6 @@
 
 namespace tandem {
 
-using internal::around;
 using internal::array_of;
 using internal::at_least_1d;
 using internal::fail;

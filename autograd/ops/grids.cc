@@ -27,8 +27,8 @@ Tensor internal::progression(Scalar start, Scalar end, Scalar step,
   const bool real = is_floating(start.dtype()) || is_floating(end.dtype()) ||
                     is_floating(step.dtype());
   // A double would not hold the difference of large integers.
-  const long double steps = (end.to<long double>() - start.to<long double>()) /
-                            step.to<long double>();
+  using Wide = long double;  // NOLINT(google-runtime-float)
+  const Wide steps = (end.to<Wide>() - start.to<Wide>()) / step.to<Wide>();
   const double count = real
                            ? std::ceil((end.to<double>() - start.to<double>()) /
                                        step.to<double>())

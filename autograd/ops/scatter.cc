@@ -1,4 +1,5 @@
 // Ops that write or add elements at places that a tensor of indices gives.
+#include "autograd/autocast.h"
 #include "autograd/factories.h"
 #include "autograd/ops.h"
 #include "autograd/ops/checks.h"
@@ -23,6 +24,12 @@ Tensor Tensor::scatter_add(int64_t dim, const Tensor& index,
                            const Tensor& source) const {
   constexpr const char* kName = "scatter_add";
   const Tensor x = at_least_1d(kName, *this);
+  if (const DType other = array_of(source, kName).dtype();
+      is_autocast_enabled() && other != dtype() &&
+      internal::widened(other) == internal::widened(dtype())) {
+    return to(DType::kFloat32)
+        .scatter_add(dim, index, source.to(DType::kFloat32));
+  }
   const size_t d = internal::wrap_dim(kName, dim, shape());
   const Shape picks = at_least_1d(kName, index).shape();
   const Shape reached = corner(kName, x, picks, d).shape();

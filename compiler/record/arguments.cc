@@ -3,6 +3,7 @@
 #include <cstring>
 
 #include "tensor/cpu_settings.h"
+#include "tensor/runtime/find_backend.h"
 #include "tensor/runtime/recorder.h"
 
 namespace tandem::internal::compiler {
@@ -43,6 +44,10 @@ void Arguments::add(const Array& array, bool consumable) {
     return key.push_back(array.offset() - storages[number].offset);
   }
   key.push_back(storage.size);
+  if (is_half(
+          storage.dtype)) {  // A setting decides which ops its products are.
+    key.push_back(backend(storage.device).multiplies_halves() ? 1 : 0);
+  }
   storages.push_back({array.storage(), array.offset(), consumable});
   if (obstacle == nullptr) {
     obstacle = obstacle_in(storage);

@@ -118,12 +118,9 @@ bool GradScaler::step(optim::Optimizer& optimizer) {
 }
 
 void GradScaler::update() {
-  if (!options_.enabled) {
-    return;
-  }
   forget_lost_turns();
   if (turns_.empty()) {
-    fail("GradScaler: update() needs a step() since the last one");
+    return;
   }
   const bool was_good = std::ranges::all_of(turns_, [](const auto& entry) {
     return entry.second.finite.template item<bool>();

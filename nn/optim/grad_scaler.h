@@ -37,7 +37,8 @@ class GradScaler {
   bool step(optim::Optimizer& optimizer);
 
   // Call it once, after all the optimizers' steps. It lowers the scale if one
-  // was skipped.
+  // was skipped. Call it after an error too: that ends a step that had begun,
+  // and does nothing if none had.
   void update();
 
   double get_scale() const { return options_.enabled ? scale_ : 1; }

@@ -25,6 +25,7 @@ TEST(Autocast, LowersProductsAndRaisesWhatNeedsPrecision) {
       EXPECT_EQ(high.dtype(), kFloat32);
     }
     EXPECT_EQ(matmul(x.to(kFloat64), x.to(kFloat64)).dtype(), kFloat64);
+    EXPECT_EQ(x.scatter_add(0, zeros_like(x, {kInt64}), y).dtype(), kFloat32);
     EXPECT_EQ(matmul(arange(2), arange(2)).dtype(), kInt64);
   }
 }
@@ -149,7 +150,9 @@ TEST_F(Scaler, UnscalesOnceForClipping) {
   EXPECT_EQ(weight.item<double>(), -3);
   EXPECT_TRUE(fails_with("call update()", [&] { scaler.step(optimizer); }));
   scaler.update();
-  EXPECT_TRUE(fails_with("needs a step()", [&] { scaler.update(); }));
+  scaler.update();  // As after an error. It is no second good step.
+  EXPECT_EQ(scaler.get_scale(), 65536);
+  EXPECT_TRUE(step(0.25));
 }
 
 TEST_F(Scaler, GoesOnAfterACompiledStepHasFailed) {

@@ -106,6 +106,36 @@ Tensor row_major(const Tensor& x) {
   return x.detach().contiguous().clone().requires_grad_(x.requires_grad());
 }
 
+std::string check_half(DType dtype, const Trial& original, Device device) {
+  const Trial trial = rounded_to(dtype, original);
+  const Operands in = operands_of(trial, dtype, device);
+  const Tensors eager = evaluate(trial, in);
+  auto compiled = compile([&] { return evaluate(trial, in); });
+  const Tensors fused = compiled();
+  Tensors exact =
+      evaluate(trial, operands_of(trial, DType::kFloat64, Device::cpu()));
+  const Values truth = trial.sample->truth(trial.inputs);
+  exact[0] =
+      tensor(truth.data, truth.shape, {eager[0].dtype()});  // It may overflow.
+  for (size_t i = 0; i < eager.size(); ++i) {
+    const DType expected = i == 0 ? trial.sample->dtype.value_or(dtype) : dtype;
+    if (eager[i].defined() && eager[i].dtype() != expected) {
+      return text(dtype, " inputs give a ", eager[i].dtype(), " output ", i);
+    }
+  }
+  if (auto problem = compare(eager, exact, dtype); !problem.empty()) {
+    return problem;
+  }
+  if (const auto problem = compare(fused, eager, DType::kFloat32);
+      !problem.empty()) {
+    return text("compiled in ", dtype, ", to the precision of ", problem);
+  }
+  if (compiled.stats().graph_breaks > 0) {
+    return text(dtype, ": the graph broke");
+  }
+  return "";
+}
+
 }  // namespace
 
 std::string check_values(const Trial& trial, Device device) {
@@ -185,37 +215,12 @@ std::string check_float32(const Trial& trial, Device device) {
                  DType::kFloat32);
 }
 
-std::string check_halves(const Trial& original, Device device) {
-  for (const DType dtype : {DType::kFloat16, DType::kBFloat16}) {
-    const Trial trial = rounded_to(dtype, original);
-    const Operands in = operands_of(trial, dtype, device);
-    const Tensors eager = evaluate(trial, in);
-    auto compiled = compile([&] { return evaluate(trial, in); });
-    const Tensors fused = compiled();
-    Tensors exact =
-        evaluate(trial, operands_of(trial, DType::kFloat64, Device::cpu()));
-    const Values truth = trial.sample->truth(trial.inputs);
-    exact[0] = tensor(truth.data, truth.shape,
-                      {eager[0].dtype()});  // It may overflow.
-    for (size_t i = 0; i < eager.size(); ++i) {
-      const DType expected =
-          i == 0 ? trial.sample->dtype.value_or(dtype) : dtype;
-      if (eager[i].defined() && eager[i].dtype() != expected) {
-        return text(dtype, " inputs give a ", eager[i].dtype(), " output ", i);
-      }
-    }
-    if (auto problem = compare(eager, exact, dtype); !problem.empty()) {
-      return problem;
-    }
-    if (const auto problem = compare(fused, eager, DType::kFloat32);
-        !problem.empty()) {
-      return text("compiled in ", dtype, ", to the precision of ", problem);
-    }
-    if (compiled.stats().graph_breaks > 0) {
-      return text(dtype, ": the graph broke");
-    }
-  }
-  return "";
+std::string check_float16(const Trial& trial, Device device) {
+  return check_half(DType::kFloat16, trial, device);
+}
+
+std::string check_bfloat16(const Trial& trial, Device device) {
+  return check_half(DType::kBFloat16, trial, device);
 }
 
 // float32 gives all the operands one layout, and float64 each the next one.

@@ -18,10 +18,11 @@ std::string check_gradients(const Trial& trial, Device device);
 // float32, which has kernels of its own, agrees with float64.
 std::string check_float32(const Trial& trial, Device device);
 
-// In each half type, the result has the sample's type and values, and the
+// In a half type, the result has the sample's type and values, and the
 // gradients are float64's, all within that type's rounding. compile() changes
 // nothing.
-std::string check_halves(const Trial& trial, Device device);
+std::string check_float16(const Trial& trial, Device device);
+std::string check_bfloat16(const Trial& trial, Device device);
 
 // The result and the gradients do not depend on strides and offsets.
 std::string check_layouts(const Trial& trial, Device device);

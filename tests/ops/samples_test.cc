@@ -39,7 +39,8 @@ TEST(Samples, Gradients) { check_all(check_gradients); }
 TEST(Samples, SecondGradients) { check_all(check_gradients, kSecond); }
 TEST(Samples, Float32) { check_all(check_float32); }
 TEST(Samples, Float32SecondGradients) { check_all(check_float32, kSecond); }
-TEST(Samples, Halves) { check_all(check_halves); }
+TEST(Samples, Float16) { check_all(check_float16); }
+TEST(Samples, BFloat16) { check_all(check_bfloat16); }
 TEST(Samples, Layouts) { check_all(check_layouts); }
 TEST(Samples, Compiled) { check_all(check_compiled); }
 TEST(Samples, CompiledSecondGradients) { check_all(check_compiled, kSecond); }
@@ -74,10 +75,10 @@ TEST(Checks, NoticePlantedBugs) {
       check_layouts(with_op([](const Tensor& x) { return x * x.strides()[1]; }),
                     cpu),
       "");
-  EXPECT_EQ(check_halves(with_op(&Tensor::abs), cpu), "");
+  EXPECT_EQ(check_bfloat16(with_op(&Tensor::abs), cpu), "");
   EXPECT_NE(
-      check_halves(with_op([](const Tensor& x) { return x.abs() + 16 - 16; }),
-                   cpu),
+      check_bfloat16(with_op([](const Tensor& x) { return x.abs() + 16 - 16; }),
+                     cpu),
       "");
   int calls = 0;
   EXPECT_NE(check_compiled(

@@ -4,12 +4,18 @@
 #include "nn/export/onnx/memory.h"
 #include "nn/export/onnx/primitives.h"
 #include "tensor/runtime/recorder.h"
+#include "tensor/widened_call.h"
 
 namespace tandem::internal::onnx {
 namespace {
 
 struct Tracer final : Recorder {
   void record(const OpCall& call) override {
+    // Whether a product stays in a half type depends on this machine. The file
+    // must not, and ONNX Runtime's CPU has no such products.
+    if (is_half(call.dtype) && is_product(call.op)) {
+      return WidenedCall(call).apply();
+    }
     const OpInfo& about = info(call.op);
     graph.origin = about.name;
     graph.primitives.push_back(call.op);

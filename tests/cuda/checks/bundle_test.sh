@@ -58,7 +58,7 @@ grep -q "^smoke: fails without each shortcut too" "$report" || fail "the failure
 stand_in '*Shortcuts.\*) printf "[ RUN      ] Shortcuts.A\n[       OK ] Shortcuts.A\n[ RUN      ] Shortcuts.B\n"; exit 1 ;;
   *=Shortcuts.B) [ "$TANDEM_CUDA_DISABLE" = row_fusion ]'
 if run shortcuts; then fail "a retry hid a failure"; fi
-[[ $(grep without "$report") == "shortcuts: passes without row_fusion" ]] ||
+[[ $(grep without "$report") == "shortcuts: passes when it is run again without row_fusion" ]] ||
   fail "the report does not say which shortcut is at fault"
 
 WORKLOADS='' run benchmarks
@@ -67,10 +67,11 @@ for precision in float32 bfloat16; do
 done
 
 # shellcheck disable=SC2016
-stand_in '*Replay*) [ -n "$TANDEM_CUDA_DISABLE" ] || exec sleep 30'
+stand_in '*Replay*) [ -z "${TANDEM_CUDA_DISABLE-unset}" ] || exec sleep 30'
 if run replay=1 training; then fail "a step outlived its limit"; fi
 [[ $(grep -E "^[a-z]+: [^s]" "$report") == "replay: FAILED (out of time)"*"training: passed"* ]] ||
   fail "the chosen steps did not run in order"
+! grep -q without "$report" || fail "a shortcut was blamed for a step that ran out of time"
 ! grep -q smoke "$report" || fail "a step ran that was not chosen"
 if run smoke=soon 2>/dev/null; then fail "a bad limit was accepted"; fi
 

@@ -140,6 +140,23 @@ TEST_F(Emulated, HalvesReachCudnnAsTheyAreUnlessThatIsTurnedOff) {
   }
 }
 
+TEST_F(Counted, ASplicedBackwardPassFollowsTheSettingForHalves) {
+  const Tensor x =
+      ones({8, 8}, {DType::kBFloat16, kGpu, /*requires_grad=*/true});
+  const auto f = [&] { return grad({matmul(x, x).mean()}, {x}); };
+  const auto ops_of = [](auto& step) {
+    const int64_t before = step.stats().recorded_ops;
+    step();
+    return step.stats().recorded_ops - before;
+  };
+  auto used = compile(f), fresh = compile(f);
+  const int64_t native = ops_of(used);
+  cuda::set_settings({.half_tensor_cores = false});
+  const int64_t widened = ops_of(fresh);
+  EXPECT_GT(widened, native);
+  EXPECT_EQ(ops_of(used), widened);
+}
+
 TEST_F(Emulated, AConvolutionOfOneWindowNeedsNoEngine) {
   const size_t planned = emulator::convolutions().size();
   const Tensor x = randn({3, 5, 2, 7}, {.requires_grad = true});

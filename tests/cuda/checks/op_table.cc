@@ -6,7 +6,8 @@ namespace tandem::test {
 
 std::vector<std::string> check_on_gpu(const Sample& sample) {
   std::vector<std::string> problems;
-  for (const Trial& trial : trials_of(sample)) {
+  const std::vector<Trial> trials = trials_of(sample);
+  for (const Trial& trial : trials) {
     const auto run = [&](auto check, const Trial& subject) {
       std::string problem;
       try {
@@ -19,10 +20,16 @@ std::vector<std::string> check_on_gpu(const Sample& sample) {
       }
     };
     for (auto check : {check_values, check_gradients, check_float32,
-                       check_halves, check_layouts, check_compiled}) {
+                       check_layouts, check_compiled}) {
       run(check, trial);
     }
     run(check_gradients, backward_of(trial));
+    // The other cases differ in their loops, which are printed alike for all
+    // types.
+    if (&trial == &trials.front()) {
+      run(check_float16, trial);
+      run(check_bfloat16, trial);
+    }
   }
   return problems;
 }

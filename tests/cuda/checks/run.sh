@@ -95,25 +95,27 @@ run_checks() {
 }
 
 retry() {
-  local entry step most filter shortcut log cures
+  local entry step most filter shortcut log status cures
   for entry in "${to_retry[@]}"; do
     read -r step most filter <<<"$entry"
     cures=
-    for shortcut in "${shortcuts[@]}"; do
+    # First with all of them on, or a check that only ran out of time would blame each.
+    for shortcut in "" "${shortcuts[@]}"; do
       limit=$((deadline - SECONDS < most ? deadline - SECONDS : most))
       if ((limit < 1)); then
-        note "$step: no time is left to retry it without $shortcut"
+        note "$step: no time is left to go on retrying it"
         return
       fi
-      log=$folder/logs/$step-without-$shortcut.txt
+      log=$folder/logs/$step-again${shortcut:+-without-$shortcut}.txt
       TANDEM_CUDA_DISABLE=$shortcut timeout --kill-after=2 "$limit" \
         "$check" --gtest_filter="$filter" >"$log" 2>&1 &
       running=($!)
-      if wait $!; then
-        cures+=$shortcut
-        note "$step: passes without $shortcut"
-      fi
-      running=()
+      wait $!
+      status=$? running=()
+      ((status == 0)) || continue
+      cures=found
+      note "$step: passes when it is run again${shortcut:+ without $shortcut}"
+      [[ -n $shortcut ]] || break
     done
     [[ -n $cures ]] || note "$step: fails without each shortcut too"
   done

@@ -133,6 +133,16 @@ void write_layers(Exports& exports) {
         return x.to(DType::kBFloat16).t().contiguous().to(DType::kFloat16);
       },
       {{-1, 5}});
+  // Whole numbers, so that the order of a sum cannot change how it rounds.
+  add("autocast",
+      [filter = randn({64, 64, 2, 2}).sign(),
+       weight = randn({64, 64}).sign()](const Tensor& x) {
+        const AutocastGuard autocast(DType::kBFloat16);
+        const Tensor y =
+            nn::conv2d(x.sign(), filter).relu().permute({0, 2, 3, 1});
+        return (nn::linear(y, weight) > 0.1).sum(1).to(DType::kFloat32);
+      },
+      {{-1, 64, 33, 33}});
   add("pairs",
       [](const Tensor& x) { return (x.mm(x.t()) * eye(x.size(0))).mean(); },
       {{-1, 5}});

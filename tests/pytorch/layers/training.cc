@@ -14,7 +14,7 @@ namespace {
 
 template <class O, class Options, class Make>
 void run(const char* file, const char* optimizer_name, const Options& options,
-         const char* schedule_name, Make make) {
+         const char* schedule_name, const Make& make) {
   const Tensors parameters{tensor(1.0, {DType::kFloat64}).requires_grad_(),
                            tensor(-2.0, {DType::kFloat64}).requires_grad_()};
   std::cout << std::setprecision(17) << optimizer_name << '\t' << schedule_name;
