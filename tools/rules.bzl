@@ -72,7 +72,8 @@ def _settings(copts, optimize):
     elif package in _PERIPHERAL_PACKAGES:
         flags, kind = PERIPHERAL_COPTS, "peripheral"
     else:
-        flags, kind = LIBRARY_COPTS, "heavy" if package in _HEAVY_PACKAGES else "library"
+        flags = LIBRARY_COPTS
+        kind = "heavy" if package in _HEAVY_PACKAGES else "library"
     return flags + copts + ["--include=precompiled.h"], [Label("//tools/precompiled:" + kind)]
 
 def tandem_library(name, copts = [], implementation_deps = [], optimize = True, **kwargs):
