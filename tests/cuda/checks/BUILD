@@ -94,6 +94,7 @@ tandem_test(
         "TANDEM_REQUIRE_CUDA_LIBRARIES",
         "VIRTUAL_ENV",
     ],
+    shard_count = 2,  # One for each architecture.
     deps = [
         ":op_table",
         "//benchmarks:workloads",
