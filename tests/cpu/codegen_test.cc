@@ -1,9 +1,12 @@
 // Generated loops give the bits that the block functions do, and stay inside
 // their arrays, with each instruction set that has a generator.
+#include <algorithm>
+#include <array>
 #include <bit>
 #include <cmath>
 #include <cstring>
 #include <deque>
+#include <functional>
 #include <random>
 #include <vector>
 
@@ -11,6 +14,7 @@
 #include "hwy/targets.h"
 #include "tensor/cpu/codegen/machine_code.h"
 #include "tensor/cpu/kernel/block_ops.h"
+#include "tensor/ir/half.h"
 #include "tests/cpu/guarded_memory.h"
 
 namespace tandem::internal::cpu {
@@ -168,6 +172,52 @@ TEST_P(Codegen, AgreesWithTheBlockFunctions) {
   }
   EXPECT_GT(short_ones, 100);
   EXPECT_GT(refused, 0);
+}
+
+// Converts random bits with a generated loop, and with the block function.
+void expect_conversion(DType from, DType to, int64_t count, bool uniform,
+                       std::mt19937& rng) {
+  SCOPED_TRACE(testing::Message() << count << " of " << from << " to " << to);
+  const int64_t bytes = (uniform ? 1 : count) * size_of(from);
+  GuardedMemory input(bytes, size_of(from), GuardedMemory::kEnd);
+  GuardedMemory output(count * size_of(to), size_of(to), GuardedMemory::kEnd);
+  std::generate_n(static_cast<uint8_t*>(input.data()), bytes, std::ref(rng));
+  VectorCode code;
+  code.store(1, to, code.convert(code.load(0, from, uniform), from, to));
+  const auto loop = assemble(code);
+  ASSERT_NE(loop, nullptr);
+  loop->run(count, std::array{input.data(), output.data()}.data());
+
+  std::vector<float> expected(count);  // Room for either type.
+  find_block_op(Op::kCopy, to, from)(count, expected.data(), input.data(),
+                                     nullptr, nullptr, uniform ? 1 : 0);
+  visit_stored_dtype(to, [&](auto zero) {
+    using T = decltype(zero);
+    for (int64_t i = 0; i < count; ++i) {
+      const auto x = convert<float>(static_cast<const T*>(output.data())[i]);
+      const auto y =
+          convert<float>(reinterpret_cast<const T*>(expected.data())[i]);
+      ASSERT_TRUE(std::isnan(y)
+                      ? std::isnan(x)
+                      : std::bit_cast<int>(x) == std::bit_cast<int>(y))
+          << x << " for " << y;
+    }
+  });
+}
+
+TEST_P(Codegen, ConvertsHalvesAsTheBlockFunctionsDo) {
+  constexpr DType kTypes[] = {kFloat, DType::kFloat16, DType::kBFloat16};
+  std::mt19937 rng(0);
+  for (const DType from : kTypes) {
+    for (const DType to : kTypes) {
+      for (const int64_t count : {1, 7, 8, 15, 16, 33, 79, 200'003}) {
+        if (from != to) {
+          expect_conversion(from, to, count, /*uniform=*/false, rng);
+          expect_conversion(from, to, count % 100, /*uniform=*/true, rng);
+        }
+      }
+    }
+  }
 }
 
 INSTANTIATE_TEST_SUITE_P(Targets, Codegen, testing::Values(HWY_AVX3, HWY_AVX2),
