@@ -44,8 +44,8 @@ void Arguments::add(const Array& array, bool consumable) {
     return key.push_back(array.offset() - storages[number].offset);
   }
   key.push_back(storage.size);
-  if (is_half(
-          storage.dtype)) {  // A setting decides which ops its products are.
+  // A setting decides which ops a half type's products are.
+  if (is_half(storage.dtype)) {
     key.push_back(backend(storage.device).multiplies_halves() ? 1 : 0);
   }
   storages.push_back({array.storage(), array.offset(), consumable});
