@@ -2,6 +2,7 @@
 // name of `file`.
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <span>
 #include <string>
@@ -26,11 +27,19 @@ struct Picture {
 
 Picture decode_png(const InputFile& file, std::span<const uint8_t> bytes);
 Picture decode_jpeg(const InputFile& file, std::span<const uint8_t> bytes);
-Picture decode_bmp(const InputFile& file, std::span<const uint8_t> bytes);
-Picture decode_gif(const InputFile& file, std::span<const uint8_t> bytes);
-Picture decode_pnm(const InputFile& file, std::span<const uint8_t> bytes);
-Picture decode_tiff(const InputFile& file, std::span<const uint8_t> bytes);
+// BMP, GIF, TIFF or PBM.
+Picture decode_with_magick(const InputFile& file,
+                           std::span<const uint8_t> bytes);
+// GraphicsMagick scales these wrongly unless their maximum is 255 or 65,535.
+Picture decode_pgm_or_ppm(const InputFile& file,
+                          std::span<const uint8_t> bytes);
+// GraphicsMagick cannot read an animated one.
 Picture decode_webp(const InputFile& file, std::span<const uint8_t> bytes);
+
+// A TIFF file's palette, if it has one, with the upper byte of each level, as
+// Pillow takes it. Throws if the file holds signed or real numbers.
+using Palette = std::vector<std::array<uint8_t, 3>>;
+Palette tiff_palette(const InputFile& file, std::span<const uint8_t> bytes);
 
 // 1, for upright, if `exif` has none or is damaged.
 int exif_orientation(std::span<const uint8_t> exif);

@@ -87,7 +87,8 @@ PictureFormat picture_format(std::span<const uint8_t> head) {
       absl::ascii_isspace(text[2]) &&
       absl::StripLeadingAsciiWhitespace(text.substr(2))
               .find_first_of("#0123456789") == 0) {
-    return PictureFormat::kPnm;
+    return text[1] == '1' || text[1] == '4' ? PictureFormat::kPbm
+                                            : PictureFormat::kPgmOrPpm;
   }
   return PictureFormat::kNone;
 }

@@ -12,7 +12,17 @@ namespace tandem::internal {
 // How much of a file's start these functions can use.
 inline constexpr size_t kDescribedBytes = 256;
 
-enum class PictureFormat { kNone, kBmp, kGif, kJpeg, kPng, kPnm, kTiff, kWebp };
+enum class PictureFormat {
+  kNone,
+  kBmp,
+  kGif,
+  kJpeg,
+  kPbm,
+  kPgmOrPpm,
+  kPng,
+  kTiff,
+  kWebp
+};
 
 PictureFormat picture_format(std::span<const uint8_t> head);
 

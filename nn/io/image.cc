@@ -29,18 +29,17 @@ using Decoder = Picture (*)(const internal::InputFile&,
 Decoder decoder_of(internal::PictureFormat format) {
   using enum internal::PictureFormat;
   switch (format) {
-    case kBmp:
-      return internal::decode_bmp;
-    case kGif:
-      return internal::decode_gif;
-    case kJpeg:
-      return internal::decode_jpeg;
     case kPng:
       return internal::decode_png;
-    case kPnm:
-      return internal::decode_pnm;
+    case kJpeg:
+      return internal::decode_jpeg;
+    case kBmp:
+    case kGif:
+    case kPbm:
     case kTiff:
-      return internal::decode_tiff;
+      return internal::decode_with_magick;
+    case kPgmOrPpm:
+      return internal::decode_pgm_or_ppm;
     case kWebp:
       return internal::decode_webp;
     case kNone:

@@ -194,6 +194,78 @@ TEST(LoadImageTest, ReadsTheOtherFormatsWholeOrNotAtAll) {
               fails_with("16384 by 16384", "over the limit"));
 }
 
+std::string little_endian_words(std::initializer_list<uint32_t> words) {
+  return {reinterpret_cast<const char*>(words.begin()), 4 * words.size()};
+}
+
+// Of 2 by 1 pixels. `table` is a palette or masks.
+std::string bmp_file(uint32_t bits, uint32_t compression,
+                     const std::string& table, const std::string& pixels,
+                     uint32_t gap = 0) {
+  const uint32_t start = 54 + table.size() + gap, size = pixels.size();
+  const uint32_t colors = bits <= 8 ? table.size() / 4 : 0;
+  return "BM" +
+         little_endian_words({start + size, 0, start, 40, 2, 1, bits << 16 | 1,
+                              compression, size, 0, 0, colors, 0}) +
+         table + std::string(gap, 0) + pixels;
+}
+
+TEST(LoadImageTest, ReadsEveryKindOfBmp) {
+  const std::string palette = little_endian_words({0x010203, 0x040506});
+  EXPECT_THAT(pixels_of(loaded(bmp_file(8, 0, palette, "\1\0\0\0"s, 512))),
+              ElementsAre(4, 5, 6, 1, 2, 3));
+  EXPECT_THAT(pixels_of(loaded(bmp_file(8, 1, palette, "\2\1\0\1"s))),
+              ElementsAre(4, 5, 6, 4, 5, 6));
+  EXPECT_THAT(pixels_of(loaded(bmp_file(16, 0, "", "\x00\x7c\x10\x02"s))),
+              ElementsAre(255, 0, 0, 0, 131, 131));
+  const std::string masks = little_endian_words({0xf800, 0x7e0, 0x1f});
+  EXPECT_THAT(pixels_of(loaded(bmp_file(16, 3, masks, "\x00\xf8\xe0\x07"s))),
+              ElementsAre(255, 0, 0, 0, 255, 0));
+}
+
+// A grey picture of 2 by 2 pixels in one uncompressed tile, whose bytes count
+// up.
+std::string tiled_tiff(uint32_t samples, uint32_t side, uint32_t format = 1) {
+  std::string file =
+      "II*\0"s + little_endian_words({8 + side * side * samples});
+  for (uint32_t i = 0; i < side * side * samples; ++i) {
+    file += static_cast<char>(i);
+  }
+  std::vector<std::array<uint32_t, 2>> tags{
+      {256, 2},    {257, 2},       {258, 8},
+      {262, 1},    {277, samples}, {322, side},
+      {323, side}, {324, 8},       {325, side * side * samples},
+      {338, 2},    {339, format}};
+  if (samples == 1) {
+    tags.erase(tags.end() - 2);  // The kind of alpha.
+  }
+  file += {static_cast<char>(tags.size()), 0};
+  for (const auto& [tag, value] : tags) {
+    file += little_endian_words({3 << 16 | tag, 1, value});
+  }
+  return file + little_endian_words({0});
+}
+
+TEST(LoadImageTest, ReadsTiledTiffs) {
+  EXPECT_THAT(pixels_of(loaded(tiled_tiff(1, 48), 1)),
+              ElementsAre(0, 1, 48, 49));
+  EXPECT_THAT(pixels_of(loaded(tiled_tiff(2, 32), 1)),
+              ElementsAre(0, 2, 64, 66));
+  EXPECT_THAT([] { loaded(tiled_tiff(1, 16, 2)); },
+              fails_with("signed or real"));
+}
+
+TEST(LoadImageTest, ReadsEveryKindOfPnm) {
+  for (const char* ending : {"", "\n"}) {  // Its first pixels are a space.
+    EXPECT_THAT(pixels_of(loaded("P4\n3 2\n\x20\x40"s + ending, 1)),
+                ElementsAre(255, 255, 0, 255, 0, 255));
+  }
+  EXPECT_THAT(pixels_of(loaded("P1 3 1 010", 1)), ElementsAre(255, 0, 255));
+  EXPECT_THAT(pixels_of(loaded("P5 20 1 15\n" + std::string(20, 7), 1)),
+              testing::Each(119));
+  EXPECT_THAT([] { loaded("P2 2 1 9 1 x"); }, fails_with("not a number"));
+}
+
 TEST(LoadImageTest, TurnsAPhotographUprightOnRequest) {
   for (const char* extension : {"jpg", "png", "webp"}) {
     const std::string path = std::string(kSix) + extension;

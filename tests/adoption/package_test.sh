@@ -14,7 +14,7 @@ export PATH=/usr/bin:/bin
 mkdir elsewhere
 tar -C elsewhere -xf "$archive"
 root=$PWD/elsewhere/tandem
-for work in libabseil onednn libpng libjpeg-turbo libstdcxx libtiff libzip leptonica libprotobuf xbyak; do
+for work in libabseil onednn libpng libjpeg-turbo libstdcxx libtiff libzip graphicsmagick libprotobuf xbyak; do
   expect_in "$root/share/licenses/tandem/NOTICE" $work
 done
 

@@ -10,8 +10,6 @@ from PIL import Image, ImageOps
 RNG = np.random.default_rng(0)
 HEIGHT, WIDTH = 19, 13
 RGBA = Image.fromarray(RNG.integers(0, 256, (HEIGHT, WIDTH, 4), np.uint8))
-# Pillow reads these, and Leptonica does not.
-UNSUPPORTED = {f"{name}.bmp" for name in ("555", "565", "version 4 XBGR", "OS2", "RLE8", "RLE4")}
 
 
 def saved(kind, mode="RGB", **options):
@@ -60,6 +58,30 @@ def pnm(kind, top):
     )
 
 
+def tiled_tiff(count, side):
+    """Uncompressed grey, with alpha if there are two samples."""
+    padded = RNG.integers(0, 256, (-(-HEIGHT // side) * side, side, count), np.uint8)
+    tiles, size = len(padded) // side, side * side * count
+    offsets = 8 + padded.size
+    listed = (lambda first, where: where) if tiles > 1 else (lambda first, where: first)
+    tags = [(256, 4, 1, WIDTH), (257, 4, 1, HEIGHT), (258, 3, count, 0x80008 if count == 2 else 8)]
+    tags += [(259, 3, 1, 1), (262, 3, 1, 1), (277, 3, 1, count), (322, 4, 1, side)]
+    tags += [(323, 4, 1, side), (324, 4, tiles, listed(8, offsets))]
+    tags += [(325, 4, tiles, listed(size, offsets + 4 * tiles))] + [(338, 3, 1, 2)] * (count == 2)
+    return (
+        struct.pack("<4sI", b"II*", offsets + 8 * tiles)
+        + padded.tobytes()
+        + struct.pack(f"<{2 * tiles}IH", *range(8, offsets, size), *[size] * tiles, len(tags))
+        + b"".join(struct.pack("<HHII", *tag) for tag in tags)
+        + bytes(4)
+    )
+
+
+def with_a_gap(file):
+    start = struct.unpack_from("<I", file, 10)[0]
+    return file[:10] + struct.pack("<I", start + 512) + file[14:start] + bytes(512) + file[start:]
+
+
 def on_a_larger_canvas(gif):
     frame = gif.index(struct.pack("<BHHHH", 0x2C, 0, 0, WIDTH, HEIGHT))
     return (
@@ -97,6 +119,7 @@ def files():
         "version 4 XBGR.bmp": bmp(32, 3, header=108, masks=(0xFF000000, 0xFF0000, 0xFF00, 0)),
         "masks.bmp": bmp(32, 3, masks=(0xFF0000, 0xFF00, 0xFF)),
         "header of 56.bmp": bmp(32, 3, header=56, masks=(0xFF0000, 0xFF00, 0xFF, 0xFF000000)),
+        "gap.bmp": with_a_gap(bmp(8, colors=256)),
         "OS2.bmp": bmp(8, header=12, colors=256),
         "RLE8.bmp": bmp(8, 1, colors=256, data=runs),
         "RLE4.bmp": bmp(4, 2, colors=16, data=nibbles),
@@ -125,7 +148,10 @@ def files():
         "strips.tif": saved("TIFF", compression="tiff_lzw", strip_size=100),
         "16 bits.tif": tiff16.getvalue(),
         **{f"{mode}.pnm": saved("PPM", mode) for mode in ("1", "L", "RGB")},
+        **{f"{n} in tiles of {side}.tif": tiled_tiff(n, side) for n in (1, 2) for side in (16, 48)},
         "P1.pnm": pnm(1, 1),
+        "no spaces.pnm": b"P1 13 19\n" + bytes(RNG.choice(list(b"01"), 13 * 19).tolist()),
+        "starts with a space.pnm": b"P4 13 19\n " + RNG.bytes(2 * HEIGHT - 1),
         **{
             f"P{kind} to {top}.pnm": pnm(kind, top)
             for kind in (2, 3, 5, 6)
@@ -148,10 +174,7 @@ def check(checks):
         return checks.folder / name
 
     for name, data in files().items():
-        if name in UNSUPPORTED:
-            checks.refused("picture", written(name, data), "unsupported BMP")
-            continue
-        # libtiff makes 8 bits of RGB from the first two its own way. Of 100 levels,
+        # GraphicsMagick makes 8 bits of RGB from the first two its own way. Of 100 levels,
         # some fall on a half, which TurboJPEG rounds up and Pillow to the even side.
         tolerance = 1 if name.endswith(("CMYK.tif", "16 bits.tif", " 100.pnm")) else 0
         checks.expect("picture", written(name, data), as_pillow_reads(data), tolerance)
