@@ -38,6 +38,8 @@ Tensor Tensor::requires_grad_(bool requires_grad) const {
     self.base = Tensor();
   }
   self.requires_grad = requires_grad;
+  // A tensor that was frozen on purpose stays so when a module lists it.
+  self.is_parameter |= !requires_grad;
   return *this;
 }
 

@@ -23,7 +23,11 @@ using internal::Op;
 // What a factory is to make, with every default filled in.
 struct Request {
   Tensor finish(Array array) const {
-    return internal::wrap(std::move(array)).requires_grad_(requires_grad);
+    return finish(internal::wrap(std::move(array)));
+  }
+  // requires_grad_(false) would freeze it against becoming a parameter.
+  Tensor finish(const Tensor& made) const {
+    return requires_grad ? made.requires_grad_() : made;
   }
 
   const char* op;
@@ -76,9 +80,7 @@ Tensor random(const Request& r, Op op) {
     const int steps = 1 << internal::digits_of(r.dtype);
     const Tensor wide =
         internal::wrap(random_array(op, r.layout, DType::kFloat32, r.device));
-    return ((wide * steps).floor() / steps)
-        .to(r.dtype)
-        .requires_grad_(r.requires_grad);
+    return r.finish(((wide * steps).floor() / steps).to(r.dtype));
   }
   return r.finish(random_array(op, r.layout, r.dtype, r.device));
 }
@@ -258,18 +260,17 @@ Tensor randint(int64_t low, int64_t high, const Shape& shape,
   const GeneratorGuard rng(r.generator);
   const Tensor above_low = internal::wrap(
       random_array(Op::kRandomInt, r.layout, DType::kInt64, r.device, range));
-  return (above_low + low).to(r.dtype).requires_grad_(r.requires_grad);
+  return r.finish((above_low + low).to(r.dtype));
 }
 
 Tensor randperm(int64_t count, TensorOptions options) {
   const Request r = request("randperm", Shape{count}, options, DType::kInt64);
   check_holds(r, 0, count - 1);
   const GeneratorGuard rng(r.generator);
-  return internal::wrap(
-             internal::permutation(count, internal::take_draws(count)))
-      .to(r.dtype)
-      .to(r.device)
-      .requires_grad_(r.requires_grad);
+  return r.finish(
+      internal::wrap(internal::permutation(count, internal::take_draws(count)))
+          .to(r.dtype)
+          .to(r.device));
 }
 
 }  // namespace tandem

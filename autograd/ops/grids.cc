@@ -16,8 +16,8 @@ using internal::fail;
 
 Tensor finished(const Tensor& values, const TensorOptions& options,
                 DType dtype) {
-  return values.to(options.dtype.value_or(dtype))
-      .requires_grad_(options.requires_grad);
+  const Tensor made = values.to(options.dtype.value_or(dtype));
+  return options.requires_grad ? made.requires_grad_() : made;
 }
 
 }  // namespace
