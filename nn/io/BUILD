@@ -205,6 +205,7 @@ tandem_test(
     data = [
         "testdata/version_1.safetensors",
         "testdata/version_1_optimizers.safetensors",
+        "testdata/version_1_spectral.safetensors",
     ],
     deps = [
         ":test_files",

@@ -140,6 +140,59 @@ TEST_F(CheckpointTest, OpensTheOptimizersAndSchedulesOfVersion1) {
                          {-0.6101011, -0.2506042, -0.02895613, -0.9863256}));
 }
 
+// The stored checkpoint is of this run, so its definition must not change.
+struct SpectralRun {
+  SpectralRun() {
+    model.to(DType::kFloat64);
+    checkpoint.add("model", model);
+    checkpoint.add("adam", adam);
+    checkpoint.add("cycle", cycle);
+    checkpoint.add("sgd", sgd);
+    checkpoint.add("sequence", sequence);
+    checkpoint.add("plateau", plateau);
+    checkpoint.add("scaler", scaler);
+    checkpoint.add("batches", batches);
+  }
+
+  double train(int steps) {
+    Tensor loss;
+    for (int i = 0; i < steps; ++i) {
+      const Tensor x = batches.next()[0];
+      model.zero_grad();
+      loss = nn::mse_loss(model(x), x.sum(1, true));
+      scaler.scale(loss).backward();
+      scaler.step(adam);
+      scaler.step(sgd);
+      scaler.update();
+      cycle.step();
+      sequence.step();
+      plateau.step(loss);
+    }
+    return loss.item<double>();
+  }
+
+  nn::Sequential model{nn::SpectralNorm(nn::Linear(3, 3)), nn::Tanh(),
+                       nn::WeightNorm(nn::Linear(3, 1))};
+  optim::Adam adam{model[0].parameters(), {.amsgrad = true}};
+  optim::OneCycleLR cycle{adam, 0.1, 12};
+  optim::SGD sgd{model[2].parameters(), {.lr = 0.1, .momentum = 0.5}};
+  optim::SequentialLR sequence{
+      sgd, {optim::LinearLR(sgd), optim::ExponentialLR(sgd, 0.9)}, {3}};
+  optim::ReduceLROnPlateau plateau{sgd, {.factor = 0.5, .patience = 1}};
+  GradScaler scaler{{.growth_interval = 3}};
+  data::Batches batches{{arange(30, {DType::kFloat64}).sin().reshape({10, 3})},
+                        {.batch_size = 4, .shuffle = true}};
+  Checkpoint checkpoint;
+};
+
+// Release 25bc4b6 wrote the file at step 5, and reached this loss. It stored no
+// options, and listed a SpectralNorm's weight before its bias.
+TEST_F(CheckpointTest, OpensVersion1WithoutOptions) {
+  SpectralRun run;
+  run.checkpoint.load("nn/io/testdata/version_1_spectral.safetensors");
+  EXPECT_NEAR(run.train(6), 0.37864816417189, 1e-9);
+}
+
 // A part that takes its first value, and then throws what it likes.
 struct Tracker {
   StateDict state_dict() const { return {{"best", tensor({best}, {})}}; }

@@ -4,7 +4,6 @@
 
 #include "autograd/ops.h"
 #include "compiler/run_pure.h"
-#include "tensor/fail.h"
 
 namespace tandem::optim {
 namespace {
@@ -33,36 +32,35 @@ void adadelta(const Tensor& parameter, const Tensor& gradient,
 }  // namespace
 
 Adagrad::Adagrad(std::vector<Tensor> parameters, const AdagradOptions& options)
-    : Optimizer("Adagrad", std::move(parameters), options.lr,
-                options.weight_decay, {"sum"}),
-      lr_decay_(not_negative("lr_decay", options.lr_decay)),
-      initial_sum_(not_negative("initial_accumulator_value",
-                                options.initial_accumulator_value)),
-      eps_(not_negative("eps", options.eps)) {}
+    : Optimizer(
+          "Adagrad", std::move(parameters), options.lr, options.weight_decay,
+          {{"lr_decay", options.lr_decay},
+           {"initial_accumulator_value", options.initial_accumulator_value},
+           {"eps", options.eps}},
+          {{"sum"}}) {}
 
 void Adagrad::update(const Update& update) const {
+  const double lr_decay = update.options[0], initial_sum = update.options[1],
+               eps = update.options[2];
   internal::run_pure(adagrad, update.parameter, update.gradient,
                      update.averages[0], update.weight_decay != 0,
-                     update.weight_decay, update.step == 1 ? initial_sum_ : 0.0,
-                     eps_, -update.lr / (1 + (update.step - 1) * lr_decay_));
+                     update.weight_decay, update.step == 1 ? initial_sum : 0.0,
+                     eps, -update.lr / (1 + (update.step - 1) * lr_decay));
 }
 
 Adadelta::Adadelta(std::vector<Tensor> parameters,
                    const AdadeltaOptions& options)
     : Optimizer("Adadelta", std::move(parameters), options.lr,
-                options.weight_decay, {"square_avg", "acc_delta"}),
-      rho_(options.rho),
-      eps_(not_negative("eps", options.eps)) {
-  if (!(rho_ >= 0 && rho_ <= 1)) {
-    internal::fail("Adadelta: rho must be between 0 and 1, but is ", rho_);
-  }
-}
+                options.weight_decay,
+                {{"rho", options.rho, Option::kUpToOne}, {"eps", options.eps}},
+                {{"square_avg"}, {"acc_delta"}}) {}
 
 void Adadelta::update(const Update& update) const {
+  const double rho = update.options[0], eps = update.options[1];
   internal::run_pure(adadelta, update.parameter, update.gradient,
                      update.averages[0], update.averages[1],
-                     update.weight_decay != 0, update.weight_decay, rho_,
-                     1 - rho_, eps_, -update.lr);
+                     update.weight_decay != 0, update.weight_decay, rho,
+                     1 - rho, eps, -update.lr);
 }
 
 }  // namespace tandem::optim

@@ -22,8 +22,6 @@ class Adagrad : public Optimizer {
 
  private:
   void update(const Update& update) const override;
-
-  double lr_decay_, initial_sum_, eps_;
 };
 
 struct AdadeltaOptions {
@@ -40,8 +38,6 @@ class Adadelta : public Optimizer {
 
  private:
   void update(const Update& update) const override;
-
-  double rho_, eps_;
 };
 
 }  // namespace tandem::optim

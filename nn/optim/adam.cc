@@ -8,13 +8,7 @@
 namespace tandem::optim {
 namespace {
 
-std::vector<std::string> averages_for(const AdamOptions& options) {
-  std::vector<std::string> names{"exp_avg", "exp_avg_sq"};
-  if (options.amsgrad) {
-    names.emplace_back("max_exp_avg_sq");
-  }
-  return names;
-}
+enum { kBeta1, kBeta2, kEps, kAmsgrad, kDecoupled };  // In Update::options.
 
 // `largest` is undefined without amsgrad.
 void adam(const Tensor& parameter, const Tensor& gradient, const Tensor& mean,
@@ -36,25 +30,33 @@ void shrink(const Tensor& parameter, Scalar factor) { parameter.mul_(factor); }
 }  // namespace
 
 Adam::Adam(const char* name, std::vector<Tensor> parameters,
-           const AdamOptions& options)
-    : Optimizer(name, std::move(parameters), options.lr, options.weight_decay,
-                averages_for(options)),
-      beta1_(below_one("betas", options.betas.first)),
-      beta2_(below_one("betas", options.betas.second)),
-      eps_(not_negative("eps", options.eps)) {}
+           const AdamOptions& options, bool decouples)
+    : Optimizer(
+          name, std::move(parameters), options.lr, options.weight_decay,
+          {{"betas.0", options.betas.first, Option::kBelowOne},
+           {"betas.1", options.betas.second, Option::kBelowOne},
+           {"eps", options.eps},
+           {"amsgrad", options.amsgrad ? 1.0 : 0.0, Option::kFlag},
+           {"decoupled_weight_decay", decouples ? 1.0 : 0.0, Option::kFlag}},
+          {{"exp_avg"}, {"exp_avg_sq"}, {"max_exp_avg_sq", "amsgrad"}}) {}
 
 void Adam::update(const Update& update) const {
+  if (update.options[kDecoupled] != 0 && update.weight_decay != 0) {
+    return update_decoupled(update);
+  }
+  const double beta1 = update.options[kBeta1], beta2 = update.options[kBeta2];
   // Both averages start at zero, and these undo that bias.
-  const double rate = update.lr / (1 - std::pow(beta1_, update.step));
-  const double root = std::sqrt(1 - std::pow(beta2_, update.step));
-  internal::run_pure(adam, update.parameter, update.gradient,
-                     update.averages[0], update.averages[1],
-                     update.averages.size() > 2 ? update.averages[2] : Tensor(),
-                     update.weight_decay != 0, update.weight_decay, 1 - beta1_,
-                     beta2_, 1 - beta2_, eps_ * root, -rate * root);
+  const double rate = update.lr / (1 - std::pow(beta1, update.step));
+  const double root = std::sqrt(1 - std::pow(beta2, update.step));
+  internal::run_pure(
+      adam, update.parameter, update.gradient, update.averages[0],
+      update.averages[1],
+      update.options[kAmsgrad] != 0 ? update.averages[2] : Tensor(),
+      update.weight_decay != 0, update.weight_decay, 1 - beta1, beta2,
+      1 - beta2, update.options[kEps] * root, -rate * root);
 }
 
-void AdamW::update(const Update& update) const {
+void Adam::update_decoupled(const Update& update) const {
   if (update.weight_decay != 0) {
     internal::run_pure(shrink, update.parameter,
                        1 - update.lr * update.weight_decay);

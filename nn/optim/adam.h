@@ -20,20 +20,14 @@ struct AdamOptions {
 class Adam : public Optimizer {
  public:
   explicit Adam(std::vector<Tensor> parameters, const AdamOptions& options = {})
-      : Adam("Adam", std::move(parameters), options) {}
+      : Adam("Adam", std::move(parameters), options, /*decouples=*/false) {}
 
  protected:
   Adam(const char* name, std::vector<Tensor> parameters,
-       const AdamOptions& options);
+       const AdamOptions& options, bool decouples = false);
 
   void update(const Update& update) const override;
-
- private:
-  void take_scheduled_momentum(double momentum) override {
-    beta1_ = below_one("betas", momentum);
-  }
-
-  double beta1_, beta2_, eps_;
+  void update_decoupled(const Update& update) const;
 };
 
 struct AdamWOptions {
@@ -51,10 +45,11 @@ class AdamW : public Adam {
                  const AdamWOptions& options = {})
       : Adam("AdamW", std::move(parameters),
              {options.lr, options.betas, options.eps, options.weight_decay,
-              options.amsgrad}) {}
+              options.amsgrad},
+             /*decouples=*/true) {}
 
  private:
-  void update(const Update& update) const override;
+  void update(const Update& update) const override { update_decoupled(update); }
 };
 
 }  // namespace tandem::optim

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cfloat>
 #include <set>
+#include <utility>
 
 #include "autograd/factories.h"
 #include "autograd/grad_mode.h"
@@ -11,6 +12,7 @@
 #include "autograd/tape/tensor_impl.h"
 #include "compiler/run_fused.h"
 #include "compiler/run_pure.h"
+#include "nn/optim/stored_numbers.h"
 #include "tensor/fail.h"
 
 namespace tandem {
@@ -136,21 +138,37 @@ void GradScaler::update() {
 }
 
 StateDict GradScaler::state_dict() const {
-  return {{"scale", tensor(std::vector{scale_}, {})},
-          {"_growth_tracker", tensor(std::vector{good_steps_}, {})}};
+  StateDict state{{"_growth_tracker", tensor(good_steps_)},
+                  {"growth_interval", tensor(options_.growth_interval)}};
+  internal::store_numbers(state, "",
+                          {{"scale", scale_},
+                           {"growth_factor", options_.growth_factor},
+                           {"backoff_factor", options_.backoff_factor}});
+  return state;
 }
 
 void GradScaler::load_state_dict(const StateDict& state) {
-  internal::require_fit("GradScaler", state_dict(), state);
-  const auto scale = state.at("scale").item<double>();
-  const auto good_steps = state.at("_growth_tracker").item<int64_t>();
-  if (!is_usable(scale) || good_steps < 0 || good_steps > INT64_MAX / 2) {
-    fail("GradScaler: the scale ", scale, " or the _growth_tracker ",
-         good_steps, " is out of range");
+  if (state.empty() && !options_.enabled) {
+    return;  // As PyTorch saves a scaler that is not enabled.
   }
-  scale_ = scale;
-  good_steps_ = good_steps;
-  turns_.clear();
+  internal::StoredNumbers stored("GradScaler", state);
+  GradScalerOptions options = options_;
+  options.init_scale = stored.take("scale");
+  if (!is_usable(options.init_scale)) {
+    fail("GradScaler: the scale ", options.init_scale, " is out of range");
+  }
+  options.growth_factor =
+      stored.take_or("growth_factor", options.growth_factor);
+  options.backoff_factor =
+      stored.take_or("backoff_factor", options.backoff_factor);
+  if (stored.contains("growth_interval")) {
+    stored.take("growth_interval");
+    options.growth_interval = state.at("growth_interval").item<int64_t>();
+  }
+  GradScaler loaded(options);
+  loaded.good_steps_ = stored.take_count("_growth_tracker");
+  stored.refuse_the_rest();
+  *this = std::move(loaded);
 }
 
 }  // namespace tandem

@@ -43,7 +43,7 @@ class GradScaler {
 
   double get_scale() const { return options_.enabled ? scale_ : 1; }
 
-  // "scale" and "_growth_tracker".
+  // "scale", "_growth_tracker" and the three options of growth and backoff.
   StateDict state_dict() const;
   void load_state_dict(const StateDict& state);
 

@@ -1,7 +1,6 @@
 #include "nn/optim/optimizer.h"
 
 #include <algorithm>
-#include <cmath>
 #include <map>
 #include <utility>
 
@@ -21,66 +20,84 @@ namespace {
 
 using internal::fail;
 
-std::string group_key(size_t group, const char* name) {
-  return absl::StrCat("param_groups.", group, ".", name);
-}
-
 const std::shared_ptr<internal::Storage>& storage_of(const Tensor& tensor) {
   return internal::array_of(tensor).storage();
 }
 
-std::string state_key(size_t parameter, const std::string& name) {
-  return absl::StrCat("state.", parameter, ".", name);
-}
-
 }  // namespace
+
+BorrowedGroups::BorrowedGroups(Optimizer& optimizer)
+    : groups_(optimizer.groups_) {}
+
+internal::ParamGroups& BorrowedGroups::operator*() const {
+  const std::shared_ptr<internal::ParamGroups> groups = groups_.lock();
+  if (groups == nullptr) {
+    fail(
+        "a schedule's optimizer has been destroyed or replaced; make a new "
+        "schedule for a new optimizer");
+  }
+  return *groups;
+}
 
 Optimizer::Optimizer(const char* name, std::vector<Tensor> parameters,
                      double lr, double weight_decay,
-                     std::vector<std::string> averages)
-    : name_(name),
-      defaults_{lr, weight_decay},
-      average_names_(std::move(averages)) {
+                     std::vector<Option> options, std::vector<Average> averages)
+    : groups_(std::make_shared<internal::ParamGroups>(
+          internal::ParamGroups{name, std::move(options)})),
+      default_lr_(lr),
+      default_weight_decay_(weight_decay),
+      averages_(std::move(averages)) {
   if (parameters.empty()) {
-    fail(name_, ": the list of parameters is empty");
+    fail(name, ": the list of parameters is empty");
   }
   add_param_group({std::move(parameters)});
 }
 
-void Optimizer::add_param_group(const ParamGroup& group) {
-  std::map<const internal::TensorImpl*, size_t> owners;
-  for (const Entry& entry : entries_) {
-    owners[&internal::impl(entry.parameter)] = entry.owner;
+Optimizer::Optimizer(const char* name, std::vector<Tensor> parameters,
+                     double lr, double weight_decay,
+                     const std::vector<std::string>& averages)
+    : Optimizer(name, std::move(parameters), lr, weight_decay, {}, {}) {
+  for (const std::string& average : averages) {
+    averages_.push_back({average});
   }
+}
+
+void Optimizer::add_param_group(const ParamGroup& group) {
+  const char* name = groups().name;
+  std::map<const internal::TensorImpl*, size_t> owners;  // Of this group.
   std::vector<Entry> added;
   for (size_t i = 0; i < group.params.size(); ++i) {
     const Tensor& parameter = group.params[i];
     if (!parameter.defined() || !parameter.is_leaf()) {
-      fail(name_, ": parameter ", i,
+      fail(name, ": parameter ", i,
            parameter.defined() ? " is not a leaf" : " is undefined");
     }
     const size_t place = entries_.size() + i;
     const size_t owner =
         owners.emplace(&internal::impl(parameter), place).first->second;
-    if (owner < entries_.size()) {
-      fail(name_, ": parameter ", i, " of group ", groups_.size(),
+    if (owners_.contains(&internal::impl(parameter))) {
+      fail(name, ": parameter ", i, " of group ", group_count(),
            " is in an earlier group too");
     }
     if (owner != place) {
       internal::warn(
-          absl::StrCat(name_, ": duplicate parameters"),
-          absl::StrCat(name_, ": group ", groups_.size(),
+          absl::StrCat(name, ": duplicate parameters"),
+          absl::StrCat(name, ": group ", group_count(),
                        " has duplicate parameters: ", owner - entries_.size(),
                        " and ", i,
                        " are one tensor, which each step will update twice"));
     }
-    added.push_back({parameter, groups_.size(), owner});
+    added.push_back({parameter, group_count(), owner});
   }
-  groups_.push_back(
-      {not_negative("lr", group.lr.value_or(defaults_.lr)),
-       not_negative("weight_decay",
-                    group.weight_decay.value_or(defaults_.weight_decay))});
+  Group numbers{not_negative("lr", group.lr.value_or(default_lr_)),
+                not_negative("weight_decay", group.weight_decay.value_or(
+                                                 default_weight_decay_))};
+  for (const Option& option : groups().options) {
+    numbers.options.push_back(groups().checked(option));
+  }
+  groups().groups.push_back(std::move(numbers));
   entries_.insert(entries_.end(), added.begin(), added.end());
+  owners_.merge(owners);
 }
 
 std::vector<Tensor> Optimizer::parameters() const {
@@ -101,7 +118,7 @@ void Optimizer::zero_grad() {
 void Optimizer::step() {
   const NoGradGuard no_grad;
   const internal::WithoutAutocast off;
-  has_stepped_ = true;
+  groups().has_stepped = true;
   internal::RecycledVector<char> is_first(entries_.size());
   for (size_t i = 0; i < entries_.size(); ++i) {
     is_first[i] = entries_[i].steps() == 0 ? 1 : 0;
@@ -121,21 +138,34 @@ void Optimizer::step(Entry& entry, bool is_first) const {
   }
   const int64_t steps = entry.steps();
   if (steps == 0) {
-    entry.averages.assign(average_names_.size(), Tensor());
+    *entry.count = 0;
+    entry.averages.assign(averages_.size(), Tensor());
   }
-  for (Tensor& average : entry.averages) {
+  const Group& group = groups_->groups[entry.group];
+  const DType dtype = internal::widened(parameter.dtype());
+  for (size_t k = 0; k < averages_.size(); ++k) {
+    Tensor& average = entry.averages[k];
     if (!average.defined()) {
-      average = zeros_like(parameter);
+      average = needs(averages_[k], group) ? zeros_like(parameter, {dtype})
+                                           : Tensor();
     } else if (average.device() != parameter.device() ||
-               average.dtype() != parameter.dtype()) {  // The module moved.
+               average.dtype() != dtype) {  // The module moved.
       const internal::RecorderScope mode =
           at_once_if_ready(*storage_of(average));
-      average = average.to(parameter.device()).to(parameter.dtype());
+      average = average.to(parameter.device()).to(dtype);
     }
   }
-  const Group& group = groups_[entry.group];
-  update({parameter, gradient, group.lr, group.weight_decay, steps + 1,
-          entry.averages, is_first});
+  const auto update_with = [&](const Tensor& value, const Tensor& slope) {
+    update({value, slope, group.lr, group.weight_decay, steps + 1,
+            entry.averages, is_first, group.options});
+  };
+  if (dtype == parameter.dtype()) {
+    update_with(parameter, gradient);
+  } else {  // In a half type, eps and small squares would round to zero.
+    const Tensor wide = parameter.to(dtype);
+    update_with(wide, gradient.to(dtype));
+    parameter.copy_(wide);
+  }
   *entry.count = steps + 1;
   if (storage_of(parameter)->pending()) {
     internal::current_recorder()->undo_if_lost(
@@ -143,26 +173,14 @@ void Optimizer::step(Entry& entry, bool is_first) const {
   }
 }
 
-void Optimizer::take_scheduled_momentum(double /*momentum*/) {
-  fail("OneCycleLR: ", name_,
-       " has no momentum to cycle; pass {.cycle_momentum = false}");
-}
-
-void Optimizer::start_keeping_average(const std::string& name) {
-  if (std::ranges::find(average_names_, name) != average_names_.end()) {
-    return;
-  }
-  average_names_.push_back(name);
-  for (Entry& entry : entries_) {
-    if (entry.steps() > 0) {
-      entry.averages.push_back(zeros_like(entry.parameter));
-    }
-  }
+bool Optimizer::needs(const Average& average, const Group& group) const {
+  return average.option == nullptr ||
+         group.options[groups().place_of(average.option).value()] != 0;
 }
 
 int64_t Optimizer::Entry::steps() const {
   const auto is_lost = [](const Tensor& average) {
-    return !average.defined() || storage_of(average)->failed();
+    return average.defined() && storage_of(average)->failed();
   };
   return std::ranges::any_of(averages, is_lost) ? 0 : *count;
 }
@@ -171,119 +189,39 @@ Tensor Optimizer::Update::decayed_gradient() const {
   return weight_decay != 0 ? gradient + parameter * weight_decay : gradient;
 }
 
-double Optimizer::lr(size_t group) const {
-  return groups_[checked_group(group)].lr;
-}
+double Optimizer::lr(size_t group) const { return group_at(group).lr; }
 
 void Optimizer::set_lr(double lr) {
-  for (size_t group = 0; group < groups_.size(); ++group) {
+  for (size_t group = 0; group < group_count(); ++group) {
     set_lr(group, lr);
   }
 }
 
 void Optimizer::set_lr(size_t group, double lr) {
-  Group& chosen = groups_[checked_group(group)];
-  chosen.lr = not_negative("lr", lr);
-  if (chosen.initial_lr) {  // A schedule made from now on starts here.
-    chosen.initial_lr = lr;
-  }
-}
-
-StateDict Optimizer::state_dict() const {
-  StateDict state;
-  for (size_t i = 0; i < groups_.size(); ++i) {
-    state[group_key(i, "lr")] = tensor(std::vector{groups_[i].lr}, {});
-    if (const std::optional<double> rate = groups_[i].initial_lr) {
-      state[group_key(i, "initial_lr")] = tensor(std::vector{*rate}, {});
-    }
-  }
-  for (size_t i = 0; i < entries_.size(); ++i) {
-    const Entry& entry = entries_[entries_[i].owner];
-    const int64_t steps = entry.steps();
-    state[state_key(i, "step")] = tensor(std::vector{steps}, {});
-    for (size_t k = 0; steps > 0 && k < entry.averages.size(); ++k) {
-      state[state_key(i, average_names_[k])] = entry.averages[k];
-    }
-  }
-  return state;
-}
-
-void Optimizer::load_state_dict(const StateDict& state) {
-  // The steps in `state` say which averages it must have.
-  std::vector<Entry> entries = entries_;
-  StateDict expected = state_dict();
-  for (size_t i = 0; i < entries.size(); ++i) {
-    const auto given = state.find(state_key(i, "step"));
-    const bool readable = given != state.end() && given->second.defined() &&
-                          given->second.dim() == 0;
-    const int64_t steps = readable ? given->second.item<int64_t>() : 0;
-    if (steps < 0 || steps > INT64_MAX / 2) {
-      fail(name_, ": ", given->first, " is out of range: ", steps);
-    }
-    entries[i].count = std::make_shared<int64_t>(steps);
-    for (const std::string& name : average_names_) {
-      expected.erase(state_key(i, name));
-      if (steps > 0) {
-        expected[state_key(i, name)] = entries[i].parameter;
-      }
-    }
-  }
-  for (size_t i = 0; i < groups_.size(); ++i) {
-    const std::string key = group_key(i, "initial_lr");
-    expected.erase(key);
-    if (state.contains(key)) {
-      expected[key] = expected.at(group_key(i, "lr"));
-    }
-  }
-  internal::require_fit("optimizer", expected, state);
-
-  const NoGradGuard no_grad;
-  std::vector<Group> groups = groups_;
-  for (size_t i = 0; i < groups.size(); ++i) {
-    const auto rate = [&](const char* name) {
-      return not_negative(name, state.at(group_key(i, name)).item<double>());
-    };
-    groups[i].lr = rate("lr");
-    groups[i].initial_lr = state.contains(group_key(i, "initial_lr"))
-                               ? std::optional(rate("initial_lr"))
-                               : std::nullopt;
-  }
-  for (size_t i = 0; i < entries.size(); ++i) {
-    Entry& entry = entries[i];
-    const bool has_state = *entry.count > 0 && entry.owner == i;
-    entry.averages.resize(has_state ? average_names_.size() : 0);
-    for (size_t k = 0; k < entry.averages.size(); ++k) {
-      entry.averages[k] = zeros_like(entry.parameter)
-                              .copy_(state.at(state_key(i, average_names_[k])));
-    }
-  }
-  groups_ = std::move(groups);
-  entries_ = std::move(entries);
-  has_stepped_ |= std::ranges::any_of(
-      entries_, [](const Entry& entry) { return entry.steps() > 0; });
+  group_at(group).lr = not_negative("lr", lr);
 }
 
 double Optimizer::not_negative(const char* option, double value) const {
-  if (!std::isfinite(value) || value < 0) {
-    fail(name_, ": ", option, " must be finite and not negative, but is ",
-         value);
-  }
-  return value;
+  return groups().checked({option, value});
 }
 
 double Optimizer::below_one(const char* option, double value) const {
-  if (!(value >= 0 && value < 1)) {
-    fail(name_, ": ", option, " must be at least 0 and below 1, not ", value);
-  }
-  return value;
+  return groups().checked({option, value, Option::kBelowOne});
 }
 
-size_t Optimizer::checked_group(size_t group) const {
-  if (group >= groups_.size()) {
-    fail(name_, ": group ", group, " is out of range for ", groups_.size(),
-         " groups");
+internal::ParamGroups& Optimizer::groups() const {
+  if (groups_ == nullptr) {
+    fail("this optimizer has been moved from");
   }
-  return group;
+  return *groups_;
+}
+
+Optimizer::Group& Optimizer::group_at(size_t group) const {
+  if (group >= group_count()) {
+    fail(groups().name, ": group ", group, " is out of range for ",
+         group_count(), " groups");
+  }
+  return groups().groups[group];
 }
 
 }  // namespace tandem::optim

@@ -4,6 +4,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <map>
 #include <memory>
 #include <optional>
 #include <span>
@@ -11,11 +12,25 @@
 #include <vector>
 
 #include "autograd/tensor.h"
+#include "nn/optim/param_groups.h"
 #include "nn/state_dict.h"
 
 namespace tandem::optim {
 
-class LambdaLR;
+class Optimizer;
+
+// What a schedule keeps of its optimizer. It follows a move.
+class BorrowedGroups {
+ public:
+  explicit BorrowedGroups(Optimizer& optimizer);
+
+  // Throws if the optimizer has been destroyed or assigned to.
+  internal::ParamGroups& operator*() const;
+  internal::ParamGroups* operator->() const { return &**this; }
+
+ private:
+  std::weak_ptr<internal::ParamGroups> groups_;
+};
 
 // What is left unset is as the optimizer's options gave it.
 struct ParamGroup {
@@ -32,24 +47,26 @@ class Optimizer {
 
   void zero_grad();  // Leaves the gradients undefined.
 
-  // Each parameter's update is one fused kernel, also in an eager program.
+  // Each parameter's update is one fused kernel, also in an eager program. For
+  // a parameter of a half type, the arithmetic and the averages are float32.
   void step();
 
   // The constructor's parameters are group 0. One that a group lists twice is
   // updated twice, with one state, and raises a warning.
   void add_param_group(const ParamGroup& group);
-  size_t group_count() const { return groups_.size(); }
+  size_t group_count() const { return groups().groups.size(); }
   std::vector<Tensor> parameters() const;
 
   double lr(size_t group = 0) const;
   void set_lr(double lr);  // Of every group.
   void set_lr(size_t group, double lr);
 
-  // "param_groups.G.lr", and for parameter number P "state.P.step" and, after
-  // its first step, averages such as "state.P.exp_avg". Those are not copied.
-  // A group that a schedule was made for has "param_groups.G.initial_lr" too.
+  // Under PyTorch's keys: each option, as in "param_groups.G.betas.0", and for
+  // parameter number P "state.P.step" and, after its first step, averages such
+  // as "state.P.exp_avg". Those are not copied.
   StateDict state_dict() const;
-  // Copies it all in, or throws and changes nothing.
+  // Copies it all in, or throws and changes nothing. The state may be one of
+  // PyTorch's from load_weights(). An option that it lacks keeps its value.
   void load_state_dict(const StateDict& state);
 
  protected:
@@ -66,30 +83,37 @@ class Optimizer {
     // Whether this call of step() made them. For a parameter that is listed
     // twice, that holds for two turns.
     bool is_first;
+    std::span<const double>
+        options;  // The group's, in the constructor's order.
   };
 
-  // `name` must be a literal. It opens error messages. `averages` names the
-  // tensors to keep for each parameter.
+  using Option = internal::OptimizerOption;
+
+  // A tensor to keep for each parameter. If it names an option, it is undefined
+  // until that option is other than 0.
+  struct Average {
+    std::string name;
+    const char* option = nullptr;
+  };
+
+  // `name` must be a literal. It opens error messages. The options are saved
+  // with the state, and OneCycleLR cycles "betas.0" or "momentum".
   Optimizer(const char* name, std::vector<Tensor> parameters, double lr,
-            double weight_decay, std::vector<std::string> averages);
+            double weight_decay, std::vector<Option> options,
+            std::vector<Average> averages);
+  Optimizer(const char* name, std::vector<Tensor> parameters, double lr,
+            double weight_decay, const std::vector<std::string>& averages);
 
   virtual void update(const Update& update) const = 0;
-
-  // For a momentum that a schedule turns on. It does nothing if it is kept
-  // already.
-  void start_keeping_average(const std::string& name);
 
   // Both return `value`.
   double not_negative(const char* option, double value) const;
   double below_one(const char* option, double value) const;
 
  private:
-  friend class LambdaLR;
+  friend class BorrowedGroups;
+  using Group = internal::ParamGroups::Group;
 
-  struct Group {
-    double lr, weight_decay;
-    std::optional<double> initial_lr;  // Before any schedule changed it.
-  };
   struct Entry {
     int64_t steps() const;  // None if a failure has lost the averages.
 
@@ -102,18 +126,22 @@ class Optimizer {
     std::vector<Tensor> averages;  // None before the first step.
   };
 
-  // OneCycleLR sets the momentum, or Adam's first beta, with this.
-  virtual void take_scheduled_momentum(double momentum);
-
+  internal::ParamGroups& groups() const;  // Throws after a move.
+  Group& group_at(size_t group) const;
+  bool needs(const Average& average, const Group& group) const;
   void step(Entry& entry, bool is_first) const;
-  size_t checked_group(size_t group) const;
 
-  const char* name_;
-  Group defaults_;
-  std::vector<std::string> average_names_;
-  std::vector<Group> groups_;
+  // The parts of load_state_dict().
+  std::vector<Group> stored_groups(const StateDict& state,
+                                   std::vector<int64_t>& numbers) const;
+  void undo_old_order(const StateDict& state,
+                      std::vector<int64_t>& numbers) const;
+
+  std::shared_ptr<internal::ParamGroups> groups_;
+  double default_lr_, default_weight_decay_;
+  std::vector<Average> averages_;
   std::vector<Entry> entries_;
-  bool has_stepped_ = false;
+  std::map<const internal::TensorImpl*, size_t> owners_;  // Their entries.
 };
 
 }  // namespace tandem::optim

@@ -133,6 +133,33 @@ TEST(Optimizer, SurvivesHugeGradients) {
   expect_end<RMSprop>(1, centered, {1, 1e25, 1, 1}, -0.8844458);
 }
 
+// In float16, eps and the square of this gradient are both zero.
+template <class O, class Options>
+void expect_halves_follow_float64(const Options& options) {
+  for (const DType half : {DType::kFloat16, DType::kBFloat16}) {
+    const Tensor x = zeros({2}, {half}).requires_grad_();
+    const Tensor exact = zeros({2}, {DType::kFloat64}).requires_grad_();
+    x.set_grad(tensor({0, 0x1p-14}, {2}, {half}));
+    exact.set_grad(x.grad().to(DType::kFloat64));
+    O optimizer({x, exact}, options);
+    auto step = compile([&] { optimizer.step(); });
+    optimizer.step();
+    optimizer.load_state_dict(optimizer.state_dict());
+    step();
+    EXPECT_EQ(x[0].item<double>(), 0);
+    EXPECT_NEAR(x[1].item<double>() / exact[1].item<double>(), 1, 0.01);
+  }
+}
+
+TEST(Optimizer, ComputesInFloat32ForAHalfParameter) {
+  expect_halves_follow_float64<Adam>(AdamOptions{});
+  expect_halves_follow_float64<AdamW>(AdamWOptions{});
+  expect_halves_follow_float64<RMSprop>(RMSpropOptions{.centered = true});
+  expect_halves_follow_float64<Adagrad>(AdagradOptions{});
+  expect_halves_follow_float64<Adadelta>(AdadeltaOptions{.eps = 1e-8});
+  expect_halves_follow_float64<SGD>(SGDOptions{.lr = 1, .momentum = 0.9});
+}
+
 TEST(Optimizer, AnUpdateIsOneKernel) {
   const Tensor x = ones({100}).requires_grad_();
   x.set_grad(ones({100}));
@@ -145,6 +172,9 @@ TEST(Optimizer, AnUpdateIsOneKernel) {
   EXPECT_EQ(launches(SGD({x}, {.momentum = 0.9})), 1);
   EXPECT_EQ(launches(AdamW({x})), 1);
   EXPECT_EQ(launches(RMSprop({x}, {.momentum = 0.9, .centered = true})), 1);
+  const Tensor half = ones({100}, {DType::kBFloat16}).requires_grad_();
+  half.set_grad(ones_like(half));
+  EXPECT_EQ(launches(AdamW({half})), 1);
 }
 
 // As in PyTorch, the norm of several such numbers overflows.

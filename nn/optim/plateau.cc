@@ -2,22 +2,33 @@
 
 #include <algorithm>
 #include <cmath>
+#include <utility>
 
 #include "autograd/factories.h"
+#include "nn/optim/stored_numbers.h"
 #include "tensor/fail.h"
 
 namespace tandem::optim {
+namespace {
+
+constexpr const char* kName = "ReduceLROnPlateau";
+
+void check(const ReduceLROnPlateauOptions& options) {
+  if (!(options.factor >= 0 && options.factor < 1)) {
+    internal::fail(kName, ": factor must be at least 0 and below 1, not ",
+                   options.factor);
+  }
+}
+
+}  // namespace
 
 ReduceLROnPlateau::ReduceLROnPlateau(Optimizer& optimizer,
                                      const ReduceLROnPlateauOptions& options)
-    : optimizer_(&optimizer),
+    : optimizer_(optimizer),
       options_(options),
+      min_rates_(optimizer.group_count(), options.min_lr),
       best_(options.mode == PlateauMode::kMin ? INFINITY : -INFINITY) {
-  if (!(options.factor >= 0 && options.factor < 1)) {
-    internal::fail(
-        "ReduceLROnPlateau: factor must be at least 0 and below 1, not ",
-        options.factor);
-  }
+  check(options);
 }
 
 bool ReduceLROnPlateau::improves(double metric) const {
@@ -43,33 +54,72 @@ void ReduceLROnPlateau::step(double metric) {
   if (bad_steps_ <= options_.patience) {
     return;
   }
-  for (size_t group = 0; group < optimizer_->group_count(); ++group) {
-    const double rate = optimizer_->lr(group);
-    const double lower = std::max(rate * options_.factor, options_.min_lr);
-    if (rate - lower > options_.eps) {
-      optimizer_->set_lr(group, lower);
-    }
+  min_rates_.resize(optimizer_->groups.size(), options_.min_lr);
+  for (size_t group = 0; group < min_rates_.size(); ++group) {
+    double& rate = optimizer_->groups[group].lr;
+    const double lower = std::max(rate * options_.factor, min_rates_[group]);
+    rate = rate - lower > options_.eps ? lower : rate;
   }
   cooling_ = options_.cooldown;
   bad_steps_ = 0;
 }
 
 StateDict ReduceLROnPlateau::state_dict() const {
-  return {{"best", tensor(std::vector{best_}, {})},
-          {"num_bad_epochs", tensor(bad_steps_)},
-          {"cooldown_counter", tensor(cooling_)}};
+  StateDict state{{"num_bad_epochs", tensor(bad_steps_)},
+                  {"cooldown_counter", tensor(cooling_)},
+                  {"patience", tensor(options_.patience)},
+                  {"cooldown", tensor(options_.cooldown)}};
+  internal::store_numbers(
+      state, "",
+      {{"best", best_},
+       {"mode_worse",
+        options_.mode == PlateauMode::kMin ? INFINITY : -INFINITY},
+       {"factor", options_.factor},
+       {"threshold", options_.threshold},
+       {"threshold_is_abs", options_.threshold_mode == ThresholdMode::kAbs},
+       {"default_min_lr", options_.min_lr},
+       {"eps", options_.eps}});
+  internal::store_list(state, "min_lrs", min_rates_);
+  return state;
 }
 
 void ReduceLROnPlateau::load_state_dict(const StateDict& state) {
-  internal::require_fit("schedule", state_dict(), state);
-  const auto bad_steps = state.at("num_bad_epochs").item<int64_t>();
-  if (bad_steps < 0 || bad_steps > INT64_MAX / 2) {
-    internal::fail("ReduceLROnPlateau: num_bad_epochs is out of range: ",
-                   bad_steps);
+  internal::StoredNumbers stored(kName, state);
+  ReduceLROnPlateau loaded = *this;
+  loaded.best_ = stored.take("best");
+  loaded.bad_steps_ = stored.take_count("num_bad_epochs");
+  for (const auto& [key, count] :
+       {std::pair("cooldown_counter", &loaded.cooling_),
+        std::pair("patience", &loaded.options_.patience),
+        std::pair("cooldown", &loaded.options_.cooldown)}) {
+    if (stored.contains(key)) {
+      stored.take(key);
+      *count = state.at(key).item<int64_t>();
+    }
   }
-  bad_steps_ = bad_steps;
-  cooling_ = state.at("cooldown_counter").item<int64_t>();
-  best_ = state.at("best").item<double>();
+  ReduceLROnPlateauOptions& options = loaded.options_;
+  if (stored.contains("mode_worse")) {
+    options.mode =
+        stored.take("mode_worse") > 0 ? PlateauMode::kMin : PlateauMode::kMax;
+  }
+  if (stored.contains("threshold_is_abs")) {
+    options.threshold_mode = stored.take("threshold_is_abs") != 0
+                                 ? ThresholdMode::kAbs
+                                 : ThresholdMode::kRel;
+  }
+  options.factor = stored.take_or("factor", options.factor);
+  options.threshold = stored.take_or("threshold", options.threshold);
+  options.min_lr = stored.take_or("default_min_lr", options.min_lr);
+  options.eps = stored.take_or("eps", options.eps);
+  if (stored.contains("min_lrs.0")) {
+    loaded.min_rates_ = stored.take_list("min_lrs");
+  }
+  for (const char* unused : {"last_epoch", "_last_lr.", "verbose"}) {
+    stored.take_starting_with(unused);
+  }
+  stored.refuse_the_rest();
+  check(options);
+  *this = std::move(loaded);
 }
 
 }  // namespace tandem::optim

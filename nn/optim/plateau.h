@@ -6,6 +6,7 @@
 #pragma once
 
 #include <cstdint>
+#include <vector>
 
 #include "nn/optim/optimizer.h"
 
@@ -25,7 +26,7 @@ struct ReduceLROnPlateauOptions {
   double eps = 1e-8;  // A smaller reduction is not made.
 };
 
-// It borrows its optimizer.
+// It borrows its optimizer, and follows a move of that.
 class ReduceLROnPlateau {
  public:
   explicit ReduceLROnPlateau(Optimizer& optimizer,
@@ -34,16 +35,18 @@ class ReduceLROnPlateau {
   void step(double metric);
   void step(const Tensor& metric) { step(metric.item<double>()); }
 
-  // "best", "num_bad_epochs" and "cooldown_counter". The rates are in the
-  // optimizer's state.
+  // "best", "num_bad_epochs" and "cooldown_counter", and the options. The rates
+  // are in the optimizer's state. Of PyTorch's state only threshold_mode, which
+  // is text, does not load.
   StateDict state_dict() const;
   void load_state_dict(const StateDict& state);
 
  private:
   bool improves(double metric) const;
 
-  Optimizer* optimizer_;
+  BorrowedGroups optimizer_;
   ReduceLROnPlateauOptions options_;
+  std::vector<double> min_rates_;  // Later groups have options_.min_lr.
   double best_;
   int64_t bad_steps_ = 0, cooling_ = 0;
 };

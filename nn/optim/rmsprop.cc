@@ -9,16 +9,7 @@
 namespace tandem::optim {
 namespace {
 
-std::vector<std::string> averages_for(const RMSpropOptions& options) {
-  std::vector<std::string> names{"square_avg"};
-  if (options.centered) {
-    names.emplace_back("grad_avg");
-  }
-  if (options.momentum != 0) {
-    names.emplace_back("momentum_buffer");
-  }
-  return names;
-}
+enum { kAlpha, kEps, kMomentum, kCentered };  // In Update::options.
 
 // `mean` is undefined unless it is centered, and `velocity` without momentum.
 void rmsprop(const Tensor& parameter, const Tensor& gradient,
@@ -45,24 +36,24 @@ void rmsprop(const Tensor& parameter, const Tensor& gradient,
 
 RMSprop::RMSprop(std::vector<Tensor> parameters, const RMSpropOptions& options)
     : Optimizer("RMSprop", std::move(parameters), options.lr,
-                options.weight_decay, averages_for(options)),
-      alpha_(below_one("alpha", options.alpha)),
-      eps_(not_negative("eps", options.eps)),
-      momentum_(not_negative("momentum", options.momentum)),
-      centered_(options.centered) {}
+                options.weight_decay,
+                {{"alpha", options.alpha, Option::kBelowOne},
+                 {"eps", options.eps},
+                 {"momentum", options.momentum},
+                 {"centered", options.centered ? 1.0 : 0.0, Option::kFlag}},
+                {{"square_avg"},
+                 {"grad_avg", "centered"},
+                 {"momentum_buffer", "momentum"}}) {}
 
 void RMSprop::update(const Update& update) const {
-  internal::run_pure(rmsprop, update.parameter, update.gradient,
-                     update.averages[0],
-                     centered_ ? update.averages[1] : Tensor(),
-                     momentum_ != 0 ? update.averages.back() : Tensor(),
-                     update.weight_decay != 0, update.weight_decay, alpha_,
-                     1 - alpha_, eps_, momentum_, -update.lr);
-}
-
-void RMSprop::take_scheduled_momentum(double momentum) {
-  momentum_ = not_negative("momentum", momentum);
-  start_keeping_average("momentum_buffer");
+  const double alpha = update.options[kAlpha];
+  const double momentum = update.options[kMomentum];
+  internal::run_pure(
+      rmsprop, update.parameter, update.gradient, update.averages[0],
+      update.options[kCentered] != 0 ? update.averages[1] : Tensor(),
+      momentum != 0 ? update.averages[2] : Tensor(), update.weight_decay != 0,
+      update.weight_decay, alpha, 1 - alpha, update.options[kEps], momentum,
+      -update.lr);
 }
 
 }  // namespace tandem::optim

@@ -23,10 +23,6 @@ class RMSprop : public Optimizer {
 
  private:
   void update(const Update& update) const override;
-  void take_scheduled_momentum(double momentum) override;
-
-  double alpha_, eps_, momentum_;
-  bool centered_;
 };
 
 }  // namespace tandem::optim

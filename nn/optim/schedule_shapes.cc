@@ -1,15 +1,21 @@
 // The formula of each named schedule.
 #include <algorithm>
 #include <cmath>
+#include <map>
 #include <numbers>
 
+#include "absl/strings/numbers.h"
+#include "absl/strings/str_cat.h"
 #include "nn/optim/schedules.h"
+#include "nn/optim/stored_numbers.h"
 #include "tensor/fail.h"
 
 namespace tandem::optim {
 namespace {
 
 using internal::fail;
+using internal::Formula;
+using internal::Numbers;
 using internal::ScheduledStep;
 using internal::Timetable;
 using Factor = std::function<double(int64_t)>;
@@ -24,88 +30,170 @@ double half_cosine(double part) {
   return (1 + std::cos(std::numbers::pi * part)) / 2;
 }
 
-Factor stairs(int64_t step_size, double gamma) {
+// An option that counts steps. One too large for a double to hold means never.
+int64_t steps_in(const Numbers& options, const std::string& key) {
+  return internal::as_whole("schedule", key,
+                            std::clamp(options.at(key), -0x1p61, 0x1p61));
+}
+
+// Each step multiplies the rate by the change in `factor`. That ratio is
+// infinite where the factor leaves 0.
+Timetable chained(const Factor& factor, double floor = 0) {
+  return [=](int64_t step) -> ScheduledStep {
+    const double before = step == 0 ? 1 : factor(step - 1), now = factor(step);
+    return {now, now == before ? 1 : now / before, floor};
+  };
+}
+
+Timetable stairs(int64_t step_size, double gamma) {
   if (step_size < 1) {
     fail("StepLR: step_size must be positive, but is ", step_size);
   }
-  return [=](int64_t step) {
+  return [=](int64_t step) -> ScheduledStep {
     const int64_t falls = step / step_size;
-    return std::pow(gamma, falls);
+    return {std::pow(gamma, falls),
+            step > 0 && step % step_size == 0 ? gamma : 1};
   };
 }
 
-Factor stair_ratios(int64_t step_size, double gamma) {
-  return [=](int64_t step) {
-    return step > 0 && step % step_size == 0 ? gamma : 1;
-  };
+Timetable step_lr(const Numbers& options) {
+  return stairs(steps_in(options, "step_size"), options.at("gamma"));
 }
 
-Factor ramp(const LinearLROptions& options) {
-  if (options.total_iters < 0) {
-    fail("LinearLR: total_iters must not be negative, but is ",
-         options.total_iters);
+Timetable exponential(const Numbers& options) {
+  return stairs(1, options.at("gamma"));
+}
+
+// Over no steps it stays at its start, as PyTorch's does.
+Timetable linear(const Numbers& options) {
+  const int64_t total = steps_in(options, "total_iters");
+  if (total < 0) {
+    fail("LinearLR: total_iters must not be negative, but is ", total);
   }
-  return [=](int64_t step) {
-    return std::lerp(options.start_factor, options.end_factor,
-                     progress(step, options.total_iters));
-  };
+  const double start = options.at("start_factor");
+  const double end = total == 0 ? start : options.at("end_factor");
+  return chained([=](int64_t step) {
+    return std::lerp(start, end, progress(step, total));
+  });
 }
 
-// It is infinite where the factor leaves 0.
-Factor ratios_of(const Factor& factor) {
-  return [=](int64_t step) {
-    const double before = step == 0 ? 1 : factor(step - 1);
-    return factor(step) == before ? 1 : factor(step) / before;
-  };
-}
-
-Factor warm_cosine(int64_t warmup, int64_t total, double end_factor) {
+Timetable warm_cosine(const Numbers& options) {
+  const int64_t warmup = steps_in(options, "warmup");
+  const int64_t total = steps_in(options, "total");
   if (warmup < 0 || total < warmup) {
     fail("WarmupCosineLR: the warm-up must be 0 to the total of ", total,
          " steps, but is ", warmup);
   }
-  return [=](int64_t step) {
+  return [=, end = options.at("end_factor")](int64_t step) -> ScheduledStep {
     if (step < warmup) {
-      return progress(step + 1, warmup);
+      return {progress(step + 1, warmup)};
     }
-    return std::lerp(end_factor, 1.0,
-                     half_cosine(progress(step - warmup, total - warmup)));
+    return {std::lerp(end, 1.0,
+                      half_cosine(progress(step - warmup, total - warmup)))};
   };
 }
 
-Timetable falls_at(const std::vector<int64_t>& milestones, double gamma) {
-  return [=](int64_t step) -> ScheduledStep {
-    const auto passed = std::ranges::count_if(
-        milestones,
-        [&](int64_t milestone) { return milestone >= 0 && milestone <= step; });
-    return {std::pow(gamma, passed),
-            std::pow(gamma, std::ranges::count(milestones, step))};
-  };
-}
+// "milestones.N" is how often the rate falls at step N.
+constexpr std::string_view kMilestones = "milestones.";
 
-Factor plateau(ConstantLROptions options) {
-  if (!(options.factor >= 0 && options.factor <= 1)) {
-    fail("ConstantLR: factor must be between 0 and 1, but is ", options.factor);
+Formula multi_step_formula(const std::vector<int64_t>& milestones,
+                           double gamma) {
+  Numbers options{{"gamma", gamma}};
+  for (const int64_t milestone : milestones) {
+    ++options[absl::StrCat(kMilestones, milestone)];
   }
-  return [=](int64_t step) {
-    return step < options.total_iters ? options.factor : 1;
+  const auto timetable = [](const Numbers& options) -> Timetable {
+    std::map<int64_t, double> falls;
+    for (const auto& [key, count] : options) {
+      int64_t step = -1;
+      if (key != "gamma" &&
+          !absl::SimpleAtoi(key.substr(kMilestones.size()), &step)) {
+        fail("MultiStepLR: the state's ", key, " is not at a whole step");
+      }
+      if (step >= 0) {
+        falls[step] = count;
+      }
+    }
+    return [=, gamma = options.at("gamma")](int64_t step) -> ScheduledStep {
+      double passed = 0;
+      for (const auto& [milestone, count] : falls) {
+        passed += milestone <= step ? count : 0;
+      }
+      return {std::pow(gamma, passed),
+              falls.contains(step) ? std::pow(gamma, falls.at(step)) : 1};
+    };
   };
+  return {"MultiStepLR", options, timetable, {std::string(kMilestones)}};
 }
 
-Timetable cosine(int64_t t_max, double eta_min) {
-  if (t_max < 1 || t_max > INT64_MAX / 2) {
+Timetable constant(const Numbers& options) {
+  const double factor = options.at("factor");
+  if (!(factor >= 0 && factor <= 1)) {
+    fail("ConstantLR: factor must be between 0 and 1, but is ", factor);
+  }
+  // PyTorch's step 0 applies the factor, and only a later step can lift it.
+  const int64_t total = steps_in(options, "total_iters");
+  return chained(
+      [=](int64_t step) { return step < total || total < 1 ? factor : 1; });
+}
+
+Timetable cosine(const Numbers& options) {
+  const int64_t t_max = steps_in(options, "T_max");
+  if (t_max < 1) {
     fail("CosineAnnealingLR: t_max must be positive, but is ", t_max);
   }
-  const Factor factor = [=](int64_t step) {
-    return half_cosine(static_cast<double>(step % (2 * t_max)) / t_max);
+  return chained(
+      [=](int64_t step) {
+        return half_cosine(static_cast<double>(step % (2 * t_max)) / t_max);
+      },
+      options.at("eta_min"));
+}
+
+std::string phase_end(size_t phase) {
+  return absl::StrCat("_schedule_phases.", phase, ".end_step");
+}
+
+Timetable one_cycle(const Numbers& options) {
+  struct Corner {
+    const char *rate, *momentum;  // Marks of the group.
+    double step = 0;
   };
-  return [=, ratio = ratios_of(factor)](int64_t step) -> ScheduledStep {
-    return {factor(step), ratio(step), eta_min};
+  std::vector<Corner> corners{{"initial_lr", "max_momentum"},
+                              {"max_lr", "base_momentum"},
+                              {"min_lr", "max_momentum"}};
+  if (options.contains(phase_end(2))) {
+    corners.insert(corners.end() - 1, {"initial_lr", "max_momentum"});
+  }
+  for (size_t i = 1; i < corners.size(); ++i) {
+    if (!options.contains(phase_end(i - 1))) {
+      fail("OneCycleLR: the state has no ", phase_end(i - 1));
+    }
+    corners[i].step = options.at(phase_end(i - 1));
+  }
+  return [=, total = steps_in(options, "total_steps"),
+          is_linear = options.at("anneals_linearly") != 0,
+          cycles = options.at("cycle_momentum") != 0](int64_t step) {
+    if (step > total) {
+      fail("OneCycleLR: step ", step, " is past its total_steps of ", total);
+    }
+    const auto to =
+        std::find_if(corners.begin() + 1, corners.end() - 1,
+                     [&](const Corner& corner) { return step <= corner.step; });
+    const Corner& from = to[-1];
+    const double part =
+        to->step > from.step ? (step - from.step) / (to->step - from.step) : 1;
+    const double gone = is_linear ? part : 1 - half_cosine(part);
+    ScheduledStep now{.rate = {{from.rate, to->rate, gone}}};
+    if (cycles) {
+      now.momentum = {from.momentum, to->momentum, std::min(gone, 1.0)};
+    }
+    return now;
   };
 }
 
-Timetable one_cycle(double max_lr, int64_t total,
-                    const OneCycleLROptions& options) {
+// As in PyTorch, the bounds are kept with each group, and the phases here.
+Formula one_cycle_formula(Optimizer& optimizer, double max_lr, int64_t total,
+                          const OneCycleLROptions& options) {
   if (total < 1 || !(options.pct_start >= 0 && options.pct_start <= 1)) {
     fail("OneCycleLR: total_steps ", total, " must be positive, and pct_start ",
          options.pct_start, " between 0 and 1");
@@ -117,38 +205,59 @@ Timetable one_cycle(double max_lr, int64_t total,
          options.div_factor, " and final_div_factor ", options.final_div_factor,
          " positive");
   }
-  struct Corner {
-    double step, rate, momentum;
-  };
   const double low = max_lr / options.div_factor;
-  const double peak = options.pct_start * total - 1;
-  std::vector<Corner> corners{{0, low, options.max_momentum},
-                              {peak, max_lr, options.base_momentum}};
-  if (options.three_phase) {
-    corners.push_back({2 * peak, low, options.max_momentum});
+  for (auto& group : BorrowedGroups(optimizer)->groups) {
+    group.marks = {{"initial_lr", low},
+                   {"max_lr", max_lr},
+                   {"min_lr", low / options.final_div_factor},
+                   {"max_momentum", options.max_momentum},
+                   {"base_momentum", options.base_momentum}};
   }
-  corners.push_back(
-      {total - 1.0, low / options.final_div_factor, options.max_momentum});
-  return [=](int64_t step) {
-    if (step > total) {
-      fail("OneCycleLR: step ", step, " is past its total_steps of ", total);
+  const double peak = options.pct_start * total - 1;
+  Numbers numbers{
+      {"total_steps", total},
+      {"anneals_linearly", options.anneal_strategy == AnnealStrategy::kLinear},
+      {"cycle_momentum", options.cycle_momentum},
+      {phase_end(0), peak},
+      {phase_end(options.three_phase ? 2 : 1), total - 1}};
+  if (options.three_phase) {
+    numbers[phase_end(1)] = 2 * peak;
+  }
+  return {"OneCycleLR", numbers, one_cycle, {"_schedule_phases."}};
+}
+
+std::string part_prefix(size_t part) {
+  return absl::StrCat("_schedulers.", part, ".");
+}
+
+Timetable sequence(const std::vector<Formula>& parts, const Numbers& options) {
+  std::vector<int64_t> milestones;
+  std::vector<Timetable> timetables;
+  for (size_t i = 0; i < parts.size(); ++i) {
+    if (i > 0) {
+      milestones.push_back(
+          steps_in(options, absl::StrCat("_milestones.", i - 1)));
     }
-    const auto to =
-        std::find_if(corners.begin() + 1, corners.end() - 1,
-                     [&](const Corner& corner) { return step <= corner.step; });
-    const Corner& from = to[-1];
-    const double part =
-        to->step > from.step ? (step - from.step) / (to->step - from.step) : 1;
-    const double gone = options.anneal_strategy == AnnealStrategy::kCos
-                            ? 1 - half_cosine(part)
-                            : part;
-    // The rates are absolute, so they are all floor.
-    ScheduledStep now{
-        .factor = 0,
-        .floor = std::max(0.0, std::lerp(from.rate, to->rate, gone))};
-    if (options.cycle_momentum) {
-      now.momentum =
-          std::lerp(from.momentum, to->momentum, std::min(gone, 1.0));
+    Numbers own;
+    for (const auto& [key, value] : options) {
+      if (const std::string prefix = part_prefix(i); key.starts_with(prefix)) {
+        own[key.substr(prefix.size())] = value;
+      }
+    }
+    timetables.push_back(parts[i].timetable(own));
+  }
+  if (!std::ranges::is_sorted(milestones) ||
+      (!milestones.empty() && milestones[0] < 0)) {
+    fail("SequentialLR: the milestones must rise from 0, but are ",
+         Shape(milestones.begin(), milestones.end()));
+  }
+  return [=](int64_t step) {
+    const size_t turn =
+        std::ranges::upper_bound(milestones, step) - milestones.begin();
+    const int64_t own_step = turn == 0 ? step : step - milestones[turn - 1];
+    ScheduledStep now = timetables[turn](own_step);
+    if (own_step == 0) {
+      now.ratio = INFINITY;  // Start again from the first rate.
     }
     return now;
   };
@@ -157,65 +266,89 @@ Timetable one_cycle(double max_lr, int64_t total,
 }  // namespace
 
 StepLR::StepLR(Optimizer& optimizer, int64_t step_size, StepLROptions options)
-    : LambdaLR(optimizer, stairs(step_size, options.gamma),
-               stair_ratios(step_size, options.gamma)) {}
+    : LambdaLR({"StepLR",
+                {{"step_size", step_size}, {"gamma", options.gamma}},
+                step_lr},
+               optimizer) {}
 
 LinearLR::LinearLR(Optimizer& optimizer, const LinearLROptions& options)
-    : LambdaLR(optimizer, ramp(options), ratios_of(ramp(options))) {}
+    : LambdaLR({"LinearLR",
+                {{"start_factor", options.start_factor},
+                 {"end_factor", options.end_factor},
+                 {"total_iters", options.total_iters}},
+                linear},
+               optimizer) {}
 
 WarmupCosineLR::WarmupCosineLR(Optimizer& optimizer, int64_t warmup,
                                int64_t total, WarmupCosineLROptions options)
-    : LambdaLR(optimizer, warm_cosine(warmup, total, options.end_factor)) {}
+    : LambdaLR({"WarmupCosineLR",
+                {{"warmup", warmup},
+                 {"total", total},
+                 {"end_factor", options.end_factor}},
+                warm_cosine},
+               optimizer) {}
 
 MultiStepLR::MultiStepLR(Optimizer& optimizer,
                          const std::vector<int64_t>& milestones,
                          StepLROptions options)
-    : LambdaLR(falls_at(milestones, options.gamma), optimizer) {}
+    : LambdaLR(multi_step_formula(milestones, options.gamma), optimizer) {}
 
 ExponentialLR::ExponentialLR(Optimizer& optimizer, double gamma)
-    : LambdaLR(optimizer, stairs(1, gamma), stair_ratios(1, gamma)) {}
+    : LambdaLR({"ExponentialLR", {{"gamma", gamma}}, exponential}, optimizer) {}
 
 ConstantLR::ConstantLR(Optimizer& optimizer, ConstantLROptions options)
-    : LambdaLR(optimizer, plateau(options), ratios_of(plateau(options))) {}
+    : LambdaLR(
+          {"ConstantLR",
+           {{"factor", options.factor}, {"total_iters", options.total_iters}},
+           constant},
+          optimizer) {}
 
 CosineAnnealingLR::CosineAnnealingLR(Optimizer& optimizer, int64_t t_max,
                                      CosineAnnealingLROptions options)
-    : LambdaLR(cosine(t_max, options.eta_min), optimizer) {}
+    : LambdaLR({"CosineAnnealingLR",
+                {{"T_max", t_max}, {"eta_min", options.eta_min}},
+                cosine},
+               optimizer) {}
 
 OneCycleLR::OneCycleLR(Optimizer& optimizer, double max_lr, int64_t total_steps,
                        const OneCycleLROptions& options)
-    : LambdaLR(one_cycle(max_lr, total_steps, options), optimizer) {}
+    : LambdaLR(one_cycle_formula(optimizer, max_lr, total_steps, options),
+               optimizer) {}
 
 SequentialLR::SequentialLR(Optimizer& optimizer,
                            const std::vector<LambdaLR>& schedules,
                            const std::vector<int64_t>& milestones)
     : LambdaLR(joined(optimizer, schedules, milestones), optimizer) {}
 
-Timetable SequentialLR::joined(const Optimizer& optimizer,
-                               const std::vector<LambdaLR>& schedules,
-                               const std::vector<int64_t>& milestones) {
-  if (schedules.size() != milestones.size() + 1 ||
-      !std::ranges::is_sorted(milestones) ||
-      (!milestones.empty() && milestones[0] < 0)) {
+Formula SequentialLR::joined(Optimizer& optimizer,
+                             const std::vector<LambdaLR>& schedules,
+                             const std::vector<int64_t>& milestones) {
+  if (schedules.size() != milestones.size() + 1) {
     fail("SequentialLR: ", schedules.size(),
-         " schedules need one milestone fewer, in rising order, but got ",
+         " schedules need one milestone fewer, but got ",
          Shape(milestones.begin(), milestones.end()));
   }
+  Formula all{"SequentialLR"};
+  std::vector<Formula> parts;
   for (size_t i = 0; i < schedules.size(); ++i) {
-    if (schedules[i].optimizer_ != &optimizer) {
+    if (&*schedules[i].optimizer_ != &*BorrowedGroups(optimizer)) {
       fail("SequentialLR: schedule ", i, " was made for another optimizer");
     }
-  }
-  return [=](int64_t step) {
-    const size_t turn =
-        std::ranges::upper_bound(milestones, step) - milestones.begin();
-    const int64_t own_step = turn == 0 ? step : step - milestones[turn - 1];
-    ScheduledStep now = schedules[turn].timetable_(own_step);
-    if (own_step == 0) {
-      now.ratio = INFINITY;  // Start again from the first rate.
+    if (i > 0) {
+      all.options[absl::StrCat("_milestones.", i - 1)] = milestones[i - 1];
     }
-    return now;
+    const Formula& part = parts.emplace_back(schedules[i].formula_);
+    for (const auto& [key, value] : part.options) {
+      all.options[part_prefix(i) + key] = value;
+    }
+    for (const std::string& start : part.lists) {
+      all.lists.push_back(part_prefix(i) + start);
+    }
+  }
+  all.timetable = [parts](const Numbers& options) {
+    return sequence(parts, options);
   };
+  return all;
 }
 
 }  // namespace tandem::optim

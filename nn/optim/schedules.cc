@@ -3,9 +3,12 @@
 
 #include <algorithm>
 #include <cmath>
+#include <ranges>
 #include <utility>
 
+#include "absl/strings/match.h"
 #include "autograd/factories.h"
+#include "nn/optim/stored_numbers.h"
 #include "tensor/fail.h"
 #include "tensor/warnings.h"
 
@@ -13,48 +16,37 @@ namespace tandem::optim {
 namespace {
 
 using internal::fail;
+using internal::Formula;
+using internal::Numbers;
 using internal::ScheduledStep;
-using internal::Timetable;
 using Factor = std::function<double(int64_t)>;
+using Group = internal::ParamGroups::Group;
 
-Timetable timetable_of(Factor factor, Factor ratio) {
+// What PyTorch's schedules store for their own bookkeeping.
+constexpr const char* kBookkeeping[] = {
+    "last_epoch",  "base_lrs.",   "_last_lr.",
+    "_step_count", "_is_initial", "_get_lr_called_within_step",
+    "verbose",     "use_beta1"};
+
+Formula formula_of(Factor factor, Factor ratio) {
   if (!factor) {
     fail("LambdaLR: the function is empty");
   }
-  return [factor = std::move(factor),
-          ratio = std::move(ratio)](int64_t step) -> ScheduledStep {
+  const auto at = [factor = std::move(factor),
+                   ratio = std::move(ratio)](int64_t step) -> ScheduledStep {
     return {factor(step), ratio ? std::optional(ratio(step)) : std::nullopt};
   };
+  return {
+      "LambdaLR", {}, [=](const Numbers&) { return internal::Timetable(at); }};
 }
 
-std::vector<double> rates_of(const Optimizer& optimizer) {
-  std::vector<double> rates(optimizer.group_count());
-  for (size_t group = 0; group < rates.size(); ++group) {
-    rates[group] = optimizer.lr(group);
+double between(const Group& group, const ScheduledStep::Between& way) {
+  if (!group.marks.contains(way.from) || !group.marks.contains(way.to)) {
+    fail("OneCycleLR: a group of the optimizer has no ", way.from, " or no ",
+         way.to);
   }
-  return rates;
-}
-
-double scaled(double rate, double factor, double floor) {
-  return floor + (rate - floor) * factor;
-}
-
-// They must stay rates.
-std::vector<double> scaled(std::vector<double> rates, double factor,
-                           double floor, int64_t step) {
-  for (double& rate : rates) {
-    const double next = scaled(rate, factor, floor);
-    if (!std::isfinite(next) || next < 0) {
-      fail("LambdaLR: step ", step, " would multiply the rate ", rate, " by ",
-           factor, ", giving ", next);
-    }
-    rate = next;
-  }
-  return rates;
-}
-
-Tensor as_tensor(const std::vector<double>& rates) {
-  return tensor(rates, {std::ssize(rates)});
+  return std::max(0.0, std::lerp(group.marks.at(way.from),
+                                 group.marks.at(way.to), way.part));
 }
 
 }  // namespace
@@ -63,19 +55,21 @@ LambdaLR::LambdaLR(Optimizer& optimizer, Factor factor)
     : LambdaLR(optimizer, std::move(factor), nullptr) {}
 
 LambdaLR::LambdaLR(Optimizer& optimizer, Factor factor, Factor ratio)
-    : LambdaLR(timetable_of(std::move(factor), std::move(ratio)), optimizer) {}
+    : LambdaLR(formula_of(std::move(factor), std::move(ratio)), optimizer) {}
 
-LambdaLR::LambdaLR(Timetable timetable, Optimizer& optimizer)
-    : optimizer_(&optimizer), timetable_(std::move(timetable)) {
-  for (const Optimizer::Group& group : optimizer.groups_) {
-    base_rates_.push_back(group.initial_lr.value_or(group.lr));
+LambdaLR::LambdaLR(Formula formula, Optimizer& optimizer)
+    : optimizer_(optimizer),
+      formula_(std::move(formula)),
+      timetable_(formula_.timetable(formula_.options)) {
+  for (Group& group : optimizer_->groups) {
+    base_rates_.push_back(
+        group.marks.emplace("initial_lr", group.lr).first->second);
   }
   go_to(0);
-  remember_initial_rates();
 }
 
 void LambdaLR::step() {
-  if (steps_ == 0 && !optimizer_->has_stepped_) {
+  if (steps_ == 0 && !optimizer_->has_stepped) {
     internal::warn("schedule: order of steps",
                    "a schedule's step() came before its optimizer's step(), so "
                    "the first learning rate is skipped; call it afterwards");
@@ -83,90 +77,154 @@ void LambdaLR::step() {
   go_to(steps_ + 1);
 }
 
-std::vector<double> LambdaLR::get_last_lr() const {
-  return rates_of(*optimizer_);
-}
-
 void LambdaLR::go_to(int64_t steps) {
   const ScheduledStep now = timetable_(steps);
-  if (!now.ratio && optimizer_->group_count() != base_rates_.size()) {
-    fail("LambdaLR: the optimizer has ", optimizer_->group_count(),
+  if (!now.ratio && optimizer_->groups.size() != base_rates_.size()) {
+    fail(formula_.name, ": the optimizer has ", optimizer_->groups.size(),
          " groups, but had ", base_rates_.size(),
          " when the schedule was made");
   }
   // No ratio lifts a rate off 0, as a warm-up from there must.
-  const bool chains = now.ratio && !std::isinf(*now.ratio);
-  arrive(steps, now,
-         chains ? scaled(rates_of(*optimizer_), *now.ratio, now.floor, steps)
-                : scaled(base_rates_, now.factor, now.floor, steps));
-}
-
-void LambdaLR::arrive(int64_t steps, const ScheduledStep& now,
-                      const std::vector<double>& rates) {
-  if (now.momentum) {
-    optimizer_->take_scheduled_momentum(*now.momentum);
-  }
-  for (size_t group = 0; group < rates.size(); ++group) {
-    std::optional<double>& initial = optimizer_->groups_.at(group).initial_lr;
-    const std::optional<double> kept = initial;
-    optimizer_->set_lr(group, rates[group]);
-    initial = kept;
-  }
+  set_rates(rates_at(steps, now, now.ratio && !std::isinf(*now.ratio)), now);
   steps_ = steps;
-  last_ = now;
 }
 
-void LambdaLR::remember_initial_rates() {
-  for (size_t group = 0; group < base_rates_.size(); ++group) {
-    std::optional<double>& initial = optimizer_->groups_[group].initial_lr;
-    initial = initial.value_or(base_rates_[group]);
+std::vector<double> LambdaLR::rates_at(int64_t steps, const ScheduledStep& now,
+                                       bool chains) const {
+  const std::vector<Group>& groups = optimizer_->groups;
+  const double factor = chains ? *now.ratio : now.factor;
+  std::vector<double> rates(chains ? groups.size() : base_rates_.size());
+  for (size_t g = 0; g < rates.size(); ++g) {
+    const double from = chains ? groups[g].lr : base_rates_[g];
+    rates[g] = now.rate ? between(groups[g], *now.rate)
+                        : now.floor + (from - now.floor) * factor;
+    if (!std::isfinite(rates[g]) || rates[g] < 0) {
+      fail(formula_.name, ": step ", steps, " would multiply the rate ", from,
+           " by ", factor, ", giving ", rates[g]);
+    }
   }
+  return rates;
+}
+
+void LambdaLR::set_rates(const std::vector<double>& rates,
+                         const ScheduledStep& now) {
+  internal::ParamGroups& optimizer = *optimizer_;
+  if (now.momentum) {
+    const std::optional<size_t> beta = optimizer.place_of("betas.0");
+    const std::optional<size_t> place =
+        beta ? beta : optimizer.place_of("momentum");
+    if (!place) {
+      fail("OneCycleLR: ", optimizer.name,
+           " has no momentum to cycle; pass {.cycle_momentum = false}");
+    }
+    internal::OptimizerOption option = optimizer.options[*place];
+    for (size_t g = 0; g < rates.size(); ++g) {
+      option.value = between(optimizer.groups[g], *now.momentum);
+      optimizer.groups[g].options[*place] = optimizer.checked(option);
+    }
+  }
+  for (size_t g = 0; g < rates.size(); ++g) {
+    optimizer.groups[g].lr = rates[g];
+  }
+  last_rates_ = rates;
 }
 
 StateDict LambdaLR::state_dict() const {
-  StateDict state{{"last_epoch", tensor(std::vector{steps_}, {})},
-                  {"base_lrs", as_tensor(base_rates_)}};
-  const std::vector<double> rates = rates_of(*optimizer_);
-  if (!std::ranges::equal(rates, base_rates_, [&](double rate, double base) {
-        return rate == scaled(base, last_.factor, last_.floor);
-      })) {
-    state["lrs"] = as_tensor(rates);
-  }
+  StateDict state{{"last_epoch", tensor(steps_)}};
+  internal::store_list(state, "base_lrs", base_rates_);
+  internal::store_list(state, "_last_lr", last_rates_);
+  internal::store_numbers(state, "", formula_.options);
   return state;
 }
 
 void LambdaLR::load_state_dict(const StateDict& state) {
-  const Tensor all = as_tensor(rates_of(*optimizer_));
+  if (state.contains("base_lrs")) {
+    return load_rates_too(state);
+  }
+  internal::StoredNumbers stored(formula_.name, state);
+  LambdaLR loaded = *this;
+  loaded.steps_ = stored.take_count("last_epoch");
+  // PyTorch's SequentialLR leaves the base rates to its schedules.
+  loaded.base_rates_ = stored.take_list(
+      stored.contains("_schedulers.0.base_lrs.0") ? "_schedulers.0.base_lrs"
+                                                  : "base_lrs");
+  if (stored.contains("_last_lr.0")) {
+    loaded.last_rates_ = stored.take_list("_last_lr");
+  }
+  if (loaded.base_rates_.empty() ||
+      loaded.base_rates_.size() > optimizer_->groups.size()) {
+    fail(formula_.name, ": the state has base_lrs for ",
+         loaded.base_rates_.size(), " groups, but the optimizer has ",
+         optimizer_->groups.size());
+  }
+  for (const double rate : loaded.base_rates_) {
+    optimizer_->checked({"base_lrs", rate});
+  }
+
+  Numbers& options = loaded.formula_.options;
+  for (auto& [key, value] : options) {
+    if (std::ranges::none_of(formula_.lists, [&](const std::string& start) {
+          return key.starts_with(start);
+        })) {
+      value = stored.take_or(key, value);
+    }
+  }
+  for (const std::string& start : formula_.lists) {
+    if (Numbers list = stored.take_starting_with(start); !list.empty()) {
+      std::erase_if(options, [&](const auto& option) {
+        return option.first.starts_with(start);
+      });
+      options.merge(list);
+    }
+  }
+  for (const std::string& key : std::views::keys(state)) {
+    if (stored.contains(key) &&
+        std::ranges::any_of(kBookkeeping, [&](const char* word) {
+          return absl::StrContains(key, word);
+        })) {
+      stored.take(key);
+    }
+  }
+  stored.refuse_the_rest();
+  loaded.timetable_ = formula_.timetable(options);
+  *this = std::move(loaded);
+}
+
+// A state with all the base rates in one tensor. The optimizer's state beside
+// it has no momentum, so this one must set that, and sets the rates with it.
+void LambdaLR::load_rates_too(const StateDict& state) {
+  const Tensor all = zeros({std::ssize(optimizer_->groups)});
   StateDict expected{{"last_epoch", zeros({})}, {"base_lrs", all}};
   if (state.contains("lrs")) {
     expected["lrs"] = all;
     // Groups may have been added after the schedule was made.
-    if (const auto bases = state.find("base_lrs");
-        bases != state.end() && bases->second.defined()) {
+    if (const Tensor& bases = state.at("base_lrs"); bases.defined()) {
       expected["base_lrs"] =
-          all.narrow(0, 0, std::min(bases->second.numel(), all.numel()));
+          all.narrow(0, 0, std::min(bases.numel(), all.numel()));
     }
   }
   internal::require_fit("schedule", expected, state);
-  const auto steps = state.at("last_epoch").item<int64_t>();
-  if (steps < 0 || steps > INT64_MAX / 2) {
-    fail("LambdaLR: last_epoch is out of range: ", steps);
-  }
   const auto checked_rates = [&](const char* key) {
     std::vector<double> rates = state.at(key).to_vector<double>();
     for (const double rate : rates) {
-      optimizer_->not_negative(key, rate);
+      optimizer_->checked({key, rate});
     }
     return rates;
   };
-  std::vector<double> base_rates = checked_rates("base_lrs");
-  const ScheduledStep now = timetable_(steps);
-  arrive(steps, now,
-         state.contains("lrs")
-             ? checked_rates("lrs")
-             : scaled(base_rates, now.factor, now.floor, steps));
-  base_rates_ = std::move(base_rates);
-  remember_initial_rates();
+  LambdaLR loaded = *this;
+  loaded.steps_ = internal::StoredNumbers(
+                      formula_.name, {{"last_epoch", state.at("last_epoch")}})
+                      .take_count("last_epoch");
+  loaded.base_rates_ = checked_rates("base_lrs");
+  const ScheduledStep now = timetable_(loaded.steps_);
+  loaded.set_rates(state.contains("lrs")
+                       ? checked_rates("lrs")
+                       : loaded.rates_at(loaded.steps_, now, /*chains=*/false),
+                   now);
+  *this = std::move(loaded);
+  for (size_t g = 0; g < base_rates_.size(); ++g) {
+    optimizer_->groups[g].marks.emplace("initial_lr", base_rates_[g]);
+  }
 }
 
 }  // namespace tandem::optim

@@ -5,17 +5,17 @@
 //   optimizer.step();
 //   schedule.step();
 //
-// A schedule borrows its optimizer, which may have several. As in PyTorch,
-// most of them multiply whatever rate a group has, so they chain, follow
-// set_lr(), and reach groups that are added later. LambdaLR and WarmupCosineLR
-// set the rate to a multiple of the one that the group had before its first
-// schedule, or that a set_lr() gave it before they were made. To go by a
-// metric, see plateau.h.
+// A schedule borrows its optimizer, which may have several, and follows a move
+// of it. As in PyTorch, most of them multiply whatever rate a group has, so
+// they chain, follow set_lr(), and reach groups that are added later. LambdaLR
+// and WarmupCosineLR set the rate to a multiple of the one that the group had
+// before its first schedule. To go by a metric, see plateau.h.
 #pragma once
 
 #include <cstdint>
 #include <functional>
 #include <optional>
+#include <string>
 #include <vector>
 
 #include "nn/optim/optimizer.h"
@@ -28,10 +28,26 @@ struct ScheduledStep {
   double factor = 1;            // Of the group's first rate.
   std::optional<double> ratio;  // Of its last rate, if the schedule chains.
   double floor = 0;
-  std::optional<double> momentum;
+
+  // OneCycleLR instead goes `part` of the way between two of a group's marks.
+  struct Between {
+    const char *from, *to;
+    double part;
+  };
+  std::optional<Between> rate, momentum;
 };
 
 using Timetable = std::function<ScheduledStep(int64_t)>;
+
+// A schedule's options, and how they give its timetable. Loading a state makes
+// the timetable again.
+struct Formula {
+  const char* name;
+  Numbers options;
+  std::function<Timetable(const Numbers&)> timetable;  // It checks them.
+  // How the keys of a list of options start. A state replaces a list whole.
+  std::vector<std::string> lists;
+};
 
 }  // namespace tandem::internal
 
@@ -44,32 +60,40 @@ class LambdaLR {
 
   void step();
   int64_t steps() const { return steps_; }
-  std::vector<double> get_last_lr() const;  // The groups' rates.
+  // The rates that its last step gave the groups.
+  std::vector<double> get_last_lr() const { return last_rates_; }
 
-  // "last_epoch" and "base_lrs", and the optimizer's rates as "lrs" unless they
-  // follow from those two. Loading sets the optimizer's rates.
+  // "last_epoch", "base_lrs.G", "_last_lr.G" and the options, under PyTorch's
+  // keys. The rates in force are in the optimizer's state.
   StateDict state_dict() const;
+  // The state may be one of PyTorch's from load_weights(). An option that it
+  // lacks keeps its value. One with a single "base_lrs" tensor has no options,
+  // and sets the optimizer's rates.
   void load_state_dict(const StateDict& state);
 
  protected:
   // For a schedule that chains: `ratio` is what each step multiplies a rate by.
   LambdaLR(Optimizer& optimizer, std::function<double(int64_t)> factor,
            std::function<double(int64_t)> ratio);
-  LambdaLR(internal::Timetable timetable, Optimizer& optimizer);
+  LambdaLR(internal::Formula formula, Optimizer& optimizer);
 
  private:
   friend class SequentialLR;
 
   void go_to(int64_t steps);
-  void arrive(int64_t steps, const internal::ScheduledStep& now,
-              const std::vector<double>& rates);
-  void remember_initial_rates();
+  std::vector<double> rates_at(int64_t steps,
+                               const internal::ScheduledStep& now,
+                               bool chains) const;
+  void set_rates(const std::vector<double>& rates,
+                 const internal::ScheduledStep& now);
+  void load_rates_too(const StateDict& state);
 
-  Optimizer* optimizer_;
+  BorrowedGroups optimizer_;
+  internal::Formula formula_;
   internal::Timetable timetable_;
   std::vector<double> base_rates_;  // Of the groups that it was made for.
+  std::vector<double> last_rates_;
   int64_t steps_ = 0;
-  internal::ScheduledStep last_;
 };
 
 struct StepLROptions {
@@ -172,9 +196,9 @@ class SequentialLR : public LambdaLR {
                const std::vector<int64_t>& milestones);
 
  private:
-  static internal::Timetable joined(const Optimizer& optimizer,
-                                    const std::vector<LambdaLR>& schedules,
-                                    const std::vector<int64_t>& milestones);
+  static internal::Formula joined(Optimizer& optimizer,
+                                  const std::vector<LambdaLR>& schedules,
+                                  const std::vector<int64_t>& milestones);
 };
 
 }  // namespace tandem::optim

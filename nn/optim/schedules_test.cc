@@ -31,13 +31,42 @@ Tensor rates(Make make) {
   return tensor(seen, {7});
 }
 
-TEST(Schedules, OneMadeAfterSetLrStartsFromThatRate) {
+TEST(Schedules, OneMadeAfterSetLrStartsFromTheInitialRate) {
   SGD optimizer({ones({1}, {.requires_grad = true})}, {.lr = 1});
   const auto half = [](int64_t) { return 0.5; };
   const LambdaLR first(optimizer, half);
   optimizer.set_lr(0.01);
+  EXPECT_EQ(first.get_last_lr(), std::vector{0.5});
   const LambdaLR second(optimizer, half);
-  EXPECT_DOUBLE_EQ(optimizer.lr(), 0.005);
+  EXPECT_DOUBLE_EQ(optimizer.lr(), 0.5);
+}
+
+TEST(Schedules, FollowAnOptimizerThatMoves) {
+  struct Trainer {
+    SGD sgd{{start()}, {.lr = 1}};
+    ExponentialLR decay{sgd, 0.5};
+    ReduceLROnPlateau plateau{sgd, {.factor = 0.25, .patience = 0}};
+  };
+  std::vector<Trainer> trainers(1);
+  trainers.resize(9);
+  std::swap(trainers[0], trainers[8]);
+  Trainer& trainer = trainers[8];
+  trainer.sgd.step();
+  trainer.decay.step();
+  trainer.plateau.step(1);
+  trainer.plateau.step(2);
+  EXPECT_EQ(trainer.sgd.lr(), 0.125);
+  EXPECT_EQ(trainers[0].sgd.lr(), 1);
+  trainer.sgd = SGD({start()});
+  EXPECT_TRUE(fails_with("or replaced", [&] { trainer.decay.step(); }));
+}
+
+TEST(Schedules, OverNoStepsStayAtTheirFirstFactor) {
+  const std::vector<double> quarter(7, 3);
+  EXPECT_TRUE(
+      holds(rates([](SGD& o) { return LinearLR(o, {0.25, 1, 0}); }), quarter));
+  EXPECT_TRUE(
+      holds(rates([](SGD& o) { return ConstantLR(o, {0.25, 0}); }), quarter));
 }
 
 TEST(Schedules, GiveTheirRates) {
@@ -235,6 +264,8 @@ TEST(Schedules, StepLRReachesALaterGroupAndFollowsSetLr) {
   other.add_param_group({{start()}});
   LambdaLR resumed = make(kStep, other);
   resumed.load_state_dict(stairs.state_dict());
+  EXPECT_EQ(other.lr(0), 1e-3);  // The rates are the optimizer's to load.
+  other.load_state_dict(sgd.state_dict());
   EXPECT_TRUE(holds(follow(other, {&resumed}, 3), {8, 8, 4}));
   EXPECT_EQ(other.lr(1), 0.025);
 }

@@ -9,6 +9,8 @@
 namespace tandem::optim {
 namespace {
 
+enum { kMomentum, kNesterov };  // In Update::options.
+
 // `velocity` is undefined if there is no momentum.
 void sgd(const Tensor& parameter, const Tensor& gradient,
          const Tensor& velocity, bool is_first, bool nesterov, bool decays,
@@ -26,25 +28,21 @@ void sgd(const Tensor& parameter, const Tensor& gradient,
 
 SGD::SGD(std::vector<Tensor> parameters, const SGDOptions& options)
     : Optimizer("SGD", std::move(parameters), options.lr, options.weight_decay,
-                std::vector<std::string>(options.momentum != 0 ? 1 : 0,
-                                         "momentum_buffer")),
-      momentum_(not_negative("momentum", options.momentum)),
-      nesterov_(options.nesterov) {
-  if (nesterov_ && momentum_ == 0) {
+                {{"momentum", options.momentum},
+                 {"nesterov", options.nesterov ? 1.0 : 0.0, Option::kFlag}},
+                {{"momentum_buffer", "momentum"}}) {
+  if (options.nesterov && options.momentum == 0) {
     internal::fail("SGD: nesterov needs a momentum above 0");
   }
 }
 
 void SGD::update(const Update& update) const {
+  const double momentum = update.options[kMomentum];
   internal::run_pure(sgd, update.parameter, update.gradient,
-                     momentum_ != 0 ? update.averages[0] : Tensor(),
-                     update.is_first, nesterov_, update.weight_decay != 0,
-                     update.weight_decay, momentum_, -update.lr);
-}
-
-void SGD::take_scheduled_momentum(double momentum) {
-  momentum_ = not_negative("momentum", momentum);
-  start_keeping_average("momentum_buffer");
+                     momentum != 0 ? update.averages[0] : Tensor(),
+                     update.is_first, update.options[kNesterov] != 0,
+                     update.weight_decay != 0, update.weight_decay, momentum,
+                     -update.lr);
 }
 
 }  // namespace tandem::optim

@@ -20,10 +20,6 @@ class SGD : public Optimizer {
 
  private:
   void update(const Update& update) const override;
-  void take_scheduled_momentum(double momentum) override;
-
-  double momentum_;
-  bool nesterov_;
 };
 
 }  // namespace tandem::optim

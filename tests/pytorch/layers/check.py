@@ -71,6 +71,7 @@ def check_layers(program, folder, dtype):
 
 
 def check_training(program, folder):
+    endings = []
     for optimizer_name, schedule_name, *ours in table(program, folder / "checkpoint"):
         parameters = [torch.tensor(x, dtype=torch.float64, requires_grad=True) for x in (1, -2)]
         groups = [{"params": parameters[:1]}, {"params": parameters[1:], "lr": 0.3}]
@@ -78,6 +79,13 @@ def check_training(program, folder):
         schedule = eval(schedule_name, NAMES | {"o": optimizer})
         theirs = []
         for step in range(21):
+            if step == 9:
+                state = {
+                    "optimizer": optimizer.state_dict(),
+                    "schedule": schedule.state_dict(),
+                    "parameters": torch.stack(parameters).detach(),
+                }
+                torch.save(state, folder / f"{len(endings)}.pt")
             optimizer.zero_grad()
             loss = (torch.stack(parameters) * (1 + step % 4)).sin().sum()
             loss.backward()
@@ -86,6 +94,11 @@ def check_training(program, folder):
             for group in optimizer.param_groups:
                 theirs += [float(group["lr"]), group["params"][0].item()]
         yield passes(f"{optimizer_name}, {schedule_name}", [*map(float, ours)], theirs, 1e-9)
+        endings.append(theirs[4 * 9 :])
+    resumed = table(program, folder / "checkpoint", folder)
+    for (optimizer_name, schedule_name, *ours), theirs in zip(resumed, endings, strict=True):
+        name = f"{optimizer_name}, {schedule_name}, from PyTorch's checkpoint"
+        yield passes(name, [*map(float, ours)], theirs, 1e-9)
 
 
 def main():
@@ -101,7 +114,7 @@ def main():
         ]
         training = list(check_training(programs / "training", Path(folder)))
     print(f"{sum(layers)} of {len(layers)} runs of layers agree")
-    print(f"{sum(training)} of {len(training)} pairs of an optimizer and a schedule agree")
+    print(f"{sum(training)} of {len(training)} runs of an optimizer and a schedule agree")
     return int(not (layers and training and all(layers + training)))
 
 

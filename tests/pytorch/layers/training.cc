@@ -1,7 +1,8 @@
 // Optimizers and schedules, each beside its spelling in PyTorch. `training
 // FILE` prints a line for each pair: those spellings, and after each step the
 // two groups' rates and parameters. Every third step, it starts anew from a
-// checkpoint in FILE.
+// checkpoint in FILE. `training FILE FOLDER` starts at step 9, from the N.pt
+// that PyTorch has saved there for line N.
 #include <functional>
 #include <iomanip>
 #include <iostream>
@@ -12,21 +13,33 @@
 namespace tandem::optim {
 namespace {
 
+const char* pytorchs_folder = nullptr;
+int lines = 0;
+
 template <class O, class Options, class Make>
 void run(const char* file, const char* optimizer_name, const Options& options,
          const char* schedule_name, const Make& make) {
   const Tensors parameters{tensor(1.0, {DType::kFloat64}).requires_grad_(),
                            tensor(-2.0, {DType::kFloat64}).requires_grad_()};
   std::cout << std::setprecision(17) << optimizer_name << '\t' << schedule_name;
-  for (int step = 0; step < 21;) {
-    O optimizer({parameters[0]}, options);
+  const int first = pytorchs_folder != nullptr ? 9 : 0;
+  for (int step = first; step < 21;) {
+    O optimizer({parameters[0]}, step == 0 ? options : Options());
     optimizer.add_param_group({.params = {parameters[1]}, .lr = 0.3});
     auto schedule = make(optimizer);
     Checkpoint checkpoint;
     checkpoint.add("optimizer", optimizer);
     checkpoint.add("schedule", schedule);
-    if (step > 0) {
+    if (step > first) {
       checkpoint.load(file);
+    } else if (step > 0) {
+      const StateDict saved = load_weights(std::string(pytorchs_folder) + "/" +
+                                           std::to_string(lines++) + ".pt");
+      optimizer.load_state_dict(strip_prefix(saved, "optimizer."));
+      schedule.load_state_dict(strip_prefix(saved, "schedule."));
+      for (const int group : {0, 1}) {
+        parameters[group].detach().copy_(saved.at("parameters")[group]);
+      }
     }
     for (const int stop = step + 3; step < stop; ++step) {
       optimizer.zero_grad();
@@ -64,6 +77,11 @@ void run_all(const char* file) {
   run<AdamW>(file, "AdamW(p, 0.1, (0.8, 0.5), amsgrad=True)",
              AdamWOptions{.lr = 0.1, .betas = {0.8, 0.5}, .amsgrad = true},
              decay_name, decay);
+  run<SGD>(file, "SGD(p, 0.1, 0.5, weight_decay=0.1, nesterov=True)",
+           SGDOptions{0.1, 0.5, 0.1, true}, decay_name, decay);
+  run<RMSprop>(file, "RMSprop(p, 0.1, 0.5, 0.1, 0.2, 0.3, True)",
+               RMSpropOptions{0.1, 0.5, 0.1, 0.2, 0.3, true}, decay_name,
+               decay);
 
   const Make cycle = [](Optimizer& o) { return OneCycleLR(o, 0.1, 21); };
   run<Adam>(file, "Adam(p)", AdamOptions{}, "OneCycleLR(o, 0.1, 21)", cycle);
@@ -113,9 +131,10 @@ void run_all(const char* file) {
 }  // namespace tandem::optim
 
 int main(int argc, char** argv) {
-  if (argc != 2) {
-    std::cerr << "usage: training FILE\n";
+  if (argc < 2 || argc > 3) {
+    std::cerr << "usage: training FILE [FOLDER]\n";
     return 1;
   }
+  tandem::optim::pytorchs_folder = argv[2];
   tandem::optim::run_all(argv[1]);
 }

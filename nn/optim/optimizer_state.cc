@@ -1,0 +1,222 @@
+// Saves and loads an optimizer's state, which may also be PyTorch's.
+#include <algorithm>
+#include <numeric>
+#include <utility>
+
+#include "absl/strings/str_cat.h"
+#include "autograd/factories.h"
+#include "autograd/grad_mode.h"
+#include "autograd/ops/precision.h"
+#include "nn/optim/optimizer.h"
+#include "nn/optim/stored_numbers.h"
+#include "tensor/fail.h"
+
+namespace tandem::optim {
+namespace {
+
+using internal::fail;
+
+constexpr const char* kMarks[] = {"initial_lr", "max_lr", "min_lr",
+                                  "max_momentum", "base_momentum"};
+// PyTorch's options that only choose among its implementations.
+constexpr const char* kWithoutEffect[] = {"foreach", "fused", "capturable",
+                                          "differentiable"};
+// Its options that Tandem lacks, and which do nothing while they are 0.
+constexpr const char* kLacking[] = {"maximize", "dampening"};
+
+std::string group_prefix(size_t group) {
+  return absl::StrCat("param_groups.", group, ".");
+}
+
+std::string state_key(int64_t parameter, const std::string& name) {
+  return absl::StrCat("state.", parameter, ".", name);
+}
+
+Tensor zero_average(const Tensor& parameter) {
+  return zeros_like(parameter, {internal::widened(parameter.dtype())});
+}
+
+}  // namespace
+
+StateDict Optimizer::state_dict() const {
+  StateDict state;
+  for (size_t g = 0; g < group_count(); ++g) {
+    const Group& group = group_at(g);
+    internal::Numbers numbers = group.marks;
+    numbers["lr"] = group.lr;
+    numbers["weight_decay"] = group.weight_decay;
+    for (size_t k = 0; k < group.options.size(); ++k) {
+      numbers[groups().options[k].key] = group.options[k];
+    }
+    internal::store_numbers(state, group_prefix(g), numbers);
+  }
+  for (size_t i = 0; i < entries_.size(); ++i) {
+    const Entry& entry = entries_[entries_[i].owner];
+    const int64_t steps = entry.steps();
+    state[state_key(i, "step")] = tensor(std::vector{steps}, {});
+    for (size_t k = 0; steps > 0 && k < averages_.size(); ++k) {
+      if (entry.averages[k].defined()) {
+        state[state_key(i, averages_[k].name)] = entry.averages[k];
+      } else if (needs(averages_[k], group_at(entry.group))) {
+        state[state_key(i, averages_[k].name)] = zero_average(entry.parameter);
+      }
+    }
+  }
+  return state;
+}
+
+// PyTorch's state also says which number each parameter has. That goes into
+// `numbers`.
+std::vector<Optimizer::Group> Optimizer::stored_groups(
+    const StateDict& state, std::vector<int64_t>& numbers) const {
+  const internal::ParamGroups& own = groups();
+  std::vector<Group> loaded = own.groups;
+  if (strip_prefix(state, "param_groups.").empty()) {
+    return loaded;
+  }
+  if (state.contains(group_prefix(loaded.size()) + "lr")) {
+    fail(own.name, ": the state has more groups than this optimizer's ",
+         loaded.size());
+  }
+  size_t first = 0;  // The group's first entry.
+  for (size_t g = 0; g < loaded.size(); ++g) {
+    const std::string prefix = group_prefix(g);
+    internal::StoredNumbers stored(own.name, strip_prefix(state, prefix),
+                                   prefix);
+    Group& group = loaded[g];
+    group.lr = not_negative("lr", stored.take("lr"));
+    group.weight_decay = not_negative(
+        "weight_decay", stored.take_or("weight_decay", group.weight_decay));
+    for (size_t k = 0; k < own.options.size(); ++k) {
+      const auto& [key, initial, range] = own.options[k];
+      group.options[k] =
+          own.checked({key, stored.take_or(key, group.options[k]), range});
+    }
+
+    internal::Numbers marks;
+    for (const char* key : kMarks) {
+      if (stored.contains(key)) {
+        marks[key] = not_negative(key, stored.take(key));
+      }
+    }
+    // OneCycleLR's bounds go together, and a state may have none of them.
+    if (marks.contains("max_lr") || !group.marks.contains("max_lr")) {
+      group.marks = std::move(marks);
+    }
+
+    size_t size = 0;
+    while (first + size < entries_.size() &&
+           entries_[first + size].group == g) {
+      ++size;
+    }
+    const std::vector<double> listed = stored.take_list("params");
+    if (!listed.empty() && listed.size() != size) {
+      fail(own.name, ": group ", g, " of the state has ", listed.size(),
+           " parameters, but this optimizer's has ", size);
+    }
+    for (size_t i = 0; i < listed.size(); ++i) {
+      numbers[first + i] =
+          internal::as_whole(own.name, prefix + "params", listed[i]);
+    }
+    first += size;
+
+    for (const char* key : kWithoutEffect) {
+      stored.take_or(key, 0);
+    }
+    for (const char* key : kLacking) {
+      if (stored.contains(key) && state.at(prefix + key).item<double>() == 0) {
+        stored.take(key);
+      }
+    }
+    stored.refuse_the_rest();
+  }
+  return loaded;
+}
+
+// In a state that stores no options, a SpectralNorm's weight comes before its
+// bias. Their ranks differ, so the averages show where that is.
+void Optimizer::undo_old_order(const StateDict& state,
+                               std::vector<int64_t>& numbers) const {
+  const auto has_shape_of = [&](size_t stored, size_t own) {
+    return std::ranges::any_of(averages_, [&](const Average& average) {
+      const auto found = state.find(state_key(stored, average.name));
+      return found != state.end() && found->second.defined() &&
+             found->second.shape() == entries_[own].parameter.shape();
+    });
+  };
+  for (size_t i = 0; i + 1 < entries_.size(); ++i) {
+    if (entries_[i].parameter.dim() == 1 &&
+        entries_[i + 1].parameter.dim() > 1 &&
+        (has_shape_of(i, i + 1) || has_shape_of(i + 1, i))) {
+      std::swap(numbers[i], numbers[i + 1]);
+    }
+  }
+}
+
+void Optimizer::load_state_dict(const StateDict& state) {
+  std::vector<int64_t> numbers(entries_.size());  // Of each entry, in `state`.
+  std::iota(numbers.begin(), numbers.end(), 0);
+  std::vector<Group> loaded = stored_groups(state, numbers);
+  // PyTorch leaves out a parameter that has made no step, and its SGD counts
+  // none.
+  const bool is_pytorchs =
+      state.contains("param_groups.0.params.0") ||
+      (!state.empty() && !state.contains("param_groups.0.lr"));
+  const bool counts_steps = std::ranges::any_of(
+      averages_,
+      [](const Average& average) { return average.option == nullptr; });
+  if (!is_pytorchs && !state.contains("param_groups.0.weight_decay")) {
+    undo_old_order(state, numbers);
+  }
+
+  std::vector<Entry> entries = entries_;
+  StateDict expected;
+  for (size_t g = 0; g < loaded.size(); ++g) {
+    for (const auto& [key, value] : strip_prefix(state, group_prefix(g))) {
+      expected[group_prefix(g) + key] = value;
+    }
+  }
+  const Tensor one_number = zeros({});
+  for (size_t i = 0; i < entries.size(); ++i) {
+    const std::string prefix = state_key(numbers[i], "");
+    const StateDict stored = strip_prefix(state, prefix);
+    int64_t steps = stored.empty() ? 0 : 1;
+    if (stored.contains("step")) {
+      steps = internal::StoredNumbers(groups().name,
+                                      {{"step", stored.at("step")}}, prefix)
+                  .take_count("step");
+    }
+    if (stored.contains("step") || !is_pytorchs ||
+        (steps > 0 && counts_steps)) {
+      expected[prefix + "step"] = one_number;
+    }
+    entries[i].count = std::make_shared<int64_t>(steps);
+    for (const Average& average : averages_) {
+      if (stored.contains(average.name) ||
+          (steps > 0 && needs(average, loaded[entries[i].group]))) {
+        expected[prefix + average.name] = entries[i].parameter;
+      }
+    }
+  }
+  internal::require_fit("optimizer", expected, state);
+
+  const NoGradGuard no_grad;
+  for (size_t i = 0; i < entries.size(); ++i) {
+    Entry& entry = entries[i];
+    const bool has_state = *entry.count > 0 && entry.owner == i;
+    entry.averages.assign(has_state ? averages_.size() : 0, Tensor());
+    for (size_t k = 0; k < entry.averages.size(); ++k) {
+      if (const auto found =
+              state.find(state_key(numbers[i], averages_[k].name));
+          found != state.end()) {
+        entry.averages[k] = zero_average(entry.parameter).copy_(found->second);
+      }
+    }
+  }
+  groups().groups = std::move(loaded);
+  entries_ = std::move(entries);
+  groups().has_stepped |= std::ranges::any_of(
+      entries_, [](const Entry& entry) { return entry.steps() > 0; });
+}
+
+}  // namespace tandem::optim
