@@ -30,7 +30,9 @@ Batches::Batches(std::vector<Tensor> tensors, const BatchOptions& options)
     : tensors_(std::move(tensors)),
       sampler_("Batches", count_examples(tensors_), options) {
   for (Tensor& tensor : tensors_) {
-    tensor = tensor.contiguous();  // Once, and not for every batch.
+    if (!tensor.requires_grad()) {   // A copy would miss an optimizer's steps.
+      tensor = tensor.contiguous();  // Once, and not for every batch.
+    }
   }
 }
 

@@ -27,11 +27,14 @@ class Batches {
   // to the next, and a batch depends on the seed and the step alone.
   std::vector<Tensor> at(int64_t step);
 
-  std::vector<Tensor> next() { return at(sampler_.position++); }
-  int64_t steps() const { return sampler_.position; }  // Batches so far.
+  std::vector<Tensor> next() {
+    sampler_.is_resuming = false;
+    return at(sampler_.position++);
+  }
+  int64_t steps() const { return sampler_.position; }  // Taken or skipped.
 
-  // A range-for takes what is left of the current epoch: all of it, unless the
-  // last loop ended early or a checkpoint was loaded.
+  // A range-for takes a new epoch. Straight after load_state_dict(), it takes
+  // what is left of the stored one.
   internal::EpochIterator<Batches> begin() {
     return internal::EpochIterator<Batches>(*this);
   }
@@ -44,6 +47,10 @@ class Batches {
   }
 
  private:
+  friend class internal::EpochIterator<Batches>;
+
+  void go_to(int64_t step) { sampler_.position = step; }
+
   std::vector<Tensor> tensors_;
   internal::Sampler sampler_;
 };

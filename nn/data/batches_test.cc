@@ -43,13 +43,22 @@ void expect_range_for_takes_an_epoch(Source source) {
     saved = source.state_dict();
     break;
   }
-  EXPECT_TRUE(holds(rest(), {2, 3, 4}));
   EXPECT_TRUE(holds(rest(), {0, 1, 2, 3, 4}));
   source.load_state_dict(saved);
   EXPECT_TRUE(holds(rest(), {2, 3, 4}));
+  source.load_state_dict(saved);
+  source.next();
+  EXPECT_TRUE(holds(rest(), {0, 1, 2, 3, 4}));
+
+  Tensors outer;
+  for (const Tensors& batch : source) {
+    outer.push_back(batch[0]);
+    EXPECT_TRUE(holds(rest(), {0, 1, 2, 3, 4}));
+  }
+  EXPECT_TRUE(holds(cat(outer), {0, 1, 2, 3, 4}));
 }
 
-TEST(Batches, RangeForTakesWhatIsLeftOfAnEpoch) {
+TEST(Batches, RangeForTakesANewEpochUnlessItResumesOne) {
   expect_range_for_takes_an_epoch(Batches({arange(5)}, {.batch_size = 2}));
   expect_range_for_takes_an_epoch(
       DataLoader(5, [](int64_t i) { return Tensors{full({}, i)}; },

@@ -6,11 +6,11 @@
 #include "autograd/factories.h"
 #include "nn/data/picture_files.h"
 #include "tensor/fail.h"
-#include "tensor/warnings.h"
 
 namespace tandem::data {
 
-ImageFolder::ImageFolder(const std::string& root, LoadImageOptions options) try
+ImageFolder::ImageFolder(const std::string& root, LoadImageOptions options,
+                         ImageFolderOptions folder_options) try
     : options_(options) {
   const std::vector<internal::PictureFolder> all =
       internal::find_pictures(root);
@@ -19,17 +19,20 @@ ImageFolder::ImageFolder(const std::string& root, LoadImageOptions options) try
   if (folders.empty()) {
     internal::fail_as<FileError>("ImageFolder: found no pictures in ", root);
   }
-  // Another split may have pictures of that class, and so other labels.
-  for (const auto& [name, paths] : all) {
-    if (paths.empty() && folders[0].name != internal::kRootName) {
-      internal::warn(
-          internal::concat("ImageFolder: empty ", root, "/", name),
-          internal::concat("ImageFolder: the folder \"", name, "\" in ", root,
-                           " has no pictures, so it is not a class"));
-    }
+  if (folders[0].name == internal::kRootName) {
+    add_class(folders[0].name, std::move(folders[0].paths));
+    return;
   }
-  for (auto& [name, paths] : folders) {
-    add_class(name, std::move(paths));
+  for (const auto& [name, paths] : all) {
+    // To leave it out would shift the labels against those of another split.
+    if (paths.empty() && !folder_options.allow_empty) {
+      internal::fail_as<FileError>(
+          "ImageFolder: the class \"", name, "\" in ", root,
+          " has no pictures; remove its folder, or pass {.allow_empty = true}");
+    }
+    if (name != internal::kRootName) {
+      add_class(name, paths);
+    }
   }
 } catch (const std::bad_alloc&) {
   internal::fail_as<OutOfMemoryError>(

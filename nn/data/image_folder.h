@@ -3,8 +3,8 @@
 //   root/cats/1.jpg
 //   root/dogs/puppies/2.png
 //
-// Classes and pictures are in torchvision's order. A folder with no pictures is
-// not a class, and pictures beside the classes are left out; both raise a
+// Classes and pictures are in torchvision's order. As there, a folder with no
+// pictures is an error. Pictures beside the classes are left out, with a
 // warning. A flat folder of pictures is one class, ".".
 //
 // Hidden files and folders are left out, and so is a file that neither its name
@@ -21,6 +21,10 @@
 
 namespace tandem::data {
 
+struct ImageFolderOptions {
+  bool allow_empty = false;  // A folder with no pictures is a class too.
+};
+
 class ImageFolder {
  public:
   struct Sample {
@@ -29,7 +33,8 @@ class ImageFolder {
   };
 
   // Lists the pictures, and throws if there are none.
-  explicit ImageFolder(const std::string& root, LoadImageOptions options = {});
+  explicit ImageFolder(const std::string& root, LoadImageOptions options = {},
+                       ImageFolderOptions folder_options = {});
 
   int64_t size() const { return std::ssize(samples_); }
   const std::vector<std::string>& classes() const { return classes_; }

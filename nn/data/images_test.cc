@@ -27,6 +27,14 @@ TEST(ImageFolder, FindsPicturesAmongClutter) {
   }
   std::filesystem::create_directory_symlink("..", root + "dogs/deep/loop");
 
+  EXPECT_THAT([&] { ImageFolder{root}; },
+              test::fails_with("the class \"notes\"", "has no pictures"));
+  EXPECT_THAT(ImageFolder(root, {}, {.allow_empty = true}).classes(),
+              ElementsAre("crème brûlée", "dogs", "notes"));
+  EXPECT_THAT([&] { ImageFolder(root + "notes"); },
+              test::fails_with("no pictures in"));
+  std::filesystem::remove_all(root + "notes");
+
   const ImageFolder folder(root);
   EXPECT_THAT(folder.classes(), ElementsAre("crème brûlée", "dogs"));
   std::vector<std::string> found;
@@ -40,14 +48,11 @@ TEST(ImageFolder, FindsPicturesAmongClutter) {
   EXPECT_TRUE(holds(ImageFolder(root, {.channels = 1}).image(4), {7}));
   EXPECT_TRUE(holds(folder.label(4), {1}));
   EXPECT_THAT(test::warnings_of([&] { ImageFolder{root}; }),
-              testing::AllOf(testing::HasSubstr("top.png is in no class"),
-                             testing::HasSubstr("\"notes\"")));
+              testing::HasSubstr("top.png is in no class"));
   EXPECT_THAT(ImageFolder(root + "crème brûlée").classes(), ElementsAre("."));
   EXPECT_THAT([&] { folder.image(3); },
               test::fails_with("dogs/z.JPEG is not a PNG, JPEG"));
   EXPECT_THAT([&] { folder.image(5); }, test::fails_with("index 5"));
-  EXPECT_THAT([&] { ImageFolder(root + "notes"); },
-              test::fails_with("no pictures in"));
   EXPECT_THAT([&] { ImageFolder(root + "absent"); },
               test::fails_with("absent: No such"));
 }
@@ -95,6 +100,26 @@ TEST(Transforms, ResizeAveragesWhenItShrinks) {
   EXPECT_THAT([&] { resize(row, 0); }, test::fails_with("cannot get the size"));
   EXPECT_THAT([&] { resize(row, INT64_MAX); },
               test::fails_with("cannot get the size"));
+}
+
+// The gradients are those of PyTorch's interpolate(antialias=True).
+TEST(Transforms, ResizeHasAGradient) {
+  const Tensor x = arange(21).reshape({1, 3, 7}).sin().requires_grad_();
+  for (const auto& [mode, slopes] :
+       {std::pair(InterpolationMode::kBilinear,
+                  std::vector{0.8973512, 1.0103979, 0.2727167, -0.4649645,
+                              -0.4777425, -0.4905205, -0.3534141}),
+        std::pair(InterpolationMode::kBicubic,
+                  std::vector{1.0067506, 1.0581027, 0.2240278, -0.5267127,
+                              -0.6328514, -0.4870893, -0.3277334})}) {
+    const Tensor y = resize(x, {5, 3}, {mode});
+    EXPECT_TRUE(
+        holds(y, resize(x.detach(), {5, 3}, {mode}).to_vector<double>(), 1e-5));
+    EXPECT_TRUE(holds(grad({y.square().sum()}, {x})[0][0][1], slopes, 1e-5));
+  }
+  const Tensor image = rand({3, 8, 8}, {.requires_grad = true});
+  EXPECT_TRUE(color_jitter(random_resized_crop(image, 3), {0.1, 0.1, 0.1, 0.1})
+                  .requires_grad());
 }
 
 TEST(Transforms, CropFlipAndNormalize) {

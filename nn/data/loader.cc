@@ -126,6 +126,7 @@ class DataLoader::Workers {
   }
 
   void work(const std::stop_token& stop) {
+    const NoGradGuard no_grad;
     set_num_threads(1);
     std::unique_lock lock(mutex_);
     while (has_jobs_.wait(lock, stop, [&] { return !jobs_.empty(); }) &&
@@ -143,7 +144,6 @@ class DataLoader::Workers {
   }
 
   Batch make_batch(const Job& job, const std::stop_token& stop) const {
-    const NoGradGuard no_grad;
     std::vector<Batch> examples;
     for (const int64_t index : job.indices) {
       if (stop.stop_requested()) {
@@ -197,10 +197,16 @@ std::vector<Tensor> DataLoader::next() try {
   std::future<Batch> batch = workers->take();
   workers_ = std::move(workers);
   ++sampler_.position;
+  sampler_.is_resuming = false;
   return batch.get();
 } catch (const std::bad_alloc&) {
   internal::fail_as<OutOfMemoryError>(
       "DataLoader: out of memory for a batch of ", options_.batch_size);
+}
+
+void DataLoader::go_to(int64_t step) {
+  sampler_.position = step;
+  workers_.reset();
 }
 
 void DataLoader::load_state_dict(const StateDict& state) {

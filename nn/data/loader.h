@@ -37,7 +37,7 @@ struct DataLoaderOptions {
 
 class DataLoader {
  public:
-  // Several threads may call it at once. They are under no-grad.
+  // Several workers may call it at once, and they are under no-grad.
   using Example = std::function<std::vector<Tensor>(int64_t index)>;
 
   DataLoader(int64_t size, Example example,
@@ -47,14 +47,14 @@ class DataLoader {
   ~DataLoader();
 
   int64_t per_epoch() const { return sampler_.per_epoch(); }
-  int64_t steps() const { return sampler_.position; }  // Batches so far.
+  int64_t steps() const { return sampler_.position; }  // Taken or skipped.
 
   // The examples' tensors, stacked. Epoch follows epoch without end. If making
   // an example threw, this throws the same, and the next call goes on.
   std::vector<Tensor> next();
 
-  // A range-for takes what is left of the current epoch: all of it, unless the
-  // last loop ended early or a checkpoint was loaded.
+  // A range-for takes a new epoch. Straight after load_state_dict(), it takes
+  // what is left of the stored one.
   internal::EpochIterator<DataLoader> begin() {
     return internal::EpochIterator<DataLoader>(*this);
   }
@@ -65,7 +65,10 @@ class DataLoader {
   void load_state_dict(const StateDict& state);
 
  private:
+  friend class internal::EpochIterator<DataLoader>;
   class Workers;
+
+  void go_to(int64_t step);
 
   Example example_;
   internal::Sampler sampler_;

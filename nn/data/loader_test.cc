@@ -60,6 +60,14 @@ TEST(DataLoader, GoesOnFromItsState) {
   EXPECT_EQ(next_values(other, 3), next_values(loader, 3));
 }
 
+TEST(DataLoader, WithoutWorkersKeepsGradients) {
+  const Tensor codes = ones({3}, {.requires_grad = true});
+  DataLoader loader(3, [&](int64_t i) { return Tensors{codes[i]}; },
+                    {.batch_size = 2});
+  loader.next()[0].sum().backward();
+  EXPECT_TRUE(holds(codes.grad(), {1, 1, 0}));
+}
+
 TEST(DataLoader, WorksAhead) {
   std::promise<void> reached;
   DataLoader loader(100,

@@ -88,6 +88,7 @@ void Sampler::load_state_dict(const StateDict& state) {
     fail(name_, ": the state's step is out of range: ", get("step"));
   }
   position = get("step");
+  is_resuming = true;
   seed_ = static_cast<uint64_t>(get("seed"));
   epoch_ = -1;
 }

@@ -49,6 +49,9 @@ class Sampler {
   void load_state_dict(const StateDict& state);
 
   int64_t position = 0;  // The next step.
+  bool is_resuming =
+      false;          // No batch has been taken since a state was loaded.
+  int64_t loops = 0;  // How many range-for loops have begun.
 
  private:
   const char* name_;

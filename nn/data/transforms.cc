@@ -5,7 +5,9 @@
 #include <new>
 
 #include "autograd/factories.h"
+#include "autograd/grad_mode.h"
 #include "autograd/ops.h"
+#include "autograd/ops/precision.h"
 #include "autograd/tape/tensor_impl.h"
 #include "nn/data/draw.h"
 #include "tensor/fail.h"
@@ -36,32 +38,66 @@ double filter(bool cubic, double x) {
                  : 0;
 }
 
-// Resizes the middle dimension of [outer, from, inner]. The filter widens when
-// that shrinks, so that every value counts.
-template <class T>
-std::vector<float> resample(const std::vector<T>& values, int64_t from,
-                            int64_t to, int64_t inner, bool cubic) {
-  const int64_t outer = std::ssize(values) / (from * inner);
-  const double step = static_cast<double>(from) / to;
-  const double stretch = std::max(step, 1.0);
-  const double radius = cubic ? 2 * stretch : stretch;
-  std::vector<float> result(outer * to * inner);
-  std::vector<float> weights;
-  for (int64_t i = 0; i < to; ++i) {
+// The pixels that make pixel `i` of a resized row. The filter widens when the
+// row shrinks, so that every pixel counts.
+struct Window {
+  void move_to(int64_t i, int64_t from, int64_t to, bool cubic) {
+    const double step = static_cast<double>(from) / to;
+    const double stretch = std::max(step, 1.0);
+    const double radius = cubic ? 2 * stretch : stretch;
     const double center = (i + 0.5) * step;
-    const auto first = std::max<int64_t>(std::llround(center - radius), 0);
-    const auto end = std::min<int64_t>(std::llround(center + radius), from);
+    first = std::max<int64_t>(std::llround(center - radius), 0);
+    end = std::min<int64_t>(std::llround(center + radius), from);
     weights.clear();
-    double total = 0;
+    total = 0;
     for (int64_t j = first; j < end; ++j) {
       total += weights.emplace_back(
           filter(cubic, std::abs(j + 0.5 - center) / stretch));
     }
+  }
+  double weight(int64_t j) const { return weights[j - first] / total; }
+
+  int64_t first = 0, end = 0;
+  std::vector<float> weights;
+  double total = 0;
+};
+
+// Resizes the last dimension of [C, H, W] with ops that have gradients.
+Tensor resample_rows(const Tensor& image, int64_t to, bool cubic) {
+  std::vector<Window> windows(to);
+  int64_t taps = 0;
+  for (int64_t i = 0; i < to; ++i) {
+    windows[i].move_to(i, image.size(2), to, cubic);
+    taps = std::max(taps, windows[i].end - windows[i].first);
+  }
+  std::vector<int64_t> columns;
+  std::vector<double> weights;
+  for (const Window& window : windows) {
+    for (int64_t j = window.first; j < window.first + taps; ++j) {
+      columns.push_back(std::min(j, window.end - 1));
+      weights.push_back(j < window.end ? window.weight(j) : 0);
+    }
+  }
+  return (image.index_select(2, tensor(columns, {to * taps}))
+              .unflatten(2, {to, taps}) *
+          image.new_tensor(weights, {to, taps}))
+      .sum(3);
+}
+
+// Resizes the middle dimension of [outer, from, inner].
+template <class T>
+std::vector<float> resample(const std::vector<T>& values, int64_t from,
+                            int64_t to, int64_t inner, bool cubic) {
+  const int64_t outer = std::ssize(values) / (from * inner);
+  std::vector<float> result(outer * to * inner);
+  Window window;
+  for (int64_t i = 0; i < to; ++i) {
+    window.move_to(i, from, to, cubic);
     for (int64_t row = 0; row < outer; ++row) {
       float* sums = &result[(row * to + i) * inner];
-      for (int64_t j = first; j < end; ++j) {
+      for (int64_t j = window.first; j < window.end; ++j) {
         const T* source = &values[(row * from + j) * inner];
-        const auto weight = static_cast<float>(weights[j - first] / total);
+        const auto weight = static_cast<float>(window.weight(j));
 #pragma omp simd
         for (int64_t k = 0; k < inner; ++k) {
           sums[k] += weight * source[k];
@@ -189,8 +225,15 @@ Tensor resize(const Tensor& image, Size2d size, ResizeOptions options) try {
   if (from == size) {
     return image;
   }
-  const Tensor pixels = image.permute({1, 2, 0});
   const bool cubic = options.interpolation == InterpolationMode::kBicubic;
+  if (image.requires_grad() && is_grad_enabled()) {
+    const Tensor across =
+        resample_rows(internal::widened(image), size.width, cubic);
+    return resample_rows(across.transpose(1, 2), size.height, cubic)
+        .transpose(1, 2)
+        .to(image.dtype());
+  }
+  const Tensor pixels = image.permute({1, 2, 0});
   std::vector<float> values = bytes ? resample<uint8_t>(pixels, size, cubic)
                                     : resample<float>(pixels, size, cubic);
   if (bytes) {

@@ -18,8 +18,8 @@ struct ResizeOptions {
   InterpolationMode interpolation = InterpolationMode::kBilinear;
 };
 
-// With antialiasing. It runs on the host and has no gradient; see
-// nn::interpolate for that. A single number is the size of the shorter side.
+// With antialiasing. It runs on the host, unless it needs a
+// gradient. A single number is the size of the shorter side.
 Tensor resize(const Tensor& image, int64_t shorter_side);
 Tensor resize(const Tensor& image, Size2d size);
 Tensor resize(const Tensor& image, int64_t shorter_side, ResizeOptions options);
