@@ -11,11 +11,12 @@
 //   optimizer.step();
 //
 // Every rank must call the same methods, in the same order, from one thread at
-// a time. If they do not, each gets an Error, and none waits for ever.
+// a time. If they make different calls, each gets an Error.
 #pragma once
 
 #include <cstdint>
 #include <memory>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -60,7 +61,8 @@ class World {
 
   // Replaces each gradient by its mean over the ranks. One that is undefined on
   // every rank stays so, and one that is undefined on some counts as zero
-  // there. In a compiled call this is one graph break.
+  // there. In a compiled call this is one graph break. The first time that it
+  // sees a parameter, it throws unless every rank has the same values in it.
   void average_gradients(const std::vector<Tensor>& parameters) const;
 
   // The mean of a floating-point tensor, such as a loss to show. It has no
@@ -77,6 +79,9 @@ class World {
  private:
   WorldOptions options_;
   std::unique_ptr<internal::Communicator> communicator_;
+  // The parameters that the ranks have compared.
+  mutable std::set<std::weak_ptr<internal::TensorImpl>, std::owner_less<>>
+      compared_;
 };
 
 }  // namespace distributed

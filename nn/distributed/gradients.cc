@@ -12,6 +12,7 @@
 #include "autograd/tape/tensor_impl.h"
 #include "nn/distributed/communicator.h"
 #include "nn/distributed/distributed.h"
+#include "tensor/copy.h"
 #include "tensor/fail.h"
 #include "tensor/runtime/recorder.h"
 
@@ -29,7 +30,8 @@ std::string describe(const char* op, const std::vector<Tensor>& tensors) {
     if (dtype != DType::kFloat32 && dtype != DType::kFloat64) {
       internal::fail(op, ": needs float32 or float64, not ", dtype);
     }
-    text << dtype << ' ' << tensor.shape() << " by " << tensor.strides()
+    text << dtype << ' ' << tensor.shape() << " by "
+         << array_of(tensor).strides()
          << (tensor.device().is_cpu() ? "; " : " on a GPU; ");
   }
   return text.str();
@@ -97,6 +99,13 @@ void run_recorded(const char* reason) {
   }
 }
 
+int64_t hash_of_values(const Tensor& tensor) {
+  const Array& array = array_of(tensor);
+  std::string bytes(array.numel() * internal::size_of(array.dtype()), '\0');
+  download(array, array.dtype(), bytes.data(), "average_gradients()");
+  return static_cast<int64_t>(std::hash<std::string>()(bytes));
+}
+
 }  // namespace
 
 void World::average_gradients(const std::vector<Tensor>& parameters) const {
@@ -116,7 +125,34 @@ void World::average_gradients(const std::vector<Tensor>& parameters) const {
   std::vector<Bucket> buckets =
       pack(parameters, present, options_.bucket_bytes);
   run_recorded("average_gradients()");
-  communicator_->agree(kName, description);
+  std::vector<size_t> unseen;
+  std::vector<int64_t> hashes;
+  for (size_t i = 0; i < count; ++i) {
+    if (!compared_.contains(internal::TensorAccess::pointer(parameters[i]))) {
+      unseen.push_back(i);
+      hashes.push_back(hash_of_values(parameters[i]));
+    }
+  }
+  communicator_->agree(
+      kName, internal::concat(description, unseen.size(), " of them new"));
+
+  // Ranks that start apart stay apart, however their gradients are averaged.
+  if (!unseen.empty()) {
+    const std::vector<int64_t> all = communicator_->gather(hashes);
+    for (size_t k = 0; k < all.size(); ++k) {
+      if (all[k] != all[k % unseen.size()]) {
+        const size_t i = unseen[k % unseen.size()];
+        internal::fail(kName, ": parameter ", i, ", of shape ",
+                       parameters[i].shape(), ", has other values on rank ",
+                       k / unseen.size(),
+                       " than on rank 0; call broadcast(model) first");
+      }
+    }
+    std::erase_if(compared_, [](const auto& old) { return old.expired(); });
+    for (const size_t i : unseen) {
+      compared_.insert(internal::TensorAccess::pointer(parameters[i]));
+    }
+  }
 
   communicator_->take_largest(flags);  // Now they say "on some rank".
   if (!std::ranges::equal(present, absent, std::not_equal_to())) {

@@ -91,6 +91,24 @@ TEST(Ranks, OnHalfBatchesMatchOneProcessOnWholeOnes) {
   }
 }
 
+TEST(Ranks, WhoseWeightsDifferAllThrowAndCanGoOn) {
+  for (bool compiled : {false, true}) {
+    manual_seed(world->rank());
+    nn::Linear layer(2, 1);
+    auto step = compile(
+        [&] {
+          layer.zero_grad();
+          layer(ones({2})).sum().backward();
+          world->average_gradients(layer.parameters());
+        },
+        {.enabled = compiled});
+    EXPECT_TRUE(fails_with("other values on rank 1", [&] { step(); }));
+    world->broadcast(layer);
+    step();
+    EXPECT_TRUE(holds(layer.bias.grad(), {1}));
+  }
+}
+
 TEST(Ranks, AnUndefinedGradientIsZeroOnlyBesideADefinedOne) {
   for (bool compiled : {false, true}) {
     const TensorOptions leaf{.requires_grad = true};
