@@ -14,6 +14,7 @@ _HEADERS = [
     "losses.h",
     "module.h",
     "module_access.h",
+    "module_bytes.h",
     "module_dict.h",
     "module_list.h",
     "multihead_attention.h",
@@ -54,6 +55,7 @@ tandem_library(
         "linear.cc",
         "losses.cc",
         "module.cc",
+        "module_bytes.cc",
         "module_members.cc",
         "module_text.cc",
         "multihead_attention.cc",
@@ -104,6 +106,7 @@ tandem_test(
     srcs = [
         "inspection_test.cc",
         "layers_test.cc",
+        "members_test.cc",
         "models_test.cc",
         "module_test.cc",
         "sequence_layers_test.cc",

@@ -177,7 +177,6 @@ class PReLU : public Layer {
  public:
   explicit PReLU(int64_t count = 1, double slope = 0.25);
   Tensor forward(const Tensor& input) const override {
-    warn_if_reassigned();
     return prelu(input, weight);
   }
 

@@ -177,7 +177,6 @@ Tensor BatchNorm::forward(const Tensor& input) const {
     fail(kind_.name, ": input must be floating-point ", kind_.expected_shape,
          " with C = ", channels_, ", but is ", input.dtype(), " ", shape);
   }
-  warn_if_reassigned();
   const bool tracks = options_.track_running_stats;
   Tensor result =
       normalize_batch(kind_.name, input,

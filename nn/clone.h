@@ -5,9 +5,13 @@
 //
 // C++ cannot copy a class whose members refer to its own children. So clone()
 // runs the constructor again, and then copies the parameters and buffers, their
-// ties and requires_grad, and each module's mode. Gradients and hooks are left
-// out, other members are as the constructor leaves them, and no random number
-// is used up.
+// ties and requires_grad, and each module's mode and forward hooks. As in
+// Python, gradients are left out, and no random number is used up.
+//
+// Other members are as the constructor leaves them. If a number, a flag or a
+// short text among them has changed since, clone() throws, unless the class
+// overrides copy_members_from(). It cannot see what lies behind a pointer, such
+// as the values in a vector or in a Tensor that is not registered.
 //
 // It knows how to construct the built-in modules, a class whose constructor
 // takes nothing, and one that has called set_constructor(). For any other, give
@@ -15,6 +19,7 @@
 #pragma once
 
 #include <concepts>
+#include <memory>
 #include <type_traits>
 #include <utility>
 
@@ -52,16 +57,25 @@ concept TakesNoArguments = std::is_default_constructible_v<M> &&
 [[noreturn]] void fail_to_construct(const nn::Module& module);
 
 // As `original` was when its constructor had run, but for its values.
-template <class M>
-M construct_like(const nn::Module& original) {
-  if (const auto made = ModuleAccess::construct(original, typeid(M))) {
-    return std::move(static_cast<M&>(*made));
+template <class M, class... Args>
+std::unique_ptr<nn::Module> construct_again(const nn::Module& original,
+                                            Args&&... args) {
+  if constexpr (sizeof...(Args) == 0) {
+    if (auto made = ModuleAccess::construct(original, typeid(M))) {
+      return made;
+    }
   }
-  if constexpr (TakesNoArguments<M>) {
-    return M();
+  if constexpr (sizeof...(Args) > 0 || TakesNoArguments<M>) {
+    return ModuleAccess::construct_over<M>(original,
+                                           std::forward<Args>(args)...);
   } else {
     fail_to_construct(original);
   }
+}
+
+template <class M>
+M construct_like(const nn::Module& original) {
+  return std::move(static_cast<M&>(*construct_again<M>(original)));
 }
 
 }  // namespace internal
@@ -72,15 +86,10 @@ template <std::derived_from<Module> M, class... Args>
 M clone(const M& original, Args&&... constructor_arguments) {
   Generator unused;
   const GeneratorGuard guard(unused);
-  M fresh = [&] {
-    if constexpr (sizeof...(Args) == 0) {
-      return internal::construct_like<M>(original);
-    } else {
-      return M(std::forward<Args>(constructor_arguments)...);
-    }
-  }();
-  internal::ModuleAccess::make_equal(fresh, original);
-  return fresh;
+  const std::unique_ptr<Module> fresh = internal::construct_again<M>(
+      original, std::forward<Args>(constructor_arguments)...);
+  internal::ModuleAccess::make_equal(*fresh, original);
+  return std::move(static_cast<M&>(*fresh));
 }
 
 }  // namespace nn

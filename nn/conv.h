@@ -44,7 +44,6 @@ class ConvTranspose2d : public Layer {
 
  protected:
   Tensor forward_with(const Tensor& input, const Tensor& filter) const {
-    warn_if_reassigned();
     return conv_transpose2d(input, filter, bias, options_);
   }
 
@@ -94,7 +93,6 @@ class Conv1d : public Layer {
 
  protected:
   Tensor forward_with(const Tensor& input, const Tensor& filter) const {
-    warn_if_reassigned();
     return conv1d(input, filter, bias, options_);
   }
 
@@ -116,7 +114,6 @@ class ConvTranspose1d : public Layer {
 
  protected:
   Tensor forward_with(const Tensor& input, const Tensor& filter) const {
-    warn_if_reassigned();
     return conv_transpose1d(input, filter, bias, options_);
   }
 
@@ -163,7 +160,6 @@ class Conv3d : public Layer {
 
  protected:
   Tensor forward_with(const Tensor& input, const Tensor& filter) const {
-    warn_if_reassigned();
     return conv3d(input, filter, bias, options_);
   }
 

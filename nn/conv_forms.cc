@@ -76,7 +76,6 @@ Tensor padded_conv2d(const char* op, const Tensor& input, const Tensor& weight,
 }  // namespace
 
 Tensor Conv2d::forward_with(const Tensor& input, const Tensor& filter) const {
-  warn_if_reassigned();
   return padded_conv2d("Conv2d", input, filter, bias, options_);
 }
 

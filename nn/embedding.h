@@ -31,7 +31,6 @@ class Embedding : public Layer {
 
  protected:
   Tensor forward_with(const Tensor& indices, const Tensor& table) const {
-    warn_if_reassigned();
     return embedding(indices, table, options_);
   }
 

@@ -103,8 +103,9 @@ TEST(Inspection, SetParameterChangesWhatALayerUsesAndLists) {
                          [&] { layer.set_parameter("bias", layer.bias * 2); }));
   EXPECT_TRUE(fails_with("no parameter named \"gain\"",
                          [&] { layer.set_parameter("gain", ones({})); }));
-  EXPECT_TRUE(fails_with("still holds it",
-                         [] { Block(2).set_parameter("gain", ones({})); }));
+  Block block(2);
+  block.set_parameter("gain", full({}, 3.0));
+  EXPECT_TRUE(holds(block.gain, {3}));
 }
 
 TEST(Inspection, HooksSeeAndReplaceValuesInBothModes) {

@@ -1,4 +1,6 @@
 // Calling a Layer, with its forward hooks.
+#include <algorithm>
+
 #include "autograd/tape/node.h"
 #include "nn/module_access.h"
 #include "tensor/fail.h"
@@ -8,6 +10,7 @@ namespace tandem {
 // Of Hook, it uses only the flag that a HookHandle sets.
 struct internal::ForwardHook : Hook {
   bool is_before = false;
+  size_t number = 0;  // How many the layer had been given before it.
   std::function<Tensor(const nn::Module&, const Tensor&, const Tensor&)> call;
 };
 
@@ -30,13 +33,36 @@ HookHandle Module::add_forward_hook(
 
 HookHandle Layer::keep_hook(std::shared_ptr<internal::ForwardHook> hook) {
   std::erase_if(forward_hooks_, [](const auto& old) { return old->removed; });
+  hook->number = hooks_added_++;
   HookHandle handle;
   handle.hook_ = forward_hooks_.emplace_back(std::move(hook));
   return handle;
 }
 
+// Hooks that the constructor has added stay, since they may refer to this
+// layer.
+void Layer::copy_hooks_from(const Layer& original) {
+  for (const auto& own : forward_hooks_) {
+    own->removed =
+        std::ranges::none_of(original.forward_hooks_, [&](const auto& hook) {
+          return hook->number == own->number && !hook->removed;
+        });
+  }
+  for (const auto& hook : original.forward_hooks_) {
+    if (hook->number >= hooks_added_ && !hook->removed) {
+      auto copy = std::make_shared<internal::ForwardHook>();
+      copy->is_before = hook->is_before;
+      copy->number = hook->number;
+      copy->call = hook->call;
+      forward_hooks_.push_back(std::move(copy));
+    }
+  }
+  hooks_added_ = std::max(hooks_added_, original.hooks_added_);
+}
+
 Tensor Layer::operator()(const Tensor& input) const {
   if (forward_hooks_.empty()) {
+    check_members();
     return internal::naming_errors(*this, [&] { return forward(input); });
   }
   return call_with_hooks(input, [this](const Tensor& x) { return forward(x); });
@@ -45,6 +71,7 @@ Tensor Layer::operator()(const Tensor& input) const {
 Tensor Layer::call_with_hooks(
     const Tensor& input,
     const std::function<Tensor(const Tensor&)>& compute) const {
+  check_members();
   const auto hooks = forward_hooks_;  // A hook may add another.
   Tensor x = input, output;
   const auto run_hooks = [&](bool is_before, Tensor& replaced) {

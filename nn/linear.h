@@ -30,7 +30,6 @@ class Linear : public Layer {
 
  protected:
   Tensor forward_with(const Tensor& input, const Tensor& matrix) const {
-    warn_if_reassigned();
     return linear(input, matrix, bias);
   }
 

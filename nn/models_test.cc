@@ -50,15 +50,26 @@ TEST(LoadStateDict, TakesEitherNameOfATiedWeight) {
   EXPECT_EQ(net.tokens.weight.dtype(), DType::kFloat32);
   EXPECT_TRUE(
       fails_with("missing: tokens.weight", [&] { net.load_state_dict({}); }));
+  // PyTorch copies in the model's order, in which the head comes last.
+  net.load_state_dict(
+      {{"head.weight", ones({5, 2})}, {"tokens.weight", zeros({5, 2})}});
+  EXPECT_TRUE(holds(net.tokens.weight[4], {1, 1}));
 }
 
 TEST(LoadStateDict, WhenNotStrictLoadsWhatFits) {
   Sequential net(Linear(1, 1), Linear(1, 1, {.bias = false}));
-  const IncompatibleKeys keys =
-      net.load_state_dict({{"0.weight", full({1, 1}, 7.0)},
-                           {"0.bias", ones({2})},
-                           {"spare", ones({})}},
-                          {.strict = false});
+  const StateDict state{{"0.weight", full({1, 1}, 7.0)},
+                        {"0.bias", ones({2})},
+                        {"spare", ones({})}};
+  EXPECT_TRUE(fails_with("wrong shape: 0.bias is [2]", [&] {
+    net.load_state_dict(state, {.strict = false});
+  }));
+  EXPECT_LT(net.state_dict().at("0.weight").item<double>(), 7);
+  EXPECT_TRUE(fails_with("missing: 1.weight", [&] {
+    net.load_state_dict(state, {.ignore_mismatched_sizes = true});
+  }));
+  const IncompatibleKeys keys = net.load_state_dict(
+      state, {.strict = false, .ignore_mismatched_sizes = true});
   using Names = std::vector<std::string>;
   EXPECT_EQ(keys.missing_keys, Names{"1.weight"});
   EXPECT_EQ(keys.unexpected_keys, Names{"spare"});
@@ -111,6 +122,18 @@ TEST(SpectralNorm, ConvergesOnTheLargestSingularValue) {
                 .at("weight_u")
                 .shape(),
             Shape{5});
+}
+
+TEST(SpectralNorm, HasPyTorchsOrderAndLoadsItsNewerKeys) {
+  SpectralNorm layer(Linear(2, 2));
+  EXPECT_EQ(layer.named_parameters()[0].first, "bias");
+  layer.load_state_dict(
+      {{"bias", ones({2})},
+       {"parametrizations.weight.original", tensor({4, 0, 0, 2}, {2, 2})},
+       {"parametrizations.weight.0._u", tensor({1, 0}, {2})},
+       {"parametrizations.weight.0._v", tensor({1, 0}, {2})}});
+  layer.eval();
+  EXPECT_TRUE(holds(layer(ones({2})), {2, 1.5}));
 }
 
 TEST(Conv2d, PadsInItsMode) {

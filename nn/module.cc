@@ -5,6 +5,7 @@
 
 #include "autograd/grad_mode.h"
 #include "autograd/tape/tensor_impl.h"
+#include "nn/module_access.h"
 #include "nn/module_dict.h"
 #include "tensor/fail.h"
 
@@ -34,10 +35,9 @@ using internal::fail;
 // Files from early versions of PyTorch, which had no 0-d tensors and did not
 // count batches, are still about, and so are models converted from them.
 void make_up_for_age(StateDict& state, const std::string& key,
-                     const std::string& former_key, const Tensor& own) {
-  if (!former_key.empty() && !state.contains(key) &&
-      state.contains(former_key)) {
-    state[key] = state.extract(former_key).mapped();
+                     const std::string& other_key, const Tensor& own) {
+  if (!other_key.empty() && !state.contains(key) && state.contains(other_key)) {
+    state[key] = state.extract(other_key).mapped();
   }
   const auto found = state.find(key);
   if (found == state.end()) {
@@ -62,19 +62,22 @@ std::vector<T> without_names(std::vector<std::pair<std::string, T>> named) {
 
 }  // namespace
 
+Module::Module() { internal::note_parentless(*this); }
+
 Module::Module(Module&& other) noexcept
-    : entries_(std::move(other.entries_)),
-      tensor_members_(std::move(other.tensor_members_)),
-      children_(std::move(other.children_)),
+    : children_(std::move(other.children_)),
       extra_repr_(std::move(other.extra_repr_)),
       constructor_(std::exchange(other.constructor_, {})),
       training_(other.training_) {
+  other.find_members();  // They have not moved yet.
+  entries_ = std::move(other.entries_);
   for (const auto& [name, child] : children_) {
     child->parent_module_ = this;
   }
+  internal::note_parentless(*this);
 }
 
-Module::~Module() = default;
+Module::~Module() { internal::forget_parentless(*this); }
 
 std::vector<Tensor> Module::parameters() const {
   return without_names(named_parameters());
@@ -119,9 +122,10 @@ Module& Module::get_submodule(const std::string& path) const {
 }
 
 Tensor Module::get_parameter(const std::string& path) const {
-  for (const Entry& entry : entries_) {
-    if (entry.is_parameter && entry.name == path) {
-      return entry.tensor;
+  check_members();
+  for (Entry& entry : entries_) {
+    if (entry.is_parameter && entry.name == path && held_by(entry).defined()) {
+      return held_by(entry);
     }
   }
   for (const Entry& entry : all_entries()) {
@@ -160,7 +164,7 @@ IncompatibleKeys Module::load_state_dict(const StateDict& state,
   const std::vector<Entry> entries = all_entries();
   StateDict values = state;
   for (const Entry& entry : entries) {
-    make_up_for_age(values, entry.name, entry.former_name, entry.tensor);
+    make_up_for_age(values, entry.name, entry.other_name, entry.tensor);
   }
   std::set<const internal::TensorImpl*> given;
   for (const Entry& entry : entries) {
@@ -175,25 +179,28 @@ IncompatibleKeys Module::load_state_dict(const StateDict& state,
       own[entry.name] = entry.tensor;
     }
   }
-  if (options.strict) {
-    internal::require_fit("module", own, values);
-  }
+  IncompatibleKeys keys = internal::compare_keys(own, values);
+  IncompatibleKeys refused = options.strict ? keys : IncompatibleKeys();
+  refused.mismatched_keys = options.ignore_mismatched_sizes
+                                ? std::vector<std::string>()
+                                : keys.mismatched_keys;
+  internal::refuse_keys("module", refused, own, values);
 
   // All is read before anything is written, since reading can fail, and since
   // `state` may share memory with this module.
   const NoGradGuard no_grad;
   std::vector<std::pair<Tensor, Tensor>> copies;
-  for (const auto& [name, tensor] : own) {
-    if (const auto found = values.find(name);
+  for (const Entry& entry : entries) {
+    if (const auto found = values.find(entry.name);
         found != values.end() && found->second.defined() &&
-        found->second.shape() == tensor.shape()) {
-      copies.emplace_back(tensor, found->second.clone());
+        found->second.shape() == entry.tensor.shape()) {
+      copies.emplace_back(entry.tensor, found->second.clone());
     }
   }
   for (const auto& [tensor, copy] : copies) {
     tensor.copy_(copy);
   }
-  return internal::compare_keys(own, values);
+  return keys;
 }
 
 void Module::apply(const std::function<void(Module&)>& visit) {
@@ -207,6 +214,9 @@ void Module::train(bool training) {
   training_ = training;
   for (const auto& [name, child] : children_) {
     child->train(training);
+  }
+  for (Module* member : internal::member_modules(*this)) {
+    member->train(training);
   }
 }
 
@@ -241,6 +251,12 @@ void Module::convert(const std::function<Tensor(const Tensor&)>& conversion) {
     const Tensor& tensor = entry.tensor;
     if (const Tensor converted = conversion(tensor);
         !converted.is_same(tensor)) {
+      if (!tensor
+               .is_leaf()) {  // An assigned buffer, whose history is not ours.
+        internal::ModuleAccess::replace("Module::to", *this, entry.name,
+                                        converted, false);
+        continue;
+      }
       internal::replace_data(tensor, converted);
       tensor.set_grad(tensor.grad().defined() ? conversion(tensor.grad())
                                               : Tensor());
@@ -250,55 +266,25 @@ void Module::convert(const std::function<Tensor(const Tensor&)>& conversion) {
 
 Module& Module::adopt_child(const std::string& name,
                             std::unique_ptr<Module> child) {
-  check_name(name);
+  claim_name(name);
+  child->note_first_bytes();
   child->parent_module_ = this;
+  internal::forget_parentless(*child);
   return *children_.emplace_back(name, std::move(child)).second;
 }
 
-Tensor Module::add_parameter(const std::string& name, Tensor tensor) {
-  check_name(name);
-  if (!tensor.defined() || !tensor.is_leaf()) {
-    fail(
-        "add_parameter: \"", name,
-        tensor.defined() ? "\" has a history; detach() it" : "\" is undefined");
-  }
-  entries_.push_back({name, tensor.requires_grad_(), true});
-  internal::impl(tensor).is_parameter = true;
-  return tensor;
-}
-
-Tensor Module::add_buffer(const std::string& name, Tensor tensor) {
-  check_name(name);
-  if (!tensor.defined()) {
-    fail("add_buffer: \"", name, "\" is undefined");
-  }
-  entries_.push_back({name, tensor, false});
-  return tensor;
-}
-
-void Module::check_name(const std::string& name) const {
-  if (name.empty() || name.find('.') != std::string::npos) {
-    fail("Module: the name \"", name, "\" must not be empty or contain a dot");
-  }
-  if (std::ranges::count(entries_, name, &Entry::name) > 0 ||
-      std::ranges::any_of(
-          children_, [&](const auto& child) { return child.first == name; })) {
-    fail("Module: the name \"", name, "\" is taken");
-  }
-}
-
 std::vector<Module::Entry> Module::all_entries() const {
-  warn_if_reassigned();
-  std::vector<Entry> all = entries_;
+  std::vector<Entry> all = own_entries();
   for (const auto& [name, child] : children_) {
     for (Entry& entry : child->all_entries()) {
       entry.name.insert(0, name + '.');
-      if (!entry.former_name.empty()) {
-        entry.former_name.insert(0, name + '.');
+      if (!entry.other_name.empty()) {
+        entry.other_name.insert(0, name + '.');
       }
       all.push_back(std::move(entry));
     }
   }
+  refuse_unadded_members(all);
   return all;
 }
 

@@ -8,12 +8,25 @@
 // Children live on the heap, so references to them survive a move. Moving, to()
 // and load_state_dict() keep each parameter the same Tensor, so an optimizer
 // made earlier stays valid. To copy a module, see clone.h.
+//
+// As in Python, assigning to a member that holds a parameter or a buffer
+// registers the new tensor: `head.weight = table.weight`. An optimizer made
+// earlier keeps the old one. A new parameter is made to require grad, unless
+// requires_grad_(false) has frozen it.
+//
+// A member that is a module with tensors must come from add_module(), or else
+// using its owner throws. Hold a module that is no part of the model by
+// reference or by pointer.
 #pragma once
 
+#include <atomic>
 #include <concepts>
+#include <cstddef>
 #include <functional>
 #include <iosfwd>
 #include <memory>
+#include <new>
+#include <optional>
 #include <string>
 #include <type_traits>
 #include <typeinfo>
@@ -21,6 +34,7 @@
 #include <vector>
 
 #include "autograd/tensor.h"
+#include "nn/module_bytes.h"
 #include "nn/state_dict.h"
 
 namespace tandem {
@@ -33,6 +47,15 @@ namespace internal {
 
 struct ForwardHook;
 struct ModuleAccess;
+
+// A temporary that lasts to the end of the statement which registers a tensor.
+// It then looks for the member in which that statement has stored the tensor.
+struct MemberSearch {
+  ~MemberSearch();
+
+  nn::Module* module = nullptr;
+  std::string name;
+};
 
 void check_position(const char* container, size_t index, size_t size);
 
@@ -63,8 +86,10 @@ Tensor replacement_from(F& hook, const Args&... args) {
 namespace nn {
 
 struct LoadOptions {
-  // If not, what fits is loaded, and the other keys are returned.
+  // If not, keys that are missing or unexpected are returned, and are no error.
   bool strict = true;
+  // The same for keys of the wrong shape, such as a classifier's last layer.
+  bool ignore_mismatched_sizes = false;
 };
 
 using NamedTensors = std::vector<std::pair<std::string, Tensor>>;
@@ -72,9 +97,27 @@ using NamedModules = std::vector<std::pair<std::string, Module*>>;
 
 class Module {
  public:
-  Module() = default;
+  Module();
   Module(Module&& other) noexcept;
-  virtual ~Module();
+  virtual ~Module();  // module_bytes.cc needs it to be the first virtual.
+
+  // These tell module_bytes.h the size of the derived class, which therefore
+  // must not declare an operator delete of its own.
+  // NOLINTBEGIN(misc-new-delete-overloads)
+  [[gnu::always_inline]] static void operator delete(
+      Module* module, std::destroying_delete_t /*tag*/, size_t size) {
+    internal::measure_or_delete(module, size, 0);
+  }
+  [[gnu::always_inline]] static void operator delete(
+      Module* module, std::destroying_delete_t /*tag*/, size_t size,
+      std::align_val_t alignment) {
+    internal::measure_or_delete(module, size, static_cast<size_t>(alignment));
+  }
+  // For a constructor that throws.
+  [[gnu::always_inline]] static void operator delete(void* memory) {
+    ::operator delete(memory);
+  }
+  // NOLINTEND(misc-new-delete-overloads)
 
   // In the order added, own before children's. A shared one comes once.
   std::vector<Tensor> parameters() const;
@@ -92,10 +135,7 @@ class Module {
   Module& get_submodule(const std::string& path) const;
   Tensor get_parameter(const std::string& path) const;
 
-  // Python's `head.weight = embedding.weight`: the layer computes with `tensor`
-  // from now on, and lists it. An optimizer made earlier keeps the old one. A
-  // new tensor is made to require grad, but a frozen parameter stays frozen. In
-  // a module of your own, see add_parameter().
+  // Assigns to a parameter by its path, which reaches those of an LSTM too.
   void set_parameter(const std::string& path, const Tensor& tensor);
 
   // Parameters and buffers under PyTorch's keys: detached, but not copied.
@@ -104,7 +144,8 @@ class Module {
   // Copies every value in, converted to its tensor's type, or throws with all
   // the keys that are missing, unexpected or of the wrong shape, and changes
   // nothing. One name is enough for a tensor that has several. As in PyTorch,
-  // num_batches_tracked may be missing, and shape [1] fits a 0-d tensor.
+  // the last of its names counts, num_batches_tracked may be missing, and shape
+  // [1] fits a 0-d tensor.
   IncompatibleKeys load_state_dict(const StateDict& state,
                                    LoadOptions options = {});
 
@@ -149,30 +190,29 @@ class Module {
         adopt_child(name, std::make_unique<M>(std::move(module))));
   }
 
-  // Both return `tensor`. A parameter is made to require grad.
-  Tensor add_parameter(const std::string& name, Tensor tensor);
-  Tensor add_buffer(const std::string& name, Tensor tensor);
+  // Both return `tensor`, for a member to be initialised with or assigned. A
+  // parameter is made to require grad.
+  Tensor add_parameter(const std::string& name, const Tensor& tensor,
+                       internal::MemberSearch&& search = {});
+  Tensor add_buffer(const std::string& name, const Tensor& tensor,
+                    internal::MemberSearch&& search = {});
 
-  // These also store it in a member, which set_parameter() can then replace:
-  // add_parameter("gain", &Scale::gain, ones({8})). An undefined tensor stands
-  // for one that the options leave out.
+  // These name the member, so the tensor may be undefined until one is
+  // assigned, like Python's None: add_parameter("bias", &Scale::bias, {}).
   template <std::derived_from<Module> M>
   void add_parameter(const std::string& name, Tensor M::* member,
                      const Tensor& tensor) {
-    add_member({name, name, static_cast<Tensor Module::*>(member), true},
-               tensor);
+    add_member(name, static_cast<M&>(*this).*member, tensor, true);
   }
   template <std::derived_from<Module> M>
   void add_buffer(const std::string& name, Tensor M::* member,
                   const Tensor& tensor) {
-    add_member({name, name, static_cast<Tensor Module::*>(member), false},
-               tensor);
+    add_member(name, static_cast<M&>(*this).*member, tensor, false);
   }
 
-  // In Python, `a.weight = b.weight` registers the tensor. Here it cannot, so
-  // this warns of such a member that is no longer what was registered. The
-  // built-in layers call it when they run, and listing parameters does too.
-  void warn_if_reassigned() const;
+  // Makes newly assigned parameters require grad, and throws if a member was
+  // never added. Listing parameters does so, and so does calling a Layer.
+  void check_members() const;
 
   // Gives a parameter or a buffer another key.
   void rename(const std::string& from, const std::string& to);
@@ -183,28 +223,62 @@ class Module {
   // Tells clone() how to build another: set_constructor<Block>(width, heads).
   template <std::derived_from<Module> M, class... Args>
   void set_constructor(Args... args) {
-    constructor_ = {&typeid(M),
-                    [=] { return std::unique_ptr<Module>(new M(args...)); }};
+    constructor_ = {&typeid(M), sizeof(M), [=](const Module& original) {
+                      return construct_over<M>(original, args...);
+                    }};
   }
+
+  // clone() calls this last. Override it to copy plain members that change
+  // after construction, such as a temperature. This one throws if it finds one.
+  virtual void copy_members_from(const Module& original);
 
  private:
   friend struct internal::ModuleAccess;
 
+  friend struct internal::MemberSearch;
+
+  // Where a tensor's member may be. Each is an offset from this Module.
+  struct Clues {
+    ptrdiff_t result, argument;    // Of add_parameter() or add_buffer().
+    std::vector<ptrdiff_t> older;  // These held the tensor before that call.
+  };
   struct Entry {
     std::string name;
-    Tensor tensor;
+    Tensor tensor;  // If it has a member, what that held when last listed.
     bool is_parameter;
-    std::string former_name;  // Under which older files have it, if any.
-  };
-  struct TensorMember {
-    std::string name, key;  // Of the C++ member, and of its Entry.
-    Tensor Module::* pointer;
-    bool is_parameter;
+    std::string other_name;           // Under which some files have it.
+    std::optional<ptrdiff_t> member;  // An offset, so that it survives a move.
+    std::optional<Clues> clues;       // Until the search for the member ends.
   };
   struct Constructor {
     const std::type_info* type = &typeid(void);
-    std::function<std::unique_ptr<Module>()> call;
+    size_t size = 0;
+    std::function<std::unique_ptr<Module>(const Module& original)> call;
   };
+
+  // A new M whose bytes are those of `original` wherever its constructor gives
+  // them no value, so that the two differ only where a member does.
+  template <class M, class... Args>
+  static std::unique_ptr<M> construct_over(const Module& original,
+                                           Args&&... args) {
+    const auto release = [](M* room) {
+      std::allocator<M>().deallocate(room, 1);
+    };
+    std::unique_ptr<M, decltype(release)> room(std::allocator<M>().allocate(1));
+    internal::copy_bytes(original, room.get(), sizeof(M), nullptr);
+    if constexpr (sizeof...(Args) == 0) {
+      ::new (room.get()) M;
+    } else {
+      ::new (room.get()) M(std::forward<Args>(args)...);
+    }
+    std::unique_ptr<M> made(room.release());
+    // A struct may bring bytes without a value, as an empty optional does.
+    if constexpr ((std::is_scalar_v<std::remove_cvref_t<Args>> && ...)) {
+      static_cast<Module&>(*made).is_comparable_ =
+          internal::copy_padding(original, *made);
+    }
+    return made;
+  }
 
   // Printing shows this, and by default the name of the class.
   virtual const char* printed_name() const { return nullptr; }
@@ -215,22 +289,38 @@ class Module {
   virtual void catch_up_with(const Module& /*original*/) {}
 
   Module& adopt_child(const std::string& name, std::unique_ptr<Module> child);
-  void add_member(const TensorMember& member, const Tensor& tensor);
+  void add_member(const std::string& name, Tensor& member, const Tensor& tensor,
+                  bool is_parameter);
+  Tensor add_tensor(const std::string& name, const Tensor& tensor,
+                    bool is_parameter, internal::MemberSearch& search);
+  Entry& add_entry(const std::string& name, const Tensor& tensor,
+                   bool is_parameter);
+  void find_member(Entry& entry, internal::Bytes object) const;
+  void find_members() const;
+  void note_first_bytes() const;
+  ptrdiff_t offset_of(const void* address) const;
+  Tensor& held_by(Entry& entry) const;
+  std::vector<Entry> own_entries() const;  // Those that are defined.
+  void refuse_unadded_members(const std::vector<Entry>& listed) const;
   HookHandle add_forward_hook(
       bool is_before,
       std::function<Tensor(const Module&, const Tensor&, const Tensor&)> hook);
-  void check_name(const std::string& name) const;
+  void claim_name(const std::string& name);
   std::vector<Entry> all_entries() const;  // With dotted names.
   NamedTensors distinct(bool parameters) const;
   void convert(const std::function<Tensor(const Tensor&)>& conversion);
 
-  std::vector<Entry> entries_;
-  std::vector<TensorMember> tensor_members_;
+  mutable std::vector<Entry> entries_;
   std::vector<std::pair<std::string, std::unique_ptr<Module>>> children_;
   const Module* parent_module_ = nullptr;
   std::string extra_repr_;
   Constructor constructor_;
   bool training_ = true;
+  mutable std::atomic<bool> members_are_checked_ = false;
+  // For clone(): the object's bytes when it was adopted or first used, and
+  // whether construct_over() could make all of them meaningful.
+  mutable std::vector<std::byte> first_bytes_;
+  bool is_comparable_ = false;
 };
 
 // Or else compile(model) would train a copy.
@@ -253,10 +343,13 @@ class Layer : public Module {
 
  private:
   friend class Module;
+  friend struct internal::ModuleAccess;
 
   HookHandle keep_hook(std::shared_ptr<internal::ForwardHook> hook);
+  void copy_hooks_from(const Layer& original);
 
   std::vector<std::shared_ptr<internal::ForwardHook>> forward_hooks_;
+  size_t hooks_added_ = 0;  // With those that have been removed.
 };
 
 // The tree, as PyTorch prints it.

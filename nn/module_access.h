@@ -20,11 +20,17 @@ struct ModuleAccess {
   }
 
   // Unlike rename(), it takes any key, and moves the tensor to the end of the
-  // list. load_state_dict() takes the key `former` for it too.
+  // list. load_state_dict() takes the key `other` for it too.
   static void move_entry(Module& module, const std::string& from,
-                         const std::string& to, const std::string& former = "");
+                         const std::string& to, const std::string& other = "");
   // Leaves the member that held it undefined.
   static void remove_entry(Module& module, const std::string& key);
+
+  template <class M, class... Args>
+  static std::unique_ptr<M> construct_over(const Module& original,
+                                           Args&&... args) {
+    return Module::construct_over<M>(original, std::forward<Args>(args)...);
+  }
 
   // Calls what set_constructor() left for `type`, if there is such a thing.
   // Throws unless the module is of just that type.
@@ -36,9 +42,10 @@ struct ModuleAccess {
   static void wrap_constructor(Module& module, Args... args) {
     if (*module.constructor_.type == typeid(L)) {
       module.constructor_ = {
-          &typeid(Wrapper), [=, inner = module.constructor_.call] {
+          &typeid(Wrapper), sizeof(Wrapper),
+          [=, inner = module.constructor_.call](const Module& original) {
             return std::make_unique<Wrapper>(
-                std::move(static_cast<L&>(*inner())), args...);
+                std::move(static_cast<L&>(*inner(original))), args...);
           }};
     }
   }
@@ -49,6 +56,8 @@ struct ModuleAccess {
  private:
   friend class nn::Module;
 
+  static Module::Entry& entry(Module& module, const std::string& key);
+  static void copy_tensors(Module& fresh, const Module& original);
   static void catch_up(Module& fresh, const Module& original);
   static void replace(const char* op, Module& module, const std::string& path,
                       const Tensor& tensor, bool is_parameter);

@@ -1,86 +1,281 @@
-// Keeps a module's registered tensors and the C++ members that hold them in
-// step.
+// Registers tensors, and follows the C++ members that hold them. A member is
+// the truth: a module reads it whenever it lists its tensors.
 #include <algorithm>
+#include <cstring>
+#include <mutex>
 
 #include "autograd/tape/tensor_impl.h"
 #include "nn/module_access.h"
 #include "tensor/fail.h"
-#include "tensor/warnings.h"
 
 namespace tandem {
 namespace {
 
-using internal::concat;
+using internal::Bytes;
 using internal::fail;
+using internal::ModuleAccess;
+
+// For the entries of all modules, which const methods bring up to date.
+std::mutex entries_mutex;
 
 bool is_only_handle(const Tensor& tensor) {
   return internal::TensorAccess::pointer(tensor).use_count() == 1;
 }
 
-}  // namespace
-
-void nn::Module::add_member(const TensorMember& member, const Tensor& tensor) {
-  if (tensor.defined()) {
-    member.is_parameter ? add_parameter(member.key, tensor)
-                        : add_buffer(member.key, tensor);
-  }
-  this->*member.pointer = tensor;
-  tensor_members_.push_back(member);
+// Why a tensor cannot be a parameter, or null if it can.
+const char* objection_to(const Tensor& tensor) {
+  return !tensor.defined()                        ? "is undefined"
+         : !tensor.is_leaf()                      ? "has a history; detach() it"
+         : !internal::is_floating(tensor.dtype()) ? "is not floating-point"
+                                                  : nullptr;
 }
 
-void nn::Module::warn_if_reassigned() const {
-  for (const TensorMember& member : tensor_members_) {
-    const Tensor& tensor = this->*member.pointer;
-    // A subclass may register a tensor under the name of a member that the
-    // layer left undefined, and it then keeps a handle of its own.
-    const bool registered =
-        std::ranges::any_of(entries_, [&](const Entry& entry) {
-          return tensor.defined()
-                     ? entry.tensor.is_same(tensor)
-                     : entry.name == member.key && is_only_handle(entry.tensor);
-        });
-    if (registered != tensor.defined()) {
-      const std::string layer = internal::ModuleAccess::type_name(*this);
-      internal::warn(
-          concat(layer, ": assigned ", member.name),
-          concat(layer, ": its ", member.name,
-                 " was assigned but not registered, ",
-                 "so parameters() and state_dict() do not follow it; set ",
-                 "values with copy_(), and tie weights with set_parameter()"));
+// What nn.Parameter() does in Python. One that is frozen stays so.
+void make_parameter(const Tensor& tensor) {
+  if (!internal::impl(tensor).is_parameter) {
+    tensor.requires_grad_();
+    internal::impl(tensor).is_parameter = true;
+  }
+}
+
+// Calls `visit` with each address in `object` that holds a handle of `tensor`.
+template <class Visit>
+void for_each_copy(Bytes object, const Tensor& tensor, Visit visit) {
+  const void* handle = &tensor;
+  for (size_t i = 0; i + sizeof tensor <= object.size(); i += alignof(Tensor)) {
+    if (std::memcmp(&object[i], handle, sizeof tensor) == 0) {
+      visit(&object[i]);
     }
   }
 }
 
-void nn::Module::set_parameter(const std::string& path, const Tensor& tensor) {
-  if (!tensor.defined() || !tensor.is_leaf() ||
-      !internal::is_floating(tensor.dtype())) {
-    fail("set_parameter: the tensor for \"", path,
-         !tensor.defined()  ? "\" is undefined"
-         : tensor.is_leaf() ? "\" is not floating-point"
-                            : "\" has a history; detach() it");
+}  // namespace
+
+internal::MemberSearch::~MemberSearch() {
+  if (module == nullptr) {
+    return;
   }
-  const bool is_new = !internal::impl(tensor).is_parameter;
-  internal::ModuleAccess::replace("set_parameter", *this, path, tensor, true);
-  if (is_new) {
-    tensor.requires_grad_();
+  for (nn::Module::Entry& entry : module->entries_) {
+    if (entry.name == name && entry.clues) {
+      module->find_member(entry, bytes_of(*module));
+    }
   }
 }
 
-void nn::Module::rename(const std::string& from, const std::string& to) {
-  check_name(to);
-  const auto entry = std::ranges::find(entries_, from, &Entry::name);
-  if (entry == entries_.end()) {
-    fail("Module: there is no tensor named \"", from, "\"");
-  }
-  if (const auto member =
-          std::ranges::find(tensor_members_, from, &TensorMember::key);
-      member != tensor_members_.end()) {
-    member->key = to;
-  }
-  entry->name = to;
+namespace nn {
+
+Tensor Module::add_parameter(const std::string& name, const Tensor& tensor,
+                             internal::MemberSearch&& search) {
+  return add_tensor(name, tensor, true, search);
 }
+
+Tensor Module::add_buffer(const std::string& name, const Tensor& tensor,
+                          internal::MemberSearch&& search) {
+  return add_tensor(name, tensor, false, search);
+}
+
+Tensor Module::add_tensor(const std::string& name, const Tensor& tensor,
+                          bool is_parameter, internal::MemberSearch& search) {
+  if (!tensor.defined()) {
+    fail(is_parameter ? "add_parameter" : "add_buffer", ": \"", name,
+         "\" is undefined");
+  }
+  // The copy is elided, so this is the very member that the call initialises.
+  Tensor result = tensor;
+  Clues clues{offset_of(&result), offset_of(&tensor)};
+  for_each_copy(internal::bytes_of(*this), tensor, [&](const void* address) {
+    clues.older.push_back(offset_of(address));
+  });
+  add_entry(name, tensor, is_parameter).clues = std::move(clues);
+  search.module = this;
+  search.name = name;
+  return result;
+}
+
+void Module::add_member(const std::string& name, Tensor& member,
+                        const Tensor& tensor, bool is_parameter) {
+  add_entry(name, tensor, is_parameter).member = offset_of(&member);
+  member = tensor;
+}
+
+Module::Entry& Module::add_entry(const std::string& name, const Tensor& tensor,
+                                 bool is_parameter) {
+  claim_name(name);
+  if (is_parameter && tensor.defined()) {
+    if (const char* objection = objection_to(tensor)) {
+      fail("add_parameter: \"", name, "\" ", objection);
+    }
+    internal::impl(tensor.requires_grad_()).is_parameter = true;
+  }
+  members_are_checked_ = false;
+  return entries_.emplace_back(Entry{name, tensor, is_parameter});
+}
+
+// An undefined tensor gives its name up, so a subclass may add a bias that the
+// layer has left out.
+void Module::claim_name(const std::string& name) {
+  if (name.empty() || name.find('.') != std::string::npos) {
+    fail("Module: the name \"", name, "\" must not be empty or contain a dot");
+  }
+  const auto entry = std::ranges::find(entries_, name, &Entry::name);
+  if ((entry != entries_.end() && held_by(*entry).defined()) ||
+      std::ranges::any_of(
+          children_, [&](const auto& child) { return child.first == name; })) {
+    fail("Module: the name \"", name, "\" is taken");
+  }
+  if (entry != entries_.end()) {
+    entries_.erase(entry);
+  }
+}
+
+ptrdiff_t Module::offset_of(const void* address) const {
+  return reinterpret_cast<intptr_t>(address) - reinterpret_cast<intptr_t>(this);
+}
+
+Tensor& Module::held_by(Entry& entry) const {
+  auto* self = reinterpret_cast<std::byte*>(const_cast<Module*>(this));
+  return entry.member ? *reinterpret_cast<Tensor*>(self + *entry.member)
+                      : entry.tensor;
+}
+
+// In order, the member is the one of `Tensor w = add_parameter("w", x)`, of
+// `w = add_parameter("w", x)`, or of `add_parameter("w", w)`.
+void Module::find_member(Entry& entry, Bytes object) const {
+  const ptrdiff_t start = offset_of(object.data());
+  const auto consider = [&](ptrdiff_t offset) {
+    if (!entry.member && offset >= start &&
+        offset < start + std::ssize(object) &&
+        std::ranges::count(entries_, offset, &Entry::member) == 0) {
+      entry.member = offset;
+    }
+  };
+  consider(entry.clues->result);
+  for_each_copy(object, entry.tensor, [&](const void* address) {
+    if (std::ranges::count(entry.clues->older, offset_of(address)) == 0) {
+      consider(offset_of(address));
+    }
+  });
+  consider(entry.clues->argument);
+  if (entry.member) {
+    entry.clues.reset();
+  }
+}
+
+// The last search, for a tensor that reached its member in a later statement
+// or while the class was abstract.
+void Module::find_members() const {
+  const Bytes object = internal::bytes_of(*this);
+  if (object.empty()) {
+    return;
+  }
+  const std::lock_guard lock(entries_mutex);
+  for (Entry& entry : entries_) {
+    if (entry.clues) {
+      find_member(entry, object);
+      entry.clues.reset();
+    } else if (entry.member >= offset_of(object.data()) + std::ssize(object)) {
+      entry.member.reset();  // A move to a base class has sliced it off.
+    }
+  }
+}
+
+void Module::note_first_bytes() const {
+  const Bytes object = internal::bytes_of(*this);
+  const std::lock_guard lock(entries_mutex);
+  if (first_bytes_.size() < object.size()) {
+    first_bytes_.assign(object.begin(), object.end());
+  }
+}
+
+std::vector<Module::Entry> Module::own_entries() const {
+  find_members();
+  note_first_bytes();
+  const std::lock_guard lock(entries_mutex);
+  std::vector<Entry> defined;
+  for (Entry& entry : entries_) {
+    const Tensor& tensor = held_by(entry);
+    if (!tensor.is_same(entry.tensor)) {
+      if (entry.is_parameter && tensor.defined()) {
+        if (const char* objection = objection_to(tensor)) {
+          fail(ModuleAccess::type_name(*this),
+               ": the tensor that was assigned to the parameter \"", entry.name,
+               "\" ", objection);
+        }
+        make_parameter(tensor);
+      }
+      entry.tensor = tensor;
+    }
+    if (tensor.defined()) {
+      defined.push_back(entry);
+    }
+  }
+  return defined;
+}
+
+// One without tensors loses nothing, since train() reaches it.
+void Module::refuse_unadded_members(const std::vector<Entry>& listed) const {
+  for (const Module* member : internal::member_modules(*this)) {
+    for (const Entry& entry : member->all_entries()) {
+      if (std::ranges::none_of(listed, [&](const Entry& other) {
+            return other.tensor.is_same(entry.tensor);
+          })) {
+        const std::string type = ModuleAccess::type_name(*member);
+        fail(ModuleAccess::type_name(*this), ": its member ", type, "(",
+             member->extra_repr_,
+             ") was never added, so it would not be trained or saved; declare "
+             "it as `",
+             type, "& name = add_module(\"name\", ", type,
+             "(...))`, or hold it by pointer if it is no part of the model");
+      }
+    }
+  }
+}
+
+void Module::check_members() const {
+  if (!members_are_checked_) {
+    find_members();
+    note_first_bytes();
+    if (!internal::member_modules(*this).empty()) {
+      all_entries();
+    }
+    members_are_checked_ = true;
+  }
+  for (Entry& entry : entries_) {
+    if (entry.is_parameter && entry.member) {
+      if (const Tensor& tensor = held_by(entry);
+          tensor.defined() && !internal::impl(tensor).is_parameter &&
+          objection_to(tensor) == nullptr) {
+        make_parameter(tensor);
+      }
+    }
+  }
+}
+
+void Module::set_parameter(const std::string& path, const Tensor& tensor) {
+  if (const char* objection = objection_to(tensor)) {
+    fail("set_parameter: the tensor for \"", path, "\" ", objection);
+  }
+  ModuleAccess::replace("set_parameter", *this, path, tensor, true);
+  make_parameter(tensor);
+}
+
+void Module::rename(const std::string& from, const std::string& to) {
+  claim_name(to);
+  ModuleAccess::entry(*this, from).name = to;
+}
+
+}  // namespace nn
 
 namespace internal {
+
+nn::Module::Entry& ModuleAccess::entry(Module& module, const std::string& key) {
+  const auto found =
+      std::ranges::find(module.entries_, key, &Module::Entry::name);
+  if (found == module.entries_.end()) {
+    fail("Module: there is no tensor named \"", key, "\"");
+  }
+  return *found;
+}
 
 void ModuleAccess::replace(const char* op, Module& module,
                            const std::string& path, const Tensor& tensor,
@@ -93,61 +288,35 @@ void ModuleAccess::replace(const char* op, Module& module,
       key = path.substr(name.size() + 1);
     }
   }
-  const auto find = [&](auto& list, auto name) {
-    const auto found = std::ranges::find(list, key, name);
-    return found != list.end() && found->is_parameter == is_parameter ? &*found
-                                                                      : nullptr;
-  };
-  Module::Entry* entry = find(owner->entries_, &Module::Entry::name);
-  const Module::TensorMember* member =
-      find(owner->tensor_members_, &Module::TensorMember::key);
-  if (entry == nullptr && member == nullptr) {
+  owner->find_members();
+  const auto entry =
+      std::ranges::find(owner->entries_, key, &Module::Entry::name);
+  if (entry == owner->entries_.end() || entry->is_parameter != is_parameter) {
     fail(op, ": there is no ", is_parameter ? "parameter" : "buffer",
          " named \"", path, "\"");
   }
-  if (member == nullptr && !owner->looks_tensors_up() &&
+  if (!entry->member && !owner->looks_tensors_up() &&
       !entry->tensor.is_same(tensor) && !is_only_handle(entry->tensor)) {
-    fail(op, ": \"", path, "\" cannot be replaced, since a member of ",
+    fail(op, ": \"", path, "\" cannot be replaced, since a container in ",
          type_name(*owner),
-         " or an optimizer still holds it; register it as add_parameter(name, "
-         "&Class::member, tensor)");
+         " or an optimizer still holds it; keep it in a Tensor member");
   }
-  impl(tensor).is_parameter |= is_parameter;
-  if (entry != nullptr) {
-    entry->tensor = tensor;
-  } else {
-    owner->entries_.push_back({key, tensor, is_parameter});
-  }
-  if (member != nullptr) {
-    owner->*member->pointer = tensor;
-  }
+  entry->tensor = tensor;
+  owner->held_by(*entry) = tensor;
 }
 
 void ModuleAccess::move_entry(Module& module, const std::string& from,
-                              const std::string& to,
-                              const std::string& former) {
-  const auto entry =
-      std::ranges::find(module.entries_, from, &Module::Entry::name);
-  if (entry == module.entries_.end()) {
-    fail("Module: there is no tensor named \"", from, "\"");
-  }
-  for (Module::TensorMember& member : module.tensor_members_) {
-    member.key = member.key == from ? to : member.key;
-  }
-  entry->name = to;
-  entry->former_name = former;
-  std::rotate(entry, entry + 1, module.entries_.end());
+                              const std::string& to, const std::string& other) {
+  Module::Entry& moved = entry(module, from);
+  moved.name = to;
+  moved.other_name = other;
+  std::rotate(&moved, &moved + 1, &module.entries_.back() + 1);
 }
 
 void ModuleAccess::remove_entry(Module& module, const std::string& key) {
+  module.held_by(entry(module, key)) = Tensor();
   std::erase_if(module.entries_,
                 [&](const Module::Entry& entry) { return entry.name == key; });
-  const auto member = std::ranges::find(module.tensor_members_, key,
-                                        &Module::TensorMember::key);
-  if (member != module.tensor_members_.end()) {
-    module.*member->pointer = Tensor();
-    module.tensor_members_.erase(member);
-  }
 }
 
 }  // namespace internal

@@ -83,27 +83,26 @@ MultiheadAttention::MultiheadAttention(int64_t embed_dim, int64_t num_heads,
   const auto xavier = [](int64_t rows, int64_t columns) {
     return init::xavier_uniform_(zeros({rows, columns}));
   };
-  if (kdim == embed_dim && vdim == embed_dim) {
-    add_parameter("in_proj_weight", &Self::in_proj_weight,
-                  xavier(3 * embed_dim, embed_dim));
-  } else {
-    add_parameter("q_proj_weight", &Self::q_proj_weight,
-                  xavier(embed_dim, embed_dim));
-    add_parameter("k_proj_weight", &Self::k_proj_weight,
-                  xavier(embed_dim, kdim));
-    add_parameter("v_proj_weight", &Self::v_proj_weight,
-                  xavier(embed_dim, vdim));
-  }
+  const bool packs = kdim == embed_dim && vdim == embed_dim;
+  add_parameter("in_proj_weight", &Self::in_proj_weight,
+                packs ? xavier(3 * embed_dim, embed_dim) : Tensor());
+  add_parameter("q_proj_weight", &Self::q_proj_weight,
+                packs ? Tensor() : xavier(embed_dim, embed_dim));
+  add_parameter("k_proj_weight", &Self::k_proj_weight,
+                packs ? Tensor() : xavier(embed_dim, kdim));
+  add_parameter("v_proj_weight", &Self::v_proj_weight,
+                packs ? Tensor() : xavier(embed_dim, vdim));
+  add_parameter("in_proj_bias", &Self::in_proj_bias,
+                options.bias ? zeros({3 * embed_dim}) : Tensor());
   if (options.bias) {
-    add_parameter("in_proj_bias", &Self::in_proj_bias, zeros({3 * embed_dim}));
     init::zeros_(out_proj.bias);
   }
-  if (options.add_bias_kv) {
-    add_parameter("bias_k", &Self::bias_k,
-                  init::xavier_normal_(zeros({1, 1, embed_dim})));
-    add_parameter("bias_v", &Self::bias_v,
-                  init::xavier_normal_(zeros({1, 1, embed_dim})));
-  }
+  const auto extra_row = [&] {
+    return options.add_bias_kv ? init::xavier_normal_(zeros({1, 1, embed_dim}))
+                               : Tensor();
+  };
+  add_parameter("bias_k", &Self::bias_k, extra_row());
+  add_parameter("bias_v", &Self::bias_v, extra_row());
   set_constructor<Self>(embed_dim, num_heads, options);
 }
 
@@ -192,7 +191,7 @@ AttentionOutput MultiheadAttention::attend(
 AttentionOutput MultiheadAttention::forward(
     const Tensor& query, const Tensor& key, const Tensor& value,
     const MultiheadAttentionCall& call) const {
-  warn_if_reassigned();
+  check_members();
   return internal::naming_errors(*this, [&]() -> AttentionOutput {
     check_sequences(query, key, value);
     const bool batched = query.dim() == 3;

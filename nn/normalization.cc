@@ -274,7 +274,6 @@ Tensor InstanceNorm2d::forward(const Tensor& input) const {
                    internal::concat(kName, ": input ", shape, " does not have ",
                                     "the layer's ", channels_, " channels"));
   }
-  warn_if_reassigned();
   const Shape along{channels_, 1, 1};
   Tensor x;
   if (options_.track_running_stats && !is_training()) {

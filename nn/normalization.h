@@ -49,7 +49,6 @@ class LayerNorm : public Layer {
  public:
   explicit LayerNorm(const Dims& shape, const LayerNormOptions& options = {});
   Tensor forward(const Tensor& input) const override {
-    warn_if_reassigned();
     return layer_norm(input, shape_, weight, bias, eps_);
   }
 
@@ -69,7 +68,6 @@ class RMSNorm : public Layer {
  public:
   explicit RMSNorm(const Dims& shape, const RMSNormOptions& options = {});
   Tensor forward(const Tensor& input) const override {
-    warn_if_reassigned();
     return rms_norm(input, shape_, weight, eps_);
   }
 
@@ -90,7 +88,6 @@ class GroupNorm : public Layer {
   GroupNorm(int64_t groups, int64_t channels,
             const GroupNormOptions& options = {});
   Tensor forward(const Tensor& input) const override {
-    warn_if_reassigned();
     return group_norm(input, groups_, weight, bias, eps_);
   }
 

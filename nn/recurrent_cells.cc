@@ -101,7 +101,7 @@ Cell::Cell(Recurrence kind, int64_t input_size, int64_t hidden_size, bool bias)
 
 nn::LSTMState Cell::step(const Tensor& input,
                          const nn::LSTMState& state) const {
-  warn_if_reassigned();
+  check_members();
   return naming_errors(*this, [&] {
     Shape shape = input.shape();
     if (shape.empty() || shape.size() > 2 ||

@@ -4,7 +4,8 @@
 //   nn::Sequential critic(nn::SpectralNorm(nn::Conv2d(3, 64, 4)), ...);
 //
 // The state's keys are those of torch.nn.utils.spectral_norm: weight_orig,
-// weight_u and weight_v. The member `weight` is weight_orig.
+// weight_u and weight_v. It also loads those of parametrizations.spectral_norm.
+// The member `weight` is weight_orig.
 #pragma once
 
 #include <concepts>
@@ -55,10 +56,14 @@ class SpectralNorm : public L {
                        ? 1
                        : 0,
                    options) {
-    this->rename("weight", "weight_orig");
-    this->add_buffer("weight_u", iteration_.u);
-    this->add_buffer("weight_v", iteration_.v);
-    internal::ModuleAccess::wrap_constructor<SpectralNorm, L>(*this, options);
+    using Access = internal::ModuleAccess;
+    this->add_buffer("u", iteration_.u);
+    this->add_buffer("v", iteration_.v);
+    Access::move_entry(*this, "weight", "weight_orig",
+                       "parametrizations.weight.original");
+    Access::move_entry(*this, "u", "weight_u", "parametrizations.weight.0._u");
+    Access::move_entry(*this, "v", "weight_v", "parametrizations.weight.0._v");
+    Access::wrap_constructor<SpectralNorm, L>(*this, options);
   }
 
   Tensor forward(const Tensor& input) const override {

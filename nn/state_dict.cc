@@ -35,7 +35,11 @@ IncompatibleKeys compare_keys(const StateDict& own, const StateDict& given) {
 
 void require_fit(const char* owner, const StateDict& own,
                  const StateDict& given) {
-  const IncompatibleKeys keys = compare_keys(own, given);
+  refuse_keys(owner, compare_keys(own, given), own, given);
+}
+
+void refuse_keys(const char* owner, const IncompatibleKeys& keys,
+                 const StateDict& own, const StateDict& given) {
   if (keys.empty()) {
     return;
   }

@@ -29,6 +29,10 @@ namespace internal {
 
 IncompatibleKeys compare_keys(const StateDict& own, const StateDict& given);
 
+// Unless `keys` is empty, throws an Error that lists them.
+void refuse_keys(const char* owner, const IncompatibleKeys& keys,
+                 const StateDict& own, const StateDict& given);
+
 // Unless all keys fit, throws an Error that lists those that do not. `owner` is
 // a word such as "module".
 void require_fit(const char* owner, const StateDict& own,

@@ -38,50 +38,5 @@ TEST(Warnings, LayersAndInitialisers) {
                  [] { init::kaiming_normal_(zeros({0, 2})); });
 }
 
-template <class L>
-void expect_noticed(L layer, Tensor L::* member, const Tensor& input,
-                    const std::string& words) {
-  const auto run = [&] { layer(input); };
-  const auto list = [&] { layer.parameters(); };
-  layer.to(DType::kFloat64);
-  layer.to(DType::kFloat32);
-  EXPECT_EQ(warnings_of(run) + warnings_of(list), "") << words;
-  layer.*member = (layer.*member).detach().clone();
-  expect_warning(words + " was assigned but not registered", run);
-  EXPECT_THAT(warnings_of(list), HasSubstr(words));
-}
-
-TEST(Warnings, AMemberThatWasAssignedButNotRegistered) {
-  const Tensor x = ones({2, 2, 2, 2});
-  expect_noticed(Embedding(3, 2), &Embedding::weight, arange(2),
-                 "Embedding: its weight");
-  expect_noticed(Linear(2, 2), &Linear::bias, x, "Linear: its bias");
-  expect_noticed(Conv2d(2, 2, 1), &Conv2d::weight, x, "Conv2d: its weight");
-  expect_noticed(ConvTranspose2d(2, 2, 1), &ConvTranspose2d::bias, x,
-                 "ConvTranspose2d: its bias");
-  expect_noticed(PReLU(), &PReLU::weight, x, "PReLU: its weight");
-  expect_noticed(LayerNorm(2), &LayerNorm::weight, x, "LayerNorm: its weight");
-  expect_noticed(GroupNorm(1, 2), &GroupNorm::bias, x, "GroupNorm: its bias");
-  expect_noticed(InstanceNorm2d(2, {.affine = true}), &InstanceNorm2d::weight,
-                 x, "InstanceNorm2d: its weight");
-  expect_noticed<BatchNorm2d>(BatchNorm2d(2), &BatchNorm2d::running_mean, x,
-                              "BatchNorm2d: its running_mean");
-  expect_noticed<SpectralNorm<Linear>>(SpectralNorm(Linear(2, 2)),
-                                       &Linear::weight, x,
-                                       "SpectralNorm<Linear>: its weight");
-
-  Linear layer(2, 2);
-  layer.bias = Tensor();
-  EXPECT_THAT(warnings_of([&] { Sequential(std::move(layer)).state_dict(); }),
-              HasSubstr("its bias"));
-  struct OwnBias : Linear {
-    OwnBias() : Linear(2, 2, {.bias = false}) {}
-    Tensor own = add_parameter("bias", zeros({2}));
-  };
-  EXPECT_EQ(warnings_of([&] { OwnBias()(x); }), "");
-  const Embedding table(3, 2);
-  EXPECT_EQ(warnings_of([&] { Linear{table.weight}(x); }), "");
-}
-
 }  // namespace
 }  // namespace tandem::nn

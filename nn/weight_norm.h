@@ -39,6 +39,7 @@ class WeightNorm : public L {
  public:
   explicit WeightNorm(L layer, WeightNormOptions options = {})
       : L(std::move(layer)), dim_(options.dim) {
+    this->check_members();  // The weight may have just been assigned.
     this->add_parameter("weight_g", &WeightNorm::weight_g,
                         internal::slice_norms(this->weight.detach(), dim_));
     weight_g.requires_grad_(this->weight.requires_grad());
