@@ -94,6 +94,7 @@ void run() {
   const Device device = device_from_flag();
   std::cout << "Running on " << describe(device) << "\n\n";
   cuda::set_settings({.deterministic = true});  // Runs are to be compared.
+  manual_seed(0);
   const auto random = [&](const Shape& shape) {
     return rand(shape, {.device = device});
   };

@@ -31,7 +31,8 @@ void run_classifier(const TrainingFlags& flags, Source& batches,
   TrainingLoop loop{.flags = flags, .columns = {"lr", "loss"}};
   loop.checkpoint.add("model", classifier.model);
   loop.checkpoint.add("optimizer", classifier.optimizer);
-  loop.checkpoint.add("schedule", classifier.schedule);
+  const ScheduleProgress progress{classifier.schedule};
+  loop.checkpoint.add("schedule", progress);
   const ClassNames classes{classifier.classes};
   loop.checkpoint.add(ClassNames::kPart, classes);
   loop.run(batches, [&](const Tensors& batch) {

@@ -93,19 +93,26 @@ mv colour/{wheat,grass}
 mkdir empty
 expect_error "found no pictures in" "$demos/dcgan" --data=empty
 
-# Checkpoints that release e03f46c wrote at step 2 resume, and give the metrics
-# that it gave. Only each file's start is kept: the header, counters and rates.
-# The float32 weights and averages that followed are zeros here.
-for demo in classifier:8214192 dcgan:15752816 wgan_gp:15747704 finetune:134248368; do
-  name=${demo%:*}
-  mkdir "old_$name"
-  gzip -dc "$demos/testdata/$name.start.gz" >"old_$name/checkpoint.safetensors"
-  truncate -s "${demo#*:}" "old_$name/checkpoint.safetensors"
-  "$demos/$name" --device=cpu --data=data --image_size=36 --steps=4 --out="old_$name" --resume >log
-  paste <(tr , '\n' <"$demos/testdata/$name.csv") <(tr , '\n' <"old_$name/metrics.csv") |
+# Checkpoints that earlier releases wrote resume, and give the metrics that those
+# gave. Only each file's start is kept: the header, counters and rates. The
+# float32 weights and averages that followed are zeros here.
+# Usage: resume_old DEMO BYTES FLAG...
+resume_old() {
+  mkdir "old_$1"
+  gzip -dc "$demos/testdata/$1.start.gz" >"old_$1/checkpoint.safetensors"
+  truncate -s "$2" "old_$1/checkpoint.safetensors"
+  "$demos/$1" --device=cpu "${@:3}" --out="old_$1" --resume >log
+  paste <(tr , '\n' <"$demos/testdata/$1.csv") <(tr , '\n' <"old_$1/metrics.csv") |
     awk 'NF != 2 || ($1 - $2) ^ 2 > 1e-8 * $1 ^ 2 { exit 1 }' ||
-    fail "$name resumed to other metrics: $(cat "old_$name/metrics.csv")"
+    fail "$1 resumed to other metrics: $(cat "old_$1/metrics.csv")"
+}
+# These are of e03f46c, and the next two of 25bc4b6.
+for demo in classifier:8214192 dcgan:15752816 wgan_gp:15747704 finetune:134248368; do
+  resume_old "${demo%:*}" "${demo#*:}" --data=data --image_size=36 --steps=4
 done
+printf 'a cat sat at a hat\r\n%.0s' {1..600} >"a text.txt"
+resume_old gpt 10130232 --data="a text.txt" --steps=4
+resume_old ppo 116004 --steps=2048
 
 # Every label is 0, which a few steps are enough to learn.
 "$demos/classifier" --device=cpu --data=data --steps=8 --out=classifier --profile >log
@@ -132,7 +139,6 @@ expect_error "--data does not apply" "${ppo[@]}" --data=data
 
 # What follows "a" or " " depends on more than one byte. Given one, the entropy is 0.67.
 gpt=("$demos/gpt" --device=cpu)
-printf 'a cat sat at a hat\r\n%.0s' {1..600} >"a text.txt"
 "${gpt[@]}" --data="a text.txt" --steps=150 --out=gpt >log
 expect_in log "graph breaks: 0"
 awk '/^Held-out loss:/ { own = $3 } /^Bigram/ { bigram = $3 }

@@ -95,7 +95,8 @@ void train(const TrainingFlags& flags) {
                     .units_per_example = kContext};
   loop.checkpoint.add("model", model);
   loop.checkpoint.add("optimizer", optimizer);
-  loop.checkpoint.add("schedule", schedule);
+  const ScheduleProgress progress{schedule};
+  loop.checkpoint.add("schedule", progress);
   loop.after_checkpoint = [&](SummaryWriter& log, int64_t done) {
     test_loss = held_out_loss(model, held_out.to(flags.device));
     log.add_scalar("held_out_loss", test_loss, done);

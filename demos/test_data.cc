@@ -19,6 +19,7 @@ void save_pictures(const std::string& folder, const Tensor& color) {
 }
 
 void save_all() {
+  manual_seed(0);
   save_pictures("colour/rosé wine", tensor({200, 50, 80}, {3}));
   save_pictures("colour/grass", tensor({20, 180, 30}, {3}));
   save_pictures("grey", tensor({100}, {1}));

@@ -294,4 +294,13 @@ Metrics TrainingLoop::run_steps(const Data& data, const Step& step,
   return Run(*this, data, team).run(step);
 }
 
+StateDict ScheduleProgress::state_dict() const {
+  const StateDict all = schedule.state_dict();
+  Tensors rates(schedule.get_last_lr().size());
+  for (size_t group = 0; group < rates.size(); ++group) {
+    rates[group] = all.at("base_lrs." + std::to_string(group));
+  }
+  return {{"last_epoch", all.at("last_epoch")}, {"base_lrs", stack(rates)}};
+}
+
 }  // namespace tandem::demos

@@ -32,6 +32,17 @@ struct Team {
   bool leads() const { return shard().index == 0; }  // Only the leader writes.
 };
 
+// A part for a Checkpoint: a schedule's step and base rates, without its
+// length. A resumed run takes that from its own --steps or --epochs.
+struct ScheduleProgress {
+  StateDict state_dict() const;
+  void load_state_dict(const StateDict& state) const {
+    schedule.load_state_dict(state);
+  }
+
+  optim::LambdaLR& schedule;
+};
+
 struct TrainingLoop {
   // Takes a batch, and returns a number for each of `columns`.
   using Step = std::function<std::vector<double>(const Tensors& batch)>;
