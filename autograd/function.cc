@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "autograd/factories.h"
 #include "autograd/grad_mode.h"
 #include "autograd/tape/tracking.h"
 #include "tensor/fail.h"
@@ -35,6 +36,7 @@ class FunctionNode final : public Node {
     Tensors outputs;
     for (const Tensor& output : returned) {
       outputs.push_back(wrap(array_of(output, name.c_str())));
+      mark_alias(outputs.back(), output, "the output of a custom function");
     }
     if (any_tracked(edges)) {
       auto* node = new FunctionNode(std::move(name), std::move(edges),
@@ -48,8 +50,15 @@ class FunctionNode final : public Node {
 
   void backward(std::span<Tensor> gradients, std::span<const bool> wanted,
                 std::span<Tensor> input_gradients) override {
-    const Tensors returned = backward_(FunctionContext(this, wanted),
-                                       {gradients.begin(), gradients.end()});
+    Tensors given;
+    for (const Result& result : results) {
+      const Tensor& gradient = gradients[given.size()];
+      given.push_back(
+          gradient.defined()
+              ? gradient
+              : zeros(result.layout->shape, {result.dtype, result.device}));
+    }
+    const Tensors returned = backward_(FunctionContext(this, wanted), given);
     if (returned.size() != inputs.size()) {
       fail(name, ": backward returned ", returned.size(), " gradients for ",
            inputs.size(), " inputs");

@@ -53,7 +53,7 @@ class FunctionContext {
 };
 
 // Calls `forward` under no-grad and returns its outputs. Inputs may be
-// undefined. `backward` gets a gradient for each output, undefined where none
+// undefined. `backward` gets a gradient for each output, zeros where none
 // has arrived, and returns one for each input, undefined where there is none.
 Tensors custom_function(
     std::string name, const Tensors& inputs,

@@ -31,27 +31,30 @@ GradientRule jointly(JointRule rule) { return {.joint = rule}; }
 Tensor same(T t) { return t.g; }
 Tensor negated(T t) { return -t.g; }
 
-Tensor as_tensor(const TensorOrScalar& value, const Tensor& like) {
-  return value.is_tensor()
-             ? value.tensor().to(like.dtype())
-             : full({}, value.scalar(), {like.dtype(), like.device()});
+// The next three formulas compute a half type in float32: it would round a base
+// of 0.999 to 1, and overflow in a square. The engine converts their results.
+Tensor wide(const TensorOrScalar& value, T t) {
+  const DType dtype = widened(t.g.dtype());
+  return value.is_tensor() ? value.tensor().to(dtype)
+                           : full({}, value.scalar(), {dtype, t.g.device()});
 }
 
 // The inner `where` keeps 1 / 0 out of the second derivative of a.pow(0).
 Tensor pow_base(T t) {
-  const Tensor b = as_tensor(t.b, t.g);
+  const Tensor b = wide(t.b, t);
   const Tensor flat = b == 0;
-  return t.g * where(flat, 0, b * t.a.tensor().pow(where(flat, 0, b - 1)));
+  return wide(t.g, t) *
+         where(flat, 0, b * wide(t.a, t).pow(where(flat, 0, b - 1)));
 }
 
 Tensor pow_exponent(T t) {
-  const Tensor a = as_tensor(t.a, t.g);
-  return t.g * t.y * where((a == 0) * (t.b >= 0), 1, a).log();
+  const Tensor a = wide(t.a, t);
+  return wide(t.g, t) * t.y * where((a == 0) * (t.b >= 0), 1, a).log();
 }
 
 // The gradient divided by a^2 + b^2, or 0 at the origin.
 Tensor over_radius(T t) {
-  const Tensor squares = t.a * t.a + t.b * t.b;
+  const Tensor squares = wide(t.a, t).square() + wide(t.b, t).square();
   return t.g / where(squares == 0, INFINITY, squares);
 }
 

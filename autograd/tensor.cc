@@ -1,11 +1,13 @@
 // A tensor's properties and values.
 #include "autograd/tensor.h"
 
-#include "autograd/tape/tensor_impl.h"
+#include "autograd/tape/tracking.h"
 #include "tensor/copy.h"
 #include "tensor/fail.h"
+#include "tensor/mirror.h"
 #include "tensor/out_of_memory.h"
 #include "tensor/shared_memory.h"
+#include "tensor/shown_layout.h"
 
 namespace tandem {
 
@@ -17,11 +19,22 @@ void internal::fail_undefined(const char* op) {
        "or a gradient that has not been computed");
 }
 
+void internal::follow_successor(TensorImpl& self) {
+  if (std::optional<Array> moved = successor_of(self.array)) {
+    self.array = *std::move(moved);
+  }
+}
+
+void* internal::share_memory(const Tensor& tensor, const char* reason) {
+  lay_out_as_shown(array_of(tensor));
+  return share_memory(array_of(tensor), reason);
+}
+
 void internal::replace_data(const Tensor& leaf, const Tensor& data) {
   TensorImpl& self = impl(leaf);
   self.array = array_of(data);
   self.accumulator.reset();
-  self.base = Tensor();
+  unlink_view(self);
 }
 
 size_t internal::readable_count(const Tensor& tensor) {
@@ -48,7 +61,12 @@ Shape internal::shape_of_rank(const Tensor& tensor, size_t rank) {
 }
 
 Shape Tensor::shape() const { return array_of(*this, "shape").shape(); }
-Shape Tensor::strides() const { return array_of(*this, "strides").strides(); }
+Shape Tensor::strides() const {
+  const internal::Layout shown =
+      shown_placement(array_of(*this, "strides")).layout;
+  const internal::Layout plain = internal::row_major(shown.shape);
+  return (equivalent(shown, plain) ? plain : shown).strides;
+}
 int64_t Tensor::dim() const {
   return std::ssize(array_of(*this, "dim").shape());
 }
@@ -83,7 +101,7 @@ void* Tensor::share(DType dtype) const {
   if (array.dtype() != dtype) {
     internal::fail("data_ptr: the tensor is ", array.dtype(), ", not ", dtype);
   }
-  return internal::share_memory(array, "data_ptr()");
+  return internal::share_memory(*this, "data_ptr()");
 }
 
 }  // namespace tandem

@@ -95,8 +95,9 @@ class Tensor {
   }
   template <class T>
   std::vector<T> to_vector() const;  // Row-major, whatever the strides.
-  // The first element, with no copy; see strides(). It is valid while the
-  // tensor lives. From then on the memory is shared, as by from_blob().
+  // The first element; the others lie as strides() say. It is valid while the
+  // tensor lives. From then on the memory is shared, as by from_blob(). The
+  // first call may rearrange that memory, so to other threads it is a write.
   template <class T>
   T* data_ptr() const {
     return static_cast<T*>(share(internal::dtype_of<T>()));
@@ -127,8 +128,8 @@ class Tensor {
   Tensor roll(const Dims& shifts, const Dims& dims = {}) const;
   Tensor repeat_interleave(const TensorOrScalar& repeats,
                            std::optional<int64_t> dim = {}) const;
-  // Windows along `dim`, in a new last dimension. It is a copy, which
-  // takes writes as one that view() made does.
+  // Windows along `dim`, in a new last dimension. It is a copy, so it
+  // refuses writes, and refuses reads once this tensor has been written to.
   Tensor unfold(int64_t dim, int64_t size, int64_t step) const;
   Tensor contiguous() const;
   Tensor to(DType dtype) const;
@@ -281,11 +282,9 @@ class Tensor {
   Tensor nonzero() const;  // int64 [count, dim()].
 
   // Views, which share this tensor's memory. reshape() and flatten() copy if
-  // the strides leave no choice.
+  // strides() leave no choice.
   Tensor reshape(const Shape& shape) const;  // One -1 is inferred.
-  // As reshape(), since strides here often differ from PyTorch's. But if it had
-  // to copy, a write to the result throws while this tensor's memory lives.
-  Tensor view(const Shape& shape) const;
+  Tensor view(const Shape& shape) const;     // A view, whatever the strides.
   Tensor view_as(const Tensor& other) const { return view(other.shape()); }
   Tensor reshape_as(const Tensor& other) const {
     return reshape(other.shape());

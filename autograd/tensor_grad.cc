@@ -35,7 +35,7 @@ Tensor Tensor::requires_grad_(bool requires_grad) const {
       fail("requires_grad_: only floating-point tensors have gradients, not ",
            dtype());
     }
-    self.base = Tensor();
+    internal::unlink_view(self);
   }
   self.requires_grad = requires_grad;
   // A tensor that was frozen on purpose stays so when a module lists it.

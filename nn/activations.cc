@@ -8,7 +8,7 @@
 #include "autograd/ops/closed_form.h"
 #include "autograd/ops/precision.h"
 #include "autograd/tape/pure_function.h"
-#include "autograd/tape/tensor_impl.h"
+#include "autograd/tape/tracking.h"
 #include "nn/printed.h"
 #include "tensor/fail.h"
 
@@ -20,12 +20,12 @@ using internal::concat;
 Tensor leaky_relu(const Tensor& input, double slope) {
   internal::impl(input, "leaky_relu");
   const Tensor positive = input > 0;
-  return internal::pure_function(
+  return internal::with_zero_curvature(internal::pure_function(
       "leaky_relu", {input}, {positive}, {slope},
       [&] { return where(positive, input, input * slope); },
       [](const internal::PureTerms& t) -> internal::InputGradients {
         return {where(t.saved(0), t.g, t.g * t.scalar(0))};
-      });
+      }));
 }
 
 // The form that cannot overflow has kinks at 0 that cancel, so its gradient

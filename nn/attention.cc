@@ -7,6 +7,7 @@
 #include "autograd/ops/attention.h"
 #include "autograd/ops/precision.h"
 #include "autograd/ops/primitives.h"
+#include "autograd/ops/views.h"
 #include "autograd/tape/tensor_impl.h"
 #include "tensor/fail.h"
 
@@ -59,7 +60,7 @@ Tensor as_bias(Tensor mask, const Shape& batch, const Tensor& query) {
           .to(internal::widened(query.dtype()));
   // The CPU's routine wants the queries of one key next to each other.
   return query.device().is_cpu()
-             ? as_heads(bias.transpose(-2, -1).contiguous(), batch)
+             ? as_heads(internal::in_row_major(bias.transpose(-2, -1)), batch)
                    .transpose(2, 3)
              : as_heads(bias, batch);
 }

@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <string>
 
+#include "autograd/ops/views.h"
 #include "nn/default_init.h"
 #include "nn/printed.h"
 #include "tensor/fail.h"
@@ -43,7 +44,8 @@ Tensor make_weight(const char* name, int64_t outer, int64_t inner,
   }
   stored.push_back(inner / groups);
   internal::check_shape(name, stored);
-  return internal::default_init(stored, fan_in(stored)).permute(order).detach();
+  return internal::shown_contiguous(
+      internal::default_init(stored, fan_in(stored)).permute(order).detach());
 }
 
 Tensor make_bias(bool wanted, int64_t channels, const Tensor& weight) {

@@ -4,6 +4,7 @@
 #include <array>
 
 #include "autograd/ops.h"
+#include "autograd/ops/views.h"
 #include "autograd/tape/tensor_impl.h"
 #include "nn/conv.h"
 #include "nn/resampling.h"
@@ -135,14 +136,15 @@ Tensor conv3d(const Tensor& input, const Tensor& weight, const Tensor& bias,
   }
   const Tensor images =
       stack(taps, -1).flatten(4, 5).flatten(0, 1).permute({0, 3, 1, 2});
-  return padded_conv2d("conv3d", images, weight.flatten(1, 2), bias,
-                       {.stride = {stride.height, stride.width},
-                        .padding = {padding.height, padding.width},
-                        .dilation = {dilation.height, dilation.width},
-                        .groups = groups,
-                        .padding_mode = mode})
-      .unflatten(0, {input.size(0), taps[0].size(1)})
-      .transpose(1, 2);
+  const Tensor slices =
+      padded_conv2d("conv3d", images, weight.flatten(1, 2), bias,
+                    {.stride = {stride.height, stride.width},
+                     .padding = {padding.height, padding.width},
+                     .dilation = {dilation.height, dilation.width},
+                     .groups = groups,
+                     .padding_mode = mode});
+  return internal::shown_contiguous(
+      slices.unflatten(0, {input.size(0), taps[0].size(1)}).transpose(1, 2));
 }
 
 }  // namespace tandem::nn

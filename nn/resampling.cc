@@ -10,6 +10,7 @@
 #include "autograd/ops/on_images.h"
 #include "autograd/ops/precision.h"
 #include "autograd/ops/resample.h"
+#include "autograd/ops/views.h"
 #include "autograd/tape/tensor_impl.h"
 #include "nn/printed.h"
 #include "tensor/fail.h"
@@ -77,9 +78,12 @@ Tensor as_images_like(const Tensor& input, const Tensor& pixels,
                       const Shape& image) {
   Shape shape = input.shape();
   std::ranges::copy(image, shape.end() - 3);
-  return pixels.reshape({pixels.size(0), image[1], image[2], image[0]})
-      .permute({0, 3, 1, 2})
-      .reshape(shape);
+  const Tensor rows = internal::in_row_major(pixels);
+  return internal::shown_contiguous(
+      (rows.is_same(pixels) ? rows.clone() : rows)
+          .view({pixels.size(0), image[1], image[2], image[0]})
+          .permute({0, 3, 1, 2})
+          .view(shape));
 }
 
 // Keys's cubic kernel, with a = -0.75.

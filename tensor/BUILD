@@ -129,6 +129,7 @@ tandem_library(
         "copy.cc",
         "generator.cc",
         "memory.cc",
+        "mirror.cc",
         "op_call.cc",
         "op_log.cc",
         "pointwise.cc",
@@ -141,6 +142,7 @@ tandem_library(
         "runtime/thread_state.cc",
         "runtime/timeline.cc",
         "shared_memory.cc",
+        "shown_layout.cc",
         "storage.cc",
         "threads.cc",
         "widened_call.cc",
@@ -152,6 +154,7 @@ tandem_library(
         "bounds.h",
         "copy.h",
         "generator.h",
+        "mirror.h",
         "op_call.h",
         "op_log.h",
         "pointwise.h",
@@ -164,6 +167,7 @@ tandem_library(
         "runtime/thread_state.h",
         "runtime/timeline.h",
         "shared_memory.h",
+        "shown_layout.h",
         "storage.h",
         "threads.h",
         "widened_call.h",
@@ -196,4 +200,21 @@ tandem_test(
     ],
     tags = ["core"],
     deps = [":ir"],
+)
+
+tandem_library(
+    name = "test_seed",
+    testonly = True,
+    srcs = ["test_seed.cc"],
+    optimize = False,
+    visibility = ["//:__subpackages__"],
+    deps = [
+        ":tensor",
+        "@tandem_googletest//:gtest",
+    ],
+)
+
+tandem_test(
+    name = "random_test",
+    deps = [":tensor"],
 )

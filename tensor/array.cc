@@ -11,7 +11,11 @@ Array Array::blank(InternedLayout layout, DType dtype, Device device) {
   // Now, and not when it is allocated: a plan may fuse it away.
   const int64_t size = layout.extent();
   check_fits(size, dtype, device);
-  return {make_recycled<Storage>(device, dtype, size), std::move(layout), 0};
+  auto storage = make_recycled<Storage>(device, dtype, size);
+  if (!layout.is_row_major() && layout.numel() == size && size > 0) {
+    storage->shown = ShownOrder::row_major(layout);
+  }
+  return {std::move(storage), std::move(layout), 0};
 }
 
 Array Array::upload(const void* elements, const Shape& shape, DType dtype,

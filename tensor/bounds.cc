@@ -68,6 +68,26 @@ void note_copied(const Array& array, const Array& source) {
   }
 }
 
+void note_shifted(const Array& array, Op op,
+                  std::span<const Operand> operands) {
+  if (!array.device().is_cuda() || array.dtype() != DType::kInt64 ||
+      operands[0].array == nullptr || operands[1].array != nullptr) {
+    return;
+  }
+  if (const Storage::Bounds* bounds = bounds_of(*operands[0].array)) {
+    // A larger shift leaves bounds that are too wide to be kept.
+    constexpr int64_t kFar = int64_t{1} << 40;
+    const int64_t shift =
+        std::clamp(operands[1].scalar.to<int64_t>(), -kFar, kFar) *
+        (op == Op::kSub ? -1 : 1);
+    array.storage()->bounds =
+        narrowed(bounds->lowest + shift, bounds->second + shift,
+                 bounds->highest + shift);
+  }
+}
+
+bool has_bounds(const Array& array) { return bounds_of(array) != nullptr; }
+
 bool is_known_to_keep(const Array& array, const RangeRule& rule) {
   const Storage::Bounds* bounds = bounds_of(array);
   return bounds != nullptr && bounds->highest <= rule.last &&

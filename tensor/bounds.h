@@ -3,18 +3,23 @@
 #pragma once
 
 #include <cstdint>
+#include <span>
 
 #include "tensor/array.h"
 #include "tensor/ir/op.h"
+#include "tensor/op_call.h"
 
 namespace tandem::internal {
 
-// These three are for an array that has just been made, and is its whole
+// These four are for an array that has just been made, and is its whole
 // storage.
 void note_bounds(const Array& array, int64_t lowest, int64_t highest);
 void note_uploaded(const Array& array, const void* elements);
 void note_copied(const Array& array, const Array& source);
+// It is the sum or difference of `operands`, as `labels - 1` is.
+void note_shifted(const Array& array, Op op, std::span<const Operand> operands);
 
+bool has_bounds(const Array& array);
 bool is_known_to_keep(const Array& array, const RangeRule& rule);
 
 }  // namespace tandem::internal

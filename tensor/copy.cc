@@ -9,6 +9,7 @@
 #include "tensor/runtime/find_backend.h"
 #include "tensor/runtime/recorder.h"
 #include "tensor/shared_memory.h"
+#include "tensor/shown_layout.h"
 
 namespace tandem::internal {
 
@@ -46,8 +47,11 @@ Array copy_to(const Array& array, Device device) {
   using_host_memory(
       kName, [&] { staged.resize(array.numel() * size_of(array.dtype())); });
   download(flat, array.dtype(), staged.data(), kName);
-  return Array::upload(staged.data(), flat.shape(), array.dtype(), device)
-      .view(layout);
+  Array result =
+      Array::upload(staged.data(), flat.shape(), array.dtype(), device)
+          .view(layout);
+  show_like(result, array);
+  return result;
 }
 
 void download(const Array& array, DType dtype, void* elements,
@@ -72,14 +76,6 @@ Array with_layout(const Array& array, const Layout& layout) {
   return equivalent(array.layout(), layout)
              ? array
              : copy(array, layout, array.dtype());
-}
-
-Array reshape(const Array& array, const Shape& shape) {
-  if (const std::optional<Layout> layout = reshape(array.layout(), shape)) {
-    return array.view(*layout);
-  }
-  return copy(array, row_major(array.shape()), array.dtype())
-      .view(row_major(shape));
 }
 
 }  // namespace tandem::internal

@@ -23,7 +23,4 @@ void download(const Array& array, DType dtype, void* elements,
 // `array` itself if it is laid out so, else a copy that is.
 Array with_layout(const Array& array, const Layout& layout);
 
-// A view if strides can express it, else a copy. The element counts are equal.
-Array reshape(const Array& array, const Shape& shape);
-
 }  // namespace tandem::internal

@@ -5,9 +5,12 @@
 #include <optional>
 
 #include "tensor/apply.h"
+#include "tensor/bounds.h"
 #include "tensor/copy.h"
 #include "tensor/fail.h"
+#include "tensor/mirror.h"
 #include "tensor/shared_memory.h"
+#include "tensor/shown_layout.h"
 
 namespace tandem::internal {
 namespace {
@@ -50,23 +53,25 @@ Shape common_shape(const char* name, std::span<const Operand> inputs) {
   return shape;
 }
 
-Layout result_layout(const Shape& shape, std::span<const Operand> inputs) {
-  for (const Operand& input : inputs) {
-    const Array* array = input.array;
+// The input that the result is laid out like, or -1 for none.
+int model_among(std::span<const Operand> inputs, const Shape& shape) {
+  for (int i = 0; i < std::ssize(inputs); ++i) {
+    const Array* array = inputs[i].array;
     if (array != nullptr && array->shape() == shape &&
         !repeats_elements(array->layout())) {
-      return dense_like(array->layout());
+      return i;
     }
   }
-  return row_major(shape);
+  return -1;
 }
 
 struct Inferred {
   InternedLayout layout;  // The result's.
   DType dtype;            // What the inputs are converted to.
+  int model;
 };
 
-// Both follow from the op and its operands' types and layouts, so each thread
+// These follow from the op and its operands' types and layouts, so each thread
 // remembers recent answers in a direct-mapped cache.
 Inferred recall_or_infer(Op op, std::span<const Operand> inputs) {
   using Question = std::array<int32_t, 4>;
@@ -74,6 +79,7 @@ Inferred recall_or_infer(Op op, std::span<const Operand> inputs) {
     Question question;
     int layout;
     DType dtype;
+    int model;
   };
   static constinit thread_local std::array<Memo, 256> memos{};
 
@@ -92,12 +98,15 @@ Inferred recall_or_infer(Op op, std::span<const Operand> inputs) {
   }
   Memo& memo = memos[hash >> 24];
   if (memo.question == question) {
-    return {InternedLayout::numbered(memo.layout), memo.dtype};
+    return {InternedLayout::numbered(memo.layout), memo.dtype, memo.model};
   }
-  Inferred answer{result_layout(common_shape(info(op).name, inputs), inputs),
-                  compute_dtype(op, inputs)};
+  const Shape shape = common_shape(info(op).name, inputs);
+  const int model = model_among(inputs, shape);
+  Inferred answer{
+      model < 0 ? row_major(shape) : dense_like(inputs[model].array->layout()),
+      compute_dtype(op, inputs), model};
   if (numbered && answer.layout.number() != InternedLayout::kUnnumbered) {
-    memo = {question, answer.layout.number(), answer.dtype};
+    memo = {question, answer.layout.number(), answer.dtype, model};
   }
   return answer;
 }
@@ -133,6 +142,12 @@ Array pointwise(Op op, std::span<const Operand> inputs) {
   const Array* any = std::ranges::find_if(inputs, &Operand::array)->array;
   Array result = Array::blank(inferred.layout, result_dtype(op, inferred.dtype),
                               any->device());
+  if (inferred.model >= 0) {
+    show_like(result, *inputs[inferred.model].array);
+  }
+  if (op == Op::kAdd || op == Op::kSub) {
+    note_shifted(result, op, inputs);
+  }
   apply({op, inferred.dtype, inputs, result});
   return result;
 }
@@ -165,8 +180,7 @@ void pointwise_into(const char* name, const Array& target, Op op,
     apply({op, op == Op::kCopy ? target.dtype() : compute_dtype(op, inputs),
            inputs, target});
   }
-  ++target.storage()->version;
-  target.storage()->last_writer = name;
+  finish_write(target, name);
 }
 
 }  // namespace tandem::internal

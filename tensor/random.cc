@@ -2,6 +2,7 @@
 
 #include <array>
 #include <mutex>
+#include <random>
 #include <utility>
 
 #include "tensor/apply.h"
@@ -13,9 +14,15 @@ namespace tandem::internal {
 namespace {
 
 std::mutex rng_mutex;
-Draws shared_rng = start_of(0);
+
+// Until manual_seed() is called, each process draws numbers of its own.
+Draws from_the_system() {
+  std::random_device system;
+  return start_of(uint64_t{system()} << 32 | system());
+}
 
 Draws& rng() {
+  static Draws shared_rng = from_the_system();
   return this_thread.rng != nullptr ? *this_thread.rng : shared_rng;
 }
 

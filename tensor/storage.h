@@ -9,11 +9,30 @@
 
 #include "tensor/device.h"
 #include "tensor/dtype.h"
+#include "tensor/ir/interned_layout.h"
 #include "tensor/runtime/allocator.h"
 
 namespace tandem::internal {
 
 class Recorder;
+
+struct Mirrors;  // See mirror.h.
+void delete_mirrors(Mirrors* mirrors);
+
+// The order in which a storage's elements are shown; see shown_layout.h.
+struct ShownOrder {
+  // Both layouts are dense, and have one shape.
+  static ShownOrder of(const InternedLayout& held, const Layout& shown);
+  static ShownOrder row_major(const InternedLayout& held) {
+    return held.is_row_major() ? ShownOrder() : ShownOrder{held, 0x9876543210};
+  }
+
+  bool differs() const { return dims != 0; }  // From the order in memory.
+  Layout layout() const;
+
+  InternedLayout held;  // How the elements really lie.
+  uint64_t dims = 0;    // Four bits for each, with the outermost lowest.
+};
 
 // A storage is in one of four states:
 //   blank    nothing has written it, and it has no buffer yet;
@@ -23,6 +42,11 @@ class Recorder;
 struct Storage {
   Storage(Device device, DType dtype, int64_t size)
       : device(device), dtype(dtype), size(size) {}
+  ~Storage() {
+    if (mirrors != nullptr) {
+      delete_mirrors(mirrors);
+    }
+  }
 
   int64_t bytes() const { return size * size_of(dtype); }
   bool pending() const {
@@ -58,8 +82,11 @@ struct Storage {
   };
   std::optional<Bounds> bounds;
 
-  // If view() had to copy: the storage that the user expects a write to reach.
-  std::weak_ptr<Storage> stands_for;
+  // See mirror.h for the first three.
+  bool outdated = false;    // It is a snapshot of what has since changed.
+  bool superseded = false;  // Tensors on it move to its successor.
+  std::atomic<Mirrors*> mirrors = nullptr;
+  ShownOrder shown;
 };
 
 }  // namespace tandem::internal

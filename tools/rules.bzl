@@ -94,13 +94,13 @@ def tandem_binary(name, copts = [], deps = [], optimize = True, **kwargs):
     cc_binary(name = name, copts = copts, deps = header + deps, **kwargs)
 
 def tandem_test(name, deps = [], srcs = None, size = "small", copts = [], **kwargs):
-    """A GoogleTest binary, by default from NAME.cc."""
+    """A GoogleTest binary, by default from NAME.cc. Its RNG starts from the seed 0."""
     copts, header = _settings(copts, optimize = False)
     cc_test(
         name = name,
         srcs = srcs or [name + ".cc"],
         size = size,
         copts = copts,
-        deps = header + deps + ["@tandem_googletest//:gtest_main"],
+        deps = header + deps + [Label("//tensor:test_seed"), "@tandem_googletest//:gtest_main"],
         **kwargs
     )

@@ -1,10 +1,12 @@
 // clone, contiguous and to: the same values in new memory.
 #include <utility>
 
+#include "autograd/ops/views.h"
 #include "autograd/tape/rule_node.h"
 #include "autograd/tape/tracking.h"
 #include "tensor/copy.h"
 #include "tensor/runtime/find_backend.h"
+#include "tensor/shown_layout.h"
 
 namespace tandem {
 namespace {
@@ -19,28 +21,43 @@ Tensor copy_of(const char* name, const Tensor& input, Array copy) {
                              internal::kPassGradient);
 }
 
+Array copy_alike(const Array& array, DType dtype) {
+  Array result = copy(array, dense_like(array.layout()), dtype);
+  show_like(result, array);
+  return result;
+}
+
+Tensor row_major_copy(const Tensor& x) {
+  const Array& array = array_of(x);
+  return copy_of(
+      "contiguous", x,
+      copy(array, internal::row_major(array.shape()), array.dtype()));
+}
+
 }  // namespace
+
+Tensor internal::in_row_major(const Tensor& x) {
+  const Array& array = array_of(x, "contiguous");
+  return array.interned_layout().is_row_major() ? x : row_major_copy(x);
+}
 
 Tensor Tensor::clone() const {
   const Array& array = array_of(*this, "clone");
-  return copy_of("clone", *this,
-                 copy(array, dense_like(array.layout()), array.dtype()));
+  return copy_of("clone", *this, copy_alike(array, array.dtype()));
 }
 
 Tensor Tensor::contiguous() const {
-  const Array& array = array_of(*this, "contiguous");
-  const Layout layout = internal::row_major(array.shape());
-  return equivalent(array.layout(), layout)
+  const Layout shown = shown_placement(array_of(*this, "contiguous")).layout;
+  return equivalent(shown, internal::row_major(shown.shape))
              ? *this
-             : copy_of("contiguous", *this, copy(array, layout, array.dtype()));
+             : row_major_copy(*this);
 }
 
 Tensor Tensor::to(DType dtype) const {
   const Array& array = array_of(*this, "to");
   return dtype == array.dtype()
              ? *this
-             : copy_of("to", *this,
-                       copy(array, dense_like(array.layout()), dtype));
+             : copy_of("to", *this, copy_alike(array, dtype));
 }
 
 Tensor Tensor::to(const Tensor& other) const {

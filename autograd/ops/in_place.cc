@@ -13,6 +13,7 @@
 #include "autograd/tape/subarray.h"
 #include "autograd/tape/tracking.h"
 #include "tensor/fail.h"
+#include "tensor/mirror.h"
 #include "tensor/pointwise.h"
 #include "tensor/runtime/recorder.h"
 
@@ -20,37 +21,52 @@ namespace tandem {
 namespace internal {
 
 Tensor base_of(const Tensor& tensor) {
-  return impl(tensor).base.defined() ? impl(tensor).base : tensor;
+  const TensorImpl& self = impl(tensor);
+  return self.base.defined() && !self.is_mirror ? self.base : tensor;
 }
 
 bool is_tracked_write(const char* name, const Tensor& target,
                       const TensorOrScalar& source) {
-  if (!array_of(target).storage()->stands_for.expired()) {
-    fail(name, ": view() or unfold() had to copy to make this tensor of shape ",
+  if (is_tied_snapshot(*array_of(target).storage())) {
+    fail(name, ": unfold() or view() had to copy to make this tensor of shape ",
          target.shape(),
          ", so the write would not reach the original. Write to that, or to a "
          "clone() if the original is not meant to change");
   }
-  const Tensor base = base_of(target);
+  const Tensor& root = root_of(target);
   const bool from_tracked = source.is_tensor() && track(source.tensor());
-  if (!(track(base) || from_tracked) || !is_floating(target.dtype())) {
+  const bool tracked =
+      (track(root) || from_tracked) && is_floating(target.dtype());
+  if (const std::shared_ptr<TensorImpl> owner = impl(root).aliased.lock();
+      owner != nullptr && is_grad_enabled() &&
+      (tracked || owner->requires_grad || owner->history)) {
+    fail(name, ": ", impl(root).alias_kind,
+         " shares memory with a tensor whose gradient this write would make "
+         "wrong; write to a clone(), or under a NoGradGuard");
+  }
+  if (!tracked) {
     return false;
   }
-  if (base.is_leaf() && base.requires_grad()) {
-    fail(name, ": cannot write to ", base.is_same(target) ? "" : "a view of ",
+  if (root.is_leaf() && root.requires_grad()) {
+    fail(name, ": cannot write to ", root.is_same(target) ? "" : "a view of ",
          "a leaf that requires grad; do it under a NoGradGuard");
   }
-  if (repeats_elements(array_of(base).layout())) {
-    fail(name,
-         ": cannot differentiate a write to part of an expanded tensor "
-         "of shape ",
-         base.shape(), "; clone() it first");
+  for (const Tensor& base : {base_of(target), root}) {
+    if (repeats_elements(array_of(base).layout())) {
+      fail(name,
+           ": cannot differentiate a write to part of an expanded tensor "
+           "of shape ",
+           base.shape(), "; clone() it first");
+    }
   }
   return true;
 }
 
 void count_rewrite(const Tensor& base) {
   TensorImpl& self = impl(base);
+  if (self.is_mirror) {
+    return;  // Its root will count this.
+  }
   ++self.rewrites;
   if (!self.array.storage()->pending()) {
     return;
@@ -70,17 +86,12 @@ void count_rewrite(const Tensor& base) {
 
 namespace {
 
-// `value` replaces the target. Unless it was `computed_from_target`, the old
-// elements get a gradient of zero.
-void overwrite(const char* name, const Tensor& target,
-               const TensorOrScalar& value, bool computed_from_target) {
+// Gives the target's base the history of a write. The edges are those of the
+// new values, and of the base as it was.
+void note_overwrite(const char* name, const Tensor& target, Edges edges) {
   const Tensor base = base_of(target);
   const bool whole = base.is_same(target);
-  Edges edges{value.is_tensor() ? track(value.tensor()) : Edge{},
-              whole && computed_from_target ? Edge{} : track(base)};
   const bool clears = edges[1].node != nullptr;
-  const Operand source = to_operand(name, value);
-  pointwise_into(name, array_of(target), Op::kCopy, {&source, 1});
   count_rewrite(base);
   with_rule(
       name, std::move(edges), base,
@@ -96,6 +107,20 @@ void overwrite(const char* name, const Tensor& target,
         return clears ? part.take(g).clone() : part.take(g);
       },
       whole, clears, Subarray::of(array_of(target), array_of(base)));
+  pass_on_rewrite(name, base);
+}
+
+// `value` replaces the target. Unless it was `computed_from_target`, the old
+// elements get a gradient of zero.
+void overwrite(const char* name, const Tensor& target,
+               const TensorOrScalar& value, bool computed_from_target) {
+  const Tensor base = base_of(target);
+  Edges edges{
+      value.is_tensor() ? track(value.tensor()) : Edge{},
+      base.is_same(target) && computed_from_target ? Edge{} : track(base)};
+  const Operand source = to_operand(name, value);
+  pointwise_into(name, array_of(target), Op::kCopy, {&source, 1});
+  note_overwrite(name, target, std::move(edges));
 }
 
 Tensor assign(const char* name, const Tensor& target,
@@ -153,6 +178,12 @@ Tensor lasting(const Tensor& target) {
 }
 
 }  // namespace
+
+void pass_on_rewrite(const char* name, const Tensor& base) {
+  if (const TensorImpl& self = impl(base); self.is_mirror) {
+    note_overwrite(name, self.base, {self.history, track(base_of(self.base))});
+  }
+}
 
 void write_where(const char* name, const Tensor& target, const Tensor& mask,
                  const Tensor& values) {

@@ -9,7 +9,7 @@ namespace tandem::internal {
 Tensor base_of(const Tensor& tensor);
 
 // Throws if the write concerns autograd but cannot be differentiated, or if it
-// would be lost in a copy that view() made.
+// would be lost in a copy that unfold() made.
 bool is_tracked_write(const char* name, const Tensor& target,
                       const TensorOrScalar& source);
 
@@ -22,5 +22,9 @@ void write_where(const char* name, const Tensor& target, const Tensor& mask,
 // recording fails before that write, the tensor gets back the history that goes
 // with its old value.
 void count_rewrite(const Tensor& base);
+
+// Comes after that attaching. If `base` is a mirror, the write has also reached
+// the tensor that it reflects, which then needs a new history too.
+void pass_on_rewrite(const char* name, const Tensor& base);
 
 }  // namespace tandem::internal

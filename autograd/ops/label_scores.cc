@@ -6,6 +6,7 @@
 #include "autograd/ops/gather.h"
 #include "autograd/ops/primitives.h"
 #include "autograd/ops/put_rows.h"
+#include "autograd/ops/views.h"
 #include "autograd/tape/tensor_impl.h"
 
 namespace tandem::internal {
@@ -15,12 +16,12 @@ namespace {
 // need no copy.
 Tensor as_table(const Tensor& scores, int64_t dim) {
   Tensor x = scores;
-  if (scores.strides()[dim] == 1) {
+  if (array_of(scores).strides()[dim] == 1) {
     for (; dim + 1 < x.dim(); ++dim) {
       x = x.transpose(dim, dim + 1);
     }
   }
-  return x.contiguous().reshape(around(x.shape(), dim));
+  return regroup(in_row_major(x), around(x.shape(), dim));
 }
 
 Tensor as_picks(const Tensor& classes, const Tensor& table) {
@@ -84,7 +85,7 @@ Tensor negated_log_softmax(const Tensor& logits, int64_t dim,
   const auto forward = [&]() -> TensorList {
     const Tensor picked = gather_in_range(table, 1, picks);
     const Tensor peaks = table.amax(1, true);
-    const Tensor errors = (table - peaks).exp().contiguous();
+    const Tensor errors = in_row_major((table - peaks).exp());
     const Tensor totals = errors.sum(1, true);
     const Tensor shifted = picked - peaks;
     const Tensor losses = totals.log() - shifted;

@@ -9,6 +9,7 @@
 #include "autograd/tape/subarray.h"
 #include "autograd/tape/tracking.h"
 #include "tensor/copy.h"
+#include "tensor/mirror.h"
 #include "tensor/routines.h"
 
 namespace tandem::internal {
@@ -83,13 +84,13 @@ void put_rows(const char* name, const Tensor& target, const Tensor& rows,
   const Array table =
       array.view(row_major({extent(array.layout()) / length, length}));
   put_rows(table, array_of(rows), array_of(values));
-  ++array.storage()->version;
-  array.storage()->last_writer = name;
+  finish_write(table, name);
   if (tracked) {
     count_rewrite(base);
     attach(own(new PutRowsNode(name, std::move(inputs),
                                Subarray::of(table, array_of(base)), rows)),
            base);
+    pass_on_rewrite(name, base);
   }
 }
 

@@ -10,6 +10,7 @@
 #include "autograd/ops/views.h"
 #include "autograd/tape/tensor_impl.h"
 #include "tensor/fail.h"
+#include "tensor/mirror.h"
 #include "tensor/out_of_memory.h"
 
 namespace tandem {
@@ -127,7 +128,7 @@ Tensor Tensor::unfold(int64_t dim, int64_t size, int64_t step) const {
   Tensor windows = internal::select_in_range(*this, d, places)
                        .unflatten(d, {count, size})
                        .permute(order);
-  array_of(windows).storage()->stands_for = array_of(*this).storage();
+  tie_snapshot(array_of(windows), array_of(*this));
   return windows;
 }
 

@@ -6,6 +6,7 @@
 #include "autograd/ops.h"
 #include "autograd/ops/gather.h"
 #include "autograd/ops/primitives.h"
+#include "autograd/ops/views.h"
 #include "autograd/tape/tensor_impl.h"
 #include "tensor/ir/resampling.h"
 
@@ -77,7 +78,7 @@ Tensor resample_planes(const char* name, const Tensor& x,
   const bool transposed = attributes.transposed != 0;
   const Shape shape{x.size(0), transposed ? height.from : height.to,
                     transposed ? width.from : width.to, x.size(3)};
-  const Tensor planes = x.contiguous();
+  const Tensor planes = in_row_major(x);
   const auto composite = [&] {
     const Tensor rows = resample_dim(planes, 2, width, attributes);
     const bool is_line =
@@ -115,9 +116,9 @@ Tensor resample(const char* name, const Tensor& x, Resampling mode,
     check_shape(name, shape);
     planes[0] = numel({shape.begin(), shape.begin() + outer});
     planes[3] = numel({shape.begin() + across + 1, shape.end()});
-    y = resample_planes(name, y.reshape(planes), attributes).reshape(shape);
+    y = resample_planes(name, regroup(y, planes), attributes).reshape(shape);
   }
-  return y.permute(places);
+  return dims.empty() ? x : shown_contiguous(y.permute(places));
 }
 
 // The map is linear, but for a constant border.

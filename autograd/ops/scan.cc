@@ -9,6 +9,7 @@
 #include "autograd/ops/gather.h"
 #include "autograd/ops/precision.h"
 #include "autograd/ops/primitives.h"
+#include "autograd/ops/views.h"
 #include "autograd/tape/tensor_impl.h"
 
 namespace tandem {
@@ -18,7 +19,7 @@ namespace {
 // `operands` are the terms and perhaps the factors, as [outer, size, inner].
 Tensor scan(const char* name, TensorList operands, bool reversed) {
   for (Tensor& operand : operands) {
-    operand = operand.contiguous();
+    operand = internal::in_row_major(operand);
   }
   const Tensor& terms = operands[0];
   // Both devices have a body, so only empty operands get to the composite.

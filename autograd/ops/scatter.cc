@@ -70,7 +70,7 @@ Tensor Tensor::scatter_(int64_t dim, const Tensor& index,
   }
   check_writable(kName, array_of(x), Op::kCopy, {});
   // Where each value goes in memory.
-  const Shape strides = x.strides();
+  const Shape strides = array_of(x).strides();
   Tensor places = checked_places("scatter: index", index, x.size(d), device())
                       .reshape(picks) *
                   strides[d];

@@ -8,6 +8,7 @@
 #include "autograd/ops/checks.h"
 #include "autograd/ops/closed_form.h"
 #include "autograd/ops/precision.h"
+#include "autograd/ops/views.h"
 #include "autograd/tape/tensor_impl.h"
 #include "tensor/apply.h"
 #include "tensor/runtime/recorder.h"
@@ -53,7 +54,8 @@ Tensor along_dim(const char* name, const Tensor& x, int64_t dim,
                  absl::FunctionRef<Tensor()> forward) {
   return internal::with_closed_form(
       name, {x}, {internal::reads_result(0), gradient},
-      internal::Attributes::of(dim), [&] { return TensorList{forward()}; })[0];
+      internal::Attributes::of(dim),
+      [&] { return TensorList{internal::shown_contiguous(forward())}; })[0];
 }
 
 }  // namespace

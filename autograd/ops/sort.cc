@@ -3,6 +3,7 @@
 #include "autograd/factories.h"
 #include "autograd/ops/gather.h"
 #include "autograd/ops/primitives.h"
+#include "autograd/ops/views.h"
 #include "autograd/tape/tensor_impl.h"
 #include "tensor/fail.h"
 
@@ -26,7 +27,9 @@ Tensor places_in_order(const char* name, const Tensor& x, int64_t dim,
   }
   // Both devices have a body, so only empty operands get to the composite.
   const Tensor places = run_routine(
-      name, Op::kArgsort, {lines.reshape({folded[0], folded[1]}).contiguous()},
+      name, Op::kArgsort,
+      {internal::in_row_major(
+          internal::regroup(lines, {folded[0], folded[1]}))},
       {{{folded[0], shape.back()}, DType::kInt64}},
       Attributes::of(ArgsortAttributes{descending ? 1 : 0}),
       [&] { return TensorList{zeros(shape, {DType::kInt64, x.device()})}; })[0];

@@ -5,11 +5,12 @@
 
 #include "autograd/grad_mode.h"
 #include "autograd/ops.h"
+#include "autograd/ops/in_place.h"
 #include "autograd/tape/rule_node.h"
 #include "autograd/tape/subarray.h"
 #include "autograd/tape/tracking.h"
-#include "tensor/copy.h"
 #include "tensor/fail.h"
+#include "tensor/shown_layout.h"
 
 namespace tandem {
 namespace {
@@ -29,43 +30,26 @@ Tensor make_view(const char* name, const Tensor& input, Array array, auto rule,
                              constants...);
 }
 
-Shape infer_size(const char* op, Shape shape, const Shape& from) {
-  const Shape requested = shape;
-  int64_t* unknown = std::ranges::find(shape, -1);
-  if (unknown != shape.end()) {
-    *unknown = 1;
-  }
-  if (std::ranges::any_of(shape, [](int64_t size) { return size < 0; })) {
-    fail(op, ": shape ", requested,
-         " may have one -1, and no other negative size");
-  }
-  internal::check_shape(op, shape);
-  const int64_t known = internal::numel(shape);
-  if (unknown != shape.end()) {
-    if (known == 0) {
-      fail(op, ": the -1 in shape ", requested, " could be any size");
-    }
-    *unknown = internal::numel(from) / known;
-  }
-  if (internal::numel(shape) != internal::numel(from)) {
-    fail(op, ": shape ", requested, " does not fit the ", internal::numel(from),
-         " elements of shape ", from);
-  }
-  return shape;
-}
-
 }  // namespace
 
 Tensor internal::link_view(const Tensor& input, Array array) {
-  const bool shares = array.storage() == array_of(input).storage();
   Tensor view = wrap(std::move(array));
-  if (shares && is_grad_enabled()) {
-    const Tensor& base = impl(input).base;
+  if (is_grad_enabled()) {
     TensorImpl& self = impl(view);
-    self.base = base.defined() ? base : input;
-    self.rewrites = impl(self.base).rewrites;
+    self.base = base_of(input);
+    self.rewrites = impl(root_of(input)).rewrites;
+  } else {
+    mark_alias(view, input, "a view made under a NoGradGuard");
   }
   return view;
+}
+
+Tensor internal::shown_contiguous(Tensor x) {
+  const Array& array = array_of(x);
+  if (array.numel() > 0 && array.numel() == array.storage()->size) {
+    show_row_major(array);
+  }
+  return x;
 }
 
 Range Range::of(const Shape& shape, int64_t dim, int64_t index) {
@@ -112,80 +96,6 @@ size_t internal::existing_dim(const char* op, int64_t dim, const Shape& shape) {
     fail(op, ": a 0-d tensor has no dimension ", dim);
   }
   return wrap_dim(op, dim, shape);
-}
-
-Tensor Tensor::reshape(const Shape& shape) const {
-  const Array& array = array_of(*this, "reshape");
-  return make_view(
-      "reshape", *this,
-      internal::reshape(array, infer_size("reshape", shape, array.shape())),
-      [](const Tensor& g, size_t, const Shape& from) {
-        return g.reshape(from);
-      },
-      array.shape());
-}
-
-Tensor Tensor::view(const Shape& shape) const {
-  const auto& storage = array_of(*this, "view").storage();
-  Tensor result = reshape(infer_size("view", shape, this->shape()));
-  if (const auto& made = array_of(result).storage(); made != storage) {
-    made->stands_for = storage;
-  }
-  return result;
-}
-
-Tensor Tensor::flatten(int64_t start_dim, int64_t end_dim) const {
-  Shape shape = array_of(*this, "flatten").shape();
-  const size_t first = wrap_dim("flatten", start_dim, shape);
-  const size_t last = wrap_dim("flatten", end_dim, shape);
-  if (first > last) {
-    fail("flatten: start_dim ", start_dim, " comes after end_dim ", end_dim,
-         " in shape ", shape);
-  }
-  for (size_t d = last; d > first; --d) {
-    shape[d - 1] *= shape[d];
-    shape.erase(shape.begin() + d);
-  }
-  return reshape(shape.empty() ? Shape{1} : shape);
-}
-
-Tensor Tensor::unflatten(int64_t dim, const Shape& sizes) const {
-  Shape shape = array_of(*this, "unflatten").shape();
-  size_t d = existing_dim("unflatten", dim, shape);
-  const Shape parts = infer_size("reshape", sizes, {shape[d]});
-  shape.erase(shape.begin() + d);
-  for (const int64_t size : parts) {
-    shape.insert(shape.begin() + d++, size);
-  }
-  return reshape(shape);
-}
-
-Tensor Tensor::squeeze() const {
-  Shape shape;
-  std::ranges::copy_if(array_of(*this, "squeeze").shape(),
-                       std::back_inserter(shape),
-                       [](int64_t size) { return size != 1; });
-  return reshape(shape);
-}
-
-Tensor Tensor::squeeze(int64_t dim) const {
-  Shape shape = array_of(*this, "squeeze").shape();
-  const size_t d = wrap_dim("squeeze", dim, shape);
-  if (!shape.empty() && shape[d] == 1) {
-    shape.erase(shape.begin() + d);
-  }
-  return reshape(shape);
-}
-
-Tensor Tensor::unsqueeze(int64_t dim) const {
-  Shape shape = array_of(*this, "unsqueeze").shape();
-  const int64_t rank = std::ssize(shape);
-  if (dim < -rank - 1 || dim > rank) {
-    fail("unsqueeze: dimension ", dim, " is out of range for shape ", shape,
-         "; expected ", -rank - 1, " to ", rank);
-  }
-  shape.insert(shape.begin() + (dim < 0 ? dim + rank + 1 : dim), 1);
-  return reshape(shape);
 }
 
 Tensor Tensor::expand(const Shape& shape) const {

@@ -12,8 +12,15 @@
 namespace tandem::internal {
 
 // Wraps `array`, which was cut from `input`, as a view of that. One made under
-// no-grad is detached: it does not follow its base's history.
+// no-grad is an alias (tensor_impl.h).
 Tensor link_view(const Tensor& input, Array array);
+
+// These three are for ops that go by how memory really lies, where users' calls
+// go by how it is shown (tensor/shown_layout.h).
+Tensor in_row_major(const Tensor& x);                 // As contiguous().
+Tensor regroup(const Tensor& x, const Shape& shape);  // As reshape().
+// Returns `x`, which is a new result in any order, shown as contiguous.
+Tensor shown_contiguous(Tensor x);
 
 // Evenly spaced indices along one dimension.
 struct Range {

@@ -7,6 +7,8 @@
 #include "autograd/tape/rule_node.h"
 #include "autograd/tape/tracking.h"
 #include "tensor/copy.h"
+#include "tensor/mirror.h"
+#include "tensor/shown_layout.h"
 
 namespace tandem::internal {
 
@@ -44,7 +46,7 @@ std::shared_ptr<Node> make_leaf_node(const Tensor& leaf) {
 bool is_unshared(const Tensor& tensor) {
   const std::shared_ptr<Storage>& storage = array_of(tensor).storage();
   return TensorAccess::pointer(tensor).use_count() == 1 &&
-         storage.use_count() == 1 &&
+         storage.use_count() == 1 && !has_live_ties(*storage) &&
          (storage->buffer == nullptr || !storage->buffer->shared);
 }
 
@@ -73,6 +75,7 @@ void accumulate_grad(TensorImpl& self, Tensor gradient) {
                   wrap(copy(array_of(gradient), layout, self.array.dtype())),
                   kPassGradient);
   }
+  show_like(array_of(gradient), self.array);
   self.grad = self.grad.defined() ? self.grad + gradient : std::move(gradient);
 }
 

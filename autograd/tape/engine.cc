@@ -13,6 +13,7 @@
 #include "autograd/tape/subarray.h"
 #include "autograd/tape/tracking.h"
 #include "tensor/anomaly.h"
+#include "tensor/copy.h"
 #include "tensor/fail.h"
 #include "tensor/out_of_memory.h"
 
@@ -45,7 +46,30 @@ void run_hooks(const Node& node, const Node::Result& result, Tensor& gradient) {
   }
 }
 
-// It was not if sending it threw, or if its recording did.
+// A gradient that has passed through a node of zero curvature. Its inputs are
+// the gradient itself, and that node's result.
+class FlatNode final : public Node {
+ public:
+  static Tensor through(Node& node, const Tensor& gradient) {
+    Tensor same = wrap(array_of(gradient));
+    attach(own(new FlatNode(node.name,
+                            {track(gradient), {node.shared_from_this()}})),
+           same);
+    return same;
+  }
+
+  void backward(std::span<Tensor> gradients, std::span<const bool> /*wanted*/,
+                std::span<Tensor> input_gradients) override {
+    input_gradients[0] = std::move(gradients[0]);
+  }
+  bool describe_if_pure(Key& /*key*/) const override { return true; }
+  const Edge* zero_input() const override { return &inputs[1]; }
+
+ private:
+  using Node::Node;
+};
+
+// False if accumulating this gradient threw, or its compiled plan failed.
 bool was_computed(const Tensor& gradient) {
   return gradient.defined() && !array_of(gradient).storage()->failed();
 }
@@ -81,6 +105,9 @@ class BackwardPass final : public Share {
       using_host_memory("backward", [&] { drop_incomplete_leaves(); });
       run_leaves();
       throw;
+    }
+    if (!zeros_.empty()) {
+      using_host_memory("backward", [&] { send_zeros(); });
     }
     run_leaves();
   }
@@ -192,6 +219,9 @@ class BackwardPass final : public Share {
   }
 
   void release(Node& member) override {
+    if (const Edge* edge = member.zero_input()) {
+      zeros_.push_back(*edge);
+    }
     if (!options_.retain_graph && !options_.create_graph) {
       member.free_saved(root_);
     }
@@ -201,6 +231,41 @@ class BackwardPass final : public Share {
     ops_.erase(ops_.begin(),
                std::next(ops_.begin(), static_cast<int64_t>(arrivals)));
     share_is_done_ = true;
+  }
+
+  // What running the nodes behind `zeros_` on zeros would come to.
+  void send_zeros() {
+    HashMap<const Node*, bool> visited;
+    while (!zeros_.empty()) {
+      const Edge edge = std::move(zeros_.back());
+      zeros_.pop_back();
+      if (!wants({edge.node.get(), edge.index})) {
+        continue;
+      }
+      Node& node = *edge.node;
+      const Node::Result& result = node.results[edge.index];
+      const auto zero = [&] {
+        return wrap(
+            full(dense_like(*result.layout), 0, result.dtype, result.device));
+      };
+      if (node.is_leaf()) {
+        Tensor& total = waiting_at(node).gradients[0];
+        total = total.defined() ? total : zero();
+        continue;
+      }
+      if (const auto retainer = result.retainer.lock();
+          retainer != nullptr && !retainer->grad.defined()) {
+        accumulate_grad(*retainer, zero());
+      }
+      if (targets_ != nullptr && targets_->awaits(node, edge.index)) {
+        targets_->offer(node, edge.index, zero());
+      }
+      if (visited.try_emplace(&node).second &&
+          (targets_ == nullptr || targets_->leads_to_target(node))) {
+        release(node);
+        zeros_.insert(zeros_.end(), node.inputs.begin(), node.inputs.end());
+      }
+    }
   }
 
   void run_leaves() {
@@ -255,6 +320,9 @@ class BackwardPass final : public Share {
     for (const Edge& edge : node.inputs) {
       wanted.push_back(wants({edge.node.get(), edge.index}));
     }
+    if (options_.create_graph && node.has_zero_curvature) {
+      waiting.gradients[0] = FlatNode::through(node, waiting.gradients[0]);
+    }
     Gradients results(wanted.size());
     node.backward(waiting.gradients, wanted, results);
     waiting.gradients.clear();
@@ -274,6 +342,7 @@ class BackwardPass final : public Share {
   Queue ops_;
   Queue leaves_;
   RecycledVector<Waiting*> reached_;  // The leaves, as gradients first came.
+  RecycledVector<Edge> zeros_;        // Where gradients of zero wait to go.
 
   std::shared_ptr<NodeGroup> group_;  // The one whose share this is.
   bool resumes_ = false;              // A hook ended its last share.

@@ -25,6 +25,12 @@ class GradTargets {
 
   bool has_target_in(const NodeGroup& group);
 
+  // Whether this result is a target that has no gradient yet.
+  bool awaits(const Node& node, int index) const {
+    const auto found = gradients_.find({&node, index});
+    return found != gradients_.end() && !found->second.defined();
+  }
+
   // Keeps the gradient if this result is a target.
   void offer(const Node& node, int index, const Tensor& gradient);
 

@@ -94,6 +94,11 @@ class Node : public std::enable_shared_from_this<Node> {
   // 0.
   virtual const Subarray* part() const { return nullptr; }
 
+  // If not null, `backward` leaves the gradient of this input undefined, but it
+  // counts as zero. The engine then gives zeros to the leaves behind it, and
+  // does not compute its way there.
+  virtual const Edge* zero_input() const { return nullptr; }
+
   // Both return the slot to pass to `unpack`.
   int save(const Tensor& tensor, Edge history);
   int save_result(const Tensor& tensor, int index);
@@ -117,7 +122,8 @@ class Node : public std::enable_shared_from_this<Node> {
   const Edges inputs;
   absl::InlinedVector<Result, 1, Recycling<Result>> results;
   std::shared_ptr<NodeGroup> group;
-  int place = 0;  // Among the members of its group.
+  int place = 0;                    // Among the members of its group.
+  bool has_zero_curvature = false;  // See with_zero_curvature().
 
  private:
   absl::InlinedVector<Saved, 2, Recycling<Saved>> saved_;

@@ -19,6 +19,7 @@ class PrimitiveNode final : public Node {
                 Inputs operands, const Tensor& result)
       : Node(name, std::move(edges)), op_(op), window_(window) {
     const GradientRule rule = gradient_rule(op);
+    has_zero_curvature = op == Op::kRelu || op == Op::kPoolSelect;
     unsigned reads = 0;
     for (size_t i = 0; i < inputs.size(); ++i) {
       reads |= inputs[i] ? rule[i].reads : 0;

@@ -31,6 +31,16 @@ struct TensorImpl {
   // view renews its own history when it finds that its count lags.
   Tensor base;
   int64_t rewrites = 0;
+  // A mirror (tensor/mirror.h) is the base of its own views, and its `base` is
+  // the tensor that it reflects. Rewrites are counted at the root of that
+  // chain.
+  bool is_mirror = false;
+
+  // An *alias* shares this root's memory but not its history, so a tracked
+  // write to either would leave the other with a wrong gradient. `alias_kind`
+  // names it in the error.
+  std::weak_ptr<TensorImpl> aliased;
+  const char* alias_kind = nullptr;
 
   bool picked = false;  // It is x[indices]: a copy that looks like a view.
   bool is_parameter = false;  // A module has listed it as one.
@@ -47,12 +57,19 @@ struct TensorAccess {
 
 [[noreturn]] void fail_undefined(const char* op);
 
+// Moves a tensor off a storage that has been superseded (tensor/mirror.h).
+void follow_successor(TensorImpl& self);
+
 // Throws, in the words of `op`, if the tensor is undefined.
 inline TensorImpl& impl(const Tensor& tensor, const char* op = "tensor") {
   if (!tensor.defined()) {
     fail_undefined(op);
   }
-  return *TensorAccess::pointer(tensor);
+  TensorImpl& self = *TensorAccess::pointer(tensor);
+  if (self.array.storage()->superseded) [[unlikely]] {
+    follow_successor(self);
+  }
+  return self;
 }
 
 inline const Array& array_of(const Tensor& tensor, const char* op = "tensor") {
@@ -65,6 +82,11 @@ inline Tensor wrap(Array array) {
   TensorAccess::pointer(tensor) = make_recycled<TensorImpl>(std::move(array));
   return tensor;
 }
+
+// Hands the tensor's memory to other code for good, laid out as its strides()
+// say, and returns the first element. `reason`, a literal, names the graph
+// break.
+void* share_memory(const Tensor& tensor, const char* reason);
 
 // Gives a leaf other elements, of any type and on any device, while it stays
 // the same tensor to all who hold it.

@@ -3,21 +3,60 @@
 #include "autograd/grad_mode.h"
 #include "autograd/tape/accumulate_grad.h"
 #include "autograd/tape/node_group.h"
+#include "autograd/tape/rule_node.h"
 #include "autograd/tape/subarray.h"
+#include "tensor/fail.h"
 
 namespace tandem::internal {
 namespace {
 
 bool lags_behind_base(const TensorImpl& self) {
-  return self.base.defined() && self.rewrites != impl(self.base).rewrites;
+  return self.base.defined() &&
+         self.rewrites != impl(root_of(self.base)).rewrites;
+}
+
+void check_alias_is_current(const TensorImpl& self) {
+  const std::shared_ptr<TensorImpl> owner = self.aliased.lock();
+  if (owner != nullptr && owner->rewrites != self.rewrites) {
+    fail(
+        self.alias_kind, " shares memory with a tensor that ",
+        owner->array.storage()->last_writer,
+        " has since changed, so its gradient would be wrong; clone() it first");
+  }
 }
 
 }  // namespace
 
+const Tensor& root_of(const Tensor& tensor) {
+  const Tensor& base = impl(tensor).base;
+  return base.defined() ? root_of(base) : tensor;
+}
+
+void mark_alias(const Tensor& alias, const Tensor& of, const char* kind) {
+  const Tensor& root = root_of(of);
+  const TensorImpl& from = impl(root);
+  TensorImpl& self = impl(alias);
+  self.aliased =
+      from.aliased.expired() ? TensorAccess::pointer(root) : from.aliased;
+  self.rewrites = from.rewrites;
+  self.alias_kind = kind;
+}
+
+void unlink_view(TensorImpl& self) {
+  self.base = Tensor();
+  self.is_mirror = false;
+  self.aliased.reset();
+}
+
 TensorImpl& refreshed(const Tensor& tensor, const char* op) {
   TensorImpl& self = impl(tensor, op);
-  if (lags_behind_base(self)) {
-    self.rewrites = impl(self.base).rewrites;
+  if (!lags_behind_base(self)) {
+    return self;
+  }
+  self.rewrites = impl(root_of(tensor)).rewrites;
+  if (self.is_mirror) {
+    with_rule("view", {gradient_edge(self.base)}, tensor, kPassGradient);
+  } else {
     Subarray::of(self.array, array_of(self.base))
         .as_view("view", gradient_edge(self.base), tensor);
   }
@@ -44,11 +83,16 @@ Edge gradient_edge(const Tensor& tensor) {
 
 Edge watched_edge(const Tensor& tensor) {
   const TensorImpl& self = impl(tensor);
-  return gradient_edge(lags_behind_base(self) ? self.base : tensor);
+  return lags_behind_base(self) ? watched_edge(self.base)
+                                : gradient_edge(tensor);
 }
 
 Edge track(const Tensor& input) {
-  Edge edge = is_grad_enabled() ? gradient_edge(input) : Edge{};
+  Edge edge;
+  if (is_grad_enabled()) {
+    check_alias_is_current(impl(root_of(input)));
+    edge = gradient_edge(input);
+  }
   if (TapeWatcher* watcher = current_watcher()) {
     if (const Edge used = edge ? edge : watched_edge(input)) {
       watcher->on_use(used);
@@ -70,6 +114,13 @@ void attach(const std::shared_ptr<Node>& node, const Tensor& tensor) {
   node->results.push_back(
       {self.array.interned_layout(), self.array.dtype(), self.array.device()});
   set_history(self, {node, static_cast<int>(node->results.size()) - 1});
+}
+
+Tensor with_zero_curvature(Tensor result) {
+  if (const Edge& history = impl(result).history) {
+    history.node->has_zero_curvature = true;
+  }
+  return result;
 }
 
 void attach_all(const std::shared_ptr<Node>& node,

@@ -11,6 +11,15 @@
 
 namespace tandem::internal {
 
+// The end of a view's chain of bases, or else the tensor itself.
+const Tensor& root_of(const Tensor& tensor);
+
+// Makes `alias` an alias (tensor_impl.h) of whatever owns the memory of `of`.
+void mark_alias(const Tensor& alias, const Tensor& of, const char* kind);
+
+// Makes a view or an alias a tensor in its own right.
+void unlink_view(TensorImpl& self);
+
 // Brings a view's history up to date with writes to its base.
 TensorImpl& refreshed(const Tensor& tensor, const char* op);
 
@@ -36,6 +45,12 @@ void set_history(TensorImpl& self, Edge history);
 
 // Makes `tensor` the node's next result.
 void attach(const std::shared_ptr<Node>& node, const Tensor& tensor);
+
+// Notes that the op which made `result` is linear, at least piecewise, and yet
+// PyTorch's gradient of it depends on its input, as relu's does. A second
+// derivative then gives zeros to all that lies behind it, and an optimizer
+// counts those as a step. Returns `result`.
+Tensor with_zero_curvature(Tensor result);
 
 // The same for each, though only floating-point ones get a history.
 void attach_all(const std::shared_ptr<Node>& node,

@@ -158,6 +158,7 @@ Excerpt ExcerptWriter::finish(std::span<const Array> results) && {
     if (const std::shared_ptr<Storage> storage = seen_[slot].storage.lock()) {
       excerpt_.slots[slot].versions = storage->version - seen_[slot].version;
       excerpt_.slots[slot].last_writer = storage->last_writer;
+      excerpt_.slots[slot].shown = storage->shown;
     }
   }
   return std::move(excerpt_);

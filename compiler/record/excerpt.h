@@ -24,6 +24,7 @@ struct Excerpt {
     int value = kNone;     // Its last.
     int64_t versions = 0;  // By how much the code raised its version.
     const char* last_writer = nullptr;
+    ShownOrder shown;
   };
 
   // What an argument's slot held at the start, or else an op's result.

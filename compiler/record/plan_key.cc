@@ -4,76 +4,77 @@
 #include <utility>
 
 namespace tandem::internal::compiler {
+
+RecordedOp decode_op(const int64_t*& cursor, int& immediates) {
+  const auto next = [&] { return std::bit_cast<Fields>(*cursor++); };
+  Graph::Node node{decode(cursor)};
+  const auto [index, unused, previous] = next();
+  RecycledVector<int64_t> sizes;
+  const auto next_array = [&](const OperandType& type) -> ValueRef {
+    const Fields fields = next();
+    const auto reach = static_cast<Reach>(fields.first);
+    sizes.push_back(reach == Reach::kWhole ? distinct(type.layout) : *cursor++);
+    return {fields.third, reach == Reach::kWhole  ? kNone
+                          : reach == Reach::kPart ? immediates++
+                                                  : node.output().immediate};
+  };
+  for (const OperandType& output : node.spec.outputs) {
+    node.outputs.push_back(next_array(output));
+  }
+  for (const OperandType& input : node.spec.inputs) {
+    node.inputs.push_back(input.is_scalar ? ValueRef{kNone, immediates++}
+                                          : next_array(input));
+  }
+  node.base = node.output().is_whole() ? kNone : previous;
+  return {std::move(node), index < 0 ? Device::cpu() : Device::cuda(index),
+          previous, std::move(sizes)};
+}
+
 namespace {
 
-class Decoder {
- public:
-  explicit Decoder(const Key& key) : cursor_(key.data()) {
-    const int64_t* end = key.data() + key.size() - 1;
-    const int64_t* outputs = end - *end;
-    while (cursor_ != outputs) {
-      decode_node();
-    }
-    graph.outputs.assign(outputs, end);
-    const std::vector<int> producers = graph.producers();
-    for (size_t value = 0; value < producers.size(); ++value) {
-      graph.values[value].is_input = producers[value] == kNone;
-    }
-  }
-
-  Graph graph;
-
- private:
-  Fields next() { return std::bit_cast<Fields>(*cursor_++); }
-
-  void decode_node() {
-    Graph::Node node{decode(cursor_)};
-    const auto [index, unused, previous] = next();
-    const Device device = index < 0 ? Device::cpu() : Device::cuda(index);
-    for (const OperandType& output : node.spec.outputs) {
-      node.outputs.push_back(decode_ref(output, device, kNone));
-    }
-    for (const OperandType& operand : node.spec.inputs) {
-      node.inputs.push_back(
-          operand.is_scalar
-              ? ValueRef{kNone, immediates_++}
-              : decode_ref(operand, device, node.output().immediate));
-    }
-    if (previous != kNone) {
-      Value& output = graph.values[node.output().value];
-      if (graph.values[previous].size == 0) {
-        graph.values[previous] = {output.dtype, output.size, device, previous};
-      }
-      output.storage = graph.values[previous].storage;
-      node.base = node.output().is_whole() ? kNone : previous;
-    }
-    graph.nodes.push_back(std::move(node));
-  }
-
-  ValueRef decode_ref(const OperandType& type, Device device,
-                      int output_immediate) {
-    const auto [how_far, unused, value] = next();
-    const auto reach = static_cast<Reach>(how_far);
-    const int64_t size =
-        reach == Reach::kWhole ? distinct(type.layout) : *cursor_++;
-    const DType dtype = type.dtype;
+void add_to(Graph& graph, RecordedOp op) {
+  const auto declare = [&](int value, DType dtype, int64_t size) {
     if (value >= std::ssize(graph.values)) {
-      graph.values.resize(value + 1, {dtype, 0, device, kNone});
+      graph.values.resize(value + 1, {dtype, 0, op.device, kNone});
     }
     if (graph.values[value].size == 0) {
-      graph.values[value] = {dtype, size, device, value};
+      graph.values[value] = {dtype, size, op.device, value};
     }
-    return {value, reach == Reach::kWhole  ? kNone
-                   : reach == Reach::kPart ? immediates_++
-                                           : output_immediate};
+  };
+  const Graph::Node& node = op.node;
+  const int64_t* size = op.sizes.data();
+  for (size_t i = 0; i < node.outputs.size(); ++i) {
+    declare(node.outputs[i].value, node.spec.outputs[i].dtype, *size++);
   }
-
-  const int64_t* cursor_;
-  int immediates_ = 0;
-};
+  for (size_t i = 0; i < node.inputs.size(); ++i) {
+    if (node.inputs[i].is_array()) {
+      declare(node.inputs[i].value, node.spec.inputs[i].dtype, *size++);
+    }
+  }
+  if (op.previous != kNone) {
+    declare(op.previous, node.spec.output().dtype, op.sizes[0]);
+    graph.values[node.output().value].storage =
+        graph.values[op.previous].storage;
+  }
+  graph.nodes.push_back(std::move(op.node));
+}
 
 }  // namespace
 
-Graph decode_graph(const Key& key) { return Decoder(key).graph; }
+Graph decode_graph(const Key& key) {
+  Graph graph;
+  const int64_t* end = key.data() + key.size() - 1;
+  const int64_t* outputs = end - *end;
+  int immediates = 0;
+  for (const int64_t* cursor = key.data(); cursor != outputs;) {
+    add_to(graph, decode_op(cursor, immediates));
+  }
+  graph.outputs.assign(outputs, end);
+  const std::vector<int> producers = graph.producers();
+  for (size_t value = 0; value < producers.size(); ++value) {
+    graph.values[value].is_input = producers[value] == kNone;
+  }
+  return graph;
+}
 
 }  // namespace tandem::internal::compiler

@@ -53,6 +53,16 @@ inline void encode_ref(int value, Reach reach, int64_t size, Key& key) {
   }
 }
 
+struct RecordedOp {
+  Graph::Node node;
+  Device device;
+  int previous;                   // What its output's storage held before.
+  RecycledVector<int64_t> sizes;  // Of its arrays' storages, outputs first.
+};
+
+// Reads one op, and moves `cursor` and the count of `immediates` past it.
+RecordedOp decode_op(const int64_t*& cursor, int& immediates);
+
 Graph decode_graph(const Key& key);
 
 }  // namespace tandem::internal::compiler

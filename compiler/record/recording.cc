@@ -4,6 +4,8 @@
 
 #include "absl/cleanup/cleanup.h"
 #include "tensor/apply.h"
+#include "tensor/bounds.h"
+#include "tensor/mirror.h"
 #include "tensor/runtime/find_backend.h"
 
 namespace tandem::internal::compiler {
@@ -17,17 +19,20 @@ void Recording::record(const OpCall& call) {
   if (writer_ != nullptr) {
     writer_->note(call);
   }
-  // A check of what is only a copy of an input need not wait for the plan.
-  if (info(call.op).effect == Effect::kChecks && call.inputs.size() == 1 &&
-      !backend(call.output().device()).defers_checks()) {
-    if (const auto ready = copies_.evaluate(*call.inputs[0].array)) {
+  // A check that is made at once throws from the op that asked for it, as in
+  // eager mode. On a GPU that costs a wait, so it is only for values whose
+  // bounds have already raised a doubt.
+  if (info(call.op).effect == Effect::kChecks &&
+      (!backend(call.output().device()).defers_checks() ||
+       has_bounds(*call.inputs[0].array))) {
+    if (const auto ready = trace_.evaluate_early(*call.inputs[0].array)) {
+      const RecorderScope eager(nullptr);
       const Operand input = *ready;
       return apply(
           {call.op, call.dtype, {&input, 1}, call.outputs, call.attributes});
     }
   }
   trace_.append(call, *this);
-  copies_.note(call);
   keep_budgets();
 }
 
@@ -42,6 +47,14 @@ RecycledVector<Array> Recording::splice(const Excerpt& excerpt,
   keep_budgets();  // Beforehand: the caller has yet to take the results.
   RecycledVector<Array> results = trace_.splice(excerpt, arguments, *this);
   spliced_ops_ += excerpt.ops;
+  for (const int slot : excerpt.written) {
+    if (slot < std::ssize(arguments.storages) &&
+        arguments.storages[slot].storage->mirrors != nullptr) {
+      const std::shared_ptr<Storage>& storage =
+          arguments.storages[slot].storage;
+      update_mirrors(Array(storage, row_major({storage->size}), 0));
+    }
+  }
   return results;
 }
 
@@ -67,7 +80,6 @@ void Recording::interrupt(const char* reason) {
 
 void Recording::run() {
   audited_bytes_ = 0;
-  copies_ = {};
   cache_.run(std::exchange(trace_, {}), origin_,
              std::exchange(spliced_ops_, 0));
 }

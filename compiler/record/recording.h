@@ -7,7 +7,6 @@
 
 #include "absl/functional/function_ref.h"
 #include "compiler/plan_cache.h"
-#include "compiler/record/input_copies.h"
 #include "compiler/record/trace.h"
 #include "tensor/runtime/recorder.h"
 #include "tensor/runtime/thread_state.h"
@@ -57,7 +56,6 @@ class Recording final : public Recorder {
   PlanCache& cache_;
   const char* origin_;
   Trace trace_;
-  InputCopies copies_;
   ExcerptWriter* writer_ = nullptr;
   int64_t audited_bytes_ = 0;
   int64_t spliced_ops_ = 0;

@@ -26,6 +26,9 @@ RecycledVector<Array> make_results(const Excerpt& excerpt,
             : make_recycled<Storage>(type.device, type.dtype, type.size),
         layout, offset + (is_argument ? arguments.storages[slot].offset : 0));
     storages[slot] = &results.back().storage();
+    if (!is_argument) {
+      results.back().storage()->shown = type.shown;
+    }
   }
   return results;
 }
@@ -83,7 +86,7 @@ RecycledVector<Array> Trace::splice(const Excerpt& excerpt,
     const auto [argument, previous] = excerpt.values[i];
     values[i] = argument != kNone
                     ? value_of(*storages[argument])
-                    : new_value(previous != kNone ? values[previous] : kNone);
+                    : new_value({previous != kNone ? values[previous] : kNone});
   }
   append_words(excerpt, values, key_);
   append_immediates(excerpt, arguments, immediates_);

@@ -1,5 +1,6 @@
 #include "compiler/record/trace.h"
 
+#include <algorithm>
 #include <new>
 #include <ranges>
 #include <string>
@@ -7,6 +8,7 @@
 
 #include "absl/base/no_destructor.h"
 #include "absl/container/inlined_vector.h"
+#include "tensor/widened_call.h"
 
 namespace tandem::internal::compiler {
 namespace {
@@ -27,7 +29,7 @@ void Trace::reserve(const Sizes& sizes) {
   key_.reserve(sizes.words);
   immediates_.reserve(sizes.immediates);
   buffers_.reserve(sizes.values);
-  previous_.reserve(sizes.values);
+  origins_.reserve(sizes.values);
   input_numbers_.reserve(sizes.inputs + 1);
   inputs_.reserve(sizes.inputs);
   written_.reserve(sizes.written);
@@ -66,13 +68,26 @@ int Trace::encode(const OpCall& call, bool is_new) {
     values.push_back(input.array ? value_of(input.array->storage()) : kNone);
   }
   const int previous = is_new ? kNone : value_of(output.storage());
-  const int result = new_value(previous);
+  const auto cost_of = [&](int value) {
+    return value == kNone ? 0 : origins_[value].cost;
+  };
+  const bool is_heavy = is_product(call.op) || call.op == Op::kAttention;
+  int cost = is_heavy ? kMaxEarlyOps + 1
+                      : 1 + (call.replaces_storage() ? 0 : cost_of(previous));
+  for (const int value : values) {
+    cost += cost_of(value);
+  }
+  Origin origin{previous, std::min(cost, kMaxEarlyOps + 1),
+                static_cast<int>(key_.size()),
+                static_cast<int>(immediates_.size())};
+  const int result = new_value(origin);
+  origin.previous = kNone;
 
   call.encode(key_);
   encode_target(output.device(), previous, key_);
   append_ref(output, result, reach_of_output(call));
   for (const Array& further : call.outputs.subspan(1)) {
-    append_ref(further, new_value(), Reach::kWhole);
+    append_ref(further, new_value(origin), Reach::kWhole);
   }
   for (size_t i = 0; i < values.size(); ++i) {
     if (const Array* array = call.inputs[i].array) {
@@ -94,7 +109,7 @@ int Trace::value_of(const std::shared_ptr<Storage>& storage) {
   }
   Input& input = inputs_[number];
   if (input.value == kNone) {
-    input.value = new_value();
+    input.value = new_value({.cost = 0});
     input.storage = storage;
     buffers_.back() = storage->buffer;
     input_bytes_ += storage->bytes();
@@ -145,7 +160,7 @@ void Trace::fail(std::string_view reason, bool at_check) noexcept {
     }
     int& value = storage->value;
     while (value != kNone && buffers_[value] == nullptr) {
-      value = written.is_new && !at_check ? kNone : previous_[value];
+      value = written.is_new && !at_check ? kNone : origins_[value].previous;
     }
     if (value == kNone) {
       storage->failure = failure;

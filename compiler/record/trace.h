@@ -4,6 +4,7 @@
 
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <string_view>
 
 #include "compiler/record/excerpt.h"
@@ -39,6 +40,12 @@ class Trace {
   RecycledVector<Array> splice(const Excerpt& excerpt,
                                const Arguments& arguments,
                                const Recorder& owner);
+
+  // The array with its elements ready, if it takes only a little work to
+  // compute them now: no product, nothing spliced, and at most `kMaxEarlyOps`
+  // ops.
+  std::optional<Array> evaluate_early(const Array& array) const;
+  static constexpr int kMaxEarlyOps = 256;
 
   // As in Recorder.
   void undo_if_lost(const std::shared_ptr<Storage>& storage,
@@ -82,13 +89,23 @@ class Trace {
     absl::AnyInvocable<void()> action;
   };
 
+  // Where a value came from.
+  struct Origin {
+    int previous = kNone;  // What its storage held before.
+    // How many ops lead to it from the inputs, or more than kMaxEarlyOps.
+    int cost = kMaxEarlyOps + 1;
+    int word = 0,
+        immediate = 0;  // Where its op starts, unless that is spliced.
+  };
+
+  class Evaluation;
   class Rewind;
 
   // Returns the first of the values that the op defines.
   int encode(const OpCall& call, bool is_new);
   int value_of(const std::shared_ptr<Storage>& storage);
-  int new_value(int previous = kNone) {
-    previous_.push_back(previous);
+  int new_value(const Origin& origin) {
+    origins_.push_back(origin);
     buffers_.emplace_back();
     return static_cast<int>(buffers_.size()) - 1;
   }
@@ -98,8 +115,7 @@ class Trace {
   Key key_;
   Immediates immediates_;
   Buffers buffers_;
-  RecycledVector<int>
-      previous_;  // For each value, what its storage held before.
+  RecycledVector<Origin> origins_;  // Indexed by value.
   Numbering<const Buffer*> input_numbers_;
   RecycledVector<Input> inputs_;
   RecycledVector<Written> written_;
@@ -121,7 +137,7 @@ class Trace::Rewind {
       trace_->key_.resize(sizes_.words);
       trace_->immediates_.resize(sizes_.immediates);
       trace_->written_.resize(sizes_.written);
-      trace_->previous_.resize(trace_->buffers_.size());
+      trace_->origins_.resize(trace_->buffers_.size());
     }
   }
 

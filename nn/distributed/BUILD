@@ -29,6 +29,7 @@ tandem_binary(
     deps = [
         ":distributed",
         "//tests/ops:expect",
+        "//tests/scenarios:wrapper",
     ],
 )
 

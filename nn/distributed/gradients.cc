@@ -9,6 +9,7 @@
 #include "autograd/factories.h"
 #include "autograd/grad_mode.h"
 #include "autograd/ops.h"
+#include "autograd/ops/views.h"
 #include "autograd/tape/tensor_impl.h"
 #include "nn/distributed/communicator.h"
 #include "nn/distributed/distributed.h"
@@ -173,7 +174,7 @@ void World::average_gradients(const std::vector<Tensor>& parameters) const {
 
 Tensor World::average(const Tensor& tensor) const {
   const NoGradGuard no_grad;
-  const Tensor total = tensor.contiguous().clone();
+  const Tensor total = internal::in_row_major(tensor).clone();
   run_recorded("average()");
   communicator_->agree("average", describe("average", {total}));
   communicator_->sum(array_of(total));

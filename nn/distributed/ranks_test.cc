@@ -6,6 +6,7 @@
 
 #include "nn/distributed/distributed.h"
 #include "tests/ops/expect.h"
+#include "tests/scenarios/wrapper.h"
 
 namespace tandem::distributed {
 namespace {
@@ -137,7 +138,7 @@ TEST(Ranks, OneThatCatchesAnErrorInAStepTakesNoPartInItsExchange) {
     Tensor mean;
     const auto step = [&](const Tensor& label, bool loss_first) {
       scores.set_grad(Tensor());
-      const Tensor loss = nn::cross_entropy(scores, label + 0);
+      const Tensor loss = nn::cross_entropy(scores, test::late(label));
       loss.backward();
       mean = loss_first ? world->average(loss) : loss;
       world->average_gradients({scores});

@@ -41,9 +41,10 @@ struct Export {
 
 template <class Managed>
 Managed* share(const Tensor& tensor) {
-  const Array& array = internal::array_of(tensor, "to_dlpack");
+  internal::impl(tensor, "to_dlpack");
+  void* data = internal::share_memory(tensor, "to_dlpack()");
+  const Array& array = internal::array_of(tensor);
   const internal::Storage& storage = *array.storage();
-  void* data = internal::share_memory(array, "to_dlpack()");
 
   auto* exported = new Export<Managed>{array};
   Managed& managed = exported->managed;
@@ -133,6 +134,7 @@ Tensor adopt(Managed* managed) {
   const DLTensor& given = managed->dl_tensor;
   const Array array = Array::blank(layout_of(given), dtype_of(given.dtype),
                                    device_of(given.device));
+  array.storage()->shown = {};  // Its strides are the caller's own.
   if (array.numel() > 0 &&
       (given.data == nullptr ||
        (reinterpret_cast<uintptr_t>(given.data) + given.byte_offset) %

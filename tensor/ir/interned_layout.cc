@@ -41,9 +41,12 @@ InternedLayout::InternedLayout(const Layout& layout) {
     entry_ = Table::slots[slot].load(std::memory_order_acquire);
     if (entry_ == nullptr) {
       const bool is_full = Table::size >= kCapacity;
-      const Entry entry{layout, is_full ? kUnnumbered : slot + 1,
+      const Entry entry{layout,
+                        is_full ? kUnnumbered : slot + 1,
                         internal::numel(layout.shape),
-                        internal::distinct(layout), internal::extent(layout)};
+                        internal::distinct(layout),
+                        internal::extent(layout),
+                        equivalent(layout, row_major(layout.shape))};
       if (is_full) {
         owner_ = make_recycled<Entry>(entry);
         entry_ = owner_.get();

@@ -31,12 +31,14 @@ class InternedLayout {
   int64_t numel() const { return entry_->numel; }
   int64_t distinct() const { return entry_->distinct; }  // As in layout.h.
   int64_t extent() const { return entry_->extent; }
+  bool is_row_major() const { return entry_->is_row_major; }
 
  private:
   struct Entry {
     Layout layout;
     int number = 0;
     int64_t numel = 1, distinct = 1, extent = 1;
+    bool is_row_major = true;
   };
   struct Table;
 

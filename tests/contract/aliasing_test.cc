@@ -199,5 +199,57 @@ TEST_P(Aliasing, ALeafMayBeWrittenOnlyUnderNoGrad) {
   EXPECT_TRUE(a.is_leaf());
 }
 
+Tensor reverse_gradient(T x) {
+  return custom_function(
+      "reverse", {x},
+      [](FunctionContext&, const Tensors& in) {
+        return Tensors{in[0].view_as(in[0])};
+      },
+      [](const FunctionContext&, const Tensors& g) {
+        return Tensors{-g[0]};
+      })[0];
+}
+
+Tensor view_without_grad(T x) {
+  const NoGradGuard no_grad;
+  return x.view({-1});
+}
+
+TEST_P(Aliasing, AnAliasWithAnotherHistoryRefusesTrackedWrites) {
+  for (const auto alias_of : {reverse_gradient, view_without_grad}) {
+    const Tensor h = leaf({1, 2}) * 1;
+    EXPECT_TRUE(
+        raises([&] { wrap([&](T h) { (h * 2, alias_of(h)).mul_(3); })(h); },
+               {"mul_", "shares memory"}));
+    EXPECT_TRUE(raises([&] { alias_of(h)[0].zero_(); }, {"shares memory"}));
+    EXPECT_TRUE(holds(h, {1, 2}));
+
+    const Tensor alias = alias_of(h);
+    h.mul_(3);
+    EXPECT_TRUE(raises([&] { alias.sum(); }, {"mul_ has since changed"}));
+    const NoGradGuard no_grad;
+    alias_of(h).add_(1);
+    EXPECT_TRUE(holds(alias, {4, 7}));
+  }
+}
+
+TEST_P(Aliasing, AnAliasOfWhatHasNoGradientTakesWrites) {
+  const Tensor k = constant({1, 2}), w = leaf({3, 4});
+  wrap([](T k) { view_without_grad(k).mul_(2); })(k);
+  EXPECT_TRUE(holds(k, {2, 4}));
+  const Tensor orphan = view_without_grad(k * 1);
+  orphan.mul_(w).sum().backward();
+  EXPECT_TRUE(holds(w.grad(), {2, 4}));
+}
+
+TEST_P(Aliasing, WindowsNeverGoStaleInSilence) {
+  const Tensor k = constant({1, 2, 3});
+  const Tensor windows = wrap([](T k) { return k.unfold(0, 2, 1); })(k);
+  EXPECT_TRUE(raises([&] { windows.add_(1); }, {"would not reach"}));
+  EXPECT_TRUE(holds(windows, {1, 2, 2, 3}));
+  k.add_(1);
+  EXPECT_TRUE(raises([&] { windows.sum(); }, {"add_ has since changed"}));
+}
+
 }  // namespace
 }  // namespace tandem::test

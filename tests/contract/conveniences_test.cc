@@ -94,16 +94,16 @@ TEST_P(Conveniences, TheThreadCountMayChangeBetweenCalls) {
   set_num_threads(original);
 }
 
-// Each of the values is computed, so a compiled call finds it late.
+// A compiled call finds each of these late.
 TEST_P(Conveniences, ErrorsHaveKinds) {
   const Tensor x = ones({2, 3}), labels = full({2}, 1);
   const nn::Embedding table(2, 4);
   for (const std::function<void()>& action : std::vector<std::function<void()>>{
-           [&] { nn::cross_entropy(x, labels + 2); },
-           [&] { table(labels + 1); },
-           [&] { bernoulli(x + 1); },
-           [&] { multinomial(x * -1, 1); },
-           [&] { labels % (labels - 1); },
+           [&] { nn::cross_entropy(x, late(labels) + 2); },
+           [&] { table(late(labels) + 1); },
+           [&] { bernoulli(late(x) + 1); },
+           [&] { multinomial(late(x) * -1, 1); },
+           [&] { labels % (late(labels) - 1); },
            [&] { matmul(x, x.t()).inverse(); },
        }) {
     EXPECT_THROW(wrap(action)(), DataError);

@@ -45,10 +45,10 @@ TEST_P(Errors, AStepBeforeTheBackwardPassIsCaught) {
   const Tensor w = leaf({1}), x = leaf({2});
   optim::SGD optimizer({w});
   const auto f = wrap([&] { return w * x; });
-  const Tensor late = f();
+  const Tensor after = f();
   f().backward();
   optimizer.step();
-  EXPECT_TRUE(raises([&] { late.backward(); }, {"mul", "modified"}));
+  EXPECT_TRUE(raises([&] { after.backward(); }, {"mul", "modified"}));
 }
 
 TEST_P(Errors, AFailedPassKeepsTheGradientsThatWereComplete) {
@@ -173,7 +173,7 @@ TEST_P(Errors, TooLargeATemporaryRaisesThoughNoPlanWouldAllocateIt) {
 
 TEST_P(Errors, AComputedLabelIsCheckedThoughTheLossIsUnused) {
   const auto f = wrap([](T labels) {
-    nn::cross_entropy(zeros({2, 3}), labels + 1);
+    nn::cross_entropy(zeros({2, 3}), late(labels) + 1);
     return labels * 2;
   });
   EXPECT_TRUE(raises([&] { f(labels({0, 2})); }, {"label 3", "position 1"}));
@@ -182,7 +182,7 @@ TEST_P(Errors, AComputedLabelIsCheckedThoughTheLossIsUnused) {
 
 TEST_P(Errors, ADataErrorWinsOverALaterThrow) {
   const auto f = wrap([](T labels) {
-    nn::cross_entropy(zeros({1, 3}), labels + 1);
+    nn::cross_entropy(zeros({1, 3}), late(labels) + 1);
     throw std::logic_error("later");
   });
   EXPECT_TRUE(raises([&] { f(labels({2})); }, {"label 3"}));
@@ -190,25 +190,25 @@ TEST_P(Errors, ADataErrorWinsOverALaterThrow) {
 }
 
 TEST(ContractExceptions, ATensorMadeAfterAFailedCheckThrowsWhenRead) {
-  Tensor late;
+  Tensor after;
   auto f = compile([&](T labels) {
-    nn::cross_entropy(zeros({1, 3}), labels + 1);
-    late = ones({2});
+    nn::cross_entropy(zeros({1, 3}), late(labels) + 1);
+    after = ones({2});
   });
   EXPECT_TRUE(raises([&] { f(labels({2})); }, {"label 3"}));
-  EXPECT_TRUE(raises([&] { late.to_vector<float>(); }, {"failed", "label 3"}));
-  EXPECT_TRUE(raises([&] { late + 1; }, {"failed"}));
+  EXPECT_TRUE(raises([&] { after.to_vector<float>(); }, {"failed", "label 3"}));
+  EXPECT_TRUE(raises([&] { after + 1; }, {"failed"}));
 
   // Only overwriting all of it makes it good again.
-  EXPECT_TRUE(raises([&] { late.select(0, 0).fill_(0); }, {"failed"}));
-  EXPECT_TRUE(raises([&] { late.index_put_({arange(1)}, 0); }, {"failed"}));
-  late.fill_(5);
-  EXPECT_TRUE(holds(late, {5, 5}));
+  EXPECT_TRUE(raises([&] { after.select(0, 0).fill_(0); }, {"failed"}));
+  EXPECT_TRUE(raises([&] { after.index_put_({arange(1)}, 0); }, {"failed"}));
+  after.fill_(5);
+  EXPECT_TRUE(holds(after, {5, 5}));
 }
 
 TEST(ContractExceptions, ADataErrorSurfacesAtABreakAndRecordingGoesOn) {
   auto f = compile([](T labels) {
-    const Tensor loss = nn::cross_entropy(zeros({1, 3}), labels + 1);
+    const Tensor loss = nn::cross_entropy(zeros({1, 3}), late(labels) + 1);
     EXPECT_TRUE(raises([&] { loss.item<float>(); }, {"label 3"}));
     return labels * 2;
   });

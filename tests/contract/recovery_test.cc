@@ -77,12 +77,44 @@ void expect_bad_batches_are_skipped(Wrapper& wrap, const Loss& loss,
   }
 }
 
+// The values are PyTorch's.
+TEST_P(Recovery, ALabelThatTakesArithmeticIsCheckedAtOnce) {
+  const std::vector<std::function<Tensor(T)>> minus_one{
+      [](T labels) { return labels - 1; },
+      [](T labels) { return (labels * 0.5 - 0.5).mul(2).to(DType::kInt64); },
+      [](T labels) { return arange(-1, 3)[labels]; },
+      [](T labels) { return cat({labels * 0, labels - 1}).narrow(0, 1, 1); },
+      [](T labels) { return stack({labels, -ones_like(labels)}).sum(0); }};
+  for (const auto& label_of : minus_one) {
+    const Tensor weight =
+        (arange(6) * 1.37).sin().mul(0.5).view({3, 2}).requires_grad_();
+    const Tensor bias = (arange(3) * 1.74).sin().mul(0.5).requires_grad_();
+    optim::SGD optimizer({weight, bias}, {.lr = 0.1});
+    optim::ExponentialLR schedule(optimizer, 0.5);
+    Tensor total = zeros({});
+    const auto step = wrap([&](T labels) {
+      const Tensor loss = cross_entropy(nn::linear(ones({1, 2}), weight, bias),
+                                        label_of(labels));
+      total = total + loss.detach();
+      optimizer.zero_grad();
+      loss.backward();
+      optimizer.step();
+      schedule.step();
+    });
+    step(full({1}, 1));
+    EXPECT_TRUE(raises([&] { step(full({1}, 0)); }, {"out of range"}));
+    step(full({1}, 2));
+    EXPECT_NEAR(total.item<double>(), 2.00107, 1e-5);
+    EXPECT_NEAR(weight.square().sum().item<double>(), 0.689554, 1e-5);
+  }
+}
+
 TEST_P(Recovery, AWriteThatIsLostTakesItsHistoryWithIt) {
   const Tensor w = tensor({1, 2}, {2}, {.requires_grad = true});
   const Tensor h = w * 1, tail = h.narrow(0, 1, 1);
   const auto f = wrap([&](T position) {
     h.mul_(5);
-    ones({2}).index_select(0, position - 1);
+    ones({2}).index_select(0, late(position) - 1);
     h.mul_(3);
     h.index_put_({arange(1)}, 0);
   });
@@ -119,12 +151,12 @@ TEST_P(Recovery, WhatIsPassedInIsCheckedAtOnceWhateverItsTypeOrView) {
 
 TEST_P(Recovery, WhatTheStepComputedLeavesTheSameState) {
   const std::vector<Loss> losses{
-      [](T s, T y) { return cross_entropy(s, y + 0); },
-      [](T s, T y) { return s[y * 1].square().sum(); },
+      [](T s, T y) { return cross_entropy(s, late(y)); },
+      [](T s, T y) { return s[late(y)].square().sum(); },
       [](T s, T y) {
         return nn::binary_cross_entropy(
                    s.select(1, 0).sigmoid() * y / 2 + y / 8, ones({2})) +
-               nn::binary_cross_entropy(y / 2, ones({2}));
+               nn::binary_cross_entropy(late(y) / 2, ones({2}));
       },
   };
   for (size_t i = 0; i < losses.size(); ++i) {
@@ -134,7 +166,7 @@ TEST_P(Recovery, WhatTheStepComputedLeavesTheSameState) {
 }
 
 TEST_P(Recovery, StepsBeforeTheBadOneInACallAreKept) {
-  const Loss loss = [](T s, T y) { return cross_entropy(s, y + 0); };
+  const Loss loss = [](T s, T y) { return cross_entropy(s, late(y)); };
   Trainer trainer(loss), reference(loss);
   const auto steps = wrap([&](T batches) {
     for (const Tensor& labels : batches.unbind()) {
@@ -159,7 +191,7 @@ TEST_P(Recovery, WritesBeforeACheckHaveHappenedAndThoseAfterItHaveNot) {
   const auto f = wrap([&](T label) {
     total.add_(10);
     made = total * 2;
-    nn::cross_entropy(zeros({1, 3}), label + 1);
+    nn::cross_entropy(zeros({1, 3}), late(label) + 1);
     total.add_(100);
     replaced.fill_(4);
   });
@@ -172,7 +204,7 @@ TEST_P(Recovery, WritesBeforeACheckHaveHappenedAndThoseAfterItHaveNot) {
 TEST_P(Recovery, GradientsAccumulateOverTheGoodBatchesAlone) {
   const Tensor scores = leaf({0, 0});
   const auto f = wrap([&](int64_t label) {
-    cross_entropy(scores, full({}, label) + 0).backward();
+    cross_entropy(scores, late(full({}, label))).backward();
   });
   EXPECT_TRUE(raises([&] { f(2); }, {"label 2"}));
   EXPECT_FALSE(scores.grad().defined());

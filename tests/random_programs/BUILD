@@ -17,6 +17,7 @@ tandem_test(
     deps = [
         "//:tandem",
         "//tensor",
+        "//tests/scenarios:wrapper",
     ],
 )
 

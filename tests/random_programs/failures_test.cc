@@ -16,6 +16,7 @@
 #include "tensor/runtime/recorder.h"
 #include "tests/random_programs/machine.h"
 #include "tests/random_programs/program.h"
+#include "tests/scenarios/wrapper.h"
 
 namespace {
 
@@ -218,8 +219,9 @@ TEST_F(Failures, ABadIndexLeavesExactlyWhatItDoesEagerly) {
     const auto outcome = [&](const Wrap& wrap) {
       Trial trial(make_program(seed), wrap);
       const std::vector<Values> before = trial.values();
-      EXPECT_TRUE(trial.call(seed % (trial.length() + 1),
-                             [] { nn::one_hot(arange(3), 2); }));
+      EXPECT_TRUE(trial.call(seed % (trial.length() + 1), [&] {
+        nn::one_hot(seed % 4 == 0 ? arange(3) : late(arange(3)), 2);
+      }));
       std::vector<Values> all = trial.values();
       changed += std::ranges::equal(all, before, same) ? 0 : 1;
       std::ranges::move(trial.go_on(), std::back_inserter(all));

@@ -7,6 +7,7 @@
 
 #include "tensor/apply.h"
 #include "tensor/runtime/recorder.h"
+#include "tests/scenarios/wrapper.h"
 
 namespace tandem::test {
 namespace {
@@ -160,7 +161,9 @@ Tensor Machine::indices_for(int64_t size) {
   std::vector<int64_t> values(size > 0 ? 1 + choose(3) : 0);
   std::ranges::generate(values, [&] { return data_() % size; });
   const Tensor given = tensor(values, {std::ssize(values)});
-  return one_in(2) ? given + 0 : one_in(2) ? given.to(DType::kInt32) : given;
+  return one_in(2)   ? (one_in(2) ? late(given) : given + 0)
+         : one_in(2) ? given.to(DType::kInt32)
+                     : given;
 }
 
 Tensor Machine::source() {

@@ -5,7 +5,10 @@ package(default_testonly = True)
 tandem_library(
     name = "wrapper",
     hdrs = ["wrapper.h"],
-    visibility = ["//tests:__subpackages__"],
+    visibility = [
+        "//nn/distributed:__pkg__",
+        "//tests:__subpackages__",
+    ],
     deps = ["//:tandem"],
 )
 

@@ -17,6 +17,13 @@
 
 namespace tandem::test {
 
+// The same values, by way of a product. A compiled call checks such values in
+// its plan, and not at once.
+inline Tensor late(const Tensor& x) {
+  const Tensor column = x.detach().to(DType::kFloat32).reshape({-1, 1});
+  return matmul(column, column.new_ones({1, 1})).view(x.shape()).to(x.dtype());
+}
+
 enum class Mode { kEager, kCompiled };
 
 inline std::ostream& operator<<(std::ostream& out, Mode mode) {
