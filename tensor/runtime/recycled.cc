@@ -15,7 +15,7 @@ constexpr size_t kSizes = 32;
 #ifdef __SANITIZE_ADDRESS__
 constexpr size_t kMaxKeptBytes = 0;
 #else
-constexpr size_t kMaxKeptBytes = 4 << 20;
+constexpr size_t kMaxKeptBytes = 6 << 20;
 #endif
 
 struct Free {

@@ -213,17 +213,15 @@ Tensors powers(T x, std::string& arrivals) {
         const Tensor x = context.saved(0);
         Tensor total = zeros_like(x);
         for (const int power : {2, 3}) {
-          if (g[power - 2].defined()) {
-            arrivals += std::to_string(power);
-            total = total + g[power - 2] * power * x.pow(power - 1);
-          }
+          arrivals += g[power - 2].defined() ? std::to_string(power) : "";
+          total = total + g[power - 2] * power * x.pow(power - 1);
         }
         arrivals += ';';
         return {total};
       });
 }
 
-TEST_P(CustomFunctions, SeveralOutputsBringOnlyTheGradientsThatArrived) {
+TEST_P(CustomFunctions, AnOutputWithNoGradientBringsZeros) {
   std::string arrivals;
   const Tensor x = leaf({2});
   const Tensors y = wrap([&](T x) { return powers(x, arrivals); })(x);
@@ -231,7 +229,7 @@ TEST_P(CustomFunctions, SeveralOutputsBringOnlyTheGradientsThatArrived) {
   EXPECT_TRUE(holds(grad({y[1]}, {x}, {.retain_graph = true})[0], {12}));
   EXPECT_TRUE(holds(grad({y[0]}, {x}, {.retain_graph = true})[0], {4}));
   EXPECT_TRUE(holds(grad(y, {x})[0], {16}));
-  EXPECT_EQ(arrivals, "3;2;23;");
+  EXPECT_EQ(arrivals, "23;23;23;");
   EXPECT_TRUE(raises([&] { y[0].backward(); }, {"powers a second time"}));
 }
 
