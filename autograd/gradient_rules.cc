@@ -6,6 +6,7 @@
 #include "autograd/factories.h"
 #include "autograd/ops.h"
 #include "autograd/ops/attention.h"
+#include "autograd/ops/precision.h"
 #include "autograd/ops/primitives.h"
 #include "autograd/ops/resample.h"
 #include "autograd/ops/scan.h"
@@ -118,7 +119,7 @@ GradientRule gradient_rule(Op op) {
     case kSin:     return rule({kA, [](T t) { return t.g * t.a.tensor().cos(); }});
     case kCos:     return rule({kA, [](T t) { return -t.g * t.a.tensor().sin(); }});
     case kTan:     return rule({kY, [](T t) { return t.g * (1 + t.y * t.y); }});
-    case kTanh:    return rule({kY, [](T t) { return t.g * (1 - t.y * t.y); }});
+    case kTanh:    return rule({kY, [](T t) { return t.g * (1 - widened(t.y).square()); }});
     case kSigmoid: return rule({kY, [](T t) { return t.g * (1 - t.y) * t.y; }});
     case kCube:    return rule({kA, [](T t) { return t.g * (t.a * t.a * 3); }});
     case kErf:     return rule({kA, [](T t) { return t.g * (-(t.a * t.a)).exp() * kErfSlope; }});
@@ -127,7 +128,7 @@ GradientRule gradient_rule(Op op) {
     case kMul:     return rule({kB, [](T t) { return t.g * t.b; }},
                                {kA, [](T t) { return t.g * t.a; }});
     case kDiv:     return rule({kB, [](T t) { return t.g / t.b; }},
-                               {kA | kB, [](T t) { return -t.g * (t.a / t.b / t.b); }});
+                               {kA | kB, [](T t) { return -t.g * (t.a / widened(t.b.tensor()) / t.b); }});
     case kRemainder:
                    return rule({0, same},
                                {kA | kB, [](T t) { return -t.g * pointwise(kFloorDivide, {t.a, t.b}); }});
