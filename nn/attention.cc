@@ -57,7 +57,7 @@ Tensor as_bias(Tensor mask, const Shape& batch, const Tensor& query) {
   }
   const Tensor bias =
       (mask.dtype() == DType::kBool ? where(mask, 0, -INFINITY) : mask)
-          .to(internal::widened(query.dtype()));
+          .to(query.dtype());
   // The CPU's routine wants the queries of one key next to each other.
   return query.device().is_cpu()
              ? as_heads(internal::in_row_major(bias.transpose(-2, -1)), batch)
@@ -93,6 +93,13 @@ Tensor scaled_dot_product_attention(const Tensor& query, const Tensor& key,
         query, key, value);
   }
   check_operands(query, key, value);
+  // Rounded scores overflow, and a rounded result spoils the gradients.
+  if (internal::is_half(query)) {
+    using internal::widened;
+    return scaled_dot_product_attention(widened(query), widened(key),
+                                        widened(value), options)
+        .to(query.dtype());
+  }
   if (!(options.dropout_p >= 0 && options.dropout_p <= 1)) {
     fail(kName, ": dropout_p must be between 0 and 1, but is ",
          options.dropout_p);
@@ -105,6 +112,10 @@ Tensor scaled_dot_product_attention(const Tensor& query, const Tensor& key,
       internal::broadcast_shapes(kName, scored, batch_of(value));
   Tensor bias;
   if (const Tensor& mask = options.attn_mask; mask.defined()) {
+    if (mask.dtype() != DType::kBool && !internal::is_floating(mask.dtype())) {
+      fail(kName, ": the mask must be bool or floating-point, not ",
+           mask.dtype(), "; for one of ones and zeros, pass mask != 0");
+    }
     const Shape scores = with_matrix(scored, queries, keys);
     if (!internal::broadcasts_to(mask.shape(), scores)) {
       fail(kName, ": the mask ", mask.shape(),

@@ -8,8 +8,9 @@
 namespace tandem::nn {
 
 struct AttentionOptions {
-  // Broadcasts to [..., L, S]. If bool, true lets a query see a key; if not, it
-  // is added to the scores. A query that sees no key gives zeros.
+  // Broadcasts to [..., L, S]. If bool, true lets a query see a key; if
+  // floating-point, it is added to the scores. A query that sees no key gives
+  // zeros.
   Tensor attn_mask;
   double dropout_p = 0;
   bool is_causal = false;       // Query i sees keys 0 to i.

@@ -24,11 +24,15 @@ int64_t checked_width(int64_t embed_dim, int64_t num_heads) {
   return embed_dim;
 }
 
-Tensor additive(const Tensor& mask, DType dtype) {
-  if (mask.dtype() != DType::kBool && !internal::is_floating(mask.dtype())) {
+void check_mask(const Tensor& mask) {
+  if (mask.defined() && mask.dtype() != DType::kBool &&
+      !internal::is_floating(mask.dtype())) {
     fail("MultiheadAttention: a mask must be bool or floating-point, not ",
          mask.dtype());
   }
+}
+
+Tensor additive(const Tensor& mask, DType dtype) {
   return (mask.dtype() == DType::kBool ? where(mask, -INFINITY, 0) : mask)
       .to(dtype);
 }
@@ -170,6 +174,8 @@ AttentionOutput MultiheadAttention::attend(
   const int64_t added = k.size(2) - keys;
   const double p = is_training() ? options_.dropout : 0;
 
+  check_mask(call.attn_mask);
+  check_mask(call.key_padding_mask);
   if (!call.need_weights && call.is_causal &&
       !call.key_padding_mask.defined() && added == 0) {
     return {join_heads(scaled_dot_product_attention(

@@ -6,7 +6,6 @@
 #include "autograd/factories.h"
 #include "autograd/grad_mode.h"
 #include "autograd/ops.h"
-#include "autograd/ops/precision.h"
 #include "autograd/ops/primitives.h"
 #include "autograd/tape/tensor_impl.h"
 #include "tensor/apply.h"
@@ -34,16 +33,16 @@ class WholeAttention {
     }
   }
 
-  Tensor result() const { return product(dropped(weights_), value()); }
+  Tensor result() const { return matmul(dropped(weights_), value()); }
 
   TensorList gradients(const Tensor& g) const {
-    const Tensor slopes = dropped(widened(matmul(g, value().transpose(2, 3))));
+    const Tensor slopes = dropped(matmul(g, value().transpose(2, 3)));
     const Tensor score_grad = weights_ *
                               (slopes - (weights_ * slopes).sum(3, true)) *
                               attributes_.scale;
-    return {swap_heads(product(score_grad, key())),
-            swap_heads(product(score_grad.transpose(2, 3), query())),
-            swap_heads(product(dropped(weights_).transpose(2, 3), g))};
+    return {swap_heads(matmul(score_grad, key())),
+            swap_heads(matmul(score_grad.transpose(2, 3), query())),
+            swap_heads(matmul(dropped(weights_).transpose(2, 3), g))};
   }
 
  private:
@@ -51,14 +50,8 @@ class WholeAttention {
   const Tensor& key() const { return inputs_[1]; }
   const Tensor& value() const { return inputs_[2]; }
 
-  // Between its products it works in float32, if their type is a half one.
-  static Tensor product(const Tensor& wide, const Tensor& other) {
-    return matmul(wide.to(other.dtype()), other);
-  }
-
   Tensor weights() const {
-    Tensor scores =
-        widened(matmul(query(), key().transpose(2, 3))) * attributes_.scale;
+    Tensor scores = matmul(query(), key().transpose(2, 3)) * attributes_.scale;
     if (attributes_.has_bias != 0) {
       scores = scores + inputs_[3];
     }
@@ -121,7 +114,7 @@ Tensor attend(const char* name, const Tensor& query, const Tensor& key,
     return whole();
   }
   const ResultType statistics{{scores[0], scores[1], 2, scores[2]},
-                              widened(query.dtype())};
+                              query.dtype()};
   return swap_heads(run_routine(
       name, Op::kAttention, inputs,
       {with_heads_inside(query, value), statistics}, Attributes::of(attributes),

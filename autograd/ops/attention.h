@@ -9,7 +9,7 @@
 namespace tandem::internal {
 
 // `query` is [B, H, L, E], `key` [B, H, S, E] and `value` [B, H, S, V], all of
-// one floating-point type. `bias` is [B, H, L, S] or undefined. Returns
+// float32 or of float64. `bias` is [B, H, L, S] or undefined. Returns
 // [B, H, L, V].
 Tensor attend(const char* name, const Tensor& query, const Tensor& key,
               const Tensor& value, const Tensor& bias,
