@@ -2,7 +2,6 @@
 
 #include <utility>
 
-#include "autograd/ops.h"
 #include "autograd/ops/gather.h"
 #include "autograd/ops/in_place.h"
 #include "autograd/tape/rule_node.h"
@@ -28,16 +27,6 @@ Tensor clear_rows(const Subarray& table, const Array& rows, Tensor tensor) {
                    });
 }
 
-// For each pick, as a column, whether no later one has the same row. Of the
-// scratch table, only those rows are ever touched.
-Tensor is_last_for_its_row(const Array& rows, int64_t size) {
-  const Array numbers = iota({rows.numel(), 1}, DType::kInt64, rows.device());
-  const Array last =
-      Array::blank(row_major({size, 1}), DType::kInt64, rows.device());
-  put_rows(last, rows, numbers);
-  return select_in_range(wrap(last), 0, wrap(rows)) == wrap(numbers);
-}
-
 // Its inputs are the values, and the base as it was.
 class PutRowsNode final : public Node {
  public:
@@ -49,12 +38,9 @@ class PutRowsNode final : public Node {
                 std::span<Tensor> input_gradients) override {
     const Tensor rows = unpack(rows_);
     if (wanted[0]) {
-      const Tensor picks = select_in_range(table_.take(gradients[0]), 0, rows);
-      input_gradients[0] =
-          rows.numel() == 1
-              ? picks
-              : where(is_last_for_its_row(array_of(rows), table_.part.shape[0]),
-                      picks, 0);
+      // As in PyTorch, a value gets its row's gradient even if a later one
+      // overwrote it.
+      input_gradients[0] = select_in_range(table_.take(gradients[0]), 0, rows);
     }
     if (wanted[1]) {
       input_gradients[1] =

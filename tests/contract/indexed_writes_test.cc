@@ -15,7 +15,8 @@ Tensor integers(const std::vector<int64_t>& values) {
 }
 
 // Numbers the elements, reads x[indices] of those numbers, and so finds the
-// last value that lands on each element.
+// last value that lands on each element. As in PyTorch, all that land there get
+// its gradient.
 Tensor rebuilt(T x, const Indices& indices, T values) {
   const Tensor places = arange(x.numel()).reshape(x.shape()).index(indices);
   const std::vector<int64_t> targets = places.to_vector<int64_t>();
@@ -23,8 +24,10 @@ Tensor rebuilt(T x, const Indices& indices, T values) {
   for (int64_t i = 0; i < std::ssize(targets); ++i) {
     sources[targets[i]] = x.numel() + i;
   }
-  return cat({x.flatten(), values.expand(places.shape()).flatten()})
+  const Tensor all = values.expand(places.shape()).flatten();
+  return cat({x.flatten(), all.detach()})
       .index_select(0, integers(sources))
+      .index_add(0, integers(targets), all - all.detach())
       .reshape(x.shape());
 }
 
