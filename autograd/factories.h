@@ -22,14 +22,26 @@ concept Number = std::is_arithmetic_v<T>;
 template <class T>
 Tensor tensor(const std::vector<T>& values, const Shape& shape,
               TensorOptions options = {});
-Tensor tensor(std::initializer_list<double> values, const Shape& shape,
+// A list in braces is float32, whole numbers too. So a list of integers that
+// float32 would round is an error, unless the options name a type.
+Tensor tensor(std::initializer_list<Scalar> values, const Shape& shape,
               TensorOptions options = {});
-// 1-d. A list in braces is float32, whole numbers too.
+template <std::same_as<double> T>
+Tensor tensor(std::initializer_list<T> values, const Shape& shape,
+              TensorOptions options = {}) {
+  options.dtype = options.dtype.value_or(DType::kFloat32);
+  return tensor(std::vector(values), shape, options);
+}
+// 1-d.
 template <class T>
 Tensor tensor(const std::vector<T>& values) {
   return tensor(values, Shape{static_cast<int64_t>(values.size())});
 }
-inline Tensor tensor(std::initializer_list<double> values) {
+inline Tensor tensor(std::initializer_list<Scalar> values) {
+  return tensor(values, Shape{static_cast<int64_t>(values.size())});
+}
+template <std::same_as<double> T>
+Tensor tensor(std::initializer_list<T> values) {
   return tensor(values, Shape{static_cast<int64_t>(values.size())});
 }
 // 0-d: float32, int64 or bool, as `value` is.
@@ -49,13 +61,19 @@ Tensor ones(const Shape& shape, TensorOptions options = {});
 // float32, int64 or bool, as `value` is.
 Tensor full(const Shape& shape, Scalar value, TensorOptions options = {});
 Tensor arange(int64_t end, TensorOptions options = {});  // int64.
-// float32 if any of the numbers is real, and else int64.
+// float32 if any of the numbers is real, and else int64. For an integer type,
+// a real start and step are truncated once they have given the length.
 template <internal::Number A, internal::Number B, internal::Number C>
 Tensor arange(A start, B end, C step, TensorOptions options = {});
 template <internal::Number A, internal::Number B>
 Tensor arange(A start, B end, TensorOptions options = {}) {
   return arange(start, end, 1, options);
 }
+template <std::floating_point T>
+Tensor arange(T end, TensorOptions options = {}) {
+  return arange(0, end, 1, options);
+}
+// For an integer type, the ends are truncated first.
 Tensor linspace(double start, double end, int64_t steps,
                 TensorOptions options = {});
 Tensor eye(int64_t size, TensorOptions options = {});

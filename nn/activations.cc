@@ -3,6 +3,7 @@
 #include <numbers>
 
 #include "autograd/factories.h"
+#include "autograd/grad_mode.h"
 #include "autograd/ops.h"
 #include "autograd/ops/checks.h"
 #include "autograd/ops/closed_form.h"
@@ -18,7 +19,7 @@ using internal::concat;
 
 // Its own rule saves a byte for each element, and is half as many ops.
 Tensor leaky_relu(const Tensor& input, double slope) {
-  internal::impl(input, "leaky_relu");
+  internal::check_floating("leaky_relu", input);
   const Tensor positive = input > 0;
   return internal::with_zero_curvature(internal::pure_function(
       "leaky_relu", {input}, {positive}, {slope},
@@ -34,7 +35,7 @@ Tensor softplus(const Tensor& input) {
   if (internal::is_half(input)) {
     return internal::rounded(softplus(internal::widened(input)), input.dtype());
   }
-  internal::impl(input, "softplus");
+  internal::check_floating("softplus", input);
   return internal::pure_function(
       "softplus", {input}, {input}, {},
       [&] { return input.relu() + (-input.abs()).exp().log1p(); },
@@ -47,7 +48,7 @@ Tensor logsigmoid(const Tensor& input) {
   if (internal::is_half(input)) {
     return logsigmoid(internal::widened(input)).to(input.dtype());
   }
-  internal::impl(input, "logsigmoid");
+  internal::check_floating("logsigmoid", input);
   return -softplus(-input);
 }
 
@@ -55,7 +56,7 @@ Tensor silu(const Tensor& input) {
   if (internal::is_half(input)) {
     return silu(internal::widened(input)).to(input.dtype());
   }
-  internal::impl(input, "silu");
+  internal::check_floating("silu", input);
   return input * input.sigmoid();
 }
 
@@ -67,22 +68,33 @@ Tensor mish(const Tensor& input) {
   return input * softplus(input).tanh();
 }
 
+// Unlike clamp, it passes the gradient on at a NaN.
 Tensor relu6(const Tensor& input) {
-  internal::impl(input, "relu6");
-  return input.clamp(0, 6);
+  const Tensor positive = input.relu();
+  return where(positive >= 6, 6, positive);
 }
 
 Tensor hardsigmoid(const Tensor& input) {
+  if (internal::is_half(input)) {
+    return hardsigmoid(internal::widened(input)).to(input.dtype());
+  }
   internal::check_floating("hardsigmoid", input);
-  return relu6(input + 3) / 6;
+  return (input + 3).clamp(0, 6) / 6;
 }
 
+// The chain rule would multiply an infinite input by a slope of 0.
 Tensor hardswish(const Tensor& input) {
   if (internal::is_half(input)) {
     return hardswish(internal::widened(input)).to(input.dtype());
   }
   internal::check_floating("hardswish", input);
-  return input * relu6(input + 3) / 6;
+  return internal::pure_function(
+      "hardswish", {input}, {input}, {},
+      [&] { return input * (input + 3).clamp(0, 6) / 6; },
+      [](const internal::PureTerms& t) -> internal::InputGradients {
+        const Tensor x = t.saved(0);
+        return {t.g * where(x < 3, where(x > -3, x / 3 + 0.5, 0), 1)};
+      });
 }
 
 Tensor elu(const Tensor& input, ELUOptions options) {
@@ -90,13 +102,20 @@ Tensor elu(const Tensor& input, ELUOptions options) {
     return elu(internal::widened(input), options).to(input.dtype());
   }
   internal::check_floating("elu", input);
-  const Tensor positive = input > 0;
-  // The exponential of a large input would put a NaN in the gradient.
-  return where(positive, input,
-               where(positive, 0, input).expm1() * options.alpha);
+  return internal::pure_function(
+      "elu", {input}, {input}, {options.alpha},
+      [&] { return where(input > 0, input, input.expm1() * options.alpha); },
+      [](const internal::PureTerms& t) -> internal::InputGradients {
+        // As in PyTorch, the slope at 0 is alpha, and its derivative is 0.
+        const Tensor x = t.saved(0);
+        return {t.g * where(x <= 0, where(x < 0, x, 0).exp() * t.scalar(0), 1)};
+      });
 }
 
 Tensor glu(const Tensor& input, int64_t dim) {
+  if (internal::is_half(input)) {
+    return glu(internal::widened(input), dim).to(input.dtype());
+  }
   internal::check_floating("glu", input);
   if (input.dim() == 0 || input.size(dim) % 2 != 0) {
     internal::fail("glu: dimension ", dim, " of shape ", input.shape(),
@@ -122,6 +141,25 @@ internal::TensorList gelu_gradient(const internal::JointTerms& t) {
   return {t.g[1].defined() ? gradient + t.g[1] * density : gradient};
 }
 
+// At 0, PyTorch's first derivative is that of the negative side, but its second
+// derivatives are those of the positive one.
+internal::InputGradients prelu_gradient(const internal::PureTerms& t) {
+  const Tensor x = t.saved(0);
+  internal::InputGradients grads;
+  if (t.wanted[0]) {
+    const Tensor leaked = t.g * t.saved(1);
+    grads[0] = where(x > 0, t.g, leaked);
+    if (is_grad_enabled()) {
+      grads[0] =
+          where(x == 0, leaked.detach() + (t.g - t.g.detach()), grads[0]);
+    }
+  }
+  if (t.wanted[1]) {
+    grads[1] = where(x >= 0, 0, t.g * x);
+  }
+  return grads;
+}
+
 }  // namespace
 
 Tensor gelu(const Tensor& input, GELUOptions options) {
@@ -129,7 +167,7 @@ Tensor gelu(const Tensor& input, GELUOptions options) {
     return gelu(internal::widened(input), options).to(input.dtype());
   }
   using std::numbers::inv_sqrtpi, std::numbers::sqrt2;
-  internal::impl(input, "gelu");
+  internal::check_floating("gelu", input);
   const Tensor& x = input;
   if (options.approximate == Approximate::kNone) {
     const auto forward = [&]() -> internal::TensorList {
@@ -160,7 +198,10 @@ Tensor prelu(const Tensor& input, const Tensor& weight) {
     }
     along[1] = count;
   }
-  return where(input > 0, input, input * weight.reshape(along));
+  const Tensor slopes = weight.reshape(along);
+  return internal::pure_function(
+      "prelu", {input, slopes}, {input, slopes}, {},
+      [&] { return where(input > 0, input, input * slopes); }, prelu_gradient);
 }
 
 LeakyReLU::LeakyReLU(double slope) : slope_(slope) {

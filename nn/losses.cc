@@ -52,7 +52,7 @@ bool has_half(const Tensor& input, const Tensor& target) {
 }
 
 Tensor times(const Tensor& x, const Tensor& optional_weight) {
-  return optional_weight.defined() ? x * optional_weight : x;
+  return optional_weight.defined() ? x * internal::widened(optional_weight) : x;
 }
 
 Tensor errors(const char* op, const Tensor& input, const Tensor& target) {
@@ -66,6 +66,13 @@ Tensor errors(const char* op, const Tensor& input, const Tensor& target) {
                          ", so they broadcast, which is rarely meant"));
   }
   return input - target;
+}
+
+// Bytes would wrap where they are subtracted or squared.
+Tensor real_errors(const char* op, const Tensor& input, const Tensor& target) {
+  Tensor differences = errors(op, input, target);
+  internal::check_floating(op, differences);
+  return differences;
 }
 
 Tensor huber(const Tensor& error, double delta) {
@@ -117,7 +124,8 @@ Tensor label_loss(const char* subject, const Tensor& scores, int64_t dim,
 
   const Tensor weights =
       options.weight.defined()
-          ? internal::select_in_range(options.weight, 0, classes)
+          ? internal::select_in_range(internal::widened(options.weight), 0,
+                                      classes)
                 .reshape(classes.shape())
           : Tensor();
   Tensor losses = times(label_losses(scores, dim, classes), weights);
@@ -178,7 +186,8 @@ Tensor mse_loss(const Tensor& input, const Tensor& target,
   if (has_half(input, target)) {
     return in_float32(mse_loss, input, target, options);
   }
-  return reduce(errors("mse_loss", input, target).square(), options.reduction);
+  return reduce(real_errors("mse_loss", input, target).square(),
+                options.reduction);
 }
 
 Tensor l1_loss(const Tensor& input, const Tensor& target,
@@ -198,7 +207,7 @@ Tensor huber_loss(const Tensor& input, const Tensor& target,
   if (!(delta > 0)) {
     fail("huber_loss: delta must be positive, but is ", delta);
   }
-  return reduce(huber(errors("huber_loss", input, target), delta),
+  return reduce(huber(real_errors("huber_loss", input, target), delta),
                 options.reduction);
 }
 
@@ -211,7 +220,7 @@ Tensor smooth_l1_loss(const Tensor& input, const Tensor& target,
   if (!(beta >= 0)) {
     fail("smooth_l1_loss: beta must not be negative, but is ", beta);
   }
-  const Tensor error = errors("smooth_l1_loss", input, target);
+  const Tensor error = real_errors("smooth_l1_loss", input, target);
   return reduce(beta > 0 ? huber(error, beta) / beta : error.abs(),
                 options.reduction);
 }
@@ -224,8 +233,9 @@ Tensor kl_div(const Tensor& input, const Tensor& target,
   internal::check_floating("kl_div", input);
   internal::check_floating("kl_div", target);
   internal::broadcast_shapes("kl_div", input.shape(), target.shape());
+  // A target of 0 adds nothing. Its own gradient is NaN, as in PyTorch.
   const Tensor logarithm =
-      options.log_target ? target : where(target == 0, 1, target).log();
+      options.log_target ? target : where(target == 0, 0, target.log());
   const Tensor gap = logarithm - input;
   return reduce(gap * (options.log_target ? target.exp() : target),
                 options.reduction);
@@ -304,6 +314,7 @@ Tensor binary_cross_entropy_with_logits(const Tensor& logits,
   }
   constexpr const char* kName = "binary_cross_entropy_with_logits";
   check_binary(kName, logits, target, {options.weight, options.pos_weight});
+  internal::check_floating(kName, logits);
   // The rule saves copies, so the caller may refill a buffer of labels.
   const auto copied = [](const Tensor& x) {
     return x.defined() && is_grad_enabled() ? x.clone() : x;

@@ -157,6 +157,11 @@ Tensor group_norm(const Tensor& input, int64_t groups, const Tensor& weight,
     fail("group_norm: input must be floating-point [N, C, ...] with C a ",
          "multiple of ", groups, ", but is ", input.dtype(), " ", shape);
   }
+  if (internal::numel({shape.begin() + 1, shape.end()}) == 0 ||
+      input.numel() == groups) {
+    fail("group_norm: input ", shape, " has too few values for ", groups,
+         " groups; only the batch may be empty");
+  }
   check_eps("group_norm", eps);
   const Tensor grouped = input.unflatten(1, {groups, shape[1] / groups});
   Shape along = Shape::filled(shape.size(), 1);

@@ -79,11 +79,15 @@ Complex fourier(const Complex& x) {
 }  // namespace
 
 Tensor hann_window(int64_t length, const WindowOptions& options) {
+  const DType dtype = options.dtype.value_or(DType::kFloat32);
+  if (!internal::is_floating(dtype)) {
+    fail("hann_window: needs a floating-point type, not ", dtype);
+  }
   const Tensor places = arange(length, {DType::kFloat64, options.device});
   const int64_t period = options.periodic ? length : length - 1;
   const Tensor window =
       length <= 1 ? places + 1 : 0.5 - 0.5 * (places * (2 * pi / period)).cos();
-  return window.to(options.dtype.value_or(DType::kFloat32));
+  return window.to(dtype);
 }
 
 Tensor stft(const Tensor& input, int64_t n_fft, const StftOptions& options) {

@@ -1,6 +1,7 @@
 // The operators as methods, and the sums that scale an operand.
 #include "autograd/ops.h"
 #include "autograd/ops/primitives.h"
+#include "tensor/fail.h"
 #include "tensor/pointwise.h"
 
 namespace tandem {
@@ -15,11 +16,13 @@ DType common_type(const char* op, std::initializer_list<TensorOrScalar> terms) {
   return compute_dtype(internal::Op::kAdd, operands);
 }
 
-// It never looks at the factor's value, so each one runs the same plan.
+// It never looks at the factor's value, so each one runs the same plan. A half
+// type is widened, since the product may overflow where the sum does not.
 Tensor times(const Tensor& x, Scalar factor, DType dtype) {
   const bool is_logical =
       dtype == DType::kBool && !internal::is_floating(factor.dtype());
-  return x.to(dtype) * (is_logical ? factor.to<bool>() : factor);
+  return x.to(internal::widened(dtype)) *
+         (is_logical ? factor.to<bool>() : factor);
 }
 
 // What is added to `x`, or taken from it.
@@ -45,13 +48,31 @@ Tensor scaled(const char* op, const Tensor& x, const Tensor& a, const Tensor& b,
   return times(a, options.value, common_type(op, {x, a, b}));
 }
 
+Tensor scaled_quotient(const char* op, const Tensor& x, const Tensor& a,
+                       const Tensor& b, const AddcOptions& options) {
+  if (!internal::is_floating(common_type(op, {a, b}))) {
+    internal::fail(op, ": cannot divide ", a.dtype(), " by ", b.dtype(),
+                   "; convert one to a floating-point type");
+  }
+  return scaled(op, x, a, b, options) / b;
+}
+
+// Rounds a `sum` of `terms` that times() has widened.
+Tensor as_sum_of(std::initializer_list<TensorOrScalar> terms,
+                 const Tensor& sum) {
+  const DType dtype = common_type("add", terms);
+  return internal::is_half(dtype) ? sum.to(dtype) : sum;
+}
+
 }  // namespace
 
 Tensor Tensor::add(const TensorOrScalar& other, AddOptions options) const {
-  return *this + scaled("add", *this, other, options);
+  return as_sum_of({*this, other},
+                   *this + scaled("add", *this, other, options));
 }
 Tensor Tensor::sub(const TensorOrScalar& other, AddOptions options) const {
-  return *this - scaled("sub", *this, other, options);
+  return as_sum_of({*this, other},
+                   *this - scaled("sub", *this, other, options));
 }
 Tensor Tensor::mul(const TensorOrScalar& other) const { return *this * other; }
 Tensor Tensor::div(const TensorOrScalar& other) const { return *this / other; }
@@ -67,11 +88,13 @@ Tensor Tensor::ge(const TensorOrScalar& other) const { return *this >= other; }
 
 Tensor Tensor::addcmul(const Tensor& a, const Tensor& b,
                        AddcOptions options) const {
-  return *this + scaled("addcmul", *this, a, b, options) * b;
+  return as_sum_of({*this, a, b},
+                   *this + scaled("addcmul", *this, a, b, options) * b);
 }
 Tensor Tensor::addcdiv(const Tensor& a, const Tensor& b,
                        AddcOptions options) const {
-  return *this + scaled("addcdiv", *this, a, b, options) / b;
+  return as_sum_of({*this, a, b},
+                   *this + scaled_quotient("addcdiv", *this, a, b, options));
 }
 
 Tensor Tensor::add_(const TensorOrScalar& other, AddOptions options) const {
@@ -86,7 +109,7 @@ Tensor Tensor::addcmul_(const Tensor& a, const Tensor& b,
 }
 Tensor Tensor::addcdiv_(const Tensor& a, const Tensor& b,
                         AddcOptions options) const {
-  return add_(scaled("addcdiv_", *this, a, b, options) / b);
+  return add_(scaled_quotient("addcdiv_", *this, a, b, options));
 }
 
 }  // namespace tandem

@@ -118,11 +118,27 @@ Tensor internal::from_host(const void* values, size_t count, DType dtype,
   return r.finish(r.dtype == dtype ? array : copy(array, r.layout, r.dtype));
 }
 
-Tensor tensor(std::initializer_list<double> values, const Shape& shape,
+Tensor tensor(std::initializer_list<Scalar> values, const Shape& shape,
               TensorOptions options) {
+  std::vector<double> reals;
+  std::vector<int64_t> integers;
+  for (const Scalar value : values) {
+    reals.push_back(value.to<double>());
+    if (!internal::is_floating(value.dtype())) {
+      integers.push_back(value.to<int64_t>());
+    }
+  }
+  const bool are_integers = integers.size() == reals.size();
+  for (const int64_t integer : integers) {
+    if (are_integers && !options.dtype &&
+        internal::convert<int64_t>(static_cast<float>(integer)) != integer) {
+      fail("tensor: a list in braces is float32, which cannot hold ", integer,
+           "; pass a std::vector<int64_t>, or name a type in the options");
+    }
+  }
   options.dtype = options.dtype.value_or(DType::kFloat32);
-  return internal::from_host(values.begin(), values.size(), DType::kFloat64,
-                             shape, options);
+  return are_integers ? tensor(integers, shape, options)
+                      : tensor(reals, shape, options);
 }
 
 Tensor internal::number_on_host(Scalar value, TensorOptions options) {

@@ -20,6 +20,13 @@ Tensor finished(const Tensor& values, const TensorOptions& options,
   return options.requires_grad ? made.requires_grad_() : made;
 }
 
+bool wants_integers(const char* op, const TensorOptions& options) {
+  if (options.dtype == DType::kBool) {
+    fail(op, ": needs a type of numbers, not bool");
+  }
+  return options.dtype && !internal::is_floating(*options.dtype);
+}
+
 }  // namespace
 
 Tensor internal::progression(Scalar start, Scalar end, Scalar step,
@@ -37,6 +44,10 @@ Tensor internal::progression(Scalar start, Scalar end, Scalar step,
     fail("arange: steps of ", step.to<double>(), " do not lead from ",
          start.to<double>(), " to ", end.to<double>());
   }
+  if (wants_integers("arange", options)) {
+    start = start.to<int64_t>();
+    step = step.to<int64_t>();
+  }
   const Tensor places =
       arange(static_cast<int64_t>(count),
              {real ? DType::kFloat64 : DType::kInt64, options.device});
@@ -52,6 +63,10 @@ Tensor internal::progression(Scalar start, Scalar end, Scalar step,
 Tensor linspace(double start, double end, int64_t steps,
                 TensorOptions options) {
   internal::check_shape("linspace", Shape{steps});
+  if (wants_integers("linspace", options)) {
+    start = std::trunc(start);
+    end = std::trunc(end);
+  }
   const Tensor places = arange(steps, {DType::kFloat64, options.device});
   const int64_t last = std::max<int64_t>(steps - 1, 1);
   const double step = (end - start) / last;

@@ -3,6 +3,7 @@
 #include <vector>
 
 #include "autograd/factories.h"
+#include "autograd/grad_mode.h"
 #include "autograd/ops.h"
 #include "autograd/ops/checks.h"
 #include "autograd/ops/in_place.h"
@@ -49,8 +50,20 @@ Tensor Tensor::clamp(std::optional<Scalar> min,
       held_by("clamp", dtype(), *bound);
     }
   }
-  const Tensor raised = min ? where(*this <= *min, *min, *this) : *this;
-  return max ? where(raised >= *max, *max, raised) : raised;
+  const Tensor x = detach();
+  const Tensor raised = min ? maximum(x, *min) : x;
+  Tensor clamped = max ? minimum(raised, *max) : raised;
+  if (clamped.dtype() == DType::kBool) {
+    fail("clamp: not defined for bool tensors; convert with to() first");
+  }
+  if (!is_grad_enabled() || !requires_grad()) {
+    return clamped;
+  }
+  // Only what is strictly inside gets a gradient, and so a NaN gets none.
+  const Tensor inside = !max   ? x > *min
+                        : !min ? x < *max
+                               : (x > *min) & (x < *max);
+  return where(inside, *this, clamped);
 }
 
 Tensor Tensor::clamp_(std::optional<Scalar> min,

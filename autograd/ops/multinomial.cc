@@ -19,23 +19,17 @@ namespace {
 using internal::fail;
 
 // The weights as float64. Those that are ready are checked at once.
-Tensor checked_rates(const Tensor& weights, int64_t distinct) {
+Tensor checked_rates(const Tensor& weights) {
   const internal::RecorderScope mode =
       at_once_if_ready(*internal::array_of(weights).storage());
   Tensor rates = weights.detach().to(DType::kFloat64);
   internal::check_probabilities("multinomial: the share of a weight",
                                 rates / rates.abs().sum(-1, true));
-  if (distinct > 1) {
-    internal::check_all(
-        "multinomial: fewer weights are positive than samples are wanted, in "
-        "the row",
-        (rates > 0).sum(-1) >= distinct);
-  }
   return rates;
 }
 
 // Each class runs for an exponentially distributed time at its rate, and the
-// first to finish are drawn.
+// first to finish are drawn. Those with no weight come after all the others.
 Tensor draw_distinct(const Tensor& rates, int64_t count) {
   const Tensor times =
       -(-rand(rates.shape(), {rates.dtype(), rates.device()})).log1p();
@@ -89,7 +83,7 @@ Tensor multinomial(const Tensor& weights, int64_t count, bool replacement) {
     fail("multinomial: ", count, " samples from weights ", weights.shape(),
          " can only be drawn with replacement");
   }
-  const Tensor rates = checked_rates(weights, replacement ? 1 : count);
+  const Tensor rates = checked_rates(weights);
   return count == 1 || !replacement ? draw_distinct(rates, count)
                                     : draw_many(rates, count);
 }

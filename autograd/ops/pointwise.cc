@@ -1,12 +1,13 @@
 // The pointwise methods and operators. Most are one primitive each.
 #include <cmath>
+#include <utility>
 
 #include "autograd/factories.h"
 #include "autograd/ops.h"
 #include "autograd/ops/checks.h"
 #include "autograd/ops/precision.h"
 #include "autograd/ops/primitives.h"
-#include "autograd/tape/tensor_impl.h"
+#include "autograd/tape/rule_node.h"
 #include "tensor/fail.h"
 
 namespace tandem {
@@ -33,12 +34,34 @@ bool is_real(const char* op, const Tensor& x) {
   return internal::is_floating(internal::array_of(x, op).dtype());
 }
 
+// As in PyTorch, a // b and a number's remainder have a history, so that a
+// backward pass through them is an error and not a missing term.
+Tensor without_derivative(Op op, const TensorOrScalar& a,
+                          const TensorOrScalar& b, const Tensor& result) {
+  internal::Edges edges;
+  for (const TensorOrScalar& operand : {a, b}) {
+    if (operand.is_tensor()) {
+      edges.push_back(internal::track(operand.tensor()));
+    }
+  }
+  return internal::with_rule(
+      info(op).name, std::move(edges), result,
+      [op](const Tensor&, size_t) -> Tensor {
+        internal::fail(
+            info(op).name, ": there is no derivative",
+            op == Op::kRemainder ? " if the dividend is a number" : "",
+            "; detach() the operands");
+      });
+}
+
 // `op` is kFloorDivide or kRemainder.
 Tensor divide_whole(Op op, const TensorOrScalar& a, const TensorOrScalar& b) {
   Tensor result = pointwise(op, {a, b});
   const DType dtype = result.dtype();
   if (internal::is_floating(dtype)) {
-    return result;
+    return op == Op::kRemainder && a.is_tensor()
+               ? result
+               : without_derivative(op, a, b, result);
   }
   if (b.is_tensor()) {
     internal::check_all("integer division: the divisor is zero",

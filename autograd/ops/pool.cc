@@ -2,6 +2,7 @@
 #include "autograd/pool.h"
 
 #include <cmath>
+#include <limits>
 
 #include "autograd/ops/on_images.h"
 #include "autograd/ops/primitives.h"
@@ -9,6 +10,17 @@
 #include "tensor/routines.h"
 
 namespace tandem::nn {
+namespace {
+
+double lowest_of(DType dtype) {
+  return internal::is_floating(dtype)
+             ? -INFINITY
+             : internal::visit_dtype(dtype, [](auto zero) -> double {
+                 return std::numeric_limits<decltype(zero)>::lowest();
+               });
+}
+
+}  // namespace
 
 Tensor max_pool2d(const Tensor& input, Size2d kernel,
                   const PoolOptions& options) {
@@ -22,9 +34,10 @@ Tensor max_pool2d(const Tensor& input, Size2d kernel,
               ? internal::overhang(size, kernel[axis], window.stride[axis],
                                    options.padding[axis])
               : 0;
-      if (extra > 0 && internal::is_floating(x.dtype())) {
+      if (extra > 0) {
         x = resample("max_pool2d", x, internal::Resampling::kConstant,
-                     {{2 + axis, {size, size + extra, 0}}}, -INFINITY);
+                     {{2 + axis, {size, size + extra, 0}}},
+                     lowest_of(x.dtype()));
       }
     }
     return slide("max_pool2d", internal::Op::kPoolSelect, x, x, window,

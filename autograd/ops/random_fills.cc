@@ -2,7 +2,7 @@
 #include "autograd/factories.h"
 #include "autograd/ops.h"
 #include "autograd/ops/checks.h"
-#include "autograd/tape/tensor_impl.h"
+#include "autograd/tape/rule_node.h"
 #include "tensor/fail.h"
 
 namespace tandem {
@@ -42,7 +42,10 @@ Tensor Tensor::bernoulli_(const TensorOrScalar& p) const {
 
 Tensor bernoulli(const Tensor& probabilities) {
   internal::impl(probabilities, "bernoulli");
-  return empty_like(probabilities).bernoulli_(probabilities);
+  return internal::with_rule(
+      "bernoulli", {internal::track(probabilities)},
+      empty_like(probabilities).bernoulli_(probabilities),
+      [](const Tensor& g, size_t) { return zeros_like(g); });
 }
 
 }  // namespace tandem

@@ -5,6 +5,7 @@
 #include "autograd/ops.h"
 #include "autograd/ops/checks.h"
 #include "autograd/ops/precision.h"
+#include "autograd/tape/rule_node.h"
 #include "tensor/fail.h"
 #include "tensor/warnings.h"
 
@@ -37,6 +38,25 @@ Tensor variance(const char* op, const Tensor& x, const Dims& dims,
   return squares / std::max(count - options.correction, 0.0);
 }
 
+Tensor norm_below_one(const Tensor& x, double p, const Dims& dims,
+                      bool keepdim) {
+  if (p == 0) {  // A count, whose gradient is undefined.
+    return internal::with_rule("norm", {internal::track(x)},
+                               (x != 0).sum(dims, keepdim).to(x.dtype()),
+                               [](const Tensor&, size_t) { return Tensor(); });
+  }
+  // The power's slope is infinite at 0, where the gradient is to be 0.
+  const Tensor is_zero = x == 0;
+  const Tensor total =
+      where(is_zero, std::pow(0.0, p), where(is_zero, 1, x.abs()).pow(p))
+          .sum(dims, keepdim);
+  if (p < 0 && x.numel() == 0 && total.numel() > 0) {
+    internal::fail("norm: p is ", p, ", so it needs values, but the shape is ",
+                   x.shape());
+  }
+  return p > 0 ? root(total, p) : total.pow(1 / p);
+}
+
 }  // namespace
 
 Tensor Tensor::var(const Dims& dims, const VarOptions& options) const {
@@ -59,14 +79,17 @@ Tensor Tensor::norm(double p, const Dims& dims, bool keepdim) const {
                              dtype());
   }
   check_floating("norm", *this);
-  if (!(p >= 1)) {
-    internal::fail("norm: p must be at least 1, but is ", p);
+  if (std::isnan(p)) {
+    internal::fail("norm: p is NaN");
   }
   if (p == 1) {
     return abs().sum(dims, keepdim);
   }
   if (std::isinf(p)) {
-    return abs().amax(dims, keepdim);
+    return p > 0 ? abs().amax(dims, keepdim) : abs().amin(dims, keepdim);
+  }
+  if (p < 1) {
+    return norm_below_one(*this, p, dims, keepdim);
   }
   return root((p == 2 ? square() : abs().pow(p)).sum(dims, keepdim), p);
 }
@@ -86,8 +109,14 @@ Tensor cdist(const Tensor& a, const Tensor& b, CdistOptions options) {
     internal::fail("cdist: expected [..., P, M] and [..., R, M], but got ",
                    a.shape(), " and ", b.shape());
   }
+  if (!(options.p >= 0)) {
+    internal::fail("cdist: p must not be negative, but is ", options.p);
+  }
   if (options.p != 2 || std::max(a.size(-2), b.size(-2)) <= kFewRows) {
-    return (a.unsqueeze(-2) - b.unsqueeze(-3)).norm(options.p, -1);
+    const Tensor gaps = a.unsqueeze(-2) - b.unsqueeze(-3);
+    // Unlike norm's, this count has a gradient of zeros.
+    return options.p == 0 ? gaps.abs().ceil().clamp_max(1).sum(-1)
+                          : gaps.norm(options.p, -1);
   }
   const Tensor lengths =
       a.square().sum(-1, true) + b.square().sum(-1).unsqueeze(-2);

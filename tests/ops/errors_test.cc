@@ -91,5 +91,13 @@ TEST(Errors, Losses) {
                [&] { nn::binary_cross_entropy_with_logits(x, ones({3})); });
 }
 
+TEST(Errors, GroupNormNeedsValues) {
+  for (const Shape& shape : {Shape{1, 0, 2}, Shape{1, 2, 0}, Shape{1, 2, 1}}) {
+    EXPECT_TRUE(fails_with("has too few values for 2 groups",
+                           [&] { nn::group_norm(ones(shape), 2); }));
+  }
+  EXPECT_EQ(nn::group_norm(ones({0, 2, 2}), 2).numel(), 0);
+}
+
 }  // namespace
 }  // namespace tandem::test

@@ -208,7 +208,6 @@ TEST(Errors, OfTheEverydayOps) {
        [] { stack({eye(2), ones({2, 2})}).inverse(); }},
       {"cdist: expected", [&] { cdist(x, x.t()); }},
       {"bernoulli: probability 1.5", [&] { x.clone().bernoulli_(1.5); }},
-      {"fewer weights are positive", [] { multinomial(of({1, 0, 0}), 2); }},
       {"is for 2 operands, but there are 1", [&] { einsum("ij,jk", {x}); }},
       {"has \"i\" for an operand of shape [2, 3]", [&] { einsum("i", {x}); }},
       {"has size 3 and size 2", [&] { einsum("ij,jk", {x, x}); }},

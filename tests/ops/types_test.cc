@@ -1,5 +1,6 @@
 // Type promotion, and arithmetic on integers and bools, as in PyTorch.
 #include <cmath>
+#include <functional>
 #include <limits>
 
 #include "tests/ops/expect.h"
@@ -92,6 +93,51 @@ TEST(Integers, SumInInt64) {
   EXPECT_EQ(sum.dtype(), kInt64);
   EXPECT_TRUE(holds(sum, {200000}));
   EXPECT_TRUE(holds(of(kInt32, {-5, -3}).amax(), {-3}));
+}
+
+TEST(Integers, PoolOverTheEdge) {
+  const Tensor labels = arange(9).view({1, 1, 3, 3});
+  for (const DType dtype : {kUInt8, kInt32, kInt64}) {
+    EXPECT_TRUE(holds(nn::max_pool2d(labels.to(dtype), 2, {.ceil_mode = true}),
+                      {4, 5, 7, 8}));
+  }
+  for (const DType dtype : {kInt32, kInt64}) {
+    EXPECT_TRUE(
+        holds(nn::max_pool2d((-1 - labels).to(dtype), 2, {.ceil_mode = true}),
+              {-1, -3, -7, -9}));
+  }
+}
+
+TEST(Integers, AreNoMaskForAttention) {
+  const Tensor x = ones({2, 4}), mask = ones({2, 2}, {kInt64});
+  const auto expect_refused = [](const std::function<void()>& attend) {
+    EXPECT_TRUE(
+        fails_with("must be bool or floating-point, not int64", attend));
+  };
+  expect_refused(
+      [&] { nn::scaled_dot_product_attention(x, x, x, {.attn_mask = mask}); });
+  const nn::MultiheadAttention heads(4, 2);
+  expect_refused([&] { heads(x, x, x, {.key_padding_mask = mask[0]}); });
+  expect_refused([&] { heads(x, x, x, {.attn_mask = mask}); });
+  expect_refused([&] {
+    heads(x, x, x,
+          {.need_weights = false, .attn_mask = mask, .is_causal = true});
+  });
+  expect_refused([&] {
+    nn::TransformerEncoderLayer(4, 2, {.dim_feedforward = 4})
+        .forward(x, {.src_mask = mask});
+  });
+}
+
+TEST(Integers, AreRefusedWhereTheyWouldWrapOrDivide) {
+  const Tensor x = vector_of(kUInt8);
+  EXPECT_TRUE(fails_with("mse_loss: needs a floating-point tensor",
+                         [&] { nn::mse_loss(x, x); }));
+  EXPECT_TRUE(holds(nn::mse_loss(x, full({2}, 3.0)), {4}));
+  EXPECT_TRUE(fails_with("logsigmoid: needs a floating-point tensor",
+                         [&] { nn::logsigmoid(x); }));
+  EXPECT_TRUE(fails_with("addcdiv: cannot divide uint8 by uint8",
+                         [&] { ones({2}).addcdiv(x, x); }));
 }
 
 TEST(Bools, AddIsOrAndMulIsAnd) {

@@ -49,17 +49,8 @@ class Functional:
 
 
 class Definitions(Functional):
-    """With formulas for the ops whose built-in second derivatives are inexact. At 0, those of prelu
-    and elu take another branch than their first derivatives do, and that of binary_cross_entropy
-    adds 1e-12 to the probability."""
-
-    @staticmethod
-    def elu(x: Tensor, alpha: float) -> Tensor:
-        return torch.where(x > 0, x, alpha * x.expm1())
-
-    @staticmethod
-    def prelu(x: Tensor, weight: Tensor) -> Tensor:
-        return torch.where(x > 0, x, x * weight.reshape(-1, *[1] * (x.dim() - 2)))
+    """With a formula for binary_cross_entropy, whose built-in second derivative adds 1e-12 to the
+    probability."""
 
     @staticmethod
     def binary_cross_entropy(
