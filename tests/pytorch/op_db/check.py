@@ -1,0 +1,320 @@
+"""Runs PyTorch's own samples and error inputs, from its op_db, on PyTorch and on Tandem.
+
+tests/pytorch/check builds server.cc, whose rows say which call of Tandem's each entry is, and runs
+this. It compares shapes, types, values and first gradients. Of a random result or an empty one it
+compares only the shape and type.
+"""
+
+import argparse
+import importlib
+import inspect
+import sys
+import types
+import unittest
+import warnings
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+from typing import Any
+
+import torch
+from adjustments import REFERENCES, adjusted
+from torch import Tensor
+from torch.utils._pytree import tree_leaves, tree_map, tree_map_only
+from wire import DTYPES, NAMES, Inexpressible, Server, encode
+
+# PyTorch's package leaves out expecttest, from which its tests only take a base class.
+sys.modules.setdefault("expecttest", types.SimpleNamespace(TestCase=unittest.TestCase))
+database = importlib.import_module("torch.testing._internal.common_methods_invocations")
+
+# Its wrapper restores the RNG, whose moving is what shows that a result is random.
+database.wrapper_set_seed = lambda op, *args, **kwargs: op(*args, **kwargs)
+ENTRIES = {entry.full_name: entry for entry in database.op_db}
+
+RIGHT, REFUSED, INEXPRESSIBLE = "right", "refused", "not expressible"
+# PyTorch lacks the op for this type, and Tandem gives what PyTorch does for a wider one.
+EXTENDED = "right in a type that PyTorch lacks"
+TOO_LARGE = "large and run in float32 only"
+FAILURES = WRONG, ACCEPTED, CRASHED = "wrong", "wrongly accepted", "crashed"
+
+TOLERANCES = {
+    torch.float16: 2**-9,
+    torch.bfloat16: 2**-6,
+    torch.float32: 1e-5,
+    torch.float64: 1e-10,
+}
+WIDER = {torch.float16: torch.float32, torch.bfloat16: torch.float32, torch.float32: torch.float64}
+HALVES = (torch.float16, torch.bfloat16)
+
+# Asked for samples that require grad, these would ask it of integers too.
+MIXED_TYPES = ("addcmul", "addcdiv", "clamp", "where")
+LARGE = 100_000  # Cases of more elements take most of the time, so only float32 runs them.
+
+
+@dataclass
+class Case:
+    args: list[Any]
+    kwargs: dict[str, Any]
+
+    def converted(self, dtypes: dict[torch.dtype, torch.dtype]) -> "Case":
+        def convert(x: Any) -> Any:
+            if isinstance(x, Tensor):
+                return x.detach().to(dtypes.get(x.dtype, x.dtype)).requires_grad_(x.requires_grad)
+            return dtypes.get(x, x) if isinstance(x, torch.dtype) else x
+
+        return Case(*tree_map(convert, (self.args, self.kwargs)))
+
+    def __str__(self) -> str:
+        def brief(x: Tensor) -> str:
+            return f"{NAMES.get(x.dtype)}{list(x.shape)}"
+
+        return " ".join(map(str, tree_map_only(Tensor, brief, (self.args, self.kwargs))))
+
+
+@dataclass
+class Result:
+    """PyTorch's answer. `error` is from the forward pass if there are no outputs."""
+
+    outputs: list[Tensor] | None = None
+    upstream: list[Tensor | None] = field(default_factory=list)
+    gradients: list[Tensor | None] = field(default_factory=list)
+    error: Exception | None = None
+    is_random: bool = False
+
+
+def upstream_for(output: Tensor) -> Tensor | None:
+    """Multiples of 1/8, which every type holds, and never 0."""
+    if not output.requires_grad:
+        return None
+    steps = torch.arange(output.numel()).view(output.shape) * 7 % 16
+    return ((steps * 2 - 15) / 8).to(output.dtype)
+
+
+def differences(ours: Tensor, theirs: Tensor, units: int, floor: float) -> Tensor:
+    """Marks each element that is off by more than `units` tolerances of itself, plus `floor`."""
+    theirs = theirs.detach().to(ours.dtype)
+    if not ours.is_floating_point():
+        return ours != theirs
+    tolerance = TOLERANCES[ours.dtype] * units
+    return ~torch.isclose(ours.detach().double(), theirs.double(), tolerance, floor, equal_nan=True)
+
+
+def sizes(x: Tensor) -> Tensor:
+    return x.detach().double().nan_to_num(0, 0, 0).abs()
+
+
+def mismatch(
+    ours: Tensor, theirs: Tensor, wider: Callable[[], Tensor | None], units: int, has_sums: bool
+) -> str | None:
+    """Says where the values differ. Each library rounds at other places, so an element may instead
+    be near what PyTorch gives in a wider type. Sums cancel, so they are also measured against a
+    typical element, and may be twice as far from the wider result as PyTorch's own are."""
+    if ours.numel() == 0:
+        return None
+    typical = max(0.1, sizes(theirs).mean().item()) if has_sums else 0.1
+    floor = TOLERANCES.get(ours.dtype, 0) * units * typical
+    differs = differences(ours, theirs, units, floor)
+    if differs.any() and ours.dtype in WIDER and (exact := wider()) is not None:
+        floor += 2 * sizes(theirs - exact).max().item() if has_sums else 0
+        differs &= differences(ours, exact, units, floor)
+    if not differs.any():
+        return None
+    place = differs.nonzero()[0].tolist()
+    return f"has {ours[*place].item()} at {place}, not {theirs[*place].item()}"
+
+
+def kind_of(x: Tensor | None) -> str:
+    return "undefined" if x is None else f"{x.dtype} {list(x.shape)} grad={x.requires_grad}"
+
+
+class Row:
+    def __init__(self, server: Server, name: str) -> None:
+        self.server, self.name = server, name
+        self.in_place = name not in ENTRIES
+        self.entry = ENTRIES[name.removesuffix("_") if self.in_place else name]
+        self.op = self.entry.inplace_variant if self.in_place else self.entry.op
+        self.op = REFERENCES.get(name, self.op)
+        self.signature = inspect.signature(eval(f"lambda {server.rows[name]}: None"))
+        self.is_pointwise = isinstance(
+            self.entry, database.UnaryUfuncInfo | database.BinaryUfuncInfo
+        )
+
+    def samples(self, dtype: torch.dtype) -> Iterator[Any]:
+        """The reference inputs add infinities, NaN, odd layouts and mixed types to the samples."""
+        requires_grad = dtype.is_floating_point and self.entry.name not in MIXED_TYPES
+        sources = [self.entry.reference_inputs]
+        if self.entry.reference_inputs_func is not None and not self.is_pointwise:
+            sources.append(self.entry.sample_inputs)
+        for source in sources:
+            try:
+                yield from source("cpu", dtype, requires_grad=requires_grad)
+            except Exception:
+                # PyTorch cannot make every sample in a type that the op does not take.
+                if self.entry.supports_dtype(dtype, "cpu"):
+                    raise
+
+    def cases(self, dtypes: list[torch.dtype]) -> Iterator[tuple[Case, torch.dtype | None]]:
+        """Yields each case and its type, which is None for the error inputs."""
+        for dtype in dtypes:
+            for sample in self.samples(dtype):
+                yield self.case_of(sample), dtype
+        if self.entry.error_inputs_func is not None:
+            for error in self.entry.error_inputs("cpu"):
+                yield self.case_of(error.sample_input), None
+
+    def case_of(self, sample: Any) -> Case:
+        def leaf(x: Tensor) -> Tensor:
+            """Each place gets one of its own, as it does in the server."""
+            is_mixed = self.entry.name in MIXED_TYPES and x.is_floating_point()
+            return x.detach().requires_grad_(x.requires_grad or is_mixed)
+
+        both = adjusted(self.entry.name, [sample.input, *sample.args], dict(sample.kwargs))
+        return Case(*tree_map_only(Tensor, leaf, both))
+
+    def bind(self, case: Case) -> dict[str, Any]:
+        try:
+            bound = self.signature.bind(*case.args, **case.kwargs)
+        except TypeError as error:
+            raise Inexpressible(str(error)) from error
+        bound.apply_defaults()
+        return bound.arguments
+
+    def encode(self, case: Case) -> bytes:
+        def is_default(name: str, value: Any) -> bool:
+            default = self.signature.parameters[name].default
+            return str(value) in (str(default), f"({default},)", f"({default}, {default})")
+
+        return encode(
+            [
+                (name, not isinstance(value, Tensor) and is_default(name, value), value)
+                for name, value in self.bind(case).items()
+            ]
+        )
+
+    def run_pytorch(self, case: Case) -> Result:
+        result, state = Result(), torch.get_rng_state()
+        first, *rest = case.args
+        try:
+            returned = self.op(first.clone() if self.in_place else first, *rest, **case.kwargs)
+            result.is_random = "empty" in self.name or not state.equal(torch.get_rng_state())
+            result.outputs = [
+                torch.view_as_real(x) if x.is_complex() else x for x in tree_leaves(returned)
+            ]
+            result.upstream = [upstream_for(x) for x in result.outputs]
+            variables = tree_leaves(list(self.bind(case).values()))
+            variables = [x for x in variables if isinstance(x, Tensor) and x.requires_grad]
+            roots = [x for x in result.outputs if x.requires_grad]
+            result.gradients = [None] * len(variables)
+            if roots and variables:
+                seeds = [seed for seed in result.upstream if seed is not None]
+                result.gradients = torch.autograd.grad(roots, variables, seeds, allow_unused=True)
+        except Exception as error:
+            result.error = error
+        return result
+
+    def compare(self, case: Case, expected: Result, part: str, ours: list) -> str | None:
+        """Says how `ours` differs from that part, "outputs" or "gradients", of PyTorch's result."""
+        theirs = getattr(expected, part)
+        if (kinds := list(map(kind_of, ours))) != (right := list(map(kind_of, theirs))):
+            return f"{part} are {kinds}, not {right}"
+        for i, (x, y) in enumerate(zip(ours, theirs, strict=True)):
+            if x is None or expected.is_random:
+                continue
+
+            def wider(i: int = i) -> Tensor | None:
+                result = self.run_pytorch(case.converted(WIDER))
+                return None if result.error else getattr(result, part)[i]
+
+            # A gradient undoes a broadcast by a sum. The units are those of docs/precision.md.
+            has_sums = not self.is_pointwise or x.shape != expected.outputs[0].shape
+            units = 2 if part == "gradients" and x.dtype in HALVES else 1
+            if problem := mismatch(x, y, wider, units, has_sums):
+                return f"{part}[{i}] {problem}"
+        return None
+
+    def is_extension(self, case: Case, dtype: torch.dtype | None, ours: list[Tensor]) -> bool:
+        """Whether op_db does not list the type, and `ours` is PyTorch's result in a wider one."""
+        if dtype is None or self.entry.supports_dtype(dtype, "cpu"):
+            return False
+        wide = torch.float64 if self.entry.supports_dtype(torch.float64, "cpu") else torch.int64
+        theirs = self.run_pytorch(case.converted({dtype: wide})).outputs
+        return theirs is not None and all(
+            x.shape == y.shape and not mismatch(x, y, lambda: None, 1, not self.is_pointwise)
+            for x, y in zip(ours, theirs, strict=True)
+        )
+
+    def judge(
+        self, case: Case, dtype: torch.dtype | None, expected: Result, reply: list
+    ) -> tuple[str, str]:
+        outcome, message, outputs, gradients = reply
+        if outcome in ("crash", "inexpressible"):
+            return CRASHED if outcome == "crash" else INEXPRESSIBLE, message
+        if outcome == "error":
+            return RIGHT if expected.outputs is None else REFUSED, message
+        reason = str(expected.error).split("\n")[0]
+        if expected.outputs is None:
+            return EXTENDED if self.is_extension(case, dtype, outputs) else ACCEPTED, reason
+        if problem := self.compare(case, expected, "outputs", outputs):
+            return WRONG, problem
+        if expected.error is not None:
+            return RIGHT if outcome == "backward_error" else ACCEPTED, reason
+        if outcome == "backward_error":
+            return REFUSED, message
+        problem = self.compare(case, expected, "gradients", gradients)
+        return (WRONG, problem) if problem else (RIGHT, "")
+
+    def check(self, dtypes: list[torch.dtype]) -> Iterator[tuple[str, str, Case]]:
+        """Yields the class of each case, and the reason. One of float32 is compiled too."""
+        for case, dtype in self.cases(dtypes):
+            in_full = dtype in (torch.float32, None)
+            if not in_full and isinstance(x := case.args[0], Tensor) and x.numel() > LARGE:
+                yield TOO_LARGE, "", case
+                continue
+            try:
+                arguments = self.encode(case)
+            except Inexpressible as reason:
+                yield INEXPRESSIBLE, str(reason), case
+                continue
+            expected = self.run_pytorch(case)
+            reply = self.server.ask(self.name, False, arguments, expected.upstream)
+            verdict, reason = self.judge(case, dtype, expected, reply)
+            if verdict == RIGHT and in_full:
+                reply = self.server.ask(self.name, True, arguments, expected.upstream)
+                verdict, reason = self.judge(case, dtype, expected, reply)
+                verdict, reason = WRONG if verdict == REFUSED else verdict, f"compiled: {reason}"
+            yield verdict, reason, case
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
+    parser.add_argument("bazel_bin")
+    parser.add_argument("rows", nargs="*", help="by default, all")
+    parser.add_argument("--dtypes", nargs="+", choices=DTYPES, default=list(DTYPES))
+    parser.add_argument("--verbose", action="store_true", help="also list what does not run")
+    arguments = parser.parse_args()
+    warnings.simplefilter("ignore")
+    torch.set_num_threads(1)
+    server = Server(f"{arguments.bazel_bin}/tests/pytorch/op_db/server")
+    names = arguments.rows or list(server.rows)
+    totals = Counter(dict.fromkeys((RIGHT, *FAILURES, REFUSED, INEXPRESSIBLE), 0))
+    idle = []
+    for name in names:
+        found = defaultdict(list)
+        for verdict, reason, case in Row(server, name).check([DTYPES[d] for d in arguments.dtypes]):
+            totals[verdict] += 1
+            found[verdict].append("" if verdict == RIGHT else f"{reason}; for {case}")
+        if not found.pop(RIGHT, None):
+            idle.append(name)
+        for verdict, reasons in found.items():
+            if verdict in FAILURES or arguments.verbose:
+                print(f"{name}: {len(reasons)} {verdict}", *reasons, sep="\n    ", flush=True)
+    print(f"{len(names)} rows of op_db:", ", ".join(f"{n} {kind}" for kind, n in totals.items()))
+    if idle:
+        print("FAILED: no case is right for", *idle)
+    return int(bool(idle) or any(totals[kind] for kind in FAILURES))
+
+
+if __name__ == "__main__":
+    sys.exit(main())
