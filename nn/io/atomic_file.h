@@ -2,7 +2,9 @@
 //
 // The bytes go to a temporary file beside the destination, which commit()
 // syncs to disk and renames. After a crash, a full disk or an exception, the
-// path holds either all of the new contents or the old ones, untouched.
+// path holds either all of the new contents or the old ones, untouched. If a
+// killed process leaves its temporary file, the next save of that path removes
+// it.
 //
 //   AtomicFile file("save_npy", path);
 //   file.write(header);

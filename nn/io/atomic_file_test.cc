@@ -1,13 +1,29 @@
 #include "nn/io/atomic_file.h"
 
+#include <fcntl.h>
 #include <gtest/gtest.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
 
 #include <csignal>
+#include <cstdio>
 #include <filesystem>
+#include <functional>
+#include <utility>
 
 #include "nn/io/test_files.h"
+
+namespace {
+// Runs once, at the moment when a temporary file has a name on any file system.
+std::function<void()> before_rename;
+}  // namespace
+
+extern "C" int rename(const char* from, const char* to) noexcept {
+  if (before_rename) {
+    std::exchange(before_rename, {})();
+  }
+  return renameat(AT_FDCWD, from, AT_FDCWD, to);
+}
 
 namespace tandem::test {
 namespace {
@@ -46,6 +62,29 @@ TEST_F(AtomicFileTest, TwoWritersDoNotMix) {
   save(path_, "the second");
   first.commit();
   EXPECT_EQ(read_file(path_), "first");
+}
+
+TEST_F(AtomicFileTest, TheNextSaveRemovesWhatKilledOnesLeft) {
+  const auto two_killed_saves = [&] {
+    before_rename = [&] {
+      before_rename = [] { raise(SIGKILL); };
+      save(path_, "second");
+    };
+    save(path_, "first");
+  };
+  EXPECT_EXIT(two_killed_saves(), testing::KilledBySignal(SIGKILL), "");
+  EXPECT_EQ(read_file(path_), "old");
+  EXPECT_EQ(names_in(folder_).size(), 3);
+  save(path_, "new");
+  EXPECT_THAT(names_in(folder_), ElementsAre("file"));
+}
+
+TEST_F(AtomicFileTest, ALiveSaversFileIsNotRemoved) {
+  before_rename = [&] { save(path_, "the second"); };
+  save(path_, "first");
+  EXPECT_FALSE(before_rename);
+  EXPECT_EQ(read_file(path_), "first");
+  EXPECT_THAT(names_in(folder_), ElementsAre("file"));
 }
 
 TEST_F(AtomicFileTest, FailedWriteKeepsTheOldFile) {
