@@ -3,6 +3,7 @@
 #include <png.h>
 
 #include <algorithm>
+#include <new>
 #include <string>
 #include <string_view>
 
@@ -105,6 +106,7 @@ std::string encode_png(const Picture& picture) {
   png_image png = {};
   png.version = PNG_IMAGE_VERSION;
   png.format = picture.channels == 1   ? PNG_FORMAT_GRAY
+               : picture.channels == 2 ? PNG_FORMAT_GA
                : picture.channels == 3 ? PNG_FORMAT_RGB
                                        : PNG_FORMAT_RGBA;
   png.height = picture.height;
@@ -114,6 +116,10 @@ std::string encode_png(const Picture& picture) {
   if (!png_image_write_to_memory(&png, encoded.data(), &size,
                                  /*convert_to_8_bit=*/0, picture.pixels.data(),
                                  /*row_stride=*/0, /*colormap=*/nullptr)) {
+    // libpng and zlib tell of it only in words.
+    if (std::string_view(png.message).ends_with("memory")) {
+      throw std::bad_alloc();
+    }
     fail("save_image: cannot encode ", picture.height, " by ", picture.width,
          " pixels: ", png.message);
   }
