@@ -3,9 +3,11 @@
 #include <algorithm>
 #include <climits>
 #include <cmath>
+#include <new>
 #include <string_view>
 #include <vector>
 
+#include "absl/strings/ascii.h"
 #include "absl/time/clock.h"
 #include "autograd/factories.h"
 #include "autograd/ops.h"
@@ -14,6 +16,7 @@
 #include "nn/export/event_file.h"
 #include "nn/io/codecs.h"
 #include "tensor/fail.h"
+#include "tensor/out_of_memory.h"
 #include "tensor/warnings.h"
 #include "utf8_validity.h"
 
@@ -24,8 +27,10 @@ namespace events = internal::events;
 using internal::array_of;
 using internal::EventFile;
 using internal::fail;
+using internal::fail_out_of_host_memory;
 
 constexpr int64_t kImagesPerRow = 8;
+constexpr int64_t kMaxChannels = 4;  // The last of 2 or of 4 is alpha.
 constexpr int64_t kMaxBins = 1 << 16;
 
 void check_utf8(const char* op, const char* what, std::string_view text) {
@@ -57,29 +62,28 @@ void append(EventFile& file, const char* op, const std::string& tag,
   append(file, op, step, event);
 }
 
-// `x` with its dimensions, which `given` names, in the order of `wanted`. It
-// has a channel dimension even if `given` has no C.
-Tensor in_order(const char* op, Tensor x, std::string given,
-                std::string_view wanted) {
+// `x` as [N, H, W, C]. `asked` names its dimensions, which may lack N and C.
+Tensor as_batch(const char* op, Tensor x, const std::string& asked) {
+  constexpr std::string_view kWanted = "NHWC";
   const Shape shape = array_of(x, op).shape();
-  const std::string asked = given;
-  if (given.find('C') == std::string::npos) {
-    given += 'C';
-    x = x.unsqueeze(-1);
+  std::string given = absl::AsciiStrToUpper(asked);
+  for (const char optional : {'N', 'C'}) {
+    if (given.find(optional) == std::string::npos) {
+      given += optional;
+      x = x.unsqueeze(-1);
+    }
   }
-  if (!std::ranges::is_permutation(given, wanted)) {
-    fail(op, ": dataformats is '", asked, "', but must be an order of ", wanted,
-         ", with or without C");
+  if (!std::ranges::is_permutation(given, kWanted)) {
+    fail(op, ": dataformats is '", asked,
+         "', but must be an order of NCHW, with or without N and C");
   }
-  const bool fits = x.dim() == std::ssize(given) && x.numel() > 0;
-  if (const int64_t channels = fits ? x.size(given.find('C')) : 0;
-      channels != 1 && channels != 3) {
-    fail(op, ": expected ", asked,
-         " with pixels of 1 or 3 channels, but the shape is ", shape,
-         "; see dataformats");
+  if (x.dim() != std::ssize(given) || x.numel() == 0 ||
+      x.size(given.find('C')) > kMaxChannels) {
+    fail(op, ": expected ", asked, " with pixels of 1 to ", kMaxChannels,
+         " channels, but the shape is ", shape, "; see dataformats");
   }
   Dims order;
-  for (const char letter : wanted) {
+  for (const char letter : kWanted) {
     order.push_back(static_cast<int64_t>(given.find(letter)));
   }
   return x.detach().permute(order);
@@ -104,7 +108,9 @@ Tensor tiled(const Tensor& batch) {
       .reshape({rows * height, columns * width, channels});
 }
 
-events::Value image_value(const Tensor& bytes) {
+events::Value image_value(const char* op, const Tensor& images,
+                          const std::string& order) {
+  const Tensor bytes = tiled(as_bytes(as_batch(op, images, order)));
   const auto [height, width, channels] = bytes.sizes<3>();
   events::Value value;
   events::Image& image = *value.mutable_image();
@@ -169,7 +175,7 @@ std::string encode_wav(const std::vector<int32_t>& samples, uint32_t rate) {
 }  // namespace
 
 SummaryWriter::SummaryWriter(const std::string& log_dir,
-                             SummaryWriterOptions options)
+                             SummaryWriterOptions options) try
     : file_(std::make_unique<EventFile>(log_dir)) {
   constexpr const char* kName = "SummaryWriter";
   events::Event version;
@@ -183,6 +189,8 @@ SummaryWriter::SummaryWriter(const std::string& log_dir,
     append(*file_, kName, *options.purge_step, start);
     append(*file_, kName, *options.purge_step, start);
   }
+} catch (const std::bad_alloc&) {
+  fail_out_of_host_memory("SummaryWriter");
 }
 
 SummaryWriter::SummaryWriter(SummaryWriter&& other) noexcept = default;
@@ -198,7 +206,7 @@ EventFile& SummaryWriter::file(const char* op) const {
 }
 
 void SummaryWriter::add_scalar(const std::string& tag,
-                               const TensorOrScalar& value, int64_t step) {
+                               const TensorOrScalar& value, int64_t step) try {
   constexpr const char* kName = "add_scalar";
   if (value.is_tensor() && array_of(value.tensor(), kName).numel() != 1) {
     fail(kName, ": '", tag, "' needs one number, but the shape is ",
@@ -208,28 +216,35 @@ void SummaryWriter::add_scalar(const std::string& tag,
   scalar.set_scalar(value.is_tensor() ? value.tensor().item<float>()
                                       : value.scalar().to<float>());
   append(file(kName), kName, tag, step, std::move(scalar));
+} catch (const std::bad_alloc&) {
+  fail_out_of_host_memory("add_scalar");
 }
 
 void SummaryWriter::add_image(const std::string& tag, const Tensor& image,
-                              int64_t step, const AddImageOptions& options) {
+                              int64_t step,
+                              const AddImageOptions& options) try {
   constexpr const char* kName = "add_image";
   const std::string& order = options.dataformats;
-  const Tensor pixels =
-      in_order(kName, image, order.empty() ? "CHW" : order, "HWC");
-  append(file(kName), kName, tag, step, image_value(as_bytes(pixels)));
+  append(file(kName), kName, tag, step,
+         image_value(kName, image, order.empty() ? "CHW" : order));
+} catch (const std::bad_alloc&) {
+  fail_out_of_host_memory("add_image");
 }
 
 void SummaryWriter::add_images(const std::string& tag, const Tensor& images,
-                               int64_t step, const AddImageOptions& options) {
+                               int64_t step,
+                               const AddImageOptions& options) try {
   constexpr const char* kName = "add_images";
   const std::string& order = options.dataformats;
-  const Tensor batch =
-      in_order(kName, images, order.empty() ? "NCHW" : order, "NHWC");
-  append(file(kName), kName, tag, step, image_value(tiled(as_bytes(batch))));
+  append(file(kName), kName, tag, step,
+         image_value(kName, images, order.empty() ? "NCHW" : order));
+} catch (const std::bad_alloc&) {
+  fail_out_of_host_memory("add_images");
 }
 
 void SummaryWriter::add_histogram(const std::string& tag, const Tensor& values,
-                                  int64_t step, AddHistogramOptions options) {
+                                  int64_t step,
+                                  AddHistogramOptions options) try {
   constexpr const char* kName = "add_histogram";
   if (options.bins < 1 || options.bins > kMaxBins) {
     fail(kName, ": bins must be from 1 to ", kMaxBins, ", but is ",
@@ -254,10 +269,12 @@ void SummaryWriter::add_histogram(const std::string& tag, const Tensor& values,
     *value.mutable_histogram() = histogram_of(finite, options.bins);
     append(out, kName, tag, step, std::move(value));
   }
+} catch (const std::bad_alloc&) {
+  fail_out_of_host_memory("add_histogram");
 }
 
 void SummaryWriter::add_text(const std::string& tag, const std::string& text,
-                             int64_t step) {
+                             int64_t step) try {
   constexpr const char* kName = "add_text";
   check_utf8(kName, "text", text);
   events::Value value;
@@ -267,16 +284,17 @@ void SummaryWriter::add_text(const std::string& tag, const std::string& text,
   // As in PyTorch, the suffix keeps it apart from a curve of the same tag.
   append(file(kName), kName, tag.empty() ? tag : tag + "/text_summary", step,
          std::move(value));
+} catch (const std::bad_alloc&) {
+  fail_out_of_host_memory("add_text");
 }
 
 void SummaryWriter::add_audio(const std::string& tag, const Tensor& sound,
-                              int64_t step, AddAudioOptions options) {
+                              int64_t step, AddAudioOptions options) try {
   constexpr const char* kName = "add_audio";
   const Shape& shape = array_of(sound, kName).shape();
-  if (shape.empty() || shape.back() != sound.numel() ||
-      !internal::is_floating(sound.dtype())) {
-    fail(kName, ": expected floating-point [L] or [1, L], but got ",
-         sound.dtype(), " ", shape);
+  if (std::ranges::count(shape, sound.numel()) == 0) {
+    fail(kName, ": expected one channel, as [L], [1, L] or [L, 1], but got ",
+         shape);
   }
   if (options.sample_rate < 1 || options.sample_rate > INT_MAX) {
     fail(kName, ": sample_rate must be from 1 to ", INT_MAX, ", but is ",
@@ -293,9 +311,16 @@ void SummaryWriter::add_audio(const std::string& tag, const Tensor& sound,
       encode_wav(levels.to_vector<int32_t>(), options.sample_rate));
   audio.set_content_type("audio/wav");
   append(file(kName), kName, tag, step, std::move(value));
+} catch (const std::bad_alloc&) {
+  fail_out_of_host_memory("add_audio");
 }
 
-void SummaryWriter::flush() { file("flush").flush(); }
-void SummaryWriter::close() { file("close").close(); }
+void SummaryWriter::flush() {
+  internal::using_host_memory("flush", [&] { file("flush").flush(); });
+}
+
+void SummaryWriter::close() {
+  internal::using_host_memory("close", [&] { file("close").close(); });
+}
 
 }  // namespace tandem

@@ -27,7 +27,7 @@ struct SummaryWriterOptions {
 
 struct AddImageOptions {
   // The order of the dimensions: "CHW" by default, and "NCHW" for add_images.
-  // Any order of those letters will do, and C may be left out.
+  // Any order of those letters will do, and N and C may be left out.
   std::string dataformats;
 };
 
@@ -57,8 +57,8 @@ class SummaryWriter {
   void add_scalar(const std::string& tag, const TensorOrScalar& value,
                   int64_t step = 0);
 
-  // Of 1 or 3 channels: uint8, or else from 0 to 1, and clamped to that.
-  // add_images lays a batch out in rows of 8.
+  // Grey or RGB, and then perhaps alpha: uint8, or else from 0 to 1, and
+  // clamped to that. A batch is laid out in rows of 8.
   void add_image(const std::string& tag, const Tensor& image, int64_t step = 0,
                  const AddImageOptions& options = {});
   void add_images(const std::string& tag, const Tensor& images,
@@ -72,7 +72,7 @@ class SummaryWriter {
   void add_text(const std::string& tag, const std::string& text,
                 int64_t step = 0);
 
-  // [L] or [1, L], from -1 to 1, and clamped to that.
+  // [L], [1, L] or [L, 1], from -1 to 1, and clamped to that.
   void add_audio(const std::string& tag, const Tensor& sound, int64_t step = 0,
                  AddAudioOptions options = {});
 

@@ -108,6 +108,23 @@ TEST(SummaryWriter, LaysImagesOutInRowsOfEight) {
                                                  255, 0, 0, 0, 0, 0, 0, 0));
 }
 
+TEST(SummaryWriter, KeepsAnImagesAlpha) {
+  const std::string folder = new_folder(), png = new_folder() + "/image.png";
+  SummaryWriter writer(folder);
+  writer.add_image("rgba", tensor({0, 0.2, 1, 0.5}, {4, 1, 1}));
+  writer.add_images("grey", tensor({0.2, 0.5}, {1, 1, 2}), 0, {"hwc"});
+  const std::vector<Event> events = events_in(folder);
+  constexpr size_t kColourType = 25;  // Its place in a PNG.
+  const auto expect = [&](size_t i, int type, const std::vector<int>& rgb) {
+    const std::string& bytes = events.at(i).summary().value().image().png();
+    EXPECT_EQ(bytes.at(kColourType), type);
+    write_file(png, bytes);
+    EXPECT_EQ(load_image(png).to_vector<int>(), rgb);
+  };
+  expect(1, 6, {0, 51, 255});
+  expect(2, 4, {51, 51, 51});
+}
+
 TEST(SummaryWriter, CountsTheFiniteValuesOfAHistogram) {
   const std::string folder = new_folder();
   int warnings = 0;

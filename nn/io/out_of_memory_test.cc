@@ -78,6 +78,24 @@ TEST_F(OutOfMemory, ANarrowTypeThatIsWidened) {
   expect("memory", [&] { load_idx(path_); });
 }
 
+TEST_F(OutOfMemory, SummaryWriter) {
+  set_num_threads(1);  // A thread's heap would be room to spare.
+  SummaryWriter writer(path_);
+  const std::string text(12 * kMiB, 'x');
+  // This fits as pixels, but not also as a PNG.
+  const Tensor image = ones({1, 2400, 2400}, {.dtype = DType::kUInt8});
+  const Tensor one = ones({1});
+  for (const std::function<void()>& call : std::vector<std::function<void()>>{
+           [&] { writer.add_text("a", text); },
+           [&] { writer.add_scalar(text, 1); },
+           [&] { writer.add_histogram(text, one); },
+           [&] { writer.add_audio(text, one); },
+           [&] { writer.add_image("a", image); },
+           [&] { writer.add_images(text, one.view({1, 1, 1, 1})); }}) {
+    expect("out of memory", call);
+  }
+}
+
 TEST_F(OutOfMemory, Transforms) {
   const Tensor image = ones({3, 8, 8});
   expect("resize: out of memory", [&] { data::resize(image, 8000); });
