@@ -9,6 +9,7 @@
 #include "tensor/cpu_settings.h"
 #include "tensor/fail.h"
 #include "tensor/ir/matrices.h"
+#include "tensor/runtime/recorder.h"
 #include "tensor/shared_memory.h"
 
 namespace tandem::internal {
@@ -246,8 +247,13 @@ std::optional<RecycledVector<Array>> try_routine(
   const OpCall call{op, inputs[0].dtype(), operands, Outputs(outputs),
                     attributes};
   const auto is_empty = [](const Array& array) { return array.numel() == 0; };
+  const auto is_wanted = [&] {
+    return current_recorder() != nullptr &&
+           current_recorder()->insists_on(call);
+  };
   if (std::ranges::any_of(inputs, is_empty) ||
-      std::ranges::any_of(outputs, is_empty) || !is_supported(call)) {
+      std::ranges::any_of(outputs, is_empty) ||
+      !(is_supported(call) || is_wanted())) {
     return std::nullopt;
   }
   apply(call);

@@ -18,6 +18,9 @@ class Recorder {
 
   virtual void record(const OpCall& call) = 0;
 
+  // Whether it wants this routine even where the back end would decline it.
+  virtual bool insists_on(const OpCall& /*call*/) const { return false; }
+
   // Runs what has been recorded, because `reason` cannot wait: a graph break.
   // Recording goes on afterwards.
   virtual void interrupt(const char* reason) = 0;
