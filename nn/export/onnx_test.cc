@@ -4,6 +4,7 @@
 
 #include <gmock/gmock.h>
 
+#include <algorithm>
 #include <cstring>
 
 #include "nn/io/test_files.h"
@@ -157,6 +158,87 @@ TEST(Onnx, RefusesByNameAndWritesNothing) {
   EXPECT_THAT(exporting([](const Tensor& x) { return x.slice(0, 0, 100); }),
               fails_with("batch size"));
   EXPECT_THAT(names_in(folder), testing::IsEmpty());
+}
+
+TEST(Onnx, RefusesWhatDiffersAtAnyBatchSize) {
+  const Tensor a = randn({3}), b = randn({3});
+  const auto below = [](int64_t limit, const Unary& small, const Unary& large) {
+    return
+        [=](const Tensor& x) { return (x.size(0) < limit ? small : large)(x); };
+  };
+  const Unary same = [](const Tensor& x) { return x * 1; };
+  const std::vector<Unary> functions{
+      below(2, same, [](const Tensor& x) { return x - x.mean(0); }),
+      below(2, same, [](const Tensor& x) { return x * 2; }),
+      below(
+          2, [&](const Tensor& x) { return x * a; },
+          [&](const Tensor& x) { return x * b; }),
+      below(
+          2, [](const Tensor& x) { return x.transpose(1, 2) * 1; }, same),
+      below(
+          2, [](const Tensor& x) { return x.sum(1); },
+          [](const Tensor& x) { return x.amax(1); }),
+      below(17, same, [](const Tensor& x) { return x.exp(); }),
+      below(5000, same, [](const Tensor& x) { return x * 2; }),
+      [](const Tensor& x) { return x.size(0) == 3 ? -x : x; },
+      [](const Tensor& x) { return x.size(0) == 64 ? -x : x; },
+      [](const Tensor& x) { return x.slice(0, 0, 8).mean(0); },
+      [](const Tensor& x) { return x.slice(0, -8, {}).sum(0); },
+      [](const Tensor& x) { return x.slice(0, 0, 50000).sum(0); },
+      [](const Tensor& x) { return x / std::max<int64_t>(x.size(0) - 1, 1); },
+      [](const Tensor& x) { return x.squeeze(); },
+      // Only for a batch of 1 is this no copy, so that the write reaches x.
+      [](const Tensor& x) {
+        x.transpose(0, 1).contiguous().mul_(2);
+        return x;
+      }};
+  for (size_t i = 0; i < functions.size(); ++i) {
+    for (const int64_t batch : {1, 2, 40}) {
+      EXPECT_THAT([&] { exported(functions[i], {randn({batch, 3, 3})}); },
+                  fails_with("the batch size cannot be left free"))
+          << i << " at " << batch;
+    }
+  }
+  const Unary noisy = [](const Tensor& x) { return x + randn_like(x); };
+  EXPECT_THAT([&] { exported(below(2, noisy, same), {randn({2})}); },
+              fails_with("a batch of 1", "random"));
+}
+
+TEST(Onnx, TakesTheShortCutsOfSmallBatchesForNoBranch) {
+  const Tensor weight = randn({3, 5});
+  const std::vector<Unary> functions{
+      [](const Tensor& x) { return x - x.mean(0); },
+      [](const Tensor& x) { return x.transpose(0, 1).reshape({3, -1}).exp(); },
+      [&](const Tensor& x) { return x.transpose(0, 1).matmul(weight); },
+      [](const Tensor& x) { return cat({x, x}).softmax(1); },
+      [](const Tensor& x) { return x.argmax(0); },
+      [](const Tensor& x) { return x[0] + x[2]; }};  // It needs three.
+  for (const Unary& f : functions) {
+    EXPECT_EQ(sizes(exported(f, {randn({4, 3, 3})}).inputs(0))[0], "batch");
+  }
+}
+
+TEST(Onnx, TellsAShortCutFromABranchInALargeModel) {
+  const Tensors example{zeros({2, 64, 1 << 16}, {.dtype = DType::kUInt8})};
+  // For a batch of 64 the reshape changes nothing.
+  const Unary folds = [](const Tensor& x) {
+    return x.reshape({64, x.size(0), -1}).clone();
+  };
+  const Unary branches = [](const Tensor& x) {
+    return x * (x.size(0) == 64 ? 2 : 3);
+  };
+  EXPECT_EQ(sizes(exported(folds, example).outputs(0))[1], "batch");
+  EXPECT_THAT([&] { exported(branches, example); }, fails_with("37 and 64"));
+}
+
+TEST(Onnx, PoolsHalfTypesInFloat32) {
+  for (const DType half : {DType::kFloat16, DType::kBFloat16}) {
+    const Unary f = [&](const Tensor& x) {
+      return nn::max_pool2d(x.to(half), 2);
+    };
+    const Names types = operators(exported(f, {randn({2, 3, 4, 4})}));
+    EXPECT_EQ(std::ranges::count(types, "MaxPool"), 1);
+  }
 }
 
 TEST(Onnx, CallsTheFunctionForRealOnlyOnce) {

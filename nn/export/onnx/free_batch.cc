@@ -7,19 +7,21 @@
 #include <optional>
 #include <utility>
 
-#include "absl/functional/function_ref.h"
+#include "nn/export/onnx/fingerprints.h"
 #include "nn/export/onnx/model_file.h"
 
 namespace tandem::internal::onnx {
 namespace {
 
-// The factors of 1, n and n².
-using Quadratic = std::array<int64_t, 3>;
+using Quadratic = FreeBatch::Quadratic;
+
+// The elements of all its nodes, above which a graph of a batch of more than 1
+// is too large to take fingerprints of.
+constexpr double kMaxHashed = 1 << 28;
 
 double evaluate(const Quadratic& q, double n) {
   return q[0] + n * (q[1] + n * q[2]);
 }
-bool varies(const Quadratic& q) { return q[1] != 0 || q[2] != 0; }
 
 // Newton's interpolation through the first three probes. The rest test it.
 std::optional<Quadratic> fit(const std::vector<Graph>& probes,
@@ -79,25 +81,59 @@ const char* first_difference(const Graph& a, const Graph& b) {
                            " on"));
 }
 
-// A small batch may take short cuts: a view needs no copy, a sum of one term is
-// a copy, and an empty op is skipped. Anything more is a branch on its size.
-void check_same_work(const Graph& probe, const Graph& example) {
-  const auto work = [](const Graph& graph) {
-    std::vector<Op> ops = graph.primitives;
-    std::erase_if(ops, [](Op op) {
-      return op == Op::kCopy || info(op).kind == OpKind::kReduction;
-    });
-    return ops;
+// The primitive at which they part, in their sizes and numbers too, or null.
+const char* first_inequality(const Graph& a, const Graph& b) {
+  if (const char* op = first_difference(a, b)) {
+    return op;
+  }
+  const auto equal = [](const Node& x, const Node& y) {
+    return x.result.shape == y.result.shape &&
+           std::ranges::equal(x.numbers, y.numbers, same_number);
   };
-  const std::vector<Op> a = work(probe), b = work(example);
-  const auto [in_a, in_b] = std::ranges::mismatch(a, b);
-  if (in_a != a.end() || in_b != b.end()) {
-    refuse_difference(info(in_b != b.end() ? *in_b : *in_a).name, example,
-                      probe);
+  const auto in_b = std::ranges::mismatch(a.nodes, b.nodes, equal).in2;
+  return in_b != b.nodes.end() ? in_b->origin : nullptr;
+}
+
+double elements_in(const Graph& graph) {
+  double count = 0;
+  for (const Node& node : graph.nodes) {
+    count += node.weight.defined() ? 0 : numel(node.result.shape);
   }
-  if (example.outputs.size() != probe.outputs.size()) {
-    refuse_difference("an output", example, probe);
+  return count;
+}
+
+// Sizes and numbers that vary must follow a rule.
+FreeBatch::Rules rules_of(const std::vector<Graph>& probes, size_t place) {
+  const Node& node = probes[0].nodes[place];
+  const auto add_rule = [&](std::map<size_t, Quadratic>& rules, size_t i,
+                            absl::FunctionRef<Scalar(const Node&)> get) {
+    const auto number = [&](const Graph& probe) {
+      return get(probe.nodes[place]).to<double>();
+    };
+    if (std::ranges::all_of(probes, [&](const Graph& probe) {
+          return same_number(get(probe.nodes[place]), get(node));
+        })) {
+      return;
+    }
+    const std::optional<Quadratic> rule = fit(probes, number);
+    if (!rule) {
+      refuse_free_batch(concat("a size or a number in ", node.origin,
+                               " follows no simple rule: it is ",
+                               number(probes[0]), " for a batch of ",
+                               probes[0].batch, ", and ", number(probes.back()),
+                               " for one of ", probes.back().batch));
+    }
+    rules[i] = *rule;
+  };
+  FreeBatch::Rules rules;
+  for (size_t i = 0; i < node.numbers.size(); ++i) {
+    add_rule(rules.numbers, i, [&](const Node& at) { return at.numbers[i]; });
   }
+  for (size_t d = 0; d < node.result.shape.size(); ++d) {
+    add_rule(rules.sizes, d,
+             [&](const Node& at) { return Scalar(at.result.shape[d]); });
+  }
+  return rules;
 }
 
 std::string symbol_for(const Quadratic& q) {
@@ -117,11 +153,9 @@ std::string symbol_for(const Quadratic& q) {
 
 class Merger {
  public:
-  Merger(const std::vector<Graph>& probes, const Graph& example)
-      : probes_(probes), example_(example) {}
+  explicit Merger(const std::vector<FreeBatch::Rules>& rules) : rules_(rules) {}
 
-  Graph merge() && {
-    const Graph& first = probes_[0];
+  Graph merge(const Graph& first) && {
     std::vector<bool> is_new_shape(first.nodes.size());
     for (const Node& node : first.nodes) {
       if (node.type == "Reshape") {
@@ -137,38 +171,21 @@ class Merger {
                             ? numbers(std::move(node), is_new_shape[number])
                             : graph_.add(std::move(node)));
       if (values_.size() <= first.inputs.size()) {
-        graph_.inputs.push_back(port(&Graph::inputs, number));
+        graph_.inputs.push_back(port(first.inputs[number].value));
       }
     }
-    for (size_t i = 0; i < first.outputs.size(); ++i) {
-      graph_.outputs.push_back(port(&Graph::outputs, i));
+    for (const Port& output : first.outputs) {
+      graph_.outputs.push_back(port(output.value));
     }
     return std::move(graph_);
   }
 
  private:
-  Port port(std::vector<Port> Graph::* ports, size_t i) const {
-    const Value& value = (probes_[0].*ports)[i].value;
-    const Shape& seen = (example_.*ports)[i].value.shape;
-    Port port{values_[value.node]};
-    Shape expected;
-    for (size_t d = 0; d < value.shape.size(); ++d) {
-      const auto size = fit(probes_, [&](const Graph& probe) {
-        return (probe.*ports)[i].value.shape[d];
-      });
-      if (!size) {
-        refuse_free_batch(
-            concat("the shape of output ", i, " follows no simple rule"));
-      }
-      port.symbols.push_back(varies(*size) ? symbol_for(*size) : "");
-      expected.push_back(static_cast<int64_t>(evaluate(*size, example_.batch)));
-    }
-    // With a batch of 1, squeeze() also takes the batch dimension away.
-    if (example_.batch == 1 ? numel(seen) != numel(expected)
-                            : seen != expected) {
-      refuse_free_batch(concat("output ", i, " is ", seen, " for a batch of ",
-                               example_.batch, ", but ", value.shape,
-                               " for one of ", probes_[0].batch));
+  Port port(const Value& value) const {
+    Port port{values_[value.node],
+              std::vector<std::string>(value.shape.size())};
+    for (const auto& [d, rule] : rules_[value.node].sizes) {
+      port.symbols[d] = symbol_for(rule);
     }
     return port;
   }
@@ -190,39 +207,22 @@ class Merger {
 
   Value numbers(Node node, bool is_new_shape) {
     const auto [place, dtype, shape] = node.result;
-    std::array<Integers, 3> factors;
-    std::vector<size_t> varying;
-    for (size_t i = 0; i < node.numbers.size(); ++i) {
-      const auto number = [&](const Graph& probe) {
-        return probe.nodes[place].numbers[i];
-      };
-      std::optional<Quadratic> rule = Quadratic{node.numbers[i].to<int64_t>()};
-      if (!std::ranges::all_of(probes_, [&](const Graph& probe) {
-            return same_number(number(probe), node.numbers[i]);
-          })) {
-        varying.push_back(i);
-        rule = fit(probes_, [&](const Graph& probe) {
-          return number(probe).to<double>();
-        });
-      }
-      if (!rule) {
-        refuse_free_batch(concat("a size or a number in ", node.origin,
-                                 " follows no simple rule: it is ",
-                                 node.numbers[i].to<double>(),
-                                 " for a batch of ", probes_[0].batch, ", and ",
-                                 number(probes_.back()).to<double>(),
-                                 " for one of ", probes_.back().batch));
-      }
-      for (const size_t power : {0, 1, 2}) {
-        factors[power].push_back((*rule)[power]);
-      }
-    }
-    if (is_new_shape && varying.size() == 1) {  // Reshape infers one size.
-      node.numbers[varying[0]] = -1;
-      varying.clear();
-    }
+    const std::map<size_t, Quadratic>& varying = rules_[place].numbers;
     if (varying.empty()) {
       return graph_.add(std::move(node));
+    }
+    if (is_new_shape && varying.size() == 1) {  // Reshape infers one size.
+      node.numbers[varying.begin()->first] = -1;
+      return graph_.add(std::move(node));
+    }
+    std::array<Integers, 3> factors;
+    for (size_t i = 0; i < node.numbers.size(); ++i) {
+      const Quadratic rule = varying.contains(i)
+                                 ? varying.at(i)
+                                 : Quadratic{node.numbers[i].to<int64_t>()};
+      for (const size_t power : {0, 1, 2}) {
+        factors[power].push_back(rule[power]);
+      }
     }
     const auto horner = [&](const Value& sum, const Integers& next) {
       return graph_.map(
@@ -235,8 +235,7 @@ class Merger {
     return graph_.cast(graph_.reshape(horner(slope, factors[0]), shape), dtype);
   }
 
-  const std::vector<Graph>& probes_;
-  const Graph& example_;
+  const std::vector<FreeBatch::Rules>& rules_;
   Graph graph_;
   std::vector<Value> values_;  // What each of the probes' nodes has become.
   std::optional<Value> batch_size_;
@@ -255,15 +254,69 @@ void check_alike(const Graph& a, const Graph& b) {
   }
 }
 
-Graph with_free_batch(std::vector<Graph> probes, const Graph& example) {
-  if (first_difference(probes[0], example) == nullptr) {
-    probes.push_back(example);
-  } else if (example.batch > 0) {
-    check_same_work(probes[0], example);
-  } else {
-    refuse("the example's batch is empty");
+FreeBatch::FreeBatch(std::vector<Graph> probes) {
+  for (size_t place = 0; place < probes[0].nodes.size(); ++place) {
+    rules_.push_back(rules_of(probes, place));
   }
-  return Merger(probes, example).merge();
+  first_ = std::move(probes[0]);
 }
+
+Graph FreeBatch::at(int64_t batch) const {
+  Graph graph = first_;
+  graph.batch = batch;
+  for (Node& node : graph.nodes) {
+    const Rules& rules = rules_[node.result.node];
+    for (const auto& [d, rule] : rules.sizes) {
+      node.result.shape[d] = convert<int64_t>(evaluate(rule, batch));
+    }
+    for (const auto& [i, rule] : rules.numbers) {
+      node.numbers[i] = convert<int64_t>(evaluate(rule, batch));
+    }
+  }
+  return graph;
+}
+
+void FreeBatch::check(const Graph& recorded,
+                      absl::FunctionRef<Graph(int64_t)> record) const {
+  const int64_t batch = recorded.batch;
+  const Graph predicted = at(batch);
+  const char* op = first_inequality(predicted, recorded);
+  if (op == nullptr) {
+    return;
+  }
+  if (predicted.outputs.size() != recorded.outputs.size()) {
+    refuse_difference("an output", first_, recorded);
+  }
+  for (size_t i = 0; i < recorded.outputs.size(); ++i) {
+    const Value& is = recorded.outputs[i].value;
+    const Value& would =
+        predicted.nodes[predicted.outputs[i].value.node].result;
+    if (is.shape != would.shape || is.dtype != would.dtype) {
+      refuse_free_batch(
+          concat("output ", i, " is ", is.dtype, " ", is.shape,
+                 " for a batch of ", batch, ", where other batches suggest ",
+                 would.dtype, " ", would.shape,
+                 batch == 1 && is.shape.size() < would.shape.size()
+                     ? " (give squeeze() a dimension)"
+                     : ""));
+    }
+  }
+  bool is_same = false;
+  if (batch == 1 ||
+      std::max(elements_in(predicted), elements_in(recorded)) <= kMaxHashed) {
+    const auto expected = fingerprints(predicted);
+    is_same = expected && expected == fingerprints(recorded);
+  } else {
+    // A batch takes short cuts only where it happens to equal another size.
+    is_same = first_difference(predicted, recorded) != nullptr &&
+              predicted.primitives == recorded.primitives &&
+              first_inequality(at(batch + 1), record(batch + 1)) == nullptr;
+  }
+  if (!is_same) {
+    refuse_difference(op, first_, recorded);
+  }
+}
+
+Graph FreeBatch::graph() const { return Merger(rules_).merge(first_); }
 
 }  // namespace tandem::internal::onnx

@@ -7,15 +7,22 @@
 #include <vector>
 
 #include "tensor/array.h"
+#include "tensor/error.h"
 #include "tensor/fail.h"
 #include "tensor/ir/op.h"
 #include "tensor/scalar.h"
 
 namespace tandem::internal::onnx {
 
+// An error of the exporter, as against one of the function that it records.
+class Refusal : public Error {
+ public:
+  using Error::Error;
+};
+
 template <class... Parts>
 [[noreturn]] void refuse(const Parts&... parts) {
-  fail("export_onnx: ", parts...);
+  fail_as<Refusal>("export_onnx: ", parts...);
 }
 
 using Integers = std::vector<int64_t>;

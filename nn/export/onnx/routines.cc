@@ -1,4 +1,5 @@
 // The reductions and the routines. op.h describes their operands.
+#include <algorithm>
 #include <cmath>
 
 #include "nn/export/onnx/primitives.h"
@@ -6,6 +7,20 @@
 
 namespace tandem::internal::onnx {
 namespace {
+
+// A half type's operands are each widened by nodes of their own.
+bool same_value(const Graph& graph, int a, int b) {
+  const Node &x = graph.nodes[a], &y = graph.nodes[b];
+  const auto number = [](Scalar scalar) { return scalar.to<double>(); };
+  return a == b ||
+         (x.kind == y.kind && x.kind != Node::Kind::kInput &&
+          x.kind != Node::Kind::kWeight && x.type == y.type &&
+          x.attributes == y.attributes &&
+          std::ranges::equal(x.numbers, y.numbers, {}, number, number) &&
+          std::ranges::equal(x.inputs, y.inputs, [&](int p, int q) {
+            return same_value(graph, p, q);
+          }));
+}
 
 class Routine {
  public:
@@ -120,7 +135,7 @@ void Routine::max_pool() {
   if (!is_floating(dtype_) && dtype_ != DType::kUInt8) {
     refuse("max_pool2d cannot be exported in ", dtype_);
   }
-  if (read(0).node != image.node) {
+  if (!same_value(graph_, read(0).node, image.node)) {
     refuse("pool_select, in a backward pass, has no counterpart in ONNX");
   }
   slide("MaxPool", call_.attributes.as<Window>(), {image}, {});

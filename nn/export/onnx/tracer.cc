@@ -26,6 +26,11 @@ struct Tracer final : Recorder {
     }
   }
 
+  // The CPU takes or declines it by its strides, which follow the batch size.
+  bool insists_on(const OpCall& call) const override {
+    return call.op == Op::kExtremum;
+  }
+
   void interrupt(const char* reason) override {
     refuse(
         reason,

@@ -36,11 +36,13 @@ REFUSALS = {
     "fixed": r"\w+\(\) needs values|\w+ draws random numbers",
     "types": r"\w+\(\) needs values|\w+ draws random numbers|\w+ (can|cannot) be exported",
     "free": r"the batch size cannot be left free, because "
-    r"(.* from \w+ on|a size or a number in \w+|a batch of \d+ fails with '\w+)",
+    r"(.* from \w+ on|a size or a number in \w+|a batch of \d+ fails with '\w+"
+    r"|output \d+ is .* for a batch of)",
+    "threshold": "the batch size cannot be left free",
 }
 
 
-def run_model(stem, relative, squeezes=False):
+def run_model(stem, relative):
     """Returns the largest error of ONNX Runtime's results, and raises if one is wrong."""
     onnx.checker.check_model(f"{stem}.onnx", full_check=True)
     options = onnxruntime.SessionOptions()
@@ -53,8 +55,6 @@ def run_model(stem, relative, squeezes=False):
         feed = {x.name: values[f"{run}.input.{i}"] for i, x in enumerate(session.get_inputs())}
         for i, got in enumerate(session.run(None, feed)):
             expected = values[f"{run}.output.{i}"]
-            if squeezes and got.shape == (1, *expected.shape):
-                got = got[0]  # Unlike squeeze(), the file keeps a batch of 1.
             np.testing.assert_allclose(got, expected, relative, TOLERANCE, strict=True)
             finite = np.isfinite(expected)
             errors = np.abs(got[finite].astype(float) - expected[finite])
@@ -71,9 +71,7 @@ def check_export(folder, group, name, outcome, detail):
         assert (counts["Conv"], counts["ConvTranspose"], counts["MatMul"]) == PRODUCTS[name], counts
         print(f"{name}: {counts.total()} nodes, largest error {error:.1e} at batches of 1 and 5")
     else:
-        run_model(
-            folder / detail, relative=TOLERANCE, squeezes=group == "free" and "squeeze(" in name
-        )
+        run_model(folder / detail, relative=TOLERANCE)
 
 
 def check_log(folder):
@@ -95,6 +93,8 @@ def check_log(folder):
     assert curve == [(0, 10), (1, 9), (2, 8), (3, 7), (4, 6), (5, 0.5), (6, 0.25)], curve
 
     assert np.array_equal(pixels("colour"), np.arange(24).reshape(3, 2, 4).transpose(1, 2, 0))
+    assert np.array_equal(pixels("alpha"), np.arange(24).reshape(4, 2, 3).transpose(1, 2, 0))
+    assert np.array_equal(pixels("grey alpha"), np.arange(12).reshape(2, 3, 2))
     assert pixels("grey").tolist() == [[0, 63, 127], [191, 255, 255]]
     assert np.array_equal(pixels("batch"), np.pad(np.arange(60), (0, 36)).reshape(2, 16, 3))
 
@@ -140,6 +140,7 @@ def main():
 
     for group, title in {
         "layer": "layers",
+        "threshold": "branches and slices by the batch size",
         "program": "random programs of views and writes",
         "fixed": "cases of the op table, in their own shapes",
         "free": "those that take other batch sizes",

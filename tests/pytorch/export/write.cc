@@ -16,6 +16,7 @@
 #include "nn/export/onnx.h"
 #include "nn/export/summary_writer.h"
 #include "tandem.h"
+#include "tensor/fail.h"
 #include "tests/ops/trial.h"
 #include "tests/pytorch/export/nets.h"
 
@@ -113,8 +114,8 @@ void write_layers(Exports& exports) {
       model.eval();
     }
     for (const int64_t batch : {1, 3}) {
-      exports.add("layer", name, model, inputs(batch), {inputs(1), inputs(4)},
-                  options);
+      exports.add("layer", name, model, inputs(batch),
+                  {inputs(1), inputs(2), inputs(3), inputs(4)}, options);
     }
   };
   add("LSTM", nn::LSTM(3, 4, {.num_layers = 2, .bidirectional = true}),
@@ -143,6 +144,37 @@ void write_layers(Exports& exports) {
         return (nn::linear(y, weight) > 0.1).sum(1).to(DType::kFloat32);
       },
       {{-1, 64, 33, 33}});
+  for (const DType half : {DType::kFloat16, DType::kBFloat16}) {
+    add("max_pool2d in a half type",
+        [=, filter = randn({4, 3, 2, 2}).sign()](const Tensor& x) {
+          const AutocastGuard autocast(half);
+          const Tensor y = nn::conv2d(x.sign(), filter).relu();
+          return std::pair(
+              nn::max_pool2d(y, 2, {.ceil_mode = true}).to(DType::kFloat32),
+              nn::max_pool2d(x.to(half).narrow(1, 1, 2), 3)
+                  .to(DType::kFloat32));
+        },
+        {{-1, 3, 8, 8}});
+  }
+  add("batch last",
+      [](const Tensor& x) {
+        return Tensors{x.argmax(0),
+                       x.softmax(0),
+                       x.cumsum(0),
+                       x.var(0),
+                       x.sort(0).values,
+                       x.flip(0),
+                       x.t().matmul(x).sum(0),
+                       x.sum(),
+                       x.logsumexp(1),
+                       x.cumsum(1),
+                       x.sort(1).indices,
+                       x.index_select(0, x.argmin(0)),
+                       x.repeat({2, 2}),
+                       nn::layer_norm(x.t(), {5}),
+                       stack({x, x}, 2)};
+      },
+      {{5, -1}});
   add("pairs",
       [](const Tensor& x) { return (x.mm(x.t()) * eye(x.size(0))).mean(); },
       {{-1, 5}});
@@ -153,6 +185,28 @@ void write_layers(Exports& exports) {
         return grad({leaf.tanh().softmax(1).square().sum()}, {leaf});
       },
       {{-1, 5}});
+}
+
+// Each must be right at every size, or be refused.
+void write_thresholds(Exports& exports) {
+  std::vector<Tensors> runs;
+  for (const int64_t batch : {1, 2, 3, 7, 8, 9, 16, 17, 64, 65, 2000, 2001}) {
+    runs.push_back({randn({batch, 3, 3})});
+  }
+  for (const int64_t limit : {1, 2, 8, 16, 64, 2000}) {
+    const std::vector<std::function<Tensor(const Tensor&)>> functions{
+        [=](const Tensor& x) { return x.slice(0, 0, limit) * 2; },
+        [=](const Tensor& x) { return x.slice(0, limit, {}) * 2; },
+        [=](const Tensor& x) { return x.slice(0, -limit, {}).mean(0); },
+        [=](const Tensor& x) { return x.slice(0, 0, -limit).sum(0); },
+        [=](const Tensor& x) { return x.size(0) > limit ? x - x.mean(0) : x; },
+        [=](const Tensor& x) { return x.size(0) > limit ? x.flip(1) : x * 1; },
+        [=](const Tensor& x) { return x * std::min(x.size(0), limit); }};
+    for (size_t i = 0; i < functions.size(); ++i) {
+      exports.add("threshold", internal::concat(i, " at ", limit), functions[i],
+                  runs[1], runs);
+    }
+  }
 }
 
 // Views of views, and writes through them. The first dimension is the batch.
@@ -321,6 +375,9 @@ void write_logs(const std::string& folder) {
   log.add_scalar("loss/été", 0.25, 6);
   log.add_image("colour", arange(24).reshape({3, 2, 4}).to(DType::kUInt8), 6);
   log.add_image("grey", arange(6).reshape({2, 3}) / 4.0, 6, {"HW"});
+  log.add_image("alpha", arange(24).reshape({4, 2, 3}).to(DType::kUInt8), 6);
+  log.add_image("grey alpha", arange(12).reshape({2, 3, 2}).to(DType::kUInt8),
+                6, {"HWC"});
   log.add_images("batch", arange(60).reshape({10, 1, 2, 3}).to(DType::kUInt8),
                  6, {"NHWC"});
   log.add_histogram("squares", arange(100).square(), 6, {.bins = 10});
@@ -343,6 +400,7 @@ int main(int argc, char** argv) {
   tandem::test::Exports exports{argv[1]};
   tandem::test::write_models(exports, argv[2]);
   tandem::test::write_layers(exports);
+  tandem::test::write_thresholds(exports);
   tandem::test::write_random_programs(exports);
   tandem::test::write_ops(exports);
   tandem::test::write_logs(exports.folder + "/log");
