@@ -7,6 +7,8 @@ namespace {
 
 std::string pickle(const std::string& value) { return "\x80\2" + value + "."; }
 
+}  // namespace
+
 std::string integers(const std::vector<int>& values) {
   std::string opcodes = "(";
   for (const int value : values) {
@@ -15,12 +17,14 @@ std::string integers(const std::vector<int>& values) {
   return opcodes + "t";
 }
 
-}  // namespace
-
 std::string integer(int value) { return "J" + little_endian(value, 4); }
 
 std::string text(const std::string& value) {
   return "X" + little_endian(value.size(), 4) + value;
+}
+
+std::string bytes(const std::string& value) {
+  return "B" + little_endian(value.size(), 4) + value;
 }
 
 std::string tuple(const std::vector<std::string>& items) {
@@ -43,6 +47,25 @@ std::string dict(
 std::string call(const std::string& callee,
                  const std::vector<std::string>& arguments) {
   return "c" + callee + "\n" + tuple(arguments) + "R";
+}
+
+std::string object(const std::string& type, const std::string& state) {
+  return "c" + type + "\n)\x81" + state + "b";
+}
+
+std::string numpy_dtype(const std::string& code,
+                        const std::string& byte_order) {
+  return call("numpy\ndtype", {text(code), "\x89", "\x88"}) +
+         tuple({integer(3), text(byte_order), "N", "N", "N"}) + "b";
+}
+
+std::string numpy_array(const std::string& dtype, const std::vector<int>& shape,
+                        const std::string& data, bool fortran) {
+  return call("numpy._core.multiarray\n_reconstruct",
+              {"cnumpy\nndarray\n", integers({0}), bytes("b")}) +
+         tuple({integer(1), integers(shape), dtype, fortran ? "\x88" : "\x89",
+                data}) +
+         "b";
 }
 
 std::string storage(const std::string& type, int length,

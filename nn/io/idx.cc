@@ -67,7 +67,7 @@ Tensor load_idx(const std::string& path) try {
     file.fail(head.empty() ? "is empty" : "is cut off inside its header");
   }
   const Stored type = type_of(file, head[2]);
-  Tensor array = internal::StoredArray(file, type, read_sizes(file, head[3]))
+  Tensor array = internal::StoredArray(file, {type}, read_sizes(file, head[3]))
                      .read(file, /*big_endian=*/true);
   file.expect_end();
   return array;

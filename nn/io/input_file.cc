@@ -162,6 +162,17 @@ void InputFile::skip(uint64_t count) {
   position_ += count;
 }
 
+void InputFile::seek(uint64_t position) {
+  if (position >= position_ && position - position_ <= unread_.size()) {
+    unread_ = unread_.subspan(position - position_);
+  } else if (fseeko(file_.get(), static_cast<off_t>(position), SEEK_SET) == 0) {
+    unread_ = {};
+  } else {
+    fail(absl::StrCat("cannot be read: ", std::strerror(errno)));
+  }
+  position_ = position;
+}
+
 void InputFile::expect_at_least(uint64_t count) const {
   if (size_ && gzip_ && count / kMaxDeflateRatio > *size_) {
     fail(absl::StrCat("is cut off: the header promises ", count,

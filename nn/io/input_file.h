@@ -58,6 +58,10 @@ class InputFile {
   std::optional<uint8_t> read_byte();
   void skip(uint64_t count);
 
+  uint64_t position() const { return position_; }
+  // For a regular file that is neither gzipped nor a member.
+  void seek(uint64_t position);
+
   // Throws if the file's size shows that `count` more bytes cannot follow.
   void expect_at_least(uint64_t count) const;
 

@@ -18,6 +18,8 @@
 #include "absl/strings/strip.h"
 #include "nn/io/atomic_file.h"
 #include "nn/io/input_file.h"
+#include "nn/io/numpy_array.h"
+#include "nn/io/pickled_keys.h"
 #include "nn/io/stored_array.h"
 #include "nn/io/weight_formats.h"
 #include "tensor/fail.h"
@@ -25,23 +27,12 @@
 namespace tandem {
 namespace {
 
+using internal::Entry;
 using internal::InputFile;
-using internal::Stored;
 
 constexpr std::string_view kSignature = "\x93NUMPY";
 constexpr size_t kDataAlignment = 64;
 constexpr uint64_t kMaxHeaderBytes = 1 << 20;
-
-// A type's name follows a character for its byte order.
-using TypeName = std::pair<std::string_view, Stored>;
-constexpr TypeName kTypes[] = {
-    {"b1", Stored::kBool},    {"u1", Stored::kUInt8},
-    {"i1", Stored::kInt8},    {"u2", Stored::kUInt16},
-    {"i2", Stored::kInt16},   {"u4", Stored::kUInt32},
-    {"i4", Stored::kInt32},   {"u8", Stored::kUInt64},
-    {"i8", Stored::kInt64},   {"f2", Stored::kFloat16},
-    {"f4", Stored::kFloat32}, {"f8", Stored::kFloat64},
-};
 
 // Such as {'descr': '<f4', 'fortran_order': False, 'shape': (2, 3), }
 class Header {
@@ -67,9 +58,15 @@ class Header {
     }
   }
 
+  std::string unfit_type() const {
+    return absl::StrCat("has the type '", shown(type_code),
+                        "', which a tensor cannot hold");
+  }
+
   std::string not_numbers;  // What it holds instead. The rest is then unread.
-  std::optional<Stored> type;
-  bool big_endian = false;
+  bool holds_objects = false;
+  std::string type_code;  // Such as "<f4".
+  std::optional<internal::ElementType> type;
   std::optional<bool> fortran_order;
   std::optional<std::vector<uint64_t>> sizes;
 
@@ -95,23 +92,17 @@ class Header {
       not_numbers = "holds records with named fields, which a tensor cannot";
       return;
     }
-    const std::string_view full = quoted();
-    const std::string_view name =
-        full.substr(full.find_first_of("<>|=") == 0 ? 1 : 0);
-    if (name.starts_with('O')) {
+    type_code = quoted();
+    const std::string_view name = std::string_view(type_code).substr(
+        type_code.find_first_of("<>|=") == 0 ? 1 : 0);
+    type = internal::numpy_type(name);
+    holds_objects = name.starts_with('O');
+    if (holds_objects) {
       not_numbers =
           "holds pickled Python objects; save a numeric array instead";
-      return;
+    } else if (!type) {
+      not_numbers = unfit_type();
     }
-    const TypeName* known = std::ranges::find(kTypes, name, &TypeName::first);
-    if (known == std::end(kTypes)) {
-      not_numbers = absl::StrCat("has the type '", shown(full),
-                                 "', which a tensor cannot hold");
-      const bool is_text_or_time = name.find_first_of("SUMm") == 0;
-      return is_text_or_time ? void() : file_.fail(not_numbers);
-    }
-    type = known->second;
-    big_endian = full[0] == '>';
   }
 
   void read_sizes() {
@@ -192,26 +183,21 @@ std::string read_header_text(InputFile& file) {
   return {text.begin(), text.end()};
 }
 
-Tensor read_values(InputFile& file, const Header& header) {
-  internal::StoredArray stored(file, *header.type, *header.sizes);
-  Dims order;
-  for (int64_t d = 0; d < std::ssize(stored.shape); ++d) {
-    order.push_back(d);
-  }
+Entry read_values(InputFile& file, const Header& header) {
+  std::vector<uint64_t> sizes = *header.sizes;
   if (*header.fortran_order) {
-    std::ranges::reverse(stored.shape);
-    std::ranges::reverse(order);
+    std::ranges::reverse(sizes);
   }
-  const Tensor array = stored.read(file, header.big_endian);
+  const internal::StoredArray stored(file, *header.type, sizes);
+  const Entry entry = stored.decode(file.read_promised(stored.bytes),
+                                    header.type_code.starts_with('>'));
   file.expect_end();
-  return array.permute(order).detach();
+  return *header.fortran_order ? from_fortran_order(entry, sizes.size())
+                               : entry;
 }
 
 std::string make_header(const Tensor& tensor) {
-  const std::string_view type =
-      std::ranges::find(kTypes, internal::stored_as(tensor.dtype()),
-                        &TypeName::second)
-          ->first;
+  const std::string_view type = numpy_code(internal::stored_as(tensor.dtype()));
   // Python spells a tuple of one as (5,).
   std::string dict =
       absl::StrCat("{'descr': '", type.ends_with('1') ? "|" : "<", type,
@@ -230,10 +216,22 @@ std::string make_header(const Tensor& tensor) {
 
 }  // namespace
 
-Tensor internal::read_npz_member(InputFile& file) {
-  const std::string text = read_header_text(file);
-  const Header header(file, text);
-  return header.not_numbers.empty() ? read_values(file, header) : Tensor();
+void internal::read_npz_member(const InputFile& file, InputFile& member,
+                               const std::string& key, Entries& entries) {
+  const std::string text = read_header_text(member);
+  const Header header(member, text);
+  if (header.holds_objects) {
+    const Pickle pickle(member, file.regular_size());
+    member.expect_end();
+    const auto no_storage = [&](const PickledStorage&) -> std::vector<uint8_t> {
+      member.fail("names a storage, which only torch.save writes");
+    };
+    list_pickle(file, pickle, {no_storage}, key, entries);
+  } else if (!entries.add(key, header.not_numbers.empty()
+                                   ? read_values(member, header)
+                                   : Entry::left_out(header.not_numbers))) {
+    file.fail(absl::StrCat("has two tensors with the key ", in_quotes(key)));
+  }
 }
 
 Tensor load_npy(const std::string& path) try {
@@ -243,7 +241,14 @@ Tensor load_npy(const std::string& path) try {
   if (!header.not_numbers.empty()) {
     file.fail(header.not_numbers);
   }
-  return read_values(file, header);
+  if (header.type->is_complex) {
+    file.fail(header.unfit_type());
+  }
+  const Entry entry = read_values(file, header);
+  if (!entry.tensor.defined()) {
+    file.fail(entry.remark);
+  }
+  return entry.tensor;
 } catch (const std::bad_alloc&) {
   internal::fail_as<OutOfMemoryError>("load_npy: out of memory for ", path);
 }

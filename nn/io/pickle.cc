@@ -14,11 +14,13 @@ namespace {
 
 using Value = PickledValue;
 
-// A tensor takes about 30 opcodes and 15 values.
-constexpr int64_t kMaxOpcodes = 1 << 24;
-constexpr uint64_t kMaxValues = 1 << 22;
-constexpr uint64_t kMaxTextBytes = 1024;  // Longer text is passed over.
-constexpr uint64_t kTextBytesPerValue = 64;
+// A tensor takes about 30 opcodes and 15 values, and a word of a vocabulary 4
+// and 2. An honest value takes five bytes or more, unless it is one of the
+// small integers, which are shared.
+constexpr uint64_t kAlwaysValues = 1 << 22;
+constexpr uint64_t kDiskBytesPerValue = 4;
+constexpr uint64_t kOpcodesPerValue = 4;
+constexpr uint64_t kNameBytesPerValue = 64;
 
 enum Opcode : uint8_t {
   kMark = '(',
@@ -79,11 +81,15 @@ enum Opcode : uint8_t {
 
 class Machine {
  public:
-  Machine(InputFile& file, std::deque<Value>& values)
-      : file_(file), values_(values), other_(make({})) {}
+  Machine(InputFile& file, Pickle& pickle)
+      : file_(file),
+        values_(pickle.values),
+        max_values_(pickle.max_values),
+        other_(make({})) {}
 
   const Value* run() {
-    for (int64_t count = 0; count < kMaxOpcodes; ++count) {
+    const uint64_t max_opcodes = max_values_ * kOpcodesPerValue;
+    for (uint64_t count = 0; count < max_opcodes; ++count) {
       const uint8_t opcode = number(1);
       if (opcode == kStop) {
         return pop();
@@ -93,7 +99,7 @@ class Machine {
             absl::StrCat("it has the unknown opcode 0x", absl::Hex(opcode)));
       }
     }
-    file_.fail(absl::StrCat("has a pickle of over the limit of ", kMaxOpcodes,
+    file_.fail(absl::StrCat("has a pickle of over the limit of ", max_opcodes,
                             " opcodes"));
   }
 
@@ -102,23 +108,17 @@ class Machine {
   bool push_constant(uint8_t opcode) {
     switch (opcode) {
       case kNone:
+        return push_other(0);
       case kNewTrue:
       case kNewFalse:
-      case kEmptySet:
-        return push_other(0);
-      case kBinFloat:
-        return push_other(8);
-      case kShortBinBytes:
-        return push_other(number(1));
-      case kBinBytes:
-        return push_other(number(4));
-      case kBinBytes8:
-      case kByteArray8:
-        return push_other(number(8));
+        return push_shared(Value::kBool, opcode == kNewTrue);
+      case kBinFloat:  // The one big-endian operand.
+        return push(
+            {Value::kReal, static_cast<int64_t>(__builtin_bswap64(number(8)))});
       case kBinInt1:
-        return push({Value::kInteger, static_cast<int64_t>(number(1))});
+        return push_shared(Value::kInteger, number(1));
       case kBinInt2:
-        return push({Value::kInteger, static_cast<int64_t>(number(2))});
+        return push_shared(Value::kInteger, number(2));
       case kBinInt:
         return push_signed(4);
       case kLong1:
@@ -127,17 +127,26 @@ class Machine {
         return push_signed(number(4));
       case kInt:  // Python 2 writes digits for what exceeds 32 bits.
       case kLong: {
+        const std::string digits = line();
+        if (digits == "00" ||
+            digits == "01") {  // Protocol 1 has no other bools.
+          return push_shared(Value::kBool, digits == "01");
+        }
         int64_t integer = 0;
-        return absl::SimpleAtoi(absl::StripSuffix(line(), "L"), &integer)
+        return absl::SimpleAtoi(absl::StripSuffix(digits, "L"), &integer)
                    ? push({Value::kInteger, integer})
                    : push_other(0);
       }
+      case kShortBinBytes:
       case kShortBinString:
       case kShortBinUnicode:
         return push_text(number(1));
+      case kBinBytes:
       case kBinString:
       case kBinUnicode:
         return push_text(number(4));
+      case kBinBytes8:
+      case kByteArray8:
       case kBinUnicode8:
         return push_text(number(8));
       case kGlobal: {
@@ -146,6 +155,7 @@ class Machine {
       }
       case kEmptyTuple:
       case kEmptyList:
+      case kEmptySet:
         return push({Value::kList});
       case kEmptyDict:
         return push({Value::kDict});
@@ -161,23 +171,23 @@ class Machine {
       case kTuple3:
         return push({.kind = Value::kList, .items = pop(opcode - kTuple1 + 1)});
       case kTuple:
+      case kFrozenSet:
         return push({.kind = Value::kList, .items = pop_to_mark()});
       case kAppend:
         return add_items(Value::kList, pop(1));
       case kAppends:
+      case kAddItems:
         return add_items(Value::kList, pop_to_mark());
       case kSetItem:
         return add_items(Value::kDict, pop(2));
       case kSetItems:
         return add_items(Value::kDict, pop_to_mark());
-      case kFrozenSet:
-        pop_to_mark();
-        return push_other(0);
       case kStackGlobal: {
         const Items parts = pop(2);
-        return push({.kind = Value::kName,
-                     .text = parts[0]->text.substr(0, kMaxTextBytes) + "." +
-                             parts[1]->text.substr(0, kMaxTextBytes)});
+        std::string name = parts[0]->text.substr(0, kMaxNameBytes) + "." +
+                           parts[1]->text.substr(0, kMaxNameBytes);
+        spend(name.size() / kNameBytesPerValue);
+        return push({.kind = Value::kName, .text = std::move(name)});
       }
       case kNewObjEx:
         pop();  // Its keyword arguments.
@@ -191,9 +201,15 @@ class Machine {
         return push(
             {.kind = Value::kObject, .callee = call[0], .arguments = call[1]});
       }
-      case kObj:  // Of an old-style class of Python 2.
-        pop_to_mark();
-        return push_other(0);
+      case kObj: {  // Of an old-style class of Python 2.
+        require(1);
+        const Items call = pop_to_mark();
+        const Value* arguments = make(
+            {.kind = Value::kList, .items = {call.begin() + 1, call.end()}});
+        return push({.kind = Value::kObject,
+                     .callee = call[0],
+                     .arguments = arguments});
+      }
       case kBuild: {
         const Value* state = pop();
         top()->state = state;
@@ -228,7 +244,6 @@ class Machine {
         pop();
         return true;
       case kPopMark:
-      case kAddItems:
         pop_to_mark();
         return true;
       case kDup:
@@ -267,7 +282,7 @@ class Machine {
     std::string text;
     for (char next; (next = static_cast<char>(number(1))) != '\n';
          text += next) {
-      if (text.size() == kMaxTextBytes) {
+      if (text.size() == kMaxNameBytes) {
         corrupt("a name or a number does not end");
       }
     }
@@ -278,14 +293,14 @@ class Machine {
 
   void spend(uint64_t values) {
     spent_ += values;
-    if (spent_ > kMaxValues) {
-      file_.fail(absl::StrCat("has a pickle of over the limit of ", kMaxValues,
+    if (spent_ > max_values_) {
+      file_.fail(absl::StrCat("has a pickle of over the limit of ", max_values_,
                               " values"));
     }
   }
 
   Value* make(Value value) {
-    spend(1 + value.text.size() / kTextBytesPerValue);
+    spend(1);
     return &values_.emplace_back(std::move(value));
   }
 
@@ -300,6 +315,15 @@ class Machine {
     return true;
   }
 
+  bool push_shared(Value::Kind kind, uint16_t integer) {
+    Value*& shared = shared_[{kind, integer}];
+    if (shared == nullptr) {
+      shared = make({kind, integer});
+    }
+    stack_.push_back(shared);
+    return true;
+  }
+
   bool push_signed(uint64_t bytes) {
     if (bytes > 8) {
       return push_other(bytes);
@@ -310,9 +334,6 @@ class Machine {
   }
 
   bool push_text(uint64_t bytes) {
-    if (bytes > kMaxTextBytes) {
-      return push_other(bytes);
-    }
     const std::vector<uint8_t> text = file_.read_promised(bytes);
     return push({.kind = Value::kText, .text = {text.begin(), text.end()}});
   }
@@ -367,8 +388,8 @@ class Machine {
   }
 
   bool remember(uint64_t index) {
-    if (memo_.size() == kMaxValues) {
-      spend(kMaxValues);
+    if (memo_.size() == max_values_) {
+      spend(max_values_);
     }
     memo_[index] = top();
     return true;
@@ -390,8 +411,9 @@ class Machine {
 
   InputFile& file_;
   std::deque<Value>& values_;
-  uint64_t spent_ = 0;
+  uint64_t max_values_, spent_ = 0;
   Value* other_;  // Stands for every kOther.
+  absl::flat_hash_map<std::pair<Value::Kind, uint16_t>, Value*> shared_;
   std::vector<Value*> stack_;
   std::vector<size_t> marks_;
   absl::flat_hash_map<uint64_t, Value*> memo_;
@@ -399,6 +421,34 @@ class Machine {
 
 }  // namespace
 
-Pickle::Pickle(InputFile& file) { root = Machine(file, values).run(); }
+const PickledValue* PickledValue::find(std::string_view key) const {
+  for (size_t i = 0; kind == kDict && i < items.size(); i += 2) {
+    if (items[i]->text == key) {
+      return items[i + 1];
+    }
+  }
+  return nullptr;
+}
+
+std::optional<std::vector<uint64_t>> PickledValue::counts() const {
+  if (kind != kList || items.size() > 64) {
+    return std::nullopt;
+  }
+  std::vector<uint64_t> numbers;
+  for (const PickledValue* item : items) {
+    if (item->kind != kInteger || item->integer < 0) {
+      return std::nullopt;
+    }
+    numbers.push_back(item->integer);
+  }
+  return numbers;
+}
+
+Pickle::Pickle(InputFile& file, uint64_t bytes_on_disk)
+    : max_values(std::max(kAlwaysValues, bytes_on_disk / kDiskBytesPerValue)) {
+  const uint64_t start = file.position();
+  root = Machine(file, *this).run();
+  bytes = file.position() - start;
+}
 
 }  // namespace tandem::internal

@@ -11,6 +11,7 @@
 #include "nn/io/input_file.h"
 #include "nn/io/safetensors_header.h"
 #include "nn/io/stored_array.h"
+#include "nn/io/weight_formats.h"
 #include "tensor/fail.h"
 
 namespace tandem {
@@ -49,19 +50,29 @@ SafetensorsHeader read_header(InputFile& file) {
 
 }  // namespace
 
+internal::Entries internal::read_safetensors(InputFile& file,
+                                             SafetensorsMetadata& metadata) {
+  SafetensorsHeader header = read_header(file);
+  file.expect_at_least(header.data_bytes);
+  Entries entries;
+  for (const auto& [name, array, packed_type] : header.arrays) {
+    if (packed_type.empty()) {
+      entries.add(name, array.decode(file.read_promised(array.bytes)));
+    } else {
+      file.skip(array.bytes);
+      entries.add(name, Entry::left_out("has the type " + packed_type));
+    }
+  }
+  file.expect_end();
+  metadata = std::move(header.metadata);
+  return entries;
+}
+
 StateDict internal::read_safetensors(const char* operation,
                                      const std::string& path,
                                      SafetensorsMetadata& metadata) try {
   InputFile file(operation, path);
-  SafetensorsHeader header = read_header(file);
-  file.expect_at_least(header.data_bytes);
-  StateDict state;
-  for (const auto& [name, array] : header.arrays) {
-    state[name] = array.read(file);
-  }
-  file.expect_end();
-  metadata = std::move(header.metadata);
-  return state;
+  return read_safetensors(file, metadata).finish(operation, path);
 } catch (const std::bad_alloc&) {
   internal::fail_as<OutOfMemoryError>(operation, ": out of memory for ", path);
 }

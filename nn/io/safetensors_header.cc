@@ -17,16 +17,33 @@ constexpr std::string_view kMetadataKey = "__metadata__";
 constexpr size_t kMaxNesting = 8;  // The format needs 3.
 constexpr size_t kMaxListSize = 64;
 
-using TypeName = std::pair<std::string_view, Stored>;
+using TypeName = std::pair<std::string_view, ElementType>;
 constexpr TypeName kTypes[] = {
-    {"BOOL", Stored::kBool},     {"U8", Stored::kUInt8},
-    {"I8", Stored::kInt8},       {"U16", Stored::kUInt16},
-    {"I16", Stored::kInt16},     {"U32", Stored::kUInt32},
-    {"I32", Stored::kInt32},     {"U64", Stored::kUInt64},
-    {"I64", Stored::kInt64},     {"F16", Stored::kFloat16},
-    {"BF16", Stored::kBFloat16}, {"F32", Stored::kFloat32},
-    {"F64", Stored::kFloat64},
+    {"BOOL", {Stored::kBool}},
+    {"U8", {Stored::kUInt8}},
+    {"I8", {Stored::kInt8}},
+    {"U16", {Stored::kUInt16}},
+    {"I16", {Stored::kInt16}},
+    {"U32", {Stored::kUInt32}},
+    {"I32", {Stored::kInt32}},
+    {"U64", {Stored::kUInt64}},
+    {"I64", {Stored::kInt64}},
+    {"F16", {Stored::kFloat16}},
+    {"BF16", {Stored::kBFloat16}},
+    {"F32", {Stored::kFloat32}},
+    {"F64", {Stored::kFloat64}},
+    {"F8_E4M3", {Stored::kFloat8E4M3FN}},
+    {"F8_E4M3FNUZ", {Stored::kFloat8E4M3FNUZ}},
+    {"F8_E5M2", {Stored::kFloat8E5M2}},
+    {"F8_E5M2FNUZ", {Stored::kFloat8E5M2FNUZ}},
+    {"F8_E8M0", {Stored::kFloat8E8M0FNU}},
+    {"C64", {Stored::kFloat32, /*is_complex=*/true}},
 };
+
+// The bits of an element, for the types that pack several into a byte, or 0.
+uint64_t packed_bits(std::string_view type) {
+  return type == "F4" ? 4 : type == "F6_E2M3" || type == "F6_E3M2" ? 6 : 0;
+}
 
 // A first reading, which builds nothing. It finds what a tree would hide, a
 // repeated key, and what would make a tree far larger than its text.
@@ -104,14 +121,13 @@ SafetensorsMetadata metadata_of(const InputFile& file, const Json& json) {
                         : json.get<SafetensorsMetadata>();
 }
 
-struct Entry {
-  std::string name;
-  StoredArray array;
+struct Extent {
+  SafetensorsHeader::Member member;
   uint64_t begin, end;
 };
 
-Entry entry_of(const InputFile& file, const std::string& name,
-               const Json& json) {
+Extent extent_of(const InputFile& file, const std::string& name,
+                 const Json& json) {
   const std::string where = absl::StrCat(" for ", in_quotes(name));
   const auto numbers = [&](const char* field) {
     if (!json.contains(field) || !json[field].is_array() ||
@@ -126,11 +142,17 @@ Entry entry_of(const InputFile& file, const std::string& name,
   }
   const auto type = json["dtype"].get<std::string>();
   const TypeName* known = std::ranges::find(kTypes, type, &TypeName::first);
-  if (known == std::end(kTypes)) {
+  const uint64_t bits = packed_bits(type);
+  if (known == std::end(kTypes) && bits == 0) {
     file.fail(absl::StrCat("has the type ", in_quotes(type), where,
                            ", which a tensor cannot hold"));
   }
-  const StoredArray array(file, known->second, numbers("shape"), where);
+  StoredArray array(file,
+                    bits == 0 ? known->second : ElementType{Stored::kUInt8},
+                    numbers("shape"), where);
+  if (bits != 0) {
+    array = StoredArray(file, array.type, {array.bytes * bits / 8});
+  }
   const std::vector<uint64_t> offsets = numbers("data_offsets");
   if (offsets.size() != 2 || offsets[0] > offsets[1] ||
       offsets[1] - offsets[0] != array.bytes) {
@@ -138,7 +160,7 @@ Entry entry_of(const InputFile& file, const std::string& name,
                      where, ", but ", type, " ", array.shape, " takes ",
                      array.bytes, " bytes"));
   }
-  return {name, array, offsets[0], offsets[1]};
+  return {{name, array, bits == 0 ? "" : type}, offsets[0], offsets[1]};
 }
 
 }  // namespace
@@ -153,26 +175,26 @@ SafetensorsHeader SafetensorsHeader::parse(const InputFile& file,
   }
 
   SafetensorsHeader header;
-  std::vector<Entry> entries;
+  std::vector<Extent> extents;
   for (const auto& [name, value] : json.items()) {
     if (name == kMetadataKey) {
       header.metadata = metadata_of(file, value);
     } else {
-      entries.push_back(entry_of(file, name, value));
+      extents.push_back(extent_of(file, name, value));
     }
   }
-  std::ranges::sort(entries, {}, [](const Entry& entry) {
-    return std::pair(entry.begin, entry.end);
+  std::ranges::sort(extents, {}, [](const Extent& extent) {
+    return std::pair(extent.begin, extent.end);
   });
-  for (Entry& entry : entries) {
-    if (entry.begin != header.data_bytes) {
+  for (auto& [member, begin, end] : extents) {
+    if (begin != header.data_bytes) {
       file.fail(absl::StrCat(
-          entry.begin < header.data_bytes ? "has an overlap" : "has a gap",
-          " in its data: ", in_quotes(entry.name), " starts at the offset ",
-          entry.begin, ", not ", header.data_bytes));
+          begin < header.data_bytes ? "has an overlap" : "has a gap",
+          " in its data: ", in_quotes(member.name), " starts at the offset ",
+          begin, ", not ", header.data_bytes));
     }
-    header.data_bytes = entry.end;
-    header.arrays.emplace_back(std::move(entry.name), entry.array);
+    header.data_bytes = end;
+    header.arrays.push_back(std::move(member));
   }
   return header;
 }
@@ -197,9 +219,10 @@ std::string SafetensorsHeader::describe(const StateDict& state,
       const uint64_t begin =
           std::exchange(offset, offset + tensor.numel() * width);
       json[name] = {
-          {"dtype", std::ranges::find(kTypes, stored_as(tensor.dtype()),
-                                      &TypeName::second)
-                        ->first},
+          {"dtype",
+           std::ranges::find(kTypes, ElementType{stored_as(tensor.dtype())},
+                             &TypeName::second)
+               ->first},
           {"shape", std::vector(shape.begin(), shape.end())},
           {"data_offsets", {begin, offset}}};
       order.push_back(tensor);

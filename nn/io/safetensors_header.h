@@ -7,7 +7,6 @@
 #include <cstdint>
 #include <span>
 #include <string>
-#include <utility>
 #include <vector>
 
 #include "nn/io/input_file.h"
@@ -17,6 +16,13 @@
 namespace tandem::internal {
 
 struct SafetensorsHeader {
+  struct Member {
+    std::string name;
+    StoredArray array;
+    // Such as F4, if its elements are not whole bytes. `array` is then those.
+    std::string packed_type;
+  };
+
   // Throws, in the name of `file`, unless the text keeps every rule.
   static SafetensorsHeader parse(const InputFile& file,
                                  std::span<const uint8_t> text);
@@ -27,7 +33,7 @@ struct SafetensorsHeader {
                               std::vector<Tensor>& order);
 
   SafetensorsMetadata metadata;
-  std::vector<std::pair<std::string, StoredArray>> arrays;  // As the data lie.
+  std::vector<Member> arrays;  // As the data lie.
   uint64_t data_bytes = 0;
 };
 

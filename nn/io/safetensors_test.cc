@@ -117,8 +117,7 @@ TEST_F(SafetensorsTest, RefusesAHeaderThatBreaksTheRules) {
   expect_refused(file_of({fields("U8", "-1", "0,1")}, "x"),
                  "has no shape for \"a\"");
   expect_refused(file_of({fields("U8", "1.5", "0,1")}, "x"), "has no shape");
-  expect_refused(file_of({fields("F8_E4M3", "1", "0,1")}, "x"),
-                 "the type \"F8_E4M3\"");
+  expect_refused(file_of({fields("F7", "1", "0,1")}, "x"), "the type \"F7\"");
   expect_refused(file_of({""}), "has no dtype");
   expect_refused(file_of({byte + "},\"a\":{" + byte}, "x"),
                  "duplicate key \"a\"");

@@ -3,12 +3,14 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
 
 #include "autograd/tensor.h"
 #include "nn/io/atomic_file.h"
+#include "nn/io/entries.h"
 #include "nn/io/input_file.h"
 
 namespace tandem::internal {
@@ -27,7 +29,24 @@ enum class Stored {
   kBFloat16,
   kFloat32,
   kFloat64,
+  // As float32, which holds each exactly.
+  kFloat8E4M3FN,
+  kFloat8E4M3FNUZ,
+  kFloat8E5M2,
+  kFloat8E5M2FNUZ,
+  kFloat8E8M0FNU,
 };
+
+struct ElementType {
+  bool operator==(const ElementType&) const = default;
+
+  Stored number;
+  bool is_complex = false;  // Two numbers, which become a last dimension of 2.
+};
+
+// By a name such as "torch.float8_e5m2" or "ml_dtypes.bfloat16", for the types
+// that came too late to get a code or a class of storage.
+std::optional<ElementType> type_named(std::string_view name);
 
 uint64_t width_of(Stored type);  // In bytes.
 
@@ -38,13 +57,17 @@ Stored stored_as(DType dtype);
 struct StoredArray {
   // Throws, in the name of `file`, for a rank or a size beyond the limits.
   // `where` is "", or words such as ` for "weight"`.
-  StoredArray(const InputFile& file, Stored type,
+  StoredArray(const InputFile& file, ElementType type,
               const std::vector<uint64_t>& sizes, std::string_view where = "");
 
-  // Reads it from where the file stands, and throws if the file ends first.
+  // `data` has at least `bytes`. A uint64 beyond int64 leaves the array out.
+  Entry decode(std::vector<uint8_t> data, bool big_endian = false) const;
+
+  // Reads it from where the file stands. Throws if the file ends first, or if
+  // no tensor can hold it as it is.
   Tensor read(InputFile& file, bool big_endian = false) const;
 
-  Stored type;
+  ElementType type;
   Shape shape;
   uint64_t bytes;
 };

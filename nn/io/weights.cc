@@ -16,6 +16,7 @@
 namespace tandem {
 namespace {
 
+using internal::Entries;
 using internal::in_quotes;
 using internal::InputFile;
 using internal::ZipArchive;
@@ -61,7 +62,7 @@ Format format_of(const std::string& path) {
                    bytes);
 }
 
-StateDict read_zip(const InputFile& file, const std::string& path) {
+Entries read_zip(const InputFile& file, const std::string& path) {
   const ZipArchive archive(file, path);
   const std::vector<std::string>& names = archive.names();
   for (const std::string& name : names) {
@@ -70,16 +71,13 @@ StateDict read_zip(const InputFile& file, const std::string& path) {
       return read_torch_zip(file, archive, folder);
     }
   }
-  StateDict state;
+  Entries entries;
   bool has_arrays = false;
   for (const std::string& name : names) {
     std::string_view key = name;
     if (absl::ConsumeSuffix(&key, ".npy") && !key.starts_with("__MACOSX/")) {
       has_arrays = true;
-      if (Tensor array = read_npz_member(*archive.open(name));
-          array.defined()) {
-        state.emplace(key, std::move(array));
-      }
+      read_npz_member(file, *archive.open(name), std::string(key), entries);
     }
   }
   if (!has_arrays && !names.empty()) {
@@ -88,15 +86,15 @@ StateDict read_zip(const InputFile& file, const std::string& path) {
                      "wrote: it starts with ",
                      in_quotes(names[0])));
   }
-  return state;
+  return entries;
 }
 
-StateDict read_single(const std::string& path, Format format) {
+Entries read_single(const std::string& path, Format format) {
+  InputFile file(kOperation, path);
   if (format == Format::kSafetensors) {
     SafetensorsMetadata unused;
-    return internal::read_safetensors(kOperation, path, unused);
+    return read_safetensors(file, unused);
   }
-  InputFile file(kOperation, path);
   if (format == Format::kIndex) {
     file.fail("is JSON, but an index names it as a shard");
   }
@@ -104,7 +102,7 @@ StateDict read_single(const std::string& path, Format format) {
                                 : read_torch_stream(file);
 }
 
-StateDict read_shards(const std::string& path) {
+Entries read_shards(const std::string& path) {
   InputFile index(kOperation, path);
   std::map<std::string, std::vector<std::string>> keys_of_shard;
   for (const auto& [key, name] : read_shard_index(index)) {
@@ -116,28 +114,28 @@ StateDict read_shards(const std::string& path) {
     }
     keys_of_shard[name].push_back(key);
   }
-  StateDict state;
+  Entries entries;
   for (const auto& [name, keys] : keys_of_shard) {
     const std::string shard_path =
         std::filesystem::path(path).replace_filename(name);
-    const StateDict shard = read_single(shard_path, format_of(shard_path));
+    const Entries shard = read_single(shard_path, format_of(shard_path));
     for (const std::string& key : keys) {
-      if (!shard.contains(key)) {
+      if (!entries.copy(key, shard)) {
         index.fail(absl::StrCat("places ", in_quotes(key), " in ",
                                 in_quotes(name), ", which lacks it"));
       }
-      state[key] = shard.at(key);
     }
   }
-  return state;
+  return entries;
 }
 
 }  // namespace
 
 StateDict load_weights(const std::string& path) try {
   const Format format = format_of(path);
-  return format == Format::kIndex ? read_shards(path)
-                                  : read_single(path, format);
+  return (format == Format::kIndex ? read_shards(path)
+                                   : read_single(path, format))
+      .finish(kOperation, path);
 } catch (const std::bad_alloc&) {
   internal::fail_as<OutOfMemoryError>(kOperation, ": out of memory for ", path);
 }

@@ -11,14 +11,17 @@
 
 namespace tandem {
 
-// Knows by its contents a file of torch.save, a safetensors file, an .npz, and
-// a JSON index of shards in its own folder. Tensors keep their types and
-// strides, and are on the CPU.
+// Knows by its contents a file of torch.save or torch.jit.save, a safetensors
+// file, an .npz, and a JSON index of shards in its own folder. Tensors keep
+// their types and strides, and are on the CPU.
 //
-// Nested dicts, lists and tuples become dotted keys, such as
-// "optimizer.state.0.exp_avg", and what is not a tensor is passed over. A
-// pickle is read as data: nothing that it names is ever run. Any other file, or
-// a damaged one, is a FileError that names it and the cause.
+// Every tensor and NumPy array is loaded, whatever object holds it, under a
+// dotted key such as "optimizer.state.0.exp_avg". So are the numbers in the
+// state of an optimizer or a scheduler. One that no tensor can hold as it is
+// raises a warning; docs/files.md lists those.
+//
+// A pickle is read as data: nothing that it names is ever run. Any other file,
+// or a damaged one, is a FileError that names it and the cause.
 StateDict load_weights(const std::string& path);
 
 }  // namespace tandem

@@ -7,6 +7,7 @@
 #include "nn/io/example_pickles.h"
 #include "nn/io/safetensors.h"
 #include "nn/io/test_files.h"
+#include "nn/io/test_warnings.h"
 
 namespace tandem::test {
 namespace {
@@ -79,9 +80,9 @@ TEST(LoadWeightsTest, DotsKeysAndPassesOverTheRest) {
        {"epoch", integer(3)},
        {"args", call("argparse\nNamespace", {}) + dict({{"t", six()}}) + "b"},
        {"code", call("os\nmkdir", {text(marker)})}});
-  EXPECT_THAT(
-      loaded(torch_zip(object, kSix)),
-      ElementsAre(Key("model.fc.weight"), Key("python2.w"), Key("state.-7.1")));
+  EXPECT_THAT(loaded(torch_zip(object, kSix)),
+              ElementsAre(Key("args.t"), Key("model.fc.weight"),
+                          Key("python2.w"), Key("state.-7.1")));
   EXPECT_THAT(names_in(marker.substr(0, marker.size() - 4)),
               testing::IsEmpty());
 }
@@ -101,16 +102,27 @@ TEST(LoadWeightsTest, ReadsNpz) {
         data);
   };
   for (const bool deflated : {false, true}) {
-    const StateDict state =
-        loaded(zip_file({{"a/b.npy", npy("<i2", "\1\0\xff\xff"s)},
-                         {"names.npy", npy("|S1", "ab")},
-                         {"notes.txt", "x"}},
-                        deflated));
-    ASSERT_THAT(state, ElementsAre(Key("a/b")));
+    const std::string file = zip_file(
+        {{"a/b.npy", npy("<i2", "\1\0\xff\xff"s)},
+         {"bfloat16.npy", npy("<V2", "\x80\x3f\x20\xc0"s)},
+         {"config.npy",
+          npy("|O",
+              numpy_array(
+                  numpy_dtype("O8"), {},
+                  tuple({dict({{"mean", numpy_array(numpy_dtype("u1"), {6},
+                                                    bytes(kSix))}})})) +
+                  ".")},
+         {"names.npy", npy("|S1", "ab")},
+         {"notes.txt", "x"}},
+        deflated);
+    StateDict state;
+    EXPECT_THAT(warnings_of([&] { state = loaded(file); }),
+                testing::HasSubstr("\"names\" has the type '|S1'"));
+    ASSERT_THAT(state,
+                ElementsAre(Key("a/b"), Key("bfloat16"), Key("config.mean")));
     EXPECT_THAT(state.at("a/b").to_vector<int>(), ElementsAre(1, -1));
+    EXPECT_THAT(state.at("bfloat16").to_vector<float>(), ElementsAre(1, -2.5));
   }
-  expect_refused(zip_file({{"z.npy", npy("<c8", "")}}),
-                 "\"z.npy\", which has the type '<c8'");
   expect_refused(zip_file({{"z.npy", npy("<f8", "x")}}), "is cut off");
   expect_refused(zip_file({{"z.npy", ""}, {"z.npy", ""}}), "two members");
 }
@@ -143,6 +155,21 @@ TEST(LoadWeightsTest, ReadsShardsInTheIndexsFolderAlone) {
   expect_refused(R"({"hidden_size": 8})", "no \"weight_map\"");
 }
 
+TEST(LoadWeightsTest, AShardsOddEntryDoesNotCostTheRest) {
+  const std::string folder = new_folder();
+  write_file(folder + "/1",
+             safetensors_file(
+                 R"({"a":{"dtype":"F4","shape":[4],"data_offsets":[0,2]},)"
+                 R"("b":{"dtype":"U8","shape":[],"data_offsets":[2,3]}})",
+                 "xyz"));
+  write_file(folder + "/index", R"({"weight_map": {"a": "1", "b": "1"}})");
+  StateDict state;
+  EXPECT_THAT(warnings_of([&] { state = load_weights(folder + "/index"); }),
+              testing::HasSubstr("\"a\" has the type F4, and is left out"));
+  ASSERT_THAT(state, ElementsAre(Key("b")));
+  EXPECT_EQ(state.at("b").item<int>(), 'z');
+}
+
 TEST(LoadWeightsTest, RefusesEveryCutOffFile) {
   const std::string object = dict({{"w", six()}});
   for (const std::string& file :
@@ -161,20 +188,15 @@ TEST(LoadWeightsTest, NamesWhatItRefuses) {
   expect(six({2}, {5}, 1), "outside its storage");
   expect(six({2}, {-1}, 1), "malformed");
   expect(view(storage("Byte", 7), 0, {7}, {1}), "is cut off");
-  expect(view(storage("ComplexFloat", 1), 0, {1}, {1}), "ComplexFloatStorage");
+  expect(view(storage("Odd", 1), 0, {1}, {1}), "OddStorage");
   expect(tuple({six(), view(storage("Bool", 6), 0, {}, {})}), "two types");
   expect(dict({{"a.b", six()}, {"a", dict({{"b", six()}})}}), "two tensors");
-  expect(dict({{"s", call("torch._utils\n_rebuild_sparse_tensor", {})}}),
-         "\"s\" that is not dense");
-  expect(call("models\nNet", {six()}), "save model.state_dict()");
   expect("h\5", "never stored");
   expect("(0", "empty stack");
   expect("\xff", "unknown opcode 0xff");
   std::string damaged = torch_zip(six(), "abcdef");
   damaged[damaged.find("abcdef")] ^= 1;
   expect_refused(damaged, "CRC error");
-  expect_refused(zip_file({{"m/data.pkl", ""}, {"m/constants.pkl", ""}}),
-                 "TorchScript");
   expect_refused(zip_file({{"photo.jpg", ""}}), "starts with \"photo.jpg\"");
   expect_refused(std::string(257, 'x') + "ustar", "tar archive");
   expect_refused("version https://git-lfs", "Git LFS");

@@ -30,12 +30,16 @@ void use_all(const StateDict& state) {
   }
 }
 
+// 0, 1, 2 and 3 in float16.
+const std::string kHalves = "\0\0\0\x3c\0\x40\0\x42"s;
+
 // Every opcode that Python writes, and every form of a tensor.
 std::string pickle_seed() {
   using namespace pickled;  // NOLINT(google-build-using-namespace)
   const std::string halves = storage("Half", 4);
   const std::string parts =
       tuple({"h\7", "K\1", "K\2K\2\x86", "K\1M\1\0\x86"s});
+  const std::string pair = view("h\7", 0, {2}, {1});
   return dict(
       {{"a", view(halves + "q\7", 0, {2, 2}, {1, 2})},
        {"b", call("torch._utils\n_rebuild_parameter",
@@ -46,6 +50,21 @@ std::string pickle_seed() {
        {"e", call("collections\nOrderedDict", {"]U\1kN\x86"
                                                "a"}) +
                  "\x8a\1\5\x88s"},
+       {"g", numpy_array(numpy_dtype("c8"), {1, 1}, bytes("abcdefgh"), true)},
+       {"h", call("numpy.core.numeric\n_frombuffer",
+                  {bytes("ab"), numpy_dtype("u1"), integers({1, 2}), text("K"),
+                   integers({1, 0})})},
+       {"i", object("m\nNet", dict({{"_parameters", dict({{"w", pair}})},
+                                    {"_modules", "}"},
+                                    {"o", object("m\nO", tuple({pair}))}}))},
+       {"j", dict({{"param_groups", integers({1})}})},
+       {"k",
+        call("torch._utils\n_rebuild_sparse_tensor",
+             {call("m\nlayout", {text("coo")}),
+              tuple({view("h\7", 0, {1, 2}, {2, 1}), pair, integers({3})})})},
+       {"l", call("torch._utils\n_rebuild_qtensor",
+                  {"h\7", "K\1", integers({2}), integers({1}),
+                   tuple({"N", pair, pair, "K\0"s})})},
        {"f",
         "\x8c\1m\x94\x8c\1n\x93)\x81](G12345678I12\nC\1x\x8f(N\x90(N\x91"
         "e\x86"}});
@@ -136,10 +155,10 @@ const std::map<std::string, FuzzTarget>& fuzz_targets() {
       // The old form has no checksum to stand between the bytes and the pickle.
       {"pickle",
        {[](const std::string& path) { use_all(load_weights(path)); },
-        {pickled::torch_stream(pickle_seed(), 4, "abcdefgh")}}},
+        {pickled::torch_stream(pickle_seed(), 4, kHalves)}}},
       {"zip",
        {[](const std::string& path) { use_all(load_weights(path)); },
-        {pickled::torch_zip(pickle_seed(), "abcdefgh"),
+        {pickled::torch_zip(pickle_seed(), kHalves),
          zip_file(
              {{"a.npy",
                npy_file(1, "{'descr':'<i2','fortran_order':False,'shape':()}",

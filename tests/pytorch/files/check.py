@@ -37,15 +37,19 @@ class Checks:
             **options,
         )
 
-    def expect(self, kind, path, expected, tolerance=0):
+    def expect(self, kind, path, expected, tolerance=0, warns=()):
+        """Expects a warning that has each of `warns`, or none."""
         out = self.folder / "out.safetensors"
         result = self.run(kind, path, out)
-        if result.returncode != 0 or result.stderr:
+        warned = bool(result.stderr) == bool(warns) and all(x in result.stderr for x in warns)
+        if result.returncode != 0 or not warned:
             return self.report(path.name, result.stderr.strip() or f"status {result.returncode}")
         found = safetensors.torch.load(out.read_bytes())
         problems = sorted(set(found) ^ set(expected))
         for key in set(found) & set(expected):
             a, b = found[key], expected[key].detach()
+            if a.is_floating_point() and a.shape == b.shape and a.isnan().equal(b.isnan()):
+                a, b = a.masked_fill(a.isnan(), 0), b.masked_fill(b.isnan(), 0)
             if (a.dtype, a.shape) != (b.dtype, b.shape):
                 problems.append(f"{key} is {a.dtype} {a.shape}, not {b.dtype} {b.shape}")
             elif (
