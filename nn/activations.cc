@@ -199,9 +199,9 @@ Tensor prelu(const Tensor& input, const Tensor& weight) {
     along[1] = count;
   }
   const Tensor slopes = weight.reshape(along);
-  return internal::pure_function(
+  return internal::with_zero_curvature(internal::pure_function(
       "prelu", {input, slopes}, {input, slopes}, {},
-      [&] { return where(input > 0, input, input * slopes); }, prelu_gradient);
+      [&] { return where(input > 0, input, input * slopes); }, prelu_gradient));
 }
 
 LeakyReLU::LeakyReLU(double slope) : slope_(slope) {

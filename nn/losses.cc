@@ -11,7 +11,7 @@
 #include "autograd/ops/precision.h"
 #include "autograd/ops/primitives.h"
 #include "autograd/tape/pure_function.h"
-#include "autograd/tape/tensor_impl.h"
+#include "autograd/tape/tracking.h"
 #include "nn/activations.h"
 #include "tensor/fail.h"
 #include "tensor/routines.h"
@@ -247,9 +247,10 @@ Tensor nll_loss(const Tensor& scores, const Tensor& labels,
     return in_float32(nll_loss, scores, labels, options);
   }
   const int64_t dim = check_classes("nll_loss", scores, labels, options.weight);
-  return label_loss("nll_loss: label", scores, dim, labels,
-                    {options.weight, options.ignore_index, options.reduction},
-                    internal::negated_scores);
+  return internal::with_zero_curvature(
+      label_loss("nll_loss: label", scores, dim, labels,
+                 {options.weight, options.ignore_index, options.reduction},
+                 internal::negated_scores));
 }
 
 Tensor cross_entropy(const Tensor& logits, const Tensor& labels,

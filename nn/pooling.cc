@@ -8,7 +8,7 @@
 #include "autograd/ops.h"
 #include "autograd/ops/on_images.h"
 #include "autograd/ops/precision.h"
-#include "autograd/tape/tensor_impl.h"
+#include "autograd/tape/tracking.h"
 #include "nn/printed.h"
 #include "nn/resampling.h"
 #include "tensor/fail.h"
@@ -126,15 +126,17 @@ Tensor avg_pool2d(const Tensor& input, Size2d kernel,
     return window_sums(x, -2, pooled[2], kernel.height, stride.height);
   };
   if (options.count_include_pad && extra == Size2d(0)) {
-    return sums(input, padding) / (kernel.height * kernel.width);
+    return internal::with_zero_curvature(sums(input, padding) /
+                                         (kernel.height * kernel.width));
   }
   // Divide by the same sums of what counts. The overhang never does.
   const Size2d counted = options.count_include_pad ? padding : 0;
   const Tensor area = ones(
       {input.size(-2) + 2 * counted.height, input.size(-1) + 2 * counted.width},
       {input.dtype(), input.device()});
-  return sums(input, padding) /
-         sums(area, options.count_include_pad ? 0 : padding);
+  return internal::with_zero_curvature(
+      sums(input, padding) /
+      sums(area, options.count_include_pad ? 0 : padding));
 }
 
 Tensor max_pool1d(const Tensor& input, int64_t kernel,
@@ -161,14 +163,17 @@ Tensor adaptive_avg_pool2d(const Tensor& input, Size2d size) {
     return adaptive_avg_pool2d(internal::widened(input), size)
         .to(input.dtype());
   }
-  return adaptive("adaptive_avg_pool2d", input, size,
-                  [](const Tensor& x, int64_t dim) { return x.mean(dim); });
+  const Tensor means =
+      adaptive("adaptive_avg_pool2d", input, size,
+               [](const Tensor& x, int64_t dim) { return x.mean(dim); });
+  // For one pixel, PyTorch too just calls mean().
+  return size == Size2d(1) ? means : internal::with_zero_curvature(means);
 }
 
 Tensor adaptive_max_pool2d(const Tensor& input, Size2d size) {
-  return adaptive(
-      "adaptive_max_pool2d", input, size,
-      [](const Tensor& x, int64_t dim) { return x.max(dim).values; });
+  return internal::with_zero_curvature(
+      adaptive("adaptive_max_pool2d", input, size,
+               [](const Tensor& x, int64_t dim) { return x.max(dim).values; }));
 }
 
 MaxPool1d::MaxPool1d(int64_t kernel, const MaxPool1dOptions& options)

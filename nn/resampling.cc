@@ -11,7 +11,7 @@
 #include "autograd/ops/precision.h"
 #include "autograd/ops/resample.h"
 #include "autograd/ops/views.h"
-#include "autograd/tape/tensor_impl.h"
+#include "autograd/tape/tracking.h"
 #include "nn/printed.h"
 #include "tensor/fail.h"
 #include "tensor/routines.h"
@@ -137,9 +137,14 @@ Tensor pad(const Tensor& input, const std::vector<int64_t>& amounts,
     check_amounts(shape, dim, before, after, options.mode);
     dims.push_back({dim, {shape[dim], shape[dim] + before + after, before}});
   }
-  return dims.empty() ? input.clone()
-                      : resample("pad", input, resampling_of(options.mode),
-                                 dims, options.value);
+  const Tensor padded =
+      dims.empty() ? input.clone()
+                   : resample("pad", input, resampling_of(options.mode), dims,
+                              options.value);
+  return options.mode == PadMode::kReflect ||
+                 options.mode == PadMode::kReplicate
+             ? internal::with_zero_curvature(padded)
+             : padded;
 } catch (const std::bad_alloc&) {
   internal::fail_as<OutOfMemoryError>("pad: out of memory for shape ",
                                       input.shape());

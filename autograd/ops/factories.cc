@@ -11,6 +11,7 @@
 #include "tensor/ir/half.h"
 #include "tensor/random.h"
 #include "tensor/runtime/recorder.h"
+#include "tensor/shown_layout.h"
 
 namespace tandem {
 namespace {
@@ -27,6 +28,9 @@ struct Request {
   }
   // requires_grad_(false) would freeze it against becoming a parameter.
   Tensor finish(const Tensor& made) const {
+    if (like != nullptr) {
+      show_like(internal::array_of(made), *like);
+    }
     return requires_grad ? made.requires_grad_() : made;
   }
 
@@ -36,6 +40,7 @@ struct Request {
   Device device;
   bool requires_grad;
   GeneratorRef generator;
+  const Array* like = nullptr;  // For zeros_like() and its kin.
 };
 
 Request request(const char* op, const Shape& shape,
@@ -57,7 +62,8 @@ Request request(const char* op, const Tensor& like,
           options.dtype.value_or(array.dtype()),
           options.device.value_or(array.device()),
           options.requires_grad,
-          options.generator};
+          options.generator,
+          &array};
 }
 
 TensorOptions completed(TensorOptions options, const Tensor& like) {

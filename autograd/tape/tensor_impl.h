@@ -43,7 +43,8 @@ struct TensorImpl {
   const char* alias_kind = nullptr;
 
   bool picked = false;  // It is x[indices]: a copy that looks like a view.
-  bool is_parameter = false;  // A module has listed it as one.
+  bool is_parameter =
+      false;  // A module has listed it as one, or it was frozen.
 };
 
 struct TensorAccess {

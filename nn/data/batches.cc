@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "autograd/factories.h"
+#include "autograd/ops/views.h"
 #include "autograd/tape/tensor_impl.h"
 #include "tensor/fail.h"
 
@@ -30,8 +31,9 @@ Batches::Batches(std::vector<Tensor> tensors, const BatchOptions& options)
     : tensors_(std::move(tensors)),
       sampler_("Batches", count_examples(tensors_), options) {
   for (Tensor& tensor : tensors_) {
-    if (!tensor.requires_grad()) {   // A copy would miss an optimizer's steps.
-      tensor = tensor.contiguous();  // Once, and not for every batch.
+    if (!tensor.requires_grad()) {  // A copy would miss an optimizer's steps.
+      tensor =
+          internal::in_row_major(tensor);  // Once, and not for every batch.
     }
   }
 }

@@ -202,42 +202,33 @@ TEST_P(Hooks, GradForAnIntermediateFreesOnlyWhatLiesAfterIt) {
 }
 
 // Returns x^2 and x^3, and notes which gradients each pass brings.
-Tensors powers(T x, std::string& arrivals) {
+Tensors powers(T x) {
   return custom_function(
       "powers", {x},
       [](FunctionContext& context, const Tensors& in) -> Tensors {
         context.save_for_backward(in);
         return {in[0].square(), in[0].square() * in[0]};
       },
-      [&arrivals](const FunctionContext& context, const Tensors& g) -> Tensors {
+      [](const FunctionContext& context, const Tensors& g) -> Tensors {
         const Tensor x = context.saved(0);
-        Tensor total = zeros_like(x);
-        for (const int power : {2, 3}) {
-          arrivals += g[power - 2].defined() ? std::to_string(power) : "";
-          total = total + g[power - 2] * power * x.pow(power - 1);
-        }
-        arrivals += ';';
-        return {total};
+        return {g[0] * 2 * x + g[1] * 3 * x.square()};
       });
 }
 
 TEST_P(CustomFunctions, AnOutputWithNoGradientBringsZeros) {
-  std::string arrivals;
   const Tensor x = leaf({2});
-  const Tensors y = wrap([&](T x) { return powers(x, arrivals); })(x);
+  const Tensors y = wrap([&](T x) { return powers(x); })(x);
   EXPECT_TRUE(holds(cat(y), {4, 8}));
   EXPECT_TRUE(holds(grad({y[1]}, {x}, {.retain_graph = true})[0], {12}));
   EXPECT_TRUE(holds(grad({y[0]}, {x}, {.retain_graph = true})[0], {4}));
   EXPECT_TRUE(holds(grad(y, {x})[0], {16}));
-  EXPECT_EQ(arrivals, "23;23;23;");
   EXPECT_TRUE(raises([&] { y[0].backward(); }, {"powers a second time"}));
 }
 
 TEST_P(CustomFunctions, DifferentiateTwiceThroughASavedInput) {
-  std::string arrivals;
   const Tensor x = leaf({2});
   const Tensor slope = wrap([&](T x) {
-    return grad({powers(x, arrivals)[1]}, {x}, {.create_graph = true})[0];
+    return grad({powers(x)[1]}, {x}, {.create_graph = true})[0];
   })(x);
   slope.backward();
   EXPECT_TRUE(holds(x.grad(), {12}));

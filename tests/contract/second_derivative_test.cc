@@ -52,6 +52,23 @@ TEST_P(SecondDerivative, OfAPiecewiseLinearOpIsZeros) {
            {"leaky_relu", true, [](T h) { return nn::leaky_relu(h, 0.1); }},
            {"abs", true, [](T h) { return h.abs(); }},
            {"max_pool2d", true, [](T h) { return nn::max_pool2d(h, 2); }},
+           {"relu6", true, nn::relu6},
+           {"prelu", true, [](T h) { return nn::prelu(h, constant({0.2})); }},
+           {"avg_pool2d", true, [](T h) { return nn::avg_pool2d(h, 2); }},
+           {"adaptive_avg", true,
+            [](T h) { return nn::adaptive_avg_pool2d(h, 3); }},
+           {"adaptive_max", true,
+            [](T h) { return nn::adaptive_max_pool2d(h, 1); }},
+           {"reflect", true,
+            [](T h) { return nn::pad(h, {1, 1}, {nn::PadMode::kReflect}); }},
+           {"nll_loss", true,
+            [](T h) {
+              return nn::nll_loss(h, zeros({1, 4, 4}, {DType::kInt64}));
+            }},
+           {"l1_loss", true, [](T h) { return nn::l1_loss(h, ones_like(h)); }},
+           {"global_avg", false,
+            [](T h) { return nn::adaptive_avg_pool2d(h, 1); }},
+           {"zero_pad", false, [](T h) { return nn::pad(h, {1, 1}); }},
            {"clamp", false, [](T h) { return h.clamp(0, 1); }},
            {"where", false, [](T h) { return where(h > 0, h, 0); }},
            {"mul", false, [](T h) { return h * 2; }}}) {
