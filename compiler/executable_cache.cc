@@ -57,16 +57,10 @@ std::shared_ptr<const Executable> find_or_prepare(LruCache<Executable>& cache,
   return cache.find_or_make(key, [&] { return backend(device).prepare(work); });
 }
 
-// An executable is roughly in proportion to its description.
-size_t weigh(const Key& key, const Executable& /*executable*/) {
-  constexpr size_t kFixed = 512;
-  constexpr size_t kPerWord = 48;
-  return kFixed + kPerWord * key.size();
-}
-
 }  // namespace
 
-ExecutableCache::ExecutableCache(size_t max_bytes) : cache_(max_bytes, weigh) {}
+ExecutableCache::ExecutableCache(size_t max_bytes)
+    : cache_(max_bytes, weigh_executable) {}
 
 std::shared_ptr<const Executable> ExecutableCache::prepare(const Kernel& kernel,
                                                            Device device) {

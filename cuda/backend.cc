@@ -130,7 +130,7 @@ class CudaBackend final : public Backend {
 
  private:
   Gpu gpu_;
-  ConvPlans plans_{1024};
+  ConvPlans plans_;
 };
 
 // Every op comes through here, so a back end that exists is found with no lock.

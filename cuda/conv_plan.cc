@@ -214,14 +214,19 @@ class Planner {
         [&](cudnnBackendNumericalNote_t note) {
           switch (note) {
             case CUDNN_NUMERICAL_NOTE_DOWN_CONVERT_INPUTS:
+            // These spread rounding and NaNs beyond a window, so that masks and
+            // counts are not exact.
+            case CUDNN_NUMERICAL_NOTE_FFT:
+            case CUDNN_NUMERICAL_NOTE_WINOGRAD:
+            case CUDNN_NUMERICAL_NOTE_WINOGRAD_TILE_4x4:
+            case CUDNN_NUMERICAL_NOTE_WINOGRAD_TILE_6x6:
+            case CUDNN_NUMERICAL_NOTE_WINOGRAD_TILE_13x13:
               return false;
             case CUDNN_NUMERICAL_NOTE_NONDETERMINISTIC:
               return !demands_.deterministic;
             case CUDNN_NUMERICAL_NOTE_TENSOR_CORE:
               return may_round || type_ != CUDNN_DATA_FLOAT;
             case CUDNN_NUMERICAL_NOTE_REDUCED_PRECISION_REDUCTION:
-            case CUDNN_NUMERICAL_NOTE_FFT:
-            case CUDNN_NUMERICAL_NOTE_WINOGRAD:
               return may_round;
             default:
               return true;

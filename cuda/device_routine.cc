@@ -18,11 +18,12 @@ Routine::Routine(Gpu& gpu, const OpSpec& spec, std::string_view source,
       largest = std::max(largest, extent(operand.layout));
     }
   }
-  launch_.function = gpu.functions.find(absl::Substitute(
+  function_ = gpu.functions.find(absl::Substitute(
       "$0\nusing Given = Arguments<$1, $2>;\n"
       "extern \"C\" __global__ void __launch_bounds__(kMaxThreads, 1) "
       "kernel(const Given a) { $3(a); }\n",
       source, type_name(spec.dtype), index_type(largest), function));
+  launch_.function = *function_;
   launch_.block.x = std::min(threads, kMaxThreads);
   launch_.grid.x = (threads + kMaxThreads - 1) / kMaxThreads;
   launch_.arguments.resize(spec.inputs.size() + spec.outputs.size() +

@@ -20,6 +20,7 @@ class Routine final : public Executable {
  private:
   Stream& stream_;
   size_t inputs_;
+  Function function_;
   KernelLaunch launch_{};
 };
 

@@ -6,10 +6,13 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <cstdlib>
 #include <fstream>
 #include <sstream>
+#include <tuple>
 #include <utility>
+#include <vector>
 
 #include "absl/crc/crc32c.h"
 #include "absl/strings/str_cat.h"
@@ -42,7 +45,8 @@ bool make_private(const fs::path& folder) {
 
 }  // namespace
 
-DiskCache::DiskCache(fs::path folder) {
+DiskCache::DiskCache(fs::path folder, uintmax_t max_bytes)
+    : max_bytes_(max_bytes) {
   if (!folder.empty() && make_private(folder)) {
     folder_ = std::move(folder);
   }
@@ -61,6 +65,8 @@ std::optional<std::string> DiskCache::find(std::string_view key) const {
   if (!rest.starts_with(expected) || !file.starts_with(checksum(rest))) {
     return std::nullopt;
   }
+  std::error_code ignored;
+  fs::last_write_time(file_for(key), fs::file_time_type::clock::now(), ignored);
   return std::string(rest.substr(expected.size()));
 }
 
@@ -80,6 +86,28 @@ void DiskCache::store(std::string_view key, std::string_view value) const {
   if (close(descriptor) != 0 || !written ||
       rename(temporary.c_str(), file_for(key).c_str()) != 0) {
     unlink(temporary.c_str());
+  }
+  trim();
+}
+
+// Other processes may be deleting files too.
+void DiskCache::trim() const {
+  std::vector<std::tuple<fs::file_time_type, uintmax_t, fs::path>> files;
+  uintmax_t total = 0;
+  std::error_code error;
+  for (fs::directory_iterator file(folder_, error), end; file != end;
+       file.increment(error)) {
+    if (const uintmax_t bytes = file->file_size(error); !error) {
+      files.emplace_back(file->last_write_time(error), bytes, file->path());
+      total += bytes;
+    }
+  }
+  std::ranges::sort(files);
+  for (const auto& [time, bytes, path] : files) {
+    if (total > max_bytes_) {
+      fs::remove(path, error);
+      total -= bytes;
+    }
   }
 }
 

@@ -4,6 +4,7 @@
 // closed to others. Whatever goes wrong is a miss, never an error.
 #pragma once
 
+#include <cstdint>
 #include <filesystem>
 #include <optional>
 #include <string>
@@ -13,16 +14,20 @@ namespace tandem::internal::cuda {
 
 class DiskCache {
  public:
-  // Creates the folder if need be. With an empty path it keeps nothing.
-  explicit DiskCache(std::filesystem::path folder);
+  // Creates the folder if need be. With an empty path it keeps nothing. Beyond
+  // `max_bytes`, it deletes the files that were used longest ago.
+  explicit DiskCache(std::filesystem::path folder,
+                     uintmax_t max_bytes = 256 << 20);
 
   std::optional<std::string> find(std::string_view key) const;
   void store(std::string_view key, std::string_view value) const;
 
  private:
   std::filesystem::path file_for(std::string_view key) const;
+  void trim() const;
 
   std::filesystem::path folder_;  // Empty if it cannot be used.
+  uintmax_t max_bytes_;
 };
 
 }  // namespace tandem::internal::cuda

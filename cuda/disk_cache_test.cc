@@ -56,6 +56,22 @@ TEST_F(Disk, IgnoresAFolderThatOthersCanWrite) {
   EXPECT_EQ(DiskCache(folder_).find("key"), std::nullopt);
 }
 
+TEST_F(Disk, DeletesWhatWasUsedLongestAgoBeyondItsBudget) {
+  const DiskCache cache(folder_, 2500);
+  const std::string large(1000, 'x');
+  for (const char* key : {"used", "unused"}) {
+    cache.store(key, large);
+    for (const auto& file : std::filesystem::directory_iterator(folder_)) {
+      last_write_time(file, file.last_write_time() - std::chrono::hours(1));
+    }
+  }
+  EXPECT_EQ(cache.find("used"), large);
+  cache.store("new", large);
+  EXPECT_EQ(cache.find("unused"), std::nullopt);
+  EXPECT_EQ(cache.find("used"), large);
+  EXPECT_EQ(cache.find("new"), large);
+}
+
 TEST_F(Disk, DoesWithoutAFolder) {
   const DiskCache cache("/dev/null/kernels");
   cache.store("key", value_);

@@ -11,11 +11,13 @@
 
 namespace tandem::internal::cuda {
 
-Functions::Functions(Stream& stream, Memory& memory, const Nvrtc& nvrtc)
+Functions::Functions(Stream& stream, Memory& memory, const Nvrtc& nvrtc,
+                     size_t max_bytes)
     : stream_(stream),
       memory_(memory),
       nvrtc_(nvrtc),
-      disk_(cache_folder() ? *cache_folder() / "kernels" : "") {
+      disk_(cache_folder() ? *cache_folder() / "kernels" : ""),
+      max_bytes_(max_bytes) {
   int count = 0;
   TANDEM_CALL(nvrtc_, nvrtcGetNumSupportedArchs, &count);
   std::vector<int> known(count);
@@ -29,12 +31,16 @@ Functions::Functions(Stream& stream, Memory& memory, const Nvrtc& nvrtc)
   }
 }
 
-CUfunction Functions::find(const std::string& source) {
+Function Functions::find(const std::string& source) {
   const Stream::Lock lock = stream_.lock();
   if (const auto found = loaded_.find(source); found != loaded_.end()) {
-    return found->second;
+    return found->second.function;
   }
   const std::string cubin = cubin_of(absl::StrCat(kPrelude, source));
+  const size_t bytes = source.size() + cubin.size();
+  if (bytes_ + bytes > max_bytes_) {
+    unload_unused();
+  }
   CUmodule module = nullptr;
   CUfunction function = nullptr;
   memory_.with_room([&] {
@@ -42,7 +48,27 @@ CUfunction Functions::find(const std::string& source) {
     TANDEM_CALL(stream_.driver(), cuModuleGetFunction, &function, module,
                 "kernel");
   });
-  return loaded_[source] = function;
+  Function held = std::make_shared<const CUfunction>(function);
+  loaded_.emplace(source, Loaded{module, held, bytes});
+  bytes_ += bytes;
+  return held;
+}
+
+void Functions::unload_unused() {
+  std::vector<std::string> unused;
+  for (const auto& [source, loaded] : loaded_) {
+    if (loaded.function.use_count() == 1) {
+      unused.push_back(source);
+    }
+  }
+  if (!unused.empty()) {
+    stream_.synchronize();  // They may still be running.
+  }
+  for (const std::string& source : unused) {
+    const auto entry = loaded_.extract(source);
+    bytes_ -= entry.mapped().bytes;
+    TANDEM_CALL(stream_.driver(), cuModuleUnload, entry.mapped().module);
+  }
 }
 
 std::string Functions::cubin_of(const std::string& source) const {

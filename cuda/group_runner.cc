@@ -61,7 +61,7 @@ class GroupRunner final : public Executable {
     ready.reserve(waves_.size());
     for (Wave& wave : waves_) {
       const Variant& variant = find_variant(wave, pointers);
-      ready.push_back(variant.shared.bind(variant.function, pointers));
+      ready.push_back(variant.shared.bind(*variant.function, pointers));
     }
     for (KernelLaunch& launch : ready) {
       gpu_.stream.submit(std::move(launch));
@@ -76,7 +76,7 @@ class GroupRunner final : public Executable {
 
   struct Variant {
     SharedLaunch shared;
-    CUfunction function;
+    Function function;
   };
 
   struct Wave {
@@ -105,7 +105,7 @@ class GroupRunner final : public Executable {
       }
     }
     SharedLaunch shared(chains);
-    CUfunction function = gpu_.functions.find(shared.source());
+    const Function function = gpu_.functions.find(shared.source());
     return wave.variants.emplace(narrow, Variant{std::move(shared), function})
         .first->second;
   }

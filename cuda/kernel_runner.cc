@@ -53,11 +53,11 @@ class Variant {
 
  private:
   void submit(std::span<void* const> pointers) const {
-    KernelLaunch launch{function_, tiling_.grid, tiling_.block,
+    KernelLaunch launch{*function_, tiling_.grid, tiling_.block,
                         printed_.arguments};
     printed_.bind(pointers, launch);
     if (combines_) {  // Two launches must not count their arrivals at once.
-      launch.footprint.push_back(written(function_));
+      launch.footprint.push_back(written(*function_));
     }
     gpu_.stream.submit(std::move(launch));
   }
@@ -66,7 +66,7 @@ class Variant {
   Tiling tiling_;
   bool combines_;
   PrintedKernel printed_;
-  CUfunction function_;
+  Function function_;
   std::unique_ptr<Variant> combining_;
 };
 

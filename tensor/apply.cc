@@ -22,6 +22,7 @@
 namespace tandem::internal {
 namespace {
 
+constexpr size_t kCachedBytes = 192 << 20;
 constexpr size_t kCachedExecutables = 4096;
 
 OpSpec spec_of(const Key& key) {
@@ -30,7 +31,8 @@ OpSpec spec_of(const Key& key) {
 }
 
 LruCache<Executable>& executables() {
-  static absl::NoDestructor<LruCache<Executable>> cache(kCachedExecutables);
+  static absl::NoDestructor<LruCache<Executable>> cache(
+      kCachedBytes, weigh_executable, kCachedExecutables);
   return *cache;
 }
 

@@ -12,12 +12,13 @@ namespace tandem::internal::compiler {
 namespace {
 
 constexpr int64_t kEndless = int64_t{1} << 56;  // And safe to multiply.
+constexpr size_t kFingerprintBytes = 1 << 20;
 
 }  // namespace
 
 Patience::Patience(const CompileOptions& options)
     : max_debt_(std::min(options.patience, kEndless) * kMissCost),
-      fingerprints_(options.max_plans) {}
+      fingerprints_(kFingerprintBytes, nullptr, options.max_plans) {}
 
 bool Patience::should_record(int64_t compilations) {
   std::unique_lock lock(mutex_);

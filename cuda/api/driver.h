@@ -17,8 +17,9 @@
   F(cuGraphInstantiateWithFlags) F(cuGraphLaunch) F(cuInit) F(cuLaunchKernel) \
   F(cuMemAlloc) F(cuMemFree) F(cuMemHostAlloc) F(cuMemcpyDtoDAsync) \
   F(cuMemcpyDtoHAsync) F(cuMemcpyHtoDAsync) F(cuMemsetD8Async) \
-  F(cuModuleGetFunction) F(cuModuleLoadData) F(cuStreamBeginCapture) \
-  F(cuStreamCreate) F(cuStreamEndCapture) F(cuStreamSynchronize)
+  F(cuModuleGetFunction) F(cuModuleLoadData) F(cuModuleUnload) \
+  F(cuStreamBeginCapture) F(cuStreamCreate) F(cuStreamEndCapture) \
+  F(cuStreamSynchronize)
 // clang-format on
 
 namespace tandem::internal::cuda {

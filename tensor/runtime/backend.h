@@ -24,7 +24,18 @@ class Executable {
   // to its first element on the device, and a scalar's to its value on the
   // host.
   virtual void run(std::span<void* const> operands) const = 0;
+
+  // The host memory that it will keep once it has run, if that is out of
+  // proportion to its description: a table, or a library's generated code.
+  virtual size_t bytes() const { return 0; }
 };
+
+// About what a cache keeps for an executable whose description is `key`.
+inline size_t weigh_executable(const Key& key, const Executable& executable) {
+  constexpr size_t kFixed = 512;
+  constexpr size_t kPerWord = 48;
+  return kFixed + kPerWord * key.size() + executable.bytes();
+}
 
 // Stands between a plan and the device, to profit from work that repeats, as
 // CUDA graphs do.

@@ -17,13 +17,13 @@ namespace tandem::internal {
 template <class Value>
 class LruCache {
  public:
+  // Returns the bytes that an entry keeps.
   using Weigh = size_t (*)(const Key& key, const Value& value);
 
-  // The entries' weights add up to at most `capacity`, but the newest is kept
-  // whatever it weighs.
-  explicit LruCache(size_t capacity, Weigh weigh = one_each,
-                    size_t max_entries = SIZE_MAX)
-      : capacity_(capacity), max_entries_(max_entries), weigh_(weigh) {}
+  // The entries keep at most `max_bytes`, but the newest stays whatever it
+  // weighs. A null `weigh` is for entries that are only keys.
+  LruCache(size_t max_bytes, Weigh weigh, size_t max_entries = SIZE_MAX)
+      : capacity_(max_bytes), max_entries_(max_entries), weigh_(weigh) {}
 
   // Null on a miss, or if null is what was kept.
   std::shared_ptr<const Value> find(const Key& key) {
@@ -34,7 +34,10 @@ class LruCache {
 
   // A key that is there already keeps its value.
   void insert(const Key& key, const std::shared_ptr<const Value>& value) {
-    Entries made{{key, value, value != nullptr ? weigh_(key, *value) : 1}};
+    Entries made{{key, value,
+                  value != nullptr
+                      ? weigh_(key, *value)
+                      : sizeof(Entry) + key.size() * sizeof key[0]}};
     const std::lock_guard lock(mutex_);
     if (index_.emplace(made.front().key, made.begin()).second) {
       weight_ += made.front().weight;
@@ -85,10 +88,6 @@ class LruCache {
     size_t weight;
   };
   using Entries = std::list<Entry>;
-
-  static size_t one_each(const Key& /*key*/, const Value& /*value*/) {
-    return 1;
-  }
 
   // A steady loop asks for what it did last, which needs no hash.
   const Entry* use(const Key& key) {

@@ -21,7 +21,7 @@ using Step = VectorCode::Step;
 using Xbyak::Opmask;
 using Xbyak::Xmm;
 
-constexpr size_t kCachedLoops = 1024;
+constexpr size_t kCachedBytes = 16 << 20;
 constexpr int kPrefetchElements = 512;
 constexpr uint8_t kToNearest = 0;  // A rounding mode.
 
@@ -49,6 +49,7 @@ class Loop final : public MachineCode, Xbyak::CodeGenerator {
     vzeroupper();
     ret();
     setProtectModeRE();
+    kept_bytes = sizeof *this + getSize() + Xbyak::inner::getPageSize();
   }
 
  private:
@@ -313,7 +314,10 @@ std::shared_ptr<const MachineCode> make_loop(const VectorCode& code,
 }
 
 LruCache<MachineCode>& loops() {
-  static absl::NoDestructor<LruCache<MachineCode>> cache(kCachedLoops);
+  static absl::NoDestructor<LruCache<MachineCode>> cache(
+      kCachedBytes, [](const Key& key, const MachineCode& code) {
+        return key.size() * sizeof key[0] + code.kept_bytes;
+      });
   return *cache;
 }
 

@@ -15,6 +15,7 @@ struct MachineCode {
 
   // Touches `count` elements of each slot that is not uniform, and no more.
   void (*run)(int64_t count, void* const* slots) = nullptr;
+  size_t kept_bytes = 0;  // With the assembler's own state.
 };
 
 // Null if the code needs too many registers, the processor is too old, or the

@@ -70,6 +70,11 @@ struct AxisSums {
         });
   }
 
+  size_t bytes() const {
+    return sums.capacity() * sizeof(WeightedSum) +
+           terms.capacity() * sizeof(WeightedTerm);
+  }
+
   std::vector<WeightedSum> sums;
   std::vector<WeightedTerm> terms;
 };
@@ -106,6 +111,8 @@ class Resample final : public Executable {
       }
     });
   }
+
+  size_t bytes() const override { return down_.bytes() + across_.bytes(); }
 
  private:
   void write_row(const float* image, const WeightedSum& sum, float* mixed,

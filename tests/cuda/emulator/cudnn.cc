@@ -22,6 +22,8 @@ namespace {
 
 enum Engine {
   kDownConverting,
+  kWinograd,
+  kFft,
   kUnsupported,
   kGreedy,
   kFailsToRun,
@@ -62,14 +64,19 @@ std::vector<Engine> engines_of(const Attributes& heuristics) {
              ? std::vector{kPlain}
          : convolution_of(heuristics).window.groups > 1
              ? std::vector<Engine>()
-             : std::vector{kDownConverting, kUnsupported, kGreedy,
-                           kFailsToRun,     kTensorCore,  kUnordered};
+             : std::vector{kDownConverting, kWinograd, kFft,
+                           kUnsupported,    kGreedy,   kFailsToRun,
+                           kTensorCore,     kUnordered};
 }
 
 std::vector<cudnnBackendNumericalNote_t> notes_of(int engine) {
   switch (engine) {
     case kDownConverting:
       return {CUDNN_NUMERICAL_NOTE_DOWN_CONVERT_INPUTS};
+    case kWinograd:
+      return {CUDNN_NUMERICAL_NOTE_WINOGRAD};
+    case kFft:
+      return {CUDNN_NUMERICAL_NOTE_FFT};
     case kTensorCore:
       return {CUDNN_NUMERICAL_NOTE_STRICT_NAN_PROP,
               CUDNN_NUMERICAL_NOTE_TENSOR_CORE};
@@ -218,6 +225,8 @@ cudnnStatus_t cudnnBackendExecute(cudnnHandle_t handle,
           "a plan and its pack must be finalized");
   require(plan.engine != kDownConverting,
           "no caller has asked for half precision");
+  require(plan.engine != kWinograd && plan.engine != kFft,
+          "a window of zeros must give exactly zero");
   if (plan.engine == kFailsToRun) {
     return CUDNN_STATUS_EXECUTION_FAILED;
   }

@@ -21,7 +21,7 @@ class Emulator : public testing::Test {
   // Runs `body` on 64 threads, and returns the 64 numbers at `a.out`.
   std::vector<int64_t> run(const char* body) {
     gpu().stream.submit(KernelLaunch{
-        gpu().functions.find(absl::StrCat(
+        *gpu().functions.find(absl::StrCat(
             "struct Given { alignas(8) Int64* out; };\n"
             "extern \"C\" __global__ void kernel(const Given a) {\n"
             "const unsigned i = threadIdx.x;\n",
@@ -62,6 +62,33 @@ TEST_F(Emulator, StopsABadKernel) {
   EXPECT_DEATH(run("if (i > 0) __syncthreads();"), "must reach a barrier");
   EXPECT_DEATH(run("if (i % 32 < 16) __shfl_xor_sync(0xffffffff, 1.0, 1);"),
                "must take part");
+}
+
+TEST_F(Emulator, SeesOnlyUnusedKernelsUnloadedAndOnlyOnceTheyHaveRun) {
+  Functions functions(gpu().stream, gpu().memory, libraries().nvrtc,
+                      /*max_bytes=*/1);
+  const auto adding = [&](int amount) {
+    return functions.find(
+        absl::StrCat("struct Given { alignas(8) Int64* out; };\n"
+                     "extern \"C\" __global__ void kernel(const Given a) {\n"
+                     "TANDEM_ACCESS(a.out) += ",
+                     amount, ";}\n"));
+  };
+  const auto launch = [&](const Function& function) {
+    gpu().stream.submit(
+        KernelLaunch{*function, {}, {}, {word_of(out_.data())}});
+  };
+  int64_t total = 0;
+  gpu().memory.upload(&total, out_.data(), sizeof total);
+  const Function held = adding(1);
+  const std::weak_ptr dropped = adding(10);
+  launch(dropped.lock());
+  launch(adding(100));
+  EXPECT_TRUE(dropped.expired());
+  launch(held);
+  launch(adding(10));
+  gpu().memory.download(out_.data(), &total, sizeof total);
+  EXPECT_EQ(total, 121);
 }
 
 TEST_F(Emulator, StopsABadCall) {

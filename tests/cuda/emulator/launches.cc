@@ -89,6 +89,8 @@ Node kernel_node(const CUDA_KERNEL_NODE_PARAMS& p) {
   return {{"kernel", [module, p,
                       arguments = std::vector(
                           words, words + module->argument_bytes / 8)] {
+             require(module->is_loaded,
+                     "a module must stay loaded until its kernels have run");
              emulator::run_grid(*module, {p.gridDimX, p.gridDimY},
                                 {p.blockDimX, p.blockDimY}, arguments.data());
            }}};
@@ -150,6 +152,14 @@ CUresult cuModuleLoadData(CUmodule* module, const void* cubin) {
   emulator::require_no_capture();
   *module = reinterpret_cast<CUmodule>(
       &Module::load(static_cast<const char*>(cubin), current_context()));
+  return CUDA_SUCCESS;
+}
+
+CUresult cuModuleUnload(CUmodule module) {
+  const auto lock = lock_machine();
+  emulator::require_no_capture();
+  require(std::exchange(reinterpret_cast<Module*>(module)->is_loaded, false),
+          "a module must be unloaded only once");
   return CUDA_SUCCESS;
 }
 

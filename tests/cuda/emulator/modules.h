@@ -22,6 +22,7 @@ struct Module {
   size_t argument_bytes;
 
   void (*compiled)(const void* arguments) = nullptr;
+  bool is_loaded = true;
 };
 
 }  // namespace tandem::internal::cuda::emulator
