@@ -1,6 +1,7 @@
 #include "compiler/plan.h"
 
 #include <algorithm>
+#include <set>
 #include <utility>
 
 #include "compiler/optimize.h"
@@ -80,7 +81,14 @@ size_t Plan::bytes() const {
   for (const Task& task : schedule_.tasks) {
     total += bytes_of(task);
   }
-  return total;
+  std::set<const Executable*> counted;  // Tasks share them.
+  for (const auto& executable : executables_) {
+    total += counted.insert(executable.get()).second ? executable->bytes() : 0;
+  }
+  // A replayer keeps each task's launch, and a GPU's driver a node for it.
+  constexpr size_t kReplayedTask = 4096;
+  return total +
+         (replayer_ != nullptr ? kReplayedTask * schedule_.tasks.size() : 0);
 }
 
 std::optional<Plan::Failure> Plan::run(Buffers& buffers,
