@@ -181,6 +181,7 @@ tandem_library(
         "//nn:__subpackages__",
         "//tests:__pkg__",
         "//tests/contract:__pkg__",
+        "//tests/cpu:__pkg__",
         "//tests/random_programs:__pkg__",
     ],
     deps = [

@@ -5,9 +5,9 @@ namespace tandem::cpu {
 
 // For the whole process.
 struct Settings {
-  // Winograd's algorithm is faster, but rounds across a tile of outputs, so a
-  // result that should be exactly zero may not be. Turn it off to convolve
-  // masks, as partial convolutions do.
+  // Winograd's algorithm is faster than a direct sum, but rounds more. Either
+  // way, windows of zeros, masked filters and counts are exact, and a NaN stays
+  // in its window.
   bool conv_allow_winograd = true;
   // A compiled function may add up products in another order than eager mode
   // does, such as those that a recurrence adds to a weight's gradient. Turn it

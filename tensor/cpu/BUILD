@@ -10,7 +10,10 @@ tandem_library(
         "image_rows.h",
     ],
     hdrs = ["backend.h"],
-    visibility = ["//tensor:__pkg__"],
+    visibility = [
+        "//tensor:__pkg__",
+        "//tests/cpu:__pkg__",
+    ],
     deps = [
         ":block_ops",
         ":conv",
@@ -185,6 +188,7 @@ tandem_library(
         "conv/unfolded.cc",
         "conv/winograd.cc",
         "conv/winograd_3x3.cc",
+        "conv/winograd_guard.cc",
         "conv/winograd_matrices.cc",
         "conv/winograd_matrices.h",
         "conv/winograd_tiles.cc",
@@ -237,6 +241,7 @@ tandem_library(
     srcs = [
         "conv/depthwise_rows.cc",
         "conv/mix_rows.cc",
+        "conv/value_scans.cc",
         "conv/winograd_3x3_transforms.cc",
         "matmul/dots.cc",
         "matmul/pack.cc",
@@ -245,6 +250,7 @@ tandem_library(
     hdrs = [
         "conv/depthwise_rows.h",
         "conv/mix_rows.h",
+        "conv/value_scans.h",
         "conv/winograd_3x3_transforms.h",
         "matmul/dots.h",
         "matmul/panel.h",

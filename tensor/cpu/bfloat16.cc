@@ -100,7 +100,7 @@ bool suits_conv(ConvProblem problem) {
   const Sliding& s = problem.sliding;
   problem.dtype = DType::kFloat32;
   const ConvAlgorithm wide = choose_algorithm(problem, /*threads=*/1);
-  return s.window.groups == 1 &&
+  return s.window.groups == 1 && is_safe_for_onednn(problem.op, s) &&
          std::min(s.channels, s.out_channels) >= kMinSide &&
          s.batch * s.out_pixels() * s.taps() >=
              kMinProducts / (s.channels * s.out_channels) &&
@@ -138,9 +138,10 @@ std::unique_ptr<Executable> prepare_bfloat16(const OpSpec& routine,
   if (recipe == nullptr) {
     return nullptr;
   }
-  return prepare_onednn(routine.op, std::move(recipe), [routine, &backend] {
-    return std::make_unique<InFloat32>(routine, backend);
-  });
+  return prepare_onednn(routine.op, routine.dtype, std::move(recipe),
+                        [routine, &backend] {
+                          return std::make_unique<InFloat32>(routine, backend);
+                        });
 }
 
 }  // namespace tandem::internal::cpu

@@ -1,6 +1,11 @@
 #include "tensor/cpu/onednn.h"
 
+#include <sys/mman.h>
+
+#include <algorithm>
+#include <cstdlib>
 #include <mutex>
+#include <new>
 #include <unordered_map>
 #include <utility>
 
@@ -11,6 +16,7 @@
 #include "tensor/cpu/team.h"
 #include "tensor/cpu/variants.h"
 #include "tensor/fail.h"
+#include "tensor/out_of_memory.h"
 #include "tensor/runtime/fork.h"
 
 namespace tandem::internal::cpu {
@@ -21,10 +27,40 @@ constinit std::mutex making_mutex;
 
 [[gnu::constructor]] void survive_forks() { hold_during_fork(making_mutex); }
 
+// oneDNN does not check all of its allocations. One that fails can crash it, or
+// leave its code generator broken for the rest of the thread's life. So these
+// two make sure beforehand that there is room, or throw std::bad_alloc.
+void require_room_for_code() {
+  constexpr size_t kRoom = 64 << 20;  // It maps 256 KiB for each kernel.
+  const auto has_room = [] {
+    void* room = mmap(nullptr, kRoom, PROT_READ | PROT_WRITE,
+                      MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    return room != MAP_FAILED && munmap(room, kRoom) == 0;
+  };
+  if (!has_room()) {
+    host_allocator().empty_cache();
+    if (!has_room()) {
+      throw std::bad_alloc();
+    }
+  }
+}
+
+void require_room_for_handles() {
+  void* volatile room = std::malloc(32 << 10);  // Or else it is optimised out.
+  if (room == nullptr) {
+    throw std::bad_alloc();
+  }
+  std::free(room);
+}
+
+// A primitive may generate more code on its first run.
+constinit thread_local bool is_first_run = false;
+
 class OneDnnRoutine final : public Executable {
  public:
-  OneDnnRoutine(Op op, Recipe with_onednn, Recipe without_onednn)
+  OneDnnRoutine(Op op, DType dtype, Recipe with_onednn, Recipe without_onednn)
       : op_(op),
+        dtype_(dtype),
         with_onednn_(std::move(with_onednn)),
         without_onednn_(std::move(without_onednn)) {}
 
@@ -35,9 +71,16 @@ class OneDnnRoutine final : public Executable {
     try {
       with_certain_team([&](int threads) { run_on(threads, operands); });
     } catch (const dnnl::error& error) {
+      if (error.status == dnnl_out_of_memory) {
+        fail_out_of_host_memory(info(op_).name);
+      }
       fail(info(op_).name, ": oneDNN cannot run this: ", error.what());
+    } catch (const std::bad_alloc&) {
+      fail_out_of_host_memory(info(op_).name);
     }
   }
+
+  size_t bytes() const override { return primitive_bytes(dtype_); }
 
  private:
   // A primitive shares out its work when it is made. On fewer threads it leaves
@@ -52,12 +95,17 @@ class OneDnnRoutine final : public Executable {
       move_exit_watch();
     };
     std::unique_lock lock(making_mutex);
-    const Executable* made = variants_.add(threads, with_onednn_());
+    require_room_for_code();
+    std::unique_ptr<Executable> made = with_onednn_();
     lock.unlock();
+    is_first_run = true;
+    const absl::Cleanup end_first_run = [] { is_first_run = false; };
     made->run(operands);
+    variants_.add(threads, std::move(made));
   }
 
   Op op_;
+  DType dtype_;
   Recipe with_onednn_;
   Recipe without_onednn_;
   mutable Variants variants_;
@@ -65,15 +113,22 @@ class OneDnnRoutine final : public Executable {
 
 }  // namespace
 
-std::unique_ptr<Executable> prepare_onednn(Op op, Recipe with_onednn,
+std::unique_ptr<Executable> prepare_onednn(Op op, DType dtype,
+                                           Recipe with_onednn,
                                            Recipe without_onednn) {
-  return std::make_unique<OneDnnRoutine>(op, std::move(with_onednn),
+  return std::make_unique<OneDnnRoutine>(op, dtype, std::move(with_onednn),
                                          std::move(without_onednn));
 }
 
 const dnnl::engine& engine() {
-  static const absl::NoDestructor<dnnl::engine> instance(
-      dnnl::engine::kind::cpu, 0);
+  static const absl::NoDestructor<dnnl::engine> instance([] {
+    // Tandem's caches keep the primitives that are in use, and count their
+    // bytes. oneDNN's own would keep 1,024 more, which can be a gigabyte.
+    constexpr int kCachedPrimitives = 32;
+    dnnl::set_primitive_cache_capacity(
+        std::min(dnnl::get_primitive_cache_capacity(), kCachedPrimitives));
+    return dnnl::engine(dnnl::engine::kind::cpu, 0);
+  }());
   return *instance;
 }
 
@@ -97,7 +152,15 @@ dnnl::primitive_attr primitive_attributes() {
 Primitive::Primitive(const dnnl::primitive_desc_base& description)
     : description_(description), primitive_(description.get()) {}
 
-void Primitive::run(std::initializer_list<Argument> arguments) const {
+void Primitive::run(std::initializer_list<Argument> arguments,
+                    bool clear_scratchpad) const {
+  require_room_for_handles();
+  const size_t bytes = description_.scratchpad_desc().get_size();
+  const Buffer scratchpad = take_workspace(bytes);
+  if (clear_scratchpad) {
+    std::fill_n(scratchpad.data(), bytes, std::byte{});
+  }
+  is_first_run ? require_room_for_code() : require_room_for_handles();
   std::unordered_map<int, dnnl::memory> memories;
   const auto bind = [&](int name, const void* data) {
     memories.try_emplace(name,
@@ -107,8 +170,6 @@ void Primitive::run(std::initializer_list<Argument> arguments) const {
   for (const Argument& argument : arguments) {
     bind(argument.name, argument.data);
   }
-  const size_t bytes = description_.scratchpad_desc().get_size();
-  const Buffer scratchpad = take_workspace(bytes);
   if (bytes > 0) {
     bind(DNNL_ARG_SCRATCHPAD, scratchpad.data());
   }

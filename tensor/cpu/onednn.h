@@ -17,8 +17,14 @@ using Recipe = std::function<std::unique_ptr<Executable>()>;
 // what it makes. That is made once for each size of team, and runs on exactly
 // the team that it was made for. Once `exit` has begun to destroy oneDNN,
 // `without_onednn` takes over. oneDNN's exceptions become errors of `op`.
-std::unique_ptr<Executable> prepare_onednn(Op op, Recipe with_onednn,
+std::unique_ptr<Executable> prepare_onednn(Op op, DType dtype,
+                                           Recipe with_onednn,
                                            Recipe without_onednn);
+
+// About what a primitive keeps, with its generated code.
+inline size_t primitive_bytes(DType dtype) {
+  return dtype == DType::kBFloat16 ? 1 << 20 : 256 << 10;
+}
 
 const dnnl::engine& engine();
 
@@ -41,7 +47,8 @@ class Primitive {
   Primitive() = default;
   explicit Primitive(const dnnl::primitive_desc_base& description);
 
-  void run(std::initializer_list<Argument> arguments) const;
+  void run(std::initializer_list<Argument> arguments,
+           bool clear_scratchpad = false) const;
 
  private:
   dnnl::primitive_desc_base description_;

@@ -58,6 +58,8 @@ tandem_test(
         deps = [
             ":sweep",
             ":teams",
+            "//tensor",
+            "//tensor/cpu",
             "//tensor/cpu:conv",
             "//tensor/cpu:matmul",
             "//tensor/cpu:runtime",
@@ -102,6 +104,16 @@ tandem_test(
 # Not under AddressSanitizer, whose own locks do not survive such a fork.
 tandem_test(
     name = "fork_test",
+    size = "medium",
+    deps = [
+        ":teams",
+        "//:tandem",
+    ],
+)
+
+# It limits its address space, which AddressSanitizer needs much of.
+tandem_test(
+    name = "code_memory_test",
     size = "medium",
     deps = [
         ":teams",

@@ -6,6 +6,7 @@
 #include <random>
 
 #include "tensor/fail.h"
+#include "tensor/ir/half.h"
 
 namespace tandem::test {
 namespace {
@@ -40,7 +41,12 @@ class Dice {
     return one_in(2) ? among({8, 16, 16, 24, 32, 32, 48, 64, 128})
                      : between(1, among({8, 20, 20, 80}));
   }
-  DType dtype() { return one_in(16) ? DType::kFloat64 : DType::kFloat32; }
+  DType dtype() {
+    return one_in(16)   ? DType::kFloat64
+           : one_in(16) ? DType::kFloat16
+           : one_in(6)  ? DType::kBFloat16
+                        : DType::kFloat32;
+  }
 
   std::vector<double> values(const Shape& shape) {
     std::vector<double> result(numel(shape));
@@ -54,7 +60,7 @@ class Dice {
   std::mt19937_64 bits_;
 };
 
-Product random_matmul(Dice& dice) {
+Product random_matmul(Dice& dice, DType dtype) {
   int64_t batch = 0, m = 0, k = 0, n = 0;
   // Three long sides, few columns, or anything.
   const int64_t kind = dice.between(0, 2);
@@ -70,7 +76,6 @@ Product random_matmul(Dice& dice) {
   } while (batch * m * k * n > kMaxMultiplications ||
            batch * std::max({m * k, k * n, m * n}) > kMaxElements ||
            (kind == 1 && m * k < 30'000));
-  const DType dtype = dice.dtype();
   const auto operand = [&](const Shape& shape, bool transposed) {
     return OperandType{dtype, false,
                        transposed ? internal::dense(shape, {0, 2, 1})
@@ -166,6 +171,20 @@ Sizes random_sizes(Dice& dice, int64_t kind) {
       s.out = dice.between(1, 4);
       s.image = dice.pair(1, 90);
       break;
+    case 7:  // The end of a deep net, where taps may see only padding.
+      s.window = {dice.pair(1, 4), dice.pair(1, 2), dice.pair(0, 2)};
+      s.batch = dice.between(1, 80);
+      s.in = dice.between(32, 140);
+      s.out = dice.between(32, 140);
+      s.image = dice.pair(1, dice.among({1, 1, 3}));
+      break;
+    case 8:  // Large enough for bfloat16's instructions, and often dilated.
+      s.window = {dice.pair(1, 5), dice.pair(1, 3), dice.pair(0, 3),
+                  dice.pair(1, dice.among({1, 3}))};
+      s.in = dice.between(32, 70);
+      s.out = dice.between(32, 70);
+      s.image = dice.pair(12, 40);
+      break;
     default:
       break;
   }
@@ -178,7 +197,7 @@ struct Layer {
 };
 
 Layer random_layer(Dice& dice) {
-  const int64_t kind = dice.between(0, 11);
+  const int64_t kind = dice.between(0, 13);
   // A few are as large as a real network's.
   const int64_t scale = dice.one_in(40) ? 3 : 1;
   while (true) {
@@ -230,10 +249,19 @@ void for_each_pair(const Layer& layer, Visit visit) {
   }
 }
 
-std::vector<Product> random_convolution(Dice& dice) {
+std::vector<Product> random_convolution(Dice& dice, DType dtype) {
   const Layer layer = random_layer(dice);
-  const std::vector<double> x = dice.values(layer.input);
-  const std::vector<double> w = dice.values(layer.weight);
+  std::vector<double> x = dice.values(layer.input);
+  std::vector<double> w = dice.values(layer.weight);
+  // Winograd's guard leaves whole numbers, and filters with zeros, to a direct
+  // sum.
+  const double unit = dtype == DType::kFloat32 && dice.one_in(2) ? 0x1p-10 : 1;
+  if (unit != 1) {
+    std::ranges::replace(w, 0, 1);
+    for (std::vector<double>* values : {&x, &w}) {
+      std::ranges::for_each(*values, [&](double& value) { value *= unit; });
+    }
+  }
   const std::vector<double> dy = dice.values(layer.output);
   std::vector<double> dx(x.size()), dw(w.size()), y(dy.size());
   const int64_t channels = layer.weight[1];
@@ -247,7 +275,6 @@ std::vector<Product> random_convolution(Dice& dice) {
     }
     y[out] += sum;
   });
-  const DType dtype = dice.dtype();
   const auto attributes = internal::Attributes::of(internal::ConvAttributes{
       .window = layer.window, .allow_winograd = !dice.one_in(4)});
   const auto spec = [&](Op op, const Shape& a, const Shape& b,
@@ -259,9 +286,10 @@ std::vector<Product> random_convolution(Dice& dice) {
         op, dtype, attributes, {operand(a), operand(b)}, {operand(result)}};
   };
   const auto& [window, input, weight, output] = layer;
-  return {{spec(Op::kConv, input, weight, output), {x, w}, y},
-          {spec(Op::kConvInputGrad, output, weight, input), {dy, w}, dx},
-          {spec(Op::kConvWeightGrad, output, input, weight), {dy, x}, dw}};
+  return {
+      {spec(Op::kConv, input, weight, output), {x, w}, y, unit * unit},
+      {spec(Op::kConvInputGrad, output, weight, input), {dy, w}, dx, unit},
+      {spec(Op::kConvWeightGrad, output, input, weight), {dy, x}, dw, unit}};
 }
 
 }  // namespace
@@ -281,30 +309,33 @@ std::string Product::describe() const {
 }
 
 void Product::write_input(int index, void* to) const {
-  if (spec.dtype == DType::kFloat32) {
-    std::ranges::copy(inputs[index], static_cast<float*>(to));
-  } else {
-    std::ranges::copy(inputs[index], static_cast<double*>(to));
-  }
+  internal::visit_stored_dtype(spec.dtype, [&]<class T>(T /*zero*/) {
+    std::ranges::transform(inputs[index], static_cast<T*>(to),
+                           internal::convert<T, double>);
+  });
 }
 
 double Product::error_of(const void* result) const {
   double off = 0;
-  double norm = 1;
-  for (size_t i = 0; i < expected.size(); ++i) {
-    const double actual = spec.dtype == DType::kFloat32
-                              ? static_cast<const float*>(result)[i]
-                              : static_cast<const double*>(result)[i];
-    off += (actual - expected[i]) * (actual - expected[i]);
-    norm += expected[i] * expected[i];
-  }
+  double norm = unit * unit;
+  internal::visit_stored_dtype(spec.dtype, [&]<class T>(T /*zero*/) {
+    using internal::convert;
+    for (size_t i = 0; i < expected.size(); ++i) {
+      const auto actual = convert<double>(static_cast<const T*>(result)[i]);
+      const auto rounded = convert<double>(convert<T>(expected[i]));
+      off += actual == rounded ? 0 : (actual - rounded) * (actual - rounded);
+      norm += expected[i] * expected[i];
+    }
+  });
   return std::sqrt(off / norm);
 }
 
-std::vector<Product> random_products(uint64_t seed) {
+std::vector<Product> random_products(uint64_t seed,
+                                     std::optional<DType> dtype) {
   Dice dice(seed);
-  return dice.one_in(5) ? std::vector{random_matmul(dice)}
-                        : random_convolution(dice);
+  const DType type = dtype.value_or(dice.dtype());
+  return dice.one_in(5) ? std::vector{random_matmul(dice, type)}
+                        : random_convolution(dice, type);
 }
 
 }  // namespace tandem::test

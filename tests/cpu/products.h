@@ -3,6 +3,7 @@
 
 #include <array>
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -10,7 +11,8 @@
 
 namespace tandem::test {
 
-// Inputs are small integers, so every order of summation gives the same.
+// Inputs are small multiples of a power of two, so every order of summation
+// gives the same. A half type rounds that sum once.
 struct Product {
   std::string describe() const;
 
@@ -23,9 +25,11 @@ struct Product {
   internal::OpSpec spec;
   std::array<std::vector<double>, 2> inputs;  // In the order of memory.
   std::vector<double> expected;
+  double unit = 1;  // Of `expected`. Unless it is 1, the filter has no zeros.
 };
 
-// One matmul, or one convolution and its two gradients.
-std::vector<Product> random_products(uint64_t seed);
+// One matmul, or one convolution and its two gradients. Without a `dtype`, the
+// seed chooses one.
+std::vector<Product> random_products(uint64_t seed, std::optional<DType> dtype);
 
 }  // namespace tandem::test

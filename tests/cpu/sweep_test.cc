@@ -1,15 +1,20 @@
 // Random convolutions and matmuls between guard pages, on several teams of
-// threads, against float64. PRODUCTS and FIRST_SEED choose how many, and which.
+// threads, against float64. Results and workspaces start as NaN. PRODUCTS and
+// FIRST_SEED choose how many, and which, and DTYPE one type, such as bfloat16.
 #include <unistd.h>
 
 #include <csignal>
 #include <cstdlib>
 #include <iostream>
 #include <map>
+#include <optional>
+#include <set>
 #include <string>
 
 #include "gtest/gtest.h"
 #include "hwy/targets.h"
+#include "tensor/apply.h"
+#include "tensor/cpu/backend.h"
 #include "tensor/cpu/conv/conv.h"
 #include "tensor/cpu/matmul/matmul.h"
 #include "tensor/fail.h"
@@ -36,6 +41,47 @@ int64_t from_environment(const char* name, int64_t otherwise) {
   return text != nullptr ? std::stoll(text) : otherwise;
 }
 
+std::optional<DType> dtype_from_environment() {
+  const char* name = std::getenv("DTYPE");
+  if (name == nullptr) {
+    return std::nullopt;
+  }
+  for (const DType dtype :
+       {DType::kFloat32, DType::kFloat64, DType::kBFloat16, DType::kFloat16}) {
+    if (internal::concat(dtype) == name) {
+      return dtype;
+    }
+  }
+  internal::fail("DTYPE must be a floating type, such as bfloat16, but is ",
+                 name);
+}
+
+// Runs a product as an op, which takes a half type to oneDNN or widens it.
+class AsAnOp final : public internal::Executable {
+ public:
+  explicit AsAnOp(const internal::OpSpec& spec) : spec_(spec) {}
+
+  void run(std::span<void* const> operands) const override {
+    const internal::Array a = array_at(operands[0], spec_.inputs[0].layout);
+    const internal::Array b = array_at(operands[1], spec_.inputs[1].layout);
+    const internal::Array result = array_at(operands[2], spec_.output().layout);
+    internal::apply({spec_.op, spec_.dtype,
+                     std::array<internal::Operand, 2>{a, b}, result,
+                     spec_.attributes});
+  }
+
+ private:
+  internal::Array array_at(void* data, const internal::Layout& layout) const {
+    internal::Array array =
+        internal::Array::blank(layout, spec_.dtype, Device::cpu());
+    array.storage()->buffer = std::make_shared<internal::Buffer>(
+        data, array.storage()->bytes(), nullptr);
+    return array;
+  }
+
+  const internal::OpSpec& spec_;
+};
+
 class Sweep : public testing::Test {
  protected:
   void SetUp() override {
@@ -47,9 +93,10 @@ class Sweep : public testing::Test {
   // One executable meets every team, as a cached one would.
   void check(const Product& product, int64_t seed) {
     const internal::OpSpec& spec = product.spec;
-    const auto executable = spec.op == Op::kMatmul
-                                ? internal::cpu::prepare_matmul(spec)
-                                : internal::cpu::prepare_conv(spec);
+    const auto executable =
+        internal::is_half(spec.dtype) ? std::make_unique<AsAnOp>(spec)
+        : spec.op == Op::kMatmul      ? internal::cpu::prepare_matmul(spec)
+                                      : internal::cpu::prepare_conv(spec);
     const Team teams[] = {
         {2}, {3, kShortages[seed % std::size(kShortages)]}, {1}, {3}};
     for (int i = 0; i < std::ssize(teams); ++i) {
@@ -59,7 +106,7 @@ class Sweep : public testing::Test {
           (seed + i) % 4 == 0 ? GuardedMemory::kStart : GuardedMemory::kEnd;
       alarm(kSecondsForAHang);
       EXPECT_LE(error_of(product, *executable, teams[i], flush),
-                tolerance(spec, teams[i]))
+                tolerance(product, teams[i]))
           << running;
       alarm(0);
     }
@@ -89,6 +136,13 @@ class Sweep : public testing::Test {
           cpu::prepare_winograd_conv, 2e-5);
     check("Winograd 3x3", fits_winograd_3x3(problem.sliding),
           cpu::prepare_winograd_3x3_conv, 2e-5);
+    check(
+        "the guard", fits_winograd(problem.sliding),
+        [](const cpu::ConvProblem& guarded) {
+          return guard_winograd(guarded, prepare_winograd_conv(guarded),
+                                prepare_unfolded_conv(guarded));
+        },
+        product.unit == 1 ? 0 : 2e-5);
     check("planes", fits_planar(problem.sliding), cpu::prepare_planar_conv, 0);
     check("patches", fits_patches(problem), cpu::prepare_patches_conv, 0);
   }
@@ -118,16 +172,17 @@ class Sweep : public testing::Test {
     return product.error_of(result.data());
   }
 
-  // Only Winograd's transforms round.
-  double tolerance(const internal::OpSpec& spec, const Team& team) {
-    if (spec.op == Op::kMatmul) {
+  // Only Winograd's transforms round, and whole numbers never reach them.
+  double tolerance(const Product& product, const Team& team) {
+    const internal::OpSpec& spec = product.spec;
+    if (spec.op == Op::kMatmul || internal::is_half(spec.dtype)) {
       return 0;
     }
     const ConvAlgorithm algorithm =
         choose_algorithm(internal::cpu::ConvProblem(spec), team.threads);
     ++runs_[algorithm];
-    return algorithm == ConvAlgorithm::kWinograd ||
-                   algorithm == ConvAlgorithm::kWinograd3x3
+    return product.unit != 1 && (algorithm == ConvAlgorithm::kWinograd ||
+                                 algorithm == ConvAlgorithm::kWinograd3x3)
                ? 2e-5
                : 0;
   }
@@ -136,11 +191,16 @@ class Sweep : public testing::Test {
 TEST_F(Sweep, StaysInBoundsAndAgreesWithFloat64) {
   const int64_t first = from_environment("FIRST_SEED", 0);
   const int64_t count = from_environment("PRODUCTS", 400);
+  const std::optional<DType> dtype = dtype_from_environment();
   for (int64_t seed = first; seed < first + count; ++seed) {
-    // Tandem's own kernels take turns with each instruction set.
+    const std::vector<Product> products = random_products(seed, dtype);
+    // Tandem's own kernels take turns with each instruction set. An op's are
+    // cached, so those of the half types keep to the best.
     constexpr int64_t kDisabled[] = {0, HWY_AVX2 - 1, HWY_SSE2 - 1};
-    hwy::DisableTargets(kDisabled[seed / 4 % 3]);
-    for (const Product& product : random_products(seed)) {
+    hwy::DisableTargets(internal::is_half(products[0].spec.dtype)
+                            ? 0
+                            : kDisabled[seed / 4 % 3]);
+    for (const Product& product : products) {
       check(product, seed);
       check_rarely_chosen(product, seed);
     }
@@ -149,9 +209,39 @@ TEST_F(Sweep, StaysInBoundsAndAgreesWithFloat64) {
     std::cout << "Algorithm " << static_cast<int>(algorithm) << " ran " << runs
               << " times\n";
   }
-  if (count >= 400) {
+  if (count >= 400 && dtype.value_or(DType::kFloat32) == DType::kFloat32) {
     EXPECT_EQ(runs_.size(), 11) << "some algorithm was never chosen";
   }
+}
+
+// Preparing makes no primitive yet, so this needs no bfloat16 instructions.
+TEST(OneDnn, GetsNoDilationAndNoTapThatSeesOnlyPadding) {
+  int taken = 0;
+  for (int64_t seed = 0; seed < 300; ++seed) {
+    for (const Product& product : random_products(seed, DType::kBFloat16)) {
+      if (product.spec.op == Op::kMatmul) {
+        continue;
+      }
+      internal::cpu::ConvProblem problem(product.spec);
+      const internal::cpu::Sliding& s = problem.sliding;
+      std::set<int64_t> used;
+      for (int64_t pixel = 0; pixel < s.out_pixels(); ++pixel) {
+        s.for_each_tap(pixel / s.out_size.width, pixel % s.out_size.width,
+                       [&](int64_t tap, int64_t) { used.insert(tap); });
+      }
+      const bool in_bfloat16 =
+          internal::cpu::backend().prepare(product.spec) != nullptr;
+      problem.dtype = DType::kFloat32;
+      const bool in_float32 =
+          choose_algorithm(problem, 1) == ConvAlgorithm::kDirect;
+      taken += in_bfloat16 ? 1 : 0;
+      if (!problem.product &&
+          (s.window.dilation != Size2d(1) || std::ssize(used) < s.taps())) {
+        EXPECT_FALSE(in_bfloat16 || in_float32) << product.describe();
+      }
+    }
+  }
+  EXPECT_GT(taken, 0);
 }
 
 }  // namespace

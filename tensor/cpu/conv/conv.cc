@@ -4,8 +4,10 @@
 
 #include <algorithm>
 #include <cmath>
+#include <utility>
 
 #include "tensor/cpu/matmul/matmul.h"
+#include "tensor/cpu/onednn.h"
 #include "tensor/cpu/parallel.h"
 #include "tensor/cpu/variants.h"
 #include "tensor/ir/conv_as_matmul.h"
@@ -93,13 +95,45 @@ std::optional<ConvAlgorithm> choose_winograd(const ConvProblem& problem,
                            : ConvAlgorithm::kWinograd;
 }
 
-// oneDNN's weight gradient of a strided 1x1 convolution copies the pixels that
-// it needs to its scratchpad, and overruns that if a group has fewer channels
-// than a vector has lanes (github.com/uxlfoundation/oneDNN/issues/6035).
-bool breaks_onednn(Op op, const Sliding& s) {
-  return op == Op::kConvWeightGrad && s.window.kernel == Size2d(1) &&
-         s.window.stride != Size2d(1) && s.channels / s.window.groups < 16;
+// Whether some row or column of taps falls on padding in every window.
+bool has_blind_taps(const Sliding& s, size_t axis) {
+  const int64_t stride = s.window.stride[axis];
+  for (int64_t tap = 0; tap < s.window.kernel[axis]; ++tap) {
+    const int64_t first =
+        divide_up(std::max<int64_t>(-s.source(axis, 0, tap), 0), stride);
+    if (first >= s.out_size[axis] ||
+        s.source(axis, first, tap) >= s.size[axis]) {
+      return true;
+    }
+  }
+  return false;
 }
+
+ConvProblem without_winograd(ConvProblem problem) {
+  problem.allow_winograd = false;
+  return problem;
+}
+
+// What the algorithm will keep once it has run.
+size_t bytes_for(const ConvProblem& problem, int threads) {
+  constexpr size_t kGuardBytes = 20 << 10;
+  constexpr size_t kBytesPerTap = 48;  // In the table of every window.
+  const Sliding& s = problem.sliding;
+  switch (choose_algorithm(problem, threads)) {
+    case ConvAlgorithm::kWinograd3x3:
+    case ConvAlgorithm::kWinograd:
+      return kGuardBytes + bytes_for(without_winograd(problem), threads);
+    case ConvAlgorithm::kBatched:
+      return kBytesPerTap * (s.out_pixels() * s.taps() + s.pixels());
+    case ConvAlgorithm::kDirect:
+      return primitive_bytes(problem.dtype);
+    default:
+      return 0;
+  }
+}
+
+std::unique_ptr<Executable> guarded(const ConvProblem& problem,
+                                    std::unique_ptr<Executable> winograd);
 
 std::unique_ptr<Executable> prepare_for(const ConvProblem& problem,
                                         int threads) {
@@ -117,9 +151,9 @@ std::unique_ptr<Executable> prepare_for(const ConvProblem& problem,
     case ConvAlgorithm::kPatches:
       return prepare_patches_conv(problem);
     case ConvAlgorithm::kWinograd3x3:
-      return prepare_winograd_3x3_conv(problem);
+      return guarded(problem, prepare_winograd_3x3_conv(problem));
     case ConvAlgorithm::kWinograd:
-      return prepare_winograd_conv(problem);
+      return guarded(problem, prepare_winograd_conv(problem));
     case ConvAlgorithm::kBatched:
       return prepare_batched_conv(problem);
     case ConvAlgorithm::kUnfolded:
@@ -134,7 +168,7 @@ std::unique_ptr<Executable> prepare_for(const ConvProblem& problem,
 // each run.
 class Conv final : public Executable {
  public:
-  explicit Conv(const OpSpec& spec) : problem_(spec) {}
+  explicit Conv(ConvProblem problem) : problem_(std::move(problem)) {}
 
   void run(std::span<void* const> operands) const override {
     const int threads = omp_get_max_threads();
@@ -145,10 +179,21 @@ class Conv final : public Executable {
     variant->run(operands);
   }
 
+  size_t bytes() const override {
+    return bytes_for(problem_, omp_get_max_threads());
+  }
+
  private:
   ConvProblem problem_;
   mutable Variants variants_;
 };
+
+// A `Conv` prepares nothing until it runs, which the direct one seldom does.
+std::unique_ptr<Executable> guarded(const ConvProblem& problem,
+                                    std::unique_ptr<Executable> winograd) {
+  return guard_winograd(problem, std::move(winograd),
+                        std::make_unique<Conv>(without_winograd(problem)));
+}
 
 }  // namespace
 
@@ -198,8 +243,34 @@ ConvAlgorithm choose_algorithm(const ConvProblem& problem, int threads) {
   if (suits_batching(problem.op, s)) {
     return ConvAlgorithm::kBatched;
   }
-  return breaks_onednn(problem.op, s) ? ConvAlgorithm::kUnfolded
-                                      : ConvAlgorithm::kDirect;
+  return is_safe_for_onednn(problem.op, s) ? ConvAlgorithm::kDirect
+                                           : ConvAlgorithm::kUnfolded;
+}
+
+bool has_empty_sums(Op op, const Sliding& s) {
+  const Size2d size = op == Op::kConv ? s.out_size : s.size;
+  for (const size_t axis : {0, 1}) {
+    for (int64_t index = 0; index < size[axis]; ++index) {
+      if (const auto [first, end] = summed_lines(op, s, axis, index);
+          first >= end) {
+        return true;
+      }
+    }
+  }
+  return false;
+}
+
+bool is_safe_for_onednn(Op op, const Sliding& s) {
+  // The weight gradient of a strided 1x1 convolution copies the pixels that it
+  // needs to its scratchpad, and overruns that if a group has fewer channels
+  // than a vector has lanes (github.com/uxlfoundation/oneDNN/issues/6035).
+  const bool overruns =
+      op == Op::kConvWeightGrad && s.window.kernel == Size2d(1) &&
+      s.window.stride != Size2d(1) && s.channels / s.window.groups < 16;
+  // With AVX-512 BF16, dilation gives wrong gradients, and the gradient of a
+  // tap that sees only padding is left unwritten.
+  return !overruns && s.window.dilation == Size2d(1) && !has_blind_taps(s, 0) &&
+         !has_blind_taps(s, 1);
 }
 
 int64_t most_weight_copies(const Sliding& s) {
@@ -217,7 +288,7 @@ std::unique_ptr<RowSource> prepare_conv_rows(const OpSpec& spec) {
 }
 
 std::unique_ptr<Executable> prepare_conv(const OpSpec& spec) {
-  return std::make_unique<Conv>(spec);
+  return std::make_unique<Conv>(ConvProblem(spec));
 }
 
 }  // namespace tandem::internal::cpu

@@ -1,6 +1,7 @@
 // Convolution and its two gradients.
 #pragma once
 
+#include <algorithm>
 #include <memory>
 #include <optional>
 
@@ -52,6 +53,30 @@ ConvAlgorithm choose_algorithm(const ConvProblem& problem, int threads);
 // Returns how many copies stay in proportion to the images.
 int64_t most_weight_copies(const Sliding& sliding);
 
+// The rows (axis 0) or columns of the first operand that line `index` of the
+// result sums. For the convolution or its input gradient, without dilation.
+struct Lines {
+  int64_t first, end;
+};
+inline Lines summed_lines(Op op, const Sliding& s, size_t axis, int64_t index) {
+  const int64_t kernel = s.window.kernel[axis];
+  if (op == Op::kConv) {
+    const int64_t first = s.source(axis, index, 0);
+    return {std::max<int64_t>(first, 0),
+            std::min(first + kernel, s.size[axis])};
+  }
+  const int64_t stride = s.window.stride[axis];
+  const int64_t padded = index + s.window.padding[axis];
+  return {std::max<int64_t>(padded - kernel + stride, 0) / stride,
+          std::min(padded / stride + 1, s.out_size[axis])};
+}
+
+// Whether some pixel of the result sums no line at all.
+bool has_empty_sums(Op op, const Sliding& sliding);
+
+// False for the shapes that oneDNN gets wrong in some type on some processor.
+bool is_safe_for_onednn(Op op, const Sliding& sliding);
+
 // oneDNN's direct convolution; float32 only.
 std::unique_ptr<Executable> prepare_direct_conv(const ConvProblem& problem);
 // The same as a recipe for `prepare_onednn`, in bfloat16 too.
@@ -91,6 +116,11 @@ bool fits_winograd_3x3(const Sliding& sliding);
 double winograd_3x3_cost(const Sliding& sliding);
 std::unique_ptr<Executable> prepare_winograd_3x3_conv(
     const ConvProblem& problem);
+
+// Runs either of those where the data allow it, and `direct` elsewhere.
+std::unique_ptr<Executable> guard_winograd(const ConvProblem& problem,
+                                           std::unique_ptr<Executable> winograd,
+                                           std::unique_ptr<Executable> direct);
 
 // Copies each window into a row of a matrix, and multiplies.
 std::unique_ptr<Executable> prepare_unfolded_conv(const ConvProblem& problem);

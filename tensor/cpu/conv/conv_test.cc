@@ -4,7 +4,9 @@
 
 #include <array>
 #include <cmath>
+#include <functional>
 #include <random>
+#include <set>
 #include <vector>
 
 #include "gtest/gtest.h"
@@ -203,6 +205,202 @@ TEST(ConvAlgorithms, AgreeWithTheDefinitionOnRandomShapes) {
       check(layer, op, rng);
     }
   }
+}
+
+// The three arrays that the ops relate, channels-last.
+struct Data {
+  std::vector<float> x, w, dy;
+};
+
+class Counted final : public Executable {
+ public:
+  Counted(std::unique_ptr<Executable> inner, int& runs)
+      : inner_(std::move(inner)), runs_(runs) {}
+
+  void run(std::span<void* const> operands) const override {
+    ++runs_;
+    inner_->run(operands);
+  }
+
+ private:
+  std::unique_ptr<Executable> inner_;
+  int& runs_;
+};
+
+// The result in double, and for each element the sum of its terms' magnitudes.
+std::array<std::vector<double>, 2> by_definition(const Layer& layer, Op op,
+                                                 const Data& d) {
+  const size_t size = numel(layer.spec(op).output().layout.shape);
+  std::vector<double> sums(size), sizes(size);
+  const int64_t channels = layer.input[1];
+  const float *x = d.x.data(), *w = d.w.data(), *dy = d.dy.data();
+  double *sum = sums.data(), *magnitude = sizes.data();
+  for_each_product(layer, [&](int64_t in, int64_t weight, int64_t out) {
+    for (int64_t c = 0; c < channels; ++c) {
+      const int64_t at = op == Op::kConv            ? out
+                         : op == Op::kConvInputGrad ? in + c
+                                                    : weight + c;
+      const double term =
+          double{op == Op::kConv ? x[in + c] : dy[out]} *
+          (op == Op::kConvWeightGrad ? x[in + c] : w[weight + c]);
+      sum[at] += term;
+      magnitude[at] += term < 0 ? -term : term;
+    }
+  });
+  return {sums, sizes};
+}
+
+// Runs each op of both Winograds behind the guard, on random data after `edit`.
+// A sum of zeros must be 0, only a sum that is not finite may be so, and the
+// rest must be within `tolerance` of their terms' magnitude. Returns the ops
+// that fell back on a direct sum.
+std::set<Op> check_guard(const std::function<void(const Layer&, Data&)>& edit,
+                         double tolerance = 2e-2) {
+  std::set<Op> direct;
+  for (const Layer& layer : {Layer{{2, 19, 22, 21}, 13, {3, 1, 1}},
+                             Layer{{2, 10, 23, 22}, 20, {4, 2, 1}},
+                             Layer{{1, 16, 20, 20}, 16, {3, 1, {4, 0}}}}) {
+    std::mt19937 rng(0);
+    const auto random = [&](const Shape& shape) {
+      std::vector<float> values(numel(shape));
+      std::ranges::generate(
+          values, [&] { return std::normal_distribution<float>()(rng); });
+      return values;
+    };
+    Data d{random(layer.input), random(layer.weight()), random(layer.output())};
+    edit(layer, d);
+    for (const Op op : kOps) {
+      const ConvProblem problem(layer.spec(op));
+      const auto [sums, sizes] = by_definition(layer, op, d);
+      for (const auto prepare :
+           {prepare_winograd_conv, prepare_winograd_3x3_conv}) {
+        if (prepare != prepare_winograd_conv &&
+            !fits_winograd_3x3(problem.sliding)) {
+          continue;
+        }
+        int runs = 0;
+        std::vector<float> result(sums.size(), 7);
+        guard_winograd(
+            problem, prepare(problem),
+            std::make_unique<Counted>(prepare_batched_conv(problem), runs))
+            ->run(std::array<void*, 3>{
+                (op == Op::kConv ? d.x : d.dy).data(),
+                (op == Op::kConvWeightGrad ? d.x : d.w).data(), result.data()});
+        int wrong = 0;
+        for (size_t i = 0; i < sums.size(); ++i) {
+          const bool is_right =
+              std::isnan(sums[i]) ? std::isnan(result[i])
+              : std::isinf(sums[i])
+                  ? result[i] == sums[i]
+                  : std::abs(result[i] - sums[i]) <= tolerance * sizes[i];
+          wrong += is_right ? 0 : 1;
+        }
+        EXPECT_EQ(wrong, 0) << info(op).name << " of " << layer.input;
+        if (runs > 0) {
+          direct.insert(op);
+        }
+      }
+    }
+  }
+  return direct;
+}
+
+// Zeroes the values of `images` for which is_zero(row, column, channel).
+void clear(std::vector<float>& images, const Shape& shape,
+           const std::function<bool(int64_t, int64_t, int64_t)>& is_zero) {
+  for (int64_t i = 0; i < std::ssize(images); ++i) {
+    const int64_t pixel = i / shape[1];
+    if (is_zero(pixel / shape[3] % shape[2], pixel % shape[3], i % shape[1])) {
+      images[i] = 0;
+    }
+  }
+}
+
+using Ops = std::set<Op>;
+
+TEST(WinogradGuard, KeepsWinogradForReluAndAChanceZero) {
+  EXPECT_EQ(check_guard([](const Layer&, Data& d) {
+              for (float& value : d.x) {
+                value = std::max(value, 0.0F);
+              }
+              for (float& value : d.dy) {
+                value = value > 0.7F ? value : 0;
+              }
+              d.w[100] = 0;
+            }),
+            Ops());
+}
+
+TEST(WinogradGuard, KeepsWinogradAndGivesZeroInAHole) {
+  EXPECT_EQ(check_guard([](const Layer& layer, Data& d) {
+              const auto in_hole = [](int64_t y, int64_t x, int64_t) {
+                return y >= 3 && y < 10 && x >= 1 && x < 9;
+              };
+              clear(d.x, layer.input, in_hole);
+              clear(d.dy, layer.output(), in_hole);
+            }),
+            Ops());
+}
+
+TEST(WinogradGuard, KeepsWinogradAndMendsTheGradientsOfRareChannels) {
+  EXPECT_EQ(check_guard([](const Layer& layer, Data& d) {
+              clear(d.x, layer.input, [](int64_t y, int64_t, int64_t c) {
+                return c == 5 && y > 0;
+              });
+              clear(d.dy, layer.output(), [](int64_t, int64_t x, int64_t c) {
+                return c == 11 && x > 0;
+              });
+            }),
+            Ops());
+}
+
+TEST(WinogradGuard, GivesNoWeightGradientWhereTheOperandsNeverMeet) {
+  check_guard([](const Layer& layer, Data& d) {
+    const int64_t edge = 5 * layer.window.stride.width;
+    clear(d.x, layer.input, [&](int64_t, int64_t x, int64_t) {
+      return x >= edge - layer.window.padding.width;
+    });
+    clear(d.dy, layer.output(),
+          [](int64_t, int64_t x, int64_t) { return x < 5; });
+  });
+}
+
+TEST(WinogradGuard, SumsAMaskedFilterDirectly) {
+  for (const int64_t masked_channels : {1, 100}) {
+    EXPECT_EQ(check_guard([&](const Layer& layer, Data& d) {
+                clear(d.w, layer.weight(),
+                      [&](int64_t y, int64_t x, int64_t c) {
+                        return c < masked_channels && 3 * y + x >= 4;
+                      });
+              }),
+              Ops({Op::kConv, Op::kConvInputGrad}));
+  }
+}
+
+TEST(WinogradGuard, CountsExactly) {
+  check_guard(
+      [](const Layer&, Data& d) {
+        for (std::vector<float>* values : {&d.x, &d.w, &d.dy}) {
+          for (float& value : *values) {
+            value = std::ceil(std::abs(value)) / (values == &d.w ? 16 : 1);
+          }
+        }
+      },
+      /*tolerance=*/0);
+}
+
+TEST(WinogradGuard, KeepsAnOddValueInItsWindow) {
+  for (const float odd : {NAN, INFINITY, -INFINITY, 3e37F}) {
+    for (const auto array : {&Data::x, &Data::w, &Data::dy}) {
+      check_guard([&](const Layer&, Data& d) {
+        (d.*array)[(d.*array).size() / 3] = odd;
+      });
+    }
+  }
+}
+
+TEST(WinogradGuard, LetsNoLargeValueDrownItsNeighbours) {
+  check_guard([](const Layer&, Data& d) { d.x[d.x.size() / 3] = -1e9F; });
 }
 
 TEST(ConvAlgorithms, AreChosenByShape) {

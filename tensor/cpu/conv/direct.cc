@@ -1,4 +1,6 @@
 // Convolution and its two gradients, by oneDNN's direct algorithm.
+#include <cstring>
+
 #include "tensor/cpu/conv/conv.h"
 #include "tensor/cpu/host_memory.h"
 #include "tensor/cpu/onednn.h"
@@ -54,7 +56,8 @@ dnnl::primitive_desc describe_conv(const ConvProblem& problem) {
 }
 
 // oneDNN keeps weights in a blocked layout of its choice. They are reordered on
-// the way in, and their gradient on the way out.
+// the way in, and their gradient on the way out. It is not trusted to write a
+// sum that has no terms, so memory where it might have to starts as zeros.
 class DirectConv final : public Executable {
  public:
   explicit DirectConv(const ConvProblem& problem) : op_(problem.op) {
@@ -65,6 +68,11 @@ class DirectConv final : public Executable {
     const memory::desc blocked = outward ? description.diff_weights_desc(0)
                                          : description.weights_desc(0);
     blocked_bytes_ = static_cast<int64_t>(blocked.get_size());
+    if (!outward && has_empty_sums(op_, problem.sliding)) {
+      cleared_bytes_ = (op_ == Op::kConv ? description.dst_desc(0)
+                                         : description.diff_src_desc(0))
+                           .get_size();
+    }
     reorder_ = Primitive(dnnl::reorder::primitive_desc(
         engine(), outward ? blocked : plain, engine(),
         outward ? plain : blocked, primitive_attributes()));
@@ -74,13 +82,16 @@ class DirectConv final : public Executable {
     const Buffer workspace = take_workspace(blocked_bytes_);
     const void* blocked = workspace.data();
     if (op_ == Op::kConvWeightGrad) {
+      std::memset(workspace.data(), 0, blocked_bytes_);
       conv_.run({{DNNL_ARG_DIFF_DST, operands[0]},
                  {DNNL_ARG_SRC, operands[1]},
-                 {DNNL_ARG_DIFF_WEIGHTS, blocked}});
+                 {DNNL_ARG_DIFF_WEIGHTS, blocked}},
+                /*clear_scratchpad=*/true);
       reorder_.run({{DNNL_ARG_FROM, blocked}, {DNNL_ARG_TO, operands[2]}});
       return;
     }
     const bool forward = op_ == Op::kConv;
+    std::memset(operands[2], 0, cleared_bytes_);
     reorder_.run({{DNNL_ARG_FROM, operands[1]}, {DNNL_ARG_TO, blocked}});
     conv_.run({{forward ? DNNL_ARG_SRC : DNNL_ARG_DIFF_DST, operands[0]},
                {DNNL_ARG_WEIGHTS, blocked},
@@ -92,6 +103,7 @@ class DirectConv final : public Executable {
   Primitive conv_;
   Primitive reorder_;
   int64_t blocked_bytes_;
+  size_t cleared_bytes_ = 0;  // Of the result.
 };
 
 }  // namespace
@@ -102,7 +114,8 @@ std::unique_ptr<Executable> make_direct_conv(const ConvProblem& problem) {
 
 std::unique_ptr<Executable> prepare_direct_conv(const ConvProblem& problem) {
   return prepare_onednn(
-      problem.op, [problem] { return make_direct_conv(problem); },
+      problem.op, problem.dtype,
+      [problem] { return make_direct_conv(problem); },
       [problem] { return prepare_unfolded_conv(problem); });
 }
 

@@ -18,6 +18,8 @@ namespace tandem::internal::cpu {
 namespace {
 
 constexpr int64_t kBandElements = 1 << 15;
+// Each band packs the weights again, so a wide layer's is longer.
+constexpr int64_t kMinBandPixels = 256;
 
 template <class T>
 class UnfoldedConv final : public Executable {
@@ -29,7 +31,9 @@ class UnfoldedConv final : public Executable {
         group_out_(s_.out_channels / s_.window.groups),
         columns_(s_.taps() * group_in_),
         band_rows_(
-            std::clamp<int64_t>(kBandElements / (columns_ * s_.out_size.width),
+            std::clamp<int64_t>(std::max(kBandElements / columns_,
+                                         std::min(group_out_, kMinBandPixels)) /
+                                    s_.out_size.width,
                                 1, s_.out_size.height)) {}
 
   void run(std::span<void* const> operands) const override {
@@ -106,7 +110,8 @@ class UnfoldedConv final : public Executable {
   }
 
   // Calls visit(image element, patch entry) for the entries that do not stand
-  // for padding. The innermost loop runs along a row, without a bounds check.
+  // for padding. The innermost loop runs along a row, or along the channels if
+  // there are enough, without a bounds check.
   template <class Visit>
   void for_each_entry(T* image, T* patches, int64_t top, int64_t bottom,
                       Visit visit) const {
@@ -129,7 +134,15 @@ class UnfoldedConv final : public Executable {
           T* entries = patches +
                        ((out_y - top) * s_.out_size.width + first) * columns +
                        (i * s_.window.kernel.width + j) * group_in_;
-          for (int64_t c = 0; c < group_in_; ++c) {
+          const int64_t channels = group_in_;
+          for (int64_t x = 0; channels > kFewChannels && x < last - first;
+               ++x) {
+#pragma omp simd
+            for (int64_t c = 0; c < channels; ++c) {
+              visit(pixels[x * pixel_step + c], entries[x * columns + c]);
+            }
+          }
+          for (int64_t c = 0; channels <= kFewChannels && c < channels; ++c) {
             for (int64_t x = 0; x < last - first; ++x) {
               visit(pixels[x * pixel_step + c], entries[x * columns + c]);
             }
