@@ -43,44 +43,39 @@ Tensor mask_with_hole() {
 }
 constexpr int64_t kWindowsInHole = 2 * 64 * 13 * 13;
 
-Tensor count_empty_windows(T mask) {
-  const Tensor sums =
-      nn::conv2d(mask, ones({64, 64, 3, 3}), {}, {.padding = 1});
-  return (sums == 0).sum();
-}
-
-TEST_P(Rounding, ConvolutionsWithoutWinogradHaveExactZeros) {
+TEST_P(Rounding, ConvolutionsHaveExactZeros) {
+  auto count = wrap([](T x, T weight) {
+    return Tensors{
+        (nn::conv2d(x, weight, {}, {.padding = 1}) == 0).sum(),
+        (nn::conv_transpose2d(x, weight, {}, {.padding = 1}) == 0).sum()};
+  });
   const Tensor mask = mask_with_hole();
-  auto count = wrap(count_empty_windows);
-  auto count_transposed = wrap([](T x) {
-    return (nn::conv_transpose2d(x, ones({64, 64, 3, 3}), {}, {.padding = 1}) ==
-            0)
-        .sum();
-  });
-  // These also fill the caches, which must not outlast the setting.
-  const auto rounded = count(mask).item<int64_t>();
-  EXPECT_LT(rounded, kWindowsInHole);
-  EXPECT_LT(count_transposed(mask).item<int64_t>(), kWindowsInHole);
-
-  cpu::set_settings({.conv_allow_winograd = false});
-  EXPECT_EQ(count(mask).item<int64_t>(), kWindowsInHole);
-  EXPECT_EQ(count_transposed(mask).item<int64_t>(), kWindowsInHole);
-
-  cpu::set_settings({});
-  EXPECT_EQ(count(mask).item<int64_t>(), rounded);
+  for (const Tensor& weight : {ones({64, 64, 3, 3}), rand({64, 64, 3, 3})}) {
+    for (const Tensor& zeros : count(mask * rand_like(mask), weight)) {
+      EXPECT_EQ(zeros.item<int64_t>(), kWindowsInHole);
+    }
+  }
 }
 
+// A direct sum reads nothing outside its window, so even its rounding is the
+// same whatever lies there.
 TEST_P(Rounding, WinogradCanBeTurnedOffForOneCall) {
-  auto counts = wrap([](T mask) {
-    const Tensor rounded = count_empty_windows(mask);
+  auto changes = wrap([](T x, T other, T weight) {
+    const auto count = [&] {
+      return (nn::conv2d(x, weight) != nn::conv2d(other, weight)).sum();
+    };
+    const Tensor rounded = count();
     cpu::set_settings({.conv_allow_winograd = false});
-    const Tensor exact = count_empty_windows(mask);
+    const Tensor direct = count();
     cpu::set_settings({});
-    return Tensors{rounded, exact};
+    return Tensors{rounded, direct};
   });
-  const Tensors zeros = counts(mask_with_hole());
-  EXPECT_LT(zeros[0].item<int64_t>(), kWindowsInHole);
-  EXPECT_EQ(zeros[1].item<int64_t>(), kWindowsInHole);
+  const Tensor x = randn({2, 64, 32, 32});
+  const Tensors counts =
+      changes(x, x * mask_with_hole(), randn({64, 64, 3, 3}));
+  constexpr int64_t kWindowsOnHole = 2 * 64 * 17 * 17;
+  EXPECT_GT(counts[0].item<int64_t>(), kWindowsOnHole);
+  EXPECT_EQ(counts[1].item<int64_t>(), kWindowsOnHole);
 }
 
 }  // namespace
