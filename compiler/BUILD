@@ -155,3 +155,13 @@ tandem_test(
         "//tensor:types",
     ],
 )
+
+# A process of its own, since all fused work shares its plans and its credit.
+tandem_test(
+    name = "run_fused_test",
+    deps = [
+        ":compiler",
+        "//:tandem",
+        "@tandem_abseil",
+    ],
+)

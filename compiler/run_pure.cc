@@ -2,10 +2,12 @@
 
 #include <utility>
 
+#include "absl/hash/hash.h"
 #include "autograd/grad_mode.h"
 #include "autograd/ops/precision.h"
 #include "autograd/tape/node_group.h"
 #include "compiler/record/recording.h"
+#include "compiler/run_fused.h"
 #include "tensor/anomaly.h"
 
 namespace tandem::internal {
@@ -16,6 +18,10 @@ void PureCall::run(absl::FunctionRef<void()> function) const {
   const NoGradGuard no_grad;
   const WithoutAutocast off;
   const WatcherScope unwatched(nullptr);
+  if (current_recorder() == nullptr) {
+    return run_fused_piece(absl::HashOf(absl::MakeConstSpan(arguments_.key)),
+                           [&] { run(function); });
+  }
   compiler::Recording* recording = compiler::Recording::current();
   if (recording == nullptr) {
     return function();

@@ -35,7 +35,8 @@ class PureCall {
 // Has the effect of `function(arguments...)` under no-grad. They are tensors,
 // which may be undefined, bools, and doubles, which it gets as Scalars. It may
 // write to the tensors and branch on the bools, but can only pass the scalars
-// on to ops, and must touch nothing else.
+// on to ops, and must touch nothing else. Outside a recording, its ops are
+// fused by themselves.
 template <class... Parameters, class... Args>
 void run_pure(void (*function)(Parameters...), const Args&... arguments) {
   PureCall call(reinterpret_cast<intptr_t>(function));

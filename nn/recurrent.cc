@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <string>
+#include <vector>
 
 #include "autograd/ops.h"
 #include "compiler/run_fused.h"
@@ -10,14 +11,36 @@
 #include "nn/module_access.h"
 #include "nn/recurrence.h"
 #include "tensor/fail.h"
+#include "tensor/runtime/recorder.h"
 
 namespace tandem {
 namespace internal {
 namespace {
 
-// An eager program fuses this many steps at a time, so sequences of any lengths
-// share a few plans of bounded size.
-constexpr int64_t kStepsPerPlan = 64;
+// An eager program fuses a sequence in pieces of 32 steps, and then the rest,
+// so that all lengths share a few plans. A narrow layer cuts the rest at a
+// multiple of 8, which leaves eleven lengths to compile. A wide one spends more
+// on passing over its weights for each piece than on compiling, so it has no
+// short piece.
+std::vector<int64_t> piece_lengths(int64_t length, const Tensor& weight) {
+  constexpr int64_t kWideFrom = 1 << 16;
+  const bool is_wide = weight.numel() >= kWideFrom;
+  const int64_t rest = length % 32;
+  std::vector<int64_t> lengths(length / 32, 32);
+  if (!is_wide) {
+    lengths.insert(lengths.end(), {rest / 8 * 8, rest % 8});
+  } else if (rest < 8 && !lengths.empty()) {
+    lengths.back() += rest;
+  } else {
+    lengths.push_back(rest);
+  }
+  std::erase(lengths, 0);
+  return lengths;
+}
+
+// Each length needs a plan for each direction, for a sequence's first piece and
+// its later ones, with and without grad, and for each batch size.
+constexpr int64_t kPatience = 256;
 
 // What ends the keys of one layer in one direction.
 std::string suffix(int64_t layer, int64_t direction) {
@@ -33,12 +56,10 @@ Tensor sweep(Recurrence kind, const CellWeights& weights, const Tensor& input,
       item = replace(item);
     }
   };
-  Tensors pieces = input.size(0) > kStepsPerPlan ? input.split(kStepsPerPlan)
-                                                 : Tensors{input};
-  in_turn(pieces, [&](const Tensor& piece) {
+  const auto run_steps = [&](absl::FunctionRef<Tensor()> make_gates) {
     Tensor output;
-    run_fused([&] {
-      Tensors steps = gates_from_input(kind, weights, piece).unbind();
+    run_fused<kPatience>([&] {
+      Tensors steps = make_gates().unbind();
       in_turn(steps, [&](const Tensor& from_input) {
         state = advance(kind, weights, from_input, state);
         return state.h;
@@ -46,8 +67,21 @@ Tensor sweep(Recurrence kind, const CellWeights& weights, const Tensor& input,
       output = stack(steps);
     });
     return output;
+  };
+  const auto all_gates = [&] { return gates_from_input(kind, weights, input); };
+  const std::vector<int64_t> lengths =
+      piece_lengths(input.size(0), weights.weight_hh);
+  if (lengths.size() <= 1 || current_recorder() != nullptr) {
+    return run_steps(all_gates);
+  }
+  // A plan depends on the size of each storage that it reads. So a piece gets a
+  // copy of its gates, and through the product a copy of its gradient.
+  Tensors pieces = all_gates().split(lengths);
+  in_turn(pieces, [&](const Tensor& piece) {
+    Tensor gates = piece.clone();
+    return run_steps([&] { return gates; }) * 1;
   });
-  return pieces.size() == 1 ? pieces[0] : cat(pieces);
+  return cat(pieces);
 }
 
 }  // namespace
