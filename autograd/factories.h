@@ -92,7 +92,7 @@ Tensors meshgrid(const Tensors& vectors, MeshgridOptions options = {});
 
 // Random numbers come from one RNG for the whole process, or from a Generator.
 // The same seed gives the same numbers whatever the thread count, and compiled
-// or not.
+// or not. Without one, each run draws numbers of its own.
 void manual_seed(uint64_t seed);
 Tensor get_rng_state();  // The state of that RNG.
 void set_rng_state(const Tensor& state);

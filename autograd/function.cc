@@ -6,9 +6,21 @@
 #include "autograd/grad_mode.h"
 #include "autograd/tape/tracking.h"
 #include "tensor/fail.h"
+#include "tensor/mirror.h"
 
 namespace tandem {
 namespace internal {
+
+namespace {
+
+bool shares_memory(const Tensor& output, const Tensor& input) {
+  const std::optional<Reflection> tie = reflection_of(array_of(output));
+  const std::shared_ptr<Storage>& storage = array_of(input).storage();
+  return array_of(output).storage() == storage ||
+         (tie && tie->original.storage() == storage);
+}
+
+}  // namespace
 
 class FunctionNode final : public Node {
  public:
@@ -36,7 +48,11 @@ class FunctionNode final : public Node {
     Tensors outputs;
     for (const Tensor& output : returned) {
       outputs.push_back(wrap(array_of(output, name.c_str())));
-      mark_alias(outputs.back(), output, "the output of a custom function");
+      if (std::ranges::any_of(inputs, [&](const Tensor& input) {
+            return input.defined() && shares_memory(output, input);
+          })) {
+        mark_alias(outputs.back(), output, "the output of a custom function");
+      }
     }
     if (any_tracked(edges)) {
       auto* node = new FunctionNode(std::move(name), std::move(edges),

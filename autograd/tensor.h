@@ -9,6 +9,7 @@
 
 #include <algorithm>
 #include <array>
+#include <atomic>
 #include <concepts>
 #include <cstdint>
 #include <functional>
@@ -69,6 +70,12 @@ class Tensor {
   Tensor(Tensor&&) noexcept = default;
   Tensor& operator=(const Tensor&) & = default;
   Tensor& operator=(Tensor&&) & noexcept = default;
+  // A module finds its members by their addresses, so one that is gone, as from
+  // a std::optional, must read as undefined. The fence keeps that last store.
+  ~Tensor() {
+    impl_.reset();
+    std::atomic_signal_fence(std::memory_order_seq_cst);
+  }
   // Assigning to a temporary, as in `x[0] = y` or `x.grad() = y`, would do
   // nothing. The compiler's message shows the name of this type.
   template <
@@ -128,8 +135,8 @@ class Tensor {
   Tensor roll(const Dims& shifts, const Dims& dims = {}) const;
   Tensor repeat_interleave(const TensorOrScalar& repeats,
                            std::optional<int64_t> dim = {}) const;
-  // Windows along `dim`, in a new last dimension. It is a copy, so it
-  // refuses writes, and refuses reads once this tensor has been written to.
+  // Windows along `dim`, in a new last dimension. It is a view unless they
+  // overlap. Then it refuses writes, and reads once this has been written to.
   Tensor unfold(int64_t dim, int64_t size, int64_t step) const;
   Tensor contiguous() const;
   Tensor to(DType dtype) const;

@@ -11,7 +11,8 @@
 // Other members are as the constructor leaves them. If a number, a flag or a
 // short text among them has changed since, clone() throws, unless the class
 // overrides copy_members_from(). It cannot see what lies behind a pointer, such
-// as the values in a vector or in a Tensor that is not registered.
+// as the values in a vector or in a Tensor that is not registered. Of a class
+// whose constructor takes a struct, it sees only changes after the first use.
 //
 // It knows how to construct the built-in modules, a class whose constructor
 // takes nothing, and one that has called set_constructor(). For any other, give
@@ -75,7 +76,9 @@ std::unique_ptr<nn::Module> construct_again(const nn::Module& original,
 
 template <class M>
 M construct_like(const nn::Module& original) {
-  return std::move(static_cast<M&>(*construct_again<M>(original)));
+  const std::unique_ptr<nn::Module> made = construct_again<M>(original);
+  ModuleAccess::compare_before_move(*made, original);
+  return std::move(static_cast<M&>(*made));
 }
 
 }  // namespace internal

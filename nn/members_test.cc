@@ -48,6 +48,13 @@ void expect_follows(Forms& forms, double value) {
   EXPECT_TRUE(holds(forms.state_dict().at("later"), {value}));
 }
 
+TEST(Members, AnOptionalThatIsResetHoldsNothing) {
+  Forms forms;
+  forms.optional = *forms.optional + 1;
+  forms.optional.reset();
+  EXPECT_FALSE(forms.state_dict().contains("optional"));
+}
+
 TEST(Members, AssignmentRegistersWhereverTheModuleLives) {
   for (int again = 0; again < 3; ++again) {  // Over the last one's bytes.
     Forms on_stack;
@@ -226,6 +233,10 @@ TEST(Clone, CopiesAPlainMemberThatHasChangedOrThrows) {
   EXPECT_TRUE(holds(clone(child)(ones({1})), {1}));
   child.is_warm = false;
   EXPECT_TRUE(fails_with("Tempered at 0", [&] { clone(net); }));
+  Tempered warmed;
+  warmed.temperature = 4;
+  const Sequential adopter(std::move(warmed));
+  EXPECT_TRUE(fails_with("copy_members_from", [&] { clone(adopter); }));
 
   struct Copied : Tempered {
     void copy_members_from(const Module& original) override {

@@ -51,6 +51,13 @@ struct ModuleAccess {
   }
 
   // Makes `fresh`, which a constructor has just built, equal to `original`.
+  // A move loses what construct_over() did, so plain members are compared
+  // first.
+  static void compare_before_move(Module& fresh, const Module& original) {
+    if (fresh.is_comparable_) {
+      make_equal(fresh, original);
+    }
+  }
   static void make_equal(Module& fresh, const Module& original);
 
  private:

@@ -21,12 +21,20 @@ struct Mirrors {
     InternedLayout own, layout;
     int64_t offset = 0;
     bool is_snapshot = false;
+    // The original, if that is itself tied: the chain must not break there.
+    std::shared_ptr<Storage> link;
+  };
+
+  // What is tied to this storage, and the stretch of it that that spans.
+  struct Copy {
+    std::weak_ptr<Storage> storage;
+    int64_t begin, end;
   };
 
   Tie tie;
   std::shared_ptr<Storage>
       successor;  // The original, once that has taken over.
-  RecycledVector<std::weak_ptr<Storage>> copies;  // What is tied to this one.
+  RecycledVector<Copy> copies;
 };
 
 void delete_mirrors(Mirrors* mirrors) { delete mirrors; }
@@ -44,20 +52,36 @@ Mirrors& mirrors_of(Storage& storage) {
   return *storage.mirrors;
 }
 
+const Mirrors::Tie* tie_of(const Storage& storage) {
+  const Mirrors* mirrors = storage.mirrors;
+  return mirrors != nullptr && !mirrors->tie.original.expired() ? &mirrors->tie
+                                                                : nullptr;
+}
+
+int64_t end_of(const Array& array) {
+  return array.offset() + array.interned_layout().extent();
+}
+
 void tie(const Array& mirror, const Array& original, bool is_snapshot = false) {
   using_host_memory("view", [&] {
     const std::lock_guard lock(ties_mutex);
     auto& copies = mirrors_of(*original.storage()).copies;
     if (copies.size() == copies.capacity()) {
-      std::erase_if(copies, [](const auto& copy) { return copy.expired(); });
+      std::erase_if(copies,
+                    [](const auto& copy) { return copy.storage.expired(); });
       copies.reserve(2 * copies.size());
     }
     Mirrors::Tie& own = mirrors_of(*mirror.storage()).tie;
     if (own.original.lock() != original.storage()) {
-      copies.push_back(mirror.storage());
+      copies.push_back({mirror.storage(), original.offset(), end_of(original)});
     }
-    own = {original.storage(), mirror.interned_layout(),
-           original.interned_layout(), original.offset(), is_snapshot};
+    own = {
+        original.storage(),
+        mirror.interned_layout(),
+        original.interned_layout(),
+        original.offset(),
+        is_snapshot,
+        tie_of(*original.storage()) != nullptr ? original.storage() : nullptr};
   });
 }
 
@@ -67,20 +91,18 @@ void supersede(const Array& old, const Array& successor) {
   old.storage()->superseded = true;
 }
 
-const Mirrors::Tie* tie_of(const Storage& storage) {
-  const Mirrors* mirrors = storage.mirrors;
-  return mirrors != nullptr && !mirrors->tie.original.expired() ? &mirrors->tie
-                                                                : nullptr;
-}
-
-// The mirrors and snapshots of a storage.
+// The mirrors and snapshots of a storage that reach between two of its offsets.
 RecycledVector<Reflection> reflections_in(
-    const std::shared_ptr<Storage>& storage) {
+    const std::shared_ptr<Storage>& storage, int64_t begin = 0,
+    int64_t end = INT64_MAX) {
   RecycledVector<Reflection> all;
   if (const Mirrors* mirrors = storage->mirrors) {
     const std::lock_guard lock(ties_mutex);
-    for (const std::weak_ptr<Storage>& weak : mirrors->copies) {
-      const std::shared_ptr<Storage> copy = weak.lock();
+    for (const Mirrors::Copy& known : mirrors->copies) {
+      const std::shared_ptr<Storage> copy =
+          std::max(begin, known.begin) < std::min(end, known.end)
+              ? known.storage.lock()
+              : nullptr;
       const Mirrors::Tie* tie = copy != nullptr ? tie_of(*copy) : nullptr;
       if (tie != nullptr && tie->original.lock() == storage) {
         all.push_back(
@@ -91,11 +113,13 @@ RecycledVector<Reflection> reflections_in(
   return all;
 }
 
-// Whether the stretches of one storage that they span have anything in common.
-bool may_overlap(const Array& a, const Array& b) {
-  return a.offset() < b.offset() + b.interned_layout().extent() &&
-         b.offset() < a.offset() + a.interned_layout().extent() &&
-         a.numel() > 0 && b.numel() > 0;
+void outdate(const std::shared_ptr<Storage>& snapshot, const char* writer) {
+  snapshot->outdated = true;
+  ++snapshot->version;
+  snapshot->last_writer = writer;
+  for (const Reflection& further : reflections_in(snapshot)) {
+    outdate(further.mirror.storage(), writer);
+  }
 }
 
 // A failed storage has nothing to update, and another thread's pending one is
@@ -110,11 +134,10 @@ void spread(const Array& written, const Storage* source);
 // Copies `from` to `to`, but only a box around `written`, so that a loop that
 // writes one element at a time does not copy the whole each time.
 void repeat_write(const Array& written, Array from, Array to) {
-  if (!may_overlap(written, from) || !is_writable_here(*to.storage())) {
+  if (written.numel() == 0 || !is_writable_here(*to.storage())) {
     return;
   }
-  const int64_t last =
-      written.offset() + written.interned_layout().extent() - 1;
+  const int64_t last = end_of(written) - 1;
   bool is_one_slice = true;
   for (const int64_t d : memory_order(from.layout())) {
     const int64_t stride = from.strides()[d], size = from.shape()[d];
@@ -144,16 +167,13 @@ void spread(const Array& written, const Storage* source) {
       own && own->original.storage().get() != source) {
     repeat_write(written, own->mirror, own->original);
   }
-  for (const auto& [mirror, original] : reflections_in(written.storage())) {
-    Storage& storage = *mirror.storage();
-    if (!is_tied_snapshot(storage)) {
-      if (&storage != source) {
-        repeat_write(written, original, mirror);
-      }
-    } else if (may_overlap(written, original)) {
-      storage.outdated = true;
-      ++storage.version;
-      storage.last_writer = written.storage()->last_writer;
+  const Storage& storage = *written.storage();
+  for (const auto& [mirror, original] :
+       reflections_in(written.storage(), written.offset(), end_of(written))) {
+    if (is_tied_snapshot(*mirror.storage())) {
+      outdate(mirror.storage(), storage.last_writer);
+    } else if (mirror.storage().get() != source) {
+      repeat_write(written, original, mirror);
     }
   }
 }
@@ -179,7 +199,8 @@ void tie_snapshot(const Array& copy, const Array& original) {
 
 bool is_tied_snapshot(const Storage& storage) {
   const Mirrors::Tie* tie = tie_of(storage);
-  return tie != nullptr && tie->is_snapshot;
+  return tie != nullptr && (tie->is_snapshot || (tie->link != nullptr &&
+                                                 is_tied_snapshot(*tie->link)));
 }
 
 std::optional<Reflection> reflection_of(const Array& array) {
@@ -200,8 +221,9 @@ bool has_live_ties(const Storage& storage) {
   }
   const std::lock_guard lock(ties_mutex);
   return tie_of(storage) != nullptr ||
-         !std::ranges::all_of(mirrors->copies,
-                              &std::weak_ptr<Storage>::expired);
+         !std::ranges::all_of(mirrors->copies, [](const Mirrors::Copy& copy) {
+           return copy.storage.expired();
+         });
 }
 
 void finish_write(const Array& written, const char* writer) {

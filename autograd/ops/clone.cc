@@ -5,6 +5,7 @@
 #include "autograd/tape/rule_node.h"
 #include "autograd/tape/tracking.h"
 #include "tensor/copy.h"
+#include "tensor/mirror.h"
 #include "tensor/runtime/find_backend.h"
 #include "tensor/shown_layout.h"
 
@@ -47,8 +48,10 @@ Tensor Tensor::clone() const {
 }
 
 Tensor Tensor::contiguous() const {
-  const Layout shown = shown_placement(array_of(*this, "contiguous")).layout;
-  return equivalent(shown, internal::row_major(shown.shape))
+  const Array& array = array_of(*this, "contiguous");
+  const Layout shown = shown_placement(array).layout;
+  return equivalent(shown, internal::row_major(shown.shape)) &&
+                 !is_tied_snapshot(*array.storage())
              ? *this
              : row_major_copy(*this);
 }

@@ -117,6 +117,9 @@ Tensor Tensor::unfold(int64_t dim, int64_t size, int64_t step) const {
          " do not fit dimension ", dim, " of shape ", shape);
   }
   const int64_t count = (shape[d] - size) / step + 1;
+  if (step >= size || count == 1) {
+    return internal::windows_view(*this, d, count, size, step);
+  }
   const TensorOptions there{.device = device()};
   const Tensor places =
       arange(count, there).unsqueeze(1) * step + arange(size, there);

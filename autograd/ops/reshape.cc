@@ -75,7 +75,8 @@ Tensor with_shape(const Tensor& input, const Shape& shape, Sharing sharing) {
       sharing == Sharing::kAlways ||
       (sharing == Sharing::kIfRealStridesAllow || is_plain(*array.storage())
            ? strided.has_value()
-           : reshape(shown_placement(array).layout, shape).has_value());
+           : !is_tied_snapshot(*array.storage()) &&
+                 reshape(shown_placement(array).layout, shape).has_value());
   if (shares && strided) {
     return internal::link_view(input, array.view(*strided));
   }

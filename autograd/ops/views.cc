@@ -30,6 +30,17 @@ Tensor make_view(const char* name, const Tensor& input, Array array, auto rule,
                              constants...);
 }
 
+// A view that takes some of the input's elements. `within(layout)` says where
+// they lie in any layout of the input's shape.
+Tensor part_view(const char* name, const Tensor& input, auto within) {
+  const Array& array = array_of(input);
+  const internal::Subarray own = within(array.layout());
+  internal::Edge edge = internal::track(input);
+  return within(dense_like(array.layout()))
+      .as_view(name, std::move(edge),
+               internal::link_view(input, array.view(own.part, own.offset)));
+}
+
 }  // namespace
 
 Tensor internal::link_view(const Tensor& input, Array array) {
@@ -89,6 +100,18 @@ Tensor internal::sliced(const char* name, const Tensor& input,
   Edge edge = track(input);
   return part.as_view(name, std::move(edge),
                       link_view(input, std::move(array)));
+}
+
+Tensor internal::windows_view(const Tensor& input, size_t dim, int64_t count,
+                              int64_t size, int64_t step) {
+  return part_view("unfold", input, [&](const Layout& whole) {
+    Layout windows = whole;
+    windows.shape[dim] = count;
+    windows.strides[dim] *= count > 1 ? step : 1;
+    windows.shape.push_back(size);
+    windows.strides.push_back(whole.strides[dim]);
+    return Subarray{whole, windows, 0};
+  });
 }
 
 size_t internal::existing_dim(const char* op, int64_t dim, const Shape& shape) {
@@ -185,11 +208,7 @@ Tensor Tensor::diagonal(const DiagonalOptions& options) const {
     part.part.strides.push_back(whole.strides[down] + whole.strides[across]);
     return part;
   };
-  const internal::Subarray own = within(array.layout());
-  internal::Edge edge = internal::track(*this);
-  return within(dense_like(array.layout()))
-      .as_view("diagonal", std::move(edge),
-               internal::link_view(*this, array.view(own.part, own.offset)));
+  return part_view("diagonal", *this, within);
 }
 
 Tensor Tensor::narrow(int64_t dim, int64_t start, int64_t length) const {

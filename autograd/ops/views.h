@@ -37,6 +37,10 @@ struct Range {
 Tensor sliced(const char* name, const Tensor& input,
               std::span<const Range> ranges);
 
+// unfold(), for `count` windows that do not overlap.
+Tensor windows_view(const Tensor& input, size_t dim, int64_t count,
+                    int64_t size, int64_t step);
+
 // As wrap_dim, but it refuses a 0-d shape.
 size_t existing_dim(const char* op, int64_t dim, const Shape& shape);
 

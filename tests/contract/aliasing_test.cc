@@ -247,8 +247,43 @@ TEST_P(Aliasing, WindowsNeverGoStaleInSilence) {
   const Tensor windows = wrap([](T k) { return k.unfold(0, 2, 1); })(k);
   EXPECT_TRUE(raises([&] { windows.add_(1); }, {"would not reach"}));
   EXPECT_TRUE(holds(windows, {1, 2, 2, 3}));
+  const Tensor dense = windows.contiguous(), flat = windows.flatten();
+  const Tensor twice = k.unfold(0, 2, 1).unfold(1, 1, 1).view({-1});
+  const Tensor grid = ones({3, 3}),
+               patches = grid.unfold(0, 2, 1).unfold(1, 2, 1);
   k.add_(1);
-  EXPECT_TRUE(raises([&] { windows.sum(); }, {"add_ has since changed"}));
+  grid.add_(1);
+  for (T stale : {windows, twice, patches}) {
+    EXPECT_TRUE(raises([&] { stale.sum(); }, {"add_ has since changed"}));
+  }
+  EXPECT_TRUE(holds(dense.flatten() + flat.mul_(2), {3, 6, 6, 9}));
+}
+
+TEST_P(Aliasing, WindowsThatDoNotOverlapAreAView) {
+  const Tensor image = ones({4, 4}),
+               patches = image.unfold(0, 2, 2).unfold(1, 2, 2);
+  wrap([](T patches) { patches[0][1].zero_(); })(patches);
+  EXPECT_TRUE(holds(image.sum(0), {4, 4, 2, 2}));
+  image.add_(1);
+  EXPECT_TRUE(holds(patches.sum({2, 3}), {8, 4, 8, 8}));
+}
+
+TEST_P(Aliasing, ACustomFunctionMayKeepItsOutput) {
+  const Tensor x = leaf({1});
+  Tensor kept;
+  wrap([&](T x) {
+    custom_function(
+        "twice", {x},
+        [&](FunctionContext&, const Tensors& in) {
+          return Tensors{kept = in[0] * 2};
+        },
+        [](const FunctionContext&, const Tensors& g) {
+          return Tensors{g[0] * 2};
+        })[0]
+        .add_(1)
+        .backward();
+  })(x);
+  EXPECT_TRUE(holds(x.grad(), {2}));
 }
 
 }  // namespace
