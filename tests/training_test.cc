@@ -29,9 +29,9 @@ Counts counts_of(const std::string& workload) {
   return std::map<std::string, Counts>{
       {"seed", {23, 8}},           {"actor_critic", {205, 42}},
       {"mlp_gan", {303, 62}},      {"dcgan", {492, 74}},
-      {"wgan_gp", {142, 45}},      {"cnn", {271, 33}},
-      {"pointwise", {21, 3}},      {"gpt", {995, 121}},
-      {"gpt_long", {560, 73}},     {"lstm", {3362, 810}},
+      {"wgan_gp", {143, 45}},      {"cnn", {271, 33}},
+      {"pointwise", {21, 3}},      {"gpt", {993, 119}},
+      {"gpt_long", {558, 71}},     {"lstm", {3362, 810}},
       {"lstm_layer", {3162, 736}}, {"resnet", {1248, 149}},
       {"mobilenet", {1367, 99}},   {"pix2pix", {960, 261}}}
       .at(workload);

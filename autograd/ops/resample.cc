@@ -118,7 +118,12 @@ Tensor resample(const char* name, const Tensor& x, Resampling mode,
     planes[3] = numel({shape.begin() + across + 1, shape.end()});
     y = resample_planes(name, regroup(y, planes), attributes).reshape(shape);
   }
-  return dims.empty() ? x : shown_contiguous(y.permute(places));
+  // As in PyTorch, only a channels-last image keeps its strides.
+  const bool keeps_strides =
+      dims.empty() || (x.dim() == 4 && equivalent({x.shape(), x.strides()},
+                                                  channels_last(x.shape())));
+  return keeps_strides ? y.permute(places)
+                       : shown_contiguous(y.permute(places));
 }
 
 // The map is linear, but for a constant border.

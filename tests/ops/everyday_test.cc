@@ -114,12 +114,11 @@ TEST(Writes, ReachTheTensorOrThrow) {
   EXPECT_TRUE(holds(x, {2, 1, 0, 4, 0, 1}));
   x.scatter_(1, whole({2, 1, 0}).view({1, 3}), x);
   EXPECT_TRUE(holds(x[0], {0, 1, 2}));
-  EXPECT_TRUE(fails_with("had to copy", [&] { x.t().view({6}).zero_(); }));
   EXPECT_TRUE(fails_with("had to copy", [&] { x.unfold(1, 2, 1)[0].add_(1); }));
-  EXPECT_TRUE(fails_with("had to copy",
-                         [&] { x.t().view({6}).scatter_(0, whole({0}), 1); }));
-  EXPECT_TRUE(fails_with("had to copy",
-                         [&] { x.t().view({6}).index_put_({whole({0})}, 1); }));
+  x.t().view({6}).zero_();
+  x.t().view({6}).scatter_(0, whole({1}), 5);
+  x.t().view({6}).index_put_({whole({2})}, 6);
+  EXPECT_TRUE(holds(x, {0, 6, 0, 5, 0, 0}));
 }
 
 TEST(Factories, EndWherePyTorchsDo) {
