@@ -49,6 +49,7 @@ class Decoding {
   ~Decoding() {
     DestroyExceptionInfo(&problem_);
     omp_set_num_threads(threads_);
+    omp_set_max_active_levels(levels_);
   }
 
   // `reader` is BlobToImage, or PingBlob for the header alone.
@@ -94,7 +95,9 @@ class Decoding {
 
   const InputFile& file_;
   const char* coder_;
+  // GraphicsMagick changes both of these when it starts.
   const int threads_ = omp_get_max_threads();
+  const int levels_ = omp_get_max_active_levels();
   ExceptionInfo problem_ = {};
   std::unique_ptr<ImageInfo, void (*)(ImageInfo*)> options_{nullptr,
                                                             DestroyImageInfo};

@@ -25,6 +25,21 @@ Tensors attend(const Tensors& given, DType dtype, bool learns,
   return all;
 }
 
+TEST(HalfGradients, KeepTheirConstantsAndSquaresInFloat32) {
+  const auto slope = [](DType dtype, double at, Tensor (*f)(const Tensor&)) {
+    const Tensor x = full({1}, at, {.dtype = dtype, .requires_grad = true});
+    return grad({f(x)}, {x})[0].item<double>();
+  };
+  // 0.999^100 ln 0.999, where bfloat16 would round the base to 1.
+  EXPECT_NEAR(
+      slope(kBFloat16, 100, [](const Tensor& x) { return pow(0.999, x); }),
+      -0.000905, 1e-5);
+  // 300 / (2 * 300^2), where float16 would overflow.
+  EXPECT_NEAR(slope(kFloat16, 300,
+                    [](const Tensor& x) { return atan2(x, x.detach()); }),
+              1.0 / 600, 2e-6);
+}
+
 TEST(HalfAttention, ScoresDoNotOverflow) {
   const Tensor big = full({1, 1, 2, 64}, 40.0);
   for (const bool learns : {false, true}) {

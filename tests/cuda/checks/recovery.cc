@@ -14,6 +14,17 @@ TEST_F(Recovery, TheLastOfManyValuesForARowCounts) {
   EXPECT_TRUE(agree(put(kGpu), put(Device::cpu())));
 }
 
+TEST_F(Recovery, ALabelFromTheHostIsCheckedAtOnceAfterAShift) {
+  Tensor total = zeros({}, {.device = kGpu});
+  auto f = compile([&](const Tensor& labels) {
+    total = total + nn::one_hot(labels - 1, 2).sum();
+  });
+  f(full({3}, 1).to(kGpu));
+  EXPECT_THROW(f(full({3}, 0).to(kGpu)), DataError);
+  f(full({3}, 2).to(kGpu));
+  EXPECT_EQ(total.item<int>(), 6);
+}
+
 // The launches before the failure are being held back for a graph.
 TEST_F(Recovery, WorkBeforeAFailureIsQueued) {
   const TensorOptions there{.device = kGpu};
