@@ -174,7 +174,7 @@ void Module::copy_members_from(const Module& original) {
         word_at(original.first_bytes_, i) != other ||
         (is_comparable_ && !is_in_base(*this, &ours[i], built_in));
     if (counts && !(is_address(own) && is_address(other))) {
-      const std::string path = internal::ModuleAccess::path_of(*this);
+      const std::string path = internal::ModuleAccess::path_of(original);
       internal::fail("clone: a plain member of ",
                      internal::ModuleAccess::type_name(*this),
                      path.empty() ? "" : " at ", path,
