@@ -220,15 +220,28 @@ void Module::train(bool training) {
   }
 }
 
+// These two run in every step, so they make no list of names.
 void Module::zero_grad() {
-  for (const Tensor& parameter : parameters()) {
-    parameter.set_grad(Tensor());
+  check_members();
+  for (Entry& entry : entries_) {
+    if (entry.is_parameter && held_by(entry).defined()) {
+      held_by(entry).set_grad(Tensor());
+    }
+  }
+  for (const auto& [name, child] : children_) {
+    child->zero_grad();
   }
 }
 
 void Module::requires_grad_(bool requires_grad) {
-  for (const Tensor& parameter : parameters()) {
-    parameter.requires_grad_(requires_grad);
+  check_members();
+  for (Entry& entry : entries_) {
+    if (entry.is_parameter && held_by(entry).defined()) {
+      held_by(entry).requires_grad_(requires_grad);
+    }
+  }
+  for (const auto& [name, child] : children_) {
+    child->requires_grad_(requires_grad);
   }
 }
 

@@ -10,9 +10,17 @@
 namespace tandem::internal {
 namespace {
 
+// As root_of(). Every op asks for it, and needs no array.
+const TensorImpl& root_impl(const TensorImpl& self) {
+  const TensorImpl* root = &self;
+  while (root->base.defined()) {
+    root = TensorAccess::pointer(root->base).get();
+  }
+  return *root;
+}
+
 bool lags_behind_base(const TensorImpl& self) {
-  return self.base.defined() &&
-         self.rewrites != impl(root_of(self.base)).rewrites;
+  return self.rewrites != root_impl(self).rewrites;
 }
 
 void check_alias_is_current(const TensorImpl& self) {
@@ -53,7 +61,7 @@ TensorImpl& refreshed(const Tensor& tensor, const char* op) {
   if (!lags_behind_base(self)) {
     return self;
   }
-  self.rewrites = impl(root_of(tensor)).rewrites;
+  self.rewrites = root_impl(self).rewrites;
   if (self.is_mirror) {
     with_rule("view", {gradient_edge(self.base)}, tensor, kPassGradient);
   } else {
@@ -90,7 +98,10 @@ Edge watched_edge(const Tensor& tensor) {
 Edge track(const Tensor& input) {
   Edge edge;
   if (is_grad_enabled()) {
-    check_alias_is_current(impl(root_of(input)));
+    if (const TensorImpl& root = root_impl(impl(input));
+        root.alias_kind != nullptr) {
+      check_alias_is_current(root);
+    }
     edge = gradient_edge(input);
   }
   if (TapeWatcher* watcher = current_watcher()) {
