@@ -86,7 +86,7 @@ class StyleGan2(nn.Module):
         scores = self.critic.score(real)
         (slope,) = torch.autograd.grad(scores.sum(), real, create_graph=True)
         r1 = slope.pow(2).reshape(4, -1).sum(1).mean()
-        descend(self.c_optimizer, 5 * r1 + 0 * scores[0])  # Every parameter gets a gradient.
+        descend(self.c_optimizer, 5 * r1)
         g_loss = F.softplus(-self.critic(fake, theta)).mean()
         descend(self.g_optimizer, g_loss)
         return torch.stack([c_loss, r1, g_loss])

@@ -86,7 +86,7 @@ struct StyleGan2 : nn::Module {
     const Tensor slope =
         grad({scores.sum()}, {real}, {.create_graph = true})[0];
     const Tensor r1 = slope.pow(2).reshape({4, -1}).sum(1).mean();
-    descend(c_optimizer, 5 * r1 + 0 * scores[0]);
+    descend(c_optimizer, 5 * r1);
     const Tensor g_loss = nn::softplus(-critic.forward(fake, theta)).mean();
     descend(g_optimizer, g_loss);
     return stack({c_loss, r1, g_loss});
