@@ -70,7 +70,7 @@ Tensor mirror_of(const Tensor& input) {
 // The result, still without its history.
 Tensor with_shape(const Tensor& input, const Shape& shape, Sharing sharing) {
   const Array& array = array_of(input);
-  std::optional<Layout> strided = reshape(array.layout(), shape);
+  const std::optional<Layout> strided = reshape(array.layout(), shape);
   const bool shares =
       sharing == Sharing::kAlways ||
       (sharing == Sharing::kIfRealStridesAllow || is_plain(*array.storage())
@@ -82,8 +82,8 @@ Tensor with_shape(const Tensor& input, const Shape& shape, Sharing sharing) {
   }
   if (shares) {
     const Tensor mirror = mirror_of(input);
-    if ((strided = reshape(array_of(mirror).layout(), shape))) {
-      return internal::link_view(mirror, array_of(mirror).view(*strided));
+    if (const auto layout = reshape(array_of(mirror).layout(), shape)) {
+      return internal::link_view(mirror, array_of(mirror).view(*layout));
     }
   }
   const Array copied = copy(array, row_major(array.shape()), array.dtype());

@@ -36,8 +36,11 @@ void check_alias_is_current(const TensorImpl& self) {
 }  // namespace
 
 const Tensor& root_of(const Tensor& tensor) {
-  const Tensor& base = impl(tensor).base;
-  return base.defined() ? root_of(base) : tensor;
+  const Tensor* root = &tensor;
+  while (impl(*root).base.defined()) {
+    root = &impl(*root).base;
+  }
+  return *root;
 }
 
 void mark_alias(const Tensor& alias, const Tensor& of, const char* kind) {
