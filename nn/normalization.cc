@@ -8,6 +8,7 @@
 #include "autograd/ops.h"
 #include "autograd/ops/closed_form.h"
 #include "autograd/ops/precision.h"
+#include "autograd/ops/views.h"
 #include "autograd/tape/tensor_impl.h"
 #include "nn/printed.h"
 #include "tensor/fail.h"
@@ -125,8 +126,9 @@ Tensor layer_norm(const Tensor& input, const Dims& shape, const Tensor& weight,
   }
   const int64_t first_dim = first_normalized("layer_norm", input, shape);
   check_eps("layer_norm", eps);
-  return affine("layer_norm", standardize("layer_norm", input, first_dim, eps),
-                weight, bias, shape, shape);
+  return internal::shown_contiguous(
+      affine("layer_norm", standardize("layer_norm", input, first_dim, eps),
+             weight, bias, shape, shape));
 }
 
 Tensor rms_norm(const Tensor& input, const Dims& shape, const Tensor& weight,
@@ -166,9 +168,13 @@ Tensor group_norm(const Tensor& input, int64_t groups, const Tensor& weight,
   const Tensor grouped = input.unflatten(1, {groups, shape[1] / groups});
   Shape along = Shape::filled(shape.size(), 1);
   along[1] = shape[1];
-  return affine("group_norm",
-                standardize("group_norm", grouped, 2, eps).reshape(shape),
-                weight, bias, {shape[1]}, along);
+  const Tensor result = affine(
+      "group_norm", standardize("group_norm", grouped, 2, eps).reshape(shape),
+      weight, bias, {shape[1]}, along);
+  // As in PyTorch, only a channels-last image keeps its strides.
+  return shape.size() >= 4 && input.strides()[1] == 1
+             ? result
+             : internal::shown_contiguous(result);
 }
 
 Tensor normalize(const Tensor& input, const NormalizeOptions& options) {

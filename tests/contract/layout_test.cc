@@ -53,6 +53,15 @@ TEST_P(Layout, ChangingWhatAFlatViewSavedIsAnError) {
   EXPECT_TRUE(raises([&] { y.backward(); }, {"modified", "mul_"}));
 }
 
+TEST_P(Layout, ANormOfATransposeIsContiguous) {
+  for (T y : wrap([](T x) {
+         return Tensors{nn::layer_norm(x, {3}), nn::group_norm(x, 2)};
+       })(randn({2, 3, 4}).transpose(1, 2))) {
+    y.flatten().zero_();
+    EXPECT_TRUE(holds(y.abs().sum(), {0}));
+  }
+}
+
 TEST(DataPtr, IsRowMajorAndStaysShared) {
   const Tensor y =
       convolved(arange(8.0).to(DType::kFloat32).view({1, 2, 2, 2}));
