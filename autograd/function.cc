@@ -5,8 +5,8 @@
 #include "autograd/factories.h"
 #include "autograd/grad_mode.h"
 #include "autograd/tape/tracking.h"
+#include "tensor/core/mirror.h"
 #include "tensor/fail.h"
-#include "tensor/mirror.h"
 
 namespace tandem {
 namespace internal {

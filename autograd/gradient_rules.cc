@@ -5,10 +5,10 @@
 
 #include "autograd/factories.h"
 #include "autograd/ops.h"
-#include "autograd/ops/attention.h"
+#include "autograd/ops/nn/attention.h"
+#include "autograd/ops/nn/resample.h"
 #include "autograd/ops/precision.h"
 #include "autograd/ops/primitives.h"
-#include "autograd/ops/resample.h"
 #include "autograd/ops/scan.h"
 
 namespace tandem::internal {

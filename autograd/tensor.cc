@@ -2,12 +2,12 @@
 #include "autograd/tensor.h"
 
 #include "autograd/tape/tracking.h"
-#include "tensor/copy.h"
+#include "tensor/core/mirror.h"
+#include "tensor/core/out_of_memory.h"
+#include "tensor/core/shared_memory.h"
+#include "tensor/core/shown_layout.h"
 #include "tensor/fail.h"
-#include "tensor/mirror.h"
-#include "tensor/out_of_memory.h"
-#include "tensor/shared_memory.h"
-#include "tensor/shown_layout.h"
+#include "tensor/ops/copy.h"
 
 namespace tandem {
 

@@ -16,7 +16,7 @@
 
 #include "absl/strings/str_format.h"
 #include "nn/io/example_files.h"
-#include "nn/io/example_pickles.h"
+#include "nn/io/weights/example_pickles.h"
 #include "tandem.h"
 
 namespace tandem::benchmarks {

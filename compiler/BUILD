@@ -18,16 +18,16 @@ tandem_library(
         "graph.cc",
         "optimize.cc",
     ] + glob(
-        ["passes/*.cc"],
-        exclude = ["passes/*test*"],
+        ["passes/**/*.cc"],
+        exclude = ["passes/**/*test*"],
     ),
     hdrs = [
         "graph.h",
         "optimize.h",
         "schedule.h",
     ] + glob(
-        ["passes/*.h"],
-        exclude = ["passes/*test*"],
+        ["passes/**/*.h"],
+        exclude = ["passes/**/*test*"],
     ),
     visibility = ["//docs:__pkg__"],
     deps = [
@@ -40,10 +40,6 @@ tandem_library(
 tandem_library(
     name = "recording",
     srcs = [
-        "executable_cache.cc",
-        "open_checks.cc",
-        "plan.cc",
-        "plan_cache.cc",
         "record/arguments.cc",
         "record/evaluate_early.cc",
         "record/excerpt.cc",
@@ -52,20 +48,24 @@ tandem_library(
         "record/recording.cc",
         "record/splice.cc",
         "record/trace.cc",
+        "run/executable_cache.cc",
+        "run/open_checks.cc",
+        "run/plan.cc",
+        "run/plan_cache.cc",
         "stats.cc",
     ],
     hdrs = [
-        "executable_cache.h",
-        "open_checks.h",
         "options.h",
-        "plan.h",
-        "plan_cache.h",
         "record/arguments.h",
         "record/excerpt.h",
         "record/patience.h",
         "record/plan_key.h",
         "record/recording.h",
         "record/trace.h",
+        "run/executable_cache.h",
+        "run/open_checks.h",
+        "run/plan.h",
+        "run/plan_cache.h",
         "stats.h",
     ],
     visibility = ["//docs:__pkg__"],
@@ -100,13 +100,13 @@ tandem_library(
         "explain.h",
         "record/compiled_function.cc",
         "record/compiled_function.h",
-        "run_fused.cc",
-        "run_pure.cc",
+        "run/run_fused.cc",
+        "run/run_pure.cc",
     ],
     hdrs = [
         "compile.h",
-        "run_fused.h",
-        "run_pure.h",
+        "run/run_fused.h",
+        "run/run_pure.h",
     ],
     visibility = [
         "//:__pkg__",
@@ -140,8 +140,8 @@ tandem_test(
     srcs = [
         "backward/detach_none_gradients_test.cc",
         "backward/fused_node_test.cc",
-        "executable_cache_test.cc",
-    ] + glob(["passes/*_test.cc"]),
+        "run/executable_cache_test.cc",
+    ] + glob(["passes/**/*_test.cc"]),
     tags = ["core"],
     deps = [
         ":compiler",
@@ -159,6 +159,7 @@ tandem_test(
 # A process of its own, since all fused work shares its plans and its credit.
 tandem_test(
     name = "run_fused_test",
+    srcs = ["run/run_fused_test.cc"],
     deps = [
         ":compiler",
         "//:tandem",

@@ -2,19 +2,19 @@
 
 #include <utility>
 
-#include "compiler/passes/batch_small_kernels.h"
-#include "compiler/passes/delay_routines.h"
-#include "compiler/passes/delay_scalar_ops.h"
-#include "compiler/passes/duplicate_cheap_ops.h"
 #include "compiler/passes/eliminate_common_subexpressions.h"
 #include "compiler/passes/eliminate_dead_code.h"
 #include "compiler/passes/fuse.h"
-#include "compiler/passes/fuse_rows.h"
-#include "compiler/passes/merge_products.h"
-#include "compiler/passes/pack_weights.h"
 #include "compiler/passes/plan_memory.h"
-#include "compiler/passes/reorder_for_memory.h"
 #include "compiler/passes/settle_before_checks.h"
+#include "compiler/passes/tuning/batch_small_kernels.h"
+#include "compiler/passes/tuning/delay_routines.h"
+#include "compiler/passes/tuning/delay_scalar_ops.h"
+#include "compiler/passes/tuning/duplicate_cheap_ops.h"
+#include "compiler/passes/tuning/fuse_rows.h"
+#include "compiler/passes/tuning/merge_products.h"
+#include "compiler/passes/tuning/pack_weights.h"
+#include "compiler/passes/tuning/reorder_for_memory.h"
 
 namespace tandem::internal::compiler {
 

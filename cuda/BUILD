@@ -17,20 +17,20 @@ tandem_library(
     srcs = [
         "backend.cc",
         "control.cc",
-        "conv.cc",
-        "conv.h",
-        "device_routine.cc",
-        "device_routine.h",
-        "group_runner.cc",
-        "group_runner.h",
-        "kernel_runner.cc",
-        "kernel_runner.h",
-        "matmul.cc",
-        "matmul.h",
-        "range_check.cc",
-        "range_check.h",
-        "routines.cc",
-        "routines.h",
+        "routines/conv.cc",
+        "routines/conv.h",
+        "routines/device_routine.cc",
+        "routines/device_routine.h",
+        "routines/matmul.cc",
+        "routines/matmul.h",
+        "routines/range_check.cc",
+        "routines/range_check.h",
+        "routines/routines.cc",
+        "routines/routines.h",
+        "runtime/group_runner.cc",
+        "runtime/group_runner.h",
+        "runtime/kernel_runner.cc",
+        "runtime/kernel_runner.h",
         "settings.cc",
     ],
     hdrs = [
@@ -70,15 +70,15 @@ tandem_library(
 tandem_library(
     name = "stream",
     srcs = [
-        "graph.cc",
-        "ordering.cc",
-        "stream.cc",
+        "runtime/graph.cc",
+        "runtime/ordering.cc",
+        "runtime/stream.cc",
     ],
     hdrs = [
-        "graph.h",
-        "launch.h",
-        "ordering.h",
-        "stream.h",
+        "runtime/graph.h",
+        "runtime/launch.h",
+        "runtime/ordering.h",
+        "runtime/stream.h",
     ],
     deps = [
         "//cuda/api",
@@ -90,18 +90,18 @@ tandem_library(
 tandem_library(
     name = "gpu",
     srcs = [
-        "cubin.cc",
-        "disk_cache.cc",
-        "functions.cc",
-        "gpu.cc",
-        "memory.cc",
+        "runtime/cubin.cc",
+        "runtime/disk_cache.cc",
+        "runtime/functions.cc",
+        "runtime/gpu.cc",
+        "runtime/memory.cc",
     ],
     hdrs = [
-        "cubin.h",
-        "disk_cache.h",
-        "functions.h",
-        "gpu.h",
-        "memory.h",
+        "runtime/cubin.h",
+        "runtime/disk_cache.h",
+        "runtime/functions.h",
+        "runtime/gpu.h",
+        "runtime/memory.h",
     ],
     deps = [
         ":stream",
@@ -116,16 +116,16 @@ tandem_library(
 tandem_library(
     name = "print_kernel",
     srcs = [
-        "print_kernel.cc",
-        "shared_launch.cc",
-        "sweeps.cc",
-        "tiling.cc",
+        "codegen/print_kernel.cc",
+        "codegen/shared_launch.cc",
+        "codegen/sweeps.cc",
+        "codegen/tiling.cc",
     ],
     hdrs = [
-        "print_kernel.h",
-        "shared_launch.h",
-        "sweeps.h",
-        "tiling.h",
+        "codegen/print_kernel.h",
+        "codegen/shared_launch.h",
+        "codegen/sweeps.h",
+        "codegen/tiling.h",
     ],
     deps = [
         ":stream",
@@ -138,12 +138,12 @@ tandem_library(
 tandem_library(
     name = "conv_plan",
     srcs = [
-        "conv_plan.cc",
-        "descriptor.cc",
+        "routines/conv_plan.cc",
+        "routines/descriptor.cc",
     ],
     hdrs = [
-        "conv_plan.h",
-        "descriptor.h",
+        "routines/conv_plan.h",
+        "routines/descriptor.h",
     ],
     deps = [
         "//cuda/api",
@@ -154,6 +154,7 @@ tandem_library(
 
 tandem_test(
     name = "disk_cache_test",
+    srcs = ["runtime/disk_cache_test.cc"],
     deps = [
         ":gpu",
         "//nn/io:test_files",
@@ -162,11 +163,13 @@ tandem_test(
 
 tandem_test(
     name = "ordering_test",
+    srcs = ["runtime/ordering_test.cc"],
     deps = [":stream"],
 )
 
 tandem_test(
     name = "print_kernel_test",
+    srcs = ["codegen/print_kernel_test.cc"],
     deps = [":print_kernel"],
 )
 

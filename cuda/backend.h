@@ -1,7 +1,7 @@
 // The CUDA back end. Linking it in makes Device::cuda() work.
 #pragma once
 
-#include "cuda/gpu.h"
+#include "cuda/runtime/gpu.h"
 #include "tensor/device.h"
 
 namespace tandem::internal::cuda {

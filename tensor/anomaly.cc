@@ -6,10 +6,10 @@
 #include <string>
 #include <utility>
 
-#include "tensor/copy.h"
 #include "tensor/fail.h"
-#include "tensor/pointwise.h"
-#include "tensor/reduce.h"
+#include "tensor/ops/copy.h"
+#include "tensor/ops/pointwise.h"
+#include "tensor/ops/reduce.h"
 #include "tensor/runtime/recorder.h"
 #include "tensor/runtime/thread_state.h"
 

@@ -1,7 +1,7 @@
 #include "tensor/memory.h"
 
+#include "tensor/core/out_of_memory.h"
 #include "tensor/fail.h"
-#include "tensor/out_of_memory.h"
 #include "tensor/runtime/find_backend.h"
 
 namespace tandem {

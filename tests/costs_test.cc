@@ -5,7 +5,7 @@
 
 #include "gtest/gtest.h"
 #include "tandem.h"
-#include "tensor/apply.h"
+#include "tensor/core/apply.h"
 #include "tensor/runtime/recorder.h"
 
 namespace tandem {

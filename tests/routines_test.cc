@@ -1,16 +1,16 @@
 // What any routine may do, shown on kExtremum: several outputs, attributes, a
 // joint gradient rule, and a composite for where a back end declines.
-#include "tensor/routines.h"
+#include "tensor/ops/routines.h"
 
 #include <cmath>
 
+#include "autograd/ops/nn/resample.h"
 #include "autograd/ops/primitives.h"
-#include "autograd/ops/resample.h"
 #include "autograd/tape/tensor_impl.h"
 #include "gmock/gmock.h"
 #include "nn/io/test_files.h"
 #include "tandem.h"
-#include "tensor/apply.h"
+#include "tensor/core/apply.h"
 
 namespace tandem::internal {
 namespace {

@@ -2,7 +2,7 @@
 #include "autograd/ops.h"
 #include "autograd/ops/primitives.h"
 #include "tensor/fail.h"
-#include "tensor/pointwise.h"
+#include "tensor/ops/pointwise.h"
 
 namespace tandem {
 namespace {

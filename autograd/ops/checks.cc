@@ -4,7 +4,7 @@
 
 #include "autograd/tape/tensor_impl.h"
 #include "tensor/fail.h"
-#include "tensor/routines.h"
+#include "tensor/ops/routines.h"
 
 namespace tandem::internal {
 

@@ -1,13 +1,13 @@
 // clone, contiguous and to: the same values in new memory.
 #include <utility>
 
-#include "autograd/ops/views.h"
+#include "autograd/ops/shape/views.h"
 #include "autograd/tape/rule_node.h"
 #include "autograd/tape/tracking.h"
-#include "tensor/copy.h"
-#include "tensor/mirror.h"
+#include "tensor/core/mirror.h"
+#include "tensor/core/shown_layout.h"
+#include "tensor/ops/copy.h"
 #include "tensor/runtime/find_backend.h"
-#include "tensor/shown_layout.h"
 
 namespace tandem {
 namespace {

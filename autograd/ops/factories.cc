@@ -6,12 +6,12 @@
 
 #include "autograd/ops.h"
 #include "autograd/tape/tensor_impl.h"
-#include "tensor/copy.h"
+#include "tensor/core/shown_layout.h"
 #include "tensor/fail.h"
 #include "tensor/ir/half.h"
-#include "tensor/random.h"
+#include "tensor/ops/copy.h"
+#include "tensor/ops/random.h"
 #include "tensor/runtime/recorder.h"
-#include "tensor/shown_layout.h"
 
 namespace tandem {
 namespace {

@@ -12,9 +12,9 @@
 #include "autograd/tape/rule_node.h"
 #include "autograd/tape/subarray.h"
 #include "autograd/tape/tracking.h"
+#include "tensor/core/mirror.h"
 #include "tensor/fail.h"
-#include "tensor/mirror.h"
-#include "tensor/pointwise.h"
+#include "tensor/ops/pointwise.h"
 #include "tensor/runtime/recorder.h"
 
 namespace tandem {

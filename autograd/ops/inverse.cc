@@ -4,7 +4,7 @@
 #include "autograd/ops.h"
 #include "autograd/ops/checks.h"
 #include "autograd/ops/closed_form.h"
-#include "autograd/ops/gather.h"
+#include "autograd/ops/indexing/gather.h"
 #include "autograd/ops/precision.h"
 #include "autograd/tape/tensor_impl.h"
 #include "tensor/fail.h"

@@ -8,7 +8,7 @@
 #include "autograd/factories.h"
 #include "autograd/ops.h"
 #include "autograd/ops/checks.h"
-#include "autograd/ops/gather.h"
+#include "autograd/ops/indexing/gather.h"
 #include "autograd/tape/tensor_impl.h"
 #include "tensor/fail.h"
 #include "tensor/runtime/recorder.h"

@@ -7,9 +7,9 @@
 #include "autograd/tape/primitive_node.h"
 #include "autograd/tape/tracking.h"
 #include "tensor/fail.h"
-#include "tensor/pointwise.h"
-#include "tensor/reduce.h"
-#include "tensor/routines.h"
+#include "tensor/ops/pointwise.h"
+#include "tensor/ops/reduce.h"
+#include "tensor/ops/routines.h"
 
 namespace tandem::internal {
 namespace {

@@ -8,9 +8,9 @@
 #include "absl/functional/function_ref.h"
 #include "autograd/gradient_rules.h"
 #include "autograd/tensor.h"
+#include "tensor/core/op_call.h"
 #include "tensor/ir/op_spec.h"
-#include "tensor/op_call.h"
-#include "tensor/routines.h"
+#include "tensor/ops/routines.h"
 
 namespace tandem::internal {
 

@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "autograd/tape/tensor_impl.h"
-#include "tensor/copy.h"
+#include "tensor/ops/copy.h"
 
 namespace tandem {
 namespace {

@@ -6,10 +6,10 @@
 #include "autograd/factories.h"
 #include "autograd/ops.h"
 #include "autograd/ops/closed_form.h"
-#include "autograd/ops/gather.h"
+#include "autograd/ops/indexing/gather.h"
 #include "autograd/ops/precision.h"
 #include "autograd/ops/primitives.h"
-#include "autograd/ops/views.h"
+#include "autograd/ops/shape/views.h"
 #include "autograd/tape/tensor_impl.h"
 
 namespace tandem {

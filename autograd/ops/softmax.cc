@@ -8,9 +8,9 @@
 #include "autograd/ops/checks.h"
 #include "autograd/ops/closed_form.h"
 #include "autograd/ops/precision.h"
-#include "autograd/ops/views.h"
+#include "autograd/ops/shape/views.h"
 #include "autograd/tape/tensor_impl.h"
-#include "tensor/apply.h"
+#include "tensor/core/apply.h"
 #include "tensor/runtime/recorder.h"
 
 namespace tandem {

@@ -6,9 +6,9 @@
 #include "autograd/ops.h"
 #include "autograd/tape/rule_node.h"
 #include "autograd/tape/tracking.h"
-#include "tensor/copy.h"
-#include "tensor/mirror.h"
-#include "tensor/shown_layout.h"
+#include "tensor/core/mirror.h"
+#include "tensor/core/shown_layout.h"
+#include "tensor/ops/copy.h"
 
 namespace tandem::internal {
 

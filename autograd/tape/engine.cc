@@ -13,9 +13,9 @@
 #include "autograd/tape/subarray.h"
 #include "autograd/tape/tracking.h"
 #include "tensor/anomaly.h"
-#include "tensor/copy.h"
+#include "tensor/core/out_of_memory.h"
 #include "tensor/fail.h"
-#include "tensor/out_of_memory.h"
+#include "tensor/ops/copy.h"
 
 namespace tandem::internal {
 namespace {

@@ -14,7 +14,7 @@
 #include "absl/container/inlined_vector.h"
 #include "autograd/tape/node_name.h"
 #include "autograd/tensor.h"
-#include "tensor/array.h"
+#include "tensor/core/array.h"
 #include "tensor/ir/op_spec.h"
 #include "tensor/runtime/recycled.h"
 

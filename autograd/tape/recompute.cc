@@ -6,8 +6,8 @@
 
 #include "autograd/grad_mode.h"
 #include "autograd/tape/tracking.h"
-#include "tensor/op_log.h"
-#include "tensor/out_of_memory.h"
+#include "tensor/core/op_log.h"
+#include "tensor/core/out_of_memory.h"
 #include "tensor/runtime/thread_state.h"
 
 namespace tandem::internal {

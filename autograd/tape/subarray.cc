@@ -7,8 +7,8 @@
 #include "autograd/tape/accumulate_grad.h"
 #include "autograd/tape/rule_node.h"
 #include "autograd/tape/tracking.h"
-#include "tensor/copy.h"
-#include "tensor/pointwise.h"
+#include "tensor/ops/copy.h"
+#include "tensor/ops/pointwise.h"
 
 namespace tandem::internal {
 namespace {

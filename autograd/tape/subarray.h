@@ -9,7 +9,7 @@
 
 #include "autograd/tape/node.h"
 #include "autograd/tensor.h"
-#include "tensor/array.h"
+#include "tensor/core/array.h"
 
 namespace tandem::internal {
 

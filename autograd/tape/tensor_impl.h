@@ -8,7 +8,7 @@
 
 #include "autograd/tape/node.h"
 #include "autograd/tensor.h"
-#include "tensor/array.h"
+#include "tensor/core/array.h"
 #include "tensor/runtime/recycled.h"
 
 namespace tandem::internal {
@@ -31,9 +31,9 @@ struct TensorImpl {
   // view renews its own history when it finds that its count lags.
   Tensor base;
   int64_t rewrites = 0;
-  // A mirror (tensor/mirror.h) is the base of its own views, and its `base` is
-  // the tensor that it reflects. Rewrites are counted at the root of that
-  // chain.
+  // A mirror (tensor/core/mirror.h) is the base of its own views, and its
+  // `base` is the tensor that it reflects. Rewrites are counted at the root of
+  // that chain.
   bool is_mirror = false;
 
   // An *alias* shares this root's memory but not its history, so a tracked
@@ -58,7 +58,7 @@ struct TensorAccess {
 
 [[noreturn]] void fail_undefined(const char* op);
 
-// Moves a tensor off a storage that has been superseded (tensor/mirror.h).
+// Moves a tensor off a storage that has been superseded (tensor/core/mirror.h).
 void follow_successor(TensorImpl& self);
 
 // Throws, in the words of `op`, if the tensor is undefined.

@@ -3,14 +3,14 @@
 #include "autograd/function.h"
 #include "autograd/ops.h"
 #include "autograd/tape/tensor_impl.h"
-#include "compiler/passes/delay_scalar_ops.h"
-#include "compiler/passes/duplicate_cheap_ops.h"
 #include "compiler/passes/eliminate_common_subexpressions.h"
 #include "compiler/passes/eliminate_dead_code.h"
 #include "compiler/passes/settle_before_checks.h"
 #include "compiler/passes/test_graphs.h"
+#include "compiler/passes/tuning/delay_scalar_ops.h"
+#include "compiler/passes/tuning/duplicate_cheap_ops.h"
 #include "gtest/gtest.h"
-#include "tensor/routines.h"
+#include "tensor/ops/routines.h"
 
 namespace tandem::internal::compiler {
 namespace {

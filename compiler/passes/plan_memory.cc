@@ -4,7 +4,7 @@
 #include <span>
 #include <utility>
 
-#include "compiler/passes/stages.h"
+#include "compiler/passes/tuning/stages.h"
 #include "tensor/ir/routine_rows.h"
 #include "tensor/runtime/hash_map.h"
 

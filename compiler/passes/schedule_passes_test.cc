@@ -4,9 +4,9 @@
 #include "autograd/ops.h"
 #include "compiler/passes/fuse.h"
 #include "compiler/passes/plan_memory.h"
-#include "compiler/passes/reorder_for_memory.h"
 #include "compiler/passes/test_graphs.h"
-#include "compiler/plan.h"
+#include "compiler/passes/tuning/reorder_for_memory.h"
+#include "compiler/run/plan.h"
 #include "gmock/gmock.h"
 #include "gtest/gtest.h"
 

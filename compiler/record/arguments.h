@@ -6,7 +6,7 @@
 #include <cstdint>
 #include <memory>
 
-#include "tensor/array.h"
+#include "tensor/core/array.h"
 #include "tensor/ir/op_spec.h"
 #include "tensor/runtime/numbering.h"
 #include "tensor/scalar.h"

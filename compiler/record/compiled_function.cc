@@ -4,7 +4,7 @@
 #include <utility>
 
 #include "compiler/record/recording.h"
-#include "tensor/out_of_memory.h"
+#include "tensor/core/out_of_memory.h"
 #include "tensor/runtime/thread_state.h"
 
 namespace tandem::internal::compiler {

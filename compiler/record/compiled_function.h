@@ -10,8 +10,8 @@
 #include "compiler/backward/fused_node.h"
 #include "compiler/backward/tape_log.h"
 #include "compiler/options.h"
-#include "compiler/plan_cache.h"
 #include "compiler/record/patience.h"
+#include "compiler/run/plan_cache.h"
 
 namespace tandem::internal::compiler {
 

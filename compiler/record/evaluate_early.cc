@@ -5,9 +5,9 @@
 #include <vector>
 
 #include "compiler/record/trace.h"
-#include "tensor/apply.h"
-#include "tensor/copy.h"
+#include "tensor/core/apply.h"
 #include "tensor/ir/half.h"
+#include "tensor/ops/copy.h"
 #include "tensor/runtime/hash_map.h"
 
 namespace tandem::internal::compiler {

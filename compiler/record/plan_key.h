@@ -20,7 +20,7 @@
 #include <cstdint>
 
 #include "compiler/graph.h"
-#include "tensor/op_call.h"
+#include "tensor/core/op_call.h"
 
 namespace tandem::internal::compiler {
 

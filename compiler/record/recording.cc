@@ -3,9 +3,9 @@
 #include <utility>
 
 #include "absl/cleanup/cleanup.h"
-#include "tensor/apply.h"
-#include "tensor/bounds.h"
-#include "tensor/mirror.h"
+#include "tensor/core/apply.h"
+#include "tensor/core/bounds.h"
+#include "tensor/core/mirror.h"
 #include "tensor/runtime/find_backend.h"
 
 namespace tandem::internal::compiler {

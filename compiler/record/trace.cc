@@ -8,7 +8,7 @@
 
 #include "absl/base/no_destructor.h"
 #include "absl/container/inlined_vector.h"
-#include "tensor/widened_call.h"
+#include "tensor/core/widened_call.h"
 
 namespace tandem::internal::compiler {
 namespace {

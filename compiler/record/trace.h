@@ -9,7 +9,7 @@
 
 #include "compiler/record/excerpt.h"
 #include "compiler/record/plan_key.h"
-#include "tensor/op_call.h"
+#include "tensor/core/op_call.h"
 #include "tensor/runtime/numbering.h"
 #include "tensor/runtime/recorder.h"
 

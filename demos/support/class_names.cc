@@ -6,7 +6,7 @@
 #include "absl/strings/escaping.h"
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_split.h"
-#include "nn/io/atomic_file.h"
+#include "nn/io/file/atomic_file.h"
 #include "tensor/fail.h"
 
 namespace tandem::demos {

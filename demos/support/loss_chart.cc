@@ -6,7 +6,7 @@
 
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_replace.h"
-#include "nn/io/atomic_file.h"
+#include "nn/io/file/atomic_file.h"
 
 namespace tandem::demos {
 namespace {

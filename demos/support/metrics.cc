@@ -7,7 +7,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_replace.h"
-#include "nn/io/atomic_file.h"
+#include "nn/io/file/atomic_file.h"
 #include "tensor/fail.h"
 
 namespace tandem::demos {

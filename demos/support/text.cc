@@ -10,7 +10,7 @@
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_replace.h"
-#include "nn/io/atomic_file.h"
+#include "nn/io/file/atomic_file.h"
 #include "tensor/fail.h"
 
 namespace tandem::demos {

@@ -17,7 +17,7 @@
 #include "demos/support/device_flag.h"
 #include "demos/support/out_lock.h"
 #include "demos/support/precision_flag.h"
-#include "nn/io/atomic_file.h"
+#include "nn/io/file/atomic_file.h"
 #include "tandem.h"
 #include "tensor/fail.h"
 

@@ -3,7 +3,7 @@
 #include <utility>
 
 #include "autograd/factories.h"
-#include "autograd/ops/views.h"
+#include "autograd/ops/shape/views.h"
 #include "autograd/tape/tensor_impl.h"
 #include "tensor/fail.h"
 

@@ -4,7 +4,7 @@
 
 #include <cstdint>
 
-#include "tensor/random.h"
+#include "tensor/ops/random.h"
 
 namespace tandem::internal {
 

@@ -10,7 +10,7 @@
 #include <utility>
 
 #include "absl/strings/ascii.h"
-#include "nn/io/file_kind.h"
+#include "nn/io/file/file_kind.h"
 #include "tensor/fail.h"
 #include "tensor/warnings.h"
 

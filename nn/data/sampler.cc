@@ -6,7 +6,7 @@
 #include "autograd/factories.h"
 #include "autograd/tape/tensor_impl.h"
 #include "tensor/fail.h"
-#include "tensor/random.h"
+#include "tensor/ops/random.h"
 
 namespace tandem::internal {
 namespace {

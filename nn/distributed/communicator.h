@@ -9,7 +9,7 @@
 #include <vector>
 
 #include "cuda/collective.h"
-#include "tensor/array.h"
+#include "tensor/core/array.h"
 
 namespace tandem::internal {
 

@@ -9,12 +9,12 @@
 #include "autograd/factories.h"
 #include "autograd/grad_mode.h"
 #include "autograd/ops.h"
-#include "autograd/ops/views.h"
+#include "autograd/ops/shape/views.h"
 #include "autograd/tape/tensor_impl.h"
 #include "nn/distributed/communicator.h"
 #include "nn/distributed/distributed.h"
-#include "tensor/copy.h"
 #include "tensor/fail.h"
+#include "tensor/ops/copy.h"
 #include "tensor/runtime/recorder.h"
 
 namespace tandem::distributed {

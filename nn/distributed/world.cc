@@ -7,9 +7,9 @@
 #include "autograd/tape/tensor_impl.h"
 #include "nn/distributed/communicator.h"
 #include "nn/distributed/distributed.h"
-#include "tensor/copy.h"
 #include "tensor/fail.h"
-#include "tensor/random.h"
+#include "tensor/ops/copy.h"
+#include "tensor/ops/random.h"
 
 namespace tandem::distributed {
 namespace {

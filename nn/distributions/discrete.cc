@@ -5,7 +5,7 @@
 #include "autograd/factories.h"
 #include "autograd/ops.h"
 #include "autograd/ops/checks.h"
-#include "autograd/ops/gather.h"
+#include "autograd/ops/indexing/gather.h"
 #include "autograd/tape/tensor_impl.h"
 #include "nn/distributions/parameters.h"
 #include "nn/losses.h"

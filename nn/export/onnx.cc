@@ -19,7 +19,7 @@
 #include "nn/export/onnx/free_batch.h"
 #include "nn/export/onnx/model_file.h"
 #include "nn/export/onnx/tracer.h"
-#include "tensor/out_of_memory.h"
+#include "tensor/core/out_of_memory.h"
 #include "tensor/runtime/recorder.h"
 
 namespace tandem::internal {

@@ -14,9 +14,9 @@
 #include "autograd/tape/tensor_impl.h"
 #include "events.pb.h"
 #include "nn/export/event_file.h"
-#include "nn/io/codecs.h"
+#include "nn/io/images/codecs.h"
+#include "tensor/core/out_of_memory.h"
 #include "tensor/fail.h"
-#include "tensor/out_of_memory.h"
 #include "tensor/warnings.h"
 #include "utf8_validity.h"
 

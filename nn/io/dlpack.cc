@@ -7,8 +7,8 @@
 #include <utility>
 
 #include "autograd/tape/tensor_impl.h"
+#include "tensor/core/shared_memory.h"
 #include "tensor/fail.h"
-#include "tensor/shared_memory.h"
 
 namespace tandem {
 namespace {

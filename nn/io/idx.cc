@@ -7,8 +7,8 @@
 #include <vector>
 
 #include "absl/strings/str_cat.h"
-#include "nn/io/input_file.h"
-#include "nn/io/stored_array.h"
+#include "nn/io/file/input_file.h"
+#include "nn/io/weights/stored_array.h"
 #include "tensor/fail.h"
 
 namespace tandem {

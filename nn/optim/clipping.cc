@@ -6,8 +6,8 @@
 #include "autograd/grad_mode.h"
 #include "autograd/ops.h"
 #include "autograd/ops/precision.h"
-#include "compiler/run_fused.h"
-#include "compiler/run_pure.h"
+#include "compiler/run/run_fused.h"
+#include "compiler/run/run_pure.h"
 #include "tensor/fail.h"
 
 namespace tandem::nn::utils {

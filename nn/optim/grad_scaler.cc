@@ -10,8 +10,8 @@
 #include "autograd/ops.h"
 #include "autograd/ops/precision.h"
 #include "autograd/tape/tensor_impl.h"
-#include "compiler/run_fused.h"
-#include "compiler/run_pure.h"
+#include "compiler/run/run_fused.h"
+#include "compiler/run/run_pure.h"
 #include "nn/optim/stored_numbers.h"
 #include "tensor/fail.h"
 

@@ -10,7 +10,7 @@
 #include "autograd/ops.h"
 #include "autograd/ops/precision.h"
 #include "autograd/tape/tensor_impl.h"
-#include "compiler/run_fused.h"
+#include "compiler/run/run_fused.h"
 #include "tensor/fail.h"
 #include "tensor/runtime/recorder.h"
 #include "tensor/warnings.h"

@@ -4,7 +4,7 @@
 #include <utility>
 
 #include "autograd/ops.h"
-#include "compiler/run_pure.h"
+#include "compiler/run/run_pure.h"
 
 namespace tandem::optim {
 namespace {

@@ -3,7 +3,7 @@
 #include <utility>
 
 #include "autograd/ops.h"
-#include "compiler/run_pure.h"
+#include "compiler/run/run_pure.h"
 #include "tensor/fail.h"
 
 namespace tandem::optim {

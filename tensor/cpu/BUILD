@@ -31,17 +31,17 @@ tandem_library(
 tandem_library(
     name = "runtime",
     srcs = [
-        "host_memory.cc",
-        "openmp_setup.cc",
-        "thread_probe.cc",
+        "process/host_memory.cc",
+        "process/openmp_setup.cc",
+        "process/thread_probe.cc",
     ],
     hdrs = [
         "add_copies.h",
-        "host_memory.h",
         "parallel.h",
+        "process/host_memory.h",
+        "process/thread_probe.h",
         "row_source.h",
         "sliding.h",
-        "thread_probe.h",
         "variants.h",
     ],
     visibility = ["//tests/cpu:__pkg__"],
@@ -136,11 +136,11 @@ tandem_library(
 tandem_library(
     name = "onednn",
     srcs = [
-        "exit_watch.cc",
-        "exit_watch.h",
         "onednn.cc",
-        "team.cc",
-        "team.h",
+        "process/exit_watch.cc",
+        "process/exit_watch.h",
+        "process/team.cc",
+        "process/team.h",
     ],
     hdrs = ["onednn.h"],
     deps = [

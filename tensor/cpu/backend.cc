@@ -7,12 +7,12 @@
 #include "absl/base/no_destructor.h"
 #include "tensor/cpu/bfloat16.h"
 #include "tensor/cpu/conv/conv.h"
-#include "tensor/cpu/host_memory.h"
 #include "tensor/cpu/image_rows.h"
 #include "tensor/cpu/kernel/batch_runner.h"
 #include "tensor/cpu/kernel/block_runner.h"
 #include "tensor/cpu/kernel/row_runner.h"
 #include "tensor/cpu/matmul/matmul.h"
+#include "tensor/cpu/process/host_memory.h"
 #include "tensor/cpu/routines.h"
 
 namespace tandem::internal::cpu {

@@ -11,12 +11,12 @@
 
 #include "absl/base/no_destructor.h"
 #include "absl/cleanup/cleanup.h"
-#include "tensor/cpu/exit_watch.h"
-#include "tensor/cpu/host_memory.h"
-#include "tensor/cpu/team.h"
+#include "tensor/core/out_of_memory.h"
+#include "tensor/cpu/process/exit_watch.h"
+#include "tensor/cpu/process/host_memory.h"
+#include "tensor/cpu/process/team.h"
 #include "tensor/cpu/variants.h"
 #include "tensor/fail.h"
-#include "tensor/out_of_memory.h"
 #include "tensor/runtime/fork.h"
 
 namespace tandem::internal::cpu {

@@ -7,7 +7,7 @@
 #include <cstdint>
 #include <exception>
 
-#include "tensor/cpu/thread_probe.h"
+#include "tensor/cpu/process/thread_probe.h"
 
 namespace tandem::internal::cpu {
 

@@ -3,7 +3,7 @@
 #include <array>
 #include <atomic>
 
-#include "tensor/out_of_memory.h"
+#include "tensor/core/out_of_memory.h"
 #include "tensor/runtime/recycled.h"
 
 namespace tandem::internal {

@@ -2,8 +2,8 @@
 
 #include <utility>
 
+#include "tensor/core/storage.h"
 #include "tensor/runtime/thread_state.h"
-#include "tensor/storage.h"
 
 namespace tandem::internal {
 

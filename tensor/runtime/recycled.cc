@@ -3,7 +3,7 @@
 #include <array>
 #include <new>
 
-#include "tensor/out_of_memory.h"
+#include "tensor/core/out_of_memory.h"
 
 namespace tandem::internal {
 namespace {

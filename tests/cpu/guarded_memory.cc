@@ -6,7 +6,7 @@
 #include <memory>
 
 #include "absl/log/check.h"
-#include "tensor/cpu/host_memory.h"
+#include "tensor/cpu/process/host_memory.h"
 
 namespace tandem::test {
 namespace {

@@ -13,7 +13,7 @@
 
 #include "gtest/gtest.h"
 #include "hwy/targets.h"
-#include "tensor/apply.h"
+#include "tensor/core/apply.h"
 #include "tensor/cpu/backend.h"
 #include "tensor/cpu/conv/conv.h"
 #include "tensor/cpu/matmul/matmul.h"

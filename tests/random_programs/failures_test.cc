@@ -11,7 +11,7 @@
 
 #include "gtest/gtest.h"
 #include "tandem.h"
-#include "tensor/apply.h"
+#include "tensor/core/apply.h"
 #include "tensor/runtime/find_backend.h"
 #include "tensor/runtime/recorder.h"
 #include "tests/random_programs/machine.h"

@@ -5,7 +5,7 @@
 #include <sstream>
 #include <utility>
 
-#include "tensor/apply.h"
+#include "tensor/core/apply.h"
 #include "tensor/runtime/recorder.h"
 #include "tests/scenarios/wrapper.h"
 

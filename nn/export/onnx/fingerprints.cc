@@ -7,7 +7,7 @@
 
 #include "absl/hash/hash.h"
 #include "nn/export/onnx/model_file.h"
-#include "tensor/op_call.h"
+#include "tensor/core/op_call.h"
 
 namespace tandem::internal::onnx {
 namespace {

@@ -6,7 +6,7 @@
 #include <variant>
 #include <vector>
 
-#include "tensor/array.h"
+#include "tensor/core/array.h"
 #include "tensor/error.h"
 #include "tensor/fail.h"
 #include "tensor/ir/op.h"

@@ -6,10 +6,10 @@
 
 #include "absl/strings/str_cat.h"
 #include "autograd/tape/tensor_impl.h"
-#include "nn/io/atomic_file.h"
+#include "nn/io/file/atomic_file.h"
 #include "onnx.pb.h"
-#include "tensor/copy.h"
-#include "tensor/op_call.h"
+#include "tensor/core/op_call.h"
+#include "tensor/ops/copy.h"
 #include "utf8_validity.h"
 
 namespace tandem::internal::onnx {

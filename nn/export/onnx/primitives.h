@@ -3,7 +3,7 @@
 
 #include "nn/export/onnx/graph.h"
 #include "nn/export/onnx/memory.h"
-#include "tensor/op_call.h"
+#include "tensor/core/op_call.h"
 
 namespace tandem::internal::onnx {
 

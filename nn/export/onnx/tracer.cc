@@ -3,8 +3,8 @@
 #include "autograd/tape/tensor_impl.h"
 #include "nn/export/onnx/memory.h"
 #include "nn/export/onnx/primitives.h"
+#include "tensor/core/widened_call.h"
 #include "tensor/runtime/recorder.h"
-#include "tensor/widened_call.h"
 
 namespace tandem::internal::onnx {
 namespace {

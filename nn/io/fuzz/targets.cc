@@ -8,7 +8,7 @@
 #include <iterator>
 
 #include "nn/io/example_files.h"
-#include "nn/io/example_pickles.h"
+#include "nn/io/weights/example_pickles.h"
 #include "tandem.h"
 
 namespace tandem::test {

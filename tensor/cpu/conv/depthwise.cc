@@ -8,9 +8,9 @@
 #include "absl/container/inlined_vector.h"
 #include "tensor/cpu/conv/conv.h"
 #include "tensor/cpu/conv/depthwise_rows.h"
-#include "tensor/cpu/host_memory.h"
 #include "tensor/cpu/matmul/panel.h"
 #include "tensor/cpu/parallel.h"
+#include "tensor/cpu/process/host_memory.h"
 
 namespace tandem::internal::cpu {
 namespace {

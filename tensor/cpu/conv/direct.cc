@@ -2,8 +2,8 @@
 #include <cstring>
 
 #include "tensor/cpu/conv/conv.h"
-#include "tensor/cpu/host_memory.h"
 #include "tensor/cpu/onednn.h"
+#include "tensor/cpu/process/host_memory.h"
 
 namespace tandem::internal::cpu {
 namespace {

@@ -7,8 +7,8 @@
 
 #include "tensor/cpu/add_copies.h"
 #include "tensor/cpu/conv/conv.h"
-#include "tensor/cpu/host_memory.h"
 #include "tensor/cpu/parallel.h"
+#include "tensor/cpu/process/host_memory.h"
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "tensor/cpu/conv/planar.cc"

@@ -4,9 +4,9 @@
 #include <algorithm>
 
 #include "tensor/cpu/conv/conv.h"
-#include "tensor/cpu/host_memory.h"
 #include "tensor/cpu/matmul/panel.h"
 #include "tensor/cpu/parallel.h"
+#include "tensor/cpu/process/host_memory.h"
 
 namespace tandem::internal::cpu {
 namespace {

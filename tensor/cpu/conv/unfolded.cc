@@ -10,9 +10,9 @@
 #include <algorithm>
 
 #include "tensor/cpu/conv/conv.h"
-#include "tensor/cpu/host_memory.h"
 #include "tensor/cpu/matmul/gemm.h"
 #include "tensor/cpu/parallel.h"
+#include "tensor/cpu/process/host_memory.h"
 
 namespace tandem::internal::cpu {
 namespace {

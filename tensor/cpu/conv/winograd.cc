@@ -9,8 +9,8 @@
 
 #include "tensor/cpu/conv/conv.h"
 #include "tensor/cpu/conv/winograd_tiles.h"
-#include "tensor/cpu/host_memory.h"
 #include "tensor/cpu/parallel.h"
+#include "tensor/cpu/process/host_memory.h"
 
 namespace tandem::internal::cpu {
 namespace {

@@ -8,9 +8,9 @@
 #include "tensor/cpu/add_copies.h"
 #include "tensor/cpu/conv/conv.h"
 #include "tensor/cpu/conv/winograd_3x3_transforms.h"
-#include "tensor/cpu/host_memory.h"
 #include "tensor/cpu/matmul/panel.h"
 #include "tensor/cpu/parallel.h"
+#include "tensor/cpu/process/host_memory.h"
 
 namespace tandem::internal::cpu {
 namespace {

@@ -15,8 +15,8 @@
 #include "tensor/cpu/conv/conv.h"
 #include "tensor/cpu/conv/mix_rows.h"
 #include "tensor/cpu/conv/value_scans.h"
-#include "tensor/cpu/host_memory.h"
 #include "tensor/cpu/parallel.h"
+#include "tensor/cpu/process/host_memory.h"
 #include "tensor/runtime/recycled.h"
 
 namespace tandem::internal::cpu {

@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <vector>
 
-#include "tensor/cpu/host_memory.h"
 #include "tensor/cpu/kernel/interpreter.h"
 #include "tensor/cpu/parallel.h"
+#include "tensor/cpu/process/host_memory.h"
 
 namespace tandem::internal::cpu {
 namespace {

@@ -3,11 +3,11 @@
 #include <cstdlib>
 #include <memory>
 
-#include "tensor/cpu/host_memory.h"
 #include "tensor/cpu/kernel/interpreter.h"
 #include "tensor/cpu/kernel/program.h"
 #include "tensor/cpu/kernel/work_split.h"
 #include "tensor/cpu/parallel.h"
+#include "tensor/cpu/process/host_memory.h"
 #include "tensor/fail.h"
 
 namespace tandem::internal::cpu {

@@ -1,6 +1,6 @@
 #include "tensor/cpu/kernel/interpreter.h"
 
-#include "tensor/cpu/host_memory.h"
+#include "tensor/cpu/process/host_memory.h"
 
 namespace tandem::internal::cpu {
 namespace {

@@ -5,9 +5,9 @@
 #include <span>
 #include <utility>
 
-#include "tensor/cpu/host_memory.h"
 #include "tensor/cpu/kernel/simd_fills.h"
 #include "tensor/cpu/parallel.h"
+#include "tensor/cpu/process/host_memory.h"
 #include "tensor/ir/kernel_group.h"
 #include "tensor/ir/layout.h"
 

@@ -4,9 +4,9 @@
 #include <optional>
 #include <vector>
 
-#include "tensor/cpu/host_memory.h"
 #include "tensor/cpu/kernel/interpreter.h"
 #include "tensor/cpu/parallel.h"
+#include "tensor/cpu/process/host_memory.h"
 #include "tensor/ir/layout.h"
 
 namespace tandem::internal::cpu {

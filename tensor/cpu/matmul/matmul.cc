@@ -6,10 +6,10 @@
 
 #include "absl/container/fixed_array.h"
 #include "tensor/cpu/add_copies.h"
-#include "tensor/cpu/host_memory.h"
 #include "tensor/cpu/matmul/blocked.h"
 #include "tensor/cpu/matmul/gemm.h"
 #include "tensor/cpu/parallel.h"
+#include "tensor/cpu/process/host_memory.h"
 #include "tensor/ir/matrices.h"
 
 namespace tandem::internal::cpu {

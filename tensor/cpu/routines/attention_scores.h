@@ -8,8 +8,8 @@
 #include <span>
 
 #include "absl/functional/function_ref.h"
-#include "tensor/cpu/host_memory.h"
 #include "tensor/cpu/matmul/panel.h"
+#include "tensor/cpu/process/host_memory.h"
 #include "tensor/cpu/routines/attention_tiles.h"
 #include "tensor/ir/op_spec.h"
 

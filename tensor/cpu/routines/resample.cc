@@ -4,8 +4,8 @@
 #include <algorithm>
 #include <vector>
 
-#include "tensor/cpu/host_memory.h"
 #include "tensor/cpu/parallel.h"
+#include "tensor/cpu/process/host_memory.h"
 #include "tensor/cpu/routines.h"
 #include "tensor/cpu/routines/weighted_sums.h"
 #include "tensor/ir/resampling.h"

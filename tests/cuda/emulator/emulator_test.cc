@@ -5,7 +5,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "cuda/api/cublas.h"
-#include "cuda/gpu.h"
+#include "cuda/runtime/gpu.h"
 #include "gtest/gtest.h"
 
 namespace tandem::internal::cuda::emulator {

@@ -1,0 +1,108 @@
+// cat and stack, which copy each tensor into its part of the result.
+#include <algorithm>
+#include <utility>
+
+#include "autograd/ops.h"
+#include "autograd/tape/rule_node.h"
+#include "autograd/tape/tracking.h"
+#include "tensor/fail.h"
+#include "tensor/ops/copy.h"
+
+namespace tandem {
+namespace {
+
+using internal::Array;
+using internal::array_of;
+using internal::fail;
+
+// PyTorch lets a tensor of shape [0] stand for nothing, whatever the others
+// are.
+bool is_placeholder(const Tensor& tensor) {
+  return array_of(tensor, "cat").shape() == Shape{0};
+}
+
+Shape joined_shape(const std::vector<Tensor>& tensors, const Shape& first,
+                   size_t dim) {
+  Shape joined = first;
+  joined[dim] = 0;
+  for (size_t i = 0; i < tensors.size(); ++i) {
+    if (is_placeholder(tensors[i])) {
+      continue;
+    }
+    const Shape shape = tensors[i].shape();
+    Shape expected = first;
+    expected[dim] = dim < shape.size() ? shape[dim] : 0;
+    if (shape != expected) {
+      fail("cat: tensor ", i, " has shape ", shape, ", which must equal ",
+           first, " outside dimension ", dim);
+    }
+    joined[dim] += shape[dim];
+    internal::check_shape("cat", joined);
+  }
+  return joined;
+}
+
+}  // namespace
+
+Tensor cat(const std::vector<Tensor>& tensors, int64_t dim) {
+  if (tensors.empty()) {
+    fail("cat: the list of tensors is empty");
+  }
+  const auto found = std::ranges::find_if_not(tensors, is_placeholder);
+  const Array& first = array_of(found == tensors.end() ? tensors[0] : *found);
+  if (first.rank() == 0) {
+    fail("cat: 0-d tensors have no dimension to join along");
+  }
+  const size_t d = internal::wrap_dim("cat", dim, first.shape());
+  const Shape shape = joined_shape(tensors, first.shape(), d);
+  DType dtype = first.dtype();
+  for (const Tensor& tensor : tensors) {
+    dtype = internal::promote(dtype, tensor.dtype());
+  }
+  // The largest piece decides the layout.
+  const Array& largest =
+      array_of(*std::ranges::max_element(tensors, {}, &Tensor::numel));
+  const bool channels_last = largest.rank() == 4 && largest.shape()[1] > 1 &&
+                             largest.strides()[1] == 1 &&
+                             largest.strides()[3] > 1;
+  const Array result =
+      Array::blank(channels_last ? internal::channels_last(shape)
+                                 : internal::row_major(shape),
+                   dtype, first.device());
+
+  internal::RecycledVector<int64_t> starts{0};
+  internal::RecycledVector<bool> placeholders;
+  internal::Edges edges;
+  for (const Tensor& tensor : tensors) {
+    placeholders.push_back(is_placeholder(tensor));
+    const int64_t length = placeholders.back() ? 0 : tensor.size(dim);
+    initialize(result.slice(d, starts.back(), length), array_of(tensor));
+    starts.push_back(starts.back() + length);
+    edges.push_back(internal::track(tensor));
+  }
+  return internal::with_rule(
+      "cat", std::move(edges), internal::wrap(result),
+      [](const Tensor& g, size_t i, int64_t dim, const auto& starts,
+         const auto& placeholders) {
+        const Tensor part = g.narrow(dim, starts[i], starts[i + 1] - starts[i]);
+        return placeholders[i] ? part.reshape({0}) : part;
+      },
+      dim, std::move(starts), std::move(placeholders));
+}
+
+Tensor stack(const std::vector<Tensor>& tensors, int64_t dim) {
+  if (tensors.empty()) {
+    fail("stack: the list of tensors is empty");
+  }
+  std::vector<Tensor> slices;
+  for (const Tensor& tensor : tensors) {
+    if (array_of(tensor, "stack").shape() != tensors[0].shape()) {
+      fail("stack: tensor ", slices.size(), " has shape ", tensor.shape(),
+           ", but tensor 0 has ", tensors[0].shape());
+    }
+    slices.push_back(tensor.unsqueeze(dim));
+  }
+  return cat(slices, dim);
+}
+
+}  // namespace tandem

@@ -1,0 +1,141 @@
+// split, chunk and unbind, which cut a tensor into views. The views share one
+// tape node, since with a node each, each would make a gradient of the whole
+// tensor's size.
+#include <algorithm>
+#include <utility>
+#include <vector>
+
+#include "autograd/factories.h"
+#include "autograd/ops.h"
+#include "autograd/ops/shape/views.h"
+#include "autograd/tape/tracking.h"
+#include "tensor/core/out_of_memory.h"
+#include "tensor/fail.h"
+
+namespace tandem {
+namespace {
+
+using internal::Array;
+using internal::array_of;
+using internal::existing_dim;
+using internal::fail;
+
+class SplitNode final : public internal::Node {
+ public:
+  using Join = Tensor (*)(const std::vector<Tensor>&, int64_t dim);
+
+  SplitNode(const char* name, internal::Edge input, int64_t dim, Join join)
+      : Node(name, {std::move(input)}), dim_(dim), join_(join) {}
+
+  void backward(std::span<Tensor> gradients, std::span<const bool> /*wanted*/,
+                std::span<Tensor> input_gradients) override {
+    std::vector<Tensor> pieces;
+    for (size_t i = 0; i < gradients.size(); ++i) {
+      const Result& piece = results[i];
+      pieces.push_back(
+          gradients[i].defined()
+              ? gradients[i]
+              : zeros(piece.layout->shape, {piece.dtype, piece.device}));
+    }
+    input_gradients[0] = join_(pieces, dim_);
+  }
+
+  bool describe_if_pure(internal::Key& key) const override {
+    key.insert(key.end(), {dim_, reinterpret_cast<intptr_t>(join_)});
+    return true;
+  }
+
+ private:
+  int64_t dim_;
+  Join join_;
+};
+
+std::vector<Tensor> as_views(const char* name, const Tensor& whole,
+                             const std::vector<Array>& arrays, int64_t dim,
+                             SplitNode::Join join) {
+  internal::Edge edge = internal::track(whole);
+  const auto node =
+      edge ? internal::own(new SplitNode(name, std::move(edge), dim, join))
+           : nullptr;
+  std::vector<Tensor> pieces;
+  for (const Array& array : arrays) {
+    pieces.push_back(internal::link_view(whole, array));
+    if (node != nullptr) {
+      internal::attach(node, pieces.back());
+    }
+  }
+  return pieces;
+}
+
+}  // namespace
+
+std::vector<Tensor> Tensor::unbind(int64_t dim) const try {
+  const Array& array = array_of(*this, "unbind");
+  const size_t d = existing_dim("unbind", dim, array.shape());
+  internal::Layout layout = array.layout();
+  layout.shape.erase(layout.shape.begin() + d);
+  layout.strides.erase(layout.strides.begin() + d);
+  std::vector<Array> slices(array.shape()[d]);
+  for (int64_t i = 0; i < std::ssize(slices); ++i) {
+    slices[i] = array.view(layout, i * array.strides()[d]);
+  }
+  return as_views("unbind", *this, slices, dim, stack);
+} catch (const std::bad_alloc&) {
+  internal::fail_out_of_host_memory("unbind");
+}
+
+std::vector<Tensor> Tensor::split(std::initializer_list<int64_t> sizes,
+                                  int64_t dim) const {
+  return split(std::vector(sizes), dim);
+}
+
+std::vector<Tensor> Tensor::split(const std::vector<int64_t>& sizes,
+                                  int64_t dim) const try {
+  const Array& array = array_of(*this, "split");
+  const size_t d = existing_dim("split", dim, array.shape());
+  std::vector<Array> pieces;
+  int64_t start = 0;
+  for (const int64_t size : sizes) {
+    if (size < 0 || size > array.shape()[d] - start) {
+      fail("split: piece ", pieces.size(), " of size ", size,
+           " does not fit from index ", start, " in dimension ", dim,
+           " of shape ", array.shape());
+    }
+    pieces.push_back(array.slice(d, start, size));
+    start += size;
+  }
+  if (start != array.shape()[d]) {
+    fail("split: the sizes add up to ", start, ", which is not dimension ", dim,
+         " of shape ", array.shape());
+  }
+  return as_views("split", *this, pieces, dim, cat);
+} catch (const std::bad_alloc&) {
+  internal::fail_out_of_host_memory("split");
+}
+
+std::vector<Tensor> Tensor::split(int64_t size, int64_t dim) const try {
+  const Shape& shape = array_of(*this, "split").shape();
+  int64_t left = shape[existing_dim("split", dim, shape)];
+  if (size < 1) {
+    fail("split: the size must be positive, but is ", size);
+  }
+  std::vector<int64_t> sizes;
+  do {
+    left -= sizes.emplace_back(std::min(size, left));
+  } while (left > 0);
+  return split(sizes, dim);
+} catch (const std::bad_alloc&) {
+  internal::fail_out_of_host_memory("split");
+}
+
+std::vector<Tensor> Tensor::chunk(int64_t chunks, int64_t dim) const {
+  const Shape& shape = array_of(*this, "chunk").shape();
+  const int64_t size = shape[existing_dim("chunk", dim, shape)];
+  if (chunks < 1) {
+    fail("chunk: the number of chunks must be positive, but is ", chunks);
+  }
+  return size == 0 ? split(std::vector<int64_t>(chunks), dim)
+                   : split((size - 1) / chunks + 1, dim);
+}
+
+}  // namespace tandem

@@ -1,0 +1,171 @@
+#include "compiler/passes/tuning/batch_small_kernels.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "compiler/passes/tuning/stages.h"
+#include "compiler/passes/tuning/task_order.h"
+
+namespace tandem::internal::compiler {
+namespace {
+
+// Kernels wait only while there are no more than this many, and while they hold
+// on to no more than this much memory that they would otherwise have freed.
+constexpr size_t kMaxWaiting = 128;
+constexpr int64_t kMaxHeldBytes = 64 << 10;
+// On a GPU a launch costs more, and a cache saves less.
+constexpr int64_t kMaxHeldBytesOnGpu = 256 << 20;
+// One that frees this much more than it takes waits only for its neighbours.
+constexpr int64_t kNegligibleBytes = 4096;
+
+class Batcher {
+ public:
+  explicit Batcher(Schedule& schedule)
+      : schedule_(schedule),
+        deadlines_(schedule.tasks.size()),
+        freed_(schedule.tasks.size()),
+        batch_of_(schedule.values.size(), kNone),
+        survives_(surviving_storages(schedule.values, schedule.outputs)),
+        regrouper_(schedule) {
+    count_freed_bytes();
+    const std::vector<std::vector<int>> followers = find_followers(schedule);
+    const int count = static_cast<int>(schedule.tasks.size());
+    for (int i = count - 1, next_other = count; i >= 0; --i) {
+      if (!may_wait(i)) {
+        deadlines_[i] = next_other = i;
+        continue;
+      }
+      deadlines_[i] =
+          freed_[i] - made(i) > kNegligibleBytes ? next_other : count;
+      for (int follower : followers[i]) {
+        deadlines_[i] = std::min(deadlines_[i], deadlines_[follower]);
+      }
+    }
+  }
+
+  std::vector<Task> run() && {
+    const int count = static_cast<int>(schedule_.tasks.size());
+    for (int i = 0; i < count; ++i) {
+      if (deadlines_[i] == i) {
+        launch_due(i);
+        regrouper_.keep(i);
+        continue;
+      }
+      const Device device = device_of(schedule_.tasks[i], schedule_.values);
+      if (std::exchange(device_, device) != device ||
+          waiting_.size() == kMaxWaiting ||
+          held_ + freed_[i] >
+              (device.is_cpu() ? kMaxHeldBytes : kMaxHeldBytesOnGpu)) {
+        launch_due(count);
+      }
+      waiting_.push_back(i);
+      held_ += freed_[i];
+    }
+    launch_due(count);
+    return std::move(regrouper_).finish();
+  }
+
+ private:
+  // An input of the plan is mostly a parameter or its state, which stays.
+  void count_freed_bytes() {
+    std::vector<bool> needed(schedule_.values.size());
+    for (int value : schedule_.outputs) {
+      needed[value] = true;
+    }
+    for (size_t i = schedule_.tasks.size(); i-- > 0;) {
+      for (int value : values_read(schedule_.tasks[i])) {
+        if (!needed[value] && !schedule_.values[value].is_input) {
+          freed_[i] += schedule_.values[value].bytes();
+        }
+        needed[value] = true;
+      }
+    }
+  }
+
+  int64_t made(int index) const {
+    int64_t bytes = 0;
+    for (const Task::Output& output : schedule_.tasks[index].outputs) {
+      bytes += schedule_.values[output.ref.value].bytes();
+    }
+    return bytes;
+  }
+
+  // Whether it is pointwise, and rewrites a tensor from before the plan, as an
+  // optimizer does.
+  bool is_update(const Task& task) const {
+    const auto is_rewritten = [&](const Task::Output& output) {
+      const int storage = schedule_.values[output.ref.value].storage;
+      return survives_[storage] && schedule_.values[storage].is_input;
+    };
+    return task.kernel &&
+           std::ranges::count(task.kernel->outputs, Op::kCopy,
+                              &Kernel::Output::op) ==
+               std::ssize(task.outputs) &&
+           std::ranges::any_of(task.outputs, is_rewritten);
+  }
+
+  // On a GPU, updates of any size share a launch. Any other kernel
+  // that reads part of a large value would keep that alive, or make a write
+  // to another part copy it.
+  bool may_wait(int index) const {
+    const Task& task = schedule_.tasks[index];
+    if (!can_be_stage(task, schedule_.values)) {
+      return false;
+    }
+    if (device_of(task, schedule_.values).is_cuda() && is_update(task)) {
+      return true;
+    }
+    return is_small(task) &&
+           std::ranges::all_of(task.inputs, [&](const ValueRef& input) {
+             return !input.is_array() ||
+                    schedule_.values[input.value].bytes() <= kMaxHeldBytes;
+           });
+  }
+
+  void launch_due(int deadline) {
+    std::vector<int> batch;
+    for (int index : waiting_) {
+      if (deadlines_[index] > deadline) {
+        continue;
+      }
+      // A stage cannot read part of what another writes.
+      const Task& task = schedule_.tasks[index];
+      if (!batch.empty() &&
+          std::ranges::any_of(task.inputs, [&](const ValueRef& input) {
+            return input.is_array() && !input.is_whole() &&
+                   batch_of_[input.value] == batch[0];
+          })) {
+        regrouper_.join(std::exchange(batch, {}));
+      }
+      batch.push_back(index);
+      for (const Task::Output& output : task.outputs) {
+        batch_of_[output.ref.value] = batch[0];
+      }
+      held_ -= freed_[index];
+    }
+    regrouper_.join(batch);
+    std::erase_if(waiting_,
+                  [&](int index) { return deadlines_[index] <= deadline; });
+  }
+
+  const Schedule& schedule_;
+  // For each task, the one that it must come before, or else their number. One
+  // that may not wait has itself.
+  std::vector<int> deadlines_;
+  std::vector<int64_t> freed_;  // For each task, the bytes that it reads last.
+  std::vector<int> batch_of_;   // For each value: its batch's first task.
+  std::vector<bool> survives_;  // For each storage.
+  Regrouper regrouper_;
+  std::vector<int> waiting_;
+  Device device_ = Device::cpu();  // Of those.
+  int64_t held_ = 0;
+};
+
+}  // namespace
+
+Schedule batch_small_kernels(Schedule schedule) {
+  schedule.tasks = Batcher(schedule).run();
+  return schedule;
+}
+
+}  // namespace tandem::internal::compiler

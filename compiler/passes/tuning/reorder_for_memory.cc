@@ -1,0 +1,137 @@
+#include "compiler/passes/tuning/reorder_for_memory.h"
+
+#include <algorithm>
+#include <functional>
+#include <utility>
+
+#include "compiler/passes/tuning/task_order.h"
+
+namespace tandem::internal::compiler {
+namespace {
+
+// Looking at only the newest candidates keeps compile time linear.
+constexpr int kLookAhead = 16;
+// A task that takes no more than this may as well run, and let others go on.
+constexpr int64_t kNegligibleBytes = 4096;
+
+// Follows the memory that is live as tasks run.
+class Ledger {
+ public:
+  explicit Ledger(const Schedule& schedule)
+      : schedule_(schedule), readers_(schedule.values.size()) {
+    for (const Task& task : schedule.tasks) {
+      for (int value : reads_.emplace_back(values_read(task))) {
+        ++readers_[value];
+      }
+    }
+    for (int value : schedule.outputs) {
+      ++readers_[value];
+    }
+  }
+
+  int64_t peak() const { return peak_; }
+
+  int64_t growth(int task) const {
+    int64_t bytes = made(task);
+    for (int value : reads_[task]) {
+      bytes -= readers_[value] == 1 ? schedule_.values[value].bytes() : 0;
+    }
+    return bytes;
+  }
+
+  // A kernel can write over what it frees, but a routine cannot.
+  void run(int task) {
+    const int64_t after = live_ + growth(task);
+    peak_ = std::max(peak_,
+                     schedule_.tasks[task].kernel ? after : live_ + made(task));
+    live_ = after;
+    for (int value : reads_[task]) {
+      --readers_[value];
+    }
+  }
+
+ private:
+  int64_t made(int task) const {
+    int64_t bytes = 0;
+    for (const Task::Output& output : schedule_.tasks[task].outputs) {
+      bytes += schedule_.values[output.ref.value].bytes();
+    }
+    return bytes;
+  }
+
+  const Schedule& schedule_;
+  std::vector<std::vector<int>> reads_;
+  std::vector<int> readers_;  // Those yet to run.
+  int64_t live_ = 0;
+  int64_t peak_ = 0;
+};
+
+// Takes a task that costs no memory if there is one, and else the one that
+// became possible last. Of those that wait for nothing, it starts with the
+// first or the last.
+std::vector<int> depth_first_order(
+    const std::vector<std::vector<int>>& followers, Ledger& ledger,
+    bool from_last) {
+  std::vector<int> waits(followers.size());
+  for (const std::vector<int>& list : followers) {
+    for (int task : list) {
+      ++waits[task];
+    }
+  }
+  std::vector<int> ready;
+  for (int task = static_cast<int>(waits.size()) - 1; task >= 0; --task) {
+    if (waits[task] == 0) {
+      ready.push_back(task);
+    }
+  }
+  if (from_last) {
+    std::ranges::reverse(ready);
+  }
+  const auto is_free = [&](int task) {
+    return ledger.growth(task) <= kNegligibleBytes;
+  };
+  std::ranges::stable_partition(ready, std::not_fn(is_free));
+
+  std::vector<int> order;
+  while (!ready.empty()) {
+    const auto last =
+        ready.rbegin() + std::min<int64_t>(kLookAhead, std::ssize(ready));
+    const auto found = std::find_if(ready.rbegin(), last, is_free);
+    const auto chosen = (found != last ? found : ready.rbegin()).base() - 1;
+    const int task = order.emplace_back(*chosen);
+    ready.erase(chosen);
+    ledger.run(task);
+    for (auto next = followers[task].rbegin(); next != followers[task].rend();
+         ++next) {
+      if (--waits[*next] == 0) {
+        ready.push_back(*next);
+      }
+    }
+  }
+  return order;
+}
+
+}  // namespace
+
+Schedule reorder_for_memory(Schedule schedule) {
+  const Ledger at_start(schedule);
+  Ledger as_recorded = at_start;
+  std::vector<int> best;
+  for (int task = 0; task < std::ssize(schedule.tasks); ++task) {
+    as_recorded.run(best.emplace_back(task));
+  }
+  int64_t lowest = as_recorded.peak();
+  const std::vector<std::vector<int>> followers = find_followers(schedule);
+  for (bool from_last : {false, true}) {
+    Ledger ledger = at_start;
+    std::vector<int> order = depth_first_order(followers, ledger, from_last);
+    if (ledger.peak() < lowest) {
+      lowest = ledger.peak();
+      best = std::move(order);
+    }
+  }
+  schedule.tasks = in_order(std::move(schedule.tasks), best);
+  return schedule;
+}
+
+}  // namespace tandem::internal::compiler

@@ -1,0 +1,119 @@
+#include "compiler/passes/tuning/stages.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "compiler/passes/tuning/task_order.h"
+#include "tensor/runtime/hash_map.h"
+
+namespace tandem::internal::compiler {
+namespace {
+
+constexpr int64_t kMaxSmallCost = 1 << 17;
+constexpr int64_t kMaxSmallElements = 1 << 13;
+
+int64_t key_of(const ValueRef& ref) {
+  return int64_t{ref.value} << 32 | static_cast<uint32_t>(ref.immediate);
+}
+
+}  // namespace
+
+Device device_of(const Task& task, const std::vector<Value>& values) {
+  return values[task.outputs[0].ref.value].device;
+}
+
+bool can_be_stage(const Task& task, const std::vector<Value>& values) {
+  return task.stages.empty() &&
+         (task.kernel || device_of(task, values).is_cpu()) &&
+         std::ranges::all_of(task.outputs, &ValueRef::is_whole,
+                             &Task::Output::ref);
+}
+
+bool is_small(const Task& task) {
+  return task.kernel && numel(task.kernel->loops) <= kMaxSmallElements &&
+         cost_of(*task.kernel) < kMaxSmallCost;
+}
+
+Regrouper::Regrouper(Schedule& schedule)
+    : schedule_(schedule),
+      survives_(surviving_storages(schedule.values, schedule.outputs)),
+      readers_(schedule.values.size()) {
+  for (const Task& task : schedule.tasks) {
+    for (int value : values_read(task)) {
+      ++readers_[value];
+    }
+  }
+  tasks_.reserve(schedule.tasks.size());
+}
+
+void Regrouper::keep(int task) {
+  tasks_.push_back(std::move(schedule_.tasks[task]));
+}
+
+void Regrouper::join(const std::vector<int>& tasks, int64_t rows) {
+  if (tasks.size() <= 1) {
+    return tasks.empty() ? void() : keep(tasks[0]);
+  }
+  Task joined{.rows = rows};
+  HashMap<int, int> inner_readers;
+  HashMap<int64_t, bool> known;  // What a stage has read or written.
+  for (int task : tasks) {
+    const Task& stage =
+        joined.stages.emplace_back(std::move(schedule_.tasks[task]));
+    joined.ops.insert(joined.ops.end(), stage.ops.begin(), stage.ops.end());
+    for (int value : values_read(stage)) {
+      ++inner_readers[value];
+    }
+    for (const ValueRef& input : stage.inputs) {
+      if (!std::exchange(known[key_of(input)], true)) {
+        joined.inputs.push_back(input);
+      }
+    }
+    for (const Task::Output& output : stage.outputs) {
+      known[key_of(output.ref)] = true;
+    }
+  }
+  for (const Task& stage : joined.stages) {
+    for (const Task::Output& output : stage.outputs) {
+      if (const int value = output.ref.value;
+          survives_[schedule_.values[value].storage] ||
+          readers_[value] > inner_readers[value]) {
+        joined.outputs.push_back(output);
+      }
+    }
+  }
+  tasks_.push_back(std::move(joined));
+}
+
+KernelGroup kernel_group(const Task& task, const std::vector<Value>& values) {
+  KernelGroup group{.rows = task.rows};
+  HashMap<int64_t, int> numbers;
+  for (const ValueRef& input : task.inputs) {
+    numbers[key_of(input)] = group.operands++;
+  }
+  for (const Task::Output& output : task.outputs) {
+    numbers[key_of(output.ref)] = group.operands++;
+  }
+  for (const Task& stage : task.stages) {
+    std::vector<int>& pointers =
+        group.stages.emplace_back(stage.kernel.value_or(Kernel())).pointers;
+    if (stage.is_routine()) {
+      group.stages.back().routine = stage.routine;
+    }
+    for (const ValueRef& input : stage.inputs) {
+      pointers.push_back(numbers.at(key_of(input)));
+    }
+    for (const Task::Output& output : stage.outputs) {
+      const auto [found, is_temporary] = numbers.try_emplace(
+          key_of(output.ref),
+          group.operands + static_cast<int>(group.temporaries.size()));
+      if (is_temporary) {
+        group.temporaries.push_back(values[output.ref.value].bytes());
+      }
+      pointers.push_back(found->second);
+    }
+  }
+  return group;
+}
+
+}  // namespace tandem::internal::compiler

@@ -1,0 +1,73 @@
+#include "compiler/run/run_fused.h"
+
+#include <algorithm>
+#include <memory>
+
+#include "absl/base/no_destructor.h"
+#include "absl/hash/hash.h"
+#include "compiler/record/compiled_function.h"
+#include "tensor/runtime/recorder.h"
+#include "tensor/runtime/thread_state.h"
+
+namespace tandem::internal {
+namespace {
+
+// Compiling this few ops costs about what eager mode spends on preparing them
+// for a new shape, so it takes no credit.
+constexpr int64_t kFreeOps = 32;
+// Work that has settled earns credit faster.
+constexpr int64_t kSettledAfter = 32;
+constexpr int64_t kSettledEarning = 16;
+
+// A hash of the pieces that this thread has run, in their order.
+constinit thread_local uint64_t pieces_fingerprint = 0;
+
+// A whole program's plans are here, so their bytes are the limit that counts.
+compiler::CompiledFunction& compiled() {
+  static const absl::NoDestructor instance(
+      std::make_shared<compiler::CompiledFunction>(
+          CompileOptions{.max_plans = 4096}));
+  return **instance;
+}
+
+}  // namespace
+
+void FusionSite::run(absl::FunctionRef<void()> work) {
+  if (current_recorder() != nullptr) {
+    return work();
+  }
+  credit_ > 0 ? run_whole(work) : run_in_pieces(work);
+}
+
+void FusionSite::run_whole(absl::FunctionRef<void()> work) {
+  const CompileStats before = fused_stats();
+  compiled().fuse(work);
+  const CompileStats after = fused_stats();
+  if (after.compilations > before.compilations &&
+      after.recorded_ops - before.recorded_ops > kFreeOps) {
+    credit_ -= kPrice;
+  } else if (credit_ < max_credit_) {
+    ++credit_;
+  }
+}
+
+void FusionSite::run_in_pieces(absl::FunctionRef<void()> work) {
+  const uint64_t before = eager_fingerprint;
+  pieces_fingerprint = 0;
+  work();
+  const uint64_t fingerprint = pieces_fingerprint + eager_fingerprint - before;
+  if (std::find(recent_.begin(), recent_.end(), fingerprint) == recent_.end()) {
+    recent_[oldest_++ % recent_.size()] = fingerprint;
+    repeats_ = 0;
+  }
+  credit_ += ++repeats_ > kSettledAfter ? kSettledEarning : 1;
+}
+
+void run_fused_piece(uint64_t fingerprint, absl::FunctionRef<void()> work) {
+  pieces_fingerprint = absl::HashOf(pieces_fingerprint, fingerprint);
+  compiled().fuse(work);
+}
+
+CompileStats fused_stats() { return compiled().cache().stats(); }
+
+}  // namespace tandem::internal

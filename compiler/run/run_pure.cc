@@ -1,0 +1,50 @@
+#include "compiler/run/run_pure.h"
+
+#include <utility>
+
+#include "absl/hash/hash.h"
+#include "autograd/grad_mode.h"
+#include "autograd/ops/precision.h"
+#include "autograd/tape/node_group.h"
+#include "compiler/record/recording.h"
+#include "compiler/run/run_fused.h"
+#include "tensor/anomaly.h"
+
+namespace tandem::internal {
+
+void PureCall::run(absl::FunctionRef<void()> function) const {
+  using compiler::Path;
+  constexpr const char* kWork = "Optimizer updates";
+  const NoGradGuard no_grad;
+  const WithoutAutocast off;
+  const WatcherScope unwatched(nullptr);
+  if (current_recorder() == nullptr) {
+    return run_fused_piece(absl::HashOf(absl::MakeConstSpan(arguments_.key)),
+                           [&] { run(function); });
+  }
+  compiler::Recording* recording = compiler::Recording::current();
+  if (recording == nullptr) {
+    return function();
+  }
+  compiler::PlanCache& cache = recording->cache();
+  const auto excerpt = cache.excerpts().find(arguments_.key);
+  const char* obstacle = detecting_anomalies() ? "anomaly detection is on"
+                         : arguments_.obstacle != nullptr ? arguments_.obstacle
+                         : excerpt != nullptr             ? excerpt->obstacle
+                                                          : nullptr;
+  if (obstacle != nullptr) {
+    cache.count_path({kWork, obstacle});
+    function();
+  } else if (excerpt != nullptr) {
+    cache.count_path({kWork, nullptr});
+    recording->splice(*excerpt, arguments_);
+  } else {
+    cache.count_path({kWork, Path::kFirst});
+    compiler::ExcerptWriter writer(arguments_);
+    recording->show(writer, function);
+    remember(cache.excerpts(), arguments_.key,
+             [&] { return std::move(writer).finish({}); });
+  }
+}
+
+}  // namespace tandem::internal

@@ -1,0 +1,279 @@
+#include "cuda/codegen/shared_launch.h"
+
+#include <algorithm>
+#include <bit>
+#include <map>
+#include <utility>
+
+#include "absl/strings/str_cat.h"
+#include "absl/strings/substitute.h"
+#include "cuda/device/sources.h"
+
+namespace tandem::internal::cuda {
+namespace {
+
+// One block does a kernel of this size in about the time of a launch.
+constexpr int64_t kMaxTinyElements = 2048;
+constexpr int64_t kElementsPerBlock = 1024;  // Or one row, if that is longer.
+// A kernel takes 32,764 bytes of arguments.
+constexpr size_t kMaxWords = 4095;
+constexpr size_t kWordsPerStep = 4;
+
+// The steps lie first in the arguments, in the order of their blocks. Each has
+// its first block, its end, its kind, and where its own arguments are.
+constexpr char kDispatch[] = R"(
+struct Given {
+  Int64 words[$0];
+};
+
+extern "C" __global__ void __launch_bounds__(kMaxThreads, 1)
+kernel(const __grid_constant__ Given a) {
+  const int count = int(a.words[0]);
+  int first = 0;
+  for (int last = count - 1; first < last;) {
+    const int middle = (first + last) / 2;
+    if (a.words[2 + 4 * middle] <= blockIdx.x) {
+      first = middle + 1;
+    } else {
+      last = middle;
+    }
+  }
+  for (int i = first; i < count && a.words[1 + 4 * i] <= blockIdx.x; ++i) {
+    if (i > first) {
+      __syncthreads();
+    }
+    const unsigned block = blockIdx.x - unsigned(a.words[1 + 4 * i]);
+    const void* own = a.words + a.words[4 + 4 * i];
+    switch (a.words[3 + 4 * i]) {
+$1    }
+  }
+}
+)";
+
+int64_t divide_up(int64_t a, int64_t b) { return (a + b - 1) / b; }
+
+std::vector<Chain::Link> links_of(const KernelGroup::Stage& stage) {
+  std::vector<Chain::Link> links;
+  for (Sweep& sweep : split_into_sweeps(stage.kernel)) {
+    for (int& operand : sweep.operands) {
+      operand = operand < 0 ? operand : stage.pointers[operand];
+    }
+    const int width = widest(sweep);
+    links.push_back({std::move(sweep), width});
+  }
+  return links;
+}
+
+// No fewer than its printed form has.
+size_t words_of(const Chain& chain) {
+  size_t words = 0;
+  for (const Chain::Link& link : chain.links) {
+    const size_t loops = link.sweep.kernel.loops.size();
+    words +=
+        kWordsPerStep + 4 + loops + link.sweep.operands.size() * (loops + 1);
+  }
+  return words;
+}
+
+// A stage joins the chains of the tiny stages that it reads, if it is tiny too.
+// Any other dependence puts it into a later wave. The sweeps of one stage count
+// as depending on each other, since the last may overwrite an input.
+class Dealer {
+ public:
+  void add(Chain::Link link, const std::vector<int>& earlier) {
+    const bool is_tiny = numel(link.sweep.kernel.loops) <= kMaxTinyElements;
+    int wave = 0;
+    for (const int other : earlier) {
+      const bool chains = is_tiny && items_[other].is_tiny;
+      wave = std::max(wave, items_[other].wave + (chains ? 0 : 1));
+    }
+    const int self = count();
+    items_.push_back({std::move(link), is_tiny, wave, self});
+    for (const int other : earlier) {
+      if (items_[other].wave == wave) {
+        items_[leader_of(other)].leader = self;
+      }
+    }
+  }
+
+  int count() const { return static_cast<int>(items_.size()); }
+
+  std::vector<std::vector<Chain>> finish() && {
+    std::map<int, std::map<int, Chain>> waves;
+    for (int i = 0; i < count(); ++i) {
+      waves[items_[i].wave][leader_of(i)].links.push_back(
+          std::move(items_[i].link));
+    }
+    std::vector<std::vector<Chain>> all;
+    for (auto& [wave, chains] : waves) {
+      std::vector<Chain>& list = all.emplace_back();
+      for (auto& [leader, chain] : chains) {
+        list.push_back(std::move(chain));
+      }
+    }
+    return all;
+  }
+
+ private:
+  struct Item {
+    Chain::Link link;
+    bool is_tiny;
+    int wave;
+    int leader;  // A later item of its chain, or itself.
+  };
+
+  int leader_of(int item) const {
+    while (items_[item].leader != item) {
+      item = items_[item].leader;
+    }
+    return item;
+  }
+
+  std::vector<Item> items_;
+};
+
+std::vector<std::vector<Chain>> deal_into_waves(const KernelGroup& group) {
+  Dealer dealer;
+  std::map<int, int> writers;  // By pointer.
+  for (const KernelGroup::Stage& stage : group.stages) {
+    const auto inputs =
+        std::span(stage.pointers)
+            .first(stage.pointers.size() - stage.kernel.outputs.size());
+    std::vector<int> earlier;
+    for (const int input : inputs) {
+      if (const auto found = writers.find(input); found != writers.end()) {
+        earlier.push_back(found->second);
+      }
+    }
+    for (Chain::Link& link : links_of(stage)) {
+      dealer.add(std::move(link), earlier);
+      earlier = {dealer.count() - 1};
+    }
+    for (const int output : std::span(stage.pointers).subspan(inputs.size())) {
+      writers[output] = dealer.count() - 1;
+    }
+  }
+  return std::move(dealer).finish();
+}
+
+Chain chain_of_rows(const KernelGroup& group) {
+  Chain chain{.rows = group.rows};
+  for (const KernelGroup::Stage& stage : group.stages) {
+    for (Chain::Link& link : links_of(stage)) {
+      // A thread's lanes must not straddle two rows.
+      if (Tiling::of_stage(link.sweep.kernel, link.width).kept_trips %
+              group.rows !=
+          0) {
+        link.width = 1;
+      }
+      chain.links.push_back(std::move(link));
+    }
+  }
+  return chain;
+}
+
+// Chains that do not fit in one launch's arguments go on in the next.
+void add_launches(std::vector<Chain> chains,
+                  std::vector<std::vector<Chain>>& launches) {
+  size_t words = kMaxWords;
+  const auto add = [&](Chain chain) {
+    const size_t more = words_of(chain);
+    if (words + more > kMaxWords) {
+      launches.emplace_back();
+      words = 1;
+    }
+    words += more;
+    launches.back().push_back(std::move(chain));
+  };
+  for (Chain& chain : chains) {
+    if (words_of(chain) < kMaxWords) {
+      add(std::move(chain));
+      continue;
+    }
+    for (Chain::Link& link : chain.links) {
+      words = kMaxWords;
+      add({{std::move(link)}});
+    }
+  }
+}
+
+int64_t rows_per_block(const Chain& chain) {
+  int64_t longest = 1;
+  for (const Chain::Link& link : chain.links) {
+    longest = std::max(longest, numel(link.sweep.kernel.loops) / chain.rows);
+  }
+  return std::min(divide_up(kElementsPerBlock, longest), chain.rows);
+}
+
+}  // namespace
+
+std::vector<std::vector<Chain>> deal_into_chains(const KernelGroup& group) {
+  std::vector<std::vector<Chain>> launches;
+  if (group.rows > 1) {
+    add_launches({chain_of_rows(group)}, launches);
+  } else {
+    for (std::vector<Chain>& wave : deal_into_waves(group)) {
+      add_launches(std::move(wave), launches);
+    }
+  }
+  return launches;
+}
+
+SharedLaunch::SharedLaunch(std::span<const Chain> chains) {
+  size_t count = 0;
+  for (const Chain& chain : chains) {
+    count += chain.links.size();
+  }
+  arguments_.resize(1 + kWordsPerStep * count);
+  arguments_[0] = static_cast<int64_t>(count);
+  std::map<std::string, int64_t> kinds;
+  std::string cases;
+  for (const Chain& chain : chains) {
+    const int64_t rows = rows_per_block(chain);
+    int64_t blocks = divide_up(chain.rows, rows);
+    for (const auto& [sweep, width] : chain.links) {
+      const Tiling tiling = Tiling::of_stage(sweep.kernel, width);
+      const bool is_alone = chain.links.size() == 1;
+      blocks = is_alone ? tiling.grid.x : blocks;
+      PrintedKernel printed = print_stage(
+          sweep, tiling,
+          is_alone ? tiling.keeping() : tiling.kept_trips / chain.rows * rows);
+      const auto [kind, is_new] = kinds.try_emplace(
+          std::exchange(printed.source, {}), std::ssize(kinds));
+      if (is_new) {
+        absl::SubstituteAndAppend(&source_, "namespace kind$0 {\n$1}\n",
+                                  kind->second, kind->first);
+        absl::SubstituteAndAppend(
+            &cases,
+            "      case $0: kind$0::run(*static_cast<const "
+            "kind$0::Given*>(own), block); break;\n",
+            kind->second);
+      }
+      const size_t first = arguments_.size();
+      std::ranges::copy(
+          std::initializer_list<int64_t>{blocks_, blocks_ + blocks,
+                                         kind->second,
+                                         static_cast<int64_t>(first)},
+          &arguments_[1 + kWordsPerStep * steps_.size()]);
+      arguments_.insert(arguments_.end(), printed.arguments.begin(),
+                        printed.arguments.end());
+      steps_.push_back({std::move(printed), first});
+    }
+    blocks_ += blocks;
+  }
+  // Few sizes, so that more launches share a source.
+  arguments_.resize(std::min(std::bit_ceil(arguments_.size()), kMaxWords));
+  absl::SubstituteAndAppend(&source_, kDispatch, arguments_.size(), cases);
+}
+
+KernelLaunch SharedLaunch::bind(CUfunction function,
+                                std::span<void* const> pointers) const {
+  KernelLaunch launch{
+      function, {static_cast<unsigned>(blocks_)}, {kMaxThreads}, arguments_};
+  for (const auto& [printed, first] : steps_) {
+    printed.bind(pointers, launch, first);
+  }
+  return launch;
+}
+
+}  // namespace tandem::internal::cuda

@@ -1,0 +1,146 @@
+// cuBLAS is column-major, so it sees each row-major matrix as its transpose.
+// The row-major C = A B is thus its C' = B' A': the operands change places.
+#include "cuda/routines/matmul.h"
+
+#include <climits>
+
+#include "cuda/api/cublas.h"
+#include "cuda/control.h"
+#include "tensor/fail.h"
+#include "tensor/ir/matrices.h"
+
+namespace tandem::internal::cuda {
+namespace {
+
+cublasOperation_t operation_of(const Matrices& matrices) {
+  return matrices.transposed ? CUBLAS_OP_T : CUBLAS_OP_N;
+}
+
+// By default cuBLAS may round partial sums to a half type.
+cublasMath_t math_mode(DType dtype, bool tf32) {
+  return is_half(dtype) ? CUBLAS_MATH_DISALLOW_REDUCED_PRECISION_REDUCTION
+         : tf32         ? CUBLAS_TF32_TENSOR_OP_MATH
+                        : CUBLAS_DEFAULT_MATH;
+}
+
+struct Product {
+  template <class T, class One, class Batched>
+  cublasStatus_t enqueue(cublasHandle_t handle, One one, Batched batched,
+                         const void* left, const void* right, void* out) const {
+    const T alpha = 1;
+    const T beta = 0;
+    const auto* a_data = static_cast<const T*>(left);
+    const auto* b_data = static_cast<const T*>(right);
+    auto* c_data = static_cast<T*>(out);
+    const auto a_leading = static_cast<int>(a.leading);
+    const auto b_leading = static_cast<int>(b.leading);
+    return batch == 1
+               ? one(handle, operation_of(b), operation_of(a), n, m, k, &alpha,
+                     b_data, b_leading, a_data, a_leading, &beta, c_data, n)
+               : batched(handle, operation_of(b), operation_of(a), n, m, k,
+                         &alpha, b_data, b_leading, b.spacing, a_data,
+                         a_leading, a.spacing, &beta, c_data, n, int64_t{m} * n,
+                         batch);
+  }
+
+  // On tensor cores, with sums in float32.
+  cublasStatus_t enqueue_halves(const Cublas& cublas, cublasHandle_t handle,
+                                const void* left, const void* right,
+                                void* out) const {
+    const float alpha = 1;
+    const float beta = 0;
+    const cudaDataType type =
+        dtype == DType::kFloat16 ? CUDA_R_16F : CUDA_R_16BF;
+    const auto a_leading = static_cast<int>(a.leading);
+    const auto b_leading = static_cast<int>(b.leading);
+    return batch == 1
+               ? cublas.cublasGemmEx(handle, operation_of(b), operation_of(a),
+                                     n, m, k, &alpha, right, type, b_leading,
+                                     left, type, a_leading, &beta, out, type, n,
+                                     CUBLAS_COMPUTE_32F, CUBLAS_GEMM_DEFAULT)
+               : cublas.cublasGemmStridedBatchedEx(
+                     handle, operation_of(b), operation_of(a), n, m, k, &alpha,
+                     right, type, b_leading, b.spacing, left, type, a_leading,
+                     a.spacing, &beta, out, type, n, int64_t{m} * n, batch,
+                     CUBLAS_COMPUTE_32F, CUBLAS_GEMM_DEFAULT);
+  }
+
+  DType dtype;
+  int batch, m, k, n;
+  Matrices a, b;
+};
+
+Product product_of(const OpSpec& spec) {
+  const Layout& a = spec.inputs[0].layout;
+  const Layout& b = spec.inputs[1].layout;
+  const auto checked = [&](int64_t size) {
+    if (size > INT_MAX) {
+      fail("matmul: cuBLAS takes sizes up to ", INT_MAX,
+           ", but the operands are ", a.shape, " and ", b.shape);
+    }
+    return static_cast<int>(size);
+  };
+  return {spec.dtype,          checked(a.shape[0]), checked(a.shape[1]),
+          checked(a.shape[2]), checked(b.shape[2]), Matrices(a),
+          Matrices(b)};
+}
+
+class Matmul final : public Executable {
+ public:
+  Matmul(Gpu& gpu, const OpSpec& spec, bool is_conv)
+      : gpu_(gpu),
+        product_(product_of(spec)),
+        is_conv_(is_conv),
+        workspace_(gpu.next_cublas_workspace()) {
+    encode(spec, key_);
+  }
+
+  void run(std::span<void* const> operands) const override {
+    const tandem::cuda::Settings settings = tandem::cuda::settings();
+    const bool tf32 =
+        is_conv_ ? settings.conv_allow_tf32 : settings.matmul_allow_tf32;
+    Key details = key_;
+    details.push_back(tf32);
+    gpu_.stream.submit(LibraryLaunch{
+        LibraryLaunch::Kind::kMatmul,
+        std::move(details),
+        {{operands[0]},
+         {operands[1]},
+         written(operands[2]),
+         written(workspace_.data())},
+        [&cublas = gpu_.libraries.cublas, handle = gpu_.cublas_handle(),
+         product = product_, workspace = workspace_, tf32, a = operands[0],
+         b = operands[1], c = operands[2]] {
+          TANDEM_CALL(cublas, cublasSetWorkspace, handle, workspace.data(),
+                      workspace.size());
+          TANDEM_CALL(cublas, cublasSetMathMode, handle,
+                      math_mode(product.dtype, tf32));
+          cublas.check(is_half(product.dtype)
+                           ? product.enqueue_halves(cublas, handle, a, b, c)
+                       : product.dtype == DType::kFloat32
+                           ? product.enqueue<float>(
+                                 handle, cublas.cublasSgemm,
+                                 cublas.cublasSgemmStridedBatched, a, b, c)
+                           : product.enqueue<double>(
+                                 handle, cublas.cublasDgemm,
+                                 cublas.cublasDgemmStridedBatched, a, b, c),
+                       "gemm");
+        }});
+  }
+
+ private:
+  Gpu& gpu_;
+  Product product_;
+  bool is_conv_;
+  std::span<std::byte> workspace_;
+  Key key_;
+};
+
+}  // namespace
+
+std::unique_ptr<Executable> prepare_matmul(Gpu& gpu, const OpSpec& spec,
+                                           bool is_conv) {
+  return std::make_unique<Matmul>(gpu, spec, is_conv);
+}
+
+}  // namespace tandem::internal::cuda

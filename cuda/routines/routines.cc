@@ -1,0 +1,219 @@
+#include "cuda/routines/routines.h"
+
+#include <algorithm>
+#include <array>
+#include <utility>
+#include <vector>
+
+#include "absl/strings/substitute.h"
+#include "cuda/control.h"
+#include "cuda/routines/device_routine.h"
+
+namespace tandem::internal::cuda {
+namespace {
+
+// The headers of cuda/device, as text.
+constexpr std::string_view kIndexingSource =
+#include "cuda/device/indexing.inc"
+    ;
+constexpr std::string_view kMatmulSource =
+#include "cuda/device/matmul.inc"
+    ;
+constexpr std::string_view kPoolSource =
+#include "cuda/device/pool.inc"
+    ;
+constexpr std::string_view kPutRowsSource =
+#include "cuda/device/put_rows.inc"
+    ;
+constexpr std::string_view kScanSource =
+#include "cuda/device/scan.inc"
+    ;
+constexpr std::string_view kSortSource =
+#include "cuda/device/sort.inc"
+    ;
+
+KernelArguments indexing_sizes(const OpSpec& spec) {
+  const Layout& indices = spec.inputs[1].layout;
+  const Shape& table =
+      (spec.op == Op::kGather ? spec.inputs[0] : spec.output()).layout.shape;
+  return {table[1],           indices.shape[1],   table[2],
+          indices.strides[0], indices.strides[1], indices.strides[2]};
+}
+
+class ScatterAdd final : public Executable {
+ public:
+  ScatterAdd(Gpu& gpu, OpSpec spec) : gpu_(gpu), spec_(std::move(spec)) {}
+
+  void run(std::span<void* const> operands) const override {
+    const bool atomic =
+        is_floating(spec_.dtype) && !tandem::cuda::settings().deterministic;
+    const Shape& picks = spec_.inputs[0].layout.shape;
+    const Stream::Lock lock = gpu_.stream.lock();
+    std::unique_ptr<Routine>& routine = routines_[atomic ? 1 : 0];
+    if (routine == nullptr) {
+      routine = std::make_unique<Routine>(
+          gpu_, spec_, kIndexingSource,
+          atomic ? "scatter_atomically" : "scatter_in_order",
+          atomic ? numel(picks) : picks[0] * picks[2], indexing_sizes(spec_));
+    }
+    gpu_.memory.fill(operands[2], 0,
+                     numel(spec_.output().layout.shape) * size_of(spec_.dtype));
+    routine->run(operands);
+  }
+
+ private:
+  Gpu& gpu_;
+  OpSpec spec_;
+  mutable std::unique_ptr<Routine> routines_[2];  // Under the stream's lock.
+};
+
+class PutRows final : public Executable {
+ public:
+  PutRows(Gpu& gpu, const OpSpec& spec)
+      : gpu_(gpu),
+        slots_(2 * spec.inputs[0].layout.shape[0]),
+        claim_(kernel(spec, "claim_rows", spec.inputs[0].layout.shape[0])),
+        put_(kernel(spec, "put_rows", numel(spec.inputs[0].layout.shape))) {}
+
+  void run(std::span<void* const> operands) const override {
+    const Stream::Lock lock = gpu_.stream.lock();
+    const Buffer claims(gpu_.memory.allocator(), slots_ * sizeof(uint64_t));
+    gpu_.memory.fill(claims.data(), 0, claims.bytes());
+    const std::array<void*, 4> pointers{operands[0], operands[1], operands[2],
+                                        claims.data()};
+    claim_.run(pointers);
+    put_.run(pointers);
+  }
+
+ private:
+  Routine kernel(const OpSpec& spec, const char* function,
+                 int64_t threads) const {
+    const Shape& table = spec.output().layout.shape;
+    return {gpu_,
+            spec,
+            kPutRowsSource,
+            function,
+            threads,
+            {table[0], table[1], slots_},
+            /*workspaces=*/1};
+  }
+
+  Gpu& gpu_;
+  int64_t slots_;
+  Routine claim_, put_;
+};
+
+// A merge sort: each pass doubles the length of the sorted runs.
+class Argsort final : public Executable {
+ public:
+  Argsort(Gpu& gpu, const OpSpec& spec)
+      : gpu_(gpu), count_(numel(spec.inputs[0].layout.shape)) {
+    const int64_t size = spec.inputs[0].layout.shape[1];
+    for (int64_t run = 1; run == 1 || run < size; run *= 2) {
+      const int64_t kept =
+          2 * run < size ? size : spec.output().layout.shape[1];
+      passes_.push_back(std::make_unique<Routine>(
+          gpu, spec, kSortSource, "merge_runs", count_,
+          KernelArguments{size, run, kept,
+                          spec.attributes.as<ArgsortAttributes>().descending},
+          /*workspaces=*/1));
+    }
+  }
+
+  void run(std::span<void* const> operands) const override {
+    const Stream::Lock lock = gpu_.stream.lock();
+    const int64_t bytes = count_ * size_of(DType::kInt64);
+    const Buffer first(gpu_.memory.allocator(), bytes);
+    const Buffer second(gpu_.memory.allocator(), bytes);
+    void *from = first.data(), *to = second.data();
+    for (const auto& pass : passes_) {
+      pass->run(std::array{operands[0],
+                           pass == passes_.back() ? operands[1] : to, from});
+      std::swap(from, to);
+    }
+  }
+
+ private:
+  Gpu& gpu_;
+  int64_t count_;
+  std::vector<std::unique_ptr<Routine>> passes_;
+};
+
+class Scan final : public Executable {
+ public:
+  Scan(Gpu& gpu, const OpSpec& spec)
+      : lines_(gpu, spec, kScanSource,
+               spec.inputs.size() == 2 ? "scan<true>" : "scan<false>",
+               shape(spec)[0] * shape(spec)[2],
+               {shape(spec)[1], shape(spec)[2],
+                spec.attributes.as<ScanAttributes>().reversed},
+               /*workspaces=*/2 - spec.inputs.size()) {}
+
+  // Without factors, the result stands in their place.
+  void run(std::span<void* const> operands) const override {
+    lines_.run(std::array{operands[0], operands[1], operands.back()});
+  }
+
+ private:
+  static const Shape& shape(const OpSpec& spec) {
+    return spec.output().layout.shape;
+  }
+
+  Routine lines_;
+};
+
+std::unique_ptr<Executable> prepare_pool(Gpu& gpu, const OpSpec& spec) {
+  const auto window = spec.attributes.as<Window>();
+  const Shape& image = spec.inputs[1].layout.shape;
+  const Shape& pooled =
+      (spec.op == Op::kPoolSelect ? spec.output() : spec.inputs[0])
+          .layout.shape;
+  const int lanes = image[1] % 4 == 0 ? 4 : 1;
+  return std::make_unique<Routine>(
+      gpu, spec, kPoolSource,
+      absl::Substitute("$0<$1>", info(spec.op).name, lanes),
+      numel(spec.output().layout.shape) / lanes,
+      KernelArguments{image[1], image[2], image[3], pooled[2], pooled[3],
+                      window.kernel.height, window.kernel.width,
+                      window.stride.height, window.stride.width,
+                      window.padding.height, window.padding.width});
+}
+
+std::unique_ptr<Executable> prepare_integer_matmul(Gpu& gpu,
+                                                   const OpSpec& spec) {
+  const Layout& a = spec.inputs[0].layout;
+  const Layout& b = spec.inputs[1].layout;
+  return std::make_unique<Routine>(
+      gpu, spec, kMatmulSource, "matmul", numel(spec.output().layout.shape),
+      KernelArguments{a.shape[1], a.shape[2], b.shape[2], a.strides[0],
+                      a.strides[1], a.strides[2], b.strides[0], b.strides[1],
+                      b.strides[2]});
+}
+
+}  // namespace
+
+std::unique_ptr<Executable> prepare_own_routine(Gpu& gpu, const OpSpec& spec) {
+  switch (spec.op) {
+    case Op::kMatmul:
+      return prepare_integer_matmul(gpu, spec);
+    case Op::kPoolSelect:
+    case Op::kPoolScatter:
+      return prepare_pool(gpu, spec);
+    case Op::kGather:
+      return std::make_unique<Routine>(gpu, spec, kIndexingSource, "gather",
+                                       numel(spec.output().layout.shape),
+                                       indexing_sizes(spec));
+    case Op::kScatterAdd:
+      return std::make_unique<ScatterAdd>(gpu, spec);
+    case Op::kPutRows:
+      return std::make_unique<PutRows>(gpu, spec);
+    case Op::kArgsort:
+      return std::make_unique<Argsort>(gpu, spec);
+    case Op::kScan:
+      return std::make_unique<Scan>(gpu, spec);
+    default:
+      return nullptr;
+  }
+}
+
+}  // namespace tandem::internal::cuda

@@ -1,0 +1,87 @@
+#include "cuda/runtime/functions.h"
+
+#include <algorithm>
+
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
+#include "cuda/device/sources.h"
+#include "cuda/runtime/cubin.h"
+#include "tensor/fail.h"
+#include "tensor/runtime/cache_folder.h"
+
+namespace tandem::internal::cuda {
+
+Functions::Functions(Stream& stream, Memory& memory, const Nvrtc& nvrtc,
+                     size_t max_bytes)
+    : stream_(stream),
+      memory_(memory),
+      nvrtc_(nvrtc),
+      disk_(cache_folder() ? *cache_folder() / "kernels" : ""),
+      max_bytes_(max_bytes) {
+  int count = 0;
+  TANDEM_CALL(nvrtc_, nvrtcGetNumSupportedArchs, &count);
+  std::vector<int> known(count);
+  TANDEM_CALL(nvrtc_, nvrtcGetSupportedArchs, known.data());
+  if (const Properties& gpu = stream_.properties();
+      std::ranges::count(known, gpu.architecture) == 0) {
+    fail("CUDA is not available: ", gpu.name, " is sm_", gpu.architecture,
+         ", but NVRTC ", nvrtc_version(nvrtc_), " compiles for sm_",
+         absl::StrJoin(known, ", sm_"),
+         "; set TANDEM_CUDA_PATH to the libraries of another CUDA");
+  }
+}
+
+Function Functions::find(const std::string& source) {
+  const Stream::Lock lock = stream_.lock();
+  if (const auto found = loaded_.find(source); found != loaded_.end()) {
+    return found->second.function;
+  }
+  const std::string cubin = cubin_of(absl::StrCat(kPrelude, source));
+  const size_t bytes = source.size() + cubin.size();
+  if (bytes_ + bytes > max_bytes_) {
+    unload_unused();
+  }
+  CUmodule module = nullptr;
+  CUfunction function = nullptr;
+  memory_.with_room([&] {
+    TANDEM_CALL(stream_.driver(), cuModuleLoadData, &module, cubin.data());
+    TANDEM_CALL(stream_.driver(), cuModuleGetFunction, &function, module,
+                "kernel");
+  });
+  Function held = std::make_shared<const CUfunction>(function);
+  loaded_.emplace(source, Loaded{module, held, bytes});
+  bytes_ += bytes;
+  return held;
+}
+
+void Functions::unload_unused() {
+  std::vector<std::string> unused;
+  for (const auto& [source, loaded] : loaded_) {
+    if (loaded.function.use_count() == 1) {
+      unused.push_back(source);
+    }
+  }
+  if (!unused.empty()) {
+    stream_.synchronize();  // They may still be running.
+  }
+  for (const std::string& source : unused) {
+    const auto entry = loaded_.extract(source);
+    bytes_ -= entry.mapped().bytes;
+    TANDEM_CALL(stream_.driver(), cuModuleUnload, entry.mapped().module);
+  }
+}
+
+std::string Functions::cubin_of(const std::string& source) const {
+  const auto options = compile_options(stream_.properties().architecture);
+  const std::string key =
+      absl::StrCat("NVRTC ", nvrtc_version(nvrtc_), " ",
+                   absl::StrJoin(options, " "), "\n", source);
+  if (std::optional<std::string> cubin = disk_.find(key)) {
+    return *std::move(cubin);
+  }
+  std::string cubin = compile_cubin(nvrtc_, source, options);
+  disk_.store(key, cubin);
+  return cubin;
+}
+
+}  // namespace tandem::internal::cuda

@@ -1,0 +1,51 @@
+// The kernels that a GPU has loaded. Sizes are arguments and not source, so
+// there are few. If they outgrow their budget all the same, those that no
+// executable holds are unloaded. Thread-safe.
+#pragma once
+
+#include <memory>
+#include <string>
+
+#include "absl/container/flat_hash_map.h"
+#include "cuda/api/libraries.h"
+#include "cuda/runtime/disk_cache.h"
+#include "cuda/runtime/memory.h"
+#include "cuda/runtime/stream.h"
+
+namespace tandem::internal::cuda {
+
+// A kernel stays loaded while this is held.
+using Function = std::shared_ptr<const CUfunction>;
+
+class Functions {
+ public:
+  static constexpr size_t kMaxBytes = 128 << 20;  // Of sources and cubins.
+
+  // Throws if NVRTC cannot compile for this GPU.
+  Functions(Stream& stream, Memory& memory, const Nvrtc& nvrtc,
+            size_t max_bytes = kMaxBytes);
+
+  // `source` follows the prelude, and defines `kernel`. It comes from memory,
+  // else from the disk, else from the compiler.
+  Function find(const std::string& source);
+
+ private:
+  struct Loaded {
+    CUmodule module;
+    Function function;
+    size_t bytes;
+  };
+
+  std::string cubin_of(const std::string& source) const;
+  void unload_unused();
+
+  Stream& stream_;
+  Memory& memory_;
+  const Nvrtc& nvrtc_;
+  DiskCache disk_;
+  absl::flat_hash_map<std::string, Loaded> loaded_;
+  const size_t max_bytes_;
+  size_t bytes_ = 0;
+};
+
+}  // namespace tandem::internal::cuda

@@ -1,0 +1,79 @@
+// A list of launches that repeats, kept as a CUDA graph with a node for each.
+//
+// Its edges are those of ordering.h.
+//
+// The graph reserves no memory and freezes no value. A plan allocates on every
+// run as it does on the CPU, and hands over the launches that it wants; nodes
+// that differ from last time, in a scalar or an address, are updated.
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "absl/container/btree_map.h"
+#include "cuda/runtime/launch.h"
+#include "cuda/runtime/ordering.h"
+
+namespace tandem::internal::cuda {
+
+struct GraphCounts {
+  int64_t launches = 0;
+  int64_t builds = 0;
+  int64_t kernel_updates = 0;
+  int64_t library_updates = 0;  // Each is a capture of one call.
+  int64_t failures = 0;         // Builds and updates that were refused.
+  std::string refusal;          // Why the last of those was.
+  // Blocks given back to the driver. A node may be tied to a block and not just
+  // to its address, so no graph is trusted after one.
+  int64_t frees = 0;
+};
+
+// The size of each block that the driver has given, by its address.
+using Blocks = absl::btree_map<CUdeviceptr, int64_t>;
+
+// Use it, and destroy it, with its stream locked.
+class Graph {
+ public:
+  Graph(const Driver& driver, CUstream stream, const Blocks& blocks,
+        GraphCounts& counts)
+      : driver_(driver), stream_(stream), blocks_(blocks), counts_(counts) {}
+  Graph(const Graph&) = delete;
+  Graph& operator=(const Graph&) = delete;
+  ~Graph() { clear(); }
+
+  // Queues all of `launches`, which it takes, or returns false and queues none.
+  // It declines work unlike the last run's, which lets the libraries warm up.
+  // Without `branches`, each launch waits for the one before.
+  bool launch(std::vector<Launch>& launches, bool branches);
+
+  // Notes a run that was queued without the graph.
+  void skip(const std::vector<Launch>& launches);
+
+ private:
+  bool prepare(const std::vector<Launch>& launches);
+  void build(const std::vector<Launch>& launches);
+  void update(const std::vector<Launch>& launches);
+  bool keeps_order(const std::vector<Launch>& launches);
+  Predecessors hazards_of(const std::vector<Launch>& launches) const;
+  CUgraph capture(const LibraryLaunch& launch) const;
+  void clear();
+
+  const Driver& driver_;
+  CUstream stream_;
+  const Blocks& blocks_;
+  GraphCounts& counts_;
+
+  CUgraph graph_ = nullptr;  // Its nodes name those of the executable.
+  CUgraphExec executable_ = nullptr;
+  std::vector<CUgraphNode> nodes_;
+  std::vector<Launch> launches_;  // The last run's.
+  Ordering ordering_;
+  bool branches_ = false;
+  int reorderings_ = 0;  // Times that new addresses have broken the ordering.
+  int64_t runs_ = 0;
+  int64_t builds_ = 0;
+  int64_t frees_ = 0;
+};
+
+}  // namespace tandem::internal::cuda

@@ -1,0 +1,58 @@
+// A GPU's memory, and the copies to, from and within it. Thread-safe.
+#pragma once
+
+#include <atomic>
+#include <cstdint>
+#include <deque>
+
+#include "cuda/runtime/stream.h"
+#include "tensor/error.h"
+#include "tensor/runtime/allocator.h"
+
+namespace tandem::internal::cuda {
+
+class Memory {
+ public:
+  explicit Memory(Stream& stream);
+
+  Allocator& allocator() { return allocator_; }
+
+  // Only a download waits for the device.
+  void upload(const void* host, void* device, int64_t bytes);
+  void copy(const void* from, void* to, int64_t bytes);
+  void download(const void* device, void* host, int64_t bytes);
+  void fill(void* device, uint8_t byte, int64_t bytes);
+
+  // For checks: fills each block with NaNs when it is handed out.
+  void set_poisoning(bool poisoning) { poisoning_ = poisoning; }
+
+  // Calls `make`, which has the driver allocate for itself. If that fails, it
+  // may be for the memory that the allocator's cache holds.
+  template <class Make>
+  void with_room(Make make) {
+    try {
+      make();
+    } catch (const Error&) {
+      allocator_.empty_cache();
+      make();
+    }
+  }
+
+ private:
+  // Pinned memory, which the device reads later. It is filled front to back.
+  struct Stage {
+    std::byte* data = nullptr;
+    int64_t used = 0;
+    CUevent read = nullptr;  // Follows the last copy from it.
+  };
+
+  Stage& stage_with_room(int64_t bytes);
+
+  Stream& stream_;
+  const Driver& driver_;
+  Allocator allocator_;
+  std::deque<Stage> stages_;  // The one being filled is last.
+  std::atomic<bool> poisoning_ = false;
+};
+
+}  // namespace tandem::internal::cuda

@@ -1,0 +1,138 @@
+#include "nn/attention.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "autograd/ops.h"
+#include "autograd/ops/nn/attention.h"
+#include "autograd/ops/precision.h"
+#include "autograd/ops/primitives.h"
+#include "autograd/ops/shape/views.h"
+#include "autograd/tape/tensor_impl.h"
+#include "tensor/fail.h"
+
+namespace tandem::nn {
+namespace {
+
+using internal::array_of;
+using internal::fail;
+
+constexpr const char* kName = "scaled_dot_product_attention";
+
+Shape batch_of(const Tensor& x) {
+  const Shape& shape = array_of(x).shape();
+  return {shape.begin(), shape.end() - 2};
+}
+
+Shape with_matrix(Shape batch, int64_t rows, int64_t columns) {
+  batch.push_back(rows);
+  batch.push_back(columns);
+  internal::check_shape(kName, batch);
+  return batch;
+}
+
+// Broadcasts the matrices of `x` over `batch`, and folds that to [B, H].
+Tensor as_heads(const Tensor& x, const Shape& batch) {
+  const Shape shape = with_matrix(batch, x.size(-2), x.size(-1));
+  Tensor all = x.shape() == shape ? x : x.expand(shape);
+  if (batch.size() == 2) {
+    return all;
+  }
+  const bool has_heads = batch.size() > 2;
+  return all.reshape(
+      {internal::numel({batch.begin(), batch.end() - (has_heads ? 1 : 0)}),
+       has_heads ? batch.back() : 1, x.size(-2), x.size(-1)});
+}
+
+// What the mask adds to the scores, as [B, H, L or 1, S or 1].
+Tensor as_bias(Tensor mask, const Shape& batch, const Tensor& query) {
+  mask = internal::bring_to(query.device(), mask).tensor();
+  while (mask.dim() < 2) {
+    mask = mask.unsqueeze(0);
+  }
+  for (int64_t d = 0; d < mask.dim() && !mask.requires_grad(); ++d) {
+    if (mask.strides()[d] == 0 && mask.size(d) > 1) {
+      mask = mask.narrow(d, 0, 1);  // Copy no more than it really holds.
+    }
+  }
+  const Tensor bias =
+      (mask.dtype() == DType::kBool ? where(mask, 0, -INFINITY) : mask)
+          .to(query.dtype());
+  // The CPU's routine wants the queries of one key next to each other.
+  return query.device().is_cpu()
+             ? as_heads(internal::in_row_major(bias.transpose(-2, -1)), batch)
+                   .transpose(2, 3)
+             : as_heads(bias, batch);
+}
+
+void check_operands(const Tensor& query, const Tensor& key,
+                    const Tensor& value) {
+  const auto rank = [](const Tensor& x) { return array_of(x, kName).rank(); };
+  if (std::min({rank(query), rank(key), rank(value)}) < 2 ||
+      query.size(-1) != key.size(-1) || key.size(-2) != value.size(-2)) {
+    fail(kName, ": expected [..., L, E], [..., S, E] and [..., S, V], but got ",
+         query.shape(), ", ", key.shape(), " and ", value.shape());
+  }
+  if (!internal::is_floating(query.dtype()) || key.dtype() != query.dtype() ||
+      value.dtype() != query.dtype()) {
+    fail(kName, ": needs three tensors of one floating-point type, but got ",
+         query.dtype(), ", ", key.dtype(), " and ", value.dtype());
+  }
+}
+
+}  // namespace
+
+Tensor scaled_dot_product_attention(const Tensor& query, const Tensor& key,
+                                    const Tensor& value,
+                                    const AttentionOptions& options) {
+  if (is_autocast_enabled()) {
+    return internal::autocast(
+        [&](const auto&... all) {
+          return scaled_dot_product_attention(all..., options);
+        },
+        query, key, value);
+  }
+  check_operands(query, key, value);
+  // Rounded scores overflow, and a rounded result spoils the gradients.
+  if (internal::is_half(query)) {
+    using internal::widened;
+    return scaled_dot_product_attention(widened(query), widened(key),
+                                        widened(value), options)
+        .to(query.dtype());
+  }
+  if (!(options.dropout_p >= 0 && options.dropout_p <= 1)) {
+    fail(kName, ": dropout_p must be between 0 and 1, but is ",
+         options.dropout_p);
+  }
+  const int64_t queries = query.size(-2);
+  const int64_t keys = key.size(-2);
+  const Shape scored =
+      internal::broadcast_shapes(kName, batch_of(query), batch_of(key));
+  const Shape batch =
+      internal::broadcast_shapes(kName, scored, batch_of(value));
+  Tensor bias;
+  if (const Tensor& mask = options.attn_mask; mask.defined()) {
+    if (mask.dtype() != DType::kBool && !internal::is_floating(mask.dtype())) {
+      fail(kName, ": the mask must be bool or floating-point, not ",
+           mask.dtype(), "; for one of ones and zeros, pass mask != 0");
+    }
+    const Shape scores = with_matrix(scored, queries, keys);
+    if (!internal::broadcasts_to(mask.shape(), scores)) {
+      fail(kName, ": the mask ", mask.shape(),
+           " does not broadcast to the scores, ", scores);
+    }
+    bias = as_bias(mask, batch, query).expand({-1, -1, queries, keys});
+  }
+  const Tensor heads[] = {as_heads(query, batch), as_heads(key, batch),
+                          as_heads(value, batch)};
+  const Tensor result = internal::attend(
+      kName, heads[0], heads[1], heads[2], bias,
+      {.scale = options.scale.value_or(1 / std::sqrt(query.size(-1))),
+       .dropout = options.dropout_p,
+       .causal = options.is_causal ? 1 : 0});
+  return batch.size() == 2
+             ? result
+             : result.reshape(with_matrix(batch, queries, value.size(-1)));
+}
+
+}  // namespace tandem::nn

@@ -1,0 +1,72 @@
+#include "nn/linear.h"
+
+#include "autograd/ops.h"
+#include "autograd/ops/precision.h"
+#include "autograd/tape/tensor_impl.h"
+#include "nn/layers/default_init.h"
+#include "nn/layers/printed.h"
+#include "tensor/fail.h"
+
+namespace tandem::nn {
+
+using internal::fail;
+
+Tensor linear(const Tensor& input, const Tensor& weight, const Tensor& bias) {
+  if (is_autocast_enabled()) {
+    return internal::autocast(linear, input, weight, bias);
+  }
+  const Shape& x = internal::array_of(input, "linear").shape();
+  const Shape& w = internal::array_of(weight, "linear").shape();
+  if (x.empty() || w.size() != 2) {
+    fail("linear: expected input [..., in] and weight [out, in], but got ", x,
+         " and ", w);
+  }
+  if (x.back() != w[1]) {
+    fail("linear: input has ", x.back(), " features but weight ", w,
+         " expects ", w[1], "; input is ", x);
+  }
+  if (input.dtype() != weight.dtype()) {
+    fail("linear: input is ", input.dtype(), " but weight is ", weight.dtype());
+  }
+  Tensor product = matmul(input, weight.transpose(0, 1));
+  if (bias.defined() &&
+      !internal::broadcasts_to(bias.shape(), product.shape())) {
+    fail("linear: bias ", bias.shape(), " does not fit the result, ",
+         product.shape());
+  }
+  return bias.defined() ? product + bias : product;
+}
+
+Linear::Linear(int64_t in_features, int64_t out_features,
+               LinearOptions options) {
+  const Shape shape{out_features, in_features};
+  internal::check_shape("Linear", shape);
+  add_parameter("weight", &Linear::weight,
+                internal::default_init(shape, in_features));
+  add_parameter("bias", &Linear::bias,
+                options.bias
+                    ? internal::default_init({out_features}, in_features)
+                    : Tensor());
+  describe(in_features, out_features);
+}
+
+Linear::Linear(const Tensor& weight, const Tensor& bias) {
+  if (!weight.defined()) {
+    fail("Linear: \"weight\" is undefined");
+  }
+  add_parameter("weight", &Linear::weight, weight);
+  add_parameter("bias", &Linear::bias, bias);
+  if (weight.dim() == 2) {  // Or else forward() says what is wrong.
+    describe(weight.size(1), weight.size(0));
+  }
+}
+
+void Linear::describe(int64_t in_features, int64_t out_features) {
+  set_constructor<Linear>(in_features, out_features,
+                          LinearOptions{bias.defined()});
+  set_extra_repr(internal::concat(
+      "in_features=", in_features, ", out_features=", out_features,
+      ", bias=", internal::printed(bias.defined())));
+}
+
+}  // namespace tandem::nn

@@ -1,0 +1,26 @@
+// What ops cannot assume of memory that other code shares, as through DLPack:
+// that two storages lie apart, and that a bool's byte is 0 or 1.
+#pragma once
+
+#include "tensor/core/array.h"
+#include "tensor/core/op_call.h"
+
+namespace tandem::internal {
+
+// Hands an array's memory to other code for good, and returns its first
+// element. `reason`, a literal, names the graph break.
+void* share_memory(const Array& array, const char* reason);
+
+// Whether two storages are both shared, and have bytes in common.
+bool overlap_in_shared_memory(const Storage& a, const Storage& b);
+
+inline bool has_foreign_bools(const Array* array) {
+  return array != nullptr && array->dtype() == DType::kBool &&
+         array->storage()->buffer != nullptr &&
+         array->storage()->buffer->shared;
+}
+
+// As apply(), but reads such inputs through copies in which true is 1.
+void apply_to_foreign_bools(const OpCall& call);
+
+}  // namespace tandem::internal

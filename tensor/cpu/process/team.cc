@@ -1,0 +1,51 @@
+#include "tensor/cpu/process/team.h"
+
+#include <omp.h>
+
+#include <algorithm>
+#include <exception>
+
+#include "absl/cleanup/cleanup.h"
+#include "tensor/cpu/process/thread_probe.h"
+
+namespace tandem::internal::cpu {
+namespace {
+
+// In a region of its own, or else the work would take the caller's thread
+// number for its own, and its barriers would wait for the caller's team.
+void work_alone(absl::FunctionRef<void(int)> work) {
+  std::exception_ptr failure;
+#pragma omp parallel num_threads(1)
+  {
+    omp_set_num_threads(1);
+    try {
+      work(1);
+    } catch (...) {
+      failure = std::current_exception();
+    }
+  }
+  if (failure) {
+    std::rethrow_exception(failure);
+  }
+}
+
+}  // namespace
+
+void with_certain_team(absl::FunctionRef<void(int threads)> work) {
+  // A nested team's size depends on what the other threads are doing.
+  if (omp_in_parallel() || omp_get_max_active_levels() == 0) {
+    return work_alone(work);
+  }
+  probe_threads();
+  const int wanted = omp_get_max_threads();
+  const absl::Cleanup restore = [wanted, dynamic = omp_get_dynamic()] {
+    omp_set_num_threads(wanted);
+    omp_set_dynamic(dynamic);
+  };
+  const int threads = std::min(wanted, omp_get_thread_limit());
+  omp_set_num_threads(threads);
+  omp_set_dynamic(0);
+  work(threads);
+}
+
+}  // namespace tandem::internal::cpu

@@ -1,0 +1,81 @@
+#include "tensor/ops/copy.h"
+
+#include <optional>
+#include <vector>
+
+#include "tensor/core/apply.h"
+#include "tensor/core/bounds.h"
+#include "tensor/core/out_of_memory.h"
+#include "tensor/core/shared_memory.h"
+#include "tensor/core/shown_layout.h"
+#include "tensor/runtime/find_backend.h"
+#include "tensor/runtime/recorder.h"
+
+namespace tandem::internal {
+
+void initialize(const Array& target, Operand source) {
+  apply({Op::kCopy, target.dtype(), {&source, 1}, target});
+}
+
+Array full(const Layout& layout, Scalar value, DType dtype, Device device) {
+  Array result = Array::blank(layout, dtype, device);
+  initialize(result, value);
+  return result;
+}
+
+Array iota(const Shape& shape, DType dtype, Device device) {
+  Array result = Array::blank(row_major(shape), dtype, device);
+  apply({Op::kIota, dtype, {}, result});
+  note_bounds(result, 0, result.numel() - 1);
+  return result;
+}
+
+Array copy(const Array& array, const Layout& layout, DType dtype) {
+  Array result = Array::blank(layout, dtype, array.device());
+  initialize(result, array);
+  note_copied(result, array);
+  return result;
+}
+
+Array copy_to(const Array& array, Device device) {
+  check_fits(array.numel(), array.dtype(), Device::cpu());
+  const Layout layout = dense_like(array.layout());
+  const Array flat =
+      with_layout(array, layout).view(row_major({array.numel()}));
+  constexpr const char* kName = "a copy to another device";
+  std::vector<std::byte> staged;
+  using_host_memory(
+      kName, [&] { staged.resize(array.numel() * size_of(array.dtype())); });
+  download(flat, array.dtype(), staged.data(), kName);
+  Array result =
+      Array::upload(staged.data(), flat.shape(), array.dtype(), device)
+          .view(layout);
+  show_like(result, array);
+  return result;
+}
+
+void download(const Array& array, DType dtype, void* elements,
+              const char* reader) {
+  array.storage()->check_access(/*reads=*/true);
+  if (array.numel() == 0) {
+    return;
+  }
+  if (array.storage()->pending()) {
+    current_recorder()->interrupt(reader);
+  }
+  const RecorderScope eager(nullptr);
+  const Layout layout = row_major(array.shape());
+  const Array flat = dtype == array.dtype() && !has_foreign_bools(&array)
+                         ? with_layout(array, layout)
+                         : copy(array, layout, dtype);
+  backend(flat.device())
+      .download(flat.data(), elements, flat.numel() * size_of(dtype));
+}
+
+Array with_layout(const Array& array, const Layout& layout) {
+  return equivalent(array.layout(), layout)
+             ? array
+             : copy(array, layout, array.dtype());
+}
+
+}  // namespace tandem::internal
