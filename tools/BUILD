@@ -26,6 +26,12 @@ config_setting(
     visibility = ["//:__subpackages__"],
 )
 
+config_setting(
+    name = "merged",
+    define_values = {"sources": "merged"},
+    visibility = ["//:__subpackages__"],
+)
+
 [config_setting(
     name = "sanitize_" + scope,
     define_values = {"sanitize": scope},

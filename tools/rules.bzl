@@ -1,6 +1,7 @@
 """C++ rules with the project's warnings and floating-point settings."""
 
 load("@rules_cc//cc:defs.bzl", "cc_binary", "cc_library", "cc_test")
+load(":merge_sources.bzl", "merge_sources")
 
 _COPTS = [
     "-Wall",
@@ -76,12 +77,14 @@ def _settings(copts, optimize):
         kind = "heavy" if package in _HEAVY_PACKAGES else "library"
     return flags + copts + ["--include=precompiled.h"], [Label("//tools/precompiled:" + kind)]
 
-def tandem_library(name, copts = [], implementation_deps = [], optimize = True, **kwargs):
+def tandem_library(name, srcs = [], unmerged = [], copts = [], implementation_deps = [], optimize = True, **kwargs):
     copts, header = _settings(copts, optimize)
+    srcs, sources = merge_sources(name, srcs + unmerged, unmerged, kwargs.get("testonly", False))
     cc_library(
         name = name,
+        srcs = srcs,
         copts = copts,
-        implementation_deps = header + implementation_deps,
+        implementation_deps = header + implementation_deps + sources,
         # These are parts of one library, which do not stand alone. libtandem.so needs
         # all of each, and only a weak symbol leads to the CUDA back end.
         linkstatic = True,
@@ -89,18 +92,20 @@ def tandem_library(name, copts = [], implementation_deps = [], optimize = True, 
         **kwargs
     )
 
-def tandem_binary(name, copts = [], deps = [], optimize = True, **kwargs):
+def tandem_binary(name, srcs = [], copts = [], deps = [], optimize = True, **kwargs):
     copts, header = _settings(copts, optimize)
-    cc_binary(name = name, copts = copts, deps = header + deps, **kwargs)
+    srcs, sources = merge_sources(name, srcs, [], kwargs.get("testonly", False))
+    cc_binary(name = name, srcs = srcs, copts = copts, deps = header + deps + sources, **kwargs)
 
 def tandem_test(name, deps = [], srcs = None, size = "small", copts = [], **kwargs):
     """A GoogleTest binary, by default from NAME.cc. Its RNG starts from the seed 0."""
     copts, header = _settings(copts, optimize = False)
+    srcs, sources = merge_sources(name, srcs or [name + ".cc"], [], True)
     cc_test(
         name = name,
-        srcs = srcs or [name + ".cc"],
+        srcs = srcs,
         size = size,
         copts = copts,
-        deps = header + deps + [Label("//tensor:test_seed"), "@tandem_googletest//:gtest_main"],
+        deps = header + deps + [Label("//tensor:test_seed"), "@tandem_googletest//:gtest_main"] + sources,
         **kwargs
     )

@@ -56,13 +56,7 @@ tandem_library(
     name = "block_ops",
     srcs = [
         "kernel/block_ops.cc",
-        "kernel/simd.cc",
-        "kernel/simd_draws.cc",
-        "kernel/simd_fills.cc",
-        "kernel/simd_integers.cc",
         "kernel/simd_map-inl.h",
-        "kernel/simd_pow.cc",
-        "kernel/simd_reductions.cc",
     ],
     hdrs = [
         "kernel/block_ops.h",
@@ -72,6 +66,14 @@ tandem_library(
     ],
     copts = HIGHWAY_COPTS,
     textual_hdrs = ["kernel/float_formulas-inl.h"],
+    unmerged = [
+        "kernel/simd.cc",
+        "kernel/simd_draws.cc",
+        "kernel/simd_fills.cc",
+        "kernel/simd_integers.cc",
+        "kernel/simd_pow.cc",
+        "kernel/simd_reductions.cc",
+    ],
     visibility = ["//tests/cpu:__pkg__"],
     deps = [
         "//tensor:ir",
@@ -183,7 +185,6 @@ tandem_library(
         "conv/direct.cc",
         "conv/few_outputs.cc",
         "conv/patches.cc",
-        "conv/planar.cc",
         "conv/thin.cc",
         "conv/unfolded.cc",
         "conv/winograd.cc",
@@ -196,6 +197,7 @@ tandem_library(
     ],
     hdrs = ["conv/conv.h"],
     copts = HIGHWAY_COPTS,
+    unmerged = ["conv/planar.cc"],
     visibility = ["//tests/cpu:__pkg__"],
     deps = [
         ":matmul",
@@ -208,14 +210,25 @@ tandem_library(
     ],
 )
 
+_VECTORIZED_ROUTINES = [
+    "routines/attention_tiles.cc",
+    "routines/first_extreme.cc",
+    "routines/pool.cc",
+    "routines/weighted_sums.cc",
+]
+
 tandem_library(
     name = "routines",
-    srcs = glob([
-        "routines/*.cc",
-        "routines/*.h",
-    ]),
+    srcs = glob(
+        [
+            "routines/*.cc",
+            "routines/*.h",
+        ],
+        exclude = _VECTORIZED_ROUTINES,
+    ),
     hdrs = ["routines.h"],
     copts = HIGHWAY_COPTS,
+    unmerged = _VECTORIZED_ROUTINES,
     visibility = ["//tests/cpu:__pkg__"],
     deps = [
         ":panel",
@@ -238,15 +251,6 @@ tandem_test(
 
 tandem_library(
     name = "panel",
-    srcs = [
-        "conv/depthwise_rows.cc",
-        "conv/mix_rows.cc",
-        "conv/value_scans.cc",
-        "conv/winograd_3x3_transforms.cc",
-        "matmul/dots.cc",
-        "matmul/pack.cc",
-        "matmul/panel.cc",
-    ],
     hdrs = [
         "conv/depthwise_rows.h",
         "conv/mix_rows.h",
@@ -256,6 +260,15 @@ tandem_library(
         "matmul/panel.h",
     ],
     copts = HIGHWAY_COPTS,
+    unmerged = [
+        "conv/depthwise_rows.cc",
+        "conv/mix_rows.cc",
+        "conv/value_scans.cc",
+        "conv/winograd_3x3_transforms.cc",
+        "matmul/dots.cc",
+        "matmul/pack.cc",
+        "matmul/panel.cc",
+    ],
     deps = ["@tandem_highway"],
 )
 
