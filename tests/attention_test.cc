@@ -144,10 +144,10 @@ TEST(Attention, RefusesMixedTypesAndBadProbabilities) {
   const Tensor x = ones({2, 2});
   EXPECT_THAT(
       [&] { scaled_dot_product_attention(x, x, x.to(DType::kFloat64)); },
-      test::fails_with("scaled_dot_product_attention", "float64"));
+      test::throws_with("scaled_dot_product_attention", "float64"));
   EXPECT_THAT(
       [&] { scaled_dot_product_attention(x, x, x, {.dropout_p = 1.5}); },
-      test::fails_with("dropout_p", "1.5"));
+      test::throws_with("dropout_p", "1.5"));
 }
 
 }  // namespace

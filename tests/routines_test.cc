@@ -151,7 +151,7 @@ TEST(Routines, OneThatIsDeclinedAndHasNoCompositeIsAnError) {
            Attributes::of(ExtremumAttributes{})});
     return wrap(outputs[0]);
   };
-  const auto refusal = test::fails_with("extremum: not implemented", "cpu");
+  const auto refusal = test::throws_with("extremum: not implemented", "cpu");
   EXPECT_THAT(find, refusal);
   EXPECT_THAT([&] { compile(find)(); }, refusal);
 }

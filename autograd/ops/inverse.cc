@@ -43,7 +43,7 @@ Tensor eliminate(const Tensor& matrices) {
   return rows.narrow(-1, size, size).clone();
 }
 
-TensorList gradient(const JointTerms& t) {
+TensorList inverse_gradient(const JointTerms& t) {
   const Tensor transposed = t.outputs[0].transpose(-2, -1);
   return {-matmul(matmul(transposed, t.g[0]), transposed)};
 }
@@ -60,7 +60,7 @@ Tensor Tensor::inverse() const {
                    shape());
   }
   return internal::with_closed_form(
-      "inverse", {*this}, {internal::reads_result(0), gradient}, {},
+      "inverse", {*this}, {internal::reads_result(0), inverse_gradient}, {},
       [&] { return TensorList{eliminate(*this)}; })[0];
 }
 

@@ -9,7 +9,7 @@
 namespace tandem::internal::cuda {
 namespace {
 
-using test::fails_with;
+using test::throws_with;
 using test::write_file;
 
 class Search : public testing::Test {
@@ -52,8 +52,8 @@ TEST_F(Search, SaysWhatIsMissingAndWhereItLooked) {
   setenv("TANDEM_CUDA_PATH", "/first:/second", 1);
   EXPECT_THAT(
       [] { load_nvrtc(11000); },
-      fails_with("NVRTC",
-                 "was not found in /first, /second, the loader's path"));
+      throws_with("NVRTC",
+                  "was not found in /first, /second, the loader's path"));
 }
 
 }  // namespace

@@ -128,7 +128,7 @@ class DatasetCacheTest : public testing::Test {
   void expect_refused(const std::string& reason) const {
     testing::internal::CaptureStderr();
     EXPECT_THAT([&] { find_or_fetch(dataset_); },
-                test::fails_with("cannot fetch toy", "--data"));
+                test::throws_with("cannot fetch toy", "--data"));
     EXPECT_THAT(testing::internal::GetCapturedStderr(), HasSubstr(reason));
     EXPECT_THAT(test::names_in(cached_), testing::IsEmpty());
   }

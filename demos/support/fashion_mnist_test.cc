@@ -7,8 +7,8 @@
 namespace tandem::demos {
 namespace {
 
-using test::fails_with;
 using test::idx_header;
+using test::throws_with;
 using test::write_file;
 using testing::ElementsAre;
 
@@ -72,31 +72,31 @@ TEST_F(FashionMnistTest, FindsEachFormOfTheNames) {
 
 TEST_F(FashionMnistTest, NamesAMissingFile) {
   const auto load = [&] { load_fashion_mnist(Split::kTrain, folder_); };
-  EXPECT_THAT(load, fails_with("found no train-images-idx3-ubyte", folder_));
+  EXPECT_THAT(load, throws_with("found no train-images-idx3-ubyte", folder_));
   write_file(images_path_, images(1));
   write_file(folder_ + "/MNIST/raw/train-labels-idx1-ubyte", labels({1}));
   EXPECT_THAT(load,
-              fails_with("found no train-labels-idx1-ubyte", images_path_));
+              throws_with("found no train-labels-idx1-ubyte", images_path_));
 }
 
 TEST_F(FashionMnistTest, NamesAFileWithTheWrongContents) {
   EXPECT_THAT(loading(labels({1}), labels({1})),
-              fails_with(images_path_, "holds uint8 [1]"));
+              throws_with(images_path_, "holds uint8 [1]"));
   EXPECT_THAT(loading(idx_header(kBytes, {1, 2, 2}) + "abcd", labels({1})),
-              fails_with(images_path_, "[N, 28, 28]", "[1, 2, 2]"));
+              throws_with(images_path_, "[N, 28, 28]", "[1, 2, 2]"));
   EXPECT_THAT(loading(images(0), labels("")),
-              fails_with(images_path_, "no images"));
+              throws_with(images_path_, "no images"));
   EXPECT_THAT(loading(images(1).substr(0, 100), labels({1})),
-              fails_with(images_path_, "cut off"));
+              throws_with(images_path_, "cut off"));
   EXPECT_THAT(loading(images(1), images(1)),
-              fails_with(labels_path_, "[1, 28, 28]"));
+              throws_with(labels_path_, "[1, 28, 28]"));
   EXPECT_THAT(loading(images(2), labels({1})),
-              fails_with(images_path_ + " holds 2 images",
-                         labels_path_ + " holds 1 labels"));
+              throws_with(images_path_ + " holds 2 images",
+                          labels_path_ + " holds 1 labels"));
   EXPECT_THAT(loading(images(2), labels({9, 10})),
-              fails_with(labels_path_, "label 10 at index 1"));
+              throws_with(labels_path_, "label 10 at index 1"));
   EXPECT_THAT(loading(images(1), idx_header(0x09, {1}) + "\xff"),
-              fails_with("label -1"));
+              throws_with("label -1"));
 }
 
 }  // namespace

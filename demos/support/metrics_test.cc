@@ -47,7 +47,7 @@ TEST(MetricsTest, QuotesNamesThatNeedIt) {
 TEST(MetricsTest, RefusesARowOfTheWrongLength) {
   Metrics metrics({"step", "loss"});
   EXPECT_THAT([&] { metrics.add({1, 2, 3}); },
-              test::fails_with("3 values", "2 columns"));
+              test::throws_with("3 values", "2 columns"));
   EXPECT_EQ(saved(metrics), "step,loss\n");
 }
 

@@ -41,7 +41,7 @@ TEST(PicturesTest, HoldsOutEveryTenthOfAPlainFolder) {
   EXPECT_EQ(training.size(), 18);
   EXPECT_THAT(training.classes(), ElementsAre("a", "b"));
   EXPECT_THAT([&] { classes_of({.data = root + "/train/a"}); },
-              test::fails_with("two or more"));
+              test::throws_with("two or more"));
   EXPECT_EQ(open_pictures({.data = root}).squares(4).shape(),
             Shape({21, 1, 4, 4}));
 
@@ -75,18 +75,18 @@ TEST(PicturesTest, MatchesTheClassesOfASplitFolderByName) {
   }
   EXPECT_THAT(
       [] { classes_of(data_of({"train/ant", "train/bee", "val/wasp"})); },
-      test::fails_with("wasp/1.png is of a class"));
+      test::throws_with("wasp/1.png is of a class"));
 }
 
 TEST(PicturesTest, NamesTheFoldersOfAnUnclearSplit) {
   EXPECT_THAT(
       [] { classes_of(data_of({"train_images/a", "test/a", "extra"})); },
-      test::fails_with(R"("test", "train_images")"));
+      test::throws_with(R"("test", "train_images")"));
   EXPECT_THAT(
       [] { classes_of(data_of({"trainA", "trainB", "testA", "testB"})); },
-      test::fails_with(R"("testA", "testB", "trainA", "trainB")"));
+      test::throws_with(R"("testA", "testB", "trainA", "trainB")"));
   EXPECT_THAT([] { classes_of(data_of({"val", "test"})); },
-              test::fails_with("cannot tell"));
+              test::throws_with("cannot tell"));
   EXPECT_THAT(classes_of(data_of({"bus", "test tube", "train"})),
               ElementsAre("bus", "test tube", "train"));
 }
@@ -113,14 +113,14 @@ TEST(PicturesTest, AResumedRunKeepsItsClasses) {
   EXPECT_THAT(classes_of(flags), ElementsAre("a", "b", "c"));
   std::filesystem::rename(flags.data + "/a", flags.data + "/z");
   EXPECT_THAT([&] { classes_of(flags); },
-              test::fails_with(R"("a", "b", "c", but)", R"("z")"));
+              test::throws_with(R"("a", "b", "c", but)", R"("z")"));
 
   // This checkpoint names none. For the run that wrote it, each folder was one.
   Checkpoint().save(flags.resume);
   EXPECT_THAT(classes_of(flags), ElementsAre("b", "c", "z"));
   classes.save_text(std::filesystem::path(flags.resume).parent_path());
   EXPECT_THAT([&] { classes_of(flags); },
-              test::fails_with("classes.txt is for"));
+              test::throws_with("classes.txt is for"));
 }
 
 }  // namespace

@@ -7,7 +7,7 @@
 namespace tandem::demos {
 namespace {
 
-using test::fails_with;
+using test::throws_with;
 
 std::string loaded(const std::string& contents) {
   const std::string path = test::new_folder() + "/text";
@@ -25,13 +25,13 @@ TEST(Text, IsTheSameHoweverAnEditorSavedIt) {
 }
 
 TEST(Text, NamesWhatIsWrongWithAFile) {
-  EXPECT_THAT([] { loaded(""); }, fails_with("has 0 bytes", "at least 3"));
-  EXPECT_THAT([] { loaded({"\xFF\xFEh\0i\0", 6}); }, fails_with("UTF-16"));
+  EXPECT_THAT([] { loaded(""); }, throws_with("has 0 bytes", "at least 3"));
+  EXPECT_THAT([] { loaded({"\xFF\xFEh\0i\0", 6}); }, throws_with("UTF-16"));
   const std::string huge = test::new_folder() + "/huge";
-  EXPECT_THAT([&] { load_text(huge, 1); }, fails_with(huge, "No such file"));
+  EXPECT_THAT([&] { load_text(huge, 1); }, throws_with(huge, "No such file"));
   test::write_file(huge, "text");
   std::filesystem::resize_file(huge, (1 << 30) + 1);
-  EXPECT_THAT([&] { load_text(huge, 1); }, fails_with("larger than 1 GiB"));
+  EXPECT_THAT([&] { load_text(huge, 1); }, throws_with("larger than 1 GiB"));
   std::filesystem::remove(huge);
 }
 

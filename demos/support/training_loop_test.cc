@@ -7,7 +7,7 @@
 namespace tandem::demos {
 namespace {
 
-using test::fails_with;
+using test::throws_with;
 
 // Each step adds one to a weight, and returns a loss.
 class TrainingLoopTest : public testing::Test {
@@ -40,7 +40,7 @@ class TrainingLoopTest : public testing::Test {
 
 TEST_F(TrainingLoopTest, ALossThatIsNotFiniteKeepsTheGoodCheckpoint) {
   EXPECT_THAT([&] { run(6, [] { return NAN; }); },
-              fails_with("diverged at step 6: loss", path_));
+              throws_with("diverged at step 6: loss", path_));
   EXPECT_EQ(saved_weight(), 4);
   EXPECT_THAT(test::names_in(out_),
               testing::UnorderedElementsAre(
@@ -50,7 +50,7 @@ TEST_F(TrainingLoopTest, ALossThatIsNotFiniteKeepsTheGoodCheckpoint) {
 
 TEST_F(TrainingLoopTest, WeightsThatGaveSuchALossAreNotGood) {
   EXPECT_THAT([&] { run(5, [] { return INFINITY; }); },
-              fails_with("diverged at step 5"));
+              throws_with("diverged at step 5"));
   EXPECT_EQ(saved_weight(), 2);
 }
 
@@ -60,14 +60,14 @@ TEST_F(TrainingLoopTest, AWeightThatIsNotFiniteIsNeverSaved) {
     return 1;
   };
   EXPECT_THAT([&] { run(4, spoil); },
-              fails_with("diverged at step 4: weight.value"));
+              throws_with("diverged at step 4: weight.value"));
   EXPECT_EQ(saved_weight(), 2);
 }
 
 TEST_F(TrainingLoopTest, SavesBeforeItStopsOnAnError) {
   const auto give_up = []() -> double { throw Error("no luck"); };
   EXPECT_THAT([&] { run(4, give_up); },
-              fails_with("no luck", "Stopped after step 3", "--resume"));
+              throws_with("no luck", "Stopped after step 3", "--resume"));
   EXPECT_EQ(saved_weight(), 3);
   weight_ = 0;
   run(0, give_up, path_);

@@ -10,6 +10,7 @@ namespace tandem::data {
 namespace {
 
 using test::holds;
+using test::throws_with;
 using testing::ElementsAre;
 
 TEST(ImageFolder, FindsPicturesAmongClutter) {
@@ -28,11 +29,11 @@ TEST(ImageFolder, FindsPicturesAmongClutter) {
   std::filesystem::create_directory_symlink("..", root + "dogs/deep/loop");
 
   EXPECT_THAT([&] { ImageFolder{root}; },
-              test::fails_with("the class \"notes\"", "has no pictures"));
+              throws_with("the class \"notes\"", "has no pictures"));
   EXPECT_THAT(ImageFolder(root, {}, {.allow_empty = true}).classes(),
               ElementsAre("crème brûlée", "dogs", "notes"));
   EXPECT_THAT([&] { ImageFolder(root + "notes"); },
-              test::fails_with("no pictures in"));
+              throws_with("no pictures in"));
   std::filesystem::remove_all(root + "notes");
 
   const ImageFolder folder(root);
@@ -51,10 +52,10 @@ TEST(ImageFolder, FindsPicturesAmongClutter) {
               testing::HasSubstr("top.png is in no class"));
   EXPECT_THAT(ImageFolder(root + "crème brûlée").classes(), ElementsAre("."));
   EXPECT_THAT([&] { folder.image(3); },
-              test::fails_with("dogs/z.JPEG is not a PNG, JPEG"));
-  EXPECT_THAT([&] { folder.image(5); }, test::fails_with("index 5"));
+              throws_with("dogs/z.JPEG is not a PNG, JPEG"));
+  EXPECT_THAT([&] { folder.image(5); }, throws_with("index 5"));
   EXPECT_THAT([&] { ImageFolder(root + "absent"); },
-              test::fails_with("absent: No such"));
+              throws_with("absent: No such"));
 }
 
 TEST(ImageFolder, KnowsEveryFormatByNameOrContents) {
@@ -97,9 +98,9 @@ TEST(Transforms, ResizeAveragesWhenItShrinks) {
   EXPECT_TRUE(
       holds(resize(tensor({0, 2, 4, 8}, {2, 2, 1}), {1, 2}), {1, 1, 6, 6}));
   EXPECT_EQ(resize(ones({3, 30, 20}), 8).shape(), Shape({3, 12, 8}));
-  EXPECT_THAT([&] { resize(row, 0); }, test::fails_with("cannot get the size"));
+  EXPECT_THAT([&] { resize(row, 0); }, throws_with("cannot get the size"));
   EXPECT_THAT([&] { resize(row, INT64_MAX); },
-              test::fails_with("cannot get the size"));
+              throws_with("cannot get the size"));
 }
 
 // The gradients are those of PyTorch's interpolate(antialias=True).
@@ -136,9 +137,8 @@ TEST(Transforms, CropFlipAndNormalize) {
   }
   EXPECT_THAT(corners, ElementsAre(0, 1, 2, 3, 4, 5, 6, 7));
   EXPECT_THAT([&] { random_crop(image, 4); },
-              test::fails_with("do not fit in [1, 3, 4]"));
-  EXPECT_THAT([&] { normalize(image, {0, 0}, {1}); },
-              test::fails_with("2 numbers"));
+              throws_with("do not fit in [1, 3, 4]"));
+  EXPECT_THAT([&] { normalize(image, {0, 0}, {1}); }, throws_with("2 numbers"));
 }
 
 // The values are Pillow's.
@@ -177,7 +177,7 @@ TEST(Transforms, RandomResizedCropKeepsToItsAreasAndShapes) {
   EXPECT_THAT(part({.scale = {1, 1}, .ratio = {0.5, 1}}), ElementsAre(40, 40));
   EXPECT_THAT(part({.scale = {1, 1}, .ratio = {3, 4}}), ElementsAre(20, 60));
   EXPECT_THAT([&] { part({.scale = {1, 0.5}}); },
-              test::fails_with("scale must be", "(1, 0.5)"));
+              throws_with("scale must be", "(1, 0.5)"));
 }
 
 TEST(Transforms, FlipUpsideDown) {
@@ -198,9 +198,9 @@ TEST(Transforms, AdjustColours) {
   // Each picture of a batch has a mean of its own.
   EXPECT_TRUE(holds(adjust_contrast(tensor({0, 1, 0.5, 1}, {2, 1, 1, 2}), 0.5),
                     {0.25, 0.75, 0.625, 0.875}));
-  EXPECT_THAT([&] { adjust_hue(orange, 0.6); }, test::fails_with("0.6"));
+  EXPECT_THAT([&] { adjust_hue(orange, 0.6); }, throws_with("0.6"));
   EXPECT_THAT([&] { adjust_contrast(ones({4, 1, 1}), 1); },
-              test::fails_with("[4, 1, 1]"));
+              throws_with("[4, 1, 1]"));
 }
 
 TEST(Transforms, ColorJitterDrawsFromItsRanges) {
@@ -216,7 +216,7 @@ TEST(Transforms, ColorJitterDrawsFromItsRanges) {
   EXPECT_TRUE(holds(stack(turned).amax(0), {0.25, 0.125, 0.125}, 0.05));
   EXPECT_TRUE(holds(color_jitter(red, {}), {0.25, 0, 0}));
   EXPECT_THAT([&] { color_jitter(red, {.contrast = -1}); },
-              test::fails_with("contrast must be"));
+              throws_with("contrast must be"));
 }
 
 }  // namespace

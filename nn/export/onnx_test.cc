@@ -118,10 +118,10 @@ TEST(Onnx, TakesSeveralInputsAndOutputs) {
   EXPECT_THAT(sizes(exported(f, inputs, {.dynamic_batch = false}).outputs(0)),
               ElementsAre("6", "4"));
   EXPECT_THAT([&] { exported(f, inputs); },
-              fails_with("input 1", "batch_dims"));
-  EXPECT_THAT([&] { exported(f, {inputs[0]}); }, fails_with("with 1 tensor"));
+              throws_with("input 1", "batch_dims"));
+  EXPECT_THAT([&] { exported(f, {inputs[0]}); }, throws_with("with 1 tensor"));
   EXPECT_THAT([&] { exported(f, inputs, {{"a", "a"}, {}, false}); },
-              fails_with("'a'", "twice"));
+              throws_with("'a'", "twice"));
 }
 
 TEST(Onnx, TakesTheStructsThatLayersReturn) {
@@ -139,24 +139,24 @@ TEST(Onnx, RefusesByNameAndWritesNothing) {
   EXPECT_THAT(exporting([](const Tensor& x) {
                 return x.sum().item<float>() > 0 ? x : -x;
               }),
-              fails_with("item()", "branch"));
+              throws_with("item()", "branch"));
   EXPECT_THAT(exporting([](const Tensor& x) { return x + randn_like(x); }),
-              fails_with("normal", "random"));
+              throws_with("normal", "random"));
   EXPECT_THAT(exporting([](const Tensor& x) {
                 return atan2(x.to(DType::kFloat64), x);
               }),
-              fails_with("atan2", "float64"));
+              throws_with("atan2", "float64"));
   EXPECT_THAT(exporting([](const Tensor& x) { return x.reshape({12}); }),
-              fails_with("reshape", "dynamic_batch"));
+              throws_with("reshape", "dynamic_batch"));
   EXPECT_THAT(exporting([](const Tensor& x) {
                 return x.size(0) < 8 ? x.exp() : x.sin();
               }),
-              fails_with("batch size", "exp"));
+              throws_with("batch size", "exp"));
   EXPECT_THAT(
       exporting([](const Tensor& x) { return x * std::sqrt(x.size(0)); }),
-      fails_with("batch size", "mul"));
+      throws_with("batch size", "mul"));
   EXPECT_THAT(exporting([](const Tensor& x) { return x.slice(0, 0, 100); }),
-              fails_with("batch size"));
+              throws_with("batch size"));
   EXPECT_THAT(names_in(folder), testing::IsEmpty());
 }
 
@@ -195,13 +195,13 @@ TEST(Onnx, RefusesWhatDiffersAtAnyBatchSize) {
   for (size_t i = 0; i < functions.size(); ++i) {
     for (const int64_t batch : {1, 2, 40}) {
       EXPECT_THAT([&] { exported(functions[i], {randn({batch, 3, 3})}); },
-                  fails_with("the batch size cannot be left free"))
+                  throws_with("the batch size cannot be left free"))
           << i << " at " << batch;
     }
   }
   const Unary noisy = [](const Tensor& x) { return x + randn_like(x); };
   EXPECT_THAT([&] { exported(below(2, noisy, same), {randn({2})}); },
-              fails_with("a batch of 1", "random"));
+              throws_with("a batch of 1", "random"));
 }
 
 TEST(Onnx, TakesTheShortCutsOfSmallBatchesForNoBranch) {
@@ -228,7 +228,7 @@ TEST(Onnx, TellsAShortCutFromABranchInALargeModel) {
     return x * (x.size(0) == 64 ? 2 : 3);
   };
   EXPECT_EQ(sizes(exported(folds, example).outputs(0))[1], "batch");
-  EXPECT_THAT([&] { exported(branches, example); }, fails_with("37 and 64"));
+  EXPECT_THAT([&] { exported(branches, example); }, throws_with("37 and 64"));
 }
 
 TEST(Onnx, PoolsHalfTypesInFloat32) {
@@ -252,7 +252,7 @@ TEST(Onnx, CallsTheFunctionForRealOnlyOnce) {
     return in * cache;
   };
   EXPECT_THAT([&] { exported(counting, {x}); },
-              fails_with("add writes", "outlives"));
+              throws_with("add writes", "outlives"));
   EXPECT_EQ((calls + x.sum()).item<float>(), 3);
   EXPECT_THAT(operators(exported(caching, {x})), ElementsAre("Mul"));
   EXPECT_EQ(cache.item<float>(), 3);

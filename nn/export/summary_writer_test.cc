@@ -144,23 +144,23 @@ TEST(SummaryWriter, NamesWhatIsWrong) {
   const std::string folder = new_folder();
   SummaryWriter writer(folder);
   EXPECT_THAT([&] { writer.add_scalar("a", ones({2})); },
-              fails_with("one number", "[2]"));
+              throws_with("one number", "[2]"));
   EXPECT_THAT([&] { writer.add_scalar("caf\xe9", 1); },
-              fails_with("not UTF-8"));
+              throws_with("not UTF-8"));
   EXPECT_THAT([&] { writer.add_image("a", ones({5, 5, 3})); },
-              fails_with("CHW", "[5, 5, 3]"));
+              throws_with("CHW", "[5, 5, 3]"));
   EXPECT_THAT([&] { writer.add_image("a", ones({3, 5, 5}), 0, {"CWW"}); },
-              fails_with("CWW"));
+              throws_with("CWW"));
   EXPECT_THAT([&] { writer.add_histogram("a", ones({0})); },
-              fails_with("no values"));
+              throws_with("no values"));
   EXPECT_THAT([&] { writer.add_audio("a", ones({2, 9})); },
-              fails_with("[2, 9]"));
+              throws_with("[2, 9]"));
   writer.close();
-  EXPECT_THAT([&] { writer.add_scalar("a", 1); }, fails_with("closed"));
+  EXPECT_THAT([&] { writer.add_scalar("a", 1); }, throws_with("closed"));
   EXPECT_EQ(events_in(folder).size(), 1);
   write_file(folder + "/file", "");
   EXPECT_THAT([&] { return SummaryWriter(folder + "/file/runs"); },
-              fails_with("/file/runs", "Not a directory"));
+              throws_with("/file/runs", "Not a directory"));
 }
 
 }  // namespace

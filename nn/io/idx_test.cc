@@ -22,7 +22,7 @@ class IdxTest : public testing::Test {
   }
 
   void expect_refused(std::string_view bytes, const std::string& cause) const {
-    EXPECT_THAT([&] { load(bytes); }, fails_with("load_idx: " + path_, cause));
+    EXPECT_THAT([&] { load(bytes); }, throws_with("load_idx: " + path_, cause));
   }
 
   // Each test's file claims to be gzipped, whether it is or not.
@@ -141,12 +141,12 @@ TEST_F(IdxTest, SaysWhatAWrongFileIs) {
 }
 
 TEST_F(IdxTest, NamesWhatIsWrongWithThePath) {
-  EXPECT_THAT([&] { load_idx(path_); }, fails_with(path_ + " does not exist"));
+  EXPECT_THAT([&] { load_idx(path_); }, throws_with(path_ + " does not exist"));
   const std::string folder = new_folder();
   EXPECT_THAT([&] { load_idx(folder); },
-              fails_with(folder + " is a directory"));
+              throws_with(folder + " is a directory"));
   ASSERT_EQ(mkfifo(path_.c_str(), 0600), 0);
-  EXPECT_THAT([&] { load_idx(path_); }, fails_with(path_ + " is empty"));
+  EXPECT_THAT([&] { load_idx(path_); }, throws_with(path_ + " is empty"));
 }
 
 }  // namespace

@@ -23,7 +23,7 @@ std::vector<std::string> names_in(const std::string& folder);
 
 // Matches a callable that throws an Error with each of `parts` in its message.
 template <class... Parts>
-auto fails_with(const Parts&... parts) {
+auto throws_with(const Parts&... parts) {
   return testing::ThrowsMessage<Error>(
       testing::AllOf(testing::HasSubstr(parts)...));
 }

@@ -11,7 +11,7 @@ namespace {
 using test::fails_with;
 using test::holds;
 
-struct Block : Module {
+struct ConvBlock : Module {
   Conv2d& conv = add_module("conv", Conv2d(3, 3, 3, {.padding = 1}));
   BatchNorm2d& norm = add_module("norm", BatchNorm2d(3));
   Tensor gain = add_parameter("gain", ones({}));
@@ -39,7 +39,7 @@ std::vector<double> values_of(const Module& module) {
 }
 
 TEST(Module, StateKeysArePyTorchs) {
-  const Sequential net(Block(), ReLU(),
+  const Sequential net(ConvBlock(), ReLU(),
                        Sequential(Flatten(), Linear(12, 2, {.bias = false})));
   EXPECT_EQ(keys_of(net),
             "0.conv.bias 0.conv.weight 0.gain 0.norm.bias "
@@ -52,7 +52,7 @@ TEST(Module, StateKeysArePyTorchs) {
 }
 
 TEST(Module, ParametersComeInOrderOwnFirst) {
-  const Block block;
+  const ConvBlock block;
   EXPECT_TRUE(
       std::ranges::equal(block.parameters(),
                          Tensors{block.gain, block.conv.weight, block.conv.bias,
@@ -68,15 +68,15 @@ TEST(Module, ASharedParameterComesOnceButHasBothKeys) {
 }
 
 TEST(Module, StateIsDetachedButNotCopied) {
-  const Block block;
+  const ConvBlock block;
   block.state_dict().at("gain").fill_(7);
   EXPECT_TRUE(holds(block.gain, {7}));
 }
 
 TEST(Module, LoadingCopiesIntoTheSameTensors) {
-  Block source;
+  ConvBlock source;
   source.forward(randn({2, 3, 4, 4}));
-  Block target;
+  ConvBlock target;
   const Tensor weight = target.conv.weight;
   target.load_state_dict(source.state_dict());
   EXPECT_EQ(values_of(target), values_of(source));
@@ -87,9 +87,9 @@ TEST(Module, LoadingCopiesIntoTheSameTensors) {
 }
 
 TEST(Module, ABadStateListsEveryProblemAndChangesNothing) {
-  Block block;
+  ConvBlock block;
   const std::vector<double> before = values_of(block);
-  StateDict state = Block().state_dict();
+  StateDict state = ConvBlock().state_dict();
   state.erase("gain");
   state["norm.weight"] = ones({4});
   state["spare"] = ones({1});
@@ -102,8 +102,8 @@ TEST(Module, ABadStateListsEveryProblemAndChangesNothing) {
 }
 
 TEST(Module, LoadsStatesOfEarlyPyTorch) {
-  Block block;
-  StateDict state = Block().state_dict();
+  ConvBlock block;
+  StateDict state = ConvBlock().state_dict();
   state["norm.num_batches_tracked"] = full({1}, 7);
   state["gain"] = full({1}, 3);
   block.load_state_dict(state);
@@ -118,7 +118,7 @@ TEST(Module, LoadsStatesOfEarlyPyTorch) {
 }
 
 TEST(Module, AMovedOneKeepsItsChildrenAndParameters) {
-  auto original = std::make_unique<Sequential>(Block(), Tanh());
+  auto original = std::make_unique<Sequential>(ConvBlock(), Tanh());
   const Tensor x = randn({2, 3, 4, 4});
   const std::vector<double> before = original->forward(x).to_vector<double>();
   const Tensors parameters = original->parameters();
@@ -130,7 +130,7 @@ TEST(Module, AMovedOneKeepsItsChildrenAndParameters) {
 }
 
 TEST(Module, ToConvertsFloatsAndGradientsInPlace) {
-  Block block;
+  ConvBlock block;
   optim::SGD sgd(block.parameters());
   block.forward(randn({2, 3, 4, 4})).sum().backward();
   block.to(DType::kFloat64);
@@ -151,7 +151,7 @@ TEST(Module, ToConvertsFloatsAndGradientsInPlace) {
 }
 
 TEST(Module, FreezingAndZeroGradReachTheChildren) {
-  Block block;
+  ConvBlock block;
   block.conv.requires_grad_(false);
   block.forward(randn({2, 3, 4, 4})).sum().backward();
   EXPECT_FALSE(block.conv.weight.grad().defined());

@@ -11,7 +11,9 @@ namespace {
 using test::fails_with;
 using test::holds;
 
-Tensor start() { return ones({1}, {DType::kFloat64}).requires_grad_(); }
+Tensor initial_weight() {
+  return ones({1}, {DType::kFloat64}).requires_grad_();
+}
 
 void train(Optimizer& optimizer, LambdaLR* schedule = nullptr) {
   for (int i = 0; i < 10; ++i) {
@@ -26,7 +28,7 @@ void train(Optimizer& optimizer, LambdaLR* schedule = nullptr) {
 
 template <class O, class Options>
 void expect_options_resume(const Options& options) {
-  const Tensor whole = start(), halves = start();
+  const Tensor whole = initial_weight(), halves = initial_weight();
   O unbroken({whole}, options), first({halves}, options), second({halves});
   train(unbroken);
   train(unbroken);
@@ -47,7 +49,7 @@ TEST(Resuming, AnOptimizerTakesTheStoredOptions) {
 
 // `make` takes two different sets of options, by its second argument.
 void expect_schedule_resumes(const std::function<LambdaLR(SGD&, int)>& make) {
-  const Tensor whole = start(), halves = start();
+  const Tensor whole = initial_weight(), halves = initial_weight();
   SGD unbroken({whole}, {0.1}), first({halves}, {0.1}), second({halves});
   LambdaLR a = make(unbroken, 1), b = make(first, 1), c = make(second, 2);
   train(unbroken, &a);
@@ -84,7 +86,7 @@ TEST(Resuming, AScheduleTakesTheStoredOptions) {
 }
 
 TEST(Resuming, PlateauAndScalerTakeTheStoredOptions) {
-  SGD sgd({start()}, {.lr = 8});
+  SGD sgd({initial_weight()}, {.lr = 8});
   ReduceLROnPlateau plateau(sgd);
   plateau.load_state_dict(ReduceLROnPlateau(sgd, {PlateauMode::kMax, 0.5, 0, 2,
                                                   ThresholdMode::kAbs})
@@ -102,7 +104,7 @@ TEST(Resuming, PlateauAndScalerTakeTheStoredOptions) {
 }
 
 TEST(Resuming, PyTorchsSGDCountsNoStepsAndLeavesIdleParametersOut) {
-  const Tensor idle = start(), x = start();
+  const Tensor idle = initial_weight(), x = initial_weight();
   SGD sgd({idle, x});
   StateDict state{{"state.1.momentum_buffer", full({1}, 4.0)}};
   for (const auto& [key, value] : {std::pair("lr", 0.25),

@@ -9,7 +9,12 @@
 namespace tandem::optim {
 namespace {
 
-enum { kAlpha, kEps, kMomentum, kCentered };  // In Update::options.
+enum {
+  kAlpha,
+  kRmspropEps,
+  kRmspropMomentum,
+  kCentered
+};  // In Update::options.
 
 // `mean` is undefined unless it is centered, and `velocity` without momentum.
 void rmsprop(const Tensor& parameter, const Tensor& gradient,
@@ -47,13 +52,13 @@ RMSprop::RMSprop(std::vector<Tensor> parameters, const RMSpropOptions& options)
 
 void RMSprop::update(const Update& update) const {
   const double alpha = update.options[kAlpha];
-  const double momentum = update.options[kMomentum];
+  const double momentum = update.options[kRmspropMomentum];
   internal::run_pure(
       rmsprop, update.parameter, update.gradient, update.averages[0],
       update.options[kCentered] != 0 ? update.averages[1] : Tensor(),
       momentum != 0 ? update.averages[2] : Tensor(), update.weight_decay != 0,
-      update.weight_decay, alpha, 1 - alpha, update.options[kEps], momentum,
-      -update.lr);
+      update.weight_decay, alpha, 1 - alpha, update.options[kRmspropEps],
+      momentum, -update.lr);
 }
 
 }  // namespace tandem::optim

@@ -15,13 +15,13 @@ namespace {
 using test::fails_with;
 using test::holds;
 
-Tensor start() { return ones({1}).requires_grad_(); }
+Tensor first_weight() { return ones({1}).requires_grad_(); }
 
 // The rates of the second of two groups, whose own rate is 12.
 template <class Make>
 Tensor rates(Make make) {
-  SGD sgd({start()});
-  sgd.add_param_group({.params = {start()}, .lr = 12});
+  SGD sgd({first_weight()});
+  sgd.add_param_group({.params = {first_weight()}, .lr = 12});
   auto schedule = make(sgd);
   sgd.step();
   std::vector<double> seen;
@@ -43,7 +43,7 @@ TEST(Schedules, OneMadeAfterSetLrStartsFromTheInitialRate) {
 
 TEST(Schedules, FollowAnOptimizerThatMoves) {
   struct Trainer {
-    SGD sgd{{start()}, {.lr = 1}};
+    SGD sgd{{first_weight()}, {.lr = 1}};
     ExponentialLR decay{sgd, 0.5};
     ReduceLROnPlateau plateau{sgd, {.factor = 0.25, .patience = 0}};
   };
@@ -57,7 +57,7 @@ TEST(Schedules, FollowAnOptimizerThatMoves) {
   trainer.plateau.step(2);
   EXPECT_EQ(trainer.sgd.lr(), 0.125);
   EXPECT_EQ(trainers[0].sgd.lr(), 1);
-  trainer.sgd = SGD({start()});
+  trainer.sgd = SGD({first_weight()});
   EXPECT_TRUE(fails_with("or replaced", [&] { trainer.decay.step(); }));
 }
 
@@ -113,7 +113,7 @@ TEST(Schedules, LaterOnesGiveTheirRates) {
 }
 
 TEST(Schedules, OneCycleTurnsMomentumOn) {
-  const Tensor x = start();
+  const Tensor x = first_weight();
   SGD sgd({x});
   const OneCycleLR schedule(
       sgd, 25, 10);  // It starts at a rate of 1, with a momentum of 0.95.
@@ -129,7 +129,7 @@ TEST(Schedules, OneCycleTurnsMomentumOn) {
 }
 
 TEST(Schedules, PlateauWaitsCoolsDownAndResumes) {
-  SGD sgd({start()}, {.lr = 8});
+  SGD sgd({first_weight()}, {.lr = 8});
   const ReduceLROnPlateauOptions options{
       .factor = 0.5, .patience = 1, .cooldown = 1, .min_lr = 3};
   StateDict state = ReduceLROnPlateau(sgd, options).state_dict();
@@ -181,7 +181,7 @@ struct Pair {
   }
   Tensor run(int steps) { return follow(sgd, {&first, &second}, steps); }
 
-  SGD sgd{{start()}, {.lr = 12}};
+  SGD sgd{{first_weight()}, {.lr = 12}};
   LambdaLR first, second;
   Checkpoint checkpoint;
 };
@@ -221,7 +221,7 @@ TEST(Schedules, EveryPairChainsAndResumesAtEveryStep) {
 
 TEST(Schedules, AWarmUpRunsWithADecayOrBeforeIt) {
   for (const bool together : {true, false}) {
-    SGD sgd({start()}, {.lr = 1});
+    SGD sgd({first_weight()}, {.lr = 1});
     LinearLR linear(sgd, {.start_factor = 0.1, .total_iters = 3});
     StepLR stairs(sgd, together ? 4 : 2, {0.5});
     if (together) {
@@ -241,7 +241,7 @@ TEST(Schedules, AWarmUpMayStartAtZero) {
 }
 
 TEST(Schedules, OneMadeAfterAResumeStartsFromTheInitialRate) {
-  SGD before({start()}, {.lr = 1}), after({start()}, {.lr = 7});
+  SGD before({first_weight()}, {.lr = 1}), after({first_weight()}, {.lr = 7});
   LambdaLR old = make(kLambda, before);
   follow(before, {&old}, 3);
   after.load_state_dict(before.state_dict());
@@ -251,17 +251,17 @@ TEST(Schedules, OneMadeAfterAResumeStartsFromTheInitialRate) {
 }
 
 TEST(Schedules, StepLRReachesALaterGroupAndFollowsSetLr) {
-  SGD sgd({start()}, {.lr = 1});
+  SGD sgd({first_weight()}, {.lr = 1});
   LambdaLR stairs = make(kStep, sgd);
   follow(sgd, {&stairs}, 1);
-  sgd.add_param_group({.params = {start()}, .lr = 0.1});
+  sgd.add_param_group({.params = {first_weight()}, .lr = 0.1});
   follow(sgd, {&stairs}, 1);
   EXPECT_EQ(sgd.lr(0), 0.5);
   EXPECT_EQ(sgd.lr(1), 0.05);
 
   sgd.set_lr(0, 8);
-  SGD other({start()});
-  other.add_param_group({{start()}});
+  SGD other({first_weight()});
+  other.add_param_group({{first_weight()}});
   LambdaLR resumed = make(kStep, other);
   resumed.load_state_dict(stairs.state_dict());
   EXPECT_EQ(other.lr(0), 1e-3);  // The rates are the optimizer's to load.
@@ -271,15 +271,15 @@ TEST(Schedules, StepLRReachesALaterGroupAndFollowsSetLr) {
 }
 
 TEST(Schedules, LambdaLRRefusesALaterGroup) {
-  SGD sgd({start()});
+  SGD sgd({first_weight()});
   LambdaLR schedule = make(kLambda, sgd);
-  sgd.add_param_group({{start()}});
+  sgd.add_param_group({{first_weight()}});
   EXPECT_TRUE(fails_with("has 2 groups, but had 1",
                          [&] { follow(sgd, {&schedule}, 1); }));
 }
 
 TEST(Schedules, WarnIfTheyStepBeforeTheOptimizer) {
-  SGD early({start()}), late({start()});
+  SGD early({first_weight()}), late({first_weight()});
   EXPECT_THAT(test::warnings_of([&] { make(kStep, early).step(); }),
               testing::HasSubstr("before its optimizer's step()"));
   LambdaLR schedule = make(kStep, late);

@@ -105,10 +105,10 @@ TEST(ProgressBar, LeavesEarlierStepsOutOfTheSpeed) {
     now = 8;
     bar.set_postfix({{"lr", 3e-4}});
     bar.update(2);
-    EXPECT_THAT([&] { bar.update(-1); }, test::fails_with("-1 steps"));
+    EXPECT_THAT([&] { bar.update(-1); }, test::throws_with("-1 steps"));
   };
   EXPECT_EQ(logged(resume), "12/20 lr=3.00e-04, 0.25 it/s, 0:32 left\n");
-  EXPECT_THAT([] { ProgressBar(-1); }, test::fails_with("negative"));
+  EXPECT_THAT([] { ProgressBar(-1); }, test::throws_with("negative"));
 }
 
 TEST(ProgressBar, WritesAboveTheBarAndKeepsItToOneLine) {

@@ -43,7 +43,9 @@ namespace {
 
 std::mutex ties_mutex;  // Threads may flatten one weight at the same time.
 
-[[gnu::constructor]] void survive_forks() { hold_during_fork(ties_mutex); }
+[[gnu::constructor]] void hold_mirrors_during_forks() {
+  hold_during_fork(ties_mutex);
+}
 
 Mirrors& mirrors_of(Storage& storage) {
   if (storage.mirrors == nullptr) {

@@ -33,7 +33,7 @@ bool is_blank(const Storage& storage) {
 }
 
 // Other code may write it, and no op would tell.
-bool is_shared(const Storage& storage) {
+bool is_foreign(const Storage& storage) {
   return storage.buffer != nullptr && storage.buffer->shared;
 }
 
@@ -52,7 +52,7 @@ std::optional<int> OpLog::find(const std::shared_ptr<Storage>& storage) const {
 bool OpLog::made(const std::shared_ptr<Storage>& storage) const {
   const int slot = find(storage).value_or(-1);
   return slot >= 0 && replay_->slots_[slot].input == nullptr &&
-         !is_shared(*storage);
+         !is_foreign(*storage);
 }
 
 int OpLog::add_slot(const Storage& like, std::shared_ptr<Storage> input) {
@@ -68,7 +68,7 @@ Replay::Use OpLog::read(const Operand& input) {
   }
   const std::shared_ptr<Storage>& storage = input.array->storage();
   std::optional<int> slot = find(storage);
-  if (slot == -1 || is_shared(*storage)) {  // It may well change again.
+  if (slot == -1 || is_foreign(*storage)) {  // It may well change again.
     const Array now = snapshot(*input.array);
     return {add_slot(*now.storage(), now.storage()), now.interned_layout()};
   }

@@ -45,19 +45,14 @@ tandem_library(
 tandem_library(
     name = "table",
     srcs = [
-        "core_rows.cc",
-        "everyday_rows.cc",
-        "functional_rows.cc",
-        "model_rows.cc",
-        "ordering_rows.cc",
         "rows.h",
         "samples.cc",
-        "selection_rows.cc",
-        "spatial_rows.cc",
     ],
     hdrs = ["samples.h"],
     # Hundreds of lambdas, which only call optimised code.
     optimize = False,
+    # Each has its own cases under the same short names.
+    unmerged = glob(["*_rows.cc"]),
     visibility = [
         "//tests:__subpackages__",
         "//tests/cuda:__subpackages__",

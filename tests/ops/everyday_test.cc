@@ -13,7 +13,7 @@ namespace {
 using Int64s = std::vector<int64_t>;
 constexpr int64_t kLowest = std::numeric_limits<int64_t>::min();
 
-Tensor of(const std::vector<double>& values) {
+Tensor reals(const std::vector<double>& values) {
   return tensor(values, {std::ssize(values)});
 }
 Tensor whole(const Int64s& values) {
@@ -21,7 +21,7 @@ Tensor whole(const Int64s& values) {
 }
 
 TEST(Sorting, PutsNaNsLastAndKeepsTies) {
-  const Tensor x = of({NAN, 0, -INFINITY, -0.0, NAN, INFINITY});
+  const Tensor x = reals({NAN, 0, -INFINITY, -0.0, NAN, INFINITY});
   EXPECT_TRUE(holds(x.argsort(), {2, 1, 3, 5, 0, 4}));
   EXPECT_TRUE(holds(x.argsort(0, {.descending = true}), {0, 4, 5, 1, 3, 2}));
   EXPECT_TRUE(holds(x.topk(3).values, {NAN, NAN, INFINITY}));
@@ -52,9 +52,9 @@ TEST(Scans, KeepTheirPrecisionAlongLongLines) {
 }
 
 TEST(Scans, CarryWhatIsNotFinite) {
-  EXPECT_TRUE(holds(of({1, INFINITY, -INFINITY, 1}).cumsum(0),
+  EXPECT_TRUE(holds(reals({1, INFINITY, -INFINITY, 1}).cumsum(0),
                     {1, INFINITY, NAN, NAN}));
-  EXPECT_TRUE(holds(of({INFINITY, -2, 0, 1}).cumprod(0),
+  EXPECT_TRUE(holds(reals({INFINITY, -2, 0, 1}).cumprod(0),
                     {INFINITY, -INFINITY, NAN, NAN}));
   EXPECT_EQ(whole({kLowest + 1, -1}).cumsum(0)[1].item<int64_t>(), kLowest);
 }
@@ -66,31 +66,32 @@ TEST(Division, RoundsDownAndNeverTraps) {
             (Int64s{3, -4, -4, 3, kLowest}));
   EXPECT_TRUE(holds(a % b, {1, 1, -1, -1, 0}));
   EXPECT_TRUE(
-      holds(of({1, -1, 0}).floor_divide(0), {INFINITY, -INFINITY, NAN}));
-  EXPECT_TRUE(holds(of({1, -1, INFINITY}) % INFINITY, {1, INFINITY, NAN}));
-  EXPECT_TRUE(holds(of({1}).floor_divide(0.1), {9}));
+      holds(reals({1, -1, 0}).floor_divide(0), {INFINITY, -INFINITY, NAN}));
+  EXPECT_TRUE(holds(reals({1, -1, INFINITY}) % INFINITY, {1, INFINITY, NAN}));
+  EXPECT_TRUE(holds(reals({1}).floor_divide(0.1), {9}));
 }
 
 TEST(Pointwise, TheEndsOfTheDomains) {
-  EXPECT_TRUE(holds(of({-1, 1, 2}).atanh(), {-INFINITY, INFINITY, NAN}));
-  EXPECT_TRUE(holds(of({-1, 0, 1, 1.5, NAN}).erfinv(),
+  EXPECT_TRUE(holds(reals({-1, 1, 2}).atanh(), {-INFINITY, INFINITY, NAN}));
+  EXPECT_TRUE(holds(reals({-1, 0, 1, 1.5, NAN}).erfinv(),
                     {-INFINITY, 0, INFINITY, NAN, NAN}));
-  EXPECT_TRUE(holds(of({1e-30}).erfinv() * 1e30, {0.886226925452758}, 1e-14));
-  EXPECT_TRUE(holds(of({1 - 0x1p-24}).erfinv(), {3.832506856900711}, 1e-9));
-  EXPECT_TRUE(holds(of({1e-30}).expm1() * 1e30, {1}, 1e-15));
   EXPECT_TRUE(
-      holds(of({-2.5, -0.5, 0.5, 1.5, 1e300}).round(), {-2, 0, 0, 2, 1e300}));
+      holds(reals({1e-30}).erfinv() * 1e30, {0.886226925452758}, 1e-14));
+  EXPECT_TRUE(holds(reals({1 - 0x1p-24}).erfinv(), {3.832506856900711}, 1e-9));
+  EXPECT_TRUE(holds(reals({1e-30}).expm1() * 1e30, {1}, 1e-15));
+  EXPECT_TRUE(holds(reals({-2.5, -0.5, 0.5, 1.5, 1e300}).round(),
+                    {-2, 0, 0, 2, 1e300}));
   EXPECT_TRUE(holds(tensor({NAN, -INFINITY}, {2}).nan_to_num(),
                     {0, std::numeric_limits<float>::lowest()}));
-  const Tensor origin = of({0}).requires_grad_();
+  const Tensor origin = reals({0}).requires_grad_();
   EXPECT_TRUE(holds(grad({atan2(origin, origin)}, {origin})[0], {0}));
 }
 
 TEST(Inverse, PivotsAndKeepsItsPrecision) {
   EXPECT_TRUE(
-      holds(of({0, 2, 4, 0}).view({2, 2}).inverse(), {0, 0.25, 0.5, 0}));
-  EXPECT_TRUE(
-      holds(of({1e-20, 1, 1, 1}).view({2, 2}).inverse(), {-1, 1, 1, 0}, 1e-15));
+      holds(reals({0, 2, 4, 0}).view({2, 2}).inverse(), {0, 0.25, 0.5, 0}));
+  EXPECT_TRUE(holds(reals({1e-20, 1, 1, 1}).view({2, 2}).inverse(),
+                    {-1, 1, 1, 0}, 1e-15));
   EXPECT_EQ(zeros({2, 0, 0}).inverse().shape(), Shape({2, 0, 0}));
   manual_seed(0);
   const Tensor x = randn({2, 3, 12, 12}, {DType::kFloat64});
@@ -99,11 +100,11 @@ TEST(Inverse, PivotsAndKeepsItsPrecision) {
 }
 
 TEST(Selection, NonzeroAndMaskedSelect) {
-  const Tensor x = of({0, 2, NAN, 0, 0, 3}).view({3, 2}).t();
+  const Tensor x = reals({0, 2, NAN, 0, 0, 3}).view({3, 2}).t();
   EXPECT_TRUE(holds(x.nonzero(), {0, 1, 1, 0, 1, 2}));
   EXPECT_EQ(zeros({2, 0, 3}).nonzero().shape(), Shape({0, 3}));
   EXPECT_EQ(tensor(5).nonzero().shape(), Shape({1, 0}));
-  EXPECT_TRUE(holds(x.masked_select(of({1, 0, 1}) > 0), {0, 0, 2, 3}));
+  EXPECT_TRUE(holds(x.masked_select(reals({1, 0, 1}) > 0), {0, 0, 2, 3}));
 }
 
 TEST(Writes, ReachTheTensorOrThrow) {
@@ -141,7 +142,7 @@ TEST(Sampling, FollowsItsDistributions) {
   constexpr int64_t kCount = 40'000;
   const double error = 5 / std::sqrt(kCount);
   manual_seed(0);
-  const Tensor chances = of({0, 0.2, 1}).expand({kCount, 3});
+  const Tensor chances = reals({0, 0.2, 1}).expand({kCount, 3});
   EXPECT_TRUE(holds(bernoulli(chances).sum(0)[whole({0, 2})], {0, kCount}));
   EXPECT_NEAR(bernoulli(chances).mean(0)[1].item<double>(), 0.2, 0.4 * error);
   EXPECT_NEAR(empty({kCount}).bernoulli_(0.8).mean().item<double>(), 0.8,
@@ -153,14 +154,14 @@ TEST(Sampling, FollowsItsDistributions) {
       holds(stack({randint(3, {999}).min(), randint(3, {999}).max()}), {0, 2}));
 
   // Class 3 and then class 0 has a chance of 5/8 times 1/3.
-  const Tensor drawn = multinomial(of({1, 0, 2, 5}).expand({kCount, 4}), 3);
+  const Tensor drawn = multinomial(reals({1, 0, 2, 5}).expand({kCount, 4}), 3);
   EXPECT_TRUE((drawn.sort().values == whole({0, 2, 3})).all().item<bool>());
   const Tensor hits = (drawn.select(1, 0) == 3) & (drawn.select(1, 1) == 0);
   EXPECT_NEAR(hits.sum().item<double>() / kCount, 5. / 24, 0.41 * error);
 }
 
 TEST(FreeFunctions, TakeTheMethodsArguments) {
-  const Tensor x = of({3, 1, 2, 4}).view({2, 2});
+  const Tensor x = reals({3, 1, 2, 4}).view({2, 2});
   EXPECT_TRUE(holds(sum(square(x), 1, true), {10, 20}));
   EXPECT_TRUE(holds(max(x, 0).indices, {0, 1}));
   EXPECT_TRUE(holds(min(x, t(x)), {3, 1, 1, 4}));

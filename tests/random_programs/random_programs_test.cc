@@ -57,7 +57,7 @@ std::vector<Observation> run(const Program& program, const Wrap& wrap,
   return std::move(machine).finish();
 }
 
-bool same(const Observation& a, const Observation& b) {
+bool same_observation(const Observation& a, const Observation& b) {
   return a.text == b.text &&
          std::ranges::equal(a.values, b.values, [](double x, double y) {
            return x == y || (std::isnan(x) && std::isnan(y));
@@ -66,7 +66,7 @@ bool same(const Observation& a, const Observation& b) {
 
 testing::AssertionResult agree(const std::vector<Observation>& eager,
                                const std::vector<Observation>& compiled) {
-  const auto [a, b] = std::ranges::mismatch(eager, compiled, same);
+  const auto [a, b] = std::ranges::mismatch(eager, compiled, same_observation);
   if (a == eager.end() && b == compiled.end()) {
     return testing::AssertionSuccess();
   }

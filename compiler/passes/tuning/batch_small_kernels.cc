@@ -16,7 +16,7 @@ constexpr int64_t kMaxHeldBytes = 64 << 10;
 // On a GPU a launch costs more, and a cache saves less.
 constexpr int64_t kMaxHeldBytesOnGpu = 256 << 20;
 // One that frees this much more than it takes waits only for its neighbours.
-constexpr int64_t kNegligibleBytes = 4096;
+constexpr int64_t kNegligibleDelayedBytes = 4096;
 
 class Batcher {
  public:
@@ -36,7 +36,7 @@ class Batcher {
         continue;
       }
       deadlines_[i] =
-          freed_[i] - made(i) > kNegligibleBytes ? next_other : count;
+          freed_[i] - made(i) > kNegligibleDelayedBytes ? next_other : count;
       for (int follower : followers[i]) {
         deadlines_[i] = std::min(deadlines_[i], deadlines_[follower]);
       }

@@ -95,7 +95,7 @@ TEST_F(AtomicFileTest, FailedWriteKeepsTheOldFile) {
   const rlimit small = {.rlim_cur = 1 << 16, .rlim_max = usual.rlim_max};
   setrlimit(RLIMIT_FSIZE, &small);
   EXPECT_THAT([&] { save(path_, std::string(1 << 17, 'x')); },
-              fails_with("save: cannot write " + path_ + ": File too large"));
+              throws_with("save: cannot write " + path_ + ": File too large"));
   setrlimit(RLIMIT_FSIZE, &usual);
 
   EXPECT_EQ(read_file(path_), "old");
@@ -123,12 +123,12 @@ TEST_F(AtomicFileTest, TakesABareName) {
 TEST_F(AtomicFileTest, NamesWhatIsWrongWithThePath) {
   const std::string pipe = folder_ + "/pipe";
   ASSERT_EQ(mkfifo(pipe.c_str(), 0600), 0);
-  EXPECT_THAT([&] { save(pipe, ""); }, fails_with(pipe, "not a regular file"));
+  EXPECT_THAT([&] { save(pipe, ""); }, throws_with(pipe, "not a regular file"));
   EXPECT_THAT([&] { save(folder_, ""); },
-              fails_with(folder_, "is a directory"));
+              throws_with(folder_, "is a directory"));
   EXPECT_THAT([&] { save(folder_ + "/a/b", ""); },
-              fails_with("/a/b", "folder does not exist"));
-  EXPECT_THAT([&] { save("", ""); }, fails_with("the path is empty"));
+              throws_with("/a/b", "folder does not exist"));
+  EXPECT_THAT([&] { save("", ""); }, throws_with("the path is empty"));
 }
 
 }  // namespace

@@ -43,14 +43,14 @@ TEST(FromFileTest, NamesWhatItRefuses) {
   const std::string folder = new_folder(), path = folder + "/odd";
   write_file(path, "12345");
   EXPECT_THAT([&] { from_file(path); },
-              fails_with("odd has 5 bytes", "no whole number"));
+              throws_with("odd has 5 bytes", "no whole number"));
   EXPECT_THAT([&] { from_file(path, {.size = 2}); },
-              fails_with("too few for 2"));
-  EXPECT_THAT([&] { from_file(path, {.size = -1}); }, fails_with("is -1"));
-  EXPECT_THAT([&] { from_file(path + "x"); }, fails_with("does not exist"));
-  EXPECT_THAT([&] { from_file(folder); }, fails_with("is a directory"));
+              throws_with("too few for 2"));
+  EXPECT_THAT([&] { from_file(path, {.size = -1}); }, throws_with("is -1"));
+  EXPECT_THAT([&] { from_file(path + "x"); }, throws_with("does not exist"));
+  EXPECT_THAT([&] { from_file(folder); }, throws_with("is a directory"));
   EXPECT_THAT([&] { Memmap<uint8_t>(path).slice(2, 6); },
-              fails_with("from 2 to 6", "5 elements"));
+              throws_with("from 2 to 6", "5 elements"));
 }
 
 }  // namespace

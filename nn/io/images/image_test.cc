@@ -56,16 +56,16 @@ TEST(ImageTest, RefusesWhatIsNoPicture) {
     return [=] { save_image(image, folder + "/image.png"); };
   };
   const TensorOptions bytes = {.dtype = DType::kUInt8};
-  EXPECT_THAT(saving(Tensor()), fails_with("undefined"));
+  EXPECT_THAT(saving(Tensor()), throws_with("undefined"));
   EXPECT_THAT(saving(zeros({1, 2, 2}, {DType::kInt64})),
-              fails_with("expected uint8", "is int64 [1, 2, 2]"));
+              throws_with("expected uint8", "is int64 [1, 2, 2]"));
   EXPECT_THAT(saving(zeros({4, 4, 3}, bytes)),
-              fails_with("[3, H, W]", "is uint8 [4, 4, 3]"));
-  EXPECT_THAT(saving(zeros({3, 4}, bytes)), fails_with("is uint8 [3, 4]"));
+              throws_with("[3, H, W]", "is uint8 [4, 4, 3]"));
+  EXPECT_THAT(saving(zeros({3, 4}, bytes)), throws_with("is uint8 [3, 4]"));
   EXPECT_THAT(saving(zeros({1, 0, 4}, bytes)),
-              fails_with("a side must be", "[1, 0, 4]"));
+              throws_with("a side must be", "[1, 0, 4]"));
   EXPECT_THAT(saving(zeros({1, 1, 1'000'001}, bytes)),
-              fails_with("1 to 1000000 pixels"));
+              throws_with("1 to 1000000 pixels"));
   EXPECT_THAT(names_in(folder), testing::IsEmpty());
 }
 
@@ -81,7 +81,7 @@ TEST(ImageTest, TakesAFourthChannelAsAlpha) {
   EXPECT_EQ(png.info.format, PNG_FORMAT_RGBA);
   EXPECT_THAT(png.pixels, ElementsAre(0, 51, 255, 102));
   EXPECT_THAT([] { save_image(zeros({8, 8, 3}), "unused.png"); },
-              fails_with("1, 3 or 4 channels", "are float32 [8, 8, 3]"));
+              throws_with("1, 3 or 4 channels", "are float32 [8, 8, 3]"));
 }
 
 TEST(MakeGridTest, LaysImagesOutInRows) {
@@ -98,10 +98,10 @@ TEST(MakeGridTest, LaysImagesOutInRows) {
                                                     9, 9, 9, 9, 9, 9, 9));
   EXPECT_EQ(make_grid(images[0]).shape(), Shape({3, 1, 2}));
   EXPECT_EQ(make_grid(images.unbind()).shape(), Shape({3, 5, 14}));
-  EXPECT_THAT([&] { make_grid(images, {.nrow = 0}); }, fails_with("nrow"));
-  EXPECT_THAT([&] { make_grid(images.flatten()); }, fails_with("got [6]"));
+  EXPECT_THAT([&] { make_grid(images, {.nrow = 0}); }, throws_with("nrow"));
+  EXPECT_THAT([&] { make_grid(images.flatten()); }, throws_with("got [6]"));
   EXPECT_THAT([&] { make_grid(images, {.value_range = {1, 0}}); },
-              fails_with("is {1, 0}"));
+              throws_with("is {1, 0}"));
 }
 
 TEST(MakeGridTest, Normalizes) {
@@ -182,7 +182,7 @@ TEST(LoadImageTest, ReadsTheOtherFormatsWholeOrNotAtAll) {
         << extension;
     for (size_t size = 20; size < bytes.size() - 10; size += 3) {
       EXPECT_THAT([&] { loaded(bytes.substr(0, size)); },
-                  fails_with("picture.jpg", "cut off"))
+                  throws_with("picture.jpg", "cut off"))
           << extension << " " << size;
     }
   }
@@ -191,7 +191,7 @@ TEST(LoadImageTest, ReadsTheOtherFormatsWholeOrNotAtAll) {
               ElementsAre(255, 64));
   std::string gif = read_file(std::string(kSix) + "gif");
   EXPECT_THAT([&] { loaded(gif.replace(6, 4, "\0\x40\0\x40"s)); },
-              fails_with("16384 by 16384", "over the limit"));
+              throws_with("16384 by 16384", "over the limit"));
 }
 
 std::string little_endian_words(std::initializer_list<uint32_t> words) {
@@ -252,7 +252,7 @@ TEST(LoadImageTest, ReadsTiledTiffs) {
   EXPECT_THAT(pixels_of(loaded(tiled_tiff(2, 32), 1)),
               ElementsAre(0, 2, 64, 66));
   EXPECT_THAT([] { loaded(tiled_tiff(1, 16, 2)); },
-              fails_with("signed or real"));
+              throws_with("signed or real"));
 }
 
 TEST(LoadImageTest, ReadsEveryKindOfPnm) {
@@ -263,7 +263,7 @@ TEST(LoadImageTest, ReadsEveryKindOfPnm) {
   EXPECT_THAT(pixels_of(loaded("P1 3 1 010", 1)), ElementsAre(255, 0, 255));
   EXPECT_THAT(pixels_of(loaded("P5 20 1 15\n" + std::string(20, 7), 1)),
               testing::Each(119));
-  EXPECT_THAT([] { loaded("P2 2 1 9 1 x"); }, fails_with("not a number"));
+  EXPECT_THAT([] { loaded("P2 2 1 9 1 x"); }, throws_with("not a number"));
 }
 
 TEST(LoadImageTest, TurnsAPhotographUprightOnRequest) {
@@ -308,7 +308,7 @@ TEST(LoadImageTest, WarnsOfADamagedJpeg) {
 
 TEST(LoadImageTest, NamesWhatItRefuses) {
   const auto expect = [](const std::string& bytes, const char* cause) {
-    EXPECT_THAT([&] { loaded(bytes); }, fails_with("picture.jpg", cause));
+    EXPECT_THAT([&] { loaded(bytes); }, throws_with("picture.jpg", cause));
   };
   std::string png = png_file(2, {"ab", "cd"}, {0});
   for (size_t size = 4; size < png.size() - kEndChunkBytes; ++size) {

@@ -21,13 +21,13 @@ namespace {
 // Encoders write about ten. Each takes a pass over the picture, however short.
 constexpr int kMaxScans = 200;
 
-struct Decoding {
+struct JpegDecoding {
   const InputFile& file;
   std::string damage;  // The first that libjpeg reported.
 };
 
-Decoding& decoding_of(j_common_ptr jpeg) {
-  return *static_cast<Decoding*>(jpeg->client_data);
+JpegDecoding& decoding_of(j_common_ptr jpeg) {
+  return *static_cast<JpegDecoding*>(jpeg->client_data);
 }
 
 std::string message_of(j_common_ptr jpeg) {
@@ -109,7 +109,7 @@ Picture decode_jpeg(const InputFile& file, std::span<const uint8_t> bytes) {
   jpeg_progress_mgr progress = {on_progress};
   jpeg_decompress_struct jpeg = {};
   jpeg.err = jpeg_std_error(&errors);
-  Decoding decoding{file};
+  JpegDecoding decoding{file};
   jpeg.client_data = &decoding;
   errors.error_exit = on_error;
   errors.emit_message = on_message;

@@ -224,7 +224,7 @@ TEST_F(CheckpointTest, APartThatThrowsAnythingChangesNothing) {
   EXPECT_TRUE(bytes_of(training) == before);
   tracker.complain = [] { throw std::bad_alloc(); };
   EXPECT_THAT([&] { training.checkpoint.load(path_); },
-              fails_with("out of memory"));
+              throws_with("out of memory"));
   EXPECT_TRUE(bytes_of(training) == before);
 }
 
@@ -244,7 +244,7 @@ TEST_F(CheckpointTest, AFileThatDoesNotFitChangesNothing) {
     state[key] = value;
     save_safetensors(state, path_, metadata);
     EXPECT_THAT([&] { training.checkpoint.load(path_); },
-                fails_with(path_, cause));
+                throws_with(path_, cause));
     EXPECT_TRUE(bytes_of(training) == before) << cause;
   };
   expect_refused("steps.value", ones({2}), version, "the part \"steps\"");
@@ -265,16 +265,16 @@ TEST_F(CheckpointTest, AFailedLoadRestoresWhatPartsShare) {
   checkpoint.save(path_);
   checkpoint.add("c", shared);
   shared = 2;
-  EXPECT_THAT([&] { checkpoint.load(path_); }, fails_with("the part \"c\""));
+  EXPECT_THAT([&] { checkpoint.load(path_); }, throws_with("the part \"c\""));
   EXPECT_EQ(shared, 2);
 }
 
 TEST_F(CheckpointTest, RefusesBadNames) {
   Training training;
   EXPECT_THAT([&] { training.checkpoint.add("random", training.loss); },
-              fails_with("is taken"));
+              throws_with("is taken"));
   EXPECT_THAT([&] { training.checkpoint.add("a.b", training.loss); },
-              fails_with("a dot"));
+              throws_with("a dot"));
 }
 
 TEST_F(CheckpointTest, TheLastOneSurvivesAFullDisk) {

@@ -32,7 +32,7 @@ using internal::InputFile;
 
 constexpr std::string_view kSignature = "\x93NUMPY";
 constexpr size_t kDataAlignment = 64;
-constexpr uint64_t kMaxHeaderBytes = 1 << 20;
+constexpr uint64_t kMaxNpyHeaderBytes = 1 << 20;
 
 // Such as {'descr': '<f4', 'fortran_order': False, 'shape': (2, 3), }
 class Header {
@@ -174,10 +174,10 @@ std::string read_header_text(InputFile& file) {
     file.fail("is cut off inside its header");
   }
   const uint64_t length = internal::little_endian(digits);
-  if (length > kMaxHeaderBytes) {
+  if (length > kMaxNpyHeaderBytes) {
     file.fail(absl::StrCat("claims a header of ", length,
                            " bytes, which is over the limit of ",
-                           kMaxHeaderBytes));
+                           kMaxNpyHeaderBytes));
   }
   const std::vector<uint8_t> text = file.read_promised(length);
   return {text.begin(), text.end()};

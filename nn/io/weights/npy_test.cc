@@ -53,12 +53,13 @@ TEST(NpyTest, WritesScalarsAndEmptyArrays) {
 
 TEST(NpyTest, NamesTheCauseOfAFailure) {
   const std::string path = new_folder() + "/missing/array.npy";
-  EXPECT_THAT([&] { save_npy(Tensor(), path); }, fails_with(path, "undefined"));
+  EXPECT_THAT([&] { save_npy(Tensor(), path); },
+              throws_with(path, "undefined"));
   EXPECT_THAT([&] { save_npy(ones({1}), path); },
-              fails_with("save_npy: cannot write " + path));
+              throws_with("save_npy: cannot write " + path));
 }
 
-Tensor loaded(const std::string& bytes) {
+Tensor load_npy_bytes(const std::string& bytes) {
   const std::string path = new_folder() + "/array.npy";
   write_file(path, bytes);
   return load_npy(path);
@@ -76,17 +77,17 @@ TEST(NpyTest, ReadsEveryVersionAndSpelling) {
          {"{'descr': '<i4', 'fortran_order': False, 'shape': (1, 2), }   ",
           R"({"shape":(1L,2L),"descr":"=i4","fortran_order":False})"}) {
       const Tensor array =
-          loaded(npy_file(version, dict, "\7\0\0\0\xff\xff\xff\xff"s));
+          load_npy_bytes(npy_file(version, dict, "\7\0\0\0\xff\xff\xff\xff"s));
       EXPECT_EQ(array.shape(), Shape({1, 2}));
       EXPECT_EQ(array.to_vector<int>(), std::vector({7, -1}));
     }
   }
-  EXPECT_EQ(loaded(header("|u1", "()") + "\5").shape(), Shape());
-  EXPECT_EQ(loaded(header("<f8", "(3, 0)")).shape(), Shape({3, 0}));
+  EXPECT_EQ(load_npy_bytes(header("|u1", "()") + "\5").shape(), Shape());
+  EXPECT_EQ(load_npy_bytes(header("<f8", "(3, 0)")).shape(), Shape({3, 0}));
 }
 
 TEST(NpyTest, ReadsFortranOrder) {
-  const Tensor array = loaded(
+  const Tensor array = load_npy_bytes(
       npy_file(1, "{'descr': '|u1', 'fortran_order': True, 'shape': (2, 3)}",
                "\1\4\2\5\3\6"));
   EXPECT_EQ(array.shape(), Shape({2, 3}));
@@ -96,7 +97,7 @@ TEST(NpyTest, ReadsFortranOrder) {
 TEST(NpyTest, ReadsEachTypeInEitherByteOrder) {
   const auto expect = [](const char* type, const std::string& data, DType dtype,
                          const std::vector<double>& values) {
-    const Tensor array = loaded(pair_of(type, data));
+    const Tensor array = load_npy_bytes(pair_of(type, data));
     EXPECT_EQ(array.dtype(), dtype) << type;
     EXPECT_EQ(array.to_vector<double>(), values) << type;
   };
@@ -109,13 +110,14 @@ TEST(NpyTest, ReadsEachTypeInEitherByteOrder) {
          {0x1p40, 3});
   expect("<f2", "\0\x3e\1\0"s, DType::kFloat16, {1.5, 0x1p-24});
   expect(">f4", "\x3f\xc0\0\0\xc1\x20\0\0"s, DType::kFloat32, {1.5, -10});
-  EXPECT_EQ(saved(loaded(pair_of(">f2", "\x3e\0\0\1"s))),
+  EXPECT_EQ(saved(load_npy_bytes(pair_of(">f2", "\x3e\0\0\1"s))),
             header("<f2", "(2,)") + "\0\x3e\1\0"s);
 }
 
 TEST(NpyTest, NamesWhatItRefuses) {
   const auto expect = [](const std::string& bytes, const char* cause) {
-    EXPECT_THAT([&] { loaded(bytes); }, fails_with("array.npy", cause));
+    EXPECT_THAT([&] { load_npy_bytes(bytes); },
+                throws_with("array.npy", cause));
   };
   const std::string good = pair_of("|u1", "ab");
   for (size_t size = 1; size < good.size(); ++size) {
@@ -139,9 +141,9 @@ TEST(NpyTest, NamesWhatItRefuses) {
   expect("PK\3\4", ".npz");
   expect("", "is empty");
   EXPECT_THAT([] { saved(ones({1}, {DType::kBFloat16})); },
-              fails_with("no bfloat16"));
+              throws_with("no bfloat16"));
   EXPECT_THAT([] { saved(ones({1}).expand({5'000'000'000})); },
-              fails_with("over 16 GiB"));
+              throws_with("over 16 GiB"));
 }
 
 }  // namespace

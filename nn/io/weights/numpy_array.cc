@@ -13,7 +13,7 @@ namespace {
 using Value = PickledValue;
 
 using TypeName = std::pair<std::string_view, ElementType>;
-constexpr TypeName kTypes[] = {
+constexpr TypeName kNumpyTypes[] = {
     {"b1", {Stored::kBool}},
     {"u1", {Stored::kUInt8}},
     {"i1", {Stored::kInt8}},
@@ -184,13 +184,15 @@ class ArrayReader {
 }  // namespace
 
 std::optional<ElementType> numpy_type(std::string_view code) {
-  const TypeName* known = std::ranges::find(kTypes, code, &TypeName::first);
-  return known != std::end(kTypes) ? std::optional(known->second)
-                                   : std::nullopt;
+  const TypeName* known =
+      std::ranges::find(kNumpyTypes, code, &TypeName::first);
+  return known != std::end(kNumpyTypes) ? std::optional(known->second)
+                                        : std::nullopt;
 }
 
 std::string_view numpy_code(Stored type) {
-  return std::ranges::find(kTypes, ElementType{type}, &TypeName::second)->first;
+  return std::ranges::find(kNumpyTypes, ElementType{type}, &TypeName::second)
+      ->first;
 }
 
 Entry from_fortran_order(Entry transposed, size_t rank) {

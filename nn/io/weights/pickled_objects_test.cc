@@ -21,7 +21,7 @@ using testing::Key;
 // NOLINTNEXTLINE(google-build-using-namespace)
 using namespace pickled;
 
-const std::string kSix = "\0\1\2\3\4\5"s;
+const std::string kSixBytes = "\0\1\2\3\4\5"s;
 
 StateDict from_file(const std::string& bytes) {
   const std::string path = new_folder() + "/weights.pt";
@@ -29,7 +29,8 @@ StateDict from_file(const std::string& bytes) {
   return load_weights(path);
 }
 
-StateDict loaded(const std::string& object, const std::string& data = kSix) {
+StateDict load_bytes(const std::string& object,
+                     const std::string& data = kSixBytes) {
   return from_file(torch_zip(object, data));
 }
 
@@ -45,17 +46,19 @@ std::vector<double> values(const StateDict& state, const std::string& key) {
 TEST(PickledObjectsTest, NumPyArraysAndScalars) {
   const std::string latin1 =  // The bytes 1, 0, 255 and 255.
       call("_codecs\nencode", {text("\1\0\xc3\xbf\xc3\xbf"s), text("latin1")});
-  const StateDict state = loaded(dict(
-      {{"protocol 2", numpy_array(numpy_dtype("i2"), {2}, latin1)},
-       {"big", numpy_array(numpy_dtype("i2", ">"), {1}, bytes("\1\2"))},
-       {"fortran", numpy_array(numpy_dtype("u1"), {2, 3}, bytes(kSix), true)},
-       {"permuted", call("numpy._core.numeric\n_frombuffer",
-                         {bytes(kSix), numpy_dtype("u1"), integers({3, 1, 2}),
-                          text("K"), integers({2, 0, 1})})},
-       {"scalar", call("numpy.core.multiarray\nscalar",
-                       {numpy_dtype("f4"), bytes("\0\0\xc0\x3f"s)})},
-       {"objects",
-        numpy_array(numpy_dtype("O8"), {2}, tuple({"N", part()}))}}));
+  const StateDict state = load_bytes(
+      dict({{"protocol 2", numpy_array(numpy_dtype("i2"), {2}, latin1)},
+            {"big", numpy_array(numpy_dtype("i2", ">"), {1}, bytes("\1\2"))},
+            {"fortran",
+             numpy_array(numpy_dtype("u1"), {2, 3}, bytes(kSixBytes), true)},
+            {"permuted",
+             call("numpy._core.numeric\n_frombuffer",
+                  {bytes(kSixBytes), numpy_dtype("u1"), integers({3, 1, 2}),
+                   text("K"), integers({2, 0, 1})})},
+            {"scalar", call("numpy.core.multiarray\nscalar",
+                            {numpy_dtype("f4"), bytes("\0\0\xc0\x3f"s)})},
+            {"objects",
+             numpy_array(numpy_dtype("O8"), {2}, tuple({"N", part()}))}}));
   EXPECT_EQ(state.size(), 6);
   EXPECT_THAT(values(state, "protocol 2"), ElementsAre(1, -1));
   EXPECT_THAT(values(state, "big"), ElementsAre(258));
@@ -64,8 +67,9 @@ TEST(PickledObjectsTest, NumPyArraysAndScalars) {
   EXPECT_EQ(state.at("permuted").shape(), Shape({2, 3, 1}));
   EXPECT_EQ(state.at("scalar").item<float>(), 1.5);
   EXPECT_EQ(state.at("objects.1").numel(), 6);
-  EXPECT_THAT([] { loaded(numpy_array(numpy_dtype("f4"), {2}, bytes("abc"))); },
-              fails_with("malformed NumPy array"));
+  EXPECT_THAT(
+      [] { load_bytes(numpy_array(numpy_dtype("f4"), {2}, bytes("abc"))); },
+      throws_with("malformed NumPy array"));
 }
 
 TEST(PickledObjectsTest, AModuleHasTheKeysOfItsStateDict) {
@@ -80,14 +84,14 @@ TEST(PickledObjectsTest, AModuleHasTheKeysOfItsStateDict) {
       "models\nNet",
       dict({{"_parameters", "}"},
             {"_modules", dict({{"a", layer + "q\2"}, {"tied", "h\2"}})}}));
-  EXPECT_THAT(loaded(dict({{"model", model}})),
+  EXPECT_THAT(load_bytes(dict({{"model", model}})),
               ElementsAre(Key("model.a.mean"), Key("model.a.stride"),
                           Key("model.a.weight"), Key("model.tied.mean"),
                           Key("model.tied.weight")));
 }
 
 TEST(PickledObjectsTest, AnyObjectMayHoldATensor) {
-  const StateDict state = loaded(
+  const StateDict state = load_bytes(
       dict({{"named", "cm\nPoint\n" + tuple({"N", part()}) + "\x81"},
             {"plain", object("m\nConfig", dict({{"mean", part()}}))},
             {"slots", object("m\nSlots", tuple({"N", dict({{"x", part()}})}))},
@@ -114,7 +118,7 @@ TEST(PickledObjectsTest, ObjectsThatAllReferToEachOtherAreListedOnce) {
     states +=
         "h" + index + dict({{"w", part()}, {"peers", tuple({all})}}) + "b0";
   }
-  const StateDict state = loaded(made + states + "h\0"s);
+  const StateDict state = load_bytes(made + states + "h\0"s);
   EXPECT_EQ(state.size(), kCount);
   EXPECT_TRUE(state.contains("w") && state.contains("peers.99.w"));
 }
@@ -129,7 +133,7 @@ TEST(PickledObjectsTest, AScriptArchiveGivesItsWeightsAndConstants) {
                                               {tuple({"h\1"})})}}))}}));
   const StateDict state =
       from_file(zip_file({{"m/data.pkl", model + "."},
-                          {"m/data/0", kSix},
+                          {"m/data/0", kSixBytes},
                           {"m/constants.pkl", tuple({part({1})}) + "."},
                           {"m/constants/0", "abcdef"}}));
   ASSERT_THAT(state, ElementsAre(Key("CONSTANTS.0"), Key("fc.bias")));
@@ -140,7 +144,7 @@ TEST(PickledObjectsTest, OnlyTheStateOfTrainingGivesItsNumbers) {
   const std::string half = "G\x3f\xe0\0\0\0\0\0\0"s;
   const std::string group =
       dict({{"lr", half}, {"amsgrad", "\x88"}, {"params", integers({3})}});
-  const StateDict state = loaded(dict(
+  const StateDict state = load_bytes(dict(
       {{"w", part()},
        {"last_epoch", integer(7)},
        {"words", dict({{"cat", integer(0)}})},
@@ -176,7 +180,7 @@ TEST(PickledObjectsTest, SparseAndQuantizedTensorsBecomeDense) {
   const std::string three_four = part({2}, {1}, 3);
   const std::vector<std::string> compressed{part({3}), part({2}, {1}, 1),
                                             three_four};
-  const StateDict state = loaded(dict(
+  const StateDict state = load_bytes(dict(
       {{"coo", sparse("coo", {part({2, 2}, {1, 0}), three_four}, {2, 2})},
        {"csr", sparse("csr", compressed, {2, 3})},
        {"csc", sparse("csc", compressed, {3, 2})},
@@ -189,8 +193,8 @@ TEST(PickledObjectsTest, SparseAndQuantizedTensorsBecomeDense) {
   EXPECT_THAT(values(state, "csr"), ElementsAre(0, 3, 0, 0, 0, 4));
   EXPECT_THAT(values(state, "csc"), ElementsAre(0, 0, 3, 0, 0, 4));
   EXPECT_THAT(values(state, "quantized"), ElementsAre(-1, 1.5));
-  EXPECT_THAT([&] { loaded(sparse("csr", compressed, {2, 2})); },
-              fails_with("weights.pt", "do not fit together"));
+  EXPECT_THAT([&] { load_bytes(sparse("csr", compressed, {2, 2})); },
+              throws_with("weights.pt", "do not fit together"));
 }
 
 TEST(PickledObjectsTest, AnOddEntryIsNamedAndDoesNotCostTheFile) {
@@ -207,7 +211,7 @@ TEST(PickledObjectsTest, AnOddEntryIsNamedAndDoesNotCostTheFile) {
   EXPECT_THAT(
       warnings_of([&] {
         state = from_file(zip_file({{"m/data.pkl", object + "."},
-                                    {"m/data/0", kSix},
+                                    {"m/data/0", kSixBytes},
                                     {"m/data/1", pair}}));
       }),
       AllOf(HasSubstr("weights.pt"), HasSubstr("\"complex\" is complex"),
@@ -231,7 +235,7 @@ TEST(PickledObjectsTest, EightBitFloatsAreWidened) {
              {storage("Untyped", 6), integer(0), integers({6}), integers({1}),
               "\x89", "}", "ctorch\nfloat8_" + name + "\n"});
     for (const StateDict& state :
-         {loaded(dict({{"w", pickled}}), data),
+         {load_bytes(dict({{"w", pickled}}), data),
           from_file(
               safetensors_file(R"({"w":{"dtype":"F8_)" + code +
                                    R"(","shape":[6],"data_offsets":[0,6]}})",
@@ -253,7 +257,7 @@ TEST(PickledObjectsTest, TheLimitsGrowWithTheFile) {
   for (int i = 0; i < 2'200'000; ++i) {
     words += text(std::to_string(i)) + integer(i);
   }
-  EXPECT_THAT(loaded(tuple({words + "u", part()})), ElementsAre(Key("1")));
+  EXPECT_THAT(load_bytes(tuple({words + "u", part()})), ElementsAre(Key("1")));
 }
 
 }  // namespace

@@ -14,7 +14,7 @@ namespace {
 using Json = nlohmann::json;
 
 constexpr std::string_view kMetadataKey = "__metadata__";
-constexpr size_t kMaxNesting = 8;  // The format needs 3.
+constexpr size_t kMaxHeaderNesting = 8;  // The format needs 3.
 constexpr size_t kMaxListSize = 64;
 
 using TypeName = std::pair<std::string_view, ElementType>;
@@ -95,7 +95,7 @@ class Screening final : public nlohmann::json_sax<Json> {
   }
 
   bool open(bool is_list) {
-    if (open_.size() == kMaxNesting ||
+    if (open_.size() == kMaxHeaderNesting ||
         (!open_.empty() && open_.back().is_list)) {
       file_.fail("has a header that is nested too deeply");
     }

@@ -19,7 +19,7 @@ class SafetensorsTest : public testing::Test {
   }
 
   void expect_refused(const std::string& bytes, const char* cause) const {
-    EXPECT_THAT([&] { load(bytes); }, fails_with(path_, cause));
+    EXPECT_THAT([&] { load(bytes); }, throws_with(path_, cause));
   }
 
   // A file whose tensors "a", "b"... have these fields.
@@ -90,11 +90,11 @@ TEST_F(SafetensorsTest, WritesRowMajorAlignedData) {
 
 TEST_F(SafetensorsTest, RefusesToWriteWhatCannotBeRead) {
   EXPECT_THAT([&] { save_safetensors({{"w", Tensor()}}, path_); },
-              fails_with(path_, "\"w\" is undefined"));
+              throws_with(path_, "\"w\" is undefined"));
   EXPECT_THAT([&] { save_safetensors({{"__metadata__", ones({})}}, path_); },
-              fails_with("reserved"));
+              throws_with("reserved"));
   EXPECT_THAT([&] { save_safetensors({{"\xff", ones({})}}, path_); },
-              fails_with("UTF-8"));
+              throws_with("UTF-8"));
   EXPECT_THAT(names_in(folder_), ElementsAre());
 }
 

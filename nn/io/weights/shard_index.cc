@@ -12,7 +12,7 @@ namespace tandem::internal {
 namespace {
 
 constexpr uint64_t kMaxIndexBytes = 64 << 20;
-constexpr int kMaxNesting = 64;
+constexpr int kMaxIndexNesting = 64;
 
 // Keeps the weight map as the parser passes it, and builds nothing else.
 class IndexReader final : public nlohmann::json_sax<nlohmann::json> {
@@ -66,9 +66,9 @@ class IndexReader final : public nlohmann::json_sax<nlohmann::json> {
   }
 
   bool open() {
-    if (++depth_ > kMaxNesting) {
-      file_.fail(
-          absl::StrCat("is nested over the limit of ", kMaxNesting, " deep"));
+    if (++depth_ > kMaxIndexNesting) {
+      file_.fail(absl::StrCat("is nested over the limit of ", kMaxIndexNesting,
+                              " deep"));
     }
     return other();
   }

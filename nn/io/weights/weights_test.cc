@@ -28,7 +28,7 @@ StateDict loaded(const std::string& bytes) {
 }
 
 void expect_refused(const std::string& bytes, const char* cause) {
-  EXPECT_THAT([&] { loaded(bytes); }, fails_with("weights.bin", cause));
+  EXPECT_THAT([&] { loaded(bytes); }, throws_with("weights.bin", cause));
 }
 
 std::string six(const std::vector<int>& shape = {6},
@@ -146,12 +146,12 @@ TEST(LoadWeightsTest, ReadsShardsInTheIndexsFolderAlone) {
   EXPECT_THAT(load_weights(folder + "/outside"), ElementsAre(Key("b")));
   for (const std::string& name :
        {"../outside"s, folder + "/outside", ".."s, "2\\u0000"s}) {
-    EXPECT_THAT(with_b_in('"' + name + '"'), fails_with("its own folder"));
+    EXPECT_THAT(with_b_in('"' + name + '"'), throws_with("its own folder"));
   }
-  EXPECT_THAT(with_b_in(R"("1.bin")"), fails_with("\"b\"", "lacks it"));
-  EXPECT_THAT(with_b_in(R"("3")"), fails_with("model/3 does not exist"));
-  EXPECT_THAT(with_b_in(R"("index.json")"), fails_with("names it as a shard"));
-  EXPECT_THAT(with_b_in("2"), fails_with("no file name for \"b\""));
+  EXPECT_THAT(with_b_in(R"("1.bin")"), throws_with("\"b\"", "lacks it"));
+  EXPECT_THAT(with_b_in(R"("3")"), throws_with("model/3 does not exist"));
+  EXPECT_THAT(with_b_in(R"("index.json")"), throws_with("names it as a shard"));
+  EXPECT_THAT(with_b_in("2"), throws_with("no file name for \"b\""));
   expect_refused(R"({"hidden_size": 8})", "no \"weight_map\"");
 }
 

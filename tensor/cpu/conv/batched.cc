@@ -43,7 +43,7 @@ std::vector<std::vector<Run>> find_runs(const Sliding& s, bool from_output) {
   return runs;
 }
 
-int64_t cost_of(const Sliding& s) {
+int64_t batched_cost(const Sliding& s) {
   return s.batch * s.out_pixels() * s.taps() * s.channels * s.out_channels / 8;
 }
 
@@ -71,7 +71,7 @@ class BatchedConv final : public Executable {
     const int64_t chunks = divide_up(s_.batch, kChunk);
     const int64_t items = chunks * panels_ * pixels;
     for_each_part(
-        count_parts(items, cost_of(s_)), items,
+        count_parts(items, batched_cost(s_)), items,
         [&](int, int64_t begin, int64_t end) {
           for (int64_t item = begin; item < end; ++item) {
             const int64_t pixel = item % pixels;
@@ -154,7 +154,7 @@ class BatchedWeightGrad final : public Executable {
       : s_(problem.sliding), runs_(find_runs(s_, false)) {}
 
   void run(std::span<void* const> operands) const override {
-    const int parts = count_parts(filter_ / 16, cost_of(s_));
+    const int parts = count_parts(filter_ / 16, batched_cost(s_));
     const int64_t sums_size = panels_ * width_ * divide_up(filter_, parts);
     const int64_t part_size = sums_size + (panels_ + 1) * width_ * kChunk;
     const Buffer workspace = take_workspace(parts * part_size * sizeof(float));

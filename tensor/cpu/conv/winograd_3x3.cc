@@ -19,7 +19,7 @@ constexpr int64_t kTile = side_of(Square::kOutputs);
 constexpr int64_t kTaps = 9;
 // Enough tiles to pay for fetching the weights, and few enough to stay in the
 // second-level cache.
-constexpr int64_t kChunk = 36;
+constexpr int64_t kChunk3x3 = 36;
 // Transformed weights of more floats than this are prefetched.
 constexpr int64_t kCachedWeights = 64 << 10;
 // The weights are four times as large at the points, so they have a limit.
@@ -113,7 +113,7 @@ class Winograd3x3 final : public Executable {
       float* discarded = zeros + line_;
       float* points = discarded + line_;
       std::fill_n(zeros, line_, 0.0F);
-      for_each_chunk(begin, end, kChunk, [&](int64_t first, int64_t count) {
+      for_each_chunk(begin, end, kChunk3x3, [&](int64_t first, int64_t count) {
         for (int64_t t = 0; t < count; ++t) {
           to_points(
               Square::kInputs,
@@ -205,7 +205,7 @@ class Winograd3x3 final : public Executable {
   const int64_t tiles_ = count_tiles(s_.batch, to_.size);
   const int64_t line_ =
       padded_to(std::max(s_.channels, s_.out_channels), kMaxLanes);
-  const int64_t plane_ = odd_lines(std::min(kChunk, tiles_) * line_);
+  const int64_t plane_ = odd_lines(std::min(kChunk3x3, tiles_) * line_);
   const int64_t width_ =
       std::min(panel_width(), padded_to(to_.channels, kMaxLanes));
   const int64_t panels_ = divide_up(to_.channels, width_);
@@ -291,7 +291,7 @@ class Winograd3x3WeightGrad final : public Executable {
   const int64_t tiles_ = count_tiles(s_.batch, s_.out_size);
   // Each chunk passes over all the sums, so wide layers take longer ones.
   const int64_t chunk_ = std::min(
-      tiles_, std::max(kChunk, std::min(s_.channels, s_.out_channels) / 2));
+      tiles_, std::max(kChunk3x3, std::min(s_.channels, s_.out_channels) / 2));
   const int64_t width_ = panel_width();
   const int64_t x_line_ = line_of(s_.channels);
   const int64_t y_line_ = line_of(s_.out_channels);

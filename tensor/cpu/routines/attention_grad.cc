@@ -75,10 +75,10 @@ struct SliceSums {
 };
 
 // One thread's share.
-class Worker {
+class GradientWorker {
  public:
-  Worker(const AttentionProblem& problem, const Layout& gradient,
-         std::span<void* const> operands)
+  GradientWorker(const AttentionProblem& problem, const Layout& gradient,
+                 std::span<void* const> operands)
       : problem_(problem),
         gradient_layout_(gradient),
         operands_(operands.last(kCount)),
@@ -166,7 +166,7 @@ class AttentionGrad final : public Executable {
     const AttentionProblem& p = problem_;
     const AttentionSplit split = p.split();
     const int64_t slices = split.slices;
-    std::vector<Worker> workers;
+    std::vector<GradientWorker> workers;
     workers.reserve(split.parts);
     for (int part = 0; part < split.parts; ++part) {
       workers.emplace_back(p, gradient_, operands);

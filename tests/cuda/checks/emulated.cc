@@ -179,8 +179,8 @@ TEST_F(Emulated, WhatARefusedLaunchLeftUnwrittenCannotBeRead) {
     return nn::one_hot(full({1}, 0, {.device = kGpu}), 2);
   });
   emulator::refuse_next_launch();
-  EXPECT_THAT([&] { f(); }, fails_with("cuLaunchKernel"));
-  EXPECT_THAT([&] { total.to_vector<float>(); }, fails_with("cuLaunchKernel"));
+  EXPECT_THAT([&] { f(); }, throws_with("cuLaunchKernel"));
+  EXPECT_THAT([&] { total.to_vector<float>(); }, throws_with("cuLaunchKernel"));
   total.fill_(2);
   f();
   EXPECT_TRUE(agree(total, full({4}, 3.0)));
@@ -194,7 +194,7 @@ TEST_F(Emulated, TheCacheIsFreedBeforeMemoryRunsOut) {
   }
   const internal::Buffer large(allocator, total * 3 / 4);
   EXPECT_THAT([&] { zeros({total / 8}, {.device = kGpu}); },
-              fails_with("out of memory"));
+              throws_with("out of memory"));
   EXPECT_TRUE(agree(ones({2}, {.device = kGpu}), ones({2})));
 }
 

@@ -190,7 +190,7 @@ TEST_F(Nvidia, NvrtcReportsASpill) {
         })",
                                  90);
         },
-        test::fails_with("cannot compile a kernel", "spill"));
+        test::throws_with("cannot compile a kernel", "spill"));
   }
 }
 
@@ -231,7 +231,7 @@ TEST_F(Nvidia, CublasHasEveryFunction) {
   if (const Cublas* cublas =
           load([]() -> auto& { return load_cublas(13000); })) {
     EXPECT_THAT([&] { cublas->check(CUBLAS_STATUS_INVALID_VALUE, "gemm"); },
-                test::fails_with("gemm", "CUBLAS_STATUS_INVALID_VALUE"));
+                test::throws_with("gemm", "CUBLAS_STATUS_INVALID_VALUE"));
   }
 }
 

@@ -78,15 +78,15 @@ TEST_F(Smoke, OnlyA0dTensorMayComeFromTheCpu) {
   const Tensor number = full({}, 3.0, {.requires_grad = true});
   const auto check = [&](auto f) {
     EXPECT_THAT([&] { f(x, ones({2})); },
-                fails_with("mul", "different devices", "cpu", "cuda:0"));
+                throws_with("mul", "different devices", "cpu", "cuda:0"));
     EXPECT_TRUE(agree(f(x, number), tensor({6, 9}, {2})));
     EXPECT_TRUE(agree(grad({f(x, number).sum()}, {number})[0], full({}, 5.0)));
   };
   check(mix);
   check(compile(mix));
-  EXPECT_THAT([&] { matmul(x, ones({2})); }, fails_with("different devices"));
+  EXPECT_THAT([&] { matmul(x, ones({2})); }, throws_with("different devices"));
   EXPECT_THAT([] { zeros({1}, {.device = Device::cuda(1000)}); },
-              fails_with("cuda:1000 is not available"));
+              throws_with("cuda:1000 is not available"));
 }
 
 TEST_F(Smoke, EveryGpuComputes) {
@@ -116,8 +116,8 @@ TEST_F(Smoke, ABadLabelRaisesAndTheProgramGoesOn) {
   };
   auto compiled = compile(loss);
   for (int i = 0; i < 3; ++i) {
-    EXPECT_THAT([&] { loss(2); }, fails_with("label 3"));
-    EXPECT_THAT([&] { compiled(2); }, fails_with("label 3"));
+    EXPECT_THAT([&] { loss(2); }, throws_with("label 3"));
+    EXPECT_THAT([&] { compiled(2); }, throws_with("label 3"));
     EXPECT_TRUE(agree(compiled(1), full({}, 3.0).log()));
   }
 }

@@ -33,7 +33,7 @@ enum Engine {
 };
 constexpr int64_t kWorkspaceBytes = 1000;  // Of the last engine only.
 
-struct Handle {
+struct CudnnHandle {
   emulator::Context* context;
   CUstream stream = nullptr;
 };
@@ -111,13 +111,13 @@ void cudnnGetLastErrorString(char* message, size_t /*size*/) {
 
 cudnnStatus_t cudnnCreate(cudnnHandle_t* handle) {
   emulator::require_no_capture();
-  *handle =
-      reinterpret_cast<cudnnHandle_t>(new Handle{&emulator::current_context()});
+  *handle = reinterpret_cast<cudnnHandle_t>(
+      new CudnnHandle{&emulator::current_context()});
   return CUDNN_STATUS_SUCCESS;
 }
 
 cudnnStatus_t cudnnSetStream(cudnnHandle_t handle, cudaStream_t stream) {
-  reinterpret_cast<Handle*>(handle)->stream = stream;
+  reinterpret_cast<CudnnHandle*>(handle)->stream = stream;
   return CUDNN_STATUS_SUCCESS;
 }
 
@@ -157,7 +157,7 @@ cudnnStatus_t cudnnBackendFinalize(cudnnBackendDescriptor_t descriptor) {
   Attributes& self = *owner_of(descriptor);
   const auto require_handle = [&](cudnnBackendAttributeName_t name) {
     emulator::require_no_capture();
-    require(self.one<Handle*>(name, CUDNN_TYPE_HANDLE)->context ==
+    require(self.one<CudnnHandle*>(name, CUDNN_TYPE_HANDLE)->context ==
                 &emulator::current_context(),
             "a cuDNN handle's context must be current");
   };
@@ -242,7 +242,7 @@ cudnnStatus_t cudnnBackendExecute(cudnnHandle_t handle,
         identifiers.begin());
   }
   emulator::Queue& queue =
-      emulator::Queue::of(reinterpret_cast<Handle*>(handle)->stream);
+      emulator::Queue::of(reinterpret_cast<CudnnHandle*>(handle)->stream);
   queue.push({"engine " + std::to_string(plan.engine),
               [=, engine = plan.engine, context = queue.context,
                workspace = pack.one<void*>(CUDNN_ATTR_VARIANT_PACK_WORKSPACE,

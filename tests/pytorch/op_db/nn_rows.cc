@@ -148,4 +148,7 @@ std::vector<Row> nn_rows() {
 }
 // clang-format on
 
+#undef F
+#undef UNARY
+
 }  // namespace tandem::op_db
