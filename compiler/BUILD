@@ -31,6 +31,7 @@ tandem_library(
     ),
     visibility = ["//docs:__pkg__"],
     deps = [
+        "//tensor",
         "//tensor:ir",
         "@tandem_abseil",
     ],
@@ -154,6 +155,19 @@ tandem_test(
         "//tensor:ir",
         "//tensor:types",
     ],
+)
+
+sh_test(
+    name = "device_names_test",
+    size = "small",
+    srcs = ["device_names_test.sh"],
+    data = glob(
+        [
+            "**/*.cc",
+            "**/*.h",
+        ],
+        exclude = ["**/*_test.cc"],
+    ),
 )
 
 # A process of its own, since all fused work shares its plans and its credit.

@@ -2,30 +2,21 @@
 
 #include <utility>
 
-#include "compiler/passes/eliminate_common_subexpressions.h"
-#include "compiler/passes/eliminate_dead_code.h"
-#include "compiler/passes/fuse.h"
-#include "compiler/passes/plan_memory.h"
-#include "compiler/passes/settle_before_checks.h"
-#include "compiler/passes/tuning/batch_small_kernels.h"
-#include "compiler/passes/tuning/delay_routines.h"
-#include "compiler/passes/tuning/delay_scalar_ops.h"
-#include "compiler/passes/tuning/duplicate_cheap_ops.h"
-#include "compiler/passes/tuning/fuse_rows.h"
-#include "compiler/passes/tuning/merge_products.h"
-#include "compiler/passes/tuning/pack_weights.h"
-#include "compiler/passes/tuning/reorder_for_memory.h"
+#include "compiler/passes/passes.h"
+#include "compiler/passes/tuning/tuning.h"
 
 namespace tandem::internal::compiler {
 
-Schedule optimize(Graph graph) {
+Schedule optimize(Graph graph, bool tuning) {
   graph = eliminate_dead_code(settle_before_checks(std::move(graph)));
   graph = eliminate_common_subexpressions(std::move(graph));
+  if (!tuning) {
+    return plan_memory(fuse(graph));  // That is a whole compiler.
+  }
   graph = pack_weights(merge_products(std::move(graph)));
   graph = delay_scalar_ops(std::move(graph));
   graph = eliminate_dead_code(duplicate_cheap_ops(std::move(graph)));
-  Schedule schedule = reorder_for_memory(fuse(graph));
-  schedule = fuse_rows(delay_routines(std::move(schedule)));
+  Schedule schedule = fuse_rows(reorder_for_memory(fuse(graph)));
   return plan_memory(batch_small_kernels(std::move(schedule)));
 }
 

@@ -1,4 +1,4 @@
-// Runs all the passes, in order.
+// Turns a graph into a schedule, by running the passes in order.
 #pragma once
 
 #include "compiler/graph.h"
@@ -6,6 +6,7 @@
 
 namespace tandem::internal::compiler {
 
-Schedule optimize(Graph graph);
+// Without `tuning`, it leaves out those of passes/tuning.
+Schedule optimize(Graph graph, bool tuning = true);
 
 }  // namespace tandem::internal::compiler

@@ -19,6 +19,11 @@ struct CompileOptions {
   // have needed a new one, with few hits between them, calls run eagerly until
   // their ops begin to repeat.
   int64_t patience = 16;
+
+  // If not, the compiler runs only the passes that it needs, and none of those
+  // that save more time or memory. Results are the same, except that no sum is
+  // reordered. A compiled function that runs inside another follows the outer.
+  bool tuning = true;
 };
 
 }  // namespace tandem

@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "compiler/graph.h"
-#include "tensor/ir/kernel.h"
+#include "tensor/ir/kernel_group.h"
 
 namespace tandem::internal::compiler {
 
@@ -14,7 +14,7 @@ struct Task {
   struct Output {
     ValueRef ref;
     Shape shape;
-    int base = kNone;
+    int base = kNone;  // As in `Graph::Node`.
     // A value whose buffer it may write to, if nothing else holds that.
     int reuses = kNone;
   };
@@ -26,7 +26,7 @@ struct Task {
 
   std::optional<Kernel> kernel;
   OpSpec routine;       // If there is no kernel, and no stages.
-  std::vector<Op> ops;  // What it stands for.
+  std::vector<Op> ops;  // The primitives that it computes, for `explain`.
 
   std::vector<ValueRef> inputs;  // In the order of the executable's pointers.
   std::vector<Output> outputs;
@@ -37,7 +37,23 @@ struct Task {
   // Some may be routines, if `rows` is above 1.
   std::vector<Task> stages;
   int64_t rows = 1;
+  RowCut cut;  // For a routine that is a stage: how it splits into rows.
 };
+
+inline Device device_of(const Task& task, const std::vector<Value>& values) {
+  return values[task.outputs[0].ref.value].device;
+}
+
+// Calls visit(ref, the number of its input) for each of a kernel's reads.
+template <class Visit>
+void for_each_read(const Task& task, const Kernel& kernel, Visit visit) {
+  auto ref = task.inputs.begin();
+  for (int i = 0; i < std::ssize(kernel.inputs); ++i) {
+    if (kernel.inputs[i].source != Kernel::Source::kIndex) {
+      visit(*ref++, i);
+    }
+  }
+}
 
 struct Schedule {
   std::vector<Value> values;

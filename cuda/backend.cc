@@ -23,6 +23,19 @@ namespace {
 // themselves.
 constexpr int64_t kMaxBytesAside = 256 << 20;
 
+// A launch costs more than on the CPU, and a cache saves less. Each block of
+// threads has rows of its own, so no stage can reduce across them.
+constexpr DeviceLimits kLimits{
+    .min_uncached_bytes = 1 << 20,
+    .max_small_elements = 1 << 13,
+    .max_small_cost = 1 << 17,
+    .max_small_input_bytes = 64 << 10,
+    .max_held_bytes = 256 << 20,
+    .batches_updates = true,
+    .min_rows = 16,
+    .max_row_elements = 1 << 17,
+};
+
 class GraphReplayer final : public Replayer {
  public:
   explicit GraphReplayer(Gpu& gpu)
@@ -112,6 +125,8 @@ class CudaBackend final : public Backend {
     return prepare_group(gpu_, group);
   }
 
+  const DeviceLimits& limits() const override { return kLimits; }
+
   bool multiplies_halves() const override {
     return tandem::cuda::settings().half_tensor_cores;
   }
@@ -142,7 +157,7 @@ CudaBackend& backend_of(Device device) {
     return *backends[index];
   }
   const int count = std::min<int>(count_gpus(), backends.size());
-  if (device.is_cpu() || device.index() >= count) {
+  if (!device.is_cuda() || device.index() >= count) {
     fail("device ", device, " is not available as a GPU: this machine has ",
          count);
   }

@@ -10,7 +10,7 @@ Device Device::cuda(int index) {
   if (index < 0) {
     internal::fail("Device::cuda: index ", index, " is negative");
   }
-  return Device(index);
+  return {DeviceType::kCuda, index};
 }
 
 std::ostream& operator<<(std::ostream& out, Device device) {

@@ -1,30 +1,42 @@
 // Where a tensor's memory is, and where its kernels run.
 #pragma once
 
+#include <cstdint>
 #include <iosfwd>
 
 namespace tandem {
 
+enum class DeviceType : uint8_t { kCpu, kCuda };
+
 class Device {
  public:
-  static Device cpu() { return Device(kCpu); }
+  static Device cpu() { return {DeviceType::kCpu, -1}; }
   static Device cuda(int index = 0);
   static Device best();  // CUDA where it works, else the CPU.
 
-  bool is_cpu() const { return index_ == kCpu; }
-  bool is_cuda() const { return !is_cpu(); }
+  DeviceType type() const { return type_; }
+  bool is_cpu() const { return type_ == DeviceType::kCpu; }
+  bool is_cuda() const { return type_ == DeviceType::kCuda; }
   int index() const { return index_; }  // Which GPU; -1 for the CPU.
 
   bool operator==(const Device&) const = default;
 
  private:
-  static constexpr int kCpu = -1;
+  Device(DeviceType type, int index) : type_(type), index_(index) {}
 
-  explicit Device(int index) : index_(index) {}
-
+  DeviceType type_;
   int index_;
 };
 
 std::ostream& operator<<(std::ostream& out, Device device);
 
+namespace internal {
+
+// A device as one small number, for the keys of caches, and back.
+inline int device_code(Device device) { return device.index(); }
+inline Device device_with_code(int code) {
+  return code < 0 ? Device::cpu() : Device::cuda(code);
+}
+
+}  // namespace internal
 }  // namespace tandem

@@ -1,9 +1,8 @@
-#include "compiler/passes/eliminate_common_subexpressions.h"
-
 #include <algorithm>
 #include <numeric>
 #include <utility>
 
+#include "compiler/passes/passes.h"
 #include "tensor/runtime/hash_map.h"
 
 namespace tandem::internal::compiler {
@@ -23,7 +22,7 @@ Graph eliminate_common_subexpressions(Graph graph) {
   HashMap<Key, size_t> computed;  // Places in `kept`.
   std::vector<Graph::Node> kept;
   for (Graph::Node& node : graph.nodes) {
-    Key key{graph.values[node.output().value].device.index()};
+    Key key{device_code(graph.values[node.output().value].device)};
     encode(node.spec, key);
     for (ValueRef& input : node.inputs) {
       input.value = input.is_array() ? replacement[input.value] : kNone;

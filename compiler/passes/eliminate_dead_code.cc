@@ -1,8 +1,8 @@
-#include "compiler/passes/eliminate_dead_code.h"
-
 #include <algorithm>
 #include <functional>
 #include <ranges>
+
+#include "compiler/passes/passes.h"
 
 namespace tandem::internal::compiler {
 

@@ -1,8 +1,7 @@
-#include "compiler/passes/fuse.h"
-
 #include <algorithm>
 
 #include "compiler/passes/fusion_groups.h"
+#include "compiler/passes/passes.h"
 #include "tensor/ir/kernel_builder.h"
 #include "tensor/runtime/hash_map.h"
 

@@ -1,11 +1,8 @@
-#include "compiler/passes/plan_memory.h"
-
 #include <algorithm>
 #include <span>
 #include <utility>
 
-#include "compiler/passes/tuning/stages.h"
-#include "tensor/ir/routine_rows.h"
+#include "compiler/passes/passes.h"
 #include "tensor/runtime/hash_map.h"
 
 namespace tandem::internal::compiler {
@@ -23,8 +20,8 @@ bool is_read_after(const Kernel& kernel, Kernel::Ref input,
              });
 }
 
-// Tells where an output may lie, by the rules in kernel.h and kernel_group.h. A
-// single kernel counts as one stage.
+// Tells which inputs a task may write its outputs over, by the rules in
+// kernel.h and kernel_group.h. A single kernel counts as one stage.
 class Overwrites {
  public:
   Overwrites(const std::vector<Value>& values,
@@ -33,7 +30,7 @@ class Overwrites {
     for (const Task& stage :
          task.stages.empty() ? std::span(&task, 1) : std::span(task.stages)) {
       if (!stage.kernel) {
-        may_fail_midway_ |= cut_for(stage.routine, task.rows).by_images;
+        may_fail_midway_ |= stage.cut.by_images;
         for (const ValueRef& input : stage.inputs) {
           routine_inputs_.push_back(input.value);
         }
@@ -94,8 +91,7 @@ class Overwrites {
   const std::vector<Value>& values_;
   const std::vector<bool>& survives_;
   bool by_rows_;
-  // Each image takes a workspace, after earlier ones have been written.
-  bool may_fail_midway_ = false;
+  bool may_fail_midway_ = false;  // See `RowCut::by_images`.
   std::vector<int> routine_inputs_;
   HashMap<int, std::vector<Access>> reads_;  // By value.
   HashMap<int, Access> writes_;              // Those of kernels.
@@ -103,7 +99,7 @@ class Overwrites {
 
 void reuse_dying_values(const std::vector<Value>& values,
                         const std::vector<bool>& survives, Task& task) {
-  // One that this very task makes has no buffer yet.
+  // A value that this very task makes has no buffer yet.
   std::vector<int> free = task.releases;
   for (const Task::Output& output : task.outputs) {
     std::erase(free, output.ref.value);

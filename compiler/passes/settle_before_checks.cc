@@ -1,6 +1,6 @@
-#include "compiler/passes/settle_before_checks.h"
-
 #include <utility>
+
+#include "compiler/passes/passes.h"
 
 namespace tandem::internal::compiler {
 

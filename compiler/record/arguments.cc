@@ -1,8 +1,5 @@
 #include "compiler/record/arguments.h"
 
-#include <cstring>
-
-#include "tensor/cpu_settings.h"
 #include "tensor/runtime/find_backend.h"
 #include "tensor/runtime/recorder.h"
 
@@ -27,9 +24,7 @@ Arguments::Arguments(size_t arrays) {
   storages.reserve(arrays);
   scalars.reserve(arrays + 4);
   numbers_.reserve(arrays);
-  const auto settings = tandem::cpu::settings();
-  static_assert(sizeof settings <= sizeof key[0]);
-  std::memcpy(&key.emplace_back(), &settings, sizeof settings);
+  key.push_back(settings_code());
 }
 
 void Arguments::add(const Array& array, bool consumable) {

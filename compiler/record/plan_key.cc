@@ -26,8 +26,7 @@ RecordedOp decode_op(const int64_t*& cursor, int& immediates) {
                                           : next_array(input));
   }
   node.base = node.output().is_whole() ? kNone : previous;
-  return {std::move(node), index < 0 ? Device::cpu() : Device::cuda(index),
-          previous, std::move(sizes)};
+  return {std::move(node), device_with_code(index), previous, std::move(sizes)};
 }
 
 namespace {

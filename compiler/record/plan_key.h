@@ -43,7 +43,7 @@ inline Reach reach_of_input(const OpCall& call, const Array& input) {
 
 // Both have the value in their first word's third field.
 inline void encode_target(Device device, int previous, Key& key) {
-  key.push_back(Fields::pack(device.index(), 0, previous));
+  key.push_back(Fields::pack(device_code(device), 0, previous));
 }
 
 inline void encode_ref(int value, Reach reach, int64_t size, Key& key) {

@@ -5,8 +5,6 @@
 namespace tandem::internal::compiler {
 namespace {
 
-enum class Kind : uint8_t { kKernel, kRoutine, kGroup };
-
 void encode_list(const auto& numbers, Key& key) {
   key.push_back(std::ssize(numbers));
   key.insert(key.end(), numbers.begin(), numbers.end());
@@ -42,39 +40,26 @@ void encode(const KernelGroup& group, Key& key) {
   const auto& [stages, operands, temporaries, rows] = group;
   key.insert(key.end(), {std::ssize(stages), operands, rows});
   encode_list(temporaries, key);
-  for (const auto& [kernel, pointers, routine] : stages) {
+  for (const auto& [kernel, pointers, routine, cut] : stages) {
+    // The cut follows from the routine and `rows`.
     key.push_back(routine ? 1 : 0);
     routine ? internal::encode(*routine, key) : encode(kernel, key);
     encode_list(pointers, key);
   }
 }
 
-std::shared_ptr<const Executable> find_or_prepare(LruCache<Executable>& cache,
-                                                  Kind kind, const auto& work,
-                                                  Device device) {
-  Key key{static_cast<int64_t>(kind), device.index()};
-  encode(work, key);
-  return cache.find_or_make(key, [&] { return backend(device).prepare(work); });
-}
-
 }  // namespace
 
-ExecutableCache::ExecutableCache(size_t max_bytes)
-    : cache_(max_bytes, weigh_executable) {}
-
-std::shared_ptr<const Executable> ExecutableCache::prepare(const Kernel& kernel,
+std::shared_ptr<const Executable> ExecutableCache::prepare(const TaskWork& work,
                                                            Device device) {
-  return find_or_prepare(cache_, Kind::kKernel, kernel, device);
-}
-
-std::shared_ptr<const Executable> ExecutableCache::prepare(
-    const OpSpec& routine, Device device) {
-  return find_or_prepare(cache_, Kind::kRoutine, routine, device);
-}
-
-std::shared_ptr<const Executable> ExecutableCache::prepare(
-    const KernelGroup& group, Device device) {
-  return find_or_prepare(cache_, Kind::kGroup, group, device);
+  Key key{static_cast<int64_t>(work.index()), device_code(device)};
+  return std::visit(
+      [&](const auto& any) {
+        encode(any, key);
+        return cache_.find_or_make(
+            key, [&] { return backend(device).prepare(any); });
+      },
+      work);
 }
 
 }  // namespace tandem::internal::compiler

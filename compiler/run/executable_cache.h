@@ -3,6 +3,7 @@
 #pragma once
 
 #include <memory>
+#include <variant>
 
 #include "tensor/device.h"
 #include "tensor/ir/kernel_group.h"
@@ -11,17 +12,17 @@
 
 namespace tandem::internal::compiler {
 
+// What one task launches: a kernel, a routine or a group.
+using TaskWork = std::variant<Kernel, OpSpec, KernelGroup>;
+
 class ExecutableCache {
  public:
   // A plan keeps its own executables alive, whatever the cache forgets.
-  explicit ExecutableCache(size_t max_bytes);
+  explicit ExecutableCache(size_t max_bytes)
+      : cache_(max_bytes, weigh_executable) {}
 
   // As `Backend::prepare`, unless equal work has been prepared before.
-  std::shared_ptr<const Executable> prepare(const Kernel& kernel,
-                                            Device device);
-  std::shared_ptr<const Executable> prepare(const OpSpec& routine,
-                                            Device device);
-  std::shared_ptr<const Executable> prepare(const KernelGroup& group,
+  std::shared_ptr<const Executable> prepare(const TaskWork& work,
                                             Device device);
 
  private:

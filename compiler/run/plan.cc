@@ -42,25 +42,23 @@ size_t bytes_of(const Task& task) {
   return total;
 }
 
-// Calls `visit` with the task's kernel, group of kernels or routine.
-template <class Visit>
-auto visit_work(const Task& task, const Schedule& schedule, Visit visit) {
-  return task.kernel         ? visit(*task.kernel)
-         : task.is_routine() ? visit(task.routine)
-                             : visit(kernel_group(task, schedule.values));
+TaskWork work_of(const Task& task, const Schedule& schedule) {
+  return task.kernel         ? TaskWork(*task.kernel)
+         : task.is_routine() ? TaskWork(task.routine)
+                             : TaskWork(kernel_group(task, schedule.values));
 }
 
 }  // namespace
 
-Plan::Plan(Graph graph, const char* origin, ExecutableCache& executables)
+Plan::Plan(Graph graph, const char* origin, bool tuning,
+           ExecutableCache& executables)
     : origin_(origin),
       recorded_ops_(graph.nodes.size()),
-      schedule_(optimize(std::move(graph))) {
+      schedule_(optimize(std::move(graph), tuning)) {
   for (const Task& task : schedule_.tasks) {
     const Device device = device_of(task, schedule_.values);
-    executables_.push_back(visit_work(task, schedule_, [&](const auto& work) {
-      return executables.prepare(work, device);
-    }));
+    executables_.push_back(
+        executables.prepare(work_of(task, schedule_), device));
     if (executables_.back() == nullptr) {
       fail_declined(task.routine, device);
     }
@@ -183,8 +181,8 @@ void Plan::run_task(size_t index, Buffers& buffers,
     operands.push_back(address(output.ref));
   }
   if (Timeline* timeline = Timeline::current()) {
-    timeline->run(visit_work(task, schedule_,
-                             [](const auto& work) { return Work(work); }),
+    timeline->run(std::visit([](const auto& work) { return Work(work); },
+                             work_of(task, schedule_)),
                   device_of(task, schedule_.values), *executables_[index],
                   operands);
   } else if (checks != nullptr && task.is_check()) {

@@ -27,7 +27,8 @@ class Plan {
   };
 
   // `origin` says what was recorded, such as "call" or "backward pass".
-  Plan(Graph graph, const char* origin, ExecutableCache& executables);
+  Plan(Graph graph, const char* origin, bool tuning,
+       ExecutableCache& executables);
 
   // `buffers` comes with the inputs, and leaves with the outputs. An input that
   // nothing else holds is freed at its last use, or overwritten.
@@ -48,9 +49,10 @@ class Plan {
                                    const Immediates& immediates,
                                    OpenChecks* checks) const;
   std::optional<OpenChecks> open_checks(Buffers& buffers) const;
-  // `operands` is only room to work in. `checks` may be null.
+  // `operands` is scratch for the task's pointers. `checks` may be null.
   void run_task(size_t index, Buffers& buffers, const Immediates& immediates,
                 RecycledVector<void*>& operands, OpenChecks* checks) const;
+  // Gives an output its buffer: a dying input's, or a new one.
   void provide(const Task::Output& output, Buffers& buffers) const;
 
   const char* origin_;
@@ -58,7 +60,7 @@ class Plan {
   Schedule schedule_;
   // One for each task.
   std::vector<std::shared_ptr<const Executable>> executables_;
-  // These two are for a plan that is all on one GPU.
+  // These two are for a plan that is all on one device, and one that replays.
   std::unique_ptr<Replayer> replayer_;
   std::optional<CheckWindows> windows_;
 };

@@ -9,7 +9,8 @@
 namespace tandem::internal::compiler {
 
 PlanCache::PlanCache(const CompileOptions& options)
-    : plans_(options.max_cache_bytes - 4 * side_budget(options),
+    : tuning_(options.tuning),
+      plans_(options.max_cache_bytes - 4 * side_budget(options),
              weigh_with_key<Plan>, options.max_plans),
       excerpts_(side_budget(options), weigh_with_key<Excerpt>),
       executables_(side_budget(options)) {
@@ -28,7 +29,8 @@ void PlanCache::run(Trace trace, const char* origin, int64_t spliced_ops) {
       const Key& key = trace.close();
       plan = plans_.find_or_make(key, [&] {
         compiled = true;
-        return std::make_shared<Plan>(decode_graph(key), origin, executables_);
+        return std::make_shared<Plan>(decode_graph(key), origin, tuning_,
+                                      executables_);
       });
       failure = plan->run(trace.buffers(), trace.immediates());
       if (failure) {

@@ -79,6 +79,7 @@ class PlanCache {
   }
 
  private:
+  bool tuning_;
   LruCache<Plan> plans_;
   LruCache<Excerpt> excerpts_;
   ExecutableCache executables_;

@@ -50,8 +50,6 @@ $1    }
 }
 )";
 
-int64_t divide_up(int64_t a, int64_t b) { return (a + b - 1) / b; }
-
 std::vector<Chain::Link> links_of(const KernelGroup::Stage& stage) {
   std::vector<Chain::Link> links;
   for (Sweep& sweep : split_into_sweeps(stage.kernel)) {

@@ -7,7 +7,7 @@ tandem_library(
         "bfloat16.cc",
         "bfloat16.h",
         "image_rows.cc",
-        "image_rows.h",
+        "limits.cc",
     ],
     hdrs = ["backend.h"],
     visibility = [
@@ -179,7 +179,6 @@ tandem_library(
 tandem_library(
     name = "conv",
     srcs = [
-        "conv/batched.cc",
         "conv/conv.cc",
         "conv/depthwise.cc",
         "conv/direct.cc",

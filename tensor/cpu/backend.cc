@@ -7,7 +7,6 @@
 #include "absl/base/no_destructor.h"
 #include "tensor/cpu/bfloat16.h"
 #include "tensor/cpu/conv/conv.h"
-#include "tensor/cpu/image_rows.h"
 #include "tensor/cpu/kernel/batch_runner.h"
 #include "tensor/cpu/kernel/block_runner.h"
 #include "tensor/cpu/kernel/row_runner.h"
@@ -49,6 +48,8 @@ class CpuBackend final : public Backend {
     return group.rows > 1 ? prepare_rows(group, source) : prepare_batch(group);
   }
 
+  const DeviceLimits& limits() const override { return kLimits; }
+
   bool multiplies_halves() const override {
     return has_bfloat16_instructions();
   }
@@ -61,19 +62,19 @@ class CpuBackend final : public Backend {
     switch (routine.op) {
       case Op::kMatmul:
       case Op::kMatmulSum:
+      case Op::kPackMatrix:
       case Op::kPackedMatmul:
         return prepare_matmul(routine);
-      case Op::kPackMatrix:
-        return prepare_pack_matrix(routine);
       case Op::kConv:
       case Op::kConvInputGrad:
         return prepare_conv(routine);
       case Op::kConvWeightGrad:
         // It must round as it would as a stage of a group.
-        if (const auto cuts = row_cuts(routine); !cuts.empty()) {
-          return prepare(KernelGroup{.stages = {{{}, {0, 1, 2}, routine}},
-                                     .operands = 3,
-                                     .rows = cuts[0].rows});
+        if (const auto cuts = kLimits.row_cuts(routine); !cuts.empty()) {
+          return prepare(
+              KernelGroup{.stages = {{{}, {0, 1, 2}, routine, cuts[0]}},
+                          .operands = 3,
+                          .rows = cuts[0].rows});
         }
         return prepare_conv(routine);
       case Op::kPoolSelect:

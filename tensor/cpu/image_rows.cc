@@ -1,5 +1,4 @@
-#include "tensor/cpu/image_rows.h"
-
+// Runs any routine whose `RowCut` is by images, one image at a time.
 #include <omp.h>
 
 #include <algorithm>
@@ -8,6 +7,7 @@
 
 #include "absl/cleanup/cleanup.h"
 #include "tensor/cpu/kernel/simd_reductions.h"
+#include "tensor/cpu/row_source.h"
 
 namespace tandem::internal::cpu {
 namespace {

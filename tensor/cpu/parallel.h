@@ -8,14 +8,9 @@
 #include <exception>
 
 #include "tensor/cpu/process/thread_probe.h"
+#include "tensor/ir/layout.h"
 
 namespace tandem::internal::cpu {
-
-inline int64_t divide_up(int64_t a, int64_t b) { return (a + b - 1) / b; }
-
-inline int64_t padded_to(int64_t size, int64_t unit) {
-  return divide_up(size, unit) * unit;
-}
 
 // Piece `index` of [0, total), cut into `count` nearly equal pieces.
 struct Piece {

@@ -4,7 +4,10 @@
 #pragma once
 
 #include <cstdint>
+#include <memory>
 #include <span>
+
+#include "tensor/runtime/backend.h"
 
 namespace tandem::internal::cpu {
 
@@ -32,5 +35,10 @@ class RowSource {
   virtual void run(Operands operands, void* scratch, int64_t first,
                    int64_t count) const = 0;
 };
+
+// For a cut by images. `backend` prepares the routine for a batch of one.
+std::unique_ptr<RowSource> prepare_image_rows(const OpSpec& routine,
+                                              const RowCut& cut,
+                                              Backend& backend);
 
 }  // namespace tandem::internal::cpu

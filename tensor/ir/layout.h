@@ -24,6 +24,12 @@ inline int64_t numel(const Shape& shape) {
   return count;
 }
 
+inline int64_t divide_up(int64_t a, int64_t b) { return (a + b - 1) / b; }
+
+inline int64_t padded_to(int64_t size, int64_t unit) {
+  return divide_up(size, unit) * unit;
+}
+
 // Throws if a size is negative, or if the sizes together could overflow a count
 // of bytes. Everything else here assumes shapes that pass.
 void check_shape(const char* op, const Shape& shape);

@@ -27,14 +27,4 @@ struct MatmulAttributes {
   int64_t allow_reordered_sums = 1;  // `cpu::Settings` when the op was called.
 };
 
-// kPackMatrix rounds the number of columns up to a multiple of this.
-inline constexpr int64_t kPackedColumns = 64;
-
-// kPackedMatmul takes a row-major left operand with this many rows, and at
-// least kMinPackedColumns on the right. With fewer the CPU reads the right
-// operand in place, and with more rows packing takes little of its time.
-inline constexpr int64_t kMinPackedRows = 5;
-inline constexpr int64_t kMaxPackedRows = 128;
-inline constexpr int64_t kMinPackedColumns = 16;
-
 }  // namespace tandem::internal

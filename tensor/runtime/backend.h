@@ -10,10 +10,9 @@
 #include "tensor/ir/kernel.h"
 #include "tensor/ir/op_spec.h"
 #include "tensor/runtime/allocator.h"
+#include "tensor/runtime/device_limits.h"
 
 namespace tandem::internal {
-
-struct KernelGroup;
 
 // Work that is ready to run, on any number of threads at once.
 class Executable {
@@ -25,8 +24,8 @@ class Executable {
   // host.
   virtual void run(std::span<void* const> operands) const = 0;
 
-  // The host memory that it will keep once it has run, if that is out of
-  // proportion to its description: a table, or a library's generated code.
+  // Host memory that this keeps beyond the usual, for caches to count: a table,
+  // or a library's generated code.
   virtual size_t bytes() const { return 0; }
 };
 
@@ -76,18 +75,20 @@ class Backend {
   // Returns null to decline a routine, or these types or layouts of it. The
   // routine's composite then runs in its place.
   virtual std::unique_ptr<Executable> prepare(const OpSpec& routine) = 0;
-  // Only the CPU's groups have routines, or reduce across rows.
+  // The group keeps within `limits()`.
   virtual std::unique_ptr<Executable> prepare(const KernelGroup& group) = 0;
 
-  // Whether to offer it matmuls and convolutions of a half type. It sees no
-  // other routine in one, but for those that only move elements.
+  virtual const DeviceLimits& limits() const = 0;
+
+  // Whether to offer this back end matmuls and convolutions in a half type.
+  // Other routines reach it widened, except those that only move elements.
   virtual bool multiplies_halves() const = 0;
 
   // Whether a compiled call should leave its checks of data to a queue.
   virtual bool defers_checks() const { return false; }
   virtual std::unique_ptr<CheckQueue> make_check_queue() { return nullptr; }
 
-  // Null if the device has no use for one.
+  // Null if the device gains nothing from replaying a plan.
   virtual std::unique_ptr<Replayer> make_replayer() { return nullptr; }
 };
 

@@ -1,6 +1,9 @@
 #include "tensor/runtime/find_backend.h"
 
+#include <bit>
+
 #include "tensor/cpu/backend.h"
+#include "tensor/cpu_settings.h"
 #include "tensor/fail.h"
 
 namespace tandem {
@@ -12,13 +15,20 @@ namespace internal::cuda {
 }  // namespace internal::cuda
 
 internal::Backend& internal::backend(Device device) {
-  if (device.is_cpu()) {
-    return cpu::backend();
+  switch (device.type()) {
+    case DeviceType::kCpu:
+      return cpu::backend();
+    case DeviceType::kCuda:
+      if (&cuda::find_backend == nullptr) {
+        fail("CUDA is not available: this program was linked without //cuda");
+      }
+      return cuda::find_backend(device);
   }
-  if (&cuda::find_backend == nullptr) {
-    fail("CUDA is not available: this program was linked without //cuda");
-  }
-  return cuda::find_backend(device);
+  __builtin_unreachable();
+}
+
+int64_t internal::settings_code() {
+  return std::bit_cast<uint16_t>(tandem::cpu::settings());
 }
 
 void internal::fail_declined(const OpSpec& routine, Device device) {

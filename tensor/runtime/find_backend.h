@@ -9,7 +9,15 @@ namespace tandem::internal {
 // Throws if the device cannot be used.
 Backend& backend(Device device);
 
-// For a routine that was declined, and has no composite.
+inline const DeviceLimits& limits_of(Device device) {
+  return backend(device).limits();
+}
+
+// The process's settings that change which ops are recorded, as one word of a
+// key. What was recorded under one word must not be reused under another.
+int64_t settings_code();
+
+// Throws for a routine that its back end declined, and that has no composite.
 [[noreturn]] void fail_declined(const OpSpec& routine, Device device);
 
 }  // namespace tandem::internal

@@ -89,8 +89,8 @@ TEST(CodeMemory, ManyShapesOfBFloat16MatmulsKeepLittle) {
                  [&](int64_t rows) { matmul(x.narrow(0, 0, 1024 + rows), w); });
 }
 
-// Each keeps a table of its windows, of about a megabyte.
-TEST(CodeMemory, ManyShapesOfBatchedConvolutionsKeepLittle) {
+// Each keeps a primitive of oneDNN's, with its generated code.
+TEST(CodeMemory, ManyShapesOfConvolutionsKeepLittle) {
   const Tensor w = ones({5, 16, 7, 7});
   expect_bounded(400, [&](int64_t shape) {
     nn::conv_transpose2d(ones({8, 5, 15 + shape / 20, 14 + shape % 20}), w, {},

@@ -88,9 +88,7 @@ class MatmulSweep : public testing::Test {
       memories.back().make_read_only();
     }
     const auto* result = static_cast<float*>(allocate(internal::numel(shape)));
-    const auto executable = op == Op::kPackMatrix
-                                ? internal::cpu::prepare_pack_matrix(spec)
-                                : internal::cpu::prepare_matmul(spec);
+    const auto executable = internal::cpu::prepare_matmul(spec);
     const GuardedWorkspaces workspaces(flush_);
     run_with({threads_}, [&] { executable->run(operands); });
     return {result, result + internal::numel(shape)};
@@ -167,14 +165,15 @@ TEST_F(MatmulSweep, SumsProducts) {
 TEST_F(MatmulSweep, PackingChangesNoBit) {
   for (int trial = 0; trial < 150;) {
     const int64_t m = side(), k = side(), n = side();
-    if (!is_quick(1, m, k, n) || m < internal::kMinPackedRows ||
-        m > internal::kMaxPackedRows || n < internal::kMinPackedColumns) {
+    if (!is_quick(1, m, k, n) || m < internal::cpu::kMinPackedRows ||
+        m > internal::cpu::kMaxPackedRows ||
+        n < internal::cpu::kMinPackedColumns) {
       continue;
     }
     ++trial;
     const View a = view({1, m, k}, false, 1.0F / 3);
     const View b = view({1, k, n}, upto(2) == 1, 1.0F / 3);
-    const int64_t unit = internal::kPackedColumns;
+    const int64_t unit = internal::cpu::kPackedColumns;
     const Shape shape{1, k, (n + unit - 1) / unit * unit};
     on_each_machine([&] {
       const View packed{internal::row_major(shape),

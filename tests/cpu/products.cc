@@ -143,7 +143,7 @@ Sizes random_sizes(Dice& dice, int64_t kind) {
       s.out = dice.between(32, 70);
       s.image = dice.pair(6, 30);
       break;
-    case 2:  // For the batched one.
+    case 2:  // A large batch of small images.
       s.window.groups = 1;
       s.batch = dice.between(8, 80);
       s.in = dice.channels();

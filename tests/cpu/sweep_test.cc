@@ -210,7 +210,7 @@ TEST_F(Sweep, StaysInBoundsAndAgreesWithFloat64) {
               << " times\n";
   }
   if (count >= 400 && dtype.value_or(DType::kFloat32) == DType::kFloat32) {
-    EXPECT_EQ(runs_.size(), 11) << "some algorithm was never chosen";
+    EXPECT_EQ(runs_.size(), 10) << "some algorithm was never chosen";
   }
 }
 

@@ -149,10 +149,10 @@ class RandomNetworks : public testing::Test {
   ~RandomNetworks() override { cpu::set_settings({}); }
 
   // The tolerance is relative to the largest of the results.
-  void compare(uint64_t seed, double tolerance) {
+  void compare(uint64_t seed, double tolerance, bool tuning = true) {
     SCOPED_TRACE("FIRST_SEED=" + std::to_string(seed));
     const Network eager(seed), other(seed);
-    auto compiled = compile([&] { return other.step(); });
+    auto compiled = compile([&] { return other.step(); }, {.tuning = tuning});
     for (int step = 0; step < 2; ++step) {
       manual_seed(step);
       const Tensors expected = eager.step();
@@ -193,6 +193,17 @@ TEST_F(RandomNetworks, AgreeBitForBitWithoutReorderedSums) {
     EXPECT_TRUE(reached(text)) << text;
   }
   EXPECT_FALSE(reached("matmul_sum"));
+}
+
+TEST_F(RandomNetworks, AgreeBitForBitWithoutTuning) {
+  const auto [first, count] = Seeds(9);
+  for (uint64_t seed = first; seed < first + count; ++seed) {
+    compare(seed, 0, /*tuning=*/false);
+  }
+  for (const char* text :
+       {"row by row", "together", "packed_matmul", "matmul_sum"}) {
+    EXPECT_FALSE(reached(text)) << text;
+  }
 }
 
 TEST_F(RandomNetworks, AgreeWithinRoundingWithThem) {

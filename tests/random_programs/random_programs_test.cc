@@ -79,13 +79,11 @@ testing::AssertionResult agree(const std::vector<Observation>& eager,
          << "\ncompiled: " << show(b, compiled.end());
 }
 
-TEST(RandomPrograms, CompiledAgreesWithEager) {
-  // networks_test compares with them, within rounding.
-  cpu::set_settings({.allow_reordered_sums = false});
-  const auto [first, count] = Seeds(2000);
+void compare_programs(const Seeds& seeds, bool tuning) {
+  const auto [first, count] = seeds;
   // One function for all programs, so that they meet each other's plans.
-  auto compiled =
-      compile([](const Body& body) { body(); }, {.patience = INT64_MAX});
+  auto compiled = compile([](const Body& body) { body(); },
+                          {.patience = INT64_MAX, .tuning = tuning});
   int64_t gradients = 0;
   int64_t second_passes = 0;
   for (uint64_t seed = first; seed < first + count; ++seed) {
@@ -116,6 +114,17 @@ TEST(RandomPrograms, CompiledAgreesWithEager) {
   EXPECT_LT(stats.kernel_launches, stats.recorded_ops * 0.8);
   EXPECT_GT(stats.spliced_ops, stats.recorded_ops / 10);
   EXPECT_LT(stats.compilations, stats.calls * 0.8);
+}
+
+TEST(RandomPrograms, CompiledAgreesWithEager) {
+  // networks_test compares with reordered sums, within rounding.
+  cpu::set_settings({.allow_reordered_sums = false});
+  compare_programs(Seeds(2000), /*tuning=*/true);
+}
+
+TEST(RandomPrograms, CompiledAgreesWithEagerWithoutTuning) {
+  cpu::set_settings({});
+  compare_programs(Seeds(400), /*tuning=*/false);
 }
 
 TEST(AnEmptySoftmax, HasTheSameStridesInBothModes) {

@@ -1,27 +1,25 @@
-#include "compiler/passes/tuning/batch_small_kernels.h"
-
 #include <algorithm>
+#include <optional>
 #include <utility>
 
 #include "compiler/passes/tuning/stages.h"
 #include "compiler/passes/tuning/task_order.h"
+#include "compiler/passes/tuning/tuning.h"
 
 namespace tandem::internal::compiler {
 namespace {
 
-// Kernels wait only while there are no more than this many, and while they hold
-// on to no more than this much memory that they would otherwise have freed.
+// The most kernels that wait at once, and so the most stages of a launch.
 constexpr size_t kMaxWaiting = 128;
-constexpr int64_t kMaxHeldBytes = 64 << 10;
-// On a GPU a launch costs more, and a cache saves less.
-constexpr int64_t kMaxHeldBytesOnGpu = 256 << 20;
-// One that frees this much more than it takes waits only for its neighbours.
+// A kernel that frees this much more than it takes waits only for its
+// neighbours.
 constexpr int64_t kNegligibleDelayedBytes = 4096;
 
 class Batcher {
  public:
-  explicit Batcher(Schedule& schedule)
+  Batcher(Schedule& schedule, LimitsOf limits)
       : schedule_(schedule),
+        limits_(limits),
         deadlines_(schedule.tasks.size()),
         freed_(schedule.tasks.size()),
         batch_of_(schedule.values.size(), kNone),
@@ -35,8 +33,9 @@ class Batcher {
         deadlines_[i] = next_other = i;
         continue;
       }
+      const int64_t written = bytes_written(schedule.tasks[i], schedule.values);
       deadlines_[i] =
-          freed_[i] - made(i) > kNegligibleDelayedBytes ? next_other : count;
+          freed_[i] - written > kNegligibleDelayedBytes ? next_other : count;
       for (int follower : followers[i]) {
         deadlines_[i] = std::min(deadlines_[i], deadlines_[follower]);
       }
@@ -54,8 +53,7 @@ class Batcher {
       const Device device = device_of(schedule_.tasks[i], schedule_.values);
       if (std::exchange(device_, device) != device ||
           waiting_.size() == kMaxWaiting ||
-          held_ + freed_[i] >
-              (device.is_cpu() ? kMaxHeldBytes : kMaxHeldBytesOnGpu)) {
+          held_ + freed_[i] > limits_(device).max_held_bytes) {
         launch_due(count);
       }
       waiting_.push_back(i);
@@ -82,16 +80,8 @@ class Batcher {
     }
   }
 
-  int64_t made(int index) const {
-    int64_t bytes = 0;
-    for (const Task::Output& output : schedule_.tasks[index].outputs) {
-      bytes += schedule_.values[output.ref.value].bytes();
-    }
-    return bytes;
-  }
-
-  // Whether it is pointwise, and rewrites a tensor from before the plan, as an
-  // optimizer does.
+  // Whether the task is pointwise, and rewrites a tensor from before the plan,
+  // as an optimizer does.
   bool is_update(const Task& task) const {
     const auto is_rewritten = [&](const Task::Output& output) {
       const int storage = schedule_.values[output.ref.value].storage;
@@ -104,21 +94,22 @@ class Batcher {
            std::ranges::any_of(task.outputs, is_rewritten);
   }
 
-  // On a GPU, updates of any size share a launch. Any other kernel
-  // that reads part of a large value would keep that alive, or make a write
-  // to another part copy it.
+  // A waiting kernel that reads part of a large value would keep that alive, or
+  // make a write to another part copy it.
   bool may_wait(int index) const {
     const Task& task = schedule_.tasks[index];
-    if (!can_be_stage(task, schedule_.values)) {
+    const DeviceLimits& limits = limits_(device_of(task, schedule_.values));
+    if (!can_be_stage(task)) {
       return false;
     }
-    if (device_of(task, schedule_.values).is_cuda() && is_update(task)) {
+    if (limits.batches_updates && is_update(task)) {
       return true;
     }
-    return is_small(task) &&
+    return is_small(task, limits) &&
            std::ranges::all_of(task.inputs, [&](const ValueRef& input) {
              return !input.is_array() ||
-                    schedule_.values[input.value].bytes() <= kMaxHeldBytes;
+                    schedule_.values[input.value].bytes() <=
+                        limits.max_small_input_bytes;
            });
   }
 
@@ -149,22 +140,23 @@ class Batcher {
   }
 
   const Schedule& schedule_;
-  // For each task, the one that it must come before, or else their number. One
-  // that may not wait has itself.
+  LimitsOf limits_;
+  // For each task, the task that it must come before, or else the number of
+  // tasks. A task that may not wait is its own deadline.
   std::vector<int> deadlines_;
   std::vector<int64_t> freed_;  // For each task, the bytes that it reads last.
   std::vector<int> batch_of_;   // For each value: its batch's first task.
   std::vector<bool> survives_;  // For each storage.
   Regrouper regrouper_;
   std::vector<int> waiting_;
-  Device device_ = Device::cpu();  // Of those.
-  int64_t held_ = 0;
+  std::optional<Device> device_;  // Of the waiting kernels.
+  int64_t held_ = 0;              // The bytes that they keep alive.
 };
 
 }  // namespace
 
-Schedule batch_small_kernels(Schedule schedule) {
-  schedule.tasks = Batcher(schedule).run();
+Schedule batch_small_kernels(Schedule schedule, LimitsOf limits) {
+  schedule.tasks = Batcher(schedule, limits).run();
   return schedule;
 }
 

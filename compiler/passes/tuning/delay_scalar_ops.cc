@@ -1,7 +1,7 @@
-#include "compiler/passes/tuning/delay_scalar_ops.h"
-
 #include <algorithm>
 #include <utility>
+
+#include "compiler/passes/tuning/tuning.h"
 
 namespace tandem::internal::compiler {
 

@@ -1,8 +1,7 @@
-#include "compiler/passes/tuning/duplicate_cheap_ops.h"
-
 #include <optional>
 #include <utility>
 
+#include "compiler/passes/tuning/tuning.h"
 #include "tensor/ir/kernel_builder.h"
 
 namespace tandem::internal::compiler {
@@ -10,9 +9,8 @@ namespace {
 
 // About as many cheap ops as it costs to read their result from memory.
 constexpr int kMaxChain = 4;
-// A value this large has left the caches by the time that a routine has run. It
-// is worth a longer chain, and the likes of a sigmoid.
-constexpr int64_t kMinUncachedBytes = 1 << 20;
+// A value that leaves the caches is worth a longer chain, and the likes of a
+// sigmoid.
 constexpr int kMaxUncachedChain = 8;
 
 // The values that end up in memory whatever is fused.
@@ -41,8 +39,9 @@ std::vector<int> find_last_eras(const Graph& graph) {
 
 class Duplicator {
  public:
-  explicit Duplicator(Graph& graph)
+  Duplicator(Graph& graph, LimitsOf limits)
       : graph_(graph),
+        limits_(limits),
         last_eras_(find_last_eras(graph)),
         recipes_(graph.values.size()) {
     const std::vector<bool> stored = stored_anyway(graph);
@@ -62,11 +61,12 @@ class Duplicator {
   }
 
  private:
+  // How to compute a value again: the last node of a chain of `length` ops.
   struct Recipe {
     const Graph::Node* node;
     Walks walks;
     int length;
-    int era;
+    int era;    // How many routines came before it.
     int large;  // Its input that is as large as the result, if any.
   };
 
@@ -75,8 +75,9 @@ class Duplicator {
   std::optional<Recipe> make_recipe(const Graph::Node& node,
                                     const Walks& walks) const {
     const Value& result = graph_.values[node.output().value];
-    const bool uncached = result.bytes() >= kMinUncachedBytes &&
-                          widened(result.dtype) == DType::kFloat32;
+    const bool uncached =
+        result.bytes() >= limits_(result.device).min_uncached_bytes &&
+        widened(result.dtype) == DType::kFloat32;
     if (!(info(node.spec.op).cheap ||
           (uncached && node.kind() == OpKind::kPointwise)) ||
         !node.output().is_whole() || result.size == 1) {
@@ -131,6 +132,7 @@ class Duplicator {
   }
 
   Graph& graph_;
+  LimitsOf limits_;
   const std::vector<int> last_eras_;
   int era_ = 0;                                 // The routines so far.
   std::vector<std::optional<Recipe>> recipes_;  // For the original values.
@@ -138,8 +140,8 @@ class Duplicator {
 
 }  // namespace
 
-Graph duplicate_cheap_ops(Graph graph) {
-  const Duplicator duplicator(graph);
+Graph duplicate_cheap_ops(Graph graph, LimitsOf limits) {
+  const Duplicator duplicator(graph, limits);
   return graph;
 }
 

@@ -1,20 +1,18 @@
-#include "compiler/passes/tuning/merge_products.h"
-
 #include <algorithm>
 #include <utility>
 
+#include "compiler/passes/tuning/tuning.h"
 #include "tensor/ir/matrices.h"
 #include "tensor/runtime/hash_map.h"
 
 namespace tandem::internal::compiler {
 namespace {
 
-// Fewer gain too little to be worth rounding otherwise than eager mode does.
+// Merging fewer gains too little to be worth rounding unlike eager mode.
 constexpr size_t kMinProducts = 4;
 // Operands stay alive until the merged product runs. So each pair is at most
 // this many times as large as its result, and a long sum is cut into several.
 constexpr int64_t kMaxOperandRatio = 2;
-constexpr int64_t kMaxDepth = 2048;
 
 // ((start + product) + product) + ..., where nothing else reads the products or
 // the partial sums. Nodes are given by their indices.
@@ -27,8 +25,9 @@ struct Chain {
 
 class Merger {
  public:
-  explicit Merger(Graph& graph)
+  Merger(Graph& graph, LimitsOf limits)
       : graph_(graph),
+        limits_(limits),
         producers_(graph.producers()),
         uses_(graph.values.size()),
         merged_(graph.nodes.size()) {
@@ -84,8 +83,7 @@ class Merger {
   // The node of a thin product that only one node reads, or kNone.
   int thin_product(int value) const {
     const int index = producers_[value];
-    if (index == kNone || uses_[value] != 1 ||
-        graph_.values[value].device != Device::cpu()) {
+    if (index == kNone || uses_[value] != 1 || max_depth(index) == 0) {
       return kNone;
     }
     const OpSpec& spec = graph_.nodes[index].spec;
@@ -107,10 +105,15 @@ class Merger {
     return graph_.nodes[product].spec.inputs[0].layout.shape[2];
   }
 
+  int64_t max_depth(int node) const {
+    const Value& result = graph_.values[graph_.nodes[node].output().value];
+    return limits_(result.device).max_merged_depth;
+  }
+
   bool extend(Chain& chain, int product) const {
     if (!chain.products.empty() &&
         (shape_of(product) != shape_of(chain.products[0]) ||
-         chain.depth + depth_of(product) > kMaxDepth)) {
+         chain.depth + depth_of(product) > max_depth(product))) {
       return false;
     }
     chain.products.push_back(product);
@@ -170,6 +173,7 @@ class Merger {
   }
 
   Graph& graph_;
+  LimitsOf limits_;
   const std::vector<int> producers_;
   std::vector<int> uses_;     // Of each value.
   std::vector<bool> merged_;  // For each node.
@@ -179,8 +183,8 @@ class Merger {
 
 }  // namespace
 
-Graph merge_products(Graph graph) {
-  Merger(graph).run();
+Graph merge_products(Graph graph, LimitsOf limits) {
+  Merger(graph, limits).run();
   return graph;
 }
 

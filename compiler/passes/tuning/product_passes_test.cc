@@ -5,8 +5,7 @@
 #include "compiler/compile.h"
 #include "compiler/optimize.h"
 #include "compiler/passes/test_graphs.h"
-#include "compiler/passes/tuning/merge_products.h"
-#include "compiler/passes/tuning/pack_weights.h"
+#include "compiler/passes/tuning/tuning.h"
 #include "gtest/gtest.h"
 #include "tensor/cpu_settings.h"
 

@@ -1,10 +1,9 @@
-#include "compiler/passes/tuning/reorder_for_memory.h"
-
 #include <algorithm>
 #include <functional>
 #include <utility>
 
 #include "compiler/passes/tuning/task_order.h"
+#include "compiler/passes/tuning/tuning.h"
 
 namespace tandem::internal::compiler {
 namespace {
@@ -15,9 +14,9 @@ constexpr int kLookAhead = 16;
 constexpr int64_t kNegligibleBytes = 4096;
 
 // Follows the memory that is live as tasks run.
-class Ledger {
+class LiveMemory {
  public:
-  explicit Ledger(const Schedule& schedule)
+  explicit LiveMemory(const Schedule& schedule)
       : schedule_(schedule), readers_(schedule.values.size()) {
     for (const Task& task : schedule.tasks) {
       for (int value : reads_.emplace_back(values_read(task))) {
@@ -52,11 +51,7 @@ class Ledger {
 
  private:
   int64_t made(int task) const {
-    int64_t bytes = 0;
-    for (const Task::Output& output : schedule_.tasks[task].outputs) {
-      bytes += schedule_.values[output.ref.value].bytes();
-    }
-    return bytes;
+    return bytes_written(schedule_.tasks[task], schedule_.values);
   }
 
   const Schedule& schedule_;
@@ -70,7 +65,7 @@ class Ledger {
 // became possible last. Of those that wait for nothing, it starts with the
 // first or the last.
 std::vector<int> depth_first_order(
-    const std::vector<std::vector<int>>& followers, Ledger& ledger,
+    const std::vector<std::vector<int>>& followers, LiveMemory& memory,
     bool from_last) {
   std::vector<int> waits(followers.size());
   for (const std::vector<int>& list : followers) {
@@ -88,7 +83,7 @@ std::vector<int> depth_first_order(
     std::ranges::reverse(ready);
   }
   const auto is_free = [&](int task) {
-    return ledger.growth(task) <= kNegligibleBytes;
+    return memory.growth(task) <= kNegligibleBytes;
   };
   std::ranges::stable_partition(ready, std::not_fn(is_free));
 
@@ -100,7 +95,7 @@ std::vector<int> depth_first_order(
     const auto chosen = (found != last ? found : ready.rbegin()).base() - 1;
     const int task = order.emplace_back(*chosen);
     ready.erase(chosen);
-    ledger.run(task);
+    memory.run(task);
     for (auto next = followers[task].rbegin(); next != followers[task].rend();
          ++next) {
       if (--waits[*next] == 0) {
@@ -114,8 +109,8 @@ std::vector<int> depth_first_order(
 }  // namespace
 
 Schedule reorder_for_memory(Schedule schedule) {
-  const Ledger at_start(schedule);
-  Ledger as_recorded = at_start;
+  const LiveMemory at_start(schedule);
+  LiveMemory as_recorded = at_start;
   std::vector<int> best;
   for (int task = 0; task < std::ssize(schedule.tasks); ++task) {
     as_recorded.run(best.emplace_back(task));
@@ -123,14 +118,17 @@ Schedule reorder_for_memory(Schedule schedule) {
   int64_t lowest = as_recorded.peak();
   const std::vector<std::vector<int>> followers = find_followers(schedule);
   for (bool from_last : {false, true}) {
-    Ledger ledger = at_start;
-    std::vector<int> order = depth_first_order(followers, ledger, from_last);
-    if (ledger.peak() < lowest) {
-      lowest = ledger.peak();
+    LiveMemory memory = at_start;
+    std::vector<int> order = depth_first_order(followers, memory, from_last);
+    if (memory.peak() < lowest) {
+      lowest = memory.peak();
       best = std::move(order);
     }
   }
-  schedule.tasks = in_order(std::move(schedule.tasks), best);
+  std::vector<Task> recorded = std::exchange(schedule.tasks, {});
+  for (int task : best) {
+    schedule.tasks.push_back(std::move(recorded[task]));
+  }
   return schedule;
 }
 

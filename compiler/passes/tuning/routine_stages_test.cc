@@ -2,11 +2,9 @@
 #include "autograd/conv.h"
 #include "autograd/factories.h"
 #include "autograd/ops.h"
-#include "compiler/passes/fuse.h"
-#include "compiler/passes/plan_memory.h"
+#include "compiler/passes/passes.h"
 #include "compiler/passes/test_graphs.h"
-#include "compiler/passes/tuning/delay_routines.h"
-#include "compiler/passes/tuning/fuse_rows.h"
+#include "compiler/passes/tuning/tuning.h"
 #include "gtest/gtest.h"
 
 namespace tandem::internal::compiler {
@@ -17,7 +15,7 @@ using Body = std::function<Tensors()>;
 class RoutineStages : public testing::Test {
  protected:
   static Schedule fused(const Body& body) {
-    return plan_memory(fuse_rows(delay_routines(fuse(record(body)))));
+    return plan_memory(fuse_rows(fuse(record(body))));
   }
 
   const Tensor x = ones({256, 256});
@@ -51,10 +49,10 @@ TEST_F(RoutineStages, AGroupThatCanFailMidwayKeepsATensorsOldValue) {
   EXPECT_EQ(after.tasks[0].outputs[0].reuses, kNone);
 }
 
-TEST_F(RoutineStages, ARoutineWaitsForItsEpilogue) {
+TEST_F(RoutineStages, AResultThatIsReadLaterIsStoredToo) {
   const Schedule after = fused([&]() -> Tensors {
-    const Tensor product = matmul(x, w);
     const Tensor other = matmul(x.transpose(0, 1), w);
+    const Tensor product = matmul(x, w);
     return {other, product, product.sum(0)};
   });
   EXPECT_EQ(ops_by_task(after), "matmul | matmul; sum");

@@ -6,11 +6,9 @@
 #include "autograd/grad.h"
 #include "autograd/ops.h"
 #include "compiler/compile.h"
-#include "compiler/passes/fuse.h"
-#include "compiler/passes/plan_memory.h"
+#include "compiler/passes/passes.h"
 #include "compiler/passes/test_graphs.h"
-#include "compiler/passes/tuning/batch_small_kernels.h"
-#include "compiler/passes/tuning/fuse_rows.h"
+#include "compiler/passes/tuning/tuning.h"
 #include "gtest/gtest.h"
 #include "tensor/memory.h"
 

@@ -9,29 +9,22 @@
 namespace tandem::internal::compiler {
 namespace {
 
-constexpr int64_t kMaxSmallCost = 1 << 17;
-constexpr int64_t kMaxSmallElements = 1 << 13;
-
 int64_t key_of(const ValueRef& ref) {
   return int64_t{ref.value} << 32 | static_cast<uint32_t>(ref.immediate);
 }
 
 }  // namespace
 
-Device device_of(const Task& task, const std::vector<Value>& values) {
-  return values[task.outputs[0].ref.value].device;
-}
-
-bool can_be_stage(const Task& task, const std::vector<Value>& values) {
+bool can_be_stage(const Task& task) {
   return task.stages.empty() &&
-         (task.kernel || device_of(task, values).is_cpu()) &&
          std::ranges::all_of(task.outputs, &ValueRef::is_whole,
                              &Task::Output::ref);
 }
 
-bool is_small(const Task& task) {
-  return task.kernel && numel(task.kernel->loops) <= kMaxSmallElements &&
-         cost_of(*task.kernel) < kMaxSmallCost;
+bool is_small(const Task& task, const DeviceLimits& limits) {
+  return task.kernel &&
+         numel(task.kernel->loops) <= limits.max_small_elements &&
+         cost_of(*task.kernel) < limits.max_small_cost;
 }
 
 Regrouper::Regrouper(Schedule& schedule)
@@ -99,6 +92,7 @@ KernelGroup kernel_group(const Task& task, const std::vector<Value>& values) {
         group.stages.emplace_back(stage.kernel.value_or(Kernel())).pointers;
     if (stage.is_routine()) {
       group.stages.back().routine = stage.routine;
+      group.stages.back().cut = stage.cut;
     }
     for (const ValueRef& input : stage.inputs) {
       pointers.push_back(numbers.at(key_of(input)));

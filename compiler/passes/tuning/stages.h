@@ -5,35 +5,22 @@
 #include <vector>
 
 #include "compiler/schedule.h"
-#include "tensor/ir/kernel_group.h"
+#include "tensor/runtime/device_limits.h"
 
 namespace tandem::internal::compiler {
 
-Device device_of(const Task& task, const std::vector<Value>& values);
+// Whether the task is one kernel or routine, and writes only whole values.
+bool can_be_stage(const Task& task);
 
-// Whether the task writes whole values. On a GPU it must also be a kernel.
-bool can_be_stage(const Task& task, const std::vector<Value>& values);
-
-// Whether its kernel is too small to be worth a second thread.
-bool is_small(const Task& task);
-
-// Calls visit(ref, the number of its input) for each of a kernel's reads.
-template <class Visit>
-void for_each_read(const Task& task, const Kernel& kernel, Visit visit) {
-  auto ref = task.inputs.begin();
-  for (int i = 0; i < std::ssize(kernel.inputs); ++i) {
-    if (kernel.inputs[i].source != Kernel::Source::kIndex) {
-      visit(*ref++, i);
-    }
-  }
-}
+// Whether the task is a kernel that is small by these limits.
+bool is_small(const Task& task, const DeviceLimits& limits);
 
 // Builds a new list of tasks from a schedule's, which it moves out.
 class Regrouper {
  public:
   explicit Regrouper(Schedule& schedule);
 
-  void keep(int task);
+  void keep(int task);  // Appends that task as it is.
 
   // Appends one task for all of `tasks`. A value that only they read becomes a
   // temporary, unless its storage outlives the plan. They must read all that

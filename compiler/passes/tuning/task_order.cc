@@ -55,14 +55,12 @@ std::vector<std::vector<int>> find_followers(const Schedule& schedule) {
   return followers;
 }
 
-std::vector<Task> in_order(std::vector<Task> tasks,
-                           const std::vector<int>& order) {
-  std::vector<Task> result;
-  result.reserve(order.size());
-  for (int task : order) {
-    result.push_back(std::move(tasks[task]));
+int64_t bytes_written(const Task& task, const std::vector<Value>& values) {
+  int64_t bytes = 0;
+  for (const Task::Output& output : task.outputs) {
+    bytes += values[output.ref.value].bytes();
   }
-  return result;
+  return bytes;
 }
 
 }  // namespace tandem::internal::compiler

@@ -7,17 +7,15 @@
 
 namespace tandem::internal::compiler {
 
-// Its inputs and bases, each once.
+// The task's inputs and bases, each once.
 std::vector<int> values_read(const Task& task);
+
+int64_t bytes_written(const Task& task, const std::vector<Value>& values);
 
 // For each task, those that must wait for it. A write waits for the earlier
 // reads of its storage, so that it can still happen in place. No task that
 // writes a surviving storage passes a check, nor does another check: so the
 // same one fails, and leaves the same values.
 std::vector<std::vector<int>> find_followers(const Schedule& schedule);
-
-// `order` has the index of each task once.
-std::vector<Task> in_order(std::vector<Task> tasks,
-                           const std::vector<int>& order);
 
 }  // namespace tandem::internal::compiler

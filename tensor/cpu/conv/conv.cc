@@ -15,15 +15,6 @@
 namespace tandem::internal::cpu {
 namespace {
 
-const Shape& shape_of(const OpSpec& spec, int operand) {
-  return (operand < 2 ? spec.inputs[operand] : spec.output()).layout.shape;
-}
-
-bool is_depthwise(const Sliding& s) {
-  return s.window.groups > 1 && s.channels == s.window.groups &&
-         s.out_channels == s.window.groups;
-}
-
 // oneDNN's weight gradient pads the input channels to a vector, so there the
 // thin algorithm takes a few more.
 bool is_thin(Op op, const Sliding& s) {
@@ -33,33 +24,20 @@ bool is_thin(Op op, const Sliding& s) {
          s.channels <= (takes_more ? 2 * kFewChannels - 1 : kFewChannels);
 }
 
-// The batched algorithm needs rows, columns, and a table of every window. It
-// then beats oneDNN where strides or padding waste the work of a direct
-// convolution, and elsewhere comes close behind.
-bool suits_batching(Op op, const Sliding& s) {
-  const int64_t columns =
-      op == Op::kConvInputGrad ? s.channels : s.out_channels;
-  if (s.window.groups != 1 || s.batch < 8 || columns < 16 ||
-      std::max(s.pixels(), s.out_pixels()) > (1 << 18) / s.taps()) {
-    return false;
-  }
-  const bool strided = s.window.stride != Size2d(1);
-  return s.out_pixels() <= (op == Op::kConv || !strided ? 14 * 14 : INT64_MAX);
-}
-
-// On small images many taps fall on padding, which the batched algorithm skips.
+// A batch of small images is left to oneDNN, which skips the many taps that
+// fall on padding there.
 bool suits_patches(const ConvProblem& problem) {
   constexpr int64_t kMinOutChannels = 16;
-  constexpr int64_t kMinStridedPixels = 36;
   const Sliding& s = problem.sliding;
+  const bool has_small_images =
+      s.out_pixels() <= (s.window.stride == Size2d(1) ? 14 * 14 : 35) &&
+      std::max(s.pixels(), s.out_pixels()) <= (1 << 18) / s.taps();
   return fits_patches(problem) && s.out_channels >= kMinOutChannels &&
-         (!suits_batching(problem.op, s) ||
-          (s.window.stride != Size2d(1) &&
-           s.out_pixels() >= kMinStridedPixels));
+         (s.batch < 8 || !has_small_images);
 }
 
-// Infinite if it does not suit. Its threads take whole images, so some may
-// idle.
+// Infinite if winograd.cc does not suit the shape. Its threads take whole
+// images, so some may idle.
 double cost_of_winograd(Op op, const Sliding& s, int threads) {
   if (!fits_winograd(s) ||
       std::min(s.channels * s.window.stride.width, s.out_channels) < 32 ||
@@ -79,7 +57,8 @@ double cost_of_winograd_3x3(Op op, const Sliding& s) {
              : INFINITY;
 }
 
-// Either must win by enough to be worth its larger rounding error.
+// Winograd must beat a direct sum by enough to be worth its larger rounding
+// error.
 std::optional<ConvAlgorithm> choose_winograd(const ConvProblem& problem,
                                              int threads) {
   const Sliding& s = problem.sliding;
@@ -114,17 +93,13 @@ ConvProblem without_winograd(ConvProblem problem) {
   return problem;
 }
 
-// What the algorithm will keep once it has run.
+// The host memory that the chosen algorithm keeps once it has run.
 size_t bytes_for(const ConvProblem& problem, int threads) {
   constexpr size_t kGuardBytes = 20 << 10;
-  constexpr size_t kBytesPerTap = 48;  // In the table of every window.
-  const Sliding& s = problem.sliding;
   switch (choose_algorithm(problem, threads)) {
     case ConvAlgorithm::kWinograd3x3:
     case ConvAlgorithm::kWinograd:
       return kGuardBytes + bytes_for(without_winograd(problem), threads);
-    case ConvAlgorithm::kBatched:
-      return kBytesPerTap * (s.out_pixels() * s.taps() + s.pixels());
     case ConvAlgorithm::kDirect:
       return primitive_bytes(problem.dtype);
     default:
@@ -154,8 +129,6 @@ std::unique_ptr<Executable> prepare_for(const ConvProblem& problem,
       return guarded(problem, prepare_winograd_3x3_conv(problem));
     case ConvAlgorithm::kWinograd:
       return guarded(problem, prepare_winograd_conv(problem));
-    case ConvAlgorithm::kBatched:
-      return prepare_batched_conv(problem);
     case ConvAlgorithm::kUnfolded:
       return prepare_unfolded_conv(problem);
     case ConvAlgorithm::kDirect:
@@ -239,9 +212,6 @@ ConvAlgorithm choose_algorithm(const ConvProblem& problem, int threads) {
   }
   if (suits_patches(problem)) {
     return ConvAlgorithm::kPatches;
-  }
-  if (suits_batching(problem.op, s)) {
-    return ConvAlgorithm::kBatched;
   }
   return is_safe_for_onednn(problem.op, s) ? ConvAlgorithm::kDirect
                                            : ConvAlgorithm::kUnfolded;

@@ -13,8 +13,13 @@ namespace tandem::internal::cpu {
 
 std::unique_ptr<Executable> prepare_conv(const OpSpec& spec);
 
-// For its `RowCut` that is not by images.
+// Prepares a 1x1 or depthwise convolution to run a few output rows at a time.
 std::unique_ptr<RowSource> prepare_conv_rows(const OpSpec& spec);
+
+// The shape of either input (0 and 1) or of the result (2).
+inline const Shape& shape_of(const OpSpec& spec, int operand) {
+  return (operand < 2 ? spec.inputs[operand] : spec.output()).layout.shape;
+}
 
 // The three routines relate the same three arrays, and differ in which one they
 // compute.
@@ -26,11 +31,16 @@ struct ConvProblem {
   int input, weight, output;  // Positions among the operands.
   Sliding sliding;
   bool allow_winograd;
-  std::optional<OpSpec> product;  // If it is a linear layer.
+  std::optional<OpSpec> product;  // The matmul that it amounts to, if any.
 };
 
 // Too few channels to fill a vector, as in a picture.
 inline constexpr int kFewChannels = 4;
+
+inline bool is_depthwise(const Sliding& s) {
+  return s.window.groups > 1 && s.channels == s.window.groups &&
+         s.out_channels == s.window.groups;
+}
 
 enum class ConvAlgorithm {
   kMatmul,
@@ -41,12 +51,11 @@ enum class ConvAlgorithm {
   kWinograd3x3,
   kWinograd,
   kPatches,
-  kBatched,
   kDirect,
   kUnfolded
 };
 
-// Never by timing, so that results repeat.
+// Chooses by shape and thread count, never by timing, so that results repeat.
 ConvAlgorithm choose_algorithm(const ConvProblem& problem, int threads);
 
 // Some algorithms give each thread a copy of the weights, or of their gradient.
@@ -81,9 +90,6 @@ bool is_safe_for_onednn(Op op, const Sliding& sliding);
 std::unique_ptr<Executable> prepare_direct_conv(const ConvProblem& problem);
 // The same as a recipe for `prepare_onednn`, in bfloat16 too.
 std::unique_ptr<Executable> make_direct_conv(const ConvProblem& problem);
-
-// Multiplies tap by tap, across the batch; float32 and one group only.
-std::unique_ptr<Executable> prepare_batched_conv(const ConvProblem& problem);
 
 // Reads windows in a padded image; float32, one group, no dilation, and not the
 // input gradient.

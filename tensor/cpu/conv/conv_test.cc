@@ -132,7 +132,6 @@ void check(const Layer& layer, Op op, std::mt19937& rng) {
     SCOPED_TRACE(hwy::TargetName(target));
     hwy::SetSupportedTargetsForTest(target);
     EXPECT_EQ(error(prepare_unfolded_conv(problem)), 0);
-    EXPECT_EQ(error(prepare_batched_conv(problem)), 0);
     if (op != Op::kConvInputGrad && w.dilation == Size2d(1)) {
       EXPECT_EQ(error(prepare_thin_conv(problem)), 0);
     }
@@ -282,7 +281,7 @@ std::set<Op> check_guard(const std::function<void(const Layer&, Data&)>& edit,
         std::vector<float> result(sums.size(), 7);
         guard_winograd(
             problem, prepare(problem),
-            std::make_unique<Counted>(prepare_batched_conv(problem), runs))
+            std::make_unique<Counted>(prepare_direct_conv(problem), runs))
             ->run(std::array<void*, 3>{
                 (op == Op::kConv ? d.x : d.dy).data(),
                 (op == Op::kConvWeightGrad ? d.x : d.w).data(), result.data()});
@@ -421,9 +420,9 @@ TEST(ConvAlgorithms, AreChosenByShape) {
   EXPECT_EQ(choices({{32, 64, 56, 56}, 64, {3, 1, 1}}), all(kWinograd3x3));
   EXPECT_EQ(choices({{1, 96, 40, 40}, 96, {3, 1, 1}}), all(kWinograd3x3));
   EXPECT_EQ(choices({{32, 512, 6, 6}, 512, {3, 1, 1}}), all(kWinograd));
-  EXPECT_EQ(choices({{32, 48, 8, 8}, 96, {3, 2, 1}}), all(kBatched));
+  EXPECT_EQ(choices({{32, 48, 8, 8}, 96, {3, 2, 1}}), all(kDirect));
   EXPECT_EQ(choices({{32, 48, 12, 12}, 96, {3, 2, 1}}),
-            std::vector({kBatched, kBatched, kPatches}));
+            std::vector({kDirect, kDirect, kPatches}));
   EXPECT_EQ(choices({{2, 44, 12, 12}, 96, halving}), all(kDirect));
   EXPECT_EQ(choices({{2, 48, 12, 12}, 48, {3, 2, 1, 1, 48}}), all(kDepthwise));
   EXPECT_EQ(choices({{2, 48, 12, 12}, 3, {5, 1, 2}}), all(kFewOutputs));

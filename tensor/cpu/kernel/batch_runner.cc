@@ -21,7 +21,7 @@ class BatchRunner final : public Executable {
       temporaries_.push_back(temporary_bytes_);
       temporary_bytes_ += whole_lines(bytes);
     }
-    for (const auto& [kernel, pointers, no_routine] : group.stages) {
+    for (const auto& [kernel, pointers, no_routine, no_cut] : group.stages) {
       const Program& program =
           stages_.emplace_back(Program(kernel), pointers).program;
       scratch_bytes_ = std::max(scratch_bytes_,

@@ -25,9 +25,8 @@ class RowRunner final : public Executable {
     int64_t longest_row = 1;
     int64_t multiple = 1;
     for (size_t i = 0; i < stages_.size(); ++i) {
-      const auto& [kernel, pointers, routine] = group.stages[i];
+      const auto& [kernel, pointers, routine, cut] = group.stages[i];
       if (routine) {
-        const RowCut cut = cut_for(*routine, rows_);
         stages_[i].source = prepare_source(*routine, cut);
         const int64_t its = stages_[i].source->needs().row_multiple;
         multiple = std::max(multiple, cut.rows == rows_ ? its : 1);
@@ -58,7 +57,7 @@ class RowRunner final : public Executable {
     for (size_t i = 0; i < stages_.size(); ++i) {
       const KernelGroup::Stage& given = group.stages[i];
       if (given.routine) {
-        place_routine(*given.routine, given.pointers, sources, stages_[i]);
+        place_routine(*given.routine, given, sources, stages_[i]);
       } else {
         scratch_bytes = std::max(
             scratch_bytes,
@@ -143,12 +142,13 @@ class RowRunner final : public Executable {
     int64_t total_size = 0;  // Of its result, if that is a sum over all rows.
   };
 
-  void place_routine(const OpSpec& routine, const std::vector<int>& numbers,
+  void place_routine(const OpSpec& routine, const KernelGroup::Stage& given,
                      const std::vector<Pointer>& sources, Stage& stage) {
-    const RowCut cut = cut_for(routine, rows_);
+    const RowCut& cut = given.cut;
     stage.steps = cut.rows / rows_;
-    for (size_t i = 0; i < numbers.size(); ++i) {
-      Pointer& pointer = stage.pointers.emplace_back(sources[numbers[i]]);
+    for (size_t i = 0; i < given.pointers.size(); ++i) {
+      Pointer& pointer =
+          stage.pointers.emplace_back(sources[given.pointers[i]]);
       if (pointer.operand != kTemporary) {
         pointer.bytes = stage.steps * cut.steps[i] * size_of(routine.dtype);
       }

@@ -6,7 +6,6 @@
 
 #include "tensor/cpu/row_source.h"
 #include "tensor/ir/kernel_group.h"
-#include "tensor/ir/routine_rows.h"
 #include "tensor/runtime/backend.h"
 
 namespace tandem::internal::cpu {

@@ -3,9 +3,9 @@
 #include <algorithm>
 
 #include "tensor/cpu/matmul/dots.h"
+#include "tensor/cpu/matmul/matmul.h"
 #include "tensor/cpu/parallel.h"
 #include "tensor/cpu/process/host_memory.h"
-#include "tensor/ir/matrices.h"
 
 namespace tandem::internal::cpu {
 namespace {

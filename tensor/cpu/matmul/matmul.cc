@@ -227,13 +227,10 @@ std::unique_ptr<Executable> prepare_matmul(const OpSpec& spec) {
     return spec.op == Op::kMatmul ? std::make_unique<PlainMatmul>(spec)
                                   : nullptr;
   }
+  if (spec.op == Op::kPackMatrix) {
+    return std::make_unique<PackMatrix>(spec.inputs[0].layout);
+  }
   return std::make_unique<FloatMatmul>(spec);
-}
-
-std::unique_ptr<Executable> prepare_pack_matrix(const OpSpec& spec) {
-  return spec.dtype == DType::kFloat32
-             ? std::make_unique<PackMatrix>(spec.inputs[0].layout)
-             : nullptr;
 }
 
 std::unique_ptr<RowSource> prepare_matmul_rows(const OpSpec& spec) {

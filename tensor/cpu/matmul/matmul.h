@@ -8,12 +8,20 @@
 
 namespace tandem::internal::cpu {
 
-// kMatmul, and for float32 also kMatmulSum and kPackedMatmul.
+// kPackMatrix rounds the number of columns up to a multiple of this.
+inline constexpr int64_t kPackedColumns = 64;
+
+// kPackedMatmul takes a row-major left operand with this many rows, and at
+// least kMinPackedColumns on the right. With fewer the right operand is read in
+// place, and with more rows packing takes little of the time.
+inline constexpr int64_t kMinPackedRows = 5;
+inline constexpr int64_t kMaxPackedRows = 128;
+inline constexpr int64_t kMinPackedColumns = 16;
+
+// kMatmul, and for float32 also kMatmulSum, kPackMatrix and kPackedMatmul.
 std::unique_ptr<Executable> prepare_matmul(const OpSpec& spec);
 
-std::unique_ptr<Executable> prepare_pack_matrix(const OpSpec& spec);
-
-// For its `RowCut` that is not by images.
+// Prepares a matmul to compute a few rows of its result at a time.
 std::unique_ptr<RowSource> prepare_matmul_rows(const OpSpec& spec);
 
 }  // namespace tandem::internal::cpu
