@@ -1,6 +1,8 @@
 load("@rules_shell//shell:sh_binary.bzl", "sh_binary")
 load("@rules_shell//shell:sh_test.bzl", "sh_test")
 
+exports_files(["clang_tidy.sh"])
+
 sh_test(
     name = "bazelw_test",
     size = "small",
