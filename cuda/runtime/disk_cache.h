@@ -4,6 +4,7 @@
 // closed to others. Whatever goes wrong is a miss, never an error.
 #pragma once
 
+#include <atomic>
 #include <cstdint>
 #include <filesystem>
 #include <optional>
@@ -15,7 +16,9 @@ namespace tandem::internal::cuda {
 class DiskCache {
  public:
   // Creates the folder if need be. With an empty path it keeps nothing. Beyond
-  // `max_bytes`, it deletes the files that were used longest ago.
+  // `max_bytes`, it deletes the files that were used longest ago. That reads
+  // the whole folder, so it does so only after each sixteenth of `max_bytes`
+  // stored.
   explicit DiskCache(std::filesystem::path folder,
                      uintmax_t max_bytes = 256 << 20);
 
@@ -28,6 +31,7 @@ class DiskCache {
 
   std::filesystem::path folder_;  // Empty if it cannot be used.
   uintmax_t max_bytes_;
+  mutable std::atomic<intmax_t> bytes_until_trim_ = 0;
 };
 
 }  // namespace tandem::internal::cuda

@@ -72,6 +72,18 @@ TEST_F(Disk, DeletesWhatWasUsedLongestAgoBeyondItsBudget) {
   EXPECT_EQ(cache.find("new"), large);
 }
 
+TEST_F(Disk, PassesItsBudgetByASixteenthAtMost) {
+  const DiskCache cache(folder_, 1600);
+  for (int i = 0; i < 200; ++i) {
+    cache.store(std::to_string(i), "0123456789");
+    uintmax_t bytes = 0;
+    for (const auto& file : std::filesystem::directory_iterator(folder_)) {
+      bytes += file.file_size();
+    }
+    ASSERT_LE(bytes, 1700);
+  }
+}
+
 TEST_F(Disk, DoesWithoutAFolder) {
   const DiskCache cache("/dev/null/kernels");
   cache.store("key", value_);
