@@ -1,9 +1,9 @@
-"""Compiles the sources of a folder as one unit, under --config=merged.
+"""Compiles the sources of a folder as one unit.
 
-Half of a build goes to reading the same headers for each file. The ordinary build pays
-that, so that it is incremental and finds a missing #include. Builds that start from
-nothing need not. The price: two sources of one target and folder may not define the
-same private name.
+Half of a build goes to reading the same headers for each file. The library's ordinary
+build pays that, so that it is incremental and finds a missing #include. Tests' own code
+does not, nor does a build under --config=merged. The price: two sources of one target
+and folder may not define the same private name.
 """
 
 load("@rules_cc//cc:defs.bzl", "cc_library")
@@ -20,7 +20,7 @@ _unit = rule(
     attrs = {"out": attr.output(), "paths": attr.string_list()},
 )
 
-def merge_sources(name, srcs, unmerged, testonly):
+def merge_sources(name, srcs, unmerged, testonly, when):
     """Declares the merged units of a target.
 
     Args:
@@ -28,6 +28,7 @@ def merge_sources(name, srcs, unmerged, testonly):
       srcs: its sources and private headers.
       unmerged: those of them that must be compiled alone.
       testonly: as for the target.
+      when: the conditions under which to merge, or None for always.
 
     Returns:
       The target's `srcs`, and what to add to its dependencies.
@@ -50,8 +51,10 @@ def merge_sources(name, srcs, unmerged, testonly):
     if not units:
         return srcs, []
     cc_library(name = name + "_sources", textual_hdrs = merged, testonly = testonly)
-    on, off = Label("//tools:merged"), "//conditions:default"
-    return (
-        select({on: units + [path for path in srcs if path not in merged], off: srcs}),
-        select({on: [name + "_sources"], off: []}),
-    )
+
+    def choose(if_merged, otherwise):
+        if when == None:
+            return if_merged
+        return select({condition: if_merged for condition in when} | {"//conditions:default": otherwise})
+
+    return choose(units + [path for path in srcs if path not in merged], srcs), choose([name + "_sources"], [])

@@ -56,7 +56,8 @@ TEST_COPTS = _COPTS + select({
     "//conditions:default": [],
 }) + ["-O0"]
 
-# For the packages that no core test runs, and so --define=sanitize=library need not build twice.
+# For tests' optimised helpers, and for the packages that no core test runs.
+# --define=sanitize=library leaves them alone, so that .ci/run builds them once.
 PERIPHERAL_COPTS = _COPTS + ["-fopenmp"] + _OPTIMIZED + select({
     Label("//tools:sanitize_all"): _SANITIZED,
     "//conditions:default": [],
@@ -66,20 +67,22 @@ _PERIPHERAL_PACKAGES = ["cuda", "cuda/api", "cuda/device", "nn/export"]
 _HEAVY_PACKAGES = ["compiler", "demos/support"]
 
 def _settings(copts, optimize):
-    """Returns the compiler's flags, and a list of the precompiled header that suits them."""
+    """Returns the compiler's flags, a list of the precompiled header that suits them, and when to merge sources."""
     package = native.package_name()
     if not optimize:
-        flags, kind = TEST_COPTS, "test"
+        flags, kind, when = TEST_COPTS, "test", None
+    elif package.partition("/")[0] == "tests":
+        flags, kind, when = PERIPHERAL_COPTS, "peripheral", None
     elif package in _PERIPHERAL_PACKAGES:
-        flags, kind = PERIPHERAL_COPTS, "peripheral"
+        flags, kind, when = PERIPHERAL_COPTS, "peripheral", [Label("//tools:merged")]
     else:
-        flags = LIBRARY_COPTS
+        flags, when = LIBRARY_COPTS, [Label("//tools:merged"), Label("//tools:sanitize_library")]
         kind = "heavy" if package in _HEAVY_PACKAGES else "library"
-    return flags + copts + ["--include=precompiled.h"], [Label("//tools/precompiled:" + kind)]
+    return flags + copts + ["--include=precompiled.h"], [Label("//tools/precompiled:" + kind)], when
 
 def tandem_library(name, srcs = [], unmerged = [], copts = [], implementation_deps = [], optimize = True, **kwargs):
-    copts, header = _settings(copts, optimize)
-    srcs, sources = merge_sources(name, srcs + unmerged, unmerged, kwargs.get("testonly", False))
+    copts, header, when = _settings(copts, optimize)
+    srcs, sources = merge_sources(name, srcs + unmerged, unmerged, kwargs.get("testonly", False), when)
     cc_library(
         name = name,
         srcs = srcs,
@@ -93,14 +96,14 @@ def tandem_library(name, srcs = [], unmerged = [], copts = [], implementation_de
     )
 
 def tandem_binary(name, srcs = [], copts = [], deps = [], optimize = True, **kwargs):
-    copts, header = _settings(copts, optimize)
-    srcs, sources = merge_sources(name, srcs, [], kwargs.get("testonly", False))
+    copts, header, when = _settings(copts, optimize)
+    srcs, sources = merge_sources(name, srcs, [], kwargs.get("testonly", False), when)
     cc_binary(name = name, srcs = srcs, copts = copts, deps = header + deps + sources, **kwargs)
 
 def tandem_test(name, deps = [], srcs = None, size = "small", copts = [], **kwargs):
     """A GoogleTest binary, by default from NAME.cc. Its RNG starts from the seed 0."""
-    copts, header = _settings(copts, optimize = False)
-    srcs, sources = merge_sources(name, srcs or [name + ".cc"], [], True)
+    copts, header, when = _settings(copts, optimize = False)
+    srcs, sources = merge_sources(name, srcs or [name + ".cc"], [], True, when)
     cc_test(
         name = name,
         srcs = srcs,

@@ -2,15 +2,19 @@
 # Builds and runs a program in a Bazel workspace of its own, which gets Tandem by
 # a git URL and has an Abseil of its own. It runs Bazel, so Bazel cannot run it.
 #
-# Bzlmod and WORKSPACE give Tandem's files different paths, so they share no object
-# files. To be quick, only Bzlmod compiles the whole library. Arguments go to that build.
+# It does so with WORKSPACE and then with Bzlmod. They give Tandem's files different paths,
+# so each compiles the whole library: unoptimised and in merged units, to be quick.
+# Arguments go to those two builds.
 set -euo pipefail
 
 cd "$(dirname "$(readlink -f "${BASH_SOURCE[0]}")")/../.."
 # shellcheck source=tests/checks.sh
 source tests/checks.sh
 checkout=$PWD scratch=$(mktemp -d)
-bazel() { "$checkout/bazelw" --output_base="$scratch/out" "$@"; }
+bazel() {
+  "$checkout/bazelw" --nohome_rc --output_base="$scratch/out" --local_startup_timeout_secs=600 \
+    --host_jvm_args=-XX:TieredStopAtLevel=1 --host_jvm_args=-XX:+UseSerialGC "$@"
+}
 trap '(cd "$scratch/user" && bazel shutdown); chmod -R u+w "$scratch"; rm -rf "$scratch"' EXIT
 
 # The files as they are now, committed or not.
@@ -32,8 +36,17 @@ cp "$checkout/tests/adoption/train.cc" .
 cat >BUILD <<END
 cc_binary(name = "train", srcs = ["train.cc"], defines = ["OWN_ABSEIL"], deps = ["@tandem", "@abseil//:strings"])
 END
-public=(@tandem @tandem//nn/io:dlpack @tandem//nn/distributed @tandem//tools:mpirun)
-quick=(-c dbg --copt=-g0 --copt=-w --copt=--param=ggc-min-heapsize=1048576 --spawn_strategy=local)
+
+# Usage: build_and_train [BAZEL_FLAG...]
+build_and_train() {
+  bazel build --nobuild @tandem @tandem//nn/io:dlpack @tandem//nn/distributed @tandem//tools:mpirun
+  # Bazel's default mode must optimise Tandem.
+  bazel aquery 'mnemonic(CppCompile, @tandem//autograd)' >log
+  expect_in log " -O2 "
+  bazel run -c dbg --copt=-g0 --copt=-w --copt=--param=ggc-min-heapsize=1048576 \
+    --define=sources=merged --spawn_strategy=local "$@" //:train >log
+  expect_in log "trained: [[3"
+}
 
 cat >WORKSPACE <<END
 load("@bazel_tools//tools/build_defs/repo:git.bzl", "git_repository")
@@ -47,8 +60,7 @@ load("@tandem//third_party:deps.bzl", "tandem_deps")
 tandem_deps()
 END
 echo "common --noenable_bzlmod" >.bazelrc
-bazel build --nobuild "${public[@]}"
-bazel build "${quick[@]}" --output_groups=compilation_outputs //:train @tandem//tensor:types
+build_and_train "$@"
 
 install_base=$(bazel info install_base)
 rm WORKSPACE
@@ -62,9 +74,4 @@ END
 
 "$checkout/tests/adoption/offline_modules.sh" "$scratch/modules" "$install_base" >.bazelrc
 echo "common --noenable_workspace" >>.bazelrc
-bazel build --nobuild "${public[@]}"
-# Bazel's default mode must optimise Tandem. The build itself does not, to be quick.
-bazel aquery 'mnemonic(CppCompile, @tandem//autograd)' >log
-expect_in log " -O2 "
-bazel run "${quick[@]}" "$@" //:train >log
-expect_in log "trained: [[3"
+build_and_train "$@"
