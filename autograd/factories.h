@@ -107,19 +107,15 @@ inline Tensor randint(int64_t high, const Shape& shape,
 }
 Tensor randperm(int64_t count, TensorOptions options = {});  // int64.
 
-// int64 [count] or [N, count]: classes drawn in proportion to `weights`, [C] or
-// [N, C].
-Tensor multinomial(const Tensor& weights, int64_t count,
-                   bool replacement = false);
 struct MultinomialOptions {
   bool replacement = false;
   GeneratorRef generator;
 };
-inline Tensor multinomial(const Tensor& weights, int64_t count,
-                          MultinomialOptions options) {
-  const GeneratorGuard guard(options.generator);
-  return multinomial(weights, count, options.replacement);
-}
+
+// int64 [count] or [N, count]: classes drawn in proportion to `weights`, [C] or
+// [N, C].
+Tensor multinomial(const Tensor& weights, int64_t count,
+                   const MultinomialOptions& options = {});
 
 // Ones with these probabilities, and otherwise zeros.
 Tensor bernoulli(const Tensor& probabilities);

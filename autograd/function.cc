@@ -1,153 +1,116 @@
 #include "autograd/function.h"
 
-#include <algorithm>
-
-#include "autograd/factories.h"
-#include "autograd/grad_mode.h"
-#include "autograd/tape/tracking.h"
-#include "tensor/core/mirror.h"
+#include "autograd/tape/function_node.h"
 #include "tensor/fail.h"
 
 namespace tandem {
-namespace internal {
-
 namespace {
 
-bool shares_memory(const Tensor& output, const Tensor& input) {
-  const std::optional<Reflection> tie = reflection_of(array_of(output));
-  const std::shared_ptr<Storage>& storage = array_of(input).storage();
-  return array_of(output).storage() == storage ||
-         (tie && tie->original.storage() == storage);
+using internal::fail;
+
+template <class T>
+T& element(const char* method, std::span<T> all, size_t index) {
+  if (index >= all.size()) {
+    fail("FunctionContext::", method, ": index ", index,
+         " is out of range, as there are ", all.size());
+  }
+  return all[index];
 }
 
 }  // namespace
 
-class FunctionNode final : public Node {
- public:
-  using Forward = std::function<Tensors(FunctionContext&, const Tensors&)>;
-  using Backward =
-      std::function<Tensors(const FunctionContext&, const Tensors&)>;
-
-  static Tensors call(std::string name, const Tensors& inputs,
-                      const Forward& forward, Backward backward) {
-    if (name.empty() || !forward || !backward) {
-      fail("custom_function: needs a name, a forward and a backward");
-    }
-    Edges edges;
-    absl::InlinedVector<bool, 8> wanted;
-    for (const Tensor& input : inputs) {
-      edges.push_back(input.defined() ? track(input) : Edge{});
-      wanted.push_back(edges.back().node != nullptr);
-    }
-    FunctionContext context(nullptr, wanted);
-    const Tensors returned = [&] {
-      const NoGradGuard no_grad;
-      return forward(context, inputs);
-    }();
-    // New handles, since forward may return an input, or one tensor twice.
-    Tensors outputs;
-    for (const Tensor& output : returned) {
-      outputs.push_back(wrap(array_of(output, name.c_str())));
-      if (std::ranges::any_of(inputs, [&](const Tensor& input) {
-            return input.defined() && shares_memory(output, input);
-          })) {
-        mark_alias(outputs.back(), output, "the output of a custom function");
-      }
-    }
-    if (any_tracked(edges)) {
-      auto* node = new FunctionNode(std::move(name), std::move(edges),
-                                    std::move(backward));
-      const std::shared_ptr<Node> owner = own(node);
-      attach_all(owner, outputs);
-      node->save_all(context.to_save_, inputs, returned);
-    }
-    return outputs;
+internal::FunctionNode& FunctionContext::node() const {
+  if (node_ == nullptr) {
+    fail("FunctionContext: only the backward can read what the forward saves");
   }
-
-  void backward(std::span<Tensor> gradients, std::span<const bool> wanted,
-                std::span<Tensor> input_gradients) override {
-    Tensors given;
-    for (const Result& result : results) {
-      const Tensor& gradient = gradients[given.size()];
-      given.push_back(
-          gradient.defined()
-              ? gradient
-              : zeros(result.layout->shape, {result.dtype, result.device}));
-    }
-    const Tensors returned = backward_(FunctionContext(this, wanted), given);
-    if (returned.size() != inputs.size()) {
-      fail(name, ": backward returned ", returned.size(), " gradients for ",
-           inputs.size(), " inputs");
-    }
-    for (size_t i = 0; i < returned.size(); ++i) {
-      if (!wanted[i] || !returned[i].defined()) {
-        continue;
-      }
-      const Shape& shape =
-          inputs[i].node->results[inputs[i].index].layout->shape;
-      if (!broadcasts_to(shape, returned[i].shape())) {
-        fail(name, ": backward returned a gradient of shape ",
-             returned[i].shape(), " for input ", i, " of shape ", shape);
-      }
-      input_gradients[i] = returned[i];
-    }
-  }
-
-  size_t saved_count = 0;
-
- private:
-  FunctionNode(std::string name, Edges edges, Backward backward)
-      : Node(NodeName(std::move(name)), std::move(edges)),
-        backward_(std::move(backward)) {}
-
-  void save_all(const Tensors& tensors, const Tensors& arguments,
-                const Tensors& outputs) {
-    for (const Tensor& tensor : tensors) {
-      const auto position = [&](const Tensors& among) {
-        return std::ranges::find_if(
-                   among, [&](const Tensor& t) { return t.is_same(tensor); }) -
-               among.begin();
-      };
-      const auto input = position(arguments);
-      const auto output = position(outputs);
-      if (input < std::ssize(arguments)) {
-        save(tensor, inputs[input]);
-      } else if (output < std::ssize(outputs) && is_floating(tensor.dtype())) {
-        save_result(tensor, static_cast<int>(output));
-      } else {
-        save(tensor, {});
-      }
-    }
-    saved_count = tensors.size();
-  }
-
-  Backward backward_;
-};
-
-}  // namespace internal
+  return *node_;
+}
 
 Tensor FunctionContext::saved(size_t index) const {
-  const size_t count = node_ != nullptr ? node_->saved_count : 0;
-  if (index >= count) {
-    internal::fail("FunctionContext::saved: index ", index,
-                   " is out of range; forward saved ", count, " tensors");
-  }
-  return node_->unpack(static_cast<int>(index));
+  return node().unpack(index);
+}
+
+TensorOrScalar FunctionContext::scalar(size_t index) const {
+  return element("scalar", node().scalars(), index);
+}
+
+int64_t FunctionContext::constant(size_t index) const {
+  return element("constant", constants(), index);
+}
+
+std::span<const int64_t> FunctionContext::constants() const {
+  return node().constants;
+}
+
+const Tensor& FunctionContext::grad(size_t output) const {
+  return element("grad", grads_, output);
 }
 
 bool FunctionContext::needs_input_grad(size_t index) const {
-  if (index >= wanted_.size()) {
-    internal::fail("FunctionContext::needs_input_grad: index ", index,
-                   " is out of range for ", wanted_.size(), " inputs");
-  }
-  return wanted_[index];
+  return element("needs_input_grad", wanted_, index);
 }
 
-Tensors custom_function(std::string name, const Tensors& inputs,
-                        const internal::FunctionNode::Forward& forward,
-                        internal::FunctionNode::Backward backward) {
-  return internal::FunctionNode::call(std::move(name), inputs, forward,
-                                      std::move(backward));
+const Shape& FunctionContext::input_shape(size_t index) const {
+  const auto& edge = element("input_shape", std::span(node().inputs), index);
+  if (!edge) {
+    fail(node().name, ": input ", index,
+         " needs no gradient, so its shape was not kept");
+  }
+  return edge.node->results[edge.index].layout->shape;
+}
+
+TensorList internal::call_function(const char* name,
+                                   std::span<const Tensor> inputs,
+                                   TensorList (*call)(void*, FunctionContext&),
+                                   void* forward, BackwardFunction backward,
+                                   FunctionOptions options) {
+  if (backward == nullptr) {
+    fail(name, ": a custom function needs a backward");
+  }
+  TensorList outputs;
+  if (FunctionNode* node = FunctionNode::forward(
+          name, inputs,
+          [&](FunctionContext& context) { return call(forward, context); },
+          outputs)) {
+    node->rule = backward;
+    node->code = options.pure ? reinterpret_cast<intptr_t>(backward) : 0;
+    node->materializes_grads = options.materialize_grads;
+  }
+  return outputs;
+}
+
+Tensors internal::call_function(std::string name, const Tensors& inputs,
+                                const ForwardOfLists& forward,
+                                BackwardOfLists backward, intptr_t code,
+                                FunctionOptions options) {
+  if (name.empty() || !forward || !backward) {
+    fail("custom_function: needs a name, a forward and a backward");
+  }
+  if (options.pure && code == 0) {
+    fail(name,
+         ": a pure backward must be a function, or a lambda that captures "
+         "nothing. Give it what it needs with the context's "
+         "save_for_backward(), save_scalars() and save_constants()");
+  }
+  const auto call = [&](FunctionContext& context) {
+    const Tensors returned = forward(context, inputs);
+    return TensorList(returned.begin(), returned.end());
+  };
+  TensorList outputs;
+  if (FunctionNode* node = FunctionNode::forward(NodeName(std::move(name)),
+                                                 inputs, call, outputs)) {
+    node->closure = std::move(backward);
+    node->code = options.pure ? code : 0;
+    node->materializes_grads = options.materialize_grads;
+  }
+  return {outputs.begin(), outputs.end()};
+}
+
+Tensor with_zero_curvature(Tensor result) {
+  if (const auto& history = internal::impl(result).history) {
+    history.node->has_zero_curvature = true;
+  }
+  return result;
 }
 
 }  // namespace tandem

@@ -7,9 +7,9 @@
 #include "autograd/ops.h"
 #include "autograd/ops/nn/attention.h"
 #include "autograd/ops/nn/resample.h"
-#include "autograd/ops/precision.h"
 #include "autograd/ops/primitives.h"
 #include "autograd/ops/scan.h"
+#include "autograd/precision.h"
 
 namespace tandem::internal {
 namespace {
@@ -82,19 +82,19 @@ Tensor product_like_input(T t, const Tensor& left, const Tensor& right) {
              : matrix_product(left, right);
 }
 
-Tensor slid(Op op, const TensorOrScalar& a, const TensorOrScalar& b, T t) {
-  return slide(info(op).name, op, a.tensor(), b.tensor(), t.window,
-               t.input.shape);
+Tensor windowed(Op op, const TensorOrScalar& a, const TensorOrScalar& b, T t) {
+  return conv_or_pool(info(op).name, op, a.tensor(), b.tensor(), t.window,
+                      t.input.shape);
 }
 
-Tensor picked(Op op, T t) {
-  return pick(info(op).name, op, t.g, t.b.tensor(), t.input.shape);
+Tensor indexed(Op op, T t) {
+  return gather_or_scatter(info(op).name, op, t.g, t.b.tensor(), t.input.shape);
 }
 
 // Unlike kMax, it sends the whole gradient to the one element.
-TensorList extremum_input(const JointTerms& t) {
-  return {
-      pick("scatter_add", Op::kScatterAdd, t.g[0], t.outputs[1], t.shapes[0])};
+TensorList extremum_input(const FunctionContext& context) {
+  return {gather_or_scatter("scatter_add", Op::kScatterAdd, context.grad(),
+                            context.saved(0), context.input_shape(0))};
 }
 
 }  // namespace
@@ -154,22 +154,22 @@ GradientRule gradient_rule(Op op) {
     // Each of these three is linear in both operands, and the other two are its
     // transposes. So are the two pooling ops, given the image.
     case kConv:
-      return rule({kB, [](T t) { return slid(kConvInputGrad, t.g, t.b, t); }},
-                  {kA, [](T t) { return slid(kConvWeightGrad, t.g, t.a, t); }});
+      return rule({kB, [](T t) { return windowed(kConvInputGrad, t.g, t.b, t); }},
+                  {kA, [](T t) { return windowed(kConvWeightGrad, t.g, t.a, t); }});
     case kConvInputGrad:
-      return rule({kB, [](T t) { return slid(kConv, t.g, t.b, t); }},
-                  {kA, [](T t) { return slid(kConvWeightGrad, t.a, t.g, t); }});
+      return rule({kB, [](T t) { return windowed(kConv, t.g, t.b, t); }},
+                  {kA, [](T t) { return windowed(kConvWeightGrad, t.a, t.g, t); }});
     case kConvWeightGrad:
-      return rule({kB, [](T t) { return slid(kConv, t.b, t.g, t); }},
-                  {kA, [](T t) { return slid(kConvInputGrad, t.a, t.g, t); }});
+      return rule({kB, [](T t) { return windowed(kConv, t.b, t.g, t); }},
+                  {kA, [](T t) { return windowed(kConvInputGrad, t.a, t.g, t); }});
     case kPoolSelect:
-      return rule({kB, [](T t) { return slid(kPoolScatter, t.g, t.b, t); }});
+      return rule({kB, [](T t) { return windowed(kPoolScatter, t.g, t.b, t); }});
     case kPoolScatter:
-      return rule({kB, [](T t) { return slid(kPoolSelect, t.g, t.b, t); }});
+      return rule({kB, [](T t) { return windowed(kPoolSelect, t.g, t.b, t); }});
     case kGather:
-      return rule({kB, [](T t) { return picked(kScatterAdd, t); }});
+      return rule({kB, [](T t) { return indexed(kScatterAdd, t); }});
     case kScatterAdd:
-      return rule({kB, [](T t) { return picked(kGather, t); }});
+      return rule({kB, [](T t) { return indexed(kGather, t); }});
     case kExtremum:
       return jointly({reads_result(1), extremum_input});
     case kScan:

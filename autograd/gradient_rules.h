@@ -6,16 +6,14 @@
 
 #include <algorithm>
 #include <array>
-#include <span>
 
+#include "autograd/function.h"
 #include "autograd/tensor.h"
 #include "tensor/ir/op_spec.h"
-#include "tensor/runtime/recycled.h"
 
 namespace tandem::internal {
 
-// `Tensors` for one op's operands: it takes nothing from the heap.
-using TensorList = RecycledVector<Tensor>;
+using tandem::TensorList;
 
 // What a formula may use, for the op y = op(a, b, c).
 struct Terms {
@@ -24,15 +22,6 @@ struct Terms {
   Tensor y;
   const Layout& input;  // Of the operand whose gradient this is.
   const Window& window;
-};
-
-// What a formula for all of a routine's inputs at once may use.
-struct JointTerms {
-  std::span<const Tensor> g;     // For each output. Some may be undefined.
-  TensorList inputs, outputs;    // Those that it does not read are undefined.
-  RecycledVector<Shape> shapes;  // Of the inputs that have a history.
-  std::span<const bool> wanted;
-  const Attributes& attributes;
 };
 
 // Which inputs and outputs a formula reads, so that only those are saved. From
@@ -51,12 +40,20 @@ struct InputRule {
   Tensor (*formula)(const Terms&) = nullptr;
 };
 
+// A routine's backward function. It finds the inputs and then the outputs that
+// `reads` names among the context's saved tensors, and the gradient of an
+// output may be undefined. If it is null, the routine's composite runs whenever
+// a gradient is needed.
 struct JointRule {
   unsigned reads = 0;
-  // Returns a gradient for each input. If it is null, the routine's composite
-  // runs whenever a gradient is needed.
-  TensorList (*formula)(const JointTerms&) = nullptr;
+  BackwardFunction formula = nullptr;
 };
+
+// The attributes that the routine was called with.
+template <class T>
+T attributes_of(const FunctionContext& context) {
+  return Attributes(context.constants()).as<T>();
+}
 
 // An op that `run_routine` calls has a joint rule, and any other has one for
 // each input.

@@ -320,10 +320,8 @@ class Tensor {
                             int64_t dim = 0) const;
 
   // In place. Each returns this tensor.
-  Tensor add_(const TensorOrScalar& other) const;
-  Tensor sub_(const TensorOrScalar& other) const;
-  Tensor add_(const TensorOrScalar& other, AddOptions options) const;
-  Tensor sub_(const TensorOrScalar& other, AddOptions options) const;
+  Tensor add_(const TensorOrScalar& other, AddOptions options = {}) const;
+  Tensor sub_(const TensorOrScalar& other, AddOptions options = {}) const;
   Tensor addcmul_(const Tensor& a, const Tensor& b,
                   AddcOptions options = {}) const;
   Tensor addcdiv_(const Tensor& a, const Tensor& b,

@@ -170,7 +170,9 @@ TEST(Costs, MultinomialTakesTheClassesPlusTheDraws) {
   const Tensor classes = arange(kCount);
   const Tensor weights = where(classes < kCount / 2, 1.0, 3.0) * (classes >= 7);
   Tensor draws;
-  const Action draw = [&] { draws = multinomial(weights, kCount, true); };
+  const Action draw = [&] {
+    draws = multinomial(weights, kCount, {.replacement = true});
+  };
   EXPECT_LT(peak_bytes(draw), 200 * kCount);
   EXPECT_LT(elements_written(draw), 150 * kCount);
   EXPECT_GE(draws.min().item<int64_t>(), 7);

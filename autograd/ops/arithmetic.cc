@@ -1,5 +1,7 @@
 // The operators as methods, and the sums that scale an operand.
 #include "autograd/ops.h"
+#include "autograd/ops/checks.h"
+#include "autograd/ops/in_place.h"
 #include "autograd/ops/primitives.h"
 #include "tensor/fail.h"
 #include "tensor/ops/pointwise.h"
@@ -25,7 +27,7 @@ Tensor times(const Tensor& x, Scalar factor, DType dtype) {
          (is_logical ? factor.to<bool>() : factor);
 }
 
-// What is added to `x`, or taken from it.
+// `other` times the options' alpha.
 TensorOrScalar scaled(const char* op, const Tensor& x,
                       const TensorOrScalar& other, const AddOptions& options) {
   if (!options.alpha) {
@@ -34,7 +36,7 @@ TensorOrScalar scaled(const char* op, const Tensor& x,
   if (other.is_tensor()) {
     return times(other.tensor(), *options.alpha, common_type(op, {x, other}));
   }
-  const Scalar number = other.scalar(), alpha = *options.alpha;
+  const Scalar number = internal::inspected(op, other), alpha = *options.alpha;
   if (internal::is_floating(number.dtype()) ||
       internal::is_floating(alpha.dtype())) {
     return number.to<double>() * alpha.to<double>();
@@ -98,10 +100,12 @@ Tensor Tensor::addcdiv(const Tensor& a, const Tensor& b,
 }
 
 Tensor Tensor::add_(const TensorOrScalar& other, AddOptions options) const {
-  return add_(scaled("add_", *this, other, options));
+  return internal::update("add_", internal::Op::kAdd, *this,
+                          scaled("add_", *this, other, options));
 }
 Tensor Tensor::sub_(const TensorOrScalar& other, AddOptions options) const {
-  return sub_(scaled("sub_", *this, other, options));
+  return internal::update("sub_", internal::Op::kSub, *this,
+                          scaled("sub_", *this, other, options));
 }
 Tensor Tensor::addcmul_(const Tensor& a, const Tensor& b,
                         AddcOptions options) const {

@@ -6,16 +6,48 @@
 #include "tensor/fail.h"
 #include "tensor/ops/routines.h"
 
-namespace tandem::internal {
+namespace tandem {
 
-void check_floating(const char* op, const Tensor& input) {
-  if (!is_floating(array_of(input, op).dtype())) {
-    fail(op, ": needs a floating-point tensor, not ", input.dtype(),
+using internal::array_of;
+using internal::fail;
+
+const Tensor& check_defined(const char* op, const Tensor& x) {
+  internal::impl(x, op);
+  return x;
+}
+
+Shape shape_of(const char* op, const Tensor& x) {
+  return array_of(x, op).shape();
+}
+
+void check_floating(const char* op, const Tensor& x) {
+  if (!is_floating(array_of(x, op).dtype())) {
+    fail(op, ": needs a floating-point tensor, not ", x.dtype(),
          "; convert it with to()");
   }
 }
 
-void check_has_extremum(const char* op, const Tensor& input, int64_t count) {
+void check_probabilities(const char* subject, const Tensor& values) {
+  check_range(array_of(values, subject), {subject, 0, 1});
+}
+
+void check_all(const char* problem, const Tensor& condition) {
+  check_range(array_of(condition), {problem, 1, 1});
+}
+
+Tensor checked_indices(const char* subject, const Tensor& indices,
+                       int64_t size) {
+  const DType dtype = array_of(indices, subject).dtype();
+  if (dtype != DType::kInt64 && dtype != DType::kInt32) {
+    fail(subject, " must be int64 or int32, not ", dtype);
+  }
+  Tensor wide = indices.to(DType::kInt64);
+  check_range(array_of(wide), {subject, 0, size - 1});
+  return wide;
+}
+
+void internal::check_has_extremum(const char* op, const Tensor& input,
+                                  int64_t count) {
   if (count == 0) {
     fail(op,
          ": there is no maximum or minimum over an empty dimension of shape ",
@@ -23,7 +55,7 @@ void check_has_extremum(const char* op, const Tensor& input, int64_t count) {
   }
 }
 
-Scalar held_by(const char* op, DType dtype, Scalar value) {
+Scalar internal::held_by(const char* op, DType dtype, Scalar value) {
   if (dtype != DType::kBool && !is_floating(dtype)) {
     visit_dtype(dtype, [&](auto zero) {
       using Limits = std::numeric_limits<decltype(zero)>;
@@ -37,22 +69,13 @@ Scalar held_by(const char* op, DType dtype, Scalar value) {
   return value;
 }
 
-void check_probabilities(const char* subject, const Tensor& values) {
-  check_range(array_of(values), {subject, 0, 1});
-}
-
-void check_all(const char* problem, const Tensor& condition) {
-  check_range(array_of(condition), {problem, 1, 1});
-}
-
-Tensor checked_indices(const Tensor& indices, const RangeRule& rule) {
-  const DType dtype = array_of(indices, rule.subject).dtype();
-  if (dtype != DType::kInt64 && dtype != DType::kInt32) {
-    fail(rule.subject, " must be int64 or int32, not ", dtype);
+Scalar internal::inspected(const char* op, const TensorOrScalar& number) {
+  if (may_change(number)) {
+    fail(op,
+         ": needs the value of a saved scalar, which may change without a "
+         "new plan; save a constant or a tensor instead");
   }
-  Tensor wide = indices.to(DType::kInt64);
-  check_range(array_of(wide), rule);
-  return wide;
+  return number.scalar();
 }
 
-}  // namespace tandem::internal
+}  // namespace tandem

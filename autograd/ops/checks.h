@@ -1,12 +1,12 @@
-// Checks of an op's operands that several ops share.
+// Checks that a few ops share, beside the public ones of autograd/op_tools.h.
 #pragma once
 
+#include "autograd/op_tools.h"  // IWYU pragma: export
 #include "autograd/tensor.h"
-#include "tensor/ir/op.h"
 
 namespace tandem::internal {
 
-void check_floating(const char* op, const Tensor& input);
+using tandem::check_floating, tandem::check_probabilities, tandem::check_all;
 
 // Throws if a maximum or minimum would be taken over no values.
 void check_has_extremum(const char* op, const Tensor& input, int64_t count);
@@ -14,16 +14,13 @@ void check_has_extremum(const char* op, const Tensor& input, int64_t count);
 // Returns `value`. Throws if converting it to an integer type would wrap it.
 Scalar held_by(const char* op, DType dtype, Scalar value);
 
-// Returns int32 or int64 indices as int64. Throws, now or when the recording
-// runs, for one that breaks the rule.
-Tensor checked_indices(const Tensor& indices, const RangeRule& rule);
+// Whether `number` is a scalar of pure code (see ScalarTag). The ops that it
+// leads to may be repeated with another value, so it must not choose them.
+inline bool may_change(const TensorOrScalar& number) {
+  return ScalarTag::get(number.scalar()) >= 0;
+}
 
-// Throws, now or when the recording runs, for a value outside [0, 1]. `subject`
-// must be a literal.
-void check_probabilities(const char* subject, const Tensor& values);
-
-// Throws, now or when the recording runs, where a bool tensor is false.
-// `problem`, a literal, says what is wrong there.
-void check_all(const char* problem, const Tensor& condition);
+// `number`, for an op that has to look at it. Throws if it may change.
+Scalar inspected(const char* op, const TensorOrScalar& number);
 
 }  // namespace tandem::internal

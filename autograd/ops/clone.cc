@@ -2,7 +2,7 @@
 #include <utility>
 
 #include "autograd/ops/shape/views.h"
-#include "autograd/tape/rule_node.h"
+#include "autograd/tape/function_node.h"
 #include "autograd/tape/tracking.h"
 #include "tensor/core/mirror.h"
 #include "tensor/core/shown_layout.h"
@@ -17,9 +17,9 @@ using internal::array_of;
 using internal::Layout;
 
 Tensor copy_of(const char* name, const Tensor& input, Array copy) {
-  return internal::with_rule(name, {internal::track(input)},
-                             internal::wrap(std::move(copy)),
-                             internal::kPassGradient);
+  return internal::attach_function(name, {internal::track(input)},
+                                   internal::wrap(std::move(copy)),
+                                   internal::pass_gradient);
 }
 
 Array copy_alike(const Array& array, DType dtype) {

@@ -7,7 +7,7 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_split.h"
 #include "autograd/ops.h"
-#include "autograd/ops/precision.h"
+#include "autograd/precision.h"
 #include "autograd/tape/tensor_impl.h"
 #include "tensor/fail.h"
 
@@ -207,9 +207,11 @@ class Equation {
 
 Tensor einsum(std::string_view equation, const std::vector<Tensor>& operands) {
   if (is_autocast_enabled()) {
-    Tensors ready(operands.size());
-    std::ranges::transform(operands, ready.begin(), internal::lowered);
-    const internal::WithoutAutocast off;
+    Tensors ready;
+    for (const Tensor& operand : operands) {
+      ready.push_back(autocast_operand("einsum", operand));
+    }
+    const AutocastGuard off(DType::kFloat32);
     return einsum(equation, ready);
   }
   const Equation parsed(equation, operands);

@@ -3,17 +3,13 @@
 #include <cmath>
 #include <numbers>
 
+#include "autograd/function.h"
+#include "autograd/op_tools.h"
 #include "autograd/ops.h"
-#include "autograd/ops/checks.h"
-#include "autograd/ops/closed_form.h"
-#include "autograd/ops/precision.h"
-#include "autograd/tape/tensor_impl.h"
+#include "autograd/precision.h"
 
 namespace tandem {
 namespace {
-
-using internal::JointTerms;
-using internal::TensorList;
 
 // The slope of erfinv where its value is `y`.
 Tensor slope_at(const Tensor& y) {
@@ -38,26 +34,30 @@ Tensor solve(const Tensor& x) {
   return where(x.abs() == 1, x * INFINITY, y);
 }
 
-TensorList gradient(const JointTerms& t) {
-  return {t.g[0] * slope_at(t.outputs[0])};
+TensorList erfinv_gradient(const FunctionContext& context) {
+  return {context.grad() * slope_at(context.saved(0))};
 }
 
 }  // namespace
 
 Tensor Tensor::erfinv() const {
-  if (internal::is_half(*this)) {
-    return internal::rounded(internal::widened(*this).erfinv(), dtype());
-  }
-  const DType given = internal::array_of(*this, "erfinv").dtype();
-  const DType dtype = internal::is_floating(given) ? given : DType::kFloat32;
-  // Near 1, erf is too flat for float32 to find the root.
-  return internal::with_closed_form(
-      "erfinv", {*this}, {internal::reads_result(0), gradient}, {},
-      [&] { return TensorList{solve(to(DType::kFloat64)).to(dtype)}; })[0];
+  return in_float32(
+      "erfinv", check_defined("erfinv", *this), [](const Tensor& x) {
+        const auto forward = [&](FunctionContext& context) {
+          // Near 1, erf is too flat for float32 to find the root.
+          Tensor y =
+              solve(x.to(DType::kFloat64))
+                  .to(is_floating(x.dtype()) ? x.dtype() : DType::kFloat32);
+          context.save_for_backward({y});
+          return y;
+        };
+        return custom_function("erfinv", {x}, forward, erfinv_gradient,
+                               {.pure = true});
+      });
 }
 
 Tensor Tensor::erfinv_() const {
-  internal::check_floating("erfinv_", *this);
+  check_floating("erfinv_", *this);
   return copy_(erfinv());
 }
 

@@ -9,7 +9,7 @@
 #include "autograd/gradient_rules.h"
 #include "autograd/ops.h"
 #include "autograd/ops/primitives.h"
-#include "autograd/tape/rule_node.h"
+#include "autograd/tape/function_node.h"
 #include "autograd/tape/subarray.h"
 #include "autograd/tape/tracking.h"
 #include "tensor/core/mirror.h"
@@ -86,6 +86,26 @@ void count_rewrite(const Tensor& base) {
 
 namespace {
 
+// The gradients of the new values, and of the base as it was.
+TensorList overwrite_gradients(const FunctionContext& context) {
+  Tensor& g = context.grads()[0];
+  const bool whole = context.constant(0) != 0;
+  if (whole) {
+    return {g, context.needs_input_grad(1) ? zeros_like(g) : Tensor()};
+  }
+  const bool clears = context.constant(1) != 0;
+  const Subarray part = decode_subarray(context.constants().subspan(2));
+  TensorList gradients(2);
+  if (context.needs_input_grad(0)) {
+    // A view of `g` would keep it from being cleared in place.
+    gradients[0] = clears ? part.take(g).clone() : part.take(g);
+  }
+  if (context.needs_input_grad(1)) {
+    gradients[1] = part.clear(std::move(g));
+  }
+  return gradients;
+}
+
 // Gives the target's base the history of a write. The edges are those of the
 // new values, and of the base as it was.
 void note_overwrite(const char* name, const Tensor& target, Edges edges) {
@@ -93,20 +113,8 @@ void note_overwrite(const char* name, const Tensor& target, Edges edges) {
   const bool whole = base.is_same(target);
   const bool clears = edges[1].node != nullptr;
   count_rewrite(base);
-  with_rule(
-      name, std::move(edges), base,
-      [](Tensor g, size_t input, bool whole, bool clears,
-         const Subarray& part) {
-        if (whole) {
-          return input == 0 ? g : zeros_like(g);
-        }
-        if (input == 1) {
-          return part.clear(std::move(g));
-        }
-        // A view of `g` would keep it from being cleared in place.
-        return clears ? part.take(g).clone() : part.take(g);
-      },
-      whole, clears, Subarray::of(array_of(target), array_of(base)));
+  attach_function(name, std::move(edges), base, overwrite_gradients, whole,
+                  clears, Subarray::of(array_of(target), array_of(base)));
   pass_on_rewrite(name, base);
 }
 
@@ -149,6 +157,17 @@ Tensor fill(const char* name, const Tensor& target, Scalar value) {
   return target;
 }
 
+Tensor lasting(const Tensor& target) {
+  if (impl(target).picked && TensorAccess::pointer(target).use_count() == 1) {
+    fail(
+        "an op such as x[indices] += y would change a copy, and not x; use "
+        "x.index_put_({indices}, x[indices] + y)");
+  }
+  return target;
+}
+
+}  // namespace
+
 Tensor update(const char* name, Op op, const Tensor& target,
               const TensorOrScalar& operand) {
   const Array& array = array_of(target, name);
@@ -167,17 +186,6 @@ Tensor update(const char* name, Op op, const Tensor& target,
             /*computed_from_target=*/true);
   return target;
 }
-
-Tensor lasting(const Tensor& target) {
-  if (impl(target).picked && TensorAccess::pointer(target).use_count() == 1) {
-    fail(
-        "an op such as x[indices] += y would change a copy, and not x; use "
-        "x.index_put_({indices}, x[indices] + y)");
-  }
-  return target;
-}
-
-}  // namespace
 
 void pass_on_rewrite(const char* name, const Tensor& base) {
   if (const TensorImpl& self = impl(base); self.is_mirror) {
@@ -202,14 +210,6 @@ void write_where(const char* name, const Tensor& target, const Tensor& mask,
 }  // namespace internal
 
 using internal::Op;
-
-Tensor Tensor::add_(const TensorOrScalar& other) const {
-  return internal::update("add_", Op::kAdd, *this, other);
-}
-
-Tensor Tensor::sub_(const TensorOrScalar& other) const {
-  return internal::update("sub_", Op::kSub, *this, other);
-}
 
 Tensor Tensor::mul_(const TensorOrScalar& other) const {
   return internal::update("mul_", Op::kMul, *this, other);

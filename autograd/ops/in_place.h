@@ -2,6 +2,7 @@
 #pragma once
 
 #include "autograd/tensor.h"
+#include "tensor/ir/op.h"
 
 namespace tandem::internal {
 
@@ -12,6 +13,10 @@ Tensor base_of(const Tensor& tensor);
 // would be lost in a copy that unfold() made.
 bool is_tracked_write(const char* name, const Tensor& target,
                       const TensorOrScalar& source);
+
+// target = op(target, operand), in place. Returns `target`.
+Tensor update(const char* name, Op op, const Tensor& target,
+              const TensorOrScalar& operand);
 
 // Writes `values` where `mask` is set. Both broadcast to the target's shape,
 // and are on its device. The values have its type.

@@ -1,8 +1,8 @@
 // PyTorch's matmul, with its vectors and broadcast batches, in terms of the
 // primitive, which takes matrices.
 #include "autograd/ops.h"
-#include "autograd/ops/precision.h"
 #include "autograd/ops/primitives.h"
+#include "autograd/precision.h"
 #include "autograd/tape/tensor_impl.h"
 #include "tensor/fail.h"
 
@@ -45,7 +45,7 @@ Tensor batched_product(const Tensor& a, const Tensor& b) {
 
 Tensor matmul(const Tensor& a, const Tensor& b) {
   if (is_autocast_enabled()) {
-    return internal::autocast(matmul, a, b);
+    return with_autocast("matmul", matmul, a, b);
   }
   const Shape& left = internal::array_of(a, "matmul").shape();
   const Shape& right = internal::array_of(b, "matmul").shape();

@@ -6,8 +6,8 @@
 #include <vector>
 
 #include "autograd/factories.h"
+#include "autograd/op_tools.h"
 #include "autograd/ops.h"
-#include "autograd/ops/checks.h"
 #include "autograd/ops/indexing/gather.h"
 #include "autograd/tape/tensor_impl.h"
 #include "tensor/fail.h"
@@ -23,8 +23,8 @@ Tensor checked_rates(const Tensor& weights) {
   const internal::RecorderScope mode =
       at_once_if_ready(*internal::array_of(weights).storage());
   Tensor rates = weights.detach().to(DType::kFloat64);
-  internal::check_probabilities("multinomial: the share of a weight",
-                                rates / rates.abs().sum(-1, true));
+  check_probabilities("multinomial: the share of a weight",
+                      rates / rates.abs().sum(-1, true));
   return rates;
 }
 
@@ -62,7 +62,7 @@ Tensor draw_many(const Tensor& weights, int64_t count) {
   Tensor points = rand(shape, there) * sums;
   Tensor nodes = zeros(shape, {DType::kInt64, rates.device()});
   for (const Tensor& level : std::views::reverse(levels)) {
-    const Tensor middle = internal::gather_in_range(level, -1, nodes);
+    const Tensor middle = gather_in_range(level, -1, nodes);
     const Tensor goes_right = points >= middle;
     points = where(goes_right, points - middle, points);
     nodes = nodes * 2 + goes_right;
@@ -72,20 +72,22 @@ Tensor draw_many(const Tensor& weights, int64_t count) {
 
 }  // namespace
 
-Tensor multinomial(const Tensor& weights, int64_t count, bool replacement) {
-  internal::check_floating("multinomial", weights);
+Tensor multinomial(const Tensor& weights, int64_t count,
+                   const MultinomialOptions& options) {
+  const GeneratorGuard guard(options.generator);
+  check_floating("multinomial", weights);
   if (weights.dim() < 1 || weights.dim() > 2 || weights.size(-1) == 0 ||
       count < 1) {
     fail("multinomial: cannot draw ", count, " samples from weights ",
          weights.shape(), "; they must be [C] or [N, C]");
   }
-  if (count > weights.size(-1) && !replacement) {
+  if (count > weights.size(-1) && !options.replacement) {
     fail("multinomial: ", count, " samples from weights ", weights.shape(),
          " can only be drawn with replacement");
   }
   const Tensor rates = checked_rates(weights);
-  return count == 1 || !replacement ? draw_distinct(rates, count)
-                                    : draw_many(rates, count);
+  return count == 1 || !options.replacement ? draw_distinct(rates, count)
+                                            : draw_many(rates, count);
 }
 
 }  // namespace tandem

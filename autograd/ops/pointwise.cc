@@ -5,16 +5,15 @@
 #include "autograd/factories.h"
 #include "autograd/ops.h"
 #include "autograd/ops/checks.h"
-#include "autograd/ops/precision.h"
 #include "autograd/ops/primitives.h"
-#include "autograd/tape/rule_node.h"
+#include "autograd/precision.h"
+#include "autograd/tape/function_node.h"
 #include "tensor/fail.h"
 
 namespace tandem {
 
 using internal::Op;
 using internal::pointwise;
-using internal::raised;
 
 namespace {
 
@@ -28,6 +27,10 @@ Tensor simple_power(const Tensor& x, double exponent) {
          : exponent == -1   ? 1 / x
          : exponent == -2   ? (1 / x).square()
                             : Tensor();
+}
+
+Tensor unary(OpName name, Op op, const Tensor& x) {
+  return pointwise(op, {autocast_operand(name, x)});
 }
 
 bool is_real(const char* op, const Tensor& x) {
@@ -44,14 +47,16 @@ Tensor without_derivative(Op op, const TensorOrScalar& a,
       edges.push_back(internal::track(operand.tensor()));
     }
   }
-  return internal::with_rule(
+  return internal::attach_function(
       info(op).name, std::move(edges), result,
-      [op](const Tensor&, size_t) -> Tensor {
+      [](const FunctionContext& context) -> TensorList {
+        const auto op = static_cast<Op>(context.constant(0));
         internal::fail(
             info(op).name, ": there is no derivative",
             op == Op::kRemainder ? " if the dividend is a number" : "",
             "; detach() the operands");
-      });
+      },
+      static_cast<int>(op));
 }
 
 // `op` is kFloorDivide or kRemainder.
@@ -64,8 +69,8 @@ Tensor divide_whole(Op op, const TensorOrScalar& a, const TensorOrScalar& b) {
                : without_derivative(op, a, b, result);
   }
   if (b.is_tensor()) {
-    internal::check_all("integer division: the divisor is zero",
-                        b.tensor().to(dtype) != 0);
+    check_all("integer division: the divisor is zero",
+              b.tensor().to(dtype) != 0);
   } else if (internal::visit_dtype(dtype, [&](auto zero) {
                return b.scalar().to<decltype(zero)>() == zero;
              })) {
@@ -79,9 +84,9 @@ Tensor divide_whole(Op op, const TensorOrScalar& a, const TensorOrScalar& b) {
 Tensor Tensor::abs() const { return pointwise(Op::kAbs, {*this}); }
 Tensor Tensor::cos() const { return pointwise(Op::kCos, {*this}); }
 Tensor Tensor::erf() const { return pointwise(Op::kErf, {*this}); }
-Tensor Tensor::exp() const { return pointwise(Op::kExp, {raised(*this)}); }
-Tensor Tensor::log() const { return pointwise(Op::kLog, {raised(*this)}); }
-Tensor Tensor::log1p() const { return pointwise(Op::kLog1p, {raised(*this)}); }
+Tensor Tensor::exp() const { return unary("exp", Op::kExp, *this); }
+Tensor Tensor::log() const { return unary("log", Op::kLog, *this); }
+Tensor Tensor::log1p() const { return unary("log1p", Op::kLog1p, *this); }
 Tensor Tensor::neg() const { return pointwise(Op::kNeg, {*this}); }
 Tensor Tensor::relu() const { return pointwise(Op::kRelu, {*this}); }
 Tensor Tensor::sigmoid() const { return pointwise(Op::kSigmoid, {*this}); }
@@ -89,21 +94,20 @@ Tensor Tensor::sign() const { return pointwise(Op::kSign, {*this}); }
 Tensor Tensor::sin() const { return pointwise(Op::kSin, {*this}); }
 Tensor Tensor::sqrt() const { return pointwise(Op::kSqrt, {*this}); }
 Tensor Tensor::tanh() const { return pointwise(Op::kTanh, {*this}); }
-Tensor Tensor::expm1() const { return pointwise(Op::kExpm1, {raised(*this)}); }
-Tensor Tensor::log2() const { return pointwise(Op::kLog2, {raised(*this)}); }
-Tensor Tensor::tan() const { return pointwise(Op::kTan, {raised(*this)}); }
+Tensor Tensor::expm1() const { return unary("expm1", Op::kExpm1, *this); }
+Tensor Tensor::log2() const { return unary("log2", Op::kLog2, *this); }
+Tensor Tensor::tan() const { return unary("tan", Op::kTan, *this); }
 Tensor Tensor::rsqrt() const {
-  const Tensor wide = 1 / internal::widened(*this).sqrt();
-  return internal::rounded(wide, dtype());
+  return in_float32("rsqrt", *this,
+                    [](const Tensor& x) { return 1 / x.sqrt(); });
 }
 Tensor Tensor::reciprocal() const { return 1 / *this; }
 
 Tensor Tensor::atanh() const {
-  if (internal::is_half(*this)) {
-    return internal::widened(*this).atanh().to(dtype());
-  }
-  const Tensor x = *this * 1.0;
-  return (x.log1p() - (-x).log1p()) * 0.5;
+  return in_float32("atanh", *this, [](const Tensor& given) {
+    const Tensor x = given * 1.0;
+    return (x.log1p() - (-x).log1p()) * 0.5;
+  });
 }
 
 Tensor Tensor::floor() const {
@@ -121,31 +125,25 @@ Tensor Tensor::isinf() const { return (detach() * 1.0).abs() == INFINITY; }
 Tensor Tensor::isfinite() const { return (detach() * 1.0).abs() < INFINITY; }
 
 Tensor Tensor::square() const {
-  if (internal::is_half(*this) && is_autocast_enabled()) {
-    return raised(*this).square();
-  }
-  return defined() && dtype() == DType::kBool ? to(DType::kInt64)
-                                              : *this * *this;
+  const Tensor x = autocast_operand("square", *this);
+  return defined() && dtype() == DType::kBool ? to(DType::kInt64) : x * x;
 }
 
 Tensor Tensor::pow(const TensorOrScalar& exponent) const {
   if (exponent.is_tensor()) {
-    return pointwise(Op::kPow, {raised(*this), raised(exponent.tensor())});
+    return pointwise(Op::kPow, {autocast_operand("pow", *this),
+                                autocast_operand("pow", exponent.tensor())});
   }
-  if (internal::is_half(*this)) {
-    return internal::rounded(internal::widened(*this).pow(exponent), dtype());
-  }
-  if (defined() && internal::is_floating(dtype())) {
-    if (Tensor power = simple_power(*this, exponent.scalar().to<double>());
-        power.defined()) {
-      return power;
-    }
-  }
-  return pointwise(Op::kPow, {*this, exponent});
+  return in_float32("pow", *this, [&](const Tensor& x) {
+    const Tensor power = is_real("pow", x) && !internal::may_change(exponent)
+                             ? simple_power(x, exponent.scalar().to<double>())
+                             : Tensor();
+    return power.defined() ? power : pointwise(Op::kPow, {x, exponent});
+  });
 }
 
 Tensor internal::power_of(Scalar base, const Tensor& exponent) {
-  return pointwise(Op::kPow, {base, raised(exponent)});
+  return pointwise(Op::kPow, {base, autocast_operand("pow", exponent)});
 }
 
 Tensor Tensor::lerp(const Tensor& end, const TensorOrScalar& weight) const {
@@ -167,8 +165,8 @@ Tensor operator*(const TensorOrScalar& a, const TensorOrScalar& b) {
 }
 
 Tensor operator/(const TensorOrScalar& a, const TensorOrScalar& b) {
-  if (!a.is_tensor() && b.is_tensor()) {  // To autocast, that is a reciprocal.
-    return pointwise(Op::kDiv, {a, raised(b.tensor())});
+  if (!a.is_tensor() && b.is_tensor()) {
+    return pointwise(Op::kDiv, {a, autocast_operand("reciprocal", b.tensor())});
   }
   return pointwise(Op::kDiv, {a, b});
 }

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "autograd/gradient_rules.h"
+#include "autograd/tape/function_node.h"
 #include "autograd/tape/primitive_node.h"
 #include "autograd/tape/tracking.h"
 #include "tensor/fail.h"
@@ -19,6 +20,20 @@ using Inputs = std::initializer_list<TensorOrScalar>;
 bool is_host_number(const TensorOrScalar& value) {
   return value.tensor().defined() && value.tensor().dim() == 0 &&
          value.tensor().device().is_cpu();
+}
+
+void save_what_is_read(Node& node, unsigned reads, const TensorList& inputs,
+                       const TensorList& outputs) {
+  for (size_t i = 0; i < inputs.size(); ++i) {
+    if ((reads & reads_operand(i)) != 0) {
+      node.save(inputs[i], node.inputs[i]);
+    }
+  }
+  for (int i = 0; i < std::ssize(outputs); ++i) {
+    if ((reads & reads_result(i)) != 0) {
+      node.save_result(outputs[i], i);
+    }
+  }
 }
 
 }  // namespace
@@ -79,17 +94,18 @@ Tensor matrix_product(const Tensor& a, const Tensor& b) {
                       matmul(array_of(a), array_of(b)));
 }
 
-Tensor slide(const char* name, Op op, const Tensor& a, const Tensor& b,
-             const Window& window, const Shape& shape) {
+Tensor conv_or_pool(const char* name, Op op, const Tensor& a, const Tensor& b,
+                    const Window& window, const Shape& shape) {
   return with_history(name, op, {a, b},
-                      slide(op, array_of(a), array_of(b), window, shape),
+                      conv_or_pool(op, array_of(a), array_of(b), window, shape),
                       window);
 }
 
-Tensor pick(const char* name, Op op, const Tensor& values,
-            const Tensor& indices, const Shape& shape) {
-  return with_history(name, op, {values, indices},
-                      pick(op, array_of(values), array_of(indices), shape));
+Tensor gather_or_scatter(const char* name, Op op, const Tensor& values,
+                         const Tensor& indices, const Shape& shape) {
+  return with_history(
+      name, op, {values, indices},
+      gather_or_scatter(op, array_of(values), array_of(indices), shape));
 }
 
 TensorList run_routine(const char* name, Op op, const TensorList& inputs,
@@ -103,7 +119,8 @@ TensorList run_routine(const char* name, Op op, const TensorList& inputs,
     edges.push_back(track(input));
   }
   const bool tracked = any_tracked(edges);
-  if (tracked && gradient_rule(op).joint.formula == nullptr) {
+  const JointRule rule = tracked ? gradient_rule(op).joint : JointRule{};
+  if (tracked && rule.formula == nullptr) {
     return composite();
   }
   const auto computed = try_routine(op, arrays, results, attributes);
@@ -115,8 +132,12 @@ TensorList run_routine(const char* name, Op op, const TensorList& inputs,
     outputs.push_back(wrap(array));
   }
   if (tracked) {
-    attach_routine(name, gradient_rule(op).joint, attributes, std::move(edges),
-                   inputs, outputs);
+    auto* node = new FunctionNode(name, std::move(edges), rule.formula,
+                                  attributes.words());
+    const std::shared_ptr<Node> owner = own(node);
+    attach_all(owner, outputs);
+    node->materializes_grads = false;
+    save_what_is_read(*node, rule.reads, inputs, outputs);
   }
   return outputs;
 }

@@ -3,7 +3,6 @@
 #pragma once
 
 #include <initializer_list>
-#include <vector>
 
 #include "absl/functional/function_ref.h"
 #include "autograd/gradient_rules.h"
@@ -14,7 +13,7 @@
 
 namespace tandem::internal {
 
-// Borrows the array, if it is a tensor.
+// The operand points to the tensor's array, so it must not outlive `value`.
 Operand to_operand(const char* op, const TensorOrScalar& value);
 
 Tensor pointwise(Op op, std::initializer_list<TensorOrScalar> inputs);
@@ -29,11 +28,12 @@ Tensor sum_to(const Tensor& input, const Shape& shape);
 Tensor matrix_product(const Tensor& a, const Tensor& b);
 
 // A convolution or pooling primitive. Errors on the tape will call it `name`.
-Tensor slide(const char* name, Op op, const Tensor& a, const Tensor& b,
-             const Window& window, const Shape& shape);
+Tensor conv_or_pool(const char* name, Op op, const Tensor& a, const Tensor& b,
+                    const Window& window, const Shape& shape);
 
-Tensor pick(const char* name, Op op, const Tensor& values,
-            const Tensor& indices, const Shape& shape);
+// kGather or kScatterAdd, with indices that have been checked.
+Tensor gather_or_scatter(const char* name, Op op, const Tensor& values,
+                         const Tensor& indices, const Shape& shape);
 
 // Runs a routine with any number of inputs and outputs. `composite` computes
 // the same from other ops, and runs in its place if the back end declines, if

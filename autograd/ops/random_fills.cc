@@ -1,8 +1,8 @@
 // bernoulli, and the methods that fill a tensor with random numbers.
 #include "autograd/factories.h"
+#include "autograd/op_tools.h"
 #include "autograd/ops.h"
-#include "autograd/ops/checks.h"
-#include "autograd/tape/rule_node.h"
+#include "autograd/tape/function_node.h"
 #include "tensor/fail.h"
 
 namespace tandem {
@@ -34,18 +34,20 @@ Tensor Tensor::bernoulli_(const TensorOrScalar& p) const {
   internal::impl(*this, "bernoulli_");
   const Tensor chances =
       p.is_tensor() ? p.tensor() : tensor(p.scalar().to<double>());
-  internal::check_floating("bernoulli", chances);
-  internal::check_probabilities("bernoulli: probability", chances);
+  check_floating("bernoulli", chances);
+  check_probabilities("bernoulli: probability", chances);
   return copy_(rand_like(*this, {.dtype = internal::widened(chances.dtype())}) <
                p);
 }
 
 Tensor bernoulli(const Tensor& probabilities) {
-  internal::impl(probabilities, "bernoulli");
-  return internal::with_rule(
+  check_defined("bernoulli", probabilities);
+  return internal::attach_function(
       "bernoulli", {internal::track(probabilities)},
       empty_like(probabilities).bernoulli_(probabilities),
-      [](const Tensor& g, size_t) { return zeros_like(g); });
+      [](const FunctionContext& context) -> TensorList {
+        return {zeros_like(context.grad())};
+      });
 }
 
 }  // namespace tandem

@@ -3,15 +3,14 @@
 
 #include "autograd/ops.h"
 #include "autograd/ops/checks.h"
-#include "autograd/ops/precision.h"
 #include "autograd/ops/primitives.h"
+#include "autograd/precision.h"
 #include "autograd/tape/tensor_impl.h"
 #include "tensor/fail.h"
 
 namespace tandem {
 namespace {
 
-using internal::check_floating;
 using internal::fail;
 using internal::Op;
 
@@ -67,18 +66,17 @@ Tensor Tensor::amax() const { return amax(Dims()); }
 
 Tensor Tensor::sum(const Dims& dims, bool keepdim) const {
   return Reduced("sum", *this, dims)
-      .apply(Op::kSum, internal::raised(*this), keepdim);
+      .apply(Op::kSum, autocast_operand("sum", *this), keepdim);
 }
 
 Tensor Tensor::mean(const Dims& dims, bool keepdim) const {
-  if (internal::is_half(*this)) {
-    return internal::widened(*this).mean(dims, keepdim).to(dtype());
-  }
   const Reduced over("mean", *this, dims);
   check_floating("mean", *this);
-  const Tensor total = over.apply(Op::kSum, *this, keepdim);
-  // Dividing by zero would put NaNs in second derivatives as well.
-  return over.count > 0 ? total / over.count : total + NAN;
+  return in_float32("mean", *this, [&](const Tensor& x) {
+    const Tensor total = over.apply(Op::kSum, x, keepdim);
+    // Dividing by zero would put NaNs in second derivatives as well.
+    return over.count > 0 ? total / over.count : total + NAN;
+  });
 }
 
 Tensor Tensor::amax(const Dims& dims, bool keepdim) const {

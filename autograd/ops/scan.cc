@@ -4,12 +4,12 @@
 #include "autograd/ops/scan.h"
 
 #include "autograd/factories.h"
+#include "autograd/function.h"
 #include "autograd/ops.h"
-#include "autograd/ops/closed_form.h"
 #include "autograd/ops/indexing/gather.h"
-#include "autograd/ops/precision.h"
 #include "autograd/ops/primitives.h"
 #include "autograd/ops/shape/views.h"
+#include "autograd/precision.h"
 #include "autograd/tape/tensor_impl.h"
 
 namespace tandem {
@@ -29,19 +29,18 @@ Tensor scan(const char* name, TensorList operands, bool reversed) {
                      [&] { return TensorList{terms + 0}; })[0];
 }
 
-bool is_reversed(const JointTerms& t) {
-  return t.attributes.as<ScanAttributes>().reversed != 0;
-}
-
-// Unlike the general rule, its own saves nothing.
+// Unlike the rule of kScan, this one saves nothing.
 Tensor running_sum(const Tensor& terms, bool reversed) {
-  const auto gradient = [](const JointTerms& t) {
-    return TensorList{running_sum(t.g[0], !is_reversed(t))};
-  };
-  return with_closed_form(
-      "cumsum", {terms}, {0, gradient},
-      Attributes::of(ScanAttributes{reversed ? 1 : 0}),
-      [&] { return TensorList{scan("cumsum", {terms}, reversed)}; })[0];
+  return custom_function(
+      "cumsum", {terms},
+      [&](FunctionContext& context) {
+        context.save_constants({reversed ? 1 : 0});
+        return scan("cumsum", {terms}, reversed);
+      },
+      [](const FunctionContext& context) -> TensorList {
+        return {running_sum(context.grad(), context.constant(0) == 0)};
+      },
+      {.pure = true});
 }
 
 // Each element takes the value that a scan meets before it, or else zero.
@@ -66,52 +65,49 @@ Tensor running_product(const char* name, const Tensor& lines) {
 
 }  // namespace
 
-TensorList scan_gradients(const JointTerms& t) {
-  const bool reversed = is_reversed(t);
+TensorList scan_gradients(const FunctionContext& context) {
+  const bool reversed = attributes_of<ScanAttributes>(context).reversed != 0;
+  const Tensor factors = context.saved(0), result = context.saved(1);
   const Tensor terms =
-      scan("scan", {t.g[0], previous(t.inputs[1], !reversed)}, !reversed);
-  return {terms,
-          t.wanted[1] ? terms * previous(t.outputs[0], reversed) : Tensor()};
+      scan("scan", {context.grad(), previous(factors, !reversed)}, !reversed);
+  return {terms, context.needs_input_grad(1)
+                     ? terms * previous(result, reversed)
+                     : Tensor()};
 }
 
 }  // namespace internal
 
+using internal::as_lines;
+using internal::running_product;
+
 Tensor Tensor::cumsum(int64_t dim) const {
-  if (internal::is_half(*this)) {
-    return internal::rounded(internal::widened(*this).cumsum(dim), dtype());
-  }
-  return internal::running_sum(internal::as_lines("cumsum", *this, dim),
-                               /*reversed=*/false)
-      .reshape(shape());
+  return in_float32("cumsum", *this, [&](const Tensor& x) {
+    return internal::running_sum(as_lines("cumsum", x, dim), /*reversed=*/false)
+        .reshape(shape());
+  });
 }
 
 Tensor Tensor::cumprod(int64_t dim) const {
-  if (internal::is_half(*this)) {
-    return internal::rounded(internal::widened(*this).cumprod(dim), dtype());
-  }
-  return internal::running_product("cumprod",
-                                   internal::as_lines("cumprod", *this, dim))
-      .reshape(shape());
+  return in_float32("cumprod", *this, [&](const Tensor& x) {
+    return running_product("cumprod", as_lines("cumprod", x, dim))
+        .reshape(shape());
+  });
 }
 
 Tensor Tensor::prod(int64_t dim, bool keepdim) const {
-  if (internal::is_half(*this)) {
-    return internal::rounded(internal::widened(*this).prod(dim, keepdim),
-                             dtype());
-  }
-  const Tensor lines = internal::as_lines("prod", *this, dim);
-  if (lines.size(1) == 0) {
-    return sum(dim, keepdim) + 1;
-  }
-  Shape kept = shape();
-  if (!kept.empty()) {
-    kept[internal::wrap_dim("prod", dim, kept)] = 1;
-  }
-  const Tensor last = internal::running_product("prod", lines)
-                          .select(1, -1)
-                          .clone()
-                          .reshape(kept);
-  return keepdim ? last : last.squeeze(dim);
+  return in_float32("prod", *this, [&](const Tensor& x) {
+    const Tensor lines = as_lines("prod", x, dim);
+    if (lines.size(1) == 0) {
+      return x.sum(dim, keepdim) + 1;
+    }
+    Shape kept = shape();
+    if (!kept.empty()) {
+      kept[internal::wrap_dim("prod", dim, kept)] = 1;
+    }
+    const Tensor last =
+        running_product("prod", lines).select(1, -1).clone().reshape(kept);
+    return keepdim ? last : last.squeeze(dim);
+  });
 }
 
 Tensor Tensor::prod() const { return flatten().prod(0); }

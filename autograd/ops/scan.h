@@ -1,10 +1,10 @@
 // The gradient of the routine kScan, which cumsum, cumprod and prod are.
 #pragma once
 
-#include "autograd/gradient_rules.h"
+#include "autograd/function.h"
 
 namespace tandem::internal {
 
-TensorList scan_gradients(const JointTerms& terms);
+TensorList scan_gradients(const FunctionContext& context);
 
 }  // namespace tandem::internal

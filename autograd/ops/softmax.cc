@@ -4,11 +4,10 @@
 #include <cmath>
 #include <span>
 
+#include "autograd/function.h"
+#include "autograd/op_tools.h"
 #include "autograd/ops.h"
-#include "autograd/ops/checks.h"
-#include "autograd/ops/closed_form.h"
-#include "autograd/ops/precision.h"
-#include "autograd/ops/shape/views.h"
+#include "autograd/precision.h"
 #include "autograd/tape/tensor_impl.h"
 #include "tensor/core/apply.h"
 #include "tensor/runtime/recorder.h"
@@ -16,21 +15,19 @@
 namespace tandem {
 
 using internal::array_of;
-using internal::check_floating;
-using internal::JointTerms;
 using internal::Op;
-using internal::TensorList;
 
 namespace {
 
-TensorList softmax_gradient(const JointTerms& t) {
-  const Tensor &g = t.g[0], &y = t.outputs[0];
-  return {(g - (g * y).sum(t.attributes.as<int64_t>(), true)) * y};
+TensorList softmax_gradient(const FunctionContext& context) {
+  const Tensor &g = context.grad(), y = context.saved(0);
+  return {(g - (g * y).sum(context.constant(0), true)) * y};
 }
 
-TensorList log_softmax_gradient(const JointTerms& t) {
-  const Tensor total = t.g[0].sum(t.attributes.as<int64_t>(), true);
-  return {t.g[0] - t.outputs[0].exp() * total};
+TensorList log_softmax_gradient(const FunctionContext& context) {
+  const Tensor &g = context.grad(), y = context.saved(0);
+  const Tensor total = g.sum(context.constant(0), true);
+  return {g - y.exp() * total};
 }
 
 // op(temporary, other), under no-grad. Eagerly it takes the temporary's memory,
@@ -49,63 +46,61 @@ Tensor consuming(Op op, const Tensor& temporary, const Tensor& other = {}) {
   return internal::wrap(result);
 }
 
-Tensor along_dim(const char* name, const Tensor& x, int64_t dim,
-                 TensorList (*gradient)(const JointTerms&),
-                 absl::FunctionRef<Tensor()> forward) {
-  return internal::with_closed_form(
-      name, {x}, {internal::reads_result(0), gradient},
-      internal::Attributes::of(dim),
-      [&] { return TensorList{internal::shown_contiguous(forward())}; })[0];
+Tensor softmax_values(const Tensor& x, int64_t dim) {
+  const Tensor powers = consuming(Op::kExp, x - x.amax(dim, true));
+  return consuming(Op::kMul, powers, 1 / powers.sum(dim, true));
+}
+
+Tensor log_softmax_values(const Tensor& x, int64_t dim) {
+  const Tensor shifted = x - x.amax(dim, true);
+  return consuming(Op::kSub, shifted, shifted.exp().sum(dim, true).log());
+}
+
+Tensor along_dim(OpName op, const Tensor& input, int64_t dim, bool is_empty,
+                 Tensor (*values)(const Tensor&, int64_t),
+                 BackwardFunction gradient) {
+  return in_float32(op, input, [&](const Tensor& x) {
+    const auto forward = [&](FunctionContext& context) {
+      Tensor y = shown_contiguous(values(x, dim));
+      context.save_for_backward({y});
+      context.save_constants({dim});
+      return y;
+    };
+    return is_empty
+               ? x.clone()
+               : custom_function(op, {x}, forward, gradient, {.pure = true});
+  });
 }
 
 }  // namespace
 
 Tensor Tensor::softmax(int64_t dim) const {
-  if (internal::is_half(*this)) {
-    return internal::rounded(internal::widened(*this).softmax(dim), dtype());
-  }
   check_floating("softmax", *this);
   internal::wrap_dim("softmax", dim, shape());
-  if (numel() == 0) {
-    return clone();
-  }
-  return along_dim("softmax", *this, dim, softmax_gradient, [&] {
-    const Tensor powers = consuming(Op::kExp, *this - amax(dim, true));
-    return consuming(Op::kMul, powers, 1 / powers.sum(dim, true));
-  });
+  return along_dim("softmax", *this, dim, numel() == 0, softmax_values,
+                   softmax_gradient);
 }
 
 Tensor Tensor::log_softmax(int64_t dim) const {
-  if (internal::is_half(*this)) {
-    return internal::rounded(internal::widened(*this).log_softmax(dim),
-                             dtype());
-  }
   check_floating("log_softmax", *this);
   const size_t d = internal::wrap_dim("log_softmax", dim, shape());
-  if (numel() == 0 && shape()[d] == 0) {
-    return clone();
-  }
-  return along_dim("log_softmax", *this, dim, log_softmax_gradient, [&] {
-    const Tensor shifted = *this - amax(dim, true);
-    return consuming(Op::kSub, shifted, shifted.exp().sum(dim, true).log());
-  });
+  return along_dim("log_softmax", *this, dim, numel() == 0 && shape()[d] == 0,
+                   log_softmax_values, log_softmax_gradient);
 }
 
 Tensor Tensor::logsumexp(const Dims& dims, bool keepdim) const {
-  if (internal::is_half(*this)) {
-    return internal::rounded(internal::widened(*this).logsumexp(dims, keepdim),
-                             dtype());
-  }
-  if (!internal::is_floating(array_of(*this, "logsumexp").dtype())) {
+  if (!is_floating(array_of(*this, "logsumexp").dtype())) {
     return to(DType::kFloat32).logsumexp(dims, keepdim);
   }
-  if (numel() == 0) {
-    return sum(dims, keepdim).log();
-  }
-  const Tensor peak = detach().amax(dims, true);
-  const Tensor shift = where(peak.abs() == INFINITY, 0, peak);
-  const Tensor total = (*this - shift).exp().sum(dims, keepdim);
-  return total.log() + shift.reshape(total.shape());
+  return in_float32("logsumexp", *this, [&](const Tensor& x) {
+    if (x.numel() == 0) {
+      return x.sum(dims, keepdim).log();
+    }
+    const Tensor peak = x.detach().amax(dims, true);
+    const Tensor shift = where(peak.abs() == INFINITY, 0, peak);
+    const Tensor total = (x - shift).exp().sum(dims, keepdim);
+    return total.log() + shift.reshape(total.shape());
+  });
 }
 
 }  // namespace tandem

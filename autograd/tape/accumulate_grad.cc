@@ -4,7 +4,7 @@
 
 #include "autograd/grad_mode.h"
 #include "autograd/ops.h"
-#include "autograd/tape/rule_node.h"
+#include "autograd/tape/function_node.h"
 #include "autograd/tape/tracking.h"
 #include "tensor/core/mirror.h"
 #include "tensor/core/shown_layout.h"
@@ -70,10 +70,10 @@ void accumulate_grad(TensorImpl& self, Tensor gradient) {
   if (!is_unshared(gradient) || !array_of(gradient).covers_storage() ||
       gradient.requires_grad() || gradient.dtype() != self.array.dtype() ||
       !equivalent(array_of(gradient).layout(), layout)) {
-    gradient =
-        with_rule("clone", {std::move(history)},
-                  wrap(copy(array_of(gradient), layout, self.array.dtype())),
-                  kPassGradient);
+    gradient = attach_function(
+        "clone", {std::move(history)},
+        wrap(copy(array_of(gradient), layout, self.array.dtype())),
+        pass_gradient);
   }
   show_like(array_of(gradient), self.array);
   self.grad = self.grad.defined() ? self.grad + gradient : std::move(gradient);

@@ -4,18 +4,18 @@
 #include <functional>
 #include <map>
 
+#include "autograd/autocast.h"
 #include "autograd/grad_mode.h"
 #include "autograd/ops.h"
-#include "autograd/ops/precision.h"
 #include "autograd/ops/primitives.h"
 #include "autograd/tape/accumulate_grad.h"
 #include "autograd/tape/node_group.h"
 #include "autograd/tape/subarray.h"
 #include "autograd/tape/tracking.h"
+#include "autograd/tape/zero_gradients.h"
 #include "tensor/anomaly.h"
 #include "tensor/core/out_of_memory.h"
 #include "tensor/fail.h"
-#include "tensor/ops/copy.h"
 
 namespace tandem::internal {
 namespace {
@@ -46,29 +46,6 @@ void run_hooks(const Node& node, const Node::Result& result, Tensor& gradient) {
   }
 }
 
-// A gradient that has passed through a node of zero curvature. Its inputs are
-// the gradient itself, and that node's result.
-class FlatNode final : public Node {
- public:
-  static Tensor through(Node& node, const Tensor& gradient) {
-    Tensor same = wrap(array_of(gradient));
-    attach(own(new FlatNode(node.name,
-                            {track(gradient), {node.shared_from_this()}})),
-           same);
-    return same;
-  }
-
-  void backward(std::span<Tensor> gradients, std::span<const bool> /*wanted*/,
-                std::span<Tensor> input_gradients) override {
-    input_gradients[0] = std::move(gradients[0]);
-  }
-  bool describe_if_pure(Key& /*key*/) const override { return true; }
-  const Edge* zero_input() const override { return &inputs[1]; }
-
- private:
-  using Node::Node;
-};
-
 // False if accumulating this gradient threw, or its compiled plan failed.
 bool was_computed(const Tensor& gradient) {
   return gradient.defined() && !array_of(gradient).storage()->failed();
@@ -85,7 +62,8 @@ class BackwardPass final : public Share {
            (targets_ == nullptr || targets_->wants(*input.node, input.index));
   }
 
-  // With a `part`, the gradient is that part's.
+  // Adds to the total of the edge's result. With a `part`, the gradient is of
+  // only those of its elements.
   void send(const Edge& edge, const Tensor& gradient,
             const Subarray* part = nullptr) {
     Tensor& total = waiting_at(*edge.node).gradients[edge.index];
@@ -107,7 +85,14 @@ class BackwardPass final : public Share {
       throw;
     }
     if (!zeros_.empty()) {
-      using_host_memory("backward", [&] { send_zeros(); });
+      using_host_memory("backward", [&] {
+        send_zeros(
+            zeros_, targets_,
+            [&](Node& leaf) -> Tensor& {
+              return waiting_at(leaf).gradients[0];
+            },
+            [&](Node& node) { release(node); });
+      });
     }
     run_leaves();
   }
@@ -233,41 +218,6 @@ class BackwardPass final : public Share {
     share_is_done_ = true;
   }
 
-  // What running the nodes behind `zeros_` on zeros would come to.
-  void send_zeros() {
-    HashMap<const Node*, bool> visited;
-    while (!zeros_.empty()) {
-      const Edge edge = std::move(zeros_.back());
-      zeros_.pop_back();
-      if (!wants({edge.node.get(), edge.index})) {
-        continue;
-      }
-      Node& node = *edge.node;
-      const Node::Result& result = node.results[edge.index];
-      const auto zero = [&] {
-        return wrap(
-            full(dense_like(*result.layout), 0, result.dtype, result.device));
-      };
-      if (node.is_leaf()) {
-        Tensor& total = waiting_at(node).gradients[0];
-        total = total.defined() ? total : zero();
-        continue;
-      }
-      if (const auto retainer = result.retainer.lock();
-          retainer != nullptr && !retainer->grad.defined()) {
-        accumulate_grad(*retainer, zero());
-      }
-      if (targets_ != nullptr && targets_->awaits(node, edge.index)) {
-        targets_->offer(node, edge.index, zero());
-      }
-      if (visited.try_emplace(&node).second &&
-          (targets_ == nullptr || targets_->leads_to_target(node))) {
-        release(node);
-        zeros_.insert(zeros_.end(), node.inputs.begin(), node.inputs.end());
-      }
-    }
-  }
-
   void run_leaves() {
     for (Waiting* leaf : reached_) {
       if (leaf->node != nullptr && was_computed(leaf->gradients[0])) {
@@ -277,6 +227,7 @@ class BackwardPass final : public Share {
     }
   }
 
+  // After an error: forgets the leaves behind the ops that have not run.
   void drop_incomplete_leaves() {
     for (const auto& [sequence, waiting] : ops_) {
       for (const Edge& edge : waiting.node->inputs) {
@@ -321,7 +272,7 @@ class BackwardPass final : public Share {
       wanted.push_back(wants({edge.node.get(), edge.index}));
     }
     if (options_.create_graph && node.has_zero_curvature) {
-      waiting.gradients[0] = FlatNode::through(node, waiting.gradients[0]);
+      tie_to_results(node, waiting.gradients);
     }
     Gradients results(wanted.size());
     node.backward(waiting.gradients, wanted, results);
@@ -339,10 +290,10 @@ class BackwardPass final : public Share {
   const PassOptions options_;
   const NodeName root_;
   const Tensor undefined_;
-  Queue ops_;
+  Queue ops_;  // Those that have a gradient and have not run, the newest first.
   Queue leaves_;
   RecycledVector<Waiting*> reached_;  // The leaves, as gradients first came.
-  RecycledVector<Edge> zeros_;        // Where gradients of zero wait to go.
+  RecycledVector<Edge> zeros_;        // See zero_gradients.h.
 
   std::shared_ptr<NodeGroup> group_;  // The one whose share this is.
   bool resumes_ = false;              // A hook ended its last share.
@@ -354,7 +305,8 @@ class BackwardPass final : public Share {
 void run_backward(std::span<Root> roots, GradTargets* targets,
                   PassOptions options) {
   const GradModeGuard mode(options.create_graph);
-  const WithoutAutocast off;  // Each rule follows the types of its forward op.
+  // Each rule follows the types of its forward op.
+  const AutocastGuard off(DType::kFloat32);
   if (TapeWatcher* watcher = current_watcher()) {
     using_host_memory("backward",
                       [&] { watcher->on_backward(options.create_graph); });

@@ -4,7 +4,7 @@
 // next. Edges only lead to older nodes, so by then it has all of its gradient,
 // and no dependency counts are needed. A node that receives none is neither run
 // nor freed: an absent gradient never turns into a zero. Only second
-// derivatives that are zeros in PyTorch do; see Node::zero_input().
+// derivatives that are zeros in PyTorch do; see zero_gradients.h.
 //
 // Leaves come last, outside any group's recording: threads share parameters,
 // and one must never find another's gradient still pending.

@@ -55,11 +55,11 @@ int Node::save(const Tensor& tensor, Edge history) {
 
 int Node::save_result(const Tensor& tensor, int index) {
   const int slot = save(tensor, {});
-  saved_.back().result = index;
+  saved_.back().result = is_floating(tensor.dtype()) ? index : -1;
   return slot;
 }
 
-Tensor Node::unpack(int slot) {
+Tensor Node::unpack(size_t slot) {
   if (freed_by_) {
     fail("backward through ", name,
          " a second time: the values that it saved were freed by an earlier "
@@ -67,6 +67,10 @@ Tensor Node::unpack(int slot) {
          *freed_by_,
          ". Give the earlier pass {.retain_graph = true}, or detach() the "
          "tensor if this pass should stop there");
+  }
+  if (slot >= saved_.size()) {
+    fail("backward through ", name, ": saved(", slot,
+         ") is out of range, as the forward saved ", saved_.size(), " tensors");
   }
   const Saved& saved = saved_[slot];
   if (!saved.array.defined()) {

@@ -110,7 +110,7 @@ class Node : public std::enable_shared_from_this<Node> {
 
   // The saved tensor, with the history that it had then. Throws if it has been
   // freed or written to.
-  Tensor unpack(int slot);
+  Tensor unpack(size_t slot);
 
   void free_saved(const NodeName& root);
   std::span<const Saved> saved() const { return saved_; }

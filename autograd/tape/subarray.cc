@@ -5,7 +5,7 @@
 
 #include "autograd/ops/primitives.h"
 #include "autograd/tape/accumulate_grad.h"
-#include "autograd/tape/rule_node.h"
+#include "autograd/tape/function_node.h"
 #include "autograd/tape/tracking.h"
 #include "tensor/ops/copy.h"
 #include "tensor/ops/pointwise.h"
@@ -13,7 +13,8 @@
 namespace tandem::internal {
 namespace {
 
-// It leaves the engine to add the gradient where it belongs.
+// The node of a view of some of the input's elements. It passes the gradient on
+// as it is, and the engine adds that to the input's total with Subarray::add().
 class PartNode final : public Node {
  public:
   PartNode(const char* name, Edge input, const Subarray& part)
@@ -42,10 +43,21 @@ class PartNode final : public Node {
 
 void encode_constant(const Subarray& subarray, Key& key) {
   for (const Layout* layout : {&subarray.whole, &subarray.part}) {
+    encode_constant(layout->shape.size(), key);
     encode_constant(layout->shape, key);
     encode_constant(layout->strides, key);
   }
   key.push_back(subarray.offset);
+}
+
+Subarray decode_subarray(std::span<const int64_t> constants) {
+  const auto next_layout = [&] {
+    const int64_t rank = constants[0];
+    const int64_t* sizes = constants.data() + 1;
+    constants = constants.subspan(1 + 2 * rank);
+    return Layout{{sizes, sizes + rank}, {sizes + rank, sizes + 2 * rank}};
+  };
+  return {next_layout(), next_layout(), constants[0]};
 }
 
 Tensor Subarray::as_view(const char* name, Edge input, Tensor view) const {
@@ -64,10 +76,11 @@ Tensor Subarray::clear(Tensor tensor) const {
   Edge input = track(tensor);
   const Array result = writable(std::move(tensor));
   initialize(result.view(part, offset), Scalar(0));
-  return with_rule(
+  return attach_function(
       "view", {std::move(input)}, wrap(result),
-      [](Tensor g, size_t, const Subarray& cleared) {
-        return cleared.clear(std::move(g));
+      [](const FunctionContext& context) -> TensorList {
+        const Subarray cleared = decode_subarray(context.constants());
+        return {cleared.clear(std::move(context.grads()[0]))};
       },
       *this);
 }
@@ -92,10 +105,13 @@ Tensor Subarray::add(Tensor tensor, const Tensor& values) const {
     result = full(whole, 0, values.dtype(), values.device());
     initialize(result.view(distinct.part, offset), array_of(summed));
   }
-  return with_rule(
+  return attach_function(
       "view", std::move(inputs), wrap(result),
-      [](const Tensor& g, size_t input, const Subarray& added) {
-        return input == 0 ? g : added.take(g);
+      [](const FunctionContext& context) -> TensorList {
+        const Tensor& g = context.grad();
+        return {g, context.needs_input_grad(1)
+                       ? decode_subarray(context.constants()).take(g)
+                       : Tensor()};
       },
       distinct);
 }

@@ -6,6 +6,7 @@
 #pragma once
 
 #include <cstdint>
+#include <span>
 
 #include "autograd/tape/node.h"
 #include "autograd/tensor.h"
@@ -38,6 +39,8 @@ struct Subarray {
   int64_t offset;
 };
 
-void encode_constant(const Subarray& subarray, Key& key);  // See rule_node.h.
+// A Subarray as the last of a FunctionNode's constants, and back.
+void encode_constant(const Subarray& subarray, Key& key);
+Subarray decode_subarray(std::span<const int64_t> constants);
 
 }  // namespace tandem::internal

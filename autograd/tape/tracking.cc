@@ -2,25 +2,21 @@
 
 #include "autograd/grad_mode.h"
 #include "autograd/tape/accumulate_grad.h"
+#include "autograd/tape/function_node.h"
 #include "autograd/tape/node_group.h"
-#include "autograd/tape/rule_node.h"
 #include "autograd/tape/subarray.h"
 #include "tensor/fail.h"
 
 namespace tandem::internal {
 namespace {
 
-// As root_of(). Every op asks for it, and needs no array.
-const TensorImpl& root_impl(const TensorImpl& self) {
-  const TensorImpl* root = &self;
-  while (root->base.defined()) {
-    root = TensorAccess::pointer(root->base).get();
-  }
-  return *root;
+// Unlike impl(), it leaves the array alone: every op comes here.
+const TensorImpl& fields_of(const Tensor& tensor) {
+  return *TensorAccess::pointer(tensor);
 }
 
-bool lags_behind_base(const TensorImpl& self) {
-  return self.rewrites != root_impl(self).rewrites;
+bool lags_behind_base(const Tensor& tensor) {
+  return fields_of(tensor).rewrites != fields_of(root_of(tensor)).rewrites;
 }
 
 void check_alias_is_current(const TensorImpl& self) {
@@ -37,8 +33,8 @@ void check_alias_is_current(const TensorImpl& self) {
 
 const Tensor& root_of(const Tensor& tensor) {
   const Tensor* root = &tensor;
-  while (impl(*root).base.defined()) {
-    root = &impl(*root).base;
+  while (fields_of(*root).base.defined()) {
+    root = &fields_of(*root).base;
   }
   return *root;
 }
@@ -61,12 +57,12 @@ void unlink_view(TensorImpl& self) {
 
 TensorImpl& refreshed(const Tensor& tensor, const char* op) {
   TensorImpl& self = impl(tensor, op);
-  if (!lags_behind_base(self)) {
+  if (!lags_behind_base(tensor)) {
     return self;
   }
-  self.rewrites = root_impl(self).rewrites;
+  self.rewrites = fields_of(root_of(tensor)).rewrites;
   if (self.is_mirror) {
-    with_rule("view", {gradient_edge(self.base)}, tensor, kPassGradient);
+    attach_function("view", {gradient_edge(self.base)}, tensor, pass_gradient);
   } else {
     Subarray::of(self.array, array_of(self.base))
         .as_view("view", gradient_edge(self.base), tensor);
@@ -94,14 +90,15 @@ Edge gradient_edge(const Tensor& tensor) {
 
 Edge watched_edge(const Tensor& tensor) {
   const TensorImpl& self = impl(tensor);
-  return lags_behind_base(self) ? watched_edge(self.base)
-                                : gradient_edge(tensor);
+  return lags_behind_base(tensor) ? watched_edge(self.base)
+                                  : gradient_edge(tensor);
 }
 
 Edge track(const Tensor& input) {
   Edge edge;
   if (is_grad_enabled()) {
-    if (const TensorImpl& root = root_impl(impl(input));
+    impl(input);  // Throws if it is undefined.
+    if (const TensorImpl& root = fields_of(root_of(input));
         root.alias_kind != nullptr) {
       check_alias_is_current(root);
     }
@@ -128,13 +125,6 @@ void attach(const std::shared_ptr<Node>& node, const Tensor& tensor) {
   node->results.push_back(
       {self.array.interned_layout(), self.array.dtype(), self.array.device()});
   set_history(self, {node, static_cast<int>(node->results.size()) - 1});
-}
-
-Tensor with_zero_curvature(Tensor result) {
-  if (const Edge& history = impl(result).history) {
-    history.node->has_zero_curvature = true;
-  }
-  return result;
 }
 
 void attach_all(const std::shared_ptr<Node>& node,

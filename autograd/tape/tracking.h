@@ -6,12 +6,14 @@
 #include <memory>
 #include <span>
 
+#include "autograd/function.h"
 #include "autograd/tape/node.h"
 #include "autograd/tape/tensor_impl.h"
 
 namespace tandem::internal {
 
-// The end of a view's chain of bases, or else the tensor itself.
+// The end of a view's chain of bases, or else the tensor itself, which must be
+// defined.
 const Tensor& root_of(const Tensor& tensor);
 
 // Makes `alias` an alias (tensor_impl.h) of whatever owns the memory of `of`.
@@ -46,13 +48,9 @@ void set_history(TensorImpl& self, Edge history);
 // Makes `tensor` the node's next result.
 void attach(const std::shared_ptr<Node>& node, const Tensor& tensor);
 
-// Notes that the op which made `result` is linear, at least piecewise, and yet
-// PyTorch's gradient of it depends on its input, as relu's does. A second
-// derivative then gives zeros to all that lies behind it, and an optimizer
-// counts those as a step. Returns `result`.
-Tensor with_zero_curvature(Tensor result);
+using tandem::with_zero_curvature;
 
-// The same for each, though only floating-point ones get a history.
+// Attaches each in turn, though only floating-point ones get a history.
 void attach_all(const std::shared_ptr<Node>& node,
                 std::span<const Tensor> tensors);
 

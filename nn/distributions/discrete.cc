@@ -96,7 +96,7 @@ Tensor Categorical::draw(const Shape& shape) const {
     return zeros(shape, {DType::kInt64, given().device()});
   }
   return multinomial(probs().reshape({rows, -1}), count / rows,
-                     /*replacement=*/true)
+                     {.replacement = true})
       .t()
       .reshape(shape);
 }

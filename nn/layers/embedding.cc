@@ -10,7 +10,6 @@ namespace tandem::nn {
 namespace {
 
 using internal::array_of;
-using internal::checked_indices;
 using internal::fail;
 
 int64_t padding_row(int64_t index, int64_t rows) {
@@ -29,8 +28,7 @@ Tensor embedding(const Tensor& indices, const Tensor& weight,
     fail("embedding: weight must be [count, size], but is ", weight.shape());
   }
   const Tensor flat =
-      checked_indices(indices, {"embedding: index", 0, weight.size(0) - 1})
-          .flatten();
+      checked_indices("embedding: index", indices, weight.size(0)).flatten();
   Tensor rows = weight.index_select(0, flat);
   if (options.padding_idx) {
     const Tensor is_padding = flat.to(weight.device()) ==
@@ -47,8 +45,7 @@ Tensor one_hot(const Tensor& indices, int64_t classes) {
     fail("one_hot: classes must be positive, but is ", classes);
   }
   const Tensor column =
-      checked_indices(indices, {"one_hot: index", 0, classes - 1})
-          .unsqueeze(-1);
+      checked_indices("one_hot: index", indices, classes).unsqueeze(-1);
   return (column == arange(classes, {.device = column.device()}))
       .to(DType::kInt64);
 }

@@ -154,7 +154,8 @@ TEST(Dropout2d, DropsWholeChannels) {
 
 TEST(Multinomial, DrawsInProportion) {
   manual_seed(0);
-  const Tensor draws = multinomial(tensor({1, 0, 3}, {3}), 10'000, true);
+  const Tensor draws =
+      multinomial(tensor({1, 0, 3}, {3}), 10'000, {.replacement = true});
   EXPECT_TRUE(holds(one_hot(draws, 3).sum(0) / 1e4, {0.25, 0, 0.75}, 0.02));
   EXPECT_TRUE(
       fails_with("multinomial: the share", [] { multinomial(zeros({2}), 1); }));

@@ -154,8 +154,8 @@ Array matmul(const Array& a, const Array& b) {
   return result;
 }
 
-Array slide(Op op, const Array& a, const Array& b, const Window& window,
-            const Shape& shape) {
+Array conv_or_pool(Op op, const Array& a, const Array& b, const Window& window,
+                   const Shape& shape) {
   if (a.numel() == 0 || b.numel() == 0) {
     return full(channels_last(shape), 0, a.dtype(), a.device());
   }
@@ -169,12 +169,12 @@ Array slide(Op op, const Array& a, const Array& b, const Window& window,
   if (const Shape all = slid_shape(info(op).name, image, windows[1], window);
       all != windows) {
     if (forward) {
-      return copy(crop(slide(op, a, b, window, all), shape),
+      return copy(crop(conv_or_pool(op, a, b, window, all), shape),
                   channels_last(shape), a.dtype());
     }
     const Array padded = full(channels_last(all), 0, a.dtype(), a.device());
     initialize(crop(padded, windows), a);
-    return slide(op, padded, b, window, shape);
+    return conv_or_pool(op, padded, b, window, shape);
   }
   Array result = Array::blank(channels_last(shape), a.dtype(), a.device());
   const Array first = with_layout(a, channels_last(a.shape()));
@@ -189,8 +189,8 @@ Array slide(Op op, const Array& a, const Array& b, const Window& window,
   return result;
 }
 
-Array pick(Op op, const Array& values, const Array& indices,
-           const Shape& shape) {
+Array gather_or_scatter(Op op, const Array& values, const Array& indices,
+                        const Shape& shape) {
   if (values.numel() == 0 || indices.numel() == 0) {
     return full(row_major(shape), 0, values.dtype(), values.device());
   }

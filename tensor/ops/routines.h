@@ -24,13 +24,13 @@ Shape pool_shape(const char* name, const Shape& input, const Window& window);
 Array matmul(const Array& a, const Array& b);
 
 // A convolution or pooling primitive, whose result has `shape`.
-Array slide(Op op, const Array& a, const Array& b, const Window& window,
-            const Shape& shape);
+Array conv_or_pool(Op op, const Array& a, const Array& b, const Window& window,
+                   const Shape& shape);
 
 // kGather or kScatterAdd, whose result has `shape`. The indices are int64, have
 // the picks' shape, and have been checked.
-Array pick(Op op, const Array& values, const Array& indices,
-           const Shape& shape);
+Array gather_or_scatter(Op op, const Array& values, const Array& indices,
+                        const Shape& shape);
 
 // kPutRows. The table is dense, and the row numbers are int64 and have been
 // checked. The picks may have any layout, and may share the table's storage.

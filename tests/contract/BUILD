@@ -27,6 +27,7 @@ tandem_library(
         "backward_test",
         "calls_test",
         "conveniences_test",
+        "custom_function_test",
         "errors_test",
         "hooks_test",
         "indexed_writes_test",

@@ -107,7 +107,9 @@ TEST(Extremes, ALogisticLossLetsItsLabelsBeRefilled) {
 TEST(Extremes, MultinomialTakesWeightsWhoseSumOverflows) {
   manual_seed(0);
   const Tensor weights = full({2}, 1e308, {DType::kFloat64});
-  EXPECT_NEAR(multinomial(weights, 1000, true).sum().item<double>(), 500, 60);
+  EXPECT_NEAR(
+      multinomial(weights, 1000, {.replacement = true}).sum().item<double>(),
+      500, 60);
 }
 
 // Each is tiny, so each is compared as a ratio.

@@ -2,14 +2,15 @@
 // [outer, the indexed dimension, inner].
 #include "autograd/ops/indexing/gather.h"
 
+#include "autograd/op_tools.h"
 #include "autograd/ops.h"
-#include "autograd/ops/checks.h"
 #include "autograd/ops/primitives.h"
 #include "autograd/tape/tensor_impl.h"
 #include "tensor/fail.h"
 
 namespace tandem {
 
+using internal::around;
 using internal::array_of;
 using internal::at_least_1d;
 using internal::fail;
@@ -24,7 +25,7 @@ Tensor internal::checked_places(const char* subject, const Tensor& index,
   if (size == 0 && index.numel() > 0) {
     fail(subject, " ", index.shape(), " picks from an empty dimension");
   }
-  const Tensor wide = internal::checked_indices(index, {subject, 0, size - 1});
+  const Tensor wide = checked_indices(subject, index, size);
   return index.device().is_cpu() ? wide.to(device) : wide;
 }
 
@@ -54,26 +55,26 @@ Shape internal::around(const Shape& shape, size_t dim) {
   return folded;
 }
 
-Tensor internal::gather_in_range(const Tensor& x, int64_t dim,
-                                 const Tensor& index) {
+Tensor gather_in_range(const Tensor& x, int64_t dim, const Tensor& index) {
   constexpr const char* kName = "gather";
-  const size_t d = wrap_dim(kName, dim, x.shape());
+  const size_t d = internal::wrap_dim(kName, dim, x.shape());
   const Shape folded = around(at_least_1d(kName, index).shape(), d);
-  return pick(kName, Op::kGather,
-              x.reshape(around(at_least_1d(kName, x).shape(), d)),
-              index.reshape(folded), folded)
+  return internal::gather_or_scatter(
+             kName, Op::kGather,
+             x.reshape(around(at_least_1d(kName, x).shape(), d)),
+             index.reshape(folded), folded)
       .reshape(index.shape());
 }
 
-Tensor internal::select_in_range(const Tensor& x, int64_t dim,
-                                 const Tensor& index) {
+Tensor select_in_range(const Tensor& x, int64_t dim, const Tensor& index) {
   constexpr const char* kName = "index_select";
   Shape picks = x.shape();
   picks[dim] = index.numel();
   check_shape(kName, picks);
   const Shape folded = around(picks, dim);
-  return pick(kName, Op::kGather, x.reshape(around(x.shape(), dim)),
-              index.reshape({picks[dim], 1}).expand(folded), folded)
+  return internal::gather_or_scatter(
+             kName, Op::kGather, x.reshape(around(x.shape(), dim)),
+             index.reshape({picks[dim], 1}).expand(folded), folded)
       .reshape(picks);
 }
 
@@ -83,7 +84,7 @@ Tensor Tensor::gather(int64_t dim, const Tensor& index) const {
   const size_t d = internal::wrap_dim(kName, dim, shape());
   const Tensor table =
       internal::corner(kName, x, at_least_1d(kName, index).shape(), d);
-  return internal::gather_in_range(
+  return gather_in_range(
       table, d,
       internal::checked_places("gather: index", index, x.size(d), device()));
 }
@@ -98,10 +99,10 @@ Tensor Tensor::index_select(int64_t dim, const Tensor& index) const {
          ": index must be a vector, of one element for a 0-d tensor, but is ",
          index.shape());
   }
-  const Tensor picks = internal::select_in_range(
-      x, d,
-      internal::checked_places("index_select: index", index, x.size(d),
-                               device()));
+  const Tensor picks =
+      select_in_range(x, d,
+                      internal::checked_places("index_select: index", index,
+                                               x.size(d), device()));
   return this->dim() == 0 ? picks.reshape({}) : picks;
 }
 

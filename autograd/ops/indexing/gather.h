@@ -3,7 +3,7 @@
 
 #include <cstdint>
 
-#include "autograd/tensor.h"
+#include "autograd/op_tools.h"
 
 namespace tandem::internal {
 
@@ -21,11 +21,6 @@ Tensor checked_places(const char* subject, const Tensor& index, int64_t size,
 // The corner of `x` that has the index's sizes, but for dimension `spared`.
 Tensor corner(const char* name, Tensor x, const Shape& index, int64_t spared);
 
-// gather and index_select for indices that are int64, on x's device, of a shape
-// that fits, and known to be in range. They skip the check, which in a compiled
-// call limits the reordering of tasks and makes the host wait for a GPU. For
-// gather, `index` has x's sizes outside `dim`.
-Tensor gather_in_range(const Tensor& x, int64_t dim, const Tensor& index);
-Tensor select_in_range(const Tensor& x, int64_t dim, const Tensor& index);
+using tandem::gather_in_range, tandem::select_in_range;
 
 }  // namespace tandem::internal

@@ -4,7 +4,7 @@
 
 #include "autograd/ops/in_place.h"
 #include "autograd/ops/indexing/gather.h"
-#include "autograd/tape/rule_node.h"
+#include "autograd/tape/function_node.h"
 #include "autograd/tape/subarray.h"
 #include "autograd/tape/tracking.h"
 #include "tensor/core/mirror.h"
@@ -14,49 +14,45 @@
 namespace tandem::internal {
 namespace {
 
-// `tensor` has the shape of the table's whole.
-Tensor clear_rows(const Subarray& table, const Array& rows, Tensor tensor) {
-  Edge input = track(tensor);
-  const Array result = table.writable(std::move(tensor));
-  put_rows(result.view(table.part, table.offset), rows,
-           full(row_major({rows.numel(), table.part.shape[1]}), 0,
-                result.dtype(), result.device()));
-  return with_rule("view", {std::move(input)}, wrap(result),
-                   [table, rows](Tensor g, size_t) {
-                     return clear_rows(table, rows, std::move(g));
-                   });
+TensorList put_rows_gradients(const FunctionContext& context);
+
+// The `inputs` are the values, and the base as it was.
+void attach_put_rows(const char* name, Edges inputs, const Subarray& table,
+                     const Tensor& rows, const Tensor& base) {
+  const auto node =
+      own(new FunctionNode(name, std::move(inputs), put_rows_gradients, table));
+  node->save(rows, {});
+  attach(node, base);
 }
 
-// Its inputs are the values, and the base as it was.
-class PutRowsNode final : public Node {
- public:
-  PutRowsNode(const char* name, Edges inputs, const Subarray& table,
-              const Tensor& rows)
-      : Node(name, std::move(inputs)), table_(table), rows_(save(rows, {})) {}
-
-  void backward(std::span<Tensor> gradients, std::span<const bool> wanted,
-                std::span<Tensor> input_gradients) override {
-    const Tensor rows = unpack(rows_);
-    if (wanted[0]) {
-      // As in PyTorch, a value gets its row's gradient even if a later one
-      // overwrote it.
-      input_gradients[0] = select_in_range(table_.take(gradients[0]), 0, rows);
-    }
-    if (wanted[1]) {
-      input_gradients[1] =
-          clear_rows(table_, array_of(rows), std::move(gradients[0]));
-    }
+// `tensor` has the shape of the table's whole.
+Tensor clear_rows(const Subarray& table, const Tensor& rows, Tensor tensor) {
+  Edge input = track(tensor);
+  const Array array = table.writable(std::move(tensor));
+  put_rows(array.view(table.part, table.offset), array_of(rows),
+           full(row_major({rows.numel(), table.part.shape[1]}), 0,
+                array.dtype(), array.device()));
+  Tensor result = wrap(array);
+  if (input) {
+    attach_put_rows("view", {Edge{}, std::move(input)}, table, rows, result);
   }
+  return result;
+}
 
-  bool describe_if_pure(Key& key) const override {
-    encode_constant(table_, key);
-    return true;
+TensorList put_rows_gradients(const FunctionContext& context) {
+  const Subarray table = decode_subarray(context.constants());
+  const Tensor rows = context.saved(0);
+  TensorList gradients(2);
+  if (context.needs_input_grad(0)) {
+    // As in PyTorch, a value gets its row's gradient even if a later one
+    // overwrote it.
+    gradients[0] = select_in_range(table.take(context.grad()), 0, rows);
   }
-
- private:
-  Subarray table_;
-  int rows_;
-};
+  if (context.needs_input_grad(1)) {
+    gradients[1] = clear_rows(table, rows, std::move(context.grads()[0]));
+  }
+  return gradients;
+}
 
 }  // namespace
 
@@ -73,9 +69,8 @@ void put_rows(const char* name, const Tensor& target, const Tensor& rows,
   finish_write(table, name);
   if (tracked) {
     count_rewrite(base);
-    attach(own(new PutRowsNode(name, std::move(inputs),
-                               Subarray::of(table, array_of(base)), rows)),
-           base);
+    attach_put_rows(name, std::move(inputs),
+                    Subarray::of(table, array_of(base)), rows, base);
     pass_on_rewrite(name, base);
   }
 }

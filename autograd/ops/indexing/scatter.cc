@@ -38,7 +38,7 @@ Tensor Tensor::scatter_add(int64_t dim, const Tensor& index,
     fail(kName, ": source must be ", dtype(), ", not ", values.dtype());
   }
   const Shape folded = around(picks, d);
-  const Tensor sums = internal::pick(
+  const Tensor sums = internal::gather_or_scatter(
       kName, Op::kScatterAdd, values.reshape(folded),
       checked_places("scatter_add: index", index, x.size(d), device())
           .reshape(folded),
@@ -109,9 +109,9 @@ Tensor Tensor::index_add_(int64_t dim, const Tensor& index,
   const Tensor places =
       checked_places("index_add: index", index, whole[d], device())
           .reshape({picks[d], 1});
-  const Tensor sums =
-      internal::pick(kName, Op::kScatterAdd, source.reshape(folded),
-                     places.expand(folded), around(whole, d));
+  const Tensor sums = internal::gather_or_scatter(
+      kName, Op::kScatterAdd, source.reshape(folded), places.expand(folded),
+      around(whole, d));
   return add_(sums.reshape(shape()), options);
 }
 

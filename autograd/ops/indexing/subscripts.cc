@@ -192,8 +192,8 @@ Tensor Tensor::index(const std::vector<TensorIndex>& indices) const {
   for (const internal::Subscript& subscript : selection.subscripts) {
     const int64_t dim = subscript.dim - (selection.view.dim() - view.dim());
     if (subscript.is_number()) {
-      view = internal::select_in_range(
-                 view, dim, subscript.checked(view.size(dim), device()))
+      view = select_in_range(view, dim,
+                             subscript.checked(view.size(dim), device()))
                  .squeeze(dim);
       continue;
     }

@@ -121,24 +121,28 @@ Tensor attend(const char* name, const Tensor& query, const Tensor& key,
       [&] { return TensorList{swap_heads(whole())}; })[0]);
 }
 
-TensorList attention_gradients(const JointTerms& terms) {
-  const TensorList& inputs = terms.inputs;
-  if (!terms.g[0].defined()) {
-    return TensorList(inputs.size());
+TensorList attention_gradients(const FunctionContext& context) {
+  const auto attributes = attributes_of<AttentionAttributes>(context);
+  const size_t count =
+      3 + attributes.has_bias + (attributes.dropout > 0 ? 2 : 0);
+  TensorList inputs;
+  while (inputs.size() < count) {
+    inputs.push_back(context.saved(inputs.size()));
   }
-  const Tensor g = swap_heads(terms.g[0]);
+  if (!context.grad().defined()) {
+    return TensorList(count);
+  }
+  const Tensor g = swap_heads(context.grad());
   TensorList operands = inputs;
-  operands.insert(operands.end(), {g, terms.outputs[0], terms.outputs[1]});
+  operands.insert(operands.end(),
+                  {g, context.saved(count), context.saved(count + 1)});
   TensorList gradients = run_routine(
       "attention_grad", Op::kAttentionGrad, operands,
       {with_heads_inside(inputs[0], inputs[0]),
        with_heads_inside(inputs[1], inputs[1]),
        with_heads_inside(inputs[2], inputs[2])},
-      terms.attributes, [&] {
-        return WholeAttention(inputs,
-                              terms.attributes.as<AttentionAttributes>())
-            .gradients(g);
-      });
+      Attributes::of(attributes),
+      [&] { return WholeAttention(inputs, attributes).gradients(g); });
   for (Tensor& gradient : gradients) {
     gradient = swap_heads(gradient);
   }

@@ -2,7 +2,7 @@
 // kAttentionGrad, and their composites.
 #pragma once
 
-#include "autograd/gradient_rules.h"
+#include "autograd/function.h"
 #include "autograd/tensor.h"
 #include "tensor/ir/op.h"
 
@@ -15,6 +15,6 @@ Tensor attend(const char* name, const Tensor& query, const Tensor& key,
               const Tensor& value, const Tensor& bias,
               AttentionAttributes attributes);
 
-TensorList attention_gradients(const JointTerms& terms);
+TensorList attention_gradients(const FunctionContext& context);
 
 }  // namespace tandem::internal

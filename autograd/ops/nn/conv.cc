@@ -6,8 +6,8 @@
 
 #include "autograd/ops.h"
 #include "autograd/ops/nn/on_images.h"
-#include "autograd/ops/precision.h"
 #include "autograd/ops/primitives.h"
+#include "autograd/precision.h"
 #include "autograd/tape/tensor_impl.h"
 #include "tensor/fail.h"
 #include "tensor/ops/routines.h"
@@ -26,7 +26,8 @@ Tensor convolve(const char* name, Op op, const Tensor& input,
                 const Tensor& weight, const Tensor& bias,
                 const ConvOptions& options) {
   if (is_autocast_enabled()) {
-    return internal::autocast(
+    return with_autocast(
+        "convolution",
         [&](const auto&... all) { return convolve(name, op, all..., options); },
         input, weight, bias);
   }
@@ -56,7 +57,7 @@ Tensor convolve(const char* name, Op op, const Tensor& input,
       fail(name, ": bias must be ", x.dtype(), " [", shape[1], "], but is ",
            bias.dtype(), " ", bias.shape());
     }
-    Tensor result = slide(name, op, x, weight, window, shape);
+    Tensor result = conv_or_pool(name, op, x, weight, window, shape);
     return bias.defined() ? result + bias.reshape({shape[1], 1, 1}) : result;
   });
 }

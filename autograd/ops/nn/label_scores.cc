@@ -1,8 +1,8 @@
 #include "autograd/ops/nn/label_scores.h"
 
 #include "autograd/factories.h"
+#include "autograd/function.h"
 #include "autograd/ops.h"
-#include "autograd/ops/closed_form.h"
 #include "autograd/ops/indexing/gather.h"
 #include "autograd/ops/indexing/put_rows.h"
 #include "autograd/ops/primitives.h"
@@ -43,25 +43,26 @@ void put_at(const Tensor& table, const Tensor& picks, const Tensor& values) {
 
 // The outputs are the losses, the errors and the totals. Only a second
 // derivative brings a gradient for the last two.
-TensorList logits_gradient(const JointTerms& t) {
-  const Tensor &picks = t.inputs[1], &errors = t.outputs[1],
-               &totals = t.outputs[2];
+TensorList logits_gradient(const FunctionContext& context) {
+  const Tensor picks = context.saved(0), errors = context.saved(1),
+               totals = context.saved(2);
+  const std::span<const Tensor> g = context.grads();
   Tensor factor;
   const auto add = [&](const Tensor& term) {
     factor = factor.defined() ? factor + term : term;
   };
-  if (t.g[0].defined()) {
-    add(t.g[0] / totals);
+  if (g[0].defined()) {
+    add(g[0] / totals);
   }
-  if (t.g[1].defined()) {
-    add(t.g[1] - gather_in_range(t.g[1], 1, picks));
+  if (g[1].defined()) {
+    add(g[1] - gather_in_range(g[1], 1, picks));
   }
-  if (!t.g[2].defined()) {
+  if (!g[2].defined()) {
     return {errors * factor, Tensor()};
   }
-  add(t.g[2]);
-  const Tensor at_labels = pick("cross_entropy", Op::kScatterAdd,
-                                totals * t.g[2], picks, errors.shape());
+  add(g[2]);
+  const Tensor at_labels = gather_or_scatter(
+      "cross_entropy", Op::kScatterAdd, totals * g[2], picks, errors.shape());
   return {errors * factor + at_labels, Tensor()};
 }
 
@@ -82,7 +83,7 @@ Tensor negated_log_softmax(const Tensor& logits, int64_t dim,
                            const Tensor& classes) {
   const Tensor table = as_table(logits, dim);
   const Tensor picks = as_picks(classes, table);
-  const auto forward = [&]() -> TensorList {
+  const auto forward = [&](FunctionContext& context) -> TensorList {
     const Tensor picked = gather_in_range(table, 1, picks);
     const Tensor peaks = table.amax(1, true);
     const Tensor errors = in_row_major((table - peaks).exp());
@@ -90,12 +91,12 @@ Tensor negated_log_softmax(const Tensor& logits, int64_t dim,
     const Tensor shifted = picked - peaks;
     const Tensor losses = totals.log() - shifted;
     put_at(errors, picks, shifted.exp() - totals);
+    context.save_for_backward({picks, errors, totals});
     return {losses, errors, totals};
   };
-  constexpr unsigned kReads =
-      reads_operand(1) | reads_result(1) | reads_result(2);
-  return with_closed_form("cross_entropy", {table, picks},
-                          {kReads, logits_gradient}, {}, forward)[0]
+  return custom_function("cross_entropy", {table, picks}, forward,
+                         logits_gradient,
+                         {.pure = true, .materialize_grads = false})[0]
       .reshape(classes.shape());
 }
 

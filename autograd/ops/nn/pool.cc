@@ -40,8 +40,8 @@ Tensor max_pool2d(const Tensor& input, Size2d kernel,
                      lowest_of(x.dtype()));
       }
     }
-    return slide("max_pool2d", internal::Op::kPoolSelect, x, x, window,
-                 pool_shape("max_pool2d", x.shape(), window));
+    return conv_or_pool("max_pool2d", internal::Op::kPoolSelect, x, x, window,
+                        pool_shape("max_pool2d", x.shape(), window));
   });
 }
 

@@ -40,8 +40,8 @@ Tensor move_lines(const Tensor& x, int64_t dim, const ResampledAxis& axis,
   const Shape picks = around(x.shape(), dim);
   Shape shape = x.shape();
   shape[dim] = axis.from;
-  return pick("resample", Op::kScatterAdd, x.reshape(picks),
-              index.unsqueeze(1).expand(picks), around(shape, dim))
+  return gather_or_scatter("resample", Op::kScatterAdd, x.reshape(picks),
+                           index.unsqueeze(1).expand(picks), around(shape, dim))
       .reshape(shape);
 }
 
@@ -127,11 +127,11 @@ Tensor resample(const char* name, const Tensor& x, Resampling mode,
 }
 
 // The map is linear, but for a constant border.
-TensorList resample_gradient(const JointTerms& terms) {
-  auto attributes = terms.attributes.as<ResampleAttributes>();
+TensorList resample_gradient(const FunctionContext& context) {
+  auto attributes = attributes_of<ResampleAttributes>(context);
   attributes.transposed = 1 - attributes.transposed;
   attributes.fill = 0;
-  return {resample_planes("resample", terms.g[0], attributes)};
+  return {resample_planes("resample", context.grad(), attributes)};
 }
 
 }  // namespace tandem::internal

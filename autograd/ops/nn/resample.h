@@ -4,7 +4,7 @@
 #include <cstdint>
 #include <vector>
 
-#include "autograd/gradient_rules.h"
+#include "autograd/function.h"
 #include "autograd/tensor.h"
 #include "tensor/ir/op.h"
 
@@ -24,6 +24,6 @@ Tensor resample(const char* name, const Tensor& x, Resampling mode,
 Tensor resample_planes(const char* name, const Tensor& x,
                        const ResampleAttributes& attributes);
 
-TensorList resample_gradient(const JointTerms& terms);
+TensorList resample_gradient(const FunctionContext& context);
 
 }  // namespace tandem::internal

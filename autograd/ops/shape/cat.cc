@@ -3,7 +3,7 @@
 #include <utility>
 
 #include "autograd/ops.h"
-#include "autograd/tape/rule_node.h"
+#include "autograd/tape/function_node.h"
 #include "autograd/tape/tracking.h"
 #include "tensor/fail.h"
 #include "tensor/ops/copy.h"
@@ -42,6 +42,22 @@ Shape joined_shape(const std::vector<Tensor>& tensors, const Shape& first,
   return joined;
 }
 
+// The constants are the dimension, where each piece starts, and where the last
+// one ends.
+TensorList cat_gradients(const FunctionContext& context) {
+  const std::span<const int64_t> starts = context.constants().subspan(1);
+  TensorList gradients(starts.size() - 1);
+  for (size_t i = 0; i < gradients.size(); ++i) {
+    if (context.needs_input_grad(i)) {
+      const Tensor part = context.grad().narrow(context.constant(0), starts[i],
+                                                starts[i + 1] - starts[i]);
+      gradients[i] =
+          context.input_shape(i) == Shape{0} ? part.reshape({0}) : part;
+    }
+  }
+  return gradients;
+}
+
 }  // namespace
 
 Tensor cat(const std::vector<Tensor>& tensors, int64_t dim) {
@@ -71,23 +87,16 @@ Tensor cat(const std::vector<Tensor>& tensors, int64_t dim) {
                    dtype, first.device());
 
   internal::RecycledVector<int64_t> starts{0};
-  internal::RecycledVector<bool> placeholders;
   internal::Edges edges;
   for (const Tensor& tensor : tensors) {
-    placeholders.push_back(is_placeholder(tensor));
-    const int64_t length = placeholders.back() ? 0 : tensor.size(dim);
+    const int64_t length = is_placeholder(tensor) ? 0 : tensor.size(dim);
     initialize(result.slice(d, starts.back(), length), array_of(tensor));
     starts.push_back(starts.back() + length);
     edges.push_back(internal::track(tensor));
   }
-  return internal::with_rule(
-      "cat", std::move(edges), internal::wrap(result),
-      [](const Tensor& g, size_t i, int64_t dim, const auto& starts,
-         const auto& placeholders) {
-        const Tensor part = g.narrow(dim, starts[i], starts[i + 1] - starts[i]);
-        return placeholders[i] ? part.reshape({0}) : part;
-      },
-      dim, std::move(starts), std::move(placeholders));
+  return internal::attach_function("cat", std::move(edges),
+                                   internal::wrap(result), cat_gradients, dim,
+                                   starts);
 }
 
 Tensor stack(const std::vector<Tensor>& tensors, int64_t dim) {

@@ -30,7 +30,7 @@ Tensor Tensor::flip(const Dims& dims) const {
     if (!shape.empty()) {
       const Tensor order =
           shape[d] - 1 - arange(shape[d], {.device = device()});
-      x = internal::select_in_range(x, d, order);
+      x = select_in_range(x, d, order);
     }
   }
   return x.is_same(*this) ? clone() : x;
@@ -62,17 +62,17 @@ Tensor Tensor::repeat_interleave(const TensorOrScalar& repeats,
   const Tensor x = dim ? *this : flatten();
   const int64_t d = internal::existing_dim(kName, dim.value_or(0), x.shape());
   if (!repeats.is_tensor()) {
-    if (internal::is_floating(repeats.scalar().dtype()) ||
-        repeats.scalar().to<int64_t>() < 0) {
+    const Scalar count = internal::inspected(kName, repeats);
+    if (is_floating(count.dtype()) || count.to<int64_t>() < 0) {
       fail(kName, ": repeats must be an integer and not negative, but is ",
-           repeats.scalar().to<double>());
+           count.to<double>());
     }
     Shape copies = x.shape();
-    copies.insert(copies.begin() + d + 1, repeats.scalar().to<int64_t>());
+    copies.insert(copies.begin() + d + 1, count.to<int64_t>());
     return x.unsqueeze(d + 1).expand(copies).clone().flatten(d, d + 1);
   }
-  const Tensor counts = internal::checked_indices(
-      repeats.tensor(), {"repeat_interleave: repeats", 0, INT32_MAX});
+  const Tensor counts = checked_indices(
+      "repeat_interleave: repeats", repeats.tensor(), int64_t{INT32_MAX} + 1);
   if (!internal::broadcasts_to(counts.shape(), {x.size(d)})) {
     fail(kName, ": repeats ", counts.shape(), " do not fit dimension ", d,
          " of shape ", x.shape());
@@ -86,8 +86,7 @@ Tensor Tensor::repeat_interleave(const TensorOrScalar& repeats,
   for (int64_t i = 0; i < std::ssize(each); ++i) {
     order.insert(order.end(), each[i], i);
   }
-  return internal::select_in_range(
-      x, d, tensor(order, {total}, {.device = device()}));
+  return select_in_range(x, d, tensor(order, {total}, {.device = device()}));
 }
 
 Tensor Tensor::roll(const Dims& shifts, const Dims& dims) const {
@@ -128,7 +127,7 @@ Tensor Tensor::unfold(int64_t dim, int64_t size, int64_t step) const {
     order.push_back(i <= d ? i : i + 1);
   }
   order.push_back(d + 1);
-  Tensor windows = internal::select_in_range(*this, d, places)
+  Tensor windows = select_in_range(*this, d, places)
                        .unflatten(d, {count, size})
                        .permute(order);
   tie_snapshot(array_of(windows), array_of(*this));

@@ -4,7 +4,7 @@
 
 #include "autograd/grad_mode.h"
 #include "autograd/ops/shape/views.h"
-#include "autograd/tape/rule_node.h"
+#include "autograd/tape/function_node.h"
 #include "autograd/tape/tracking.h"
 #include "tensor/core/mirror.h"
 #include "tensor/core/shown_layout.h"
@@ -94,12 +94,11 @@ Tensor with_shape(const Tensor& input, const Shape& shape, Sharing sharing) {
 }
 
 Tensor reshaped(const Tensor& input, const Shape& shape, Sharing sharing) {
-  return internal::with_rule(
+  return internal::attach_function(
       "reshape", {internal::track(input)}, with_shape(input, shape, sharing),
-      [](const Tensor& g, size_t, const Shape& from) {
-        return internal::regroup(g, from);
-      },
-      array_of(input).shape());
+      [](const FunctionContext& context) -> TensorList {
+        return {internal::regroup(context.grad(), context.input_shape(0))};
+      });
 }
 
 }  // namespace

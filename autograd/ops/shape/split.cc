@@ -8,7 +8,7 @@
 #include "autograd/factories.h"
 #include "autograd/ops.h"
 #include "autograd/ops/shape/views.h"
-#include "autograd/tape/tracking.h"
+#include "autograd/tape/function_node.h"
 #include "tensor/core/out_of_memory.h"
 #include "tensor/fail.h"
 
@@ -20,42 +20,19 @@ using internal::array_of;
 using internal::existing_dim;
 using internal::fail;
 
-class SplitNode final : public internal::Node {
- public:
-  using Join = Tensor (*)(const std::vector<Tensor>&, int64_t dim);
-
-  SplitNode(const char* name, internal::Edge input, int64_t dim, Join join)
-      : Node(name, {std::move(input)}), dim_(dim), join_(join) {}
-
-  void backward(std::span<Tensor> gradients, std::span<const bool> /*wanted*/,
-                std::span<Tensor> input_gradients) override {
-    std::vector<Tensor> pieces;
-    for (size_t i = 0; i < gradients.size(); ++i) {
-      const Result& piece = results[i];
-      pieces.push_back(
-          gradients[i].defined()
-              ? gradients[i]
-              : zeros(piece.layout->shape, {piece.dtype, piece.device}));
-    }
-    input_gradients[0] = join_(pieces, dim_);
-  }
-
-  bool describe_if_pure(internal::Key& key) const override {
-    key.insert(key.end(), {dim_, reinterpret_cast<intptr_t>(join_)});
-    return true;
-  }
-
- private:
-  int64_t dim_;
-  Join join_;
-};
+// The gradient of a split: the pieces' gradients, joined again.
+template <Tensor (*kJoin)(const Tensors&, int64_t dim)>
+TensorList rejoin(const FunctionContext& context) {
+  const Tensors pieces(context.grads().begin(), context.grads().end());
+  return {kJoin(pieces, context.constant(0))};
+}
 
 std::vector<Tensor> as_views(const char* name, const Tensor& whole,
                              const std::vector<Array>& arrays, int64_t dim,
-                             SplitNode::Join join) {
-  internal::Edge edge = internal::track(whole);
+                             BackwardFunction rule) {
+  const internal::Edge edge = internal::track(whole);
   const auto node =
-      edge ? internal::own(new SplitNode(name, std::move(edge), dim, join))
+      edge ? internal::own(new internal::FunctionNode(name, {edge}, rule, dim))
            : nullptr;
   std::vector<Tensor> pieces;
   for (const Array& array : arrays) {
@@ -79,7 +56,7 @@ std::vector<Tensor> Tensor::unbind(int64_t dim) const try {
   for (int64_t i = 0; i < std::ssize(slices); ++i) {
     slices[i] = array.view(layout, i * array.strides()[d]);
   }
-  return as_views("unbind", *this, slices, dim, stack);
+  return as_views("unbind", *this, slices, dim, rejoin<stack>);
 } catch (const std::bad_alloc&) {
   internal::fail_out_of_host_memory("unbind");
 }
@@ -108,7 +85,7 @@ std::vector<Tensor> Tensor::split(const std::vector<int64_t>& sizes,
     fail("split: the sizes add up to ", start, ", which is not dimension ", dim,
          " of shape ", array.shape());
   }
-  return as_views("split", *this, pieces, dim, cat);
+  return as_views("split", *this, pieces, dim, rejoin<cat>);
 } catch (const std::bad_alloc&) {
   internal::fail_out_of_host_memory("split");
 }

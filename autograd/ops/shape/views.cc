@@ -6,7 +6,7 @@
 #include "autograd/grad_mode.h"
 #include "autograd/ops.h"
 #include "autograd/ops/in_place.h"
-#include "autograd/tape/rule_node.h"
+#include "autograd/tape/function_node.h"
 #include "autograd/tape/subarray.h"
 #include "autograd/tape/tracking.h"
 #include "tensor/core/shown_layout.h"
@@ -23,11 +23,11 @@ using internal::Range;
 using internal::sliced;
 using internal::wrap_dim;
 
-Tensor make_view(const char* name, const Tensor& input, Array array, auto rule,
-                 const auto&... constants) {
-  return internal::with_rule(name, {internal::track(input)},
-                             internal::link_view(input, std::move(array)), rule,
-                             constants...);
+Tensor make_view(const char* name, const Tensor& input, Array array,
+                 BackwardFunction rule, const auto&... constants) {
+  return internal::attach_function(name, {internal::track(input)},
+                                   internal::link_view(input, std::move(array)),
+                                   rule, constants...);
 }
 
 // A view that takes some of the input's elements. `within(layout)` says where
@@ -55,7 +55,7 @@ Tensor internal::link_view(const Tensor& input, Array array) {
   return view;
 }
 
-Tensor internal::shown_contiguous(Tensor x) {
+Tensor shown_contiguous(Tensor x) {
   const Array& array = array_of(x);
   if (array.numel() > 0 && array.numel() == array.storage()->size) {
     show_row_major(array);
@@ -134,7 +134,7 @@ Tensor Tensor::expand(const Shape& shape) const {
     fail("expand: shape ", array.shape(), " does not broadcast to ", shape);
   }
   return make_view("expand", *this, array.expand(full),
-                   internal::kPassGradient);
+                   internal::pass_gradient);
 }
 
 Tensor Tensor::permute(const Dims& dims) const {
@@ -152,8 +152,9 @@ Tensor Tensor::permute(const Dims& dims) const {
   }
   return make_view(
       "permute", *this, array.permute(order),
-      [](const Tensor& g, size_t, const Shape& back) {
-        return g.permute(back);
+      [](const FunctionContext& context) -> TensorList {
+        const std::span<const int64_t> back = context.constants();
+        return {context.grad().permute(Dims(back.begin(), back.end()))};
       },
       inverse);
 }

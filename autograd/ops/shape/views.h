@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <span>
 
+#include "autograd/op_tools.h"
 #include "autograd/tensor.h"
 #include "autograd/tensor_index.h"
 #include "tensor/core/array.h"
@@ -15,12 +16,11 @@ namespace tandem::internal {
 // no-grad is an alias (tensor_impl.h).
 Tensor link_view(const Tensor& input, Array array);
 
-// These three are for ops that go by how memory really lies, where users' calls
+// These two are for ops that go by how memory really lies, where users' calls
 // go by how it is shown (tensor/core/shown_layout.h).
 Tensor in_row_major(const Tensor& x);                 // As contiguous().
 Tensor regroup(const Tensor& x, const Shape& shape);  // As reshape().
-// Returns `x`, which is a new result in any order, shown as contiguous.
-Tensor shown_contiguous(Tensor x);
+using tandem::shown_contiguous;
 
 // Evenly spaced indices along one dimension.
 struct Range {

@@ -204,7 +204,7 @@ std::vector<Row> tensor_rows() {
 
     // Random numbers.
     {"randint", "first, second, size=None" + made, CALL(a.is("size", "none") ? randint(a.integer("first"), a.dims("second"), a.options()) : randint(a.integer("first"), a.integer("second"), a.dims("size"), a.options()))},
-    {"multinomial", "input, num_samples, replacement=False", CALL(multinomial(a.input(), a.integer("num_samples"), a.flag("replacement")))},
+    {"multinomial", "input, num_samples, replacement=False", CALL(multinomial(a.input(), a.integer("num_samples"), {.replacement = a.flag("replacement")}))},
     {"bernoulli", "input", CALL(bernoulli(a.input()))},
     {"uniform_", "input, low=0, high=1", CALL(target(a).uniform_(a.real("low"), a.real("high")))},
     {"normal.in_place_", "input, mean=0, std=1", CALL(target(a).normal_(a.real("mean"), a.real("std")))},
