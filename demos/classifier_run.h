@@ -17,7 +17,7 @@ namespace tandem::demos {
 struct Classifier {
   nn::Module& model;
   optim::Optimizer& optimizer;
-  optim::LambdaLR& schedule;
+  optim::LRScheduler& schedule;
   std::vector<std::string> classes;
 };
 

@@ -40,7 +40,7 @@ struct ScheduleProgress {
     schedule.load_state_dict(state);
   }
 
-  optim::LambdaLR& schedule;
+  optim::LRScheduler& schedule;
 };
 
 struct TrainingLoop {

@@ -39,6 +39,8 @@ tandem_library(
         "sgd.cc",
         "stored_numbers.cc",
         "stored_numbers.h",
+        "update_each.cc",
+        "update_each.h",
     ],
     hdrs = _HEADERS,
     visibility = ["//:__pkg__"],

@@ -1,6 +1,8 @@
 // Adagrad (Duchi et al., 2011) and Adadelta (Zeiler, 2012), as in torch.optim.
 #pragma once
 
+#include <cstdint>
+#include <span>
 #include <vector>
 
 #include "nn/optim/optimizer.h"
@@ -15,13 +17,17 @@ struct AdagradOptions {
   double eps = 1e-10;
 };
 
+void adagrad(std::span<const Tensor> params, std::span<const Tensor> grads,
+             std::span<Tensor> state_sums, std::span<int64_t> state_steps,
+             const AdagradOptions& options = {});
+
 class Adagrad : public Optimizer {
  public:
   explicit Adagrad(std::vector<Tensor> parameters,
                    const AdagradOptions& options = {});
 
  private:
-  void update(const Update& update) const override;
+  void update(const Update& u) const override;
 };
 
 struct AdadeltaOptions {
@@ -31,13 +37,18 @@ struct AdadeltaOptions {
   double weight_decay = 0;
 };
 
+void adadelta(std::span<const Tensor> params, std::span<const Tensor> grads,
+              std::span<Tensor> square_avgs, std::span<Tensor> acc_deltas,
+              std::span<int64_t> state_steps,
+              const AdadeltaOptions& options = {});
+
 class Adadelta : public Optimizer {
  public:
   explicit Adadelta(std::vector<Tensor> parameters,
                     const AdadeltaOptions& options = {});
 
  private:
-  void update(const Update& update) const override;
+  void update(const Update& u) const override;
 };
 
 }  // namespace tandem::optim

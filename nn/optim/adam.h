@@ -2,6 +2,8 @@
 // torch.optim.
 #pragma once
 
+#include <cstdint>
+#include <span>
 #include <utility>
 #include <vector>
 
@@ -15,19 +17,25 @@ struct AdamOptions {
   double eps = 1e-8;
   double weight_decay = 0;
   bool amsgrad = false;  // Divides by the largest mean square so far.
+  bool decoupled_weight_decay = false;  // As AdamW has it.
 };
+
+void adam(std::span<const Tensor> params, std::span<const Tensor> grads,
+          std::span<Tensor> exp_avgs, std::span<Tensor> exp_avg_sqs,
+          std::span<Tensor> max_exp_avg_sqs, std::span<int64_t> state_steps,
+          const AdamOptions& options = {});
 
 class Adam : public Optimizer {
  public:
   explicit Adam(std::vector<Tensor> parameters, const AdamOptions& options = {})
-      : Adam("Adam", std::move(parameters), options, /*decouples=*/false) {}
+      : Adam("Adam", std::move(parameters), options) {}
 
  protected:
   Adam(const char* name, std::vector<Tensor> parameters,
-       const AdamOptions& options, bool decouples = false);
+       const AdamOptions& options);
 
-  void update(const Update& update) const override;
-  void update_decoupled(const Update& update) const;
+ private:
+  void update(const Update& u) const override;
 };
 
 struct AdamWOptions {
@@ -39,17 +47,18 @@ struct AdamWOptions {
 };
 
 // Its decay shrinks the parameter itself, and stays out of the averages.
+void adamw(std::span<const Tensor> params, std::span<const Tensor> grads,
+           std::span<Tensor> exp_avgs, std::span<Tensor> exp_avg_sqs,
+           std::span<Tensor> max_exp_avg_sqs, std::span<int64_t> state_steps,
+           const AdamWOptions& options = {});
+
 class AdamW : public Adam {
  public:
   explicit AdamW(std::vector<Tensor> parameters,
-                 const AdamWOptions& options = {})
-      : Adam("AdamW", std::move(parameters),
-             {options.lr, options.betas, options.eps, options.weight_decay,
-              options.amsgrad},
-             /*decouples=*/true) {}
+                 const AdamWOptions& options = {});
 
  private:
-  void update(const Update& update) const override { update_decoupled(update); }
+  void update(const Update& u) const override;
 };
 
 }  // namespace tandem::optim

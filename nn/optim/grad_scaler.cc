@@ -56,8 +56,7 @@ GradScaler::GradScaler(const GradScalerOptions& options)
     fail(
         "GradScaler: needs a positive init_scale that float32 holds, a "
         "growth_factor above 1, a backoff_factor between 0 and 1 and a "
-        "positive "
-        "growth_interval, but got ",
+        "positive growth_interval, but got ",
         scale_, ", ", options.growth_factor, ", ", options.backoff_factor,
         " and ", options.growth_interval);
   }
@@ -67,9 +66,9 @@ Tensor GradScaler::scale(const Tensor& loss) const {
   return options_.enabled ? internal::widened(loss) * scale_ : loss;
 }
 
-// A compiled call that failed leaves a turn that never happened.
-void GradScaler::forget_lost_turns() {
-  std::erase_if(turns_, [](const auto& entry) {
+// If a compiled call fails, the unscaling that it recorded never happened.
+void GradScaler::forget_failed_unscaling() {
+  std::erase_if(progress_, [](const auto& entry) {
     return internal::array_of(entry.second.finite).storage()->failed();
   });
 }
@@ -78,8 +77,8 @@ void GradScaler::unscale_(optim::Optimizer& optimizer) {
   if (!options_.enabled) {
     return;
   }
-  forget_lost_turns();
-  if (turns_.contains(&optimizer)) {
+  forget_failed_unscaling();
+  if (progress_.contains(&optimizer)) {
     fail(
         "GradScaler: this optimizer's gradients have been unscaled already; "
         "call update() after step()");
@@ -95,22 +94,23 @@ void GradScaler::unscale_(optim::Optimizer& optimizer) {
     }
     finite = probe == 0;
   });
-  turns_[&optimizer] = {finite};
+  progress_[&optimizer] = {finite};
 }
 
 bool GradScaler::step(optim::Optimizer& optimizer) {
   if (options_.enabled) {
-    forget_lost_turns();
-    if (!turns_.contains(&optimizer)) {
+    forget_failed_unscaling();
+    if (!progress_.contains(&optimizer)) {
       unscale_(optimizer);
     }
-    Turn& turn = turns_.at(&optimizer);
-    if (turn.has_stepped) {
+    Progress& progress = progress_.at(&optimizer);
+    if (progress.has_stepped) {
       fail("GradScaler: step() has had this optimizer already; call update()");
     }
-    turn.finite = turn.finite.to(Device::cpu());  // Spares update() a wait.
-    const bool is_finite = turn.finite.item<bool>();
-    turn.has_stepped = true;
+    progress.finite =
+        progress.finite.to(Device::cpu());  // Spares update() a wait.
+    const bool is_finite = progress.finite.item<bool>();
+    progress.has_stepped = true;
     if (!is_finite) {
       return false;
     }
@@ -120,14 +120,14 @@ bool GradScaler::step(optim::Optimizer& optimizer) {
 }
 
 void GradScaler::update() {
-  forget_lost_turns();
-  if (turns_.empty()) {
+  forget_failed_unscaling();
+  if (progress_.empty()) {
     return;
   }
-  const bool was_good = std::ranges::all_of(turns_, [](const auto& entry) {
+  const bool was_good = std::ranges::all_of(progress_, [](const auto& entry) {
     return entry.second.finite.template item<bool>();
   });
-  turns_.clear();
+  progress_.clear();
   good_steps_ = was_good ? good_steps_ + 1 : 0;
   double next = was_good ? scale_ : scale_ * options_.backoff_factor;
   if (good_steps_ >= options_.growth_interval) {
@@ -157,14 +157,9 @@ void GradScaler::load_state_dict(const StateDict& state) {
   if (!is_usable(options.init_scale)) {
     fail("GradScaler: the scale ", options.init_scale, " is out of range");
   }
-  options.growth_factor =
-      stored.take_or("growth_factor", options.growth_factor);
-  options.backoff_factor =
-      stored.take_or("backoff_factor", options.backoff_factor);
-  if (stored.contains("growth_interval")) {
-    stored.take("growth_interval");
-    options.growth_interval = state.at("growth_interval").item<int64_t>();
-  }
+  stored.take_into("growth_factor", options.growth_factor);
+  stored.take_into("backoff_factor", options.backoff_factor);
+  stored.take_into("growth_interval", options.growth_interval);
   GradScaler loaded(options);
   loaded.good_steps_ = stored.take_count("_growth_tracker");
   stored.refuse_the_rest();

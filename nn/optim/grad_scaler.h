@@ -49,17 +49,17 @@ class GradScaler {
 
  private:
   // An optimizer's progress since the last update().
-  struct Turn {
+  struct Progress {
     Tensor finite;  // Whether all of its gradients were.
     bool has_stepped = false;
   };
 
-  void forget_lost_turns();
+  void forget_failed_unscaling();
 
   GradScalerOptions options_;
   double scale_;
   int64_t good_steps_ = 0;
-  std::map<const optim::Optimizer*, Turn> turns_;
+  std::map<const optim::Optimizer*, Progress> progress_;
 };
 
 namespace amp {

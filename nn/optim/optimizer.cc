@@ -5,9 +5,7 @@
 #include <utility>
 
 #include "absl/strings/str_cat.h"
-#include "autograd/factories.h"
 #include "autograd/grad_mode.h"
-#include "autograd/ops.h"
 #include "autograd/ops/precision.h"
 #include "autograd/tape/tensor_impl.h"
 #include "compiler/run/run_fused.h"
@@ -40,12 +38,9 @@ internal::ParamGroups& BorrowedGroups::operator*() const {
 }
 
 Optimizer::Optimizer(const char* name, std::vector<Tensor> parameters,
-                     double lr, double weight_decay,
                      std::vector<Option> options, std::vector<Average> averages)
     : groups_(std::make_shared<internal::ParamGroups>(
           internal::ParamGroups{name, std::move(options)})),
-      default_lr_(lr),
-      default_weight_decay_(weight_decay),
       averages_(std::move(averages)) {
   if (parameters.empty()) {
     fail(name, ": the list of parameters is empty");
@@ -53,51 +48,51 @@ Optimizer::Optimizer(const char* name, std::vector<Tensor> parameters,
   add_param_group({std::move(parameters)});
 }
 
-Optimizer::Optimizer(const char* name, std::vector<Tensor> parameters,
-                     double lr, double weight_decay,
-                     const std::vector<std::string>& averages)
-    : Optimizer(name, std::move(parameters), lr, weight_decay, {}, {}) {
-  for (const std::string& average : averages) {
-    averages_.push_back({average});
-  }
-}
-
 void Optimizer::add_param_group(const ParamGroup& group) {
-  const char* name = groups().name;
-  std::map<const internal::TensorImpl*, size_t> owners;  // Of this group.
-  std::vector<Entry> added;
+  internal::ParamGroups& own = groups();
+  std::vector<Entry> entries = entries_;
+  std::map<const internal::TensorImpl*, size_t> latest;  // Each tensor's entry.
+  for (size_t i = 0; i < entries.size(); ++i) {
+    latest[&internal::impl(entries[i].parameter)] = i;
+  }
   for (size_t i = 0; i < group.params.size(); ++i) {
     const Tensor& parameter = group.params[i];
     if (!parameter.defined() || !parameter.is_leaf()) {
-      fail(name, ": parameter ", i,
+      fail(own.name, ": parameter ", i,
            parameter.defined() ? " is not a leaf" : " is undefined");
     }
-    const size_t place = entries_.size() + i;
-    const size_t owner =
-        owners.emplace(&internal::impl(parameter), place).first->second;
-    if (owners_.contains(&internal::impl(parameter))) {
-      fail(name, ": parameter ", i, " of group ", group_count(),
-           " is in an earlier group too");
-    }
-    if (owner != place) {
+    Entry entry{parameter, group_count(), entries.size(), 0};
+    const auto [seen, is_new] =
+        latest.emplace(&internal::impl(parameter), entries.size());
+    if (!is_new) {
+      const Entry& earlier =
+          entries[std::exchange(seen->second, entries.size())];
+      if (earlier.group != entry.group) {
+        fail(own.name, ": parameter ", i, " of group ", entry.group,
+             " is in an earlier group too");
+      }
       internal::warn(
-          absl::StrCat(name, ": duplicate parameters"),
-          absl::StrCat(name, ": group ", group_count(),
-                       " has duplicate parameters: ", owner - entries_.size(),
-                       " and ", i,
+          absl::StrCat(own.name, ": duplicate parameters"),
+          absl::StrCat(own.name, ": group ", entry.group,
+                       " has duplicate parameters: ",
+                       earlier.owner - entries_.size(), " and ", i,
                        " are one tensor, which each step will update twice"));
+      entry.owner = earlier.owner;
+      entry.repeat = earlier.repeat + 1;
     }
-    added.push_back({parameter, group_count(), owner});
+    entries.push_back(std::move(entry));
   }
-  Group numbers{not_negative("lr", group.lr.value_or(default_lr_)),
-                not_negative("weight_decay", group.weight_decay.value_or(
-                                                 default_weight_decay_))};
-  for (const Option& option : groups().options) {
-    numbers.options.push_back(groups().checked(option));
+  Group added;
+  for (Option option : own.options) {
+    const std::string_view key = option.key;
+    option.value = key == "lr" ? group.lr.value_or(option.value)
+                   : key == "weight_decay"
+                       ? group.weight_decay.value_or(option.value)
+                       : option.value;
+    added.options.push_back(own.checked(option));
   }
-  groups().groups.push_back(std::move(numbers));
-  entries_.insert(entries_.end(), added.begin(), added.end());
-  owners_.merge(owners);
+  own.groups.push_back(std::move(added));
+  entries_ = std::move(entries);
 }
 
 std::vector<Tensor> Optimizer::parameters() const {
@@ -119,18 +114,14 @@ void Optimizer::step() {
   const NoGradGuard no_grad;
   const internal::WithoutAutocast off;
   groups().has_stepped = true;
-  internal::RecycledVector<char> is_first(entries_.size());
-  for (size_t i = 0; i < entries_.size(); ++i) {
-    is_first[i] = entries_[i].steps() == 0 ? 1 : 0;
-  }
   internal::run_fused([&] {
     for (const Entry& entry : entries_) {
-      step(entries_[entry.owner], is_first[entry.owner] != 0);
+      step(entries_[entry.owner], entry.repeat);
     }
   });
 }
 
-void Optimizer::step(Entry& entry, bool is_first) const {
+void Optimizer::step(Entry& entry, int64_t repeat) const {
   const Tensor& parameter = entry.parameter;
   const Tensor gradient = parameter.grad();
   if (!gradient.defined()) {
@@ -141,31 +132,13 @@ void Optimizer::step(Entry& entry, bool is_first) const {
     *entry.count = 0;
     entry.averages.assign(averages_.size(), Tensor());
   }
-  const Group& group = groups_->groups[entry.group];
-  const DType dtype = internal::widened(parameter.dtype());
-  for (size_t k = 0; k < averages_.size(); ++k) {
-    Tensor& average = entry.averages[k];
-    if (!average.defined()) {
-      average = needs(averages_[k], group) ? zeros_like(parameter, {dtype})
-                                           : Tensor();
-    } else if (average.device() != parameter.device() ||
-               average.dtype() != dtype) {  // The module moved.
-      const internal::RecorderScope mode =
-          at_once_if_ready(*storage_of(average));
-      average = average.to(parameter.device()).to(dtype);
-    }
-  }
-  const auto update_with = [&](const Tensor& value, const Tensor& slope) {
-    update({value, slope, group.lr, group.weight_decay, steps + 1,
-            entry.averages, is_first, group.options});
-  };
-  if (dtype == parameter.dtype()) {
-    update_with(parameter, gradient);
-  } else {  // In a half type, eps and small squares would round to zero.
-    const Tensor wide = parameter.to(dtype);
-    update_with(wide, gradient.to(dtype));
-    parameter.copy_(wide);
-  }
+  int64_t counted = steps;
+  update({{&parameter, 1},
+          {&gradient, 1},
+          entry.averages,
+          {&counted, 1},
+          groups_->groups[entry.group].options,
+          /*is_first=*/steps == repeat});
   *entry.count = steps + 1;
   if (storage_of(parameter)->pending()) {
     internal::current_recorder()->undo_if_lost(
@@ -175,7 +148,7 @@ void Optimizer::step(Entry& entry, bool is_first) const {
 
 bool Optimizer::needs(const Average& average, const Group& group) const {
   return average.option == nullptr ||
-         group.options[groups().place_of(average.option).value()] != 0;
+         group.options[groups().place_of(average.option)] != 0;
 }
 
 int64_t Optimizer::Entry::steps() const {
@@ -185,28 +158,18 @@ int64_t Optimizer::Entry::steps() const {
   return std::ranges::any_of(averages, is_lost) ? 0 : *count;
 }
 
-Tensor Optimizer::Update::decayed_gradient() const {
-  return weight_decay != 0 ? gradient + parameter * weight_decay : gradient;
+double Optimizer::option(std::string_view key, size_t group) const {
+  return group_at(group).options[groups().place_of(key)];
 }
 
-double Optimizer::lr(size_t group) const { return group_at(group).lr; }
-
-void Optimizer::set_lr(double lr) {
+void Optimizer::set_option(std::string_view key, double value) {
   for (size_t group = 0; group < group_count(); ++group) {
-    set_lr(group, lr);
+    set_option(group, key, value);
   }
 }
 
-void Optimizer::set_lr(size_t group, double lr) {
-  group_at(group).lr = not_negative("lr", lr);
-}
-
-double Optimizer::not_negative(const char* option, double value) const {
-  return groups().checked({option, value});
-}
-
-double Optimizer::below_one(const char* option, double value) const {
-  return groups().checked({option, value, Option::kBelowOne});
+void Optimizer::set_option(size_t group, std::string_view key, double value) {
+  groups().set(group_at(group), key, value);
 }
 
 internal::ParamGroups& Optimizer::groups() const {

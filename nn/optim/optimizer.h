@@ -1,14 +1,23 @@
-// What optimizers share. A parameter whose gradient is undefined is skipped
-// altogether: no update, no weight decay, and no step counted.
+// What optimizers share. Each is state and an update function with the name and
+// the lists of PyTorch's functional form, such as `adam`, for code that keeps
+// the state itself. In those functions:
+//
+//  - A parameter whose gradient is undefined is skipped altogether: no update,
+//    no weight decay, and no step counted.
+//  - An undefined tensor of state is made on first use. A list that the options
+//    leave unused may be empty.
+//  - `state_steps` are numbers, so that a compiled step reads no tensor.
+//  - For a parameter of a half type, the arithmetic and the state are float32.
+//  - Each parameter's update is one fused kernel, also in an eager program.
 #pragma once
 
 #include <cstddef>
 #include <cstdint>
-#include <map>
 #include <memory>
 #include <optional>
 #include <span>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "autograd/tensor.h"
@@ -19,7 +28,8 @@ namespace tandem::optim {
 
 class Optimizer;
 
-// What a schedule keeps of its optimizer. It follows a move.
+// A schedule's reference to its optimizer's groups. It stays valid when the
+// optimizer moves.
 class BorrowedGroups {
  public:
   explicit BorrowedGroups(Optimizer& optimizer);
@@ -32,7 +42,7 @@ class BorrowedGroups {
   std::weak_ptr<internal::ParamGroups> groups_;
 };
 
-// What is left unset is as the optimizer's options gave it.
+// An option that is left unset has the value that the optimizer was made with.
 struct ParamGroup {
   std::vector<Tensor> params;
   std::optional<double> lr;
@@ -47,8 +57,6 @@ class Optimizer {
 
   void zero_grad();  // Leaves the gradients undefined.
 
-  // Each parameter's update is one fused kernel, also in an eager program. For
-  // a parameter of a half type, the arithmetic and the averages are float32.
   void step();
 
   // The constructor's parameters are group 0. One that a group lists twice is
@@ -57,9 +65,16 @@ class Optimizer {
   size_t group_count() const { return groups().groups.size(); }
   std::vector<Tensor> parameters() const;
 
-  double lr(size_t group = 0) const;
-  void set_lr(double lr);  // Of every group.
-  void set_lr(size_t group, double lr);
+  double lr(size_t group = 0) const { return option("lr", group); }
+  void set_lr(double lr) { set_option("lr", lr); }
+  void set_lr(size_t group, double lr) { set_option(group, "lr", lr); }
+
+  // PyTorch's `param_groups[group][key]`, with keys such as "momentum",
+  // "weight_decay" and "betas.0". A bool is 0 or 1. A compiled step keeps its
+  // plan, unless a term comes or goes, as when a momentum leaves 0.
+  double option(std::string_view key, size_t group = 0) const;
+  void set_option(std::string_view key, double value);  // Of every group.
+  void set_option(size_t group, std::string_view key, double value);
 
   // Under PyTorch's keys: each option, as in "param_groups.G.betas.0", and for
   // parameter number P "state.P.step" and, after its first step, averages such
@@ -70,45 +85,34 @@ class Optimizer {
   void load_state_dict(const StateDict& state);
 
  protected:
-  // One parameter's turn. It is under no-grad.
+  // The arguments of an update function, as lists of one parameter.
   struct Update {
-    // The gradient with L2 decay added.
-    Tensor decayed_gradient() const;
+    std::span<Tensor> average(size_t k) const { return averages.subspan(k, 1); }
 
-    const Tensor& parameter;
-    const Tensor& gradient;
-    double lr, weight_decay;
-    int64_t step;                      // From 1.
-    std::span<const Tensor> averages;  // They start as zeros.
-    // Whether this call of step() made them. For a parameter that is listed
-    // twice, that holds for two turns.
+    std::span<const Tensor> params, grads;
+    std::span<Tensor> averages;  // In the constructor's order.
+    std::span<int64_t> state_steps;
+    std::span<const double> options;  // The group's, in that order too.
+    // Whether this is the first call of step() to reach the parameter. For one
+    // that is listed twice, that holds for both updates.
     bool is_first;
-    std::span<const double>
-        options;  // The group's, in the constructor's order.
   };
 
   using Option = internal::OptimizerOption;
 
-  // A tensor to keep for each parameter. If it names an option, it is undefined
-  // until that option is other than 0.
+  // A tensor to keep for each parameter. If it names an option, it is
+  // needed only while that option is other than 0.
   struct Average {
     std::string name;
     const char* option = nullptr;
   };
 
-  // `name` must be a literal. It opens error messages. The options are saved
-  // with the state, and OneCycleLR cycles "betas.0" or "momentum".
-  Optimizer(const char* name, std::vector<Tensor> parameters, double lr,
-            double weight_decay, std::vector<Option> options,
-            std::vector<Average> averages);
-  Optimizer(const char* name, std::vector<Tensor> parameters, double lr,
-            double weight_decay, const std::vector<std::string>& averages);
+  // `name` must be a literal. It opens error messages. The first option is
+  // "lr", one is "weight_decay", and OneCycleLR cycles "betas.0" or "momentum".
+  Optimizer(const char* name, std::vector<Tensor> parameters,
+            std::vector<Option> options, std::vector<Average> averages);
 
-  virtual void update(const Update& update) const = 0;
-
-  // Both return `value`.
-  double not_negative(const char* option, double value) const;
-  double below_one(const char* option, double value) const;
+  virtual void update(const Update& u) const = 0;
 
  private:
   friend class BorrowedGroups;
@@ -119,9 +123,9 @@ class Optimizer {
 
     Tensor parameter;
     size_t group;
-    size_t owner;  // The parameter's first entry, which holds its state.
-    // Shared with a recording, which takes back the steps that it fails to
-    // make.
+    size_t owner;    // The parameter's first entry, which holds its state.
+    int64_t repeat;  // How often the group has listed it before.
+    // Its steps so far. A recording takes back those that it fails to make.
     std::shared_ptr<int64_t> count = std::make_shared<int64_t>();
     std::vector<Tensor> averages;  // None before the first step.
   };
@@ -129,7 +133,7 @@ class Optimizer {
   internal::ParamGroups& groups() const;  // Throws after a move.
   Group& group_at(size_t group) const;
   bool needs(const Average& average, const Group& group) const;
-  void step(Entry& entry, bool is_first) const;
+  void step(Entry& entry, int64_t repeat) const;
 
   // The parts of load_state_dict().
   std::vector<Group> stored_groups(const StateDict& state,
@@ -138,10 +142,8 @@ class Optimizer {
                       std::vector<int64_t>& numbers) const;
 
   std::shared_ptr<internal::ParamGroups> groups_;
-  double default_lr_, default_weight_decay_;
   std::vector<Average> averages_;
   std::vector<Entry> entries_;
-  std::map<const internal::TensorImpl*, size_t> owners_;  // Their entries.
 };
 
 }  // namespace tandem::optim

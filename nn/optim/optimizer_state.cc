@@ -16,8 +16,8 @@ namespace {
 
 using internal::fail;
 
-constexpr const char* kMarks[] = {"initial_lr", "max_lr", "min_lr",
-                                  "max_momentum", "base_momentum"};
+constexpr const char* kScheduleValues[] = {"initial_lr", "max_lr", "min_lr",
+                                           "max_momentum", "base_momentum"};
 // PyTorch's options that only choose among its implementations.
 constexpr const char* kWithoutEffect[] = {"foreach", "fused", "capturable",
                                           "differentiable"};
@@ -42,9 +42,7 @@ StateDict Optimizer::state_dict() const {
   StateDict state;
   for (size_t g = 0; g < group_count(); ++g) {
     const Group& group = group_at(g);
-    internal::Numbers numbers = group.marks;
-    numbers["lr"] = group.lr;
-    numbers["weight_decay"] = group.weight_decay;
+    internal::Numbers numbers = group.schedule_values;
     for (size_t k = 0; k < group.options.size(); ++k) {
       numbers[groups().options[k].key] = group.options[k];
     }
@@ -65,8 +63,8 @@ StateDict Optimizer::state_dict() const {
   return state;
 }
 
-// PyTorch's state also says which number each parameter has. That goes into
-// `numbers`.
+// The groups' options. PyTorch's state also lists the number under which it
+// stores each parameter, and those go into `numbers`.
 std::vector<Optimizer::Group> Optimizer::stored_groups(
     const StateDict& state, std::vector<int64_t>& numbers) const {
   const internal::ParamGroups& own = groups();
@@ -84,31 +82,26 @@ std::vector<Optimizer::Group> Optimizer::stored_groups(
     internal::StoredNumbers stored(own.name, strip_prefix(state, prefix),
                                    prefix);
     Group& group = loaded[g];
-    group.lr = not_negative("lr", stored.take("lr"));
-    group.weight_decay = not_negative(
-        "weight_decay", stored.take_or("weight_decay", group.weight_decay));
-    for (size_t k = 0; k < own.options.size(); ++k) {
-      const auto& [key, initial, range] = own.options[k];
-      group.options[k] =
-          own.checked({key, stored.take_or(key, group.options[k]), range});
+    own.set(group, "lr", stored.take("lr"));
+    for (const Option& option : own.options) {
+      if (stored.contains(option.key)) {
+        own.set(group, option.key, stored.take(option.key));
+      }
     }
 
-    internal::Numbers marks;
-    for (const char* key : kMarks) {
+    internal::Numbers schedule_values;
+    for (const char* key : kScheduleValues) {
       if (stored.contains(key)) {
-        marks[key] = not_negative(key, stored.take(key));
+        schedule_values[key] = own.checked({key, stored.take(key)});
       }
     }
     // OneCycleLR's bounds go together, and a state may have none of them.
-    if (marks.contains("max_lr") || !group.marks.contains("max_lr")) {
-      group.marks = std::move(marks);
+    if (schedule_values.contains("max_lr") ||
+        !group.schedule_values.contains("max_lr")) {
+      group.schedule_values = std::move(schedule_values);
     }
 
-    size_t size = 0;
-    while (first + size < entries_.size() &&
-           entries_[first + size].group == g) {
-      ++size;
-    }
+    const size_t size = std::ranges::count(entries_, g, &Entry::group);
     const std::vector<double> listed = stored.take_list("params");
     if (!listed.empty() && listed.size() != size) {
       fail(own.name, ": group ", g, " of the state has ", listed.size(),
@@ -121,7 +114,7 @@ std::vector<Optimizer::Group> Optimizer::stored_groups(
     first += size;
 
     for (const char* key : kWithoutEffect) {
-      stored.take_or(key, 0);
+      stored.ignore(key);
     }
     for (const char* key : kLacking) {
       if (stored.contains(key) && state.at(prefix + key).item<double>() == 0) {
@@ -133,8 +126,9 @@ std::vector<Optimizer::Group> Optimizer::stored_groups(
   return loaded;
 }
 
-// In a state that stores no options, a SpectralNorm's weight comes before its
-// bias. Their ranks differ, so the averages show where that is.
+// In a checkpoint that stores no options, a SpectralNorm's weight comes before
+// its bias, where parameters() lists it after. Their ranks differ, so the
+// averages show where that is.
 void Optimizer::undo_old_order(const StateDict& state,
                                std::vector<int64_t>& numbers) const {
   const auto has_shape_of = [&](size_t stored, size_t own) {

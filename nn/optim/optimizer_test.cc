@@ -3,6 +3,7 @@
 #include <gmock/gmock.h>
 
 #include <cmath>
+#include <functional>
 
 #include "nn/io/test_warnings.h"
 #include "tests/ops/expect.h"
@@ -58,7 +59,7 @@ TEST(Adam, FollowsPyTorch) {
       {0.5134216052497, -1.45583521181, 0.06654004681517});
 }
 
-TEST(Optimizer, TheOthersFollowPyTorch) {
+TEST(Optimizer, EachKindAndVariantFollowsPyTorch) {
   expect_pytorch<Adagrad>(AdagradOptions{0.1, 0.2, 0.3, 0.4},
                           {0.7593540678029, -1.764445543484, 0.2881355981289});
   expect_pytorch<Adadelta>(AdadeltaOptions{0.5, 0.8, 1e-2, 0.1},
@@ -74,6 +75,129 @@ TEST(Optimizer, TheOthersFollowPyTorch) {
                           {0.6840958260073, -1.575146181035, 0.2174847729725});
   expect_pytorch<RMSprop>(RMSpropOptions{0.01, 0.9, 1e-3, 0.05, 0.5, true},
                           {0.7986177302841, -1.763028647896, 0.3079224491949});
+}
+
+// What a caller of an update function keeps.
+struct Lists {
+  Tensors params{start()}, grads = Tensors(1), a = grads, b = a, c = a;
+  std::vector<int64_t> steps{0};
+};
+
+// `expected` is what PyTorch's function of that name gives in five steps.
+void expect_function(const std::function<void(Lists&)>& update,
+                     const std::vector<double>& expected) {
+  for (bool compiled : {false, true}) {
+    Lists l;
+    const auto step = [&] {
+      l.grads = grad({(l.params[0].sin() * l.params[0]).sum()}, l.params);
+      update(l);
+      l.grads = Tensors(1);  // Now it must not decay, coast or count.
+      update(l);
+    };
+    auto compiled_step = compile(step);
+    for (int i = 0; i < 5; ++i) {
+      compiled ? compiled_step() : step();
+    }
+    EXPECT_TRUE(holds(l.params[0], expected, 1e-11))
+        << "compiled: " << compiled;
+  }
+}
+
+TEST(UpdateFunctions, FollowPyTorch) {
+  expect_function(
+      [](Lists& l) { sgd(l.params, l.grads, l.a, {0.05, 0.8, 0.1, true}); },
+      {0.1330352586514, -1.690048872021, 0.02088234382587});
+  expect_function(
+      [](Lists& l) {
+        adam(l.params, l.grads, l.a, l.b, l.c, l.steps,
+             {0.1, {0.6, 0.7}, 1e-3, 0.2, true});
+      },
+      {0.5063019365368, -1.49861843596, 0.05762740700039});
+  expect_function(
+      [](Lists& l) {
+        adamw(l.params, l.grads, l.a, l.b, {}, l.steps,
+              {0.1, {0.6, 0.7}, 1e-3, 0.2});
+      },
+      {0.4294095442698, -1.347599467369, 0.01096887629515});
+  expect_function(
+      [](Lists& l) {
+        rmsprop(l.params, l.grads, l.a, l.b, l.c, l.steps,
+                {0.02, 0.8, 1e-3, 0.1, 0.4, true});
+      },
+      {0.6944417440243, -1.646517818901, 0.2196230522401});
+  expect_function(
+      [](Lists& l) {
+        adagrad(l.params, l.grads, l.a, l.steps, {0.2, 0.3, 0.1, 0, 1e-3});
+      },
+      {0.5491251744835, -1.433940785666, 0.1223160977718});
+  expect_function(
+      [](Lists& l) {
+        adadelta(l.params, l.grads, l.a, l.b, l.steps, {0.7, 0.6, 1e-2, 0.2});
+      },
+      {0.4013778054807, -1.209750729683, 0.05020647613772});
+}
+
+TEST(UpdateFunctions, RefuseListsThatDoNotFit) {
+  Lists l;
+  EXPECT_TRUE(fails_with("sgd: there are 1 params but 0 grads",
+                         [&] { sgd(l.params, {}, {}); }));
+  l.grads = {ones_like(l.params[0])};
+  EXPECT_TRUE(fails_with("1 params but 0 max_exp_avg_sqs", [&] {
+    adam(l.params, l.grads, l.a, l.b, {}, l.steps, {.amsgrad = true});
+  }));
+  EXPECT_TRUE(fails_with("1 params but 0 state_steps",
+                         [&] { adagrad(l.params, l.grads, l.a, {}); }));
+  l.steps = {-1};
+  EXPECT_TRUE(fails_with("state_steps[0] must not be negative, but is -1",
+                         [&] { adagrad(l.params, l.grads, l.a, l.steps); }));
+  EXPECT_TRUE(holds(l.params[0], {1, -2, 0.5}));
+}
+
+// After each step, the second of two groups gets new values for `keys`.
+// `expected` is the first element of each group's parameter in torch.optim.
+template <class O, class Options>
+void expect_options_change(const Options& options,
+                           const std::vector<const char*>& keys,
+                           const std::vector<double>& expected) {
+  const Tensor x = start(), y = start();
+  O optimizer({x}, options), resumed({start()});
+  optimizer.add_param_group({{y}});
+  resumed.add_param_group({{start()}});
+  auto step = compile([&] {
+    optimizer.zero_grad();
+    (x.sin() * x + y.sin() * y).sum().backward();
+    optimizer.step();
+  });
+  for (int i = 0; i < 6; ++i) {
+    step();
+    for (const char* key : keys) {
+      optimizer.set_option(1, key, 0.8 / (i + 2));
+    }
+  }
+  EXPECT_TRUE(holds(stack({x[0], y[0]}), expected, 1e-11));
+  EXPECT_LE(step.stats().compilations, 2);  // The first step makes the state.
+  resumed.load_state_dict(optimizer.state_dict());
+  for (const char* key : keys) {
+    EXPECT_EQ(resumed.option(key, 1), 0.8 / 7) << key;
+  }
+}
+
+TEST(Optimizer, OptionsChangeBetweenStepsWithNoNewPlan) {
+  const std::vector adams{"betas.0", "betas.1", "eps", "weight_decay"};
+  expect_options_change<SGD>(SGDOptions{0.1, 0.9, 0.1},
+                             {"momentum", "weight_decay"},
+                             {-0.6237203728632, 0.167378527323});
+  expect_options_change<Adam>(AdamOptions{.lr = 0.1, .weight_decay = 0.1},
+                              adams, {0.4067146402048, 0.4838290947763});
+  expect_options_change<AdamW>(AdamWOptions{.lr = 0.1}, adams,
+                               {0.4019275238019, 0.4064253796237});
+  expect_options_change<RMSprop>(RMSpropOptions{.momentum = 0.5},
+                                 {"alpha", "eps", "momentum"},
+                                 {0.3999799578168, 0.7942903682298});
+  expect_options_change<Adagrad>(AdagradOptions{}, {"lr", "lr_decay", "eps"},
+                                 {0.9636512824211, 0.6177749101329});
+  expect_options_change<Adadelta>(AdadeltaOptions{}, {"rho", "eps"},
+                                  {0.9801738729601, 0.1801858677455});
 }
 
 TEST(Optimizer, GroupsHaveRatesAndDecaysOfTheirOwn) {
@@ -261,6 +385,10 @@ TEST(Optimizer, RefusesBadArguments) {
                          [&] { return SGD({x}, {.momentum = -1}); }));
   EXPECT_TRUE(fails_with("Adam: betas must be",
                          [&] { return Adam({x}, {.betas = {0.9, 1}}); }));
+  EXPECT_TRUE(fails_with("Adam: betas must be at least 0 and below 1, but is 1",
+                         [&] { Adam({x}).set_option("betas.1", 1); }));
+  EXPECT_TRUE(fails_with("SGD has no option \"eps\", but only lr, momentum,",
+                         [&] { SGD({x}).set_option("eps", 1); }));
   EXPECT_TRUE(
       fails_with("Adam: lr must be finite", [&] { Adam({x}).set_lr(NAN); }));
 }

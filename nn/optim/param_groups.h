@@ -1,11 +1,9 @@
-// The numbers that steer an optimizer: for each group of parameters, a rate, a
-// decay and the optimizer's other options. Its schedules share them, so they
-// stay in place when the optimizer moves.
+// An optimizer's options, for each group of parameters. Its schedules share
+// them, so they stay in place when the optimizer moves.
 #pragma once
 
 #include <cstddef>
 #include <map>
-#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -25,15 +23,19 @@ struct OptimizerOption {
 
 struct ParamGroups {
   struct Group {
-    double lr, weight_decay;
+    double& lr() { return options[0]; }
+    double lr() const { return options[0]; }
+
     std::vector<double> options;  // In the order of ParamGroups::options.
-    // What schedules leave here: initial_lr, and OneCycleLR's bounds.
-    Numbers marks;
+    // What schedules store in a group: initial_lr, and OneCycleLR's bounds.
+    Numbers schedule_values;
   };
 
   // Returns the option's value, or throws if that is out of its range.
   double checked(const OptimizerOption& option) const;
-  std::optional<size_t> place_of(std::string_view key) const;
+  bool has(std::string_view key) const;
+  size_t place_of(std::string_view key) const;  // Throws if there is none.
+  void set(Group& group, std::string_view key, double value) const;
 
   const char* name;                      // The optimizer's.
   std::vector<OptimizerOption> options;  // With the values for a new group.

@@ -56,7 +56,7 @@ void ReduceLROnPlateau::step(double metric) {
   }
   min_rates_.resize(optimizer_->groups.size(), options_.min_lr);
   for (size_t group = 0; group < min_rates_.size(); ++group) {
-    double& rate = optimizer_->groups[group].lr;
+    double& rate = optimizer_->groups[group].lr();
     const double lower = std::max(rate * options_.factor, min_rates_[group]);
     rate = rate - lower > options_.eps ? lower : rate;
   }
@@ -88,16 +88,10 @@ void ReduceLROnPlateau::load_state_dict(const StateDict& state) {
   ReduceLROnPlateau loaded = *this;
   loaded.best_ = stored.take("best");
   loaded.bad_steps_ = stored.take_count("num_bad_epochs");
-  for (const auto& [key, count] :
-       {std::pair("cooldown_counter", &loaded.cooling_),
-        std::pair("patience", &loaded.options_.patience),
-        std::pair("cooldown", &loaded.options_.cooldown)}) {
-    if (stored.contains(key)) {
-      stored.take(key);
-      *count = state.at(key).item<int64_t>();
-    }
-  }
   ReduceLROnPlateauOptions& options = loaded.options_;
+  stored.take_into("cooldown_counter", loaded.cooling_);
+  stored.take_into("patience", options.patience);
+  stored.take_into("cooldown", options.cooldown);
   if (stored.contains("mode_worse")) {
     options.mode =
         stored.take("mode_worse") > 0 ? PlateauMode::kMin : PlateauMode::kMax;
@@ -107,10 +101,10 @@ void ReduceLROnPlateau::load_state_dict(const StateDict& state) {
                                  ? ThresholdMode::kAbs
                                  : ThresholdMode::kRel;
   }
-  options.factor = stored.take_or("factor", options.factor);
-  options.threshold = stored.take_or("threshold", options.threshold);
-  options.min_lr = stored.take_or("default_min_lr", options.min_lr);
-  options.eps = stored.take_or("eps", options.eps);
+  stored.take_into("factor", options.factor);
+  stored.take_into("threshold", options.threshold);
+  stored.take_into("default_min_lr", options.min_lr);
+  stored.take_into("eps", options.eps);
   if (stored.contains("min_lrs.0")) {
     loaded.min_rates_ = stored.take_list("min_lrs");
   }

@@ -15,7 +15,7 @@ Tensor initial_weight() {
   return ones({1}, {DType::kFloat64}).requires_grad_();
 }
 
-void train(Optimizer& optimizer, LambdaLR* schedule = nullptr) {
+void train(Optimizer& optimizer, LRScheduler* schedule = nullptr) {
   for (int i = 0; i < 10; ++i) {
     optimizer.zero_grad();
     (optimizer.parameters()[0] - 3).square().sum().backward();
@@ -48,10 +48,11 @@ TEST(Resuming, AnOptimizerTakesTheStoredOptions) {
 }
 
 // `make` takes two different sets of options, by its second argument.
-void expect_schedule_resumes(const std::function<LambdaLR(SGD&, int)>& make) {
+void expect_schedule_resumes(
+    const std::function<LRScheduler(SGD&, int)>& make) {
   const Tensor whole = initial_weight(), halves = initial_weight();
   SGD unbroken({whole}, {0.1}), first({halves}, {0.1}), second({halves});
-  LambdaLR a = make(unbroken, 1), b = make(first, 1), c = make(second, 2);
+  LRScheduler a = make(unbroken, 1), b = make(first, 1), c = make(second, 2);
   train(unbroken, &a);
   train(unbroken, &a);
   train(first, &b);

@@ -1,6 +1,8 @@
 // RMSprop, as torch.optim.RMSprop.
 #pragma once
 
+#include <cstdint>
+#include <span>
 #include <vector>
 
 #include "nn/optim/optimizer.h"
@@ -16,13 +18,19 @@ struct RMSpropOptions {
   bool centered = false;
 };
 
+void rmsprop(std::span<const Tensor> params, std::span<const Tensor> grads,
+             std::span<Tensor> square_avgs, std::span<Tensor> grad_avgs,
+             std::span<Tensor> momentum_buffer_list,
+             std::span<int64_t> state_steps,
+             const RMSpropOptions& options = {});
+
 class RMSprop : public Optimizer {
  public:
   explicit RMSprop(std::vector<Tensor> parameters,
                    const RMSpropOptions& options = {});
 
  private:
-  void update(const Update& update) const override;
+  void update(const Update& u) const override;
 };
 
 }  // namespace tandem::optim

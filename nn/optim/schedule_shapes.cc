@@ -56,6 +56,16 @@ Timetable stairs(int64_t step_size, double gamma) {
   };
 }
 
+Formula lambda_formula(const Factor& factor) {
+  if (!factor) {
+    fail("LambdaLR: the function is empty");
+  }
+  const Timetable at = [=](int64_t step) {
+    return ScheduledStep{factor(step)};
+  };
+  return {"LambdaLR", {}, [=](const Numbers&) { return at; }};
+}
+
 Timetable step_lr(const Numbers& options) {
   return stairs(steps_in(options, "step_size"), options.at("gamma"));
 }
@@ -155,7 +165,7 @@ std::string phase_end(size_t phase) {
 
 Timetable one_cycle(const Numbers& options) {
   struct Corner {
-    const char *rate, *momentum;  // Marks of the group.
+    const char *rate, *momentum;  // Keys of a group's schedule_values.
     double step = 0;
   };
   std::vector<Corner> corners{{"initial_lr", "max_momentum"},
@@ -207,11 +217,11 @@ Formula one_cycle_formula(Optimizer& optimizer, double max_lr, int64_t total,
   }
   const double low = max_lr / options.div_factor;
   for (auto& group : BorrowedGroups(optimizer)->groups) {
-    group.marks = {{"initial_lr", low},
-                   {"max_lr", max_lr},
-                   {"min_lr", low / options.final_div_factor},
-                   {"max_momentum", options.max_momentum},
-                   {"base_momentum", options.base_momentum}};
+    group.schedule_values = {{"initial_lr", low},
+                             {"max_lr", max_lr},
+                             {"min_lr", low / options.final_div_factor},
+                             {"max_momentum", options.max_momentum},
+                             {"base_momentum", options.base_momentum}};
   }
   const double peak = options.pct_start * total - 1;
   Numbers numbers{
@@ -265,39 +275,43 @@ Timetable sequence(const std::vector<Formula>& parts, const Numbers& options) {
 
 }  // namespace
 
+LambdaLR::LambdaLR(Optimizer& optimizer, const Factor& factor)
+    : LRScheduler(lambda_formula(factor), optimizer) {}
+
 StepLR::StepLR(Optimizer& optimizer, int64_t step_size, StepLROptions options)
-    : LambdaLR({"StepLR",
-                {{"step_size", step_size}, {"gamma", options.gamma}},
-                step_lr},
-               optimizer) {}
+    : LRScheduler({"StepLR",
+                   {{"step_size", step_size}, {"gamma", options.gamma}},
+                   step_lr},
+                  optimizer) {}
 
 LinearLR::LinearLR(Optimizer& optimizer, const LinearLROptions& options)
-    : LambdaLR({"LinearLR",
-                {{"start_factor", options.start_factor},
-                 {"end_factor", options.end_factor},
-                 {"total_iters", options.total_iters}},
-                linear},
-               optimizer) {}
+    : LRScheduler({"LinearLR",
+                   {{"start_factor", options.start_factor},
+                    {"end_factor", options.end_factor},
+                    {"total_iters", options.total_iters}},
+                   linear},
+                  optimizer) {}
 
 WarmupCosineLR::WarmupCosineLR(Optimizer& optimizer, int64_t warmup,
                                int64_t total, WarmupCosineLROptions options)
-    : LambdaLR({"WarmupCosineLR",
-                {{"warmup", warmup},
-                 {"total", total},
-                 {"end_factor", options.end_factor}},
-                warm_cosine},
-               optimizer) {}
+    : LRScheduler({"WarmupCosineLR",
+                   {{"warmup", warmup},
+                    {"total", total},
+                    {"end_factor", options.end_factor}},
+                   warm_cosine},
+                  optimizer) {}
 
 MultiStepLR::MultiStepLR(Optimizer& optimizer,
                          const std::vector<int64_t>& milestones,
                          StepLROptions options)
-    : LambdaLR(multi_step_formula(milestones, options.gamma), optimizer) {}
+    : LRScheduler(multi_step_formula(milestones, options.gamma), optimizer) {}
 
 ExponentialLR::ExponentialLR(Optimizer& optimizer, double gamma)
-    : LambdaLR({"ExponentialLR", {{"gamma", gamma}}, exponential}, optimizer) {}
+    : LRScheduler({"ExponentialLR", {{"gamma", gamma}}, exponential},
+                  optimizer) {}
 
 ConstantLR::ConstantLR(Optimizer& optimizer, ConstantLROptions options)
-    : LambdaLR(
+    : LRScheduler(
           {"ConstantLR",
            {{"factor", options.factor}, {"total_iters", options.total_iters}},
            constant},
@@ -305,23 +319,23 @@ ConstantLR::ConstantLR(Optimizer& optimizer, ConstantLROptions options)
 
 CosineAnnealingLR::CosineAnnealingLR(Optimizer& optimizer, int64_t t_max,
                                      CosineAnnealingLROptions options)
-    : LambdaLR({"CosineAnnealingLR",
-                {{"T_max", t_max}, {"eta_min", options.eta_min}},
-                cosine},
-               optimizer) {}
+    : LRScheduler({"CosineAnnealingLR",
+                   {{"T_max", t_max}, {"eta_min", options.eta_min}},
+                   cosine},
+                  optimizer) {}
 
 OneCycleLR::OneCycleLR(Optimizer& optimizer, double max_lr, int64_t total_steps,
                        const OneCycleLROptions& options)
-    : LambdaLR(one_cycle_formula(optimizer, max_lr, total_steps, options),
-               optimizer) {}
+    : LRScheduler(one_cycle_formula(optimizer, max_lr, total_steps, options),
+                  optimizer) {}
 
 SequentialLR::SequentialLR(Optimizer& optimizer,
-                           const std::vector<LambdaLR>& schedules,
+                           const std::vector<LRScheduler>& schedules,
                            const std::vector<int64_t>& milestones)
-    : LambdaLR(joined(optimizer, schedules, milestones), optimizer) {}
+    : LRScheduler(joined(optimizer, schedules, milestones), optimizer) {}
 
 Formula SequentialLR::joined(Optimizer& optimizer,
-                             const std::vector<LambdaLR>& schedules,
+                             const std::vector<LRScheduler>& schedules,
                              const std::vector<int64_t>& milestones) {
   if (schedules.size() != milestones.size() + 1) {
     fail("SequentialLR: ", schedules.size(),

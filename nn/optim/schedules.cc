@@ -19,7 +19,6 @@ using internal::fail;
 using internal::Formula;
 using internal::Numbers;
 using internal::ScheduledStep;
-using Factor = std::function<double(int64_t)>;
 using Group = internal::ParamGroups::Group;
 
 // What PyTorch's schedules store for their own bookkeeping.
@@ -28,47 +27,30 @@ constexpr const char* kBookkeeping[] = {
     "_step_count", "_is_initial", "_get_lr_called_within_step",
     "verbose",     "use_beta1"};
 
-Formula formula_of(Factor factor, Factor ratio) {
-  if (!factor) {
-    fail("LambdaLR: the function is empty");
-  }
-  const auto at = [factor = std::move(factor),
-                   ratio = std::move(ratio)](int64_t step) -> ScheduledStep {
-    return {factor(step), ratio ? std::optional(ratio(step)) : std::nullopt};
-  };
-  return {
-      "LambdaLR", {}, [=](const Numbers&) { return internal::Timetable(at); }};
-}
-
 double between(const Group& group, const ScheduledStep::Between& way) {
-  if (!group.marks.contains(way.from) || !group.marks.contains(way.to)) {
+  if (!group.schedule_values.contains(way.from) ||
+      !group.schedule_values.contains(way.to)) {
     fail("OneCycleLR: a group of the optimizer has no ", way.from, " or no ",
          way.to);
   }
-  return std::max(0.0, std::lerp(group.marks.at(way.from),
-                                 group.marks.at(way.to), way.part));
+  return std::max(0.0, std::lerp(group.schedule_values.at(way.from),
+                                 group.schedule_values.at(way.to), way.part));
 }
 
 }  // namespace
 
-LambdaLR::LambdaLR(Optimizer& optimizer, Factor factor)
-    : LambdaLR(optimizer, std::move(factor), nullptr) {}
-
-LambdaLR::LambdaLR(Optimizer& optimizer, Factor factor, Factor ratio)
-    : LambdaLR(formula_of(std::move(factor), std::move(ratio)), optimizer) {}
-
-LambdaLR::LambdaLR(Formula formula, Optimizer& optimizer)
+LRScheduler::LRScheduler(Formula formula, Optimizer& optimizer)
     : optimizer_(optimizer),
       formula_(std::move(formula)),
       timetable_(formula_.timetable(formula_.options)) {
   for (Group& group : optimizer_->groups) {
     base_rates_.push_back(
-        group.marks.emplace("initial_lr", group.lr).first->second);
+        group.schedule_values.emplace("initial_lr", group.lr()).first->second);
   }
   go_to(0);
 }
 
-void LambdaLR::step() {
+void LRScheduler::step() {
   if (steps_ == 0 && !optimizer_->has_stepped) {
     internal::warn("schedule: order of steps",
                    "a schedule's step() came before its optimizer's step(), so "
@@ -77,7 +59,7 @@ void LambdaLR::step() {
   go_to(steps_ + 1);
 }
 
-void LambdaLR::go_to(int64_t steps) {
+void LRScheduler::go_to(int64_t steps) {
   const ScheduledStep now = timetable_(steps);
   if (!now.ratio && optimizer_->groups.size() != base_rates_.size()) {
     fail(formula_.name, ": the optimizer has ", optimizer_->groups.size(),
@@ -89,13 +71,14 @@ void LambdaLR::go_to(int64_t steps) {
   steps_ = steps;
 }
 
-std::vector<double> LambdaLR::rates_at(int64_t steps, const ScheduledStep& now,
-                                       bool chains) const {
+std::vector<double> LRScheduler::rates_at(int64_t steps,
+                                          const ScheduledStep& now,
+                                          bool chains) const {
   const std::vector<Group>& groups = optimizer_->groups;
   const double factor = chains ? *now.ratio : now.factor;
   std::vector<double> rates(chains ? groups.size() : base_rates_.size());
   for (size_t g = 0; g < rates.size(); ++g) {
-    const double from = chains ? groups[g].lr : base_rates_[g];
+    const double from = chains ? groups[g].lr() : base_rates_[g];
     rates[g] = now.rate ? between(groups[g], *now.rate)
                         : now.floor + (from - now.floor) * factor;
     if (!std::isfinite(rates[g]) || rates[g] < 0) {
@@ -106,30 +89,26 @@ std::vector<double> LambdaLR::rates_at(int64_t steps, const ScheduledStep& now,
   return rates;
 }
 
-void LambdaLR::set_rates(const std::vector<double>& rates,
-                         const ScheduledStep& now) {
+void LRScheduler::set_rates(const std::vector<double>& rates,
+                            const ScheduledStep& now) {
   internal::ParamGroups& optimizer = *optimizer_;
   if (now.momentum) {
-    const std::optional<size_t> beta = optimizer.place_of("betas.0");
-    const std::optional<size_t> place =
-        beta ? beta : optimizer.place_of("momentum");
-    if (!place) {
+    const char* key = optimizer.has("betas.0") ? "betas.0" : "momentum";
+    if (!optimizer.has(key)) {
       fail("OneCycleLR: ", optimizer.name,
            " has no momentum to cycle; pass {.cycle_momentum = false}");
     }
-    internal::OptimizerOption option = optimizer.options[*place];
-    for (size_t g = 0; g < rates.size(); ++g) {
-      option.value = between(optimizer.groups[g], *now.momentum);
-      optimizer.groups[g].options[*place] = optimizer.checked(option);
+    for (Group& group : std::span(optimizer.groups).first(rates.size())) {
+      optimizer.set(group, key, between(group, *now.momentum));
     }
   }
   for (size_t g = 0; g < rates.size(); ++g) {
-    optimizer.groups[g].lr = rates[g];
+    optimizer.groups[g].lr() = rates[g];
   }
   last_rates_ = rates;
 }
 
-StateDict LambdaLR::state_dict() const {
+StateDict LRScheduler::state_dict() const {
   StateDict state{{"last_epoch", tensor(steps_)}};
   internal::store_list(state, "base_lrs", base_rates_);
   internal::store_list(state, "_last_lr", last_rates_);
@@ -137,12 +116,12 @@ StateDict LambdaLR::state_dict() const {
   return state;
 }
 
-void LambdaLR::load_state_dict(const StateDict& state) {
+void LRScheduler::load_state_dict(const StateDict& state) {
   if (state.contains("base_lrs")) {
     return load_rates_too(state);
   }
   internal::StoredNumbers stored(formula_.name, state);
-  LambdaLR loaded = *this;
+  LRScheduler loaded = *this;
   loaded.steps_ = stored.take_count("last_epoch");
   // PyTorch's SequentialLR leaves the base rates to its schedules.
   loaded.base_rates_ = stored.take_list(
@@ -166,7 +145,7 @@ void LambdaLR::load_state_dict(const StateDict& state) {
     if (std::ranges::none_of(formula_.lists, [&](const std::string& start) {
           return key.starts_with(start);
         })) {
-      value = stored.take_or(key, value);
+      stored.take_into(key, value);
     }
   }
   for (const std::string& start : formula_.lists) {
@@ -178,11 +157,10 @@ void LambdaLR::load_state_dict(const StateDict& state) {
     }
   }
   for (const std::string& key : std::views::keys(state)) {
-    if (stored.contains(key) &&
-        std::ranges::any_of(kBookkeeping, [&](const char* word) {
+    if (std::ranges::any_of(kBookkeeping, [&](const char* word) {
           return absl::StrContains(key, word);
         })) {
-      stored.take(key);
+      stored.ignore(key);
     }
   }
   stored.refuse_the_rest();
@@ -190,9 +168,9 @@ void LambdaLR::load_state_dict(const StateDict& state) {
   *this = std::move(loaded);
 }
 
-// A state with all the base rates in one tensor. The optimizer's state beside
-// it has no momentum, so this one must set that, and sets the rates with it.
-void LambdaLR::load_rates_too(const StateDict& state) {
+// Loads a state that has all the base rates in one tensor. In such a checkpoint
+// the optimizer stores no options, so this sets its rates and its momentum.
+void LRScheduler::load_rates_too(const StateDict& state) {
   const Tensor all = zeros({std::ssize(optimizer_->groups)});
   StateDict expected{{"last_epoch", zeros({})}, {"base_lrs", all}};
   if (state.contains("lrs")) {
@@ -211,7 +189,7 @@ void LambdaLR::load_rates_too(const StateDict& state) {
     }
     return rates;
   };
-  LambdaLR loaded = *this;
+  LRScheduler loaded = *this;
   loaded.steps_ = internal::StoredNumbers(
                       formula_.name, {{"last_epoch", state.at("last_epoch")}})
                       .take_count("last_epoch");
@@ -223,7 +201,7 @@ void LambdaLR::load_rates_too(const StateDict& state) {
                    now);
   *this = std::move(loaded);
   for (size_t g = 0; g < base_rates_.size(); ++g) {
-    optimizer_->groups[g].marks.emplace("initial_lr", base_rates_[g]);
+    optimizer_->groups[g].schedule_values.emplace("initial_lr", base_rates_[g]);
   }
 }
 

@@ -22,14 +22,14 @@
 
 namespace tandem::internal {
 
-// What a schedule does at one step. A rate is `floor` plus a part that is
-// scaled.
+// What a schedule does at one step: rate = floor + (from - floor) * multiplier.
 struct ScheduledStep {
-  double factor = 1;            // Of the group's first rate.
-  std::optional<double> ratio;  // Of its last rate, if the schedule chains.
+  double factor = 1;            // The multiplier, from the initial_lr.
+  std::optional<double> ratio;  // Or from the last rate, if it chains.
   double floor = 0;
 
-  // OneCycleLR instead goes `part` of the way between two of a group's marks.
+  // OneCycleLR instead goes `part` of the way between two of a group's
+  // schedule_values, such as "initial_lr" and "max_lr".
   struct Between {
     const char *from, *to;
     double part;
@@ -39,13 +39,14 @@ struct ScheduledStep {
 
 using Timetable = std::function<ScheduledStep(int64_t)>;
 
-// A schedule's options, and how they give its timetable. Loading a state makes
-// the timetable again.
+// A schedule's options, and the function that makes its timetable from them.
+// That runs again when a state brings other options.
 struct Formula {
   const char* name;
   Numbers options;
   std::function<Timetable(const Numbers&)> timetable;  // It checks them.
-  // How the keys of a list of options start. A state replaces a list whole.
+  // Prefixes of keys, such as "milestones.", whose options a state replaces
+  // together.
   std::vector<std::string> lists;
 };
 
@@ -53,11 +54,9 @@ struct Formula {
 
 namespace tandem::optim {
 
-// The factor is any function of the number of calls of step() so far.
-class LambdaLR {
+// The base of the schedules. It holds all of one, so it can be copied from any.
+class LRScheduler {
  public:
-  LambdaLR(Optimizer& optimizer, std::function<double(int64_t)> factor);
-
   void step();
   int64_t steps() const { return steps_; }
   // The rates that its last step gave the groups.
@@ -72,10 +71,7 @@ class LambdaLR {
   void load_state_dict(const StateDict& state);
 
  protected:
-  // For a schedule that chains: `ratio` is what each step multiplies a rate by.
-  LambdaLR(Optimizer& optimizer, std::function<double(int64_t)> factor,
-           std::function<double(int64_t)> ratio);
-  LambdaLR(internal::Formula formula, Optimizer& optimizer);
+  LRScheduler(internal::Formula formula, Optimizer& optimizer);
 
  private:
   friend class SequentialLR;
@@ -96,25 +92,31 @@ class LambdaLR {
   int64_t steps_ = 0;
 };
 
+// The factor is any function of the number of calls of step() so far.
+class LambdaLR : public LRScheduler {
+ public:
+  LambdaLR(Optimizer& optimizer, const std::function<double(int64_t)>& factor);
+};
+
 struct StepLROptions {
   double gamma = 0.1;
 };
 
 // Multiplies by gamma once every `step_size` steps.
-class StepLR : public LambdaLR {
+class StepLR : public LRScheduler {
  public:
   StepLR(Optimizer& optimizer, int64_t step_size, StepLROptions options = {});
 };
 
 // Multiplies by gamma at each of these steps.
-class MultiStepLR : public LambdaLR {
+class MultiStepLR : public LRScheduler {
  public:
   MultiStepLR(Optimizer& optimizer, const std::vector<int64_t>& milestones,
               StepLROptions options = {});
 };
 
 // Multiplies by gamma at every step.
-class ExponentialLR : public LambdaLR {
+class ExponentialLR : public LRScheduler {
  public:
   ExponentialLR(Optimizer& optimizer, double gamma);
 };
@@ -124,7 +126,7 @@ struct ConstantLROptions {
   int64_t total_iters = 5;  // After these, the factor is 1.
 };
 
-class ConstantLR : public LambdaLR {
+class ConstantLR : public LRScheduler {
  public:
   explicit ConstantLR(Optimizer& optimizer, ConstantLROptions options = {});
 };
@@ -135,7 +137,7 @@ struct LinearLROptions {
   int64_t total_iters = 5;
 };
 
-class LinearLR : public LambdaLR {
+class LinearLR : public LRScheduler {
  public:
   explicit LinearLR(Optimizer& optimizer, const LinearLROptions& options = {});
 };
@@ -146,7 +148,7 @@ struct WarmupCosineLROptions {
 
 // Rises in equal steps to the full rate, which the last of the `warmup` steps
 // uses. It then falls along half a cosine until step `total`, and stays there.
-class WarmupCosineLR : public LambdaLR {
+class WarmupCosineLR : public LRScheduler {
  public:
   WarmupCosineLR(Optimizer& optimizer, int64_t warmup, int64_t total,
                  WarmupCosineLROptions options = {});
@@ -158,7 +160,7 @@ struct CosineAnnealingLROptions {
 
 // Follows a cosine, which is down at eta_min after `t_max` steps and then rises
 // again.
-class CosineAnnealingLR : public LambdaLR {
+class CosineAnnealingLR : public LRScheduler {
  public:
   CosineAnnealingLR(Optimizer& optimizer, int64_t t_max,
                     CosineAnnealingLROptions options = {});
@@ -180,7 +182,7 @@ struct OneCycleLROptions {
 // Every group's rate rises to `max_lr` and falls, while the momentum does the
 // opposite (Smith and Topin, 2018). Make it before loading the optimizer's
 // state.
-class OneCycleLR : public LambdaLR {
+class OneCycleLR : public LRScheduler {
  public:
   OneCycleLR(Optimizer& optimizer, double max_lr, int64_t total_steps,
              const OneCycleLROptions& options = {});
@@ -188,16 +190,15 @@ class OneCycleLR : public LambdaLR {
 
 // One schedule after another, each from its own step 0. It copies them:
 //
-//   optim::SequentialLR schedule(sgd, {optim::LinearLR(sgd),
-//   optim::ExponentialLR(sgd, 0.9)}, {5});
-class SequentialLR : public LambdaLR {
+//   SequentialLR schedule(sgd, {LinearLR(sgd), ExponentialLR(sgd, 0.9)}, {5});
+class SequentialLR : public LRScheduler {
  public:
-  SequentialLR(Optimizer& optimizer, const std::vector<LambdaLR>& schedules,
+  SequentialLR(Optimizer& optimizer, const std::vector<LRScheduler>& schedules,
                const std::vector<int64_t>& milestones);
 
  private:
   static internal::Formula joined(Optimizer& optimizer,
-                                  const std::vector<LambdaLR>& schedules,
+                                  const std::vector<LRScheduler>& schedules,
                                   const std::vector<int64_t>& milestones);
 };
 

@@ -69,7 +69,7 @@ TEST(Schedules, OverNoStepsStayAtTheirFirstFactor) {
       holds(rates([](SGD& o) { return ConstantLR(o, {0.25, 0}); }), quarter));
 }
 
-TEST(Schedules, GiveTheirRates) {
+TEST(Schedules, StepLinearAndWarmupCosineGiveTheirRates) {
   EXPECT_TRUE(holds(rates([](SGD& o) { return StepLR(o, 3, {0.5}); }),
                     {12, 12, 12, 6, 6, 6, 3}));
   EXPECT_TRUE(holds(rates([](SGD& o) { return LinearLR(o); }),
@@ -83,7 +83,7 @@ TEST(Schedules, GiveTheirRates) {
   }));
 }
 
-TEST(Schedules, LaterOnesGiveTheirRates) {
+TEST(Schedules, MultiStepCosineSequentialAndOneCycleGiveTheirRates) {
   EXPECT_TRUE(
       holds(rates([](SGD& o) { return MultiStepLR(o, {4, 1, 4}, {0.5}); }),
             {12, 6, 6, 6, 1.5, 1.5, 1.5}));
@@ -146,26 +146,26 @@ TEST(Schedules, PlateauWaitsCoolsDownAndResumes) {
 
 enum Kind { kStep, kLinear, kLambda, kCosine };
 
-LambdaLR make(Kind kind, Optimizer& optimizer) {
+LRScheduler make(Kind kind, Optimizer& optimizer) {
   switch (kind) {
     case kStep:
       return StepLR(optimizer, 2, {0.5});
     case kLinear:
       return LinearLR(optimizer, {0.25, 0.75, 3});
     case kLambda:
-      return {optimizer, [](int64_t i) { return 1.0 / (i + 1); }};
+      return LambdaLR(optimizer, [](int64_t i) { return 1.0 / (i + 1); });
     default:
       return WarmupCosineLR(optimizer, 2, 5, {0.5});
   }
 }
 
 // The rate of each of `steps` steps.
-Tensor follow(SGD& sgd, const std::vector<LambdaLR*>& schedules, int steps) {
+Tensor follow(SGD& sgd, const std::vector<LRScheduler*>& schedules, int steps) {
   std::vector<double> seen;
   for (int i = 0; i < steps; ++i) {
     seen.push_back(sgd.lr());
     sgd.step();
-    for (LambdaLR* schedule : schedules) {
+    for (LRScheduler* schedule : schedules) {
       schedule->step();
     }
   }
@@ -182,7 +182,7 @@ struct Pair {
   Tensor run(int steps) { return follow(sgd, {&first, &second}, steps); }
 
   SGD sgd{{first_weight()}, {.lr = 12}};
-  LambdaLR first, second;
+  LRScheduler first, second;
   Checkpoint checkpoint;
 };
 
@@ -242,17 +242,17 @@ TEST(Schedules, AWarmUpMayStartAtZero) {
 
 TEST(Schedules, OneMadeAfterAResumeStartsFromTheInitialRate) {
   SGD before({first_weight()}, {.lr = 1}), after({first_weight()}, {.lr = 7});
-  LambdaLR old = make(kLambda, before);
+  LRScheduler old = make(kLambda, before);
   follow(before, {&old}, 3);
   after.load_state_dict(before.state_dict());
-  LambdaLR anew = make(kLambda, after);
+  LRScheduler anew = make(kLambda, after);
   follow(after, {&anew}, 4);
   EXPECT_DOUBLE_EQ(after.lr(), 0.2);
 }
 
 TEST(Schedules, StepLRReachesALaterGroupAndFollowsSetLr) {
   SGD sgd({first_weight()}, {.lr = 1});
-  LambdaLR stairs = make(kStep, sgd);
+  LRScheduler stairs = make(kStep, sgd);
   follow(sgd, {&stairs}, 1);
   sgd.add_param_group({.params = {first_weight()}, .lr = 0.1});
   follow(sgd, {&stairs}, 1);
@@ -262,7 +262,7 @@ TEST(Schedules, StepLRReachesALaterGroupAndFollowsSetLr) {
   sgd.set_lr(0, 8);
   SGD other({first_weight()});
   other.add_param_group({{first_weight()}});
-  LambdaLR resumed = make(kStep, other);
+  LRScheduler resumed = make(kStep, other);
   resumed.load_state_dict(stairs.state_dict());
   EXPECT_EQ(other.lr(0), 1e-3);  // The rates are the optimizer's to load.
   other.load_state_dict(sgd.state_dict());
@@ -272,7 +272,7 @@ TEST(Schedules, StepLRReachesALaterGroupAndFollowsSetLr) {
 
 TEST(Schedules, LambdaLRRefusesALaterGroup) {
   SGD sgd({first_weight()});
-  LambdaLR schedule = make(kLambda, sgd);
+  LRScheduler schedule = make(kLambda, sgd);
   sgd.add_param_group({{first_weight()}});
   EXPECT_TRUE(fails_with("has 2 groups, but had 1",
                          [&] { follow(sgd, {&schedule}, 1); }));
@@ -282,7 +282,7 @@ TEST(Schedules, WarnIfTheyStepBeforeTheOptimizer) {
   SGD early({first_weight()}), late({first_weight()});
   EXPECT_THAT(test::warnings_of([&] { make(kStep, early).step(); }),
               testing::HasSubstr("before its optimizer's step()"));
-  LambdaLR schedule = make(kStep, late);
+  LRScheduler schedule = make(kStep, late);
   EXPECT_EQ(test::warnings_of([&] { follow(late, {&schedule}, 2); }), "");
 }
 

@@ -4,17 +4,17 @@
 
 #include "autograd/ops.h"
 #include "compiler/run/run_pure.h"
+#include "nn/optim/update_each.h"
 #include "tensor/fail.h"
 
 namespace tandem::optim {
 namespace {
 
-enum { kMomentum, kNesterov };  // In Update::options.
-
 // `velocity` is undefined if there is no momentum.
-void sgd(const Tensor& parameter, const Tensor& gradient,
-         const Tensor& velocity, bool is_first, bool nesterov, bool decays,
-         Scalar weight_decay, Scalar momentum, Scalar step) {
+void sgd_kernel(const Tensor& parameter, const Tensor& gradient,
+                const Tensor& velocity, bool is_first, bool nesterov,
+                bool decays, Scalar weight_decay, Scalar momentum,
+                Scalar step) {
   Tensor direction = decays ? gradient + parameter * weight_decay : gradient;
   if (velocity.defined()) {
     is_first ? velocity.copy_(direction)
@@ -26,9 +26,24 @@ void sgd(const Tensor& parameter, const Tensor& gradient,
 
 }  // namespace
 
+void sgd(std::span<const Tensor> params, std::span<const Tensor> grads,
+         std::span<Tensor> momentum_buffer_list, const SGDOptions& options) {
+  const auto [lr, momentum, weight_decay, nesterov] = options;
+  internal::update_each(
+      "sgd", params, grads,
+      {{"momentum_buffer_list", momentum_buffer_list, momentum != 0}},
+      std::nullopt, [&](const internal::ParameterUpdate& u) {
+        internal::run_pure(sgd_kernel, u.parameter, u.gradient, *u.state[0],
+                           u.has_new_state, nesterov, weight_decay != 0,
+                           weight_decay, momentum, -lr);
+      });
+}
+
 SGD::SGD(std::vector<Tensor> parameters, const SGDOptions& options)
-    : Optimizer("SGD", std::move(parameters), options.lr, options.weight_decay,
-                {{"momentum", options.momentum},
+    : Optimizer("SGD", std::move(parameters),
+                {{"lr", options.lr},
+                 {"momentum", options.momentum},
+                 {"weight_decay", options.weight_decay},
                  {"nesterov", options.nesterov ? 1.0 : 0.0, Option::kFlag}},
                 {{"momentum_buffer", "momentum"}}) {
   if (options.nesterov && options.momentum == 0) {
@@ -36,13 +51,13 @@ SGD::SGD(std::vector<Tensor> parameters, const SGDOptions& options)
   }
 }
 
-void SGD::update(const Update& update) const {
-  const double momentum = update.options[kMomentum];
-  internal::run_pure(sgd, update.parameter, update.gradient,
-                     momentum != 0 ? update.averages[0] : Tensor(),
-                     update.is_first, update.options[kNesterov] != 0,
-                     update.weight_decay != 0, update.weight_decay, momentum,
-                     -update.lr);
+void SGD::update(const Update& u) const {
+  if (u.is_first) {  // PyTorch starts again for a parameter that is listed
+                     // twice.
+    u.averages[0] = Tensor();
+  }
+  const auto& o = u.options;
+  sgd(u.params, u.grads, u.average(0), {o[0], o[1], o[2], o[3] != 0});
 }
 
 }  // namespace tandem::optim

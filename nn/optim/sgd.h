@@ -1,6 +1,7 @@
 // Stochastic gradient descent, as torch.optim.SGD.
 #pragma once
 
+#include <span>
 #include <vector>
 
 #include "nn/optim/optimizer.h"
@@ -14,12 +15,16 @@ struct SGDOptions {
   bool nesterov = false;
 };
 
+void sgd(std::span<const Tensor> params, std::span<const Tensor> grads,
+         std::span<Tensor> momentum_buffer_list,
+         const SGDOptions& options = {});
+
 class SGD : public Optimizer {
  public:
   explicit SGD(std::vector<Tensor> parameters, const SGDOptions& options = {});
 
  private:
-  void update(const Update& update) const override;
+  void update(const Update& u) const override;
 };
 
 }  // namespace tandem::optim

@@ -25,14 +25,13 @@ void store_list(StateDict& state, const std::string& name,
 
 StoredNumbers::StoredNumbers(const char* owner, const StateDict& state,
                              std::string prefix)
-    : owner_(owner), prefix_(std::move(prefix)) {
+    : owner_(owner), prefix_(std::move(prefix)), left_(state) {
   for (const auto& [key, value] : state) {
     if (!value.defined() || value.numel() != 1) {
       fail(owner_, ": wrong shape: ", prefix_, key, " is ",
            value.defined() ? concat(value.shape()) : "undefined",
            ", and not one number");
     }
-    left_[key] = value.item<double>();
   }
 }
 
@@ -40,11 +39,7 @@ double StoredNumbers::take(const std::string& key) {
   if (!contains(key)) {
     fail(owner_, ": the state does not fit; missing: ", prefix_, key);
   }
-  return left_.extract(key).mapped();
-}
-
-double StoredNumbers::take_or(const std::string& key, double otherwise) {
-  return contains(key) ? take(key) : otherwise;
+  return left_.extract(key).mapped().item<double>();
 }
 
 int64_t StoredNumbers::take_count(const std::string& key) {
@@ -67,7 +62,8 @@ Numbers StoredNumbers::take_starting_with(const std::string& start) {
   Numbers taken;
   for (auto entry = left_.lower_bound(start);
        entry != left_.end() && entry->first.starts_with(start);) {
-    taken.insert(left_.extract(entry++));
+    taken[entry->first] = entry->second.item<double>();
+    entry = left_.erase(entry);
   }
   return taken;
 }
@@ -75,7 +71,7 @@ Numbers StoredNumbers::take_starting_with(const std::string& start) {
 void StoredNumbers::refuse_the_rest() const {
   if (!left_.empty()) {
     const auto& [key, value] = *left_.begin();
-    fail(owner_, ": the state has ", prefix_, key, " = ", value,
+    fail(owner_, ": the state has ", prefix_, key, " = ", value.item<double>(),
          ", and Tandem's ", owner_, " has no such option");
   }
 }

@@ -18,7 +18,8 @@ void store_numbers(StateDict& state, const std::string& prefix,
 void store_list(StateDict& state, const std::string& name,
                 const std::vector<double>& list);
 
-// Takes the numbers out of a state one by one, to find those that nobody knows.
+// Takes the numbers out of a state one by one, so that unknown keys are left
+// over.
 class StoredNumbers {
  public:
   // Throws for an entry that is not one number. `owner` opens error messages,
@@ -28,7 +29,14 @@ class StoredNumbers {
 
   bool contains(const std::string& key) const { return left_.contains(key); }
   double take(const std::string& key);  // Throws if it is missing.
-  double take_or(const std::string& key, double otherwise);
+  // Leaves `value` as it is if the key is missing.
+  template <class T>
+  void take_into(const std::string& key, T& value) {
+    if (contains(key)) {
+      value = left_.extract(key).mapped().item<T>();
+    }
+  }
+  void ignore(const std::string& key) { left_.erase(key); }
   int64_t take_count(const std::string& key);  // Whole, and not negative.
   std::vector<double> take_list(const std::string& name);
   Numbers take_starting_with(const std::string& start);
@@ -39,7 +47,7 @@ class StoredNumbers {
  private:
   const char* owner_;
   std::string prefix_;
-  Numbers left_;
+  StateDict left_;
 };
 
 // Throws unless `value` is a whole number that leaves room to count on.

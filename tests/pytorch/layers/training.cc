@@ -62,7 +62,7 @@ void run(const char* file, const char* optimizer_name, const Options& options,
 }
 
 void run_all(const char* file) {
-  using Make = std::function<LambdaLR(Optimizer&)>;
+  using Make = std::function<LRScheduler(Optimizer&)>;
   const Make decay = [](Optimizer& o) { return ExponentialLR(o, 0.9); };
   const char* decay_name = "ExponentialLR(o, 0.9)";
   run<Adagrad>(file, "Adagrad(p)", AdagradOptions{}, decay_name, decay);
