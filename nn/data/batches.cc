@@ -32,8 +32,7 @@ Batches::Batches(std::vector<Tensor> tensors, const BatchOptions& options)
       sampler_("Batches", count_examples(tensors_), options) {
   for (Tensor& tensor : tensors_) {
     if (!tensor.requires_grad()) {  // A copy would miss an optimizer's steps.
-      tensor =
-          internal::in_row_major(tensor);  // Once, and not for every batch.
+      tensor = internal::in_row_major(tensor);  // Once, not for every batch.
     }
   }
 }

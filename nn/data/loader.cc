@@ -61,8 +61,8 @@ Batch collate(const std::vector<int64_t>& indices,
 
 }  // namespace
 
-// The caller orders batches, and takes them in that order. Any thread makes
-// any.
+// The loader's threads. They make batches in any order, and take() returns them
+// in the sampler's.
 class DataLoader::Workers {
  public:
   Workers(Example example, const internal::Sampler& sampler,
@@ -90,7 +90,7 @@ class DataLoader::Workers {
     }
   }
 
-  // What making the batch threw is in the result.
+  // If making the batch threw, the future holds the exception.
   std::future<Batch> take() {
     if (threads_.empty()) {
       return std::async(std::launch::deferred, [this, job = next_job()] {
@@ -190,7 +190,7 @@ DataLoader& DataLoader::operator=(DataLoader&&) noexcept = default;
 DataLoader::~DataLoader() = default;
 
 std::vector<Tensor> DataLoader::next() try {
-  // Workers that fail to take an order have lost their place, and are dropped.
+  // If take() throws, the workers have lost their place, so they are dropped.
   std::unique_ptr<Workers> workers =
       workers_ ? std::move(workers_)
                : std::make_unique<Workers>(example_, sampler_, options_);

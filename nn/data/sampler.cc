@@ -47,7 +47,7 @@ std::vector<int64_t> Sampler::at(int64_t step) try {
     fail(name_, "::at: step ", step, " is negative");
   }
   if (options_.shuffle && epoch_ != step / per_epoch_) {
-    Draws draws = start_of(~seed_);  // Not manual_seed's.
+    Draws draws = start_of(~seed_);  // Unlike manual_seed(seed_)'s draws.
     draws.counter = static_cast<uint64_t>(step / per_epoch_) * examples_;
     order_ = wrap(permutation(examples_, draws)).to_vector<int64_t>();
     epoch_ = step / per_epoch_;

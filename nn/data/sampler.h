@@ -48,10 +48,9 @@ class Sampler {
   // Throws if the state is of other data, or of another batch size.
   void load_state_dict(const StateDict& state);
 
-  int64_t position = 0;  // The next step.
-  bool is_resuming =
-      false;          // No batch has been taken since a state was loaded.
-  int64_t loops = 0;  // How many range-for loops have begun.
+  int64_t position = 0;      // The next step.
+  bool is_resuming = false;  // A state was loaded, and no batch taken since.
+  int64_t loops = 0;         // How many range-for loops have begun.
 
  private:
   const char* name_;

@@ -191,14 +191,6 @@ Tensor per_channel(const Tensor& image, const std::vector<double>& values) {
 
 }  // namespace
 
-Tensor resize(const Tensor& image, int64_t shorter_side) {
-  return resize(image, shorter_side, {});
-}
-
-Tensor resize(const Tensor& image, Size2d size) {
-  return resize(image, size, {});
-}
-
 Tensor resize(const Tensor& image, int64_t shorter_side,
               ResizeOptions options) {
   const auto [height, width] = size_of("resize", image);

@@ -18,12 +18,11 @@ struct ResizeOptions {
   InterpolationMode interpolation = InterpolationMode::kBilinear;
 };
 
-// With antialiasing. It runs on the host, unless it needs a
-// gradient. A single number is the size of the shorter side.
-Tensor resize(const Tensor& image, int64_t shorter_side);
-Tensor resize(const Tensor& image, Size2d size);
-Tensor resize(const Tensor& image, int64_t shorter_side, ResizeOptions options);
-Tensor resize(const Tensor& image, Size2d size, ResizeOptions options);
+// Resizes with antialiasing, on the host unless the image needs a gradient. A
+// single number is the size of the shorter side.
+Tensor resize(const Tensor& image, int64_t shorter_side,
+              ResizeOptions options = {});
+Tensor resize(const Tensor& image, Size2d size, ResizeOptions options = {});
 
 // These three are views, and throw if the image is too small.
 Tensor crop(const Tensor& image, int64_t top, int64_t left, Size2d size);

@@ -11,7 +11,8 @@
 //   optimizer.step();
 //
 // Every rank must call the same methods, in the same order, from one thread at
-// a time. If they make different calls, each gets an Error.
+// a time. If they make different calls, each gets an Error. There is no
+// timeout: a rank that hangs leaves the others waiting.
 #pragma once
 
 #include <cstdint>

@@ -45,8 +45,6 @@ tandem_library(
         "weights/pickled_tensors.cc",
         "weights/pickled_tensors.h",
         "weights/safetensors.cc",
-        "weights/safetensors_header.cc",
-        "weights/safetensors_header.h",
         "weights/shard_index.cc",
         "weights/sparse.cc",
         "weights/sparse.h",

@@ -29,7 +29,8 @@ concept Stateful = requires(T& part, const StateDict& state) {
 
 }  // namespace internal
 
-// It borrows its parts. A name is not empty and has no dot.
+// Holds references to its parts, which must outlive it. A part's name is not
+// empty and has no dot.
 class Checkpoint {
  public:
   Checkpoint();

@@ -1,7 +1,6 @@
 // Lays a batch of images out as one picture, as torchvision does.
 //
-//   Tensor grid = make_grid(fakes, {.normalize = true, .value_range = {-1,
-//   1}});
+//   make_grid(fakes, {.normalize = true, .value_range = {-1, 1}});
 #pragma once
 
 #include <cstdint>

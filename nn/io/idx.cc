@@ -4,6 +4,7 @@
 
 #include <cstdint>
 #include <new>
+#include <utility>
 #include <vector>
 
 #include "absl/strings/str_cat.h"
@@ -18,31 +19,24 @@ using internal::InputFile;
 using internal::Stored;
 
 Stored type_of(const InputFile& file, uint8_t code) {
-  switch (code) {
-    case 0x08:
-      return Stored::kUInt8;
-    case 0x09:
-      return Stored::kInt8;
-    case 0x0b:
-      return Stored::kInt16;
-    case 0x0c:
-      return Stored::kInt32;
-    case 0x0d:
-      return Stored::kFloat32;
-    case 0x0e:
-      return Stored::kFloat64;
-    default:
-      file.fail(
-          absl::StrCat("is not an IDX file: it has the unknown type code 0x",
-                       absl::Hex(code, absl::kZeroPad2)));
+  constexpr std::pair<uint8_t, Stored> kCodes[] = {
+      {0x08, Stored::kUInt8},   {0x09, Stored::kInt8},
+      {0x0b, Stored::kInt16},   {0x0c, Stored::kInt32},
+      {0x0d, Stored::kFloat32}, {0x0e, Stored::kFloat64}};
+  for (const auto& [known, type] : kCodes) {
+    if (known == code) {
+      return type;
+    }
   }
+  file.fail("is not an IDX file: it has the unknown type code 0x",
+            absl::Hex(code, absl::kZeroPad2));
 }
 
 std::vector<uint64_t> read_sizes(InputFile& file, size_t rank) {
   const std::vector<uint8_t> bytes = file.read(4 * rank);
   if (bytes.size() < 4 * rank) {
-    file.fail(absl::StrCat("is cut off: the header promises ", rank,
-                           " sizes, but only ", bytes.size() / 4, " follow"));
+    file.fail("is cut off: the header promises ", rank, " sizes, but only ",
+              bytes.size() / 4, " follow");
   }
   std::vector<uint64_t> sizes(rank);
   for (size_t i = 0; i < bytes.size(); ++i) {
@@ -67,8 +61,10 @@ Tensor load_idx(const std::string& path) try {
     file.fail(head.empty() ? "is empty" : "is cut off inside its header");
   }
   const Stored type = type_of(file, head[2]);
-  Tensor array = internal::StoredArray(file, {type}, read_sizes(file, head[3]))
-                     .read(file, /*big_endian=*/true);
+  const internal::StoredArray stored(file, {type}, read_sizes(file, head[3]));
+  Tensor array =
+      stored.decode(file.read_promised(stored.bytes), /*big_endian=*/true)
+          .tensor;
   file.expect_end();
   return array;
 } catch (const std::bad_alloc&) {

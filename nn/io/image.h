@@ -30,8 +30,7 @@ Tensor load_image(const std::string& path, LoadImageOptions options = {});
 // Floating-point images, and a uint8 batch [N, C, H, W], are first laid out by
 // make_grid(), and a fourth channel is alpha. Of real numbers, 0 is black and 1
 // is white. Those beyond are clamped, and NaN is black.
-void save_image(const Tensor& image, const std::string& path);
 void save_image(const Tensor& images, const std::string& path,
-                const MakeGridOptions& options);
+                const MakeGridOptions& options = {});
 
 }  // namespace tandem

@@ -1,8 +1,7 @@
 // Reads weights in any of the forms in which they are published.
 //
 //   model.load_state_dict(load_weights("resnet18.pth"));
-//   model.load_state_dict(strip_prefix(load_weights("last.ckpt"),
-//   "state_dict."));
+//   StateDict net = strip_prefix(load_weights("last.ckpt"), "state_dict.");
 #pragma once
 
 #include <string>
@@ -11,9 +10,9 @@
 
 namespace tandem {
 
-// Knows by its contents a file of torch.save or torch.jit.save, a safetensors
-// file, an .npz, and a JSON index of shards in its own folder. Tensors keep
-// their types and strides, and are on the CPU.
+// Tells the format by the contents: a file of torch.save or torch.jit.save, a
+// safetensors file, an .npz, and a JSON index of shards in its own folder.
+// Tensors keep their types and strides, and are on the CPU.
 //
 // Every tensor and NumPy array is loaded, whatever object holds it, under a
 // dotted key such as "optimizer.state.0.exp_avg". So are the numbers in the

@@ -168,15 +168,15 @@ void InputFile::seek(uint64_t position) {
   } else if (fseeko(file_.get(), static_cast<off_t>(position), SEEK_SET) == 0) {
     unread_ = {};
   } else {
-    fail(absl::StrCat("cannot be read: ", std::strerror(errno)));
+    fail("cannot be read: ", std::strerror(errno));
   }
   position_ = position;
 }
 
 void InputFile::expect_at_least(uint64_t count) const {
   if (size_ && gzip_ && count / kMaxDeflateRatio > *size_) {
-    fail(absl::StrCat("is cut off: the header promises ", count,
-                      " bytes, which ", *size_, " bytes of gzip cannot hold"));
+    fail("is cut off: the header promises ", count, " bytes, which ", *size_,
+         " bytes of gzip cannot hold");
   }
   if (size_ && !gzip_ && *size_ >= position_ && count > *size_ - position_) {
     fail(cut_off(count, *size_ - position_));
@@ -190,9 +190,8 @@ void InputFile::fail_as_not(std::string_view format,
   if (head.empty()) {
     fail("is empty");
   }
-  fail(absl::StrCat(
-      "is not ", format, ": it ", describe_file(head),
-      gzip_ && head[0] == kGzipMagic[0] ? ", and so gzipped twice" : ""));
+  fail("is not ", format, ": it ", describe_file(head),
+       gzip_ && head[0] == kGzipMagic[0] ? ", and so gzipped twice" : "");
 }
 
 void InputFile::expect_end() {
@@ -204,8 +203,11 @@ void InputFile::expect_end() {
   }
 }
 
-void InputFile::fail(std::string_view problem) const {
-  fail_as<FileError>(error_prefix_, problem);
+void InputFile::check_header_length(uint64_t length, uint64_t limit) const {
+  if (length > limit) {
+    fail("claims a header of ", length, " bytes, which is over the limit of ",
+         limit);
+  }
 }
 
 void InputFile::warn(std::string_view problem) const {
@@ -260,8 +262,7 @@ size_t InputFile::inflate_into(std::span<uint8_t> out) {
   }
   // Z_BUF_ERROR only means that the input is used up.
   if (status != Z_OK && status != Z_STREAM_END && status != Z_BUF_ERROR) {
-    fail(absl::StrCat("is a corrupt gzip file: ",
-                      stream.msg ? stream.msg : zError(status)));
+    fail("is a corrupt gzip file: ", stream.msg ? stream.msg : zError(status));
   }
   gzip_->member_ended = status == Z_STREAM_END;
   unread_ = unread_.last(stream.avail_in);

@@ -15,6 +15,9 @@
 #include <string_view>
 #include <vector>
 
+#include "absl/strings/str_cat.h"
+#include "tensor/fail.h"
+
 namespace tandem::internal {
 
 // No deflate stream unpacks to more than this many times its size.
@@ -65,13 +68,19 @@ class InputFile {
   // Throws if the file's size shows that `count` more bytes cannot follow.
   void expect_at_least(uint64_t count) const;
 
+  // Throws if a header that claims `length` bytes is over its format's `limit`.
+  void check_header_length(uint64_t length, uint64_t limit) const;
+
   // Throws if any bytes are left, or if a gzip stream lacks its checksum.
   void expect_end();
 
   // Throws "OPERATION: PATH PROBLEM", for a problem such as "is empty".
-  [[noreturn]] void fail(std::string_view problem) const;
+  template <class... Parts>
+  [[noreturn]] void fail(const Parts&... problem) const {
+    fail_as<FileError>(error_prefix_, absl::StrCat(problem...));
+  }
 
-  // Warns in the same words. Each file is a cause of its own.
+  // Warns in the same words. Repeats are suppressed for each file by itself.
   void warn(std::string_view problem) const;
 
   // Throws that it is not `format`, such as "an IDX file", and what it is.

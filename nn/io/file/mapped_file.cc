@@ -8,7 +8,6 @@
 #include <cstring>
 
 #include "absl/cleanup/cleanup.h"
-#include "absl/strings/str_cat.h"
 #include "nn/io/file/input_file.h"
 #include "tensor/fail.h"
 
@@ -25,13 +24,13 @@ MappedFile map(const char* operation, const std::string& path,
   const internal::InputFile file(operation, path);
   const int64_t file_bytes = file.regular_size();
   if (size && *size > file_bytes / element_bytes) {
-    file.fail(absl::StrCat("has ", file_bytes, " bytes, too few for ", *size,
-                           " elements of ", element_bytes));
+    file.fail("has ", file_bytes, " bytes, too few for ", *size,
+              " elements of ", element_bytes);
   }
   if (!size && file_bytes % element_bytes != 0) {
-    file.fail(absl::StrCat("has ", file_bytes,
-                           " bytes, which is no whole number of elements of ",
-                           element_bytes));
+    file.fail("has ", file_bytes,
+              " bytes, which is no whole number of elements of ",
+              element_bytes);
   }
   const int64_t count = size.value_or(file_bytes / element_bytes);
   if (count == 0) {
@@ -41,7 +40,7 @@ MappedFile map(const char* operation, const std::string& path,
       open(path.c_str(),
            (writes == Writes::kShared ? O_RDWR : O_RDONLY) | O_CLOEXEC);
   if (descriptor < 0) {
-    file.fail(absl::StrCat("cannot be opened: ", std::strerror(errno)));
+    file.fail("cannot be opened: ", std::strerror(errno));
   }
   const absl::Cleanup close_it = [&] { close(descriptor); };
   const size_t bytes = count * element_bytes;
@@ -52,7 +51,7 @@ MappedFile map(const char* operation, const std::string& path,
       writes == Writes::kPrivate ? MAP_PRIVATE | MAP_NORESERVE : MAP_SHARED,
       descriptor, 0);
   if (data == MAP_FAILED) {
-    file.fail(absl::StrCat("cannot be mapped: ", std::strerror(errno)));
+    file.fail("cannot be mapped: ", std::strerror(errno));
   }
   return {std::shared_ptr<void>(data,
                                 [bytes](void* start) { munmap(start, bytes); }),

@@ -31,8 +31,7 @@ Picture decode_jpeg(const InputFile& file, std::span<const uint8_t> bytes);
 Picture decode_with_magick(const InputFile& file,
                            std::span<const uint8_t> bytes);
 // GraphicsMagick scales these wrongly unless their maximum is 255 or 65,535.
-Picture decode_pgm_or_ppm(const InputFile& file,
-                          std::span<const uint8_t> bytes);
+Picture decode_pgm_or_ppm(const InputFile& file);
 // GraphicsMagick cannot read an animated one.
 Picture decode_webp(const InputFile& file, std::span<const uint8_t> bytes);
 

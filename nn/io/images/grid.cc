@@ -19,8 +19,8 @@ void check_arguments(const Tensor& images, const MakeGridOptions& options) {
   }
   if (images.dim() < 2 || images.dim() > 4 || images.numel() == 0) {
     fail(
-        "make_grid: expected non-empty images [N, C, H, W], [C, H, W] or [H, "
-        "W], but got ",
+        "make_grid: expected non-empty images [N, C, H, W], [C, H, W] or "
+        "[H, W], but got ",
         images.shape());
   }
   if (options.nrow < 1) {

@@ -23,45 +23,24 @@ using internal::Picture;
 constexpr int64_t kMaxSide = 1'000'000;  // libpng writes no more.
 constexpr size_t kMaxFileBytes = size_t{1} << 31;
 
-using Decoder = Picture (*)(const internal::InputFile&,
-                            std::span<const uint8_t>);
-
-Decoder decoder_of(internal::PictureFormat format) {
-  using enum internal::PictureFormat;
-  switch (format) {
-    case kPng:
-      return internal::decode_png;
-    case kJpeg:
-      return internal::decode_jpeg;
-    case kBmp:
-    case kGif:
-    case kPbm:
-    case kTiff:
-      return internal::decode_with_magick;
-    case kPgmOrPpm:
-      return internal::decode_pgm_or_ppm;
-    case kWebp:
-      return internal::decode_webp;
-    case kNone:
-      break;
-  }
-  return nullptr;
-}
-
 Picture decode(const std::string& path) {
+  using enum internal::PictureFormat;
   internal::InputFile file("load_image", path);
   std::vector<uint8_t> bytes = file.read(internal::kDescribedBytes);
-  const Decoder decoder = decoder_of(internal::picture_format(bytes));
-  if (decoder == nullptr) {
+  const internal::PictureFormat format = internal::picture_format(bytes);
+  if (format == kNone) {
     file.fail_as_not("a PNG, JPEG, BMP, GIF, WebP, TIFF or PNM image", bytes);
   }
   const std::vector<uint8_t> rest = file.read(kMaxFileBytes - bytes.size());
   if (!file.read(1).empty()) {
-    file.fail(
-        absl::StrCat("is over the limit of ", kMaxFileBytes >> 30, " GiB"));
+    file.fail("is over the limit of ", kMaxFileBytes >> 30, " GiB");
   }
   bytes.insert(bytes.end(), rest.begin(), rest.end());
-  return decoder(file, bytes);
+  return format == kPng        ? decode_png(file, bytes)
+         : format == kJpeg     ? decode_jpeg(file, bytes)
+         : format == kPgmOrPpm ? decode_pgm_or_ppm(file)
+         : format == kWebp     ? decode_webp(file, bytes)
+                               : decode_with_magick(file, bytes);
 }
 
 // Turns [C, H, W] upright. Orientations 5 to 8 are 1 to 4 after a transpose.
@@ -118,15 +97,15 @@ void internal::check_claimed_size(const InputFile& file, uint64_t height,
   const std::string claim =
       absl::StrCat("claims ", width, " by ", height, " pixels");
   if (height * width > kMaxPixels || std::max(height, width) > kMaxSide) {
-    file.fail(absl::StrCat(claim, ", which is over the limit of ", kMaxPixels,
-                           " in all and ", kMaxSide, " a side"));
+    file.fail(claim, ", which is over the limit of ", kMaxPixels,
+              " in all and ", kMaxSide, " a side");
   }
   if (height * width == 0) {
     file.fail("is corrupt: it " + claim);
   }
   if (bytes < least_bytes) {
-    file.fail(absl::StrCat("is cut off or corrupt: it ", claim, ", which its ",
-                           bytes, " bytes cannot hold"));
+    file.fail("is cut off or corrupt: it ", claim, ", which its ", bytes,
+              " bytes cannot hold");
   }
 }
 
@@ -135,9 +114,9 @@ void internal::check_claimed_size(const InputFile& file, uint64_t height,
   constexpr uint64_t kAlwaysAllowed = 1 << 26, kMaxPixelsPerByte = 4096;
   check_claimed_size(file, height, width, bytes, 0);
   if (height * width > std::max(kAlwaysAllowed, kMaxPixelsPerByte * bytes)) {
-    file.fail(absl::StrCat("claims ", width, " by ", height, " pixels in ",
-                           bytes, " bytes, which is over the limit of ",
-                           kMaxPixelsPerByte, " a byte"));
+    file.fail("claims ", width, " by ", height, " pixels in ", bytes,
+              " bytes, which is over the limit of ", kMaxPixelsPerByte,
+              " a byte");
   }
 }
 
@@ -161,8 +140,22 @@ Tensor load_image(const std::string& path, LoadImageOptions options) try {
 
 void save_image(const Tensor& images, const std::string& path,
                 const MakeGridOptions& options) {
+  if (!images.defined()) {
+    fail("save_image: the image for ", path, " is undefined");
+  }
+  const bool is_real = internal::is_floating(images.dtype());
+  if (!is_real && images.dim() != 4) {
+    if (images.dtype() != DType::kUInt8 || images.dim() != 3 ||
+        (images.size(0) != 1 && images.size(0) != 3)) {
+      fail("save_image: expected uint8 or floating-point [1, H, W] or ",
+           "[3, H, W], but the image for ", path, " is ", images.dtype(), " ",
+           images.shape());
+    }
+    if (!options.normalize) {  // Or else make_grid() refuses it.
+      return write_png(images, path);
+    }
+  }
   Tensor grid = make_grid(images, options);
-  const bool is_real = internal::is_floating(grid.dtype());
   if ((!is_real && grid.dtype() != DType::kUInt8) ||
       (grid.size(0) != 3 && grid.size(0) != 4)) {
     fail(
@@ -175,24 +168,6 @@ void save_image(const Tensor& images, const std::string& path,
     grid = levels.nan_to_num().clamp(0, 255).to(DType::kUInt8);
   }
   write_png(grid, path);
-}
-
-void save_image(const Tensor& image, const std::string& path) {
-  if (!image.defined()) {
-    fail("save_image: the image for ", path, " is undefined");
-  }
-  if (internal::is_floating(image.dtype()) || image.dim() == 4) {
-    return save_image(image, path, {});
-  }
-  const Shape shape = image.shape();
-  if (image.dtype() != DType::kUInt8 || shape.size() != 3 ||
-      (shape[0] != 1 && shape[0] != 3)) {
-    fail(
-        "save_image: expected uint8 or floating-point [1, H, W] or [3, H, W], "
-        "but the image for ",
-        path, " is ", image.dtype(), " ", shape);
-  }
-  write_png(image, path);
 }
 
 }  // namespace tandem

@@ -11,7 +11,6 @@
 #include <string>
 
 #include "absl/cleanup/cleanup.h"
-#include "absl/strings/str_cat.h"
 #include "nn/io/images/codecs.h"
 #include "tensor/error.h"
 
@@ -76,8 +75,7 @@ void check_end(jpeg_decompress_struct& jpeg) {
 
 void on_progress(j_common_ptr jpeg) {
   if (reinterpret_cast<j_decompress_ptr>(jpeg)->input_scan_number > kMaxScans) {
-    decoding_of(jpeg).file.fail(
-        absl::StrCat("has over the limit of ", kMaxScans, " scans"));
+    decoding_of(jpeg).file.fail("has over the limit of ", kMaxScans, " scans");
   }
 }
 

@@ -9,7 +9,6 @@
 #include <new>
 #include <string>
 
-#include "absl/strings/str_cat.h"
 #include "nn/io/file/file_kind.h"
 #include "nn/io/images/codecs.h"
 
@@ -89,8 +88,8 @@ class Decoding {
     if (errno == ENOMEM) {
       throw std::bad_alloc();
     }
-    file_.fail(absl::StrCat("is cut off, corrupt or unsupported as a ", coder_,
-                            " image: ", cause()));
+    file_.fail("is cut off, corrupt or unsupported as a ", coder_,
+               " image: ", cause());
   }
 
   const InputFile& file_;

@@ -8,7 +8,6 @@
 #include <string_view>
 
 #include "absl/cleanup/cleanup.h"
-#include "absl/strings/str_cat.h"
 #include "nn/io/images/codecs.h"
 #include "tensor/fail.h"
 
@@ -23,7 +22,7 @@ struct Source {
 
 void on_error(png_structp png, png_const_charp message) {
   static_cast<Source*>(png_get_error_ptr(png))
-      ->file.fail(absl::StrCat("is a corrupt PNG image: ", message));
+      ->file.fail("is a corrupt PNG image: ", message);
 }
 
 void on_warning(png_structp png, png_const_charp message) {
@@ -106,7 +105,6 @@ std::string encode_png(const Picture& picture) {
   png_image png = {};
   png.version = PNG_IMAGE_VERSION;
   png.format = picture.channels == 1   ? PNG_FORMAT_GRAY
-               : picture.channels == 2 ? PNG_FORMAT_GA
                : picture.channels == 3 ? PNG_FORMAT_RGB
                                        : PNG_FORMAT_RGBA;
   png.height = picture.height;

@@ -10,7 +10,7 @@
 
 namespace tandem::internal {
 
-Picture decode_pgm_or_ppm(const InputFile& file, std::span<const uint8_t>) {
+Picture decode_pgm_or_ppm(const InputFile& file) {
   const std::unique_ptr<void, void (*)(tjhandle)> reader(
       tj3Init(TJINIT_COMPRESS), tj3Destroy);
   if (reader == nullptr) {

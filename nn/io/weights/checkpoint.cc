@@ -19,24 +19,14 @@ using internal::fail;
 constexpr const char* kVersionKey = "tandem_checkpoint_version";
 constexpr const char* kVersion = "1";
 
-// One tensor, under the key "value".
-template <class Get, class Set>
-struct Single {
-  StateDict state_dict() const { return {{"value", get()}}; }
-  void load_state_dict(const StateDict& state) const {
-    internal::require_fit("part", state_dict(), state);
-    set(state.at("value"));
-  }
-
-  Get get;
-  Set set;
-};
-
+// A part that is one tensor, under the key "value".
 template <class Part, class Get, class Set>
 Part single(Get get, Set set) {
-  const Single<Get, Set> one{get, set};
-  return {[one] { return one.state_dict(); },
-          [one](const StateDict& state) { one.load_state_dict(state); }};
+  return {[=] { return StateDict{{"value", get()}}; },
+          [=](const StateDict& state) {
+            internal::require_fit("part", {{"value", get()}}, state);
+            set(state.at("value"));
+          }};
 }
 
 template <class Part, class T>

@@ -1,5 +1,5 @@
 // The entries of a file of weights, some of which no tensor can hold as they
-// are. Those do not cost the file: one warning names them.
+// are. The file loads all the same, and one warning names them.
 #pragma once
 
 #include <map>
@@ -12,7 +12,7 @@
 
 namespace tandem::internal {
 
-// What one tensor or array of a file comes to.
+// One tensor or array of a file, as it is loaded.
 struct Entry {
   static Entry left_out(std::string cause) {
     return {.remark = std::move(cause)};

@@ -82,8 +82,8 @@ class Header {
     } else if (key == "shape" && !sizes) {
       read_sizes();
     } else {
-      file_.fail(absl::StrCat("has the unknown or repeated key '", shown(key),
-                              "' in its header"));
+      file_.fail("has the unknown or repeated key '", shown(key),
+                 "' in its header");
     }
   }
 
@@ -95,7 +95,7 @@ class Header {
     type_code = quoted();
     const std::string_view name = std::string_view(type_code).substr(
         type_code.find_first_of("<>|=") == 0 ? 1 : 0);
-    type = internal::numpy_type(name);
+    type = type_named(internal::TypeNaming::kNumPy, name);
     holds_objects = name.starts_with('O');
     if (holds_objects) {
       not_numbers =
@@ -143,8 +143,8 @@ class Header {
   }
 
   [[noreturn]] void malformed(std::string_view expected) const {
-    file_.fail(absl::StrCat("has a malformed header: expected ", expected,
-                            " at \"", shown(rest_), "\""));
+    file_.fail("has a malformed header: expected ", expected, " at \"",
+               shown(rest_), "\"");
   }
 
   static std::string shown(std::string_view text) {
@@ -165,8 +165,7 @@ std::string read_header_text(InputFile& file) {
   const bool has_version = head.size() == kSignature.size() + 2;
   const int version = has_version ? head[kSignature.size()] : 1;
   if (version < 1 || version > 3) {
-    file.fail(
-        absl::StrCat("has version ", version, " of the format, not 1 to 3"));
+    file.fail("has version ", version, " of the format, not 1 to 3");
   }
   const size_t length_bytes = version == 1 ? 2 : 4;
   const std::vector<uint8_t> digits = file.read(length_bytes);
@@ -174,11 +173,7 @@ std::string read_header_text(InputFile& file) {
     file.fail("is cut off inside its header");
   }
   const uint64_t length = internal::little_endian(digits);
-  if (length > kMaxNpyHeaderBytes) {
-    file.fail(absl::StrCat("claims a header of ", length,
-                           " bytes, which is over the limit of ",
-                           kMaxNpyHeaderBytes));
-  }
+  file.check_header_length(length, kMaxNpyHeaderBytes);
   const std::vector<uint8_t> text = file.read_promised(length);
   return {text.begin(), text.end()};
 }
@@ -197,7 +192,8 @@ Entry read_values(InputFile& file, const Header& header) {
 }
 
 std::string make_header(const Tensor& tensor) {
-  const std::string_view type = numpy_code(internal::stored_as(tensor.dtype()));
+  const std::string_view type =
+      name_of(internal::TypeNaming::kNumPy, tensor.dtype());
   // Python spells a tuple of one as (5,).
   std::string dict =
       absl::StrCat("{'descr': '", type.ends_with('1') ? "|" : "<", type,
@@ -230,7 +226,7 @@ void internal::read_npz_member(const InputFile& file, InputFile& member,
   } else if (!entries.add(key, header.not_numbers.empty()
                                    ? read_values(member, header)
                                    : Entry::left_out(header.not_numbers))) {
-    file.fail(absl::StrCat("has two tensors with the key ", in_quotes(key)));
+    file.fail("has two tensors with the key ", in_quotes(key));
   }
 }
 

@@ -6,31 +6,12 @@
 
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
+#include "nn/io/weights/stored_array.h"
 
 namespace tandem::internal {
 namespace {
 
 using Value = PickledValue;
-
-using TypeName = std::pair<std::string_view, ElementType>;
-constexpr TypeName kNumpyTypes[] = {
-    {"b1", {Stored::kBool}},
-    {"u1", {Stored::kUInt8}},
-    {"i1", {Stored::kInt8}},
-    {"u2", {Stored::kUInt16}},
-    {"i2", {Stored::kInt16}},
-    {"u4", {Stored::kUInt32}},
-    {"i4", {Stored::kInt32}},
-    {"u8", {Stored::kUInt64}},
-    {"i8", {Stored::kInt64}},
-    {"f2", {Stored::kFloat16}},
-    {"f4", {Stored::kFloat32}},
-    {"f8", {Stored::kFloat64}},
-    {"c8", {Stored::kFloat32, /*is_complex=*/true}},
-    {"c16", {Stored::kFloat64, /*is_complex=*/true}},
-    // NumPy has no bfloat16, so JAX and MLX save it as two opaque bytes.
-    {"V2", {Stored::kBFloat16}},
-};
 
 // The places in an array's state. Only a masked array has a mask.
 enum StatePart { kVersion, kShape, kDType, kIsFortran, kData, kMask };
@@ -120,11 +101,8 @@ class ArrayReader {
     if (!std::ranges::is_permutation(axes, all)) {
       malformed();
     }
-    Dims order;
-    for (const uint64_t axis : axes) {
-      order.push_back(static_cast<int64_t>(axis));
-    }
-    return permuted(std::move(entry), order);
+    const std::vector<int64_t> order(axes.begin(), axes.end());
+    return permuted(std::move(entry), Dims(order.begin(), order.end()));
   }
 
  private:
@@ -138,7 +116,9 @@ class ArrayReader {
     }
     const std::string_view code = code_of(dtype);
     const std::optional<ElementType> type =
-        code.starts_with("ml_dtypes.") ? type_named(code) : numpy_type(code);
+        type_named(code.starts_with("ml_dtypes.") ? TypeNaming::kTorch
+                                                  : TypeNaming::kNumPy,
+                   code);
     if (!type) {
       return Entry::left_out(absl::StrCat("has the type ", in_quotes(code)));
     }
@@ -174,7 +154,7 @@ class ArrayReader {
   }
 
   [[noreturn]] void malformed() const {
-    file_.fail(absl::StrCat("has a malformed NumPy array", where_));
+    file_.fail("has a malformed NumPy array", where_);
   }
 
   const InputFile& file_;
@@ -182,18 +162,6 @@ class ArrayReader {
 };
 
 }  // namespace
-
-std::optional<ElementType> numpy_type(std::string_view code) {
-  const TypeName* known =
-      std::ranges::find(kNumpyTypes, code, &TypeName::first);
-  return known != std::end(kNumpyTypes) ? std::optional(known->second)
-                                        : std::nullopt;
-}
-
-std::string_view numpy_code(Stored type) {
-  return std::ranges::find(kNumpyTypes, ElementType{type}, &TypeName::second)
-      ->first;
-}
 
 Entry from_fortran_order(Entry transposed, size_t rank) {
   Dims order;

@@ -1,21 +1,14 @@
 // NumPy's arrays, as a .npy header or a pickle describes them.
 #pragma once
 
-#include <cstdint>
-#include <optional>
+#include <cstddef>
 #include <string_view>
-#include <vector>
 
 #include "nn/io/file/input_file.h"
 #include "nn/io/weights/entries.h"
 #include "nn/io/weights/pickle.h"
-#include "nn/io/weights/stored_array.h"
 
 namespace tandem::internal {
-
-// A code is such as "f4", with no character for the byte order.
-std::optional<ElementType> numpy_type(std::string_view code);
-std::string_view numpy_code(Stored type);
 
 // An array in Fortran order is stored as its transpose, with the sizes
 // reversed. This turns that back. The pairs of complex numbers stay last.

@@ -94,18 +94,14 @@ class Machine {
       if (opcode == kStop) {
         return pop();
       }
-      if (!push_constant(opcode) && !build(opcode) && !rearrange(opcode)) {
-        corrupt(
-            absl::StrCat("it has the unknown opcode 0x", absl::Hex(opcode)));
-      }
+      push_constant(opcode);
     }
-    file_.fail(absl::StrCat("has a pickle of over the limit of ", max_opcodes,
-                            " opcodes"));
+    file_.fail("has a pickle of over the limit of ", max_opcodes, " opcodes");
   }
 
  private:
-  // These three each run one family of opcodes, and return false for the rest.
-  bool push_constant(uint8_t opcode) {
+  // These three each run one family of opcodes, and pass the rest on.
+  void push_constant(uint8_t opcode) {
     switch (opcode) {
       case kNone:
         return push_other(0);
@@ -128,8 +124,7 @@ class Machine {
       case kInt:  // Python 2 writes digits for what exceeds 32 bits.
       case kLong: {
         const std::string digits = line();
-        if (digits == "00" ||
-            digits == "01") {  // Protocol 1 has no other bools.
+        if (digits == "00" || digits == "01") {  // Protocol 1's bools.
           return push_shared(Value::kBool, digits == "01");
         }
         int64_t integer = 0;
@@ -160,11 +155,11 @@ class Machine {
       case kEmptyDict:
         return push({Value::kDict});
       default:
-        return false;
+        return build(opcode);
     }
   }
 
-  bool build(uint8_t opcode) {
+  void build(uint8_t opcode) {
     switch (opcode) {
       case kTuple1:
       case kTuple2:
@@ -213,7 +208,7 @@ class Machine {
       case kBuild: {
         const Value* state = pop();
         top()->state = state;
-        return true;
+        return;
       }
       case kBinPersId: {
         const Value* id = pop();
@@ -221,34 +216,33 @@ class Machine {
         return push({.kind = Value::kPersistentId, .items = id->items});
       }
       default:
-        return false;
+        return rearrange(opcode);
     }
   }
 
-  bool rearrange(uint8_t opcode) {
+  void rearrange(uint8_t opcode) {
     switch (opcode) {
       case kProto:
         if (const uint64_t protocol = number(1); protocol > 5) {
-          file_.fail(absl::StrCat("has a pickle of protocol ", protocol,
-                                  ", not 2 to 5"));
+          file_.fail("has a pickle of protocol ", protocol, ", not 2 to 5");
         }
-        return true;
+        return;
       case kFrame:  // Only a hint for buffering.
         number(8);
-        return true;
+        return;
       case kMark:
         spend(1);
         marks_.push_back(stack_.size());
-        return true;
+        return;
       case kPop:
         pop();
-        return true;
+        return;
       case kPopMark:
         pop_to_mark();
-        return true;
+        return;
       case kDup:
         stack_.push_back(top());
-        return true;
+        return;
       case kBinPut:
         return remember(number(1));
       case kLongBinPut:
@@ -260,7 +254,7 @@ class Machine {
       case kLongBinGet:
         return recall(number(4));
       default:
-        return false;
+        corrupt("it has the unknown opcode 0x", absl::Hex(opcode));
     }
   }
 
@@ -294,8 +288,7 @@ class Machine {
   void spend(uint64_t values) {
     spent_ += values;
     if (spent_ > max_values_) {
-      file_.fail(absl::StrCat("has a pickle of over the limit of ", max_values_,
-                              " values"));
+      file_.fail("has a pickle of over the limit of ", max_values_, " values");
     }
   }
 
@@ -304,27 +297,22 @@ class Machine {
     return &values_.emplace_back(std::move(value));
   }
 
-  bool push(Value value) {
-    stack_.push_back(make(std::move(value)));
-    return true;
-  }
+  void push(Value value) { stack_.push_back(make(std::move(value))); }
 
-  bool push_other(uint64_t bytes) {
+  void push_other(uint64_t bytes) {
     file_.skip(bytes);
     stack_.push_back(other_);
-    return true;
   }
 
-  bool push_shared(Value::Kind kind, uint16_t integer) {
+  void push_shared(Value::Kind kind, uint16_t integer) {
     Value*& shared = shared_[{kind, integer}];
     if (shared == nullptr) {
       shared = make({kind, integer});
     }
     stack_.push_back(shared);
-    return true;
   }
 
-  bool push_signed(uint64_t bytes) {
+  void push_signed(uint64_t bytes) {
     if (bytes > 8) {
       return push_other(bytes);
     }
@@ -333,7 +321,7 @@ class Machine {
                  static_cast<int64_t>(number(bytes) << unused) >> unused});
   }
 
-  bool push_text(uint64_t bytes) {
+  void push_text(uint64_t bytes) {
     const std::vector<uint8_t> text = file_.read_promised(bytes);
     return push({.kind = Value::kText, .text = {text.begin(), text.end()}});
   }
@@ -342,7 +330,7 @@ class Machine {
 
   using Items = std::vector<const Value*>;
 
-  bool add_items(Value::Kind kind, const Items& items) {
+  void add_items(Value::Kind kind, const Items& items) {
     Value& target = *top();
     if ((target.kind != kind && target.kind != Value::kObject) ||
         (kind == Value::kDict && items.size() % 2 != 0)) {
@@ -350,7 +338,6 @@ class Machine {
     }
     target.kind = kind;
     target.items.insert(target.items.end(), items.begin(), items.end());
-    return true;
   }
 
   // A mark hides what lies below it.
@@ -387,26 +374,24 @@ class Machine {
     return items;
   }
 
-  bool remember(uint64_t index) {
+  void remember(uint64_t index) {
     if (memo_.size() == max_values_) {
       spend(max_values_);
     }
     memo_[index] = top();
-    return true;
   }
 
-  bool recall(uint64_t index) {
+  void recall(uint64_t index) {
     const auto found = memo_.find(index);
     if (found == memo_.end()) {
-      corrupt(absl::StrCat("it recalls the value ", index,
-                           ", which it never stored"));
+      corrupt("it recalls the value ", index, ", which it never stored");
     }
     stack_.push_back(found->second);
-    return true;
   }
 
-  [[noreturn]] void corrupt(std::string_view cause) const {
-    file_.fail(absl::StrCat("has a corrupt pickle: ", cause));
+  template <class... Parts>
+  [[noreturn]] void corrupt(const Parts&... cause) const {
+    file_.fail("has a corrupt pickle: ", cause...);
   }
 
   InputFile& file_;

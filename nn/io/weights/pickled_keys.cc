@@ -173,8 +173,7 @@ class Walk {
       return;
     }
     if (path_.size() == kMaxNesting) {
-      file_.fail(
-          absl::StrCat("is nested over the limit of ", kMaxNesting, " deep"));
+      file_.fail("is nested over the limit of ", kMaxNesting, " deep");
     }
     spend(path_.size() + value.items.size() / 2 +
           (value.state != nullptr ? value.state->items.size() / 2 : 0));
@@ -313,15 +312,14 @@ class Walk {
     count_ += 1 + entry.parts.size();
     if (const uint64_t limit = pickle_.max_values / kValuesPerTensor;
         count_ > limit) {
-      file_.fail(absl::StrCat("holds over the limit of ", limit, " tensors"));
+      file_.fail("holds over the limit of ", limit, " tensors");
     }
     spend((1 + entry.parts.size()) * place.key.size() / kKeyBytesPerStep);
     // An object's arguments and its state may come to the same key.
     for (std::string key = place.key; !entries_.add(key, entry);
          key = place.key + unnamed()) {
       if (place.owner == nullptr) {
-        file_.fail(
-            absl::StrCat("has two tensors with the key ", in_quotes(key)));
+        file_.fail("has two tensors with the key ", in_quotes(key));
       }
     }
   }
@@ -330,8 +328,8 @@ class Walk {
     steps_ += steps;
     if (const uint64_t limit = pickle_.max_values * kStepsPerValue;
         steps_ > limit) {
-      file_.fail(absl::StrCat("takes over the limit of ", limit,
-                              " steps to list: its parts repeat too often"));
+      file_.fail("takes over the limit of ", limit,
+                 " steps to list: its parts repeat too often");
     }
   }
 

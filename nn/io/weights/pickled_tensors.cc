@@ -23,29 +23,6 @@ using Value = PickledValue;
 constexpr uint64_t kAlwaysCopied = 1 << 26;
 constexpr uint64_t kCopiedPerByte = 4;
 
-using TypeName = std::pair<std::string_view, ElementType>;
-constexpr TypeName kStorageTypes[] = {
-    {"BoolStorage", {Stored::kBool}},
-    {"ByteStorage", {Stored::kUInt8}},
-    {"CharStorage", {Stored::kInt8}},
-    {"ShortStorage", {Stored::kInt16}},
-    {"IntStorage", {Stored::kInt32}},
-    {"LongStorage", {Stored::kInt64}},
-    {"HalfStorage", {Stored::kFloat16}},
-    {"BFloat16Storage", {Stored::kBFloat16}},
-    {"FloatStorage", {Stored::kFloat32}},
-    {"DoubleStorage", {Stored::kFloat64}},
-    {"ComplexFloatStorage", {Stored::kFloat32, /*is_complex=*/true}},
-    {"ComplexDoubleStorage", {Stored::kFloat64, /*is_complex=*/true}},
-    {"QUInt8Storage", {Stored::kUInt8}},
-    {"QInt8Storage", {Stored::kInt8}},
-    {"QInt32Storage", {Stored::kInt32}},
-    {"QUInt4x2Storage", {Stored::kUInt8}},
-    {"QUInt2x4Storage", {Stored::kUInt8}},
-    // Newer types have a storage of bytes, and the tensor names its dtype.
-    {"UntypedStorage", {Stored::kUInt8}},
-};
-
 // The places among the arguments of _rebuild_tensor_v2. The third version has
 // a dtype before the flags, and _rebuild_qtensor has its parameters fifth.
 enum Argument { kStorage, kOffset, kSizes, kStrides, kQuantizer, kFlags = 6 };
@@ -93,7 +70,7 @@ Tensor assemble(const InputFile& file, std::string_view where, Work work) try {
 } catch (const OutOfMemoryError&) {
   throw;
 } catch (const Error& error) {
-  file.fail(absl::StrCat("has a malformed tensor", where, ": ", error.what()));
+  file.fail("has a malformed tensor", where, ": ", error.what());
 }
 
 }  // namespace
@@ -120,14 +97,13 @@ PickledStorage::PickledStorage(const InputFile& file, const PickledValue& id) {
     file.fail("has a malformed storage");
   }
   const std::string_view name = id.items[1]->text;
-  const TypeName* known = std::ranges::find(
-      kStorageTypes, name.substr(name.rfind('.') + 1), &TypeName::first);
-  if (known == std::end(kStorageTypes)) {
-    file.fail(
-        absl::StrCat("has a storage of the unknown type ", in_quotes(name)));
+  const std::optional<ElementType> known =
+      type_named(TypeNaming::kStorage, name);
+  if (!known) {
+    file.fail("has a storage of the unknown type ", in_quotes(name));
   }
   key = id.items[2]->text;
-  type = known->second;
+  type = *known;
   length = id.items[4]->integer;
   bytes = StoredArray(file, type, {length}).bytes;
 }
@@ -197,7 +173,7 @@ Entry PickledTensors::dense(const Items& arguments, bool has_dtype) {
   const std::string type_name = (has_dtype ? arguments[kFlags] : id.items[1])
                                     ->text.substr(0, kMaxNameBytes);
   const std::optional<ElementType> type =
-      has_dtype ? type_named(type_name) : storage.type;
+      has_dtype ? type_named(TypeNaming::kTorch, type_name) : storage.type;
   // QUInt4x2 and QUInt2x4 pack several elements into a byte.
   if (!type || (!has_dtype && (type_name.ends_with("x2Storage") ||
                                type_name.ends_with("x4Storage")))) {
@@ -425,10 +401,9 @@ Tensor PickledTensors::view(const Tensor& elements, uint64_t offset,
     }
   }
   if (!inside) {
-    file_.fail(absl::StrCat("has the shape [", absl::StrJoin(sizes, ", "),
-                            "], strides [", absl::StrJoin(strides, ", "),
-                            "] and offset ", offset, where_,
-                            ", which reach outside its storage of ", length));
+    file_.fail("has the shape [", absl::StrJoin(sizes, ", "), "], strides [",
+               absl::StrJoin(strides, ", "), "] and offset ", offset, where_,
+               ", which reach outside its storage of ", length);
   }
   if (!overlaps_itself(layout)) {
     return wrap(storage.view(layout, offset * parts));
@@ -451,10 +426,10 @@ std::vector<uint64_t> PickledTensors::counts(const PickledValue& list) const {
 void PickledTensors::note_copy(uint64_t elements) {
   copied_ += elements;
   if (copied_ > max_copied_) {
-    file_.fail(absl::StrCat(
+    file_.fail(
         "has views that overlap themselves, or other tensors that must be "
         "copied, with over the limit of ",
-        max_copied_, " elements"));
+        max_copied_, " elements");
   }
 }
 

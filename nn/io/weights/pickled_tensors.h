@@ -57,7 +57,7 @@ class PickledTensors {
   }
 
  private:
-  // One of bytes may be viewed as several types.
+  // A storage of bytes may be decoded as several types.
   struct StorageInUse {
     PickledStorage storage;
     std::vector<std::pair<ElementType, Entry>> elements;
@@ -86,8 +86,8 @@ class PickledTensors {
   std::string where_;  // Such as ` for "weight"`.
   absl::node_hash_map<const PickledValue*, Entry> entries_;
   absl::flat_hash_map<std::string, StorageInUse> storages_;  // By key.
-  // Counts of elements that are not a storage's. Sparse tensors have their own,
-  // as they can do without.
+  // The elements made so far beyond the storages' own. Those of sparse tensors
+  // count apart, since past the limit they load as their parts.
   uint64_t copied_ = 0, filled_ = 0, max_copied_;
 };
 

@@ -4,7 +4,6 @@
 //    "weight_map": {"fc.weight": "model-00001-of-00002.safetensors"}}
 #include <utility>
 
-#include "absl/strings/str_cat.h"
 #include "nlohmann/json.hpp"
 #include "nn/io/weights/weight_formats.h"
 
@@ -44,15 +43,14 @@ class IndexReader final : public nlohmann::json_sax<nlohmann::json> {
 
   bool string(string_t& name) override {
     if (in_map_ && !weight_map.emplace(key_, std::move(name)).second) {
-      file_.fail(absl::StrCat("has the duplicate key ", in_quotes(key_)));
+      file_.fail("has the duplicate key ", in_quotes(key_));
     }
     return true;
   }
 
   bool parse_error(size_t position, const std::string&,
                    const nlohmann::detail::exception&) override {
-    file_.fail(absl::StrCat("is cut off, or is not valid JSON, from its byte ",
-                            position));
+    file_.fail("is cut off, or is not valid JSON, from its byte ", position);
   }
 
   std::map<std::string, std::string> weight_map;
@@ -60,15 +58,14 @@ class IndexReader final : public nlohmann::json_sax<nlohmann::json> {
  private:
   bool other() {
     if (in_map_) {
-      file_.fail(absl::StrCat("has no file name for ", in_quotes(key_)));
+      file_.fail("has no file name for ", in_quotes(key_));
     }
     return true;
   }
 
   bool open() {
     if (++depth_ > kMaxIndexNesting) {
-      file_.fail(absl::StrCat("is nested over the limit of ", kMaxIndexNesting,
-                              " deep"));
+      file_.fail("is nested over the limit of ", kMaxIndexNesting, " deep");
     }
     return other();
   }
@@ -89,9 +86,8 @@ class IndexReader final : public nlohmann::json_sax<nlohmann::json> {
 
 std::map<std::string, std::string> read_shard_index(InputFile& file) {
   if (file.regular_size() > kMaxIndexBytes) {
-    file.fail(absl::StrCat("is JSON, and over the limit of ",
-                           kMaxIndexBytes >> 20,
-                           " MiB for an index of shards"));
+    file.fail("is JSON, and over the limit of ", kMaxIndexBytes >> 20,
+              " MiB for an index of shards");
   }
   IndexReader reader(file);
   nlohmann::json::sax_parse(file.read(kMaxIndexBytes), &reader);

@@ -25,12 +25,62 @@ constexpr uint64_t kMaxBytes = uint64_t{16} << 30;
 
 constexpr int64_t kPieceBytes = 1 << 20;
 
+using enum Stored;
+constexpr bool kComplex = true;
+
+struct TypeRow {
+  ElementType type;
+  uint64_t width;             // Of a number, in bytes.
+  std::string_view names[4];  // By TypeNaming. "" if that has none.
+};
+
+constexpr TypeRow kTypes[] = {
+    {{kBool}, 1, {"bool", "BOOL", "b1", "BoolStorage"}},
+    {{kUInt8}, 1, {"uint8", "U8", "u1", "ByteStorage"}},
+    {{kInt8}, 1, {"int8", "I8", "i1", "CharStorage"}},
+    {{kUInt16}, 2, {"uint16", "U16", "u2"}},
+    {{kInt16}, 2, {"int16", "I16", "i2", "ShortStorage"}},
+    {{kUInt32}, 4, {"uint32", "U32", "u4"}},
+    {{kInt32}, 4, {"int32", "I32", "i4", "IntStorage"}},
+    {{kUInt64}, 8, {"uint64", "U64", "u8"}},
+    {{kInt64}, 8, {"int64", "I64", "i8", "LongStorage"}},
+    {{kFloat16}, 2, {"float16", "F16", "f2", "HalfStorage"}},
+    // NumPy has no bfloat16, so JAX and MLX save it as two opaque bytes.
+    {{kBFloat16}, 2, {"bfloat16", "BF16", "V2", "BFloat16Storage"}},
+    {{kFloat32}, 4, {"float32", "F32", "f4", "FloatStorage"}},
+    {{kFloat64}, 8, {"float64", "F64", "f8", "DoubleStorage"}},
+    {{kFloat8E4M3FN}, 1, {"float8_e4m3fn", "F8_E4M3"}},
+    {{kFloat8E4M3FNUZ}, 1, {"float8_e4m3fnuz", "F8_E4M3FNUZ"}},
+    {{kFloat8E5M2}, 1, {"float8_e5m2", "F8_E5M2"}},
+    {{kFloat8E5M2FNUZ}, 1, {"float8_e5m2fnuz", "F8_E5M2FNUZ"}},
+    {{kFloat8E8M0FNU}, 1, {"float8_e8m0fnu", "F8_E8M0"}},
+    {{kFloat16, kComplex}, 2, {"complex32"}},
+    {{kBFloat16, kComplex}, 2, {"bcomplex32"}},
+    {{kFloat32, kComplex},
+     4,
+     {"complex64", "C64", "c8", "ComplexFloatStorage"}},
+    {{kFloat64, kComplex},
+     8,
+     {"complex128", "", "c16", "ComplexDoubleStorage"}},
+    {{kUInt8}, 1, {"", "", "", "QUInt8Storage"}},
+    {{kInt8}, 1, {"", "", "", "QInt8Storage"}},
+    {{kInt32}, 4, {"", "", "", "QInt32Storage"}},
+    {{kUInt8}, 1, {"", "", "", "QUInt4x2Storage"}},
+    {{kUInt8}, 1, {"", "", "", "QUInt2x4Storage"}},
+    // Newer types have a storage of bytes, and the tensor names its dtype.
+    {{kUInt8}, 1, {"", "", "", "UntypedStorage"}},
+};
+
+const TypeRow& row_of(Stored number) {
+  return *std::ranges::find(kTypes, ElementType{number}, &TypeRow::type);
+}
+
 // The types that tensors have too.
 constexpr std::pair<Stored, DType> kNative[] = {
-    {Stored::kBool, DType::kBool},       {Stored::kUInt8, DType::kUInt8},
-    {Stored::kInt32, DType::kInt32},     {Stored::kInt64, DType::kInt64},
-    {Stored::kFloat16, DType::kFloat16}, {Stored::kBFloat16, DType::kBFloat16},
-    {Stored::kFloat32, DType::kFloat32}, {Stored::kFloat64, DType::kFloat64},
+    {kBool, DType::kBool},       {kUInt8, DType::kUInt8},
+    {kInt32, DType::kInt32},     {kInt64, DType::kInt64},
+    {kFloat16, DType::kFloat16}, {kBFloat16, DType::kBFloat16},
+    {kFloat32, DType::kFloat32}, {kFloat64, DType::kFloat64},
 };
 
 DType native_dtype(Stored type) {
@@ -56,7 +106,6 @@ Entry converted(const std::vector<uint8_t>& bytes, const Shape& shape) {
 // The letters after the counts of exponent and mantissa bits say what a type
 // lacks: FN infinities, UZ a negative zero, whose bits mean NaN, and U a sign.
 float float8_value(Stored type, int bits) {
-  using enum Stored;
   if (type == kFloat8E8M0FNU) {
     return bits == 0xff ? NAN : std::ldexp(1.0F, bits - 127);
   }
@@ -72,10 +121,6 @@ float float8_value(Stored type, int bits) {
   const int whole = exponent == 0 ? mantissa : mantissa + (1 << digits);
   return sign * std::ldexp(static_cast<float>(whole),
                            std::max(exponent, 1) - bias - digits);
-}
-
-bool is_float8(Stored type) {
-  return type >= Stored::kFloat8E4M3FN && type <= Stored::kFloat8E8M0FNU;
 }
 
 Tensor from_float8(Stored type, const std::vector<uint8_t>& bytes,
@@ -110,41 +155,21 @@ void write_in_pieces(AtomicFile& file, const Tensor& tensor) {
 
 }  // namespace
 
-std::optional<ElementType> type_named(std::string_view name) {
-  using TypeName = std::pair<std::string_view, ElementType>;
-  static constexpr TypeName kTypes[] = {
-      {"uint16", {Stored::kUInt16}},
-      {"uint32", {Stored::kUInt32}},
-      {"uint64", {Stored::kUInt64}},
-      {"bfloat16", {Stored::kBFloat16}},
-      {"float8_e4m3fn", {Stored::kFloat8E4M3FN}},
-      {"float8_e4m3fnuz", {Stored::kFloat8E4M3FNUZ}},
-      {"float8_e5m2", {Stored::kFloat8E5M2}},
-      {"float8_e5m2fnuz", {Stored::kFloat8E5M2FNUZ}},
-      {"float8_e8m0fnu", {Stored::kFloat8E8M0FNU}},
-      {"complex32", {Stored::kFloat16, /*is_complex=*/true}},
-      {"bcomplex32", {Stored::kBFloat16, /*is_complex=*/true}},
-  };
-  const TypeName* known = std::ranges::find(
-      kTypes, name.substr(name.rfind('.') + 1), &TypeName::first);
-  return known != std::end(kTypes) ? std::optional(known->second)
-                                   : std::nullopt;
+std::optional<ElementType> type_named(TypeNaming naming,
+                                      std::string_view name) {
+  if (naming == TypeNaming::kTorch || naming == TypeNaming::kStorage) {
+    name = name.substr(name.rfind('.') + 1);
+  }
+  for (const TypeRow& row : kTypes) {
+    if (!name.empty() && row.names[static_cast<int>(naming)] == name) {
+      return row.type;
+    }
+  }
+  return std::nullopt;
 }
 
-uint64_t width_of(Stored type) {
-  switch (type) {
-    case Stored::kInt8:
-      return 1;
-    case Stored::kUInt16:
-    case Stored::kInt16:
-      return 2;
-    case Stored::kUInt32:
-      return 4;
-    case Stored::kUInt64:
-      return 8;
-    default:
-      return is_float8(type) ? 1 : size_of(native_dtype(type));
-  }
+std::string_view name_of(TypeNaming naming, DType dtype) {
+  return row_of(stored_as(dtype)).names[static_cast<int>(naming)];
 }
 
 Stored stored_as(DType dtype) {
@@ -155,18 +180,17 @@ Stored stored_as(DType dtype) {
 StoredArray::StoredArray(const InputFile& file, ElementType type,
                          const std::vector<uint64_t>& sizes,
                          std::string_view where)
-    : type(type), bytes(width_of(type.number) * (type.is_complex ? 2 : 1)) {
+    : type(type), bytes(row_of(type.number).width * (type.is_complex ? 2 : 1)) {
   if (const size_t rank = sizes.size() + type.is_complex;
       rank > Shape::kMaxRank) {
-    file.fail(absl::StrCat("has ", rank, " dimensions", where,
-                           ", but a tensor has at most ", Shape::kMaxRank));
+    file.fail("has ", rank, " dimensions", where, ", but a tensor has at most ",
+              Shape::kMaxRank);
   }
   // The other sizes of an empty array count too, as they make its strides.
   for (const uint64_t size : sizes) {
     if (size > kMaxBytes / bytes) {
-      file.fail(absl::StrCat("claims the shape [", absl::StrJoin(sizes, ", "),
-                             "]", where, ", which is over the limit of ",
-                             kMaxBytes >> 30, " GiB"));
+      file.fail("claims the shape [", absl::StrJoin(sizes, ", "), "]", where,
+                ", which is over the limit of ", kMaxBytes >> 30, " GiB");
     }
     bytes *= std::max<uint64_t>(size, 1);
     shape.push_back(static_cast<int64_t>(size));
@@ -178,25 +202,25 @@ StoredArray::StoredArray(const InputFile& file, ElementType type,
 }
 
 Entry StoredArray::decode(std::vector<uint8_t> data, bool big_endian) const {
-  const uint64_t width = width_of(type.number);
+  const uint64_t width = row_of(type.number).width;
   for (size_t i = 0; big_endian && width > 1 && i < bytes; i += width) {
     std::reverse(data.begin() + i, data.begin() + i + width);
   }
-  if (is_float8(type.number)) {
+  if (type.number >= kFloat8E4M3FN) {
     return {from_float8(type.number, data, shape)};
   }
   switch (type.number) {
-    case Stored::kInt8:
+    case kInt8:
       return converted<int8_t, int32_t>(data, shape);
-    case Stored::kUInt16:
+    case kUInt16:
       return converted<uint16_t, int32_t>(data, shape);
-    case Stored::kInt16:
+    case kInt16:
       return converted<int16_t, int32_t>(data, shape);
-    case Stored::kUInt32:
+    case kUInt32:
       return converted<uint32_t, int64_t>(data, shape);
-    case Stored::kUInt64:
+    case kUInt64:
       return converted<uint64_t, int64_t>(data, shape);
-    case Stored::kBool:  // Kernels count on bytes of 0 or 1.
+    case kBool:  // Kernels count on bytes of 0 or 1.
       std::ranges::replace_if(data, [](uint8_t byte) { return byte > 1; }, 1);
       [[fallthrough]];
     default:
@@ -206,14 +230,6 @@ Entry StoredArray::decode(std::vector<uint8_t> data, bool big_endian) const {
                   ? "is complex, and is loaded as torch.view_as_real gives it"
                   : ""};
   }
-}
-
-Tensor StoredArray::read(InputFile& file, bool big_endian) const {
-  const Entry entry = decode(file.read_promised(bytes), big_endian);
-  if (!entry.remark.empty()) {
-    file.fail(entry.remark);
-  }
-  return entry.tensor;
 }
 
 void write_stored(AtomicFile& file, const Tensor& tensor) {

@@ -1,5 +1,5 @@
 // Arrays as files hold them: row-major numbers of some type. Every format's
-// reader and writer shares this.
+// reader and writer uses these.
 #pragma once
 
 #include <cstdint>
@@ -15,6 +15,7 @@
 
 namespace tandem::internal {
 
+// The type of a number in a file.
 enum class Stored {
   kBool,
   kUInt8,
@@ -29,7 +30,7 @@ enum class Stored {
   kBFloat16,
   kFloat32,
   kFloat64,
-  // As float32, which holds each exactly.
+  // The rest load as float32, which holds each exactly.
   kFloat8E4M3FN,
   kFloat8E4M3FNUZ,
   kFloat8E5M2,
@@ -44,11 +45,18 @@ struct ElementType {
   bool is_complex = false;  // Two numbers, which become a last dimension of 2.
 };
 
-// By a name such as "torch.float8_e5m2" or "ml_dtypes.bfloat16", for the types
-// that came too late to get a code or a class of storage.
-std::optional<ElementType> type_named(std::string_view name);
+// The ways in which files name a type.
+enum class TypeNaming {
+  kTorch,        // "float32". ml_dtypes has the same names.
+  kSafetensors,  // "F32"
+  kNumPy,        // "f4", with no character for the byte order.
+  kStorage,      // "FloatStorage"
+};
 
-uint64_t width_of(Stored type);  // In bytes.
+// For kTorch and kStorage, a module before the name, such as "torch.", is
+// ignored.
+std::optional<ElementType> type_named(TypeNaming naming, std::string_view name);
+std::string_view name_of(TypeNaming naming, DType dtype);
 
 // The type that a tensor of `dtype` is saved as.
 Stored stored_as(DType dtype);
@@ -62,10 +70,6 @@ struct StoredArray {
 
   // `data` has at least `bytes`. A uint64 beyond int64 leaves the array out.
   Entry decode(std::vector<uint8_t> data, bool big_endian = false) const;
-
-  // Reads it from where the file stands. Throws if the file ends first, or if
-  // no tensor can hold it as it is.
-  Tensor read(InputFile& file, bool big_endian = false) const;
 
   ElementType type;
   Shape shape;

@@ -55,8 +55,8 @@ Entries read_torch_stream(InputFile& file) {
   const Pickle magic(file, size);
   if (const int64_t version = Pickle(file, size).root->integer;
       version != kVersion) {
-    file.fail(absl::StrCat("has version ", version,
-                           " of PyTorch's old format, not ", kVersion));
+    file.fail("has version ", version, " of PyTorch's old format, not ",
+              kVersion);
   }
   const Pickle machine(file, size);
   const Pickle object(file, size);
@@ -74,8 +74,8 @@ Entries read_torch_stream(InputFile& file) {
     const uint64_t length = little_endian(file.read_promised(8));
     const auto found = storages.find(key->text);
     if (found == storages.end() || found->second.length != length) {
-      file.fail(absl::StrCat("has ", length, " elements for the storage ",
-                             in_quotes(key->text), ", unlike its pickle"));
+      file.fail("has ", length, " elements for the storage ",
+                in_quotes(key->text), ", unlike its pickle");
     }
     starts[key->text] = file.position();
     file.expect_at_least(found->second.bytes);
@@ -84,11 +84,10 @@ Entries read_torch_stream(InputFile& file) {
 
   const auto read = [&](const PickledStorage& storage) {
     if (!starts.contains(storage.key)) {
-      file.fail(absl::StrCat("lacks the storage ", in_quotes(storage.key)));
+      file.fail("lacks the storage ", in_quotes(storage.key));
     }
     if (storages.at(storage.key).bytes != storage.bytes) {
-      file.fail(absl::StrCat("gives two lengths to the storage ",
-                             in_quotes(storage.key)));
+      file.fail("gives two lengths to the storage ", in_quotes(storage.key));
     }
     file.seek(starts.at(storage.key));
     return file.read_promised(storage.bytes);

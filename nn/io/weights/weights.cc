@@ -7,7 +7,6 @@
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
-#include "absl/strings/str_cat.h"
 #include "absl/strings/strip.h"
 #include "nn/io/safetensors.h"
 #include "nn/io/weights/weight_formats.h"
@@ -82,9 +81,9 @@ Entries read_zip(const InputFile& file, const std::string& path) {
   }
   if (!has_arrays && !names.empty()) {
     file.fail(
-        absl::StrCat("is a ZIP archive that neither torch.save nor NumPy "
-                     "wrote: it starts with ",
-                     in_quotes(names[0])));
+        "is a ZIP archive that neither torch.save nor NumPy "
+        "wrote: it starts with ",
+        in_quotes(names[0]));
   }
   return entries;
 }
@@ -109,8 +108,8 @@ Entries read_shards(const std::string& path) {
     // Links are followed, since Hugging Face's cache is made of them.
     if (name.empty() || name == "." || name == ".." ||
         name.find_first_of(std::string_view("/\\\0", 3)) != std::string::npos) {
-      index.fail(absl::StrCat("names the shard ", in_quotes(name),
-                              ", which is not a file in its own folder"));
+      index.fail("names the shard ", in_quotes(name),
+                 ", which is not a file in its own folder");
     }
     keys_of_shard[name].push_back(key);
   }
@@ -121,8 +120,8 @@ Entries read_shards(const std::string& path) {
     const Entries shard = read_single(shard_path, format_of(shard_path));
     for (const std::string& key : keys) {
       if (!entries.copy(key, shard)) {
-        index.fail(absl::StrCat("places ", in_quotes(key), " in ",
-                                in_quotes(name), ", which lacks it"));
+        index.fail("places ", in_quotes(key), " in ", in_quotes(name),
+                   ", which lacks it");
       }
     }
   }

@@ -25,9 +25,9 @@ constexpr uint64_t kMaxRatio = 100;
     throw std::bad_alloc();
   }
   const bool may_be_short = zip_error_code_zip(error) == ZIP_ER_INCONS;
-  file.fail(absl::StrCat(
+  file.fail(
       may_be_short ? "is cut off or corrupt" : "is corrupt or unsupported",
-      " as a ZIP archive", where, ": ", zip_error_strerror(error)));
+      " as a ZIP archive", where, ": ", zip_error_strerror(error));
 }
 
 zip_t* open_archive(const InputFile& file, const std::string& path) {
@@ -52,8 +52,8 @@ ZipArchive::ZipArchive(const InputFile& file, const std::string& path)
     : file_(file), zip_(open_archive(file, path), zip_discard) {
   const int64_t count = zip_get_num_entries(zip_.get(), 0);
   if (count > kMaxMembers) {
-    file.fail(absl::StrCat(
-        "has ", count, " members, which is over the limit of ", kMaxMembers));
+    file.fail("has ", count, " members, which is over the limit of ",
+              kMaxMembers);
   }
   const uint64_t limit =
       std::max(kAlwaysUnpacked, kMaxRatio * file.regular_size());
@@ -65,19 +65,17 @@ ZipArchive::ZipArchive(const InputFile& file, const std::string& path)
       fail_with(file, "", zip_get_error(zip_.get()));
     }
     if (member.size > limit - unpacked) {
-      file.fail(
-          absl::StrCat("would unpack to over the limit of ", limit, " bytes"));
+      file.fail("would unpack to over the limit of ", limit, " bytes");
     }
     if (member.comp_size > file.regular_size() - packed ||
         member.size >
             member.comp_size *
                 (member.comp_method == ZIP_CM_STORE ? 1 : kMaxDeflateRatio)) {
-      file.fail(absl::StrCat("is a corrupt ZIP archive: it cannot hold the ",
-                             member.size, " bytes that it claims for ",
-                             in_quotes(member.name)));
+      file.fail("is a corrupt ZIP archive: it cannot hold the ", member.size,
+                " bytes that it claims for ", in_quotes(member.name));
     }
     if (!seen.insert(member.name).second) {
-      file.fail(absl::StrCat("has two members named ", in_quotes(member.name)));
+      file.fail("has two members named ", in_quotes(member.name));
     }
     unpacked += member.size;
     packed += member.comp_size;
@@ -93,7 +91,7 @@ std::unique_ptr<InputFile> ZipArchive::open(const std::string& name) const {
   const std::string where = absl::StrCat(", in ", in_quotes(name));
   zip_stat_t member;
   if (zip_stat(zip_.get(), name.c_str(), 0, &member) != 0) {
-    file_.fail(absl::StrCat("lacks its member ", in_quotes(name)));
+    file_.fail("lacks its member ", in_quotes(name));
   }
   zip_file_t* opened = zip_fopen_index(zip_.get(), member.index, 0);
   if (opened == nullptr) {
@@ -112,8 +110,8 @@ std::unique_ptr<InputFile> ZipArchive::open(const std::string& name) const {
       fail_with(file_, where, zip_file_get_error(stream.get()));
     }
     if (static_cast<uint64_t>(count) > left) {
-      file_.fail(absl::StrCat("is a corrupt ZIP archive", where,
-                              ": it unpacks to more than it claims"));
+      file_.fail("is a corrupt ZIP archive", where,
+                 ": it unpacks to more than it claims");
     }
     left -= count;
     return count;
