@@ -10,9 +10,10 @@ namespace tandem::internal {
 
 struct EpochEnd {};
 
-// Each loop has an epoch of its own, as in PyTorch, but the first after a state
-// was loaded takes the rest of that state's epoch. It takes a batch only on
-// arriving at it, so a checkpoint that its body saves resumes with the next.
+// Each range-for has an epoch of its own, as in PyTorch, but the first after a
+// state was loaded takes the rest of that state's epoch. The iterator never
+// reads ahead, so a checkpoint that the loop's body saves resumes with the next
+// batch.
 template <class Source>
 class EpochIterator {
  public:

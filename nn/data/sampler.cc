@@ -9,11 +9,6 @@
 #include "tensor/ops/random.h"
 
 namespace tandem::internal {
-namespace {
-
-Tensor number(int64_t value) { return tensor(std::vector{value}, {}); }
-
-}  // namespace
 
 Sampler::Sampler(const char* name, int64_t examples,
                  const data::BatchOptions& options)
@@ -67,10 +62,10 @@ std::vector<int64_t> Sampler::at(int64_t step) try {
 }
 
 StateDict Sampler::state_dict() const {
-  return {{"step", number(position)},
-          {"seed", number(static_cast<int64_t>(seed_))},
-          {"examples", number(examples_)},
-          {"batch_size", number(options_.batch_size)}};
+  return {{"step", tensor(position)},
+          {"seed", tensor(static_cast<int64_t>(seed_))},
+          {"examples", tensor(examples_)},
+          {"batch_size", tensor(options_.batch_size)}};
 }
 
 void Sampler::load_state_dict(const StateDict& state) {

@@ -55,13 +55,11 @@ Adagrad::Adagrad(std::vector<Tensor> parameters, const AdagradOptions& options)
            {"weight_decay", options.weight_decay},
            {"initial_accumulator_value", options.initial_accumulator_value},
            {"eps", options.eps}},
-          {{"sum"}}) {}
-
-void Adagrad::update(const Update& u) const {
-  const auto& o = u.options;
-  adagrad(u.params, u.grads, u.average(0), u.state_steps,
-          {o[0], o[1], o[2], o[3], o[4]});
-}
+          {{"sum"}}, [](const Update& u) {
+            const auto& o = u.options;
+            adagrad(u.params, u.grads, u.average(0), u.state_steps,
+                    {o[0], o[1], o[2], o[3], o[4]});
+          }) {}
 
 void adadelta(std::span<const Tensor> params, std::span<const Tensor> grads,
               std::span<Tensor> square_avgs, std::span<Tensor> acc_deltas,
@@ -84,12 +82,10 @@ Adadelta::Adadelta(std::vector<Tensor> parameters,
                  {"rho", options.rho, Option::kUpToOne},
                  {"eps", options.eps},
                  {"weight_decay", options.weight_decay}},
-                {{"square_avg"}, {"acc_delta"}}) {}
-
-void Adadelta::update(const Update& u) const {
-  const auto& o = u.options;
-  adadelta(u.params, u.grads, u.average(0), u.average(1), u.state_steps,
-           {o[0], o[1], o[2], o[3]});
-}
+                {{"square_avg"}, {"acc_delta"}}, [](const Update& u) {
+                  const auto& o = u.options;
+                  adadelta(u.params, u.grads, u.average(0), u.average(1),
+                           u.state_steps, {o[0], o[1], o[2], o[3]});
+                }) {}
 
 }  // namespace tandem::optim

@@ -25,9 +25,6 @@ class Adagrad : public Optimizer {
  public:
   explicit Adagrad(std::vector<Tensor> parameters,
                    const AdagradOptions& options = {});
-
- private:
-  void update(const Update& u) const override;
 };
 
 struct AdadeltaOptions {
@@ -46,9 +43,6 @@ class Adadelta : public Optimizer {
  public:
   explicit Adadelta(std::vector<Tensor> parameters,
                     const AdadeltaOptions& options = {});
-
- private:
-  void update(const Update& u) const override;
 };
 
 }  // namespace tandem::optim

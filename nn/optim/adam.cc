@@ -68,9 +68,10 @@ void adamw(std::span<const Tensor> params, std::span<const Tensor> grads,
        decoupled(options));
 }
 
-Adam::Adam(const char* name, std::vector<Tensor> parameters,
-           const AdamOptions& options)
-    : Optimizer(name, std::move(parameters),
+// As in PyTorch, AdamW's decay stays decoupled after it loads a state of Adam.
+Adam::Adam(std::vector<Tensor> parameters, const AdamOptions& options,
+           bool is_adamw)
+    : Optimizer(is_adamw ? "AdamW" : "Adam", std::move(parameters),
                 {{"lr", options.lr},
                  {"betas.0", options.betas.first, Option::kBelowOne},
                  {"betas.1", options.betas.second, Option::kBelowOne},
@@ -79,22 +80,20 @@ Adam::Adam(const char* name, std::vector<Tensor> parameters,
                  {"amsgrad", options.amsgrad ? 1.0 : 0.0, Option::kFlag},
                  {"decoupled_weight_decay",
                   options.decoupled_weight_decay ? 1.0 : 0.0, Option::kFlag}},
-                {{"exp_avg"}, {"exp_avg_sq"}, {"max_exp_avg_sq", "amsgrad"}}) {}
-
-void Adam::update(const Update& u) const {
-  const auto& o = u.options;
-  adam(u.params, u.grads, u.average(0), u.average(1), u.average(2),
-       u.state_steps, {o[0], {o[1], o[2]}, o[3], o[4], o[5] != 0, o[6] != 0});
-}
+                {{"exp_avg"}, {"exp_avg_sq"}, {"max_exp_avg_sq", "amsgrad"}},
+                [is_adamw](const Update& u) {
+                  const auto& o = u.options;
+                  adam(u.params, u.grads, u.average(0), u.average(1),
+                       u.average(2), u.state_steps,
+                       {o[0],
+                        {o[1], o[2]},
+                        o[3],
+                        o[4],
+                        o[5] != 0,
+                        o[6] != 0 || is_adamw});
+                }) {}
 
 AdamW::AdamW(std::vector<Tensor> parameters, const AdamWOptions& options)
-    : Adam("AdamW", std::move(parameters), decoupled(options)) {}
-
-// As in PyTorch, the decay stays decoupled after loading a state of Adam.
-void AdamW::update(const Update& u) const {
-  const auto& o = u.options;
-  adamw(u.params, u.grads, u.average(0), u.average(1), u.average(2),
-        u.state_steps, {o[0], {o[1], o[2]}, o[3], o[4], o[5] != 0});
-}
+    : Adam(std::move(parameters), decoupled(options), /*is_adamw=*/true) {}
 
 }  // namespace tandem::optim

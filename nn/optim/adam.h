@@ -28,14 +28,11 @@ void adam(std::span<const Tensor> params, std::span<const Tensor> grads,
 class Adam : public Optimizer {
  public:
   explicit Adam(std::vector<Tensor> parameters, const AdamOptions& options = {})
-      : Adam("Adam", std::move(parameters), options) {}
+      : Adam(std::move(parameters), options, /*is_adamw=*/false) {}
 
  protected:
-  Adam(const char* name, std::vector<Tensor> parameters,
-       const AdamOptions& options);
-
- private:
-  void update(const Update& u) const override;
+  Adam(std::vector<Tensor> parameters, const AdamOptions& options,
+       bool is_adamw);
 };
 
 struct AdamWOptions {
@@ -56,9 +53,6 @@ class AdamW : public Adam {
  public:
   explicit AdamW(std::vector<Tensor> parameters,
                  const AdamWOptions& options = {});
-
- private:
-  void update(const Update& u) const override;
 };
 
 }  // namespace tandem::optim

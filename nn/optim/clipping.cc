@@ -29,8 +29,8 @@ std::vector<Tensor> gradients_of(const char* op,
   return gradients;
 }
 
-// One number is not squared, so its norm cannot overflow. `norm` refuses a
-// bad p.
+// As in PyTorch, the norm of one number is its magnitude, which cannot
+// overflow. `norm` refuses a bad p.
 Tensor norm_of(const Tensor& x, double p) {
   return x.numel() == 1 && p >= 1 ? x.abs().reshape({}) : x.norm(p);
 }

@@ -38,10 +38,12 @@ internal::ParamGroups& BorrowedGroups::operator*() const {
 }
 
 Optimizer::Optimizer(const char* name, std::vector<Tensor> parameters,
-                     std::vector<Option> options, std::vector<Average> averages)
+                     std::vector<Option> options, std::vector<Average> averages,
+                     std::function<void(const Update&)> update)
     : groups_(std::make_shared<internal::ParamGroups>(
           internal::ParamGroups{name, std::move(options)})),
-      averages_(std::move(averages)) {
+      averages_(std::move(averages)),
+      update_(std::move(update)) {
   if (parameters.empty()) {
     fail(name, ": the list of parameters is empty");
   }
@@ -133,12 +135,12 @@ void Optimizer::step(Entry& entry, int64_t repeat) const {
     entry.averages.assign(averages_.size(), Tensor());
   }
   int64_t counted = steps;
-  update({{&parameter, 1},
-          {&gradient, 1},
-          entry.averages,
-          {&counted, 1},
-          groups_->groups[entry.group].options,
-          /*is_first=*/steps == repeat});
+  update_({{&parameter, 1},
+           {&gradient, 1},
+           entry.averages,
+           {&counted, 1},
+           groups_->groups[entry.group].options,
+           /*is_first=*/steps == repeat});
   *entry.count = steps + 1;
   if (storage_of(parameter)->pending()) {
     internal::current_recorder()->undo_if_lost(

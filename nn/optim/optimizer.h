@@ -13,6 +13,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <functional>
 #include <memory>
 #include <optional>
 #include <span>
@@ -110,9 +111,8 @@ class Optimizer {
   // `name` must be a literal. It opens error messages. The first option is
   // "lr", one is "weight_decay", and OneCycleLR cycles "betas.0" or "momentum".
   Optimizer(const char* name, std::vector<Tensor> parameters,
-            std::vector<Option> options, std::vector<Average> averages);
-
-  virtual void update(const Update& u) const = 0;
+            std::vector<Option> options, std::vector<Average> averages,
+            std::function<void(const Update&)> update);
 
  private:
   friend class BorrowedGroups;
@@ -143,6 +143,7 @@ class Optimizer {
 
   std::shared_ptr<internal::ParamGroups> groups_;
   std::vector<Average> averages_;
+  std::function<void(const Update&)> update_;
   std::vector<Entry> entries_;
 };
 

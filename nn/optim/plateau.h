@@ -26,7 +26,7 @@ struct ReduceLROnPlateauOptions {
   double eps = 1e-8;  // A smaller reduction is not made.
 };
 
-// It borrows its optimizer, and follows a move of that.
+// It refers to its optimizer, which may be moved.
 class ReduceLROnPlateau {
  public:
   explicit ReduceLROnPlateau(Optimizer& optimizer,

@@ -60,12 +60,12 @@ RMSprop::RMSprop(std::vector<Tensor> parameters, const RMSpropOptions& options)
                  {"centered", options.centered ? 1.0 : 0.0, Option::kFlag}},
                 {{"square_avg"},
                  {"grad_avg", "centered"},
-                 {"momentum_buffer", "momentum"}}) {}
-
-void RMSprop::update(const Update& u) const {
-  const auto& o = u.options;
-  rmsprop(u.params, u.grads, u.average(0), u.average(1), u.average(2),
-          u.state_steps, {o[0], o[1], o[2], o[3], o[4], o[5] != 0});
-}
+                 {"momentum_buffer", "momentum"}},
+                [](const Update& u) {
+                  const auto& o = u.options;
+                  rmsprop(u.params, u.grads, u.average(0), u.average(1),
+                          u.average(2), u.state_steps,
+                          {o[0], o[1], o[2], o[3], o[4], o[5] != 0});
+                }) {}
 
 }  // namespace tandem::optim

@@ -28,9 +28,6 @@ class RMSprop : public Optimizer {
  public:
   explicit RMSprop(std::vector<Tensor> parameters,
                    const RMSpropOptions& options = {});
-
- private:
-  void update(const Update& u) const override;
 };
 
 }  // namespace tandem::optim

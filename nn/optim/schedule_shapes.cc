@@ -1,9 +1,9 @@
 // The formula of each named schedule.
 #include <algorithm>
 #include <cmath>
-#include <map>
 #include <numbers>
 
+#include "absl/functional/function_ref.h"
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
 #include "nn/optim/schedules.h"
@@ -17,8 +17,6 @@ using internal::fail;
 using internal::Formula;
 using internal::Numbers;
 using internal::ScheduledStep;
-using internal::Timetable;
-using Factor = std::function<double(int64_t)>;
 
 // From 0 at step 0 to 1 at step `length`, and no further.
 double progress(int64_t step, int64_t length) {
@@ -36,75 +34,70 @@ int64_t steps_in(const Numbers& options, const std::string& key) {
                             std::clamp(options.at(key), -0x1p61, 0x1p61));
 }
 
-// Each step multiplies the rate by the change in `factor`. That ratio is
-// infinite where the factor leaves 0.
-Timetable chained(const Factor& factor, double floor = 0) {
-  return [=](int64_t step) -> ScheduledStep {
-    const double before = step == 0 ? 1 : factor(step - 1), now = factor(step);
-    return {now, now == before ? 1 : now / before, floor};
-  };
+// Multiplies the rate by the change in `factor` since the step before. That
+// ratio is infinite where the factor leaves 0.
+ScheduledStep chained(int64_t step, absl::FunctionRef<double(int64_t)> factor,
+                      double floor = 0) {
+  const double before = step == 0 ? 1 : factor(step - 1), now = factor(step);
+  return {now, now == before ? 1 : now / before, floor};
 }
 
-Timetable stairs(int64_t step_size, double gamma) {
-  if (step_size < 1) {
-    fail("StepLR: step_size must be positive, but is ", step_size);
+// ExponentialLR is this with no step_size.
+ScheduledStep stairs(const Numbers& options, int64_t step) {
+  const int64_t size =
+      options.contains("step_size") ? steps_in(options, "step_size") : 1;
+  if (size < 1) {
+    fail("StepLR: step_size must be positive, but is ", size);
   }
-  return [=](int64_t step) -> ScheduledStep {
-    const int64_t falls = step / step_size;
-    return {std::pow(gamma, falls),
-            step > 0 && step % step_size == 0 ? gamma : 1};
-  };
-}
-
-Formula lambda_formula(const Factor& factor) {
-  if (!factor) {
-    fail("LambdaLR: the function is empty");
-  }
-  const Timetable at = [=](int64_t step) {
-    return ScheduledStep{factor(step)};
-  };
-  return {"LambdaLR", {}, [=](const Numbers&) { return at; }};
-}
-
-Timetable step_lr(const Numbers& options) {
-  return stairs(steps_in(options, "step_size"), options.at("gamma"));
-}
-
-Timetable exponential(const Numbers& options) {
-  return stairs(1, options.at("gamma"));
+  const double gamma = options.at("gamma");
+  const int64_t falls = step / size;
+  return {std::pow(gamma, falls), step > 0 && step % size == 0 ? gamma : 1};
 }
 
 // Over no steps it stays at its start, as PyTorch's does.
-Timetable linear(const Numbers& options) {
+ScheduledStep linear(const Numbers& options, int64_t step) {
   const int64_t total = steps_in(options, "total_iters");
   if (total < 0) {
     fail("LinearLR: total_iters must not be negative, but is ", total);
   }
   const double start = options.at("start_factor");
   const double end = total == 0 ? start : options.at("end_factor");
-  return chained([=](int64_t step) {
-    return std::lerp(start, end, progress(step, total));
+  return chained(step, [&](int64_t i) {
+    return std::lerp(start, end, progress(i, total));
   });
 }
 
-Timetable warm_cosine(const Numbers& options) {
+ScheduledStep warmup_cosine(const Numbers& options, int64_t step) {
   const int64_t warmup = steps_in(options, "warmup");
   const int64_t total = steps_in(options, "total");
   if (warmup < 0 || total < warmup) {
     fail("WarmupCosineLR: the warm-up must be 0 to the total of ", total,
          " steps, but is ", warmup);
   }
-  return [=, end = options.at("end_factor")](int64_t step) -> ScheduledStep {
-    if (step < warmup) {
-      return {progress(step + 1, warmup)};
-    }
-    return {std::lerp(end, 1.0,
-                      half_cosine(progress(step - warmup, total - warmup)))};
-  };
+  if (step < warmup) {
+    return {progress(step + 1, warmup)};
+  }
+  return {std::lerp(options.at("end_factor"), 1.0,
+                    half_cosine(progress(step - warmup, total - warmup)))};
 }
 
 // "milestones.N" is how often the rate falls at step N.
 constexpr std::string_view kMilestones = "milestones.";
+
+ScheduledStep multi_step(const Numbers& options, int64_t step) {
+  double falls_so_far = 0, falls_now = 0;
+  for (const auto& [key, count] : options) {
+    int64_t milestone = -1;
+    if (key != "gamma" &&
+        !absl::SimpleAtoi(key.substr(kMilestones.size()), &milestone)) {
+      fail("MultiStepLR: the state's ", key, " is not at a whole step");
+    }
+    falls_so_far += milestone >= 0 && milestone <= step ? count : 0;
+    falls_now += milestone == step ? count : 0;
+  }
+  const double gamma = options.at("gamma");
+  return {std::pow(gamma, falls_so_far), std::pow(gamma, falls_now)};
+}
 
 Formula multi_step_formula(const std::vector<int64_t>& milestones,
                            double gamma) {
@@ -112,31 +105,10 @@ Formula multi_step_formula(const std::vector<int64_t>& milestones,
   for (const int64_t milestone : milestones) {
     ++options[absl::StrCat(kMilestones, milestone)];
   }
-  const auto timetable = [](const Numbers& options) -> Timetable {
-    std::map<int64_t, double> falls;
-    for (const auto& [key, count] : options) {
-      int64_t step = -1;
-      if (key != "gamma" &&
-          !absl::SimpleAtoi(key.substr(kMilestones.size()), &step)) {
-        fail("MultiStepLR: the state's ", key, " is not at a whole step");
-      }
-      if (step >= 0) {
-        falls[step] = count;
-      }
-    }
-    return [=, gamma = options.at("gamma")](int64_t step) -> ScheduledStep {
-      double passed = 0;
-      for (const auto& [milestone, count] : falls) {
-        passed += milestone <= step ? count : 0;
-      }
-      return {std::pow(gamma, passed),
-              falls.contains(step) ? std::pow(gamma, falls.at(step)) : 1};
-    };
-  };
-  return {"MultiStepLR", options, timetable, {std::string(kMilestones)}};
+  return {"MultiStepLR", options, multi_step, {std::string(kMilestones)}};
 }
 
-Timetable constant(const Numbers& options) {
+ScheduledStep constant(const Numbers& options, int64_t step) {
   const double factor = options.at("factor");
   if (!(factor >= 0 && factor <= 1)) {
     fail("ConstantLR: factor must be between 0 and 1, but is ", factor);
@@ -144,26 +116,25 @@ Timetable constant(const Numbers& options) {
   // PyTorch's step 0 applies the factor, and only a later step can lift it.
   const int64_t total = steps_in(options, "total_iters");
   return chained(
-      [=](int64_t step) { return step < total || total < 1 ? factor : 1; });
+      step, [&](int64_t i) { return i < total || total < 1 ? factor : 1; });
 }
 
-Timetable cosine(const Numbers& options) {
+ScheduledStep cosine(const Numbers& options, int64_t step) {
   const int64_t t_max = steps_in(options, "T_max");
   if (t_max < 1) {
     fail("CosineAnnealingLR: t_max must be positive, but is ", t_max);
   }
-  return chained(
-      [=](int64_t step) {
-        return half_cosine(static_cast<double>(step % (2 * t_max)) / t_max);
-      },
-      options.at("eta_min"));
+  const auto factor = [&](int64_t i) {
+    return half_cosine(static_cast<double>(i % (2 * t_max)) / t_max);
+  };
+  return chained(step, factor, options.at("eta_min"));
 }
 
 std::string phase_end(size_t phase) {
   return absl::StrCat("_schedule_phases.", phase, ".end_step");
 }
 
-Timetable one_cycle(const Numbers& options) {
+ScheduledStep one_cycle(const Numbers& options, int64_t step) {
   struct Corner {
     const char *rate, *momentum;  // Keys of a group's schedule_values.
     double step = 0;
@@ -180,25 +151,22 @@ Timetable one_cycle(const Numbers& options) {
     }
     corners[i].step = options.at(phase_end(i - 1));
   }
-  return [=, total = steps_in(options, "total_steps"),
-          is_linear = options.at("anneals_linearly") != 0,
-          cycles = options.at("cycle_momentum") != 0](int64_t step) {
-    if (step > total) {
-      fail("OneCycleLR: step ", step, " is past its total_steps of ", total);
-    }
-    const auto to =
-        std::find_if(corners.begin() + 1, corners.end() - 1,
-                     [&](const Corner& corner) { return step <= corner.step; });
-    const Corner& from = to[-1];
-    const double part =
-        to->step > from.step ? (step - from.step) / (to->step - from.step) : 1;
-    const double gone = is_linear ? part : 1 - half_cosine(part);
-    ScheduledStep now{.rate = {{from.rate, to->rate, gone}}};
-    if (cycles) {
-      now.momentum = {from.momentum, to->momentum, std::min(gone, 1.0)};
-    }
-    return now;
-  };
+  if (const int64_t total = steps_in(options, "total_steps"); step > total) {
+    fail("OneCycleLR: step ", step, " is past its total_steps of ", total);
+  }
+  const auto to =
+      std::find_if(corners.begin() + 1, corners.end() - 1,
+                   [&](const Corner& corner) { return step <= corner.step; });
+  const Corner& from = to[-1];
+  const double part =
+      to->step > from.step ? (step - from.step) / (to->step - from.step) : 1;
+  const double gone =
+      options.at("anneals_linearly") != 0 ? part : 1 - half_cosine(part);
+  ScheduledStep now{.rate = {{from.rate, to->rate, gone}}};
+  if (options.at("cycle_momentum") != 0) {
+    now.momentum = {from.momentum, to->momentum, std::min(gone, 1.0)};
+  }
+  return now;
 }
 
 // As in PyTorch, the bounds are kept with each group, and the phases here.
@@ -240,48 +208,58 @@ std::string part_prefix(size_t part) {
   return absl::StrCat("_schedulers.", part, ".");
 }
 
-Timetable sequence(const std::vector<Formula>& parts, const Numbers& options) {
+ScheduledStep sequence(std::vector<Formula> parts, const Numbers& options,
+                       int64_t step) {
   std::vector<int64_t> milestones;
-  std::vector<Timetable> timetables;
   for (size_t i = 0; i < parts.size(); ++i) {
     if (i > 0) {
       milestones.push_back(
           steps_in(options, absl::StrCat("_milestones.", i - 1)));
     }
-    Numbers own;
+    const std::string prefix = part_prefix(i);
+    parts[i].options.clear();
     for (const auto& [key, value] : options) {
-      if (const std::string prefix = part_prefix(i); key.starts_with(prefix)) {
-        own[key.substr(prefix.size())] = value;
+      if (key.starts_with(prefix)) {
+        parts[i].options[key.substr(prefix.size())] = value;
       }
     }
-    timetables.push_back(parts[i].timetable(own));
+    if (!parts[i].options.empty()) {
+      parts[i].at(0);  // Checks them.
+    }
   }
   if (!std::ranges::is_sorted(milestones) ||
       (!milestones.empty() && milestones[0] < 0)) {
     fail("SequentialLR: the milestones must rise from 0, but are ",
          Shape(milestones.begin(), milestones.end()));
   }
-  return [=](int64_t step) {
-    const size_t turn =
-        std::ranges::upper_bound(milestones, step) - milestones.begin();
-    const int64_t own_step = turn == 0 ? step : step - milestones[turn - 1];
-    ScheduledStep now = timetables[turn](own_step);
-    if (own_step == 0) {
-      now.ratio = INFINITY;  // Start again from the first rate.
-    }
-    return now;
-  };
+  const size_t turn =
+      std::ranges::upper_bound(milestones, step) - milestones.begin();
+  const int64_t own_step = turn == 0 ? step : step - milestones[turn - 1];
+  ScheduledStep now = parts[turn].at(own_step);
+  if (own_step == 0) {
+    now.ratio = INFINITY;  // Start again from the first rate.
+  }
+  return now;
 }
 
 }  // namespace
 
-LambdaLR::LambdaLR(Optimizer& optimizer, const Factor& factor)
-    : LRScheduler(lambda_formula(factor), optimizer) {}
+LambdaLR::LambdaLR(Optimizer& optimizer,
+                   const std::function<double(int64_t)>& factor)
+    : LRScheduler({"LambdaLR",
+                   {},
+                   [factor](const Numbers&, int64_t step) {
+                     if (!factor) {
+                       fail("LambdaLR: the function is empty");
+                     }
+                     return ScheduledStep{factor(step)};
+                   }},
+                  optimizer) {}
 
 StepLR::StepLR(Optimizer& optimizer, int64_t step_size, StepLROptions options)
     : LRScheduler({"StepLR",
                    {{"step_size", step_size}, {"gamma", options.gamma}},
-                   step_lr},
+                   stairs},
                   optimizer) {}
 
 LinearLR::LinearLR(Optimizer& optimizer, const LinearLROptions& options)
@@ -298,7 +276,7 @@ WarmupCosineLR::WarmupCosineLR(Optimizer& optimizer, int64_t warmup,
                    {{"warmup", warmup},
                     {"total", total},
                     {"end_factor", options.end_factor}},
-                   warm_cosine},
+                   warmup_cosine},
                   optimizer) {}
 
 MultiStepLR::MultiStepLR(Optimizer& optimizer,
@@ -307,8 +285,7 @@ MultiStepLR::MultiStepLR(Optimizer& optimizer,
     : LRScheduler(multi_step_formula(milestones, options.gamma), optimizer) {}
 
 ExponentialLR::ExponentialLR(Optimizer& optimizer, double gamma)
-    : LRScheduler({"ExponentialLR", {{"gamma", gamma}}, exponential},
-                  optimizer) {}
+    : LRScheduler({"ExponentialLR", {{"gamma", gamma}}, stairs}, optimizer) {}
 
 ConstantLR::ConstantLR(Optimizer& optimizer, ConstantLROptions options)
     : LRScheduler(
@@ -359,8 +336,8 @@ Formula SequentialLR::joined(Optimizer& optimizer,
       all.lists.push_back(part_prefix(i) + start);
     }
   }
-  all.timetable = [parts](const Numbers& options) {
-    return sequence(parts, options);
+  all.function = [parts](const Numbers& options, int64_t step) {
+    return sequence(parts, options, step);
   };
   return all;
 }

@@ -40,14 +40,13 @@ double between(const Group& group, const ScheduledStep::Between& way) {
 }  // namespace
 
 LRScheduler::LRScheduler(Formula formula, Optimizer& optimizer)
-    : optimizer_(optimizer),
-      formula_(std::move(formula)),
-      timetable_(formula_.timetable(formula_.options)) {
+    : optimizer_(optimizer), formula_(std::move(formula)) {
+  const ScheduledStep first = formula_.at(0);
   for (Group& group : optimizer_->groups) {
     base_rates_.push_back(
         group.schedule_values.emplace("initial_lr", group.lr()).first->second);
   }
-  go_to(0);
+  go_to(0, first);
 }
 
 void LRScheduler::step() {
@@ -56,11 +55,10 @@ void LRScheduler::step() {
                    "a schedule's step() came before its optimizer's step(), so "
                    "the first learning rate is skipped; call it afterwards");
   }
-  go_to(steps_ + 1);
+  go_to(steps_ + 1, formula_.at(steps_ + 1));
 }
 
-void LRScheduler::go_to(int64_t steps) {
-  const ScheduledStep now = timetable_(steps);
+void LRScheduler::go_to(int64_t steps, const ScheduledStep& now) {
   if (!now.ratio && optimizer_->groups.size() != base_rates_.size()) {
     fail(formula_.name, ": the optimizer has ", optimizer_->groups.size(),
          " groups, but had ", base_rates_.size(),
@@ -164,7 +162,9 @@ void LRScheduler::load_state_dict(const StateDict& state) {
     }
   }
   stored.refuse_the_rest();
-  loaded.timetable_ = formula_.timetable(options);
+  if (!options.empty()) {
+    loaded.formula_.at(0);  // Checks them.
+  }
   *this = std::move(loaded);
 }
 
@@ -194,7 +194,7 @@ void LRScheduler::load_rates_too(const StateDict& state) {
                       formula_.name, {{"last_epoch", state.at("last_epoch")}})
                       .take_count("last_epoch");
   loaded.base_rates_ = checked_rates("base_lrs");
-  const ScheduledStep now = timetable_(loaded.steps_);
+  const ScheduledStep now = formula_.at(loaded.steps_);
   loaded.set_rates(state.contains("lrs")
                        ? checked_rates("lrs")
                        : loaded.rates_at(loaded.steps_, now, /*chains=*/false),

@@ -5,10 +5,10 @@
 //   optimizer.step();
 //   schedule.step();
 //
-// A schedule borrows its optimizer, which may have several, and follows a move
-// of it. As in PyTorch, most of them multiply whatever rate a group has, so
-// they chain, follow set_lr(), and reach groups that are added later. LambdaLR
-// and WarmupCosineLR set the rate to a multiple of the one that the group had
+// A schedule refers to its optimizer, which may be moved, and may have several.
+// As in PyTorch, most of them multiply whatever rate a group has, so they
+// chain, follow set_lr(), and reach groups that are added later. LambdaLR and
+// WarmupCosineLR set the rate to a multiple of the one that the group had
 // before its first schedule. To go by a metric, see plateau.h.
 #pragma once
 
@@ -37,14 +37,14 @@ struct ScheduledStep {
   std::optional<Between> rate, momentum;
 };
 
-using Timetable = std::function<ScheduledStep(int64_t)>;
-
-// A schedule's options, and the function that makes its timetable from them.
-// That runs again when a state brings other options.
+// A schedule as a function of its options, which a state may replace.
 struct Formula {
+  ScheduledStep at(int64_t step) const { return function(options, step); }
+
   const char* name;
   Numbers options;
-  std::function<Timetable(const Numbers&)> timetable;  // It checks them.
+  // It throws for a bad option, at every step.
+  std::function<ScheduledStep(const Numbers&, int64_t step)> function;
   // Prefixes of keys, such as "milestones.", whose options a state replaces
   // together.
   std::vector<std::string> lists;
@@ -54,7 +54,8 @@ struct Formula {
 
 namespace tandem::optim {
 
-// The base of the schedules. It holds all of one, so it can be copied from any.
+// The base of the schedules. They add only constructors, so a copy of the base
+// loses nothing.
 class LRScheduler {
  public:
   void step();
@@ -76,7 +77,7 @@ class LRScheduler {
  private:
   friend class SequentialLR;
 
-  void go_to(int64_t steps);
+  void go_to(int64_t steps, const internal::ScheduledStep& now);
   std::vector<double> rates_at(int64_t steps,
                                const internal::ScheduledStep& now,
                                bool chains) const;
@@ -86,7 +87,6 @@ class LRScheduler {
 
   BorrowedGroups optimizer_;
   internal::Formula formula_;
-  internal::Timetable timetable_;
   std::vector<double> base_rates_;  // Of the groups that it was made for.
   std::vector<double> last_rates_;
   int64_t steps_ = 0;

@@ -40,24 +40,22 @@ void sgd(std::span<const Tensor> params, std::span<const Tensor> grads,
 }
 
 SGD::SGD(std::vector<Tensor> parameters, const SGDOptions& options)
-    : Optimizer("SGD", std::move(parameters),
-                {{"lr", options.lr},
-                 {"momentum", options.momentum},
-                 {"weight_decay", options.weight_decay},
-                 {"nesterov", options.nesterov ? 1.0 : 0.0, Option::kFlag}},
-                {{"momentum_buffer", "momentum"}}) {
+    : Optimizer(
+          "SGD", std::move(parameters),
+          {{"lr", options.lr},
+           {"momentum", options.momentum},
+           {"weight_decay", options.weight_decay},
+           {"nesterov", options.nesterov ? 1.0 : 0.0, Option::kFlag}},
+          {{"momentum_buffer", "momentum"}}, [](const Update& u) {
+            if (u.is_first) {  // As in PyTorch, also for a parameter's repeat.
+              u.averages[0] = Tensor();
+            }
+            const auto& o = u.options;
+            sgd(u.params, u.grads, u.average(0), {o[0], o[1], o[2], o[3] != 0});
+          }) {
   if (options.nesterov && options.momentum == 0) {
     internal::fail("SGD: nesterov needs a momentum above 0");
   }
-}
-
-void SGD::update(const Update& u) const {
-  if (u.is_first) {  // PyTorch starts again for a parameter that is listed
-                     // twice.
-    u.averages[0] = Tensor();
-  }
-  const auto& o = u.options;
-  sgd(u.params, u.grads, u.average(0), {o[0], o[1], o[2], o[3] != 0});
 }
 
 }  // namespace tandem::optim

@@ -22,9 +22,6 @@ void sgd(std::span<const Tensor> params, std::span<const Tensor> grads,
 class SGD : public Optimizer {
  public:
   explicit SGD(std::vector<Tensor> parameters, const SGDOptions& options = {});
-
- private:
-  void update(const Update& u) const override;
 };
 
 }  // namespace tandem::optim

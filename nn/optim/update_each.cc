@@ -16,11 +16,13 @@ void update_each(const char* name, std::span<const Tensor> params,
                  absl::FunctionRef<void(const ParameterUpdate&)> update) {
   const auto check_length = [&](const char* list, size_t length) {
     if (length != params.size()) {
-      fail(name, ": there are ", params.size(), " params but ", length, " ", list);
+      fail(name, ": there are ", params.size(), " params but ", length, " ",
+           list);
     }
   };
   check_length("grads", grads.size());
-  check_length("state_steps", state_steps ? state_steps->size() : params.size());
+  check_length("state_steps",
+               state_steps ? state_steps->size() : params.size());
   for (const StateList& list : lists) {
     check_length(list.name, list.is_used ? list.tensors.size() : params.size());
   }
@@ -43,7 +45,10 @@ void update_each(const char* name, std::span<const Tensor> params,
     const Tensor wide = widens ? parameter.to(dtype) : Tensor();
     const Tensor wide_gradient = widens ? grads[i].to(dtype) : Tensor();
     ParameterUpdate turn{widens ? wide : parameter,
-                         widens ? wide_gradient : grads[i], {}, steps + 1, false};
+                         widens ? wide_gradient : grads[i],
+                         {},
+                         steps + 1,
+                         false};
     for (size_t k = 0; k < lists.size(); ++k) {
       const StateList& list = lists.begin()[k];
       turn.state[k] = list.is_used ? &list.tensors[i] : &unused;

@@ -11,7 +11,8 @@
 
 namespace tandem::internal {
 
-// One kind of state, such as Adam's `exp_avgs`, with a tensor for each parameter.
+// One kind of state, such as Adam's `exp_avgs`, with a tensor for each
+// parameter.
 struct StateList {
   const char* name;
   std::span<Tensor> tensors;
