@@ -195,6 +195,7 @@ tandem_test(
         "weights/npy_test.cc",
         "weights/pickled_objects_test.cc",
         "weights/safetensors_test.cc",
+        "weights/test_pickles.h",
         "weights/weights_test.cc",
     ],
     data = [":pictures"],

@@ -21,6 +21,7 @@ tandem_binary(
     optimize = False,
     deps = [
         "//:tandem",
+        "//demos:gpt_model",
         "//demos:nets",
         "//tests/pytorch/programs:runner",
     ],

@@ -3,6 +3,7 @@
 #include <numbers>
 #include <string>
 
+#include "demos/gpt_model.h"
 #include "demos/resnet.h"
 #include "tandem.h"
 #include "tests/pytorch/programs/runner.h"
@@ -130,30 +131,8 @@ struct Sac : nn::Module {
   }
 };
 
-struct Block : nn::Module {
-  nn::LayerNorm& ln1 = add_module("ln1", nn::LayerNorm(32));
-  nn::Linear& qkv = add_module("qkv", nn::Linear(32, 96, {.bias = false}));
-  nn::Linear& proj = add_module("proj", nn::Linear(32, 32));
-  nn::Sequential& mlp =
-      add_module("mlp", nn::Sequential(nn::LayerNorm(32), nn::Linear(32, 128),
-                                       nn::GELU(), nn::Linear(128, 32)));
-
-  Tensor forward(Tensor x) {
-    Tensors heads = qkv(ln1(x)).split(32, 2);
-    for (Tensor& part : heads) {
-      part = part.unflatten(2, {4, 8}).transpose(1, 2);
-    }
-    const Tensor y = nn::scaled_dot_product_attention(
-        heads[0], heads[1], heads[2], {.is_causal = true});
-    x = x + proj(y.transpose(1, 2).flatten(2));
-    return x + mlp(x);
-  }
-};
-
-struct Gpt : nn::Module {
-  Gpt() {
-    blocks.append(Block());
-    blocks.append(Block());
+struct GptRun : demos::Gpt {
+  GptRun() : Gpt(/*depth=*/2) {
     Tensors matrices, vectors;
     for (const Tensor& parameter : parameters()) {
       (parameter.dim() > 1 ? matrices : vectors).push_back(parameter);
@@ -164,23 +143,14 @@ struct Gpt : nn::Module {
     schedule.emplace(*optimizer, 3, kSteps);
   }
 
-  nn::Embedding& tokens = add_module("tokens", nn::Embedding(50, 32));
-  nn::Embedding& places = add_module("places", nn::Embedding(16, 32));
-  nn::ModuleList<Block>& blocks = add_module("blocks", nn::ModuleList<Block>());
-  nn::LayerNorm& norm = add_module("norm", nn::LayerNorm(32));
-  nn::Linear& head = add_module("head", nn::Linear(tokens.weight));
   std::optional<optim::AdamW> optimizer;
   std::optional<optim::WarmupCosineLR> schedule;
 
   Tensor step(const StateDict& batch) {
     const Tensor text = batch.at("text");
-    Tensor x =
-        tokens(text.index({Slice(), Slice({}, -1)})) + places(arange(16));
-    for (Block& block : blocks) {
-      x = block.forward(x);
-    }
-    const Tensor loss = nn::cross_entropy(head(norm(x)).flatten(0, 1),
-                                          text.slice(1, 1).flatten());
+    const Tensor logits = forward(text.index({Slice(), Slice({}, -1)}));
+    const Tensor loss =
+        nn::cross_entropy(logits.flatten(0, 1), text.slice(1, 1).flatten());
     optimizer->zero_grad();
     loss.backward();
     const Tensor gradient_norm = nn::utils::clip_grad_norm_(parameters(), 1);
@@ -247,6 +217,6 @@ int main(int argc, char** argv) {
   return run_model(argc, argv,
                    {{"pix2pix", train<Pix2Pix>},
                     {"sac", train<Sac>},
-                    {"gpt", train<Gpt>},
+                    {"gpt", train<GptRun>},
                     {"resnet18", step_resnet}});
 }

@@ -134,26 +134,26 @@ class Sac(nn.Module):
 class Block(nn.Module):
     def __init__(self):
         super().__init__()
-        self.ln1 = nn.LayerNorm(32)
-        self.qkv, self.proj = nn.Linear(32, 96, bias=False), nn.Linear(32, 32)
-        self.mlp = nn.Sequential(
-            nn.LayerNorm(32), nn.Linear(32, 128), nn.GELU(), nn.Linear(128, 32)
-        )
+        self.norm1, self.to_qkv = nn.LayerNorm(128), nn.Linear(128, 384)
+        self.from_heads, self.norm2 = nn.Linear(128, 128), nn.LayerNorm(128)
+        self.mlp = nn.Sequential(nn.Linear(128, 512), nn.GELU(), nn.Linear(512, 128))
 
     def forward(self, x):
-        heads = [p.unflatten(2, (4, 8)).transpose(1, 2) for p in self.qkv(self.ln1(x)).split(32, 2)]
-        y = F.scaled_dot_product_attention(*heads, is_causal=True)
-        x = x + self.proj(y.transpose(1, 2).flatten(2))
-        return x + self.mlp(x)
+        qkv = self.to_qkv(self.norm1(x)).unflatten(2, (3, 4, 32)).permute(2, 0, 3, 1, 4)
+        heads = F.scaled_dot_product_attention(*qkv, is_causal=True)
+        x = x + self.from_heads(heads.transpose(1, 2).flatten(2))
+        return x + self.mlp(self.norm2(x))
 
 
 class Gpt(nn.Module):
+    """The model of demos/gpt_model.h."""
+
     def __init__(self):
         super().__init__()
-        self.tokens, self.places = nn.Embedding(50, 32), nn.Embedding(16, 32)
-        self.blocks = nn.ModuleList([Block(), Block()])
-        self.norm, self.head = nn.LayerNorm(32), nn.Linear(32, 50, bias=False)
-        self.head.weight = self.tokens.weight
+        self.tokens, self.positions = nn.Embedding(256, 128), nn.Embedding(128, 128)
+        self.blocks, self.norm = nn.ModuleList([Block(), Block()]), nn.LayerNorm(128)
+        for matrix in (p for p in self.parameters() if p.dim() == 2):
+            nn.init.normal_(matrix, 0, 0.02)
         groups = [
             {"params": [p for p in self.parameters() if p.dim() > 1]},
             {"params": [p for p in self.parameters() if p.dim() == 1], "weight_decay": 0},
@@ -168,10 +168,11 @@ class Gpt(nn.Module):
         return {"text": torch.randint(50, (8, 17))}
 
     def step(self, text):
-        x = self.tokens(text[:, :-1]) + self.places(torch.arange(16))
+        x = self.tokens(text[:, :-1]) + self.positions.weight[:16]
         for block in self.blocks:
             x = block(x)
-        loss = F.cross_entropy(self.head(self.norm(x)).flatten(0, 1), text[:, 1:].flatten())
+        logits = F.linear(self.norm(x), self.tokens.weight)
+        loss = F.cross_entropy(logits.flatten(0, 1), text[:, 1:].flatten())
         self.optimizer.zero_grad()
         loss.backward()
         gradient_norm = nn.utils.clip_grad_norm_(self.parameters(), 1)
@@ -218,7 +219,7 @@ def run_tandem(program, name, model, inputs, folder):
         subprocess.run([program, name, mode, folder], check=True)
         trained = type(model)()
         # load_model() wants one name for a tied weight, and Tandem saves both.
-        if name in ("gpt", "language_model"):
+        if name == "language_model":
             trained.load_state_dict(load_file(folder / "trained.safetensors"))
         else:
             load_model(trained, folder / "trained.safetensors")

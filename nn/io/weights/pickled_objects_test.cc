@@ -8,6 +8,7 @@
 #include "nn/io/test_warnings.h"
 #include "nn/io/weights.h"
 #include "nn/io/weights/example_pickles.h"
+#include "nn/io/weights/test_pickles.h"
 
 namespace tandem::test {
 namespace {
@@ -21,22 +22,9 @@ using testing::Key;
 // NOLINTNEXTLINE(google-build-using-namespace)
 using namespace pickled;
 
-const std::string kSixBytes = "\0\1\2\3\4\5"s;
-
-StateDict from_file(const std::string& bytes) {
-  const std::string path = new_folder() + "/weights.pt";
-  write_file(path, bytes);
-  return load_weights(path);
-}
-
 StateDict load_bytes(const std::string& object,
-                     const std::string& data = kSixBytes) {
-  return from_file(torch_zip(object, data));
-}
-
-std::string part(const std::vector<int>& shape = {6},
-                 const std::vector<int>& strides = {1}, int offset = 0) {
-  return view(storage("Byte", 6), offset, shape, strides);
+                     const std::string& data = kSix) {
+  return loaded(torch_zip(object, data));
 }
 
 std::vector<double> values(const StateDict& state, const std::string& key) {
@@ -46,19 +34,16 @@ std::vector<double> values(const StateDict& state, const std::string& key) {
 TEST(PickledObjectsTest, NumPyArraysAndScalars) {
   const std::string latin1 =  // The bytes 1, 0, 255 and 255.
       call("_codecs\nencode", {text("\1\0\xc3\xbf\xc3\xbf"s), text("latin1")});
-  const StateDict state = load_bytes(
-      dict({{"protocol 2", numpy_array(numpy_dtype("i2"), {2}, latin1)},
-            {"big", numpy_array(numpy_dtype("i2", ">"), {1}, bytes("\1\2"))},
-            {"fortran",
-             numpy_array(numpy_dtype("u1"), {2, 3}, bytes(kSixBytes), true)},
-            {"permuted",
-             call("numpy._core.numeric\n_frombuffer",
-                  {bytes(kSixBytes), numpy_dtype("u1"), integers({3, 1, 2}),
-                   text("K"), integers({2, 0, 1})})},
-            {"scalar", call("numpy.core.multiarray\nscalar",
-                            {numpy_dtype("f4"), bytes("\0\0\xc0\x3f"s)})},
-            {"objects",
-             numpy_array(numpy_dtype("O8"), {2}, tuple({"N", part()}))}}));
+  const StateDict state = load_bytes(dict(
+      {{"protocol 2", numpy_array(numpy_dtype("i2"), {2}, latin1)},
+       {"big", numpy_array(numpy_dtype("i2", ">"), {1}, bytes("\1\2"))},
+       {"fortran", numpy_array(numpy_dtype("u1"), {2, 3}, bytes(kSix), true)},
+       {"permuted", call("numpy._core.numeric\n_frombuffer",
+                         {bytes(kSix), numpy_dtype("u1"), integers({3, 1, 2}),
+                          text("K"), integers({2, 0, 1})})},
+       {"scalar", call("numpy.core.multiarray\nscalar",
+                       {numpy_dtype("f4"), bytes("\0\0\xc0\x3f"s)})},
+       {"objects", numpy_array(numpy_dtype("O8"), {2}, tuple({"N", six()}))}}));
   EXPECT_EQ(state.size(), 6);
   EXPECT_THAT(values(state, "protocol 2"), ElementsAre(1, -1));
   EXPECT_THAT(values(state, "big"), ElementsAre(258));
@@ -75,11 +60,11 @@ TEST(PickledObjectsTest, NumPyArraysAndScalars) {
 TEST(PickledObjectsTest, AModuleHasTheKeysOfItsStateDict) {
   const std::string layer = object(
       "torch.nn\nLSTM",
-      dict({{"_parameters", dict({{"weight", part() + "q\1"}, {"bias", "N"}})},
-            {"_buffers", dict({{"mean", part()}})},
+      dict({{"_parameters", dict({{"weight", six() + "q\1"}, {"bias", "N"}})},
+            {"_buffers", dict({{"mean", six()}})},
             {"_modules", "}"},
             {"_flat_weights", tuple({"h\1"})},
-            {"stride", part()}}));
+            {"stride", six()}}));
   const std::string model = object(
       "models\nNet",
       dict({{"_parameters", "}"},
@@ -92,14 +77,14 @@ TEST(PickledObjectsTest, AModuleHasTheKeysOfItsStateDict) {
 
 TEST(PickledObjectsTest, AnyObjectMayHoldATensor) {
   const StateDict state = load_bytes(
-      dict({{"named", "cm\nPoint\n" + tuple({"N", part()}) + "\x81"},
-            {"plain", object("m\nConfig", dict({{"mean", part()}}))},
-            {"slots", object("m\nSlots", tuple({"N", dict({{"x", part()}})}))},
-            {"state", object("m\nState", part())},
-            {"set 2", call("__builtin__\nset", {tuple({part()})})},
-            {"set 4", "\x8f(" + part() + "\x90"},
-            {"queue", call("collections\ndeque", {}) + part() + "a"},
-            {"as key", "}" + part() + "Ns"}}));
+      dict({{"named", "cm\nPoint\n" + tuple({"N", six()}) + "\x81"},
+            {"plain", object("m\nConfig", dict({{"mean", six()}}))},
+            {"slots", object("m\nSlots", tuple({"N", dict({{"x", six()}})}))},
+            {"state", object("m\nState", six())},
+            {"set 2", call("__builtin__\nset", {tuple({six()})})},
+            {"set 4", "\x8f(" + six() + "\x90"},
+            {"queue", call("collections\ndeque", {}) + six() + "a"},
+            {"as key", "}" + six() + "Ns"}}));
   EXPECT_THAT(state, ElementsAre(Key("?0"), Key("named.1"), Key("plain.mean"),
                                  Key("queue.0"), Key("set 2.0"), Key("set 4.0"),
                                  Key("slots.x"), Key("state")));
@@ -116,7 +101,7 @@ TEST(PickledObjectsTest, ObjectsThatAllReferToEachOtherAreListedOnce) {
     const std::string index(1, static_cast<char>(i));
     made += call("m\nNode", {}) + "q" + index + "0";
     states +=
-        "h" + index + dict({{"w", part()}, {"peers", tuple({all})}}) + "b0";
+        "h" + index + dict({{"w", six()}, {"peers", tuple({all})}}) + "b0";
   }
   const StateDict state = load_bytes(made + states + "h\0"s);
   EXPECT_EQ(state.size(), kCount);
@@ -128,14 +113,14 @@ TEST(PickledObjectsTest, AScriptArchiveGivesItsWeightsAndConstants) {
       "__torch__\nNet",
       dict({{"training", "\x88"},
             {"fc", object("__torch__.torch.nn\nLinear",
-                          dict({{"bias", part() + "q\1"},
+                          dict({{"bias", six() + "q\1"},
                                 {"flat", call("torch.jit._pickle\nbuild_list",
                                               {tuple({"h\1"})})}}))}}));
   const StateDict state =
-      from_file(zip_file({{"m/data.pkl", model + "."},
-                          {"m/data/0", kSixBytes},
-                          {"m/constants.pkl", tuple({part({1})}) + "."},
-                          {"m/constants/0", "abcdef"}}));
+      loaded(zip_file({{"m/data.pkl", model + "."},
+                       {"m/data/0", kSix},
+                       {"m/constants.pkl", tuple({six({1})}) + "."},
+                       {"m/constants/0", "abcdef"}}));
   ASSERT_THAT(state, ElementsAre(Key("CONSTANTS.0"), Key("fc.bias")));
   EXPECT_THAT(values(state, "CONSTANTS.0"), ElementsAre('a'));
 }
@@ -145,7 +130,7 @@ TEST(PickledObjectsTest, OnlyTheStateOfTrainingGivesItsNumbers) {
   const std::string group =
       dict({{"lr", half}, {"amsgrad", "\x88"}, {"params", integers({3})}});
   const StateDict state = load_bytes(dict(
-      {{"w", part()},
+      {{"w", six()},
        {"last_epoch", integer(7)},
        {"words", dict({{"cat", integer(0)}})},
        {"o", dict({{"state", "}K\0"s + dict({{"step", integer(9)}}) + "s"},
@@ -177,11 +162,11 @@ std::string sparse(const std::string& layout, std::vector<std::string> data,
 }
 
 TEST(PickledObjectsTest, SparseAndQuantizedTensorsBecomeDense) {
-  const std::string three_four = part({2}, {1}, 3);
-  const std::vector<std::string> compressed{part({3}), part({2}, {1}, 1),
+  const std::string three_four = six({2}, {1}, 3);
+  const std::vector<std::string> compressed{six({3}), six({2}, {1}, 1),
                                             three_four};
   const StateDict state = load_bytes(dict(
-      {{"coo", sparse("coo", {part({2, 2}, {1, 0}), three_four}, {2, 2})},
+      {{"coo", sparse("coo", {six({2, 2}, {1, 0}), three_four}, {2, 2})},
        {"csr", sparse("csr", compressed, {2, 3})},
        {"csc", sparse("csc", compressed, {3, 2})},
        {"quantized",
@@ -194,27 +179,26 @@ TEST(PickledObjectsTest, SparseAndQuantizedTensorsBecomeDense) {
   EXPECT_THAT(values(state, "csc"), ElementsAre(0, 0, 3, 0, 0, 4));
   EXPECT_THAT(values(state, "quantized"), ElementsAre(-1, 1.5));
   EXPECT_THAT([&] { load_bytes(sparse("csr", compressed, {2, 2})); },
-              throws_with("weights.pt", "do not fit together"));
+              throws_with("weights.bin", "do not fit together"));
 }
 
 TEST(PickledObjectsTest, AnOddEntryIsNamedAndDoesNotCostTheFile) {
   const std::string pair = "\0\0\x80\x3f\0\0\0\x40"s;  // 1 and 2.
   const std::string object = dict(
-      {{"w", part()},
+      {{"w", six()},
        {"complex", view(storage("ComplexFloat", 1, "1"), 0, {1}, {1})},
-       {"huge",
-        sparse("coo", {part({2, 1}, {1, 1}), part({1})}, {99999, 9999})},
+       {"huge", sparse("coo", {six({2, 1}, {1, 1}), six({1})}, {99999, 9999})},
        {"meta", call("torch._utils\n_rebuild_meta_tensor_no_storage", {})},
        {"names", numpy_array(numpy_dtype("S1"), {1}, bytes("a"))},
        {"seed", numpy_array(numpy_dtype("u8"), {}, bytes("1234567\xff"))}});
   StateDict state;
   EXPECT_THAT(
       warnings_of([&] {
-        state = from_file(zip_file({{"m/data.pkl", object + "."},
-                                    {"m/data/0", kSixBytes},
-                                    {"m/data/1", pair}}));
+        state = loaded(zip_file({{"m/data.pkl", object + "."},
+                                 {"m/data/0", kSix},
+                                 {"m/data/1", pair}}));
       }),
-      AllOf(HasSubstr("weights.pt"), HasSubstr("\"complex\" is complex"),
+      AllOf(HasSubstr("weights.bin"), HasSubstr("\"complex\" is complex"),
             HasSubstr("\"huge\" is sparse"),
             HasSubstr("\"meta\" has no values"),
             HasSubstr("\"names\" has the type \"S1\", and is left out"),
@@ -236,10 +220,9 @@ TEST(PickledObjectsTest, EightBitFloatsAreWidened) {
               "\x89", "}", "ctorch\nfloat8_" + name + "\n"});
     for (const StateDict& state :
          {load_bytes(dict({{"w", pickled}}), data),
-          from_file(
-              safetensors_file(R"({"w":{"dtype":"F8_)" + code +
-                                   R"(","shape":[6],"data_offsets":[0,6]}})",
-                               data))}) {
+          loaded(safetensors_file(R"({"w":{"dtype":"F8_)" + code +
+                                      R"(","shape":[6],"data_offsets":[0,6]}})",
+                                  data))}) {
       EXPECT_THAT(values(state, "w"),
                   testing::Pointwise(testing::NanSensitiveDoubleEq(), expected))
           << name;
@@ -257,7 +240,7 @@ TEST(PickledObjectsTest, TheLimitsGrowWithTheFile) {
   for (int i = 0; i < 2'200'000; ++i) {
     words += text(std::to_string(i)) + integer(i);
   }
-  EXPECT_THAT(load_bytes(tuple({words + "u", part()})), ElementsAre(Key("1")));
+  EXPECT_THAT(load_bytes(tuple({words + "u", six()})), ElementsAre(Key("1")));
 }
 
 }  // namespace

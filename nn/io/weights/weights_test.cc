@@ -8,6 +8,7 @@
 #include "nn/io/test_files.h"
 #include "nn/io/test_warnings.h"
 #include "nn/io/weights/example_pickles.h"
+#include "nn/io/weights/test_pickles.h"
 
 namespace tandem::test {
 namespace {
@@ -19,21 +20,8 @@ using testing::Key;
 // NOLINTNEXTLINE(google-build-using-namespace)
 using namespace pickled;
 
-const std::string kSix = "\0\1\2\3\4\5"s;
-
-StateDict loaded(const std::string& bytes) {
-  const std::string path = new_folder() + "/weights.bin";
-  write_file(path, bytes);
-  return load_weights(path);
-}
-
 void expect_refused(const std::string& bytes, const char* cause) {
   EXPECT_THAT([&] { loaded(bytes); }, throws_with("weights.bin", cause));
-}
-
-std::string six(const std::vector<int>& shape = {6},
-                const std::vector<int>& strides = {1}, int offset = 0) {
-  return view(storage("Byte", 6), offset, shape, strides);
 }
 
 std::string repeated(const std::string& text, int count) {
