@@ -4,13 +4,13 @@ from pathlib import Path
 
 from matplotlib.figure import Figure
 
-GREYS = ["#c9c9c9", "#9a9a9a", "#666666"]  # The peers.
+GREYS = ["#d9d9d9", "#bbbbbb", "#999999", "#777777", "#505050"]  # The peers.
 BLUES = ["#9cc3e6", "#1f6fb2"]  # Tandem's two modes, which come last.
 
 
 def draw(speeds: dict[str, dict[str, float]], path: Path) -> None:
     """`speeds` has, for each workload, each framework's speed relative to the best peer."""
-    figure = Figure(figsize=(12, 3.6), layout="constrained")
+    figure = Figure(figsize=(14, 3.6), layout="constrained")
     axes = figure.subplots()
     frameworks = list(dict.fromkeys(name for row in speeds.values() for name in row))
     colours = [*GREYS[: len(frameworks) - 2], *BLUES]

@@ -21,6 +21,9 @@ _OWN_COMPILER = Path(sys.prefix, "bin", "x86_64-conda-linux-gnu-g++")
 if _OWN_COMPILER.exists():
     os.environ.setdefault("CXX", str(_OWN_COMPILER))
 
+# A preloaded OpenBLAS is for this process, and not for the compilers that it starts.
+os.environ.pop("LD_PRELOAD", None)
+
 import torch  # noqa: E402
 from models import MODELS  # noqa: E402
 from timing import Timer  # noqa: E402
