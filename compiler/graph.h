@@ -1,4 +1,4 @@
-// What a recording says, in a form that passes can work on.
+// The graph of primitives that a call recorded, for the passes to work on.
 //
 // It is in SSA form. A *value* is the contents of one storage between two
 // writes: a flat run of elements, defined once. So `x.add_(1)` does not change
@@ -24,7 +24,7 @@ struct Value {
   int64_t size;
   Device device;
   int storage;            // The first value that the same storage had.
-  bool is_input = false;  // It exists before the graph runs.
+  bool is_input = false;  // Whether it exists before the graph runs.
 };
 
 // An operand. *Immediates* are the numbers that may change from run to run of
@@ -64,7 +64,8 @@ struct Graph {
     OpSpec spec;
     std::vector<ValueRef> inputs;
     std::vector<ValueRef> outputs;  // Only a routine has several.
-    int base = kNone;  // If it writes part of its output: where the rest is.
+    // If the node writes only part of its output: the value that has the rest.
+    int base = kNone;
     std::vector<int> settled;  // See settle_before_checks.
   };
 

@@ -6,12 +6,7 @@
 
 #include "absl/cleanup/cleanup.h"
 #include "cuda/control.h"
-#include "cuda/routines/conv.h"
-#include "cuda/routines/matmul.h"
-#include "cuda/routines/range_check.h"
-#include "cuda/routines/routines.h"
-#include "cuda/runtime/group_runner.h"
-#include "cuda/runtime/kernel_runner.h"
+#include "cuda/executables.h"
 #include "tensor/fail.h"
 #include "tensor/runtime/find_backend.h"
 #include "tensor/warnings.h"
@@ -101,8 +96,7 @@ class CudaBackend final : public Backend {
 
   std::unique_ptr<Executable> prepare(const OpSpec& routine) override {
     // Before Ampere the libraries have no bfloat16.
-    const bool moves = routine.op == Op::kGather || routine.op == Op::kPutRows;
-    if (routine.dtype == DType::kBFloat16 && !moves &&
+    if (routine.dtype == DType::kBFloat16 && is_product(routine.op) &&
         gpu_.stream.properties().architecture < 80) {
       return nullptr;
     }
@@ -114,8 +108,6 @@ class CudaBackend final : public Backend {
       case Op::kConvInputGrad:
       case Op::kConvWeightGrad:
         return prepare_conv(gpu_, plans_, routine);
-      case Op::kCheckRange:
-        return prepare_range_check(gpu_, routine);
       default:
         return prepare_own_routine(gpu_, routine);
     }

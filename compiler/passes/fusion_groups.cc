@@ -52,8 +52,7 @@ class Grouper {
   struct Group {
     std::vector<int> nodes;
     Shape loops;
-    std::vector<int>
-        large_inputs;  // Full-size values that it reads from memory.
+    std::vector<int> large_inputs;  // Full-size values read from memory.
     bool open = false;
     bool writes_part = false;
   };

@@ -16,7 +16,7 @@ CheckWindows::CheckWindows(const Schedule& schedule) {
   is_held.resize(values.size());
   std::vector<int> writers(values.size(), kNone);
   int last_check = kNone;
-  std::vector<int> replaced;  // Since then, of the values that it had.
+  std::vector<int> replaced;  // Values of that time, overwritten since.
   int64_t bytes = 0;
   for (int i = 0; i < std::ssize(schedule.tasks); ++i) {
     const Task& task = schedule.tasks[i];

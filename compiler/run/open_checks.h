@@ -37,9 +37,10 @@ class OpenChecks {
         queue_(std::move(queue)),
         buffers_(buffers) {}
 
+  // Holds on to the old values that `task` is about to release.
   void before(const Task& task);
 
-  // In place of running task `index`.
+  // Queues the check that is task `index`, in place of running it.
   void add(size_t index, const Executable& check,
            std::span<void* const> operands);
 

@@ -15,7 +15,6 @@ tandem_library(
         "libraries.h",
         "nccl.h",
         "nvrtc.h",
-        "search_path.h",
         "table.h",
     ],
     visibility = [

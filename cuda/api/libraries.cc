@@ -14,7 +14,6 @@
 #include "cuda/api/driver.h"
 #include "cuda/api/nccl.h"
 #include "cuda/api/nvrtc.h"
-#include "cuda/api/search_path.h"
 #include "tensor/fail.h"
 
 // `name` has been through the headers' macros by the time that it is quoted.

@@ -1,7 +1,9 @@
 // Loads the driver, NVRTC, cuBLAS and cuDNN. They stay until the process ends.
 #pragma once
 
+#include <filesystem>
 #include <string>
+#include <vector>
 
 namespace tandem::internal::cuda {
 
@@ -34,5 +36,9 @@ const Nccl& load_nccl();  // Only training on several GPUs needs it.
 
 // The file that holds a function of a table.
 std::string file_of(const void* function);
+
+// Where the libraries may be, in the order to try, which docs/cuda.md gives. An
+// empty path stands for the loader's own search.
+std::vector<std::filesystem::path> library_folders();
 
 }  // namespace tandem::internal::cuda

@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <cstdlib>
 
-#include "cuda/api/search_path.h"
 #include "nn/io/test_files.h"
 
 namespace tandem::internal::cuda {

@@ -1,11 +1,11 @@
-#include "cuda/api/search_path.h"
-
+// Where NVIDIA's libraries may be.
 #include <algorithm>
 #include <cstdlib>
 #include <string>
 #include <string_view>
 
 #include "absl/strings/str_split.h"
+#include "cuda/api/libraries.h"
 #include "tensor/runtime/cache_folder.h"
 
 namespace tandem::internal::cuda {

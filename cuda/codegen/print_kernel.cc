@@ -124,8 +124,9 @@ class Printer {
   }
   std::string operand(std::string_view type, std::string_view name, int operand,
                       int64_t scalar_bytes = 0) {
-    printed_.slots.push_back({printed_.arguments.size(), operand, scalar_bytes,
-                              /*writes=*/!type.starts_with("const ")});
+    printed_.late_arguments.push_back({printed_.arguments.size(), operand,
+                                       scalar_bytes,
+                                       /*writes=*/!type.starts_with("const ")});
     return field(type, name, 0);
   }
 
@@ -368,7 +369,7 @@ class Printer {
 
 void PrintedKernel::bind(std::span<void* const> pointers, KernelLaunch& launch,
                          size_t first) const {
-  for (const auto& [argument, operand, scalar_bytes, writes] : slots) {
+  for (const auto& [argument, operand, scalar_bytes, writes] : late_arguments) {
     int64_t& word = launch.arguments[first + argument];
     if (scalar_bytes > 0) {
       std::memcpy(&word, pointers[operand], scalar_bytes);

@@ -15,20 +15,21 @@ namespace tandem::internal::cuda {
 
 struct PrintedKernel {
   // An argument that is known only at run time.
-  struct Slot {
+  struct LateArgument {
     size_t argument;
     int operand;
     int64_t scalar_bytes;  // 0 for a pointer.
     bool writes;
   };
 
-  // Fills in its slots, in a launch whose arguments have its own from `first`.
+  // Fills in the late arguments. This kernel's start at `first` in the
+  // launch's.
   void bind(std::span<void* const> pointers, KernelLaunch& launch,
             size_t first = 0) const;
 
   std::string source;  // It follows the prelude.
   KernelArguments arguments;
-  std::vector<Slot> slots;
+  std::vector<LateArgument> late_arguments;
 };
 
 // If the tiling splits, reduction i goes to pointer `first_partial + i`. With

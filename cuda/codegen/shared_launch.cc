@@ -62,7 +62,7 @@ std::vector<Chain::Link> links_of(const KernelGroup::Stage& stage) {
   return links;
 }
 
-// No fewer than its printed form has.
+// An upper bound on the words of arguments that a chain takes.
 size_t words_of(const Chain& chain) {
   size_t words = 0;
   for (const Chain::Link& link : chain.links) {

@@ -71,7 +71,7 @@ Tiling::Tiling(const Kernel& kernel, int width, int multiprocessors)
       threads_for(kept_trips, kMaxThreads / reducing), kWarp / reducing);
   block = {static_cast<unsigned>(along_rows ? reducing : keeping),
            static_cast<unsigned>(along_rows ? keeping : reducing)};
-  grid.x = (kept_trips + keeping - 1) / keeping;
+  grid.x = divide_up(kept_trips, keeping);
   grid.y = std::max<int64_t>(
       std::min(kBlocksPerMultiprocessor * multiprocessors / grid.x,
                reduced_trips / (reducing * kMinTripsPerThread)),
@@ -82,7 +82,7 @@ Tiling Tiling::of_stage(const Kernel& kernel, int width) {
   Tiling tiling(kernel, width, /*multiprocessors=*/0);
   (tiling.along_rows ? tiling.block.y : tiling.block.x) =
       kMaxThreads / tiling.reducing();
-  tiling.grid.x = (tiling.kept_trips + tiling.keeping() - 1) / tiling.keeping();
+  tiling.grid.x = divide_up(tiling.kept_trips, tiling.keeping());
   return tiling;
 }
 
@@ -97,8 +97,7 @@ int widest(const Sweep& sweep) {
     return 1;
   }
   int64_t largest = 0;
-  int64_t distances =
-      loops.back();  // Or-ed together, as width is a power of 2.
+  int64_t distances = loops.back();  // Or-ed, as a width is a power of 2.
   for_each_dense_operand(sweep, [&](int, int64_t size, const Shape& strides) {
     largest = std::max<int64_t>({largest, size, 4});
     for (size_t d = 0; d + 1 < strides.size(); ++d) {

@@ -14,7 +14,8 @@
 
 namespace tandem::internal::cuda {
 
-// Each has a counter in its kernel's module.
+// The most blocks along x that may combine their own splits. Each of them has a
+// counter in its kernel's module.
 inline constexpr int64_t kMaxCombiningBlocks = 512;
 
 struct Tiling {
@@ -28,7 +29,8 @@ struct Tiling {
   int64_t reducing() const { return along_rows ? block.x : block.y; }
   int64_t keeping() const { return along_rows ? block.y : block.x; }
 
-  // Whether it splits, into so few that one block soon combines them.
+  // Whether a reduction is split into so few parts that its last block can soon
+  // combine them.
   bool can_combine_itself() const;
 
   int width;            // Elements of the innermost loop that a thread takes.
@@ -40,8 +42,8 @@ struct Tiling {
   Extent grid, block;
 };
 
-// The width that makes 16-byte accesses, or 1 if the sizes or strides forbid
-// it.
+// How many elements a thread can take at once: 16 bytes of the largest
+// operand's, but at most four. 1 if the sizes or strides forbid that.
 int widest(const Sweep& sweep);
 
 // Whether the addresses allow that width too.

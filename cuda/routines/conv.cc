@@ -1,10 +1,8 @@
-#include "cuda/routines/conv.h"
-
 #include <optional>
 
 #include "cuda/control.h"
+#include "cuda/executables.h"
 #include "cuda/routines/conv_plan.h"
-#include "cuda/routines/matmul.h"
 #include "tensor/ir/conv_as_matmul.h"
 
 namespace tandem::internal::cuda {

@@ -1,11 +1,10 @@
 // cuBLAS is column-major, so it sees each row-major matrix as its transpose.
 // The row-major C = A B is thus its C' = B' A': the operands change places.
-#include "cuda/routines/matmul.h"
-
 #include <climits>
 
 #include "cuda/api/cublas.h"
 #include "cuda/control.h"
+#include "cuda/executables.h"
 #include "tensor/fail.h"
 #include "tensor/ir/matrices.h"
 

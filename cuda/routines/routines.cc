@@ -1,13 +1,15 @@
-#include "cuda/routines/routines.h"
-
+// The routines that no library of NVIDIA's has.
 #include <algorithm>
 #include <array>
+#include <optional>
+#include <string_view>
 #include <utility>
 #include <vector>
 
 #include "absl/strings/substitute.h"
 #include "cuda/control.h"
-#include "cuda/routines/device_routine.h"
+#include "cuda/device/sources.h"
+#include "cuda/executables.h"
 
 namespace tandem::internal::cuda {
 namespace {
@@ -25,12 +27,60 @@ constexpr std::string_view kPoolSource =
 constexpr std::string_view kPutRowsSource =
 #include "cuda/device/put_rows.inc"
     ;
+constexpr std::string_view kRangeCheckSource =
+#include "cuda/device/range_check.inc"
+    ;
 constexpr std::string_view kScanSource =
 #include "cuda/device/scan.inc"
     ;
 constexpr std::string_view kSortSource =
 #include "cuda/device/sort.inc"
     ;
+
+// Runs a function of cuda/device, whose arguments are a pointer for each
+// operand and workspace, the number of threads, and `sizes`.
+class DeviceFunction final : public Executable {
+ public:
+  DeviceFunction(Gpu& gpu, const OpSpec& spec, std::string_view source,
+                 std::string_view function, int64_t threads,
+                 const KernelArguments& sizes, size_t workspaces = 0)
+      : stream_(gpu.stream), inputs_(spec.inputs.size()) {
+    int64_t largest = 0;
+    for (const auto* operands : {&spec.inputs, &spec.outputs}) {
+      for (const OperandType& operand : *operands) {
+        largest = std::max(largest, extent(operand.layout));
+      }
+    }
+    function_ = gpu.functions.find(absl::Substitute(
+        "$0\nusing Given = Arguments<$1, $2>;\n"
+        "extern \"C\" __global__ void __launch_bounds__(kMaxThreads, 1) "
+        "kernel(const Given a) { $3(a); }\n",
+        source, type_name(spec.dtype), index_type(largest), function));
+    launch_.function = *function_;
+    launch_.block.x = std::min(threads, kMaxThreads);
+    launch_.grid.x = (threads + kMaxThreads - 1) / kMaxThreads;
+    launch_.arguments.resize(spec.inputs.size() + spec.outputs.size() +
+                             workspaces);
+    launch_.arguments.push_back(threads);
+    launch_.arguments.insert(launch_.arguments.end(), sizes.begin(),
+                             sizes.end());
+  }
+
+  void run(std::span<void* const> operands) const override {
+    KernelLaunch launch = launch_;
+    std::ranges::transform(operands, launch.arguments.begin(), word_of);
+    for (size_t i = 0; i < operands.size(); ++i) {
+      launch.footprint.push_back({operands[i], /*writes=*/i >= inputs_});
+    }
+    stream_.submit(std::move(launch));
+  }
+
+ private:
+  Stream& stream_;
+  size_t inputs_;
+  Function function_;
+  KernelLaunch launch_{};
+};
 
 KernelArguments indexing_sizes(const OpSpec& spec) {
   const Layout& indices = spec.inputs[1].layout;
@@ -49,9 +99,9 @@ class ScatterAdd final : public Executable {
         is_floating(spec_.dtype) && !tandem::cuda::settings().deterministic;
     const Shape& picks = spec_.inputs[0].layout.shape;
     const Stream::Lock lock = gpu_.stream.lock();
-    std::unique_ptr<Routine>& routine = routines_[atomic ? 1 : 0];
+    std::unique_ptr<DeviceFunction>& routine = routines_[atomic ? 1 : 0];
     if (routine == nullptr) {
-      routine = std::make_unique<Routine>(
+      routine = std::make_unique<DeviceFunction>(
           gpu_, spec_, kIndexingSource,
           atomic ? "scatter_atomically" : "scatter_in_order",
           atomic ? numel(picks) : picks[0] * picks[2], indexing_sizes(spec_));
@@ -64,7 +114,8 @@ class ScatterAdd final : public Executable {
  private:
   Gpu& gpu_;
   OpSpec spec_;
-  mutable std::unique_ptr<Routine> routines_[2];  // Under the stream's lock.
+  mutable std::unique_ptr<DeviceFunction>
+      routines_[2];  // Under the stream's lock.
 };
 
 class PutRows final : public Executable {
@@ -86,8 +137,8 @@ class PutRows final : public Executable {
   }
 
  private:
-  Routine kernel(const OpSpec& spec, const char* function,
-                 int64_t threads) const {
+  DeviceFunction kernel(const OpSpec& spec, const char* function,
+                        int64_t threads) const {
     const Shape& table = spec.output().layout.shape;
     return {gpu_,
             spec,
@@ -100,7 +151,7 @@ class PutRows final : public Executable {
 
   Gpu& gpu_;
   int64_t slots_;
-  Routine claim_, put_;
+  DeviceFunction claim_, put_;
 };
 
 // A merge sort: each pass doubles the length of the sorted runs.
@@ -112,7 +163,7 @@ class Argsort final : public Executable {
     for (int64_t run = 1; run == 1 || run < size; run *= 2) {
       const int64_t kept =
           2 * run < size ? size : spec.output().layout.shape[1];
-      passes_.push_back(std::make_unique<Routine>(
+      passes_.push_back(std::make_unique<DeviceFunction>(
           gpu, spec, kSortSource, "merge_runs", count_,
           KernelArguments{size, run, kept,
                           spec.attributes.as<ArgsortAttributes>().descending},
@@ -136,7 +187,7 @@ class Argsort final : public Executable {
  private:
   Gpu& gpu_;
   int64_t count_;
-  std::vector<std::unique_ptr<Routine>> passes_;
+  std::vector<std::unique_ptr<DeviceFunction>> passes_;
 };
 
 class Scan final : public Executable {
@@ -159,7 +210,64 @@ class Scan final : public Executable {
     return spec.output().layout.shape;
   }
 
-  Routine lines_;
+  DeviceFunction lines_;
+};
+
+class RangeCheck final : public Executable {
+ public:
+  RangeCheck(Gpu& gpu, OpSpec spec) : gpu_(gpu), spec_(std::move(spec)) {}
+
+  void run(std::span<void* const> operands) const override {
+    std::vector<std::byte> values(count() * size_of(spec_.dtype));
+    gpu_.memory.download(operands[0], values.data(), std::ssize(values));
+    rule().check(spec_.dtype, values.data(), count());
+  }
+
+  void set_flag_if_failed(void* values, void* flag) const {
+    const Stream::Lock lock = gpu_.stream.lock();
+    if (!kernel_) {
+      kernel_.emplace(
+          gpu_, spec_, kRangeCheckSource,
+          is_floating(spec_.dtype) ? "flag_out_of_range<double>"
+                                   : "flag_out_of_range<Int64>",
+          count(), KernelArguments{rule().first, rule().last, rule().exempt});
+    }
+    kernel_->run(std::array{values, flag});
+  }
+
+ private:
+  RangeRule rule() const { return spec_.attributes.as<RangeRule>(); }
+  int64_t count() const { return numel(spec_.inputs[0].layout.shape); }
+
+  Gpu& gpu_;
+  OpSpec spec_;
+  mutable std::optional<DeviceFunction> kernel_;  // Under the stream's lock.
+};
+
+class FlagQueue final : public CheckQueue {
+ public:
+  explicit FlagQueue(Memory& memory)
+      : memory_(memory), flag_(memory.allocator(), 1) {}
+
+  void add(const Executable& check, std::span<void* const> operands) override {
+    if (!is_cleared_) {
+      memory_.fill(flag_.data(), 0, 1);
+      is_cleared_ = true;
+    }
+    static_cast<const RangeCheck&>(check).set_flag_if_failed(operands[0],
+                                                             flag_.data());
+  }
+
+  bool any_failed() override {
+    uint8_t flag = 0;
+    memory_.download(flag_.data(), &flag, 1);
+    return flag != 0;
+  }
+
+ private:
+  Memory& memory_;
+  Buffer flag_;
+  bool is_cleared_ = false;
 };
 
 std::unique_ptr<Executable> prepare_pool(Gpu& gpu, const OpSpec& spec) {
@@ -169,7 +277,7 @@ std::unique_ptr<Executable> prepare_pool(Gpu& gpu, const OpSpec& spec) {
       (spec.op == Op::kPoolSelect ? spec.output() : spec.inputs[0])
           .layout.shape;
   const int lanes = image[1] % 4 == 0 ? 4 : 1;
-  return std::make_unique<Routine>(
+  return std::make_unique<DeviceFunction>(
       gpu, spec, kPoolSource,
       absl::Substitute("$0<$1>", info(spec.op).name, lanes),
       numel(spec.output().layout.shape) / lanes,
@@ -183,7 +291,7 @@ std::unique_ptr<Executable> prepare_integer_matmul(Gpu& gpu,
                                                    const OpSpec& spec) {
   const Layout& a = spec.inputs[0].layout;
   const Layout& b = spec.inputs[1].layout;
-  return std::make_unique<Routine>(
+  return std::make_unique<DeviceFunction>(
       gpu, spec, kMatmulSource, "matmul", numel(spec.output().layout.shape),
       KernelArguments{a.shape[1], a.shape[2], b.shape[2], a.strides[0],
                       a.strides[1], a.strides[2], b.strides[0], b.strides[1],
@@ -200,9 +308,9 @@ std::unique_ptr<Executable> prepare_own_routine(Gpu& gpu, const OpSpec& spec) {
     case Op::kPoolScatter:
       return prepare_pool(gpu, spec);
     case Op::kGather:
-      return std::make_unique<Routine>(gpu, spec, kIndexingSource, "gather",
-                                       numel(spec.output().layout.shape),
-                                       indexing_sizes(spec));
+      return std::make_unique<DeviceFunction>(
+          gpu, spec, kIndexingSource, "gather",
+          numel(spec.output().layout.shape), indexing_sizes(spec));
     case Op::kScatterAdd:
       return std::make_unique<ScatterAdd>(gpu, spec);
     case Op::kPutRows:
@@ -211,9 +319,15 @@ std::unique_ptr<Executable> prepare_own_routine(Gpu& gpu, const OpSpec& spec) {
       return std::make_unique<Argsort>(gpu, spec);
     case Op::kScan:
       return std::make_unique<Scan>(gpu, spec);
+    case Op::kCheckRange:
+      return std::make_unique<RangeCheck>(gpu, spec);
     default:
       return nullptr;
   }
+}
+
+std::unique_ptr<CheckQueue> make_flag_queue(Gpu& gpu) {
+  return std::make_unique<FlagQueue>(gpu.memory);
 }
 
 }  // namespace tandem::internal::cuda

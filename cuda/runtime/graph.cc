@@ -42,7 +42,7 @@ bool are_alike(const Launch& a, const Launch& b) {
 
 }  // namespace
 
-bool Graph::launch(std::vector<Launch>& launches, bool branches) {
+bool LaunchGraph::launch(std::vector<Launch>& launches, bool branches) {
   ++runs_;
   if (std::exchange(branches_, branches) != branches) {
     clear();
@@ -59,7 +59,7 @@ bool Graph::launch(std::vector<Launch>& launches, bool branches) {
   return true;
 }
 
-void Graph::skip(const std::vector<Launch>& launches) {
+void LaunchGraph::skip(const std::vector<Launch>& launches) {
   clear();
   try {
     launches_ = launches;
@@ -69,7 +69,7 @@ void Graph::skip(const std::vector<Launch>& launches) {
   frees_ = counts_.frees;
 }
 
-bool Graph::prepare(const std::vector<Launch>& launches) try {
+bool LaunchGraph::prepare(const std::vector<Launch>& launches) try {
   const auto succeeds = [&](auto change) {
     try {
       (this->*change)(launches);
@@ -82,7 +82,7 @@ bool Graph::prepare(const std::vector<Launch>& launches) try {
     }
   };
   if (executable_ != nullptr && keeps_order(launches) &&
-      succeeds(&Graph::update)) {
+      succeeds(&LaunchGraph::update)) {
     return true;
   }
   // A build costs as much as many runs save.
@@ -90,12 +90,12 @@ bool Graph::prepare(const std::vector<Launch>& launches) try {
     return false;
   }
   ++builds_;
-  return succeeds(&Graph::build);
+  return succeeds(&LaunchGraph::build);
 } catch (const std::bad_alloc&) {
   return false;  // Plain launches need no more memory.
 }
 
-void Graph::build(const std::vector<Launch>& launches) {
+void LaunchGraph::build(const std::vector<Launch>& launches) {
   clear();
   TANDEM_CALL(driver_, cuGraphCreate, &graph_, 0);
   // Nothing breaks a chain, so it serves where addresses never settle.
@@ -125,7 +125,7 @@ void Graph::build(const std::vector<Launch>& launches) {
 }
 
 // An update does not affect the launches of the graph that are queued already.
-void Graph::update(const std::vector<Launch>& launches) {
+void LaunchGraph::update(const std::vector<Launch>& launches) {
   for (size_t i = 0; i < launches.size(); ++i) {
     if (launches[i] == launches_[i]) {
       continue;
@@ -144,7 +144,7 @@ void Graph::update(const std::vector<Launch>& launches) {
   }
 }
 
-bool Graph::keeps_order(const std::vector<Launch>& launches) {
+bool LaunchGraph::keeps_order(const std::vector<Launch>& launches) {
   const bool keeps =
       std::ranges::equal(launches, launches_, {}, footprint_of, footprint_of) ||
       ordering_.implies(hazards_of(launches));
@@ -153,7 +153,8 @@ bool Graph::keeps_order(const std::vector<Launch>& launches) {
 }
 
 // All the memory of other libraries counts as one block.
-Predecessors Graph::hazards_of(const std::vector<Launch>& launches) const {
+Predecessors LaunchGraph::hazards_of(
+    const std::vector<Launch>& launches) const {
   return find_hazards(launches, [&](const void* pointer) -> const void* {
     const CUdeviceptr address = address_of(pointer);
     const auto block = std::make_reverse_iterator(blocks_.upper_bound(address));
@@ -163,7 +164,7 @@ Predecessors Graph::hazards_of(const std::vector<Launch>& launches) const {
   });
 }
 
-CUgraph Graph::capture(const LibraryLaunch& launch) const {
+CUgraph LaunchGraph::capture(const LibraryLaunch& launch) const {
   // The global mode would forbid other threads to allocate meanwhile.
   TANDEM_CALL(driver_, cuStreamBeginCapture, stream_,
               CU_STREAM_CAPTURE_MODE_THREAD_LOCAL);
@@ -181,7 +182,7 @@ CUgraph Graph::capture(const LibraryLaunch& launch) const {
 }
 
 // The driver keeps an executable until its queued launches have finished.
-void Graph::clear() {
+void LaunchGraph::clear() {
   if (executable_ != nullptr) {
     driver_.cuGraphExecDestroy(std::exchange(executable_, nullptr));
   }

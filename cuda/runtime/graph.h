@@ -33,14 +33,14 @@ struct GraphCounts {
 using Blocks = absl::btree_map<CUdeviceptr, int64_t>;
 
 // Use it, and destroy it, with its stream locked.
-class Graph {
+class LaunchGraph {
  public:
-  Graph(const Driver& driver, CUstream stream, const Blocks& blocks,
-        GraphCounts& counts)
+  LaunchGraph(const Driver& driver, CUstream stream, const Blocks& blocks,
+              GraphCounts& counts)
       : driver_(driver), stream_(stream), blocks_(blocks), counts_(counts) {}
-  Graph(const Graph&) = delete;
-  Graph& operator=(const Graph&) = delete;
-  ~Graph() { clear(); }
+  LaunchGraph(const LaunchGraph&) = delete;
+  LaunchGraph& operator=(const LaunchGraph&) = delete;
+  ~LaunchGraph() { clear(); }
 
   // Queues all of `launches`, which it takes, or returns false and queues none.
   // It declines work unlike the last run's, which lets the libraries warm up.

@@ -1,5 +1,3 @@
-#include "cuda/runtime/group_runner.h"
-
 #include <algorithm>
 #include <deque>
 #include <map>
@@ -8,7 +6,7 @@
 
 #include "cuda/codegen/shared_launch.h"
 #include "cuda/control.h"
-#include "cuda/runtime/kernel_runner.h"
+#include "cuda/executables.h"
 
 namespace tandem::internal::cuda {
 namespace {
@@ -60,7 +58,7 @@ class GroupRunner final : public Executable {
     std::vector<KernelLaunch> ready;
     ready.reserve(waves_.size());
     for (Wave& wave : waves_) {
-      const Variant& variant = find_variant(wave, pointers);
+      const CompiledWave& variant = find_variant(wave, pointers);
       ready.push_back(variant.shared.bind(*variant.function, pointers));
     }
     for (KernelLaunch& launch : ready) {
@@ -69,12 +67,13 @@ class GroupRunner final : public Executable {
   }
 
  private:
-  struct Stage {
+  // A stage with a launch of its own, for when the group cannot share one.
+  struct LoneKernel {
     std::unique_ptr<Executable> kernel;
     std::vector<int> pointers;
   };
 
-  struct Variant {
+  struct CompiledWave {
     SharedLaunch shared;
     Function function;
   };
@@ -82,11 +81,11 @@ class GroupRunner final : public Executable {
   struct Wave {
     std::vector<Chain> chains;
     // By which links have addresses that are not aligned for their width.
-    std::map<std::vector<bool>, Variant> variants;
+    std::map<std::vector<bool>, CompiledWave> variants;
   };
 
-  const Variant& find_variant(Wave& wave,
-                              std::span<void* const> pointers) const {
+  const CompiledWave& find_variant(Wave& wave,
+                                   std::span<void* const> pointers) const {
     std::vector<bool> narrow;
     for (const Chain& chain : wave.chains) {
       for (const auto& [sweep, width] : chain.links) {
@@ -106,12 +105,13 @@ class GroupRunner final : public Executable {
     }
     SharedLaunch shared(chains);
     const Function function = gpu_.functions.find(shared.source());
-    return wave.variants.emplace(narrow, Variant{std::move(shared), function})
+    return wave.variants
+        .emplace(narrow, CompiledWave{std::move(shared), function})
         .first->second;
   }
 
   void run_apart(std::span<void* const> pointers) const {
-    for (const Stage& stage : stages_) {
+    for (const LoneKernel& stage : stages_) {
       std::vector<void*> own;
       own.reserve(stage.pointers.size());
       for (const int number : stage.pointers) {
@@ -124,7 +124,7 @@ class GroupRunner final : public Executable {
   Gpu& gpu_;
   std::vector<int64_t> temporaries_;
   bool tandem::cuda::Settings::* setting_;
-  std::vector<Stage> stages_;
+  std::vector<LoneKernel> stages_;
   mutable std::vector<Wave> waves_;  // Under the stream's lock.
 };
 

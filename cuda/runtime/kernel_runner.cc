@@ -1,9 +1,8 @@
-#include "cuda/runtime/kernel_runner.h"
-
 #include <utility>
 
 #include "cuda/codegen/print_kernel.h"
 #include "cuda/control.h"
+#include "cuda/executables.h"
 
 namespace tandem::internal::cuda {
 namespace {
@@ -12,11 +11,11 @@ namespace {
 enum class Splitting { kNever, kInTwoLaunches, kInOneLaunch };
 
 // A sweep at one width.
-class Variant {
+class CompiledSweep {
  public:
   // A run has `pointer_count` pointers. Those of partial results follow them.
-  Variant(Gpu& gpu, const Sweep& sweep, int width, int pointer_count,
-          Splitting splitting)
+  CompiledSweep(Gpu& gpu, const Sweep& sweep, int width, int pointer_count,
+                Splitting splitting)
       : gpu_(gpu),
         tiling_(sweep.kernel, width,
                 splitting != Splitting::kNever
@@ -27,7 +26,7 @@ class Variant {
         printed_(print_kernel(sweep, tiling_, pointer_count, combines_)),
         function_(gpu.functions.find(printed_.source)) {
     if (tiling_.grid.y > 1 && !combines_) {
-      combining_ = std::make_unique<Variant>(
+      combining_ = std::make_unique<CompiledSweep>(
           gpu,
           combining_sweep(sweep, tiling_.grid.y, tiling_.results,
                           pointer_count),
@@ -67,7 +66,7 @@ class Variant {
   bool combines_;
   PrintedKernel printed_;
   Function function_;
-  std::unique_ptr<Variant> combining_;
+  std::unique_ptr<CompiledSweep> combining_;
 };
 
 class KernelRunner final : public Executable {
@@ -75,7 +74,7 @@ class KernelRunner final : public Executable {
   KernelRunner(Gpu& gpu, const Kernel& kernel) : gpu_(gpu) {
     for (Sweep& sweep : split_into_sweeps(kernel)) {
       const int width = widest(sweep);
-      stages_.push_back({std::move(sweep), width});
+      sweeps_.push_back({std::move(sweep), width});
     }
   }
 
@@ -83,14 +82,14 @@ class KernelRunner final : public Executable {
   void run(std::span<void* const> operands) const override {
     const Stream::Lock lock = gpu_.stream.lock();
     const bool in_one = tandem::cuda::settings().single_launch_sums;
-    for (Stage& stage : stages_) {
+    for (SweepVariants& each : sweeps_) {
       const bool wide =
-          stage.width > 1 && is_aligned(stage.sweep, stage.width, operands);
-      std::unique_ptr<Variant>& variant =
-          stage.variants[wide ? 1 : 0][in_one ? 1 : 0];
+          each.width > 1 && is_aligned(each.sweep, each.width, operands);
+      std::unique_ptr<CompiledSweep>& variant =
+          each.variants[wide ? 1 : 0][in_one ? 1 : 0];
       if (!variant) {
-        variant = std::make_unique<Variant>(
-            gpu_, stage.sweep, wide ? stage.width : 1, operands.size(),
+        variant = std::make_unique<CompiledSweep>(
+            gpu_, each.sweep, wide ? each.width : 1, operands.size(),
             in_one ? Splitting::kInOneLaunch : Splitting::kInTwoLaunches);
       }
       variant->run(operands);
@@ -98,14 +97,15 @@ class KernelRunner final : public Executable {
   }
 
  private:
-  struct Stage {
+  struct SweepVariants {
     Sweep sweep;
     int width;
-    std::unique_ptr<Variant> variants[2][2];  // By width, and by the setting.
+    std::unique_ptr<CompiledSweep>
+        variants[2][2];  // By width, and by the setting.
   };
 
   Gpu& gpu_;
-  mutable std::vector<Stage> stages_;  // Under the stream's lock.
+  mutable std::vector<SweepVariants> sweeps_;  // Under the stream's lock.
 };
 
 }  // namespace

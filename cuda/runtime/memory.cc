@@ -6,9 +6,9 @@
 namespace tandem::internal::cuda {
 namespace {
 
-constexpr int64_t kStageBytes = 4 << 20;
-// The host waits only when it is this many stages ahead of the device.
-constexpr size_t kMaxStages = 32;
+constexpr int64_t kStagingBytes = 4 << 20;
+// The host waits only when it is this many buffers ahead of the device.
+constexpr size_t kMaxStagingBuffers = 32;
 
 }  // namespace
 
@@ -29,15 +29,15 @@ Memory::Memory(Stream& stream)
 void Memory::upload(const void* host, void* device, int64_t bytes) {
   const Stream::Lock lock = stream_.lock();
   stream_.flush();
-  for (int64_t done = 0; done < bytes; done += kStageBytes) {
-    const int64_t part = std::min(bytes - done, kStageBytes);
-    Stage& stage = stage_with_room(part);
-    std::byte* staged = stage.data + stage.used;
-    stage.used += (part + 255) / 256 * 256;
+  for (int64_t done = 0; done < bytes; done += kStagingBytes) {
+    const int64_t part = std::min(bytes - done, kStagingBytes);
+    StagingBuffer& buffer = staging_with_room(part);
+    std::byte* staged = buffer.data + buffer.used;
+    buffer.used += (part + 255) / 256 * 256;
     std::memcpy(staged, static_cast<const std::byte*>(host) + done, part);
     TANDEM_CALL(driver_, cuMemcpyHtoDAsync, address_of(device) + done, staged,
                 part, stream_.handle());
-    TANDEM_CALL(driver_, cuEventRecord, stage.read, stream_.handle());
+    TANDEM_CALL(driver_, cuEventRecord, buffer.read, stream_.handle());
   }
 }
 
@@ -65,24 +65,24 @@ void Memory::fill(void* device, uint8_t byte, int64_t bytes) {
       }});
 }
 
-Memory::Stage& Memory::stage_with_room(int64_t bytes) {
-  if (!stages_.empty() && stages_.back().used + bytes <= kStageBytes) {
-    return stages_.back();
+Memory::StagingBuffer& Memory::staging_with_room(int64_t bytes) {
+  if (!staging_.empty() && staging_.back().used + bytes <= kStagingBytes) {
+    return staging_.back();
   }
-  Stage stage;
-  if (stages_.size() == kMaxStages ||
-      (!stages_.empty() &&
-       driver_.cuEventQuery(stages_.front().read) == CUDA_SUCCESS)) {
-    TANDEM_CALL(driver_, cuEventSynchronize, stages_.front().read);
-    stage = {stages_.front().data, 0, stages_.front().read};
-    stages_.pop_front();
+  StagingBuffer buffer;
+  if (staging_.size() == kMaxStagingBuffers ||
+      (!staging_.empty() &&
+       driver_.cuEventQuery(staging_.front().read) == CUDA_SUCCESS)) {
+    TANDEM_CALL(driver_, cuEventSynchronize, staging_.front().read);
+    buffer = {staging_.front().data, 0, staging_.front().read};
+    staging_.pop_front();
   } else {
     void* pinned = nullptr;
-    TANDEM_CALL(driver_, cuMemHostAlloc, &pinned, kStageBytes, 0);
-    stage.data = static_cast<std::byte*>(pinned);
-    TANDEM_CALL(driver_, cuEventCreate, &stage.read, CU_EVENT_DISABLE_TIMING);
+    TANDEM_CALL(driver_, cuMemHostAlloc, &pinned, kStagingBytes, 0);
+    buffer.data = static_cast<std::byte*>(pinned);
+    TANDEM_CALL(driver_, cuEventCreate, &buffer.read, CU_EVENT_DISABLE_TIMING);
   }
-  return stages_.emplace_back(stage);
+  return staging_.emplace_back(buffer);
 }
 
 }  // namespace tandem::internal::cuda

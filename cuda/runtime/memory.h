@@ -40,18 +40,18 @@ class Memory {
 
  private:
   // Pinned memory, which the device reads later. It is filled front to back.
-  struct Stage {
+  struct StagingBuffer {
     std::byte* data = nullptr;
     int64_t used = 0;
     CUevent read = nullptr;  // Follows the last copy from it.
   };
 
-  Stage& stage_with_room(int64_t bytes);
+  StagingBuffer& staging_with_room(int64_t bytes);
 
   Stream& stream_;
   const Driver& driver_;
   Allocator allocator_;
-  std::deque<Stage> stages_;  // The one being filled is last.
+  std::deque<StagingBuffer> staging_;  // The one being filled is last.
   std::atomic<bool> poisoning_ = false;
 };
 

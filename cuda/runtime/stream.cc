@@ -108,7 +108,7 @@ void Stream::launch_stretch() {
   if (stretch_ == replaying_->size()) {
     replaying_->emplace_back(driver_, handle_, blocks_, counts_);
   }
-  Graph& graph = (*replaying_)[stretch_++];
+  LaunchGraph& graph = (*replaying_)[stretch_++];
   const size_t queued = std::exchange(queued_, 0);
   // A graph of one launch would save nothing.
   if (queued > 0 || launches.size() == 1) {
@@ -148,7 +148,7 @@ double Stream::time(const Launch& launch) {
   const std::vector<Launch> repeats(
       static_cast<size_t>(std::clamp(1e-3 / best, 1.0, 10.0)), launch);
   GraphCounts counts;
-  Graph graph(driver_, handle_, blocks_, counts);
+  LaunchGraph graph(driver_, handle_, blocks_, counts);
   graph.skip(repeats);
   for (int round = 0; round < 4; ++round) {
     std::vector<Launch> launches = repeats;

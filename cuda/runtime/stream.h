@@ -37,7 +37,7 @@ class Stream {
 
   // Calls `work`, holds back what it submits, and queues that as a graph. If it
   // needs the stream meanwhile, each stretch between is a graph of its own.
-  using Graphs = std::deque<Graph>;
+  using Graphs = std::deque<LaunchGraph>;
   void replay(Graphs& graphs, bool branches, absl::FunctionRef<void()> work);
   void destroy(Graphs& graphs) noexcept;
 

@@ -8,12 +8,6 @@
 
 namespace tandem::internal {
 
-// The routines that a back end may compute in a half type.
-inline bool is_product(Op op) {
-  return op == Op::kMatmul || op == Op::kConv || op == Op::kConvInputGrad ||
-         op == Op::kConvWeightGrad;
-}
-
 // A routine's call, with a blank float32 array for each of a half type.
 class WidenedCall {
  public:

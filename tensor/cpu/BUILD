@@ -5,7 +5,6 @@ tandem_library(
     srcs = [
         "backend.cc",
         "bfloat16.cc",
-        "bfloat16.h",
         "image_rows.cc",
         "limits.cc",
     ],
@@ -33,13 +32,12 @@ tandem_library(
     srcs = [
         "process/host_memory.cc",
         "process/openmp_setup.cc",
-        "process/thread_probe.cc",
+        "process/team.cc",
     ],
     hdrs = [
-        "add_copies.h",
         "parallel.h",
         "process/host_memory.h",
-        "process/thread_probe.h",
+        "process/team.h",
         "row_source.h",
         "sliding.h",
         "variants.h",
@@ -61,8 +59,6 @@ tandem_library(
     hdrs = [
         "kernel/block_ops.h",
         "kernel/simd.h",
-        "kernel/simd_fills.h",
-        "kernel/simd_reductions.h",
     ],
     copts = HIGHWAY_COPTS,
     textual_hdrs = ["kernel/float_formulas-inl.h"],
@@ -121,9 +117,7 @@ tandem_library(
         "kernel/work_split.h",
     ],
     hdrs = [
-        "kernel/batch_runner.h",
-        "kernel/block_runner.h",
-        "kernel/row_runner.h",
+        "kernel/runners.h",
     ],
     visibility = ["//tests/cpu:__pkg__"],
     deps = [
@@ -141,8 +135,6 @@ tandem_library(
         "onednn.cc",
         "process/exit_watch.cc",
         "process/exit_watch.h",
-        "process/team.cc",
-        "process/team.h",
     ],
     hdrs = ["onednn.h"],
     deps = [
@@ -157,12 +149,11 @@ tandem_library(
     name = "matmul",
     srcs = [
         "matmul/blocked.cc",
-        "matmul/blocked.h",
-        "matmul/gemm.cc",
         "matmul/matmul.cc",
         "matmul/shares.cc",
     ],
     hdrs = [
+        "matmul/blocked.h",
         "matmul/gemm.h",
         "matmul/matmul.h",
         "matmul/shares.h",
@@ -189,8 +180,6 @@ tandem_library(
         "conv/winograd.cc",
         "conv/winograd_3x3.cc",
         "conv/winograd_guard.cc",
-        "conv/winograd_matrices.cc",
-        "conv/winograd_matrices.h",
         "conv/winograd_tiles.cc",
         "conv/winograd_tiles.h",
     ],
@@ -211,7 +200,7 @@ tandem_library(
 
 _VECTORIZED_ROUTINES = [
     "routines/attention_tiles.cc",
-    "routines/first_extreme.cc",
+    "routines/extremum.cc",
     "routines/pool.cc",
     "routines/weighted_sums.cc",
 ]
@@ -259,6 +248,7 @@ tandem_library(
         "matmul/panel.h",
     ],
     copts = HIGHWAY_COPTS,
+    textual_hdrs = ["floats-inl.h"],
     unmerged = [
         "conv/depthwise_rows.cc",
         "conv/mix_rows.cc",

@@ -5,11 +5,8 @@
 #include <cstring>
 
 #include "absl/base/no_destructor.h"
-#include "tensor/cpu/bfloat16.h"
 #include "tensor/cpu/conv/conv.h"
-#include "tensor/cpu/kernel/batch_runner.h"
-#include "tensor/cpu/kernel/block_runner.h"
-#include "tensor/cpu/kernel/row_runner.h"
+#include "tensor/cpu/kernel/runners.h"
 #include "tensor/cpu/matmul/matmul.h"
 #include "tensor/cpu/process/host_memory.h"
 #include "tensor/cpu/routines.h"
@@ -55,8 +52,7 @@ class CpuBackend final : public Backend {
   }
 
   std::unique_ptr<Executable> prepare(const OpSpec& routine) override {
-    if (is_half(routine.dtype) && routine.op != Op::kGather &&
-        routine.op != Op::kPutRows) {
+    if (is_half(routine.dtype) && is_product(routine.op)) {
       return prepare_bfloat16(routine, *this);
     }
     switch (routine.op) {

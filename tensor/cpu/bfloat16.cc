@@ -1,5 +1,4 @@
-#include "tensor/cpu/bfloat16.h"
-
+// Matmuls and convolutions on the processor's bfloat16 instructions, by oneDNN.
 #include <algorithm>
 #include <array>
 #include <utility>
@@ -7,6 +6,7 @@
 
 #include "tensor/cpu/conv/conv.h"
 #include "tensor/cpu/onednn.h"
+#include "tensor/cpu/routines.h"
 #include "tensor/ir/half.h"
 #include "tensor/ir/matrices.h"
 
@@ -16,11 +16,10 @@ namespace {
 constexpr int64_t kMinSide = 32;  // Of a matrix, or in channels.
 constexpr int64_t kMinProducts = 1 << 22;
 
-// oneDNN repeats an operand whose batch has size 1.
+// A batch of one has no spacing, but oneDNN wants that of a dense batch.
 dnnl::memory::desc describe_matrices(const OperandType& operand) {
   const Matrices matrices(operand.layout);
-  Shape shape = operand.layout.shape;
-  shape[0] = matrices.spacing == 0 ? 1 : shape[0];
+  const Shape& shape = operand.layout.shape;
   const int64_t whole = matrices.leading * shape[matrices.transposed ? 2 : 1];
   return describe({shape,
                    {shape[0] == 1 ? whole : matrices.spacing,

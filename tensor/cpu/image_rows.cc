@@ -6,7 +6,7 @@
 #include <numeric>
 
 #include "absl/cleanup/cleanup.h"
-#include "tensor/cpu/kernel/simd_reductions.h"
+#include "tensor/cpu/kernel/simd.h"
 #include "tensor/cpu/row_source.h"
 
 namespace tandem::internal::cpu {

@@ -7,7 +7,7 @@
 #include <cstdint>
 #include <exception>
 
-#include "tensor/cpu/process/thread_probe.h"
+#include "tensor/cpu/process/team.h"
 #include "tensor/ir/layout.h"
 
 namespace tandem::internal::cpu {
@@ -20,6 +20,16 @@ struct Piece {
 
   int64_t first, size;
 };
+
+// Calls visit(first, count) for nearly equal chunks of [begin, end).
+template <class Visit>
+void for_each_chunk(int64_t begin, int64_t end, int64_t most, Visit visit) {
+  const int64_t chunks = divide_up(end - begin, most);
+  for (int64_t chunk = 0; chunk < chunks; ++chunk) {
+    const Piece piece(chunk, chunks, end - begin);
+    visit(begin + piece.first, piece.size);
+  }
+}
 
 // How many parts to split `items` into, given their total `cost` in values
 // touched. Entering the pool takes microseconds, so small work stays whole.
@@ -53,6 +63,22 @@ void for_each_part(int parts, int64_t items, Body body) {
   if (failure) {
     std::rethrow_exception(failure);
   }
+}
+
+// Ends a sum that threads have shared out: adds `count` arrays of `size`, which
+// follow each other, to `total` in order.
+inline void add_copies(const float* copies, int64_t count, int64_t size,
+                       float* total) {
+  for_each_part(count_parts(size, (count + 2) * size), size,
+                [=](int, int64_t begin, int64_t end) {
+                  for (int64_t copy = 0; copy < count; ++copy) {
+                    const float* from = copies + copy * size;
+#pragma omp simd
+                    for (int64_t i = begin; i < end; ++i) {
+                      total[i] += from[i];
+                    }
+                  }
+                });
 }
 
 }  // namespace tandem::internal::cpu

@@ -35,19 +35,4 @@ std::optional<OpSpec> as_matmul(const OpSpec& conv) {
   }
 }
 
-std::optional<OpSpec> as_matmul_of_pixels(OpSpec conv) {
-  const Window window = conv.attributes.as<ConvAttributes>().window;
-  if (window.kernel == Size2d(1) && window.stride == Size2d(1) &&
-      window.padding == Size2d(0)) {
-    OperandType& other =
-        conv.op == Op::kConvWeightGrad ? conv.inputs[1] : conv.outputs[0];
-    for (Layout* images : {&conv.inputs[0].layout, &other.layout}) {
-      const int64_t channels = images->shape[1];
-      *images =
-          channels_last({numel(images->shape) / channels, channels, 1, 1});
-    }
-  }
-  return as_matmul(conv);
-}
-
 }  // namespace tandem::internal

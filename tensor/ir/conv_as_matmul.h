@@ -11,7 +11,4 @@ namespace tandem::internal {
 // three pointers, if there is one.
 std::optional<OpSpec> as_matmul(const OpSpec& conv);
 
-// The same, but a 1x1 convolution is one too, whose rows are the pixels.
-std::optional<OpSpec> as_matmul_of_pixels(OpSpec conv);
-
 }  // namespace tandem::internal

@@ -88,6 +88,12 @@ inline DType result_dtype(Op op, DType dtype) {
   return info(op).typing == Typing::kBool ? DType::kBool : dtype;
 }
 
+// The routines that a back end may compute in a half type.
+inline bool is_product(Op op) {
+  return op == Op::kMatmul || op == Op::kConv || op == Op::kConvInputGrad ||
+         op == Op::kConvWeightGrad;
+}
+
 // Three small fields in one word.
 struct Fields {
   template <class First, class Second>

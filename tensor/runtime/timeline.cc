@@ -15,11 +15,7 @@ constexpr size_t kMaxEvents = 200'000;
 constexpr size_t kMaxNamedInputs = 8;
 
 int64_t bytes_of(const Layout& layout, DType dtype) {
-  int64_t bytes = size_of(dtype);
-  for (size_t d = 0; d < layout.shape.size(); ++d) {
-    bytes *= layout.strides[d] == 0 ? 1 : layout.shape[d];
-  }
-  return bytes;
+  return distinct(layout) * size_of(dtype);
 }
 
 int64_t flops_of(const OpSpec& spec) {

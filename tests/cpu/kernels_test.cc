@@ -9,9 +9,7 @@
 
 #include "gtest/gtest.h"
 #include "hwy/targets.h"
-#include "tensor/cpu/kernel/batch_runner.h"
-#include "tensor/cpu/kernel/block_runner.h"
-#include "tensor/cpu/kernel/row_runner.h"
+#include "tensor/cpu/kernel/runners.h"
 #include "tensor/ir/layout.h"
 #include "tests/cpu/guarded_memory.h"
 #include "tests/cpu/teams.h"

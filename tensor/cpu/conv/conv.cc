@@ -15,6 +15,22 @@
 namespace tandem::internal::cpu {
 namespace {
 
+// As `as_matmul`, but a 1x1 convolution is one too, whose rows are the pixels.
+std::optional<OpSpec> as_matmul_of_pixels(OpSpec conv) {
+  const Window window = conv.attributes.as<ConvAttributes>().window;
+  if (window.kernel == Size2d(1) && window.stride == Size2d(1) &&
+      window.padding == Size2d(0)) {
+    OperandType& other =
+        conv.op == Op::kConvWeightGrad ? conv.inputs[1] : conv.outputs[0];
+    for (Layout* images : {&conv.inputs[0].layout, &other.layout}) {
+      const int64_t channels = images->shape[1];
+      *images =
+          channels_last({numel(images->shape) / channels, channels, 1, 1});
+    }
+  }
+  return as_matmul(conv);
+}
+
 // oneDNN's weight gradient pads the input channels to a vector, so there the
 // thin algorithm takes a few more.
 bool is_thin(Op op, const Sliding& s) {

@@ -112,7 +112,8 @@ std::unique_ptr<Executable> prepare_few_outputs_conv(
 bool fits_patches(const ConvProblem& problem);
 std::unique_ptr<Executable> prepare_patches_conv(const ConvProblem& problem);
 
-// Does as few as a quarter of the multiplications; float32 only.
+// Winograd's algorithm, with as few as a quarter of the multiplications;
+// float32.
 bool fits_winograd(const Sliding& sliding);
 double winograd_cost(const Sliding& sliding);
 std::unique_ptr<Executable> prepare_winograd_conv(const ConvProblem& problem);
@@ -123,7 +124,7 @@ double winograd_3x3_cost(const Sliding& sliding);
 std::unique_ptr<Executable> prepare_winograd_3x3_conv(
     const ConvProblem& problem);
 
-// Runs either of those where the data allow it, and `direct` elsewhere.
+// Runs either Winograd where the data allow it, and `direct` elsewhere.
 std::unique_ptr<Executable> guard_winograd(const ConvProblem& problem,
                                            std::unique_ptr<Executable> winograd,
                                            std::unique_ptr<Executable> direct);

@@ -6,20 +6,12 @@
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "tensor/cpu/conv/depthwise_rows.cc"
 #include "hwy/foreach_target.h"
-#include "hwy/highway.h"
+#include "tensor/cpu/floats-inl.h"
 
 HWY_BEFORE_NAMESPACE();
-namespace tandem::internal::cpu {
-namespace HWY_NAMESPACE {
+namespace tandem::internal::cpu::HWY_NAMESPACE {
 namespace {
 
-namespace hn = hwy::HWY_NAMESPACE;
-
-using Floats = hn::ScalableTag<float>;
-using Vec = hn::Vec<Floats>;
-
-constexpr Floats kFloats;
-constexpr auto kLanes = static_cast<int64_t>(hn::MaxLanes(kFloats));
 // This many pixels share each load of a weight.
 constexpr int kGroup = 4;
 constexpr int64_t kPixelsAhead = int64_t{2} * kGroup;
@@ -127,8 +119,7 @@ void over_pixels(const PixelRun& run, const float* sources, const float* pixels,
 }
 
 }  // namespace
-}  // namespace HWY_NAMESPACE
-}  // namespace tandem::internal::cpu
+}  // namespace tandem::internal::cpu::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
 
 #if HWY_ONCE

@@ -2,6 +2,7 @@
 // fill a vector.
 #include <algorithm>
 #include <array>
+#include <utility>
 
 #include "tensor/cpu/conv/conv.h"
 #include "tensor/cpu/matmul/panel.h"
@@ -114,7 +115,7 @@ class MirroredConv final : public Executable {
     auto* mirrored = workspace.data<float>();
     auto* weights = static_cast<float*>(operands[sums_weights_ ? 2 : 1]);
     if (sums_weights_) {
-      thin_->run(std::array<void*, 3>{operands[1], operands[0], mirrored});
+      thin_->run(std::array<void*, 3>{operands[0], operands[1], mirrored});
       for_each_weight(
           [&](int64_t own, int64_t other) { weights[own] = mirrored[other]; });
     } else {
@@ -125,29 +126,17 @@ class MirroredConv final : public Executable {
   }
 
  private:
-  static ConvProblem mirror(const ConvProblem& problem) {
-    const Sliding& s = problem.sliding;
-    Window window = s.window;
-    window.padding = {window.kernel.height - 1 - window.padding.height,
-                      window.kernel.width - 1 - window.padding.width};
-    const auto images = [](int64_t count, int64_t channels, Size2d size) {
-      return OperandType{
-          .layout = channels_last({count, channels, size.height, size.width})};
-    };
-    const OperandType from = images(s.batch, s.out_channels, s.out_size);
-    const OperandType to = images(s.batch, s.channels, s.size);
-    const OperandType filters =
-        images(s.channels, s.out_channels, window.kernel);
-    const Attributes attributes = Attributes::of(ConvAttributes{window});
-    return ConvProblem(
-        problem.op == Op::kConvWeightGrad
-            ? OpSpec{problem.op,
-                     problem.dtype,
-                     attributes,
-                     {to, from},
-                     {filters}}
-            : OpSpec{
-                  Op::kConv, problem.dtype, attributes, {from, filters}, {to}});
+  static ConvProblem mirror(ConvProblem problem) {
+    Sliding& s = problem.sliding;
+    s.window.padding = {s.window.kernel.height - 1 - s.window.padding.height,
+                        s.window.kernel.width - 1 - s.window.padding.width};
+    std::swap(s.channels, s.out_channels);
+    std::swap(s.size, s.out_size);
+    std::swap(problem.input, problem.output);
+    if (problem.op == Op::kConvInputGrad) {
+      problem.op = Op::kConv;
+    }
+    return problem;
   }
 
   // Calls visit(offset among the weights, offset among the mirrored ones).

@@ -10,7 +10,6 @@
 #include <cstring>
 #include <numeric>
 
-#include "tensor/cpu/add_copies.h"
 #include "tensor/cpu/conv/conv.h"
 #include "tensor/cpu/matmul/panel.h"
 #include "tensor/cpu/matmul/shares.h"
@@ -35,8 +34,8 @@ class PatchesWeightGrad final : public Executable {
   void run(std::span<void* const> operands) const override {
     const int64_t size = s_.out_channels * filter_;
     const int parts = count_parts(INT32_MAX, size / 8 * pixels_);
-    const Shares shares(s_.out_channels, filter_, pixels_, parts,
-                        /*may_cut_depth=*/true);
+    const ProductSplit shares(s_.out_channels, filter_, pixels_, parts,
+                              /*may_cut_depth=*/true);
     const int64_t spares = shares.depth_parts() - 1;
     const int64_t own_size =
         panels_size_ + divide_up(s_.out_channels, kStripRows) * strip_spacing_;
@@ -56,8 +55,8 @@ class PatchesWeightGrad final : public Executable {
   }
 
  private:
-  void run_share(const Share& share, const float* gradient, const float* input,
-                 float* result, float* panels) const {
+  void run_share(const ProductShare& share, const float* gradient,
+                 const float* input, float* result, float* panels) const {
     const auto [rows, columns, depth] = share;
     if (rows.size == 0 || columns.size == 0) {
       return;

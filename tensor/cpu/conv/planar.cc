@@ -5,7 +5,6 @@
 #include <algorithm>
 #include <vector>
 
-#include "tensor/cpu/add_copies.h"
 #include "tensor/cpu/conv/conv.h"
 #include "tensor/cpu/parallel.h"
 #include "tensor/cpu/process/host_memory.h"
@@ -13,20 +12,12 @@
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "tensor/cpu/conv/planar.cc"
 #include "hwy/foreach_target.h"
-#include "hwy/highway.h"
+#include "tensor/cpu/floats-inl.h"
 
 HWY_BEFORE_NAMESPACE();
-namespace tandem::internal::cpu {
-namespace HWY_NAMESPACE {
+namespace tandem::internal::cpu::HWY_NAMESPACE {
 namespace {
 
-namespace hn = hwy::HWY_NAMESPACE;
-
-using Floats = hn::ScalableTag<float>;
-using Vec = hn::Vec<Floats>;
-
-constexpr Floats kFloats;
-constexpr auto kLanes = static_cast<int64_t>(hn::MaxLanes(kFloats));
 // Vectors of pixels that share each load of a weight.
 constexpr int64_t kGroup = 2;
 // A band's planes stay in the first-level cache.
@@ -257,8 +248,7 @@ std::unique_ptr<Executable> make_planar(const ConvProblem& problem) {
 }
 
 }  // namespace
-}  // namespace HWY_NAMESPACE
-}  // namespace tandem::internal::cpu
+}  // namespace tandem::internal::cpu::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
 
 #if HWY_ONCE
@@ -267,10 +257,7 @@ namespace tandem::internal::cpu {
 HWY_EXPORT(make_planar);
 
 bool fits_planar(const Sliding& s) {
-  const Window& w = s.window;
-  return w.groups == 1 && w.stride == Size2d(1) && w.dilation == Size2d(1) &&
-         w.padding.height < w.kernel.height &&
-         w.padding.width < w.kernel.width &&
+  return fits_few_outputs(s) &&
          std::max(s.channels, s.out_channels) <= kFewChannels;
 }
 

@@ -25,7 +25,7 @@ class ThinConv final : public Executable {
                     s_.batch * s_.out_pixels() * (s_.out_channels + filter_));
     const int64_t panels_size =
         divide_up(s_.out_channels, width_) * filter_ * width_;
-    const int64_t padded_size = divide_up(rows_for(band_) * line_, 16) * 16;
+    const int64_t padded_size = padded_to(rows_for(band_) * line_, kMaxLanes);
     const int64_t own_size =
         panels_size + padded_size +
         (packs_gradient_ ? band_ * s_.out_size.width * width_ : 0);

@@ -50,7 +50,7 @@ class UnfoldedConv final : public Executable {
         sums > 0 ? std::min(s_.batch, most_weight_copies(s_)) : s_.batch,
         s_.batch * out_image * columns_);
     const int64_t per_part =
-        (sums + band_rows_ * s_.out_size.width * columns_ + 15) / 16 * 16;
+        padded_to(sums + band_rows_ * s_.out_size.width * columns_, kMaxLanes);
     const Buffer workspace = take_workspace(parts * per_part * sizeof(T));
     for_each_part(parts, s_.batch, [&](int part, int64_t begin, int64_t end) {
       T* own = workspace.data<T>() + part * per_part;
@@ -86,11 +86,11 @@ class UnfoldedConv final : public Executable {
   void run_band(T* input, T* weight, T* output, T* patches, int64_t top,
                 int64_t bottom) const {
     const int64_t rows = (bottom - top) * s_.out_size.width;
-    const int64_t out_stride = s_.out_channels;
+    const Strided<T> weights{weight, columns_, 1};
+    const Strided<T> gradient{output, s_.out_channels, 1};
+    const Strided<T> windows{patches, columns_, 1};
     if (p_.op == Op::kConvInputGrad) {
-      Gemm{rows,  columns_,   group_out_, false,
-           false, out_stride, columns_,   columns_}
-          .run(p_.dtype, output, weight, patches);
+      gemm(rows, columns_, group_out_, gradient, weights, patches, columns_);
       for_each_entry(input, patches, top, bottom,
                      [](T& pixel, T entry) { pixel += entry; });
       return;
@@ -99,13 +99,11 @@ class UnfoldedConv final : public Executable {
     for_each_entry(input, patches, top, bottom,
                    [](T pixel, T& entry) { entry = pixel; });
     if (p_.op == Op::kConv) {
-      Gemm{rows, group_out_, columns_, false,
-           true, columns_,   columns_, out_stride}
-          .run(p_.dtype, patches, weight, output);
+      gemm(rows, group_out_, columns_, windows, weights.transposed(), output,
+           s_.out_channels);
     } else {
-      Gemm{group_out_, columns_,   rows,     true,
-           false,      out_stride, columns_, columns_}
-          .run(p_.dtype, output, patches, weight, /*accumulate=*/true);
+      gemm(group_out_, columns_, rows, gradient.transposed(), windows, weight,
+           columns_, /*accumulate=*/true);
     }
   }
 

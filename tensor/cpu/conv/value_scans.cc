@@ -8,18 +8,13 @@
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "tensor/cpu/conv/value_scans.cc"
 #include "hwy/foreach_target.h"
-#include "hwy/highway.h"
+#include "tensor/cpu/floats-inl.h"
 
 HWY_BEFORE_NAMESPACE();
-namespace tandem::internal::cpu {
-namespace HWY_NAMESPACE {
+namespace tandem::internal::cpu::HWY_NAMESPACE {
 namespace {
 
-namespace hn = hwy::HWY_NAMESPACE;
-
-constexpr hn::ScalableTag<float> kFloats;
 constexpr hn::ScalableTag<int32_t> kInts;
-constexpr auto kLanes = static_cast<int64_t>(hn::MaxLanes(kFloats));
 
 // Lanes past the `left` values are zero.
 template <class Tag, class T>
@@ -123,8 +118,7 @@ int64_t first_faint(const float* values, const float* scales, float factor,
 }
 
 }  // namespace
-}  // namespace HWY_NAMESPACE
-}  // namespace tandem::internal::cpu
+}  // namespace tandem::internal::cpu::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
 
 #if HWY_ONCE

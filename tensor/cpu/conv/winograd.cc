@@ -18,7 +18,7 @@ namespace {
 // Enough tiles to pay for making a panel, and few enough to stay in the cache.
 constexpr int64_t kChunk = 36;
 
-Winograd axis_of(const Sliding& s, size_t axis) {
+WinogradAxis axis_of(const Sliding& s, size_t axis) {
   return {s.out_size[axis], s.window.kernel[axis] / s.window.stride[axis]};
 }
 
@@ -99,9 +99,8 @@ class WinogradConv final : public Executable {
   // One thread's memory.
   struct Work {
     float *input, *output;
-    float*
-        packed;  // The weights, or their gradient: [phase, block, tap] panels.
-    float *x, *y;  // A chunk of tiles, at the points.
+    float* packed;  // The weights or their gradient, as [phase, block, tap].
+    float *x, *y;   // A chunk of tiles, at the points.
     float* scratch;
   };
 
@@ -145,13 +144,11 @@ class WinogradConv final : public Executable {
         (x_.overlap() || !windows_cover_input())) {
       std::fill(work.input + begin * image, work.input + end * image, 0.0F);
     }
-    const int64_t total = (end - begin) * per_image;
-    const int64_t chunks = divide_up(total, chunk_);
-    for (int64_t chunk = 0; chunk < chunks; ++chunk) {
-      const Piece tiles(chunk, chunks, total);
-      run_chunk(work, begin * per_image + tiles.first, tiles.size,
-                /*is_first=*/chunk == 0);
-    }
+    for_each_chunk(begin * per_image, end * per_image, chunk_,
+                   [&](int64_t first, int64_t count) {
+                     run_chunk(work, first, count,
+                               /*is_first=*/first == begin * per_image);
+                   });
   }
 
   bool windows_cover_input() const {
@@ -253,16 +250,11 @@ class WinogradConv final : public Executable {
     return divide_up(tiles, divide_up(tiles, kChunk));
   }
 
-  // Planes a power of two apart would evict each other from the cache.
-  int64_t plane_size(const Tiles& side) const {
-    return (divide_up(chunk_ * side.width(), 16) | 1) * 16;
-  }
-
   const ConvProblem p_;
   const Sliding& s_ = p_.sliding;
   const bool forward_ = p_.op == Op::kConv;
-  const Winograd down_ = axis_of(s_, 0);
-  const Winograd across_ = axis_of(s_, 1);
+  const WinogradAxis down_ = axis_of(s_, 0);
+  const WinogradAxis across_ = axis_of(s_, 1);
   const Tiles x_{Tiles::kInput, s_, down_, across_};
   const Tiles y_{Tiles::kOutput, s_, down_, across_};
 
@@ -273,14 +265,14 @@ class WinogradConv final : public Executable {
   const int parts_ = count_parts(
       s_.batch, s_.batch* s_.out_pixels() * filter_ / 8 * s_.out_channels);
   const int64_t chunk_ = chunk_size();
-  const int64_t x_plane_ = plane_size(x_);
-  const int64_t y_plane_ = plane_size(y_);
+  const int64_t x_plane_ = odd_lines(chunk_ * x_.width());
+  const int64_t y_plane_ = odd_lines(chunk_ * y_.width());
 
   // The matrix that is cut into blocks is [depth_, columns_].
   const int64_t depth_ = (forward_ ? x_ : y_).width();
   const int64_t columns_ = (forward_ ? y_ : x_).width();
   const int64_t width_ =
-      std::min(panel_width(), divide_up(columns_, kMaxLanes) * kMaxLanes);
+      std::min(panel_width(), padded_to(columns_, kMaxLanes));
   // A block, and what it is made from or goes to, stay in the first-level
   // cache.
   const int64_t depth_blocks_ =
@@ -288,14 +280,12 @@ class WinogradConv final : public Executable {
   const int64_t block_depth_ = divide_up(depth_, depth_blocks_);
   const int64_t block_size_ = block_depth_ * width_;
   const int64_t blocks_ = depth_blocks_ * divide_up(columns_, width_);
-  const int64_t scratch_size_ =
-      divide_up(
-          std::max({x_.scratch_size(), y_.scratch_size(),
-                    (across_.taps +
-                     (p_.op == Op::kConvWeightGrad ? across_.points : 1)) *
-                        block_size_}),
-          16) *
-      16;
+  const int64_t scratch_size_ = padded_to(
+      std::max({x_.scratch_size(), y_.scratch_size(),
+                (across_.taps +
+                 (p_.op == Op::kConvWeightGrad ? across_.points : 1)) *
+                    block_size_}),
+      kMaxLanes);
 };
 
 }  // namespace
@@ -310,8 +300,8 @@ bool fits_winograd(const Sliding& s) {
 // In multiply-adds of a good matrix product. Those of a transform cost about
 // two, and making a panel about as much as using it on six tiles.
 double winograd_cost(const Sliding& s) {
-  const Winograd down = axis_of(s, 0);
-  const Winograd across = axis_of(s, 1);
+  const WinogradAxis down = axis_of(s, 0);
+  const WinogradAxis across = axis_of(s, 1);
   const auto tiles = static_cast<double>(s.batch * down.tiles * across.tiles);
   const auto in = static_cast<double>(s.channels * s.window.stride.height *
                                       s.window.stride.width);

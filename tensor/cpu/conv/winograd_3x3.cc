@@ -5,7 +5,6 @@
 #include <algorithm>
 #include <array>
 
-#include "tensor/cpu/add_copies.h"
 #include "tensor/cpu/conv/conv.h"
 #include "tensor/cpu/conv/winograd_3x3_transforms.h"
 #include "tensor/cpu/matmul/panel.h"
@@ -24,11 +23,6 @@ constexpr int64_t kChunk3x3 = 36;
 constexpr int64_t kCachedWeights = 64 << 10;
 // The weights are four times as large at the points, so they have a limit.
 constexpr int64_t kMaxChannelPairs = 256 * 256;
-
-// Lines or planes a power of two apart would evict each other from the cache.
-int64_t odd_lines(int64_t size) {
-  return (divide_up(size, kMaxLanes) | 1) * kMaxLanes;
-}
 
 int64_t count_tiles(int64_t batch, Size2d size) {
   return batch * divide_up(size.height, kTile) * divide_up(size.width, kTile);
@@ -82,16 +76,6 @@ struct Squares {
   Size2d padding;
   Size2d tiled;  // The size of the side whose squares are adjacent.
 };
-
-// Calls visit(first, count) for nearly equal chunks of [begin, end).
-template <class Visit>
-void for_each_chunk(int64_t begin, int64_t end, int64_t most, Visit visit) {
-  const int64_t chunks = divide_up(end - begin, most);
-  for (int64_t chunk = 0; chunk < chunks; ++chunk) {
-    const Piece piece(chunk, chunks, end - begin);
-    visit(begin + piece.first, piece.size);
-  }
-}
 
 // The convolution, or its input gradient: a convolution of the output gradient
 // with the filters turned by half a circle.

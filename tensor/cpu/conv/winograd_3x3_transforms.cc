@@ -4,20 +4,12 @@
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "tensor/cpu/conv/winograd_3x3_transforms.cc"
 #include "hwy/foreach_target.h"
-#include "hwy/highway.h"
+#include "tensor/cpu/floats-inl.h"
 
 HWY_BEFORE_NAMESPACE();
-namespace tandem::internal::cpu {
-namespace HWY_NAMESPACE {
+namespace tandem::internal::cpu::HWY_NAMESPACE {
 namespace {
 
-namespace hn = hwy::HWY_NAMESPACE;
-
-using Floats = hn::ScalableTag<float>;
-using Vec = hn::Vec<Floats>;
-
-constexpr Floats kFloats;
-constexpr auto kLanes = static_cast<int64_t>(hn::MaxLanes(kFloats));
 constexpr int kSide = 6;
 
 // factor * a + b
@@ -190,8 +182,7 @@ void collect_all(Square square, const float* points, int64_t plane,
 }
 
 }  // namespace
-}  // namespace HWY_NAMESPACE
-}  // namespace tandem::internal::cpu
+}  // namespace tandem::internal::cpu::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
 
 #if HWY_ONCE

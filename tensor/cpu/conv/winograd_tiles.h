@@ -6,12 +6,41 @@
 // turns.
 #pragma once
 
+#include <array>
 #include <cstdint>
 
-#include "tensor/cpu/conv/winograd_matrices.h"
+#include "tensor/cpu/conv/mix_rows.h"
 #include "tensor/cpu/sliding.h"
 
 namespace tandem::internal::cpu {
+
+// Winograd's minimal filtering, along one axis. It gets `outputs` results of a
+// filter of `taps` from as many products as it has inputs:
+//
+//   y = A' ((G w) * (B x))
+//
+// G w and A y evaluate polynomials at `points` places, one of them infinity,
+// and B interpolates (Lavin and Gray, 2016).
+struct WinogradAxis {
+  // With more, float32 would lose too many digits.
+  static constexpr int64_t kMaxPoints = kMaxMixed;
+
+  // The tiling of `size` results that needs the fewest products.
+  WinogradAxis(int64_t size, int64_t taps);
+
+  // Each has a row for each point.
+  StridedMatrix a() const { return {a_.data(), kMaxPoints, 1}; }
+  StridedMatrix b() const { return {b_.data(), kMaxPoints, 1}; }
+  StridedMatrix g() const { return {g_.data(), kMaxPoints, 1}; }
+
+  int64_t taps;
+  int64_t tiles;
+  int64_t outputs;  // Of one tile.
+  int64_t points;
+
+ private:
+  std::array<float, kMaxPoints * kMaxPoints> a_{}, b_{}, g_{};
+};
 
 // One side of the convolution. At the points, a run of tiles is a matrix
 // [tiles, width] for each point, and those are `plane` apart.
@@ -19,8 +48,8 @@ class Tiles {
  public:
   enum Side { kInput, kOutput };
 
-  Tiles(Side side, const Sliding& s, const Winograd& rows,
-        const Winograd& columns);
+  Tiles(Side side, const Sliding& s, const WinogradAxis& rows,
+        const WinogradAxis& columns);
 
   int64_t width() const { return stride_ * channels_; }
   int64_t scratch_size() const { return rows_.points * line_; }
@@ -46,15 +75,15 @@ class Tiles {
   };
 
   Part part_of(int64_t tile, int64_t phase) const;
-  StridedMatrix matrix(const Winograd& axis) const {
+  StridedMatrix matrix(const WinogradAxis& axis) const {
     return side_ == kInput ? axis.b() : axis.a();
   }
-  int64_t span(const Winograd& axis) const {
+  int64_t span(const WinogradAxis& axis) const {
     return side_ == kInput ? axis.points : axis.outputs;
   }
 
   Side side_;
-  Winograd rows_, columns_;
+  WinogradAxis rows_, columns_;
   Size2d size_, padding_;
   int64_t stride_, channels_;
   int64_t line_;  // Values in a row of a tile.

@@ -1,9 +1,8 @@
-#include "tensor/cpu/kernel/batch_runner.h"
-
 #include <algorithm>
 #include <vector>
 
 #include "tensor/cpu/kernel/interpreter.h"
+#include "tensor/cpu/kernel/runners.h"
 #include "tensor/cpu/parallel.h"
 #include "tensor/cpu/process/host_memory.h"
 
@@ -59,7 +58,7 @@ class BatchRunner final : public Executable {
   }
 
  private:
-  struct Stage {
+  struct BatchedKernel {
     Program program;
     std::vector<int> pointers;
   };
@@ -96,7 +95,7 @@ class BatchRunner final : public Executable {
   }
 
   int operands_;
-  std::vector<Stage> stages_;
+  std::vector<BatchedKernel> stages_;
   std::vector<Cut> cuts_;
   std::vector<int64_t> temporaries_;  // Where each starts.
   int64_t temporary_bytes_ = 0;

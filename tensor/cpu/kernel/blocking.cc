@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cstring>
 
-#include "tensor/cpu/kernel/simd_fills.h"
+#include "tensor/cpu/kernel/simd.h"
 #include "tensor/cpu/parallel.h"
 #include "tensor/ir/layout.h"
 

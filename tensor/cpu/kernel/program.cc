@@ -5,7 +5,7 @@
 #include <span>
 #include <utility>
 
-#include "tensor/cpu/kernel/simd_fills.h"
+#include "tensor/cpu/kernel/simd.h"
 #include "tensor/cpu/parallel.h"
 #include "tensor/cpu/process/host_memory.h"
 #include "tensor/ir/kernel_group.h"

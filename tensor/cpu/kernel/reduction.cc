@@ -5,7 +5,7 @@
 #include <limits>
 #include <type_traits>
 
-#include "tensor/cpu/kernel/simd_reductions.h"
+#include "tensor/cpu/kernel/simd.h"
 
 namespace tandem::internal::cpu {
 namespace {

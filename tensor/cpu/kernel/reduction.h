@@ -15,8 +15,7 @@ namespace tandem::internal::cpu {
 
 // The functions for one op and type.
 struct Reduction {
-  static constexpr int64_t kPartialSize =
-      8;  // Bytes for each element, at most.
+  static constexpr int64_t kPartialSize = 8;  // An element's bytes, at most.
 
   static Reduction find(Op op, DType dtype);
 

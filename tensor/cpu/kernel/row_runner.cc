@@ -1,10 +1,9 @@
-#include "tensor/cpu/kernel/row_runner.h"
-
 #include <algorithm>
 #include <optional>
 #include <vector>
 
 #include "tensor/cpu/kernel/interpreter.h"
+#include "tensor/cpu/kernel/runners.h"
 #include "tensor/cpu/parallel.h"
 #include "tensor/cpu/process/host_memory.h"
 #include "tensor/ir/layout.h"
@@ -81,7 +80,7 @@ class RowRunner final : public Executable {
         fold.reduction.start(memory + offset, 0, fold.size);
       });
       auto* pointers = reinterpret_cast<void**>(memory + pointers_);
-      for (const Stage& stage : stages_) {
+      for (const TiledStage& stage : stages_) {
         if (stage.source) {
           const int weights = stage.pointers[1].operand;
           stage.source->start(
@@ -97,7 +96,7 @@ class RowRunner final : public Executable {
                            row * pointer.bytes;
         };
         const int64_t count = std::min(tile_rows_, end - row);
-        for (const Stage& stage : stages_) {
+        for (const TiledStage& stage : stages_) {
           std::ranges::transform(stage.pointers, pointers, address);
           if (stage.program) {
             run_tile(stage, *stage.program, row, count, pointers, memory);
@@ -129,9 +128,9 @@ class RowRunner final : public Executable {
     int64_t per_row;  // Elements, or 0 if it is a *total* over all rows.
   };
 
-  // It has either a program or a source.
-  struct Stage {
-    int64_t steps = 0;  // Of its outermost loop, or its own rows, for each row.
+  // A stage has either a kernel's program or a routine's source.
+  struct TiledStage {
+    int64_t steps = 0;  // Its loop's steps, or routine's rows, in one row.
     std::vector<Pointer> pointers;
 
     std::optional<Program> program;
@@ -143,7 +142,7 @@ class RowRunner final : public Executable {
   };
 
   void place_routine(const OpSpec& routine, const KernelGroup::Stage& given,
-                     const std::vector<Pointer>& sources, Stage& stage) {
+                     const std::vector<Pointer>& sources, TiledStage& stage) {
     const RowCut& cut = given.cut;
     stage.steps = cut.rows / rows_;
     for (size_t i = 0; i < given.pointers.size(); ++i) {
@@ -160,7 +159,7 @@ class RowRunner final : public Executable {
 
   void finish_routines(std::byte* workspace, int parts,
                        std::span<void* const> operands) const {
-    for (const Stage& stage : stages_) {
+    for (const TiledStage& stage : stages_) {
       if (stage.total_size > 0) {
         Reduction::find(Op::kSum, DType::kFloat32)
             .finish(workspace + stage.scratch, parts, part_bytes_, 0,
@@ -171,7 +170,8 @@ class RowRunner final : public Executable {
 
   const Program& place_kernel(const KernelGroup::Stage& given,
                               const std::vector<Pointer>& sources,
-                              const std::vector<bool>& cached, Stage& stage) {
+                              const std::vector<bool>& cached,
+                              TiledStage& stage) {
     const Kernel& kernel = given.kernel;
     const int64_t steps = stage.steps = kernel.loops[0] / rows_;
     std::vector<Pointer>& pointers = stage.pointers;
@@ -207,7 +207,7 @@ class RowRunner final : public Executable {
     return program;
   }
 
-  void run_tile(const Stage& stage, const Program& program, int64_t first,
+  void run_tile(const TiledStage& stage, const Program& program, int64_t first,
                 int64_t rows, void* const* pointers, std::byte* memory) const {
     void** partials = program.partials(memory + scratch_);
     for (size_t i = 0; i < program.folds.size(); ++i) {
@@ -229,7 +229,7 @@ class RowRunner final : public Executable {
   // Calls visit(fold, offset of its partial results, its operand).
   template <class Visit>
   void for_each_total(Visit visit) const {
-    for (const Stage& stage : stages_) {
+    for (const TiledStage& stage : stages_) {
       for (size_t i = 0; stage.program && i < stage.partials.size(); ++i) {
         if (const Program::Fold& fold = stage.program->folds[i];
             stage.partials[i].per_row == 0) {
@@ -249,7 +249,7 @@ class RowRunner final : public Executable {
   int64_t rows_;
   int64_t tile_rows_;
   int64_t cost_ = 0;
-  std::vector<Stage> stages_;
+  std::vector<TiledStage> stages_;
   // Where those start in a thread's stretch.
   int64_t pointers_ = 0;
   int64_t scratch_ = 0;

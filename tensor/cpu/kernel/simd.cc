@@ -15,8 +15,7 @@
 // clang-format on
 
 HWY_BEFORE_NAMESPACE();
-namespace tandem::internal::cpu {
-namespace HWY_NAMESPACE {
+namespace tandem::internal::cpu::HWY_NAMESPACE {
 namespace {
 
 using Floats = hn::ScalableTag<float>;
@@ -103,8 +102,7 @@ BlockFn find_op(Op op, DType first) {
 int lanes() { return kLanes; }
 
 }  // namespace
-}  // namespace HWY_NAMESPACE
-}  // namespace tandem::internal::cpu
+}  // namespace tandem::internal::cpu::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
 
 #if HWY_ONCE

@@ -1,6 +1,8 @@
-// Vectorized block functions. The best version that the processor can run is
+// Vectorized work on blocks. The best version that the processor can run is
 // chosen at run time. Each finder returns null if it has none for the op.
 #pragma once
+
+#include <cstdint>
 
 #include "tensor/cpu/kernel/block_ops.h"
 
@@ -21,5 +23,34 @@ BlockFn find_simd_integer_op(Op op, DType dtype, DType first);
 
 // Random draws of float32.
 BlockFn find_simd_draw(Op op);
+
+// The next two fill a contiguous [rows, columns] block of scratch memory. They
+// store whole vectors, and may write this many bytes beyond the block.
+inline constexpr int64_t kFillOverrun = 64;
+
+// to[row, column] = from[row * stride], for elements of 4 bytes.
+void simd_spread(const void* from, int64_t stride, int64_t rows,
+                 int64_t columns, void* to);
+
+// to[row, column] = first + row * row_stride + column * column_stride
+void simd_enumerate(int64_t first, int64_t row_stride, int64_t column_stride,
+                    int64_t rows, int64_t columns, int64_t* to);
+
+// The rest reduce a contiguous [rows, columns] block.
+// sums[row * stride] += values[row, column], for floats or doubles.
+template <class T>
+void simd_sum_rows(const T* values, int64_t rows, int64_t columns, double* sums,
+                   int64_t stride);
+
+// sums[column] += values[row, column]
+template <class T>
+void simd_sum_columns(const T* values, int64_t rows, int64_t columns,
+                      double* sums);
+
+// The same for maxima. NaN is the largest value, and 0 is larger than -0.
+void simd_max_rows(const float* values, int64_t rows, int64_t columns,
+                   float* maxima, int64_t stride);
+void simd_max_columns(const float* values, int64_t rows, int64_t columns,
+                      float* maxima);
 
 }  // namespace tandem::internal::cpu

@@ -14,8 +14,7 @@
 // clang-format on
 
 HWY_BEFORE_NAMESPACE();
-namespace tandem::internal::cpu {
-namespace HWY_NAMESPACE {
+namespace tandem::internal::cpu::HWY_NAMESPACE {
 namespace {
 
 using Longs = hn::ScalableTag<uint64_t>;
@@ -99,8 +98,7 @@ BlockFn find_draw(Op op) {
 }
 
 }  // namespace
-}  // namespace HWY_NAMESPACE
-}  // namespace tandem::internal::cpu
+}  // namespace tandem::internal::cpu::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
 
 #if HWY_ONCE

@@ -1,7 +1,7 @@
 // Highway compiles this file once for each instruction set.
-#include "tensor/cpu/kernel/simd_fills.h"
-
 #include <cstring>
+
+#include "tensor/cpu/kernel/simd.h"
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "tensor/cpu/kernel/simd_fills.cc"
@@ -11,8 +11,7 @@
 // clang-format on
 
 HWY_BEFORE_NAMESPACE();
-namespace tandem::internal::cpu {
-namespace HWY_NAMESPACE {
+namespace tandem::internal::cpu::HWY_NAMESPACE {
 namespace {
 
 namespace hn = hwy::HWY_NAMESPACE;
@@ -50,8 +49,7 @@ void enumerate(int64_t first, int64_t row_stride, int64_t column_stride,
 }
 
 }  // namespace
-}  // namespace HWY_NAMESPACE
-}  // namespace tandem::internal::cpu
+}  // namespace tandem::internal::cpu::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
 
 #if HWY_ONCE

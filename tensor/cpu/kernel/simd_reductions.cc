@@ -1,8 +1,8 @@
 // Highway compiles this file once for each instruction set.
-#include "tensor/cpu/kernel/simd_reductions.h"
-
 #include <algorithm>
 #include <limits>
+
+#include "tensor/cpu/kernel/simd.h"
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "tensor/cpu/kernel/simd_reductions.cc"
@@ -10,8 +10,7 @@
 #include "hwy/highway.h"
 
 HWY_BEFORE_NAMESPACE();
-namespace tandem::internal::cpu {
-namespace HWY_NAMESPACE {
+namespace tandem::internal::cpu::HWY_NAMESPACE {
 namespace {
 
 namespace hn = hwy::HWY_NAMESPACE;
@@ -183,8 +182,7 @@ void max_columns(const float* values, int64_t rows, int64_t columns,
 }
 
 }  // namespace
-}  // namespace HWY_NAMESPACE
-}  // namespace tandem::internal::cpu
+}  // namespace tandem::internal::cpu::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
 
 #if HWY_ONCE

@@ -1,5 +1,7 @@
 // The vectorized float32 functions against <cmath>, over the whole range of
 // floats, with every instruction set that this processor has.
+#include "tensor/cpu/kernel/simd.h"
+
 #include <bit>
 #include <cmath>
 #include <functional>
@@ -10,7 +12,6 @@
 #include "gtest/gtest.h"
 #include "hwy/targets.h"
 #include "tensor/cpu/kernel/block_ops.h"
-#include "tensor/cpu/kernel/simd_reductions.h"
 #include "tensor/ir/random_bits.h"
 
 namespace tandem::internal::cpu {

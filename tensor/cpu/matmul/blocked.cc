@@ -90,7 +90,7 @@ BlockedProduct::Method BlockedProduct::choose_method() const {
 }
 
 void BlockedProduct::run(float* c, int64_t c_stride, bool accumulate) const {
-  const Share all{{0, m_}, {0, n_}, {0, k_}};
+  const ProductShare all{{0, m_}, {0, n_}, {0, k_}};
   if (scratch_size() <= kStackScratch) {
     alignas(kCacheLine) float scratch[kStackScratch];
     run(all, c, c_stride, accumulate, scratch);
@@ -100,7 +100,7 @@ void BlockedProduct::run(float* c, int64_t c_stride, bool accumulate) const {
   }
 }
 
-void BlockedProduct::run(const Share& share, float* c, int64_t c_stride,
+void BlockedProduct::run(const ProductShare& share, float* c, int64_t c_stride,
                          bool accumulate, float* scratch) const {
   if (share.rows.size == 0 || share.columns.size == 0) {
     return;
@@ -138,8 +138,8 @@ void BlockedProduct::run(const Share& share, float* c, int64_t c_stride,
   }
 }
 
-void BlockedProduct::run_dots(const Share& share, float* c, int64_t c_stride,
-                              bool accumulate) const {
+void BlockedProduct::run_dots(const ProductShare& share, float* c,
+                              int64_t c_stride, bool accumulate) const {
   const Term& term = terms_[0];
   for (int64_t k = share.depth.first; k < share.depth.end();
        k += block_depth_) {

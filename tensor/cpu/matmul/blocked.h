@@ -31,8 +31,8 @@ class BlockedProduct {
   int64_t scratch_size() const { return right_scratch_ + left_scratch_; }
 
   // `c` is the whole result, whichever the share.
-  void run(const Share& share, float* c, int64_t c_stride, bool accumulate,
-           float* scratch) const;
+  void run(const ProductShare& share, float* c, int64_t c_stride,
+           bool accumulate, float* scratch) const;
 
   // All of it, with scratch of its own.
   void run(float* c, int64_t c_stride, bool accumulate) const;
@@ -46,7 +46,7 @@ class BlockedProduct {
   };
 
   Method choose_method() const;
-  void run_dots(const Share& share, float* c, int64_t c_stride,
+  void run_dots(const ProductShare& share, float* c, int64_t c_stride,
                 bool accumulate) const;
   int64_t block_end(int64_t column, int64_t end) const;
   void provide_right(Range depth, Range columns, float* scratch,

@@ -5,7 +5,6 @@
 #include <vector>
 
 #include "absl/container/fixed_array.h"
-#include "tensor/cpu/add_copies.h"
 #include "tensor/cpu/matmul/blocked.h"
 #include "tensor/cpu/matmul/gemm.h"
 #include "tensor/cpu/parallel.h"
@@ -42,9 +41,10 @@ struct Sizes {
   int64_t batch, m, n, k = 0;
 };
 
-StridedMatrix strided(const void* data, const Matrices& matrices,
-                      int64_t index = 0) {
-  return {static_cast<const float*>(data) + index * matrices.spacing,
+template <class T = float>
+Strided<T> strided(const void* data, const Matrices& matrices,
+                   int64_t index = 0) {
+  return {static_cast<const T*>(data) + index * matrices.spacing,
           matrices.row_stride(), matrices.column_stride()};
 }
 
@@ -74,7 +74,8 @@ class FloatMatmul final : public Executable {
       return like_all.run(result, n, /*accumulate=*/false);
     }
     const int count = sizes_.shares_per_product(parts);
-    const Shares shares(m, n, sizes_.k, count, /*may_cut_depth=*/batch == 1);
+    const ProductSplit shares(m, n, sizes_.k, count,
+                              /*may_cut_depth=*/batch == 1);
     const int64_t scratch_size = like_all.scratch_size();
     const int64_t spares = shares.depth_parts() - 1;
     const Buffer workspace =
@@ -126,40 +127,33 @@ class FloatMatmul final : public Executable {
 };
 
 // For the types other than float32.
+template <class T>
 class PlainMatmul final : public Executable {
  public:
   explicit PlainMatmul(const OpSpec& spec)
-      : dtype_(spec.dtype),
-        sizes_(spec),
-        a_(spec.inputs[0].layout),
-        b_(spec.inputs[1].layout) {}
+      : sizes_(spec), a_(spec.inputs[0].layout), b_(spec.inputs[1].layout) {}
 
   void run(std::span<void* const> operands) const override {
     const int64_t m = sizes_.m, n = sizes_.n, k = sizes_.k;
     const int parts = sizes_.parts();
     const int count = sizes_.shares_per_product(parts);
-    const Shares shares(m, n, k, count, /*may_cut_depth=*/false);
-    const auto at = [&](int operand, int64_t offset) {
-      return static_cast<std::byte*>(operands[operand]) +
-             offset * size_of(dtype_);
-    };
+    const ProductSplit shares(m, n, k, count, /*may_cut_depth=*/false);
     for_each_part(
         parts, sizes_.batch * count, [&](int, int64_t begin, int64_t end) {
           for (int64_t item = begin; item < end; ++item) {
             const int64_t i = item / count;
             const auto [rows, columns, depth] = shares[item % count];
-            Gemm{rows.size,     columns.size, k,          a_.transposed,
-                 b_.transposed, a_.leading,   b_.leading, n}
-                .run(dtype_,
-                     at(0, i * a_.spacing + rows.first * a_.row_stride()),
-                     at(1, i * b_.spacing + columns.first * b_.column_stride()),
-                     at(2, (i * m + rows.first) * n + columns.first));
+            gemm(rows.size, columns.size, k,
+                 strided<T>(operands[0], a_, i).from(rows.first, 0),
+                 strided<T>(operands[1], b_, i).from(0, columns.first),
+                 static_cast<T*>(operands[2]) + (i * m + rows.first) * n +
+                     columns.first,
+                 n);
           }
         });
   }
 
  private:
-  DType dtype_;
   Sizes sizes_;
   Matrices a_, b_;
 };
@@ -223,14 +217,14 @@ class MatmulRows final : public RowSource {
 }  // namespace
 
 std::unique_ptr<Executable> prepare_matmul(const OpSpec& spec) {
-  if (spec.dtype != DType::kFloat32) {
-    return spec.op == Op::kMatmul ? std::make_unique<PlainMatmul>(spec)
-                                  : nullptr;
-  }
   if (spec.op == Op::kPackMatrix) {
     return std::make_unique<PackMatrix>(spec.inputs[0].layout);
   }
-  return std::make_unique<FloatMatmul>(spec);
+  return visit_dtype(
+      spec.dtype, [&]<class T>(T /*zero*/) -> std::unique_ptr<Executable> {
+        return std::make_unique<std::conditional_t<
+            std::is_same_v<T, float>, FloatMatmul, PlainMatmul<T>>>(spec);
+      });
 }
 
 std::unique_ptr<RowSource> prepare_matmul_rows(const OpSpec& spec) {

@@ -7,19 +7,11 @@
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "tensor/cpu/matmul/pack.cc"
 #include "hwy/foreach_target.h"
-#include "hwy/highway.h"
+#include "tensor/cpu/floats-inl.h"
 
 HWY_BEFORE_NAMESPACE();
-namespace tandem::internal::cpu {
-namespace HWY_NAMESPACE {
+namespace tandem::internal::cpu::HWY_NAMESPACE {
 namespace {
-
-namespace hn = hwy::HWY_NAMESPACE;
-
-using Floats = hn::ScalableTag<float>;
-
-constexpr Floats kFloats;
-constexpr auto kLanes = static_cast<int64_t>(hn::MaxLanes(kFloats));
 
 // Eight lanes at most: more rows at once could evict each other from the cache.
 using Short = hn::CappedTag<float, 8>;
@@ -145,8 +137,7 @@ void pack_left(const StridedMatrix& matrix, int64_t rows, int64_t depth,
 }
 
 }  // namespace
-}  // namespace HWY_NAMESPACE
-}  // namespace tandem::internal::cpu
+}  // namespace tandem::internal::cpu::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
 
 #if HWY_ONCE

@@ -8,20 +8,12 @@
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "tensor/cpu/matmul/panel.cc"
 #include "hwy/foreach_target.h"
-#include "hwy/highway.h"
+#include "tensor/cpu/floats-inl.h"
 
 HWY_BEFORE_NAMESPACE();
-namespace tandem::internal::cpu {
-namespace HWY_NAMESPACE {
+namespace tandem::internal::cpu::HWY_NAMESPACE {
 namespace {
 
-namespace hn = hwy::HWY_NAMESPACE;
-
-using Floats = hn::ScalableTag<float>;
-using Vec = hn::Vec<Floats>;
-
-constexpr Floats kFloats;
-constexpr auto kLanes = static_cast<int64_t>(hn::MaxLanes(kFloats));
 // A tile's sums take 24 of AVX-512's 32 registers, or 12 of the others' 16. A
 // tile of one vector is taller, to have enough sums to hide their latency.
 constexpr int kMaxRows = kStripRows;
@@ -173,8 +165,7 @@ void multiply_panel(const PanelProduct& p) {
 int64_t width() { return kWidth; }
 
 }  // namespace
-}  // namespace HWY_NAMESPACE
-}  // namespace tandem::internal::cpu
+}  // namespace tandem::internal::cpu::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
 
 #if HWY_ONCE

@@ -21,17 +21,19 @@ inline constexpr int64_t kStripRows = 6;
 
 int64_t panel_width();
 
-struct StridedMatrix {
-  StridedMatrix from(int64_t row, int64_t column) const {
+template <class T>
+struct Strided {
+  Strided from(int64_t row, int64_t column) const {
     return {data + row * row_stride + column * column_stride, row_stride,
             column_stride};
   }
-  StridedMatrix transposed() const { return {data, column_stride, row_stride}; }
+  Strided transposed() const { return {data, column_stride, row_stride}; }
 
-  const float* data;
+  const T* data;
   int64_t row_stride;
   int64_t column_stride;
 };
+using StridedMatrix = Strided<float>;
 
 // Copies [depth, columns] to a panel, and fills its last vector with zeros.
 void pack_panel(StridedMatrix from, int64_t depth, int64_t columns,
@@ -51,6 +53,12 @@ void pack_strips(StridedMatrix from, int64_t rows, int64_t depth, float* strips,
 // them out of each other's sets in the cache.
 inline int64_t packed_spacing(int64_t depth, int64_t stride) {
   return ((depth * stride + kMaxLanes - 1) / kMaxLanes + 1) * kMaxLanes;
+}
+
+// Rounds up to an odd number of cache lines. Rows or planes a power of two
+// apart would evict each other from the cache.
+inline int64_t odd_lines(int64_t size) {
+  return ((size + kMaxLanes - 1) / kMaxLanes | 1) * kMaxLanes;
 }
 
 // Memory to prefetch during a product. Each of the first kStrips strips fetches

@@ -30,7 +30,8 @@ Range range_of(int64_t index, int64_t count, int64_t total, int64_t unit = 1) {
 
 }  // namespace
 
-Shares::Shares(int64_t m, int64_t n, int64_t k, int count, bool may_cut_depth)
+ProductSplit::ProductSplit(int64_t m, int64_t n, int64_t k, int count,
+                           bool may_cut_depth)
     : m_(m), n_(n), k_(k) {
   if (count == 1) {
     return;
@@ -57,7 +58,7 @@ Shares::Shares(int64_t m, int64_t n, int64_t k, int count, bool may_cut_depth)
   }
 }
 
-Share Shares::operator[](int64_t index) const {
+ProductShare ProductSplit::operator[](int64_t index) const {
   return {range_of(index / column_parts_, row_parts_, m_),
           range_of(index % column_parts_, column_parts_, n_, kMaxLanes),
           range_of(index, depth_parts_, k_)};

@@ -13,19 +13,19 @@ struct Range {
 
 // Some rows and columns of the result, summed over some of the depth. It may be
 // empty. Its first column is a multiple of kMaxLanes.
-struct Share {
+struct ProductShare {
   Range rows, columns, depth;
 };
 
 // Cuts [m, k] by [k, n] into `count` shares. It depends on nothing else, so
 // results repeat bit for bit.
-class Shares {
+class ProductSplit {
  public:
   // Shares of the depth each need a result of their own, to be added up.
-  Shares(int64_t m, int64_t n, int64_t k, int count, bool may_cut_depth);
+  ProductSplit(int64_t m, int64_t n, int64_t k, int count, bool may_cut_depth);
 
   int depth_parts() const { return depth_parts_; }
-  Share operator[](int64_t index) const;
+  ProductShare operator[](int64_t index) const;
 
  private:
   int64_t m_, n_, k_;

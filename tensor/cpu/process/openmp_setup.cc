@@ -5,7 +5,7 @@
 
 #include <cstdlib>
 
-#include "tensor/cpu/process/thread_probe.h"
+#include "tensor/cpu/process/team.h"
 
 namespace tandem::internal::cpu {
 namespace {

@@ -4,14 +4,19 @@
 
 #include <algorithm>
 #include <exception>
+#include <system_error>
+#include <thread>
+#include <vector>
 
 #include "absl/cleanup/cleanup.h"
-#include "tensor/cpu/process/thread_probe.h"
+#include "tensor/fail.h"
 
 namespace tandem::internal::cpu {
 namespace {
 
-// In a region of its own, or else the work would take the caller's thread
+constinit thread_local int largest_team = 1;
+
+// Runs in a region of its own, or else the work would take the caller's thread
 // number for its own, and its barriers would wait for the caller's team.
 void work_alone(absl::FunctionRef<void(int)> work) {
   std::exception_ptr failure;
@@ -47,5 +52,26 @@ void with_certain_team(absl::FunctionRef<void(int threads)> work) {
   omp_set_dynamic(0);
   work(threads);
 }
+
+void probe_threads() {
+  const int team = std::min(omp_get_max_threads(), omp_get_thread_limit());
+  if (team <= largest_team || omp_in_parallel()) {
+    return;
+  }
+  try {
+    // Each keeps its stack until all have started, and are joined.
+    std::vector<std::jthread> threads(team - largest_team);
+    for (std::jthread& thread : threads) {
+      thread = std::jthread([] {});
+    }
+  } catch (const std::system_error& error) {
+    fail_as<OutOfMemoryError>(
+        "out of memory or of threads: cannot start a team of ", team, ": ",
+        error.what(), "; OMP_NUM_THREADS sets its size");
+  }
+  largest_team = team;
+}
+
+void forget_probed_threads() { largest_team = 1; }
 
 }  // namespace tandem::internal::cpu

@@ -1,4 +1,4 @@
-// For code that must know how many threads its parallel regions will get.
+// Makes sure of the threads that an OpenMP parallel region will get.
 #pragma once
 
 #include "absl/functional/function_ref.h"
@@ -10,5 +10,14 @@ namespace tandem::internal::cpu {
 // `work(threads)` both numbers are `threads`, the most that the caller's limits
 // allow. The caller's settings are back afterwards.
 void with_certain_team(absl::FunctionRef<void(int threads)> work);
+
+// libgomp ends the process if it cannot start a thread, as when there is no
+// memory for a stack. So this tries plain threads first, whose stacks the C
+// library then keeps for libgomp's, and throws unless the next parallel region
+// can have its team. Only a team larger than any before costs anything.
+void probe_threads();
+
+// To be called when this thread's pool has ended.
+void forget_probed_threads();
 
 }  // namespace tandem::internal::cpu

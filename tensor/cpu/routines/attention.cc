@@ -11,7 +11,7 @@
 namespace tandem::internal::cpu {
 namespace {
 
-// One thread's share.
+// Computes blocks of queries on one thread.
 class Worker {
  public:
   Worker(const AttentionProblem& problem, std::span<void* const> operands)

@@ -74,7 +74,7 @@ struct SliceSums {
   KeySums keys, values;
 };
 
-// One thread's share.
+// Computes the gradients of blocks of queries on one thread.
 class GradientWorker {
  public:
   GradientWorker(const AttentionProblem& problem, const Layout& gradient,

@@ -1,14 +1,104 @@
 // The largest or smallest value of each line, and where it is, in one reading.
+// Highway compiles this file once for each instruction set.
+#include <algorithm>
 #include <cmath>
 #include <functional>
 #include <type_traits>
 
+#include "tensor/cpu/matmul/panel.h"
 #include "tensor/cpu/parallel.h"
 #include "tensor/cpu/routines.h"
-#include "tensor/cpu/routines/first_extreme.h"
 
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "tensor/cpu/routines/extremum.cc"
+#include "hwy/foreach_target.h"
+#include "tensor/cpu/floats-inl.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace tandem::internal::cpu::HWY_NAMESPACE {
+namespace {
+
+// The search notes only which chunk has the best value, and then reads that one
+// again to find its place.
+constexpr int64_t kChunk = 1024;
+
+template <bool kSmallest>
+HWY_INLINE Vec better(Vec a, Vec b) {
+  return kSmallest ? hn::Min(a, b) : hn::Max(a, b);
+}
+
+// Something from `at` on must match. At the end of the line, this and the
+// search step back to read whole vectors.
+template <class Matches>
+HWY_INLINE int64_t find(const float* line, int64_t at, int64_t size,
+                        Matches matches) {
+  for (;; at += kLanes) {
+    at = std::min(at, size - kLanes);
+    const intptr_t lane =
+        hn::FindFirstTrue(kFloats, matches(hn::LoadU(kFloats, line + at)));
+    if (lane >= 0 || at == size - kLanes) {
+      return at + std::max<intptr_t>(lane, 0);
+    }
+  }
+}
+
+template <bool kSmallest>
+HWY_INLINE int64_t search(const float* line, int64_t size) {
+  float best = line[0];
+  int64_t best_chunk = 0;
+  for (int64_t chunk = 0; chunk < size; chunk += kChunk) {
+    const int64_t end = std::min(chunk + kChunk, size);
+    Vec lanes = hn::Set(kFloats, best);
+    auto nan = hn::MaskFalse(kFloats);
+    const auto take_two = [&](int64_t at) HWY_ATTR {
+      const Vec a = hn::LoadU(kFloats, line + at);
+      const Vec b = hn::LoadU(kFloats, line + at + kLanes);
+      lanes = better<kSmallest>(lanes, better<kSmallest>(a, b));
+      nan = hn::Or(nan, hn::IsEitherNaN(a, b));
+    };
+    int64_t at = chunk;
+#pragma GCC unroll 2
+    for (; at + 2 * kLanes <= end; at += 2 * kLanes) {
+      take_two(at);
+    }
+    if (at < end) {
+      take_two(end - 2 * kLanes);
+    }
+    if (!hn::AllFalse(kFloats, nan)) {
+      return find(line, chunk, size,
+                  [](Vec x) HWY_ATTR { return hn::IsNaN(x); });
+    }
+    const float found = kSmallest ? hn::ReduceMin(kFloats, lanes)
+                                  : hn::ReduceMax(kFloats, lanes);
+    if (found != best) {
+      best = found;
+      best_chunk = chunk;
+    }
+  }
+  return find(line, best_chunk, size, [&](Vec x) HWY_ATTR {
+    return hn::Eq(x, hn::Set(kFloats, best));
+  });
+}
+
+// The position of the first NaN, or else of the first best value. The line
+// fills at least two vectors.
+HWY_FLATTEN int64_t search_line(const float* line, int64_t size,
+                                bool smallest) {
+  return smallest ? search<true>(line, size) : search<false>(line, size);
+}
+
+}  // namespace
+}  // namespace tandem::internal::cpu::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
 namespace tandem::internal::cpu {
 namespace {
+
+HWY_EXPORT(search_line);
+
+// Shorter lines are searched faster by a plain loop.
+constexpr int64_t kMinVectorLine = 2 * kMaxLanes;
 
 // As in PyTorch, the first of equal values wins, and so does the first NaN.
 template <class T, class NoBetter>
@@ -40,8 +130,8 @@ class Extremum final : public Executable {
     }
     if constexpr (std::is_same_v<T, float>) {
       if (size >= kMinVectorLine) {
-        return first_extreme(line, size,
-                             std::is_same_v<NoBetter, std::greater_equal<>>);
+        return HWY_DYNAMIC_DISPATCH(search_line)(
+            line, size, std::is_same_v<NoBetter, std::greater_equal<>>);
       }
     }
     T best = line[0];
@@ -79,3 +169,4 @@ std::unique_ptr<Executable> prepare_extremum(const OpSpec& spec) {
 }
 
 }  // namespace tandem::internal::cpu
+#endif

@@ -92,7 +92,7 @@ class Indexing final : public Executable {
   int64_t size_;
 };
 
-// It skips a row out of range too.
+// As `Indexing` does, this skips a row that is out of range.
 template <class T>
 class PutRows final : public Executable {
  public:

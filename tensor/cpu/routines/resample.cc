@@ -98,8 +98,7 @@ class Resample final : public Executable {
     const int64_t height = std::ssize(down_.sums);
     const int64_t rows = images_ * height;
     const int parts = count_parts(rows, images_ * in_image_ + rows * out_row_);
-    const int64_t room =
-        divide_up(in_row_ * sizeof(float), kCacheLine) * kCacheLine;
+    const int64_t room = padded_to(in_row_ * sizeof(float), kCacheLine);
     const Buffer mixed = take_workspace(parts * room);
     for_each_part(parts, rows, [&](int part, int64_t begin, int64_t end) {
       for (int64_t row = begin; row < end; ++row) {

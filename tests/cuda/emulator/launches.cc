@@ -21,7 +21,7 @@ namespace {
 
 using Node = std::vector<Work>;  // A kernel, or all of a child graph.
 
-struct Graph {
+struct EmulatedGraph {
   // Puts off each node for as long as the edges allow, if `hostile`.
   std::vector<size_t> order(bool hostile) const {
     std::vector<size_t> order;
@@ -57,7 +57,7 @@ struct Graph {
 
 struct Executable {
   const emulator::Context* context;
-  std::weak_ptr<const Graph> origin;
+  std::weak_ptr<const EmulatedGraph> origin;
   emulator::GraphSize size;
   std::vector<size_t> order;
   std::vector<Node> nodes;
@@ -66,8 +66,8 @@ struct Executable {
 emulator::GraphSize launched;
 bool refusing = false;
 
-std::shared_ptr<Graph>& graph_of(CUgraph graph) {
-  return *reinterpret_cast<std::shared_ptr<Graph>*>(graph);
+std::shared_ptr<EmulatedGraph>& graph_of(CUgraph graph) {
+  return *reinterpret_cast<std::shared_ptr<EmulatedGraph>*>(graph);
 }
 
 Node kernel_node(const CUDA_KERNEL_NODE_PARAMS& p) {
@@ -104,7 +104,7 @@ Node flatten(CUgraph graph) {
   return all;
 }
 
-size_t position_of(CUgraphNode node, const Graph& graph) {
+size_t position_of(CUgraphNode node, const EmulatedGraph& graph) {
   const auto found = std::ranges::find(
       graph.nodes, reinterpret_cast<Node*>(node), &std::unique_ptr<Node>::get);
   require(found != graph.nodes.end(), "a node must be of the graph");
@@ -126,7 +126,7 @@ CUresult add_node(CUgraphNode* added, CUgraph graph, const CUgraphNode* after,
 
 CUresult update_node(CUgraphExec handle, CUgraphNode node, Node replacement) {
   auto& executable = *reinterpret_cast<Executable*>(handle);
-  const std::shared_ptr<const Graph> origin = executable.origin.lock();
+  const std::shared_ptr<const EmulatedGraph> origin = executable.origin.lock();
   require(origin != nullptr, "the graph that names a node must still exist");
   Node& target = executable.nodes[position_of(node, *origin)];
   require(std::ranges::equal(target, replacement, {}, &Work::kind, &Work::kind),
@@ -208,8 +208,8 @@ CUresult cuStreamEndCapture(CUstream stream, CUgraph* graph) {
 }
 
 CUresult cuGraphCreate(CUgraph* graph, unsigned /*flags*/) {
-  *graph =
-      reinterpret_cast<CUgraph>(new std::shared_ptr(std::make_shared<Graph>()));
+  *graph = reinterpret_cast<CUgraph>(
+      new std::shared_ptr(std::make_shared<EmulatedGraph>()));
   return CUDA_SUCCESS;
 }
 
