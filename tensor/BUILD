@@ -111,6 +111,7 @@ tandem_library(
         "//compiler:__pkg__",
         "//cuda:__subpackages__",
         "//tensor/cpu:__pkg__",
+        "//tests/cpu:__pkg__",
         "//tests/cuda:__subpackages__",
     ],
     deps = [

@@ -263,11 +263,12 @@ tandem_library(
 
 tandem_test(
     name = "conv_test",
+    size = "medium",
     srcs = ["conv/conv_test.cc"],
     tags = ["core"],
     deps = [
         ":conv",
-        "@tandem_highway",
+        "//tests/cpu:convolution",
     ],
 )
 

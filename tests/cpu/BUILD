@@ -10,15 +10,30 @@ tandem_library(
 )
 
 tandem_library(
-    name = "sweep",
-    srcs = [
-        "guarded_memory.cc",
-        "products.cc",
+    name = "convolution",
+    srcs = ["convolution.cc"],
+    hdrs = ["convolution.h"],
+    visibility = [
+        "//tensor/cpu:__pkg__",
+        "//tests/cuda/emulator:__pkg__",
     ],
-    hdrs = [
-        "guarded_memory.h",
-        "products.h",
+    deps = [
+        "//tensor:ir",
+        "//tests/ops:reference",
     ],
+)
+
+tandem_library(
+    name = "products",
+    srcs = ["products.cc"],
+    hdrs = ["products.h"],
+    deps = [":convolution"],
+)
+
+tandem_library(
+    name = "guarded_memory",
+    srcs = ["guarded_memory.cc"],
+    hdrs = ["guarded_memory.h"],
     deps = [
         "//tensor/cpu:runtime",
         "@tandem_abseil",
@@ -29,7 +44,7 @@ tandem_test(
     name = "matmul_sweep_test",
     size = "medium",
     deps = [
-        ":sweep",
+        ":guarded_memory",
         ":teams",
         "//tensor/cpu:matmul",
         "@tandem_highway",
@@ -40,23 +55,27 @@ tandem_test(
     name = "epilogue_test",
     size = "medium",
     deps = [
-        ":sweep",
+        ":guarded_memory",
         ":teams",
         "//:tandem",
         "@tandem_highway",
     ],
 )
 
-# oneDNN settles on an instruction set once in a process.
+# oneDNN settles on an instruction set once in a process. The small layers are
+# quick enough for the sanitizers.
 [
     tandem_test(
         name = name,
         size = "medium",
         srcs = ["sweep_test.cc"],
+        args = ["--gtest_filter=%s*SmallLayers" % ("" if is_small else "-")],
         copts = HIGHWAY_COPTS,
         env = {"ONEDNN_MAX_CPU_ISA": instructions},
+        tags = ["core"] if is_small else [],
         deps = [
-            ":sweep",
+            ":guarded_memory",
+            ":products",
             ":teams",
             "//tensor",
             "//tensor/cpu",
@@ -66,9 +85,10 @@ tandem_test(
             "@tandem_highway",
         ],
     )
-    for name, instructions in [
-        ("sweep_test", "ALL"),
-        ("sweep_avx2_test", "AVX2"),
+    for name, instructions, is_small in [
+        ("sweep_test", "ALL", False),
+        ("sweep_avx2_test", "AVX2", False),
+        ("sweep_small_test", "ALL", True),
     ]
 ]
 
@@ -94,7 +114,7 @@ tandem_test(
     size = "medium",
     copts = HIGHWAY_COPTS,
     deps = [
-        ":sweep",
+        ":guarded_memory",
         ":teams",
         "//tensor/cpu:routines",
         "@tandem_highway",
@@ -126,7 +146,7 @@ tandem_test(
     size = "medium",
     copts = HIGHWAY_COPTS,
     deps = [
-        ":sweep",
+        ":guarded_memory",
         ":teams",
         "//tensor/cpu:kernels",
         "@tandem_highway",
@@ -137,7 +157,7 @@ tandem_test(
     name = "codegen_test",
     copts = HIGHWAY_COPTS,
     deps = [
-        ":sweep",
+        ":guarded_memory",
         "//tensor/cpu:block_ops",
         "//tensor/cpu:codegen",
         "@tandem_highway",

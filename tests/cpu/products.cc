@@ -191,105 +191,51 @@ Sizes random_sizes(Dice& dice, int64_t kind) {
   return s;
 }
 
-struct Layer {
-  Window window;
-  Shape input, weight, output;
-};
-
-Layer random_layer(Dice& dice) {
+ConvLayer random_layer(Dice& dice) {
   const int64_t kind = dice.between(0, 13);
   // A few are as large as a real network's.
   const int64_t scale = dice.one_in(40) ? 3 : 1;
   while (true) {
     const auto [w, batch, in, out, image] = random_sizes(dice, kind);
     const int64_t wider = dice.between(1, scale);
-    Layer layer{w,
-                {batch, in * w.groups},
-                {out * w.groups * wider, in, w.kernel.height, w.kernel.width},
-                {batch, out * w.groups * wider}};
+    ConvLayer layer{{batch, in * w.groups}, out * w.groups * wider, w};
     for (size_t axis : {0, 1}) {
       const int64_t reach = (w.kernel[axis] - 1) * w.dilation[axis] + 1;
-      const int64_t size =
-          std::max(image[axis] * scale, reach - 2 * w.padding[axis]);
-      layer.input.push_back(size);
-      layer.output.push_back(
-          (size + 2 * w.padding[axis] - reach) / w.stride[axis] + 1);
+      layer.input.push_back(
+          std::max(image[axis] * scale, reach - 2 * w.padding[axis]));
     }
-    if (numel(layer.output) / layer.weight[0] * numel(layer.weight) <=
+    if (numel(layer.output()) / layer.weight()[0] * numel(layer.weight()) <=
             kMaxMultiplications * scale * scale &&
-        std::max({numel(layer.input), numel(layer.weight),
-                  numel(layer.output)}) <= kMaxElements * scale * scale) {
+        std::max({numel(layer.input), numel(layer.weight()),
+                  numel(layer.output())}) <= kMaxElements * scale * scale) {
       return layer;
     }
   }
 }
 
-// Calls visit(input, weight, output) with the offsets of a group's first
-// channel in each pair that the convolution multiplies, and of their sum.
-template <class Visit>
-void for_each_pair(const Layer& layer, Visit visit) {
-  const auto& [w, in, weight, out] = layer;
-  const int64_t taps = w.kernel.height * w.kernel.width;
-  for (int64_t p = 0; p < out[0] * out[2] * out[3]; ++p) {
-    for (int64_t t = 0; t < taps; ++t) {
-      const int64_t y = p / out[3] % out[2] * w.stride.height -
-                        w.padding.height +
-                        t / w.kernel.width * w.dilation.height;
-      const int64_t x = p % out[3] * w.stride.width - w.padding.width +
-                        t % w.kernel.width * w.dilation.width;
-      if (y < 0 || y >= in[2] || x < 0 || x >= in[3]) {
-        continue;
-      }
-      const int64_t pixel = (p / out[3] / out[2] * in[2] + y) * in[3] + x;
-      for (int64_t o = 0; o < out[1]; ++o) {
-        visit(pixel * in[1] + o * w.groups / out[1] * weight[1],
-              (o * taps + t) * weight[1], p * out[1] + o);
-      }
-    }
-  }
-}
-
-std::vector<Product> random_convolution(Dice& dice, DType dtype) {
-  const Layer layer = random_layer(dice);
+// Winograd's guard leaves whole numbers, and filters with zeros, to a direct
+// sum. With a `unit` below 1 there are neither.
+std::vector<Product> convolution_products(Dice& dice, const ConvLayer& layer,
+                                          DType dtype, bool always_whole) {
   std::vector<double> x = dice.values(layer.input);
-  std::vector<double> w = dice.values(layer.weight);
-  // Winograd's guard leaves whole numbers, and filters with zeros, to a direct
-  // sum.
-  const double unit = dtype == DType::kFloat32 && dice.one_in(2) ? 0x1p-10 : 1;
+  std::vector<double> w = dice.values(layer.weight());
+  const double unit = !always_whole && dice.one_in(2) ? 0x1p-10 : 1;
   if (unit != 1) {
     std::ranges::replace(w, 0, 1);
     for (std::vector<double>* values : {&x, &w}) {
       std::ranges::for_each(*values, [&](double& value) { value *= unit; });
     }
   }
-  const std::vector<double> dy = dice.values(layer.output);
-  std::vector<double> dx(x.size()), dw(w.size()), y(dy.size());
-  const int64_t channels = layer.weight[1];
-  for_each_pair(layer, [&](int64_t in, int64_t weight, int64_t out) {
-    double sum = 0;
-#pragma omp simd reduction(+ : sum)
-    for (int64_t c = 0; c < channels; ++c) {
-      sum += x[in + c] * w[weight + c];
-      dx[in + c] += dy[out] * w[weight + c];
-      dw[weight + c] += dy[out] * x[in + c];
-    }
-    y[out] += sum;
-  });
-  const auto attributes = internal::Attributes::of(internal::ConvAttributes{
-      .window = layer.window, .allow_winograd = !dice.one_in(4)});
-  const auto spec = [&](Op op, const Shape& a, const Shape& b,
-                        const Shape& result) {
-    const auto operand = [&](const Shape& shape) {
-      return OperandType{dtype, false, internal::channels_last(shape)};
-    };
-    return OpSpec{
-        op, dtype, attributes, {operand(a), operand(b)}, {operand(result)}};
+  const std::vector<double> dy = dice.values(layer.output());
+  const bool allow_winograd = !dice.one_in(4);
+  const auto product = [&](Op op, const std::vector<double>& a,
+                           const std::vector<double>& b, double its_unit) {
+    const OpSpec spec = layer.spec(op, dtype, allow_winograd);
+    return Product{spec, {a, b}, convolve_by_definition(spec, a, b), its_unit};
   };
-  const auto& [window, input, weight, output] = layer;
-  return {
-      {spec(Op::kConv, input, weight, output), {x, w}, y, unit * unit},
-      {spec(Op::kConvInputGrad, output, weight, input), {dy, w}, dx, unit},
-      {spec(Op::kConvWeightGrad, output, input, weight), {dy, x}, dw, unit}};
+  return {product(Op::kConv, x, w, unit * unit),
+          product(Op::kConvInputGrad, dy, w, unit),
+          product(Op::kConvWeightGrad, dy, x, unit)};
 }
 
 }  // namespace
@@ -334,8 +280,65 @@ std::vector<Product> random_products(uint64_t seed,
                                      std::optional<DType> dtype) {
   Dice dice(seed);
   const DType type = dtype.value_or(dice.dtype());
-  return dice.one_in(5) ? std::vector{random_matmul(dice, type)}
-                        : random_convolution(dice, type);
+  return dice.one_in(5)
+             ? std::vector{random_matmul(dice, type)}
+             : convolution_products(dice, random_layer(dice), type,
+                                    /*always_whole=*/type != DType::kFloat32);
+}
+
+std::vector<Product> products_of(const ConvLayer& layer, uint64_t seed) {
+  Dice dice(seed);
+  return convolution_products(dice, layer, DType::kFloat32,
+                              /*always_whole=*/true);
+}
+
+ConvLayer random_layer(uint64_t seed) {
+  Dice dice(seed);
+  return random_layer(dice);
+}
+
+std::vector<ConvLayer> small_layers() {
+  // Channels that fill whole blocks, so that sums are kept in the result.
+  std::vector<ConvLayer> layers{{{9, 32, 10, 10}, 16, {4, 2, 1}},
+                                {{1, 64, 12, 9}, 16, {3, 1, 1}}};
+  std::mt19937 rng;
+  const auto upto = [&](int64_t most) {
+    return 1 + static_cast<int64_t>(rng() % most);
+  };
+  // For Winograd's: images of one tile and of many, with padding that may fill
+  // a whole tile.
+  for (unsigned seed = 0; seed < 36; ++seed) {
+    rng.seed(seed);
+    const auto size = [&](unsigned which, int64_t small) {
+      return upto(seed / 2 % 3 == which ? 90 : small);
+    };
+    const int64_t stride = 1 + seed % 2;
+    layers.push_back({{size(0, 3), size(1, 6), 3 + upto(14), 3 + upto(14)},
+                      size(2, 6),
+                      {stride + 2,
+                       stride,
+                       {upto(seed % 9 == 0 ? 16 : 3) - 1, upto(3) - 1}}});
+  }
+  // Any window. One of three sizes needs several chunks or panels.
+  for (unsigned seed = 0; seed < 48; ++seed) {
+    rng.seed(seed);
+    const auto size = [&](unsigned which) {
+      return upto(seed % 3 == which ? 150 : 20);
+    };
+    ConvLayer layer{{size(0), size(1)},
+                    size(2),
+                    {{upto(4), upto(4)},
+                     {upto(3), upto(3)},
+                     {upto(3) - 1, upto(3) - 1},
+                     seed % 2 == 0 ? 1 : Size2d(upto(2), upto(2))}};
+    for (size_t axis : {0, 1}) {
+      layer.input.push_back((layer.window.kernel[axis] - 1) *
+                                layer.window.dilation[axis] +
+                            upto(4));
+    }
+    layers.push_back(layer);
+  }
+  return layers;
 }
 
 }  // namespace tandem::test

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "tensor/ir/op_spec.h"
+#include "tests/cpu/convolution.h"
 
 namespace tandem::test {
 
@@ -31,5 +32,14 @@ struct Product {
 // One matmul, or one convolution and its two gradients. Without a `dtype`, the
 // seed chooses one.
 std::vector<Product> random_products(uint64_t seed, std::optional<DType> dtype);
+
+// A layer's three products, in float32 and on whole numbers.
+std::vector<Product> products_of(const ConvLayer& layer, uint64_t seed);
+
+// A layer as `random_products` draws them.
+ConvLayer random_layer(uint64_t seed);
+
+// Layers of one group, small enough to try every algorithm on.
+std::vector<ConvLayer> small_layers();
 
 }  // namespace tandem::test

@@ -28,6 +28,9 @@ namespace {
 using internal::Op;
 using internal::cpu::ConvAlgorithm;
 
+// The targets to hide from Highway, for AVX-512, AVX2 and SSE2 to be its best.
+constexpr int64_t kDisabled[] = {0, HWY_AVX2 - 1, HWY_SSE2 - 1};
+
 std::string running;  // For a crash to report.
 
 void report_and_die(int signal) {
@@ -112,8 +115,9 @@ class Sweep : public testing::Test {
     }
   }
 
-  // The cost models choose these for few of the sizes that are quick to check.
-  static void check_rarely_chosen(const Product& product, int64_t seed) {
+  // Runs the algorithms that fit, whichever would be chosen. Unless `all`, only
+  // those that the cost models choose for few of the sizes here.
+  static void check_algorithms(const Product& product, int64_t seed, bool all) {
     namespace cpu = internal::cpu;
     if (product.spec.op == Op::kMatmul ||
         product.spec.dtype != DType::kFloat32) {
@@ -145,6 +149,15 @@ class Sweep : public testing::Test {
         product.unit == 1 ? 0 : 2e-5);
     check("planes", fits_planar(problem.sliding), cpu::prepare_planar_conv, 0);
     check("patches", fits_patches(problem), cpu::prepare_patches_conv, 0);
+    check("unfolding", all, cpu::prepare_unfolded_conv, 0);
+    check("few outputs", all && fits_few_outputs(problem.sliding),
+          cpu::prepare_few_outputs_conv, 0);
+    check("thin",
+          all && problem.op != Op::kConvInputGrad &&
+              problem.sliding.window.dilation == Size2d(1),
+          cpu::prepare_thin_conv, 0);
+    check("oneDNN", all && is_safe_for_onednn(problem.op, problem.sliding),
+          cpu::prepare_direct_conv, 0);
   }
 
   std::map<ConvAlgorithm, int64_t> runs_;
@@ -196,13 +209,12 @@ TEST_F(Sweep, StaysInBoundsAndAgreesWithFloat64) {
     const std::vector<Product> products = random_products(seed, dtype);
     // Tandem's own kernels take turns with each instruction set. An op's are
     // cached, so those of the half types keep to the best.
-    constexpr int64_t kDisabled[] = {0, HWY_AVX2 - 1, HWY_SSE2 - 1};
     hwy::DisableTargets(internal::is_half(products[0].spec.dtype)
                             ? 0
                             : kDisabled[seed / 4 % 3]);
     for (const Product& product : products) {
       check(product, seed);
-      check_rarely_chosen(product, seed);
+      check_algorithms(product, seed, /*all=*/false);
     }
   }
   for (const auto& [algorithm, runs] : runs_) {
@@ -214,14 +226,24 @@ TEST_F(Sweep, StaysInBoundsAndAgreesWithFloat64) {
   }
 }
 
+TEST_F(Sweep, EveryAlgorithmOnEveryInstructionSetAgreesOnSmallLayers) {
+  int64_t seed = 0;
+  for (const ConvLayer& layer : small_layers()) {
+    for (const Product& product : products_of(layer, ++seed)) {
+      for (const int64_t targets : kDisabled) {
+        hwy::DisableTargets(targets);
+        check_algorithms(product, seed, /*all=*/true);
+      }
+    }
+  }
+}
+
 // Preparing makes no primitive yet, so this needs no bfloat16 instructions.
 TEST(OneDnn, GetsNoDilationAndNoTapThatSeesOnlyPadding) {
   int taken = 0;
   for (int64_t seed = 0; seed < 300; ++seed) {
-    for (const Product& product : random_products(seed, DType::kBFloat16)) {
-      if (product.spec.op == Op::kMatmul) {
-        continue;
-      }
+    for (const Op op : kConvOps) {
+      const Product product{random_layer(seed).spec(op, DType::kBFloat16)};
       internal::cpu::ConvProblem problem(product.spec);
       const internal::cpu::Sliding& s = problem.sliding;
       std::set<int64_t> used;

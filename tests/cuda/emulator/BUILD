@@ -31,6 +31,7 @@ tandem_library(
         "//cuda/api",
         "//cuda/device:sources",
         "//tensor:ir",
+        "//tests/cpu:convolution",
         "@tandem_abseil",
     ],
 )

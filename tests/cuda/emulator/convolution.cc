@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "tensor/ir/half.h"
+#include "tests/cpu/convolution.h"
 
 namespace tandem::internal::cuda::emulator {
 namespace {
@@ -45,43 +46,11 @@ Convolution::Tensor read_tensor(const Attributes& tensor,
   require(std::ranges::min(layout.shape) > 0 &&
               std::ranges::min(layout.strides) > 0,
           "dimensions and strides must be positive");
-  require(extent(layout) == numel(layout.shape) && layout.strides[1] == 1,
-          "a tensor must be packed and channels-last");
+  require(
+      equivalent(layout, channels_last(layout.shape)) && layout.strides[1] == 1,
+      "a tensor must be packed and channels-last");
   return {layout, tensor.numbers(CUDNN_ATTR_TENSOR_UNIQUE_ID, 1)[0],
           tensor.numbers(CUDNN_ATTR_TENSOR_BYTE_ALIGNMENT, 1)[0]};
-}
-
-// Calls visit(x, w, y) with the offsets of the first channel of every product.
-template <class Visit>
-void for_each_product(const Convolution& c, Visit visit) {
-  const auto& [x, w, y] =
-      std::array{c.tensors[0].layout, c.tensors[1].layout, c.tensors[2].layout};
-  const auto at = [](const Layout& layout, int64_t a, int64_t b, int64_t row,
-                     int64_t column) {
-    return a * layout.strides[0] + b * layout.strides[1] +
-           row * layout.strides[2] + column * layout.strides[3];
-  };
-  const int64_t pixels = y.shape[2] * y.shape[3];
-  const int64_t per_group = y.shape[1] / c.window.groups;
-  for (int64_t out = 0; out < y.shape[0] * pixels; ++out) {
-    const int64_t n = out / pixels, p = out % pixels / y.shape[3],
-                  q = out % y.shape[3];
-    for (int64_t tap = 0; tap < w.shape[2] * w.shape[3]; ++tap) {
-      const int64_t r = tap / w.shape[3], s = tap % w.shape[3];
-      const int64_t row = p * c.window.stride.height +
-                          r * c.window.dilation.height -
-                          c.window.padding.height;
-      const int64_t column = q * c.window.stride.width +
-                             s * c.window.dilation.width -
-                             c.window.padding.width;
-      const bool inside =
-          row >= 0 && row < x.shape[2] && column >= 0 && column < x.shape[3];
-      for (int64_t k = 0; inside && k < y.shape[1]; ++k) {
-        visit(at(x, n, k / per_group * w.shape[1], row, column),
-              at(w, k, 0, r, s), at(y, n, k, p, q));
-      }
-    }
-  }
 }
 
 template <class T>
@@ -99,15 +68,10 @@ void convolve(const Convolution& c, const Context& context,
       values[role][i] = tf32 ? to_tf32(value) : value;
     }
   }
-  auto& [xs, ws, ys] = values;
-  const int64_t channels = c.tensors[Convolution::kW].layout.shape[1];
-  for_each_product(c, [&](int64_t x, int64_t w, int64_t y) {
-    for (int64_t i = 0; i < channels; ++i) {
-      c.written == Convolution::kY   ? ys[y] += xs[x + i] * ws[w + i]
-      : c.written == Convolution::kX ? xs[x + i] += ys[y] * ws[w + i]
-                                     : ws[w + i] += ys[y] * xs[x + i];
-    }
-  });
+  const auto& [xs, ws, ys] = values;
+  values[c.written] = test::convolve_by_definition(
+      c.as_spec(), c.written == Convolution::kY ? xs : ys,
+      c.written == Convolution::kW ? xs : ws);
   for (size_t i = 0; i < values[c.written].size(); ++i) {
     T& out = data[c.written][i];
     out = convert<T>(c.alpha * values[c.written][i] +
