@@ -18,7 +18,7 @@
 #include "autograd/tape/tensor_impl.h"
 #include "nn/export/onnx/free_batch.h"
 #include "nn/export/onnx/model_file.h"
-#include "nn/export/onnx/tracer.h"
+#include "nn/export/onnx/translate.h"
 #include "tensor/core/out_of_memory.h"
 #include "tensor/runtime/recorder.h"
 

@@ -1,4 +1,4 @@
-#include "nn/export/onnx/tracer.h"
+#include "nn/export/onnx/translate.h"
 
 #include "autograd/tape/tensor_impl.h"
 #include "nn/export/onnx/memory.h"
