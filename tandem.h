@@ -67,7 +67,6 @@
 #include "nn/pooling.h"
 #include "nn/progress/progress_bar.h"
 #include "nn/recurrent.h"
-#include "nn/recurrent_cells.h"
 #include "nn/resampling.h"
 #include "nn/sequential.h"
 #include "nn/spectral_norm.h"

@@ -184,6 +184,7 @@ GradientRule gradient_rule(Op op) {
     case kPutRows:  // It writes in place, and put_rows.cc has its node.
     case kMatmulSum: case kPackMatrix: case kPackedMatmul:  // Passes make them.
     case kCheckRange:
+    case kRecurrent:  // Its composite gives the gradients.
     case kAttentionGrad:  // Its composite gives second derivatives.
       return {};
   }

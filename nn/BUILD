@@ -21,7 +21,6 @@ _HEADERS = [
     "normalization.h",
     "pooling.h",
     "recurrent.h",
-    "recurrent_cells.h",
     "resampling.h",
     "sequential.h",
     "spectral_norm.h",
@@ -40,6 +39,7 @@ filegroup(
 tandem_library(
     name = "nn",
     srcs = [
+        "functional/recurrent.cc",
         "layers/activations.cc",
         "layers/attention.cc",
         "layers/batch_norm.cc",
@@ -55,9 +55,7 @@ tandem_library(
         "layers/normalization.cc",
         "layers/pooling.cc",
         "layers/printed.h",
-        "layers/recurrence.h",
         "layers/recurrent.cc",
-        "layers/recurrent_cells.cc",
         "layers/resampling.cc",
         "layers/spectral_norm.cc",
         "layers/stft.cc",

@@ -1,5 +1,7 @@
 // Recurrent, attention and reparametrised layers. The numbers are PyTorch's,
 // for the same weights and inputs.
+#include <algorithm>
+#include <cmath>
 #include <functional>
 #include <vector>
 
@@ -72,6 +74,64 @@ TEST(Recurrent, GivesPyTorchsValuesAndGradients) {
       {0.1721342308, -0.02464086845, -0.4192176967}));
 }
 
+Tensors states_of(const RNNOutput& result) { return {result.h}; }
+Tensors states_of(const LSTMOutput& result) { return {result.h, result.c}; }
+
+// Compares a padded batch with each of its sequences alone.
+template <class M>
+void expect_own_lengths(M layer) {
+  layer.to(DType::kFloat64);
+  const std::vector<int64_t> lengths{33, 1, 45, 8};
+  const Tensor x = wave({45, 4, 3}, 0);
+  for (int64_t n = 0; n < 4; ++n) {
+    x.select(1, n).slice(0, lengths[n], {}).fill_(NAN);
+  }
+  Tensors leaves = layer.parameters();
+  leaves.push_back(x.requires_grad_());
+  const auto with_gradients = [&](const Tensors& results) {
+    Tensors all;
+    for (const Tensor& result : results) {
+      all.push_back(result.flatten());
+    }
+    const Tensor flat = cat(all);
+    for (const Tensor& g :
+         grad({(flat * wave(flat.shape(), 3)).sum()}, leaves)) {
+      all.push_back(g.flatten());
+    }
+    return cat(all);
+  };
+  Tensors alone;
+  for (int64_t n = 0; n < 4; ++n) {
+    const auto result = layer(x.select(1, n).narrow(0, 0, lengths[n]));
+    alone.push_back(cat({result.output, x.new_zeros({45 - lengths[n],
+                                                     result.output.size(1)})}));
+    std::ranges::copy(states_of(result), std::back_inserter(alone));
+  }
+  const std::vector<double> expected =
+      with_gradients(alone).template to_vector<double>();
+  const std::function<Tensors()> together = [&] {
+    const auto result = layer(x, {}, {.lengths = tensor(lengths)});
+    Tensors all;
+    for (int64_t n = 0; n < 4; ++n) {
+      all.push_back(result.output.select(1, n));
+      for (const Tensor& state : states_of(result)) {
+        all.push_back(state.select(1, n));
+      }
+    }
+    return all;
+  };
+  for (const bool enabled : {false, true}) {
+    EXPECT_TRUE(holds(with_gradients(compile(together, {.enabled = enabled})()),
+                      expected, 1e-9));
+  }
+}
+
+TEST(Recurrent, StopsEachSequenceAtItsOwnLength) {
+  expect_own_lengths(LSTM(3, 4, {.bidirectional = true, .proj_size = 2}));
+  expect_own_lengths(GRU(3, 4, {.num_layers = 2, .bidirectional = true}));
+  expect_own_lengths(RNN(3, 4, {.bias = false}));
+}
+
 TEST(Recurrent, HasASecondDerivative) {
   GRU gru(2, 3);
   gru.to(DType::kFloat64);
@@ -91,15 +151,29 @@ TEST(Recurrent, HasASecondDerivative) {
 
 TEST(Recurrent, NamesWhatDoesNotFit) {
   const LSTM lstm(3, 4, {.batch_first = true});
-  EXPECT_TRUE(fails_with("LSTM: input must be [N, L, 3] or [L, 3]",
-                         [&] { lstm(ones({2, 5, 4})); }));
+  EXPECT_TRUE(
+      fails_with("lstm: input has 4 features but weight_ih [16, 3] expects 3",
+                 [&] { lstm(ones({2, 5, 4})); }));
   EXPECT_TRUE(fails_with("but is [2, 0, 3]", [&] { lstm(ones({2, 0, 3})); }));
   EXPECT_TRUE(fails_with(
       "c must be float32 [1, 2, 4], but is float32 [2, 1, 4]",
       [&] { lstm(ones({2, 5, 3}), {ones({1, 2, 4}), ones({2, 1, 4})}); }));
   EXPECT_TRUE(fails_with("num_layers 0", [] { GRU(3, 4, {.num_layers = 0}); }));
-  EXPECT_TRUE(fails_with("GRUCell: input must be [N, 3]",
+  EXPECT_TRUE(fails_with("gru_cell: input must be [N, in]",
                          [] { GRUCell(3, 4)(ones({2, 2, 3})); }));
+  const auto with_lengths = [&](const Tensor& lengths) {
+    return [&, lengths] { lstm(ones({2, 5, 3}), {}, {.lengths = lengths}); };
+  };
+  EXPECT_TRUE(
+      fails_with("length 6 at position 1 is out of range; expected 1 to 5",
+                 with_lengths(arange(5, 7))));
+  EXPECT_TRUE(fails_with("length 0 at position 0", with_lengths(arange(2))));
+  EXPECT_TRUE(fails_with("lengths must be [N]", with_lengths(arange(1, 4))));
+  EXPECT_TRUE(fails_with("but is float32 [2]", with_lengths(ones({2}))));
+  EXPECT_TRUE(fails_with("params has 4 tensors, but each of the 2 layers", [&] {
+    nn::lstm(ones({5, 3}), {}, lstm.parameters(), true, 2, 0, false, false,
+             false);
+  }));
 }
 
 TEST(Transformer, GivesPyTorchsValuesAndGradients) {
@@ -122,7 +196,7 @@ TEST(Recurrent, TakesAnotherWeightIfThatFits) {
   gru.set_parameter("weight_ih_l0", zeros({12, 3}));
   EXPECT_TRUE(holds(gru(ones({1, 3})).output, {0, 0, 0, 0}));
   gru.set_parameter("weight_hh_l0", zeros({2, 4}));
-  EXPECT_TRUE(fails_with("need 12 rows, but one is [2, 4]",
+  EXPECT_TRUE(fails_with("weight_hh must be [12, 4], but is [2, 4]",
                          [&] { gru(ones({1, 3})); }));
 }
 

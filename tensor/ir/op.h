@@ -31,7 +31,7 @@ enum class Op : uint8_t {
   kSigmoid,
   kErf,
   kFloor,
-  kRound,  // A half goes to the even side.
+  kRound,  // Ties go to the even integer.
   kAdd,
   kSub,
   kMul,
@@ -93,6 +93,13 @@ enum class Op : uint8_t {
   kAttentionGrad,
   // Pads or interpolates the middle two of [outer, height, width, inner].
   kResample,
+  // One recurrent layer in one direction: (input [L, N, in], h [N, H]), an
+  // LSTM's c, weight_ih and weight_hh, then those that it has of the two
+  // biases,
+  // weight_hr and the int64 lengths [N]. It gives every h as [L, N, H], the
+  // last
+  // h, and an LSTM's last c. N may be left out throughout.
+  kRecurrent,
   kCheckRange,  // Throws for a value that breaks a RangeRule.
 };
 
@@ -126,7 +133,7 @@ struct ScanAttributes {
 };
 
 struct AttentionAttributes {
-  // Of the weights that dropout keeps.
+  // The factor on the weights that dropout keeps.
   double boost() const { return dropout < 1 ? 1 / (1 - dropout) : 0; }
 
   double scale = 1;
@@ -146,7 +153,7 @@ enum class Resampling : int64_t {
 };
 
 struct ResampledAxis {
-  int64_t from = 1, to = 1;  // Its size.
+  int64_t from = 1, to = 1;  // The axis's size before and after.
   int64_t before = 0;        // What padding adds at the start.
   double step = 1;           // Between interpolated elements, in the input's.
 };
@@ -156,6 +163,16 @@ struct ResampleAttributes {
   ResampledAxis height, width;
   double fill = 0;
   int64_t transposed = 0;  // Whether it is the gradient, from `to` to `from`.
+};
+
+enum class RecurrentCell : int64_t { kTanh, kReLU, kGRU, kLSTM };
+
+struct RecurrentAttributes {
+  RecurrentCell cell = RecurrentCell::kTanh;
+  int64_t reversed = 0;  // Whether it starts from the last step.
+  int64_t has_biases = 0;
+  int64_t has_projection = 0;
+  int64_t has_lengths = 0;
 };
 
 // Values must lie from `first` to `last`, both included, or equal `exempt`.
@@ -175,7 +192,7 @@ enum class OpKind : uint8_t {
   kPointwise,
   kGenerator,
   kReduction,
-  kRoutine,  // A back end's own code or a vendor's, which nothing fuses with.
+  kRoutine,  // A back end's own code or a vendor's, outside any kernel.
 };
 
 // How a pointwise op's result type follows from its inputs' common type.
@@ -275,13 +292,14 @@ constexpr OpInfo describe(Op op) {
     case kAttention:      return {"attention", kRoutine};
     case kAttentionGrad:  return {"attention_grad", kRoutine};
     case kResample:       return {"resample", kRoutine};
+    case kRecurrent:      return {"recurrent", kRoutine};
     case kCheckRange:     return {.name = "check_range", .kind = kRoutine, .effect = kChecks};
   }
   // clang-format on
   return {};
 }
 
-// Every op asks for these several times, so they are looked up in a table.
+// Each op call asks for its info several times, so that comes from a table.
 inline constexpr auto kOpInfos = [] {
   std::array<OpInfo, 256> all{};
   for (size_t op = 0; op < all.size(); ++op) {
