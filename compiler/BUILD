@@ -29,7 +29,10 @@ tandem_library(
         ["passes/**/*.h"],
         exclude = ["passes/**/*test*"],
     ),
-    visibility = ["//docs:__pkg__"],
+    visibility = [
+        "//docs:__pkg__",
+        "//nn/export:__pkg__",
+    ],
     deps = [
         "//tensor",
         "//tensor:ir",
@@ -42,6 +45,7 @@ tandem_library(
     name = "recording",
     srcs = [
         "record/arguments.cc",
+        "record/capture.cc",
         "record/evaluate_early.cc",
         "record/excerpt.cc",
         "record/patience.cc",
@@ -58,6 +62,7 @@ tandem_library(
     hdrs = [
         "options.h",
         "record/arguments.h",
+        "record/capture.h",
         "record/excerpt.h",
         "record/patience.h",
         "record/plan_key.h",
@@ -69,7 +74,10 @@ tandem_library(
         "run/plan_cache.h",
         "stats.h",
     ],
-    visibility = ["//docs:__pkg__"],
+    visibility = [
+        "//docs:__pkg__",
+        "//nn/export:__pkg__",
+    ],
     deps = [
         ":passes",
         "//tensor",

@@ -16,17 +16,38 @@ namespace tandem {
 namespace internal {
 namespace {
 
+// Each element takes the value that a scan meets `distance` before it, or else
+// `border`.
+Tensor previous(const Tensor& x, bool reversed, int64_t distance = 1,
+                Scalar border = 0) {
+  const Tensor rest =
+      x.narrow(1, reversed ? distance : 0, x.size(1) - distance);
+  const Tensor edge = x.new_full({x.size(0), distance, x.size(2)}, border);
+  return reversed ? cat({rest, edge}, 1) : cat({edge, rest}, 1);
+}
+
+// The composite is Hillis and Steele's scan: each round joins every stretch of
+// the recurrence to the one before it, which doubles their length.
+TensorList scan_by_doubling(const TensorList& operands, bool reversed) {
+  Tensor terms = operands[0].clone();
+  Tensor factors = operands.size() > 1 ? operands[1] : ones_like(terms);
+  for (int64_t length = 1; length < terms.size(1); length *= 2) {
+    terms = terms + factors * previous(terms, reversed, length);
+    factors = factors * previous(factors, reversed, length, 1);
+  }
+  return {terms};
+}
+
 // `operands` are the terms and perhaps the factors, as [outer, size, inner].
 Tensor scan(const char* name, TensorList operands, bool reversed) {
   for (Tensor& operand : operands) {
     operand = internal::in_row_major(operand);
   }
   const Tensor& terms = operands[0];
-  // Both devices have a body, so only empty operands get to the composite.
   return run_routine(name, Op::kScan, operands,
                      {{terms.shape(), terms.dtype()}},
                      Attributes::of(ScanAttributes{reversed ? 1 : 0}),
-                     [&] { return TensorList{terms + 0}; })[0];
+                     [&] { return scan_by_doubling(operands, reversed); })[0];
 }
 
 // Unlike the rule of kScan, this one saves nothing.
@@ -41,13 +62,6 @@ Tensor running_sum(const Tensor& terms, bool reversed) {
         return {running_sum(context.grad(), context.constant(0) == 0)};
       },
       {.pure = true});
-}
-
-// Each element takes the value that a scan meets before it, or else zero.
-Tensor previous(const Tensor& x, bool reversed) {
-  const Tensor rest = x.narrow(1, reversed ? 1 : 0, x.size(1) - 1);
-  const Tensor edge = x.new_zeros({x.size(0), 1, x.size(2)});
-  return reversed ? cat({rest, edge}, 1) : cat({edge, rest}, 1);
 }
 
 // As [outer, dimension `dim`, inner], in the type of the result.

@@ -62,6 +62,8 @@ tandem_library(
     ],
     implementation_deps = [
         ":messages",
+        "//compiler:passes",
+        "//compiler:recording",
         "//nn/io",
         "//nn/io:atomic_file",
         "//tensor",
@@ -88,6 +90,7 @@ tandem_test(
         ":export",
         ":messages",
         "//:tandem",
+        "//autograd",
         "//nn/io:test_files",
     ],
 )

@@ -1,17 +1,13 @@
 // The steps of an export, each in a file of the folder onnx:
 //
-//   tracer       records the primitives of one call, by way of
+//   translate    captures one call as the compiler's graph, and has
 //   pointwise,
-//   routines     which say what each is in ONNX, and of
-//   memory       which turns strided views and writes into whole tensors;
+//   routines     say what each node is in ONNX, and
+//   memory       turn strided views and writes into whole tensors;
 //   free_batch   compares such graphs, to find what follows the batch size;
 //   fingerprints checks that rule at the sizes that take short cuts;
 //   model_file   writes the result.
 #include "nn/export/onnx.h"
-
-#include <array>
-#include <exception>
-#include <numeric>
 
 #include "absl/cleanup/cleanup.h"
 #include "autograd/grad_mode.h"
@@ -26,25 +22,9 @@ namespace tandem::internal {
 namespace {
 
 using onnx::Function;
-using onnx::Graph;
+using onnx::OnnxGraph;
 using onnx::refuse;
 using BatchDims = std::vector<std::optional<int64_t>>;
-
-// Three fix a quadratic and the fourth tests it. They are sizes that no model
-// is likely to have elsewhere.
-constexpr std::array<int64_t, 4> kProbes{37, 41, 43, 58};
-
-// The sizes at which the rule is checked: every one below the probes, and then
-// enough to pass any threshold, as in x.slice(0, 0, 100).
-std::vector<int64_t> checked_batches() {
-  std::vector<int64_t> sizes(kProbes[0] - 1);
-  std::iota(sizes.begin(), sizes.end(), 1);
-  sizes.insert(sizes.end(), {48, 50, 64, 100, 128, 256, 512, 1000});
-  for (int64_t size = 1 << 10; size <= 1 << 24; size *= 4) {
-    sizes.push_back(size);
-  }
-  return sizes;
-}
 
 // Checks the options against the inputs, and returns the example's batch size.
 std::optional<int64_t> find_batch(const Tensors& inputs, BatchDims& dims) {
@@ -79,8 +59,8 @@ std::optional<int64_t> find_batch(const Tensors& inputs, BatchDims& dims) {
   return batch;
 }
 
-Graph trace_at(const Function& f, const Tensors& inputs, const BatchDims& dims,
-               int64_t batch) {
+OnnxGraph translate_at(const Function& f, const Tensors& inputs,
+                       const BatchDims& dims, int64_t batch) {
   std::vector<Array> blanks;
   for (size_t i = 0; i < inputs.size(); ++i) {
     Shape shape = inputs[i].shape();
@@ -90,53 +70,9 @@ Graph trace_at(const Function& f, const Tensors& inputs, const BatchDims& dims,
     blanks.push_back(
         Array::blank(row_major(shape), inputs[i].dtype(), inputs[i].device()));
   }
-  Graph graph = onnx::trace(f, blanks);
+  OnnxGraph graph = onnx::translate(f, blanks);
   graph.batch = batch;
   return graph;
-}
-
-Graph trace_any_batch(const Function& f, const Tensors& inputs,
-                      const BatchDims& dims, const Graph& example) {
-  if (example.batch == 0) {
-    refuse("the example's batch is empty");
-  }
-  const auto refuse_failure = [](int64_t batch, const Error& error) {
-    onnx::refuse_free_batch(
-        concat("a batch of ", batch, " fails with '", error.what(), "'"));
-  };
-  const auto record = [&](int64_t batch) {
-    return trace_at(f, inputs, dims, batch);
-  };
-  std::vector<Graph> probes;
-  for (const int64_t batch : kProbes) {
-    try {
-      probes.push_back(record(batch));
-    } catch (const OutOfMemoryError&) {
-      throw;
-    } catch (const Error& error) {
-      refuse_failure(batch, error);
-    }
-    onnx::check_alike(probes.front(), probes.back());
-  }
-  const onnx::FreeBatch rule(std::move(probes));
-  rule.check(example, record);
-  for (const int64_t batch : checked_batches()) {
-    std::optional<Graph> recorded;
-    try {
-      recorded =
-          batch == example.batch ? std::nullopt : std::optional(record(batch));
-    } catch (const onnx::Refusal& error) {
-      refuse_failure(batch, error);
-    } catch (const OutOfMemoryError&) {
-      break;
-    } catch (const std::exception&) {
-      continue;  // `f` itself fails, so there is no result to differ from.
-    }
-    if (recorded) {
-      rule.check(*recorded, record);
-    }
-  }
-  return rule.graph();
 }
 
 }  // namespace
@@ -179,9 +115,11 @@ void export_onnx(const Function& f, const nn::Module* module,
   // be made by a real one.
   f(copies);
   using_host_memory("export_onnx", [&] {
-    Graph graph = trace_at(f, inputs, {}, batch.value_or(0));
+    OnnxGraph graph = translate_at(f, inputs, {}, batch.value_or(0));
     if (batch) {
-      graph = trace_any_batch(f, inputs, dims, graph);
+      graph = onnx::with_free_batch(graph, [&](int64_t size) {
+        return translate_at(f, inputs, dims, size);
+      });
     }
     onnx::write_model(graph,
                       module != nullptr ? module->state_dict() : StateDict(),

@@ -7,6 +7,7 @@
 #include <algorithm>
 #include <cstring>
 
+#include "autograd/ops/primitives.h"
 #include "nn/io/test_files.h"
 #include "onnx.pb.h"
 #include "tandem.h"
@@ -129,6 +130,42 @@ TEST(Onnx, TakesTheStructsThatLayersReturn) {
       exported(nn::LSTM(3, 4), {randn({5, 1, 3})}, {.batch_dims = {1}});
   ASSERT_EQ(graph.outputs_size(), 3);
   EXPECT_THAT(sizes(graph.outputs(2)), ElementsAre("1", "batch", "4"));
+}
+
+TEST(Onnx, ARecurrentLayerIsOneOperatorAtAnyLength) {
+  const nn::GRU gru(3, 4, {.num_layers = 2});
+  const auto types = [&](int64_t length) {
+    return operators(
+        exported(gru, {randn({length, 2, 3})}, {.batch_dims = {1}}));
+  };
+  EXPECT_EQ(std::ranges::count(types(5), "GRU"), 2);
+  EXPECT_EQ(types(500), types(5));
+  EXPECT_THAT(sizes(exported(gru, {randn({5, 2, 3})}).outputs(0)),
+              ElementsAre("batch", "2", "4"));
+}
+
+// kRecurrent in float64 stands in for a new routine: no back end takes it, and
+// the exporter has no code for it.
+TEST(Onnx, ARoutineWithoutAFormIsExportedAsItsComposite) {
+  const Unary shifted_sine = [](const Tensor& x) {
+    return internal::run_routine("shifted_sine", internal::Op::kRecurrent, {x},
+                                 {{x.shape(), x.dtype()}}, {},
+                                 [&] { return TensorList{x.sin() + 1}; })[0];
+  };
+  EXPECT_THAT(
+      operators(exported(shifted_sine, {zeros({2, 3}, {DType::kFloat64})})),
+      ElementsAre("Sin", "Add"));
+  // The CPU takes this one, and the exporter still gets its composite.
+  const Unary best = [](const Tensor& x) { return x.argmax(1); };
+  EXPECT_THAT(operators(exported(best, {randn({2, 3})})),
+              testing::Contains("ReduceMax"));
+}
+
+// float32 cannot hold the number of elements at the larger batch sizes.
+TEST(Onnx, FitsANumberBeforeItIsRounded) {
+  const Unary mean = [](const Tensor& x) { return x.mean(); };
+  EXPECT_EQ(sizes(exported(mean, {zeros({2, 777, 777})}).inputs(0))[0],
+            "batch");
 }
 
 TEST(Onnx, RefusesByNameAndWritesNothing) {

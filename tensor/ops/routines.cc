@@ -247,13 +247,14 @@ std::optional<RecycledVector<Array>> try_routine(
   const OpCall call{op, inputs[0].dtype(), operands, Outputs(outputs),
                     attributes};
   const auto is_empty = [](const Array& array) { return array.numel() == 0; };
-  const auto is_wanted = [&] {
-    return current_recorder() != nullptr &&
-           current_recorder()->insists_on(call);
+  const auto is_taken = [&] {
+    const Recorder* recorder = current_recorder();
+    const std::optional<bool> answer =
+        recorder != nullptr ? recorder->takes_routine(call) : std::nullopt;
+    return answer ? *answer : is_supported(call);
   };
   if (std::ranges::any_of(inputs, is_empty) ||
-      std::ranges::any_of(outputs, is_empty) ||
-      !(is_supported(call) || is_wanted())) {
+      std::ranges::any_of(outputs, is_empty) || !is_taken()) {
     return std::nullopt;
   }
   apply(call);

@@ -46,7 +46,7 @@ struct ResultType {
 
 // Any other routine. Its inputs go to the back end with the strides that they
 // have, and its outputs are row-major. Does nothing if an operand is empty, or
-// if the back end declines.
+// if the back end or the recorder declines.
 std::optional<RecycledVector<Array>> try_routine(
     Op op, std::span<const Array> inputs, std::span<const ResultType> results,
     const Attributes& attributes);

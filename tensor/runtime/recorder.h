@@ -4,6 +4,7 @@
 #pragma once
 
 #include <memory>
+#include <optional>
 
 #include "absl/functional/any_invocable.h"
 
@@ -18,8 +19,11 @@ class Recorder {
 
   virtual void record(const OpCall& call) = 0;
 
-  // Whether it wants this routine even where the back end would decline it.
-  virtual bool insists_on(const OpCall& /*call*/) const { return false; }
+  // Whether to record this routine (true) or its composite (false). Without an
+  // answer the back end decides.
+  virtual std::optional<bool> takes_routine(const OpCall& /*call*/) const {
+    return std::nullopt;
+  }
 
   // Runs what has been recorded, because `reason` cannot wait: a graph break.
   // Recording goes on afterwards.

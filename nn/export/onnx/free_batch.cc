@@ -4,38 +4,68 @@
 #include <array>
 #include <bit>
 #include <cmath>
+#include <exception>
+#include <map>
+#include <numeric>
 #include <optional>
 #include <utility>
 
 #include "nn/export/onnx/fingerprints.h"
-#include "nn/export/onnx/model_file.h"
 
 namespace tandem::internal::onnx {
 namespace {
 
-using Quadratic = FreeBatch::Quadratic;
+using Quadratic = std::array<int64_t, 3>;  // The factors of 1, n and n².
+
+// For the sizes and numbers of one node that vary, by their places.
+struct Rules {
+  std::map<size_t, Quadratic> sizes, numbers;
+};
+
+// Three fix a quadratic and the fourth tests it. They are sizes that no model
+// is likely to have elsewhere.
+constexpr std::array<int64_t, 4> kProbes{37, 41, 43, 58};
+
+// The sizes at which the rule is checked: every one below the probes, and then
+// enough to pass any threshold, as in x.slice(0, 0, 100).
+std::vector<int64_t> checked_batches() {
+  std::vector<int64_t> sizes(kProbes[0] - 1);
+  std::iota(sizes.begin(), sizes.end(), 1);
+  sizes.insert(sizes.end(), {48, 50, 64, 100, 128, 256, 512, 1000});
+  for (int64_t size = 1 << 10; size <= 1 << 24; size *= 4) {
+    sizes.push_back(size);
+  }
+  return sizes;
+}
 
 // The elements of all its nodes, above which a graph of a batch of more than 1
 // is too large to take fingerprints of.
 constexpr double kMaxHashed = 1 << 28;
+
+template <class... Parts>
+[[noreturn]] void refuse_free_batch(const Parts&... cause) {
+  refuse("the batch size cannot be left free, because ", cause...,
+         "; see batch_dims, or pass {.dynamic_batch = false}");
+}
 
 double evaluate(const Quadratic& q, double n) {
   return q[0] + n * (q[1] + n * q[2]);
 }
 
 // Newton's interpolation through the first three probes. The rest test it.
-std::optional<Quadratic> fit(const std::vector<Graph>& probes,
-                             absl::FunctionRef<double(const Graph&)> number) {
-  const auto slope = [&](const Graph& a, const Graph& b) {
+std::optional<Quadratic> fit(
+    const std::vector<OnnxGraph>& probes,
+    absl::FunctionRef<double(const OnnxGraph&)> number) {
+  const auto slope = [&](const OnnxGraph& a, const OnnxGraph& b) {
     return (number(b) - number(a)) / (b.batch - a.batch);
   };
-  const Graph &p = probes[0], &q = probes[1], &r = probes[2];
+  const OnnxGraph &p = probes[0], &q = probes[1], &r = probes[2];
   const double c = (slope(q, r) - slope(p, q)) / (r.batch - p.batch);
   const double b = slope(p, q) - c * (p.batch + q.batch);
   const double a = number(p) - p.batch * (b + p.batch * c);
   const Quadratic found{convert<int64_t>(a), convert<int64_t>(b),
                         convert<int64_t>(c)};
-  const auto agrees = [&](const Graph& probe) {
+  const auto agrees = [&](const OnnxGraph& probe) {
     return evaluate(found, probe.batch) == number(probe);
   };
   return std::ranges::all_of(probes, agrees) ? std::optional(found)
@@ -48,23 +78,24 @@ bool same_number(Scalar a, Scalar b) {
          a.to<int64_t>() == b.to<int64_t>();
 }
 
-bool same_elements(const Array& a, const Array& b) {
+bool same_weight(const OnnxNode& x, const OnnxNode& y) {
+  const Array &a = x.weight, &b = y.weight;
   return a.shape() == b.shape() &&
          ((a.storage()->buffer == b.storage()->buffer &&
            a.offset() == b.offset() && a.layout() == b.layout()) ||
-          elements_of(a) == elements_of(b));
+          elements_of(x) == elements_of(y));
 }
 
-bool alike(const Node& a, const Node& b) {
+bool alike(const OnnxNode& a, const OnnxNode& b) {
   return a.kind == b.kind && a.type == b.type && a.inputs == b.inputs &&
          a.attributes == b.attributes && a.result.dtype == b.result.dtype &&
          a.result.shape.size() == b.result.shape.size() &&
          a.numbers.size() == b.numbers.size() &&
-         (a.kind != Node::Kind::kWeight || same_elements(a.weight, b.weight));
+         (a.kind != OnnxNode::Kind::kWeight || same_weight(a, b));
 }
 
 // The primitive at which they part, or null.
-const char* first_difference(const Graph& a, const Graph& b) {
+const char* first_difference(const OnnxGraph& a, const OnnxGraph& b) {
   const auto [in_a, in_b] = std::ranges::mismatch(a.nodes, b.nodes, alike);
   if (in_a != a.nodes.end() || in_b != b.nodes.end()) {
     return (in_b != b.nodes.end() ? in_b : in_a)->origin;
@@ -74,19 +105,18 @@ const char* first_difference(const Graph& a, const Graph& b) {
                                                                   : "an output";
 }
 
-[[noreturn]] void refuse_difference(const char* op, const Graph& a,
-                                    const Graph& b) {
-  refuse_free_batch(concat("batches of ", a.batch, " and ", b.batch,
-                           " need different ops or constants, from ", op,
-                           " on"));
+[[noreturn]] void refuse_difference(const char* op, const OnnxGraph& a,
+                                    const OnnxGraph& b) {
+  refuse_free_batch("batches of ", a.batch, " and ", b.batch,
+                    " need different ops or constants, from ", op, " on");
 }
 
 // The primitive at which they part, in their sizes and numbers too, or null.
-const char* first_inequality(const Graph& a, const Graph& b) {
+const char* first_inequality(const OnnxGraph& a, const OnnxGraph& b) {
   if (const char* op = first_difference(a, b)) {
     return op;
   }
-  const auto equal = [](const Node& x, const Node& y) {
+  const auto equal = [](const OnnxNode& x, const OnnxNode& y) {
     return x.result.shape == y.result.shape &&
            std::ranges::equal(x.numbers, y.numbers, same_number);
   };
@@ -94,44 +124,45 @@ const char* first_inequality(const Graph& a, const Graph& b) {
   return in_b != b.nodes.end() ? in_b->origin : nullptr;
 }
 
-double elements_in(const Graph& graph) {
+double elements_in(const OnnxGraph& graph) {
   double count = 0;
-  for (const Node& node : graph.nodes) {
+  for (const OnnxNode& node : graph.nodes) {
     count += node.weight.defined() ? 0 : numel(node.result.shape);
   }
   return count;
 }
 
 // Sizes and numbers that vary must follow a rule.
-FreeBatch::Rules rules_of(const std::vector<Graph>& probes, size_t place) {
-  const Node& node = probes[0].nodes[place];
+Rules rules_of(const std::vector<OnnxGraph>& probes, size_t place) {
+  const OnnxNode& node = probes[0].nodes[place];
   const auto add_rule = [&](std::map<size_t, Quadratic>& rules, size_t i,
-                            absl::FunctionRef<Scalar(const Node&)> get) {
-    const auto number = [&](const Graph& probe) {
+                            absl::FunctionRef<Scalar(const OnnxNode&)> get) {
+    const auto number = [&](const OnnxGraph& probe) {
       return get(probe.nodes[place]).to<double>();
     };
-    if (std::ranges::all_of(probes, [&](const Graph& probe) {
+    if (std::ranges::all_of(probes, [&](const OnnxGraph& probe) {
           return same_number(get(probe.nodes[place]), get(node));
         })) {
       return;
     }
     const std::optional<Quadratic> rule = fit(probes, number);
     if (!rule) {
-      refuse_free_batch(concat("a size or a number in ", node.origin,
-                               " follows no simple rule: it is ",
-                               number(probes[0]), " for a batch of ",
-                               probes[0].batch, ", and ", number(probes.back()),
-                               " for one of ", probes.back().batch));
+      refuse_free_batch("a size or a number in ", node.origin,
+                        " follows no simple rule: it is ", number(probes[0]),
+                        " for a batch of ", probes[0].batch, ", and ",
+                        number(probes.back()), " for one of ",
+                        probes.back().batch);
     }
     rules[i] = *rule;
   };
-  FreeBatch::Rules rules;
+  Rules rules;
   for (size_t i = 0; i < node.numbers.size(); ++i) {
-    add_rule(rules.numbers, i, [&](const Node& at) { return at.numbers[i]; });
+    add_rule(rules.numbers, i,
+             [&](const OnnxNode& at) { return at.numbers[i]; });
   }
   for (size_t d = 0; d < node.result.shape.size(); ++d) {
     add_rule(rules.sizes, d,
-             [&](const Node& at) { return Scalar(at.result.shape[d]); });
+             [&](const OnnxNode& at) { return Scalar(at.result.shape[d]); });
   }
   return rules;
 }
@@ -151,23 +182,24 @@ std::string symbol_for(const Quadratic& q) {
   return text;
 }
 
+// Rebuilds a probe's graph so that it computes the numbers that vary.
 class Merger {
  public:
-  explicit Merger(const std::vector<FreeBatch::Rules>& rules) : rules_(rules) {}
+  explicit Merger(const std::vector<Rules>& rules) : rules_(rules) {}
 
-  Graph merge(const Graph& first) && {
+  OnnxGraph merge(const OnnxGraph& first) && {
     std::vector<bool> is_new_shape(first.nodes.size());
-    for (const Node& node : first.nodes) {
+    for (const OnnxNode& node : first.nodes) {
       if (node.type == "Reshape") {
         is_new_shape[node.inputs[1]] = true;
       }
     }
-    for (Node node : first.nodes) {
+    for (OnnxNode node : first.nodes) {
       const int number = node.result.node;
       for (int& input : node.inputs) {
         input = values_[input].node;
       }
-      values_.push_back(node.kind == Node::Kind::kNumbers
+      values_.push_back(node.kind == OnnxNode::Kind::kNumbers
                             ? numbers(std::move(node), is_new_shape[number])
                             : graph_.add(std::move(node)));
       if (values_.size() <= first.inputs.size()) {
@@ -181,7 +213,7 @@ class Merger {
   }
 
  private:
-  Port port(const Value& value) const {
+  Port port(const OnnxValue& value) const {
     Port port{values_[value.node],
               std::vector<std::string>(value.shape.size())};
     for (const auto& [d, rule] : rules_[value.node].sizes) {
@@ -191,7 +223,7 @@ class Merger {
   }
 
   // int64 [1].
-  Value batch_size() {
+  OnnxValue batch_size() {
     for (size_t i = 0; !batch_size_; ++i) {
       const auto& symbols = graph_.inputs[i].symbols;
       if (const int64_t d =
@@ -205,7 +237,7 @@ class Merger {
     return *batch_size_;
   }
 
-  Value numbers(Node node, bool is_new_shape) {
+  OnnxValue numbers(OnnxNode node, bool is_new_shape) {
     const auto [place, dtype, shape] = node.result;
     const std::map<size_t, Quadratic>& varying = rules_[place].numbers;
     if (varying.empty()) {
@@ -224,48 +256,29 @@ class Merger {
         factors[power].push_back(rule[power]);
       }
     }
-    const auto horner = [&](const Value& sum, const Integers& next) {
+    const auto horner = [&](const OnnxValue& sum, const Integers& next) {
       return graph_.map(
           "Add", {graph_.map("Mul", {sum, batch_size()}), graph_.sizes(next)});
     };
     const bool is_linear = std::ranges::all_of(factors[2], std::logical_not());
-    const Value slope = is_linear
-                            ? graph_.sizes(factors[1])
-                            : horner(graph_.sizes(factors[2]), factors[1]);
+    const OnnxValue slope = is_linear
+                                ? graph_.sizes(factors[1])
+                                : horner(graph_.sizes(factors[2]), factors[1]);
     return graph_.cast(graph_.reshape(horner(slope, factors[0]), shape), dtype);
   }
 
-  const std::vector<FreeBatch::Rules>& rules_;
-  Graph graph_;
-  std::vector<Value> values_;  // What each of the probes' nodes has become.
-  std::optional<Value> batch_size_;
+  const std::vector<Rules>& rules_;
+  OnnxGraph graph_;
+  std::vector<OnnxValue> values_;  // What each of the probes' nodes has become.
+  std::optional<OnnxValue> batch_size_;
 };
 
-}  // namespace
-
-void refuse_free_batch(const std::string& cause) {
-  refuse("the batch size cannot be left free, because ", cause,
-         "; see batch_dims, or pass {.dynamic_batch = false}");
-}
-
-void check_alike(const Graph& a, const Graph& b) {
-  if (const char* op = first_difference(a, b)) {
-    refuse_difference(op, a, b);
-  }
-}
-
-FreeBatch::FreeBatch(std::vector<Graph> probes) {
-  for (size_t place = 0; place < probes[0].nodes.size(); ++place) {
-    rules_.push_back(rules_of(probes, place));
-  }
-  first_ = std::move(probes[0]);
-}
-
-Graph FreeBatch::at(int64_t batch) const {
-  Graph graph = first_;
+// The first probe's graph, with the sizes and numbers of another batch.
+OnnxGraph predict(OnnxGraph graph, const std::vector<Rules>& all,
+                  int64_t batch) {
   graph.batch = batch;
-  for (Node& node : graph.nodes) {
-    const Rules& rules = rules_[node.result.node];
+  for (OnnxNode& node : graph.nodes) {
+    const Rules& rules = all[node.result.node];
     for (const auto& [d, rule] : rules.sizes) {
       node.result.shape[d] = convert<int64_t>(evaluate(rule, batch));
     }
@@ -276,47 +289,95 @@ Graph FreeBatch::at(int64_t batch) const {
   return graph;
 }
 
-void FreeBatch::check(const Graph& recorded,
-                      absl::FunctionRef<Graph(int64_t)> record) const {
+// Throws unless the rules give a graph that computes the same as `recorded`,
+// though perhaps in other steps.
+void check_rules(const OnnxGraph& first, const std::vector<Rules>& rules,
+                 const OnnxGraph& recorded,
+                 absl::FunctionRef<OnnxGraph(int64_t)> record) {
   const int64_t batch = recorded.batch;
-  const Graph predicted = at(batch);
+  const OnnxGraph predicted = predict(first, rules, batch);
   const char* op = first_inequality(predicted, recorded);
   if (op == nullptr) {
     return;
   }
   if (predicted.outputs.size() != recorded.outputs.size()) {
-    refuse_difference("an output", first_, recorded);
+    refuse_difference("an output", first, recorded);
   }
   for (size_t i = 0; i < recorded.outputs.size(); ++i) {
-    const Value& is = recorded.outputs[i].value;
-    const Value& would =
+    const OnnxValue& is = recorded.outputs[i].value;
+    const OnnxValue& would =
         predicted.nodes[predicted.outputs[i].value.node].result;
     if (is.shape != would.shape || is.dtype != would.dtype) {
-      refuse_free_batch(
-          concat("output ", i, " is ", is.dtype, " ", is.shape,
-                 " for a batch of ", batch, ", where other batches suggest ",
-                 would.dtype, " ", would.shape,
-                 batch == 1 && is.shape.size() < would.shape.size()
-                     ? " (give squeeze() a dimension)"
-                     : ""));
+      refuse_free_batch("output ", i, " is ", is.dtype, " ", is.shape,
+                        " for a batch of ", batch,
+                        ", where other batches suggest ", would.dtype, " ",
+                        would.shape,
+                        batch == 1 && is.shape.size() < would.shape.size()
+                            ? " (give squeeze() a dimension)"
+                            : "");
     }
   }
   bool is_same = false;
   if (batch == 1 ||
       std::max(elements_in(predicted), elements_in(recorded)) <= kMaxHashed) {
-    const auto expected = fingerprints(predicted);
-    is_same = expected && expected == fingerprints(recorded);
+    is_same = same_fingerprints(predicted, recorded);
   } else {
     // A batch takes short cuts only where it happens to equal another size.
     is_same = first_difference(predicted, recorded) != nullptr &&
               predicted.primitives == recorded.primitives &&
-              first_inequality(at(batch + 1), record(batch + 1)) == nullptr;
+              first_inequality(predict(first, rules, batch + 1),
+                               record(batch + 1)) == nullptr;
   }
   if (!is_same) {
-    refuse_difference(op, first_, recorded);
+    refuse_difference(op, first, recorded);
   }
 }
 
-Graph FreeBatch::graph() const { return Merger(rules_).merge(first_); }
+}  // namespace
+
+OnnxGraph with_free_batch(const OnnxGraph& example,
+                          absl::FunctionRef<OnnxGraph(int64_t)> record) {
+  if (example.batch == 0) {
+    refuse("the example's batch is empty");
+  }
+  const auto refuse_failure = [](int64_t batch, const Error& error) {
+    refuse_free_batch("a batch of ", batch, " fails with '", error.what(), "'");
+  };
+  std::vector<OnnxGraph> probes;
+  for (const int64_t batch : kProbes) {
+    try {
+      probes.push_back(record(batch));
+    } catch (const OutOfMemoryError&) {
+      throw;
+    } catch (const Error& error) {
+      refuse_failure(batch, error);
+    }
+    if (const char* op = first_difference(probes[0], probes.back())) {
+      refuse_difference(op, probes[0], probes.back());
+    }
+  }
+  std::vector<Rules> rules(probes[0].nodes.size());
+  for (size_t place = 0; place < rules.size(); ++place) {
+    rules[place] = rules_of(probes, place);
+  }
+  check_rules(probes[0], rules, example, record);
+  for (const int64_t batch : checked_batches()) {
+    if (batch == example.batch) {
+      continue;
+    }
+    OnnxGraph recorded;
+    try {
+      recorded = record(batch);
+    } catch (const Refusal& error) {
+      refuse_failure(batch, error);
+    } catch (const OutOfMemoryError&) {
+      break;
+    } catch (const std::exception&) {
+      continue;  // `f` itself fails, so there is no result to differ from.
+    }
+    check_rules(probes[0], rules, recorded, record);
+  }
+  return Merger(rules).merge(probes[0]);
+}
 
 }  // namespace tandem::internal::onnx

@@ -1,82 +1,107 @@
 #include "nn/export/onnx/graph.h"
 
 #include <algorithm>
+#include <cstring>
 #include <ranges>
 #include <utility>
 
-namespace tandem::internal::onnx {
-namespace {
+#include "tensor/ops/copy.h"
 
-Shape common_shape(const std::vector<Value>& arguments) {
-  Shape shape;
-  for (const Value& argument : arguments) {
-    shape = broadcast_shapes("export_onnx", shape, argument.shape);
+namespace tandem::internal::onnx {
+
+std::string elements_of(const OnnxNode& constant) {
+  const auto& [place, dtype, shape] = constant.result;
+  const size_t width = size_of(dtype);
+  std::string bytes(numel(shape) * width, '\0');
+  if (constant.weight.defined()) {
+    download(constant.weight, dtype, bytes.data(), "export_onnx");
   }
-  return shape;
+  for (size_t i = 0; i < constant.numbers.size(); ++i) {
+    const int64_t word = scalar_word(constant.numbers[i], dtype);
+    std::memcpy(&bytes[i * width], &word, width);
+  }
+  return bytes;
 }
 
-}  // namespace
-
-Value Graph::add(Node node) {
+OnnxValue OnnxGraph::add(OnnxNode node) {
   node.result.node = static_cast<int>(nodes.size());
   return nodes.emplace_back(std::move(node)).result;
 }
 
-Value Graph::add(std::string type, const std::vector<Value>& arguments,
-                 DType dtype, const Shape& shape,
-                 std::vector<Attribute> attributes) {
-  Node node{
-      Node::Kind::kOperator, {-1, dtype, shape}, origin, std::move(type), {},
-      std::move(attributes)};
-  for (const Value& argument : arguments) {
+OnnxValue OnnxGraph::add(std::string type,
+                         const std::vector<OnnxValue>& arguments, DType dtype,
+                         const Shape& shape,
+                         std::vector<Attribute> attributes) {
+  OnnxNode node{OnnxNode::Kind::kOperator,
+                {-1, dtype, shape},
+                origin,
+                std::move(type),
+                {},
+                std::move(attributes)};
+  for (const OnnxValue& argument : arguments) {
     node.inputs.push_back(argument.node);
   }
   return add(std::move(node));
 }
 
-Value Graph::input(DType dtype, const Shape& shape) {
-  inputs.push_back({add({Node::Kind::kInput, {-1, dtype, shape}, origin})});
+OnnxValue OnnxGraph::output(const OnnxValue& first, int64_t index, DType dtype,
+                            const Shape& shape) {
+  OnnxValue value = add("", {first}, dtype, shape, {{"index", index}});
+  nodes.back().kind = OnnxNode::Kind::kOutput;
+  return value;
+}
+
+OnnxValue OnnxGraph::omitted() {
+  return add({OnnxNode::Kind::kOmitted, {.shape = {0}}, origin});
+}
+
+OnnxValue OnnxGraph::input(DType dtype, const Shape& shape) {
+  inputs.push_back({add({OnnxNode::Kind::kInput, {-1, dtype, shape}, origin})});
   return inputs.back().value;
 }
 
-Value Graph::weight(const Array& array) {
-  return add({.kind = Node::Kind::kWeight,
+OnnxValue OnnxGraph::weight(const Array& array) {
+  return add({.kind = OnnxNode::Kind::kWeight,
               .result = {-1, array.dtype(), array.shape()},
               .origin = origin,
               .weight = array});
 }
 
-Value Graph::scalar(Scalar number, DType dtype) {
-  return add({.kind = Node::Kind::kNumbers,
+OnnxValue OnnxGraph::scalar(Scalar number, DType dtype) {
+  return add({.kind = OnnxNode::Kind::kNumbers,
               .result = {-1, dtype, {}},
               .origin = origin,
               .numbers = {number}});
 }
 
-Value Graph::sizes(const Integers& list) {
-  return add({.kind = Node::Kind::kNumbers,
+OnnxValue OnnxGraph::sizes(const Integers& list) {
+  return add({.kind = OnnxNode::Kind::kNumbers,
               .result = {-1, DType::kInt64, {std::ssize(list)}},
               .origin = origin,
               .numbers = {list.begin(), list.end()}});
 }
 
-Value Graph::map(std::string type, const std::vector<Value>& arguments,
-                 std::vector<Attribute> attributes) {
-  return add(std::move(type), arguments, arguments.back().dtype,
-             common_shape(arguments), std::move(attributes));
+OnnxValue OnnxGraph::map(std::string type,
+                         const std::vector<OnnxValue>& arguments,
+                         std::vector<Attribute> attributes,
+                         std::optional<DType> dtype) {
+  Shape shape;
+  for (const OnnxValue& argument : arguments) {
+    shape = broadcast_shapes("export_onnx", shape, argument.shape);
+  }
+  add(std::move(type), arguments, dtype.value_or(arguments.back().dtype), shape,
+      std::move(attributes));
+  nodes.back().is_pointwise = true;
+  return nodes.back().result;
 }
 
-Value Graph::test(std::string type, const std::vector<Value>& arguments) {
-  return add(std::move(type), arguments, DType::kBool, common_shape(arguments));
-}
-
-Value Graph::cast(const Value& x, DType dtype) {
+OnnxValue OnnxGraph::cast(const OnnxValue& x, DType dtype) {
   return x.dtype == dtype
              ? x
-             : add("Cast", {x}, dtype, x.shape, {{"to", element_type(dtype)}});
+             : map("Cast", {x}, {{"to", element_type(dtype)}}, dtype);
 }
 
-Value Graph::expand(const Value& x, const Shape& shape) {
+OnnxValue OnnxGraph::expand(const OnnxValue& x, const Shape& shape) {
   if (numel(x.shape) == numel(shape) && numel(shape) > 0) {
     return reshape(x, shape);
   }
@@ -86,19 +111,19 @@ Value Graph::expand(const Value& x, const Shape& shape) {
               x.dtype);
 }
 
-Value Graph::reshape(const Value& x, const Shape& shape) {
+OnnxValue OnnxGraph::reshape(const OnnxValue& x, const Shape& shape) {
   if (x.shape == shape) {
     return x;
   }
-  const Node& maker = nodes[x.node];
-  const Value from =
+  const OnnxNode& maker = nodes[x.node];
+  const OnnxValue from =
       maker.type == "Reshape" ? nodes[maker.inputs[0]].result : x;
   return from.shape == shape
              ? from
              : add("Reshape", {from, sizes(integers(shape))}, x.dtype, shape);
 }
 
-Value Graph::transpose(const Value& x, const Shape& order) {
+OnnxValue OnnxGraph::transpose(const OnnxValue& x, const Shape& order) {
   Shape shape, moved;
   for (const int64_t d : order) {
     shape.push_back(x.shape[d]);
@@ -109,18 +134,19 @@ Value Graph::transpose(const Value& x, const Shape& order) {
   if (std::ranges::is_sorted(moved)) {
     return reshape(x, shape);
   }
-  if (const Node& maker = nodes[x.node]; maker.type == "Transpose") {
+  if (const OnnxNode& maker = nodes[x.node]; maker.type == "Transpose") {
     Shape both;
     for (const int64_t d : order) {
       both.push_back(std::get<Integers>(maker.attributes[0].value)[d]);
     }
-    const Value from = nodes[maker.inputs[0]].result;
+    const OnnxValue from = nodes[maker.inputs[0]].result;
     return transpose(from, both);
   }
   return add("Transpose", {x}, x.dtype, shape, {{"perm", integers(order)}});
 }
 
-Value Graph::slice(const Value& x, int64_t axis, int64_t start, int64_t count) {
+OnnxValue OnnxGraph::slice(const OnnxValue& x, int64_t axis, int64_t start,
+                           int64_t count) {
   if (count == x.shape[axis]) {
     return x;
   }
@@ -131,11 +157,11 @@ Value Graph::slice(const Value& x, int64_t axis, int64_t start, int64_t count) {
              x.dtype, shape);
 }
 
-Value Graph::full(const Shape& shape, Scalar number, DType dtype) {
+OnnxValue OnnxGraph::full(const Shape& shape, Scalar number, DType dtype) {
   return expand(scalar(number, dtype), shape);
 }
 
-Value Graph::range(int64_t count, int64_t step) {
+OnnxValue OnnxGraph::range(int64_t count, int64_t step) {
   constexpr DType kType = DType::kInt64;
   return add(
       "Range",
@@ -143,23 +169,23 @@ Value Graph::range(int64_t count, int64_t step) {
       kType, {count});
 }
 
-void Graph::prune() {
+void OnnxGraph::prune() {
   std::vector<bool> needed(nodes.size());
   for (const Port& output : outputs) {
     needed[output.value.node] = true;
   }
-  for (const Node& node : std::views::reverse(nodes)) {
+  for (const OnnxNode& node : std::views::reverse(nodes)) {
     for (const int input : node.inputs) {
       needed[input] = needed[input] || needed[node.result.node];
     }
   }
   std::vector<int> places;
-  for (Node& node : std::exchange(nodes, {})) {
+  for (OnnxNode& node : std::exchange(nodes, {})) {
     for (int& input : node.inputs) {
       input = places[input];
     }
     const bool kept =
-        needed[node.result.node] || node.kind == Node::Kind::kInput;
+        needed[node.result.node] || node.kind == OnnxNode::Kind::kInput;
     places.push_back(kept ? add(std::move(node)).node : -1);
   }
   for (Port& output : outputs) {

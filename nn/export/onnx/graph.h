@@ -2,7 +2,9 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <string>
+#include <utility>
 #include <variant>
 #include <vector>
 
@@ -32,7 +34,7 @@ inline Integers integers(const Shape& shape) {
 }
 
 // The result of a node. Its shape is the one at the graph's batch size.
-struct Value {
+struct OnnxValue {
   int node = -1;
   DType dtype = DType::kFloat32;
   Shape shape;
@@ -42,19 +44,25 @@ struct Attribute {
   bool operator==(const Attribute&) const = default;
 
   std::string name;
-  std::variant<int64_t, Integers, std::string> value;
+  std::variant<int64_t, Integers, std::string, std::vector<std::string>> value;
 };
 
-struct Node {
+struct OnnxNode {
   enum class Kind {
     kInput,
     kOperator,
+    kOutput,   // Of its input, an operator. Its attribute says which.
+    kOmitted,  // An optional input of an operator.
     kWeight,   // `weight`
     kNumbers,  // `numbers`: sizes or a scalar, which may follow the batch size.
   };
 
+  bool is_constant() const {
+    return kind == Kind::kWeight || kind == Kind::kNumbers;
+  }
+
   Kind kind;
-  Value result;
+  OnnxValue result;
   const char* origin;  // The primitive that it is a part of.
 
   std::string type;
@@ -62,50 +70,61 @@ struct Node {
   std::vector<Attribute> attributes;
   Array weight;
   std::vector<Scalar> numbers;
+  bool is_pointwise = false;
 };
+
+std::string elements_of(const OnnxNode& constant);  // Row-major.
 
 // An input or an output.
 struct Port {
-  Value value;
+  OnnxValue value;
   // For each dimension, a name if it follows the batch size. It may be empty.
   std::vector<std::string> symbols;
 };
 
 // Nodes are in order of use, and the inputs come first.
-class Graph {
+class OnnxGraph {
  public:
-  // If the operator has several outputs, the value is its last.
-  Value add(std::string type, const std::vector<Value>& arguments, DType dtype,
-            const Shape& shape, std::vector<Attribute> attributes = {});
-  Value add(Node node);
+  // If the operator has several outputs, the value is its first.
+  OnnxValue add(std::string type, const std::vector<OnnxValue>& arguments,
+                DType dtype, const Shape& shape,
+                std::vector<Attribute> attributes = {});
+  OnnxValue add(OnnxNode node);
+  OnnxValue output(const OnnxValue& first, int64_t index, DType dtype,
+                   const Shape& shape);
+  OnnxValue omitted();
 
-  Value input(DType dtype, const Shape& shape);
-  Value weight(const Array& array);
-  Value scalar(Scalar number, DType dtype);
-  Value sizes(const Integers& list);  // An int64 vector.
+  OnnxValue input(DType dtype, const Shape& shape);
+  OnnxValue weight(const Array& array);
+  OnnxValue scalar(Scalar number, DType dtype);
+  OnnxValue sizes(const Integers& list);  // An int64 vector.
 
-  // An operator whose arguments broadcast, and whose result has the type of the
-  // last, or is bool.
-  Value map(std::string type, const std::vector<Value>& arguments,
-            std::vector<Attribute> attributes = {});
-  Value test(std::string type, const std::vector<Value>& arguments);
+  // A pointwise operator. By default its result has its last argument's type.
+  OnnxValue map(std::string type, const std::vector<OnnxValue>& arguments,
+                std::vector<Attribute> attributes = {},
+                std::optional<DType> dtype = {});
+  OnnxValue test(std::string type, const std::vector<OnnxValue>& arguments) {
+    return map(std::move(type), arguments, {}, DType::kBool);
+  }
 
   // These add no node if nothing would change.
-  Value cast(const Value& x, DType dtype);
-  Value expand(const Value& x, const Shape& shape);
-  Value reshape(const Value& x, const Shape& shape);
-  Value transpose(const Value& x, const Shape& order);
-  Value slice(const Value& x, int64_t axis, int64_t start, int64_t count);
+  OnnxValue cast(const OnnxValue& x, DType dtype);
+  OnnxValue expand(const OnnxValue& x, const Shape& shape);
+  OnnxValue reshape(const OnnxValue& x, const Shape& shape);
+  OnnxValue transpose(const OnnxValue& x, const Shape& order);
+  OnnxValue slice(const OnnxValue& x, int64_t axis, int64_t start,
+                  int64_t count);
 
-  Value full(const Shape& shape, Scalar number, DType dtype);
-  Value range(int64_t count, int64_t step = 1);  // int64: 0, step, 2 step...
+  OnnxValue full(const Shape& shape, Scalar number, DType dtype);
+  OnnxValue range(int64_t count,
+                  int64_t step = 1);  // int64: 0, step, 2 step...
 
   // Keeps the inputs, and what the outputs need.
   void prune();
 
-  std::vector<Node> nodes;
+  std::vector<OnnxNode> nodes;
   std::vector<Port> inputs, outputs;
-  std::vector<Op> primitives;  // All that were recorded.
+  std::vector<Op> primitives;  // All that were translated.
   int64_t batch = 0;
   const char* origin = "an output";  // Of the nodes added from now on.
 };

@@ -7,8 +7,6 @@
 namespace tandem::internal::onnx {
 namespace {
 
-constexpr size_t kRememberedReads = 8;
-
 // From the largest stride to the smallest. A dimension of size 1 keeps its
 // place, whatever its stride.
 Shape order_in_memory(const Layout& layout) {
@@ -27,175 +25,114 @@ Shape order_in_memory(const Layout& layout) {
 
 }  // namespace
 
-Memory::~Memory() {
-  static const auto kFailure =
-      std::make_shared<const std::string>("export_onnx only recorded it");
-  for (const auto& [address, contents] : contents_) {
-    const std::shared_ptr<Storage> storage = contents.storage.lock();
-    if (storage == nullptr || contents.first_writer == nullptr) {
-      continue;
-    }
-    storage->version = contents.version;
-    storage->failure = storage->buffer == nullptr ? kFailure : nullptr;
-    storage->recorder.store(nullptr, std::memory_order_release);
+Memory::Memory(const compiler::CapturedCall& call, OnnxGraph& graph)
+    : call_(call), graph_(graph), contents_(call.graph.values.size()) {
+  for (const OpNode& node : call.graph.nodes) {
+    contents_[node.output().value].base = node.base;
   }
 }
 
-const char* Memory::lasting_write() const {
-  for (const auto& [address, contents] : contents_) {
-    const std::shared_ptr<Storage> storage = contents.storage.lock();
-    if (storage != nullptr && storage->buffer != nullptr &&
-        contents.first_writer != nullptr) {
-      return contents.first_writer;
-    }
-  }
-  return nullptr;
+OnnxValue Memory::weight(const View& view) {
+  const compiler::Value& value = call_.graph.values[view.value];
+  auto storage =
+      std::make_shared<Storage>(value.device, value.dtype, value.size);
+  storage->buffer = call_.buffers[view.value];
+  return graph_.weight(Array(std::move(storage), view.layout, view.offset));
 }
 
-Memory::Contents& Memory::contents_of(const Array& view) {
-  Contents& contents = contents_[view.storage().get()];
-  if (contents.storage.expired()) {  // It is new, perhaps at an old address.
-    contents = {view.storage()};
+OnnxValue Memory::read_unexpanded(View view) {
+  auto& [shape, strides] = view.layout;
+  for (size_t d = 0; d < shape.size(); ++d) {
+    shape[d] = strides[d] == 0 ? 1 : shape[d];
   }
-  return contents;
+  const auto [read, is_new] = contents_[view.value].reads.try_emplace(
+      {view.offset, integers(shape), integers(strides)});
+  return is_new ? read->second = extract(view) : read->second;
 }
 
-// The weight has a storage of its own around the same buffer, so that the graph
-// keeps no tensor alive.
-Value Memory::constant(const Array& view) {
-  const Storage& storage = *view.storage();
-  const auto [place, is_new] = constants_.try_emplace(
-      {storage.buffer.get(), view.offset(), integers(view.shape()),
-       integers(view.strides())});
-  if (is_new) {
-    auto own =
-        std::make_shared<Storage>(storage.device, storage.dtype, storage.size);
-    own->buffer = storage.buffer;
-    place->second =
-        graph_.weight(Array(std::move(own), view.layout(), view.offset()));
+OnnxValue Memory::extract(const View& view) {
+  const Layout& layout = view.layout;
+  std::optional<Part>& whole = contents_[view.value].whole;
+  // A weight is stored as it is first read, and a slice without the rest.
+  const bool is_weight = call_.buffers[view.value] != nullptr;
+  if (is_weight && !is_whole(view)) {
+    return weight(view);
   }
-  return place->second;
-}
-
-Value Memory::read(const Array& view) {
-  return view.numel() == 0 ? graph_.full(view.shape(), 0, view.dtype())
-                           : graph_.expand(read_unexpanded(view), view.shape());
-}
-
-Value Memory::read_unexpanded(const Array& view) {
-  Layout layout = view.layout();
-  for (size_t d = 0; d < view.rank(); ++d) {
-    layout.shape[d] = layout.strides[d] == 0 ? 1 : layout.shape[d];
+  if (!whole) {
+    whole = is_weight ? Part{weight(view), layout} : assemble(view.value);
   }
-  Contents& contents = contents_of(view);
-  if (contents.first_writer == nullptr && view.storage()->buffer != nullptr) {
-    // A weight is stored as it is first read, and a slice without the rest.
-    if (!view.covers_storage()) {
-      return constant(view.view(layout));
-    }
-    if (!contents.whole) {
-      contents.whole = {constant(view.view(layout)), layout};
-    }
+  const std::optional<Layout> reshaped =
+      is_whole(view) ? reshape(whole->layout, layout.shape) : std::nullopt;
+  if (reshaped && equivalent(*reshaped, layout)) {
+    return graph_.reshape(whole->tensor, layout.shape);
   }
-  std::vector<Part>& reads = contents.reads;
-  for (const Part& read : reads) {
-    if (read.layout == layout && read.offset == view.offset()) {
-      return read.value;
-    }
-  }
-  if (reads.size() == kRememberedReads) {
-    reads.erase(reads.begin());
-  }
-  reads.push_back({extract(settle(contents, view), view.view(layout)), layout,
-                   view.offset()});
-  return reads.back().value;
-}
-
-Value Memory::extract(const Part& whole, const Array& view) {
-  const Layout& layout = view.layout();
-  if (view.covers_storage()) {
-    const std::optional<Layout> reshaped = reshape(whole.layout, layout.shape);
-    if (reshaped && equivalent(*reshaped, layout)) {
-      return graph_.reshape(whole.value, layout.shape);
-    }
-  }
-  const Value flat = flatten(whole);
-  if (const std::optional<Value> carved = carve(flat, layout, view.offset())) {
+  const OnnxValue flat = flatten(*whole);
+  if (const std::optional<OnnxValue> carved =
+          carve(flat, layout, view.offset)) {
     return *carved;
   }
-  return graph_.add("Gather", {flat, offsets(layout, view.offset())},
-                    flat.dtype, layout.shape);
+  return graph_.add("Gather", {flat, offsets(layout, view.offset)}, flat.dtype,
+                    layout.shape);
 }
 
-void Memory::write(const Array& view, const Value& value) {
-  Contents& contents = contents_of(view);
-  Storage& storage = *view.storage();
-  if (contents.first_writer == nullptr) {
-    contents.first_writer = graph_.origin;
-    contents.version = storage.version;
-    storage.failure = nullptr;
-    storage.recorder.store(&owner_, std::memory_order_release);
-  }
-  const Part part{graph_.expand(graph_.cast(value, view.dtype()), view.shape()),
-                  view.layout(), view.offset()};
-  contents.reads.clear();
-  if (view.covers_storage()) {
-    contents.whole = part;
-    contents.writes.clear();
-  } else {
-    contents.writes.push_back(part);
-  }
+void Memory::write(const View& view, const OnnxValue& tensor) {
+  Contents& contents = contents_[view.value];
+  (is_whole(view) ? contents.whole : contents.patch) =
+      Part{graph_.expand(graph_.cast(tensor, view.dtype), view.layout.shape),
+           view.layout, view.offset};
 }
 
-// Folds the partial writes into the whole.
-const Memory::Part& Memory::settle(Contents& contents, const Array& view) {
-  const Storage& storage = *view.storage();
-  const Layout all = row_major({storage.size});
-  const std::vector<Part> writes = std::exchange(contents.writes, {});
-  if (const std::optional<Part> joined = concatenate(writes, storage.size)) {
-    return contents.whole.emplace(*joined);
+// Applies the patches that lead to a value, from the latest whole before them.
+Memory::Part Memory::assemble(int value) {
+  const compiler::Value& type = call_.graph.values[value];
+  std::vector<Part> patches;
+  for (; value != kNone && !contents_[value].whole && contents_[value].patch;
+       value = contents_[value].base) {
+    patches.push_back(*contents_[value].patch);
   }
-  if (!contents.whole) {
-    contents.whole = {storage.buffer != nullptr
-                          ? constant(Array(view.storage(), all, 0))
-                          : graph_.full(all.shape, 0, storage.dtype),
-                      all};
+  std::ranges::reverse(patches);
+  if (const std::optional<Part> joined = concatenate(patches, type.size)) {
+    return *joined;
   }
-  for (const auto& [value, layout, offset] : writes) {
+  const Layout all = row_major({type.size});
+  OnnxValue flat = value != kNone && (contents_[value].whole ||
+                                      call_.buffers[value] != nullptr)
+                       ? read({value, type.dtype, all})
+                       : graph_.full(all.shape, 0, type.dtype);
+  for (const auto& [tensor, layout, offset] : patches) {
     const Shape count{numel(layout.shape)};
-    const Value flat =
-        graph_.add("ScatterElements",
-                   {flatten(*contents.whole),
-                    graph_.reshape(offsets(layout, offset), count),
-                    graph_.reshape(value, count)},
-                   storage.dtype, all.shape);
-    contents.whole = {flat, all};
+    flat = graph_.add("ScatterElements",
+                      {flat, graph_.reshape(offsets(layout, offset), count),
+                       graph_.reshape(tensor, count)},
+                      type.dtype, all.shape);
   }
-  return *contents.whole;
+  return {flat, all};
 }
 
-// If the parts fill a storage of `size` side by side, as those of cat() do.
+// Joins parts that fill a value of `size` side by side, as those of cat() do.
 std::optional<Memory::Part> Memory::concatenate(const std::vector<Part>& parts,
                                                 int64_t size) {
-  for (size_t axis = 0; !parts.empty() && axis < parts[0].layout.shape.size();
+  for (size_t axis = 0; parts.size() > 1 && axis < parts[0].layout.shape.size();
        ++axis) {
     Layout joined = parts[0].layout;
+    // A part of size 1 along the axis has no stride there.
+    joined.strides[axis] = parts[1].offset / joined.shape[axis];
     joined.shape[axis] = 0;
-    std::vector<Value> values;
-    for (const auto& [value, layout, offset] : parts) {
+    std::vector<OnnxValue> tensors;
+    for (const auto& [tensor, layout, offset] : parts) {
       Layout expected = joined;
       expected.shape[axis] =
           axis < layout.shape.size() ? layout.shape[axis] : 0;
-      if (layout != expected ||
+      if (layout.shape != expected.shape || !equivalent(layout, expected) ||
           offset != joined.shape[axis] * joined.strides[axis]) {
         break;
       }
       joined.shape[axis] += layout.shape[axis];
-      values.push_back(value);
+      tensors.push_back(tensor);
     }
-    if (values.size() == parts.size() && numel(joined.shape) == size &&
+    if (tensors.size() == parts.size() && numel(joined.shape) == size &&
         equivalent(joined, dense(joined.shape, order_in_memory(joined)))) {
-      return Part{graph_.add("Concat", values, values[0].dtype, joined.shape,
+      return Part{graph_.add("Concat", tensors, tensors[0].dtype, joined.shape,
                              {{"axis", static_cast<int64_t>(axis)}}),
                   joined};
     }
@@ -203,17 +140,17 @@ std::optional<Memory::Part> Memory::concatenate(const std::vector<Part>& parts,
   return std::nullopt;
 }
 
-// The storage's elements, in order.
-Value Memory::flatten(const Part& whole) {
+// A value's elements, in their order in memory.
+OnnxValue Memory::flatten(const Part& whole) {
   return graph_.reshape(
-      graph_.transpose(whole.value, order_in_memory(whole.layout)),
+      graph_.transpose(whole.tensor, order_in_memory(whole.layout)),
       {numel(whole.layout.shape)});
 }
 
-// If each stride divides the one before, the storage can be folded so that the
+// If each stride divides the one before, the value can be folded so that the
 // view is a box in it: strides (12, 1) in 24 elements are a box in [2, 12].
-std::optional<Value> Memory::carve(Value flat, const Layout& layout,
-                                   int64_t offset) {
+std::optional<OnnxValue> Memory::carve(OnnxValue flat, const Layout& layout,
+                                       int64_t offset) {
   const Shape order = order_in_memory(layout);
   Shape folded, starts, counts, sorted, back = order;
   int64_t block = flat.shape[0];
@@ -247,9 +184,9 @@ std::optional<Value> Memory::carve(Value flat, const Layout& layout,
   return graph_.transpose(graph_.reshape(flat, sorted), back);
 }
 
-// Where in the storage each element of a view lies.
-Value Memory::offsets(const Layout& layout, int64_t offset) {
-  Value sum = graph_.scalar(offset, DType::kInt64);
+// Where in its value each element of a view lies.
+OnnxValue Memory::offsets(const Layout& layout, int64_t offset) {
+  OnnxValue sum = graph_.scalar(offset, DType::kInt64);
   for (size_t d = 0; d < layout.shape.size(); ++d) {
     if (layout.shape[d] > 1) {
       Shape along = Shape::filled(layout.shape.size(), 1);

@@ -1,73 +1,84 @@
-// A primitive reads and writes strided views of flat storages, and ONNX has
-// only whole tensors that never change. This translates between the two.
+// A node of the compiler's graph reads and writes strided views of flat values,
+// and ONNX has only whole tensors. This translates between the two.
 //
-// A storage's contents are a value together with the layout that the value has
-// in the storage. A convolution's result is thus NCHW to ONNX although it is
+// A flat value is held as an ONNX tensor, with the layout that the tensor has
+// in it. A convolution's result is thus NCHW to ONNX although it is
 // channels-last here, and an op that reads it as it was written needs no node.
 // Other views become Transpose, Reshape and Slice, or at worst Gather.
 #pragma once
 
 #include <map>
-#include <memory>
 #include <optional>
 #include <tuple>
 #include <vector>
 
+#include "compiler/record/capture.h"
 #include "nn/export/onnx/graph.h"
-#include "tensor/runtime/recorder.h"
 
 namespace tandem::internal::onnx {
 
+using compiler::kNone;
+using compiler::ValueRef;
+using OpNode = compiler::Graph::Node;
+
+// An array operand of a node.
+struct View {
+  int value;
+  DType dtype;
+  Layout layout;
+  int64_t offset = 0;
+};
+
 class Memory {
  public:
-  // The storages that are written count as pending in `owner`.
-  Memory(Graph& graph, const Recorder& owner) : graph_(graph), owner_(owner) {}
-  Memory(const Memory&) = delete;
-  Memory& operator=(const Memory&) = delete;
-  // Storages that had values keep them. New ones are marked as having none.
-  ~Memory();
+  Memory(const compiler::CapturedCall& call, OnnxGraph& graph);
 
-  Value read(const Array& view);
-  // The same, but with size 1 in the dimensions along which it repeats.
-  Value read_unexpanded(const Array& view);
+  View view(const ValueRef& ref, const OperandType& type) const {
+    return {ref.value, type.dtype, type.layout,
+            ref.is_whole() ? 0 : immediate(ref).to<int64_t>()};
+  }
+  Scalar immediate(const ValueRef& ref) const {
+    return call_.immediates[ref.immediate];
+  }
 
-  // `value` is converted and broadcast to fit.
-  void write(const Array& view, const Value& value);
+  OnnxValue read(const View& view) {
+    return graph_.expand(read_unexpanded(view), view.layout.shape);
+  }
+  // As `read`, but with size 1 in the dimensions along which the view repeats.
+  OnnxValue read_unexpanded(View view);
 
-  // An op that wrote to a storage that had a value before and is still alive,
-  // or null.
-  const char* lasting_write() const;
+  // `tensor` is converted and broadcast to fit.
+  void write(const View& view, const OnnxValue& tensor);
 
  private:
   struct Part {
-    Value value;
+    OnnxValue tensor;
     Layout layout;
     int64_t offset = 0;
   };
+  // A value is known as a whole, or as a patch over the value `base`.
   struct Contents {
-    std::weak_ptr<Storage> storage;
-    std::optional<Part> whole;
-    std::vector<Part> writes;  // To parts of it, since `whole`.
-    std::vector<Part> reads;   // The latest few, since the last write.
-    const char* first_writer = nullptr;
-    int64_t version = 0;  // The storage's, before that.
+    std::optional<Part> whole, patch;
+    int base = kNone;
+    // By offset, shape and strides.
+    std::map<std::tuple<int64_t, Integers, Integers>, OnnxValue> reads;
   };
 
-  Contents& contents_of(const Array& view);
-  Value extract(const Part& whole, const Array& view);
-  Value constant(const Array& view);
-  const Part& settle(Contents& contents, const Array& view);
+  bool is_whole(const View& view) const {
+    return distinct(view.layout) == call_.graph.values[view.value].size;
+  }
+  OnnxValue weight(const View& view);
+  OnnxValue extract(const View& view);
+  Part assemble(int value);
   std::optional<Part> concatenate(const std::vector<Part>& parts, int64_t size);
-  Value flatten(const Part& whole);
-  std::optional<Value> carve(Value flat, const Layout& layout, int64_t offset);
-  Value offsets(const Layout& layout, int64_t offset);
+  OnnxValue flatten(const Part& whole);
+  std::optional<OnnxValue> carve(OnnxValue flat, const Layout& layout,
+                                 int64_t offset);
+  OnnxValue offsets(const Layout& layout, int64_t offset);
 
-  Graph& graph_;
-  const Recorder& owner_;
-  std::map<const Storage*, Contents> contents_;
-  // By buffer, offset, shape and strides.
-  std::map<std::tuple<const Buffer*, int64_t, Integers, Integers>, Value>
-      constants_;
+  const compiler::CapturedCall& call_;
+  OnnxGraph& graph_;
+  std::vector<Contents> contents_;  // Indexed by value.
 };
 
 }  // namespace tandem::internal::onnx

@@ -8,8 +8,6 @@
 #include "autograd/tape/tensor_impl.h"
 #include "nn/io/file/atomic_file.h"
 #include "onnx.pb.h"
-#include "tensor/core/op_call.h"
-#include "tensor/ops/copy.h"
 #include "utf8_validity.h"
 
 namespace tandem::internal::onnx {
@@ -86,37 +84,31 @@ void fill(wire::Attribute& out, const Attribute& attribute) {
   } else if (const auto* list = std::get_if<Integers>(&attribute.value)) {
     out.set_kind(wire::Attribute::INTEGERS);
     out.mutable_integers()->Assign(list->begin(), list->end());
+  } else if (const auto* texts =
+                 std::get_if<std::vector<std::string>>(&attribute.value)) {
+    out.set_kind(wire::Attribute::TEXTS);
+    out.mutable_texts()->Assign(texts->begin(), texts->end());
   } else {
     out.set_kind(wire::Attribute::TEXT);
     out.set_text(std::get<std::string>(attribute.value));
   }
 }
 
-void fill(wire::Initializer& out, const std::string& name, const Node& node) {
+void fill(wire::Initializer& out, const std::string& name,
+          const OnnxNode& node) {
   const auto& [place, dtype, shape] = node.result;
   out.set_name(name);
   out.set_element_type(element_type(dtype));
   out.mutable_sizes()->Assign(shape.begin(), shape.end());
-  out.set_elements(node.weight.defined() ? elements_of(node.weight) : "");
-  for (const Scalar number : node.numbers) {
-    const int64_t word = scalar_word(number, dtype);
-    out.mutable_elements()->append(reinterpret_cast<const char*>(&word),
-                                   size_of(dtype));
-  }
+  out.set_elements(elements_of(node));
 }
 
 }  // namespace
 
-std::string elements_of(const Array& array) {
-  std::string bytes(array.numel() * size_of(array.dtype()), '\0');
-  download(array, array.dtype(), bytes.data(), "export_onnx");
-  return bytes;
-}
-
-void write_model(const Graph& graph, const StateDict& state,
+void write_model(const OnnxGraph& graph, const StateDict& state,
                  const OnnxOptions& options, const std::string& path) {
   size_t weight_bytes = 0;
-  for (const Node& node : graph.nodes) {
+  for (const OnnxNode& node : graph.nodes) {
     weight_bytes += node.weight.defined()
                         ? node.weight.numel() * size_of(node.weight.dtype())
                         : 0;
@@ -141,23 +133,31 @@ void write_model(const Graph& graph, const StateDict& state,
       names.for_ports("input", options.input_names, graph.inputs.size());
   const std::vector<std::string> output_names =
       names.for_ports("output", options.output_names, graph.outputs.size());
-  for (const Node& node : graph.nodes) {
-    if (node.kind == Node::Kind::kInput) {
+  std::vector<wire::Node*> operators(graph.nodes.size());
+  for (const OnnxNode& node : graph.nodes) {
+    if (node.kind == OnnxNode::Kind::kInput) {
       fill(*out.add_inputs(), name_of[node.result.node],
            graph.inputs[node.result.node]);
-    } else if (node.kind == Node::Kind::kOperator) {
+    } else if (node.kind == OnnxNode::Kind::kOperator) {
       wire::Node& added = *out.add_nodes();
       added.set_type(node.type);
       for (const int input : node.inputs) {
         added.add_inputs(name_of[input]);
       }
-      if (node.type == "TopK") {
-        added.add_outputs(names.like("unused"));
-      }
+      operators[node.result.node] = &added;
       added.add_outputs(name_of.emplace_back(names.like(node.type)));
       for (const Attribute& attribute : node.attributes) {
         fill(*added.add_attributes(), attribute);
       }
+    } else if (node.kind == OnnxNode::Kind::kOutput) {
+      wire::Node& maker = *operators[node.inputs[0]];
+      const int64_t index = std::get<int64_t>(node.attributes[0].value);
+      while (maker.outputs_size() <= index) {
+        maker.add_outputs();
+      }
+      maker.set_outputs(index, name_of.emplace_back(names.like(maker.type())));
+    } else if (node.kind == OnnxNode::Kind::kOmitted) {
+      name_of.emplace_back();
     } else {
       const auto key = node.weight.defined()
                            ? keys.find(node.weight.storage()->buffer.get())

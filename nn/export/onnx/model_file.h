@@ -10,9 +10,7 @@
 namespace tandem::internal::onnx {
 
 // The weights that are in `state` are named by their keys.
-void write_model(const Graph& graph, const StateDict& state,
+void write_model(const OnnxGraph& graph, const StateDict& state,
                  const OnnxOptions& options, const std::string& path);
-
-std::string elements_of(const Array& array);  // Row-major.
 
 }  // namespace tandem::internal::onnx

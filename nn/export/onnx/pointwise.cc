@@ -2,55 +2,63 @@
 // formulas in tensor/ir/pointwise_bodies.h.
 #include <numbers>
 
-#include "nn/export/onnx/primitives.h"
+#include "nn/export/onnx/translate.h"
 
 namespace tandem::internal::onnx {
 namespace {
 
+[[noreturn]] void refuse_random(const char* op) {
+  refuse(op,
+         " draws random numbers, which no runtime would repeat; call eval() to "
+         "turn dropout off, and make any noise an input");
+}
+
 // Builds formulas whose numbers all have one type.
 class Formulas {
  public:
-  Formulas(Graph& graph, DType dtype) : graph_(graph), dtype_(dtype) {}
+  Formulas(OnnxGraph& graph, DType dtype) : graph_(graph), dtype_(dtype) {}
 
-  Value of(const OpCall& call, const std::vector<Value>& in);
+  OnnxValue of(const OpSpec& spec, const std::vector<OnnxValue>& in);
 
  private:
-  Value number(Scalar value) { return graph_.scalar(value, dtype_); }
-  Value op(const char* type, const std::vector<Value>& in) {
+  OnnxValue number(Scalar value) { return graph_.scalar(value, dtype_); }
+  OnnxValue op(const char* type, const std::vector<OnnxValue>& in) {
     return graph_.map(type, in);
   }
-  Value equal(const Value& a, const Value& b) {
+  OnnxValue equal(const OnnxValue& a, const OnnxValue& b) {
     return graph_.test("Equal", {a, b});
   }
-  Value less(const Value& a, const Value& b) {
+  OnnxValue less(const OnnxValue& a, const OnnxValue& b) {
     return graph_.test("Less", {a, b});
   }
   bool is_single() const { return dtype_ == DType::kFloat32; }
-  Value is_zero(const Value& x) { return equal(x, number(0)); }
-  Value is_negative(const Value& x) { return less(x, number(0)); }
-  Value count(const Value& condition) { return graph_.cast(condition, dtype_); }
+  OnnxValue is_zero(const OnnxValue& x) { return equal(x, number(0)); }
+  OnnxValue is_negative(const OnnxValue& x) { return less(x, number(0)); }
+  OnnxValue count(const OnnxValue& condition) {
+    return graph_.cast(condition, dtype_);
+  }
 
   // The quotient makes up for the rounding of 1 + x.
-  Value log1p(const Value& x) {
-    const Value sum = op("Add", {x, number(1)});
-    const Value kept = op("Sub", {sum, number(1)});
-    const Value log = op("Log", {sum});
-    const Value mended = op("Mul", {log, op("Div", {x, kept})});
+  OnnxValue log1p(const OnnxValue& x) {
+    const OnnxValue sum = op("Add", {x, number(1)});
+    const OnnxValue kept = op("Sub", {sum, number(1)});
+    const OnnxValue log = op("Log", {sum});
+    const OnnxValue mended = op("Mul", {log, op("Div", {x, kept})});
     return op("Where",
               {is_zero(kept), x, op("Where", {equal(kept, x), log, mended})});
   }
 
   // Near zero it is tanh(x / 2) (exp(x) + 1), in which nothing cancels.
-  Value expm1(const Value& x) {
-    const Value exp = op("Exp", {x});
-    const Value near = op("Mul", {op("Tanh", {op("Mul", {x, number(0.5)})}),
-                                  op("Add", {exp, number(1)})});
+  OnnxValue expm1(const OnnxValue& x) {
+    const OnnxValue exp = op("Exp", {x});
+    const OnnxValue near = op("Mul", {op("Tanh", {op("Mul", {x, number(0.5)})}),
+                                      op("Add", {exp, number(1)})});
     return op("Where", {less(op("Abs", {x}), number(1)), near,
                         op("Sub", {exp, number(1)})});
   }
 
   // ONNX Runtime has no Cos, Tan or Erf in float64.
-  Value cos(const Value& x) {
+  OnnxValue cos(const OnnxValue& x) {
     return is_single()
                ? op("Cos", {x})
                : op("Sin", {op("Add", {x, number(std::numbers::pi / 2)})});
@@ -58,24 +66,24 @@ class Formulas {
 
   // 2 x exp(-x²) / sqrt(pi) times the sum of (2 x²)^n / (2 n + 1)!!. Past 6 it
   // rounds to 1.
-  Value erf(const Value& any) {
+  OnnxValue erf(const OnnxValue& any) {
     if (is_single()) {
       return op("Erf", {any});
     }
-    const Value x = op("Clip", {any, number(-6), number(6)});
-    const Value square = op("Mul", {x, x});
-    Value sum = number(1);
+    const OnnxValue x = op("Clip", {any, number(-6), number(6)});
+    const OnnxValue square = op("Mul", {x, x});
+    OnnxValue sum = number(1);
     for (int n = 100; n > 0; --n) {
       sum = op("Add", {op("Div", {op("Mul", {sum, square}), number(n + 0.5)}),
                        number(1)});
     }
-    const Value slope = op("Mul", {op("Exp", {op("Neg", {square})}),
-                                   number(2 * std::numbers::inv_sqrtpi)});
+    const OnnxValue slope = op("Mul", {op("Exp", {op("Neg", {square})}),
+                                       number(2 * std::numbers::inv_sqrtpi)});
     return op("Mul", {op("Mul", {x, slope}), sum});
   }
 
   // ONNX Runtime would fuse x Sigmoid(x) into an operator that has no float64.
-  Value sigmoid(const Value& x) {
+  OnnxValue sigmoid(const OnnxValue& x) {
     return is_single()
                ? op("Sigmoid", {x})
                : op("Reciprocal",
@@ -83,57 +91,59 @@ class Formulas {
   }
 
   // Runtimes raise integers in float64, where they do not wrap.
-  Value pow(const OpCall& call, const std::vector<Value>& in) {
-    if (call.dtype == DType::kUInt8) {
-      refuse("pow cannot be exported in ", call.dtype);
+  OnnxValue pow(DType dtype, const std::vector<OnnxValue>& in) {
+    if (dtype == DType::kUInt8) {
+      refuse("pow cannot be exported in ", dtype);
     }
     return op("Pow", in);
   }
 
-  Value atan2(const Value& y, const Value& x) {
-    const auto sign_bit = [&](const Value& v) {  // It is set in -0.
+  OnnxValue atan2(const OnnxValue& y, const OnnxValue& x) {
+    const auto sign_bit = [&](const OnnxValue& v) {  // It is set in -0.
       return is_negative(op("Add", {v, op("Reciprocal", {v})}));
     };
-    const Value angle =
+    const OnnxValue angle =
         op("Atan", {op("Where", {is_zero(y), y, op("Div", {y, x})})});
-    const Value turn = op("Where", {sign_bit(y), number(-std::numbers::pi),
-                                    number(std::numbers::pi)});
+    const OnnxValue turn = op("Where", {sign_bit(y), number(-std::numbers::pi),
+                                        number(std::numbers::pi)});
     return op("Where", {sign_bit(x), op("Add", {angle, turn}), angle});
   }
 
-  Value lerp(const Value& a, const Value& b, const Value& weight) {
-    const Value is_near_a = less(op("Abs", {weight}), number(0.5));
-    const Value from_near =
+  OnnxValue lerp(const OnnxValue& a, const OnnxValue& b,
+                 const OnnxValue& weight) {
+    const OnnxValue is_near_a = less(op("Abs", {weight}), number(0.5));
+    const OnnxValue from_near =
         op("Where", {is_near_a, weight, op("Sub", {weight, number(1)})});
     return op("Add", {op("Where", {is_near_a, a, b}),
                       op("Mul", {from_near, op("Sub", {b, a})})});
   }
 
   // Python's a % b, or a // b.
-  Value divide(const Value& a, const Value& b, bool gives_rest) {
+  OnnxValue divide(const OnnxValue& a, const OnnxValue& b, bool gives_rest) {
     if (!is_floating(dtype_)) {
-      const Value rest = op("Mod", {a, b});
+      const OnnxValue rest = op("Mod", {a, b});
       return gives_rest ? rest : op("Div", {op("Sub", {a, rest}), b});
     }
-    const Value rest = graph_.map("Mod", {a, b}, {{"fmod", 1}});
-    const Value rounded_up = is_negative(op("Mul", {op("Sign", {rest}), b}));
+    const OnnxValue rest = graph_.map("Mod", {a, b}, {{"fmod", 1}});
+    const OnnxValue rounded_up =
+        is_negative(op("Mul", {op("Sign", {rest}), b}));
     if (gives_rest) {
       return op("Where", {rounded_up, op("Add", {rest, b}), rest});
     }
-    const Value whole = op("Round", {op("Div", {op("Sub", {a, rest}), b})});
+    const OnnxValue whole = op("Round", {op("Div", {op("Sub", {a, rest}), b})});
     return op("Where", {is_zero(b), op("Div", {a, b}),
                         op("Sub", {whole, count(rounded_up)})});
   }
 
-  Graph& graph_;
+  OnnxGraph& graph_;
   DType dtype_;
 };
 
-Value Formulas::of(const OpCall& call, const std::vector<Value>& in) {
+OnnxValue Formulas::of(const OpSpec& spec, const std::vector<OnnxValue>& in) {
   using enum Op;
-  const Shape& shape = call.output().shape();
+  const Shape& shape = spec.output().layout.shape;
   // clang-format off
-  switch (call.op) {
+  switch (spec.op) {
     case kNeg:         return op("Neg", in);
     case kAbs:         return op("Abs", in);
     case kSign:        return op("Sub", {count(less(number(0), in[0])), count(is_negative(in[0]))});
@@ -159,8 +169,8 @@ Value Formulas::of(const OpCall& call, const std::vector<Value>& in) {
     case kDiv:         return op("Div", in);
     case kFloorDivide: return divide(in[0], in[1], /*gives_rest=*/false);
     case kRemainder:   return divide(in[0], in[1], /*gives_rest=*/true);
-    case kAtan2:       require_float32(call); return atan2(in[0], in[1]);
-    case kPow:         return pow(call, in);
+    case kAtan2:       require_float32("atan2", spec.dtype); return atan2(in[0], in[1]);
+    case kPow:         return pow(spec.dtype, in);
     case kMaximum:     return op("Max", in);
     case kMinimum:     return op("Min", in);
     case kEq:          return equal(in[0], in[1]);
@@ -172,30 +182,33 @@ Value Formulas::of(const OpCall& call, const std::vector<Value>& in) {
     case kIota:        return graph_.reshape(graph_.range(numel(shape)), shape);
     case kUniform:
     case kNormal:
-    case kRandomInt:   refuse_random(info(call.op).name);
-    default:           refuse(info(call.op).name, " has no counterpart in ONNX");
+    case kRandomInt:   refuse_random(info(spec.op).name);
+    default:           refuse(info(spec.op).name, " has no counterpart in ONNX");
   }
   // clang-format on
 }
 
 }  // namespace
 
-void add_pointwise(const OpCall& call, Graph& graph, Memory& memory) {
+void add_pointwise(const OpNode& node, OnnxGraph& graph, Memory& memory) {
+  const OpSpec& spec = node.spec;
   const DType working =
-      call.op == Op::kCopy ? call.dtype : working_type(widened(call.dtype));
-  std::vector<Value> in;
-  for (const auto& [array, scalar] : call.inputs) {
-    const DType dtype = input_dtype(call.op, call.dtype, in.size());
-    const Value x = array != nullptr
-                        ? graph.cast(memory.read_unexpanded(*array), dtype)
-                        : graph.scalar(scalar, dtype);
-    in.push_back(call.op == Op::kWhere && in.empty() ? x
-                                                     : graph.cast(x, working));
+      spec.op == Op::kCopy ? spec.dtype : working_type(widened(spec.dtype));
+  std::vector<OnnxValue> in;
+  for (const ValueRef& input : node.inputs) {
+    const size_t i = in.size();
+    const DType dtype = input_dtype(spec.op, spec.dtype, i);
+    const OnnxValue x = graph.cast(
+        input.is_array()
+            ? memory.read_unexpanded(memory.view(input, spec.inputs[i]))
+            : graph.scalar(memory.immediate(input), dtype),
+        dtype);
+    in.push_back(spec.op == Op::kWhere && i == 0 ? x : graph.cast(x, working));
   }
-  const Value result =
-      call.op == Op::kCopy ? in[0] : Formulas(graph, working).of(call, in);
-  memory.write(call.output(),
-               graph.cast(result, result_dtype(call.op, call.dtype)));
+  const OnnxValue result =
+      spec.op == Op::kCopy ? in[0] : Formulas(graph, working).of(spec, in);
+  memory.write(memory.view(node.output(), spec.output()),
+               graph.cast(result, result_dtype(spec.op, spec.dtype)));
 }
 
 }  // namespace tandem::internal::onnx

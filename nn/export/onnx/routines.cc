@@ -1,20 +1,20 @@
-// The reductions and the routines. op.h describes their operands.
+// The reductions, and the routines that ONNX has an operator for. op.h
+// describes their operands. Any other routine is exported as its composite.
 #include <algorithm>
-#include <cmath>
 
-#include "nn/export/onnx/primitives.h"
-#include "tensor/ir/resampling.h"
+#include "nn/export/onnx/translate.h"
 
 namespace tandem::internal::onnx {
 namespace {
 
-// A half type's operands are each widened by nodes of their own.
-bool same_value(const Graph& graph, int a, int b) {
-  const Node &x = graph.nodes[a], &y = graph.nodes[b];
+// Whether two nodes compute the same. Each use of an operand of a half type is
+// widened by nodes of its own.
+bool same_value(const OnnxGraph& graph, int a, int b) {
+  const OnnxNode &x = graph.nodes[a], &y = graph.nodes[b];
   const auto number = [](Scalar scalar) { return scalar.to<double>(); };
   return a == b ||
-         (x.kind == y.kind && x.kind != Node::Kind::kInput &&
-          x.kind != Node::Kind::kWeight && x.type == y.type &&
+         (x.kind == y.kind && x.kind != OnnxNode::Kind::kInput &&
+          x.kind != OnnxNode::Kind::kWeight && x.type == y.type &&
           x.attributes == y.attributes &&
           std::ranges::equal(x.numbers, y.numbers, {}, number, number) &&
           std::ranges::equal(x.inputs, y.inputs, [&](int p, int q) {
@@ -24,296 +24,239 @@ bool same_value(const Graph& graph, int a, int b) {
 
 class Routine {
  public:
-  Routine(const OpCall& call, Graph& graph, Memory& memory)
-      : call_(call),
+  Routine(const OpNode& node, OnnxGraph& graph, Memory& memory)
+      : node_(node),
         graph_(graph),
         memory_(memory),
-        shape_(call.output().shape()),
-        dtype_(call.output().dtype()) {}
+        shape_(node.spec.output().layout.shape),
+        dtype_(node.spec.output().dtype) {}
 
-  void add();
+  void add() {
+    switch (node_.spec.op) {
+      case Op::kSum:
+        return reduce("ReduceSum");
+      case Op::kMax:
+        return reduce("ReduceMax");
+      case Op::kMatmul:
+        return matmul();
+      case Op::kConv:
+      case Op::kConvInputGrad:
+        return conv(node_.spec.op == Op::kConvInputGrad);
+      case Op::kPoolSelect:
+        return max_pool();
+      case Op::kGather:
+        return gather();
+      case Op::kScatterAdd: {
+        const OnnxValue picks = read_wide(0);
+        return write(graph_.add(
+            "ScatterElements",
+            {graph_.full(shape_, 0, picks.dtype), read(1), picks}, picks.dtype,
+            shape_, {{"axis", 1}, {"reduction", "add"}}));
+      }
+      case Op::kPutRows: {
+        const OnnxValue picks = read(0);
+        const OnnxValue rows = graph_.expand(
+            graph_.reshape(read(1), {picks.shape[0], 1}), picks.shape);
+        View table = output(0);
+        table.value = node_.base;
+        return write(graph_.add("ScatterElements",
+                                {memory_.read(table), rows, picks}, dtype_,
+                                shape_));
+      }
+      case Op::kArgsort: {
+        const OnnxValue lines = read_wide(0);
+        const OnnxValue best = graph_.add(
+            "TopK", {lines, graph_.sizes({shape_[1]})}, lines.dtype, shape_,
+            {{"largest",
+              node_.spec.attributes.as<ArgsortAttributes>().descending}});
+        return write(graph_.output(best, 1, dtype_, shape_));
+      }
+      case Op::kScan:
+        return write(graph_.add(
+            "CumSum", {read(0), graph_.scalar(1, DType::kInt64)}, dtype_,
+            shape_,
+            {{"reverse",
+              node_.spec.attributes.as<ScanAttributes>().reversed}}));
+      case Op::kRecurrent:
+        return recurrent();
+      default:
+        refuse(info(node_.spec.op).name, " has no counterpart in ONNX");
+    }
+  }
 
  private:
-  const Array& operand(size_t i) const { return *call_.inputs[i].array; }
-  Value read(size_t i) { return memory_.read(operand(i)); }
-  Value read_wide(size_t i) {
-    return graph_.cast(read(i), working_type(call_.dtype));
+  View input(size_t i) const {
+    return memory_.view(node_.inputs[i], node_.spec.inputs[i]);
   }
-  Value number(Scalar value) { return graph_.scalar(value, call_.dtype); }
-  void write(const Value& value) { memory_.write(call_.output(), value); }
-
-  template <class T>
-  Value table(const std::vector<T>& values, const Shape& shape) {
-    return graph_.weight(
-        Array::upload(values.data(), shape, dtype_of<T>(), Device::cpu()));
+  View output(size_t i) const {
+    return memory_.view(node_.outputs[i], node_.spec.outputs[i]);
   }
-
-  Value product(const Value& a, const Value& b) {
-    Shape shape = a.shape;
-    shape.back() = b.shape.back();
-    return graph_.add("MatMul", {a, b}, a.dtype, shape);
+  OnnxValue read(size_t i) { return memory_.read(input(i)); }
+  OnnxValue read_wide(size_t i) {
+    return graph_.cast(read(i), working_type(node_.spec.dtype));
   }
+  void write(const OnnxValue& value) { memory_.write(output(0), value); }
 
-  Value reduce(const char* type, const Value& x, const Shape& shape) {
+  void reduce(const char* type) {
+    const OnnxValue x = read_wide(0);
     Integers axes;
-    for (int64_t d = 0; d < std::ssize(shape); ++d) {
-      if (shape[d] != x.shape[d]) {
+    for (int64_t d = 0; d < std::ssize(shape_); ++d) {
+      if (shape_[d] != x.shape[d]) {
         axes.push_back(d);
       }
     }
-    return graph_.add(type, {x, graph_.sizes(axes)}, x.dtype, shape);
+    write(graph_.add(type, {x, graph_.sizes(axes)}, x.dtype, shape_));
   }
 
-  void matmul();
-  void slide(const char* type, const Window& window,
-             const std::vector<Value>& in, std::vector<Attribute> attributes);
-  void conv(bool transposed);
-  void max_pool();
-  void gather();
-  void extremum();
-  void scan();
-  void attention();
-  void resample();
+  // One matrix is given without its batch dimension, as runtimes expect a
+  // weight.
+  void matmul() {
+    const auto matrices = [](View view) {
+      if (const auto [shape, strides] = view.layout; shape[0] == 1) {
+        view.layout = {{shape[1], shape[2]}, {strides[1], strides[2]}};
+      }
+      return view;
+    };
+    const DType dtype = working_type(dtype_);
+    const auto factor = [&](size_t i) {
+      return graph_.cast(memory_.read(matrices(input(i))), dtype);
+    };
+    const View product = matrices(output(0));
+    memory_.write(product, graph_.add("MatMul", {factor(0), factor(1)}, dtype,
+                                      product.layout.shape));
+  }
 
-  const OpCall& call_;
-  Graph& graph_;
+  void conv_or_pool(const char* type, const Window& window,
+                    const std::vector<OnnxValue>& in,
+                    std::vector<Attribute> attributes) {
+    const auto both = [](Size2d size) {
+      return Integers{size.height, size.width};
+    };
+    const auto [above, beside] = window.padding;
+    attributes.push_back({"kernel_shape", both(window.kernel)});
+    attributes.push_back({"strides", both(window.stride)});
+    attributes.push_back({"dilations", both(window.dilation)});
+    attributes.push_back({"pads", Integers{above, beside, above, beside}});
+    write(graph_.add(type, in, dtype_, shape_, std::move(attributes)));
+  }
+
+  void conv(bool transposed) {
+    require_float32(transposed ? "conv_transpose2d" : "conv2d", dtype_);
+    const Window window = node_.spec.attributes.as<ConvAttributes>().window;
+    std::vector<Attribute> attributes{{"group", window.groups}};
+    if (transposed) {
+      Integers extra;
+      for (const size_t axis : {0, 1}) {
+        const int64_t reached =
+            (input(0).layout.shape[2 + axis] - 1) * window.stride[axis] +
+            (window.kernel[axis] - 1) * window.dilation[axis] + 1;
+        extra.push_back(shape_[2 + axis] + 2 * window.padding[axis] - reached);
+      }
+      attributes.push_back({"output_padding", extra});
+    }
+    conv_or_pool(transposed ? "ConvTranspose" : "Conv", window,
+                 {read(0), read(1)}, std::move(attributes));
+  }
+
+  void max_pool() {
+    const OnnxValue image = read(1);
+    if (!is_floating(dtype_) && dtype_ != DType::kUInt8) {
+      refuse("max_pool2d cannot be exported in ", dtype_);
+    }
+    if (!same_value(graph_, read(0).node, image.node)) {
+      refuse("pool_select, in a backward pass, has no counterpart in ONNX");
+    }
+    conv_or_pool("MaxPool", node_.spec.attributes.as<Window>(), {image}, {});
+  }
+
+  void gather() {
+    const OnnxValue indices = memory_.read_unexpanded(input(1));
+    const bool takes_lines = indices.shape == Shape{1, shape_[1], 1};
+    const OnnxValue places = takes_lines ? graph_.reshape(indices, {shape_[1]})
+                                         : graph_.expand(indices, shape_);
+    write(graph_.add(takes_lines ? "Gather" : "GatherElements",
+                     {read(0), places}, dtype_, shape_, {{"axis", 1}}));
+  }
+
+  // One LSTM, GRU or RNN operator, whatever the length of the sequence.
+  void recurrent() {
+    const auto layer = node_.spec.attributes.as<RecurrentAttributes>();
+    const bool is_lstm = layer.cell == RecurrentCell::kLSTM;
+    const bool is_gru = layer.cell == RecurrentCell::kGRU;
+    const int64_t steps = shape_[0], hidden = shape_.back();
+    const Shape state{1, numel(shape_) / steps / hidden, hidden};
+    // Where each of ONNX's gates is among PyTorch's.
+    const Integers order = is_lstm  ? Integers{0, 3, 1, 2}
+                           : is_gru ? Integers{1, 0, 2}
+                                    : Integers{0};
+    const auto reordered = [&](size_t i) {
+      const OnnxValue rows = read(i);
+      Shape shape = rows.shape;
+      shape.insert(shape.begin(), 1);
+      const Shape gates{std::ssize(order), numel(shape) / std::ssize(order)};
+      return graph_.reshape(
+          graph_.add("Gather",
+                     {graph_.reshape(rows, gates), graph_.sizes(order)}, dtype_,
+                     gates),
+          shape);
+    };
+    const size_t weights =
+        node_.outputs.size();  // The first input that is one.
+    std::vector<OnnxValue> in{
+        graph_.reshape(read(0),
+                       {steps, state[1], input(0).layout.shape.back()}),
+        reordered(weights), reordered(weights + 1),
+        layer.has_biases != 0
+            ? graph_.add(
+                  "Concat", {reordered(weights + 2), reordered(weights + 3)},
+                  dtype_, {1, 2 * std::ssize(order) * hidden}, {{"axis", 1}})
+            : graph_.omitted(),
+        layer.has_lengths != 0
+            ? graph_.cast(read(node_.inputs.size() - 1), DType::kInt32)
+            : graph_.omitted()};
+    for (size_t i = 1; i < weights; ++i) {
+      in.push_back(graph_.reshape(read(i), state));
+    }
+    std::vector<Attribute> attributes{
+        {"hidden_size", hidden},
+        {"direction", layer.reversed != 0 ? "reverse" : "forward"}};
+    if (is_gru) {
+      attributes.push_back({"linear_before_reset", 1});
+    } else if (layer.cell == RecurrentCell::kReLU) {
+      attributes.push_back({"activations", std::vector<std::string>{"Relu"}});
+    }
+    const OnnxValue all =
+        graph_.add(is_lstm  ? "LSTM"
+                   : is_gru ? "GRU"
+                            : "RNN",
+                   in, dtype_, {steps, 1, state[1], hidden}, attributes);
+    write(all);
+    for (int64_t i = 1; i < std::ssize(node_.outputs); ++i) {
+      memory_.write(output(i), graph_.output(all, i, dtype_, state));
+    }
+  }
+
+  const OpNode& node_;
+  OnnxGraph& graph_;
   Memory& memory_;
   Shape shape_;  // Of the first output, as is the type.
   DType dtype_;
 };
 
-// One matrix is given without its batch dimension, as runtimes expect a weight.
-void Routine::matmul() {
-  const auto matrices = [&](const Array& array) {
-    const Shape &shape = array.shape(), &strides = array.strides();
-    return shape[0] == 1
-               ? array.view({{shape[1], shape[2]}, {strides[1], strides[2]}})
-               : array;
-  };
-  const auto factor = [&](size_t i) {
-    return graph_.cast(memory_.read(matrices(operand(i))),
-                       working_type(dtype_));
-  };
-  const Value left = factor(0);
-  memory_.write(matrices(call_.output()), product(left, factor(1)));
-}
-
-void Routine::slide(const char* type, const Window& window,
-                    const std::vector<Value>& in,
-                    std::vector<Attribute> attributes) {
-  const auto both = [](Size2d size) {
-    return Integers{size.height, size.width};
-  };
-  const auto [above, beside] = window.padding;
-  attributes.push_back({"kernel_shape", both(window.kernel)});
-  attributes.push_back({"strides", both(window.stride)});
-  attributes.push_back({"dilations", both(window.dilation)});
-  attributes.push_back({"pads", Integers{above, beside, above, beside}});
-  write(graph_.add(type, in, dtype_, shape_, std::move(attributes)));
-}
-
-void Routine::conv(bool transposed) {
-  require_float32(call_, transposed ? "conv_transpose2d" : "conv2d");
-  const Window window = call_.attributes.as<ConvAttributes>().window;
-  std::vector<Attribute> attributes{{"group", window.groups}};
-  if (transposed) {
-    Integers extra;
-    for (const size_t axis : {0, 1}) {
-      const int64_t reached =
-          (operand(0).shape()[2 + axis] - 1) * window.stride[axis] +
-          (window.kernel[axis] - 1) * window.dilation[axis] + 1;
-      extra.push_back(shape_[2 + axis] + 2 * window.padding[axis] - reached);
-    }
-    attributes.push_back({"output_padding", extra});
-  }
-  slide(transposed ? "ConvTranspose" : "Conv", window, {read(0), read(1)},
-        std::move(attributes));
-}
-
-void Routine::max_pool() {
-  const Value image = read(1);
-  if (!is_floating(dtype_) && dtype_ != DType::kUInt8) {
-    refuse("max_pool2d cannot be exported in ", dtype_);
-  }
-  if (!same_value(graph_, read(0).node, image.node)) {
-    refuse("pool_select, in a backward pass, has no counterpart in ONNX");
-  }
-  slide("MaxPool", call_.attributes.as<Window>(), {image}, {});
-}
-
-void Routine::gather() {
-  const Value indices = memory_.read_unexpanded(operand(1));
-  const bool takes_lines = indices.shape == Shape{1, shape_[1], 1};
-  const Value places = takes_lines ? graph_.reshape(indices, {shape_[1]})
-                                   : graph_.expand(indices, shape_);
-  write(graph_.add(takes_lines ? "Gather" : "GatherElements", {read(0), places},
-                   dtype_, shape_, {{"axis", 1}}));
-}
-
-void Routine::extremum() {
-  const Value lines = read_wide(0);
-  const bool smallest = call_.attributes.as<ExtremumAttributes>().smallest != 0;
-  const Value places = graph_.add(smallest ? "ArgMin" : "ArgMax", {lines},
-                                  DType::kInt64, shape_, {{"axis", 1}});
-  write(graph_.add("GatherElements", {lines, places}, lines.dtype, shape_,
-                   {{"axis", 1}}));
-  memory_.write(call_.outputs[1], places);
-}
-
-// With factors it is Hillis and Steele's scan: each round joins every stretch
-// of the recurrence to the one before it, which doubles their length.
-void Routine::scan() {
-  const int64_t reversed = call_.attributes.as<ScanAttributes>().reversed;
-  Value terms = read(0);
-  if (call_.inputs.size() == 1) {
-    return write(graph_.add("CumSum", {terms, graph_.scalar(1, DType::kInt64)},
-                            dtype_, shape_, {{"reverse", reversed}}));
-  }
-  Value factors = read(1);
-  const int64_t size = shape_[1];
-  for (int64_t length = 1; length < size; length *= 2) {
-    const auto earlier = [&](const Value& x, Scalar border) {
-      const Value rest = graph_.slice(x, 1, reversed * length, size - length);
-      const Value edge =
-          graph_.full({shape_[0], length, shape_[2]}, border, dtype_);
-      return graph_.add(
-          "Concat",
-          reversed != 0 ? std::vector{rest, edge} : std::vector{edge, rest},
-          dtype_, shape_, {{"axis", 1}});
-    };
-    terms = graph_.map(
-        "Add", {terms, graph_.map("Mul", {factors, earlier(terms, 0)})});
-    factors = graph_.map("Mul", {factors, earlier(factors, 1)});
-  }
-  write(terms);
-}
-
-// Only the gradient reads the second output.
-void Routine::attention() {
-  const auto attributes = call_.attributes.as<AttentionAttributes>();
-  if (attributes.dropout > 0) {
-    refuse_random("attention with dropout");
-  }
-  const Value query = read(0);
-  Value scores = product(query, graph_.transpose(read(1), {0, 1, 3, 2}));
-  scores = graph_.map("Mul", {scores, number(attributes.scale)});
-  if (attributes.has_bias != 0) {
-    scores = graph_.map("Add", {scores, memory_.read_unexpanded(operand(3))});
-  }
-  const auto [queries, keys] = std::pair(scores.shape[2], scores.shape[3]);
-  if (attributes.causal != 0) {
-    const Value is_later = graph_.test(
-        "Less", {graph_.reshape(graph_.range(queries), {queries, 1}),
-                 graph_.range(keys)});
-    scores = graph_.map("Where", {is_later, number(-INFINITY), scores});
-  }
-  Value weights = graph_.map("Softmax", {scores});
-  if (attributes.has_bias != 0) {  // A query that sees no key gets zeros.
-    Shape each = scores.shape;
-    each.back() = 1;
-    const Value best = keys > 1 ? reduce("ReduceMax", scores, each) : scores;
-    weights = graph_.map(
-        "Where",
-        {graph_.test("Equal", {best, number(-INFINITY)}), number(0), weights});
-  }
-  write(graph_.transpose(product(weights, read(2)), {0, 2, 1, 3}));
-}
-
-// Gathering by Tandem's own tables leaves no doubt about rounding or borders.
-void Routine::resample() {
-  const auto [mode, height, width, fill, transposed] =
-      call_.attributes.as<ResampleAttributes>();
-  if (transposed != 0) {
-    refuse("the gradient of resample has no counterpart in ONNX");
-  }
-  if (mode == Resampling::kConstant) {
-    const auto after = [](const ResampledAxis& axis) {
-      return axis.to - axis.from - axis.before;
-    };
-    const Value x = read_wide(0);
-    const Value pads = graph_.sizes(
-        {0, height.before, width.before, 0, 0, after(height), after(width), 0});
-    return write(graph_.add(
-        "Pad", {x, pads, graph_.cast(number(fill), x.dtype)}, x.dtype, shape_));
-  }
-  Value x = read(0);
-  for (const int64_t d : {2, 1}) {
-    const ResampledAxis& axis = d == 2 ? width : height;
-    if (axis.from == 1 && axis.to == 1) {
-      continue;
-    }
-    const LineSources sources = line_sources(mode, axis);
-    Shape shape = x.shape;
-    shape[d] = axis.to;
-    const auto lines = [&, from = x](const Integers& places) {
-      return graph_.add("Gather", {from, table(places, {axis.to})}, dtype_,
-                        shape, {{"axis", d}});
-    };
-    x = lines(sources.lower);
-    if (!sources.upper.empty()) {
-      const Value weights = table(
-          sources.weights, d == 2 ? Shape{axis.to, 1} : Shape{axis.to, 1, 1});
-      const Value rise = graph_.map("Sub", {lines(sources.upper), x});
-      x = graph_.map(
-          "Add", {x, graph_.map("Mul", {rise, graph_.cast(weights, dtype_)})});
-    }
-  }
-  write(x);
-}
-
-void Routine::add() {
-  switch (call_.op) {
-    case Op::kSum:
-      return write(reduce("ReduceSum", read_wide(0), shape_));
-    case Op::kMax:
-      return write(reduce("ReduceMax", read_wide(0), shape_));
-    case Op::kMatmul:
-      return matmul();
-    case Op::kConv:
-    case Op::kConvInputGrad:
-      return conv(call_.op == Op::kConvInputGrad);
-    case Op::kPoolSelect:
-      return max_pool();
-    case Op::kGather:
-      return gather();
-    case Op::kScatterAdd: {
-      const Value picks = read_wide(0);
-      return write(
-          graph_.add("ScatterElements",
-                     {graph_.full(shape_, 0, picks.dtype), read(1), picks},
-                     picks.dtype, shape_, {{"axis", 1}, {"reduction", "add"}}));
-    }
-    case Op::kPutRows: {
-      const Value picks = read(0);
-      const Value rows = graph_.expand(
-          graph_.reshape(read(1), {picks.shape[0], 1}), picks.shape);
-      return write(graph_.add("ScatterElements",
-                              {memory_.read(call_.output()), rows, picks},
-                              dtype_, shape_));
-    }
-    case Op::kExtremum:
-      return extremum();
-    case Op::kArgsort:
-      return write(graph_.add(
-          "TopK", {read_wide(0), graph_.sizes({shape_[1]})}, dtype_, shape_,
-          {{"largest", call_.attributes.as<ArgsortAttributes>().descending}}));
-    case Op::kScan:
-      return scan();
-    case Op::kAttention:
-      return attention();
-    case Op::kResample:
-      return resample();
-    case Op::kCheckRange:  // ONNX has no way to raise an error.
-      return;
-    default:
-      refuse(info(call_.op).name, " has no counterpart in ONNX");
-  }
-}
-
 }  // namespace
 
-void add_routine(const OpCall& call, Graph& graph, Memory& memory) {
-  Routine(call, graph, memory).add();
+bool has_onnx_form(const OpCall& call) {
+  if (call.op == Op::kRecurrent) {
+    // ONNX has no projection, and ONNX Runtime no other type.
+    return call.attributes.as<RecurrentAttributes>().has_projection == 0 &&
+           call.dtype == DType::kFloat32;
+  }
+  return call.op == Op::kArgsort ||
+         (call.op == Op::kScan && call.inputs.size() == 1);  // A running sum.
+}
+
+void add_routine(const OpNode& node, OnnxGraph& graph, Memory& memory) {
+  Routine(node, graph, memory).add();
 }
 
 }  // namespace tandem::internal::onnx

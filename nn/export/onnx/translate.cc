@@ -1,34 +1,29 @@
 #include "nn/export/onnx/translate.h"
 
 #include "autograd/tape/tensor_impl.h"
-#include "nn/export/onnx/memory.h"
-#include "nn/export/onnx/primitives.h"
+#include "compiler/passes/passes.h"
+#include "tensor/core/apply.h"
 #include "tensor/core/widened_call.h"
-#include "tensor/runtime/recorder.h"
 
 namespace tandem::internal::onnx {
 namespace {
 
-struct Tracer final : Recorder {
-  void record(const OpCall& call) override {
-    // Whether a product stays in a half type depends on this machine. The file
-    // must not, and ONNX Runtime's CPU has no such products.
-    if (is_half(call.dtype) && is_product(call.op)) {
-      return WidenedCall(call).apply();
-    }
-    const OpInfo& about = info(call.op);
-    graph.origin = about.name;
-    graph.primitives.push_back(call.op);
-    if (about.kind == OpKind::kPointwise || about.kind == OpKind::kGenerator) {
-      add_pointwise(call, graph, memory);
-    } else {
-      add_routine(call, graph, memory);
-    }
+// The graph must not depend on what this machine's back end can do.
+class OnnxCapture final : public compiler::Capture {
+  std::optional<bool> takes_routine(const OpCall& call) const override {
+    return has_onnx_form(call);
   }
 
-  // The CPU takes or declines it by its strides, which follow the batch size.
-  bool insists_on(const OpCall& call) const override {
-    return call.op == Op::kExtremum;
+  void record(const OpCall& call) override {
+    if (is_half(call.dtype) && is_product(call.op)) {
+      WidenedCall(call).apply();  // ONNX Runtime's CPU has no such products.
+    } else if (info(call.op).effect != Effect::kChecks) {
+      Capture::record(call);
+    } else if (!call.inputs[0].array->storage()->pending()) {
+      // ONNX has no way to raise an error, so only constants are checked.
+      const RecorderScope eager(nullptr);
+      apply(call);
+    }
   }
 
   void interrupt(const char* reason) override {
@@ -38,45 +33,66 @@ struct Tracer final : Recorder {
         "on data, nor a shape that depends on it, as those of nonzero, "
         "masked_select, x[mask] and repeat_interleave do; see where()");
   }
-
-  Graph graph;
-  Memory memory{graph, *this};
 };
+
+void refuse_lasting_writes(const compiler::CapturedCall& call) {
+  const compiler::Graph& graph = call.graph;
+  const std::vector<bool> survives =
+      compiler::surviving_storages(graph.values, graph.outputs);
+  for (const OpNode& node : graph.nodes) {
+    const int storage = graph.values[node.output().value].storage;
+    if (survives[storage] && graph.values[storage].is_input) {
+      refuse(info(node.spec.op).name,
+             " writes to a tensor that outlives the call, and a graph keeps no "
+             "state; if that is a running statistic, call eval()");
+    }
+  }
+}
 
 }  // namespace
 
-Graph trace(const Function& f, const std::vector<Array>& inputs) {
-  Tracer tracer;
-  Graph& graph = tracer.graph;
-  Tensors arguments;
-  for (const Array& input : inputs) {
-    const Value value = graph.input(input.dtype(), input.shape());
-    if (input.numel() > 0) {
-      tracer.memory.write(input, value);
+OnnxGraph translate(const Function& f, const std::vector<Array>& inputs) {
+  compiler::CapturedCall call = OnnxCapture().run(inputs, [&] {
+    Tensors arguments;
+    for (const Array& input : inputs) {
+      arguments.push_back(wrap(input));
     }
-    arguments.push_back(wrap(input));
-  }
-  {
-    const RecorderScope scope(&tracer);
-    const Tensors results = f(arguments);
-    graph.origin = "the returned view";
-    for (const Tensor& result : results) {
+    std::vector<Array> results;
+    for (const Tensor& result : f(arguments)) {
       if (result.defined()) {
-        array_of(result).storage()->check_access(/*reads=*/true);
-        graph.outputs.push_back({tracer.memory.read(array_of(result))});
+        results.push_back(array_of(result));
       }
     }
-  }
-  if (graph.outputs.empty()) {
+    return results;
+  });
+  if (call.results.empty()) {
     refuse("the model returns no tensor");
   }
-  if (const char* op = tracer.memory.lasting_write()) {
-    refuse(op,
-           " writes to a tensor that outlives the call, and a graph keeps no "
-           "state; if that is a running statistic, call eval()");
+  OnnxGraph graph;
+  Memory memory(call, graph);
+  for (const auto& [value, dtype, shape] : call.arguments) {
+    const OnnxValue input = graph.input(dtype, shape);
+    if (numel(shape) > 0) {
+      memory.write({value, dtype, row_major(shape)}, input);
+    }
+  }
+  for (const OpNode& node : compiler::eliminate_dead_code(call.graph).nodes) {
+    graph.origin = info(node.spec.op).name;
+    graph.primitives.push_back(node.spec.op);
+    if (node.kind() == OpKind::kRoutine || node.kind() == OpKind::kReduction) {
+      add_routine(node, graph, memory);
+    } else {
+      add_pointwise(node, graph, memory);
+    }
+  }
+  refuse_lasting_writes(call);
+  for (const auto& [value, dtype, shape] : call.results) {
+    graph.outputs.push_back({numel(shape) > 0
+                                 ? memory.read({value, dtype, row_major(shape)})
+                                 : graph.full(shape, 0, dtype)});
   }
   graph.prune();
-  return std::move(graph);
+  return graph;
 }
 
 }  // namespace tandem::internal::onnx

@@ -11,6 +11,7 @@ tandem_binary(
     optimize = False,
     deps = [
         "//:tandem",
+        "//demos:gpt_model",
         "//demos:nets",
         "//nn/export",
         "//tests/ops:samples",

@@ -1,4 +1,4 @@
-// The benchmarks' GPT and pix2pix generator, and the agent of the PPO demo.
+// The benchmarks' pix2pix generator, and the agent of the PPO demo.
 #pragma once
 
 #include <utility>
@@ -13,47 +13,6 @@ struct Residual : nn::Layer {
   Tensor forward(const Tensor& x) const override { return x + body(x); }
 
   nn::Sequential& body;
-};
-
-struct Gpt : nn::Layer {
-  static constexpr int64_t kVocabulary = 65, kLength = 64, kWidth = 128;
-
-  struct Attend : nn::Layer {
-    Tensor forward(const Tensor& qkv) const override {
-      Tensors parts = qkv.chunk(3, 2);
-      for (Tensor& part : parts) {
-        part = part.unflatten(2, {4, -1}).transpose(1, 2);
-      }
-      return nn::scaled_dot_product_attention(parts[0], parts[1], parts[2],
-                                              {.is_causal = true})
-          .transpose(1, 2)
-          .flatten(2);
-    }
-  };
-
-  Gpt() {
-    for (int layer = 0; layer < 4; ++layer) {
-      blocks.append(Residual(nn::Sequential(
-          nn::LayerNorm(kWidth), nn::Linear(kWidth, 3 * kWidth), Attend(),
-          nn::Linear(kWidth, kWidth), nn::Dropout(0.1))));
-      blocks.append(Residual(
-          nn::Sequential(nn::LayerNorm(kWidth), nn::Linear(kWidth, 4 * kWidth),
-                         nn::GELU(), nn::Linear(4 * kWidth, kWidth))));
-    }
-    blocks.append(nn::LayerNorm(kWidth));
-    nn::init::normal_(tokens.weight, 0, 0.1);
-  }
-
-  // The output layer is tied to the embedding.
-  Tensor forward(const Tensor& text) const override {
-    return nn::linear(blocks(tokens(text) + places(arange(text.size(1)))),
-                      tokens.weight);
-  }
-
-  nn::Embedding& tokens =
-      add_module("tokens", nn::Embedding(kVocabulary, kWidth));
-  nn::Embedding& places = add_module("places", nn::Embedding(kLength, kWidth));
-  nn::Sequential& blocks = add_module("blocks", nn::Sequential());
 };
 
 inline nn::Sequential pix2pix_generator() {

@@ -11,6 +11,7 @@
 #include <random>
 #include <string>
 
+#include "demos/gpt_model.h"
 #include "demos/nets.h"
 #include "demos/resnet.h"
 #include "nn/export/onnx.h"
@@ -84,9 +85,9 @@ void write_models(Exports& exports, const char* weights) {
   nn::Sequential pix2pix = pix2pix_generator();
   exports.add_model("pix2pix", pix2pix,
                     [](int64_t n) { return rand({n, 3, 128, 128}); });
-  Gpt gpt;
+  demos::Gpt gpt;
   exports.add_model("gpt", gpt, [](int64_t n) {
-    return randint(0, Gpt::kVocabulary, {n, Gpt::kLength});
+    return randint(0, demos::kVocabulary, {n, demos::kContext});
   });
   Agent agent;
   exports.add_model("ppo", agent, [](int64_t n) { return randn({n, 4}); });
@@ -121,6 +122,30 @@ void write_layers(Exports& exports) {
   add("LSTM", nn::LSTM(3, 4, {.num_layers = 2, .bidirectional = true}),
       {{5, -1, 3}});
   add("GRU", nn::GRU(3, 4, {.batch_first = true}), {{-1, 5, 3}, {1, -1, 4}});
+  add("RNN", nn::RNN(3, 4, {.bias = false}), {{5, -1, 3}});
+  add("RNN with ReLU",
+      nn::RNN(
+          3, 4,
+          {.nonlinearity = nn::RNNNonlinearity::kReLU, .bidirectional = true}),
+      {{5, -1, 3}});
+  add("LSTM with a projection", nn::LSTM(3, 4, {.proj_size = 2}), {{5, -1, 3}});
+  add("LSTM of any length", nn::LSTM(3, 4, {.bidirectional = true}),
+      {{-1, 2, 3}});
+  add("GRU without a batch", nn::GRU(3, 4), {{-1, 3}});
+  const auto add_with_lengths = [&](const char* name, const auto& layer) {
+    add(name,
+        [&](const Tensor& x, const Tensor& draws) {
+          const Tensor lengths =
+              (draws.abs() * 3).clamp(1, 5).to(DType::kInt64);
+          return layer(x, {}, {.lengths = lengths});
+        },
+        {{5, -1, 3}, {-1}});
+  };
+  add_with_lengths("LSTM with lengths",
+                   nn::LSTM(3, 4, {.bidirectional = true}));
+  add_with_lengths("GRU with lengths", nn::GRU(3, 4, {.bidirectional = true}));
+  add_with_lengths("RNN with lengths", nn::RNN(3, 4, {.bidirectional = true}));
+  add_with_lengths("projection with lengths", nn::LSTM(3, 4, {.proj_size = 2}));
   add("MultiheadAttention", nn::MultiheadAttention(8, 2),
       {{5, -1, 8}, {3, -1, 8}, {3, -1, 8}});
   add("TransformerDecoderLayer", nn::TransformerDecoderLayer(8, 2, {16}),
@@ -178,6 +203,16 @@ void write_layers(Exports& exports) {
   add("pairs",
       [](const Tensor& x) { return (x.mm(x.t()) * eye(x.size(0))).mean(); },
       {{-1, 5}});
+  add("gradients of routines",
+      [](const Tensor& x) {
+        const GradModeGuard enabled(true);
+        const Tensor leaf = x.detach().requires_grad_();
+        const Tensor y =
+            nn::interpolate(nn::pad(leaf, {1, 0, 0, 1}), {.scale_factor = 2});
+        return grad({nn::scaled_dot_product_attention(y, y, y).square().mean()},
+                    {leaf});
+      },
+      {{-1, 2, 3, 3}});
   add("gradient",
       [](const Tensor& x) {
         const GradModeGuard enabled(true);
