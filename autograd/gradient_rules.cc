@@ -8,7 +8,6 @@
 #include "autograd/ops/nn/attention.h"
 #include "autograd/ops/nn/resample.h"
 #include "autograd/ops/primitives.h"
-#include "autograd/ops/scan.h"
 #include "autograd/precision.h"
 
 namespace tandem::internal {
@@ -16,6 +15,7 @@ namespace {
 
 using T = const Terms&;
 
+// What a formula for y = op(a, b, c) reads.
 constexpr unsigned kA = reads_operand(0);
 constexpr unsigned kB = reads_operand(1);
 constexpr unsigned kC = reads_operand(2);
@@ -32,8 +32,9 @@ GradientRule jointly(JointRule rule) { return {.joint = rule}; }
 Tensor same(T t) { return t.g; }
 Tensor negated(T t) { return -t.g; }
 
-// The next three formulas compute a half type in float32: it would round a base
-// of 0.999 to 1, and overflow in a square. The engine converts their results.
+// The next three formulas compute in float32, since a half type would round a
+// base of 0.999 to 1, and overflow in a square. The engine rounds their
+// results.
 Tensor wide(const TensorOrScalar& value, T t) {
   const DType dtype = widened(t.g.dtype());
   return value.is_tensor() ? value.tensor().to(dtype)
@@ -59,11 +60,12 @@ Tensor over_radius(T t) {
   return t.g / where(squares == 0, INFINITY, squares);
 }
 
-// A tie splits the gradient.
+// For maximum and minimum: none where this operand loses, and half at a tie.
 Tensor unless(const Tensor& loses, T t) {
   return where(loses, 0, where(t.a == t.b, t.g * 0.5, t.g));
 }
 
+// The elements that equal the maximum share its gradient equally.
 Tensor max_input(T t) {
   const Tensor peaks = t.a == t.y;
   return t.g / reduce(Op::kSum, peaks, t.y.shape()) * peaks;
@@ -82,6 +84,7 @@ Tensor product_like_input(T t, const Tensor& left, const Tensor& right) {
              : matrix_product(left, right);
 }
 
+// The convolution or pooling `op` of a and b, in the shape of the operand.
 Tensor windowed(Op op, const TensorOrScalar& a, const TensorOrScalar& b, T t) {
   return conv_or_pool(info(op).name, op, a.tensor(), b.tensor(), t.window,
                       t.input.shape);
@@ -91,7 +94,8 @@ Tensor indexed(Op op, T t) {
   return gather_or_scatter(info(op).name, op, t.g, t.b.tensor(), t.input.shape);
 }
 
-// Unlike kMax, it sends the whole gradient to the one element.
+// Unlike kMax's rule, this sends the whole gradient to the element whose index
+// the op returned.
 TensorList extremum_input(const FunctionContext& context) {
   return {gather_or_scatter("scatter_add", Op::kScatterAdd, context.grad(),
                             context.saved(0), context.input_shape(0))};

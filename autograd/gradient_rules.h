@@ -24,8 +24,8 @@ struct Terms {
   const Window& window;
 };
 
-// Which inputs and outputs a formula reads, so that only those are saved. From
-// the sixteenth on, they share a bit.
+// Bits for the inputs and outputs that a formula reads, so that only those are
+// saved. From the sixteenth on, they share a bit.
 constexpr unsigned reads_operand(size_t index) {
   return 1U << std::min<size_t>(index, 15);
 }
@@ -55,8 +55,8 @@ T attributes_of(const FunctionContext& context) {
   return Attributes(context.constants()).as<T>();
 }
 
-// An op that `run_routine` calls has a joint rule, and any other has one for
-// each input.
+// An op that `run_routine` calls has a joint rule, which gives the gradients of
+// all its inputs at once. Any other has a rule for each input.
 struct GradientRule {
   const InputRule& operator[](size_t input) const { return inputs[input]; }
 
@@ -65,5 +65,7 @@ struct GradientRule {
 };
 
 GradientRule gradient_rule(Op op);
+
+TensorList scan_gradients(const FunctionContext& context);  // In ops/scan.cc.
 
 }  // namespace tandem::internal

@@ -1,4 +1,4 @@
-// The methods of Tensor that are about its gradient and its history.
+// The methods of Tensor that are about its gradient, history and hooks.
 #include <utility>
 
 #include "autograd/grad_mode.h"
@@ -9,10 +9,34 @@
 
 namespace tandem {
 
+using internal::Edge;
 using internal::fail;
 using internal::impl;
 using internal::refreshed;
 using internal::TensorImpl;
+
+namespace {
+
+using HookFunction = std::function<Tensor(const Tensor&)>;
+
+Edge edge_to_watch(const char* op, const Tensor& tensor) {
+  impl(tensor, op);
+  Edge edge = internal::gradient_edge(tensor);
+  if (!edge) {
+    fail(op, ": this tensor does not require grad");
+  }
+  return edge;
+}
+
+// A hook may remove itself, which must not destroy its captures under it.
+HookFunction kept_while_running(HookFunction hook) {
+  return [owner = std::make_shared<HookFunction>(std::move(hook))](
+             const Tensor& gradient) {
+    return (*std::shared_ptr(owner))(gradient);
+  };
+}
+
+}  // namespace
 
 bool Tensor::requires_grad() const {
   const TensorImpl& self = refreshed(*this, "requires_grad");
@@ -80,6 +104,40 @@ Tensor Tensor::detach() const {
   const NoGradGuard no_grad;
   internal::track(*this);  // Only so that a watcher sees the use.
   return internal::wrap(array);
+}
+
+HookHandle Tensor::add_hook(HookFunction hook) const {
+  const Edge edge = edge_to_watch("register_hook", *this);
+  if (!hook) {
+    fail("register_hook: the function is empty");
+  }
+  std::shared_ptr<internal::Hooks>& hooks =
+      edge.node->results[edge.index].hooks;
+  if (hooks == nullptr) {
+    hooks = std::make_shared<internal::Hooks>();
+  }
+  if (is_leaf()) {
+    impl_->hooks = hooks;  // It outlives each tape's accumulator.
+  }
+  std::erase_if(*hooks, [](const auto& old) { return old->removed; });
+  HookHandle handle;
+  handle.hook_ = hooks->emplace_back(
+      std::make_shared<internal::Hook>(kept_while_running(std::move(hook))));
+  return handle;
+}
+
+void HookHandle::remove() const {
+  if (const std::shared_ptr<internal::Hook> hook = hook_.lock()) {
+    hook->removed = true;
+    hook->function = nullptr;  // It may have captured tensors, even its own.
+  }
+}
+
+void Tensor::retain_grad() const {
+  const Edge edge = edge_to_watch("retain_grad", *this);
+  if (!is_leaf()) {
+    edge.node->results[edge.index].retainer = impl_;
+  }
 }
 
 }  // namespace tandem

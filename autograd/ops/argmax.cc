@@ -1,11 +1,7 @@
 // argmax and argmin, and max and min along a dimension, which give the values
 // too. All four are the routine kExtremum.
-#include "autograd/factories.h"
-#include "autograd/ops.h"
-#include "autograd/ops/checks.h"
+#include "autograd/ops/common.h"
 #include "autograd/ops/indexing/gather.h"
-#include "autograd/ops/primitives.h"
-#include "autograd/tape/tensor_impl.h"
 
 namespace tandem {
 namespace internal {

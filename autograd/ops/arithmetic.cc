@@ -1,9 +1,6 @@
 // The operators as methods, and the sums that scale an operand.
-#include "autograd/ops.h"
-#include "autograd/ops/checks.h"
+#include "autograd/ops/common.h"
 #include "autograd/ops/in_place.h"
-#include "autograd/ops/primitives.h"
-#include "tensor/fail.h"
 #include "tensor/ops/pointwise.h"
 
 namespace tandem {
@@ -15,16 +12,14 @@ DType common_type(const char* op, std::initializer_list<TensorOrScalar> terms) {
   for (const TensorOrScalar& term : terms) {
     operands.push_back(internal::to_operand(op, term));
   }
-  return compute_dtype(internal::Op::kAdd, operands);
+  return compute_dtype(Op::kAdd, operands);
 }
 
-// It never looks at the factor's value, so each one runs the same plan. A half
+// x * factor. No value is a special case, so each runs the same plan. A half
 // type is widened, since the product may overflow where the sum does not.
 Tensor times(const Tensor& x, Scalar factor, DType dtype) {
-  const bool is_logical =
-      dtype == DType::kBool && !internal::is_floating(factor.dtype());
-  return x.to(internal::widened(dtype)) *
-         (is_logical ? factor.to<bool>() : factor);
+  const bool is_logical = dtype == DType::kBool && !is_floating(factor.dtype());
+  return x.to(widened(dtype)) * (is_logical ? factor.to<bool>() : factor);
 }
 
 // `other` times the options' alpha.
@@ -37,8 +32,7 @@ TensorOrScalar scaled(const char* op, const Tensor& x,
     return times(other.tensor(), *options.alpha, common_type(op, {x, other}));
   }
   const Scalar number = internal::inspected(op, other), alpha = *options.alpha;
-  if (internal::is_floating(number.dtype()) ||
-      internal::is_floating(alpha.dtype())) {
+  if (is_floating(number.dtype()) || is_floating(alpha.dtype())) {
     return number.to<double>() * alpha.to<double>();
   }
   // It wraps, as tensors do.
@@ -52,9 +46,9 @@ Tensor scaled(const char* op, const Tensor& x, const Tensor& a, const Tensor& b,
 
 Tensor scaled_quotient(const char* op, const Tensor& x, const Tensor& a,
                        const Tensor& b, const AddcOptions& options) {
-  if (!internal::is_floating(common_type(op, {a, b}))) {
-    internal::fail(op, ": cannot divide ", a.dtype(), " by ", b.dtype(),
-                   "; convert one to a floating-point type");
+  if (!is_floating(common_type(op, {a, b}))) {
+    fail(op, ": cannot divide ", a.dtype(), " by ", b.dtype(),
+         "; convert one to a floating-point type");
   }
   return scaled(op, x, a, b, options) / b;
 }
@@ -63,7 +57,7 @@ Tensor scaled_quotient(const char* op, const Tensor& x, const Tensor& a,
 Tensor as_sum_of(std::initializer_list<TensorOrScalar> terms,
                  const Tensor& sum) {
   const DType dtype = common_type("add", terms);
-  return internal::is_half(dtype) ? sum.to(dtype) : sum;
+  return is_half(dtype) ? sum.to(dtype) : sum;
 }
 
 }  // namespace
@@ -100,11 +94,11 @@ Tensor Tensor::addcdiv(const Tensor& a, const Tensor& b,
 }
 
 Tensor Tensor::add_(const TensorOrScalar& other, AddOptions options) const {
-  return internal::update("add_", internal::Op::kAdd, *this,
+  return internal::update("add_", Op::kAdd, *this,
                           scaled("add_", *this, other, options));
 }
 Tensor Tensor::sub_(const TensorOrScalar& other, AddOptions options) const {
-  return internal::update("sub_", internal::Op::kSub, *this,
+  return internal::update("sub_", Op::kSub, *this,
                           scaled("sub_", *this, other, options));
 }
 Tensor Tensor::addcmul_(const Tensor& a, const Tensor& b,

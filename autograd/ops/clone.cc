@@ -1,9 +1,8 @@
 // clone, contiguous and to: the same values in new memory.
 #include <utility>
 
+#include "autograd/ops/common.h"
 #include "autograd/ops/shape/views.h"
-#include "autograd/tape/function_node.h"
-#include "autograd/tape/tracking.h"
 #include "tensor/core/mirror.h"
 #include "tensor/core/shown_layout.h"
 #include "tensor/ops/copy.h"
@@ -12,14 +11,9 @@
 namespace tandem {
 namespace {
 
-using internal::Array;
-using internal::array_of;
-using internal::Layout;
-
 Tensor copy_of(const char* name, const Tensor& input, Array copy) {
-  return internal::attach_function(name, {internal::track(input)},
-                                   internal::wrap(std::move(copy)),
-                                   internal::pass_gradient);
+  return attach_function(name, {track(input)}, wrap(std::move(copy)),
+                         internal::pass_gradient);
 }
 
 Array copy_alike(const Array& array, DType dtype) {
@@ -30,9 +24,8 @@ Array copy_alike(const Array& array, DType dtype) {
 
 Tensor row_major_copy(const Tensor& x) {
   const Array& array = array_of(x);
-  return copy_of(
-      "contiguous", x,
-      copy(array, internal::row_major(array.shape()), array.dtype()));
+  return copy_of("contiguous", x,
+                 copy(array, row_major(array.shape()), array.dtype()));
 }
 
 }  // namespace
@@ -50,7 +43,7 @@ Tensor Tensor::clone() const {
 Tensor Tensor::contiguous() const {
   const Array& array = array_of(*this, "contiguous");
   const Layout shown = shown_placement(array).layout;
-  return equivalent(shown, internal::row_major(shown.shape)) &&
+  return equivalent(shown, row_major(shown.shape)) &&
                  !is_tied_snapshot(*array.storage())
              ? *this
              : row_major_copy(*this);

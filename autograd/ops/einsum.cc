@@ -6,10 +6,7 @@
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_split.h"
-#include "autograd/ops.h"
-#include "autograd/precision.h"
-#include "autograd/tape/tensor_impl.h"
-#include "tensor/fail.h"
+#include "autograd/ops/common.h"
 
 namespace tandem {
 namespace {
@@ -156,7 +153,7 @@ class Equation {
   }
 
   void add_input(const std::string& subscripts, const Tensor& x) {
-    const Shape& shape = internal::array_of(x, "einsum").shape();
+    const Shape& shape = array_of(x, "einsum").shape();
     const int64_t unnamed = x.dim() - std::ssize(parse(subscripts, 0));
     Term term{x, parse(subscripts, unnamed)};
     if (term.labels.size() != shape.size()) {

@@ -3,10 +3,7 @@
 #include <cmath>
 #include <numbers>
 
-#include "autograd/function.h"
-#include "autograd/op_tools.h"
-#include "autograd/ops.h"
-#include "autograd/precision.h"
+#include "autograd/ops/common.h"
 
 namespace tandem {
 namespace {

@@ -4,10 +4,8 @@
 
 #include <limits>
 
-#include "autograd/ops.h"
-#include "autograd/tape/tensor_impl.h"
+#include "autograd/ops/common.h"
 #include "tensor/core/shown_layout.h"
-#include "tensor/fail.h"
 #include "tensor/ir/half.h"
 #include "tensor/ops/copy.h"
 #include "tensor/ops/random.h"
@@ -16,20 +14,14 @@
 namespace tandem {
 namespace {
 
-using internal::Array;
-using internal::fail;
-using internal::Layout;
-using internal::Op;
-
 // What a factory is to make, with every default filled in.
 struct Request {
-  Tensor finish(Array array) const {
-    return finish(internal::wrap(std::move(array)));
-  }
-  // requires_grad_(false) would freeze it against becoming a parameter.
+  Tensor finish(Array array) const { return finish(wrap(std::move(array))); }
+  // It never calls requires_grad_(false), which would keep the tensor frozen
+  // when a module makes it a parameter.
   Tensor finish(const Tensor& made) const {
     if (like != nullptr) {
-      show_like(internal::array_of(made), *like);
+      show_like(array_of(made), *like);
     }
     return requires_grad ? made.requires_grad_() : made;
   }
@@ -45,9 +37,9 @@ struct Request {
 
 Request request(const char* op, const Shape& shape,
                 const TensorOptions& options, DType dtype = DType::kFloat32) {
-  internal::check_shape(op, shape);
+  check_shape(op, shape);
   return {op,
-          internal::row_major(shape),
+          row_major(shape),
           options.dtype.value_or(dtype),
           options.device.value_or(Device::cpu()),
           options.requires_grad,
@@ -56,7 +48,7 @@ Request request(const char* op, const Shape& shape,
 
 Request request(const char* op, const Tensor& like,
                 const TensorOptions& options) {
-  const Array& array = internal::array_of(like, op);
+  const Array& array = array_of(like, op);
   return {op,
           dense_like(array.layout()),
           options.dtype.value_or(array.dtype()),
@@ -77,15 +69,15 @@ Tensor filled(const Request& r, Scalar value) {
 }
 
 Tensor random(const Request& r, Op op) {
-  if (!internal::is_floating(r.dtype)) {
+  if (!is_floating(r.dtype)) {
     fail(r.op, ": needs a floating-point type, not ", r.dtype, "; see randint");
   }
   const GeneratorGuard rng(r.generator);
-  if (op == Op::kUniform && internal::is_half(r.dtype)) {
+  if (op == Op::kUniform && is_half(r.dtype)) {
     // Rounding to the nearest could give 1.
     const int steps = 1 << internal::digits_of(r.dtype);
     const Tensor wide =
-        internal::wrap(random_array(op, r.layout, DType::kFloat32, r.device));
+        wrap(random_array(op, r.layout, DType::kFloat32, r.device));
     return r.finish(((wide * steps).floor() / steps).to(r.dtype));
   }
   return r.finish(random_array(op, r.layout, r.dtype, r.device));
@@ -93,17 +85,15 @@ Tensor random(const Request& r, Op op) {
 
 // Rounding or wrapping random integers would make some more likely than others.
 void check_holds(const Request& r, int64_t first, int64_t last) {
-  const bool holds =
-      internal::visit_dtype(internal::widened(r.dtype), [&](auto zero) {
-        using Limits = std::numeric_limits<decltype(zero)>;
-        if constexpr (Limits::is_integer) {
-          return first >= int64_t{Limits::min()} &&
-                 last <= int64_t{Limits::max()};
-        } else {
-          const int64_t exact = int64_t{1} << internal::digits_of(r.dtype);
-          return first >= -exact && last <= exact;
-        }
-      });
+  const bool holds = internal::visit_dtype(widened(r.dtype), [&](auto zero) {
+    using Limits = std::numeric_limits<decltype(zero)>;
+    if constexpr (Limits::is_integer) {
+      return first >= int64_t{Limits::min()} && last <= int64_t{Limits::max()};
+    } else {
+      const int64_t exact = int64_t{1} << internal::digits_of(r.dtype);
+      return first >= -exact && last <= exact;
+    }
+  });
   if (!holds) {
     fail(r.op, ": ", r.dtype, " cannot hold ", first, " to ", last);
   }
@@ -130,7 +120,7 @@ Tensor tensor(std::initializer_list<Scalar> values, const Shape& shape,
   std::vector<int64_t> integers;
   for (const Scalar value : values) {
     reals.push_back(value.to<double>());
-    if (!internal::is_floating(value.dtype())) {
+    if (!is_floating(value.dtype())) {
       integers.push_back(value.to<int64_t>());
     }
   }
@@ -183,7 +173,7 @@ Tensor ones(const Shape& shape, TensorOptions options) {
 
 Tensor full(const Shape& shape, Scalar value, TensorOptions options) {
   const DType dtype =
-      internal::is_floating(value.dtype()) ? DType::kFloat32 : value.dtype();
+      is_floating(value.dtype()) ? DType::kFloat32 : value.dtype();
   return filled(request("full", shape, options, dtype), value);
 }
 
@@ -244,7 +234,7 @@ Tensor get_rng_state() {
 }
 
 void set_rng_state(const Tensor& state) {
-  if (internal::array_of(state, "set_rng_state").shape() != Shape{2} ||
+  if (array_of(state, "set_rng_state").shape() != Shape{2} ||
       state.dtype() != DType::kInt64) {
     fail("set_rng_state: the state must be int64 [2], but is ", state.dtype(),
          " ", state.shape());
@@ -280,7 +270,7 @@ Tensor randint(int64_t low, int64_t high, const Shape& shape,
   const uint64_t range =
       static_cast<uint64_t>(high) - static_cast<uint64_t>(low);
   const GeneratorGuard rng(r.generator);
-  const Tensor above_low = internal::wrap(
+  const Tensor above_low = wrap(
       random_array(Op::kRandomInt, r.layout, DType::kInt64, r.device, range));
   return r.finish((above_low + low).to(r.dtype));
 }
@@ -290,7 +280,7 @@ Tensor randperm(int64_t count, TensorOptions options) {
   check_holds(r, 0, count - 1);
   const GeneratorGuard rng(r.generator);
   return r.finish(
-      internal::wrap(internal::permutation(count, internal::take_draws(count)))
+      wrap(internal::permutation(count, internal::take_draws(count)))
           .to(r.dtype)
           .to(r.device));
 }

@@ -4,16 +4,9 @@
 
 #include <array>
 
-#include "autograd/factories.h"
-#include "autograd/grad_mode.h"
-#include "autograd/gradient_rules.h"
-#include "autograd/ops.h"
-#include "autograd/ops/primitives.h"
-#include "autograd/tape/function_node.h"
+#include "autograd/ops/common.h"
 #include "autograd/tape/subarray.h"
-#include "autograd/tape/tracking.h"
 #include "tensor/core/mirror.h"
-#include "tensor/fail.h"
 #include "tensor/ops/pointwise.h"
 #include "tensor/runtime/recorder.h"
 
@@ -209,8 +202,6 @@ void write_where(const char* name, const Tensor& target, const Tensor& mask,
 
 }  // namespace internal
 
-using internal::Op;
-
 Tensor Tensor::mul_(const TensorOrScalar& other) const {
   return internal::update("mul_", Op::kMul, *this, other);
 }
@@ -221,7 +212,7 @@ Tensor Tensor::div_(const TensorOrScalar& other) const {
 
 Tensor Tensor::lerp_(const Tensor& end, const TensorOrScalar& weight) const {
   constexpr const char* kName = "lerp_";
-  const internal::Array& array = internal::array_of(*this, kName);
+  const Array& array = array_of(*this, kName);
   const TensorOrScalar goal = internal::bring_to(array.device(), end);
   const TensorOrScalar share = internal::bring_to(array.device(), weight);
   const std::array<internal::Operand, 3> arguments{
@@ -239,8 +230,8 @@ Tensor Tensor::lerp_(const Tensor& end, const TensorOrScalar& weight) const {
 }
 
 Tensor Tensor::copy_(const Tensor& source) const {
-  internal::impl(*this, "copy_");
-  internal::impl(source, "copy_");
+  check_defined("copy_", *this);
+  check_defined("copy_", source);
   return internal::assign("copy_", *this, source.to(device()));
 }
 

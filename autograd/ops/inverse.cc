@@ -1,11 +1,6 @@
 // The inverses of a batch of matrices, by Gauss-Jordan elimination with partial
 // pivoting. Each column takes a few ops, on the whole batch at once.
-#include "autograd/factories.h"
-#include "autograd/function.h"
-#include "autograd/op_tools.h"
-#include "autograd/ops.h"
-#include "autograd/precision.h"
-#include "tensor/fail.h"
+#include "autograd/ops/common.h"
 
 namespace tandem {
 namespace {
@@ -47,8 +42,7 @@ TensorList inverse_gradient(const FunctionContext& context) {
 Tensor Tensor::inverse() const {
   check_floating("inverse", *this);
   if (dim() < 2 || size(-1) != size(-2)) {
-    internal::fail("inverse: expected square matrices [..., N, N], but got ",
-                   shape());
+    fail("inverse: expected square matrices [..., N, N], but got ", shape());
   }
   return in_float32("inverse", *this, [](const Tensor& x) {
     const auto forward = [&](FunctionContext& context) {

@@ -1,10 +1,6 @@
 // PyTorch's matmul, with its vectors and broadcast batches, in terms of the
 // primitive, which takes matrices.
-#include "autograd/ops.h"
-#include "autograd/ops/primitives.h"
-#include "autograd/precision.h"
-#include "autograd/tape/tensor_impl.h"
-#include "tensor/fail.h"
+#include "autograd/ops/common.h"
 
 namespace tandem {
 namespace {
@@ -27,7 +23,7 @@ Tensor batched_product(const Tensor& a, const Tensor& b) {
     return matrix_product(a, b);
   }
   const Shape batch =
-      internal::broadcast_shapes("matmul", batch_of(left), batch_of(right));
+      broadcast_shapes("matmul", batch_of(left), batch_of(right));
   const int64_t count = internal::numel(batch);
   const int64_t m = a.size(-2);
   const int64_t k = a.size(-1);
@@ -47,20 +43,20 @@ Tensor matmul(const Tensor& a, const Tensor& b) {
   if (is_autocast_enabled()) {
     return with_autocast("matmul", matmul, a, b);
   }
-  const Shape& left = internal::array_of(a, "matmul").shape();
-  const Shape& right = internal::array_of(b, "matmul").shape();
+  const Shape& left = array_of(a, "matmul").shape();
+  const Shape& right = array_of(b, "matmul").shape();
   if (left.empty() || right.empty()) {
-    internal::fail("matmul: both operands need a dimension, but they are ",
-                   left, " and ", right);
+    fail("matmul: both operands need a dimension, but they are ", left, " and ",
+         right);
   }
   const int64_t rows = right.size() == 1 ? right[0] : b.size(-2);
   if (left.back() != rows) {
-    internal::fail("matmul: cannot multiply ", left, " by ", right,
-                   ": the inner sizes ", left.back(), " and ", rows, " differ");
+    fail("matmul: cannot multiply ", left, " by ", right, ": the inner sizes ",
+         left.back(), " and ", rows, " differ");
   }
   if (a.dtype() != b.dtype() || a.dtype() == DType::kBool) {
-    internal::fail("matmul: needs two tensors of one numeric type, not ",
-                   a.dtype(), " and ", b.dtype());
+    fail("matmul: needs two tensors of one numeric type, not ", a.dtype(),
+         " and ", b.dtype());
   }
   Tensor product = batched_product(left.size() == 1 ? a.unsqueeze(0) : a,
                                    right.size() == 1 ? b.unsqueeze(1) : b);
@@ -71,29 +67,27 @@ Tensor matmul(const Tensor& a, const Tensor& b) {
 }
 
 Tensor mm(const Tensor& a, const Tensor& b) {
-  if (internal::array_of(a, "mm").rank() != 2 ||
-      internal::array_of(b, "mm").rank() != 2) {
-    internal::fail("mm: expected [M, K] and [K, N], but got ", a.shape(),
-                   " and ", b.shape());
+  if (array_of(a, "mm").rank() != 2 || array_of(b, "mm").rank() != 2) {
+    fail("mm: expected [M, K] and [K, N], but got ", a.shape(), " and ",
+         b.shape());
   }
   return matmul(a, b);
 }
 
 Tensor outer(const Tensor& a, const Tensor& b) {
-  if (internal::array_of(a, "outer").rank() != 1 ||
-      internal::array_of(b, "outer").rank() != 1) {
-    internal::fail("outer: expected two vectors, but got ", a.shape(), " and ",
-                   b.shape());
+  if (array_of(a, "outer").rank() != 1 || array_of(b, "outer").rank() != 1) {
+    fail("outer: expected two vectors, but got ", a.shape(), " and ",
+         b.shape());
   }
   return a.unsqueeze(1) * b;
 }
 
 Tensor bmm(const Tensor& a, const Tensor& b) {
-  const Shape& left = internal::array_of(a, "bmm").shape();
-  const Shape& right = internal::array_of(b, "bmm").shape();
+  const Shape& left = array_of(a, "bmm").shape();
+  const Shape& right = array_of(b, "bmm").shape();
   if (left.size() != 3 || right.size() != 3 || left[0] != right[0]) {
-    internal::fail("bmm: expected [B, M, K] and [B, K, N], but got ", left,
-                   " and ", right);
+    fail("bmm: expected [B, M, K] and [B, K, N], but got ", left, " and ",
+         right);
   }
   return matmul(a, b);
 }

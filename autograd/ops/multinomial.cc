@@ -5,23 +5,17 @@
 #include <ranges>
 #include <vector>
 
-#include "autograd/factories.h"
-#include "autograd/op_tools.h"
-#include "autograd/ops.h"
+#include "autograd/ops/common.h"
 #include "autograd/ops/indexing/gather.h"
-#include "autograd/tape/tensor_impl.h"
-#include "tensor/fail.h"
 #include "tensor/runtime/recorder.h"
 
 namespace tandem {
 namespace {
 
-using internal::fail;
-
 // The weights as float64. Those that are ready are checked at once.
 Tensor checked_rates(const Tensor& weights) {
   const internal::RecorderScope mode =
-      at_once_if_ready(*internal::array_of(weights).storage());
+      at_once_if_ready(*array_of(weights).storage());
   Tensor rates = weights.detach().to(DType::kFloat64);
   check_probabilities("multinomial: the share of a weight",
                       rates / rates.abs().sum(-1, true));

@@ -2,17 +2,10 @@
 #include <cmath>
 #include <utility>
 
-#include "autograd/factories.h"
-#include "autograd/ops.h"
-#include "autograd/ops/checks.h"
-#include "autograd/ops/primitives.h"
-#include "autograd/precision.h"
-#include "autograd/tape/function_node.h"
-#include "tensor/fail.h"
+#include "autograd/ops/common.h"
 
 namespace tandem {
 
-using internal::Op;
 using internal::pointwise;
 
 namespace {
@@ -29,12 +22,13 @@ Tensor simple_power(const Tensor& x, double exponent) {
                             : Tensor();
 }
 
+// For the ops on autocast's float32 list.
 Tensor unary(OpName name, Op op, const Tensor& x) {
   return pointwise(op, {autocast_operand(name, x)});
 }
 
 bool is_real(const char* op, const Tensor& x) {
-  return internal::is_floating(internal::array_of(x, op).dtype());
+  return is_floating(array_of(x, op).dtype());
 }
 
 // As in PyTorch, a // b and a number's remainder have a history, so that a
@@ -44,17 +38,16 @@ Tensor without_derivative(Op op, const TensorOrScalar& a,
   internal::Edges edges;
   for (const TensorOrScalar& operand : {a, b}) {
     if (operand.is_tensor()) {
-      edges.push_back(internal::track(operand.tensor()));
+      edges.push_back(track(operand.tensor()));
     }
   }
-  return internal::attach_function(
+  return attach_function(
       info(op).name, std::move(edges), result,
       [](const FunctionContext& context) -> TensorList {
         const auto op = static_cast<Op>(context.constant(0));
-        internal::fail(
-            info(op).name, ": there is no derivative",
-            op == Op::kRemainder ? " if the dividend is a number" : "",
-            "; detach() the operands");
+        fail(info(op).name, ": there is no derivative",
+             op == Op::kRemainder ? " if the dividend is a number" : "",
+             "; detach() the operands");
       },
       static_cast<int>(op));
 }
@@ -63,7 +56,7 @@ Tensor without_derivative(Op op, const TensorOrScalar& a,
 Tensor divide_whole(Op op, const TensorOrScalar& a, const TensorOrScalar& b) {
   Tensor result = pointwise(op, {a, b});
   const DType dtype = result.dtype();
-  if (internal::is_floating(dtype)) {
+  if (is_floating(dtype)) {
     return op == Op::kRemainder && a.is_tensor()
                ? result
                : without_derivative(op, a, b, result);

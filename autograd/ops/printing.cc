@@ -3,19 +3,17 @@
 #include <string>
 #include <vector>
 
-#include "autograd/tape/tensor_impl.h"
+#include "autograd/ops/common.h"
 #include "tensor/ops/copy.h"
 
 namespace tandem {
 namespace {
 
-using internal::Array;
-
 constexpr int64_t kShortenAbove = 1000;
 constexpr int64_t kEdgeItems = 3;
 
 void print_element(std::ostream& out, const Array& element) {
-  const DType dtype = internal::widened(element.dtype());
+  const DType dtype = widened(element.dtype());
   internal::visit_dtype(dtype, [&](auto value) {
     download(element, dtype, &value, "printing");
     if constexpr (std::is_same_v<decltype(value), bool>) {
@@ -56,8 +54,7 @@ std::ostream& operator<<(std::ostream& out, const Tensor& tensor) {
   if (tensor.numel() == 0) {
     out << "[]";
   } else {
-    print_from(out, internal::array_of(tensor), 0,
-               tensor.numel() > kShortenAbove);
+    print_from(out, array_of(tensor), 0, tensor.numel() > kShortenAbove);
   }
   out << " (" << tensor.dtype() << ' ' << tensor.shape();
   if (!tensor.device().is_cpu()) {

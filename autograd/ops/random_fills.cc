@@ -1,13 +1,7 @@
 // bernoulli, and the methods that fill a tensor with random numbers.
-#include "autograd/factories.h"
-#include "autograd/op_tools.h"
-#include "autograd/ops.h"
-#include "autograd/tape/function_node.h"
-#include "tensor/fail.h"
+#include "autograd/ops/common.h"
 
 namespace tandem {
-
-using internal::fail;
 
 Tensor Tensor::uniform_(double low, double high) const {
   if (!(low <= high)) {
@@ -31,23 +25,21 @@ Tensor Tensor::log_normal_(double mean, double std) const {
 }
 
 Tensor Tensor::bernoulli_(const TensorOrScalar& p) const {
-  internal::impl(*this, "bernoulli_");
+  check_defined("bernoulli_", *this);
   const Tensor chances =
       p.is_tensor() ? p.tensor() : tensor(p.scalar().to<double>());
   check_floating("bernoulli", chances);
   check_probabilities("bernoulli: probability", chances);
-  return copy_(rand_like(*this, {.dtype = internal::widened(chances.dtype())}) <
-               p);
+  return copy_(rand_like(*this, {.dtype = widened(chances.dtype())}) < p);
 }
 
 Tensor bernoulli(const Tensor& probabilities) {
   check_defined("bernoulli", probabilities);
-  return internal::attach_function(
-      "bernoulli", {internal::track(probabilities)},
-      empty_like(probabilities).bernoulli_(probabilities),
-      [](const FunctionContext& context) -> TensorList {
-        return {zeros_like(context.grad())};
-      });
+  return attach_function("bernoulli", {track(probabilities)},
+                         empty_like(probabilities).bernoulli_(probabilities),
+                         [](const FunctionContext& context) -> TensorList {
+                           return {zeros_like(context.grad())};
+                         });
 }
 
 }  // namespace tandem

@@ -1,26 +1,18 @@
 // Sums, means, maxima and minima over any dimensions.
 #include <cmath>
 
-#include "autograd/ops.h"
-#include "autograd/ops/checks.h"
-#include "autograd/ops/primitives.h"
-#include "autograd/precision.h"
-#include "autograd/tape/tensor_impl.h"
-#include "tensor/fail.h"
+#include "autograd/ops/common.h"
 
 namespace tandem {
 namespace {
 
-using internal::fail;
-using internal::Op;
-
 // The dimensions that a reduction runs over.
 struct Reduced {
   Reduced(const char* op, const Tensor& input, const Dims& dims) {
-    const Shape& shape = internal::array_of(input, op).shape();
+    const Shape& shape = array_of(input, op).shape();
     unsigned chosen = dims.empty() ? ~0U : 0;
     for (int64_t dim : dims) {
-      const unsigned bit = 1U << internal::wrap_dim(op, dim, shape);
+      const unsigned bit = 1U << wrap_dim(op, dim, shape);
       if ((chosen & bit) != 0) {
         fail(op, ": dimensions ", dims, " name one of shape ", shape, " twice");
       }
@@ -50,10 +42,10 @@ struct Reduced {
 // Reverses the order of values, and undoes itself. For integers, negation would
 // overflow.
 Tensor mirrored(const char* op, const Tensor& x) {
-  return internal::is_floating(internal::array_of(x, op).dtype()) ? -x : ~x;
+  return is_floating(array_of(x, op).dtype()) ? -x : ~x;
 }
 
-// As in PyTorch, the answer for bytes is a byte.
+// As in PyTorch, any() and all() of a uint8 tensor are uint8.
 Tensor as_answer(const Tensor& flags, const Tensor& input) {
   return input.dtype() == DType::kUInt8 ? flags.to(DType::kUInt8) : flags;
 }

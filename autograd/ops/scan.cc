@@ -1,16 +1,9 @@
 // cumsum and cumprod are cases of the recurrence y[i] = a[i] y[i - 1] + b[i].
 // Its gradient is the same recurrence run backwards. That needs no division, so
 // it is right at zeros, to any order.
-#include "autograd/ops/scan.h"
-
-#include "autograd/factories.h"
-#include "autograd/function.h"
-#include "autograd/ops.h"
+#include "autograd/ops/common.h"
 #include "autograd/ops/indexing/gather.h"
-#include "autograd/ops/primitives.h"
 #include "autograd/ops/shape/views.h"
-#include "autograd/precision.h"
-#include "autograd/tape/tensor_impl.h"
 
 namespace tandem {
 namespace internal {
@@ -116,7 +109,7 @@ Tensor Tensor::prod(int64_t dim, bool keepdim) const {
     }
     Shape kept = shape();
     if (!kept.empty()) {
-      kept[internal::wrap_dim("prod", dim, kept)] = 1;
+      kept[wrap_dim("prod", dim, kept)] = 1;
     }
     const Tensor last =
         running_product("prod", lines).select(1, -1).clone().reshape(kept);

@@ -4,18 +4,11 @@
 #include <cmath>
 #include <span>
 
-#include "autograd/function.h"
-#include "autograd/op_tools.h"
-#include "autograd/ops.h"
-#include "autograd/precision.h"
-#include "autograd/tape/tensor_impl.h"
+#include "autograd/ops/common.h"
 #include "tensor/core/apply.h"
 #include "tensor/runtime/recorder.h"
 
 namespace tandem {
-
-using internal::array_of;
-using internal::Op;
 
 namespace {
 
@@ -33,17 +26,16 @@ TensorList log_softmax_gradient(const FunctionContext& context) {
 // op(temporary, other), under no-grad. Eagerly it takes the temporary's memory,
 // as a plan would of its own accord.
 Tensor consuming(Op op, const Tensor& temporary, const Tensor& other = {}) {
-  const internal::Array& array = array_of(temporary);
-  const internal::Array result =
+  const Array& array = array_of(temporary);
+  const Array result =
       internal::current_recorder() == nullptr
           ? array
-          : internal::Array::blank(array.layout(), array.dtype(),
-                                   array.device());
+          : Array::blank(array.layout(), array.dtype(), array.device());
   const std::array<internal::Operand, 2> inputs{
       array, other.defined() ? array_of(other) : array};
   internal::apply({op, array.dtype(),
                    std::span(inputs).first(other.defined() ? 2 : 1), result});
-  return internal::wrap(result);
+  return wrap(result);
 }
 
 Tensor softmax_values(const Tensor& x, int64_t dim) {
@@ -76,14 +68,14 @@ Tensor along_dim(OpName op, const Tensor& input, int64_t dim, bool is_empty,
 
 Tensor Tensor::softmax(int64_t dim) const {
   check_floating("softmax", *this);
-  internal::wrap_dim("softmax", dim, shape());
+  wrap_dim("softmax", dim, shape());
   return along_dim("softmax", *this, dim, numel() == 0, softmax_values,
                    softmax_gradient);
 }
 
 Tensor Tensor::log_softmax(int64_t dim) const {
   check_floating("log_softmax", *this);
-  const size_t d = internal::wrap_dim("log_softmax", dim, shape());
+  const size_t d = wrap_dim("log_softmax", dim, shape());
   return along_dim("log_softmax", *this, dim, numel() == 0 && shape()[d] == 0,
                    log_softmax_values, log_softmax_gradient);
 }

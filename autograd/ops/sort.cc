@@ -1,11 +1,8 @@
 // sort, argsort and topk. The routine kArgsort finds the order, and a gather
 // fetches the values, which gives them their gradient.
-#include "autograd/factories.h"
+#include "autograd/ops/common.h"
 #include "autograd/ops/indexing/gather.h"
-#include "autograd/ops/primitives.h"
 #include "autograd/ops/shape/views.h"
-#include "autograd/tape/tensor_impl.h"
-#include "tensor/fail.h"
 
 namespace tandem {
 namespace internal {

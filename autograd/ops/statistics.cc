@@ -2,12 +2,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "autograd/op_tools.h"
-#include "autograd/ops.h"
-#include "autograd/precision.h"
-#include "autograd/tape/function_node.h"
-#include "tensor/fail.h"
-#include "tensor/warnings.h"
+#include "autograd/ops/common.h"
 
 namespace tandem {
 namespace {
@@ -39,8 +34,8 @@ Tensor variance(const char* op, const Tensor& x, const Dims& dims,
 Tensor norm_below_one(const Tensor& x, double p, const Dims& dims,
                       bool keepdim) {
   if (p == 0) {  // A count, whose gradient is undefined.
-    return internal::attach_function(
-        "norm", {internal::track(x)}, (x != 0).sum(dims, keepdim).to(x.dtype()),
+    return attach_function(
+        "norm", {track(x)}, (x != 0).sum(dims, keepdim).to(x.dtype()),
         [](const FunctionContext&) { return TensorList(1); });
   }
   // The power's slope is infinite at 0, where the gradient is to be 0.
@@ -49,8 +44,8 @@ Tensor norm_below_one(const Tensor& x, double p, const Dims& dims,
       where(is_zero, std::pow(0.0, p), where(is_zero, 1, x.abs()).pow(p))
           .sum(dims, keepdim);
   if (p < 0 && x.numel() == 0 && total.numel() > 0) {
-    internal::fail("norm: p is ", p, ", so it needs values, but the shape is ",
-                   x.shape());
+    fail("norm: p is ", p, ", so it needs values, but the shape is ",
+         x.shape());
   }
   return p > 0 ? root(total, p) : total.pow(1 / p);
 }
@@ -86,7 +81,7 @@ Tensor Tensor::std(const Dims& dims, const VarOptions& options) const {
 Tensor Tensor::norm(double p, const Dims& dims, bool keepdim) const {
   check_floating("norm", *this);
   if (std::isnan(p)) {
-    internal::fail("norm: p is NaN");
+    fail("norm: p is NaN");
   }
   return in_float32("norm", *this, [&](const Tensor& x) {
     if (p == 1) {
@@ -106,11 +101,11 @@ Tensor cdist(const Tensor& a, const Tensor& b, CdistOptions options) {
   check_floating("cdist", a);
   check_floating("cdist", b);
   if (a.dim() < 2 || b.dim() < 2 || a.size(-1) != b.size(-1)) {
-    internal::fail("cdist: expected [..., P, M] and [..., R, M], but got ",
-                   a.shape(), " and ", b.shape());
+    fail("cdist: expected [..., P, M] and [..., R, M], but got ", a.shape(),
+         " and ", b.shape());
   }
   if (!(options.p >= 0)) {
-    internal::fail("cdist: p must not be negative, but is ", options.p);
+    fail("cdist: p must not be negative, but is ", options.p);
   }
   return in_float32("cdist", a, b, [&](const Tensor& x, const Tensor& y) {
     return distances(x, y, options.p);

@@ -51,7 +51,7 @@ class FunctionNode final : public Node {
   bool materializes_grads = true;
 
  private:
-  bool checks_shapes_ = false;  // Of the gradients that a user's rule returns.
+  bool is_custom_ = false;  // Its rule may be a user's, and so is checked.
 };
 
 // The second half of custom_function(), for an op that has tracked its inputs
@@ -65,6 +65,9 @@ Tensor attach_function(const char* name, Edges inputs, Tensor result,
   }
   return result;
 }
+
+// Throws if this thread is in the backward of a pure custom function.
+void check_may_read(const char* reader);
 
 // The rule of an op that only converts or broadcasts: the engine undoes both.
 TensorList pass_gradient(const FunctionContext& context);

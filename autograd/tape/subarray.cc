@@ -27,7 +27,8 @@ class PartNode final : public Node {
     input_gradients[0] = gradients[0];
   }
 
-  // The offset is left out, so that x[t] is alike for every t.
+  // The offset is a scalar and not in the key, so that x[t] is alike for every
+  // t.
   bool describe_if_pure(Key& key) const override {
     encode_constant(Subarray{part_.whole, part_.part, 0}, key);
     return true;

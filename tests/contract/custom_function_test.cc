@@ -208,6 +208,11 @@ TEST(AFunctionsMistake, IsNamed) {
                            c.grad().repeat_interleave(c.scalar(0))};
                      }),
                      {"repeat_interleave", "saved scalar"}));
+  EXPECT_TRUE(raises(run([](Context c) {
+                       return TensorList{c.grad() * c.saved(0).item<double>()};
+                     }),
+                     {"copy", "must not read values", "item()"}));
+  EXPECT_EQ(constant({3}).item<double>(), 3);
   EXPECT_TRUE(raises(run(nullptr), {"copy", "needs a backward"}));
 }
 

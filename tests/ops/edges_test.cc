@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "tests/ops/expect.h"
+#include "tests/ops/literals.h"
 
 namespace tandem::test {
 namespace {
@@ -156,6 +157,81 @@ TEST(CrossEntropy, IgnoringEveryLabelGivesNaNButAZeroGradient) {
   };
   EXPECT_TRUE(holds(loss(of({1, 2})), {NAN}));
   EXPECT_TRUE(holds(slope(loss, {1, 2}), {0, 0}));
+}
+
+TEST(Division, RoundsDownAndNeverTraps) {
+  const Tensor a = whole({7, -7, 7, -7, kLowest}),
+               b = whole({2, 2, -2, -2, -1});
+  EXPECT_EQ(a.floor_divide(b).to_vector<int64_t>(),
+            (Int64s{3, -4, -4, 3, kLowest}));
+  EXPECT_TRUE(holds(a % b, {1, 1, -1, -1, 0}));
+  EXPECT_TRUE(
+      holds(reals({1, -1, 0}).floor_divide(0), {INFINITY, -INFINITY, NAN}));
+  EXPECT_TRUE(holds(reals({1, -1, INFINITY}) % INFINITY, {1, INFINITY, NAN}));
+  EXPECT_TRUE(holds(reals({1}).floor_divide(0.1), {9}));
+}
+
+TEST(Pointwise, TheEndsOfTheDomains) {
+  EXPECT_TRUE(holds(reals({-1, 1, 2}).atanh(), {-INFINITY, INFINITY, NAN}));
+  EXPECT_TRUE(holds(reals({-1, 0, 1, 1.5, NAN}).erfinv(),
+                    {-INFINITY, 0, INFINITY, NAN, NAN}));
+  EXPECT_TRUE(
+      holds(reals({1e-30}).erfinv() * 1e30, {0.886226925452758}, 1e-14));
+  EXPECT_TRUE(holds(reals({1 - 0x1p-24}).erfinv(), {3.832506856900711}, 1e-9));
+  EXPECT_TRUE(holds(reals({1e-30}).expm1() * 1e30, {1}, 1e-15));
+  EXPECT_TRUE(holds(reals({-2.5, -0.5, 0.5, 1.5, 1e300}).round(),
+                    {-2, 0, 0, 2, 1e300}));
+  EXPECT_TRUE(holds(tensor({NAN, -INFINITY}, {2}).nan_to_num(),
+                    {0, std::numeric_limits<float>::lowest()}));
+  const Tensor origin = reals({0}).requires_grad_();
+  EXPECT_TRUE(holds(grad({atan2(origin, origin)}, {origin})[0], {0}));
+}
+
+TEST(Inverse, PivotsAndKeepsItsPrecision) {
+  EXPECT_TRUE(
+      holds(reals({0, 2, 4, 0}).view({2, 2}).inverse(), {0, 0.25, 0.5, 0}));
+  EXPECT_TRUE(holds(reals({1e-20, 1, 1, 1}).view({2, 2}).inverse(),
+                    {-1, 1, 1, 0}, 1e-15));
+  EXPECT_EQ(zeros({2, 0, 0}).inverse().shape(), Shape({2, 0, 0}));
+  manual_seed(0);
+  const Tensor x = randn({2, 3, 12, 12}, {DType::kFloat64});
+  EXPECT_LT((matmul(x, x.inverse()) - eye(12)).abs().max().item<double>(),
+            1e-11);
+}
+
+TEST(Selection, NonzeroAndMaskedSelect) {
+  const Tensor x = reals({0, 2, NAN, 0, 0, 3}).view({3, 2}).t();
+  EXPECT_TRUE(holds(x.nonzero(), {0, 1, 1, 0, 1, 2}));
+  EXPECT_EQ(zeros({2, 0, 3}).nonzero().shape(), Shape({0, 3}));
+  EXPECT_EQ(tensor(5).nonzero().shape(), Shape({1, 0}));
+  EXPECT_TRUE(holds(x.masked_select(reals({1, 0, 1}) > 0), {0, 0, 2, 3}));
+}
+
+TEST(Writes, ReachTheTensorOrThrow) {
+  const Tensor x = zeros({2, 3});
+  x.diagonal({1}).fill_(1);
+  x.view({6})[0].fill_(2);
+  x[1].scatter_(0, whole({0, 0}), tensor({3, 4}, {2}));
+  EXPECT_TRUE(holds(x, {2, 1, 0, 4, 0, 1}));
+  x.scatter_(1, whole({2, 1, 0}).view({1, 3}), x);
+  EXPECT_TRUE(holds(x[0], {0, 1, 2}));
+  EXPECT_TRUE(fails_with("had to copy", [&] { x.unfold(1, 2, 1)[0].add_(1); }));
+  x.t().view({6}).zero_();
+  x.t().view({6}).scatter_(0, whole({1}), 5);
+  x.t().view({6}).index_put_({whole({2})}, 6);
+  EXPECT_TRUE(holds(x, {0, 6, 0, 5, 0, 0}));
+}
+
+TEST(FreeFunctions, TakeTheMethodsArguments) {
+  const Tensor x = reals({3, 1, 2, 4}).view({2, 2});
+  EXPECT_TRUE(holds(sum(square(x), 1, true), {10, 20}));
+  EXPECT_TRUE(holds(max(x, 0).indices, {0, 1}));
+  EXPECT_TRUE(holds(min(x, t(x)), {3, 1, 1, 4}));
+  EXPECT_TRUE(holds(clip(x, {}, 2), {2, 1, 2, 2}));
+  EXPECT_TRUE(holds(topk(flatten(x), 1).values, {4}));
+  EXPECT_TRUE(holds(split(x, {1, 1}, 1)[1], {1, 4}));
+  const InferenceModeGuard inference;
+  EXPECT_FALSE(exp(x.detach().requires_grad_()).requires_grad());
 }
 
 }  // namespace

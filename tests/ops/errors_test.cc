@@ -1,5 +1,6 @@
 // A wrong shape gives a message that opens with the op and shows the shapes.
 #include "tests/ops/expect.h"
+#include "tests/ops/literals.h"
 
 namespace tandem::test {
 namespace {
@@ -97,6 +98,56 @@ TEST(Errors, GroupNormNeedsValues) {
                            [&] { nn::group_norm(ones(shape), 2); }));
   }
   EXPECT_EQ(nn::group_norm(ones({0, 2, 2}), 2).numel(), 0);
+}
+
+TEST(Errors, OrderingScatteringFactoriesAndEinsum) {
+  const Tensor x = ones({2, 3}), places = whole({0, 3});
+  const std::pair<const char*, std::function<void()>> mistakes[] = {
+      {"topk: k is 4", [&] { x.topk(4); }},
+      {"sort: dimension 2 is out of range", [&] { x.sort(2); }},
+      {"cumsum: dimension -3 is out of range", [&] { x.cumsum(-3); }},
+      {"view: shape [4] does not fit the 6 elements", [&] { x.view({4}); }},
+      {"t: takes at most two dimensions", [&] { x.unsqueeze(0).t(); }},
+      {"diagonal: dimensions 1 and -1", [&] { x.diagonal({0, 1, -1}); }},
+      {"roll: needs a shift for each dimension", [&] { x.roll({1, 2}, 0); }},
+      {"unfold: windows of 4", [&] { x.unfold(1, 4, 1); }},
+      {"repeat_interleave: repeats must be", [&] { x.repeat_interleave(-1); }},
+      {"repeat_interleave: repeats [2] do not fit",
+       [&] { x.repeat_interleave(places, 1); }},
+      {"scatter: index 3 at position 1",
+       [&] { x.scatter(1, places.view({2, 1}), 1); }},
+      {"scatter: index [2] must have the dimensions of [2, 3]",
+       [&] { x.scatter(1, places, x); }},
+      {"uint8 cannot hold 300",
+       [&] { x[0].to(DType::kUInt8).scatter(0, whole({0}), 300); }},
+      {"index_add: index 3 at position 1", [&] { x.index_add(0, places, x); }},
+      {"index_add: needs a vector of indices and a float32 source [2, 2]",
+       [&] { x.index_add(1, places, x); }},
+      {"the divisor is zero", [&] { places % 0; }},
+      {"the divisor is zero at position 0",
+       [&] { places.floor_divide(places); }},
+      {"operator~: needs a bool or integer tensor", [&] { ~x; }},
+      {"arange: steps of 0 do not lead from 1 to 2", [] { arange(1, 2, 0); }},
+      {"arange: steps of -1 do not lead", [] { arange(1, 2, -1); }},
+      {"linspace", [] { linspace(0, 1, -1); }},
+      {"meshgrid: expected vectors", [&] { meshgrid({x}); }},
+      {"inverse: expected square matrices", [&] { x.inverse(); }},
+      {"singular matrix at position 1",
+       [] { stack({eye(2), ones({2, 2})}).inverse(); }},
+      {"cdist: expected", [&] { cdist(x, x.t()); }},
+      {"bernoulli: probability 1.5", [&] { x.clone().bernoulli_(1.5); }},
+      {"is for 2 operands, but there are 1", [&] { einsum("ij,jk", {x}); }},
+      {"has \"i\" for an operand of shape [2, 3]", [&] { einsum("i", {x}); }},
+      {"has size 3 and size 2", [&] { einsum("ij,jk", {x, x}); }},
+      {"has size 2 and size 3", [&] { einsum("ii", {x}); }},
+      {"has 'k' in its output", [&] { einsum("ij->k", {x}); }},
+      {"may have only letters", [&] { einsum("i1", {x}); }},
+      {"may have only letters", [&] { einsum("ij->i->j", {x}); }},
+  };
+  for (const auto& [message, mistake] : mistakes) {
+    EXPECT_TRUE(fails_with(message, mistake));
+    EXPECT_TRUE(fails_with(message, [&] { compile(mistake)(); }));
+  }
 }
 
 }  // namespace

@@ -3,6 +3,7 @@
 #include <vector>
 
 #include "tests/ops/expect.h"
+#include "tests/ops/literals.h"
 
 namespace tandem::test {
 namespace {
@@ -53,6 +54,21 @@ TEST(Braces, AListWithARealIsRounded) {
 TEST(Multinomial, DrawsClassesWithoutWeightLast) {
   const Tensor drawn = multinomial(tensor({0, 1, 0, 2}), 4);
   EXPECT_TRUE(holds(drawn.view({2, 2}).sort().values, {1, 3, 0, 2}));
+}
+
+TEST(Factories, EndWherePyTorchsDo) {
+  EXPECT_EQ(arange(0, 1, 0.1).numel(), 10);
+  EXPECT_EQ(arange(3, 3).numel(), 0);
+  EXPECT_EQ(arange(5, {}).numel(), 5);
+  EXPECT_EQ(arange(kLowest, kLowest + 3, 2).to_vector<int64_t>(),
+            (Int64s{kLowest, kLowest + 2}));
+  EXPECT_TRUE(holds(linspace(0.1, 0.7, 7, {DType::kFloat64})[-1], {0.7}));
+  EXPECT_TRUE(holds(linspace(3, 9, 1), {3}));
+  EXPECT_EQ(linspace(3, 9, 0).numel(), 0);
+  EXPECT_EQ(tensor(true).dtype(), DType::kBool);
+  EXPECT_EQ(tensor({0, 2}, {2}).dtype(), DType::kFloat32);
+  EXPECT_TRUE(holds(empty({2}) + ones({1}).new_empty({2}), {0, 0}));
+  EXPECT_TRUE(eye(2, {.requires_grad = true}).is_leaf());
 }
 
 }  // namespace

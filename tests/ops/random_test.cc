@@ -4,6 +4,7 @@
 #include <numeric>
 
 #include "tests/ops/expect.h"
+#include "tests/ops/literals.h"
 
 namespace tandem::test {
 namespace {
@@ -120,6 +121,28 @@ TEST_F(Random, ImpossibleRequestsFail) {
                          [] { rand({1}, {DType::kInt64}); }));
   EXPECT_TRUE(fails_with("dropout: p must be between 0 and 1",
                          [] { nn::dropout(ones({1}), 1.5); }));
+}
+
+TEST(Sampling, FollowsItsDistributions) {
+  constexpr int64_t kDraws = 40'000;
+  const double error = 5 / std::sqrt(kDraws);
+  manual_seed(0);
+  const Tensor chances = reals({0, 0.2, 1}).expand({kDraws, 3});
+  EXPECT_TRUE(holds(bernoulli(chances).sum(0)[whole({0, 2})], {0, kDraws}));
+  EXPECT_NEAR(bernoulli(chances).mean(0)[1].item<double>(), 0.2, 0.4 * error);
+  EXPECT_NEAR(empty({kDraws}).bernoulli_(0.8).mean().item<double>(), 0.8,
+              0.4 * error);
+  const Tensor logs = empty({kDraws}).log_normal_(-1, 0.5).log();
+  EXPECT_NEAR(logs.mean().item<double>(), -1, 0.5 * error);
+  EXPECT_NEAR(logs.std().item<double>(), 0.5, 0.36 * error);
+  EXPECT_TRUE(
+      holds(stack({randint(3, {999}).min(), randint(3, {999}).max()}), {0, 2}));
+
+  // Class 3 and then class 0 has a chance of 5/8 times 1/3.
+  const Tensor drawn = multinomial(reals({1, 0, 2, 5}).expand({kDraws, 4}), 3);
+  EXPECT_TRUE((drawn.sort().values == whole({0, 2, 3})).all().item<bool>());
+  const Tensor hits = (drawn.select(1, 0) == 3) & (drawn.select(1, 1) == 0);
+  EXPECT_NEAR(hits.sum().item<double>() / kDraws, 5. / 24, 0.41 * error);
 }
 
 }  // namespace

@@ -63,7 +63,8 @@ Cases many(std::initializer_list<std::initializer_list<Shape>> lists,
 std::vector<Sample> core_rows();
 std::vector<Sample> selection_rows();
 std::vector<Sample> model_rows();
-std::vector<Sample> everyday_rows();
+std::vector<Sample> pointwise_rows();
+std::vector<Sample> matrix_rows();
 std::vector<Sample> ordering_rows();
 std::vector<Sample> spatial_rows();
 std::vector<Sample> functional_rows();

@@ -41,8 +41,8 @@ const std::vector<Sample>& samples() {
   static const std::vector<Sample> kSamples = [] {
     std::vector<Sample> all;
     for (const auto& rows :
-         {core_rows(), selection_rows(), model_rows(), everyday_rows(),
-          ordering_rows(), functional_rows(), spatial_rows()}) {
+         {core_rows(), selection_rows(), model_rows(), pointwise_rows(),
+          matrix_rows(), ordering_rows(), functional_rows(), spatial_rows()}) {
       all.insert(all.end(), rows.begin(), rows.end());
     }
     return all;

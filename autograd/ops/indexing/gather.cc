@@ -2,19 +2,12 @@
 // [outer, the indexed dimension, inner].
 #include "autograd/ops/indexing/gather.h"
 
-#include "autograd/op_tools.h"
-#include "autograd/ops.h"
-#include "autograd/ops/primitives.h"
-#include "autograd/tape/tensor_impl.h"
-#include "tensor/fail.h"
+#include "autograd/ops/common.h"
 
 namespace tandem {
 
 using internal::around;
-using internal::array_of;
 using internal::at_least_1d;
-using internal::fail;
-using internal::Op;
 
 Tensor internal::at_least_1d(const char* name, const Tensor& x) {
   return array_of(x, name).rank() == 0 ? x.unsqueeze(0) : x;
@@ -57,7 +50,7 @@ Shape internal::around(const Shape& shape, size_t dim) {
 
 Tensor gather_in_range(const Tensor& x, int64_t dim, const Tensor& index) {
   constexpr const char* kName = "gather";
-  const size_t d = internal::wrap_dim(kName, dim, x.shape());
+  const size_t d = wrap_dim(kName, dim, x.shape());
   const Shape folded = around(at_least_1d(kName, index).shape(), d);
   return internal::gather_or_scatter(
              kName, Op::kGather,
@@ -81,7 +74,7 @@ Tensor select_in_range(const Tensor& x, int64_t dim, const Tensor& index) {
 Tensor Tensor::gather(int64_t dim, const Tensor& index) const {
   constexpr const char* kName = "gather";
   const Tensor x = at_least_1d(kName, *this);
-  const size_t d = internal::wrap_dim(kName, dim, shape());
+  const size_t d = wrap_dim(kName, dim, shape());
   const Tensor table =
       internal::corner(kName, x, at_least_1d(kName, index).shape(), d);
   return gather_in_range(
@@ -92,7 +85,7 @@ Tensor Tensor::gather(int64_t dim, const Tensor& index) const {
 Tensor Tensor::index_select(int64_t dim, const Tensor& index) const {
   constexpr const char* kName = "index_select";
   const Tensor x = at_least_1d(kName, *this);
-  const size_t d = internal::wrap_dim(kName, dim, shape());
+  const size_t d = wrap_dim(kName, dim, shape());
   if (array_of(index, kName).rank() > 1 ||
       (this->dim() == 0 && index.numel() != 1)) {
     fail(kName,

@@ -2,21 +2,16 @@
 // and touches no others.
 #include <vector>
 
-#include "autograd/factories.h"
-#include "autograd/ops.h"
+#include "autograd/ops/common.h"
 #include "autograd/ops/in_place.h"
 #include "autograd/ops/indexing/put_rows.h"
 #include "autograd/ops/indexing/subscripts.h"
-#include "autograd/tape/tensor_impl.h"
-#include "tensor/fail.h"
 #include "tensor/ops/copy.h"
 #include "tensor/ops/pointwise.h"
 
 namespace tandem {
 namespace {
 
-using internal::array_of;
-using internal::Layout;
 using internal::Selection;
 using internal::Subscript;
 
@@ -33,10 +28,9 @@ Tensor trimmed(Tensor values, int64_t rank) {
 // `values`, trimmed. Throws unless they then broadcast to `shape`.
 Tensor fitted(const Tensor& values, const Shape& shape) {
   Tensor fitting = trimmed(values, std::ssize(shape));
-  if (!internal::broadcasts_to(fitting.shape(), shape)) {
-    internal::fail(kName, ": the value's shape ", values.shape(),
-                   " does not broadcast to ", shape,
-                   ", which the indices select");
+  if (!broadcasts_to(fitting.shape(), shape)) {
+    fail(kName, ": the value's shape ", values.shape(),
+         " does not broadcast to ", shape, ", which the indices select");
   }
   return fitting;
 }
@@ -153,7 +147,7 @@ Tensor Tensor::index_put_(const std::vector<TensorIndex>& indices,
     view.copy_(trimmed(values, view.dim()));
     return *this;
   }
-  check_writable(kName, array_of(view), internal::Op::kCopy, {});
+  check_writable(kName, array_of(view), Op::kCopy, {});
   const Tensor converted = values.to(dtype());
   if (write_under_mask(selection, converted)) {
     return *this;

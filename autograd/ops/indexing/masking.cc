@@ -2,24 +2,15 @@
 #include <cmath>
 #include <vector>
 
-#include "autograd/factories.h"
-#include "autograd/grad_mode.h"
-#include "autograd/ops.h"
-#include "autograd/ops/checks.h"
+#include "autograd/ops/common.h"
 #include "autograd/ops/in_place.h"
 #include "autograd/ops/indexing/subscripts.h"
-#include "autograd/ops/primitives.h"
-#include "autograd/tape/tensor_impl.h"
-#include "tensor/fail.h"
 #include "tensor/ir/half.h"
 
 namespace tandem {
 namespace {
 
-using internal::array_of;
-using internal::fail;
 using internal::held_by;
-using internal::Layout;
 
 // How far each element of x's matrices lies above their diagonal.
 Tensor heights(const char* op, const Tensor& x) {
@@ -41,18 +32,18 @@ Tensor checked_mask(const char* op, const Tensor& mask) {
 
 Tensor Tensor::clamp(std::optional<Scalar> min,
                      std::optional<Scalar> max) const {
-  internal::impl(*this, "clamp");
+  check_defined("clamp", *this);
   if (!min && !max) {
     fail("clamp: needs a minimum, a maximum or both");
   }
   for (const std::optional<Scalar>& bound : {min, max}) {
-    if (bound && !internal::is_floating(bound->dtype())) {
+    if (bound && !is_floating(bound->dtype())) {
       held_by("clamp", dtype(), *bound);
     }
   }
   const Tensor x = detach();
-  const Tensor raised = min ? maximum(x, *min) : x;
-  Tensor clamped = max ? minimum(raised, *max) : raised;
+  const Tensor floored = min ? maximum(x, *min) : x;
+  Tensor clamped = max ? minimum(floored, *max) : floored;
   if (clamped.dtype() == DType::kBool) {
     fail("clamp: not defined for bool tensors; convert with to() first");
   }
@@ -94,7 +85,7 @@ Tensor Tensor::masked_fill_(const Tensor& mask, Scalar value) const {
 }
 
 Tensor Tensor::nan_to_num(const NanToNumOptions& options) const {
-  if (!internal::is_floating(array_of(*this, "nan_to_num").dtype())) {
+  if (!is_floating(array_of(*this, "nan_to_num").dtype())) {
     return clone();
   }
   const double largest = internal::largest_of(dtype());
@@ -105,14 +96,14 @@ Tensor Tensor::nan_to_num(const NanToNumOptions& options) const {
 }
 
 Tensor Tensor::masked_select(const Tensor& mask) const {
-  const Shape shape = internal::broadcast_shapes(
+  const Shape shape = broadcast_shapes(
       "masked_select", array_of(*this, "masked_select").shape(),
       checked_mask("masked_select", mask).shape());
   return expand(shape).flatten()[mask.expand(shape).flatten()];
 }
 
 Tensor Tensor::nonzero() const {
-  const Layout dense = internal::row_major(array_of(*this, "nonzero").shape());
+  const Layout dense = row_major(array_of(*this, "nonzero").shape());
   const Tensor places =
       internal::Subscript{0, (*this != 0).flatten()}.positions({1}, device());
   const auto row = [&](const Shape& numbers) {
@@ -121,8 +112,8 @@ Tensor Tensor::nonzero() const {
         .clamp(1);
   };
   return internal::pointwise(
-      internal::Op::kRemainder,
-      {internal::pointwise(internal::Op::kFloorDivide,
+      Op::kRemainder,
+      {internal::pointwise(Op::kFloorDivide,
                            {places.unsqueeze(1), row(dense.strides)}),
        row(dense.shape)});
 }
@@ -139,7 +130,7 @@ Tensor Tensor::logical_not() const { return *this == 0; }
 
 Tensor operator~(const Tensor& x) {
   const DType dtype = array_of(x, "operator~").dtype();
-  if (internal::is_floating(dtype)) {
+  if (is_floating(dtype)) {
     fail("operator~: needs a bool or integer tensor, not ", dtype);
   }
   return dtype == DType::kBool ? x.logical_not() : -1 - x;

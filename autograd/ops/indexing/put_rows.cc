@@ -2,11 +2,10 @@
 
 #include <utility>
 
+#include "autograd/ops/common.h"
 #include "autograd/ops/in_place.h"
 #include "autograd/ops/indexing/gather.h"
-#include "autograd/tape/function_node.h"
 #include "autograd/tape/subarray.h"
-#include "autograd/tape/tracking.h"
 #include "tensor/core/mirror.h"
 #include "tensor/ops/copy.h"
 #include "tensor/ops/routines.h"

@@ -1,24 +1,15 @@
 // Ops that write or add elements at places that a tensor of indices gives.
-#include "autograd/autocast.h"
-#include "autograd/factories.h"
-#include "autograd/ops.h"
-#include "autograd/ops/checks.h"
+#include "autograd/ops/common.h"
 #include "autograd/ops/indexing/gather.h"
 #include "autograd/ops/indexing/put_rows.h"
-#include "autograd/ops/primitives.h"
-#include "autograd/tape/tensor_impl.h"
-#include "tensor/fail.h"
 #include "tensor/ops/pointwise.h"
 
 namespace tandem {
 
 using internal::around;
-using internal::array_of;
 using internal::at_least_1d;
 using internal::checked_places;
 using internal::corner;
-using internal::fail;
-using internal::Op;
 
 Tensor Tensor::scatter_add(int64_t dim, const Tensor& index,
                            const Tensor& source) const {
@@ -26,11 +17,11 @@ Tensor Tensor::scatter_add(int64_t dim, const Tensor& index,
   const Tensor x = at_least_1d(kName, *this);
   if (const DType other = array_of(source, kName).dtype();
       is_autocast_enabled() && other != dtype() &&
-      internal::widened(other) == internal::widened(dtype())) {
+      widened(other) == widened(dtype())) {
     return to(DType::kFloat32)
         .scatter_add(dim, index, source.to(DType::kFloat32));
   }
-  const size_t d = internal::wrap_dim(kName, dim, shape());
+  const size_t d = wrap_dim(kName, dim, shape());
   const Shape picks = at_least_1d(kName, index).shape();
   const Shape reached = corner(kName, x, picks, d).shape();
   const Tensor values = corner(kName, at_least_1d(kName, source), picks, -1);
@@ -57,7 +48,7 @@ Tensor Tensor::scatter_(int64_t dim, const Tensor& index,
                         const TensorOrScalar& source) const {
   constexpr const char* kName = "scatter";
   const Tensor x = at_least_1d(kName, *this);
-  const int64_t d = internal::wrap_dim(kName, dim, shape());
+  const int64_t d = wrap_dim(kName, dim, shape());
   const Shape picks = at_least_1d(kName, index).shape();
   corner(kName, x.detach(), picks, d);
   const Tensor values =
@@ -96,7 +87,7 @@ Tensor Tensor::index_add_(int64_t dim, const Tensor& index,
                           const Tensor& source, AddOptions options) const {
   constexpr const char* kName = "index_add";
   const Shape whole = at_least_1d(kName, *this).shape();
-  const size_t d = internal::wrap_dim(kName, dim, shape());
+  const size_t d = wrap_dim(kName, dim, shape());
   Shape picks = whole;
   picks[d] = array_of(index, kName).numel();
   if (index.dim() > 1 || at_least_1d(kName, source).shape() != picks ||

@@ -3,15 +3,11 @@
 #include <algorithm>
 #include <optional>
 
-#include "autograd/factories.h"
-#include "autograd/ops.h"
+#include "autograd/ops/common.h"
 #include "autograd/ops/indexing/gather.h"
 #include "autograd/ops/shape/views.h"
-#include "autograd/tape/tensor_impl.h"
 #include "tensor/core/out_of_memory.h"
-#include "tensor/fail.h"
 #include "tensor/ops/routines.h"
-#include "tensor/warnings.h"
 
 namespace tandem {
 namespace internal {
@@ -201,9 +197,8 @@ Tensor Tensor::index(const std::vector<TensorIndex>& indices) const {
     view = view.flatten(dim, dim + subscript.dims() - 1);
     picks.push_back(
         subscript.is_mask()
-            ? subscript.positions(
-                  internal::row_major(subscript.index.shape()).strides,
-                  device())
+            ? subscript.positions(row_major(subscript.index.shape()).strides,
+                                  device())
             : subscript.checked(view.size(dim), device()));
   }
   Tensor result = picks.empty()

@@ -2,18 +2,11 @@
 #include <algorithm>
 #include <utility>
 
-#include "autograd/ops.h"
-#include "autograd/tape/function_node.h"
-#include "autograd/tape/tracking.h"
-#include "tensor/fail.h"
+#include "autograd/ops/common.h"
 #include "tensor/ops/copy.h"
 
 namespace tandem {
 namespace {
-
-using internal::Array;
-using internal::array_of;
-using internal::fail;
 
 // PyTorch lets a tensor of shape [0] stand for nothing, whatever the others
 // are.
@@ -37,7 +30,7 @@ Shape joined_shape(const std::vector<Tensor>& tensors, const Shape& first,
            first, " outside dimension ", dim);
     }
     joined[dim] += shape[dim];
-    internal::check_shape("cat", joined);
+    check_shape("cat", joined);
   }
   return joined;
 }
@@ -69,11 +62,11 @@ Tensor cat(const std::vector<Tensor>& tensors, int64_t dim) {
   if (first.rank() == 0) {
     fail("cat: 0-d tensors have no dimension to join along");
   }
-  const size_t d = internal::wrap_dim("cat", dim, first.shape());
+  const size_t d = wrap_dim("cat", dim, first.shape());
   const Shape shape = joined_shape(tensors, first.shape(), d);
   DType dtype = first.dtype();
   for (const Tensor& tensor : tensors) {
-    dtype = internal::promote(dtype, tensor.dtype());
+    dtype = promote(dtype, tensor.dtype());
   }
   // The largest piece decides the layout.
   const Array& largest =
@@ -81,10 +74,9 @@ Tensor cat(const std::vector<Tensor>& tensors, int64_t dim) {
   const bool channels_last = largest.rank() == 4 && largest.shape()[1] > 1 &&
                              largest.strides()[1] == 1 &&
                              largest.strides()[3] > 1;
-  const Array result =
-      Array::blank(channels_last ? internal::channels_last(shape)
-                                 : internal::row_major(shape),
-                   dtype, first.device());
+  const Array result = Array::blank(
+      channels_last ? internal::channels_last(shape) : row_major(shape), dtype,
+      first.device());
 
   internal::RecycledVector<int64_t> starts{0};
   internal::Edges edges;
@@ -92,11 +84,10 @@ Tensor cat(const std::vector<Tensor>& tensors, int64_t dim) {
     const int64_t length = is_placeholder(tensor) ? 0 : tensor.size(dim);
     initialize(result.slice(d, starts.back(), length), array_of(tensor));
     starts.push_back(starts.back() + length);
-    edges.push_back(internal::track(tensor));
+    edges.push_back(track(tensor));
   }
-  return internal::attach_function("cat", std::move(edges),
-                                   internal::wrap(result), cat_gradients, dim,
-                                   starts);
+  return attach_function("cat", std::move(edges), wrap(result), cat_gradients,
+                         dim, starts);
 }
 
 Tensor stack(const std::vector<Tensor>& tensors, int64_t dim) {

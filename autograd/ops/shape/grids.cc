@@ -3,16 +3,11 @@
 #include <cmath>
 #include <utility>
 
-#include "autograd/factories.h"
-#include "autograd/ops.h"
-#include "autograd/tape/tensor_impl.h"
+#include "autograd/ops/common.h"
 #include "tensor/core/bounds.h"
-#include "tensor/fail.h"
 
 namespace tandem {
 namespace {
-
-using internal::fail;
 
 Tensor finished(const Tensor& values, const TensorOptions& options,
                 DType dtype) {
@@ -24,7 +19,7 @@ bool wants_integers(const char* op, const TensorOptions& options) {
   if (options.dtype == DType::kBool) {
     fail(op, ": needs a type of numbers, not bool");
   }
-  return options.dtype && !internal::is_floating(*options.dtype);
+  return options.dtype && !is_floating(*options.dtype);
 }
 
 }  // namespace
@@ -62,7 +57,7 @@ Tensor internal::progression(Scalar start, Scalar end, Scalar step,
 // Each half counts from its own end, so that both ends are exact.
 Tensor linspace(double start, double end, int64_t steps,
                 TensorOptions options) {
-  internal::check_shape("linspace", Shape{steps});
+  check_shape("linspace", Shape{steps});
   if (wants_integers("linspace", options)) {
     start = std::trunc(start);
     end = std::trunc(end);
@@ -93,7 +88,7 @@ Tensors meshgrid(const Tensors& vectors, MeshgridOptions options) {
   }
   Shape sizes, places;
   for (const Tensor& vector : vectors) {
-    if (internal::array_of(vector, "meshgrid").rank() > 1) {
+    if (array_of(vector, "meshgrid").rank() > 1) {
       fail("meshgrid: expected vectors, but tensor ", sizes.size(), " is ",
            vector.shape());
     }

@@ -3,27 +3,20 @@
 #include <utility>
 #include <vector>
 
-#include "autograd/factories.h"
-#include "autograd/ops.h"
-#include "autograd/ops/checks.h"
+#include "autograd/ops/common.h"
 #include "autograd/ops/indexing/gather.h"
 #include "autograd/ops/shape/views.h"
-#include "autograd/tape/tensor_impl.h"
 #include "tensor/core/mirror.h"
 #include "tensor/core/out_of_memory.h"
-#include "tensor/fail.h"
 
 namespace tandem {
-
-using internal::array_of;
-using internal::fail;
 
 Tensor Tensor::flip(const Dims& dims) const {
   const Shape& shape = array_of(*this, "flip").shape();
   Tensor x = *this;
   unsigned seen = 0;
   for (const int64_t dim : dims) {
-    const size_t d = internal::wrap_dim("flip", dim, shape);
+    const size_t d = wrap_dim("flip", dim, shape);
     if ((std::exchange(seen, seen | 1U << d) >> d & 1) != 0) {
       fail("flip: dimensions ", dims, " name one of shape ", shape, " twice");
     }
@@ -42,7 +35,7 @@ Tensor Tensor::repeat(const Shape& counts) const {
     fail("repeat: ", counts, " has fewer counts than shape ", shape,
          " has dimensions");
   }
-  internal::check_shape("repeat", counts);
+  check_shape("repeat", counts);
   Tensor x = *this;
   while (x.dim() < std::ssize(counts)) {
     x = x.unsqueeze(0);
@@ -58,7 +51,7 @@ Tensor Tensor::repeat(const Shape& counts) const {
 Tensor Tensor::repeat_interleave(const TensorOrScalar& repeats,
                                  std::optional<int64_t> dim) const {
   constexpr const char* kName = "repeat_interleave";
-  internal::impl(*this, kName);
+  check_defined(kName, *this);
   const Tensor x = dim ? *this : flatten();
   const int64_t d = internal::existing_dim(kName, dim.value_or(0), x.shape());
   if (!repeats.is_tensor()) {
@@ -73,7 +66,7 @@ Tensor Tensor::repeat_interleave(const TensorOrScalar& repeats,
   }
   const Tensor counts = checked_indices(
       "repeat_interleave: repeats", repeats.tensor(), int64_t{INT32_MAX} + 1);
-  if (!internal::broadcasts_to(counts.shape(), {x.size(d)})) {
+  if (!broadcasts_to(counts.shape(), {x.size(d)})) {
     fail(kName, ": repeats ", counts.shape(), " do not fit dimension ", d,
          " of shape ", x.shape());
   }

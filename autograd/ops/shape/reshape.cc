@@ -2,25 +2,16 @@
 // shape.
 #include <optional>
 
-#include "autograd/grad_mode.h"
+#include "autograd/ops/common.h"
 #include "autograd/ops/shape/views.h"
-#include "autograd/tape/function_node.h"
-#include "autograd/tape/tracking.h"
 #include "tensor/core/mirror.h"
 #include "tensor/core/shown_layout.h"
-#include "tensor/fail.h"
 #include "tensor/ops/copy.h"
 
 namespace tandem {
 namespace {
 
-using internal::Array;
-using internal::array_of;
 using internal::existing_dim;
-using internal::fail;
-using internal::Layout;
-using internal::row_major;
-using internal::wrap_dim;
 
 Shape infer_size(const char* op, Shape shape, const Shape& from) {
   const Shape requested = shape;
@@ -32,7 +23,7 @@ Shape infer_size(const char* op, Shape shape, const Shape& from) {
     fail(op, ": shape ", requested,
          " may have one -1, and no other negative size");
   }
-  internal::check_shape(op, shape);
+  check_shape(op, shape);
   const int64_t known = internal::numel(shape);
   if (unknown != shape.end()) {
     if (known == 0) {
@@ -55,12 +46,13 @@ enum class Sharing {
 };
 
 Tensor mirror_of(const Tensor& input) {
-  Tensor mirror = internal::wrap(make_mirror(array_of(input)));
+  Tensor mirror = wrap(make_mirror(array_of(input)));
   if (is_grad_enabled()) {
     internal::TensorImpl& self = internal::impl(mirror);
     self.base = input;
     self.is_mirror = true;
-    self.rewrites = -1;  // It lags, so it gets a history if one is ever needed.
+    self.rewrites =
+        -1;  // So refreshed() gives it a history when one is needed.
   } else {
     internal::mark_alias(mirror, input, "a view made under a NoGradGuard");
   }
@@ -90,12 +82,12 @@ Tensor with_shape(const Tensor& input, const Shape& shape, Sharing sharing) {
   if (shares) {  // It merges a dimension that was expanded.
     tie_snapshot(copied, array);
   }
-  return internal::wrap(copied.view(row_major(shape)));
+  return wrap(copied.view(row_major(shape)));
 }
 
 Tensor reshaped(const Tensor& input, const Shape& shape, Sharing sharing) {
-  return internal::attach_function(
-      "reshape", {internal::track(input)}, with_shape(input, shape, sharing),
+  return attach_function(
+      "reshape", {track(input)}, with_shape(input, shape, sharing),
       [](const FunctionContext& context) -> TensorList {
         return {internal::regroup(context.grad(), context.input_shape(0))};
       });

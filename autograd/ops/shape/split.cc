@@ -5,20 +5,14 @@
 #include <utility>
 #include <vector>
 
-#include "autograd/factories.h"
-#include "autograd/ops.h"
+#include "autograd/ops/common.h"
 #include "autograd/ops/shape/views.h"
-#include "autograd/tape/function_node.h"
 #include "tensor/core/out_of_memory.h"
-#include "tensor/fail.h"
 
 namespace tandem {
 namespace {
 
-using internal::Array;
-using internal::array_of;
 using internal::existing_dim;
-using internal::fail;
 
 // The gradient of a split: the pieces' gradients, joined again.
 template <Tensor (*kJoin)(const Tensors&, int64_t dim)>
@@ -30,7 +24,7 @@ TensorList rejoin(const FunctionContext& context) {
 std::vector<Tensor> as_views(const char* name, const Tensor& whole,
                              const std::vector<Array>& arrays, int64_t dim,
                              BackwardFunction rule) {
-  const internal::Edge edge = internal::track(whole);
+  const internal::Edge edge = track(whole);
   const auto node =
       edge ? internal::own(new internal::FunctionNode(name, {edge}, rule, dim))
            : nullptr;
@@ -49,7 +43,7 @@ std::vector<Tensor> as_views(const char* name, const Tensor& whole,
 std::vector<Tensor> Tensor::unbind(int64_t dim) const try {
   const Array& array = array_of(*this, "unbind");
   const size_t d = existing_dim("unbind", dim, array.shape());
-  internal::Layout layout = array.layout();
+  Layout layout = array.layout();
   layout.shape.erase(layout.shape.begin() + d);
   layout.strides.erase(layout.strides.begin() + d);
   std::vector<Array> slices(array.shape()[d]);

@@ -3,31 +3,23 @@
 #include <numeric>
 #include <optional>
 
-#include "autograd/grad_mode.h"
-#include "autograd/ops.h"
+#include "autograd/ops/common.h"
 #include "autograd/ops/in_place.h"
-#include "autograd/tape/function_node.h"
 #include "autograd/tape/subarray.h"
-#include "autograd/tape/tracking.h"
 #include "tensor/core/shown_layout.h"
-#include "tensor/fail.h"
 
 namespace tandem {
 namespace {
 
-using internal::Array;
-using internal::array_of;
 using internal::existing_dim;
-using internal::fail;
 using internal::Range;
 using internal::sliced;
-using internal::wrap_dim;
 
 Tensor make_view(const char* name, const Tensor& input, Array array,
                  BackwardFunction rule, const auto&... constants) {
-  return internal::attach_function(name, {internal::track(input)},
-                                   internal::link_view(input, std::move(array)),
-                                   rule, constants...);
+  return attach_function(name, {track(input)},
+                         internal::link_view(input, std::move(array)), rule,
+                         constants...);
 }
 
 // A view that takes some of the input's elements. `within(layout)` says where
@@ -35,7 +27,7 @@ Tensor make_view(const char* name, const Tensor& input, Array array,
 Tensor part_view(const char* name, const Tensor& input, auto within) {
   const Array& array = array_of(input);
   const internal::Subarray own = within(array.layout());
-  internal::Edge edge = internal::track(input);
+  internal::Edge edge = track(input);
   return within(dense_like(array.layout()))
       .as_view(name, std::move(edge),
                internal::link_view(input, array.view(own.part, own.offset)));
@@ -129,8 +121,8 @@ Tensor Tensor::expand(const Shape& shape) const {
       size = array.shape()[array.rank() - i];
     }
   }
-  internal::check_shape("expand", full);
-  if (!internal::broadcasts_to(array.shape(), full)) {
+  check_shape("expand", full);
+  if (!broadcasts_to(array.shape(), full)) {
     fail("expand: shape ", array.shape(), " does not broadcast to ", shape);
   }
   return make_view("expand", *this, array.expand(full),
@@ -193,7 +185,7 @@ Tensor Tensor::diagonal(const DiagonalOptions& options) const {
   const int64_t row = std::max<int64_t>(-offset, 0),
                 column = std::max<int64_t>(offset, 0);
   const int64_t length = std::min(shape[down] - row, shape[across] - column);
-  const auto within = [&](const internal::Layout& whole) {
+  const auto within = [&](const Layout& whole) {
     internal::Subarray part{
         whole,
         {},
