@@ -130,7 +130,6 @@ tandem_library(
         "core/bounds.cc",
         "core/mirror.cc",
         "core/op_call.cc",
-        "core/op_log.cc",
         "core/shared_memory.cc",
         "core/shown_layout.cc",
         "core/storage.cc",
@@ -148,6 +147,7 @@ tandem_library(
         "runtime/thread_state.cc",
         "runtime/timeline.cc",
         "threads.cc",
+        "trace/recomputation.cc",
     ],
     hdrs = [
         "anomaly.h",
@@ -156,7 +156,6 @@ tandem_library(
         "core/bounds.h",
         "core/mirror.h",
         "core/op_call.h",
-        "core/op_log.h",
         "core/shared_memory.h",
         "core/shown_layout.h",
         "core/storage.h",
@@ -173,6 +172,7 @@ tandem_library(
         "runtime/thread_state.h",
         "runtime/timeline.h",
         "threads.h",
+        "trace/recomputation.h",
     ],
     visibility = [
         "//:__pkg__",

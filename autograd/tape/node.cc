@@ -6,9 +6,9 @@
 #include "autograd/grad_mode.h"
 #include "autograd/tape/node_group.h"
 #include "autograd/tape/tensor_impl.h"
-#include "tensor/core/op_log.h"
 #include "tensor/core/out_of_memory.h"
 #include "tensor/fail.h"
+#include "tensor/trace/recomputation.h"
 
 namespace tandem::internal {
 namespace {

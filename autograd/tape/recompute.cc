@@ -6,9 +6,9 @@
 
 #include "autograd/grad_mode.h"
 #include "autograd/tape/tracking.h"
-#include "tensor/core/op_log.h"
 #include "tensor/core/out_of_memory.h"
 #include "tensor/runtime/thread_state.h"
+#include "tensor/trace/recomputation.h"
 
 namespace tandem::internal {
 namespace {

@@ -1,6 +1,6 @@
 #include "compiler/passes/test_graphs.h"
 
-#include "compiler/record/trace.h"
+#include "compiler/record/pending_trace.h"
 
 namespace tandem::internal::compiler {
 namespace {

@@ -10,7 +10,7 @@
 #include "compiler/backward/fused_node.h"
 #include "compiler/backward/tape_log.h"
 #include "compiler/options.h"
-#include "compiler/record/patience.h"
+#include "compiler/record/recompile_limiter.h"
 #include "compiler/run/plan_cache.h"
 
 namespace tandem::internal::compiler {

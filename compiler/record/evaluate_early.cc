@@ -4,7 +4,7 @@
 #include <cstring>
 #include <vector>
 
-#include "compiler/record/trace.h"
+#include "compiler/record/pending_trace.h"
 #include "tensor/core/apply.h"
 #include "tensor/ir/half.h"
 #include "tensor/ops/copy.h"

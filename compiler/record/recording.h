@@ -6,7 +6,7 @@
 #include <utility>
 
 #include "absl/functional/function_ref.h"
-#include "compiler/record/trace.h"
+#include "compiler/record/pending_trace.h"
 #include "compiler/run/plan_cache.h"
 #include "tensor/runtime/recorder.h"
 #include "tensor/runtime/thread_state.h"

@@ -4,7 +4,7 @@
 #include <bit>
 #include <span>
 
-#include "compiler/record/trace.h"
+#include "compiler/record/pending_trace.h"
 
 namespace tandem::internal::compiler {
 namespace {

@@ -13,7 +13,7 @@
 #include <utility>
 #include <vector>
 
-#include "compiler/record/trace.h"
+#include "compiler/record/pending_trace.h"
 #include "compiler/schedule.h"
 #include "tensor/runtime/backend.h"
 

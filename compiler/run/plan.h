@@ -9,7 +9,7 @@
 
 #include "compiler/graph.h"
 #include "compiler/optimize.h"
-#include "compiler/record/trace.h"
+#include "compiler/record/pending_trace.h"
 #include "compiler/run/executable_cache.h"
 #include "compiler/run/open_checks.h"
 #include "compiler/schedule.h"

@@ -13,7 +13,7 @@
 
 #include "compiler/options.h"
 #include "compiler/record/excerpt.h"
-#include "compiler/record/trace.h"
+#include "compiler/record/pending_trace.h"
 #include "compiler/run/plan.h"
 #include "compiler/stats.h"
 #include "tensor/runtime/lru_cache.h"

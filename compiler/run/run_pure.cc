@@ -6,8 +6,8 @@
 #include "autograd/grad_mode.h"
 #include "autograd/ops/precision.h"
 #include "autograd/tape/node_group.h"
+#include "compiler/fusion.h"
 #include "compiler/record/recording.h"
-#include "compiler/run/run_fused.h"
 #include "tensor/anomaly.h"
 
 namespace tandem::internal {

@@ -8,7 +8,7 @@
 #include "autograd/ops/precision.h"
 #include "autograd/tape/pure_function.h"
 #include "autograd/tape/tensor_impl.h"
-#include "compiler/run/run_fused.h"
+#include "compiler/fusion.h"
 #include "nn/layers/printed.h"
 #include "tensor/fail.h"
 

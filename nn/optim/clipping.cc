@@ -6,7 +6,7 @@
 #include "autograd/grad_mode.h"
 #include "autograd/ops.h"
 #include "autograd/ops/precision.h"
-#include "compiler/run/run_fused.h"
+#include "compiler/fusion.h"
 #include "compiler/run/run_pure.h"
 #include "tensor/fail.h"
 

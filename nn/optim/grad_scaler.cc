@@ -10,7 +10,7 @@
 #include "autograd/ops.h"
 #include "autograd/ops/precision.h"
 #include "autograd/tape/tensor_impl.h"
-#include "compiler/run/run_fused.h"
+#include "compiler/fusion.h"
 #include "compiler/run/run_pure.h"
 #include "nn/optim/stored_numbers.h"
 #include "tensor/fail.h"

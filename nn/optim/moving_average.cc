@@ -1,7 +1,7 @@
 #include "nn/optim/moving_average.h"
 
 #include "autograd/grad_mode.h"
-#include "compiler/run/run_fused.h"
+#include "compiler/fusion.h"
 #include "tensor/fail.h"
 
 namespace tandem::optim {

@@ -8,7 +8,7 @@
 #include "autograd/grad_mode.h"
 #include "autograd/ops/precision.h"
 #include "autograd/tape/tensor_impl.h"
-#include "compiler/run/run_fused.h"
+#include "compiler/fusion.h"
 #include "tensor/fail.h"
 #include "tensor/runtime/recorder.h"
 #include "tensor/warnings.h"

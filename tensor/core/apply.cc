@@ -6,7 +6,6 @@
 #include "absl/container/fixed_array.h"
 #include "absl/hash/hash.h"
 #include "tensor/anomaly.h"
-#include "tensor/core/op_log.h"
 #include "tensor/core/out_of_memory.h"
 #include "tensor/core/shared_memory.h"
 #include "tensor/core/widened_call.h"
@@ -18,6 +17,7 @@
 #include "tensor/runtime/recorder.h"
 #include "tensor/runtime/thread_state.h"
 #include "tensor/runtime/timeline.h"
+#include "tensor/trace/recomputation.h"
 
 namespace tandem::internal {
 namespace {

@@ -1,4 +1,4 @@
-#include "compiler/run/run_fused.h"
+#include "compiler/fusion.h"
 
 #include <algorithm>
 #include <memory>

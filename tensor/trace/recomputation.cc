@@ -1,4 +1,4 @@
-#include "tensor/core/op_log.h"
+#include "tensor/trace/recomputation.h"
 
 #include <algorithm>
 #include <ranges>

@@ -1,5 +1,5 @@
 // Eager code compiles only what it will use again.
-#include "compiler/run/run_fused.h"
+#include "compiler/fusion.h"
 
 #include <random>
 

@@ -1,4 +1,4 @@
-#include "compiler/record/trace.h"
+#include "compiler/record/pending_trace.h"
 
 #include <algorithm>
 #include <new>

@@ -1,4 +1,4 @@
-#include "compiler/record/patience.h"
+#include "compiler/record/recompile_limiter.h"
 
 #include <algorithm>
 #include <memory>
