@@ -20,6 +20,7 @@
 #include "autograd/tensor.h"
 #include "autograd/tensor_index.h"
 #include "compiler/compile.h"
+#include "compiler/fusion.h"
 #include "cuda/control.h"
 #include "nn/activations.h"
 #include "nn/attention.h"

@@ -5,6 +5,7 @@ filegroup(
     name = "public_headers",
     srcs = [
         "compile.h",
+        "fusion.h",
         "options.h",
         "stats.h",
     ],
@@ -46,8 +47,7 @@ tandem_library(
     srcs = [
         "record/arguments.cc",
         "record/capture.cc",
-        "record/evaluate_early.cc",
-        "record/excerpt.cc",
+        "record/excerpt_cutter.cc",
         "record/pending_trace.cc",
         "record/plan_key.cc",
         "record/recompile_limiter.cc",
@@ -64,6 +64,7 @@ tandem_library(
         "record/arguments.h",
         "record/capture.h",
         "record/excerpt.h",
+        "record/excerpt_cutter.h",
         "record/pending_trace.h",
         "record/plan_key.h",
         "record/recompile_limiter.h",
@@ -180,7 +181,7 @@ sh_test(
 
 # A process of its own, since all fused work shares its plans and its credit.
 tandem_test(
-    name = "run_fused_test",
+    name = "fusion_test",
     srcs = ["run/fusion_test.cc"],
     deps = [
         ":compiler",

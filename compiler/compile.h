@@ -116,16 +116,11 @@ class Compiled : public internal::CompiledBase {
 // Copies or moves `function`. An lvalue that cannot be copied, such as a
 // module, is borrowed, and must outlive the result.
 template <class F>
-auto compile(F&& function, const CompileOptions& options) {
+auto compile(F&& function, const CompileOptions& options = {}) {
   constexpr bool kBorrows = std::is_lvalue_reference_v<F> &&
                             !std::is_copy_constructible_v<std::decay_t<F>>;
   return Compiled<std::conditional_t<kBorrows, F, std::decay_t<F>>>(
       std::forward<F>(function), options);
-}
-
-template <class F>
-auto compile(F&& function) {
-  return tandem::compile(std::forward<F>(function), {});
 }
 
 }  // namespace tandem

@@ -70,6 +70,10 @@ std::string describe(const BackwardPlan& plan, const TapeForm& form) {
   }
   return StrCat(start, counted(plan.excerpt.ops, "op"), " for ",
                 counted(std::ssize(plan.ran), "rule"),
+                plan.recomputed.empty()
+                    ? ""
+                    : " and " + counted(std::ssize(plan.recomputed),
+                                        "recomputed function"),
                 slots.empty() ? ", with no slots" : ", with slots for inputs ",
                 absl::StrJoin(slots, ", "));
 }
@@ -108,17 +112,17 @@ std::string describe(const Task& task) {
                 absl::StrJoin(task.outputs, ", ", shape));
 }
 
-void explain_paths(const PlanCache& cache, std::string& text) {
+void explain_outcomes(const PlanCache& cache, std::string& text) {
   std::string work;
-  for (const auto& [path, count] : cache.paths()) {
-    if (path.first != work) {
-      work = path.first;
+  for (const auto& [outcome, count] : cache.outcomes()) {
+    if (outcome.first != work) {
+      work = outcome.first;
       StrAppend(&text, "\n", work, "\n");
     }
     StrAppend(&text, "  ", count,
-              path.second.empty() ? " spliced in from the cache"
-                                  : " recorded op by op: ",
-              path.second, "\n");
+              outcome.second.empty() ? " spliced in from the cache"
+                                     : " recorded op by op: ",
+              outcome.second, "\n");
   }
 }
 
@@ -252,7 +256,7 @@ std::string explain(CompiledFunction& compiled) {
     StrAppend(&text, "  ", counted(count, "call"),
               " ran eagerly, because plans were not repeating\n");
   }
-  explain_paths(compiled.cache(), text);
+  explain_outcomes(compiled.cache(), text);
   explain_history(compiled, text);
   for (const std::shared_ptr<const Plan>& plan : compiled.cache().plans()) {
     StrAppend(&text, "\n", describe(*plan), "\n");

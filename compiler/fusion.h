@@ -1,15 +1,18 @@
-// The compiler, for Tandem's own code: optimizers use it to fuse their updates
-// in eager programs too.
+// Fusion for the inside of a layer or an optimizer, so that eager programs get
+// fused kernels there too:
+//
+//   fused([&] { average.mul_(decay).add_(value * (1 - decay)); });
 #pragma once
 
 #include <array>
 #include <atomic>
 #include <cstdint>
+#include <functional>
 
-#include "absl/functional/function_ref.h"
 #include "compiler/stats.h"
 
-namespace tandem::internal {
+namespace tandem {
+namespace internal {
 
 // A place in the code that fuses its work while that pays. A compilation costs
 // about a hundred runs, so a site whose ops keep changing, such as an optimizer
@@ -17,17 +20,25 @@ namespace tandem::internal {
 // with credit that its calls earn. Thread-safe.
 class FusionSite {
  public:
+  using Work = std::function<void()>;
+
   // It starts with, and can save up for, `patience` compilations.
   explicit constexpr FusionSite(int64_t patience)
       : max_credit_(patience * kPrice), credit_(max_credit_) {}
 
-  void run(absl::FunctionRef<void()> work);
+  void run(const Work& work);
+
+  // Fuses a few ops whose plan does not depend on the work around them, even at
+  // a site without credit. Equal ops have an equal `fingerprint`.
+  static void run_piece(uint64_t fingerprint, const Work& work);
+
+  static CompileStats stats();  // Of all sites, which share a cache of plans.
 
  private:
   static constexpr int64_t kPrice = 1024;  // In calls.
 
-  void run_whole(absl::FunctionRef<void()> work);
-  void run_in_pieces(absl::FunctionRef<void()> work);
+  void run_whole(const Work& work);
+  void run_in_pieces(const Work& work);
 
   const int64_t max_credit_;
   std::atomic<int64_t> credit_;
@@ -38,20 +49,14 @@ class FusionSite {
   std::atomic<int64_t> repeats_ = 0;
 };
 
-// Runs `work`, a lambda, as a compiled call would. If this call site is out of
-// credit, the ops run eagerly, and each `run_pure` among them is fused alone.
-// All sites share one cache of plans.
+}  // namespace internal
+
+// Runs `work`, a lambda, as a compiled call would, with no object to keep. Once
+// a lambda has needed about `kPatience` plans in a short time, it runs eagerly.
 template <int64_t kPatience = 8, class Work>
-void run_fused(const Work& work) {
-  static constinit FusionSite site(kPatience);
-  site.run(work);
+void fused(const Work& work) {
+  static constinit internal::FusionSite site(kPatience);
+  site.run(std::cref(work));
 }
 
-// Fuses a few ops whose plan does not depend on the work around them. Equal
-// ops have an equal `fingerprint`.
-void run_fused_piece(uint64_t fingerprint, absl::FunctionRef<void()> work);
-
-// The totals of all fused work.
-CompileStats fused_stats();
-
-}  // namespace tandem::internal
+}  // namespace tandem

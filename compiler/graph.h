@@ -1,9 +1,5 @@
-// The graph of primitives that a call recorded, for the passes to work on.
-//
-// It is in SSA form. A *value* is the contents of one storage between two
-// writes: a flat run of elements, defined once. So `x.add_(1)` does not change
-// x's value %0, but defines %1 and points x's storage at it. A node reads
-// values through the strides in its spec, so views need no nodes.
+// A trace (tensor/trace/trace.h), decoded into a form that passes can rewrite.
+// It is in SSA form too, with the same values and immediates.
 #pragma once
 
 #include <cstdint>
@@ -12,10 +8,9 @@
 
 #include "tensor/device.h"
 #include "tensor/ir/op_spec.h"
+#include "tensor/trace/trace.h"
 
 namespace tandem::internal::compiler {
-
-inline constexpr int kNone = -1;
 
 struct Value {
   int64_t bytes() const { return size * size_of(dtype); }
@@ -25,18 +20,6 @@ struct Value {
   Device device;
   int storage;            // The first value that the same storage had.
   bool is_input = false;  // Whether it exists before the graph runs.
-};
-
-// An operand. *Immediates* are the numbers that may change from run to run of
-// one plan: a scalar has only an immediate, a view of part of a value has its
-// offset as one, and a view of a whole value has none.
-struct ValueRef {
-  bool is_array() const { return value != kNone; }
-  bool is_whole() const { return is_array() && immediate == kNone; }
-  bool operator==(const ValueRef&) const = default;
-
-  int value = kNone;
-  int immediate = kNone;
 };
 
 struct Graph {

@@ -1,7 +1,7 @@
 // A C++ number passed to an op.
 #pragma once
 
-#include <cstddef>
+#include <concepts>
 #include <cstdint>
 #include <type_traits>
 
@@ -50,7 +50,7 @@ class Scalar {
 // Numbers a scalar that is an argument of pure code. The ops that it is passed
 // on to can then be repeated with another in its place.
 struct internal::ScalarTag {
-  static Scalar set(Scalar scalar, size_t number) {
+  static Scalar set(Scalar scalar, std::integral auto number) {
     scalar.tag_ = static_cast<int32_t>(number);
     return scalar;
   }

@@ -76,8 +76,8 @@ Tensor Node::unpack(size_t slot) {
   if (!saved.array.defined()) {
     return {};
   }
-  if (saved.replay != nullptr) {
-    saved.replay->run();
+  if (saved.recomputation != nullptr) {
+    saved.recomputation->run();
   }
   const Storage& storage = *saved.array.storage();
   if (storage.version != saved.version) {

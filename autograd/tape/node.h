@@ -22,7 +22,7 @@ namespace tandem::internal {
 
 class Node;
 class NodeGroup;
-class Replay;
+class Recomputation;
 struct Subarray;
 
 // Where a gradient goes: one result of a node, or nowhere.
@@ -61,8 +61,8 @@ class Node : public std::enable_shared_from_this<Node> {
     int64_t version = 0;
     Edge history;
     int result = -1;  // If it is this node's own: an edge would be a cycle.
-    std::shared_ptr<Replay>
-        replay;  // If set, `array` is blank until that runs.
+    // If set, `array` is blank until that has run.
+    std::shared_ptr<Recomputation> recomputation;
   };
 
   Node(NodeName name, Edges inputs);

@@ -36,15 +36,15 @@ std::vector<Node*> new_history(const Tensors& results,
   return nodes;
 }
 
-// Swaps each storage that the log's ops made, and that nothing but these nodes
+// Swaps each storage that the traced ops made, and that nothing but these nodes
 // keeps alive, for a blank one.
-void forget(const std::vector<Node*>& nodes, OpLog& log) {
+void forget(const std::vector<Node*>& nodes, RecomputeTracer& tracer) {
   HashMap<const Storage*, std::vector<Node::Saved*>> holders;
   for (Node* node : nodes) {
     for (Node::Saved& saved : node->saved()) {
       // One that has been modified stays, for `unpack` to report.
-      if (saved.array.defined() && saved.replay == nullptr &&
-          log.made(saved.array.storage()) &&
+      if (saved.array.defined() && saved.recomputation == nullptr &&
+          tracer.made(saved.array.storage()) &&
           saved.version == saved.array.storage()->version) {
         holders[saved.array.storage().get()].push_back(&saved);
       }
@@ -55,29 +55,30 @@ void forget(const std::vector<Node*>& nodes, OpLog& log) {
       continue;
     }
     const std::shared_ptr<Storage> blank =
-        log.stand_in(all[0]->array.storage());
+        tracer.stand_in(all[0]->array.storage());
     for (Node::Saved* saved : all) {
       saved->array =
           Array(blank, saved->array.interned_layout(), saved->array.offset());
       saved->version = 0;
-      saved->replay = log.replay();
+      saved->recomputation = tracer.recomputation;
     }
   }
-  log.finish();
+  tracer.finish();
 }
 
 }  // namespace
 
 Tensors call_and_forget(const std::function<Tensors()>& function) {
   // An enclosing call forgets all that this one would.
-  if (!is_grad_enabled() || this_thread.log != nullptr) {
+  if (!is_grad_enabled() || this_thread.recompute_tracer != nullptr) {
     return function();
   }
   const uint64_t first_sequence = next_sequence();
-  OpLog log;
+  RecomputeTracer tracer;
   Tensors results = function();
-  using_host_memory("recompute",
-                    [&] { forget(new_history(results, first_sequence), log); });
+  using_host_memory("recompute", [&] {
+    forget(new_history(results, first_sequence), tracer);
+  });
   return results;
 }
 

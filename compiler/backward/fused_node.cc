@@ -1,13 +1,16 @@
 #include "compiler/backward/fused_node.h"
 
 #include <algorithm>
+#include <forward_list>
+#include <mutex>
 #include <utility>
 
 #include "autograd/tape/accumulate_grad.h"
 #include "autograd/tape/subarray.h"
 #include "compiler/record/compiled_function.h"
-#include "compiler/record/recording.h"
+#include "compiler/record/excerpt_cutter.h"
 #include "tensor/runtime/hash_map.h"
+#include "tensor/trace/recomputation.h"
 
 namespace tandem::internal::compiler {
 
@@ -46,12 +49,20 @@ class FusedNode::Crossing {
  private:
   using From = BackwardPlan::Slot::From;
 
+  struct Replayed {
+    std::shared_ptr<Recomputation> recomputation;
+    std::unique_lock<std::recursive_mutex> lock;
+    int first_scalar;
+  };
+
   static bool is_consumable(const Tensor& gradient) {
     return is_unshared(gradient) && !gradient.requires_grad();
   }
 
   void walk(const char* obstacle) {
-    recording_.cache().count_path({kWork, obstacle});
+    recording_.cache().count_outcome({kWork, obstacle});
+    stand_ins_.clear();
+    recomputations_.clear();
     share_.walk([](const Node&) {});
   }
 
@@ -68,12 +79,7 @@ class FusedNode::Crossing {
     boundary_ = detach_none_gradients(node_.form_->slice, outputs_);
     for (const int member : boundary_.members) {
       if (!node_.form_->pure[member]) {
-        return "it holds a custom function";
-      }
-      for (const Node::Saved& saved : node_.members_[member]->saved()) {
-        if (saved.replay != nullptr) {
-          return "it recomputes what it saved";
-        }
+        return "it holds a custom function that is not pure";
       }
       for (const Node::Result& result : node_.members_[member]->results) {
         if (result.has_hooks()) {
@@ -125,20 +131,76 @@ class FusedNode::Crossing {
       const Node& node = *node_.members_[member];
       key.push_back(std::ssize(node.saved()));
       for (const Node::Saved& saved : node.saved()) {
+        if (saved.recomputation != nullptr) {
+          collect(saved.recomputation, arguments);
+        }
         const Array& array = saved.array;
         array.defined() && array.storage()->version != saved.version
             ? key.push_back(-2)
             : arguments.add(array);
       }
+      first_scalars_.push_back(static_cast<int>(arguments.scalars.size()));
       for (const Scalar scalar : node.scalars()) {
         arguments.add(scalar);
       }
     }
   }
 
+  // The first rule to need a stand-in runs its recomputation, so those ops are
+  // part of the plan too.
+  void collect(const std::shared_ptr<Recomputation>& recomputation,
+               Arguments& arguments) {
+    Key& key = arguments.key;
+    std::unique_lock lock(recomputation->mutex, std::try_to_lock);
+    if (!lock.owns_lock()) {
+      arguments.obstacle = "another thread is recomputing what it saved";
+      return;
+    }
+    if (recomputation->is_done()) {
+      return key.push_back(-3);
+    }
+    const int number = recomputation_numbers_.number(recomputation.get());
+    key.push_back(-4 - number);
+    if (number < std::ssize(recomputations_)) {
+      return;
+    }
+    recomputations_.push_back({recomputation, std::move(lock),
+                               static_cast<int>(arguments.scalars.size())});
+    key.insert(key.end(), {std::ssize(recomputation->key),
+                           std::ssize(recomputation->inputs),
+                           std::ssize(recomputation->stand_ins)});
+    key.insert(key.end(), recomputation->key.begin(), recomputation->key.end());
+    for (const auto& [value, input] : recomputation->inputs) {
+      key.push_back(Fields::pack(input.has_changed(),
+                                 input.array.storage()->pending(), value));
+      arguments.add(input.array);
+    }
+    for (const auto& [value, stand_in] : recomputation->stand_ins) {
+      key.push_back(value);
+      const std::shared_ptr<Storage> blank = stand_in.lock();
+      arguments.add_blank(stand_ins_.emplace_front(
+          blank != nullptr ? Array::whole(blank) : Array()));
+    }
+    for (const Scalar scalar : recomputation->scalars) {
+      arguments.add(scalar);
+    }
+  }
+
+  // Where the scalars start of the recomputation that a member may run.
+  int first_replayed_scalar(const Node& member) {
+    for (const Node::Saved& saved : member.saved()) {
+      if (saved.recomputation != nullptr && !saved.recomputation->is_done()) {
+        return recomputations_[recomputation_numbers_.number(
+                                   saved.recomputation.get())]
+            .first_scalar;
+      }
+    }
+    return 0;
+  }
+
   // No rule runs: gradients go straight to the plan's slots.
   void splice(const BackwardPlan& plan, const Arguments& arguments) {
-    recording_.cache().count_path({kWork, nullptr});
+    recording_.cache().count_outcome({kWork, nullptr});
     const RecycledVector<Array> results =
         recording_.splice(plan.excerpt, arguments);
     RecycledVector<Tensor> totals;
@@ -151,6 +213,9 @@ class FusedNode::Crossing {
     for (size_t i = 0; i < totals.size(); ++i) {
       share_.set_total(node_.edges_[plan.slots[i].input], std::move(totals[i]));
     }
+    for (const int number : plan.recomputed) {
+      recomputations_[number].recomputation->mark_done();
+    }
     for (const int member : plan.ran) {
       share_.release(*node_.members_[member]);
     }
@@ -159,27 +224,27 @@ class FusedNode::Crossing {
 
   // Walks the members, and caches what their rules recorded.
   void learn(const Arguments& arguments) {
-    recording_.cache().count_path({kWork, Path::kFirst});
-    HashMap<int, int> first_scalar;
-    for (int count = 0; const int member : boundary_.members) {
-      first_scalar[member] = count;
-      count += static_cast<int>(node_.members_[member]->scalars().size());
+    recording_.cache().count_outcome({kWork, SpliceOutcome::kFirst});
+    HashMap<int, std::pair<int, int>> first_scalars;  // Its own, and replayed.
+    for (size_t i = 0; const int member : boundary_.members) {
+      first_scalars[member] = {first_scalars_[i++],
+                               first_replayed_scalar(*node_.members_[member])};
     }
     RecycledVector<Tensor> given;  // The walk drops the engine's handles.
     for (const Tensor* gradient : given_) {
       const bool keeps = gradient->defined() && !is_consumable(*gradient);
       given.push_back(keeps ? *gradient : Tensor());
     }
-    ExcerptWriter writer(arguments);
+    ExcerptCutter cutter(recording_, arguments);
     RecycledVector<int> ran, reached;
     Numbering<int> is_reached;
     const auto after_rule = [&](const Node& member) {
       ran.push_back(member.place);
-      const int first = first_scalar[member.place];
-      writer.bind_tags(first);
+      const auto [first, first_replayed] = first_scalars[member.place];
+      cutter.bind_tags(first, first_replayed);
       if (const Subarray* part = member.part();
           part != nullptr && numel(part->part.shape) > 0) {
-        writer.bind_last_offset(first, part->offset);
+        cutter.bind_last_offset(first, part->offset);
       }
       for (const int input : node_.form_->slice.members[member.place].inputs) {
         if (std::ranges::binary_search(boundary_.inputs, input) &&
@@ -189,12 +254,17 @@ class FusedNode::Crossing {
         }
       }
     };
-    recording_.show(writer, [&] { share_.walk(after_rule); });
+    share_.walk(after_rule);
     remember(node_.compiled_->backward_plans(), arguments.key, [&] {
       BackwardPlan plan{.form = node_.form_->serial,
                         .outputs = {outputs_.begin(), outputs_.end()},
                         .ran = {ran.begin(), ran.end()}};
-      plan.excerpt = std::move(writer).finish(fill_slots(plan, reached, given));
+      for (int i = 0; i < std::ssize(recomputations_); ++i) {
+        if (recomputations_[i].recomputation->is_done()) {
+          plan.recomputed.push_back(i);
+        }
+      }
+      plan.excerpt = std::move(cutter).cut(fill_slots(plan, reached, given));
       return plan;
     });
   }
@@ -231,6 +301,10 @@ class FusedNode::Crossing {
   RecycledVector<int> outputs_;  // The same, as members.
   Boundary boundary_;
   RecycledVector<const Tensor*> given_;
+  RecycledVector<int> first_scalars_;  // For each member, among the arguments'.
+  Numbering<const Recomputation*> recomputation_numbers_;
+  RecycledVector<Replayed> recomputations_;
+  std::forward_list<Array> stand_ins_;  // For the arguments to borrow.
 };
 
 FusedNode::FusedNode(std::shared_ptr<CompiledFunction> compiled,

@@ -20,7 +20,7 @@ namespace tandem::internal::compiler {
 
 class CompiledFunction;
 
-// What walking a FusedNode's members once came to.
+// The cached backward graph for one set of output gradients and wanted inputs.
 struct BackwardPlan {
   // Where the new total of an input's gradient comes from. A rule such as add's
   // hands on the very tensor that it got, so slots may share one.
@@ -39,11 +39,12 @@ struct BackwardPlan {
   Excerpt excerpt;
   std::vector<Slot> slots;  // In the order that gradients first reached them.
   std::vector<int> ran;     // The members whose rules it stands for.
+  std::vector<int> recomputed;  // Which of their recomputations those ran.
 };
 
 class FusedNode final : public NodeGroup {
  public:
-  static constexpr const char* kWork = "Backward passes";  // See Path.
+  static constexpr const char* kWork = "Backward passes";  // See SpliceOutcome.
 
   FusedNode(std::shared_ptr<CompiledFunction> compiled,
             std::shared_ptr<const TapeForm> form, const LiveTape& tape);

@@ -5,6 +5,7 @@
 #include "autograd/tape/tracking.h"
 #include "compiler/backward/fused_node.h"
 #include "compiler/record/compiled_function.h"
+#include "compiler/record/recording.h"
 
 namespace tandem::internal::compiler {
 
@@ -30,13 +31,16 @@ void TapeLog::on_use(const Edge& history) {
 
 // A pass with create_graph walks anyway, and its nodes belong with these.
 void TapeLog::on_backward(bool create_graph) {
+  if (Recording* recording = Recording::current()) {
+    recording->disturb("it holds a backward pass of its own");
+  }
   if (!create_graph) {
     seal();
   }
 }
 
 void TapeLog::on_ungrouped(const char* obstacle) {
-  compiled_.cache().count_path(
+  compiled_.cache().count_outcome(
       {FusedNode::kWork,
        obstacle != nullptr ? obstacle : "eager code made that history"});
 }

@@ -1,6 +1,7 @@
 #include "compiler/passes/test_graphs.h"
 
 #include "compiler/record/pending_trace.h"
+#include "compiler/record/plan_key.h"
 
 namespace tandem::internal::compiler {
 namespace {
@@ -10,7 +11,7 @@ class Tracer final : public Recorder {
   void record(const OpCall& call) override { trace.append(call, *this); }
   void interrupt(const char* reason) override { throw Error(reason); }
 
-  Trace trace;
+  PendingTrace trace;
 };
 
 std::string describe(const Task& task) {

@@ -14,7 +14,7 @@ const char* obstacle_in(const Storage& storage) {
   if (storage.buffer == nullptr || storage.failure != nullptr) {
     return storage.size == 0 ? nullptr : "a tensor has no value";
   }
-  return storage.buffer->shared ? "a tensor is shared through DLPack" : nullptr;
+  return storage.is_shared() ? "a tensor is shared through DLPack" : nullptr;
 }
 
 }  // namespace
@@ -47,6 +47,12 @@ void Arguments::add(const Array& array, bool consumable) {
   if (obstacle == nullptr) {
     obstacle = obstacle_in(storage);
   }
+}
+
+void Arguments::add_blank(const Array& array) {
+  const char* earlier = obstacle;
+  add(array);
+  obstacle = earlier;
 }
 
 Scalar Arguments::add(Scalar scalar) {

@@ -29,6 +29,9 @@ class Arguments {
   // else can see its storage, so that the code may choose to work in it.
   void add(const Array& array, bool consumable = false);
 
+  // Borrows the whole of a blank storage, which the code may fill.
+  void add_blank(const Array& array);
+
   // Returns it with its number as its tag.
   Scalar add(Scalar scalar);
 

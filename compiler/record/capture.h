@@ -6,7 +6,8 @@
 #include <vector>
 
 #include "absl/functional/function_ref.h"
-#include "compiler/record/trace.h"
+#include "compiler/graph.h"
+#include "compiler/record/pending_trace.h"
 
 namespace tandem::internal::compiler {
 
@@ -35,7 +36,7 @@ class Capture : public Recorder {
                    absl::FunctionRef<std::vector<Array>()> f) &&;
 
  private:
-  Trace trace_;
+  PendingTrace trace_;
   std::vector<Scalar> scalars_;  // The ops' scalar operands, in order.
 };
 

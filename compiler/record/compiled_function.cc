@@ -14,7 +14,7 @@ CompiledFunction::CompiledFunction(const CompileOptions& options)
       cache_(options),
       forms_(side_budget(options), weigh_with_key<TapeForm>),
       backward_plans_(side_budget(options), weigh_with_key<BackwardPlan>),
-      patience_(options) {}
+      limiter_(options) {}
 
 void CompiledFunction::call(std::span<const Tensor* const> arguments,
                             absl::FunctionRef<void()> body) {
@@ -22,13 +22,13 @@ void CompiledFunction::call(std::span<const Tensor* const> arguments,
   if (!enabled_ || current_recorder() != nullptr) {
     return body();
   }
-  if (patience_.should_record(compilations)) {
+  if (limiter_.should_record(compilations)) {
     return run(Origin::kCall, arguments, body);
   }
   const uint64_t before = eager_fingerprint;
   body();
   using_host_memory("a compiled call", [&] {
-    patience_.note_eager_call(eager_fingerprint - before);
+    limiter_.note_eager_call(eager_fingerprint - before);
   });
 }
 

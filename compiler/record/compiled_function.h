@@ -33,7 +33,7 @@ class CompiledFunction : public std::enable_shared_from_this<CompiledFunction> {
   LruCache<BackwardPlan>& backward_plans() { return backward_plans_; }
 
   bool enabled() const { return enabled_; }
-  int64_t eager_calls() const { return patience_.eager_calls(); }
+  int64_t eager_calls() const { return limiter_.eager_calls(); }
   CallReport last_call() const;  // That was recorded.
 
  private:
@@ -46,7 +46,7 @@ class CompiledFunction : public std::enable_shared_from_this<CompiledFunction> {
   PlanCache cache_;
   LruCache<TapeForm> forms_;
   LruCache<BackwardPlan> backward_plans_;
-  Patience patience_;
+  RecompileLimiter limiter_;
   mutable std::mutex mutex_;
   CallReport last_call_;
 };

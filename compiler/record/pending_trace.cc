@@ -8,7 +8,7 @@
 
 #include "absl/base/no_destructor.h"
 #include "absl/container/inlined_vector.h"
-#include "tensor/core/widened_call.h"
+#include "tensor/trace/replay.h"
 
 namespace tandem::internal::compiler {
 namespace {
@@ -25,23 +25,28 @@ std::shared_ptr<const std::string> keep(std::string_view reason) noexcept {
 
 }  // namespace
 
-void Trace::reserve(const Sizes& sizes) {
-  key_.reserve(sizes.words);
-  immediates_.reserve(sizes.immediates);
+void PendingTrace::reserve(const Sizes& sizes) {
+  trace_.words.reserve(sizes.words);
+  trace_.immediates.reserve(sizes.immediates);
   buffers_.reserve(sizes.values);
-  origins_.reserve(sizes.values);
+  trace_.origins.reserve(sizes.values);
   input_numbers_.reserve(sizes.inputs + 1);
   inputs_.reserve(sizes.inputs);
   written_.reserve(sizes.written);
 }
 
-void Trace::append(const OpCall& call, const Recorder& owner) {
+void PendingTrace::append(const OpCall& call, const Recorder& owner) {
   const Storage& storage = *call.output().storage();
   const bool is_first = !storage.pending();
   const bool is_new =
       is_first && (storage.buffer == nullptr || storage.failure != nullptr);
   Rewind rewind(*this);
-  int value = encode(call, is_new);
+  absl::InlinedVector<int, 8> inputs;
+  for (const Operand& input : call.inputs) {
+    inputs.push_back(input.array ? value_of(input.array->storage()) : kNone);
+  }
+  int value = trace_.append(call, inputs,
+                            is_new ? kNone : value_of(call.output().storage()));
   if (is_first) {
     for (const Array& output : call.outputs) {
       written_.push_back({output.storage(), is_new});
@@ -54,52 +59,15 @@ void Trace::append(const OpCall& call, const Recorder& owner) {
   ++op_count_;
 }
 
-void Trace::make_pending(Storage& storage, int value, const Recorder& owner) {
+void PendingTrace::make_pending(Storage& storage, int value,
+                                const Recorder& owner) {
   storage.recorder.store(&owner, std::memory_order_release);
   storage.buffer = nullptr;
   storage.failure = nullptr;
   storage.value = value;
 }
 
-int Trace::encode(const OpCall& call, bool is_new) {
-  const Array& output = call.output();
-  absl::InlinedVector<int, 8> values;
-  for (const Operand& input : call.inputs) {
-    values.push_back(input.array ? value_of(input.array->storage()) : kNone);
-  }
-  const int previous = is_new ? kNone : value_of(output.storage());
-  const auto cost_of = [&](int value) {
-    return value == kNone ? 0 : origins_[value].cost;
-  };
-  const bool is_heavy = is_product(call.op) || call.op == Op::kAttention;
-  int cost = is_heavy ? kMaxEarlyOps + 1
-                      : 1 + (call.replaces_storage() ? 0 : cost_of(previous));
-  for (const int value : values) {
-    cost += cost_of(value);
-  }
-  Origin origin{previous, std::min(cost, kMaxEarlyOps + 1),
-                static_cast<int>(key_.size()),
-                static_cast<int>(immediates_.size())};
-  const int result = new_value(origin);
-  origin.previous = kNone;
-
-  call.encode(key_);
-  encode_target(output.device(), previous, key_);
-  append_ref(output, result, reach_of_output(call));
-  for (const Array& further : call.outputs.subspan(1)) {
-    append_ref(further, new_value(origin), Reach::kWhole);
-  }
-  for (size_t i = 0; i < values.size(); ++i) {
-    if (const Array* array = call.inputs[i].array) {
-      append_ref(*array, values[i], reach_of_input(call, *array));
-    } else {
-      immediates_.push_back(call.scalar_word(i));
-    }
-  }
-  return result;
-}
-
-int Trace::value_of(const std::shared_ptr<Storage>& storage) {
+int PendingTrace::value_of(const std::shared_ptr<Storage>& storage) {
   if (storage->pending()) {
     return storage->value;
   }
@@ -109,22 +77,47 @@ int Trace::value_of(const std::shared_ptr<Storage>& storage) {
   }
   Input& input = inputs_[number];
   if (input.value == kNone) {
-    input.value = new_value({.cost = 0});
-    input.storage = storage;
-    buffers_.back() = storage->buffer;
+    const int value = trace_.add_input();
+    buffers_.resize(value + 1);
+    buffers_[value] = storage->buffer;
+    input = {storage, value};
     input_bytes_ += storage->bytes();
   }
   return input.value;
 }
 
-void Trace::append_ref(const Array& array, int value, Reach reach) {
-  encode_ref(value, reach, array.storage()->size, key_);
-  if (reach == Reach::kPart) {
-    immediates_.push_back(array.offset());
+std::optional<Array> PendingTrace::evaluate_early(const Array& array) const {
+  const Storage& storage = *array.storage();
+  if (!storage.pending()) {
+    return array;
   }
+  if (trace_.origins[storage.value].cost == Trace::kCostly) {
+    return std::nullopt;
+  }
+  const auto blank = [&](DType dtype, int64_t size) {
+    return Array::blank(row_major({size}), dtype, storage.device);
+  };
+  const Array result = blank(storage.dtype, storage.size);
+  HashMap<int, Array> arrays{{storage.value, result}};
+  const auto add_if_input = [&](int value, DType dtype, int64_t size) {
+    if (value != kNone && trace_.is_input(value)) {
+      (arrays[value] = blank(dtype, size)).storage()->buffer = buffers_[value];
+    }
+  };
+  const std::vector<TracedOp> ops = ops_behind(trace_, {storage.value});
+  for (const TracedOp& op : ops) {
+    add_if_input(op.base(), op.spec.output().dtype, op.outputs[0].storage_size);
+    for (size_t i = 0; i < op.inputs.size(); ++i) {
+      add_if_input(op.inputs[i].value, op.spec.inputs[i].dtype,
+                   op.inputs[i].storage_size);
+    }
+  }
+  const RecorderScope eager(nullptr);
+  replay(trace_, ops, std::move(arrays));
+  return result.view(array.layout(), array.offset());
 }
 
-int64_t Trace::pinned_bytes() const {
+int64_t PendingTrace::pinned_bytes() const {
   int64_t bytes = 0;
   for (const auto& [storage, value] : inputs_) {
     bytes += value != kNone && storage.expired() ? buffers_[value]->bytes() : 0;
@@ -132,26 +125,28 @@ int64_t Trace::pinned_bytes() const {
   return bytes;
 }
 
-const Key& Trace::close() {
+const Key& PendingTrace::close() {
+  Key& key = trace_.words;
+  buffers_.resize(trace_.origins.size());
   outputs_.reserve(written_.size());
   for (const Written& written : written_) {
     if (std::shared_ptr<Storage> storage = written.storage.lock()) {
-      key_.push_back(storage->value);
+      key.push_back(storage->value);
       outputs_.push_back(std::move(storage));
     }
   }
-  key_.push_back(std::ssize(outputs_));
-  return key_;
+  key.push_back(std::ssize(outputs_));
+  return key;
 }
 
-void Trace::deliver() {
+void PendingTrace::deliver() {
   for (const std::shared_ptr<Storage>& storage : outputs_) {
     storage->buffer = std::move(buffers_[storage->value]);
     storage->recorder.store(nullptr, std::memory_order_release);
   }
 }
 
-void Trace::fail(std::string_view reason, bool at_check) noexcept {
+void PendingTrace::fail(std::string_view reason, bool at_check) noexcept {
   const std::shared_ptr<const std::string> failure = keep(reason);
   for (const Written& written : written_) {
     const std::shared_ptr<Storage> storage = written.storage.lock();
@@ -159,8 +154,9 @@ void Trace::fail(std::string_view reason, bool at_check) noexcept {
       continue;
     }
     int& value = storage->value;
-    while (value != kNone && buffers_[value] == nullptr) {
-      value = written.is_new && !at_check ? kNone : origins_[value].previous;
+    while (value != kNone && buffer_of(value) == nullptr) {
+      value =
+          written.is_new && !at_check ? kNone : trace_.origins[value].previous;
     }
     if (value == kNone) {
       storage->failure = failure;

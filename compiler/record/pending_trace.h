@@ -1,5 +1,10 @@
-// Writes down ops as a function calls them: their key (plan_key.h), and the
-// buffers and immediates that this run of the plan will be given.
+// A trace whose ops have not run yet. Each storage that they write is *pending*
+// and holds its value's number, until a plan delivers its buffer.
+//
+// The trace's words, followed by the values that outlive it and the count of
+// those, are the *plan key*, which the plan is cached under. The graph is
+// decoded from that key alone, so a plan cannot depend on anything that its key
+// lacks.
 #pragma once
 
 #include <cstdint>
@@ -8,27 +13,25 @@
 #include <string_view>
 
 #include "compiler/record/excerpt.h"
-#include "compiler/record/plan_key.h"
-#include "tensor/core/op_call.h"
 #include "tensor/runtime/numbering.h"
 #include "tensor/runtime/recorder.h"
+#include "tensor/trace/trace.h"
 
 namespace tandem::internal::compiler {
 
 using Buffers = RecycledVector<std::shared_ptr<Buffer>>;  // Indexed by value.
-using Immediates = RecycledVector<int64_t>;  // Indexed as `ValueRef` says.
 
 // It holds the buffers that it reads but no storage, so storages die when they
 // would have died eagerly. Those left at the end are the outputs.
-class Trace {
+class PendingTrace {
  public:
   // How long its lists are. The next trace starts with room for as much.
   struct Sizes {
     size_t words = 0, immediates = 0, values = 0, inputs = 0, written = 0;
   };
   Sizes sizes() const {
-    return {key_.size(), immediates_.size(), buffers_.size(), inputs_.size(),
-            written_.size()};
+    return {trace_.words.size(), trace_.immediates.size(),
+            trace_.origins.size(), inputs_.size(), written_.size()};
   }
   void reserve(const Sizes& sizes);
 
@@ -41,11 +44,9 @@ class Trace {
                                const Arguments& arguments,
                                const Recorder& owner);
 
-  // The array with its elements ready, if it takes only a little work to
-  // compute them now: no product, nothing spliced, and at most `kMaxEarlyOps`
-  // ops.
+  // The array with its elements ready, if a few cheap ops can compute them now.
+  // The trace keeps those ops, so its plan stays the same.
   std::optional<Array> evaluate_early(const Array& array) const;
-  static constexpr int kMaxEarlyOps = 256;
 
   // As in Recorder.
   void undo_if_lost(const std::shared_ptr<Storage>& storage,
@@ -53,16 +54,21 @@ class Trace {
     undos_.push_back({storage, storage->value, std::move(undo)});
   }
 
+  const Trace& trace() const { return trace_; }
   int64_t op_count() const { return op_count_; }
+
+  // Null unless the value is an input, or the plan has computed it.
+  const Buffer* buffer_of(int value) const {
+    return value < std::ssize(buffers_) ? buffers_[value].get() : nullptr;
+  }
 
   // The memory of all inputs, and of those that nothing but this keeps alive.
   int64_t input_bytes() const { return input_bytes_; }
   int64_t pinned_bytes() const;
 
-  // Ends the trace, and returns its key.
+  // Ends the trace, and returns its plan key. A plan runs on the next two.
   const Key& close();
-
-  const Immediates& immediates() const { return immediates_; }
+  const Immediates& immediates() const { return trace_.immediates; }
   Buffers& buffers() { return buffers_; }
 
   // One of these ends the outputs' pending state.
@@ -89,33 +95,13 @@ class Trace {
     absl::AnyInvocable<void()> action;
   };
 
-  // Where a value came from.
-  struct Origin {
-    int previous = kNone;  // What its storage held before.
-    // How many ops lead to it from the inputs, or more than kMaxEarlyOps.
-    int cost = kMaxEarlyOps + 1;
-    int word = 0,
-        immediate = 0;  // Where its op starts, unless that is spliced.
-  };
-
-  class Evaluation;
   class Rewind;
 
-  // Returns the first of the values that the op defines.
-  int encode(const OpCall& call, bool is_new);
   int value_of(const std::shared_ptr<Storage>& storage);
-  int new_value(const Origin& origin) {
-    origins_.push_back(origin);
-    buffers_.emplace_back();
-    return static_cast<int>(buffers_.size()) - 1;
-  }
-  void append_ref(const Array& array, int value, Reach reach);
   static void make_pending(Storage& storage, int value, const Recorder& owner);
 
-  Key key_;
-  Immediates immediates_;
+  Trace trace_;
   Buffers buffers_;
-  RecycledVector<Origin> origins_;  // Indexed by value.
   Numbering<const Buffer*> input_numbers_;
   RecycledVector<Input> inputs_;
   RecycledVector<Written> written_;
@@ -126,25 +112,29 @@ class Trace {
 };
 
 // Takes back what was added since it was made, unless that is kept. A value
-// that the key does not mention does no harm, so those stay.
-class Trace::Rewind {
+// that no op mentions does no harm, so those stay.
+class PendingTrace::Rewind {
  public:
-  explicit Rewind(Trace& trace) : trace_(&trace), sizes_(trace.sizes()) {}
+  explicit Rewind(PendingTrace& pending)
+      : pending_(&pending), sizes_(pending.sizes()) {}
   Rewind(const Rewind&) = delete;
   Rewind& operator=(const Rewind&) = delete;
   ~Rewind() {
-    if (trace_ != nullptr) {
-      trace_->key_.resize(sizes_.words);
-      trace_->immediates_.resize(sizes_.immediates);
-      trace_->written_.resize(sizes_.written);
-      trace_->origins_.resize(trace_->buffers_.size());
+    if (pending_ != nullptr) {
+      Trace& trace = pending_->trace_;
+      trace.words.resize(sizes_.words);
+      trace.immediates.resize(sizes_.immediates);
+      std::erase_if(trace.tagged, [&](const Trace::Tagged& tagged) {
+        return tagged.immediate >= trace.end().immediate;
+      });
+      pending_->written_.resize(sizes_.written);
     }
   }
 
-  void keep() { trace_ = nullptr; }
+  void keep() { pending_ = nullptr; }
 
  private:
-  Trace* trace_;
+  PendingTrace* pending_;
   Sizes sizes_;
 };
 

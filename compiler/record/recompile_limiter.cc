@@ -16,11 +16,11 @@ constexpr size_t kFingerprintBytes = 1 << 20;
 
 }  // namespace
 
-Patience::Patience(const CompileOptions& options)
+RecompileLimiter::RecompileLimiter(const CompileOptions& options)
     : max_debt_(std::min(options.patience, kEndless) * kMissCost),
       fingerprints_(kFingerprintBytes, nullptr, options.max_plans) {}
 
-bool Patience::should_record(int64_t compilations) {
+bool RecompileLimiter::should_record(int64_t compilations) {
   std::unique_lock lock(mutex_);
   const bool missed = compilations > compilations_;  // The call before did.
   compilations_ = std::max(compilations_, compilations);
@@ -45,7 +45,7 @@ bool Patience::should_record(int64_t compilations) {
   return records;
 }
 
-void Patience::note_eager_call(uint64_t fingerprint) {
+void RecompileLimiter::note_eager_call(uint64_t fingerprint) {
   bool repeats = true;
   fingerprints_.find_or_make({static_cast<int64_t>(fingerprint)}, [&] {
     repeats = false;
@@ -62,7 +62,7 @@ void Patience::note_eager_call(uint64_t fingerprint) {
   }
 }
 
-int64_t Patience::eager_calls() const {
+int64_t RecompileLimiter::eager_calls() const {
   const std::lock_guard lock(mutex_);
   return eager_calls_;
 }

@@ -11,9 +11,9 @@
 
 namespace tandem::internal::compiler {
 
-class Patience {
+class RecompileLimiter {
  public:
-  explicit Patience(const CompileOptions& options);
+  explicit RecompileLimiter(const CompileOptions& options);
 
   // Call it before each call, with the compilations so far. It warns when the
   // patience is used up.

@@ -2,7 +2,6 @@
 
 #include <utility>
 
-#include "absl/cleanup/cleanup.h"
 #include "tensor/core/apply.h"
 #include "tensor/core/bounds.h"
 #include "tensor/core/mirror.h"
@@ -16,9 +15,6 @@ Recording::Recording(PlanCache& cache, const char* origin)
 }
 
 void Recording::record(const OpCall& call) {
-  if (writer_ != nullptr) {
-    writer_->note(call);
-  }
   // A check that is made at once throws from the op that asked for it, as in
   // eager mode. On a GPU that costs a wait, so it is only for values whose
   // bounds have already raised a doubt.
@@ -36,23 +32,15 @@ void Recording::record(const OpCall& call) {
   keep_budgets();
 }
 
-void Recording::show(ExcerptWriter& writer, absl::FunctionRef<void()> code) {
-  writer_ = &writer;
-  const absl::Cleanup stop = [&] { writer_ = nullptr; };
-  code();
-}
-
 RecycledVector<Array> Recording::splice(const Excerpt& excerpt,
                                         const Arguments& arguments) {
   keep_budgets();  // Beforehand: the caller has yet to take the results.
   RecycledVector<Array> results = trace_.splice(excerpt, arguments, *this);
   spliced_ops_ += excerpt.ops;
-  for (const int slot : excerpt.written) {
-    if (slot < std::ssize(arguments.storages) &&
-        arguments.storages[slot].storage->mirrors != nullptr) {
-      const std::shared_ptr<Storage>& storage =
-          arguments.storages[slot].storage;
-      update_mirrors(Array(storage, row_major({storage->size}), 0));
+  for (const Excerpt::Write& write : excerpt.writes) {
+    if (write.storage < std::ssize(arguments.storages) &&
+        arguments.storages[write.storage].storage->mirrors != nullptr) {
+      update_mirrors(Array::whole(arguments.storages[write.storage].storage));
     }
   }
   return results;
@@ -71,9 +59,7 @@ void Recording::keep_budgets() {
 }
 
 void Recording::interrupt(const char* reason) {
-  if (writer_ != nullptr) {
-    writer_->give_up("it has a graph break");
-  }
+  disturb("it has a graph break");
   cache_.count_break(reason);
   run();
 }

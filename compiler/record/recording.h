@@ -1,11 +1,10 @@
-// The recorder of one compiled call, or of a FusedNode's share of a backward
-// pass. It fills a `Trace`, and starts a new one after each graph break.
+// The recorder of one compiled call, or of a FusedNode's part of a backward
+// pass. It fills a `PendingTrace`, and starts a new one after each graph break.
 #pragma once
 
 #include <cstdint>
 #include <utility>
 
-#include "absl/functional/function_ref.h"
 #include "compiler/record/pending_trace.h"
 #include "compiler/run/plan_cache.h"
 #include "tensor/runtime/recorder.h"
@@ -25,8 +24,8 @@ class Recording final : public Recorder {
 
   // This thread's recorder, if that is one of these.
   static Recording* current() {
-    // An OpLog must see every op, so nothing is spliced in past one.
-    return this_thread.log == nullptr
+    // `recompute` must see every op, so nothing is spliced in past it.
+    return this_thread.recompute_tracer == nullptr
                ? dynamic_cast<Recording*>(current_recorder())
                : nullptr;
   }
@@ -40,8 +39,15 @@ class Recording final : public Recorder {
     trace_.undo_if_lost(storage, std::move(undo));
   }
 
-  // Runs `code`, and shows `writer` the ops that it records.
-  void show(ExcerptWriter& writer, absl::FunctionRef<void()> code);
+  const PendingTrace& pending() const { return trace_; }
+
+  // Counts an event that no excerpt may span. `what` is a literal.
+  void disturb(const char* what) {
+    ++disturbances_;
+    last_disturbance_ = what;
+  }
+  int64_t disturbances() const { return disturbances_; }
+  const char* last_disturbance() const { return last_disturbance_; }
 
   // Records what the excerpt's code would, and returns its results.
   RecycledVector<Array> splice(const Excerpt& excerpt,
@@ -55,8 +61,9 @@ class Recording final : public Recorder {
 
   PlanCache& cache_;
   const char* origin_;
-  Trace trace_;
-  ExcerptWriter* writer_ = nullptr;
+  PendingTrace trace_;
+  int64_t disturbances_ = 0;
+  const char* last_disturbance_ = nullptr;
   int64_t audited_bytes_ = 0;
   int64_t spliced_ops_ = 0;
 };

@@ -32,17 +32,17 @@ compiler::CompiledFunction& compiled() {
 
 }  // namespace
 
-void FusionSite::run(absl::FunctionRef<void()> work) {
+void FusionSite::run(const Work& work) {
   if (current_recorder() != nullptr) {
     return work();
   }
   credit_ > 0 ? run_whole(work) : run_in_pieces(work);
 }
 
-void FusionSite::run_whole(absl::FunctionRef<void()> work) {
-  const CompileStats before = fused_stats();
+void FusionSite::run_whole(const Work& work) {
+  const CompileStats before = stats();
   compiled().fuse(work);
-  const CompileStats after = fused_stats();
+  const CompileStats after = stats();
   if (after.compilations > before.compilations &&
       after.recorded_ops - before.recorded_ops > kFreeOps) {
     credit_ -= kPrice;
@@ -51,7 +51,7 @@ void FusionSite::run_whole(absl::FunctionRef<void()> work) {
   }
 }
 
-void FusionSite::run_in_pieces(absl::FunctionRef<void()> work) {
+void FusionSite::run_in_pieces(const Work& work) {
   const uint64_t before = eager_fingerprint;
   pieces_fingerprint = 0;
   work();
@@ -63,11 +63,11 @@ void FusionSite::run_in_pieces(absl::FunctionRef<void()> work) {
   credit_ += ++repeats_ > kSettledAfter ? kSettledEarning : 1;
 }
 
-void run_fused_piece(uint64_t fingerprint, absl::FunctionRef<void()> work) {
+void FusionSite::run_piece(uint64_t fingerprint, const Work& work) {
   pieces_fingerprint = absl::HashOf(pieces_fingerprint, fingerprint);
   compiled().fuse(work);
 }
 
-CompileStats fused_stats() { return compiled().cache().stats(); }
+CompileStats FusionSite::stats() { return compiled().cache().stats(); }
 
 }  // namespace tandem::internal

@@ -10,9 +10,9 @@ namespace tandem::internal {
 namespace {
 
 CompileStats stats_of(absl::FunctionRef<void()> work) {
-  const CompileStats before = fused_stats();
+  const CompileStats before = FusionSite::stats();
   work();
-  const CompileStats after = fused_stats();
+  const CompileStats after = FusionSite::stats();
   return {.compilations = after.compilations - before.compilations,
           .recorded_ops = after.recorded_ops - before.recorded_ops,
           .kernel_launches = after.kernel_launches - before.kernel_launches};
@@ -119,7 +119,7 @@ TEST(RunFused, WorkThatSeldomRepeatsIsSeldomCompiled) {
   const CompileStats stats = stats_of([&] {
     for (int call = 0; call < 3000; ++call) {
       const Tensor x = ones({1 + (call % 10 == 0 ? call : 0)});
-      run_fused<2>([&] {
+      fused<2>([&] {
         for (int i = 0; i < 20; ++i) {
           total.add_(x.amax());
         }

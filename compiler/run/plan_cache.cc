@@ -4,6 +4,7 @@
 #include <exception>
 #include <optional>
 
+#include "compiler/record/plan_key.h"
 #include "tensor/core/out_of_memory.h"
 
 namespace tandem::internal::compiler {
@@ -17,7 +18,8 @@ PlanCache::PlanCache(const CompileOptions& options)
   last_sizes_.reserve(2);  // A call and a backward pass: `run` must not throw.
 }
 
-void PlanCache::run(Trace trace, const char* origin, int64_t spliced_ops) {
+void PlanCache::run(PendingTrace trace, const char* origin,
+                    int64_t spliced_ops) {
   if (trace.op_count() == 0) {
     return;
   }
@@ -52,7 +54,7 @@ void PlanCache::run(Trace trace, const char* origin, int64_t spliced_ops) {
   last_sizes_.emplace_back(origin, trace.sizes());
 }
 
-Trace::Sizes PlanCache::last_sizes(const char* origin) const {
+PendingTrace::Sizes PlanCache::last_sizes(const char* origin) const {
   const std::lock_guard lock(mutex_);
   for (const auto& [from, sizes] : last_sizes_) {
     if (from == origin) {
@@ -68,15 +70,15 @@ int64_t PlanCache::count_call() {
   return stats_.compilations;
 }
 
-void PlanCache::count_path(Path path) {
+void PlanCache::count_outcome(SpliceOutcome outcome) {
   const std::lock_guard lock(mutex_);
-  for (auto& [known, count] : paths_) {
-    if (known.work == path.work && known.obstacle == path.obstacle) {
+  for (auto& [known, count] : outcomes_) {
+    if (known.work == outcome.work && known.obstacle == outcome.obstacle) {
       ++count;
       return;
     }
   }
-  paths_.emplace_back(path, 1);
+  outcomes_.emplace_back(outcome, 1);
 }
 
 void PlanCache::count_break(const char* reason) {
@@ -95,12 +97,13 @@ std::map<std::string, int64_t> PlanCache::breaks() const {
   return breaks_;
 }
 
-std::map<std::pair<std::string, std::string>, int64_t> PlanCache::paths()
+std::map<std::pair<std::string, std::string>, int64_t> PlanCache::outcomes()
     const {
   const std::lock_guard lock(mutex_);
   std::map<std::pair<std::string, std::string>, int64_t> all;
-  for (const auto& [path, count] : paths_) {
-    all[{path.work, path.obstacle != nullptr ? path.obstacle : ""}] += count;
+  for (const auto& [outcome, count] : outcomes_) {
+    all[{outcome.work, outcome.obstacle != nullptr ? outcome.obstacle : ""}] +=
+        count;
   }
   return all;
 }

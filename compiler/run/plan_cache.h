@@ -22,7 +22,7 @@ namespace tandem::internal::compiler {
 
 // What one of Tandem's own pieces of work was, and why its code ran. Both are
 // literals, and a null obstacle means that an excerpt was spliced in its place.
-struct Path {
+struct SpliceOutcome {
   static constexpr const char* kFirst = "it was the first of its kind";
 
   const char* work;
@@ -55,23 +55,24 @@ class PlanCache {
   explicit PlanCache(const CompileOptions& options);
 
   // Closes the trace and runs its plan, compiled first if it is new. If that
-  // throws, storages keep the values that it had got to: see Trace::fail.
-  void run(Trace trace, const char* origin, int64_t spliced_ops);
+  // throws, storages keep the values that it had got to: see
+  // PendingTrace::fail.
+  void run(PendingTrace trace, const char* origin, int64_t spliced_ops);
 
   // Of the last trace with this origin.
-  Trace::Sizes last_sizes(const char* origin) const;
+  PendingTrace::Sizes last_sizes(const char* origin) const;
 
   LruCache<Excerpt>& excerpts() { return excerpts_; }
 
   // Returns the compilations so far.
   int64_t count_call();
   void count_break(const char* reason);
-  void count_path(Path path);
+  void count_outcome(SpliceOutcome outcome);
 
   CompileStats stats() const;
   std::map<std::string, int64_t> breaks() const;  // How many, by reason.
   // How many, by work and obstacle, which is empty for none.
-  std::map<std::pair<std::string, std::string>, int64_t> paths() const;
+  std::map<std::pair<std::string, std::string>, int64_t> outcomes() const;
 
   // The one used longest ago first.
   std::vector<std::shared_ptr<const Plan>> plans() const {
@@ -86,8 +87,8 @@ class PlanCache {
   mutable std::mutex mutex_;
   CompileStats stats_;
   std::map<std::string, int64_t> breaks_;
-  RecycledVector<std::pair<Path, int64_t>> paths_;
-  RecycledVector<std::pair<const char*, Trace::Sizes>> last_sizes_;
+  RecycledVector<std::pair<SpliceOutcome, int64_t>> outcomes_;
+  RecycledVector<std::pair<const char*, PendingTrace::Sizes>> last_sizes_;
 };
 
 }  // namespace tandem::internal::compiler

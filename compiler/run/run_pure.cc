@@ -7,25 +7,27 @@
 #include "autograd/ops/precision.h"
 #include "autograd/tape/node_group.h"
 #include "compiler/fusion.h"
-#include "compiler/record/recording.h"
+#include "compiler/record/excerpt_cutter.h"
 #include "tensor/anomaly.h"
 
 namespace tandem::internal {
 
 void PureCall::run(absl::FunctionRef<void()> function) const {
-  using compiler::Path;
+  using compiler::SpliceOutcome;
   constexpr const char* kWork = "Optimizer updates";
   const NoGradGuard no_grad;
   const WithoutAutocast off;
   const WatcherScope unwatched(nullptr);
   if (current_recorder() == nullptr) {
-    return run_fused_piece(absl::HashOf(absl::MakeConstSpan(arguments_.key)),
-                           [&] { run(function); });
+    return FusionSite::run_piece(
+        absl::HashOf(absl::MakeConstSpan(arguments_.key)),
+        [&] { run(function); });
   }
   compiler::Recording* recording = compiler::Recording::current();
   if (recording == nullptr) {
     return function();
   }
+  recording->disturb("it holds an optimizer's update");
   compiler::PlanCache& cache = recording->cache();
   const auto excerpt = cache.excerpts().find(arguments_.key);
   const char* obstacle = detecting_anomalies() ? "anomaly detection is on"
@@ -33,17 +35,17 @@ void PureCall::run(absl::FunctionRef<void()> function) const {
                          : excerpt != nullptr             ? excerpt->obstacle
                                                           : nullptr;
   if (obstacle != nullptr) {
-    cache.count_path({kWork, obstacle});
+    cache.count_outcome({kWork, obstacle});
     function();
   } else if (excerpt != nullptr) {
-    cache.count_path({kWork, nullptr});
+    cache.count_outcome({kWork, nullptr});
     recording->splice(*excerpt, arguments_);
   } else {
-    cache.count_path({kWork, Path::kFirst});
-    compiler::ExcerptWriter writer(arguments_);
-    recording->show(writer, function);
+    cache.count_outcome({kWork, SpliceOutcome::kFirst});
+    compiler::ExcerptCutter cutter(*recording, arguments_);
+    function();
     remember(cache.excerpts(), arguments_.key,
-             [&] { return std::move(writer).finish({}); });
+             [&] { return std::move(cutter).cut({}); });
   }
 }
 

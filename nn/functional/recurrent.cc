@@ -10,7 +10,7 @@
 #include "autograd/ops.h"
 #include "autograd/ops/primitives.h"
 #include "autograd/tape/tensor_impl.h"
-#include "compiler/run/run_fused.h"
+#include "compiler/fusion.h"
 #include "nn/dropout.h"
 #include "nn/linear.h"
 #include "tensor/fail.h"
@@ -117,7 +117,7 @@ LSTMState run_cell(const char* op, const RecurrentStep& step,
   step.check(op, input);
   LSTMState state =
       step.state_or_zeros(op, hx, {shape.begin(), shape.end() - 1}, input);
-  run_fused([&] { state = step.advance(step.gates_from(input), state); });
+  fused([&] { state = step.advance(step.gates_from(input), state); });
   return state;
 }
 
@@ -159,7 +159,7 @@ Tensor sweep(const RecurrentStep& step, const Tensor& input,
   const auto run_steps = [&](absl::FunctionRef<Tensor()> make_gates,
                              const Tensor& runs) {
     Tensor output;
-    run_fused<kLoopCompilations>([&] {
+    fused<kLoopCompilations>([&] {
       Tensors steps = make_gates().unbind();
       in_turn(steps, [&](const Tensor& from_input, int64_t t) {
         const auto held = [&](const Tensor& next, const Tensor& last) {

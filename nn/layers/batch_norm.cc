@@ -64,7 +64,7 @@ Moments moments_of(const Tensor& x, const Channels& per) {
     return moments_in_two_passes(x, per);
   }
   Moments moments;
-  run_fused([&] {
+  fused([&] {
     const Tensor wide = widened(x).to(DType::kFloat64);
     const Tensor sum = per.sum(wide), squares = per.sum(wide.square());
     const Tensor mean = per.average(sum);

@@ -78,7 +78,7 @@ Tensor clip_grad_norm_(const std::vector<Tensor>& parameters, double max_norm,
   }
   const NoGradGuard no_grad;
   Tensor total;
-  internal::run_fused([&] {
+  fused([&] {
     total = total_norm(gradients, norm_type);
     const Tensor factor = (max_norm / (total + 1e-6)).clamp({}, 1);
     for (const Tensor& gradient : gradients) {
@@ -90,7 +90,7 @@ Tensor clip_grad_norm_(const std::vector<Tensor>& parameters, double max_norm,
 
 void clip_grad_value_(const std::vector<Tensor>& parameters, double limit) {
   const NoGradGuard no_grad;
-  internal::run_fused([&] {
+  fused([&] {
     for (const Tensor& gradient :
          gradients_of("clip_grad_value_", parameters, limit)) {
       gradient.clamp_(-limit, limit);

@@ -86,7 +86,7 @@ void GradScaler::unscale_(optim::Optimizer& optimizer) {
   const Tensors gradients = gradients_of(optimizer);
   const NoGradGuard no_grad;
   Tensor finite;
-  internal::run_fused([&] {
+  fused([&] {
     Tensor probe = zeros({}, {.device = optimizer.parameters()[0].device()});
     for (const Tensor& gradient : gradients) {
       probe = probe.to(gradient.device());

@@ -23,7 +23,7 @@ void update_moving_average(nn::Module& average, const nn::Module& model,
     }
   }
   const NoGradGuard no_grad;
-  internal::run_fused([&] {
+  fused([&] {
     for (const auto& [name, parameter] : average.named_parameters()) {
       parameter.lerp_(values.at(name).to(parameter.device()), 1 - decay);
     }

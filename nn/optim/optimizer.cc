@@ -116,7 +116,7 @@ void Optimizer::step() {
   const NoGradGuard no_grad;
   const internal::WithoutAutocast off;
   groups().has_stepped = true;
-  internal::run_fused([&] {
+  fused([&] {
     for (const Entry& entry : entries_) {
       step(entries_[entry.owner], entry.repeat);
     }

@@ -24,6 +24,11 @@ class Array {
   // A new blank storage, just large enough. It takes no memory until written.
   static Array blank(InternedLayout layout, DType dtype, Device device);
 
+  // All of a storage, as a vector.
+  static Array whole(const std::shared_ptr<Storage>& storage) {
+    return {storage, row_major({storage->size}), 0};
+  }
+
   // Copies row-major elements from the host.
   static Array upload(const void* elements, const Shape& shape, DType dtype,
                       Device device);

@@ -18,9 +18,9 @@ bool has_integers_on_gpu(const Array& array) {
 // Null once something may have written to the storage.
 const Storage::Bounds* bounds_of(const Array& array) {
   const Storage& storage = *array.storage();
-  const bool is_shared = storage.buffer != nullptr && storage.buffer->shared;
-  return storage.bounds && storage.version == 0 && !is_shared ? &*storage.bounds
-                                                              : nullptr;
+  return storage.bounds && storage.version == 0 && !storage.is_shared()
+             ? &*storage.bounds
+             : nullptr;
 }
 
 std::optional<Storage::Bounds> narrowed(int64_t lowest, int64_t second,

@@ -37,8 +37,7 @@ void* share_memory(const Array& array, const char* reason) {
 
 bool overlap_in_shared_memory(const Storage& a, const Storage& b) {
   constexpr std::less<> kBefore;
-  return a.buffer != nullptr && a.buffer->shared && b.buffer != nullptr &&
-         b.buffer->shared &&
+  return a.is_shared() && b.is_shared() &&
          kBefore(a.buffer->data(), b.buffer->data() + b.bytes()) &&
          kBefore(b.buffer->data(), a.buffer->data() + a.bytes());
 }

@@ -16,8 +16,7 @@ bool overlap_in_shared_memory(const Storage& a, const Storage& b);
 
 inline bool has_foreign_bools(const Array* array) {
   return array != nullptr && array->dtype() == DType::kBool &&
-         array->storage()->buffer != nullptr &&
-         array->storage()->buffer->shared;
+         array->storage()->is_shared();
 }
 
 // As apply(), but reads such inputs through copies in which true is 1.

@@ -55,6 +55,9 @@ struct Storage {
 
   bool failed() const { return !pending() && failure != nullptr; }
 
+  // Whether other code may write its memory, as through DLPack.
+  bool is_shared() const { return buffer != nullptr && buffer->shared; }
+
   // Throws unless this thread may use it. Overwriting all of a failed storage
   // is allowed, and makes it good again.
   void check_access(bool reads) const;

@@ -10,6 +10,7 @@
 #include "tensor/core/shown_layout.h"
 #include "tensor/runtime/find_backend.h"
 #include "tensor/runtime/recorder.h"
+#include "tensor/runtime/thread_state.h"
 
 namespace tandem::internal {
 
@@ -60,6 +61,7 @@ void download(const Array& array, DType dtype, void* elements,
   if (array.numel() == 0) {
     return;
   }
+  ++eager_fingerprint;
   if (array.storage()->pending()) {
     current_recorder()->interrupt(reader);
   }

@@ -9,25 +9,26 @@
 namespace tandem::internal {
 
 struct Draws;
-class OpLog;
+class RecomputeTracer;
 class Recorder;
 class TapeWatcher;
 class Timeline;
 
 struct ThreadState {
-  bool grad_enabled = true;                 // GradModeGuard
-  bool detecting_anomalies = false;         // DetectAnomalyGuard
-  DType autocast = DType::kFloat32;         // AutocastGuard
-  const char* differentiated_op = nullptr;  // BackwardOf
-  Recorder* recorder = nullptr;             // RecorderScope
-  OpLog* log = nullptr;                     // OpLog, for recompute()
-  TapeWatcher* watcher = nullptr;           // WatcherScope
-  Timeline* timeline = nullptr;             // Timeline, for a Profiler
+  bool grad_enabled = true;                     // GradModeGuard
+  bool detecting_anomalies = false;             // DetectAnomalyGuard
+  DType autocast = DType::kFloat32;             // AutocastGuard
+  const char* differentiated_op = nullptr;      // BackwardOf
+  Recorder* recorder = nullptr;                 // RecorderScope
+  RecomputeTracer* recompute_tracer = nullptr;  // RecomputeTracer
+  TapeWatcher* watcher = nullptr;               // WatcherScope
+  Timeline* timeline = nullptr;                 // Timeline, for a Profiler
   Draws* rng = nullptr;  // GeneratorGuard. Null stands for the process's.
 };
 
-// The sum of a hash of each spec that this thread has run eagerly. Two
-// stretches of code that add the same to it would very likely share a plan.
+// The sum of a hash of each spec that this thread has run eagerly, and of 1 for
+// each read by the host. Two stretches of code that add the same to it would
+// very likely share a plan.
 extern constinit thread_local uint64_t eager_fingerprint;
 
 // It has no destructor, so ops still work while a thread or the process ends.

@@ -1,95 +1,87 @@
-// Rematerialisation: notes the primitives that a stretch of code applies, so
-// that what they computed can be dropped, and computed again later.
+// What `recompute` is made of: a trace of ops that also run, so that their
+// results can be dropped, and computed again later.
 //
 // Only primitives are repeated, and never the code that called them. Random
 // counters are among their operands, so dropout draws the same mask. A write to
 // an older tensor, such as a running mean, is not repeated.
 #pragma once
 
+#include <map>
 #include <memory>
 #include <mutex>
-#include <optional>
 #include <vector>
 
-#include "tensor/core/op_call.h"
 #include "tensor/runtime/hash_map.h"
+#include "tensor/trace/trace.h"
 
 namespace tandem::internal {
 
-// Primitives, and the storages that they start from.
-class Replay {
+// A trace, the arrays that it starts from, and the blank *stand-ins* that have
+// taken the place of its results.
+class Recomputation {
  public:
-  // Fills the stand-ins that are still alive. Only the first call does work.
-  // Throws if a storage that it starts from has been written to since.
+  struct Input {
+    bool has_changed() const { return array.storage()->version != version; }
+
+    Array array;  // The run of its storage that the ops read.
+    int64_t version = 0;
+  };
+
+  // Fills the stand-ins that are still alive, unless that is done. Throws if an
+  // input that they need has been written to since.
   void run();
 
+  // The rest is for a compiler that remembers the ops of `run`. They depend
+  // only on the key, the inputs' types and pending states, and which stand-ins
+  // are alive. Their scalars are `scalars`, by immediate.
+  bool is_done() const { return stand_ins.empty(); }
+  void mark_done();
+
+  std::recursive_mutex mutex;   // Guards all of these.
+  std::map<int, Input> inputs;  // By value, as the next is.
+  std::map<int, std::weak_ptr<Storage>> stand_ins;
+  Key key;
+  std::vector<Scalar> scalars;
+
  private:
-  friend class OpLog;
+  friend class RecomputeTracer;
 
-  // A storage that the ops read or write.
-  struct Slot {
-    Device device;
-    DType dtype;
-    int64_t size;
-    std::shared_ptr<Storage> input;  // Null for one that the ops make.
-    int64_t version = 0;             // The input's.
-    std::weak_ptr<Storage> stand_in;
-  };
-  // An array in a slot, or a number.
-  struct Use {
-    int slot = -1;
-    InternedLayout layout;
-    int64_t offset = 0;
-    Scalar scalar = 0;
-  };
-  struct Step {
-    Op op;
-    DType dtype;
-    Attributes attributes;
-    std::vector<Use> inputs, outputs;
-  };
-
-  // Drops the steps and inputs that no stand-in needs.
-  void prune();
-  std::vector<bool> inputs_to_copy() const;  // A flag for each slot.
-  std::shared_ptr<Storage> storage_for(const Slot& slot) const;
-
-  std::mutex mutex_;
-  std::vector<Slot> slots_;
-  std::vector<Step> steps_;
+  Trace trace_;
 };
 
-// For its lifetime, it notes this thread's primitives. It keeps none of their
-// results alive.
-class OpLog {
+// For its lifetime, `apply` shows it each of this thread's primitives. It keeps
+// none of their results alive.
+class RecomputeTracer {
  public:
-  OpLog();
-  OpLog(const OpLog&) = delete;
-  OpLog& operator=(const OpLog&) = delete;
-  ~OpLog();
+  RecomputeTracer();
+  RecomputeTracer(const RecomputeTracer&) = delete;
+  RecomputeTracer& operator=(const RecomputeTracer&) = delete;
+  ~RecomputeTracer();
 
   void note(const OpCall& call);  // Before it runs.
 
   bool made(const std::shared_ptr<Storage>& storage) const;
 
-  // A blank storage that the replay will fill as the ops filled `storage`,
-  // which they made.
+  // A blank storage that the recomputation will fill as the ops filled
+  // `storage`, which they made.
   std::shared_ptr<Storage> stand_in(const std::shared_ptr<Storage>& storage);
 
-  const std::shared_ptr<Replay>& replay() const { return replay_; }
-  void finish() { replay_->prune(); }  // After the last stand-in.
+  // Call it after the last stand-in. It lets go of inputs that none needs.
+  void finish();
+
+  const std::shared_ptr<Recomputation> recomputation =
+      std::make_shared<Recomputation>();
 
  private:
   struct Known {
     std::weak_ptr<Storage> storage;  // In case its address is used again.
-    int slot;                        // -1 for an older one that the ops write.
+    int value;                       // kNone for an older one that ops write.
   };
 
-  std::optional<int> find(const std::shared_ptr<Storage>& storage) const;
-  int add_slot(const Storage& like, std::shared_ptr<Storage> input);
-  Replay::Use read(const Operand& input);
+  const Known* find(const std::shared_ptr<Storage>& storage) const;
+  int value_of(const std::shared_ptr<Storage>& storage);
 
-  std::shared_ptr<Replay> replay_ = std::make_shared<Replay>();
+  Trace& trace_ = recomputation->trace_;
   HashMap<const Storage*, Known> known_;
 };
 

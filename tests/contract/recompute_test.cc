@@ -133,6 +133,62 @@ TEST_P(Recompute, GoesOnAfterTheFunctionThrows) {
   EXPECT_TRUE(holds(x.grad(), {4, 6}));
 }
 
+TEST(ARecomputedStep, IsSplicedWithEachCallsDrawsScalarsAndOffsets) {
+  const Tensor data = randn({40, 6}),
+               w = randn({6, 6}, {.requires_grad = true});
+  const auto step = [&](int64_t batch, double scale, bool recomputes) {
+    const Block block = [&](T x) {
+      const Tensor h = nn::dropout(matmul(x, w) * scale, 0.4).tanh();
+      return cat({h.narrow(1, 3, 3), (x + scale).narrow(1, 0, 3)}, 1).square();
+    };
+    const Block run = recomputes ? recomputed(block) : block;
+    return grad({run(run(data.narrow(0, 8 * batch, 8))).sum()}, {w});
+  };
+  auto compiled = compile(step);
+  for (int64_t batch = 0; batch < 5; ++batch) {
+    const double scale = 0.5 + static_cast<double>(batch);
+    manual_seed(batch);
+    const Tensors expected = step(batch, scale, false);
+    manual_seed(batch);
+    expect_identical(compiled(batch, scale, true), expected);
+  }
+  EXPECT_EQ(compiled.stats().compilations, 1);
+  EXPECT_TRUE(mentions(compiled.explain(), "4 spliced in from the cache"));
+  EXPECT_TRUE(mentions(compiled.explain(), "and 2 recomputed functions"));
+}
+
+// The first pass fills the stand-ins of both outputs, and so the second needs
+// no input.
+TEST_P(Recompute, RunsOnceForAllItsOutputs) {
+  const Tensor shift = constant({1});
+  const auto both = wrap([&](T x) {
+    return recompute([&] {
+      return Tensors{(x + shift).square(), (x * 2 - shift).square()};
+    });
+  });
+  for (const double s : {1, 2, 3}) {
+    const Tensor x = leaf({1, 2});
+    const Tensors y = both(x);
+    const auto slope = [&](T of) {
+      return grad({of}, {x}, {.grad_outputs = {ones({2})}})[0];
+    };
+    EXPECT_TRUE(holds(slope(y[0]), {2 * (1 + s), 2 * (2 + s)}));
+    shift.add_(1);
+    EXPECT_TRUE(holds(slope(y[1]), {4 * (2 - s), 4 * (4 - s)}));
+  }
+}
+
+TEST_P(Recompute, ReportsAChangedInputAfterItsPassWasRemembered) {
+  const Tensor x = leaf({1, 2}), shift = constant({0});
+  const auto forward = wrap(
+      [&] { return recompute([&] { return (x + shift).square().sum(); }); });
+  forward().backward();
+  forward().backward();
+  const Tensor y = forward();
+  shift.add_(1);
+  EXPECT_TRUE(raises([&] { y.backward(); }, {"recompute", "modified", "add_"}));
+}
+
 TEST_P(Recompute, KeepsOnlyTheResult) {
   const Tensor x = ones({1 << 16}, {.requires_grad = true});
   const int64_t before = live_bytes();

@@ -17,8 +17,6 @@
 
 namespace tandem::internal::onnx {
 
-using compiler::kNone;
-using compiler::ValueRef;
 using OpNode = compiler::Graph::Node;
 
 // An array operand of a node.
