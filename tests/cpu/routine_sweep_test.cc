@@ -275,14 +275,14 @@ ResampledAxis random_axis(Trial& trial, Resampling mode) {
   return {from, from + before + trial.between(-from / 3, from / 3), before};
 }
 
-struct Share {
+struct LineWeight {
   int64_t made, source;
   double weight;
 };
 
-std::vector<Share> shares(Resampling mode, const ResampledAxis& axis) {
+std::vector<LineWeight> shares(Resampling mode, const ResampledAxis& axis) {
   const auto [lower, upper, weights] = internal::line_sources(mode, axis);
-  std::vector<Share> all;
+  std::vector<LineWeight> all;
   for (int64_t i = 0; i < axis.to; ++i) {
     all.push_back({i, lower[i], upper.empty() ? 1 : 1 - weights[i]});
     if (!upper.empty()) {
@@ -310,11 +310,11 @@ void check_resampling(Trial& trial) {
   trial.run(internal::cpu::prepare_resample, Op::kResample,
             Attributes::of(attributes), {&x}, {&y});
 
-  const std::vector<Share> columns = shares(mode, attributes.width);
+  const std::vector<LineWeight> columns = shares(mode, attributes.width);
   for (int64_t n = 0; n < outer; ++n) {
     std::vector<Line> pixels(to[1] * to[2], Line(inner));
-    for (const Share& row : shares(mode, attributes.height)) {
-      for (const Share& column : columns) {
+    for (const LineWeight& row : shares(mode, attributes.height)) {
+      for (const LineWeight& column : columns) {
         const double weight = row.weight * column.weight;
         const bool inside = row.source >= 0 && column.source >= 0;
         if (!transposed) {

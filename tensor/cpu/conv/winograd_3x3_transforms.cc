@@ -22,7 +22,7 @@ HWY_INLINE Vec scaled(float factor, Vec a) {
 }
 
 // Each of these transforms one line, and is told apart by its lengths. In the
-// terms of winograd_matrices.h, this is B x.
+// terms of winograd_tiles.h, this is B x.
 HWY_INLINE void transform(const Vec (&x)[6], Vec (&to)[6]) {
   const Vec even_one = scaled_sum(-4, x[2], x[4]);
   const Vec odd_one = scaled_sum(-4, x[1], x[3]);
