@@ -26,8 +26,6 @@ PEERS = {
 }
 OURS = ["Tandem eager", "Tandem compiled"]
 OTHER_COLUMNS = [
-    "Speed-up",
-    "Without OpenBLAS",
     "First step",
     "Peak MB, eager / compiled",
     "Kernels, eager / compiled",
@@ -148,7 +146,7 @@ def summarize(workload: str, timed: list[str], rounds: list[Round]) -> list[str]
         f"`{workload}`",
         *(f"{best[name]:.3g}" if name in best else "none" for name in timed),
         f"**{speeds_of(rounds)['Tandem compiled']:.2f}**",
-        f"{on_mkl / best['Tandem compiled']:.2f}",
+        *([f"{on_mkl / best['Tandem compiled']:.2f}"] if PYTORCH[0] + ON_OPENBLAS in best else []),
         f"{median(r.compiled['first_ms'] for r in rounds):.3g}",
         f"{last.eager['peak_MB']:.3g} / {last.compiled['peak_MB']:.3g}",
         f"{last.compiled['ops']:.0f} / {last.compiled['kernels']:.0f}",
@@ -206,7 +204,8 @@ def main() -> None:
         print(lines[-1], end="", flush=True)
 
     timed = PEERS[args.device] + OURS
-    columns = ["Workload", *timed, *OTHER_COLUMNS]
+    speed_ups = ["Speed-up", "Without OpenBLAS"] if args.openblas else ["Speed-up"]
+    columns = ["Workload", *timed, *speed_ups, *OTHER_COLUMNS]
     add_row(columns)
     add_row(["---"] * len(columns))
     results = {}
