@@ -16,7 +16,8 @@ struct GptSizes {
 // The embeddings, a block for each layer, a norm and a linear head.
 nn::Sequential make_gpt(const GptSizes& sizes);
 
-// Those of its parameters, for predicting each token of `text` from the last.
+// The parameters' gradients, for predicting each token of `text` from those
+// before it.
 Tensors gpt_gradients(const nn::Sequential& gpt, const Tensor& text,
                       bool recomputes);
 

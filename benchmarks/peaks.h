@@ -3,7 +3,7 @@
 
 namespace tandem::benchmarks {
 
-// Each measures for a moment, and returns a rate a second.
+// Each function measures briefly, and returns a rate per second.
 double peak_flops();      // Fused multiply-adds in registers, as two each.
 double peak_bandwidth();  // Bytes read and written by adding two 64 MiB arrays.
 

@@ -1,4 +1,4 @@
-// The checkpoint in --out, and the care that no good one is lost.
+// The checkpoint in --out. It is saved so that the last good one is never lost.
 #pragma once
 
 #include <string>
