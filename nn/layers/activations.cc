@@ -10,7 +10,7 @@
 #include "autograd/ops/precision.h"
 #include "autograd/tape/pure_function.h"
 #include "autograd/tape/tracking.h"
-#include "nn/layers/printed.h"
+#include "nn/repr.h"
 #include "tensor/fail.h"
 
 namespace tandem::nn {

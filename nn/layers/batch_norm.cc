@@ -9,7 +9,7 @@
 #include "autograd/tape/pure_function.h"
 #include "autograd/tape/tensor_impl.h"
 #include "compiler/fusion.h"
-#include "nn/layers/printed.h"
+#include "nn/repr.h"
 #include "tensor/fail.h"
 
 namespace tandem::internal {

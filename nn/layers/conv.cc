@@ -6,7 +6,7 @@
 
 #include "autograd/ops/shape/views.h"
 #include "nn/layers/default_init.h"
-#include "nn/layers/printed.h"
+#include "nn/repr.h"
 #include "tensor/fail.h"
 #include "tensor/ir/layout.h"
 

@@ -4,7 +4,7 @@
 #include "autograd/ops/precision.h"
 #include "autograd/tape/tensor_impl.h"
 #include "nn/layers/default_init.h"
-#include "nn/layers/printed.h"
+#include "nn/repr.h"
 #include "tensor/fail.h"
 
 namespace tandem::nn {

@@ -5,7 +5,7 @@
 
 #include "autograd/factories.h"
 #include "autograd/ops.h"
-#include "nn/attention.h"
+#include "autograd/attention.h"
 #include "nn/dropout.h"
 #include "nn/init.h"
 #include "nn/resampling.h"

@@ -10,7 +10,7 @@
 #include "autograd/ops/precision.h"
 #include "autograd/ops/shape/views.h"
 #include "autograd/tape/tensor_impl.h"
-#include "nn/layers/printed.h"
+#include "nn/repr.h"
 #include "tensor/fail.h"
 #include "tensor/warnings.h"
 

@@ -9,7 +9,7 @@
 #include "autograd/ops/nn/on_images.h"
 #include "autograd/ops/precision.h"
 #include "autograd/tape/tracking.h"
-#include "nn/layers/printed.h"
+#include "nn/repr.h"
 #include "nn/resampling.h"
 #include "tensor/fail.h"
 #include "tensor/ops/routines.h"

@@ -1,4 +1,4 @@
-#include "nn/grid_sample.h"
+#include "autograd/grid_sample.h"
 
 #include <algorithm>
 

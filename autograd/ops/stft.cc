@@ -1,4 +1,4 @@
-#include "nn/stft.h"
+#include "autograd/stft.h"
 
 #include <algorithm>
 #include <cmath>

@@ -12,7 +12,7 @@
 #include "autograd/ops/precision.h"
 #include "autograd/ops/shape/views.h"
 #include "autograd/tape/tracking.h"
-#include "nn/layers/printed.h"
+#include "nn/repr.h"
 #include "tensor/fail.h"
 #include "tensor/ops/routines.h"
 

@@ -1,4 +1,4 @@
-#include "nn/attention.h"
+#include "autograd/attention.h"
 
 #include <algorithm>
 #include <cmath>
