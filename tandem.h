@@ -2,28 +2,30 @@
 // program means.
 //
 // This is the public header, with nn/io/dlpack.h and
-// nn/distributed/distributed.h to opt into. What they declare outside
-// `tandem::internal` keeps working from release to release.
+// nn/distributed/distributed.h to opt into. What they declare in
+// `tandem::internal` is not for users.
 #pragma once
 
 // IWYU pragma: begin_exports
+#include "autograd/attention.h"
 #include "autograd/autocast.h"
 #include "autograd/factories.h"
 #include "autograd/free_functions.h"
 #include "autograd/function.h"
 #include "autograd/grad.h"
 #include "autograd/grad_mode.h"
+#include "autograd/grid_sample.h"
 #include "autograd/op_tools.h"
 #include "autograd/ops.h"
 #include "autograd/precision.h"
 #include "autograd/recompute.h"
+#include "autograd/stft.h"
 #include "autograd/tensor.h"
 #include "autograd/tensor_index.h"
 #include "compiler/compile.h"
 #include "compiler/fusion.h"
 #include "cuda/control.h"
 #include "nn/activations.h"
-#include "autograd/attention.h"
 #include "nn/batch_norm.h"
 #include "nn/clone.h"
 #include "nn/conv.h"
@@ -39,7 +41,7 @@
 #include "nn/embedding.h"
 #include "nn/export/onnx.h"
 #include "nn/export/summary_writer.h"
-#include "autograd/grid_sample.h"
+#include "nn/function_layer.h"
 #include "nn/init.h"
 #include "nn/io/checkpoint.h"
 #include "nn/io/grid.h"
@@ -72,7 +74,6 @@
 #include "nn/sequential.h"
 #include "nn/spectral_norm.h"
 #include "nn/state_dict.h"
-#include "autograd/stft.h"
 #include "nn/transformer.h"
 #include "nn/weight_norm.h"
 #include "tensor/anomaly.h"

@@ -4,13 +4,16 @@ load("//tools:rules.bzl", "tandem_library")
 filegroup(
     name = "public_headers",
     srcs = [
+        "attention.h",
         "autocast.h",
         "conv.h",
+        "cross_entropy.h",
         "factories.h",
         "free_functions.h",
         "function.h",
         "grad.h",
         "grad_mode.h",
+        "grid_sample.h",
         "invoke.h",
         "op_options.h",
         "op_tools.h",
@@ -18,11 +21,15 @@ filegroup(
         "pool.h",
         "precision.h",
         "recompute.h",
+        "resize.h",
+        "stft.h",
         "tensor.h",
         "tensor_index.h",
-        "windows.h",
     ],
-    visibility = ["//:__pkg__"],
+    visibility = [
+        "//:__pkg__",
+        "//nn:__pkg__",
+    ],
 )
 
 # One target, because the tape's gradient rules are written with the ops that

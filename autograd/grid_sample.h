@@ -2,8 +2,8 @@
 // holds points (x, y), with -1 and 1 at the edges of the image.
 #pragma once
 
+#include "autograd/resize.h"
 #include "autograd/tensor.h"
-#include "nn/resampling.h"
 
 namespace tandem::nn {
 

@@ -9,7 +9,10 @@ filegroup(
         "options.h",
         "stats.h",
     ],
-    visibility = ["//:__pkg__"],
+    visibility = [
+        "//:__pkg__",
+        "//nn:__pkg__",
+    ],
 )
 
 # Graphs, and the passes that turn one into a schedule of kernels.

@@ -7,6 +7,7 @@ _HEADERS = [
     "conv.h",
     "dropout.h",
     "embedding.h",
+    "function_layer.h",
     "init.h",
     "linear.h",
     "losses.h",
@@ -19,6 +20,7 @@ _HEADERS = [
     "normalization.h",
     "pooling.h",
     "recurrent.h",
+    "repr.h",
     "resampling.h",
     "sequential.h",
     "spectral_norm.h",
@@ -33,27 +35,29 @@ filegroup(
     visibility = ["//:__pkg__"],
 )
 
+# Layers and losses are written as a user's would be: they see the public
+# headers and have no dependencies, so including any other header fails the build.
+tandem_library(
+    name = "layers",
+    srcs = glob(
+        [
+            "layers/*.cc",
+            "losses/*.cc",
+        ],
+        exclude = ["*/*_test.cc"],
+    ),
+    hdrs = [
+        ":public_headers",
+        "//autograd:public_headers",
+        "//compiler:public_headers",
+        "//tensor:public_headers",
+    ],
+)
+
 tandem_library(
     name = "nn",
     srcs = [
         "functional/recurrent.cc",
-        "layers/activations.cc",
-        "layers/batch_norm.cc",
-        "layers/conv.cc",
-        "layers/default_init.h",
-        "layers/dropout.cc",
-        "layers/embedding.cc",
-        "layers/init.cc",
-        "layers/linear.cc",
-        "layers/multihead_attention.cc",
-        "layers/normalization.cc",
-        "layers/pooling.cc",
-        "repr.h",
-        "layers/recurrent.cc",
-        "layers/spectral_norm.cc",
-        "layers/transformer.cc",
-        "layers/weight_norm.cc",
-        "losses/losses.cc",
         "module/clone.cc",
         "module/layer.cc",
         "module/module.cc",
@@ -63,6 +67,7 @@ tandem_library(
         "module/sequential.cc",
     ],
     hdrs = _HEADERS,
+    implementation_deps = [":layers"],
     visibility = [
         "//:__pkg__",
         "//nn:__subpackages__",
@@ -94,8 +99,9 @@ tandem_library(
 tandem_test(
     name = "nn_test",
     srcs = [
+        "layers/functions_test.cc",
+        "layers/init_test.cc",
         "layers/layers_test.cc",
-        "layers/models_test.cc",
         "layers/sequence_layers_test.cc",
         "module/inspection_test.cc",
         "module/members_test.cc",

@@ -4,7 +4,7 @@
 #include <cstdint>
 
 #include "autograd/free_functions.h"
-#include "nn/module.h"
+#include "nn/function_layer.h"
 
 namespace tandem::nn {
 
@@ -18,7 +18,6 @@ using tandem::tanh;
 
 Tensor leaky_relu(const Tensor& input, double slope = 0.01);
 Tensor softplus(const Tensor& input);
-
 Tensor logsigmoid(const Tensor& input);
 Tensor silu(const Tensor& input);
 Tensor mish(const Tensor& input);
@@ -44,133 +43,46 @@ Tensor gelu(const Tensor& input, GELUOptions options = {});
 // [N, C, ...].
 Tensor prelu(const Tensor& input, const Tensor& weight);
 
-class ReLU : public Layer {
- public:
-  Tensor forward(const Tensor& input) const override { return input.relu(); }
-};
+class ReLU : public FunctionLayer<&Tensor::relu> {};
+class Tanh : public FunctionLayer<&Tensor::tanh> {};
+class Sigmoid : public FunctionLayer<&Tensor::sigmoid> {};
+class SiLU : public FunctionLayer<silu> {};
+class Mish : public FunctionLayer<mish> {};
+class ReLU6 : public FunctionLayer<relu6> {};
+class Hardsigmoid : public FunctionLayer<hardsigmoid> {};
+class Hardswish : public FunctionLayer<hardswish> {};
+class Softplus : public FunctionLayer<softplus> {};
+class LogSigmoid : public FunctionLayer<logsigmoid> {};
 
-class Tanh : public Layer {
- public:
-  Tensor forward(const Tensor& input) const override { return input.tanh(); }
-};
-
-class Identity : public Layer {
- public:
-  Tensor forward(const Tensor& input) const override { return input; }
-};
-
-class LeakyReLU : public Layer {
+class LeakyReLU : public FunctionLayer<leaky_relu, double> {
  public:
   explicit LeakyReLU(double slope = 0.01);
-
-  Tensor forward(const Tensor& input) const override {
-    return leaky_relu(input, slope_);
-  }
-
- private:
-  double slope_;
 };
 
-class Sigmoid : public Layer {
- public:
-  Tensor forward(const Tensor& input) const override { return input.sigmoid(); }
-};
-
-class SiLU : public Layer {
- public:
-  Tensor forward(const Tensor& input) const override { return silu(input); }
-};
-
-class Mish : public Layer {
- public:
-  Tensor forward(const Tensor& input) const override { return mish(input); }
-};
-
-class ReLU6 : public Layer {
- public:
-  Tensor forward(const Tensor& input) const override { return relu6(input); }
-};
-
-class Hardsigmoid : public Layer {
- public:
-  Tensor forward(const Tensor& input) const override {
-    return hardsigmoid(input);
-  }
-};
-
-class Hardswish : public Layer {
- public:
-  Tensor forward(const Tensor& input) const override {
-    return hardswish(input);
-  }
-};
-
-class Softplus : public Layer {
- public:
-  Tensor forward(const Tensor& input) const override { return softplus(input); }
-};
-
-class LogSigmoid : public Layer {
- public:
-  Tensor forward(const Tensor& input) const override {
-    return logsigmoid(input);
-  }
-};
-
-class ELU : public Layer {
+class ELU : public FunctionLayer<elu, ELUOptions> {
  public:
   explicit ELU(ELUOptions options = {});
-  Tensor forward(const Tensor& input) const override {
-    return elu(input, options_);
-  }
-
- private:
-  ELUOptions options_;
 };
 
-class GLU : public Layer {
+class GLU : public FunctionLayer<glu, int64_t> {
  public:
   explicit GLU(int64_t dim = -1);
-  Tensor forward(const Tensor& input) const override {
-    return glu(input, dim_);
-  }
-
- private:
-  int64_t dim_;
 };
 
-class Softmax : public Layer {
- public:
-  explicit Softmax(int64_t dim);
-  Tensor forward(const Tensor& input) const override {
-    return input.softmax(dim_);
-  }
-
- private:
-  int64_t dim_;
-};
-
-class LogSoftmax : public Layer {
- public:
-  explicit LogSoftmax(int64_t dim);
-  Tensor forward(const Tensor& input) const override {
-    return input.log_softmax(dim_);
-  }
-
- private:
-  int64_t dim_;
-};
-
-class GELU : public Layer {
+class GELU : public FunctionLayer<gelu, GELUOptions> {
  public:
   GELU() : GELU(GELUOptions{}) {}
   explicit GELU(GELUOptions options);
-  Tensor forward(const Tensor& input) const override {
-    return gelu(input, options_);
-  }
+};
 
- private:
-  GELUOptions options_;
+class Softmax : public FunctionLayer<&Tensor::softmax, int64_t> {
+ public:
+  explicit Softmax(int64_t dim);
+};
+
+class LogSoftmax : public FunctionLayer<&Tensor::log_softmax, int64_t> {
+ public:
+  explicit LogSoftmax(int64_t dim);
 };
 
 class PReLU : public Layer {
@@ -183,30 +95,20 @@ class PReLU : public Layer {
   Tensor weight;
 };
 
-class Flatten : public Layer {
+class Identity : public Layer {
+ public:
+  Tensor forward(const Tensor& input) const override { return input; }
+};
+
+class Flatten : public FunctionLayer<&Tensor::flatten, int64_t, int64_t> {
  public:
   Flatten() : Flatten(1) {}
   explicit Flatten(int64_t start_dim, int64_t end_dim = -1);
-
-  Tensor forward(const Tensor& input) const override {
-    return input.flatten(start_dim_, end_dim_);
-  }
-
- private:
-  int64_t start_dim_, end_dim_;
 };
 
-class Unflatten : public Layer {
+class Unflatten : public FunctionLayer<&Tensor::unflatten, int64_t, Shape> {
  public:
   Unflatten(int64_t dim, const Shape& sizes);
-
-  Tensor forward(const Tensor& input) const override {
-    return input.unflatten(dim_, sizes_);
-  }
-
- private:
-  int64_t dim_;
-  Shape sizes_;
 };
 
 }  // namespace tandem::nn

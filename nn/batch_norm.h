@@ -7,8 +7,7 @@
 
 #include "nn/module.h"
 
-namespace tandem {
-namespace nn {
+namespace tandem::nn {
 
 struct BatchNormOptions {
   double eps = 1e-5;
@@ -30,50 +29,47 @@ Tensor batch_norm(const Tensor& input, const Tensor& running_mean,
                   const Tensor& running_var,
                   const BatchNormCallOptions& options = {});
 
-}  // namespace nn
-
-namespace internal {
-
-class BatchNorm : public nn::Layer {
+// The state that batch norm and instance norm share.
+class NormBase : public Layer {
  public:
-  Tensor forward(const Tensor& input) const override;
-
   // Undefined if the options leave them out.
   Tensor weight, bias, running_mean, running_var, num_batches_tracked;
 
  protected:
-  struct Kind {
-    const char* name;
-    const char* expected_shape;
-    int64_t min_rank, max_rank;
-  };
+  NormBase(const char* name, int64_t channels, const BatchNormOptions& options);
 
-  BatchNorm(Kind kind, int64_t channels, const nn::BatchNormOptions& options);
-
- private:
-  Kind kind_;
+  const char* name_;
   int64_t channels_;
-  nn::BatchNormOptions options_;
+  BatchNormOptions options_;
 };
 
-}  // namespace internal
+class BatchNorm : public NormBase {
+ public:
+  Tensor forward(const Tensor& input) const override;
 
-namespace nn {
+ protected:
+  // Inputs have `dims` dimensions after the channels. With 1, [N, C] does too.
+  BatchNorm(const char* name, int64_t dims, int64_t channels,
+            const BatchNormOptions& options)
+      : NormBase(name, channels, options), dims_(dims) {}
 
-class BatchNorm1d : public internal::BatchNorm {
+ private:
+  int64_t dims_;
+};
+
+class BatchNorm1d : public BatchNorm {
  public:
   explicit BatchNorm1d(int64_t channels, const BatchNormOptions& options = {});
 };
 
-class BatchNorm2d : public internal::BatchNorm {
+class BatchNorm2d : public BatchNorm {
  public:
   explicit BatchNorm2d(int64_t channels, const BatchNormOptions& options = {});
 };
 
-class BatchNorm3d : public internal::BatchNorm {
+class BatchNorm3d : public BatchNorm {
  public:
   explicit BatchNorm3d(int64_t channels, const BatchNormOptions& options = {});
 };
 
-}  // namespace nn
-}  // namespace tandem
+}  // namespace tandem::nn

@@ -1,170 +1,68 @@
-// Convolution layers. Weights have PyTorch's shapes, and are
-// channels-last in memory, as the kernels want them.
+// Convolution layers, over the functions of autograd/conv.h. Weights have
+// PyTorch's shapes, and are channels-last in memory, as the kernels want them.
 #pragma once
 
 #include <cstdint>
 
-#include "autograd/windows.h"
+#include "autograd/conv.h"  // IWYU pragma: export
 #include "nn/module.h"
 
 namespace tandem::nn {
 
-class Conv2d : public Layer {
+// The base of them all.
+template <auto kFunction, class Options, bool kTransposed = false>
+class ConvNd : public Layer {
  public:
-  Conv2d(int64_t in_channels, int64_t out_channels, Size2d kernel,
-         const ConvOptions& options = {});
-
   Tensor forward(const Tensor& input) const override {
     return forward_with(input, weight);
   }
-
-  const ConvOptions& options() const { return options_; }
+  const Options& options() const { return options_; }
 
   Tensor weight, bias;
 
  protected:
-  Tensor forward_with(const Tensor& input, const Tensor& filter) const;
+  template <class Self, class Kernel>
+  ConvNd(const Self* self, const char* name, int64_t in_channels,
+         int64_t out_channels, Kernel kernel, const Options& options);
 
- private:
-  ConvOptions options_;
-};
-
-class ConvTranspose2d : public Layer {
- public:
-  ConvTranspose2d(int64_t in_channels, int64_t out_channels, Size2d kernel,
-                  const ConvOptions& options = {});
-
-  Tensor forward(const Tensor& input) const override {
-    return forward_with(input, weight);
-  }
-
-  const ConvOptions& options() const { return options_; }
-
-  Tensor weight, bias;
-
- protected:
+  // With another weight, for SpectralNorm and WeightNorm.
   Tensor forward_with(const Tensor& input, const Tensor& filter) const {
-    return conv_transpose2d(input, filter, bias, options_);
+    return kFunction(input, filter, bias, options_);
   }
 
  private:
-  ConvOptions options_;
+  Options options_;
 };
 
-// Over sequences [N, C, L] or [C, L], as images of one row.
-
-struct Conv1dOptions {
-  int64_t stride = 1;
-  int64_t padding = 0;
-  int64_t dilation = 1;
-  int64_t groups = 1;
-  bool bias = true;
-  PadMode padding_mode = PadMode::kConstant;
-};
-
-struct ConvTranspose1dOptions {
-  int64_t stride = 1;
-  int64_t padding = 0;
-  int64_t output_padding = 0;
-  int64_t groups = 1;
-  bool bias = true;
-  int64_t dilation = 1;
-};
-
-// `weight` is [out, in / groups, k].
-Tensor conv1d(const Tensor& input, const Tensor& weight,
-              const Tensor& bias = {}, const Conv1dOptions& options = {});
-// `weight` is [in, out / groups, k].
-Tensor conv_transpose1d(const Tensor& input, const Tensor& weight,
-                        const Tensor& bias = {},
-                        const ConvTranspose1dOptions& options = {});
-
-class Conv1d : public Layer {
+class Conv1d : public ConvNd<conv1d, Conv1dOptions> {
  public:
   Conv1d(int64_t in_channels, int64_t out_channels, int64_t kernel,
          const Conv1dOptions& options = {});
-
-  Tensor forward(const Tensor& input) const override {
-    return forward_with(input, weight);
-  }
-  const Conv1dOptions& options() const { return options_; }
-
-  Tensor weight, bias;
-
- protected:
-  Tensor forward_with(const Tensor& input, const Tensor& filter) const {
-    return conv1d(input, filter, bias, options_);
-  }
-
- private:
-  Conv1dOptions options_;
 };
 
-class ConvTranspose1d : public Layer {
+class Conv2d : public ConvNd<conv2d, ConvOptions> {
  public:
-  ConvTranspose1d(int64_t in_channels, int64_t out_channels, int64_t kernel,
-                  const ConvTranspose1dOptions& options = {});
-
-  Tensor forward(const Tensor& input) const override {
-    return forward_with(input, weight);
-  }
-  const ConvTranspose1dOptions& options() const { return options_; }
-
-  Tensor weight, bias;
-
- protected:
-  Tensor forward_with(const Tensor& input, const Tensor& filter) const {
-    return conv_transpose1d(input, filter, bias, options_);
-  }
-
- private:
-  ConvTranspose1dOptions options_;
+  Conv2d(int64_t in_channels, int64_t out_channels, Size2d kernel,
+         const ConvOptions& options = {});
 };
 
-// Over volumes [N, C, D, H, W] or [C, D, H, W].
-
-// One number for all three, or {depth, height, width}.
-struct Size3d {
-  constexpr Size3d(int64_t all = 0)  // NOLINT(google-explicit-constructor)
-      : Size3d(all, all, all) {}
-  constexpr Size3d(int64_t depth, int64_t height, int64_t width)
-      : depth(depth), height(height), width(width) {}
-
-  int64_t depth, height, width;
-};
-
-struct Conv3dOptions {
-  Size3d stride = 1;
-  Size3d padding = 0;
-  Size3d dilation = 1;
-  int64_t groups = 1;
-  bool bias = true;
-  PadMode padding_mode = PadMode::kConstant;
-};
-
-// `weight` is [out, in / groups, kD, kH, kW]. It copies the input kD times.
-Tensor conv3d(const Tensor& input, const Tensor& weight,
-              const Tensor& bias = {}, const Conv3dOptions& options = {});
-
-class Conv3d : public Layer {
+class Conv3d : public ConvNd<conv3d, Conv3dOptions> {
  public:
   Conv3d(int64_t in_channels, int64_t out_channels, Size3d kernel,
          const Conv3dOptions& options = {});
+};
 
-  Tensor forward(const Tensor& input) const override {
-    return forward_with(input, weight);
-  }
-  const Conv3dOptions& options() const { return options_; }
+class ConvTranspose1d
+    : public ConvNd<conv_transpose1d, ConvTranspose1dOptions, true> {
+ public:
+  ConvTranspose1d(int64_t in_channels, int64_t out_channels, int64_t kernel,
+                  const ConvTranspose1dOptions& options = {});
+};
 
-  Tensor weight, bias;
-
- protected:
-  Tensor forward_with(const Tensor& input, const Tensor& filter) const {
-    return conv3d(input, filter, bias, options_);
-  }
-
- private:
-  Conv3dOptions options_;
+class ConvTranspose2d : public ConvNd<conv_transpose2d, ConvOptions, true> {
+ public:
+  ConvTranspose2d(int64_t in_channels, int64_t out_channels, Size2d kernel,
+                  const ConvOptions& options = {});
 };
 
 }  // namespace tandem::nn

@@ -1,4 +1,4 @@
-// Vectors for integers.
+// Embedding tables and one-hot vectors, which turn integers into vectors.
 #pragma once
 
 #include <cstdint>
@@ -30,6 +30,7 @@ class Embedding : public Layer {
   Tensor weight;
 
  protected:
+  // With another weight, for SpectralNorm and WeightNorm.
   Tensor forward_with(const Tensor& indices, const Tensor& table) const {
     return embedding(indices, table, options_);
   }

@@ -1,5 +1,5 @@
-// Initialisers, as in torch.nn.init. Each overwrites a tensor, which may be a
-// parameter, and returns it.
+// Initialisers, as in torch.nn.init. Those that end in an underscore overwrite
+// a tensor, which may be a parameter, and return it.
 //
 //   net.apply([](nn::Module& module) {
 //     if (auto* conv = dynamic_cast<nn::Conv2d*>(&module)) {
@@ -8,6 +8,8 @@
 //   });
 #pragma once
 
+#include <cstdint>
+
 #include "autograd/tensor.h"
 
 namespace tandem::nn::init {
@@ -15,7 +17,12 @@ namespace tandem::nn::init {
 enum class Nonlinearity { kLinear, kSigmoid, kTanh, kReLU, kLeakyReLU };
 enum class FanMode { kFanIn, kFanOut };
 
-// `slope` is for kLeakyReLU.
+// A new tensor, uniform within 1 / sqrt(fan_in) of zero. The weights and biases
+// of linear, convolutional and recurrent layers start so.
+Tensor default_uniform(const Shape& shape, int64_t fan_in);
+
+// The recommended scale of the weights before a nonlinearity. `slope` is for
+// kLeakyReLU.
 double calculate_gain(Nonlinearity nonlinearity, double slope = 0.01);
 
 Tensor constant_(const Tensor& tensor, double value);
@@ -33,8 +40,6 @@ struct TruncNormalOptions {
 
 Tensor trunc_normal_(const Tensor& tensor,
                      const TruncNormalOptions& options = {});
-Tensor trunc_normal_(const Tensor& tensor, double mean, double std = 1,
-                     double a = -2, double b = 2);
 
 // The rest are for weights [out, in, ...].
 

@@ -29,6 +29,7 @@ class Linear : public Layer {
   Tensor weight, bias;
 
  protected:
+  // With another weight, for SpectralNorm and WeightNorm.
   Tensor forward_with(const Tensor& input, const Tensor& matrix) const {
     return linear(input, matrix, bias);
   }

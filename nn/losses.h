@@ -1,14 +1,10 @@
-// Loss functions.
+// Loss functions. With a half type, each computes in float32.
 #pragma once
 
-#include <cstdint>
-
+#include "autograd/cross_entropy.h"  // IWYU pragma: export
 #include "autograd/tensor.h"
 
 namespace tandem::nn {
-
-// kBatchMean divides the sum by the size of the first dimension.
-enum class Reduction { kNone, kMean, kSum, kBatchMean };
 
 struct LossOptions {
   Reduction reduction = Reduction::kMean;
@@ -47,29 +43,6 @@ struct KLDivOptions {
 // `input` holds log-probabilities, and `target` probabilities.
 Tensor kl_div(const Tensor& input, const Tensor& target,
               const KLDivOptions& options = {});
-
-struct NLLOptions {
-  Tensor weight;  // One for each class.
-  int64_t ignore_index = -100;
-  Reduction reduction = Reduction::kMean;
-};
-
-// As cross_entropy, for scores that are log-probabilities already.
-Tensor nll_loss(const Tensor& scores, const Tensor& labels,
-                const NLLOptions& options = {});
-
-struct CrossEntropyOptions {
-  Tensor weight;  // One for each class.
-  int64_t ignore_index = -100;
-  Reduction reduction = Reduction::kMean;
-  double label_smoothing = 0;
-};
-
-// `logits` is [C] or [N, C, ...], and `labels` holds integers in that shape
-// without C, or probabilities in that very shape. The mean is NaN if every
-// label is ignored.
-Tensor cross_entropy(const Tensor& logits, const Tensor& labels,
-                     const CrossEntropyOptions& options = {});
 
 struct BCEOptions {
   Tensor weight;

@@ -25,7 +25,6 @@
 #include <functional>
 #include <iosfwd>
 #include <memory>
-#include <new>
 #include <optional>
 #include <string>
 #include <type_traits>
@@ -35,32 +34,20 @@
 
 #include "autograd/tensor.h"
 #include "nn/module_bytes.h"
+#include "nn/repr.h"
 #include "nn/state_dict.h"
 
 namespace tandem {
-
-namespace nn {
-class Module;
-}  // namespace nn
 
 namespace internal {
 
 struct ForwardHook;
 struct ModuleAccess;
 
-// A temporary that lasts to the end of the statement which registers a tensor.
-// It then looks for the member in which that statement has stored the tensor.
-struct MemberSearch {
-  ~MemberSearch();
-
-  nn::Module* module = nullptr;
-  std::string name;
-};
-
 void check_position(const char* container, size_t index, size_t size);
 
-// Call it while handling `error`. It throws that again, with the module's path
-// if no module further in has added one.
+// Rethrows `error`, which is being handled, with the module's path at the end
+// of its message, unless a module further in has added its own.
 [[noreturn]] void rethrow_from(const nn::Module& module, const Error& error);
 
 template <class F>
@@ -95,29 +82,11 @@ struct LoadOptions {
 using NamedTensors = std::vector<std::pair<std::string, Tensor>>;
 using NamedModules = std::vector<std::pair<std::string, Module*>>;
 
-class Module {
+class Module : public internal::Measurable {
  public:
   Module();
   Module(Module&& other) noexcept;
-  virtual ~Module();  // module_bytes.cc needs it to be the first virtual.
-
-  // These tell module_bytes.h the size of the derived class, which therefore
-  // must not declare an operator delete of its own.
-  // NOLINTBEGIN(misc-new-delete-overloads)
-  [[gnu::always_inline]] static void operator delete(
-      Module* module, std::destroying_delete_t /*tag*/, size_t size) {
-    internal::measure_or_delete(module, size, 0);
-  }
-  [[gnu::always_inline]] static void operator delete(
-      Module* module, std::destroying_delete_t /*tag*/, size_t size,
-      std::align_val_t alignment) {
-    internal::measure_or_delete(module, size, static_cast<size_t>(alignment));
-  }
-  // For a constructor that throws.
-  [[gnu::always_inline]] static void operator delete(void* memory) {
-    ::operator delete(memory);
-  }
-  // NOLINTEND(misc-new-delete-overloads)
+  ~Module() override;
 
   // In the order added, own before children's. A shared one comes once.
   std::vector<Tensor> parameters() const;
@@ -217,8 +186,11 @@ class Module {
   // Gives a parameter or a buffer another key.
   void rename(const std::string& from, const std::string& to);
 
-  // What printing shows between the brackets, such as "p=0.5".
-  void set_extra_repr(std::string text) { extra_repr_ = std::move(text); }
+  // What printing shows between the brackets, such as set_extra_repr("p=", p).
+  template <class... Parts>
+  void set_extra_repr(const Parts&... parts) {
+    extra_repr_ = repr(parts...);
+  }
 
   // Tells clone() how to build another: set_constructor<Block>(width, heads).
   template <std::derived_from<Module> M, class... Args>
@@ -234,56 +206,28 @@ class Module {
 
  private:
   friend struct internal::ModuleAccess;
-
   friend struct internal::MemberSearch;
 
-  // Where a tensor's member may be. Each is an offset from this Module.
-  struct Clues {
-    ptrdiff_t result, argument;    // Of add_parameter() or add_buffer().
-    std::vector<ptrdiff_t> older;  // These held the tensor before that call.
-  };
+  // A registered parameter or buffer.
   struct Entry {
     std::string name;
     Tensor tensor;  // If it has a member, what that held when last listed.
     bool is_parameter;
-    std::string other_name;           // Under which some files have it.
+    std::string other_name;           // An alias in load_state_dict().
     std::optional<ptrdiff_t> member;  // An offset, so that it survives a move.
-    std::optional<Clues> clues;       // Until the search for the member ends.
+    std::optional<internal::MemberClues> clues;  // Until the member is found.
   };
+  // What set_constructor() keeps.
   struct Constructor {
     const std::type_info* type = &typeid(void);
     size_t size = 0;
     std::function<std::unique_ptr<Module>(const Module& original)> call;
   };
 
-  // A new M whose bytes are those of `original` wherever its constructor gives
-  // them no value, so that the two differ only where a member does.
-  template <class M, class... Args>
-  static std::unique_ptr<M> construct_over(const Module& original,
-                                           Args&&... args) {
-    const auto release = [](M* room) {
-      std::allocator<M>().deallocate(room, 1);
-    };
-    std::unique_ptr<M, decltype(release)> room(std::allocator<M>().allocate(1));
-    internal::copy_bytes(original, room.get(), sizeof(M), nullptr);
-    if constexpr (sizeof...(Args) == 0) {
-      ::new (room.get()) M;
-    } else {
-      ::new (room.get()) M(std::forward<Args>(args)...);
-    }
-    std::unique_ptr<M> made(room.release());
-    // A struct may bring bytes without a value, as an empty optional does.
-    if constexpr ((std::is_scalar_v<std::remove_cvref_t<Args>> && ...)) {
-      static_cast<Module&>(*made).is_comparable_ =
-          internal::copy_padding(original, *made);
-    }
-    return made;
-  }
-
-  // Printing shows this, and by default the name of the class.
+  // The name to print, or null for that of the class.
   virtual const char* printed_name() const { return nullptr; }
-  // Whether it finds its tensors by name on each call, so that no member holds
-  // one.
+  // True if forward() finds its tensors by name, and not in members, so that
+  // set_parameter() may replace any of them.
   virtual bool looks_tensors_up() const { return false; }
   // In clone(), adds what `original` has gained since its constructor ran.
   virtual void catch_up_with(const Module& /*original*/) {}
@@ -308,6 +252,8 @@ class Module {
   void claim_name(const std::string& name);
   std::vector<Entry> all_entries() const;  // With dotted names.
   NamedTensors distinct(bool parameters) const;
+  template <class Visit>
+  void for_each_parameter(const Visit& visit);
   void convert(const std::function<Tensor(const Tensor&)>& conversion);
 
   mutable std::vector<Entry> entries_;
@@ -317,13 +263,11 @@ class Module {
   Constructor constructor_;
   bool training_ = true;
   mutable std::atomic<bool> members_are_checked_ = false;
-  // For clone(): the object's bytes when it was adopted or first used, and
-  // whether construct_over() could make all of them meaningful.
+  // For clone(): the object's bytes when it was adopted or first used.
   mutable std::vector<std::byte> first_bytes_;
-  bool is_comparable_ = false;
 };
 
-// Or else compile(model) would train a copy.
+// If modules could be copied, compile(model) would train a copy.
 static_assert(!std::is_copy_constructible_v<Module>);
 
 // A module from one tensor to one tensor.
@@ -336,7 +280,7 @@ class Layer : public Module {
   Tensor operator()(const Tensor& input) const;
 
  protected:
-  // The same around `compute`, for a call that has further arguments.
+  // As operator(), but it calls `compute`, for a layer with further arguments.
   Tensor call_with_hooks(
       const Tensor& input,
       const std::function<Tensor(const Tensor&)>& compute) const;

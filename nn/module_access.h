@@ -50,14 +50,14 @@ struct ModuleAccess {
     }
   }
 
-  // Makes `fresh`, which a constructor has just built, equal to `original`.
-  // A move loses what construct_over() did, so plain members are compared
-  // first.
+  // Compares the plain members of `fresh` with the original's while it still
+  // can: a move loses what construct_over() did.
   static void compare_before_move(Module& fresh, const Module& original) {
     if (fresh.is_comparable_) {
       make_equal(fresh, original);
     }
   }
+  // Makes `fresh`, which a constructor has just built, equal to `original`.
   static void make_equal(Module& fresh, const Module& original);
 
  private:

@@ -5,7 +5,12 @@
 
 #include <cstddef>
 #include <cstring>
+#include <memory>
+#include <new>
 #include <span>
+#include <string>
+#include <type_traits>
+#include <utility>
 #include <vector>
 
 namespace tandem::nn {
@@ -20,8 +25,20 @@ using Bytes = std::span<const std::byte>;
 // constructor is running, and nothing if that class is abstract.
 Bytes bytes_of(const nn::Module& module);
 
-// What `delete module` does. An `alignment` of 0 is the default one.
-void measure_or_delete(nn::Module* module, size_t size, size_t alignment);
+// A temporary that lasts to the end of the statement which registers a tensor.
+// It then looks for the member in which that statement has stored the tensor.
+struct MemberSearch {
+  ~MemberSearch();
+
+  nn::Module* module = nullptr;
+  std::string name;
+};
+
+// Where a registered tensor's member may be, as offsets from its module.
+struct MemberClues {
+  ptrdiff_t result, argument;    // Of add_parameter() or add_buffer().
+  std::vector<ptrdiff_t> older;  // These held the tensor before that call.
+};
 
 // Modules are noted for as long as they live and have no parent.
 void note_parentless(nn::Module& module) noexcept;
@@ -52,5 +69,61 @@ bool copy_padding([[maybe_unused]] const nn::Module& from,
   return false;
 #endif
 }
+
+// The base of nn::Module, through which bytes_of() learns the size of the
+// derived class. That class must not declare an operator delete of its own.
+class Measurable {
+ public:
+  virtual ~Measurable() = default;  // bytes_of() needs it as the first virtual.
+
+  // NOLINTBEGIN(misc-new-delete-overloads)
+  [[gnu::always_inline]] static void operator delete(
+      Measurable* object, std::destroying_delete_t /*tag*/, size_t size) {
+    measure_or_delete(object, size, 0);
+  }
+  [[gnu::always_inline]] static void operator delete(
+      Measurable* object, std::destroying_delete_t /*tag*/, size_t size,
+      std::align_val_t alignment) {
+    measure_or_delete(object, size, static_cast<size_t>(alignment));
+  }
+  // For a constructor that throws.
+  [[gnu::always_inline]] static void operator delete(void* memory) {
+    ::operator delete(memory);
+  }
+  // NOLINTEND(misc-new-delete-overloads)
+
+ protected:
+  // A new M whose bytes are those of `original` wherever its constructor gives
+  // them no value, so that the two differ only where a member does.
+  template <class M, class... Args>
+  static std::unique_ptr<M> construct_over(const nn::Module& original,
+                                           Args&&... args) {
+    const auto release = [](M* room) {
+      std::allocator<M>().deallocate(room, 1);
+    };
+    std::unique_ptr<M, decltype(release)> room(std::allocator<M>().allocate(1));
+    copy_bytes(original, room.get(), sizeof(M), nullptr);
+    if constexpr (sizeof...(Args) == 0) {
+      ::new (room.get()) M;
+    } else {
+      ::new (room.get()) M(std::forward<Args>(args)...);
+    }
+    std::unique_ptr<M> made(room.release());
+    // A struct may bring bytes without a value, as an empty optional does.
+    if constexpr ((std::is_scalar_v<std::remove_cvref_t<Args>> && ...)) {
+      static_cast<Measurable&>(*made).is_comparable_ =
+          copy_padding(original, *made);
+    }
+    return made;
+  }
+
+  // Whether construct_over() could make all of this object's bytes meaningful.
+  bool is_comparable_ = false;
+
+ private:
+  // What `delete object` does. An `alignment` of 0 is the default one.
+  static void measure_or_delete(Measurable* object, size_t size,
+                                size_t alignment);
+};
 
 }  // namespace tandem::internal

@@ -12,17 +12,11 @@
 #include <utility>
 #include <vector>
 
+#include "autograd/op_tools.h"
 #include "nn/clone.h"
 #include "nn/module.h"
 
-namespace tandem {
-namespace internal {
-
-[[noreturn]] void fail_no_key(const nn::Module& dict, const std::string& key);
-
-}  // namespace internal
-
-namespace nn {
+namespace tandem::nn {
 
 // The elements are of `M`, or derive from it. ModuleDict<Module> takes any.
 template <std::derived_from<Module> M = Layer>
@@ -44,7 +38,11 @@ class ModuleDict : public Module {
   M& operator[](const std::string& key) const {
     M* found = find(key);
     if (found == nullptr) {
-      internal::fail_no_key(*this, key);
+      std::string keys;
+      for (const auto& [name, module] : items_) {
+        keys += (keys.empty() ? "" : ", ") + name;
+      }
+      fail("ModuleDict: there is no key \"", key, "\" among [", keys, "]");
     }
     return *found;
   }
@@ -76,5 +74,4 @@ class ModuleDict : public Module {
       insert_like_;  // For clone().
 };
 
-}  // namespace nn
-}  // namespace tandem
+}  // namespace tandem::nn

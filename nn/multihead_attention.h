@@ -37,6 +37,29 @@ struct AttentionOutput {
   Tensor weights;  // [N, L, S], or [N, heads, L, S] if not averaged.
 };
 
+// Its masks are as in MultiheadAttentionCall.
+struct MultiheadAttentionForwardOptions {
+  bool training = true;
+  Tensor key_padding_mask;
+  bool need_weights = true;
+  Tensor attn_mask;
+  bool use_separate_proj_weight = false;  // These three, not in_proj_weight.
+  Tensor q_proj_weight, k_proj_weight, v_proj_weight;
+  bool average_attn_weights = true;
+  bool is_causal = false;
+  bool batch_first = false;  // PyTorch's function lacks this one.
+};
+
+// `in_proj_weight` is [3 E, E], and `bias_k` and `bias_v` are [1, 1, E]. Any
+// bias may be undefined.
+AttentionOutput multi_head_attention_forward(
+    const Tensor& query, const Tensor& key, const Tensor& value,
+    int64_t embed_dim, int64_t num_heads, const Tensor& in_proj_weight,
+    const Tensor& in_proj_bias, const Tensor& bias_k, const Tensor& bias_v,
+    bool add_zero_attn, double dropout_p, const Tensor& out_proj_weight,
+    const Tensor& out_proj_bias,
+    const MultiheadAttentionForwardOptions& options = {});
+
 class MultiheadAttention : public Module {
  public:
   MultiheadAttention(int64_t embed_dim, int64_t num_heads,
@@ -57,13 +80,6 @@ class MultiheadAttention : public Module {
   Linear& out_proj;
 
  private:
-  void check_sequences(const Tensor& query, const Tensor& key,
-                       const Tensor& value) const;
-  Tensors project(const Tensor& query, const Tensor& key,
-                  const Tensor& value) const;
-  AttentionOutput attend(Tensors projected,
-                         const MultiheadAttentionCall& call) const;
-
   int64_t embed_dim_, num_heads_;
   MultiheadAttentionOptions options_;
 };

@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <optional>
 
+#include "nn/batch_norm.h"
 #include "nn/module.h"
 
 namespace tandem::nn {
@@ -22,6 +23,17 @@ Tensor rms_norm(const Tensor& input, const Dims& shape,
 Tensor group_norm(const Tensor& input, int64_t groups,
                   const Tensor& weight = {}, const Tensor& bias = {},
                   double eps = 1e-5);
+
+struct InstanceNormCallOptions {
+  Tensor running_mean, running_var, weight, bias;  // Each is [C], or undefined.
+  bool use_input_stats = true;  // And update the running ones, in place.
+  double momentum = 0.1;
+  double eps = 1e-5;
+};
+
+// Over each channel of [N, C, ...].
+Tensor instance_norm(const Tensor& input,
+                     const InstanceNormCallOptions& options = {});
 
 struct NormalizeOptions {
   double p = 2;
@@ -105,19 +117,13 @@ struct InstanceNormOptions {
   bool track_running_stats = false;  // And use them after eval().
 };
 
-// Over each channel of [N, C, H, W] or [C, H, W].
-class InstanceNorm2d : public Layer {
+// Over each channel of [N, C, H, W] or [C, H, W]. As in PyTorch,
+// num_batches_tracked stays 0.
+class InstanceNorm2d : public NormBase {
  public:
   explicit InstanceNorm2d(int64_t channels,
                           const InstanceNormOptions& options = {});
   Tensor forward(const Tensor& input) const override;
-
-  // Undefined if the options leave them out.
-  Tensor weight, bias, running_mean, running_var;
-
- private:
-  int64_t channels_;
-  InstanceNormOptions options_;
 };
 
 }  // namespace tandem::nn

@@ -1,34 +1,31 @@
-// Options as PyTorch prints them, for set_extra_repr().
+// Text in which values are written as Python writes them, for printing a
+// module: repr(Shape{3}, ", bias=", false) is "(3,), bias=False".
 #pragma once
 
+#include <concepts>
 #include <string>
 
-#include "autograd/conv.h"
-#include "tensor/fail.h"
+#include "autograd/op_tools.h"
 #include "tensor/shape.h"
 
 namespace tandem::internal {
 
-inline const char* printed(bool value) { return value ? "True" : "False"; }
-
-inline std::string printed(const Shape& sizes) {
-  std::string text;
-  for (const int64_t size : sizes) {
-    text += concat(text.empty() ? "" : ", ", size);
-  }
-  return concat('(', text, sizes.size() == 1 ? ",)" : ")");
+template <class T>
+  requires(!std::derived_from<T, Shape>)
+const T& in_python(const T& value) {
+  return value;
 }
-
-// One number if both are the same.
-inline std::string printed(Size2d size) {
-  return size.height == size.width ? concat(size.height)
-                                   : printed(Shape{size.height, size.width});
-}
-
-inline const char* printed(nn::PadMode mode) {
-  constexpr const char* kNames[] = {"zeros", "reflect", "replicate",
-                                    "circular"};
-  return kNames[static_cast<int>(mode)];
-}
+const char* in_python(bool value);
+std::string in_python(const Shape& sizes);
+std::string in_python(Size2d size);  // One number if both are the same.
 
 }  // namespace tandem::internal
+
+namespace tandem::nn {
+
+template <class... Parts>
+std::string repr(const Parts&... parts) {
+  return concat(internal::in_python(parts)...);
+}
+
+}  // namespace tandem::nn

@@ -15,34 +15,27 @@
 #include "nn/conv.h"
 #include "nn/module_access.h"
 
-namespace tandem {
-namespace nn {
+namespace tandem::nn {
 
 struct SpectralNormOptions {
   int64_t n_power_iterations = 1;  // For each call, in training.
   double eps = 1e-12;
 };
 
-}  // namespace nn
-
-namespace internal {
-
-// Estimates the singular vectors of a weight whose dimension `dim` makes the
-// rows of a matrix.
-struct PowerIteration {
-  PowerIteration(const Tensor& weight, int64_t dim,
-                 const nn::SpectralNormOptions& options);
-
-  Tensor normalized(const Tensor& weight, bool iterate) const;
-
-  int64_t dim;
-  nn::SpectralNormOptions options;
-  Tensor u, v;
+struct SpectralNormCallOptions {
+  int64_t n_power_iterations = 1;  // 0 leaves `u` and `v` as they are.
+  double eps = 1e-12;
+  int64_t dim = 0;  // The dimension that makes the rows of the matrix.
 };
 
-}  // namespace internal
+// `weight` over the largest singular value of its matrix. `u` and `v` estimate
+// the singular vectors, and power iteration first improves them in place.
+Tensor spectral_norm(const Tensor& weight, const Tensor& u, const Tensor& v,
+                     const SpectralNormCallOptions& options = {});
 
-namespace nn {
+// Random unit vectors for that `u` and `v` to start from.
+std::pair<Tensor, Tensor> random_singular_vectors(
+    const Tensor& weight, const SpectralNormCallOptions& options = {});
 
 // `L` is Linear, Embedding or a convolution.
 template <std::derived_from<Layer> L>
@@ -50,15 +43,11 @@ class SpectralNorm : public L {
  public:
   explicit SpectralNorm(L layer, const SpectralNormOptions& options = {})
       : L(std::move(layer)),
-        iteration_(this->weight,
-                   std::derived_from<L, ConvTranspose1d> ||
-                           std::derived_from<L, ConvTranspose2d>
-                       ? 1
-                       : 0,
-                   options) {
+        call_{options.n_power_iterations, options.eps, kTransposed ? 1 : 0} {
     using Access = internal::ModuleAccess;
-    this->add_buffer("u", iteration_.u);
-    this->add_buffer("v", iteration_.v);
+    const auto [u, v] = random_singular_vectors(this->weight, call_);
+    this->add_buffer("u", &SpectralNorm::u_, u);
+    this->add_buffer("v", &SpectralNorm::v_, v);
     Access::move_entry(*this, "weight", "weight_orig",
                        "parametrizations.weight.original");
     Access::move_entry(*this, "u", "weight_u", "parametrizations.weight.0._u");
@@ -67,13 +56,18 @@ class SpectralNorm : public L {
   }
 
   Tensor forward(const Tensor& input) const override {
-    return this->forward_with(
-        input, iteration_.normalized(this->weight, this->is_training()));
+    const SpectralNormCallOptions call{
+        this->is_training() ? call_.n_power_iterations : 0, call_.eps,
+        call_.dim};
+    return this->forward_with(input, spectral_norm(this->weight, u_, v_, call));
   }
 
  private:
-  internal::PowerIteration iteration_;
+  static constexpr bool kTransposed = std::derived_from<L, ConvTranspose1d> ||
+                                      std::derived_from<L, ConvTranspose2d>;
+
+  SpectralNormCallOptions call_;
+  Tensor u_, v_;
 };
 
-}  // namespace nn
-}  // namespace tandem
+}  // namespace tandem::nn

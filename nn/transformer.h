@@ -10,6 +10,7 @@
 #include <optional>
 #include <utility>
 
+#include "autograd/op_tools.h"
 #include "nn/dropout.h"
 #include "nn/module_list.h"
 #include "nn/multihead_attention.h"
@@ -97,9 +98,7 @@ class TransformerDecoderLayer : public Module {
 
 namespace internal {
 
-void check_layer_count(int64_t count);
-
-struct NoLayers {};  // What clone() starts from.
+struct NoLayers {};  // Selects the constructor that clone() starts from.
 
 // Copies of one layer, and perhaps a last norm.
 template <class Base, class L>
@@ -110,7 +109,10 @@ class LayerStack : public Base {
 
  protected:
   void fill(const L& layer, int64_t count, std::optional<nn::LayerNorm> last) {
-    check_layer_count(count);
+    if (count < 0) {
+      fail("Transformer: the number of layers must not be negative, but is ",
+           count);
+    }
     for (int64_t i = 0; i < count; ++i) {
       layers.append(nn::clone(layer));
     }

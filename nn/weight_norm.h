@@ -15,33 +15,29 @@
 
 #include "nn/module_access.h"
 
-namespace tandem {
-namespace nn {
+namespace tandem::nn {
 
 struct WeightNormOptions {
   // Each slice along it has a length of its own. None means one length in all.
   std::optional<int64_t> dim = 0;
 };
 
-}  // namespace nn
+// The length |v| of each slice, in a shape that broadcasts against `v`.
+Tensor norm_except_dim(const Tensor& v, WeightNormOptions options = {});
 
-namespace internal {
-
-Tensor slice_norms(const Tensor& v, std::optional<int64_t> dim);
-
-}  // namespace internal
-
-namespace nn {
+// g v / |v|.
+Tensor weight_norm(const Tensor& v, const Tensor& g,
+                   WeightNormOptions options = {});
 
 // `L` is Linear, Embedding or a convolution.
 template <std::derived_from<Layer> L>
 class WeightNorm : public L {
  public:
   explicit WeightNorm(L layer, WeightNormOptions options = {})
-      : L(std::move(layer)), dim_(options.dim) {
+      : L(std::move(layer)), options_(options) {
     this->check_members();  // The weight may have just been assigned.
     this->add_parameter("weight_g", &WeightNorm::weight_g,
-                        internal::slice_norms(this->weight.detach(), dim_));
+                        norm_except_dim(this->weight.detach(), options));
     weight_g.requires_grad_(this->weight.requires_grad());
     Access::move_entry(*this, "weight_g", kLength, "weight_g");
     Access::move_entry(*this, "weight", kDirection, "weight_v");
@@ -54,8 +50,7 @@ class WeightNorm : public L {
 
   // What the layer computes with.
   Tensor effective_weight() const {
-    return weight_g.defined() ? this->weight.mul(weight_g.div(
-                                    internal::slice_norms(this->weight, dim_)))
+    return weight_g.defined() ? weight_norm(this->weight, weight_g, options_)
                               : this->weight;
   }
 
@@ -85,8 +80,7 @@ class WeightNorm : public L {
     }
   }
 
-  std::optional<int64_t> dim_;
+  WeightNormOptions options_;
 };
 
-}  // namespace nn
-}  // namespace tandem
+}  // namespace tandem::nn

@@ -21,7 +21,10 @@ filegroup(
         "version.h",
         "warnings.h",
     ],
-    visibility = ["//:__pkg__"],
+    visibility = [
+        "//:__pkg__",
+        "//nn:__pkg__",
+    ],
 )
 
 # The vocabulary that users see.

@@ -4,17 +4,17 @@
 #include <cmath>
 #include <numbers>
 
+#include "autograd/autocast.h"
 #include "autograd/factories.h"
+#include "autograd/op_tools.h"
 #include "autograd/ops.h"
-#include "autograd/ops/checks.h"
-#include "autograd/ops/precision.h"
-#include "nn/resampling.h"
-#include "tensor/fail.h"
+#include "autograd/precision.h"
+#include "autograd/resize.h"
 
 namespace tandem {
 namespace {
 
-using internal::fail;
+using nn::fail;
 using std::numbers::pi;
 
 // Up to this size, a transform is one product with the DFT matrix.
@@ -80,7 +80,7 @@ Complex fourier(const Complex& x) {
 
 Tensor hann_window(int64_t length, const WindowOptions& options) {
   const DType dtype = options.dtype.value_or(DType::kFloat32);
-  if (!internal::is_floating(dtype)) {
+  if (!is_floating(dtype)) {
     fail("hann_window: needs a floating-point type, not ", dtype);
   }
   const Tensor places = arange(length, {DType::kFloat64, options.device});
@@ -91,17 +91,12 @@ Tensor hann_window(int64_t length, const WindowOptions& options) {
 }
 
 Tensor stft(const Tensor& input, int64_t n_fft, const StftOptions& options) {
-  if (internal::is_half(input)) {
-    return internal::rounded(stft(internal::widened(input), n_fft, options),
-                             input.dtype());
-  }
   if (options.return_complex) {
-    internal::fail(
+    fail(
         "stft: there is no complex type; without return_complex, the last "
         "dimension holds both parts");
   }
-  internal::check_floating("stft", input);
-  const internal::WithoutAutocast off;
+  check_floating("stft", input);
   const int64_t hop = options.hop_length.value_or(n_fft / 4);
   const int64_t length = options.win_length.value_or(n_fft);
   if (input.dim() < 1 || input.dim() > 2 || hop < 1 || length < 1 ||
@@ -111,25 +106,29 @@ Tensor stft(const Tensor& input, int64_t n_fft, const StftOptions& options) {
         "win_length from 1 to n_fft, but got ",
         input.shape(), ", ", hop, ", ", length, " and ", n_fft);
   }
-  const Tensor window =
-      options.window.defined() ? options.window : input.new_ones({length});
-  if (window.shape() != Shape{length}) {
-    fail("stft: the window must be [", length, "], but is ", window.shape());
+  if (options.window.defined() && options.window.shape() != Shape{length}) {
+    fail("stft: the window must be [", length, "], but is ",
+         options.window.shape());
   }
   const int64_t margin = options.center ? n_fft / 2 : 0;
   if (input.size(-1) + 2 * margin < n_fft) {
     fail("stft: input ", input.shape(), " is shorter than n_fft, ", n_fft);
   }
-  const int64_t before = (n_fft - length) / 2;
-  const Tensor frames = nn::pad(input, {margin, margin}, {options.pad_mode})
-                            .unfold(-1, n_fft, hop) *
-                        nn::pad(window, {before, n_fft - length - before});
-  const Complex spectra = fourier({frames}).each([&](const Tensor& part) {
-    return part.narrow(-1, 0, options.onesided ? n_fft / 2 + 1 : n_fft)
-        .transpose(-2, -1);
+  return in_float32("stft", input, [&](const Tensor& x) {
+    const AutocastGuard off(DType::kFloat32);
+    const Tensor window =
+        options.window.defined() ? options.window : x.new_ones({length});
+    const int64_t before = (n_fft - length) / 2;
+    const Tensor frames = nn::pad(x, {margin, margin}, {options.pad_mode})
+                              .unfold(-1, n_fft, hop) *
+                          nn::pad(window, {before, n_fft - length - before});
+    const Complex spectra = fourier({frames}).each([&](const Tensor& part) {
+      return part.narrow(-1, 0, options.onesided ? n_fft / 2 + 1 : n_fft)
+          .transpose(-2, -1);
+    });
+    const Tensor both = stack({spectra.real, spectra.imaginary}, -1);
+    return options.normalized ? both / std::sqrt(n_fft) : both;
   });
-  const Tensor both = stack({spectra.real, spectra.imaginary}, -1);
-  return options.normalized ? both / std::sqrt(n_fft) : both;
 }
 
 }  // namespace tandem

@@ -3,19 +3,17 @@
 #include <algorithm>
 
 #include "autograd/factories.h"
+#include "autograd/function.h"
 #include "autograd/grad_mode.h"
+#include "autograd/op_tools.h"
 #include "autograd/ops.h"
-#include "autograd/ops/precision.h"
-#include "autograd/tape/pure_function.h"
-#include "autograd/tape/tensor_impl.h"
+#include "autograd/precision.h"
 #include "compiler/fusion.h"
-#include "nn/repr.h"
-#include "tensor/fail.h"
 
-namespace tandem::internal {
+namespace tandem::nn {
 namespace {
 
-// Sums over everything but the channels, and lines vectors up with those.
+// Reduces [N, C, ...] to [C], and reshapes [C] to broadcast against it.
 class Channels {
  public:
   explicit Channels(const Shape& input)
@@ -74,9 +72,10 @@ Moments moments_of(const Tensor& x, const Channels& per) {
   return moments;
 }
 
-// A half type meets float32 moments, and so is only rounded at the end.
-Tensor normalize(const Tensor& x, const Moments& moments, const Tensor& weight,
-                 const Tensor& bias, double eps) {
+// The moments are float32 even for a half type, which is only rounded at the
+// end.
+Tensor normalize_with(const Tensor& x, const Moments& moments,
+                      const Tensor& weight, const Tensor& bias, double eps) {
   const Channels per(x.shape());
   const Tensor scale = (widened(moments.variance) + eps).rsqrt();
   const Tensor centered = x - per(widened(moments.mean));
@@ -87,22 +86,20 @@ Tensor normalize(const Tensor& x, const Moments& moments, const Tensor& weight,
 
 // The gradient through the batch's moments, in closed form: two passes over the
 // data, where the chain rule op by op takes twice that.
-InputGradients backward_through_batch(const PureTerms& t) {
-  const Tensor g = widened(t.g);
-  const Scalar eps = t.scalar(0);
-  const Tensor x = t.saved(0);
-  const Tensor weight = t.saved(1);
+TensorList batch_norm_backward(const FunctionContext& context) {
+  const Tensor g = widened(context.grad());
+  const Tensor x = context.saved(0), weight = context.saved(1);
   const Channels per(x.shape());
   // The saved moments have no history, which a second derivative would need.
   const Moments moments = is_grad_enabled()
                               ? moments_in_two_passes(widened(x), per)
-                              : Moments{t.saved(2), t.saved(3)};
-  const Tensor scale = (moments.variance + eps).rsqrt();
+                              : Moments{context.saved(2), context.saved(3)};
+  const Tensor scale = (moments.variance + context.scalar(0)).rsqrt();
   const Tensor centered = x - per(moments.mean);
   const Tensor bias_grad = per.sum(g);
   const Tensor weight_grad = per.sum(g * centered) * scale;
   Tensor x_grad;
-  if (t.wanted[0]) {
+  if (context.needs_input_grad(0)) {
     const Tensor slope = per(per.average(weight_grad * -scale));
     const Tensor offset = per(per.average(bias_grad));
     const Tensor factor = per(weight.defined() ? scale * weight : scale);
@@ -115,124 +112,111 @@ void move_towards(const Tensor& average, const Tensor& value, double momentum) {
   average.mul_(1 - momentum).add_(value * momentum);
 }
 
-// For operands that have been checked. `name` opens error messages.
-Tensor normalize_batch(const char* name, const Tensor& input,
-                       const Moments& running,
-                       const nn::BatchNormCallOptions& options) {
-  const Tensor &weight = options.weight, &bias = options.bias;
-  const double eps = options.eps;
-  if (!options.training) {
-    return normalize(input, running, weight, bias, eps);
-  }
-  const Channels per(input.shape());
-  const auto count = static_cast<double>(per.count());
-  if (count == 1) {
-    fail(name,
-         ": training needs more than one value for each channel, but input is ",
-         input.shape());
-  }
-  const Moments batch = moments_of(input.detach(), per);
-  if (running.mean.defined() && count > 0) {
-    const NoGradGuard no_grad;
-    move_towards(running.mean, batch.mean, options.momentum);
-    move_towards(running.variance, batch.variance * (count / (count - 1)),
-                 options.momentum);
-  }
-  return pure_function(
-      "batch_norm", {input, weight, bias},
-      {input, weight, batch.mean, batch.variance}, {eps},
-      [&] { return normalize(input, batch, weight, bias, eps); },
-      backward_through_batch);
-}
-
 }  // namespace
 
-BatchNorm::BatchNorm(Kind kind, int64_t channels,
-                     const nn::BatchNormOptions& options)
-    : kind_(kind), channels_(channels), options_(options) {
-  if (channels < 1 || !(options.eps >= 0)) {
-    fail(kind.name,
+Tensor batch_norm(const Tensor& input, const Tensor& running_mean,
+                  const Tensor& running_var,
+                  const BatchNormCallOptions& options) {
+  const auto& [weight, bias, training, momentum, eps] = options;
+  const Shape& shape = shape_of("batch_norm", input);
+  if (shape.size() < 2 || !is_floating(input.dtype()) || !(eps >= 0)) {
+    fail(
+        "batch_norm: needs floating-point [N, C, ...] and an eps that is not "
+        "negative, but got ",
+        input.dtype(), " ", shape, " and ", eps);
+  }
+  for (const Tensor* given : {&running_mean, &running_var, &weight, &bias}) {
+    if (given->defined() && given->shape() != Shape{shape[1]}) {
+      fail("batch_norm: statistics, weight and bias must be [", shape[1],
+           "] for input ", shape, ", but one is ", given->shape());
+    }
+  }
+  if (running_mean.defined() != running_var.defined() ||
+      !(training || running_mean.defined())) {
+    fail("batch_norm: needs both running statistics, or in training neither");
+  }
+  if (!training) {
+    return normalize_with(input, {running_mean, running_var}, weight, bias,
+                          eps);
+  }
+  const Channels per(shape);
+  const auto count = static_cast<double>(per.count());
+  if (count == 1) {
+    fail(
+        "batch_norm: training needs more than one value for each channel, but "
+        "input is ",
+        shape);
+  }
+  const Moments batch = moments_of(input.detach(), per);
+  if (running_mean.defined() && count > 0) {
+    const NoGradGuard no_grad;
+    move_towards(running_mean, batch.mean, momentum);
+    move_towards(running_var, batch.variance * (count / (count - 1)), momentum);
+  }
+  const auto forward = [&](FunctionContext& context) {
+    context.save_for_backward(
+        {input, options.weight, batch.mean, batch.variance});
+    context.save_scalars({options.eps});
+    return normalize_with(input, batch, options.weight, options.bias,
+                          options.eps);
+  };
+  return custom_function("batch_norm", {input, weight, bias}, forward,
+                         batch_norm_backward, {.pure = true});
+}
+
+NormBase::NormBase(const char* name, int64_t channels,
+                   const BatchNormOptions& options)
+    : name_(name), channels_(channels), options_(options) {
+  const auto [eps, momentum, affine, tracks] = options;
+  if (channels < 1 || !(eps >= 0)) {
+    fail(name,
          ": channels must be positive and eps not negative, but they are ",
-         channels, " and ", options.eps);
+         channels, " and ", eps);
   }
   const auto filled = [&](bool wanted, double value) {
     return wanted ? full({channels}, value) : Tensor();
   };
-  const bool tracks = options.track_running_stats;
-  add_parameter("weight", &BatchNorm::weight, filled(options.affine, 1));
-  add_parameter("bias", &BatchNorm::bias, filled(options.affine, 0));
-  add_buffer("running_mean", &BatchNorm::running_mean, filled(tracks, 0));
-  add_buffer("running_var", &BatchNorm::running_var, filled(tracks, 1));
-  add_buffer("num_batches_tracked", &BatchNorm::num_batches_tracked,
+  add_parameter("weight", &NormBase::weight, filled(affine, 1));
+  add_parameter("bias", &NormBase::bias, filled(affine, 0));
+  add_buffer("running_mean", &NormBase::running_mean, filled(tracks, 0));
+  add_buffer("running_var", &NormBase::running_var, filled(tracks, 1));
+  add_buffer("num_batches_tracked", &NormBase::num_batches_tracked,
              tracks ? zeros({}, {DType::kInt64}) : Tensor());
-  set_extra_repr(concat(channels, ", eps=", options.eps, ", momentum=",
-                        options.momentum, ", affine=", printed(options.affine),
-                        ", track_running_stats=", printed(tracks)));
+  set_extra_repr(channels, ", eps=", eps, ", momentum=", momentum,
+                 ", affine=", affine, ", track_running_stats=", tracks);
 }
 
 Tensor BatchNorm::forward(const Tensor& input) const {
-  const Shape& shape = array_of(input, kind_.name).shape();
-  if (input.dim() < kind_.min_rank || input.dim() > kind_.max_rank ||
+  constexpr const char* kShapes[] = {"[N, C] or [N, C, L]", "[N, C, H, W]",
+                                     "[N, C, D, H, W]"};
+  const Shape& shape = shape_of(name_, input);
+  if (std::max<int64_t>(input.dim() - 2, 1) != dims_ || shape.size() < 2 ||
       shape[1] != channels_ || !is_floating(input.dtype())) {
-    fail(kind_.name, ": input must be floating-point ", kind_.expected_shape,
+    fail(name_, ": input must be floating-point ", kShapes[dims_ - 1],
          " with C = ", channels_, ", but is ", input.dtype(), " ", shape);
   }
   const bool tracks = options_.track_running_stats;
-  Tensor result =
-      normalize_batch(kind_.name, input,
-                      tracks ? Moments{running_mean, running_var} : Moments{},
-                      {weight, bias, is_training() || !tracks,
-                       options_.momentum, options_.eps});
+  Tensor result = batch_norm(input, running_mean, running_var,
+                             {weight, bias, is_training() || !tracks,
+                              options_.momentum, options_.eps});
   if (tracks && is_training()) {
     num_batches_tracked.add_(1);
   }
   return result;
 }
 
-}  // namespace tandem::internal
-
-namespace tandem::nn {
-
-Tensor batch_norm(const Tensor& input, const Tensor& running_mean,
-                  const Tensor& running_var,
-                  const BatchNormCallOptions& options) {
-  using internal::fail;
-  const Shape& shape = internal::array_of(input, "batch_norm").shape();
-  if (shape.size() < 2 || !internal::is_floating(input.dtype()) ||
-      !(options.eps >= 0)) {
-    fail(
-        "batch_norm: needs floating-point [N, C, ...] and an eps that is not "
-        "negative, but got ",
-        input.dtype(), " ", shape, " and ", options.eps);
-  }
-  for (const Tensor& given :
-       {running_mean, running_var, options.weight, options.bias}) {
-    if (given.defined() && given.shape() != Shape{shape[1]}) {
-      fail("batch_norm: statistics, weight and bias must be [", shape[1],
-           "] for input ", shape, ", but one is ", given.shape());
-    }
-  }
-  if (running_mean.defined() != running_var.defined() ||
-      !(options.training || running_mean.defined())) {
-    fail("batch_norm: needs both running statistics, or in training neither");
-  }
-  return internal::normalize_batch("batch_norm", input,
-                                   {running_mean, running_var}, options);
-}
-
 BatchNorm1d::BatchNorm1d(int64_t channels, const BatchNormOptions& options)
-    : BatchNorm({"BatchNorm1d", "[N, C] or [N, C, L]", 2, 3}, channels,
-                options) {
+    : BatchNorm("BatchNorm1d", 1, channels, options) {
   set_constructor<BatchNorm1d>(channels, options);
 }
 
 BatchNorm2d::BatchNorm2d(int64_t channels, const BatchNormOptions& options)
-    : BatchNorm({"BatchNorm2d", "[N, C, H, W]", 4, 4}, channels, options) {
+    : BatchNorm("BatchNorm2d", 2, channels, options) {
   set_constructor<BatchNorm2d>(channels, options);
 }
 
 BatchNorm3d::BatchNorm3d(int64_t channels, const BatchNormOptions& options)
-    : BatchNorm({"BatchNorm3d", "[N, C, D, H, W]", 5, 5}, channels, options) {
+    : BatchNorm("BatchNorm3d", 3, channels, options) {
   set_constructor<BatchNorm3d>(channels, options);
 }
 

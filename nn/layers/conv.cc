@@ -1,40 +1,32 @@
-// The layers' constructors.
 #include "nn/conv.h"
 
 #include <algorithm>
 #include <string>
 
-#include "autograd/ops/shape/views.h"
-#include "nn/layers/default_init.h"
-#include "nn/repr.h"
-#include "tensor/fail.h"
-#include "tensor/ir/layout.h"
+#include "autograd/op_tools.h"
+#include "nn/init.h"
 
 namespace tandem::nn {
 namespace {
-
-using internal::concat;
-using internal::printed;
 
 Shape sizes_of(int64_t size) { return {size}; }
 Shape sizes_of(Size2d size) { return {size.height, size.width}; }
 Shape sizes_of(Size3d size) { return {size.depth, size.height, size.width}; }
 
 int64_t fan_in(const Shape& weight) {
-  return internal::numel({weight.begin() + 1, weight.end()});
+  return numel({weight.begin() + 1, weight.end()});
 }
 
 // A weight of shape [outer, inner / groups, kernel...].
 Tensor make_weight(const char* name, int64_t outer, int64_t inner,
                    const Shape& kernel, int64_t groups) {
   if (outer < 1 || inner < 1 || std::ranges::min(kernel) < 1) {
-    internal::fail(name, ": channel counts ", outer, " and ", inner,
-                   " and kernel ", printed(kernel), " must be positive");
+    fail(name, ": channel counts ", outer, " and ", inner, " and kernel ",
+         repr(kernel), " must be positive");
   }
   if (groups < 1 || outer % groups != 0 || inner % groups != 0) {
-    internal::fail(name, ": groups is ", groups,
-                   ", but must divide both channel counts, ", outer, " and ",
-                   inner);
+    fail(name, ": groups is ", groups,
+         ", but must divide both channel counts, ", outer, " and ", inner);
   }
   Shape stored{outer};  // With the channels last.
   Shape order{0, std::ssize(kernel) + 1};
@@ -43,27 +35,20 @@ Tensor make_weight(const char* name, int64_t outer, int64_t inner,
     stored.push_back(size);
   }
   stored.push_back(inner / groups);
-  internal::check_shape(name, stored);
-  return internal::shown_contiguous(
-      internal::default_init(stored, fan_in(stored)).permute(order).detach());
+  check_shape(name, stored);
+  return shown_contiguous(
+      init::default_uniform(stored, fan_in(stored)).permute(order).detach());
 }
 
-Tensor make_bias(bool wanted, int64_t channels, const Tensor& weight) {
-  return wanted ? internal::default_init({channels}, fan_in(weight.shape()))
-                : Tensor();
-}
-
+// The stride, and the options that are not at their defaults.
 template <class Options>
-std::string describe(int64_t in_channels, int64_t out_channels,
-                     const Shape& kernel, const Options& options) {
-  std::string text =
-      concat(in_channels, ", ", out_channels, ", kernel_size=", printed(kernel),
-             ", stride=", printed(sizes_of(options.stride)));
+std::string describe(const Options& options) {
+  std::string text = repr(", stride=", sizes_of(options.stride));
   const auto unless_all = [&](int64_t usual, const char* key,
                               const Shape& sizes) {
     if (sizes != Shape::filled(sizes.size(), usual)) {
-      text += concat(", ", key, '=',
-                     sizes[0] == kSamePadding ? "same" : printed(sizes));
+      text +=
+          repr(", ", key, '=', sizes[0] == kSamePadding ? "same" : repr(sizes));
     }
   };
   unless_all(0, "padding", sizes_of(options.padding));
@@ -71,11 +56,14 @@ std::string describe(int64_t in_channels, int64_t out_channels,
   if constexpr (requires { options.output_padding; }) {
     unless_all(0, "output_padding", sizes_of(options.output_padding));
   }
-  text += options.groups != 1 ? concat(", groups=", options.groups) : "";
+  text += options.groups != 1 ? repr(", groups=", options.groups) : "";
   text += options.bias ? "" : ", bias=False";
   if constexpr (requires { options.padding_mode; }) {
+    constexpr const char* kModes[] = {"zeros", "reflect", "replicate",
+                                      "circular"};
     if (options.padding_mode != PadMode::kConstant) {
-      text += concat(", padding_mode=", printed(options.padding_mode));
+      text += repr(", padding_mode=",
+                   kModes[static_cast<int>(options.padding_mode)]);
     }
   }
   return text;
@@ -83,70 +71,46 @@ std::string describe(int64_t in_channels, int64_t out_channels,
 
 }  // namespace
 
+template <auto kFunction, class Options, bool kTransposed>
+template <class Self, class Kernel>
+ConvNd<kFunction, Options, kTransposed>::ConvNd(
+    const Self* /*self*/, const char* name, int64_t in_channels,
+    int64_t out_channels, Kernel kernel, const Options& options)
+    : options_(options) {
+  add_parameter("weight", &ConvNd::weight,
+                make_weight(name, kTransposed ? in_channels : out_channels,
+                            kTransposed ? out_channels : in_channels,
+                            sizes_of(kernel), options.groups));
+  add_parameter("bias", &ConvNd::bias,
+                options.bias ? init::default_uniform({out_channels},
+                                                     fan_in(weight.shape()))
+                             : Tensor());
+  set_constructor<Self>(in_channels, out_channels, kernel, options);
+  set_extra_repr(in_channels, ", ", out_channels,
+                 ", kernel_size=", sizes_of(kernel), describe(options));
+}
+
 Conv1d::Conv1d(int64_t in_channels, int64_t out_channels, int64_t kernel,
                const Conv1dOptions& options)
-    : options_(options) {
-  add_parameter("weight", &Conv1d::weight,
-                make_weight("Conv1d", out_channels, in_channels,
-                            sizes_of(kernel), options.groups));
-  add_parameter("bias", &Conv1d::bias,
-                make_bias(options.bias, out_channels, weight));
-  set_constructor<Conv1d>(in_channels, out_channels, kernel, options);
-  set_extra_repr(
-      describe(in_channels, out_channels, sizes_of(kernel), options));
-}
+    : ConvNd(this, "Conv1d", in_channels, out_channels, kernel, options) {}
 
 Conv2d::Conv2d(int64_t in_channels, int64_t out_channels, Size2d kernel,
                const ConvOptions& options)
-    : options_(options) {
-  add_parameter("weight", &Conv2d::weight,
-                make_weight("Conv2d", out_channels, in_channels,
-                            sizes_of(kernel), options.groups));
-  add_parameter("bias", &Conv2d::bias,
-                make_bias(options.bias, out_channels, weight));
-  set_constructor<Conv2d>(in_channels, out_channels, kernel, options);
-  set_extra_repr(
-      describe(in_channels, out_channels, sizes_of(kernel), options));
-}
+    : ConvNd(this, "Conv2d", in_channels, out_channels, kernel, options) {}
 
 Conv3d::Conv3d(int64_t in_channels, int64_t out_channels, Size3d kernel,
                const Conv3dOptions& options)
-    : options_(options) {
-  add_parameter("weight", &Conv3d::weight,
-                make_weight("Conv3d", out_channels, in_channels,
-                            sizes_of(kernel), options.groups));
-  add_parameter("bias", &Conv3d::bias,
-                make_bias(options.bias, out_channels, weight));
-  set_constructor<Conv3d>(in_channels, out_channels, kernel, options);
-  set_extra_repr(
-      describe(in_channels, out_channels, sizes_of(kernel), options));
-}
+    : ConvNd(this, "Conv3d", in_channels, out_channels, kernel, options) {}
 
 ConvTranspose1d::ConvTranspose1d(int64_t in_channels, int64_t out_channels,
                                  int64_t kernel,
                                  const ConvTranspose1dOptions& options)
-    : options_(options) {
-  add_parameter("weight", &ConvTranspose1d::weight,
-                make_weight("ConvTranspose1d", in_channels, out_channels,
-                            sizes_of(kernel), options.groups));
-  add_parameter("bias", &ConvTranspose1d::bias,
-                make_bias(options.bias, out_channels, weight));
-  set_constructor<ConvTranspose1d>(in_channels, out_channels, kernel, options);
-  set_extra_repr(
-      describe(in_channels, out_channels, sizes_of(kernel), options));
-}
+    : ConvNd(this, "ConvTranspose1d", in_channels, out_channels, kernel,
+             options) {}
 
 ConvTranspose2d::ConvTranspose2d(int64_t in_channels, int64_t out_channels,
                                  Size2d kernel, const ConvOptions& options)
-    : options_(options) {
-  add_parameter("weight", &ConvTranspose2d::weight,
-                make_weight("ConvTranspose2d", in_channels, out_channels,
-                            sizes_of(kernel), options.groups));
-  add_parameter("bias", &ConvTranspose2d::bias,
-                make_bias(options.bias, out_channels, weight));
-  set_constructor<ConvTranspose2d>(in_channels, out_channels, kernel, options);
-  set_extra_repr(
-      describe(in_channels, out_channels, sizes_of(kernel), options));
-}
+    : ConvNd(this, "ConvTranspose2d", in_channels, out_channels, kernel,
+             options) {}
 
 }  // namespace tandem::nn

@@ -1,16 +1,11 @@
 #include "nn/embedding.h"
 
 #include "autograd/factories.h"
+#include "autograd/op_tools.h"
 #include "autograd/ops.h"
-#include "autograd/ops/checks.h"
-#include "autograd/tape/tensor_impl.h"
-#include "tensor/fail.h"
 
 namespace tandem::nn {
 namespace {
-
-using internal::array_of;
-using internal::fail;
 
 int64_t padding_row(int64_t index, int64_t rows) {
   if (index < -rows || index >= rows) {
@@ -24,7 +19,7 @@ int64_t padding_row(int64_t index, int64_t rows) {
 
 Tensor embedding(const Tensor& indices, const Tensor& weight,
                  const EmbeddingOptions& options) {
-  if (array_of(weight, "embedding").rank() != 2) {
+  if (shape_of("embedding", weight).size() != 2) {
     fail("embedding: weight must be [count, size], but is ", weight.shape());
   }
   const Tensor flat =
@@ -53,19 +48,18 @@ Tensor one_hot(const Tensor& indices, int64_t classes) {
 Embedding::Embedding(int64_t count, int64_t size,
                      const EmbeddingOptions& options)
     : options_(options) {
-  internal::check_shape("Embedding", {count, size});
+  check_shape("Embedding", {count, size});
   const Tensor table = randn({count, size});
   if (options.padding_idx) {
     table[padding_row(*options.padding_idx, count)].zero_();
   }
   add_parameter("weight", &Embedding::weight, table);
   set_constructor<Embedding>(count, size, options);
-  set_extra_repr(internal::concat(
+  set_extra_repr(
       count, ", ", size,
       options.padding_idx
-          ? internal::concat(", padding_idx=",
-                             padding_row(*options.padding_idx, count))
-          : ""));
+          ? repr(", padding_idx=", padding_row(*options.padding_idx, count))
+          : "");
 }
 
 }  // namespace tandem::nn

@@ -10,22 +10,17 @@
 
 #include "autograd/factories.h"
 #include "autograd/grad_mode.h"
+#include "autograd/op_tools.h"
 #include "autograd/ops.h"
-#include "autograd/ops/checks.h"
-#include "autograd/tape/tensor_impl.h"
-#include "tensor/fail.h"
-#include "tensor/warnings.h"
 
 namespace tandem::nn::init {
 namespace {
 
-using internal::fail;
-
 // The limit of a uniform distribution whose standard deviation is 1.
 constexpr double kUniformLimit = std::numbers::sqrt3;
 
-const Shape& weight_shape(const char* op, const Tensor& weight) {
-  const Shape& shape = internal::array_of(weight, op).shape();
+Shape weight_shape(const char* op, const Tensor& weight) {
+  Shape shape = shape_of(op, weight);
   if (shape.size() < 2) {
     fail(op, ": needs at least two dimensions, but the shape is ", shape);
   }
@@ -36,7 +31,7 @@ const Shape& weight_shape(const char* op, const Tensor& weight) {
 double fan(const char* op, const Tensor& weight, FanMode mode) {
   Shape shape = weight_shape(op, weight);
   shape[mode == FanMode::kFanIn ? 0 : 1] = 1;
-  return std::max<int64_t>(internal::numel(shape), 1);
+  return std::max<int64_t>(numel(shape), 1);
 }
 
 double xavier_deviation(const char* op, const Tensor& weight, double gain) {
@@ -46,10 +41,10 @@ double xavier_deviation(const char* op, const Tensor& weight, double gain) {
 
 double kaiming_deviation(const char* op, const Tensor& weight,
                          const KaimingOptions& options) {
-  if (internal::array_of(weight, op).numel() == 0) {
-    internal::warn(internal::concat(op, ": no elements"),
-                   internal::concat(op, ": a weight of shape ", weight.shape(),
-                                    " has no elements to initialise"));
+  if (check_defined(op, weight).numel() == 0) {
+    warn(concat(op, ": no elements"),
+         concat(op, ": a weight of shape ", weight.shape(),
+                " has no elements to initialise"));
   }
   return calculate_gain(options.nonlinearity, options.a) /
          std::sqrt(fan(op, weight, options.mode));
@@ -75,20 +70,11 @@ void orthonormalize(std::span<double> rows, size_t length) {
   }
 }
 
-// Winitzki's approximation, which is good to 2e-3, and then Newton's method.
-Tensor inverse_erf(const Tensor& y) {
-  constexpr double kA = 0.147;
-  const Tensor logarithm = (-y).log1p() + y.log1p();
-  const Tensor half = logarithm / 2 + 2 / (std::numbers::pi * kA);
-  Tensor x =
-      y.sign() * ((half.square() - logarithm / kA).sqrt() - half).relu().sqrt();
-  for (int i = 0; i < 2; ++i) {
-    x = x - (x.erf() - y) * x.square().exp() / (2 * std::numbers::inv_sqrtpi);
-  }
-  return x;
-}
-
 }  // namespace
+
+Tensor default_uniform(const Shape& shape, int64_t fan_in) {
+  return (rand(shape) * 2 - 1) * (fan_in > 0 ? 1 / std::sqrt(fan_in) : 0);
+}
 
 double calculate_gain(Nonlinearity nonlinearity, double slope) {
   switch (nonlinearity) {
@@ -112,19 +98,13 @@ Tensor zeros_(const Tensor& tensor) { return constant_(tensor, 0); }
 Tensor ones_(const Tensor& tensor) { return constant_(tensor, 1); }
 
 Tensor uniform_(const Tensor& tensor, double low, double high) {
-  if (!(low <= high)) {
-    fail("uniform_: low ", low, " must not be above high ", high);
-  }
   const NoGradGuard no_grad;
-  return tensor.copy_(rand_like(tensor) * (high - low) + low);
+  return tensor.uniform_(low, high);
 }
 
 Tensor normal_(const Tensor& tensor, double mean, double std) {
-  if (!(std >= 0)) {
-    fail("normal_: std must not be negative, but is ", std);
-  }
   const NoGradGuard no_grad;
-  return tensor.copy_(randn_like(tensor) * std + mean);
+  return tensor.normal_(mean, std);
 }
 
 // Draws from the part of the CDF's range that lies between the bounds.
@@ -136,13 +116,11 @@ Tensor trunc_normal_(const Tensor& tensor, const TruncNormalOptions& options) {
         "got ",
         mean, ", ", deviation, ", ", a, " and ", b);
   }
-  internal::check_floating("trunc_normal_", tensor);
+  check_floating("trunc_normal_", tensor);
   if (mean < a - 2 * deviation || mean > b + 2 * deviation) {
-    internal::warn(
-        "trunc_normal_: far bounds",
-        internal::concat("trunc_normal_: the mean ", mean,
-                         " is more than 2 std from [", a, ", ", b,
-                         "], so the values may be wrongly distributed"));
+    warn("trunc_normal_: far bounds",
+         concat("trunc_normal_: the mean ", mean, " is more than 2 std from [",
+                a, ", ", b, "], so the values may be wrongly distributed"));
   }
   const double scale = deviation * std::numbers::sqrt2;
   const double low = std::erf((a - mean) / scale),
@@ -152,12 +130,7 @@ Tensor trunc_normal_(const Tensor& tensor, const TruncNormalOptions& options) {
       rand_like(tensor, {DType::kFloat64}) * (high - low) + low;
   const NoGradGuard no_grad;
   return tensor.copy_(
-      (inverse_erf(shares.clamp(-most, most)) * scale + mean).clamp(a, b));
-}
-
-Tensor trunc_normal_(const Tensor& tensor, double mean, double std, double a,
-                     double b) {
-  return trunc_normal_(tensor, TruncNormalOptions{mean, std, a, b});
+      (shares.clamp(-most, most).erfinv() * scale + mean).clamp(a, b));
 }
 
 Tensor xavier_uniform_(const Tensor& weight, double gain) {
@@ -195,8 +168,8 @@ Tensor orthogonal_(const Tensor& weight, double gain) try {
   return weight.copy_(
       (shape[0] <= columns ? matrix : matrix.transpose(0, 1)).reshape(shape));
 } catch (const std::bad_alloc&) {
-  internal::fail_as<OutOfMemoryError>("orthogonal_: out of memory for shape ",
-                                      weight.shape());
+  fail_as<OutOfMemoryError>("orthogonal_: out of memory for shape ",
+                            weight.shape());
 }
 
 }  // namespace tandem::nn::init

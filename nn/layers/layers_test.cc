@@ -1,6 +1,7 @@
 // What the layers add to the functions in tests/ops: initial values, options
 // and statistics.
 #include <cmath>
+#include <string>
 
 #include "tests/ops/expect.h"
 
@@ -54,6 +55,83 @@ TEST(Layers, RefuseImpossibleSizes) {
       fails_with("must be positive", [] { return ConvTranspose2d(3, 4, 0); }));
   EXPECT_TRUE(fails_with("BatchNorm2d: channels must be positive",
                          [] { return BatchNorm2d(0); }));
+}
+
+std::string state_keys(const Module& module) {
+  std::string keys;
+  for (const auto& [name, tensor] : module.state_dict()) {
+    keys += name + ' ';
+  }
+  return keys;
+}
+
+TEST(Embedding, ThePaddingRowStaysZero) {
+  const Embedding table(3, 1, {.padding_idx = -1});
+  table(tensor(std::vector{2, 0, 0}, {3})).sum().backward();
+  EXPECT_TRUE(holds(table.weight[2], {0}));
+  EXPECT_TRUE(holds(table.weight.grad(), {2, 0, 0}));
+  EXPECT_TRUE(fails_with("embedding: index 3", [&] { table(full({}, 3)); }));
+}
+
+TEST(InstanceNorm2d, HasStateOnlyIfAsked) {
+  EXPECT_EQ(state_keys(InstanceNorm2d(3)), "");
+  InstanceNorm2d norm(1,
+                      {.eps = 0, .momentum = 1, .track_running_stats = true});
+  norm(tensor({0, 2, 1, 5}, {2, 1, 1, 2}));
+  EXPECT_TRUE(holds(cat({norm.running_mean, norm.running_var}), {2, 5}));
+  norm.eval();
+  EXPECT_TRUE(holds(norm(full({1, 1, 1}, 7.0)), {std::sqrt(5)}, 1e-6));
+  EXPECT_TRUE(fails_with("more than one pixel",
+                         [] { InstanceNorm2d(1)(ones({2, 1, 1, 1})); }));
+}
+
+TEST(SpectralNorm, ConvergesOnTheLargestSingularValue) {
+  SpectralNorm layer(Linear(tensor({3, 0, 0, 4, 5, 0}, {2, 3})),
+                     {.n_power_iterations = 20});
+  EXPECT_EQ(state_keys(layer), "weight_orig weight_u weight_v ");
+  const Tensor first = layer(tensor({1, 0, 0}, {3}));
+  EXPECT_TRUE(holds(first, {3 / std::sqrt(45), 4 / std::sqrt(45)}, 1e-6));
+  (first + layer(ones({3}))).sum().backward();
+  // Scaling the weight changes nothing, so the gradient is normal to it.
+  EXPECT_TRUE(holds((layer.weight * layer.weight.grad()).sum(), {0}, 1e-5));
+
+  layer.eval();
+  const Tensor u = layer.state_dict().at("weight_u").fill_(1);
+  layer(ones({3}));
+  EXPECT_TRUE(holds(u, {1, 1}));
+  EXPECT_EQ(SpectralNorm(ConvTranspose2d(2, 5, 3))
+                .state_dict()
+                .at("weight_u")
+                .shape(),
+            Shape{5});
+}
+
+TEST(SpectralNorm, HasPyTorchsOrderAndLoadsItsNewerKeys) {
+  SpectralNorm layer(Linear(2, 2));
+  EXPECT_EQ(layer.named_parameters()[0].first, "bias");
+  layer.load_state_dict(
+      {{"bias", ones({2})},
+       {"parametrizations.weight.original", tensor({4, 0, 0, 2}, {2, 2})},
+       {"parametrizations.weight.0._u", tensor({1, 0}, {2})},
+       {"parametrizations.weight.0._v", tensor({1, 0}, {2})}});
+  layer.eval();
+  EXPECT_TRUE(holds(layer(ones({2})), {2, 1.5}));
+}
+
+TEST(Conv2d, PadsInItsMode) {
+  const Conv2d conv(
+      1, 1, {1, 3},
+      {.padding = {0, 1}, .bias = false, .padding_mode = PadMode::kReflect});
+  init::ones_(conv.weight);
+  EXPECT_TRUE(holds(conv(tensor({1, 2, 4}, {1, 1, 3})), {5, 7, 8}));
+}
+
+TEST(Dropout2d, DropsWholeChannels) {
+  manual_seed(0);
+  const Tensor y = Dropout2d(0.75)(ones({40, 50, 2, 3}));
+  EXPECT_TRUE(holds((y.amax({2, 3}) - y.amin({2, 3})).amax(), {0}));
+  EXPECT_TRUE(holds(y.amax(), {4}));
+  EXPECT_NEAR(y.mean().item<double>(), 1, 0.15);
 }
 
 // The channels have means 2 and 10, and biased variances 1 and 16.

@@ -1,22 +1,18 @@
 #include "nn/linear.h"
 
+#include "autograd/op_tools.h"
 #include "autograd/ops.h"
-#include "autograd/ops/precision.h"
-#include "autograd/tape/tensor_impl.h"
-#include "nn/layers/default_init.h"
-#include "nn/repr.h"
-#include "tensor/fail.h"
+#include "autograd/precision.h"
+#include "nn/init.h"
 
 namespace tandem::nn {
 
-using internal::fail;
-
 Tensor linear(const Tensor& input, const Tensor& weight, const Tensor& bias) {
   if (is_autocast_enabled()) {
-    return internal::autocast(linear, input, weight, bias);
+    return with_autocast("linear", linear, input, weight, bias);
   }
-  const Shape& x = internal::array_of(input, "linear").shape();
-  const Shape& w = internal::array_of(weight, "linear").shape();
+  const Shape& x = shape_of("linear", input);
+  const Shape& w = shape_of("linear", weight);
   if (x.empty() || w.size() != 2) {
     fail("linear: expected input [..., in] and weight [out, in], but got ", x,
          " and ", w);
@@ -29,8 +25,7 @@ Tensor linear(const Tensor& input, const Tensor& weight, const Tensor& bias) {
     fail("linear: input is ", input.dtype(), " but weight is ", weight.dtype());
   }
   Tensor product = matmul(input, weight.transpose(0, 1));
-  if (bias.defined() &&
-      !internal::broadcasts_to(bias.shape(), product.shape())) {
+  if (bias.defined() && !broadcasts_to(bias.shape(), product.shape())) {
     fail("linear: bias ", bias.shape(), " does not fit the result, ",
          product.shape());
   }
@@ -40,12 +35,12 @@ Tensor linear(const Tensor& input, const Tensor& weight, const Tensor& bias) {
 Linear::Linear(int64_t in_features, int64_t out_features,
                LinearOptions options) {
   const Shape shape{out_features, in_features};
-  internal::check_shape("Linear", shape);
+  check_shape("Linear", shape);
   add_parameter("weight", &Linear::weight,
-                internal::default_init(shape, in_features));
+                init::default_uniform(shape, in_features));
   add_parameter("bias", &Linear::bias,
                 options.bias
-                    ? internal::default_init({out_features}, in_features)
+                    ? init::default_uniform({out_features}, in_features)
                     : Tensor());
   describe(in_features, out_features);
 }
@@ -64,9 +59,8 @@ Linear::Linear(const Tensor& weight, const Tensor& bias) {
 void Linear::describe(int64_t in_features, int64_t out_features) {
   set_constructor<Linear>(in_features, out_features,
                           LinearOptions{bias.defined()});
-  set_extra_repr(internal::concat(
-      "in_features=", in_features, ", out_features=", out_features,
-      ", bias=", internal::printed(bias.defined())));
+  set_extra_repr("in_features=", in_features, ", out_features=", out_features,
+                 ", bias=", bias.defined());
 }
 
 }  // namespace tandem::nn

@@ -4,7 +4,7 @@
 #include <string>
 
 #include "autograd/op_tools.h"
-#include "nn/layers/default_init.h"
+#include "nn/init.h"
 
 namespace tandem {
 namespace internal {
@@ -36,7 +36,8 @@ RecurrentBase<State, Output>::RecurrentBase(const char* name,
       const auto add = [&](const char* key, const Shape& shape) {
         keys_.push_back(
             concat(key, "_l", layer, direction == 1 ? "_reverse" : ""));
-        add_parameter(keys_.back(), default_init(shape, hidden_size));
+        add_parameter(keys_.back(),
+                      nn::init::default_uniform(shape, hidden_size));
       };
       add("weight_ih", {rows, layer == 0 ? input_size : directions * h});
       add("weight_hh", {rows, h});
@@ -84,13 +85,15 @@ CellBase<State>::CellBase(Function* function, int64_t gates, int64_t input_size,
   }
   const int64_t rows = gates * hidden_size;
   add_parameter("weight_ih", &CellBase::weight_ih,
-                default_init({rows, input_size}, hidden_size));
+                nn::init::default_uniform({rows, input_size}, hidden_size));
   add_parameter("weight_hh", &CellBase::weight_hh,
-                default_init({rows, hidden_size}, hidden_size));
-  add_parameter("bias_ih", &CellBase::bias_ih,
-                bias ? default_init({rows}, hidden_size) : Tensor());
-  add_parameter("bias_hh", &CellBase::bias_hh,
-                bias ? default_init({rows}, hidden_size) : Tensor());
+                nn::init::default_uniform({rows, hidden_size}, hidden_size));
+  add_parameter(
+      "bias_ih", &CellBase::bias_ih,
+      bias ? nn::init::default_uniform({rows}, hidden_size) : Tensor());
+  add_parameter(
+      "bias_hh", &CellBase::bias_hh,
+      bias ? nn::init::default_uniform({rows}, hidden_size) : Tensor());
   set_extra_repr(concat(input_size, ", ", hidden_size,
                         bias ? "" : ", bias=False",
                         is_relu ? ", nonlinearity=relu" : ""));

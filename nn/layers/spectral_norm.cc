@@ -2,41 +2,42 @@
 
 #include "autograd/factories.h"
 #include "autograd/grad_mode.h"
+#include "autograd/op_tools.h"
 #include "autograd/ops.h"
 #include "nn/normalization.h"
-#include "tensor/fail.h"
 
-namespace tandem::internal {
-namespace {
+namespace tandem::nn {
 
-Tensor as_matrix(const Tensor& weight, int64_t dim) {
-  return weight.transpose(0, dim).flatten(1);
-}
-
-}  // namespace
-
-PowerIteration::PowerIteration(const Tensor& weight, int64_t dim,
-                               const nn::SpectralNormOptions& options)
-    : dim(dim), options(options) {
+std::pair<Tensor, Tensor> random_singular_vectors(
+    const Tensor& weight, const SpectralNormCallOptions& options) {
   if (options.n_power_iterations < 1) {
     fail("SpectralNorm: n_power_iterations must be positive, but is ",
          options.n_power_iterations);
   }
-  const Shape shape = as_matrix(weight.detach(), dim).shape();
-  const TensorOptions like{weight.dtype(), weight.device()};
-  u = nn::normalize(randn({shape[0]}, like), {.dim = 0, .eps = options.eps});
-  v = nn::normalize(randn({shape[1]}, like), {.dim = 0, .eps = options.eps});
+  const Shape shape =
+      weight.detach().transpose(0, options.dim).flatten(1).shape();
+  const auto draw = [&](int64_t size) {
+    return normalize(randn({size}, {weight.dtype(), weight.device()}),
+                     {.dim = 0, .eps = options.eps});
+  };
+  return {draw(shape[0]), draw(shape[1])};
 }
 
-Tensor PowerIteration::normalized(const Tensor& weight, bool iterate) const {
-  const Tensor matrix = as_matrix(weight, dim);
-  for (int64_t i = 0; iterate && i < options.n_power_iterations; ++i) {
+Tensor spectral_norm(const Tensor& weight, const Tensor& u, const Tensor& v,
+                     const SpectralNormCallOptions& options) {
+  const Tensor matrix = weight.transpose(0, options.dim).flatten(1);
+  if (u.shape() != Shape{matrix.size(0)} ||
+      v.shape() != Shape{matrix.size(1)}) {
+    fail("spectral_norm: u ", u.shape(), " and v ", v.shape(),
+         " must be vectors that fit the matrix ", matrix.shape());
+  }
+  for (int64_t i = 0; i < options.n_power_iterations; ++i) {
     const NoGradGuard no_grad;
-    v.copy_(nn::normalize(matmul(u, matrix), {.dim = 0, .eps = options.eps}));
-    u.copy_(nn::normalize(matmul(matrix, v), {.dim = 0, .eps = options.eps}));
+    v.copy_(normalize(matmul(u, matrix), {.dim = 0, .eps = options.eps}));
+    u.copy_(normalize(matmul(matrix, v), {.dim = 0, .eps = options.eps}));
   }
   // Copies, because a second call may come before this one's backward pass.
   return weight / (u.clone() * matmul(matrix, v.clone())).sum();
 }
 
-}  // namespace tandem::internal
+}  // namespace tandem::nn

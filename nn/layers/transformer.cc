@@ -1,9 +1,9 @@
 #include "nn/transformer.h"
 
+#include "autograd/op_tools.h"
 #include "autograd/ops.h"
 #include "nn/activations.h"
 #include "nn/init.h"
-#include "tensor/fail.h"
 
 namespace tandem::nn {
 namespace {
@@ -114,7 +114,7 @@ TransformerDecoderLayer::TransformerDecoderLayer(
 Tensor TransformerDecoderLayer::forward(const Tensor& tgt, const Tensor& memory,
                                         const DecoderMasks& masks) const {
   if (!memory.defined()) {
-    internal::fail("TransformerDecoderLayer: \"memory\" is undefined");
+    fail("TransformerDecoderLayer: \"memory\" is undefined");
   }
   const bool first = options_.norm_first;
   Tensor x =
@@ -173,10 +173,3 @@ Tensor Transformer::forward(const Tensor& src, const Tensor& tgt,
 }
 
 }  // namespace tandem::nn
-
-void tandem::internal::check_layer_count(int64_t count) {
-  if (count < 0) {
-    fail("Transformer: the number of layers must not be negative, but is ",
-         count);
-  }
-}

@@ -1,15 +1,16 @@
 #include "nn/weight_norm.h"
 
-#include "tensor/fail.h"
+#include "autograd/op_tools.h"
 
-namespace tandem::internal {
+namespace tandem::nn {
 
-Tensor slice_norms(const Tensor& v, std::optional<int64_t> dim) {
+Tensor norm_except_dim(const Tensor& v, WeightNormOptions options) {
+  const std::optional<int64_t> dim = options.dim;
   if (!dim || *dim == -1) {  // PyTorch reads -1 as none too.
     return v.norm();
   }
   if (*dim < -v.dim() || *dim >= v.dim()) {
-    fail("WeightNorm: dim ", *dim, " is out of range for weight ", v.shape());
+    fail("weight_norm: dim ", *dim, " is out of range for weight ", v.shape());
   }
   Shape others;
   for (int64_t d = 0; d < v.dim(); ++d) {
@@ -20,4 +21,9 @@ Tensor slice_norms(const Tensor& v, std::optional<int64_t> dim) {
   return others.empty() ? v.abs() : v.norm(2, others, true);
 }
 
-}  // namespace tandem::internal
+Tensor weight_norm(const Tensor& v, const Tensor& g,
+                   WeightNormOptions options) {
+  return v.mul(g.div(norm_except_dim(v, options)));
+}
+
+}  // namespace tandem::nn

@@ -6,7 +6,6 @@
 #include "autograd/grad_mode.h"
 #include "autograd/tape/tensor_impl.h"
 #include "nn/module_access.h"
-#include "nn/module_dict.h"
 #include "tensor/fail.h"
 
 void tandem::internal::check_position(const char* container, size_t index,
@@ -17,15 +16,6 @@ void tandem::internal::check_position(const char* container, size_t index,
   }
 }
 
-void tandem::internal::fail_no_key(const nn::Module& dict,
-                                   const std::string& key) {
-  std::string keys;
-  for (const auto& [name, child] : dict.named_children()) {
-    keys += concat(keys.empty() ? "" : ", ", name);
-  }
-  fail("ModuleDict: there is no key \"", key, "\" among [", keys, "]");
-}
-
 namespace tandem::nn {
 
 namespace {
@@ -34,8 +24,8 @@ using internal::fail;
 
 // Files from early versions of PyTorch, which had no 0-d tensors and did not
 // count batches, are still about, and so are models converted from them.
-void make_up_for_age(StateDict& state, const std::string& key,
-                     const std::string& other_key, const Tensor& own) {
+void upgrade_legacy_entry(StateDict& state, const std::string& key,
+                          const std::string& other_key, const Tensor& own) {
   if (!other_key.empty() && !state.contains(key) && state.contains(other_key)) {
     state[key] = state.extract(other_key).mapped();
   }
@@ -164,7 +154,7 @@ IncompatibleKeys Module::load_state_dict(const StateDict& state,
   const std::vector<Entry> entries = all_entries();
   StateDict values = state;
   for (const Entry& entry : entries) {
-    make_up_for_age(values, entry.name, entry.other_name, entry.tensor);
+    upgrade_legacy_entry(values, entry.name, entry.other_name, entry.tensor);
   }
   std::set<const internal::TensorImpl*> given;
   for (const Entry& entry : entries) {
@@ -220,29 +210,26 @@ void Module::train(bool training) {
   }
 }
 
-// These two run in every step, so they make no list of names.
-void Module::zero_grad() {
+// It runs in every step, so unlike parameters() it makes no list.
+template <class Visit>
+void Module::for_each_parameter(const Visit& visit) {
   check_members();
   for (Entry& entry : entries_) {
     if (entry.is_parameter && held_by(entry).defined()) {
-      held_by(entry).set_grad(Tensor());
+      visit(held_by(entry));
     }
   }
   for (const auto& [name, child] : children_) {
-    child->zero_grad();
+    child->for_each_parameter(visit);
   }
 }
 
+void Module::zero_grad() {
+  for_each_parameter([](const Tensor& x) { x.set_grad(Tensor()); });
+}
+
 void Module::requires_grad_(bool requires_grad) {
-  check_members();
-  for (Entry& entry : entries_) {
-    if (entry.is_parameter && held_by(entry).defined()) {
-      held_by(entry).requires_grad_(requires_grad);
-    }
-  }
-  for (const auto& [name, child] : children_) {
-    child->requires_grad_(requires_grad);
-  }
+  for_each_parameter([&](const Tensor& x) { x.requires_grad_(requires_grad); });
 }
 
 void Module::to(Device device) {
@@ -264,8 +251,8 @@ void Module::convert(const std::function<Tensor(const Tensor&)>& conversion) {
     const Tensor& tensor = entry.tensor;
     if (const Tensor converted = conversion(tensor);
         !converted.is_same(tensor)) {
-      if (!tensor
-               .is_leaf()) {  // An assigned buffer, whose history is not ours.
+      // An assigned buffer may have a history, which must stay as it is.
+      if (!tensor.is_leaf()) {
         internal::ModuleAccess::replace("Module::to", *this, entry.name,
                                         converted, false);
         continue;

@@ -58,13 +58,14 @@ Bytes bytes_of(const nn::Module& module) {
   return {static_cast<const std::byte*>(start), size};
 }
 
-void measure_or_delete(nn::Module* module, size_t size, size_t alignment) {
+void Measurable::measure_or_delete(Measurable* object, size_t size,
+                                   size_t alignment) {
   if (measured_size != nullptr) {
     *measured_size = size;
     return;
   }
-  void* start = dynamic_cast<void*>(module);
-  module->~Module();
+  void* start = dynamic_cast<void*>(object);
+  object->~Measurable();
   alignment > __STDCPP_DEFAULT_NEW_ALIGNMENT__
       ? ::operator delete(start, std::align_val_t{alignment})
       : ::operator delete(start);

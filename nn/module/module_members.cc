@@ -82,7 +82,7 @@ Tensor Module::add_tensor(const std::string& name, const Tensor& tensor,
   }
   // The copy is elided, so this is the very member that the call initialises.
   Tensor result = tensor;
-  Clues clues{offset_of(&result), offset_of(&tensor)};
+  internal::MemberClues clues{offset_of(&result), offset_of(&tensor)};
   for_each_copy(internal::bytes_of(*this), tensor, [&](const void* address) {
     clues.older.push_back(offset_of(address));
   });

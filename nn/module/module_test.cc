@@ -181,5 +181,70 @@ TEST(Module, BadRegistrationsFail) {
   EXPECT_EQ(keys_of(module), "w ");
 }
 
+struct Tied : Module {
+  Embedding& tokens = add_module("tokens", Embedding(5, 2));
+  ModuleList<>& blocks = add_module("blocks", ModuleList<>());
+  Linear& head = add_module("head", Linear(tokens.weight));
+};
+
+TEST(ModuleList, NumbersAndRunsItsElements) {
+  Tied net;
+  net.blocks.append(PReLU());
+  net.blocks.append(LayerNorm(2, {.eps = 0, .bias = false}));
+  EXPECT_EQ(keys_of(net),
+            "blocks.0.weight blocks.1.weight head.weight tokens.weight ");
+  Tensor x = tensor({-4, 3}, {2});
+  EXPECT_TRUE(holds(net.blocks[0](x), {-1, 3}));
+  for (const Layer& block : net.blocks) {
+    x = block(x);
+  }
+  EXPECT_TRUE(holds(x, {-1, 1}));
+  EXPECT_TRUE(fails_with("ModuleList: index 2", [&] { net.blocks[2]; }));
+  int visits = 0;
+  net.apply([&](Module&) { ++visits; });
+  EXPECT_EQ(visits, 6);
+}
+
+TEST(LoadStateDict, TakesEitherNameOfATiedWeight) {
+  Tied net;
+  EXPECT_EQ(net.parameters().size(), 1);
+  net.load_state_dict({{"head.weight", full({5, 2}, 3.0, {DType::kFloat16})}});
+  EXPECT_TRUE(holds(net.tokens.weight[4], {3, 3}));
+  EXPECT_EQ(net.tokens.weight.dtype(), DType::kFloat32);
+  EXPECT_TRUE(
+      fails_with("missing: tokens.weight", [&] { net.load_state_dict({}); }));
+  // PyTorch copies in the model's order, in which the head comes last.
+  net.load_state_dict(
+      {{"head.weight", ones({5, 2})}, {"tokens.weight", zeros({5, 2})}});
+  EXPECT_TRUE(holds(net.tokens.weight[4], {1, 1}));
+}
+
+TEST(LoadStateDict, WhenNotStrictLoadsWhatFits) {
+  Sequential net(Linear(1, 1), Linear(1, 1, {.bias = false}));
+  const StateDict state{{"0.weight", full({1, 1}, 7.0)},
+                        {"0.bias", ones({2})},
+                        {"spare", ones({})}};
+  EXPECT_TRUE(fails_with("wrong shape: 0.bias is [2]", [&] {
+    net.load_state_dict(state, {.strict = false});
+  }));
+  EXPECT_LT(net.state_dict().at("0.weight").item<double>(), 7);
+  EXPECT_TRUE(fails_with("missing: 1.weight", [&] {
+    net.load_state_dict(state, {.ignore_mismatched_sizes = true});
+  }));
+  const IncompatibleKeys keys = net.load_state_dict(
+      state, {.strict = false, .ignore_mismatched_sizes = true});
+  using Names = std::vector<std::string>;
+  EXPECT_EQ(keys.missing_keys, Names{"1.weight"});
+  EXPECT_EQ(keys.unexpected_keys, Names{"spare"});
+  EXPECT_EQ(keys.mismatched_keys, Names{"0.bias"});
+  EXPECT_TRUE(holds(net.state_dict().at("0.weight"), {7}));
+}
+
+TEST(LoadStateDict, ReadsEverythingBeforeItWrites) {
+  GroupNorm norm(1, 1);
+  norm.load_state_dict({{"weight", norm.bias}, {"bias", norm.weight}});
+  EXPECT_TRUE(holds(cat({norm.weight, norm.bias}), {0, 1}));
+}
+
 }  // namespace
 }  // namespace tandem::nn

@@ -6,6 +6,7 @@
 #include <ostream>
 
 #include "absl/strings/str_format.h"
+#include "absl/strings/str_join.h"
 #include "nn/module_access.h"
 #include "tensor/fail.h"
 
@@ -81,6 +82,18 @@ std::string count_values(const nn::Module& module,
 }
 
 }  // namespace
+
+const char* internal::in_python(bool value) { return value ? "True" : "False"; }
+
+std::string internal::in_python(const Shape& sizes) {
+  return concat('(', absl::StrJoin(sizes, ", "),
+                sizes.size() == 1 ? ",)" : ")");
+}
+
+std::string internal::in_python(Size2d size) {
+  return size.height == size.width ? concat(size.height)
+                                   : in_python(Shape{size.height, size.width});
+}
 
 std::string ModuleAccess::type_name(const Module& module) {
   if (const char* name = module.printed_name()) {

@@ -101,6 +101,7 @@ tandem_test(
 tandem_test(
     name = "behavior_test",
     srcs = [
+        "composites_test.cc",
         "edges_test.cc",
         "errors_test.cc",
         "factories_test.cc",

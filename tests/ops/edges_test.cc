@@ -98,11 +98,11 @@ TEST(Extremes, DoNotOverflow) {
                     {1000, 1000, 0}));
 }
 
-TEST(Extremes, ALogisticLossLetsItsLabelsBeRefilled) {
+TEST(Extremes, ALogisticLossNoticesThatItsLabelsWereRefilled) {
   const Tensor x = of({0}).requires_grad_(), labels = of({1});
   const Tensor loss = nn::binary_cross_entropy_with_logits(x, labels);
   labels.fill_(0);
-  EXPECT_TRUE(holds(grad({loss}, {x})[0], {-0.5}));
+  EXPECT_TRUE(test::fails_with("fill_", [&] { grad({loss}, {x}); }));
 }
 
 TEST(Extremes, MultinomialTakesWeightsWhoseSumOverflows) {

@@ -3,17 +3,12 @@
 #include <algorithm>
 
 #include "autograd/factories.h"
+#include "autograd/op_tools.h"
 #include "autograd/ops.h"
-#include "autograd/ops/indexing/gather.h"
-#include "autograd/ops/precision.h"
-#include "autograd/tape/tensor_impl.h"
-#include "tensor/fail.h"
+#include "autograd/precision.h"
 
 namespace tandem::nn {
 namespace {
-
-using internal::array_of;
-using internal::fail;
 
 // From [-1, 1] to pixels, of which there are `size`.
 Tensor to_pixels(const Tensor& points, int64_t size,
@@ -31,7 +26,7 @@ Tensor to_pixels(const Tensor& points, int64_t size,
              : pixels.clamp(0, size - 1);
 }
 
-// A row or a column for each point.
+// For each point, its row or its column, and whether the image has that one.
 struct Line {
   Line(const Tensor& place, int64_t size)
       : index(place.nan_to_num().to(DType::kInt64).clamp(0, size - 1)),
@@ -40,32 +35,9 @@ struct Line {
   Tensor index, inside;
 };
 
-}  // namespace
-
-Tensor grid_sample(const Tensor& input, const Tensor& grid,
-                   const GridSampleOptions& options) {
-  const Shape& shape = array_of(input, "grid_sample").shape();
-  const Shape& points = array_of(grid, "grid_sample").shape();
-  if (shape.size() != 4 || shape[2] * shape[3] == 0 || points.size() != 4 ||
-      points[0] != shape[0] || points[3] != 2) {
-    fail(
-        "grid_sample: expected input [N, C, H, W], with pixels, and grid [N, "
-        "H', W', 2], but got ",
-        shape, " and ", points);
-  }
-  // A half type cannot even count the pixels of a row.
-  if (internal::is_half(input) || internal::is_half(grid)) {
-    return grid_sample(internal::widened(input), internal::widened(grid),
-                       options)
-        .to(internal::promote(input.dtype(), grid.dtype()));
-  }
-  if (input.dtype() != grid.dtype() || !internal::is_floating(input.dtype())) {
-    fail("grid_sample: input and grid must have one floating-point type, not ",
-         input.dtype(), " and ", grid.dtype());
-  }
-  if (options.mode == InterpolateMode::kBicubic) {
-    fail("grid_sample: the mode must be kBilinear or kNearest, not kBicubic");
-  }
+Tensor sample_at(const Tensor& input, const Tensor& grid,
+                 const GridSampleOptions& options) {
+  const Shape shape = input.shape(), points = grid.shape();
   const int64_t height = shape[2], width = shape[3];
   const Tensor flat = grid.flatten(1, 2).unsqueeze(1);
   const Tensor x = to_pixels(flat.select(3, 0), width, options);
@@ -74,8 +46,8 @@ Tensor grid_sample(const Tensor& input, const Tensor& grid,
   const auto read = [&](const Line& row, const Line& column) {
     const Tensor index =
         (row.index * width + column.index).expand({-1, shape[1], -1});
-    return where(row.inside & column.inside,
-                 internal::gather_in_range(pixels, 2, index), 0)
+    return where(row.inside & column.inside, gather_in_range(pixels, 2, index),
+                 0)
         .unflatten(2, {points[1], points[2]});
   };
   if (options.mode == InterpolateMode::kNearest) {
@@ -95,29 +67,56 @@ Tensor grid_sample(const Tensor& input, const Tensor& grid,
   return upper.lerp(row(bottom), down);
 }
 
+}  // namespace
+
+Tensor grid_sample(const Tensor& input, const Tensor& grid,
+                   const GridSampleOptions& options) {
+  const Shape& shape = shape_of("grid_sample", input);
+  const Shape& points = shape_of("grid_sample", grid);
+  if (shape.size() != 4 || shape[2] * shape[3] == 0 || points.size() != 4 ||
+      points[0] != shape[0] || points[3] != 2) {
+    fail(
+        "grid_sample: expected input [N, C, H, W], with pixels, and grid [N, "
+        "H', W', 2], but got ",
+        shape, " and ", points);
+  }
+  if (widened(input.dtype()) != widened(grid.dtype()) ||
+      !is_floating(input.dtype())) {
+    fail("grid_sample: input and grid must have one floating-point type, not ",
+         input.dtype(), " and ", grid.dtype());
+  }
+  if (options.mode == InterpolateMode::kBicubic) {
+    fail("grid_sample: the mode must be kBilinear or kNearest, not kBicubic");
+  }
+  // A half type cannot even count the pixels of a row.
+  return in_float32("grid_sample", input, grid,
+                    [&](const Tensor& x, const Tensor& places) {
+                      return sample_at(x, places, options);
+                    });
+}
+
 Tensor affine_grid(const Tensor& theta, const Shape& size,
                    AffineGridOptions options) {
-  if (internal::is_half(theta)) {
-    return affine_grid(internal::widened(theta), size, options)
-        .to(theta.dtype());
-  }
-  const Shape& shape = array_of(theta, "affine_grid").shape();
+  const Shape& shape = shape_of("affine_grid", theta);
   if (size.size() != 4 || std::ranges::min(size) < 1 ||
-      shape != Shape{size[0], 2, 3} || !internal::is_floating(theta.dtype())) {
+      shape != Shape{size[0], 2, 3} || !is_floating(theta.dtype())) {
     fail(
         "affine_grid: expected floating-point theta [N, 2, 3] and a positive "
         "size [N, C, H, W], but got ",
         theta.dtype(), " ", shape, " and ", size);
   }
-  const auto centres = [&](int64_t count) {
-    const double last =
-        options.align_corners && count > 1 ? 1 : 1 - 1.0 / count;
-    return linspace(-last, last, count, {theta.dtype(), theta.device()});
-  };
-  const Tensors columns = theta.reshape({size[0], 1, 1, 2, 3}).unbind(4);
-  const Tensor across = centres(size[3]).reshape({-1, 1}) * columns[0];
-  return across + centres(size[2]).reshape({-1, 1, 1}) * columns[1] +
-         columns[2];
+  return in_float32("affine_grid", theta, [&](const Tensor& matrices) {
+    const auto centres = [&](int64_t count) {
+      const double last =
+          options.align_corners && count > 1 ? 1 : 1 - 1.0 / count;
+      return linspace(-last, last, count,
+                      {matrices.dtype(), matrices.device()});
+    };
+    const Tensors columns = matrices.reshape({size[0], 1, 1, 2, 3}).unbind(4);
+    const Tensor across = centres(size[3]).reshape({-1, 1}) * columns[0];
+    return across + centres(size[2]).reshape({-1, 1, 1}) * columns[1] +
+           columns[2];
+  });
 }
 
 }  // namespace tandem::nn

@@ -1,26 +1,21 @@
-#include "nn/resampling.h"
+#include "autograd/resize.h"
 
 #include <algorithm>
 #include <cmath>
 #include <new>
 
 #include "autograd/factories.h"
+#include "autograd/op_tools.h"
 #include "autograd/ops.h"
-#include "autograd/ops/indexing/gather.h"
 #include "autograd/ops/nn/on_images.h"
 #include "autograd/ops/nn/resample.h"
-#include "autograd/ops/precision.h"
 #include "autograd/ops/shape/views.h"
-#include "autograd/tape/tracking.h"
-#include "nn/repr.h"
-#include "tensor/fail.h"
+#include "autograd/precision.h"
 #include "tensor/ops/routines.h"
 
 namespace tandem::nn {
 namespace {
 
-using internal::array_of;
-using internal::fail;
 using internal::ResampledDim;
 using internal::Resampling;
 
@@ -64,12 +59,12 @@ void check_amounts(const Shape& shape, int64_t dim, int64_t before,
 
 // The shape with its leading dimensions as one, after checking `factor`.
 Shape as_batch(const char* op, const Tensor& input, int64_t factor) {
-  const Shape& shape = array_of(input, op).shape();
+  const Shape& shape = shape_of(op, input);
   if (shape.size() < 3 || factor < 1 || factor > kMaxSize) {
     fail(op, ": needs [..., C, H, W] and a positive factor, but got ", shape,
          " and ", factor);
   }
-  return {internal::numel({shape.begin(), shape.end() - 3}), input.size(-3),
+  return {numel({shape.begin(), shape.end() - 3}), input.size(-3),
           input.size(-2), input.size(-1)};
 }
 
@@ -79,7 +74,7 @@ Tensor as_images_like(const Tensor& input, const Tensor& pixels,
   Shape shape = input.shape();
   std::ranges::copy(image, shape.end() - 3);
   const Tensor rows = internal::in_row_major(pixels);
-  return internal::shown_contiguous(
+  return shown_contiguous(
       (rows.is_same(pixels) ? rows.clone() : rows)
           .view({pixels.size(0), image[1], image[2], image[0]})
           .permute({0, 3, 1, 2})
@@ -113,8 +108,8 @@ Tensor cubic_along(const Tensor& x, int64_t dim,
       weights[i] = cubic_weight(place - line);
     }
     const Tensor term =
-        internal::select_in_range(
-            x, dim, tensor(lines, {axis.to}, {.device = x.device()})) *
+        select_in_range(x, dim,
+                        tensor(lines, {axis.to}, {.device = x.device()})) *
         tensor(weights, along, {x.dtype(), x.device()});
     sum = sum.defined() ? sum + term : term;
   }
@@ -125,7 +120,7 @@ Tensor cubic_along(const Tensor& x, int64_t dim,
 
 Tensor pad(const Tensor& input, const std::vector<int64_t>& amounts,
            const PadOptions& options) try {
-  const Shape& shape = array_of(input, "pad").shape();
+  const Shape& shape = shape_of("pad", input);
   if (amounts.size() % 2 != 0 || amounts.size() > 2 * shape.size()) {
     fail("pad: needs two amounts for each of the last dimensions, but got ",
          amounts.size(), " for shape ", shape);
@@ -143,23 +138,18 @@ Tensor pad(const Tensor& input, const std::vector<int64_t>& amounts,
                               options.value);
   return options.mode == PadMode::kReflect ||
                  options.mode == PadMode::kReplicate
-             ? internal::with_zero_curvature(padded)
+             ? with_zero_curvature(padded)
              : padded;
 } catch (const std::bad_alloc&) {
-  internal::fail_as<OutOfMemoryError>("pad: out of memory for shape ",
-                                      input.shape());
+  fail_as<OutOfMemoryError>("pad: out of memory for shape ", input.shape());
 }
 
 Tensor interpolate(const Tensor& input, const InterpolateOptions& options) try {
-  if (internal::is_half(input)) {
-    return internal::rounded(interpolate(internal::widened(input), options),
-                             input.dtype());
-  }
-  const Shape& shape = array_of(input, "interpolate").shape();
+  const Shape& shape = shape_of("interpolate", input);
   const bool blends = options.mode != InterpolateMode::kNearest;
   const bool cubic = options.mode == InterpolateMode::kBicubic;
   if (shape.size() != 4 || shape[2] == 0 || shape[3] == 0 ||
-      (blends && !internal::is_floating(input.dtype()))) {
+      (blends && !is_floating(input.dtype()))) {
     fail(
         "interpolate: input must be [N, C, H, W], with pixels, and floating-"
         "point if bilinear or bicubic, but is ",
@@ -188,19 +178,21 @@ Tensor interpolate(const Tensor& input, const InterpolateOptions& options) try {
     const double step = by_size ? shape[dim] / size : 1 / *options.scale_factor;
     dims.push_back({dim, {shape[dim], static_cast<int64_t>(size), 0, step}});
   }
-  if (cubic) {
-    const Tensor rows =
-        cubic_along(input, 3, dims[0].axis, options.align_corners);
-    return cubic_along(rows, 2, dims[1].axis, options.align_corners);
-  }
-  return resample("interpolate", input,
-                  options.align_corners ? Resampling::kLinearAligned
-                  : blends              ? Resampling::kLinear
-                                        : Resampling::kNearest,
-                  dims);
+  return in_float32("interpolate", input, [&](const Tensor& x) {
+    if (cubic) {
+      const Tensor rows =
+          cubic_along(x, 3, dims[0].axis, options.align_corners);
+      return cubic_along(rows, 2, dims[1].axis, options.align_corners);
+    }
+    return resample("interpolate", x,
+                    options.align_corners ? Resampling::kLinearAligned
+                    : blends              ? Resampling::kLinear
+                                          : Resampling::kNearest,
+                    dims);
+  });
 } catch (const std::bad_alloc&) {
-  internal::fail_as<OutOfMemoryError>("interpolate: out of memory for shape ",
-                                      input.shape());
+  fail_as<OutOfMemoryError>("interpolate: out of memory for shape ",
+                            input.shape());
 }
 
 Tensor pixel_shuffle(const Tensor& input, int64_t factor) {
@@ -256,29 +248,4 @@ Tensor unfold(const Tensor& input, Size2d kernel,
   });
 }
 
-Upsample::Upsample(const InterpolateOptions& options) : options_(options) {
-  constexpr const char* kModes[] = {"nearest", "bilinear", "bicubic"};
-  set_constructor<Upsample>(options);
-  set_extra_repr(internal::concat(
-      options.size
-          ? "size=" + internal::printed(*options.size)
-          : internal::concat("scale_factor=", options.scale_factor.value_or(0)),
-      ", mode='", kModes[static_cast<int>(options.mode)], '\''));
-}
-
-PixelShuffle::PixelShuffle(int64_t factor) : factor_(factor) {
-  set_constructor<PixelShuffle>(factor);
-  set_extra_repr(internal::concat("upscale_factor=", factor));
-}
-
-PixelUnshuffle::PixelUnshuffle(int64_t factor) : factor_(factor) {
-  set_constructor<PixelUnshuffle>(factor);
-  set_extra_repr(internal::concat("downscale_factor=", factor));
-}
-
 }  // namespace tandem::nn
-
-std::string tandem::internal::describe(const nn::Padding2d& padding) {
-  return printed(
-      Shape{padding.left, padding.right, padding.top, padding.bottom});
-}

@@ -39,30 +39,6 @@ Results call_interpolate(Arguments& a) {
                   interpolate_mode(a), a.flag("align_corners")});
 }
 
-Results call_instance_norm(Arguments& a) {
-  const Tensor input = a.input(), weight = a.optional_tensor("weight"),
-               bias = a.optional_tensor("bias"),
-               mean = a.optional_tensor("running_mean"),
-               variance = a.optional_tensor("running_var");
-  if (input.dim() < 3 || input.dim() > 4 ||
-      weight.defined() != bias.defined()) {
-    throw Inexpressible("other than an InstanceNorm2d");
-  }
-  InstanceNorm2d layer(input.size(1), {a.real("eps"), a.real("momentum"),
-                                       weight.defined(), mean.defined()});
-  layer.to(input.dtype());
-  layer.train(a.flag("use_input_stats"));
-  if (weight.defined()) {
-    layer.set_parameter("weight", weight);
-    layer.set_parameter("bias", bias);
-  }
-  if (mean.defined()) {
-    layer.running_mean.copy_(mean);
-    layer.running_var.copy_(variance);
-  }
-  return input.dim() == 4 ? layer(input) : layer(input.unsqueeze(3)).squeeze(3);
-}
-
 }  // namespace
 
 // clang-format off
@@ -112,7 +88,8 @@ std::vector<Row> nn_rows() {
     // Normalisation.
     {F "batch_norm", "input, running_mean, running_var, weight=None, bias=None, training=False, momentum=0.1, eps=1e-5",
      CALL(batch_norm(a.input(), a.optional_tensor("running_mean"), a.optional_tensor("running_var"), {a.optional_tensor("weight"), a.optional_tensor("bias"), a.flag("training"), a.real("momentum"), a.real("eps")}))},
-    {F "instance_norm", "input, running_mean=None, running_var=None, weight=None, bias=None, use_input_stats=True, momentum=0.1, eps=1e-5", call_instance_norm},
+    {F "instance_norm", "input, running_mean=None, running_var=None, weight=None, bias=None, use_input_stats=True, momentum=0.1, eps=1e-5",
+     CALL(instance_norm(a.input(), {a.optional_tensor("running_mean"), a.optional_tensor("running_var"), a.optional_tensor("weight"), a.optional_tensor("bias"), a.flag("use_input_stats"), a.real("momentum"), a.real("eps")}))},
     {F "layer_norm", "input, shape, weight=None, bias=None, eps=1e-5", CALL(layer_norm(a.input(), a.dims("shape"), a.optional_tensor("weight"), a.optional_tensor("bias"), a.real("eps")))},
     {F "group_norm", "input, groups, weight=None, bias=None, eps=1e-5", CALL(group_norm(a.input(), a.integer("groups"), a.optional_tensor("weight"), a.optional_tensor("bias"), a.real("eps")))},
     {F "rms_norm", "input, shape, weight=None, eps=None", CALL(rms_norm(a.input(), a.dims("shape"), a.optional_tensor("weight"), a.optional_real("eps")))},

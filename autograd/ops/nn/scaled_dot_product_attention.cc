@@ -1,33 +1,28 @@
-#include "autograd/attention.h"
-
 #include <algorithm>
 #include <cmath>
 
+#include "autograd/attention.h"
+#include "autograd/op_tools.h"
 #include "autograd/ops.h"
 #include "autograd/ops/nn/attention.h"
-#include "autograd/ops/precision.h"
 #include "autograd/ops/primitives.h"
 #include "autograd/ops/shape/views.h"
-#include "autograd/tape/tensor_impl.h"
-#include "tensor/fail.h"
+#include "autograd/precision.h"
 
 namespace tandem::nn {
 namespace {
 
-using internal::array_of;
-using internal::fail;
-
 constexpr const char* kName = "scaled_dot_product_attention";
 
 Shape batch_of(const Tensor& x) {
-  const Shape& shape = array_of(x).shape();
+  const Shape& shape = x.shape();
   return {shape.begin(), shape.end() - 2};
 }
 
 Shape with_matrix(Shape batch, int64_t rows, int64_t columns) {
   batch.push_back(rows);
   batch.push_back(columns);
-  internal::check_shape(kName, batch);
+  check_shape(kName, batch);
   return batch;
 }
 
@@ -39,9 +34,8 @@ Tensor as_heads(const Tensor& x, const Shape& batch) {
     return all;
   }
   const bool has_heads = batch.size() > 2;
-  return all.reshape(
-      {internal::numel({batch.begin(), batch.end() - (has_heads ? 1 : 0)}),
-       has_heads ? batch.back() : 1, x.size(-2), x.size(-1)});
+  return all.reshape({numel({batch.begin(), batch.end() - (has_heads ? 1 : 0)}),
+                      has_heads ? batch.back() : 1, x.size(-2), x.size(-1)});
 }
 
 // What the mask adds to the scores, as [B, H, L or 1, S or 1].
@@ -67,13 +61,13 @@ Tensor as_bias(Tensor mask, const Shape& batch, const Tensor& query) {
 
 void check_operands(const Tensor& query, const Tensor& key,
                     const Tensor& value) {
-  const auto rank = [](const Tensor& x) { return array_of(x, kName).rank(); };
+  const auto rank = [](const Tensor& x) { return shape_of(kName, x).size(); };
   if (std::min({rank(query), rank(key), rank(value)}) < 2 ||
       query.size(-1) != key.size(-1) || key.size(-2) != value.size(-2)) {
     fail(kName, ": expected [..., L, E], [..., S, E] and [..., S, V], but got ",
          query.shape(), ", ", key.shape(), " and ", value.shape());
   }
-  if (!internal::is_floating(query.dtype()) || key.dtype() != query.dtype() ||
+  if (!is_floating(query.dtype()) || key.dtype() != query.dtype() ||
       value.dtype() != query.dtype()) {
     fail(kName, ": needs three tensors of one floating-point type, but got ",
          query.dtype(), ", ", key.dtype(), " and ", value.dtype());
@@ -86,7 +80,8 @@ Tensor scaled_dot_product_attention(const Tensor& query, const Tensor& key,
                                     const Tensor& value,
                                     const AttentionOptions& options) {
   if (is_autocast_enabled()) {
-    return internal::autocast(
+    return with_autocast(
+        kName,
         [&](const auto&... all) {
           return scaled_dot_product_attention(all..., options);
         },
@@ -94,8 +89,7 @@ Tensor scaled_dot_product_attention(const Tensor& query, const Tensor& key,
   }
   check_operands(query, key, value);
   // Rounded scores overflow, and a rounded result spoils the gradients.
-  if (internal::is_half(query)) {
-    using internal::widened;
+  if (is_half(query)) {
     return scaled_dot_product_attention(widened(query), widened(key),
                                         widened(value), options)
         .to(query.dtype());
@@ -106,18 +100,16 @@ Tensor scaled_dot_product_attention(const Tensor& query, const Tensor& key,
   }
   const int64_t queries = query.size(-2);
   const int64_t keys = key.size(-2);
-  const Shape scored =
-      internal::broadcast_shapes(kName, batch_of(query), batch_of(key));
-  const Shape batch =
-      internal::broadcast_shapes(kName, scored, batch_of(value));
+  const Shape scored = broadcast_shapes(kName, batch_of(query), batch_of(key));
+  const Shape batch = broadcast_shapes(kName, scored, batch_of(value));
   Tensor bias;
   if (const Tensor& mask = options.attn_mask; mask.defined()) {
-    if (mask.dtype() != DType::kBool && !internal::is_floating(mask.dtype())) {
+    if (mask.dtype() != DType::kBool && !is_floating(mask.dtype())) {
       fail(kName, ": the mask must be bool or floating-point, not ",
            mask.dtype(), "; for one of ones and zeros, pass mask != 0");
     }
     const Shape scores = with_matrix(scored, queries, keys);
-    if (!internal::broadcasts_to(mask.shape(), scores)) {
+    if (!broadcasts_to(mask.shape(), scores)) {
       fail(kName, ": the mask ", mask.shape(),
            " does not broadcast to the scores, ", scores);
     }
