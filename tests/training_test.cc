@@ -28,7 +28,7 @@ struct Counts {
 Counts counts_of(const std::string& workload) {
   return std::map<std::string, Counts>{
       {"seed", {23, 8}},           {"actor_critic", {205, 42}},
-      {"mlp_gan", {303, 62}},      {"dcgan", {492, 74}},
+      {"mlp_gan", {297, 62}},      {"dcgan", {486, 74}},
       {"wgan_gp", {143, 45}},      {"cnn", {271, 33}},
       {"pointwise", {21, 3}},      {"gpt", {993, 119}},
       {"gpt_long", {558, 71}},     {"lstm", {3362, 810}},
