@@ -105,6 +105,7 @@ std::string encode_png(const Picture& picture) {
   png_image png = {};
   png.version = PNG_IMAGE_VERSION;
   png.format = picture.channels == 1   ? PNG_FORMAT_GRAY
+               : picture.channels == 2 ? PNG_FORMAT_GA
                : picture.channels == 3 ? PNG_FORMAT_RGB
                                        : PNG_FORMAT_RGBA;
   png.height = picture.height;
