@@ -6,7 +6,6 @@
 
 #include "autograd/tensor.h"
 #include "tensor/fail.h"
-#include "tensor/ir/layout.h"
 #include "tensor/warnings.h"
 
 namespace tandem {

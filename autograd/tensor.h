@@ -220,14 +220,10 @@ class Tensor {
   Tensor triu(int64_t diagonal = 0) const;
 
   // Reductions. No `dims`, or none in the list, means all of them.
-  Tensor sum() const;
-  Tensor sum(const Dims& dims, bool keepdim = false) const;
-  Tensor mean() const;
-  Tensor mean(const Dims& dims, bool keepdim = false) const;
-  Tensor amax() const;
-  Tensor amax(const Dims& dims, bool keepdim = false) const;
-  Tensor amin() const;
-  Tensor amin(const Dims& dims, bool keepdim = false) const;
+  Tensor sum(const Dims& dims = {}, bool keepdim = false) const;
+  Tensor mean(const Dims& dims = {}, bool keepdim = false) const;
+  Tensor amax(const Dims& dims = {}, bool keepdim = false) const;
+  Tensor amin(const Dims& dims = {}, bool keepdim = false) const;
   Tensor var(const Dims& dims = {}, const VarOptions& options = {}) const;
   Tensor std(const Dims& dims = {}, const VarOptions& options = {}) const;
   Tensor norm(double p = 2, const Dims& dims = {}, bool keepdim = false) const;

@@ -11,7 +11,6 @@ filegroup(
         "error.h",
         "fail.h",
         "generator.h",
-        "ir/layout.h",
         "memory.h",
         "profiler.h",
         "runtime/recycled.h",
@@ -51,6 +50,11 @@ tandem_library(
         "warnings.h",
     ],
     visibility = ["//:__subpackages__"],
+)
+
+tandem_test(
+    name = "dtype_test",
+    deps = [":types"],
 )
 
 tandem_library(

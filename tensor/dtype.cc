@@ -1,6 +1,5 @@
 #include "tensor/dtype.h"
 
-#include <array>
 #include <ostream>
 
 #include "tensor/fail.h"
@@ -8,12 +7,10 @@
 namespace tandem {
 
 std::ostream& operator<<(std::ostream& out, DType dtype) {
-  static constexpr std::array kNames = {"bool",    "uint8",   "int32",
-                                        "int64",   "float16", "bfloat16",
-                                        "float32", "float64"};
   const auto index = static_cast<size_t>(dtype);
-  return index < kNames.size() ? out << kNames[index]
-                               : out << "dtype " << index;
+  return index < std::size(internal::kDTypes)
+             ? out << internal::traits(dtype).name
+             : out << "dtype " << index;
 }
 
 namespace internal {

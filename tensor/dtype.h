@@ -1,13 +1,17 @@
 // Element types.
 #pragma once
 
+#include <cfloat>
+#include <cstddef>
 #include <cstdint>
 #include <iosfwd>
+#include <iterator>
 #include <type_traits>
 
 namespace tandem {
 
 // An op on kFloat16 or kBFloat16 computes in float32, and rounds its result.
+// Nothing depends on the order of the types but the rows of tables.
 enum class DType {
   kBool,
   kUInt8,
@@ -23,7 +27,45 @@ std::ostream& operator<<(std::ostream& out, DType dtype);
 
 namespace internal {
 
-constexpr bool is_floating(DType dtype) { return dtype >= DType::kFloat16; }
+// An op's result is of the highest category among its operands.
+enum class Category : uint8_t { kBool, kInteger, kFloating };
+
+struct DTypeTraits {
+  const char* name;
+  int64_t bytes;
+  Category category;
+  int digits;  // Bits of precision, a float's implicit one included.
+  double lowest, largest;  // Of its finite values.
+};
+
+// clang-format off
+// A row for each DType, in its order.
+inline constexpr DTypeTraits kDTypes[] = {
+    {"bool",     1, Category::kBool,      1, 0,           1},
+    {"uint8",    1, Category::kInteger,   8, 0,           UINT8_MAX},
+    {"int32",    4, Category::kInteger,  31, INT32_MIN,   INT32_MAX},
+    {"int64",    8, Category::kInteger,  63, -0x1p63,     0x1p63},
+    {"float16",  2, Category::kFloating, 11, -65504,      65504},
+    {"bfloat16", 2, Category::kFloating,  8, -0x1.fep127, 0x1.fep127},
+    {"float32",  4, Category::kFloating, 24, -FLT_MAX,    FLT_MAX},
+    {"float64",  8, Category::kFloating, 53, -DBL_MAX,    DBL_MAX},
+};
+// clang-format on
+
+[[noreturn]] void fail_unsupported(DType dtype);
+
+constexpr const DTypeTraits& traits(DType dtype) {
+  if (static_cast<size_t>(dtype) >= std::size(kDTypes)) {
+    fail_unsupported(dtype);
+  }
+  return kDTypes[static_cast<size_t>(dtype)];
+}
+
+constexpr int64_t size_of(DType dtype) { return traits(dtype).bytes; }
+
+constexpr bool is_floating(DType dtype) {
+  return traits(dtype).category == Category::kFloating;
+}
 
 constexpr bool is_half(DType dtype) {
   return dtype == DType::kFloat16 || dtype == DType::kBFloat16;
@@ -34,19 +76,25 @@ constexpr DType widened(DType dtype) {
   return is_half(dtype) ? DType::kFloat32 : dtype;
 }
 
-[[noreturn]] void fail_unsupported(DType dtype);
-
-inline int64_t size_of(DType dtype) {
-  static constexpr int64_t kSizes[] = {1, 1, 4, 8, 2, 2, 4, 8};
-  if (dtype < DType::kBool || dtype > DType::kFloat64) {
-    fail_unsupported(dtype);
-  }
-  return kSizes[static_cast<int>(dtype)];
-}
-
-// The narrowest type that holds values of both, as in torch.promote_types.
+// As torch.promote_types: the one of the higher category, or else the narrowest
+// type of their category that has the range and the precision of both.
 constexpr DType promote(DType a, DType b) {
-  return a != b && is_half(a) && is_half(b) ? DType::kFloat32 : a < b ? b : a;
+  const DTypeTraits &x = traits(a), &y = traits(b);
+  if (a == b || x.category != y.category) {
+    return x.category < y.category ? b : a;
+  }
+  const auto holds = [](const DTypeTraits& wide, const DTypeTraits& other) {
+    return wide.category == other.category && wide.digits >= other.digits &&
+           wide.lowest <= other.lowest && wide.largest >= other.largest;
+  };
+  const DTypeTraits* best = nullptr;
+  for (const DTypeTraits& type : kDTypes) {
+    if (holds(type, x) && holds(type, y) &&
+        (best == nullptr || type.bytes < best->bytes)) {
+      best = &type;
+    }
+  }
+  return static_cast<DType>(best - kDTypes);
 }
 
 template <class T>

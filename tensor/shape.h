@@ -125,4 +125,32 @@ struct Size2d {
 std::ostream& operator<<(std::ostream& out, const Shape& shape);
 std::ostream& operator<<(std::ostream& out, Size2d size);
 
+namespace internal {
+
+inline int64_t numel(const Shape& shape) {
+  int64_t count = 1;
+  for (int64_t size : shape) {
+    count *= size;
+  }
+  return count;
+}
+
+inline int64_t divide_up(int64_t a, int64_t b) { return (a + b - 1) / b; }
+
+inline int64_t padded_to(int64_t size, int64_t unit) {
+  return divide_up(size, unit) * unit;
+}
+
+// Throws if a size is negative, or if the sizes together could overflow a count
+// of bytes. `op` names the caller in errors.
+void check_shape(const char* op, const Shape& shape);
+
+// Returns `dim` counted from the front. A 0-d shape accepts 0 and -1.
+size_t wrap_dim(const char* op, int64_t dim, const Shape& shape);
+
+// The shape that both broadcast to, by NumPy's rule.
+Shape broadcast_shapes(const char* op, const Shape& a, const Shape& b);
+bool broadcasts_to(const Shape& from, const Shape& to);
+
+}  // namespace internal
 }  // namespace tandem

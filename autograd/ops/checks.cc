@@ -1,7 +1,5 @@
 #include "autograd/ops/checks.h"
 
-#include <limits>
-
 #include "autograd/tape/tensor_impl.h"
 #include "tensor/fail.h"
 #include "tensor/ops/routines.h"
@@ -56,15 +54,11 @@ void internal::check_has_extremum(const char* op, const Tensor& input,
 }
 
 Scalar internal::held_by(const char* op, DType dtype, Scalar value) {
-  if (dtype != DType::kBool && !is_floating(dtype)) {
-    visit_dtype(dtype, [&](auto zero) {
-      using Limits = std::numeric_limits<decltype(zero)>;
-      const auto number = value.to<double>();
-      if (!(number >= static_cast<double>(Limits::lowest()) &&
-            number <= static_cast<double>(Limits::max()))) {
-        fail(op, ": ", dtype, " cannot hold ", number);
-      }
-    });
+  const DTypeTraits& type = traits(dtype);
+  if (const auto number = value.to<double>();
+      type.category == Category::kInteger &&
+      !(number >= type.lowest && number <= type.largest)) {
+    fail(op, ": ", dtype, " cannot hold ", number);
   }
   return value;
 }

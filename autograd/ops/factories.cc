@@ -2,11 +2,8 @@
 // RNG.
 #include "autograd/factories.h"
 
-#include <limits>
-
 #include "autograd/ops/common.h"
 #include "tensor/core/shown_layout.h"
-#include "tensor/ir/half.h"
 #include "tensor/ops/copy.h"
 #include "tensor/ops/random.h"
 #include "tensor/runtime/recorder.h"
@@ -75,7 +72,7 @@ Tensor random(const Request& r, Op op) {
   const GeneratorGuard rng(r.generator);
   if (op == Op::kUniform && is_half(r.dtype)) {
     // Rounding to the nearest could give 1.
-    const int steps = 1 << internal::digits_of(r.dtype);
+    const int steps = 1 << internal::traits(r.dtype).digits;
     const Tensor wide =
         wrap(random_array(op, r.layout, DType::kFloat32, r.device));
     return r.finish(((wide * steps).floor() / steps).to(r.dtype));
@@ -85,16 +82,10 @@ Tensor random(const Request& r, Op op) {
 
 // Rounding or wrapping random integers would make some more likely than others.
 void check_holds(const Request& r, int64_t first, int64_t last) {
-  const bool holds = internal::visit_dtype(widened(r.dtype), [&](auto zero) {
-    using Limits = std::numeric_limits<decltype(zero)>;
-    if constexpr (Limits::is_integer) {
-      return first >= int64_t{Limits::min()} && last <= int64_t{Limits::max()};
-    } else {
-      const int64_t exact = int64_t{1} << internal::digits_of(r.dtype);
-      return first >= -exact && last <= exact;
-    }
-  });
-  if (!holds) {
+  const internal::DTypeTraits& type = internal::traits(r.dtype);
+  const int64_t exact = is_floating(r.dtype) ? int64_t{1} << type.digits : 0;
+  if (exact > 0 ? first < -exact || last > exact
+                : first < type.lowest || last > type.largest) {
     fail(r.op, ": ", r.dtype, " cannot hold ", first, " to ", last);
   }
 }

@@ -52,10 +52,6 @@ Tensor as_answer(const Tensor& flags, const Tensor& input) {
 
 }  // namespace
 
-Tensor Tensor::sum() const { return sum(Dims()); }
-Tensor Tensor::mean() const { return mean(Dims()); }
-Tensor Tensor::amax() const { return amax(Dims()); }
-
 Tensor Tensor::sum(const Dims& dims, bool keepdim) const {
   return Reduced("sum", *this, dims)
       .apply(Op::kSum, autocast_operand("sum", *this), keepdim);
@@ -77,7 +73,6 @@ Tensor Tensor::amax(const Dims& dims, bool keepdim) const {
   return over.apply(Op::kMax, *this, keepdim);
 }
 
-Tensor Tensor::amin() const { return amin(Dims()); }
 Tensor Tensor::amin(const Dims& dims, bool keepdim) const {
   return mirrored("amin", mirrored("amin", *this).amax(dims, keepdim));
 }

@@ -5,7 +5,6 @@
 #include "autograd/factories.h"
 #include "autograd/ops/checks.h"
 #include "tensor/fail.h"
-#include "tensor/ir/half.h"
 
 namespace tandem::internal {
 
@@ -61,7 +60,7 @@ Tensor sum_last(const Tensor& x, int64_t count) {
 }
 
 double epsilon_of(const Tensor& x) {
-  return std::ldexp(1, 1 - digits_of(x.dtype()));
+  return std::ldexp(1, 1 - traits(x.dtype()).digits);
 }
 
 }  // namespace tandem::internal

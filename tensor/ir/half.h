@@ -3,7 +3,6 @@
 #pragma once
 
 #include <bit>
-#include <cfloat>
 #include <cmath>
 #include <cstdint>
 
@@ -37,21 +36,6 @@ class BFloat16 {
  private:
   uint16_t bits_;
 };
-
-// The bits of precision, the implicit one included.
-constexpr int digits_of(DType floating) {
-  return floating == DType::kBFloat16  ? 8
-         : floating == DType::kFloat16 ? 11
-         : floating == DType::kFloat32 ? 24
-                                       : 53;
-}
-
-constexpr double largest_of(DType floating) {
-  return floating == DType::kBFloat16  ? 0x1.fep127
-         : floating == DType::kFloat16 ? 65504
-         : floating == DType::kFloat32 ? FLT_MAX
-                                       : DBL_MAX;
-}
 
 // As visit_dtype, for the code that only moves and converts values.
 template <class F>

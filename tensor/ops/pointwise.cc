@@ -15,13 +15,10 @@
 namespace tandem::internal {
 namespace {
 
-// Bool, integer or floating.
-int category(DType dtype) {
-  return is_floating(dtype) ? 2 : static_cast<int>(dtype != DType::kBool);
-}
+Category category(DType dtype) { return traits(dtype).category; }
 
-// Arrays with dimensions outrank 0-d ones, which outrank numbers. A lower rank
-// has a say only if it is of a higher category.
+// PyTorch's promotion: arrays with dimensions decide the type, then 0-d arrays,
+// then numbers. A later kind counts only if it is of a higher category.
 DType common_dtype(std::span<const Operand> inputs) {
   std::array<std::optional<DType>, 3> by_rank;
   for (const Operand& input : inputs) {

@@ -5,7 +5,6 @@
 #include "autograd/ops/common.h"
 #include "autograd/ops/in_place.h"
 #include "autograd/ops/indexing/subscripts.h"
-#include "tensor/ir/half.h"
 
 namespace tandem {
 namespace {
@@ -88,7 +87,7 @@ Tensor Tensor::nan_to_num(const NanToNumOptions& options) const {
   if (!is_floating(array_of(*this, "nan_to_num").dtype())) {
     return clone();
   }
-  const double largest = internal::largest_of(dtype());
+  const double largest = internal::traits(dtype()).largest;
   return where(isnan(), options.nan,
                where(*this == INFINITY, options.posinf.value_or(largest),
                      where(*this == -INFINITY,
