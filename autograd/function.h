@@ -99,11 +99,10 @@ class FunctionContext {
 };
 
 struct FunctionOptions {
-  // A promise that the backward has no side effects, reads no values, and
-  // chooses its ops by nothing but the context's constants, needs_input_grad(),
-  // the grad mode, and the shapes and types of its tensors. A compiled function
-  // then remembers those ops, and repeats them without calling it. It must
-  // capture nothing.
+  // A promise that the backward has no side effects, and chooses its ops by
+  // nothing but the context's constants, needs_input_grad(), the grad mode, and
+  // the shapes and types of its tensors. A compiled function then remembers
+  // those ops, and repeats them without calling it. It must capture nothing.
   bool pure = false;
   // Whether an output that received no gradient brings zeros, or an undefined
   // tensor.

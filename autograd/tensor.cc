@@ -1,7 +1,7 @@
 // A tensor's properties and values.
 #include "autograd/tensor.h"
 
-#include "autograd/tape/function_node.h"
+#include "autograd/tape/tracking.h"
 #include "tensor/core/mirror.h"
 #include "tensor/core/out_of_memory.h"
 #include "tensor/core/shared_memory.h"
@@ -81,7 +81,6 @@ int64_t Tensor::size(int64_t dim) const {
 
 Scalar Tensor::scalar() const {
   const internal::Array& array = array_of(*this, "item");
-  internal::check_may_read("item()");
   if (array.numel() != 1) {
     internal::fail("item: needs exactly one element, but the shape is ",
                    array.shape());
@@ -94,13 +93,11 @@ Scalar Tensor::scalar() const {
 }
 
 void Tensor::read(DType dtype, void* elements) const {
-  internal::check_may_read("to_vector()");
   download(array_of(*this), dtype, elements, "to_vector()");
 }
 
 void* Tensor::share(DType dtype) const {
   const internal::Array& array = array_of(*this, "data_ptr");
-  internal::check_may_read("data_ptr()");
   if (array.dtype() != dtype) {
     internal::fail("data_ptr: the tensor is ", array.dtype(), ", not ", dtype);
   }

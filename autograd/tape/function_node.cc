@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "absl/cleanup/cleanup.h"
 #include "autograd/factories.h"
 #include "autograd/grad_mode.h"
 #include "tensor/core/mirror.h"
@@ -10,9 +9,6 @@
 
 namespace tandem::internal {
 namespace {
-
-// The pure custom function whose backward this thread is running.
-constinit thread_local const Node* running_pure = nullptr;
 
 // The first place of `tensor` in the list, or the list's size.
 size_t position(const Tensor& tensor, std::span<const Tensor> list) {
@@ -110,9 +106,6 @@ void FunctionNode::backward(std::span<Tensor> gradients,
     }
   }
   const FunctionContext context(this, wanted, gradients);
-  const Node* outer = std::exchange(
-      running_pure, is_custom_ && code != 0 ? this : running_pure);
-  const absl::Cleanup restore = [outer] { running_pure = outer; };
   const auto keep = [&](auto returned) {
     if (returned.size() != inputs.size()) {
       fail(name, ": backward returned ", returned.size(), " gradients for ",
@@ -144,15 +137,6 @@ bool FunctionNode::describe_if_pure(Key& key) const {
                              std::ssize(constants)));
   encode_constant(constants, key);
   return true;
-}
-
-void check_may_read(const char* reader) {
-  if (running_pure != nullptr) {
-    fail(running_pure->name, ": a pure backward must not read values, as ",
-         reader,
-         " does, since a compiled function would repeat what it did "
-         "with the first. Use tensor ops, or drop {.pure = true}");
-  }
 }
 
 TensorList pass_gradient(const FunctionContext& context) {

@@ -66,9 +66,6 @@ Tensor attach_function(const char* name, Edges inputs, Tensor result,
   return result;
 }
 
-// Throws if this thread is in the backward of a pure custom function.
-void check_may_read(const char* reader);
-
 // The rule of an op that only converts or broadcasts: the engine undoes both.
 TensorList pass_gradient(const FunctionContext& context);
 

@@ -138,6 +138,19 @@ TEST(APureFunction, MayRaiseToASavedScalar) {
   }
 }
 
+TEST(APureFunction, ThatReadsATensorStillGetsEachCallsValue) {
+  auto f = compile([](T x) {
+    return copy_saving(x, 0, [](const FunctionContext& context) {
+      return TensorList{context.grad() * context.saved(0).item<double>()};
+    });
+  });
+  for (const double value : {2, 3, 4}) {
+    const Tensor x = leaf({value});
+    f(x).backward();
+    EXPECT_TRUE(holds(x.grad(), {value}));
+  }
+}
+
 TANDEM_IN_BOTH_MODES(AFunctionsContext);
 
 TEST_P(AFunctionsContext, BringsZerosOrNothingForAnUnusedOutput) {
@@ -208,11 +221,6 @@ TEST(AFunctionsMistake, IsNamed) {
                            c.grad().repeat_interleave(c.scalar(0))};
                      }),
                      {"repeat_interleave", "saved scalar"}));
-  EXPECT_TRUE(raises(run([](Context c) {
-                       return TensorList{c.grad() * c.saved(0).item<double>()};
-                     }),
-                     {"copy", "must not read values", "item()"}));
-  EXPECT_EQ(constant({3}).item<double>(), 3);
   EXPECT_TRUE(raises(run(nullptr), {"copy", "needs a backward"}));
 }
 
