@@ -13,8 +13,6 @@
 
 namespace tandem::internal {
 
-using tandem::TensorList;
-
 // What a formula may use, for the op y = op(a, b, c).
 struct Terms {
   const Tensor& g;  // The gradient of y.

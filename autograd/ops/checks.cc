@@ -1,5 +1,6 @@
 #include "autograd/ops/checks.h"
 
+#include "autograd/op_tools.h"
 #include "autograd/tape/tensor_impl.h"
 #include "tensor/fail.h"
 #include "tensor/ops/routines.h"

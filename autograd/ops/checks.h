@@ -1,12 +1,9 @@
 // Checks that a few ops share, beside the public ones of autograd/op_tools.h.
 #pragma once
 
-#include "autograd/op_tools.h"  // IWYU pragma: export
 #include "autograd/tensor.h"
 
 namespace tandem::internal {
-
-using tandem::check_floating, tandem::check_probabilities, tandem::check_all;
 
 // Throws if a maximum or minimum would be taken over no values.
 void check_has_extremum(const char* op, const Tensor& input, int64_t count);

@@ -23,6 +23,12 @@ Tensor update(const char* name, Op op, const Tensor& target,
 void write_where(const char* name, const Tensor& target, const Tensor& mask,
                  const Tensor& values);
 
+// Sees the memory that `target` spans as a table with rows of `values`' length,
+// and writes the values, [P, length], to the rows numbered `rows`, [P]. Those
+// must lie within the target. Of values for one row, the last counts.
+void put_rows(const char* name, const Tensor& target, const Tensor& rows,
+              const Tensor& values);
+
 // Comes between a tracked write to `base` and the attaching of its node. If a
 // recording fails before that write, the tensor gets back the history that goes
 // with its old value.

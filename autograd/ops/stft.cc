@@ -4,11 +4,7 @@
 #include <cmath>
 #include <numbers>
 
-#include "autograd/autocast.h"
-#include "autograd/factories.h"
-#include "autograd/op_tools.h"
-#include "autograd/ops.h"
-#include "autograd/precision.h"
+#include "autograd/ops/common.h"
 #include "autograd/resize.h"
 
 namespace tandem {

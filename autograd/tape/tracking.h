@@ -6,7 +6,6 @@
 #include <memory>
 #include <span>
 
-#include "autograd/function.h"
 #include "autograd/tape/node.h"
 #include "autograd/tape/tensor_impl.h"
 
@@ -47,8 +46,6 @@ void set_history(TensorImpl& self, Edge history);
 
 // Makes `tensor` the node's next result.
 void attach(const std::shared_ptr<Node>& node, const Tensor& tensor);
-
-using tandem::with_zero_curvature;
 
 // Attaches each in turn, though only floating-point ones get a history.
 void attach_all(const std::shared_ptr<Node>& node,

@@ -4,7 +4,7 @@
 
 #include "absl/hash/hash.h"
 #include "autograd/grad_mode.h"
-#include "autograd/ops/precision.h"
+#include "autograd/precision.h"
 #include "autograd/tape/node_group.h"
 #include "compiler/fusion.h"
 #include "compiler/record/excerpt_cutter.h"
@@ -16,7 +16,7 @@ void PureCall::run(absl::FunctionRef<void()> function) const {
   using compiler::SpliceOutcome;
   constexpr const char* kWork = "Optimizer updates";
   const NoGradGuard no_grad;
-  const WithoutAutocast off;
+  const AutocastGuard off(DType::kFloat32);
   const WatcherScope unwatched(nullptr);
   if (current_recorder() == nullptr) {
     return FusionSite::run_piece(

@@ -7,7 +7,7 @@
 #include "autograd/factories.h"
 #include "autograd/grad_mode.h"
 #include "autograd/ops.h"
-#include "autograd/ops/precision.h"
+#include "autograd/precision.h"
 #include "autograd/tape/tensor_impl.h"
 #include "nn/data/draw.h"
 #include "tensor/fail.h"
@@ -219,8 +219,7 @@ Tensor resize(const Tensor& image, Size2d size, ResizeOptions options) try {
   }
   const bool cubic = options.interpolation == InterpolationMode::kBicubic;
   if (image.requires_grad() && is_grad_enabled()) {
-    const Tensor across =
-        resample_rows(internal::widened(image), size.width, cubic);
+    const Tensor across = resample_rows(widened(image), size.width, cubic);
     return resample_rows(across.transpose(1, 2), size.height, cubic)
         .transpose(1, 2)
         .to(image.dtype());

@@ -4,8 +4,8 @@
 #include <numbers>
 
 #include "autograd/factories.h"
+#include "autograd/op_tools.h"
 #include "autograd/ops.h"
-#include "autograd/ops/checks.h"
 #include "nn/activations.h"
 #include "nn/distributions/parameters.h"
 
@@ -13,7 +13,6 @@ namespace tandem::distributions {
 namespace {
 
 using internal::broadcast_parameters;
-using internal::check_all;
 
 constexpr double kLogSqrtTwoPi = 0.9189385332046727;
 

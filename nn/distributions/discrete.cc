@@ -3,8 +3,8 @@
 #include <cmath>
 
 #include "autograd/factories.h"
+#include "autograd/op_tools.h"
 #include "autograd/ops.h"
-#include "autograd/ops/checks.h"
 #include "autograd/ops/indexing/gather.h"
 #include "autograd/tape/tensor_impl.h"
 #include "nn/distributions/parameters.h"
@@ -14,7 +14,6 @@
 namespace tandem::distributions {
 namespace {
 
-using internal::check_all;
 using internal::expanded;
 using internal::fail;
 
@@ -29,7 +28,7 @@ Shape batch_shape_of(const CategoricalOptions& options) {
   const auto& [probs, logits, validate_args] = options;
   check_one_of("Categorical", probs.defined(), logits.defined());
   const Tensor& given = probs.defined() ? probs : logits;
-  internal::check_floating("Categorical", given);
+  check_floating("Categorical", given);
   const Shape shape = given.shape();
   if (shape.empty() || shape.back() == 0) {
     fail("Categorical: expected [..., C] with at least one class, but got ",
@@ -45,7 +44,7 @@ Tensor parameter_of(const BernoulliOptions& options) {
   if (!given.is_tensor()) {
     return full({}, given.scalar(), {DType::kFloat32});
   }
-  internal::check_floating("Bernoulli", given.tensor());
+  check_floating("Bernoulli", given.tensor());
   return given.tensor();
 }
 
@@ -68,8 +67,7 @@ Categorical::Categorical(const CategoricalOptions& options)
   if (options.probs.defined()) {
     probs_ = options.probs / options.probs.sum(-1, true);
     if (validates()) {
-      internal::check_probabilities("Categorical: the share of a probability",
-                                    probs_);
+      check_probabilities("Categorical: the share of a probability", probs_);
     }
   } else {
     logits_ = options.logits.log_softmax(-1);
@@ -114,8 +112,7 @@ Tensor Categorical::log_prob(const Tensor& value) const {
                                         given().device()),
                shape);
   shape.push_back(classes);
-  return internal::gather_in_range(expanded(logits(), shape), -1,
-                                   places.unsqueeze(-1))
+  return gather_in_range(expanded(logits(), shape), -1, places.unsqueeze(-1))
       .squeeze(-1);
 }
 
@@ -139,7 +136,7 @@ Bernoulli::Bernoulli(const Tensor& given, const BernoulliOptions& options)
     : Distribution("Bernoulli", given.shape(), {}, {options.validate_args}) {
   (options.probs ? probs_ : logits_) = given;
   if (validates() && options.probs) {
-    internal::check_probabilities("Bernoulli: probability", probs_);
+    check_probabilities("Bernoulli: probability", probs_);
   } else if (validates()) {
     check_all("Bernoulli: the logit is NaN", ~logits_.isnan());
   }

@@ -3,7 +3,7 @@
 #include <cmath>
 
 #include "autograd/factories.h"
-#include "autograd/ops/checks.h"
+#include "autograd/op_tools.h"
 #include "tensor/fail.h"
 
 namespace tandem::internal {

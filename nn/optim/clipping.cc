@@ -5,7 +5,7 @@
 #include "autograd/factories.h"
 #include "autograd/grad_mode.h"
 #include "autograd/ops.h"
-#include "autograd/ops/precision.h"
+#include "autograd/precision.h"
 #include "compiler/fusion.h"
 #include "compiler/run/run_pure.h"
 #include "tensor/fail.h"
@@ -36,7 +36,7 @@ Tensor norm_of(const Tensor& x, double p) {
 }
 
 void add_squares(const Tensor& total, const Tensor& gradient) {
-  total.add_(internal::widened(gradient).square().sum());
+  total.add_(widened(gradient).square().sum());
 }
 
 void scale(const Tensor& gradient, const Tensor& factor) {
@@ -52,8 +52,7 @@ Tensor total_norm(const std::vector<Tensor>& gradients, double p) {
   // The usual case takes one root, and is spliced into a compiled step.
   if (p == 2 && gradients.size() > 1 &&
       std::ranges::all_of(gradients, is_like_first)) {
-    const Tensor squares =
-        zeros({}, {internal::widened(first.dtype()), first.device()});
+    const Tensor squares = zeros({}, {widened(first.dtype()), first.device()});
     for (const Tensor& gradient : gradients) {
       internal::run_pure(add_squares, squares, gradient);
     }

@@ -8,7 +8,7 @@
 #include "autograd/factories.h"
 #include "autograd/grad_mode.h"
 #include "autograd/ops.h"
-#include "autograd/ops/precision.h"
+#include "autograd/precision.h"
 #include "autograd/tape/tensor_impl.h"
 #include "compiler/fusion.h"
 #include "compiler/run/run_pure.h"
@@ -63,7 +63,7 @@ GradScaler::GradScaler(const GradScalerOptions& options)
 }
 
 Tensor GradScaler::scale(const Tensor& loss) const {
-  return options_.enabled ? internal::widened(loss) * scale_ : loss;
+  return options_.enabled ? widened(loss) * scale_ : loss;
 }
 
 // If a compiled call fails, the unscaling that it recorded never happened.

@@ -6,7 +6,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "autograd/grad_mode.h"
-#include "autograd/ops/precision.h"
+#include "autograd/precision.h"
 #include "autograd/tape/tensor_impl.h"
 #include "compiler/fusion.h"
 #include "tensor/fail.h"
@@ -114,7 +114,7 @@ void Optimizer::zero_grad() {
 
 void Optimizer::step() {
   const NoGradGuard no_grad;
-  const internal::WithoutAutocast off;
+  const AutocastGuard off(DType::kFloat32);
   groups().has_stepped = true;
   fused([&] {
     for (const Entry& entry : entries_) {

@@ -6,7 +6,7 @@
 #include "absl/strings/str_cat.h"
 #include "autograd/factories.h"
 #include "autograd/grad_mode.h"
-#include "autograd/ops/precision.h"
+#include "autograd/precision.h"
 #include "nn/optim/optimizer.h"
 #include "nn/optim/stored_numbers.h"
 #include "tensor/fail.h"
@@ -33,7 +33,7 @@ std::string state_key(int64_t parameter, const std::string& name) {
 }
 
 Tensor zero_average(const Tensor& parameter) {
-  return zeros_like(parameter, {internal::widened(parameter.dtype())});
+  return zeros_like(parameter, {widened(parameter.dtype())});
 }
 
 }  // namespace

@@ -2,7 +2,7 @@
 
 #include "autograd/factories.h"
 #include "autograd/grad_mode.h"
-#include "autograd/ops/precision.h"
+#include "autograd/precision.h"
 #include "autograd/tape/tensor_impl.h"
 #include "tensor/fail.h"
 #include "tensor/runtime/recorder.h"

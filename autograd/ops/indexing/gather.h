@@ -3,7 +3,7 @@
 
 #include <cstdint>
 
-#include "autograd/op_tools.h"
+#include "autograd/tensor.h"
 
 namespace tandem::internal {
 
@@ -20,7 +20,5 @@ Tensor checked_places(const char* subject, const Tensor& index, int64_t size,
 
 // The corner of `x` that has the index's sizes, but for dimension `spared`.
 Tensor corner(const char* name, Tensor x, const Shape& index, int64_t spared);
-
-using tandem::gather_in_range, tandem::select_in_range;
 
 }  // namespace tandem::internal

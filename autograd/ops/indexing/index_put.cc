@@ -4,7 +4,6 @@
 
 #include "autograd/ops/common.h"
 #include "autograd/ops/in_place.h"
-#include "autograd/ops/indexing/put_rows.h"
 #include "autograd/ops/indexing/subscripts.h"
 #include "tensor/ops/copy.h"
 #include "tensor/ops/pointwise.h"

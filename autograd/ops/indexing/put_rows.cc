@@ -1,5 +1,4 @@
-#include "autograd/ops/indexing/put_rows.h"
-
+// The write behind index_put_ and scatter_, and its gradient.
 #include <utility>
 
 #include "autograd/ops/common.h"

@@ -1,7 +1,7 @@
 // Ops that write or add elements at places that a tensor of indices gives.
 #include "autograd/ops/common.h"
+#include "autograd/ops/in_place.h"
 #include "autograd/ops/indexing/gather.h"
-#include "autograd/ops/indexing/put_rows.h"
 #include "tensor/ops/pointwise.h"
 
 namespace tandem {

@@ -3,11 +3,7 @@
 #include <array>
 #include <cmath>
 
-#include "autograd/factories.h"
-#include "autograd/grad_mode.h"
-#include "autograd/ops.h"
-#include "autograd/ops/primitives.h"
-#include "autograd/tape/tensor_impl.h"
+#include "autograd/ops/common.h"
 #include "tensor/core/apply.h"
 #include "tensor/ops/random.h"
 

@@ -5,11 +5,8 @@
 #include <algorithm>
 #include <array>
 
-#include "autograd/op_tools.h"
-#include "autograd/ops.h"
+#include "autograd/ops/common.h"
 #include "autograd/ops/nn/on_images.h"
-#include "autograd/ops/primitives.h"
-#include "autograd/precision.h"
 #include "autograd/resize.h"
 #include "tensor/ops/routines.h"
 
@@ -17,7 +14,6 @@ namespace tandem::nn {
 namespace {
 
 using internal::on_images;
-using internal::Op;
 using internal::Window;
 
 // A transposed convolution is the input gradient of a plain one.

@@ -1,21 +1,15 @@
 #include "autograd/cross_entropy.h"
 
-#include "autograd/factories.h"
-#include "autograd/function.h"
-#include "autograd/op_tools.h"
-#include "autograd/ops.h"
+#include "autograd/ops/common.h"
+#include "autograd/ops/in_place.h"
 #include "autograd/ops/indexing/gather.h"
-#include "autograd/ops/indexing/put_rows.h"
-#include "autograd/ops/primitives.h"
 #include "autograd/ops/shape/views.h"
-#include "autograd/precision.h"
-#include "autograd/tape/tensor_impl.h"
 #include "tensor/ops/routines.h"
 
 namespace tandem::nn {
 namespace {
 
-using internal::around, internal::array_of, internal::in_row_major;
+using internal::around, internal::in_row_major;
 
 // The scores as a dense [outer, classes, inner]. Those of a channels-last image
 // need no copy.
@@ -67,9 +61,8 @@ TensorList logits_gradient(const FunctionContext& context) {
     return {errors * factor, Tensor()};
   }
   add(g[2]);
-  const Tensor at_labels =
-      gather_or_scatter("cross_entropy", internal::Op::kScatterAdd,
-                        totals * g[2], picks, errors.shape());
+  const Tensor at_labels = gather_or_scatter(
+      "cross_entropy", Op::kScatterAdd, totals * g[2], picks, errors.shape());
   return {errors * factor + at_labels, Tensor()};
 }
 

@@ -2,10 +2,7 @@
 
 #include <algorithm>
 
-#include "autograd/factories.h"
-#include "autograd/op_tools.h"
-#include "autograd/ops.h"
-#include "autograd/precision.h"
+#include "autograd/ops/common.h"
 
 namespace tandem::nn {
 namespace {

@@ -7,13 +7,9 @@
 #include <limits>
 #include <vector>
 
-#include "autograd/function.h"
-#include "autograd/op_tools.h"
-#include "autograd/ops.h"
+#include "autograd/ops/common.h"
 #include "autograd/ops/nn/on_images.h"
 #include "autograd/ops/nn/resample.h"
-#include "autograd/ops/primitives.h"
-#include "autograd/precision.h"
 #include "autograd/resize.h"
 #include "tensor/ops/routines.h"
 
@@ -128,7 +124,7 @@ Tensor max_pool2d(const Tensor& input, Size2d kernel,
                      lowest_of(x.dtype()));
       }
     }
-    return conv_or_pool("max_pool2d", internal::Op::kPoolSelect, x, x, window,
+    return conv_or_pool("max_pool2d", Op::kPoolSelect, x, x, window,
                         pool_shape("max_pool2d", x.shape(), window));
   });
 }

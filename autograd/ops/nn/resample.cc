@@ -2,12 +2,9 @@
 
 #include <algorithm>
 
-#include "autograd/factories.h"
-#include "autograd/ops.h"
+#include "autograd/ops/common.h"
 #include "autograd/ops/indexing/gather.h"
-#include "autograd/ops/primitives.h"
 #include "autograd/ops/shape/views.h"
-#include "autograd/tape/tensor_impl.h"
 #include "tensor/ir/resampling.h"
 
 namespace tandem::internal {

@@ -4,13 +4,10 @@
 #include <cmath>
 #include <new>
 
-#include "autograd/factories.h"
-#include "autograd/op_tools.h"
-#include "autograd/ops.h"
+#include "autograd/ops/common.h"
 #include "autograd/ops/nn/on_images.h"
 #include "autograd/ops/nn/resample.h"
 #include "autograd/ops/shape/views.h"
-#include "autograd/precision.h"
 #include "tensor/ops/routines.h"
 
 namespace tandem::nn {

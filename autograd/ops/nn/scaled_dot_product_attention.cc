@@ -2,12 +2,9 @@
 #include <cmath>
 
 #include "autograd/attention.h"
-#include "autograd/op_tools.h"
-#include "autograd/ops.h"
+#include "autograd/ops/common.h"
 #include "autograd/ops/nn/attention.h"
-#include "autograd/ops/primitives.h"
 #include "autograd/ops/shape/views.h"
-#include "autograd/precision.h"
 
 namespace tandem::nn {
 namespace {

@@ -5,7 +5,6 @@
 #include <cstdint>
 #include <span>
 
-#include "autograd/op_tools.h"
 #include "autograd/tensor.h"
 #include "autograd/tensor_index.h"
 #include "tensor/core/array.h"
@@ -20,7 +19,6 @@ Tensor link_view(const Tensor& input, Array array);
 // go by how it is shown (tensor/core/shown_layout.h).
 Tensor in_row_major(const Tensor& x);                 // As contiguous().
 Tensor regroup(const Tensor& x, const Shape& shape);  // As reshape().
-using tandem::shown_contiguous;
 
 // Evenly spaced indices along one dimension.
 struct Range {
