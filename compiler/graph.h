@@ -64,6 +64,9 @@ struct Graph {
   std::vector<int> outputs;  // The values of the storages that are still alive.
 };
 
+// `key` is a plan key: see record/pending_trace.h.
+Graph decode_graph(const Key& key);
+
 // For each storage, whether it outlives a graph with these outputs.
 std::vector<bool> surviving_storages(const std::vector<Value>& values,
                                      const std::vector<int>& outputs);

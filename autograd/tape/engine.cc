@@ -51,8 +51,9 @@ bool was_computed(const Tensor& gradient) {
   return gradient.defined() && !array_of(gradient).storage()->failed();
 }
 
-// To each group that it comes to, it is that group's `Share`.
-class BackwardPass final : public Share {
+// Runs nodes from the newest to the oldest, and sums the gradients that each is
+// sent. To a group of nodes, it shows itself as a `BackwardContext`.
+class BackwardPass final : public BackwardContext {
  public:
   BackwardPass(GradTargets* targets, PassOptions options, NodeName root)
       : targets_(targets), options_(options), root_(std::move(root)) {}
@@ -123,7 +124,7 @@ class BackwardPass final : public Share {
   }
 
   // A group's members were made one after another, so they come up together. A
-  // hook ends one recorded share of the group's work, so that its gradient is
+  // hook ends one recorded part of the group's work, so that its gradient is
   // not pending when it runs.
   void run_ops() {
     while (!ops_.empty()) {
@@ -132,7 +133,7 @@ class BackwardPass final : public Share {
       resumes_ = group != nullptr && group == group_;
       group_ = group;
       if (group_ != nullptr) {
-        run_share();
+        run_group();
         continue;
       }
       if (TapeWatcher* watcher = current_watcher()) {
@@ -142,12 +143,12 @@ class BackwardPass final : public Share {
     }
   }
 
-  void run_share() {
-    share_is_done_ = false;
+  void run_group() {
+    group_is_done_ = false;
     try {
       group_->run(*this);
     } catch (...) {
-      if (share_is_done_) {  // Its plan failed: any gradient may lack a term.
+      if (group_is_done_) {  // Its plan failed: any gradient may lack a term.
         reached_.clear();
       }
       throw;
@@ -196,7 +197,7 @@ class BackwardPass final : public Share {
       }
       ops_.erase(newest);
     } while (!ops_.empty() && joins(*ops_.begin()->second.node));
-    share_is_done_ = true;
+    group_is_done_ = true;
   }
 
   void set_total(ResultRef input, Tensor total) override {
@@ -215,7 +216,7 @@ class BackwardPass final : public Share {
   void skip(size_t arrivals) override {
     ops_.erase(ops_.begin(),
                std::next(ops_.begin(), static_cast<int64_t>(arrivals)));
-    share_is_done_ = true;
+    group_is_done_ = true;
   }
 
   void run_leaves() {
@@ -295,9 +296,9 @@ class BackwardPass final : public Share {
   RecycledVector<Waiting*> reached_;  // The leaves, as gradients first came.
   RecycledVector<Edge> zeros_;        // See zero_gradients.h.
 
-  std::shared_ptr<NodeGroup> group_;  // The one whose share this is.
-  bool resumes_ = false;              // A hook ended its last share.
-  bool share_is_done_ = false;
+  std::shared_ptr<NodeGroup> group_;  // The one that is running.
+  bool resumes_ = false;              // A hook interrupted that group.
+  bool group_is_done_ = false;
 };
 
 }  // namespace

@@ -11,15 +11,15 @@
 
 namespace tandem::internal {
 
-// A result of a node, which someone else keeps alive.
+// A result of a node. It does not own the node.
 struct ResultRef {
   Node* node;
   int index;
 };
 
-// A group's part in one backward pass. The group either has the engine `walk`
-// it, or does the same work by other means and calls `skip`.
-class Share {
+// A backward pass, as a group sees it. The group either has the engine `walk`
+// its members, or does the same work by other means and calls `skip`.
+class BackwardContext {
  public:
   // A member that the pass has brought gradients to, one for each result.
   struct Arrival {
@@ -27,12 +27,12 @@ class Share {
     std::span<const Tensor> gradients;
   };
 
-  virtual ~Share() = default;
+  virtual ~BackwardContext() = default;
 
   // Why this pass must walk, whatever the group holds, or null.
   virtual const char* obstacle() const = 0;
 
-  // All that wait at nodes no older than `sequence`, the newest first.
+  // The gradients that wait at nodes no older than `sequence`, newest first.
   virtual RecycledVector<Arrival> arrivals(uint64_t sequence) const = 0;
 
   // Whether the pass has a use for a gradient of this result, and the sum of
@@ -44,8 +44,8 @@ class Share {
   // that rule's results have been sent on. It stops before a hook.
   virtual void walk(absl::FunctionRef<void(const Node&)> after) = 0;
 
-  // In place of that: sets a total, frees what a member saved if the pass frees
-  // at all, and last of all drops the arrivals.
+  // In place of `walk`: sets a total, frees what a member saved if the pass
+  // frees at all, and last of all drops the arrivals.
   virtual void set_total(ResultRef input, Tensor total) = 0;
   virtual void release(Node& member) = 0;
   virtual void skip(size_t arrivals) = 0;
@@ -62,8 +62,9 @@ class NodeGroup {
   virtual std::optional<RecycledVector<ResultRef>> inputs_reached(
       const Node& member) const = 0;
 
-  // Does the share. If it throws after that, it was the ops that failed.
-  virtual void run(Share& share) = 0;
+  // Does the group's part of the pass. If it throws after that, it was the ops
+  // that failed.
+  virtual void run(BackwardContext& pass) = 0;
 };
 
 class TapeWatcher {

@@ -1,16 +1,14 @@
 #include "compiler/backward/fused_node.h"
 
 #include <algorithm>
-#include <forward_list>
-#include <mutex>
 #include <utility>
 
 #include "autograd/tape/accumulate_grad.h"
 #include "autograd/tape/subarray.h"
+#include "compiler/backward/recomputations.h"
 #include "compiler/record/compiled_function.h"
 #include "compiler/record/excerpt_cutter.h"
 #include "tensor/runtime/hash_map.h"
-#include "tensor/trace/recomputation.h"
 
 namespace tandem::internal::compiler {
 
@@ -22,11 +20,11 @@ size_t BackwardPlan::bytes() const {
 // One backward pass on its way through the node.
 class FusedNode::Crossing {
  public:
-  Crossing(const FusedNode& node, Share& share, Recording& recording)
-      : node_(node), share_(share), recording_(recording) {}
+  Crossing(const FusedNode& node, BackwardContext& pass, Recording& recording)
+      : node_(node), pass_(pass), recording_(recording) {}
 
   void run() {
-    const char* obstacle = share_.obstacle();
+    const char* obstacle = pass_.obstacle();
     obstacle = obstacle != nullptr ? obstacle : find_boundary();
     if (obstacle != nullptr) {
       return walk(obstacle);
@@ -49,28 +47,21 @@ class FusedNode::Crossing {
  private:
   using From = BackwardPlan::Slot::From;
 
-  struct Replayed {
-    std::shared_ptr<Recomputation> recomputation;
-    std::unique_lock<std::recursive_mutex> lock;
-    int first_scalar;
-  };
-
   static bool is_consumable(const Tensor& gradient) {
     return is_unshared(gradient) && !gradient.requires_grad();
   }
 
   void walk(const char* obstacle) {
     recording_.cache().count_outcome({kWork, obstacle});
-    stand_ins_.clear();
-    recomputations_.clear();
-    share_.walk([](const Node&) {});
+    recomputations_ = {};  // The stand-ins may die now.
+    pass_.walk([](const Node&) {});
   }
 
   // Returns why the rules must run, or null.
   const char* find_boundary() {
     constexpr const char* kMixed = "another thread's ops lie among its own";
-    arrivals_ = share_.arrivals(node_.first_sequence_);
-    for (const Share::Arrival& arrival : arrivals_) {
+    arrivals_ = pass_.arrivals(node_.first_sequence_);
+    for (const BackwardContext::Arrival& arrival : arrivals_) {
       if (arrival.node->group.get() != &node_) {
         return kMixed;
       }
@@ -115,14 +106,14 @@ class FusedNode::Crossing {
     };
     given_.reserve(arrivals_.size() + boundary_.inputs.size());
     key.insert(key.end(), {node_.form_->serial, std::ssize(arrivals_)});
-    for (const Share::Arrival& arrival : arrivals_) {
+    for (const BackwardContext::Arrival& arrival : arrivals_) {
       key.push_back(arrival.node->place);
       std::ranges::for_each(arrival.gradients, give);
     }
     for (const int input : boundary_.inputs) {
-      key.push_back(share_.wants(node_.edges_[input]) ? 1 : 0);
+      key.push_back(pass_.wants(node_.edges_[input]) ? 1 : 0);
       if (key.back() != 0) {
-        give(share_.total(node_.edges_[input]));
+        give(pass_.total(node_.edges_[input]));
       }
     }
     // What has been freed or modified is left out. If a rule needs it, the walk
@@ -132,7 +123,7 @@ class FusedNode::Crossing {
       key.push_back(std::ssize(node.saved()));
       for (const Node::Saved& saved : node.saved()) {
         if (saved.recomputation != nullptr) {
-          collect(saved.recomputation, arguments);
+          recomputations_.add(saved.recomputation, arguments);
         }
         const Array& array = saved.array;
         array.defined() && array.storage()->version != saved.version
@@ -144,58 +135,6 @@ class FusedNode::Crossing {
         arguments.add(scalar);
       }
     }
-  }
-
-  // The first rule to need a stand-in runs its recomputation, so those ops are
-  // part of the plan too.
-  void collect(const std::shared_ptr<Recomputation>& recomputation,
-               Arguments& arguments) {
-    Key& key = arguments.key;
-    std::unique_lock lock(recomputation->mutex, std::try_to_lock);
-    if (!lock.owns_lock()) {
-      arguments.obstacle = "another thread is recomputing what it saved";
-      return;
-    }
-    if (recomputation->is_done()) {
-      return key.push_back(-3);
-    }
-    const int number = recomputation_numbers_.number(recomputation.get());
-    key.push_back(-4 - number);
-    if (number < std::ssize(recomputations_)) {
-      return;
-    }
-    recomputations_.push_back({recomputation, std::move(lock),
-                               static_cast<int>(arguments.scalars.size())});
-    key.insert(key.end(), {std::ssize(recomputation->key),
-                           std::ssize(recomputation->inputs),
-                           std::ssize(recomputation->stand_ins)});
-    key.insert(key.end(), recomputation->key.begin(), recomputation->key.end());
-    for (const auto& [value, input] : recomputation->inputs) {
-      key.push_back(Fields::pack(input.has_changed(),
-                                 input.array.storage()->pending(), value));
-      arguments.add(input.array);
-    }
-    for (const auto& [value, stand_in] : recomputation->stand_ins) {
-      key.push_back(value);
-      const std::shared_ptr<Storage> blank = stand_in.lock();
-      arguments.add_blank(stand_ins_.emplace_front(
-          blank != nullptr ? Array::whole(blank) : Array()));
-    }
-    for (const Scalar scalar : recomputation->scalars) {
-      arguments.add(scalar);
-    }
-  }
-
-  // Where the scalars start of the recomputation that a member may run.
-  int first_replayed_scalar(const Node& member) {
-    for (const Node::Saved& saved : member.saved()) {
-      if (saved.recomputation != nullptr && !saved.recomputation->is_done()) {
-        return recomputations_[recomputation_numbers_.number(
-                                   saved.recomputation.get())]
-            .first_scalar;
-      }
-    }
-    return 0;
   }
 
   // No rule runs: gradients go straight to the plan's slots.
@@ -211,15 +150,13 @@ class FusedNode::Crossing {
                                               : totals[index]);
     }
     for (size_t i = 0; i < totals.size(); ++i) {
-      share_.set_total(node_.edges_[plan.slots[i].input], std::move(totals[i]));
+      pass_.set_total(node_.edges_[plan.slots[i].input], std::move(totals[i]));
     }
-    for (const int number : plan.recomputed) {
-      recomputations_[number].recomputation->mark_done();
-    }
+    recomputations_.mark_done(plan.recomputed);
     for (const int member : plan.ran) {
-      share_.release(*node_.members_[member]);
+      pass_.release(*node_.members_[member]);
     }
-    share_.skip(arrivals_.size());
+    pass_.skip(arrivals_.size());
   }
 
   // Walks the members, and caches what their rules recorded.
@@ -227,8 +164,9 @@ class FusedNode::Crossing {
     recording_.cache().count_outcome({kWork, SpliceOutcome::kFirst});
     HashMap<int, std::pair<int, int>> first_scalars;  // Its own, and replayed.
     for (size_t i = 0; const int member : boundary_.members) {
-      first_scalars[member] = {first_scalars_[i++],
-                               first_replayed_scalar(*node_.members_[member])};
+      first_scalars[member] = {
+          first_scalars_[i++],
+          recomputations_.first_scalar(*node_.members_[member])};
     }
     RecycledVector<Tensor> given;  // The walk drops the engine's handles.
     for (const Tensor* gradient : given_) {
@@ -248,22 +186,18 @@ class FusedNode::Crossing {
       }
       for (const int input : node_.form_->slice.members[member.place].inputs) {
         if (std::ranges::binary_search(boundary_.inputs, input) &&
-            share_.total(node_.edges_[input]).defined() &&
+            pass_.total(node_.edges_[input]).defined() &&
             is_reached.number(input) == std::ssize(reached)) {
           reached.push_back(input);
         }
       }
     };
-    share_.walk(after_rule);
+    pass_.walk(after_rule);
     remember(node_.compiled_->backward_plans(), arguments.key, [&] {
       BackwardPlan plan{.form = node_.form_->serial,
                         .outputs = {outputs_.begin(), outputs_.end()},
-                        .ran = {ran.begin(), ran.end()}};
-      for (int i = 0; i < std::ssize(recomputations_); ++i) {
-        if (recomputations_[i].recomputation->is_done()) {
-          plan.recomputed.push_back(i);
-        }
-      }
+                        .ran = {ran.begin(), ran.end()},
+                        .recomputed = recomputations_.done()};
       plan.excerpt = std::move(cutter).cut(fill_slots(plan, reached, given));
       return plan;
     });
@@ -279,7 +213,7 @@ class FusedNode::Crossing {
     }
     RecycledVector<Array> results;
     for (const int input : inputs) {
-      const Tensor& total = share_.total(node_.edges_[input]);
+      const Tensor& total = pass_.total(node_.edges_[input]);
       const auto [source, is_new] = sources.try_emplace(
           &impl(total), From::kEarlierSlot, plan.slots.size());
       if (is_new) {
@@ -295,16 +229,14 @@ class FusedNode::Crossing {
   }
 
   const FusedNode& node_;
-  Share& share_;
+  BackwardContext& pass_;
   Recording& recording_;
-  RecycledVector<Share::Arrival> arrivals_;
+  RecycledVector<BackwardContext::Arrival> arrivals_;
   RecycledVector<int> outputs_;  // The same, as members.
   Boundary boundary_;
   RecycledVector<const Tensor*> given_;
   RecycledVector<int> first_scalars_;  // For each member, among the arguments'.
-  Numbering<const Recomputation*> recomputation_numbers_;
-  RecycledVector<Replayed> recomputations_;
-  std::forward_list<Array> stand_ins_;  // For the arguments to borrow.
+  Recomputations recomputations_;
 };
 
 FusedNode::FusedNode(std::shared_ptr<CompiledFunction> compiled,
@@ -336,12 +268,12 @@ std::optional<RecycledVector<ResultRef>> FusedNode::inputs_reached(
   return reached;
 }
 
-void FusedNode::run(Share& share) {
+void FusedNode::run(BackwardContext& pass) {
   compiled_->backward_pass([&] {
     if (Recording* recording = Recording::current()) {
-      Crossing(*this, share, *recording).run();
+      Crossing(*this, pass, *recording).run();
     } else {
-      share.walk([](const Node&) {});
+      pass.walk([](const Node&) {});
     }
   });
 }

@@ -51,7 +51,7 @@ class FusedNode final : public NodeGroup {
 
   std::optional<RecycledVector<ResultRef>> inputs_reached(
       const Node& member) const override;
-  void run(Share& share) override;
+  void run(BackwardContext& pass) override;
 
  private:
   class Crossing;

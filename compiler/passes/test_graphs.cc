@@ -1,7 +1,6 @@
 #include "compiler/passes/test_graphs.h"
 
 #include "compiler/record/pending_trace.h"
-#include "compiler/record/plan_key.h"
 
 namespace tandem::internal::compiler {
 namespace {

@@ -1,7 +1,6 @@
 #include "compiler/record/capture.h"
 
 #include "absl/cleanup/cleanup.h"
-#include "compiler/record/plan_key.h"
 #include "tensor/ops/copy.h"
 
 namespace tandem::internal::compiler {

@@ -32,8 +32,8 @@ void CompiledFunction::call(std::span<const Tensor* const> arguments,
   });
 }
 
-void CompiledFunction::backward_pass(absl::FunctionRef<void()> share) {
-  run(Origin::kBackwardPass, {}, share);
+void CompiledFunction::backward_pass(absl::FunctionRef<void()> pass) {
+  run(Origin::kBackwardPass, {}, pass);
 }
 
 void CompiledFunction::fuse(absl::FunctionRef<void()> work) {

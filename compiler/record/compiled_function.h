@@ -25,7 +25,7 @@ class CompiledFunction : public std::enable_shared_from_this<CompiledFunction> {
   // `arguments` has a null for each one that is not a tensor.
   void call(std::span<const Tensor* const> arguments,
             absl::FunctionRef<void()> body);
-  void backward_pass(absl::FunctionRef<void()> share);
+  void backward_pass(absl::FunctionRef<void()> pass);
   void fuse(absl::FunctionRef<void()> work);
 
   PlanCache& cache() { return cache_; }

@@ -4,7 +4,6 @@
 #include <exception>
 #include <optional>
 
-#include "compiler/record/plan_key.h"
 #include "tensor/core/out_of_memory.h"
 
 namespace tandem::internal::compiler {

@@ -20,8 +20,8 @@
 
 namespace tandem::internal::compiler {
 
-// What one of Tandem's own pieces of work was, and why its code ran. Both are
-// literals, and a null obstacle means that an excerpt was spliced in its place.
+// Whether a backward pass or an optimizer's update was spliced in, for
+// `explain`. Both are literals, and the obstacle is null if it was.
 struct SpliceOutcome {
   static constexpr const char* kFirst = "it was the first of its kind";
 

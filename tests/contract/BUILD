@@ -26,7 +26,7 @@ tandem_library(
         "anomaly_test",
         "backward_test",
         "calls_test",
-        "conveniences_test",
+        "host_interface_test",
         "custom_function_test",
         "errors_test",
         "hooks_test",

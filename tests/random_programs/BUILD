@@ -18,6 +18,7 @@ tandem_test(
         "//:tandem",
         "//tensor",
         "//tests/scenarios:wrapper",
+        "@tandem_abseil",
     ],
 )
 

@@ -5,6 +5,7 @@
 #include <sstream>
 #include <utility>
 
+#include "absl/cleanup/cleanup.h"
 #include "tensor/core/apply.h"
 #include "tensor/runtime/recorder.h"
 #include "tests/scenarios/wrapper.h"
@@ -51,7 +52,7 @@ class AtOnce final : public internal::Recorder {
 };
 
 // Two outputs, either of which may go without a gradient.
-Tensors sum_and_product(const Tensor& a, const Tensor& b) {
+Tensors sum_and_product(const Tensor& a, const Tensor& b, bool pure) {
   return custom_function(
       "sum_and_product", {a, b},
       [](FunctionContext& context, const Tensors& x) -> Tensors {
@@ -65,7 +66,8 @@ Tensors sum_and_product(const Tensor& a, const Tensor& b) {
         const Tensor shared = g[0].defined() ? g[0] : zeros_like(g[1]);
         return {shared + g[1] * context.saved(1),
                 shared + g[1] * context.saved(0)};
-      });
+      },
+      {.pure = pure, .materialize_grads = false});
 }
 
 }  // namespace
@@ -139,7 +141,7 @@ void Machine::execute(uint64_t statement) {
   choices_.seed(statement % 2147483646 + 1);
   const GradModeGuard mode(!one_in(16));
   // clang-format off
-  switch (choose(24)) {
+  switch (choose(26)) {
     case 0:                         return define(source());
     case 1: case 2: case 3:         return define(unary());
     case 4: case 5: case 6: case 7: return define(binary());
@@ -151,6 +153,7 @@ void Machine::execute(uint64_t statement) {
     case 17: case 18: case 19:      return backward();
     case 20: case 21:               return gradients();
     case 22:                        return optimize();
+    case 23: case 24:               return define(recomputed());
     default:                        return bookkeeping();
   }
   // clang-format on
@@ -224,7 +227,7 @@ Tensor Machine::binary() {
       return a * b;
     }
     case 5: {
-      const Tensors both = sum_and_product(a, b);
+      const Tensors both = sum_and_product(a, b, !one_in(3));
       define(both[0]);
       return both[1];
     }
@@ -305,6 +308,29 @@ Tensor Machine::copy() {
       return cat({x, y}, choose_dim(x));
     }
   }
+}
+
+// A few statements whose variables, but for the last, are then dropped.
+Tensor Machine::recomputed() {
+  return recompute([&] {
+    const absl::Cleanup restore = [&, outer = variables_] {
+      variables_ = outer;
+    };
+    for (int64_t count = 2 + choose(4); count > 0; --count) {
+      // clang-format off
+      switch (choose(10)) {
+        case 0: case 1: case 2: define(unary()); break;
+        case 3: case 4:         define(binary()); break;
+        case 5:                 define(reduction()); break;
+        case 6:                 define(routine()); break;
+        case 7:                 define(view()); break;
+        case 8:                 define(copy()); break;
+        default:                write();
+      }
+      // clang-format on
+    }
+    return variables_.back().square();
+  });
 }
 
 void Machine::write() {

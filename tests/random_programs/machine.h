@@ -63,6 +63,7 @@ class Machine {
   Tensor routine();
   Tensor view();
   Tensor copy();
+  Tensor recomputed();
   void write();
   void write_by_index(const Tensor& target);
   void backward();

@@ -10,7 +10,7 @@
 namespace tandem::test {
 namespace {
 
-TANDEM_IN_BOTH_MODES(Conveniences);
+TANDEM_IN_BOTH_MODES(HostInterface);
 
 // x[0] = y would change a temporary, so it does not compile.
 static_assert(!std::is_assignable_v<decltype(Tensor()[0]), Tensor>);
@@ -37,7 +37,7 @@ Tensor draws(TensorOptions options) {
               randn_like(ones({2}), options)});
 }
 
-TEST_P(Conveniences, AGeneratorGivesItsSeedsNumbersAndLeavesTheRngAlone) {
+TEST_P(HostInterface, AGeneratorGivesItsSeedsNumbersAndLeavesTheRngAlone) {
   manual_seed(7);
   const Tensor first = draws({}), second = draws({}), state = get_rng_state();
   Generator generator(7);
@@ -52,7 +52,7 @@ TEST_P(Conveniences, AGeneratorGivesItsSeedsNumbersAndLeavesTheRngAlone) {
   EXPECT_EQ(get_rng_state().to_vector<int64_t>(), state.to_vector<int64_t>());
 }
 
-TEST_P(Conveniences, AGeneratorGuardServesEveryRandomOpAndSavesItsState) {
+TEST_P(HostInterface, AGeneratorGuardServesEveryRandomOpAndSavesItsState) {
   const auto draw = wrap([] {
     const Tensor x = ones({16});
     return cat({nn::dropout(x, 0.5), bernoulli(x / 2), multinomial(x, 4),
@@ -73,7 +73,7 @@ TEST_P(Conveniences, AGeneratorGuardServesEveryRandomOpAndSavesItsState) {
   EXPECT_EQ(get_rng_state().to_vector<int64_t>(), outside.to_vector<int64_t>());
 }
 
-TEST_P(Conveniences, TheThreadCountMayChangeBetweenCalls) {
+TEST_P(HostInterface, TheThreadCountMayChangeBetweenCalls) {
   const int64_t original = get_num_threads();
   const Tensor x = randint(3, {4, 16, 48, 48}) * 1.0,
                w = randint(3, {8, 16, 1, 1}) * 1.0;
@@ -95,7 +95,7 @@ TEST_P(Conveniences, TheThreadCountMayChangeBetweenCalls) {
 }
 
 // A compiled call finds each of these late.
-TEST_P(Conveniences, ErrorsHaveKinds) {
+TEST_P(HostInterface, ErrorsHaveKinds) {
   const Tensor x = ones({2, 3}), labels = full({2}, 1);
   const nn::Embedding table(2, 4);
   for (const std::function<void()>& action : std::vector<std::function<void()>>{
@@ -114,7 +114,7 @@ TEST_P(Conveniences, ErrorsHaveKinds) {
   EXPECT_TRUE(holds(wrap([&] { return x.sum(); })(), {6}));
 }
 
-TEST_P(Conveniences, SortingAndSamplingDoNotBreakTheGraph) {
+TEST_P(HostInterface, SortingAndSamplingDoNotBreakTheGraph) {
   const auto pick = wrap([](T logits) {
     const Extrema best = (logits * 2).topk(2);
     const Tensor drawn = multinomial(best.values.softmax(-1), 2);
@@ -124,7 +124,7 @@ TEST_P(Conveniences, SortingAndSamplingDoNotBreakTheGraph) {
   EXPECT_TRUE(holds(pick(constant({1, 3, 0, 2})), {1, 3}));
 }
 
-TEST_P(Conveniences, AShapeThatDependsOnDataBreaksTheGraphOnce) {
+TEST_P(HostInterface, AShapeThatDependsOnDataBreaksTheGraphOnce) {
   const Tensor x = leaf({1, -2, 3});
   EXPECT_TRUE(holds(wrap([&] { return (x > 0).nonzero(); })(), {0, 2}));
   wrap([&] { (x * x).masked_select(x > 0).sum().backward(); })();
@@ -134,7 +134,7 @@ TEST_P(Conveniences, AShapeThatDependsOnDataBreaksTheGraphOnce) {
   expected_breaks = 3;
 }
 
-TEST_P(Conveniences, ABlobIsSharedBothWays) {
+TEST_P(HostInterface, ABlobIsSharedBothWays) {
   std::array<float, 4> memory{1, 2, 3, 4};
   const Tensor x = from_blob(memory.data(), {2, 2});
   const auto twice = wrap([&] { return x * 2; });
@@ -147,7 +147,7 @@ TEST_P(Conveniences, ABlobIsSharedBothWays) {
   expected_breaks = 1;
 }
 
-TEST_P(Conveniences, APointerStaysGoodThroughLaterWrites) {
+TEST_P(HostInterface, APointerStaysGoodThroughLaterWrites) {
   const Tensor x = constant({1, 2});
   float* data = wrap([&] { return x.add_(1).data_ptr<float>(); })();
   EXPECT_EQ(data[1], 3);
