@@ -1,5 +1,6 @@
 #!/usr/bin/env bash
-# Checks that every source file and folder that the manual names exists.
+# Checks that every source file and folder that the manual names exists, and that the
+# tour's reading list stays short.
 set -euo pipefail
 
 # The runfiles link to the source tree.
@@ -26,5 +27,8 @@ for page in README.md docs/*.md; do
   done < <(grep -oP '(?<=\x60)\w+\.(cc|h)(?=\x60)' "$page")
 done
 
-echo "Checked $checked paths."
-((checked > 100 && missing == 0))
+lines=$(sed -n '/^## The files, in reading order/,/^#/p' docs/tour.md | grep '^|' |
+  grep -oP "($folders)/[\\w./]+" | xargs cat | wc -l)
+
+echo "Checked $checked paths. The tour's reading list has $lines lines."
+((checked > 100 && missing == 0 && lines > 0 && lines < 5000))

@@ -13,8 +13,7 @@
 #include "autograd/tape/tracking.h"
 #include "compiler/passes/passes.h"
 #include "compiler/passes/test_graphs.h"
-#include "compiler/passes/tuning/tuning.h"
-#include "compiler/run/plan.h"
+#include "compiler/optimize.h"
 #include "gtest/gtest.h"
 #include "tandem.h"
 #include "tensor/fail.h"
@@ -58,15 +57,9 @@ std::string print(const ValueRef& ref) {
 }
 
 std::string print(const Task& task) {
-  std::string text = task.is_routine() ? "routine"
-                     : task.kernel     ? "kernel "
-                                       : "kernels";
-  for (const Task& stage :
-       task.stages.empty() ? std::span(&task, 1) : std::span(task.stages)) {
-    text += task.stages.empty() || &stage == task.stages.data() ? "" : ";";
-    for (const Op op : stage.ops) {
-      text += concat(" ", info(op).name);
-    }
+  std::string text = task.is_routine() ? "routine" : "kernel ";
+  for (const Op op : task.ops) {
+    text += concat(" ", info(op).name);
   }
   text += "\n    reads";
   for (const ValueRef& input : task.inputs) {
@@ -140,6 +133,8 @@ struct Tour : testing::Test {
     });
   }
 
+  Schedule schedule() { return optimize(recording(), /*tuning=*/false); }
+
   Tensor g = ones({4}, {.requires_grad = true});
   Tensor d = ones({4, 1}, {.requires_grad = true});
   Tensor real = ones({8, 4});
@@ -159,24 +154,21 @@ TEST_F(Tour, ShowsTheRecording) {
 }
 
 TEST_F(Tour, ShowsTheGraphAfterThePasses) {
-  Graph graph = eliminate_dead_code(settle_before_checks(recording()));
-  graph = delay_scalar_ops(eliminate_common_subexpressions(std::move(graph)));
-  graph = eliminate_dead_code(duplicate_cheap_ops(std::move(graph)));
+  const Graph graph = eliminate_common_subexpressions(
+      eliminate_dead_code(settle_before_checks(recording())));
   expect_on_page(to_string(graph) + "\n");
   // `optimize` does not hand out its graph, so the passes above must match it.
-  EXPECT_EQ(print(plan_memory(batch_small_kernels(
-                fuse_rows(reorder_for_memory(fuse(graph)))))),
-            print(optimize(recording())));
+  EXPECT_EQ(print(plan_memory(fuse(graph))), print(schedule()));
 }
 
-TEST_F(Tour, ShowsTheSchedule) { expect_on_page(print(optimize(recording()))); }
+TEST_F(Tour, ShowsTheSchedule) { expect_on_page(print(schedule())); }
 
 TEST_F(Tour, ShowsTheKernelThatSums) {
-  const std::vector<Task> stages = optimize(recording()).tasks.back().stages;
-  const auto task = std::ranges::find_if(stages, [](const Task& task) {
+  const std::vector<Task> tasks = schedule().tasks;
+  const auto task = std::ranges::find_if(tasks, [](const Task& task) {
     return std::ranges::count(task.ops, Op::kSum) > 0;
   });
-  ASSERT_NE(task, stages.end());
+  ASSERT_NE(task, tasks.end());
   expect_on_page(print(task->kernel.value_or(Kernel{})));
 }
 
