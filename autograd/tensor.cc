@@ -7,7 +7,7 @@
 #include "tensor/core/shared_memory.h"
 #include "tensor/core/shown_layout.h"
 #include "tensor/fail.h"
-#include "tensor/ops/copy.h"
+#include "tensor/ops/ops.h"
 
 namespace tandem {
 

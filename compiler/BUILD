@@ -59,7 +59,6 @@ tandem_library(
         "run/open_checks.cc",
         "run/plan.cc",
         "run/plan_cache.cc",
-        "stats.cc",
     ],
     hdrs = [
         "options.h",
@@ -110,7 +109,6 @@ tandem_library(
         "backward/tape_log.h",
         "compile.cc",
         "explain.cc",
-        "explain.h",
         "record/compiled_function.cc",
         "record/compiled_function.h",
         "run/fusion.cc",

@@ -1,6 +1,7 @@
 #include "compiler/compile.h"
 
-#include "compiler/explain.h"
+#include <ostream>
+
 #include "compiler/record/compiled_function.h"
 #include "tensor/fail.h"
 
@@ -39,3 +40,15 @@ void CompiledBase::run(std::span<const Tensor* const> arguments,
 }
 
 }  // namespace tandem::internal
+
+namespace tandem {
+
+std::ostream& operator<<(std::ostream& out, const CompileStats& stats) {
+  return out << "calls: " << stats.calls
+             << ", compilations: " << stats.compilations
+             << ", recorded ops: " << stats.recorded_ops
+             << ", kernel launches: " << stats.kernel_launches
+             << ", graph breaks: " << stats.graph_breaks;
+}
+
+}  // namespace tandem

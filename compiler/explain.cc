@@ -1,5 +1,4 @@
-#include "compiler/explain.h"
-
+// What `explain()` and `to_dot()` print.
 #include <algorithm>
 #include <map>
 #include <ranges>
@@ -9,6 +8,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_replace.h"
+#include "compiler/record/compiled_function.h"
 #include "tensor/fail.h"
 
 namespace tandem::internal::compiler {

@@ -89,7 +89,6 @@ tandem_library(
         "runtime/memory.cc",
     ],
     hdrs = [
-        "runtime/cubin.h",
         "runtime/disk_cache.h",
         "runtime/functions.h",
         "runtime/gpu.h",
@@ -116,7 +115,6 @@ tandem_library(
     hdrs = [
         "codegen/print_kernel.h",
         "codegen/shared_launch.h",
-        "codegen/sweeps.h",
         "codegen/tiling.h",
     ],
     deps = [

@@ -11,9 +11,9 @@
 
 #include "autograd/tape/node_group.h"
 #include "autograd/tape/tracking.h"
+#include "compiler/optimize.h"
 #include "compiler/passes/passes.h"
 #include "compiler/passes/test_graphs.h"
-#include "compiler/optimize.h"
 #include "gtest/gtest.h"
 #include "tandem.h"
 #include "tensor/fail.h"

@@ -7,9 +7,7 @@
 #include <utility>
 
 #include "tensor/fail.h"
-#include "tensor/ops/copy.h"
-#include "tensor/ops/pointwise.h"
-#include "tensor/ops/reduce.h"
+#include "tensor/ops/ops.h"
 #include "tensor/runtime/recorder.h"
 #include "tensor/runtime/thread_state.h"
 
@@ -34,11 +32,8 @@ bool has_nan(const Operand& operand) {
     return false;
   }
   if (is_half(array.dtype())) {
-    const bool was_detecting =
-        std::exchange(this_thread.detecting_anomalies, false);
-    const Array wide = copy(array, dense_like(array.layout()), DType::kFloat32);
-    this_thread.detecting_anomalies = was_detecting;
-    return has_nan(wide);
+    const ThreadScope<&ThreadState::detecting_anomalies> off(false);
+    return has_nan(copy(array, dense_like(array.layout()), DType::kFloat32));
   }
   // The search runs ops of its own, but none on floats that could make a NaN.
   const std::array<Operand, 2> twice{array, array};
@@ -75,10 +70,6 @@ void execute_detecting(const OpCall& call, void (*execute)(const OpCall&)) {
     }
   }
 }
-
-BackwardOf::BackwardOf(const char* op)
-    : previous_(std::exchange(this_thread.differentiated_op, op)) {}
-BackwardOf::~BackwardOf() { this_thread.differentiated_op = previous_; }
 
 }  // namespace internal
 }  // namespace tandem

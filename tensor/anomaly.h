@@ -25,17 +25,5 @@ struct OpCall;
 bool detecting_anomalies();
 void execute_detecting(const OpCall& call, void (*execute)(const OpCall&));
 
-// Names, for a scope, the op that the engine is differentiating.
-class BackwardOf {
- public:
-  [[nodiscard]] explicit BackwardOf(const char* op);
-  BackwardOf(const BackwardOf&) = delete;
-  BackwardOf& operator=(const BackwardOf&) = delete;
-  ~BackwardOf();
-
- private:
-  const char* previous_;
-};
-
 }  // namespace internal
 }  // namespace tandem

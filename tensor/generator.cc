@@ -1,6 +1,6 @@
 #include "tensor/generator.h"
 
-#include "tensor/ops/random.h"
+#include "tensor/ops/ops.h"
 #include "tensor/runtime/thread_state.h"
 
 namespace tandem {

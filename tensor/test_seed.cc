@@ -1,6 +1,6 @@
 // Linked into every test, so that each run draws the same numbers.
 #include "gtest/gtest.h"
-#include "tensor/ops/random.h"
+#include "tensor/ops/ops.h"
 
 namespace tandem::test {
 namespace {

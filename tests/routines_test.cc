@@ -1,7 +1,5 @@
 // What any routine may do, shown on kExtremum: several outputs, attributes, a
 // joint gradient rule, and a composite for where a back end declines.
-#include "tensor/ops/routines.h"
-
 #include <cmath>
 
 #include "autograd/ops/nn/resample.h"
@@ -11,6 +9,7 @@
 #include "nn/io/test_files.h"
 #include "tandem.h"
 #include "tensor/core/apply.h"
+#include "tensor/ops/ops.h"
 
 namespace tandem::internal {
 namespace {

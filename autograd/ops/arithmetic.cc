@@ -1,7 +1,7 @@
 // The operators as methods, and the sums that scale an operand.
 #include "autograd/ops/common.h"
 #include "autograd/ops/in_place.h"
-#include "tensor/ops/pointwise.h"
+#include "tensor/ops/ops.h"
 
 namespace tandem {
 namespace {

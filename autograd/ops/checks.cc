@@ -3,7 +3,7 @@
 #include "autograd/op_tools.h"
 #include "autograd/tape/tensor_impl.h"
 #include "tensor/fail.h"
-#include "tensor/ops/routines.h"
+#include "tensor/ops/ops.h"
 
 namespace tandem {
 

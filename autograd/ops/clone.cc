@@ -5,7 +5,7 @@
 #include "autograd/ops/shape/views.h"
 #include "tensor/core/mirror.h"
 #include "tensor/core/shown_layout.h"
-#include "tensor/ops/copy.h"
+#include "tensor/ops/ops.h"
 #include "tensor/runtime/find_backend.h"
 
 namespace tandem {

@@ -4,8 +4,7 @@
 
 #include "autograd/ops/common.h"
 #include "tensor/core/shown_layout.h"
-#include "tensor/ops/copy.h"
-#include "tensor/ops/random.h"
+#include "tensor/ops/ops.h"
 #include "tensor/runtime/recorder.h"
 
 namespace tandem {

@@ -7,7 +7,7 @@
 #include "autograd/ops/common.h"
 #include "autograd/tape/subarray.h"
 #include "tensor/core/mirror.h"
-#include "tensor/ops/pointwise.h"
+#include "tensor/ops/ops.h"
 #include "tensor/runtime/recorder.h"
 
 namespace tandem {

@@ -8,9 +8,7 @@
 #include "autograd/tape/primitive_node.h"
 #include "autograd/tape/tracking.h"
 #include "tensor/fail.h"
-#include "tensor/ops/pointwise.h"
-#include "tensor/ops/reduce.h"
-#include "tensor/ops/routines.h"
+#include "tensor/ops/ops.h"
 
 namespace tandem::internal {
 namespace {

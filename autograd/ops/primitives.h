@@ -9,7 +9,7 @@
 #include "autograd/tensor.h"
 #include "tensor/core/op_call.h"
 #include "tensor/ir/op_spec.h"
-#include "tensor/ops/routines.h"
+#include "tensor/ops/ops.h"
 
 namespace tandem::internal {
 

@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "autograd/ops/common.h"
-#include "tensor/ops/copy.h"
+#include "tensor/ops/ops.h"
 
 namespace tandem {
 namespace {

@@ -8,7 +8,7 @@
 #include "autograd/tape/tracking.h"
 #include "tensor/core/mirror.h"
 #include "tensor/core/shown_layout.h"
-#include "tensor/ops/copy.h"
+#include "tensor/ops/ops.h"
 
 namespace tandem::internal {
 

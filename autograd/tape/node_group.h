@@ -8,6 +8,7 @@
 
 #include "absl/functional/function_ref.h"
 #include "autograd/tape/node.h"
+#include "tensor/runtime/thread_state.h"
 
 namespace tandem::internal {
 
@@ -79,20 +80,6 @@ class TapeWatcher {
   // A backward pass starts, and later comes to nodes that are in no group.
   virtual void on_backward(bool /*create_graph*/) {}
   virtual void on_ungrouped(const char* /*obstacle*/) {}
-};
-
-TapeWatcher* current_watcher();
-
-// Makes `watcher` this thread's for a scope.
-class WatcherScope {
- public:
-  [[nodiscard]] explicit WatcherScope(TapeWatcher* watcher);
-  WatcherScope(const WatcherScope&) = delete;
-  WatcherScope& operator=(const WatcherScope&) = delete;
-  ~WatcherScope();
-
- private:
-  TapeWatcher* previous_;
 };
 
 }  // namespace tandem::internal

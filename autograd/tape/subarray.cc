@@ -7,8 +7,7 @@
 #include "autograd/tape/accumulate_grad.h"
 #include "autograd/tape/function_node.h"
 #include "autograd/tape/tracking.h"
-#include "tensor/ops/copy.h"
-#include "tensor/ops/pointwise.h"
+#include "tensor/ops/ops.h"
 
 namespace tandem::internal {
 namespace {

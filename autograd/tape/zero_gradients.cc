@@ -4,7 +4,7 @@
 
 #include "autograd/tape/accumulate_grad.h"
 #include "autograd/tape/tracking.h"
-#include "tensor/ops/copy.h"
+#include "tensor/ops/ops.h"
 #include "tensor/runtime/hash_map.h"
 
 namespace tandem::internal {

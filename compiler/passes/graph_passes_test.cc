@@ -7,7 +7,7 @@
 #include "compiler/passes/test_graphs.h"
 #include "compiler/passes/tuning/tuning.h"
 #include "gtest/gtest.h"
-#include "tensor/ops/routines.h"
+#include "tensor/ops/ops.h"
 
 namespace tandem::internal::compiler {
 namespace {

@@ -1,7 +1,7 @@
 #include "compiler/record/capture.h"
 
 #include "absl/cleanup/cleanup.h"
-#include "tensor/ops/copy.h"
+#include "tensor/ops/ops.h"
 
 namespace tandem::internal::compiler {
 namespace {

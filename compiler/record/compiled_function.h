@@ -5,6 +5,7 @@
 #include <memory>
 #include <mutex>
 #include <span>
+#include <string>
 
 #include "absl/functional/function_ref.h"
 #include "compiler/backward/fused_node.h"
@@ -50,5 +51,10 @@ class CompiledFunction : public std::enable_shared_from_this<CompiledFunction> {
   mutable std::mutex mutex_;
   CallReport last_call_;
 };
+
+// Describes it to people: its kernels and what each fused, the boundary and
+// saved values of its last call, and the reasons for its graph breaks.
+std::string explain(CompiledFunction& compiled);
+std::string to_dot(CompiledFunction& compiled);  // The same, for Graphviz.
 
 }  // namespace tandem::internal::compiler

@@ -1,7 +1,6 @@
-#include "cuda/runtime/cubin.h"
-
 #include "absl/cleanup/cleanup.h"
 #include "absl/strings/str_join.h"
+#include "cuda/runtime/functions.h"
 #include "tensor/fail.h"
 
 namespace tandem::internal::cuda {

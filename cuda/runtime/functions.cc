@@ -5,7 +5,6 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "cuda/device/sources.h"
-#include "cuda/runtime/cubin.h"
 #include "tensor/fail.h"
 #include "tensor/runtime/cache_folder.h"
 

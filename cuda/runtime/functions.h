@@ -5,9 +5,11 @@
 
 #include <memory>
 #include <string>
+#include <vector>
 
 #include "absl/container/flat_hash_map.h"
 #include "cuda/api/libraries.h"
+#include "cuda/api/nvrtc.h"
 #include "cuda/runtime/disk_cache.h"
 #include "cuda/runtime/memory.h"
 #include "cuda/runtime/stream.h"
@@ -47,5 +49,16 @@ class Functions {
   const size_t max_bytes_;
   size_t bytes_ = 0;
 };
+
+// Compiles CUDA source to machine code with NVRTC.
+
+// The options that Tandem's kernels need, for `architecture` (90 is sm_90).
+std::vector<std::string> compile_options(int architecture);
+
+std::string nvrtc_version(const Nvrtc& nvrtc);
+
+// Throws with the compiler's log.
+std::string compile_cubin(const Nvrtc& nvrtc, const std::string& source,
+                          const std::vector<std::string>& options);
 
 }  // namespace tandem::internal::cuda

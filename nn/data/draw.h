@@ -4,7 +4,7 @@
 
 #include <cstdint>
 
-#include "tensor/ops/random.h"
+#include "tensor/ops/ops.h"
 
 namespace tandem::internal {
 

@@ -13,7 +13,7 @@
 #include "autograd/grad_mode.h"
 #include "autograd/ops.h"
 #include "tensor/fail.h"
-#include "tensor/ops/random.h"
+#include "tensor/ops/ops.h"
 #include "tensor/threads.h"
 
 namespace tandem::data {

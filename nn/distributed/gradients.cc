@@ -14,7 +14,7 @@
 #include "nn/distributed/communicator.h"
 #include "nn/distributed/distributed.h"
 #include "tensor/fail.h"
-#include "tensor/ops/copy.h"
+#include "tensor/ops/ops.h"
 #include "tensor/runtime/recorder.h"
 
 namespace tandem::distributed {

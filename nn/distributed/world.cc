@@ -8,8 +8,7 @@
 #include "nn/distributed/communicator.h"
 #include "nn/distributed/distributed.h"
 #include "tensor/fail.h"
-#include "tensor/ops/copy.h"
-#include "tensor/ops/random.h"
+#include "tensor/ops/ops.h"
 
 namespace tandem::distributed {
 namespace {

@@ -12,9 +12,7 @@
 #include "absl/cleanup/cleanup.h"
 #include "autograd/grad_mode.h"
 #include "autograd/tape/tensor_impl.h"
-#include "nn/export/onnx/free_batch.h"
-#include "nn/export/onnx/model_file.h"
-#include "nn/export/onnx/translate.h"
+#include "nn/export/onnx/steps.h"
 #include "tensor/core/out_of_memory.h"
 #include "tensor/runtime/recorder.h"
 

@@ -1,7 +1,6 @@
 #include "tensor/core/apply.h"
 
 #include "tensor/anomaly.h"
-#include "tensor/core/execute.h"
 #include "tensor/core/out_of_memory.h"
 #include "tensor/core/shared_memory.h"
 #include "tensor/core/widened_call.h"

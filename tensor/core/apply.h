@@ -14,4 +14,12 @@ bool is_supported(const OpCall& call);
 // output is, and may share the output's storage only as the very same view.
 void apply(const OpCall& call);
 
+// Eager mode: runs one primitive now, as a kernel of one op or as a routine.
+// What the back end prepares for it is cached under its spec.
+
+// False if the device's back end declines this routine.
+bool can_execute(const OpCall& call);
+
+void execute(const OpCall& call);
+
 }  // namespace tandem::internal

@@ -61,7 +61,8 @@ void note_uploaded(const Array& array, const void* elements) {
 }
 
 void note_copied(const Array& array, const Array& source) {
-  if (has_integers_on_gpu(array) && promote(array.dtype(), source.dtype()) == array.dtype()) {
+  if (has_integers_on_gpu(array) &&
+      promote(array.dtype(), source.dtype()) == array.dtype()) {
     if (const Storage::Bounds* bounds = bounds_of(source)) {
       array.storage()->bounds = *bounds;
     }

@@ -1,8 +1,7 @@
-#include "tensor/core/execute.h"
-
 #include "absl/base/no_destructor.h"
 #include "absl/container/fixed_array.h"
 #include "absl/hash/hash.h"
+#include "tensor/core/apply.h"
 #include "tensor/ir/kernel_builder.h"
 #include "tensor/runtime/find_backend.h"
 #include "tensor/runtime/fork.h"

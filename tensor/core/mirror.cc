@@ -6,7 +6,7 @@
 
 #include "tensor/core/out_of_memory.h"
 #include "tensor/core/shown_layout.h"
-#include "tensor/ops/copy.h"
+#include "tensor/ops/ops.h"
 #include "tensor/runtime/fork.h"
 #include "tensor/runtime/recorder.h"
 #include "tensor/runtime/recycled.h"

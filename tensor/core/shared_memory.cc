@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "tensor/core/apply.h"
-#include "tensor/ops/pointwise.h"
+#include "tensor/ops/ops.h"
 #include "tensor/runtime/find_backend.h"
 #include "tensor/runtime/recorder.h"
 

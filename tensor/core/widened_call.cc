@@ -1,7 +1,7 @@
 #include "tensor/core/widened_call.h"
 
 #include "tensor/core/apply.h"
-#include "tensor/ops/copy.h"
+#include "tensor/ops/ops.h"
 
 namespace tandem::internal {
 namespace {

@@ -114,7 +114,6 @@ tandem_library(
         "kernel/reduction.h",
         "kernel/row_runner.cc",
         "kernel/work_split.cc",
-        "kernel/work_split.h",
     ],
     hdrs = [
         "kernel/runners.h",
@@ -134,7 +133,6 @@ tandem_library(
     srcs = [
         "onednn.cc",
         "process/exit_watch.cc",
-        "process/exit_watch.h",
     ],
     hdrs = ["onednn.h"],
     deps = [
@@ -240,11 +238,7 @@ tandem_test(
 tandem_library(
     name = "panel",
     hdrs = [
-        "conv/depthwise_rows.h",
-        "conv/mix_rows.h",
-        "conv/value_scans.h",
-        "conv/winograd_3x3_transforms.h",
-        "matmul/dots.h",
+        "conv/vector_loops.h",
         "matmul/panel.h",
     ],
     copts = HIGHWAY_COPTS,

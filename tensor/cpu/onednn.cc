@@ -12,7 +12,6 @@
 #include "absl/base/no_destructor.h"
 #include "absl/cleanup/cleanup.h"
 #include "tensor/core/out_of_memory.h"
-#include "tensor/cpu/process/exit_watch.h"
 #include "tensor/cpu/process/host_memory.h"
 #include "tensor/cpu/process/team.h"
 #include "tensor/cpu/variants.h"

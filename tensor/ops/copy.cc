@@ -1,5 +1,3 @@
-#include "tensor/ops/copy.h"
-
 #include <optional>
 #include <vector>
 
@@ -8,6 +6,7 @@
 #include "tensor/core/out_of_memory.h"
 #include "tensor/core/shared_memory.h"
 #include "tensor/core/shown_layout.h"
+#include "tensor/ops/ops.h"
 #include "tensor/runtime/find_backend.h"
 #include "tensor/runtime/recorder.h"
 #include "tensor/runtime/thread_state.h"

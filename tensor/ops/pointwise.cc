@@ -1,5 +1,3 @@
-#include "tensor/ops/pointwise.h"
-
 #include <algorithm>
 #include <array>
 #include <optional>
@@ -10,7 +8,7 @@
 #include "tensor/core/shared_memory.h"
 #include "tensor/core/shown_layout.h"
 #include "tensor/fail.h"
-#include "tensor/ops/copy.h"
+#include "tensor/ops/ops.h"
 
 namespace tandem::internal {
 namespace {

@@ -1,5 +1,3 @@
-#include "tensor/ops/random.h"
-
 #include <array>
 #include <mutex>
 #include <random>
@@ -7,6 +5,7 @@
 
 #include "tensor/core/apply.h"
 #include "tensor/ir/random_bits.h"
+#include "tensor/ops/ops.h"
 #include "tensor/runtime/fork.h"
 #include "tensor/runtime/thread_state.h"
 

@@ -1,11 +1,10 @@
-#include "tensor/ops/random.h"
-
 #include <cstdlib>
 #include <iostream>
 #include <string>
 
 #include "gmock/gmock.h"
 #include "gtest/gtest.h"
+#include "tensor/ops/ops.h"
 
 namespace tandem::internal {
 namespace {

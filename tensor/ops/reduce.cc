@@ -1,7 +1,5 @@
-#include "tensor/ops/reduce.h"
-
 #include "tensor/core/apply.h"
-#include "tensor/ops/copy.h"
+#include "tensor/ops/ops.h"
 
 namespace tandem::internal {
 

@@ -1,5 +1,3 @@
-#include "tensor/ops/routines.h"
-
 #include <algorithm>
 #include <array>
 
@@ -9,7 +7,7 @@
 #include "tensor/cpu_settings.h"
 #include "tensor/fail.h"
 #include "tensor/ir/matrices.h"
-#include "tensor/ops/copy.h"
+#include "tensor/ops/ops.h"
 #include "tensor/runtime/recorder.h"
 
 namespace tandem::internal {

@@ -7,11 +7,12 @@
 #include <optional>
 
 #include "absl/functional/any_invocable.h"
+#include "tensor/core/storage.h"
+#include "tensor/runtime/thread_state.h"
 
 namespace tandem::internal {
 
 struct OpCall;
-struct Storage;
 
 class Recorder {
  public:
@@ -35,22 +36,10 @@ class Recorder {
                             absl::AnyInvocable<void()>&& /*undo*/) {}
 };
 
-Recorder* current_recorder();
-
-// Makes `recorder`, which may be null, this thread's for a scope.
-class RecorderScope {
- public:
-  [[nodiscard]] explicit RecorderScope(Recorder* recorder);
-  RecorderScope(const RecorderScope&) = delete;
-  RecorderScope& operator=(const RecorderScope&) = delete;
-  ~RecorderScope();
-
- private:
-  Recorder* previous_;
-};
-
 // Stops recording for a scope, unless `operand` is pending: work that needs
 // nothing else is then done at once.
-[[nodiscard]] RecorderScope at_once_if_ready(const Storage& operand);
+[[nodiscard]] inline RecorderScope at_once_if_ready(const Storage& operand) {
+  return RecorderScope(operand.pending() ? current_recorder() : nullptr);
+}
 
 }  // namespace tandem::internal

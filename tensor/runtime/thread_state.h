@@ -3,6 +3,8 @@
 #pragma once
 
 #include <cstdint>
+#include <type_traits>
+#include <utility>
 
 #include "tensor/dtype.h"
 
@@ -33,5 +35,29 @@ extern constinit thread_local uint64_t eager_fingerprint;
 
 // It has no destructor, so ops still work while a thread or the process ends.
 extern constinit thread_local ThreadState this_thread;
+
+// Gives one of those fields a value for a scope.
+template <auto kField>
+class ThreadScope {
+ public:
+  using Value = std::remove_reference_t<decltype(this_thread.*kField)>;
+
+  [[nodiscard]] explicit ThreadScope(Value value)
+      : previous_(std::exchange(this_thread.*kField, value)) {}
+  ThreadScope(const ThreadScope&) = delete;
+  ThreadScope& operator=(const ThreadScope&) = delete;
+  ~ThreadScope() { this_thread.*kField = previous_; }
+
+ private:
+  Value previous_;
+};
+
+using RecorderScope = ThreadScope<&ThreadState::recorder>;
+using WatcherScope = ThreadScope<&ThreadState::watcher>;
+// Names the op that the engine is differentiating, for anomaly detection.
+using BackwardOf = ThreadScope<&ThreadState::differentiated_op>;
+
+inline Recorder* current_recorder() { return this_thread.recorder; }
+inline TapeWatcher* current_watcher() { return this_thread.watcher; }
 
 }  // namespace tandem::internal

@@ -4,12 +4,9 @@
 #include <ranges>
 #include <utility>
 
-#include "absl/cleanup/cleanup.h"
 #include "tensor/core/out_of_memory.h"
 #include "tensor/fail.h"
-#include "tensor/ops/copy.h"
-#include "tensor/runtime/recorder.h"
-#include "tensor/runtime/thread_state.h"
+#include "tensor/ops/ops.h"
 #include "tensor/trace/replay.h"
 
 namespace tandem::internal {
@@ -17,10 +14,7 @@ namespace {
 
 // A copy with the same strides, which no tracer sees.
 Array snapshot(const Array& array) {
-  const absl::Cleanup resume =
-      [tracer = std::exchange(this_thread.recompute_tracer, nullptr)] {
-        this_thread.recompute_tracer = tracer;
-      };
+  const ThreadScope<&ThreadState::recompute_tracer> untraced(nullptr);
   const Layout span = row_major({array.interned_layout().extent()});
   return copy(array.view(span), span, array.dtype()).view(array.layout());
 }
@@ -81,9 +75,6 @@ void Recomputation::mark_done() {
   stand_ins.clear();
   inputs.clear();
 }
-
-RecomputeTracer::RecomputeTracer() { this_thread.recompute_tracer = this; }
-RecomputeTracer::~RecomputeTracer() { this_thread.recompute_tracer = nullptr; }
 
 const RecomputeTracer::Known* RecomputeTracer::find(
     const std::shared_ptr<Storage>& storage) const {

@@ -12,6 +12,7 @@
 #include <vector>
 
 #include "tensor/runtime/hash_map.h"
+#include "tensor/runtime/thread_state.h"
 #include "tensor/trace/trace.h"
 
 namespace tandem::internal {
@@ -53,11 +54,6 @@ class Recomputation {
 // none of their results alive.
 class RecomputeTracer {
  public:
-  RecomputeTracer();
-  RecomputeTracer(const RecomputeTracer&) = delete;
-  RecomputeTracer& operator=(const RecomputeTracer&) = delete;
-  ~RecomputeTracer();
-
   void note(const OpCall& call);  // Before it runs.
 
   bool made(const std::shared_ptr<Storage>& storage) const;
@@ -81,6 +77,7 @@ class RecomputeTracer {
   const Known* find(const std::shared_ptr<Storage>& storage) const;
   int value_of(const std::shared_ptr<Storage>& storage);
 
+  ThreadScope<&ThreadState::recompute_tracer> scope_{this};
   Trace& trace_ = recomputation->trace_;
   HashMap<const Storage*, Known> known_;
 };

@@ -7,7 +7,7 @@
 
 #include "tensor/core/apply.h"
 #include "tensor/ir/half.h"
-#include "tensor/ops/copy.h"
+#include "tensor/ops/ops.h"
 
 namespace tandem::internal {
 namespace {

@@ -5,8 +5,7 @@
 #include "autograd/ops/common.h"
 #include "autograd/ops/in_place.h"
 #include "autograd/ops/indexing/subscripts.h"
-#include "tensor/ops/copy.h"
-#include "tensor/ops/pointwise.h"
+#include "tensor/ops/ops.h"
 
 namespace tandem {
 namespace {

@@ -6,8 +6,7 @@
 #include "autograd/ops/indexing/gather.h"
 #include "autograd/tape/subarray.h"
 #include "tensor/core/mirror.h"
-#include "tensor/ops/copy.h"
-#include "tensor/ops/routines.h"
+#include "tensor/ops/ops.h"
 
 namespace tandem::internal {
 namespace {

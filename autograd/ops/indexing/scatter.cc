@@ -2,7 +2,7 @@
 #include "autograd/ops/common.h"
 #include "autograd/ops/in_place.h"
 #include "autograd/ops/indexing/gather.h"
-#include "tensor/ops/pointwise.h"
+#include "tensor/ops/ops.h"
 
 namespace tandem {
 

@@ -7,7 +7,7 @@
 #include "autograd/ops/indexing/gather.h"
 #include "autograd/ops/shape/views.h"
 #include "tensor/core/out_of_memory.h"
-#include "tensor/ops/routines.h"
+#include "tensor/ops/ops.h"
 
 namespace tandem {
 namespace internal {

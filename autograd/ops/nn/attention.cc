@@ -5,7 +5,7 @@
 
 #include "autograd/ops/common.h"
 #include "tensor/core/apply.h"
-#include "tensor/ops/random.h"
+#include "tensor/ops/ops.h"
 
 namespace tandem::internal {
 namespace {

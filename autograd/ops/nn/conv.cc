@@ -8,7 +8,7 @@
 #include "autograd/ops/common.h"
 #include "autograd/ops/nn/on_images.h"
 #include "autograd/resize.h"
-#include "tensor/ops/routines.h"
+#include "tensor/ops/ops.h"
 
 namespace tandem::nn {
 namespace {

@@ -4,7 +4,7 @@
 #include "autograd/ops/in_place.h"
 #include "autograd/ops/indexing/gather.h"
 #include "autograd/ops/shape/views.h"
-#include "tensor/ops/routines.h"
+#include "tensor/ops/ops.h"
 
 namespace tandem::nn {
 namespace {

@@ -3,7 +3,7 @@
 #include <utility>
 
 #include "autograd/ops/common.h"
-#include "tensor/ops/copy.h"
+#include "tensor/ops/ops.h"
 
 namespace tandem {
 namespace {

@@ -6,7 +6,7 @@
 #include "autograd/ops/shape/views.h"
 #include "tensor/core/mirror.h"
 #include "tensor/core/shown_layout.h"
-#include "tensor/ops/copy.h"
+#include "tensor/ops/ops.h"
 
 namespace tandem {
 namespace {

@@ -3,7 +3,6 @@
 #include <utility>
 
 #include "compiler/passes/tuning/stages.h"
-#include "compiler/passes/tuning/task_order.h"
 #include "compiler/passes/tuning/tuning.h"
 #include "tensor/runtime/hash_map.h"
 

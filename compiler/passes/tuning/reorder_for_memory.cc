@@ -2,7 +2,7 @@
 #include <functional>
 #include <utility>
 
-#include "compiler/passes/tuning/task_order.h"
+#include "compiler/passes/tuning/stages.h"
 #include "compiler/passes/tuning/tuning.h"
 
 namespace tandem::internal::compiler {

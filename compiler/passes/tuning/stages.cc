@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <utility>
 
-#include "compiler/passes/tuning/task_order.h"
 #include "tensor/runtime/hash_map.h"
 
 namespace tandem::internal::compiler {

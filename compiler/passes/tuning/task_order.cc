@@ -1,7 +1,7 @@
-#include "compiler/passes/tuning/task_order.h"
-
 #include <algorithm>
 #include <utility>
+
+#include "compiler/passes/tuning/stages.h"
 
 namespace tandem::internal::compiler {
 

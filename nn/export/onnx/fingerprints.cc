@@ -1,4 +1,4 @@
-#include "nn/export/onnx/fingerprints.h"
+#include "nn/export/onnx/steps.h"
 
 #include <algorithm>
 #include <cstring>

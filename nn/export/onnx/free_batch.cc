@@ -1,4 +1,4 @@
-#include "nn/export/onnx/free_batch.h"
+#include "nn/export/onnx/steps.h"
 
 #include <algorithm>
 #include <array>
@@ -10,7 +10,6 @@
 #include <optional>
 #include <utility>
 
-#include "nn/export/onnx/fingerprints.h"
 
 namespace tandem::internal::onnx {
 namespace {

@@ -5,7 +5,7 @@
 #include <ranges>
 #include <utility>
 
-#include "tensor/ops/copy.h"
+#include "tensor/ops/ops.h"
 
 namespace tandem::internal::onnx {
 

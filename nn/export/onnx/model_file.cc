@@ -1,4 +1,4 @@
-#include "nn/export/onnx/model_file.h"
+#include "nn/export/onnx/steps.h"
 
 #include <climits>
 #include <map>

@@ -2,7 +2,7 @@
 // formulas in tensor/ir/pointwise_bodies.h.
 #include <numbers>
 
-#include "nn/export/onnx/translate.h"
+#include "nn/export/onnx/steps.h"
 
 namespace tandem::internal::onnx {
 namespace {

@@ -2,7 +2,7 @@
 // describes their operands. Any other routine is exported as its composite.
 #include <algorithm>
 
-#include "nn/export/onnx/translate.h"
+#include "nn/export/onnx/steps.h"
 
 namespace tandem::internal::onnx {
 namespace {

@@ -1,4 +1,4 @@
-#include "nn/export/onnx/translate.h"
+#include "nn/export/onnx/steps.h"
 
 #include "autograd/tape/tensor_impl.h"
 #include "compiler/passes/passes.h"

@@ -1,5 +1,3 @@
-#include "nn/io/weights/numpy_array.h"
-
 #include <algorithm>
 #include <numeric>
 #include <utility>

@@ -5,8 +5,6 @@
 //   3. extras, such as a module's plain attributes. They mostly repeat what is
 //      listed, as an LSTM's _flat_weights do, so only new tensors count;
 //   4. whatever is left, such as a tensor that is a dict's key.
-#include "nn/io/weights/pickled_keys.h"
-
 #include <algorithm>
 #include <deque>
 #include <ranges>
@@ -16,7 +14,8 @@
 #include "absl/container/flat_hash_set.h"
 #include "absl/strings/str_cat.h"
 #include "autograd/factories.h"
-#include "nn/io/weights/numpy_array.h"
+#include "nn/io/weights/pickled_tensors.h"
+#include "nn/io/weights/stored_array.h"
 
 namespace tandem::internal {
 namespace {

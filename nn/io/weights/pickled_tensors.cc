@@ -9,8 +9,7 @@
 #include "autograd/factories.h"
 #include "autograd/ops.h"
 #include "autograd/tape/tensor_impl.h"
-#include "nn/io/weights/numpy_array.h"
-#include "nn/io/weights/sparse.h"
+#include "nn/io/weights/stored_array.h"
 #include "tensor/error.h"
 
 namespace tandem::internal {

@@ -91,4 +91,11 @@ class PickledTensors {
   uint64_t copied_ = 0, filled_ = 0, max_copied_;
 };
 
+// Finds every tensor and array in a pickle, and names it by the path to it.
+
+// Adds them to `entries`, with keys below `root`, which may be "".
+void list_pickle(const InputFile& file, const Pickle& pickle,
+                 StorageSource storages, const std::string& root,
+                 Entries& entries);
+
 }  // namespace tandem::internal

@@ -1,10 +1,9 @@
-#include "nn/io/weights/sparse.h"
-
 #include <algorithm>
 #include <vector>
 
 #include "autograd/factories.h"
 #include "autograd/ops.h"
+#include "nn/io/weights/stored_array.h"
 #include "tensor/fail.h"
 #include "tensor/ir/layout.h"
 

@@ -12,7 +12,7 @@
 #include "autograd/factories.h"
 #include "autograd/tape/tensor_impl.h"
 #include "tensor/fail.h"
-#include "tensor/ops/copy.h"
+#include "tensor/ops/ops.h"
 
 namespace tandem::internal {
 namespace {

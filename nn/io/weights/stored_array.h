@@ -2,6 +2,7 @@
 // reader and writer uses these.
 #pragma once
 
+#include <cstddef>
 #include <cstdint>
 #include <optional>
 #include <string>
@@ -12,6 +13,7 @@
 #include "nn/io/file/atomic_file.h"
 #include "nn/io/file/input_file.h"
 #include "nn/io/weights/entries.h"
+#include "nn/io/weights/pickle.h"
 
 namespace tandem::internal {
 
@@ -79,5 +81,42 @@ struct StoredArray {
 // Writes the tensor's elements, row-major and little-endian. They go a piece at
 // a time, so that a program which has run out of memory can still save.
 void write_stored(AtomicFile& file, const Tensor& tensor);
+
+// NumPy's arrays, as a .npy header or a pickle describes them.
+
+// An array in Fortran order is stored as its transpose, with the sizes
+// reversed. This turns that back. The pairs of complex numbers stay last.
+Entry from_fortran_order(Entry transposed, size_t rank);
+
+// In a pickle, an array is a call of _frombuffer or of scalar, or else the
+// tuple that is given to its __setstate__:
+//
+//   (1, shape, dtype, is_fortran, data)
+bool is_numpy_array(const PickledValue& value);
+bool is_numpy_scalar(const PickledValue& value);
+
+// If `value` is that tuple for an array of Python objects, returns their list,
+// or the one object of a 0-d array. Otherwise null.
+const PickledValue* objects_of_array(const PickledValue& value);
+
+// `value` is an array or a scalar. `where` is such as ` for "bias"`.
+Entry rebuild_numpy_array(const InputFile& file, const PickledValue& value,
+                          std::string_view where);
+
+// Makes PyTorch's sparse tensors dense. Each function throws an Error if the
+// parts do not fit together, or an index lies outside `shape`, which must not
+// be empty.
+
+// The COO layout: `indices` is [sparse dimensions, count], and `values` is
+// [count, dense dimensions...]. Values with equal indices add up.
+Tensor dense_from_coordinates(const Tensor& indices, const Tensor& values,
+                              const Shape& shape);
+
+// The CSR, CSC, BSR and BSC layouts. `starts` is [batch..., lines + 1], and
+// says where each row or column begins in `places`, which is [batch..., count].
+// `values` is [batch..., count, a block's two sizes if any, dense...].
+Tensor dense_from_compressed(const Tensor& starts, const Tensor& places,
+                             const Tensor& values, const Shape& shape,
+                             bool by_columns, bool has_blocks);
 
 }  // namespace tandem::internal

@@ -5,7 +5,7 @@
 
 #include "absl/container/flat_hash_map.h"
 #include "absl/strings/str_cat.h"
-#include "nn/io/weights/pickled_keys.h"
+#include "nn/io/weights/pickled_tensors.h"
 #include "nn/io/weights/weight_formats.h"
 
 namespace tandem::internal {

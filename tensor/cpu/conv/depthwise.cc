@@ -7,7 +7,7 @@
 
 #include "absl/container/inlined_vector.h"
 #include "tensor/cpu/conv/conv.h"
-#include "tensor/cpu/conv/depthwise_rows.h"
+#include "tensor/cpu/conv/vector_loops.h"
 #include "tensor/cpu/matmul/panel.h"
 #include "tensor/cpu/parallel.h"
 #include "tensor/cpu/process/host_memory.h"

@@ -1,7 +1,7 @@
 // Highway compiles this file once for each instruction set.
-#include "tensor/cpu/conv/depthwise_rows.h"
-
 #include <algorithm>
+
+#include "tensor/cpu/conv/vector_loops.h"
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "tensor/cpu/conv/depthwise_rows.cc"

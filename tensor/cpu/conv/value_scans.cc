@@ -1,9 +1,9 @@
 // Highway compiles this file once for each instruction set.
-#include "tensor/cpu/conv/value_scans.h"
-
 #include <algorithm>
 #include <bit>
 #include <cmath>
+
+#include "tensor/cpu/conv/vector_loops.h"
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "tensor/cpu/conv/value_scans.cc"

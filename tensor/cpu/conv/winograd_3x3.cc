@@ -6,7 +6,7 @@
 #include <array>
 
 #include "tensor/cpu/conv/conv.h"
-#include "tensor/cpu/conv/winograd_3x3_transforms.h"
+#include "tensor/cpu/conv/vector_loops.h"
 #include "tensor/cpu/matmul/panel.h"
 #include "tensor/cpu/parallel.h"
 #include "tensor/cpu/process/host_memory.h"

@@ -1,5 +1,5 @@
 // Highway compiles this file once for each instruction set.
-#include "tensor/cpu/conv/winograd_3x3_transforms.h"
+#include "tensor/cpu/conv/vector_loops.h"
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "tensor/cpu/conv/winograd_3x3_transforms.cc"

@@ -13,8 +13,7 @@
 #include <vector>
 
 #include "tensor/cpu/conv/conv.h"
-#include "tensor/cpu/conv/mix_rows.h"
-#include "tensor/cpu/conv/value_scans.h"
+#include "tensor/cpu/conv/vector_loops.h"
 #include "tensor/cpu/parallel.h"
 #include "tensor/cpu/process/host_memory.h"
 #include "tensor/runtime/recycled.h"

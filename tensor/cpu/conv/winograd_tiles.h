@@ -9,7 +9,7 @@
 #include <array>
 #include <cstdint>
 
-#include "tensor/cpu/conv/mix_rows.h"
+#include "tensor/cpu/conv/vector_loops.h"
 #include "tensor/cpu/sliding.h"
 
 namespace tandem::internal::cpu {

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "tensor/cpu/matmul/dots.h"
 #include "tensor/cpu/matmul/matmul.h"
+#include "tensor/cpu/matmul/panel.h"
 #include "tensor/cpu/parallel.h"
 #include "tensor/cpu/process/host_memory.h"
 

@@ -1,7 +1,7 @@
 // Highway compiles this file once for each instruction set.
-#include "tensor/cpu/matmul/dots.h"
-
 #include <array>
+
+#include "tensor/cpu/matmul/panel.h"
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "tensor/cpu/matmul/dots.cc"

@@ -1,8 +1,8 @@
-#include "tensor/cpu/process/exit_watch.h"
-
 #include <cxxabi.h>
 
 #include <atomic>
+
+#include "tensor/cpu/process/team.h"
 
 namespace tandem::internal::cpu {
 namespace {

@@ -20,4 +20,13 @@ void probe_threads();
 // To be called when this thread's pool has ended.
 void forget_probed_threads();
 
+// Tells when `exit` is about to destroy a library's statics. It destroys them
+// newest first, so the destructor of a user's older object may run an op after
+// they are gone.
+
+// Puts the watch ahead of every static that exists now.
+void move_exit_watch();
+
+bool exit_reached_watch();
+
 }  // namespace tandem::internal::cpu

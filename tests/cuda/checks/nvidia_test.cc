@@ -13,7 +13,7 @@
 #include "cuda/api/libraries.h"
 #include "cuda/device/sources.h"
 #include "cuda/routines/conv_plan.h"
-#include "cuda/runtime/cubin.h"
+#include "cuda/runtime/functions.h"
 #include "nn/io/test_files.h"
 #include "tensor/runtime/cache_folder.h"
 #include "tests/cuda/checks/op_table.h"

@@ -3,7 +3,7 @@
 
 #include "cuda/api/cublas.h"
 #include "cuda/api/cudnn.h"
-#include "cuda/runtime/cubin.h"
+#include "cuda/runtime/functions.h"
 #include "nn/io/test_files.h"
 #include "tests/cuda/checks/device.h"
 
