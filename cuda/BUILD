@@ -115,6 +115,7 @@ tandem_library(
     hdrs = [
         "codegen/print_kernel.h",
         "codegen/shared_launch.h",
+        "codegen/sweeps.h",
         "codegen/tiling.h",
     ],
     deps = [

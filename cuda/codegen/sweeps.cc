@@ -1,7 +1,7 @@
+#include "cuda/codegen/sweeps.h"
+
 #include <algorithm>
 #include <utility>
-
-#include "cuda/codegen/print_kernel.h"
 
 namespace tandem::internal::cuda {
 namespace {

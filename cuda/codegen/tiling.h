@@ -9,7 +9,7 @@
 #include <cstdint>
 #include <span>
 
-#include "cuda/codegen/print_kernel.h"
+#include "cuda/codegen/sweeps.h"
 #include "cuda/runtime/launch.h"
 
 namespace tandem::internal::cuda {

@@ -114,6 +114,7 @@ tandem_library(
         "kernel/reduction.h",
         "kernel/row_runner.cc",
         "kernel/work_split.cc",
+        "kernel/work_split.h",
     ],
     hdrs = [
         "kernel/runners.h",

@@ -15,31 +15,35 @@ tandem_library(
     ],
 )
 
-[
-    tandem_test(
-        name = name,
-        tags = ["core"],
-        deps = [":both_modes"],
-    )
-    for name in [
-        "aliasing_test",
-        "anomaly_test",
-        "backward_test",
-        "calls_test",
-        "host_interface_test",
-        "custom_function_test",
-        "errors_test",
-        "hooks_test",
-        "indexed_writes_test",
-        "layout_test",
-        "recovery_test",
-        "rounding_test",
-        "second_derivative_test",
-        "splicing_test",
-        "state_test",
-        "warnings_test",
-    ]
-]
+tandem_test(
+    name = "contract_test",
+    srcs = [
+        "aliasing_test.cc",
+        "anomaly_test.cc",
+        "backward_test.cc",
+        "calls_test.cc",
+        "custom_function_test.cc",
+        "errors_test.cc",
+        "hooks_test.cc",
+        "host_interface_test.cc",
+        "indexed_writes_test.cc",
+        "layout_test.cc",
+        "recovery_test.cc",
+        "rounding_test.cc",
+        "second_derivative_test.cc",
+        "splicing_test.cc",
+        "state_test.cc",
+    ],
+    tags = ["core"],
+    deps = [":both_modes"],
+)
+
+# A process of its own, since each warning comes once.
+tandem_test(
+    name = "warnings_test",
+    tags = ["core"],
+    deps = [":both_modes"],
+)
 
 tandem_test(
     name = "options_test",

@@ -69,7 +69,8 @@ TEST(AnImpureFunction, RunsItsBackwardOnEveryCall) {
   EXPECT_TRUE(mentions(f.explain(), "custom function monomial"));
 }
 
-Tensors doubled(const FunctionContext& /*context*/, const Tensors& grads) {
+Tensors doubled_gradient(const FunctionContext& /*context*/,
+                         const Tensors& grads) {
   return {grads[0] * 2};
 }
 Tensors tripled(const FunctionContext& /*context*/, const Tensors& grads) {
@@ -90,7 +91,7 @@ TEST(APureFunction, NeverSharesAPlanWithAnotherOfItsName) {
     switch (factor) {
       case 2:
       case 3:
-        return copy_with(x, factor == 2 ? doubled : tripled);
+        return copy_with(x, factor == 2 ? doubled_gradient : tripled);
       case 4:
         return copy_with(
             x, [](Context, const Tensors& g) -> Tensors { return {g[0] * 4}; });

@@ -163,18 +163,17 @@ TEST(AWholeStep, SplicesInEverythingButItsForwardPass) {
 }
 
 TEST(AnOptimizerOfOnesOwn, RunsOnEveryStep) {
-  class Nudged : public optim::Adam {
-   public:
-    using Adam::Adam;
-
-   private:
-    void update(const Update& update) const override {
-      Adam::update(update);
-      update.parameter.add_(10 * update.step);
-    }
+  struct Nudged : optim::Optimizer {
+    explicit Nudged(T w)
+        : Optimizer("Nudged", {w}, {{"lr", 1}, {"weight_decay", 0}},
+                    {{"exp_avg"}, {"exp_avg_sq"}}, [](const Update& u) {
+                      optim::adam(u.params, u.grads, u.average(0), u.average(1),
+                                  {}, u.state_steps, {.lr = u.options[0]});
+                      u.params[0].add_(10 * u.state_steps[0]);
+                    }) {}
   };
   const Tensor w = leaf({0});
-  Nudged optimizer({w}, {.lr = 1});
+  Nudged optimizer(w);
   auto step = compile([&] { optimizer.step(); });
   w.set_grad(constant({1}));
   for (int i = 0; i < 3; ++i) {

@@ -18,7 +18,7 @@ Tensor pad_with_value(const Tensor& x, int64_t dim, int64_t before,
   const auto border = [&](int64_t amount) {
     Shape shape = x.shape();
     shape[dim] = std::max<int64_t>(amount, 0);
-    return full({}, value, {x.dtype(), x.device()}).expand(shape);
+    return tandem::full({}, value, {x.dtype(), x.device()}).expand(shape);
   };
   return cat({border(before),
               x.slice(dim, std::max<int64_t>(-before, 0),

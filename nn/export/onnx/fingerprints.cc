@@ -1,5 +1,3 @@
-#include "nn/export/onnx/steps.h"
-
 #include <algorithm>
 #include <cstring>
 #include <span>
@@ -9,6 +7,7 @@
 #include "autograd/factories.h"
 #include "autograd/ops.h"
 #include "autograd/tape/tensor_impl.h"
+#include "nn/export/onnx/steps.h"
 
 namespace tandem::internal::onnx {
 namespace {

@@ -1,5 +1,3 @@
-#include "nn/export/onnx/steps.h"
-
 #include <algorithm>
 #include <array>
 #include <bit>
@@ -10,6 +8,7 @@
 #include <optional>
 #include <utility>
 
+#include "nn/export/onnx/steps.h"
 
 namespace tandem::internal::onnx {
 namespace {

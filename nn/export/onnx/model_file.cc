@@ -1,11 +1,10 @@
-#include "nn/export/onnx/steps.h"
-
 #include <climits>
 #include <map>
 #include <set>
 
 #include "absl/strings/str_cat.h"
 #include "autograd/tape/tensor_impl.h"
+#include "nn/export/onnx/steps.h"
 #include "nn/io/file/atomic_file.h"
 #include "onnx.pb.h"
 #include "utf8_validity.h"

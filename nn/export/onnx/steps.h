@@ -1,16 +1,17 @@
 // The steps of an export, in their order.
 #pragma once
 
+#include <cstdint>
+#include <functional>
+#include <string>
+#include <vector>
+
 #include "absl/functional/function_ref.h"
 #include "autograd/tensor.h"
 #include "nn/export/onnx.h"
 #include "nn/export/onnx/graph.h"
 #include "nn/export/onnx/memory.h"
 #include "nn/state_dict.h"
-#include <cstdint>
-#include <functional>
-#include <string>
-#include <vector>
 
 namespace tandem::internal::onnx {
 

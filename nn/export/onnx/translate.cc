@@ -1,7 +1,6 @@
-#include "nn/export/onnx/steps.h"
-
 #include "autograd/tape/tensor_impl.h"
 #include "compiler/passes/passes.h"
+#include "nn/export/onnx/steps.h"
 #include "tensor/core/apply.h"
 #include "tensor/core/widened_call.h"
 

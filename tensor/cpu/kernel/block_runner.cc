@@ -1,10 +1,10 @@
 #include <cstdlib>
 #include <memory>
 
-#include "tensor/cpu/kernel/blocking.h"
 #include "tensor/cpu/kernel/interpreter.h"
 #include "tensor/cpu/kernel/program.h"
 #include "tensor/cpu/kernel/runners.h"
+#include "tensor/cpu/kernel/work_split.h"
 #include "tensor/cpu/parallel.h"
 #include "tensor/cpu/process/host_memory.h"
 #include "tensor/fail.h"

@@ -1,6 +1,7 @@
+#include "tensor/cpu/kernel/work_split.h"
+
 #include <algorithm>
 
-#include "tensor/cpu/kernel/blocking.h"
 #include "tensor/cpu/kernel/interpreter.h"
 #include "tensor/cpu/parallel.h"
 

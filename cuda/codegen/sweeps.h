@@ -1,0 +1,35 @@
+// Splits a kernel into *sweeps*, each of which is one launch. Threads are laid
+// out to suit the loops that a kernel reduces. So a kernel that reduces in
+// several ways runs as several sweeps over its inputs.
+#pragma once
+
+#include <vector>
+
+#include "tensor/ir/kernel.h"
+
+namespace tandem::internal::cuda {
+
+// A kernel whose reductions all reduce the same loops.
+struct Sweep {
+  Kernel kernel;
+  // For each input and then each output, which of the run's pointers it takes.
+  // An index takes none, and has -1.
+  std::vector<int> operands;
+  std::vector<DType> stored;  // The type of each output.
+};
+
+// Plain stores go with the last sweep, since they may overwrite an input.
+std::vector<Sweep> split_into_sweeps(const Kernel& kernel);
+
+// The type that a reduction of `dtype` accumulates in.
+inline DType total_dtype(DType dtype) {
+  return is_floating(dtype) ? DType::kFloat64 : DType::kInt64;
+}
+
+// Combines the partial results, each [splits, results], that `sweep` leaves
+// when several blocks share a reduction. Partial result i is pointer `first +
+// i`.
+Sweep combining_sweep(const Sweep& sweep, int64_t splits, int64_t results,
+                      int first);
+
+}  // namespace tandem::internal::cuda
