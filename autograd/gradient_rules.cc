@@ -5,8 +5,7 @@
 
 #include "autograd/factories.h"
 #include "autograd/ops.h"
-#include "autograd/ops/nn/attention.h"
-#include "autograd/ops/nn/resample.h"
+#include "autograd/ops/nn/routines.h"
 #include "autograd/ops/primitives.h"
 #include "autograd/precision.h"
 

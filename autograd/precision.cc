@@ -1,5 +1,9 @@
 #include "autograd/precision.h"
 
+#include "autograd/autocast.h"
+#include "tensor/fail.h"
+#include "tensor/runtime/thread_state.h"
+
 namespace tandem {
 
 bool is_half(const Tensor& x) { return x.defined() && is_half(x.dtype()); }
@@ -24,5 +28,21 @@ Tensor internal::rounded(OpName op, const Tensor& result, DType dtype) {
              ? result
              : result.to(dtype);
 }
+
+using internal::this_thread;
+
+AutocastGuard::AutocastGuard(DType dtype, bool enabled)
+    : previous_(this_thread.autocast) {
+  if (internal::widened(dtype) != DType::kFloat32) {
+    internal::fail("AutocastGuard: the type must be bfloat16 or float16, not ",
+                   dtype);
+  }
+  this_thread.autocast = enabled ? dtype : DType::kFloat32;
+}
+
+AutocastGuard::~AutocastGuard() { this_thread.autocast = previous_; }
+
+bool is_autocast_enabled() { return this_thread.autocast != DType::kFloat32; }
+DType get_autocast_dtype() { return this_thread.autocast; }
 
 }  // namespace tandem

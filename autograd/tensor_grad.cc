@@ -2,7 +2,6 @@
 #include <utility>
 
 #include "autograd/grad_mode.h"
-#include "autograd/tape/accumulate_grad.h"
 #include "autograd/tape/tracking.h"
 #include "tensor/fail.h"
 #include "tensor/warnings.h"

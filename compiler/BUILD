@@ -27,7 +27,6 @@ tandem_library(
     ),
     hdrs = [
         "graph.h",
-        "optimize.h",
         "schedule.h",
     ] + glob(
         ["passes/**/*.h"],

@@ -1,5 +1,3 @@
-#include "compiler/optimize.h"
-
 #include <utility>
 
 #include "compiler/passes/passes.h"

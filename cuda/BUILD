@@ -23,7 +23,6 @@ tandem_library(
         "routines/routines.cc",
         "runtime/group_runner.cc",
         "runtime/kernel_runner.cc",
-        "settings.cc",
     ],
     hdrs = [
         "backend.h",
@@ -69,7 +68,6 @@ tandem_library(
     hdrs = [
         "runtime/graph.h",
         "runtime/launch.h",
-        "runtime/ordering.h",
         "runtime/stream.h",
     ],
     deps = [
@@ -134,7 +132,6 @@ tandem_library(
     ],
     hdrs = [
         "routines/conv_plan.h",
-        "routines/descriptor.h",
     ],
     deps = [
         "//cuda/api",

@@ -11,7 +11,6 @@
 
 #include "autograd/tape/node_group.h"
 #include "autograd/tape/tracking.h"
-#include "compiler/optimize.h"
 #include "compiler/passes/passes.h"
 #include "compiler/passes/test_graphs.h"
 #include "gtest/gtest.h"

@@ -1,8 +1,9 @@
 // What any routine may do, shown on kExtremum: several outputs, attributes, a
 // joint gradient rule, and a composite for where a back end declines.
+#include "autograd/ops/nn/routines.h"
+
 #include <cmath>
 
-#include "autograd/ops/nn/resample.h"
 #include "autograd/ops/primitives.h"
 #include "autograd/tape/tensor_impl.h"
 #include "gmock/gmock.h"

@@ -1,7 +1,6 @@
 // Prints a tensor to a std::ostream.
 #include <ostream>
 #include <string>
-#include <vector>
 
 #include "autograd/ops/common.h"
 #include "tensor/ops/ops.h"

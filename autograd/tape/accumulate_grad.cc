@@ -1,5 +1,3 @@
-#include "autograd/tape/accumulate_grad.h"
-
 #include <utility>
 
 #include "autograd/grad_mode.h"

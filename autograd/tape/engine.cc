@@ -8,7 +8,6 @@
 #include "autograd/grad_mode.h"
 #include "autograd/ops.h"
 #include "autograd/ops/primitives.h"
-#include "autograd/tape/accumulate_grad.h"
 #include "autograd/tape/node_group.h"
 #include "autograd/tape/subarray.h"
 #include "autograd/tape/tracking.h"

@@ -4,7 +4,6 @@
 #include <utility>
 
 #include "autograd/ops/primitives.h"
-#include "autograd/tape/accumulate_grad.h"
 #include "autograd/tape/function_node.h"
 #include "autograd/tape/tracking.h"
 #include "tensor/ops/ops.h"

@@ -1,7 +1,6 @@
 #include "autograd/tape/tracking.h"
 
 #include "autograd/grad_mode.h"
-#include "autograd/tape/accumulate_grad.h"
 #include "autograd/tape/function_node.h"
 #include "autograd/tape/node_group.h"
 #include "autograd/tape/subarray.h"

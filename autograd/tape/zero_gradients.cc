@@ -2,7 +2,6 @@
 
 #include <utility>
 
-#include "autograd/tape/accumulate_grad.h"
 #include "autograd/tape/tracking.h"
 #include "tensor/ops/ops.h"
 #include "tensor/runtime/hash_map.h"

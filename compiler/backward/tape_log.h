@@ -9,7 +9,7 @@
 
 #include "autograd/tape/node_group.h"
 #include "compiler/backward/tape_form.h"
-#include "tensor/runtime/numbering.h"
+#include "tensor/runtime/hash_map.h"
 
 namespace tandem::internal::compiler {
 

@@ -39,4 +39,9 @@ Schedule fuse(const Graph& graph);
 // been stored, so it has a value whichever task fails.
 Schedule plan_memory(Schedule schedule);
 
+// Turns a graph into a schedule, by running the passes in order.
+
+// Without `tuning`, it leaves out those of passes/tuning.
+Schedule optimize(Graph graph, bool tuning = true);
+
 }  // namespace tandem::internal::compiler

@@ -8,7 +8,7 @@
 
 #include "tensor/core/array.h"
 #include "tensor/ir/op_spec.h"
-#include "tensor/runtime/numbering.h"
+#include "tensor/runtime/hash_map.h"
 #include "tensor/scalar.h"
 
 namespace tandem::internal::compiler {

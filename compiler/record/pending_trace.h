@@ -13,7 +13,7 @@
 #include <string_view>
 
 #include "compiler/record/excerpt.h"
-#include "tensor/runtime/numbering.h"
+#include "tensor/runtime/hash_map.h"
 #include "tensor/runtime/recorder.h"
 #include "tensor/trace/trace.h"
 

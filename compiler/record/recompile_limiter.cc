@@ -1,7 +1,6 @@
 #include "compiler/record/recompile_limiter.h"
 
 #include <algorithm>
-#include <memory>
 #include <string>
 #include <utility>
 

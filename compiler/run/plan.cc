@@ -4,7 +4,7 @@
 #include <set>
 #include <utility>
 
-#include "compiler/optimize.h"
+#include "compiler/passes/passes.h"
 #include "compiler/passes/tuning/stages.h"
 #include "tensor/runtime/find_backend.h"
 #include "tensor/runtime/recycled.h"

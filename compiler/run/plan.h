@@ -8,7 +8,7 @@
 #include <vector>
 
 #include "compiler/graph.h"
-#include "compiler/optimize.h"
+#include "compiler/passes/passes.h"
 #include "compiler/record/pending_trace.h"
 #include "compiler/run/executable_cache.h"
 #include "compiler/run/open_checks.h"

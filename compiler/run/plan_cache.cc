@@ -1,6 +1,5 @@
 #include "compiler/run/plan_cache.h"
 
-#include <algorithm>
 #include <exception>
 #include <optional>
 

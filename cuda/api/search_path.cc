@@ -1,7 +1,6 @@
 // Where NVIDIA's libraries may be.
 #include <algorithm>
 #include <cstdlib>
-#include <string>
 #include <string_view>
 
 #include "absl/strings/str_split.h"

@@ -3,7 +3,7 @@
 #include "cuda/control.h"
 #include "cuda/executables.h"
 #include "cuda/routines/conv_plan.h"
-#include "tensor/ir/conv_as_matmul.h"
+#include "tensor/ir/matrices.h"
 
 namespace tandem::internal::cuda {
 namespace {

@@ -1,6 +1,6 @@
-#include "cuda/routines/descriptor.h"
-
 #include <algorithm>
+
+#include "cuda/routines/conv_plan.h"
 
 namespace tandem::internal::cuda {
 

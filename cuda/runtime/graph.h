@@ -13,7 +13,6 @@
 
 #include "absl/container/btree_map.h"
 #include "cuda/runtime/launch.h"
-#include "cuda/runtime/ordering.h"
 
 namespace tandem::internal::cuda {
 

@@ -1,9 +1,8 @@
-#include "cuda/runtime/ordering.h"
-
 #include <algorithm>
 #include <functional>
 
 #include "absl/container/flat_hash_map.h"
+#include "cuda/runtime/launch.h"
 
 namespace tandem::internal::cuda {
 

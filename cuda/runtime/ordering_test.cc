@@ -1,8 +1,7 @@
-#include "cuda/runtime/ordering.h"
-
 #include <bitset>
 #include <random>
 
+#include "cuda/runtime/launch.h"
 #include "gtest/gtest.h"
 
 namespace tandem::internal::cuda {

@@ -1,6 +1,5 @@
 #include "nn/data/loader.h"
 
-#include <atomic>
 #include <condition_variable>
 #include <deque>
 #include <future>

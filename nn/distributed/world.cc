@@ -1,6 +1,5 @@
 // The ranks, and the state that they share. It travels by way of the host.
 #include <functional>
-#include <span>
 #include <vector>
 
 #include "autograd/factories.h"

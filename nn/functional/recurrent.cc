@@ -2,7 +2,6 @@
 // kRecurrent, whose composite is a loop over a cell.
 #include "nn/recurrent.h"
 
-#include <algorithm>
 #include <vector>
 
 #include "autograd/autocast.h"

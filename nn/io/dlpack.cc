@@ -2,9 +2,7 @@
 
 #include <dlpack/dlpack.h>
 
-#include <algorithm>
 #include <memory>
-#include <utility>
 
 #include "autograd/tape/tensor_impl.h"
 #include "tensor/core/shared_memory.h"

@@ -1,7 +1,6 @@
 #include "nn/multihead_attention.h"
 
 #include <cmath>
-#include <utility>
 
 #include "autograd/attention.h"
 #include "autograd/factories.h"

@@ -7,7 +7,6 @@
 #include <mutex>
 #include <new>
 #include <set>
-#include <utility>
 
 #include "absl/base/no_destructor.h"
 #include "nn/module.h"

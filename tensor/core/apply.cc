@@ -3,7 +3,6 @@
 #include "tensor/anomaly.h"
 #include "tensor/core/out_of_memory.h"
 #include "tensor/core/shared_memory.h"
-#include "tensor/core/widened_call.h"
 #include "tensor/fail.h"
 #include "tensor/runtime/find_backend.h"
 #include "tensor/runtime/recorder.h"

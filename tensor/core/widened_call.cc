@@ -1,5 +1,3 @@
-#include "tensor/core/widened_call.h"
-
 #include "tensor/core/apply.h"
 #include "tensor/ops/ops.h"
 

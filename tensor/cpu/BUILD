@@ -83,7 +83,6 @@ tandem_library(
     srcs = [
         "codegen/machine_code.cc",
         "codegen/registers.cc",
-        "codegen/registers.h",
         "codegen/vector_code.cc",
     ],
     hdrs = [
@@ -133,7 +132,6 @@ tandem_library(
     name = "onednn",
     srcs = [
         "onednn.cc",
-        "process/exit_watch.cc",
     ],
     hdrs = ["onednn.h"],
     deps = [
@@ -155,7 +153,6 @@ tandem_library(
         "matmul/blocked.h",
         "matmul/gemm.h",
         "matmul/matmul.h",
-        "matmul/shares.h",
     ],
     visibility = ["//tests/cpu:__pkg__"],
     deps = [

@@ -2,8 +2,10 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 
 #include "tensor/ir/layout.h"
+#include "tensor/ir/op_spec.h"
 
 namespace tandem::internal {
 
@@ -26,5 +28,11 @@ struct Matrices {
 struct MatmulAttributes {
   int64_t allow_reordered_sums = 1;  // `cpu::Settings` when the op was called.
 };
+
+// A convolution whose one window covers the image is a linear layer.
+
+// The product that computes `conv`, or either of its gradients, from the same
+// three pointers, if there is one.
+std::optional<OpSpec> as_matmul(const OpSpec& conv);
 
 }  // namespace tandem::internal

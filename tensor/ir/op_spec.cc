@@ -1,6 +1,10 @@
 #include "tensor/ir/op_spec.h"
 
 #include <bit>
+#include <type_traits>
+
+#include "tensor/fail.h"
+#include "tensor/ir/op.h"
 
 namespace tandem::internal {
 namespace {
@@ -76,6 +80,25 @@ OpSpec decode(const int64_t*& cursor) {
     spec.outputs.push_back(decode_type(cursor));
   }
   return spec;
+}
+
+void RangeRule::check(DType dtype, const void* values, int64_t count) const {
+  visit_dtype(dtype, [&](auto zero) {
+    using T = decltype(zero);
+    using Wide = std::conditional_t<std::is_integral_v<T>, int64_t, double>;
+    for (int64_t i = 0; i < count; ++i) {
+      const Wide value = static_cast<const T*>(values)[i];
+      // Written so that a NaN fails.
+      if (!(value >= Wide(first) && value <= Wide(last)) &&
+          value != Wide(exempt)) {
+        if (dtype == DType::kBool) {
+          fail_as<DataError>(subject, " at position ", i);
+        }
+        fail_as<DataError>(subject, " ", value, " at position ", i,
+                           " is out of range; expected ", first, " to ", last);
+      }
+    }
+  });
 }
 
 }  // namespace tandem::internal

@@ -4,7 +4,7 @@
 #include <bit>
 #include <utility>
 
-#include "tensor/core/widened_call.h"
+#include "tensor/core/apply.h"
 
 namespace tandem::internal {
 namespace {

@@ -1,9 +1,8 @@
-#include "autograd/ops/nn/attention.h"
-
 #include <array>
 #include <cmath>
 
 #include "autograd/ops/common.h"
+#include "autograd/ops/nn/routines.h"
 #include "tensor/core/apply.h"
 #include "tensor/ops/ops.h"
 

@@ -1,9 +1,8 @@
-#include "autograd/ops/nn/resample.h"
-
 #include <algorithm>
 
 #include "autograd/ops/common.h"
 #include "autograd/ops/indexing/gather.h"
+#include "autograd/ops/nn/routines.h"
 #include "autograd/ops/shape/views.h"
 #include "tensor/ir/resampling.h"
 

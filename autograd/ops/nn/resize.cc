@@ -6,7 +6,7 @@
 
 #include "autograd/ops/common.h"
 #include "autograd/ops/nn/on_images.h"
-#include "autograd/ops/nn/resample.h"
+#include "autograd/ops/nn/routines.h"
 #include "autograd/ops/shape/views.h"
 #include "tensor/ops/ops.h"
 

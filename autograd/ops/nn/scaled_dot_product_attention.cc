@@ -3,7 +3,7 @@
 
 #include "autograd/attention.h"
 #include "autograd/ops/common.h"
-#include "autograd/ops/nn/attention.h"
+#include "autograd/ops/nn/routines.h"
 #include "autograd/ops/shape/views.h"
 
 namespace tandem::nn {

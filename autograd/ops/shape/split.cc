@@ -2,7 +2,6 @@
 // tape node, since with a node each, each would make a gradient of the whole
 // tensor's size.
 #include <algorithm>
-#include <utility>
 #include <vector>
 
 #include "autograd/ops/common.h"

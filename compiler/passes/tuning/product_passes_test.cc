@@ -3,7 +3,7 @@
 #include "autograd/grad.h"
 #include "autograd/ops.h"
 #include "compiler/compile.h"
-#include "compiler/optimize.h"
+#include "compiler/passes/passes.h"
 #include "compiler/passes/test_graphs.h"
 #include "compiler/passes/tuning/tuning.h"
 #include "gtest/gtest.h"

@@ -2,7 +2,6 @@
 #include "compiler/passes/passes.h"
 #include "nn/export/onnx/steps.h"
 #include "tensor/core/apply.h"
-#include "tensor/core/widened_call.h"
 
 namespace tandem::internal::onnx {
 namespace {

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <new>
-#include <string_view>
 #include <vector>
 
 #include "absl/strings/str_cat.h"

@@ -1,7 +1,6 @@
 // The two forms of torch.save. Both keep the storages' bytes apart from the
 // pickle that describes the tensors.
 #include <algorithm>
-#include <utility>
 
 #include "absl/container/flat_hash_map.h"
 #include "absl/strings/str_cat.h"

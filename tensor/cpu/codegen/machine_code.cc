@@ -4,7 +4,7 @@
 #include <optional>
 
 #include "absl/base/no_destructor.h"
-#include "tensor/cpu/codegen/registers.h"
+#include "tensor/cpu/codegen/vector_code.h"
 #include "tensor/cpu/kernel/simd.h"
 #include "tensor/runtime/fork.h"
 #include "tensor/runtime/lru_cache.h"

@@ -1,6 +1,6 @@
-#include "tensor/cpu/codegen/registers.h"
-
 #include <bit>
+
+#include "tensor/cpu/codegen/vector_code.h"
 
 namespace tandem::internal::cpu {
 namespace {

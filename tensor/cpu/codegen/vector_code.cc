@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <bit>
-#include <numbers>
 #include <utility>
 
 namespace tandem::internal::cpu {

@@ -10,7 +10,7 @@
 #include "tensor/cpu/onednn.h"
 #include "tensor/cpu/parallel.h"
 #include "tensor/cpu/variants.h"
-#include "tensor/ir/conv_as_matmul.h"
+#include "tensor/ir/matrices.h"
 
 namespace tandem::internal::cpu {
 namespace {

@@ -11,8 +11,8 @@
 #include <numeric>
 
 #include "tensor/cpu/conv/conv.h"
+#include "tensor/cpu/matmul/blocked.h"
 #include "tensor/cpu/matmul/panel.h"
-#include "tensor/cpu/matmul/shares.h"
 #include "tensor/cpu/parallel.h"
 #include "tensor/cpu/process/host_memory.h"
 

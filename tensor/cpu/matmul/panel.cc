@@ -1,7 +1,6 @@
 // Highway compiles this file once for each instruction set.
 #include "tensor/cpu/matmul/panel.h"
 
-#include <algorithm>
 #include <array>
 #include <utility>
 

@@ -1,7 +1,6 @@
-#include "tensor/cpu/matmul/shares.h"
-
 #include <algorithm>
 
+#include "tensor/cpu/matmul/blocked.h"
 #include "tensor/cpu/matmul/panel.h"
 #include "tensor/cpu/parallel.h"
 

@@ -1,8 +1,10 @@
 #include "tensor/cpu/process/team.h"
 
+#include <cxxabi.h>
 #include <omp.h>
 
 #include <algorithm>
+#include <atomic>
 #include <exception>
 #include <system_error>
 #include <thread>
@@ -73,5 +75,30 @@ void probe_threads() {
 }
 
 void forget_probed_threads() { largest_team = 1; }
+
+namespace {
+
+constinit std::atomic<bool> reached = false;
+constinit thread_local bool moving = false;
+
+void notice(void* /*argument*/) {
+  if (!moving) {
+    reached = true;
+  }
+}
+
+}  // namespace
+
+// As `atexit`, but the handler has an owner, through which it can be run and
+// removed. So moving it again and again does not lengthen the list.
+void move_exit_watch() {
+  void* const owner = &reached;
+  moving = true;
+  abi::__cxa_finalize(owner);
+  moving = false;
+  abi::__cxa_atexit(notice, nullptr, owner);
+}
+
+bool exit_reached_watch() { return reached; }
 
 }  // namespace tandem::internal::cpu

@@ -1,4 +1,4 @@
-// Padding and interpolation: the routine kResample, and its composite.
+// The routines whose gradients are routines too.
 #pragma once
 
 #include <cstdint>
@@ -9,6 +9,20 @@
 #include "tensor/ir/op.h"
 
 namespace tandem::internal {
+
+// Attention on batches of heads, and its gradient: the routines kAttention and
+// kAttentionGrad, and their composites.
+
+// `query` is [B, H, L, E], `key` [B, H, S, E] and `value` [B, H, S, V], all of
+// float32 or of float64. `bias` is [B, H, L, S] or undefined. Returns
+// [B, H, L, V].
+Tensor attend(const char* name, const Tensor& query, const Tensor& key,
+              const Tensor& value, const Tensor& bias,
+              AttentionAttributes attributes);
+
+TensorList attention_gradients(const FunctionContext& context);
+
+// Padding and interpolation: the routine kResample, and its composite.
 
 struct ResampledDim {
   int64_t dim;
