@@ -5,6 +5,7 @@
 #include <initializer_list>
 
 #include "autograd/tensor.h"
+#include "tensor/core/array.h"
 #include "tensor/ir/op_spec.h"
 
 namespace tandem::internal {
