@@ -80,7 +80,7 @@ tandem_library(
 tandem_library(
     name = "gpu",
     srcs = [
-        "runtime/cubin.cc",
+        
         "runtime/disk_cache.cc",
         "runtime/functions.cc",
         "runtime/gpu.cc",

@@ -4,7 +4,7 @@ load("//tools:rules.bzl", "tandem_library", "tandem_test")
 tandem_library(
     name = "api",
     srcs = [
-        "errors.cc",
+        
         "libraries.cc",
         "search_path.cc",
     ],

@@ -19,6 +19,7 @@
 // `name` has been through the headers' macros by the time that it is quoted.
 #define TANDEM_QUOTE(name) #name
 #define TANDEM_BIND(name) library.bind(table->name, TANDEM_QUOTE(name));
+#include <array>
 
 namespace tandem::internal::cuda {
 namespace {
@@ -205,6 +206,36 @@ const Nccl& load_nccl() {
 std::string file_of(const void* function) {
   Dl_info found{};
   return dladdr(function, &found) != 0 ? found.dli_fname : "an unknown file";
+}
+
+void Driver::check(CUresult status, const char* call) const {
+  if (status != CUDA_SUCCESS) {
+    const char* name = nullptr;
+    cuGetErrorName(status, &name);
+    fail("CUDA: ", call, " failed with ", name != nullptr ? name : "an error",
+         " (", static_cast<int>(status), ")");
+  }
+}
+
+void Nvrtc::check(nvrtcResult status, const char* call) const {
+  if (status != NVRTC_SUCCESS) {
+    fail("NVRTC: ", call, " failed with ", nvrtcGetErrorString(status));
+  }
+}
+
+void Cublas::check(cublasStatus_t status, const char* call) const {
+  if (status != CUBLAS_STATUS_SUCCESS) {
+    fail("cuBLAS: ", call, " failed with ", cublasGetStatusName(status));
+  }
+}
+
+void Cudnn::check(cudnnStatus_t status, const char* call) const {
+  if (status != CUDNN_STATUS_SUCCESS) {
+    std::array<char, 1024> detail{};
+    cudnnGetLastErrorString(detail.data(), detail.size());
+    fail("cuDNN: ", call, " failed with ", cudnnGetErrorString(status),
+         detail[0] != '\0' ? ": " : "", detail.data());
+  }
 }
 
 }  // namespace tandem::internal::cuda

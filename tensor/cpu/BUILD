@@ -65,7 +65,7 @@ tandem_library(
     unmerged = [
         "kernel/simd.cc",
         "kernel/simd_draws.cc",
-        "kernel/simd_fills.cc",
+        
         "kernel/simd_integers.cc",
         "kernel/simd_pow.cc",
         "kernel/simd_reductions.cc",
@@ -82,7 +82,7 @@ tandem_library(
     name = "codegen",
     srcs = [
         "codegen/machine_code.cc",
-        "codegen/registers.cc",
+        
         "codegen/vector_code.cc",
     ],
     hdrs = [
@@ -147,7 +147,7 @@ tandem_library(
     srcs = [
         "matmul/blocked.cc",
         "matmul/matmul.cc",
-        "matmul/shares.cc",
+        
     ],
     hdrs = [
         "matmul/blocked.h",
@@ -243,10 +243,10 @@ tandem_library(
     textual_hdrs = ["floats-inl.h"],
     unmerged = [
         "conv/depthwise_rows.cc",
-        "conv/mix_rows.cc",
+        
         "conv/value_scans.cc",
         "conv/winograd_3x3_transforms.cc",
-        "matmul/dots.cc",
+        
         "matmul/pack.cc",
         "matmul/panel.cc",
     ],

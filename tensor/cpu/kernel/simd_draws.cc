@@ -1,5 +1,6 @@
-// The float32 draws of random_bits.h, on vectors.
+// Fills blocks: with a constant, with indices, or with random_bits.h's draws.
 #include <algorithm>
+#include <cstring>
 #include <numbers>
 
 #include "tensor/cpu/kernel/simd.h"
@@ -97,6 +98,38 @@ BlockFn find_draw(Op op) {
                              : nullptr;
 }
 
+void spread(const void* from, int64_t stride, int64_t rows, int64_t columns,
+            void* to) {
+  const hn::ScalableTag<float> d;
+  constexpr auto kLanes = static_cast<int64_t>(hn::MaxLanes(d));
+  auto* row = static_cast<float*>(to);
+  for (int64_t r = 0; r < rows; ++r, row += columns) {
+    float value = 0;
+    std::memcpy(&value, static_cast<const float*>(from) + r * stride,
+                sizeof value);
+    const auto copies = hn::Set(d, value);
+#pragma GCC unroll 4
+    for (int64_t i = 0; i < columns; i += kLanes) {
+      hn::StoreU(copies, d, row + i);
+    }
+  }
+}
+
+void enumerate(int64_t first, int64_t row_stride, int64_t column_stride,
+               int64_t rows, int64_t columns, int64_t* to) {
+  const hn::ScalableTag<int64_t> d;
+  constexpr auto kLanes = static_cast<int64_t>(hn::MaxLanes(d));
+  const auto ramp = hn::Mul(hn::Iota(d, 0), hn::Set(d, column_stride));
+  const auto step = hn::Set(d, kLanes * column_stride);
+  for (int64_t r = 0; r < rows; ++r, to += columns) {
+    auto offsets = hn::Add(ramp, hn::Set(d, first + r * row_stride));
+    for (int64_t i = 0; i < columns; i += kLanes) {
+      hn::StoreU(offsets, d, to + i);
+      offsets = hn::Add(offsets, step);
+    }
+  }
+}
+
 }  // namespace
 }  // namespace tandem::internal::cpu::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
@@ -107,6 +140,20 @@ namespace tandem::internal::cpu {
 HWY_EXPORT(find_draw);
 
 BlockFn find_simd_draw(Op op) { return HWY_DYNAMIC_DISPATCH(find_draw)(op); }
+
+HWY_EXPORT(spread);
+HWY_EXPORT(enumerate);
+
+void simd_spread(const void* from, int64_t stride, int64_t rows,
+                 int64_t columns, void* to) {
+  HWY_DYNAMIC_DISPATCH(spread)(from, stride, rows, columns, to);
+}
+
+void simd_enumerate(int64_t first, int64_t row_stride, int64_t column_stride,
+                    int64_t rows, int64_t columns, int64_t* to) {
+  HWY_DYNAMIC_DISPATCH(enumerate)(first, row_stride, column_stride, rows,
+                                  columns, to);
+}
 
 }  // namespace tandem::internal::cpu
 #endif
