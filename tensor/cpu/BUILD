@@ -64,7 +64,7 @@ tandem_library(
     textual_hdrs = ["kernel/float_formulas-inl.h"],
     unmerged = [
         "kernel/simd.cc",
-        "kernel/simd_draws.cc",
+        "kernel/simd_fills.cc",
         
         "kernel/simd_integers.cc",
         "kernel/simd_pow.cc",
@@ -245,7 +245,7 @@ tandem_library(
         "conv/depthwise_rows.cc",
         
         "conv/value_scans.cc",
-        "conv/winograd_3x3_transforms.cc",
+        "conv/winograd_transforms.cc",
         
         "matmul/pack.cc",
         "matmul/panel.cc",

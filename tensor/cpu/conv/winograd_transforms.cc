@@ -6,7 +6,7 @@
 #include "tensor/cpu/conv/vector_loops.h"
 
 #undef HWY_TARGET_INCLUDE
-#define HWY_TARGET_INCLUDE "tensor/cpu/conv/winograd_3x3_transforms.cc"
+#define HWY_TARGET_INCLUDE "tensor/cpu/conv/winograd_transforms.cc"
 #include "hwy/foreach_target.h"
 #include "tensor/cpu/floats-inl.h"
 

@@ -6,7 +6,7 @@
 #include "tensor/cpu/kernel/simd.h"
 
 #undef HWY_TARGET_INCLUDE
-#define HWY_TARGET_INCLUDE "tensor/cpu/kernel/simd_draws.cc"
+#define HWY_TARGET_INCLUDE "tensor/cpu/kernel/simd_fills.cc"
 // clang-format off
 #include "hwy/foreach_target.h"  // Must come before highway.h.
 #include "hwy/highway.h"
