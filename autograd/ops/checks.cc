@@ -4,6 +4,7 @@
 #include "autograd/tape/tensor_impl.h"
 #include "tensor/fail.h"
 #include "tensor/ops/ops.h"
+#include "tensor/runtime/thread_state.h"
 
 namespace tandem {
 
@@ -56,8 +57,12 @@ void internal::check_has_extremum(const char* op, const Tensor& input,
 
 Scalar internal::held_by(const char* op, DType dtype, Scalar value) {
   const DTypeTraits& type = traits(dtype);
+  if (type.category != Category::kInteger) {
+    return value;
+  }
+  // A splice would not look at a saved scalar's next value.
+  eager_fingerprint += may_change(value) ? 1 : 0;
   if (const auto number = value.to<double>();
-      type.category == Category::kInteger &&
       !(number >= type.lowest && number <= type.largest)) {
     fail(op, ": ", dtype, " cannot hold ", number);
   }

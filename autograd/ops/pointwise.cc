@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "autograd/ops/common.h"
+#include "tensor/runtime/thread_state.h"
 
 namespace tandem {
 
@@ -61,6 +62,8 @@ Tensor divide_whole(Op op, const TensorOrScalar& a, const TensorOrScalar& b) {
                ? result
                : without_derivative(op, a, b, result);
   }
+  // A splice would not look at a saved scalar's next value.
+  internal::eager_fingerprint += internal::may_change(b) ? 1 : 0;
   if (b.is_tensor()) {
     check_all("integer division: the divisor is zero",
               b.tensor().to(dtype) != 0);

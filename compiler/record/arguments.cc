@@ -33,12 +33,17 @@ void Arguments::add(const Array& array, bool consumable) {
   }
   const Storage& storage = *array.storage();
   const int number = numbers_.number(&storage);
-  key.push_back(Fields::pack(storage.device.index(), consumable, number));
+  key.push_back(Fields::pack(
+      device_code(storage.device),
+      (consumable ? 1 : 0) | (storage.shown.differs() ? 2 : 0), number));
   encode_type(storage.dtype, array.interned_layout(), key);
   if (number < std::ssize(storages)) {
     return key.push_back(array.offset() - storages[number].offset);
   }
   key.push_back(storage.size);
+  if (storage.shown.differs()) {  // It decides what `reshape` copies.
+    key.push_back(static_cast<int64_t>(storage.shown.dims));
+  }
   // A setting decides which ops a half type's products are.
   if (is_half(storage.dtype)) {
     key.push_back(backend(storage.device).multiplies_halves() ? 1 : 0);

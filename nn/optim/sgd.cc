@@ -11,7 +11,7 @@ namespace tandem::optim {
 namespace {
 
 // `velocity` is undefined if there is no momentum.
-void sgd_kernel(const Tensor& parameter, const Tensor& gradient,
+void sgd_update(const Tensor& parameter, const Tensor& gradient,
                 const Tensor& velocity, bool is_first, bool nesterov,
                 bool decays, Scalar weight_decay, Scalar momentum,
                 Scalar step) {
@@ -33,7 +33,7 @@ void sgd(std::span<const Tensor> params, std::span<const Tensor> grads,
       "sgd", params, grads,
       {{"momentum_buffer_list", momentum_buffer_list, momentum != 0}},
       std::nullopt, [&](const internal::ParameterUpdate& u) {
-        internal::run_pure(sgd_kernel, u.parameter, u.gradient, *u.state[0],
+        internal::run_pure(sgd_update, u.parameter, u.gradient, *u.state[0],
                            u.has_new_state, nesterov, weight_decay != 0,
                            weight_decay, momentum, -lr);
       });
@@ -50,7 +50,7 @@ SGD::SGD(std::vector<Tensor> parameters, const SGDOptions& options)
             if (u.is_first) {  // As in PyTorch, also for a parameter's repeat.
               u.averages[0] = Tensor();
             }
-            const auto& o = u.options;
+            const auto& o = u.options;  // In the order above.
             sgd(u.params, u.grads, u.average(0), {o[0], o[1], o[2], o[3] != 0});
           }) {
   if (options.nesterov && options.momentum == 0) {

@@ -1,5 +1,7 @@
 #include "nn/optim/update_each.h"
 
+#include <algorithm>
+
 #include "autograd/factories.h"
 #include "autograd/grad_mode.h"
 #include "autograd/precision.h"
@@ -35,7 +37,13 @@ void update_each(const char* name, std::span<const Tensor> params,
     }
     const Tensor& parameter = params[i];
     const Array& array = array_of(parameter, name);
-    const int64_t steps = state_steps ? (*state_steps)[i] : 0;
+    // A compiled call that failed may have lost the state that it was making.
+    const bool restarts =
+        std::ranges::any_of(lists, [&](const StateList& list) {
+          return list.is_used && list.tensors[i].defined() &&
+                 array_of(list.tensors[i]).storage()->failed();
+        });
+    const int64_t steps = state_steps && !restarts ? (*state_steps)[i] : 0;
     if (steps < 0) {
       fail(name, ": state_steps[", i, "] must not be negative, but is ", steps);
     }
@@ -56,7 +64,7 @@ void update_each(const char* name, std::span<const Tensor> params,
         continue;
       }
       Tensor& state = list.tensors[i];
-      if (!state.defined()) {
+      if (restarts || !state.defined()) {
         state = zeros_like(parameter, {dtype});
         turn.has_new_state = true;
       } else if (state.device() != array.device() || state.dtype() != dtype) {
@@ -70,7 +78,7 @@ void update_each(const char* name, std::span<const Tensor> params,
       parameter.copy_(wide);
     }
     if (state_steps) {
-      ++(*state_steps)[i];
+      (*state_steps)[i] = steps + 1;
     }
   }
 }

@@ -9,6 +9,7 @@
 #include "tensor/ir/matrices.h"
 #include "tensor/ops/ops.h"
 #include "tensor/runtime/recorder.h"
+#include "tensor/runtime/thread_state.h"
 
 namespace tandem::internal {
 namespace {
@@ -216,7 +217,11 @@ void put_rows(const Array& table, const Array& rows, const Array& picks) {
 }
 
 void check_range(const Array& values, const RangeRule& rule) {
-  if (values.numel() == 0 || is_known_to_keep(values, rule)) {
+  if (values.numel() == 0) {
+    return;
+  }
+  if (is_known_to_keep(values, rule)) {
+    ++eager_fingerprint;  // The host has looked, and a splice would not.
     return;
   }
   const Layout layout = row_major(values.shape());

@@ -152,6 +152,19 @@ TEST(APureFunction, ThatReadsATensorStillGetsEachCallsValue) {
   }
 }
 
+TEST(APureFunction, StillRefusesAScalarThatAnOpChecks) {
+  auto f = compile([](T x, double divisor) {
+    return copy_saving(x, divisor, [](const FunctionContext& context) {
+      const Tensor whole = context.saved(0).to(DType::kInt64);
+      return TensorList{context.grad() * whole.floor_divide(context.scalar(0))};
+    });
+  });
+  const Tensor x = leaf({7});
+  f(x, 2).backward();
+  EXPECT_TRUE(holds(x.grad(), {3}));
+  EXPECT_TRUE(raises([&] { f(x, 0).backward(); }, {"divisor is zero"}));
+}
+
 TANDEM_IN_BOTH_MODES(AFunctionsContext);
 
 TEST_P(AFunctionsContext, BringsZerosOrNothingForAnUnusedOutput) {

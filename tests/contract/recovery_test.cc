@@ -78,6 +78,23 @@ void expect_bad_batches_are_skipped(Wrapper& wrap, const Loss& loss,
 }
 
 // The values are PyTorch's.
+// Adam's first step moves a weight by its rate.
+TEST_P(Recovery, AnUpdateFunctionStartsAgainAfterItsFirstCallFailed) {
+  const Tensors weights{leaf({1, 1})};
+  Tensors means(1), squares(1);
+  std::vector<int64_t> steps(1);
+  const auto step = wrap([&](T index) {
+    const Tensor loss = weights[0].index_select(0, late(index)).sum();
+    optim::adam(weights, grad({loss}, weights), means, squares, {}, steps,
+                {.lr = 0.25});
+  });
+  EXPECT_TRUE(
+      raises([&] { step(full({1}, 5, {DType::kInt64})); }, {"out of range"}));
+  step(full({1}, 1, {DType::kInt64}));
+  EXPECT_TRUE(holds(weights[0], {1, 0.75}));
+  EXPECT_EQ(steps[0], 1);
+}
+
 TEST_P(Recovery, ALabelThatTakesArithmeticIsCheckedAtOnce) {
   const std::vector<std::function<Tensor(T)>> minus_one{
       [](T labels) { return labels - 1; },
