@@ -80,7 +80,6 @@ tandem_library(
 tandem_library(
     name = "gpu",
     srcs = [
-        
         "runtime/disk_cache.cc",
         "runtime/functions.cc",
         "runtime/gpu.cc",
@@ -128,7 +127,6 @@ tandem_library(
     name = "conv_plan",
     srcs = [
         "routines/conv_plan.cc",
-        "routines/descriptor.cc",
     ],
     hdrs = [
         "routines/conv_plan.h",

@@ -6,7 +6,6 @@
 #include <vector>
 
 #include "autograd/ops/common.h"
-#include "autograd/ops/indexing/gather.h"
 #include "tensor/runtime/recorder.h"
 
 namespace tandem {

@@ -6,7 +6,6 @@
 #include "absl/base/no_destructor.h"
 #include "absl/hash/hash.h"
 #include "compiler/record/compiled_function.h"
-#include "tensor/runtime/recorder.h"
 #include "tensor/runtime/thread_state.h"
 
 namespace tandem::internal {

@@ -4,7 +4,6 @@ load("//tools:rules.bzl", "tandem_library", "tandem_test")
 tandem_library(
     name = "api",
     srcs = [
-        
         "libraries.cc",
         "search_path.cc",
     ],

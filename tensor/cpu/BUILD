@@ -65,7 +65,6 @@ tandem_library(
     unmerged = [
         "kernel/simd.cc",
         "kernel/simd_fills.cc",
-        
         "kernel/simd_integers.cc",
         "kernel/simd_pow.cc",
         "kernel/simd_reductions.cc",
@@ -82,7 +81,6 @@ tandem_library(
     name = "codegen",
     srcs = [
         "codegen/machine_code.cc",
-        
         "codegen/vector_code.cc",
     ],
     hdrs = [
@@ -147,7 +145,6 @@ tandem_library(
     srcs = [
         "matmul/blocked.cc",
         "matmul/matmul.cc",
-        
     ],
     hdrs = [
         "matmul/blocked.h",
@@ -243,10 +240,8 @@ tandem_library(
     textual_hdrs = ["floats-inl.h"],
     unmerged = [
         "conv/depthwise_rows.cc",
-        
         "conv/value_scans.cc",
         "conv/winograd_transforms.cc",
-        
         "matmul/pack.cc",
         "matmul/panel.cc",
     ],

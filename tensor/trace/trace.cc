@@ -4,8 +4,6 @@
 #include <bit>
 #include <utility>
 
-#include "tensor/core/apply.h"
-
 namespace tandem::internal {
 namespace {
 

@@ -13,6 +13,7 @@ tandem_test(
     ],
     # So that an allocation can be made to fail.
     linkopts = ["-Wl,--wrap=aligned_alloc,--wrap=_Znwm"],
+    shard_count = 2,
     tags = ["core"],
     deps = [
         "//:tandem",

@@ -3,7 +3,6 @@
 
 #include "autograd/ops/common.h"
 #include "autograd/ops/in_place.h"
-#include "autograd/ops/indexing/gather.h"
 #include "autograd/tape/subarray.h"
 #include "tensor/core/mirror.h"
 #include "tensor/ops/ops.h"
