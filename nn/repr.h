@@ -13,7 +13,7 @@ namespace tandem::internal {
 template <class T>
   requires(!std::derived_from<T, Shape>)
 const T& in_python(const T& value) {
-  return value;
+  return value;  // NOLINT(bugprone-return-const-ref-from-parameter): repr's.
 }
 const char* in_python(bool value);
 std::string in_python(const Shape& sizes);

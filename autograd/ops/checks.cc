@@ -13,7 +13,7 @@ using internal::fail;
 
 const Tensor& check_defined(const char* op, const Tensor& x) {
   internal::impl(x, op);
-  return x;
+  return x;  // NOLINT(bugprone-return-const-ref-from-parameter): for chaining.
 }
 
 Shape shape_of(const char* op, const Tensor& x) {

@@ -87,7 +87,8 @@ void DiskCache::store(std::string_view key, std::string_view value) const {
       rename(temporary.c_str(), file_for(key).c_str()) != 0) {
     unlink(temporary.c_str());
   }
-  if ((bytes_until_trim_ -= std::ssize(file)) < 0) {
+  bytes_until_trim_ -= std::ssize(file);
+  if (bytes_until_trim_ < 0) {
     bytes_until_trim_ = static_cast<intmax_t>(max_bytes_ / 16);
     trim();
   }

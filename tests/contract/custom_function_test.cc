@@ -31,7 +31,7 @@ Tensor monomial(T x, double factor, int64_t degree, bool pure = true) {
 
 // The derivative at 2.
 template <class F>
-Tensor slope_of(F f) {
+Tensor slope_of(F&& f) {
   const Tensor x = leaf({2});
   f(x).backward();
   return x.grad();
