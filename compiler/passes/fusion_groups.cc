@@ -54,6 +54,7 @@ class Grouper {
     Shape loops;
     std::vector<int> large_inputs;  // Full-size values read from memory.
     bool open = false;
+    bool sums_doubles = false;
     bool writes_part = false;
   };
 
@@ -98,6 +99,8 @@ class Grouper {
     Group& group = groups_[index];
     group.loops = walks.loops;
     group.open = true;
+    group.sums_doubles =
+        node.spec.op == Op::kSum && node.spec.dtype == DType::kFloat64;
     if (node.base != kNone) {
       close(node.base);
       group.writes_part = true;
@@ -145,13 +148,20 @@ class Grouper {
     // place of one result.
     const bool hoards = from < last_routine_ && source.large_inputs.size() > 1;
     const std::optional<Shape> loops = common_loops(target.loops, source.loops);
-    if (!loops || hoards ||
+    // Finer loops add in another order. Only a float64 sum has no spare bits
+    // to hide that.
+    const auto rounds_otherwise = [&](const Group& group) {
+      return group.sums_doubles && *loops != group.loops;
+    };
+    if (!loops || hoards || rounds_otherwise(target) ||
+        rounds_otherwise(source) ||
         target.nodes.size() + source.nodes.size() > kMaxNodes ||
         target.large_inputs.size() + source.large_inputs.size() >
             kMaxLargeInputs) {
       return false;
     }
     target.loops = *loops;
+    target.sums_doubles |= source.sums_doubles;
     target.writes_part |= source.writes_part;
     for (int node : source.nodes) {
       group_of_[node] = into;

@@ -78,5 +78,16 @@ TEST_P(Rounding, WinogradCanBeTurnedOffForOneCall) {
   EXPECT_EQ(counts[1].item<int64_t>(), kWindowsOnHole);
 }
 
+TEST(AFloat64Sum, AddsInOneOrderWhateverMakesItsTerms) {
+  const auto f = [](T x) {
+    return nn::BatchNorm2d(2)(x.expand({2, 2, 3, 3})).sum();
+  };
+  auto compiled = compile(f);
+  for (int i = 0; i < 20; ++i) {
+    const Tensor x = randn({3, 3}, {DType::kFloat64});
+    EXPECT_EQ(compiled(x).item<double>(), f(x).item<double>());
+  }
+}
+
 }  // namespace
 }  // namespace tandem::test
