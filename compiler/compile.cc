@@ -41,14 +41,10 @@ void CompiledBase::run(std::span<const Tensor* const> arguments,
 
 }  // namespace tandem::internal
 
-namespace tandem {
-
-std::ostream& operator<<(std::ostream& out, const CompileStats& stats) {
+std::ostream& tandem::operator<<(std::ostream& out, const CompileStats& stats) {
   return out << "calls: " << stats.calls
              << ", compilations: " << stats.compilations
              << ", recorded ops: " << stats.recorded_ops
              << ", kernel launches: " << stats.kernel_launches
              << ", graph breaks: " << stats.graph_breaks;
 }
-
-}  // namespace tandem

@@ -153,7 +153,7 @@ TEST(APureFunction, ThatReadsATensorStillGetsEachCallsValue) {
 }
 
 TEST(APureFunction, StillRefusesAScalarThatAnOpChecks) {
-  auto f = compile([](T x, double divisor) {
+  auto f = compile([](T x, int64_t divisor) {
     return copy_saving(x, divisor, [](const FunctionContext& context) {
       const Tensor whole = context.saved(0).to(DType::kInt64);
       return TensorList{context.grad() * whole.floor_divide(context.scalar(0))};
