@@ -14,8 +14,8 @@
 namespace tandem::internal::cuda {
 namespace {
 
-// A plan that frees more has kernels large enough to fill the GPU by
-// themselves.
+// The most freed memory that a replay withholds from reuse. A plan that frees
+// more has kernels large enough to fill the GPU without overlapping.
 constexpr int64_t kMaxBytesAside = 256 << 20;
 
 // A launch costs more than on the CPU, and a cache saves less. Each block of
@@ -38,7 +38,7 @@ class GraphReplayer final : public Replayer {
   ~GraphReplayer() override { stream_.destroy(graphs_); }
 
   void run(absl::FunctionRef<void()> work) override {
-    // The handler may throw, so this waits for a moment when nothing is lost.
+    // A warning handler may throw, so warn here, before any work is held back.
     if (const std::string reason = stream_.take_refusal(); !reason.empty()) {
       warn("CUDA graph: " + reason,
            "a CUDA graph was refused, so a compiled function may be slower: " +
@@ -46,7 +46,7 @@ class GraphReplayer final : public Replayer {
     }
     if (const auto settings = tandem::cuda::settings(); settings.graphs) {
       stream_.replay(graphs_, settings.graph_branches, [&] {
-        // A block that is reused would tie its two users together.
+        // Reusing a memory block would make its second user wait for its first.
         allocator_.set_aside(settings.graph_branches ? kMaxBytesAside : 0);
         const absl::Cleanup stop = [&] { allocator_.set_aside(0); };
         work();
@@ -65,7 +65,7 @@ class GraphReplayer final : public Replayer {
 class CudaBackend final : public Backend {
  public:
   explicit CudaBackend(int index) : gpu_(libraries(), index) {
-    tandem::cuda::settings();  // Throws now if the environment's are wrong.
+    tandem::cuda::settings();  // Throws now if TANDEM_CUDA_DISABLE is invalid.
   }
 
   Gpu& gpu() { return gpu_; }

@@ -10,14 +10,14 @@
 
 namespace tandem::internal::cuda {
 
-// Its connections last as long as the process, as the GPU's context does.
+// An NCCL communicator. It is never destroyed, nor is the GPU's context.
 class Collective {
  public:
   // One rank makes a token, and every rank joins with it.
   static std::string new_token();
   Collective(Device device, const std::string& token, int rank, int size);
 
-  // In place, in the order of the GPU's stream. For float32 and float64.
+  // An in-place all-reduce on the GPU's stream. Float32 or float64 only.
   void sum(void* values, int64_t count, DType dtype) const;
 
  private:

@@ -1,4 +1,4 @@
-// Asking about GPUs, and setting how they compute. Using one needs none of
+// Queries and settings for GPUs, as in `torch.cuda`. Using a GPU needs none of
 // this:
 //
 //   model.to(Device::cuda());
@@ -10,7 +10,7 @@
 
 namespace tandem::cuda {
 
-// No GPU counts unless the driver, NVRTC, cuBLAS and cuDNN all load.
+// These report no GPU unless the driver, NVRTC, cuBLAS and cuDNN all load.
 bool is_available();
 int device_count();
 
@@ -21,7 +21,7 @@ void synchronize(Device device = Device::cuda());
 // Gives the memory that no tensor uses back to the driver.
 void empty_cache(Device device = Device::cuda());
 
-// For the whole process, with PyTorch's defaults.
+// Process-wide settings. Those that PyTorch also has keep its defaults.
 struct Settings {
   // TF32 rounds float32 operands to 10 bits of mantissa, for the tensor cores.
   bool matmul_allow_tf32 = false;
@@ -36,23 +36,23 @@ struct Settings {
   // `cudnn.benchmark` does. `deterministic` overrules it.
   bool conv_benchmark = false;
 
-  // Each of these is a way to go faster, and changes no result but for
-  // rounding. A convolution whose one window covers the image is a matmul.
+  // The rest are optimisations, which change results only by rounding. This one
+  // runs a convolution as a matmul if a single window covers the whole image.
   bool conv_as_matmul = true;
   // Small kernels share a launch, and so do all of an optimizer's.
   bool shared_launches = true;
-  // Kernels that work row by row, as those of a softmax, share one.
+  // Kernels that work row by row, as in a softmax, share a launch.
   bool row_fusion = true;
   // The last block of a long reduction combines the partial results.
   bool single_launch_sums = true;
-  // The checks of labels and indices in a compiled call share one wait.
+  // The checks of labels and indices in a compiled call synchronize only once.
   bool deferred_checks = true;
   // Matmuls and convolutions take half types as they are, and not as float32.
   bool half_tensor_cores = true;
 };
 
-// The environment's TANDEM_CUDA_DISABLE lists fields, with commas between, that
-// are then false whatever the program sets.
+// The environment variable TANDEM_CUDA_DISABLE is a comma-separated list of
+// fields that stay false whatever the program sets.
 Settings settings();
 void set_settings(const Settings& settings);
 

@@ -1,4 +1,4 @@
-// The GPU's executables, one maker for each kind of work.
+// Factories for the GPU's executables, one for each kind of work.
 #pragma once
 
 #include <memory>
@@ -14,8 +14,8 @@ std::unique_ptr<Executable> prepare_kernel(Gpu& gpu, const Kernel& kernel);
 // Runs a group of kernels in as few launches as it can.
 std::unique_ptr<Executable> prepare_group(Gpu& gpu, const KernelGroup& group);
 
-// A floating-point matmul, on cuBLAS. If it stands for a convolution, the
-// setting for those says whether it may use TF32.
+// A floating-point matmul, on cuBLAS. With `is_conv` it implements a
+// convolution, and obeys `conv_allow_tf32` in place of `matmul_allow_tf32`.
 std::unique_ptr<Executable> prepare_matmul(Gpu& gpu, const OpSpec& spec,
                                            bool is_conv = false);
 
@@ -23,7 +23,7 @@ class ConvPlan;
 
 // One GPU's cuDNN plans, which take milliseconds each to build.
 struct ConvPlans : LruCache<ConvPlan> {
-  // cuDNN does not say what a plan keeps, so this is an allowance.
+  // cuDNN does not report a plan's size, so this is an estimate.
   static constexpr size_t kPlanBytes = 256 << 10;
 
   ConvPlans()
@@ -35,11 +35,11 @@ struct ConvPlans : LruCache<ConvPlan> {
 std::unique_ptr<Executable> prepare_conv(Gpu& gpu, ConvPlans& plans,
                                          const OpSpec& spec);
 
-// A routine on the kernels of cuda/device. Null if it has none there.
+// A routine that runs Tandem's own kernels in cuda/device; null if it has none.
 std::unique_ptr<Executable> prepare_own_routine(Gpu& gpu, const OpSpec& spec);
 
-// By itself, a check of labels, indices or probabilities reads its values on
-// the host, and so waits. In this queue it is a kernel that sets a flag.
+// A range check of labels, indices or probabilities normally synchronizes, to
+// read them on the host. In this queue it is a kernel that sets a device flag.
 std::unique_ptr<CheckQueue> make_flag_queue(Gpu& gpu);
 
 }  // namespace tandem::internal::cuda

@@ -19,7 +19,7 @@ Graph eliminate_common_subexpressions(Graph graph) {
   };
   std::vector<int> replacement(graph.values.size());
   std::iota(replacement.begin(), replacement.end(), 0);
-  HashMap<Key, size_t> computed;  // Places in `kept`.
+  HashMap<Key, size_t> computed;  // Indices into `kept`.
   std::vector<Graph::Node> kept;
   for (Graph::Node& node : graph.nodes) {
     Key key{device_code(graph.values[node.output().value].device)};

@@ -82,7 +82,7 @@ class Grouper {
     }
   }
 
-  // Whether the reader wants each element just as its producer makes it.
+  // Whether the reader can take each element straight from its producer.
   bool can_forward(const ValueRef& ref, const Layout& walk) const {
     const int producer = producers_[ref.value];
     if (producer == kNone || !ref.is_whole()) {
@@ -124,9 +124,9 @@ class Grouper {
         }
       }
     }
-    // Neighbours that read the same memory may as well read it together. But
-    // a write to a part is mostly a step of a loop, whose next step has to
-    // wait.
+    // Horizontal fusion: join nodes that read the same large input. Skip groups
+    // that write part of a value: those are usually steps of a loop, and the
+    // next step has to wait for them.
     for (int value : large_inputs) {
       const int reader = std::exchange(last_reader_[value], index);
       if (reader > last_routine_ && !groups_[group_of_[reader]].writes_part) {
@@ -136,7 +136,7 @@ class Grouper {
     add_large_inputs(group, large_inputs);
   }
 
-  // Moves group `from` into group `into`, if that is allowed and wise.
+  // Merges group `from` into `into` if legal and profitable; returns success.
   bool absorb(int into, int from) {
     Group& target = groups_[into];
     Group& source = groups_[from];
@@ -148,8 +148,8 @@ class Grouper {
     // place of one result.
     const bool hoards = from < last_routine_ && source.large_inputs.size() > 1;
     const std::optional<Shape> loops = common_loops(target.loops, source.loops);
-    // Finer loops add in another order. Only a float64 sum has no spare bits
-    // to hide that.
+    // Splitting the loops changes the order of a sum. Narrower types accumulate
+    // in float64, which hides that; a float64 sum has no spare bits.
     const auto rounds_otherwise = [&](const Group& group) {
       return group.sums_doubles && *loops != group.loops;
     };

@@ -39,9 +39,8 @@ Schedule fuse(const Graph& graph);
 // been stored, so it has a value whichever task fails.
 Schedule plan_memory(Schedule schedule);
 
-// Turns a graph into a schedule, by running the passes in order.
-
-// Without `tuning`, it leaves out those of passes/tuning.
+// Runs the passes in order, leaving out those of passes/tuning unless `tuning`.
+// Defined in compiler/optimize.cc.
 Schedule optimize(Graph graph, bool tuning = true);
 
 }  // namespace tandem::internal::compiler

@@ -67,7 +67,7 @@ class Overwrites {
  private:
   struct Access {
     const Kernel* kernel;  // Those of later stages have higher addresses.
-    int index;             // Of its input or output.
+    int index;             // Into the kernel's inputs or outputs.
     ValueRef ref;
   };
 
@@ -94,7 +94,7 @@ class Overwrites {
   bool may_fail_midway_ = false;  // See `RowCut::by_images`.
   std::vector<int> routine_inputs_;
   HashMap<int, std::vector<Access>> reads_;  // By value.
-  HashMap<int, Access> writes_;              // Those of kernels.
+  HashMap<int, Access> writes_;              // By value; kernels' writes only.
 };
 
 void reuse_dying_values(const std::vector<Value>& values,
@@ -147,8 +147,8 @@ void reuse_base(Task& task) {
   }
 }
 
-// For each stored value of a surviving storage, the one that it takes over
-// from. A storage's values are numbered in the program's order.
+// For each stored value of a storage that outlives the plan, the earlier value
+// that it replaces. A storage's values are numbered in program order.
 std::vector<int> find_superseded(const Schedule& schedule,
                                  const std::vector<bool>& survives) {
   std::vector<int> latest(schedule.values.size(), kNone);  // By storage.

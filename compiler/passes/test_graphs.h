@@ -14,7 +14,7 @@ namespace tandem::internal::compiler {
 // Nothing is executed. The outputs are what `body` returns or writes to.
 Graph record(const std::function<std::vector<Tensor>()>& body);
 
-// The ops of each task, as in "mul add | matmul". Semicolons part stages.
+// The ops of each task, as in "mul add | matmul". Semicolons separate stages.
 std::string ops_by_task(const Schedule& schedule);
 
 }  // namespace tandem::internal::compiler

@@ -26,15 +26,15 @@ namespace {
 
 namespace fs = std::filesystem;
 
-constexpr int kOldestCuda = 12010;  // Kernels take over 4 KiB of arguments.
+constexpr int kOldestCuda = 12010;  // For kernel arguments over 4 KiB.
 
 const Libraries* substitutes = nullptr;
 
 class Library {
  public:
-  // Opens one of `files`, from the first folder that has any. Files beside it
-  // whose names start with `companion` are opened first, since it would not
-  // find them.
+  // Opens one of `files`, from the first folder that has any. Libraries in that
+  // folder whose names start with `companion` are dependencies that the loader
+  // would not find, so they are opened first.
   Library(const char* title, const std::vector<std::string>& files,
           const std::vector<fs::path>& folders,
           const char* companion = nullptr) {
@@ -98,7 +98,7 @@ std::vector<std::string> versions_of(const char* stem, int cuda_version) {
 }
 
 const Driver& load_driver() {
-  // The second folder is where containers mount it.
+  // Containers mount the driver in /usr/local/nvidia/lib64.
   const Library library("the NVIDIA driver", {"libcuda.so.1"},
                         {"", "/usr/local/nvidia/lib64"});
   auto table = std::make_unique<Driver>();
@@ -183,7 +183,7 @@ const Cudnn& load_cudnn(int cuda_version) {
   const Library library("cuDNN 9", {"libcudnn.so.9"}, library_folders());
   auto table = std::make_unique<Cudnn>();
   TANDEM_CUDNN_FUNCTIONS(TANDEM_BIND)
-  // Its file has one name, whichever CUDA it is for.
+  // cuDNN's file name does not tell which CUDA version it was built for.
   if (const int needs = table->cudnnGetCudartVersion() / 1000;
       needs > cuda_version / 1000) {
     fail(file_of(reinterpret_cast<const void*>(table->cudnnCreate)),

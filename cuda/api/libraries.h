@@ -24,17 +24,17 @@ struct Libraries {
 // that says which, and where it was looked for.
 const Libraries& libraries();
 
-// For tests, before the first call of libraries().
+// Makes libraries() return fakes. Tests call it before any other use of CUDA.
 void substitute_libraries(const Libraries* stand_ins);
 
-// One library, which needs no driver to load. `cuda_version` is the newest that
-// the driver runs, such as 13000.
+// Each loads one library, and needs no driver. `cuda_version` is the newest
+// version that the driver supports, such as 13000.
 const Nvrtc& load_nvrtc(int cuda_version);
 const Cublas& load_cublas(int cuda_version);
 const Cudnn& load_cudnn(int cuda_version);
 const Nccl& load_nccl();  // Only training on several GPUs needs it.
 
-// The file that holds a function of a table.
+// The path of the shared library that defines `function`.
 std::string file_of(const void* function);
 
 // Where the libraries may be, in the order to try, which docs/cuda.md gives. An

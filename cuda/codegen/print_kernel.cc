@@ -134,7 +134,7 @@ class Printer {
     return loop + 1 == std::ssize(kernel_.loops);
   }
 
-  // Takes `number` apart into the counters of `loops`.
+  // Emits code that unravels the flat index `number` into counters of `loops`.
   void count(const Shape& loops, std::string number) {
     for (size_t i = loops.size(); i-- > 0;) {
       const int64_t loop = loops[i];
@@ -281,8 +281,8 @@ class Printer {
     return Substitute("$0 + lane * $1", at.offset, at.lane_stride);
   }
 
-  // A partial result is laid out as the result is, after those of earlier
-  // splits.
+  // The address of a partial result of output i. They are laid out as [splits,
+  // results].
   std::string partial(size_t i, const std::string& at) const {
     return Substitute("a.partial$0 + split * a.kept_trips * $1 + $2", i,
                       totals_per_thread(), at);
@@ -293,7 +293,7 @@ class Printer {
          type_name(sweep_.stored[i]));
   }
 
-  // A stage has no partial results.
+  // `first_partial` is -1 for a stage of a shared launch, which is never split.
   void write_totals(int first_partial) {
     for_each_output(
         /*reduces=*/true, [&](size_t i, const Kernel::Output& output) {
@@ -315,7 +315,7 @@ class Printer {
         });
   }
 
-  // The order of the sum does not depend on which block it is that does it.
+  // The last block to arrive reduces the partial results, in a fixed order.
   void combine_partials() {
     open("if (is_last_to_arrive(arrivals + blockIdx.x))");
     declare_totals();
@@ -360,7 +360,7 @@ class Printer {
   PrintedKernel printed_;
   std::string fields_, body_;
   int depth_ = 1;
-  std::vector<std::string> inputs_;  // How to read each, in the current lane.
+  std::vector<std::string> inputs_;  // Each input's expression for `lane`.
   std::vector<Place> places_;
   int place_count_ = 0;
 };

@@ -22,24 +22,24 @@ struct PrintedKernel {
     bool writes;
   };
 
-  // Fills in the late arguments. This kernel's start at `first` in the
-  // launch's.
+  // Fills in the late arguments. This kernel's arguments start at index `first`
+  // of `launch.arguments`.
   void bind(std::span<void* const> pointers, KernelLaunch& launch,
             size_t first = 0) const;
 
-  std::string source;  // It follows the prelude.
+  std::string source;  // To be appended to kPrelude.
   KernelArguments arguments;
   std::vector<LateArgument> late_arguments;
 };
 
-// If the tiling splits, reduction i goes to pointer `first_partial + i`. With
-// `combines`, the last block to finish adds those up; otherwise another launch
-// must.
+// If the tiling splits reductions across blocks, reduction i writes its partial
+// results to pointer `first_partial + i`. With `combines`, the last block to
+// finish reduces them; otherwise a second launch must (see combining_sweep).
 PrintedKernel print_kernel(const Sweep& sweep, const Tiling& tiling,
                            int first_partial, bool combines = false);
 
-// For a shared launch: `run(a, block)` in place of `kernel(a)`. Each block does
-// `share` of the kept trips.
+// Prints a device function `run(a, block)` for a shared launch, in place of
+// `kernel(a)`. Each block handles `share` of the tiling's `kept_trips`.
 PrintedKernel print_stage(const Sweep& sweep, const Tiling& tiling,
                           int64_t share);
 

@@ -15,12 +15,12 @@ namespace {
 // One block does a kernel of this size in about the time of a launch.
 constexpr int64_t kMaxTinyElements = 2048;
 constexpr int64_t kElementsPerBlock = 1024;  // Or one row, if that is longer.
-// A kernel takes 32,764 bytes of arguments.
+// CUDA limits a kernel's arguments to 32,764 bytes.
 constexpr size_t kMaxWords = 4095;
 constexpr size_t kWordsPerStep = 4;
 
-// The steps lie first in the arguments, in the order of their blocks. Each has
-// its first block, its end, its kind, and where its own arguments are.
+// The arguments start with the step count and a table of steps, sorted by
+// block. Each has its first block, end block, kind, and argument offset.
 constexpr char kDispatch[] = R"(
 struct Given {
   Int64 words[$0];
@@ -73,9 +73,9 @@ size_t words_of(const Chain& chain) {
   return words;
 }
 
-// A stage joins the chains of the tiny stages that it reads, if it is tiny too.
-// Any other dependence puts it into a later wave. The sweeps of one stage count
-// as depending on each other, since the last may overwrite an input.
+// Assigns sweeps to chains and *waves* (successive launches). A tiny sweep
+// joins the chains of the tiny sweeps that it reads; other dependences put it
+// in a later wave. A stage's sweeps stay ordered: the last may write in place.
 class Dealer {
  public:
   void add(Chain::Link link, const std::vector<int>& earlier) {
@@ -117,7 +117,7 @@ class Dealer {
     Chain::Link link;
     bool is_tiny;
     int wave;
-    int leader;  // A later item of its chain, or itself.
+    int leader;  // Union-find parent: a later item of its chain, or itself.
   };
 
   int leader_of(int item) const {
@@ -259,7 +259,7 @@ SharedLaunch::SharedLaunch(std::span<const Chain> chains) {
     }
     blocks_ += blocks;
   }
-  // Few sizes, so that more launches share a source.
+  // Round up to a power of two, so that more launches share a source.
   arguments_.resize(std::min(std::bit_ceil(arguments_.size()), kMaxWords));
   absl::SubstituteAndAppend(&source_, kDispatch, arguments_.size(), cases);
 }

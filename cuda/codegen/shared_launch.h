@@ -1,9 +1,9 @@
 // Several sweeps in one launch.
 //
-// They are dealt into *chains*, each with blocks of its own. A block does its
-// share of each sweep of its chain in turn, with a barrier between. Blocks
-// never wait for each other, so a block may read only what it has itself
-// written:
+// The sweeps are partitioned into *chains*, each with its own blocks. A block
+// runs its share of each sweep of its chain in turn, with a barrier between.
+// Blocks never wait for each other, so a block cannot read what another block
+// of the launch writes:
 //
 // - An update of one parameter is a chain of one sweep, on many blocks.
 // - The arithmetic on a norm's moments is a chain on one block.
@@ -25,7 +25,7 @@ namespace tandem::internal::cuda {
 
 struct Chain {
   struct Link {
-    Sweep sweep;  // Its operands are the group's.
+    Sweep sweep;  // Its `operands` index the group's pointers.
     int width;
   };
 
@@ -34,7 +34,7 @@ struct Chain {
   int64_t rows = 1;
 };
 
-// The chains of each launch that the group takes, in order.
+// Splits a group into launches, in order, and returns the chains of each.
 std::vector<std::vector<Chain>> deal_into_chains(const KernelGroup& group);
 
 class SharedLaunch {
@@ -48,7 +48,7 @@ class SharedLaunch {
  private:
   struct Step {
     PrintedKernel printed;
-    size_t first;  // Of its arguments.
+    size_t first;  // Where its arguments start in `arguments_`.
   };
 
   std::string source_;

@@ -12,8 +12,8 @@ namespace tandem::internal::cuda {
 // A kernel whose reductions all reduce the same loops.
 struct Sweep {
   Kernel kernel;
-  // For each input and then each output, which of the run's pointers it takes.
-  // An index takes none, and has -1.
+  // For each input and then each output, its position in the pointers passed to
+  // `run`. A Source::kIndex input has no pointer, and gets -1.
   std::vector<int> operands;
   std::vector<DType> stored;  // The type of each output.
 };
@@ -26,9 +26,9 @@ inline DType total_dtype(DType dtype) {
   return is_floating(dtype) ? DType::kFloat64 : DType::kInt64;
 }
 
-// Combines the partial results, each [splits, results], that `sweep` leaves
-// when several blocks share a reduction. Partial result i is pointer `first +
-// i`.
+// Returns the sweep that reduces the partial results, each [splits, results],
+// that `sweep` writes when a reduction is split across blocks. Partial result i
+// is pointer `first + i`.
 Sweep combining_sweep(const Sweep& sweep, int64_t splits, int64_t results,
                       int first);
 

@@ -8,10 +8,10 @@
 namespace tandem::internal::cuda {
 namespace {
 
-// With fewer, a kernel waits on latency, and more threads serve it better.
+// A smaller kernel is latency-bound, and gains more from threads than vectors.
 constexpr int64_t kMinElementsToWiden = 1024;
 constexpr int64_t kBlocksPerMultiprocessor = 4;
-constexpr int64_t kTotalsPerSector = 4;  // Memory moves in 32 bytes at least.
+constexpr int64_t kTotalsPerSector = 4;  // A 32-byte sector holds 4 doubles.
 constexpr int64_t kMinTripsPerThread = 4;
 constexpr int64_t kMaxCombiningTrips = 16;
 
@@ -19,8 +19,8 @@ int64_t threads_for(int64_t trips, int64_t most) {
   return static_cast<int64_t>(std::bit_ceil<uint64_t>(std::min(trips, most)));
 }
 
-// Calls visit(operand, element size, strides) for each operand that a thread
-// would read or write in one piece.
+// Calls visit(operand, element size, strides) for each operand that would use
+// vector loads or stores: those that are contiguous in the innermost loop.
 template <class Visit>
 void for_each_dense_operand(const Sweep& sweep, Visit visit) {
   const Kernel& kernel = sweep.kernel;

@@ -1,6 +1,6 @@
-// Gather and scatter-add between a table [outer, size, inner] and the picks
-// [outer, picks, inner] that indices make along its middle dimension. An index
-// out of range is skipped: the check that comes first reports it.
+// Gather and scatter-add along the middle dimension of a table [outer, size,
+// inner]. The *picks* [outer, picks, inner] are gather's output or scatter's
+// input. An index out of range is skipped: an earlier range check reports it.
 
 template <class T, class Index>
 struct Arguments {
@@ -11,12 +11,12 @@ struct Arguments {
   alignas(8) Index size;
   alignas(8) Index picks;
   alignas(8) Index inner;
-  alignas(8) Index outer_stride;  // These three are the indices'.
+  alignas(8) Index outer_stride;  // These three are strides of `indices`.
   alignas(8) Index pick_stride;
   alignas(8) Index inner_stride;
 };
 
-// Where pick `i` is in the table, or -1.
+// The table offset of pick `i`, or -1 if its index is out of range.
 template <class T, class Index>
 __device__ Index place_of(const Arguments<T, Index>& a, Index i) {
   const Index column = i % a.inner;
@@ -40,8 +40,8 @@ __device__ void gather(const Arguments<T, Index>& a) {
   }
 }
 
-// A thread for each pick, so sums are taken in any order. `out` starts as
-// zeros.
+// One thread per pick, so the order of additions is nondeterministic. `out`
+// must start as zeros.
 template <class T, class Index>
 __device__ void scatter_atomically(const Arguments<T, Index>& a) {
   if (const auto i = thread_number<Index>(); i < a.count) {
@@ -51,7 +51,7 @@ __device__ void scatter_atomically(const Arguments<T, Index>& a) {
   }
 }
 
-// A thread for each line of picks.
+// Deterministic: one thread per (outer, inner) pair adds its picks in order.
 template <class T, class Index>
 __device__ void scatter_in_order(const Arguments<T, Index>& a) {
   const auto line = thread_number<Index>();

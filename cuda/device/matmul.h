@@ -1,4 +1,4 @@
-// Products of integer matrices, which cuBLAS lacks: a thread for each result.
+// Integer matmul, which cuBLAS lacks. One thread per output element.
 
 template <class T, class Index>
 struct Arguments {

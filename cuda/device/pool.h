@@ -1,6 +1,6 @@
-// Max pooling over channels-last images. A thread takes `kLanes` channels of
-// one pixel, which share the divisions that find it. They lie `gap` apart, so
-// that neighbouring threads read neighbouring memory.
+// Max pooling over channels-last images. A thread handles `kLanes` channels of
+// one pixel, to amortise the index divisions. Those channels lie `gap` apart,
+// so that neighbouring threads read neighbouring memory.
 
 template <class T, class Index>
 struct Arguments {
@@ -21,9 +21,9 @@ struct Arguments {
   alignas(8) Index padding_x;
 };
 
-// The offset of a window's peak in each lane, less the lane's own distance.
-// `origin` is that of the image's first pixel, in the first lane. As in
-// PyTorch, the first of equal values wins, and so does a NaN.
+// Returns each lane's argmax over one window, as an offset into `images` that
+// omits `lane * gap`. `origin` is the offset of lane 0 in the image's first
+// pixel. As in PyTorch, the first of equal values wins, and so does a NaN.
 template <int kLanes, class T, class Index>
 __device__ Pack<Index, kLanes> find_peaks(const Arguments<T, Index>& a,
                                           Index origin, Index out_y,
@@ -72,8 +72,8 @@ __device__ void pool_select(const Arguments<T, Index>& a) {
   store(a.out + pixel * a.channels + channel, chosen, gap);
 }
 
-// Each element collects from the windows that it is the peak of, so no two
-// threads add to one place.
+// Max pooling's backward pass. Each input element sums the gradients of the
+// windows whose argmax it is, so no atomics are needed.
 template <int kLanes, class T, class Index>
 __device__ void pool_scatter(const Arguments<T, Index>& a) {
   const auto i = thread_number<Index>();

@@ -14,7 +14,7 @@ using UInt8 = unsigned char;
 
 // Memory.
 
-// Neighbouring elements, which move in one instruction.
+// Adjacent elements, aligned for a single vector load or store.
 template <class T, int kWidth>
 struct alignas(sizeof(T) * kWidth) Pack {
   T lanes[kWidth];
@@ -55,7 +55,7 @@ __device__ void store(T* to, const Pack<T, kWidth>& pack, Int64 stride) {
 struct Float16 {
   static __device__ Float16 from(float x) {
     const unsigned size = __float_as_uint(x) & 0x7fffffff;
-    // Adding a half lets the hardware round a result that is subnormal.
+    // Adding 0.5 makes the hardware round a result that is subnormal.
     const unsigned rounded =
         size > 0x7f800000    ? 0x7e00
         : size >= 0x477ff000 ? 0x7c00
@@ -106,7 +106,7 @@ __device__ To op_copy(From x) {
   }
 }
 
-// Generators.
+// Random numbers.
 
 inline __device__ UInt64 random_bits(UInt64 key, UInt64 counter) {
   UInt64 z = key + (counter + 1) * 0x9e3779b97f4a7c15;
@@ -149,19 +149,19 @@ template <class T>
 struct Max {
   __device__ void add(T x) { value = op_maximum(value, x); }
 
-  // The first is the bits of -infinity.
+  // -0x10000000000000 is the bit pattern of a double's -infinity.
   T value = Traits<T>::kFloating ? T(__longlong_as_double(-0x10000000000000))
                                  : T(kLowest);
 };
 
-// A block is whole warps, at most this many threads, and both of its sides are
-// powers of two. Every thread must call the two functions below.
-// Kernels are bounded to (kMaxThreads, 1): without the 1, the assembler spills
+// A block has whole warps, at most kMaxThreads threads, and power-of-two
+// dimensions. All its threads must call reduce_along_x and reduce_along_y.
+// Kernels use __launch_bounds__(kMaxThreads, 1): without the 1, ptxas spills
 // registers to fit more blocks on a multiprocessor.
 constexpr unsigned kMaxThreads = 256;
 constexpr unsigned kWarp = 32;
 
-// A thread's place in its block, and the block's sides.
+// A thread's index in its block, and the block's dimensions.
 struct Seat {
   unsigned x, y, size_x, size_y;
 };
@@ -170,13 +170,13 @@ inline __device__ Seat own_seat() {
   return {threadIdx.x, threadIdx.y, blockDim.x, blockDim.y};
 }
 
-// In a shared launch the threads form one row, which each stage folds its way.
+// A shared launch has 1-D blocks, which each stage views as rows of `size_x`.
 inline __device__ Seat seat_in_rows_of(unsigned size_x) {
   return {threadIdx.x % size_x, threadIdx.x / size_x, size_x,
           kMaxThreads / size_x};
 }
 
-// Combines the threads of each row, and leaves the result with the first.
+// Reduces `total` across each row of the block, into the thread with x == 0.
 template <class Total>
 __device__ void reduce_along_x(Total& total, Seat seat) {
   for (unsigned gap = 1; gap < kWarp && gap < seat.size_x; gap *= 2) {
@@ -197,7 +197,7 @@ __device__ void reduce_along_x(Total& total, Seat seat) {
   __syncthreads();  // The next call writes the same memory.
 }
 
-// Combines the threads of each column, and leaves the result with the first.
+// Reduces `total` across each column of the block, into the thread with y == 0.
 template <class Total>
 __device__ void reduce_along_y(Total& total, Seat seat) {
   __shared__ decltype(total.value) by_thread[kMaxThreads];
@@ -227,13 +227,13 @@ inline __device__ bool is_last_to_arrive(unsigned* arrivals) {
   return is_last;
 }
 
-// Past this multiprocessor's own cache.
+// A volatile load, which bypasses the L1 cache to see other blocks' writes.
 template <class T>
 __device__ T load_fresh(const T* from) {
   return *static_cast<const volatile T*>(&TANDEM_ACCESS(from));
 }
 
-// The routines' threads form one row.
+// This thread's global index in a 1-D launch.
 template <class Index>
 __device__ Index thread_number() {
   return Index(blockIdx.x) * Index(blockDim.x) + Index(threadIdx.x);

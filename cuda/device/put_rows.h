@@ -1,18 +1,18 @@
-// Writes picks [picks, length] to rows of a table [size, length]. Of several
-// picks for one row the last counts, so each first claims its row in a hash
-// table, and then the winners write. A row out of range is skipped.
+// out[rows[i]] = values[i], for `values` [picks, length] and `out` [size,
+// length]. If rows repeat, the last pick wins: each pick first claims its row
+// in a hash table, and then the winners write. A row out of range is skipped.
 
 template <class T, class Index>
 struct Arguments {
   alignas(8) const T* values;
   alignas(8) const Int64* rows;
   alignas(8) T* out;
-  // Each slot is 0, as at the start, or 1 more than the number of a pick.
+  // The hash table. A slot holds a pick's index plus 1, or 0 while it is empty.
   alignas(8) UInt64* claims;
   alignas(8) Index count;
   alignas(8) Index size;
   alignas(8) Index length;
-  alignas(8) UInt64 slots;  // More than there are picks.
+  alignas(8) UInt64 slots;  // The hash table's size; exceeds the picks.
 };
 
 __device__ inline UInt64 first_slot(Int64 row, UInt64 slots) {
@@ -23,7 +23,7 @@ __device__ inline UInt64 next_slot(UInt64 slot, UInt64 slots) {
   return slot + 1 < slots ? slot + 1 : 0;
 }
 
-// A thread for each pick. A slot that has been taken stays with its row.
+// One thread per pick. Once a row has taken a slot, no other row can.
 template <class T, class Index>
 __device__ void claim_rows(const Arguments<T, Index>& a) {
   const auto pick = thread_number<Index>();
@@ -46,7 +46,7 @@ __device__ void claim_rows(const Arguments<T, Index>& a) {
   }
 }
 
-// The last pick for a row that has been claimed.
+// Returns the last pick that writes `row`. claim_rows must have run.
 template <class T, class Index>
 __device__ Index winner_of(const Arguments<T, Index>& a, Int64 row) {
   for (UInt64 slot = first_slot(row, a.slots);;

@@ -1,5 +1,5 @@
-// The recurrence y[i] = factors[i] y[i - 1] + terms[i] along the middle of
-// [outer, size, inner]: a thread for each line, which rounds as the CPU does.
+// y[i] = factors[i] y[i - 1] + terms[i] along dimension 1 of [outer, size,
+// inner]. One thread scans each line in order, so it rounds as the CPU does.
 
 template <class T, class Index>
 struct Arguments {

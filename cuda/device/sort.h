@@ -1,12 +1,12 @@
-// One pass of a merge sort of the places in each line of [lines, size]. A
-// thread takes one place, and finds by bisection how many of the neighbouring
-// run's come before it.
+// One merge pass of an argsort along the rows of [lines, size]. Each thread
+// takes one index, and binary-searches the neighbouring sorted run to count the
+// elements that come before it.
 
 template <class T, class Index>
 struct Arguments {
   alignas(8) const T* values;
   alignas(8) Int64* to;          // [lines, kept]
-  alignas(8) const Int64* from;  // Sorted within runs. The first pass has none.
+  alignas(8) const Int64* from;  // Sorted within runs; unread if `run` is 1.
   alignas(8) Index count;
   alignas(8) Index size;
   alignas(8) Index run;

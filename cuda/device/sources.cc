@@ -4,7 +4,7 @@ namespace tandem::internal::cuda {
 
 constexpr std::string_view kPrelude =
 #include "cuda/device/pointwise_bodies.inc"
-// The prelude builds on those.
+// The prelude uses the pointwise bodies, so it comes second.
 #include "cuda/device/prelude.inc"
     ;
 

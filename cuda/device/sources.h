@@ -13,7 +13,7 @@ extern const std::string_view kPrelude;
 inline constexpr int64_t kMaxThreads = 256;  // As in the prelude.
 inline constexpr int64_t kWarp = 32;
 
-// What the prelude calls a type.
+// The C++ name of `dtype` in kernel source.
 const char* type_name(DType dtype);
 
 // The type for offsets up to `extent`. 32-bit arithmetic is much the faster,

@@ -39,13 +39,13 @@ class Conv final : public Executable {
   Conv(Gpu& gpu, ConvPlans& plans, const OpSpec& spec)
       : gpu_(gpu), plans_(plans), spec_(spec) {
     encode(spec, key_);
-    // cuDNN's engines spread such a convolution over very few blocks.
+    // cuDNN uses very few blocks for a convolution that is really a matmul.
     if (const std::optional<OpSpec> product = as_matmul(spec)) {
       product_ = prepare_matmul(gpu, *product, /*is_conv=*/true);
     }
   }
 
-  // The plan depends on the settings and on the addresses, so it is found now.
+  // The plan depends on settings and pointer alignment, so it is found here.
   void run(std::span<void* const> operands) const override {
     const tandem::cuda::Settings settings = tandem::cuda::settings();
     if (product_ != nullptr && settings.conv_as_matmul) {
@@ -74,7 +74,7 @@ class Conv final : public Executable {
     };
     const std::shared_ptr<const ConvPlan> plan = plans_.find_or_make(key, [&] {
       if (plans_.full()) {
-        stream.synchronize();  // The plan that makes room may be running.
+        stream.synchronize();  // The plan to be evicted may still be running.
       }
       return std::make_shared<ConvPlan>(ConvPlan::choose(
           gpu_.libraries.cudnn, gpu_.cudnn_handle(), spec_, demands, trial));

@@ -14,7 +14,7 @@ namespace {
 // An operand's identifier is its position in the call, plus one.
 constexpr std::array<int64_t, 3> kIdentifiers{1, 2, 3};
 
-// The attributes of an operation. Those of its operands are in a call's order.
+// cuDNN's attribute names for one op. `operands` is in the OpSpec's order.
 struct Direction {
   cudnnBackendDescriptorType_t type;
   Descriptor::Name alpha, beta, convolution;
@@ -113,7 +113,7 @@ class Planner {
                (numel(shape(0)) + numel(shape(1)) + numel(shape(2)));
   }
 
-  // Tells `descriptor` the target, if it has an attribute for that kind.
+  // Sets the handle or device properties on `descriptor`, if it accepts them.
   void aim(Descriptor& descriptor, std::optional<Descriptor::Name> for_handle,
            std::optional<Descriptor::Name> for_properties) const {
     if (const auto* handle = std::get_if<cudnnHandle_t>(&target_);

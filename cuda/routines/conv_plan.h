@@ -15,9 +15,8 @@
 namespace tandem::internal::cuda {
 
 // Owns a descriptor of cuDNN's backend API, which is a bag of attributes: it is
-// filled, finalized, and then read or used to fill others.
-
-// Copies share it. It keeps alive the descriptors that it was filled with.
+// filled, finalized, and then read or used to fill others. Copies share one
+// descriptor, which keeps alive the descriptors that were set on it.
 class Descriptor {
  public:
   using Name = cudnnBackendAttributeName_t;
@@ -60,26 +59,25 @@ class Descriptor {
   std::shared_ptr<State> state_;
 };
 
-// Chooses and runs a cuDNN engine for a convolution or one of its gradients.
-
-// What the choice depends on, beside the call.
+// What the choice of an engine depends on, besides the OpSpec.
 struct ConvDemands {
   int64_t alignment = 16;  // In bytes, of all three operands.
   bool allow_tf32 = true;
   bool deterministic = false;
-  int contenders = 1;  // How many engines that run are compared.
+  int contenders = 1;  // How many working engines to compare.
 };
 
 // The GPU to plan for: a handle, or, with none at hand, device properties.
 using ConvTarget = std::variant<cudnnHandle_t, Descriptor>;
 
+// Chooses and runs a cuDNN engine for a convolution or one of its gradients.
 class ConvPlan {
  public:
   // Runs a plan and returns its cost, or throws `Error` if it cannot be run.
   using Trial = absl::FunctionRef<double(const ConvPlan&)>;
 
-  // Of the first engines that cuDNN's heuristics offer, the demands allow and
-  // `trial` can run, takes the cheapest.
+  // Returns the cheapest of the first `demands.contenders` engines, in the
+  // order of cuDNN's heuristics, that meet `demands` and that `trial` can run.
   static ConvPlan choose(const Cudnn& cudnn, const ConvTarget& target,
                          const OpSpec& spec, const ConvDemands& demands,
                          Trial trial);

@@ -42,7 +42,7 @@ struct Product {
                          batch);
   }
 
-  // On tensor cores, with sums in float32.
+  // Float16 or bfloat16 on tensor cores, accumulating in float32.
   cublasStatus_t enqueue_halves(const Cublas& cublas, cublasHandle_t handle,
                                 const void* left, const void* right,
                                 void* out) const {

@@ -1,4 +1,4 @@
-// The routines that no library of NVIDIA's has.
+// Runs the routines that cuBLAS and cuDNN lack, on Tandem's own kernels.
 #include <algorithm>
 #include <array>
 #include <optional>
@@ -200,7 +200,7 @@ class Scan final : public Executable {
                 spec.attributes.as<ScanAttributes>().reversed},
                /*workspaces=*/2 - spec.inputs.size()) {}
 
-  // Without factors, the result stands in their place.
+  // Without factors, the output pointer fills their unread argument.
   void run(std::span<void* const> operands) const override {
     lines_.run(std::array{operands[0], operands[1], operands.back()});
   }

@@ -1,6 +1,6 @@
 // A file is named after its key's checksum. It holds a checksum of the rest,
-// the key's length, the whole key and the value. So two keys of one name
-// displace each other, but are never confused.
+// the key's length, the whole key and the value. So two keys whose checksums
+// collide evict each other, but are never confused.
 #include "cuda/runtime/disk_cache.h"
 
 #include <sys/stat.h>

@@ -1,7 +1,7 @@
 // Keeps compiled kernels from one process to the next, a file for each.
 //
-// What it holds gets run, so it uses the folder only if that is this user's and
-// closed to others. Whatever goes wrong is a miss, never an error.
+// Cached code gets executed, so the folder is used only if this user owns it
+// and no one else has access. Any failure is a cache miss, never an error.
 #pragma once
 
 #include <atomic>

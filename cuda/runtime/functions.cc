@@ -85,7 +85,7 @@ std::string Functions::cubin_of(const std::string& source) const {
 }
 
 std::vector<std::string> compile_options(int architecture) {
-  // A fused kernel must round as the ops that it replaces do.
+  // No FMA contraction: a fused kernel must round as the separate ops do.
   return {concat("--gpu-architecture=sm_", architecture), "--std=c++17",
           "--fmad=false"};
 }

@@ -27,8 +27,8 @@ class Functions {
   Functions(Stream& stream, Memory& memory, const Nvrtc& nvrtc,
             size_t max_bytes = kMaxBytes);
 
-  // `source` follows the prelude, and defines `kernel`. It comes from memory,
-  // else from the disk, else from the compiler.
+  // Returns the function `kernel` that `source` defines after kPrelude. Tries
+  // the loaded modules, then the disk cache, and then compiles with NVRTC.
   Function find(const std::string& source);
 
  private:
@@ -50,14 +50,12 @@ class Functions {
   size_t bytes_ = 0;
 };
 
-// Compiles CUDA source to machine code with NVRTC.
-
 // The options that Tandem's kernels need, for `architecture` (90 is sm_90).
 std::vector<std::string> compile_options(int architecture);
 
 std::string nvrtc_version(const Nvrtc& nvrtc);
 
-// Throws with the compiler's log.
+// Compiles CUDA source to machine code. On failure, throws with NVRTC's log.
 std::string compile_cubin(const Nvrtc& nvrtc, const std::string& source,
                           const std::vector<std::string>& options);
 

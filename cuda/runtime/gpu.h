@@ -27,8 +27,8 @@ class Gpu {
   cublasContext* cublas_handle();
   cudnnContext* cudnn_handle();
 
-  // With no workspace, cuBLAS would allocate during a capture. Products that
-  // share one cannot overlap, so there are a few, handed out in turn.
+  // Without a workspace, cuBLAS would allocate during graph capture. Matmuls
+  // that share one cannot overlap, so a few are handed out round-robin.
   std::span<std::byte> next_cublas_workspace();
 
   const Libraries& libraries;

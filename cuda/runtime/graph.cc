@@ -32,8 +32,9 @@ class NodeParams {
   CUDA_KERNEL_NODE_PARAMS params_{};
 };
 
-// The driver would let a library's node change its kernels, but then keeps the
-// old ones' cluster shape. Tandem's own kernels have no clusters.
+// Whether a node built for `a` can be updated to `b`. If a library's node
+// changed kernels, the driver would keep the old cluster shape. Tandem's own
+// kernels have no clusters.
 bool are_alike(const Launch& a, const Launch& b) {
   const auto* library = std::get_if<LibraryLaunch>(&a);
   return a.index() == b.index() &&
@@ -85,7 +86,7 @@ bool LaunchGraph::prepare(const std::vector<Launch>& launches) try {
       succeeds(&LaunchGraph::update)) {
     return true;
   }
-  // A build costs as much as many runs save.
+  // Limit rebuilds: one costs as much time as many replays save.
   if (builds_ >= 4 + runs_ / 64) {
     return false;
   }
@@ -98,7 +99,7 @@ bool LaunchGraph::prepare(const std::vector<Launch>& launches) try {
 void LaunchGraph::build(const std::vector<Launch>& launches) {
   clear();
   TANDEM_CALL(driver_, cuGraphCreate, &graph_, 0);
-  // Nothing breaks a chain, so it serves where addresses never settle.
+  // One lane is valid for any addresses, so use it if they keep changing.
   ordering_ = Ordering(hazards_of(launches),
                        branches_ && reorderings_ < 2 ? Ordering::kMaxLanes : 1);
   for (const Launch& launch : launches) {
@@ -152,7 +153,7 @@ bool LaunchGraph::keeps_order(const std::vector<Launch>& launches) {
   return keeps;
 }
 
-// All the memory of other libraries counts as one block.
+// Memory that this stream did not allocate all counts as one block.
 Predecessors LaunchGraph::hazards_of(
     const std::vector<Launch>& launches) const {
   return find_hazards(launches, [&](const void* pointer) -> const void* {

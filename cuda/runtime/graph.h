@@ -1,6 +1,5 @@
 // A list of launches that repeats, kept as a CUDA graph with a node for each.
-//
-// Its edges are those of ordering.h.
+// Its edges come from `Ordering`, in launch.h.
 //
 // The graph reserves no memory and freezes no value. A plan allocates on every
 // run as it does on the CPU, and hands over the launches that it wants; nodes
@@ -22,9 +21,9 @@ struct GraphCounts {
   int64_t kernel_updates = 0;
   int64_t library_updates = 0;  // Each is a capture of one call.
   int64_t failures = 0;         // Builds and updates that were refused.
-  std::string refusal;          // Why the last of those was.
-  // Blocks given back to the driver. A node may be tied to a block and not just
-  // to its address, so no graph is trusted after one.
+  std::string refusal;          // The error message of the last failure.
+  // Memory blocks returned to the driver. A node may be tied to an allocation
+  // and not just its address, so a free invalidates all graphs.
   int64_t frees = 0;
 };
 
@@ -41,9 +40,9 @@ class LaunchGraph {
   LaunchGraph& operator=(const LaunchGraph&) = delete;
   ~LaunchGraph() { clear(); }
 
-  // Queues all of `launches`, which it takes, or returns false and queues none.
-  // It declines work unlike the last run's, which lets the libraries warm up.
-  // Without `branches`, each launch waits for the one before.
+  // Queues all of `launches` as a graph and consumes them, or returns false and
+  // queues none. It declines work that differs from the last run's, which lets
+  // the libraries warm up. Without `branches`, the launches run one by one.
   bool launch(std::vector<Launch>& launches, bool branches);
 
   // Notes a run that was queued without the graph.
@@ -63,7 +62,7 @@ class LaunchGraph {
   const Blocks& blocks_;
   GraphCounts& counts_;
 
-  CUgraph graph_ = nullptr;  // Its nodes name those of the executable.
+  CUgraph graph_ = nullptr;  // Kept because updates refer to its nodes.
   CUgraphExec executable_ = nullptr;
   std::vector<CUgraphNode> nodes_;
   std::vector<Launch> launches_;  // The last run's.

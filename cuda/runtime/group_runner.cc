@@ -11,8 +11,8 @@
 namespace tandem::internal::cuda {
 namespace {
 
-// A longer row is better split over blocks, if there are too few rows to go
-// round.
+// With fewer rows than multiprocessors, a row longer than this is better split
+// across blocks than given to one.
 constexpr int64_t kMaxLonelyRow = 8192;
 
 bool starves_gpu(const KernelGroup& group, int multiprocessors) {
@@ -54,7 +54,7 @@ class GroupRunner final : public Executable {
     if (waves_.empty() || !(tandem::cuda::settings().*setting_)) {
       return run_apart(pointers);
     }
-    // Whatever can fail comes before the first, which may write in place.
+    // Do all that can fail before the first launch, which may write in place.
     std::vector<KernelLaunch> ready;
     ready.reserve(waves_.size());
     for (Wave& wave : waves_) {
@@ -80,7 +80,7 @@ class GroupRunner final : public Executable {
 
   struct Wave {
     std::vector<Chain> chains;
-    // By which links have addresses that are not aligned for their width.
+    // Keyed by which links have addresses too misaligned for their width.
     std::map<std::vector<bool>, CompiledWave> variants;
   };
 

@@ -10,7 +10,7 @@ namespace {
 // What to do with a long reduction.
 enum class Splitting { kNever, kInTwoLaunches, kInOneLaunch };
 
-// A sweep at one width.
+// A sweep compiled for one vector width.
 class CompiledSweep {
  public:
   // A run has `pointer_count` pointers. Those of partial results follow them.
@@ -55,7 +55,7 @@ class CompiledSweep {
     KernelLaunch launch{*function_, tiling_.grid, tiling_.block,
                         printed_.arguments};
     printed_.bind(pointers, launch);
-    if (combines_) {  // Two launches must not count their arrivals at once.
+    if (combines_) {  // Launches of this kernel share its arrival counters.
       launch.footprint.push_back(written(*function_));
     }
     gpu_.stream.submit(std::move(launch));
@@ -78,7 +78,7 @@ class KernelRunner final : public Executable {
     }
   }
 
-  // Only the addresses tell which width can run, so each is compiled on demand.
+  // The vector width depends on pointer alignment, so variants compile lazily.
   void run(std::span<void* const> operands) const override {
     const Stream::Lock lock = gpu_.stream.lock();
     const bool in_one = tandem::cuda::settings().single_launch_sums;
@@ -101,7 +101,7 @@ class KernelRunner final : public Executable {
     Sweep sweep;
     int width;
     std::unique_ptr<CompiledSweep>
-        variants[2][2];  // By width, and by the setting.
+        variants[2][2];  // [is vectorised][single_launch_sums]
   };
 
   Gpu& gpu_;

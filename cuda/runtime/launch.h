@@ -23,7 +23,7 @@ struct Extent {
   unsigned x = 1, y = 1;
 };
 
-// The memory that a launch uses. One that names none may use any.
+// One buffer that a launch uses. A launch with an empty Footprint may use any.
 struct Touch {
   bool operator==(const Touch&) const = default;
 
@@ -83,23 +83,23 @@ inline int64_t word_of(const void* pointer) {
   return reinterpret_cast<int64_t>(pointer);
 }
 
-// Which of a graph's launches must wait for which.
+// Dependencies between a graph's launches.
 //
 // A small kernel leaves most of a GPU idle, and a chain of them spends its time
 // between kernels. So a graph keeps only the order that memory demands, and the
 // rest overlap: a layer's two gradients, or the updates of all the parameters.
 
-// For each launch, some earlier ones, by their positions.
+// For each launch, the indices of the earlier launches that it must wait for.
 using Predecessors = std::vector<absl::InlinedVector<int, 4>>;
 
-// A read follows the last write to its block of memory, and a write follows the
-// reads since then too. `block_of` names the block that an address lies in.
+// A read waits for the last write to its memory block; a write also waits for
+// the reads since then. `block_of` names the block that an address lies in.
 Predecessors find_hazards(std::span<const Launch> launches,
                           absl::FunctionRef<const void*(const void*)> block_of);
 
-// Deals the launches into a few *lanes*, each a chain, with edges between them.
-// What a launch follows is then one number for each lane (a vector clock), so
-// all of this takes linear time.
+// Assigns launches to a few *lanes*, each serial like a CUDA stream, with edges
+// between them. A launch's ancestors are then one number per lane (a vector
+// clock), so all of this takes linear time.
 class Ordering {
  public:
   static constexpr int kMaxLanes = 32;
@@ -107,14 +107,14 @@ class Ordering {
   Ordering() = default;
   Ordering(const Predecessors& hazards, int lanes);
 
-  // They imply every hazard, and seldom each other.
+  // The graph's edges. They imply every hazard, and few are redundant.
   const Predecessors& edges() const { return edges_; }
 
-  // Whether they imply these hazards too, which are those of other addresses.
+  // Whether the edges also cover `hazards`, from a run with other addresses.
   bool implies(const Predecessors& hazards) const;
 
  private:
-  // For each lane, the last launch in it that comes no later, or -1.
+  // For each lane, its last launch that is this one or an ancestor, or -1.
   using Clock = std::array<int, kMaxLanes>;
 
   bool follows(int later, int earlier) const {

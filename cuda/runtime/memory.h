@@ -23,11 +23,11 @@ class Memory {
   void download(const void* device, void* host, int64_t bytes);
   void fill(void* device, uint8_t byte, int64_t bytes);
 
-  // For checks: fills each block with NaNs when it is handed out.
+  // For tests: fills each block with NaNs when it is handed out.
   void set_poisoning(bool poisoning) { poisoning_ = poisoning; }
 
-  // Calls `make`, which has the driver allocate for itself. If that fails, it
-  // may be for the memory that the allocator's cache holds.
+  // Calls `make`, in which the driver or a library allocates device memory. If
+  // that throws, empties the allocator's cache and tries once more.
   template <class Make>
   void with_room(Make make) {
     try {
@@ -43,7 +43,7 @@ class Memory {
   struct StagingBuffer {
     std::byte* data = nullptr;
     int64_t used = 0;
-    CUevent read = nullptr;  // Follows the last copy from it.
+    CUevent read = nullptr;  // Recorded after the last copy from `data`.
   };
 
   StagingBuffer& staging_with_room(int64_t bytes);

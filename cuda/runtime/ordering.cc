@@ -15,7 +15,7 @@ Predecessors find_hazards(
   };
   absl::flat_hash_map<const void*, History> blocks;
   blocks.reserve(launches.size());
-  // A launch that names no memory writes this, and all others read it.
+  // A launch with an empty footprint writes this, and all others read it.
   History everything;
   Predecessors hazards(launches.size());
   for (int i = 0; i < std::ssize(launches); ++i) {
@@ -60,8 +60,8 @@ Ordering::Ordering(const Predecessors& hazards, int lanes)
         add_edge(i, j);
       }
     }
-    // It extends the newest lane that it follows anyway, or an empty one. If
-    // there is neither, waiting for the oldest will delay it the least.
+    // Put launch i in the newest lane whose tail it already follows, or an
+    // empty one. Failing that, the oldest lane will delay it the least.
     int lane = -1;
     for (int l = 0; l < lanes; ++l) {
       if (clock[l] == tails[l] && (lane < 0 || tails[l] > tails[lane])) {

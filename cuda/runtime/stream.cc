@@ -60,7 +60,7 @@ void Stream::submit(Launch launch) {
 void Stream::replay(Graphs& graphs, bool branches,
                     absl::FunctionRef<void()> work) {
   const Lock locked = lock();
-  if (graphs.empty()) {  // Now, when running out of memory loses nothing.
+  if (graphs.empty()) {  // Allocate now, while a failure loses no work.
     graphs.emplace_back(driver_, handle_, blocks_, counts_);
   }
   replaying_ = &graphs;
@@ -83,7 +83,8 @@ void Stream::destroy(Graphs& graphs) noexcept {
   graphs.clear();
 }
 
-// Once held-back work is lost, nothing may run on what it left unwritten.
+// If queueing held-back work throws, its outputs stay unwritten. So every later
+// attempt in this replay rethrows the same error.
 void Stream::queue_held(absl::FunctionRef<void()> queue) {
   if (lost_) {
     std::rethrow_exception(lost_);
@@ -121,7 +122,7 @@ void Stream::launch_stretch() {
   }
 }
 
-// The launches before it stay in the list, so that the next run's is the same.
+// Earlier launches stay in `held_`, so that this run's list matches the next's.
 void Stream::try_out(const Launch& launch) {
   const Lock locked = lock();
   queue_held([this] {

@@ -35,8 +35,8 @@ class Stream {
 
   void submit(Launch launch);
 
-  // Calls `work`, holds back what it submits, and queues that as a graph. If it
-  // needs the stream meanwhile, each stretch between is a graph of its own.
+  // Calls `work`, holds back what it submits, and queues that as a CUDA graph.
+  // Each flush during `work` ends one *stretch*, which gets a graph of its own.
   using Graphs = std::deque<LaunchGraph>;
   void replay(Graphs& graphs, bool branches, absl::FunctionRef<void()> work);
   void destroy(Graphs& graphs) noexcept;
@@ -47,8 +47,8 @@ class Stream {
 
   // Queues `launch` at once, even during a replay, so that a failure shows now.
   void try_out(const Launch& launch);
-  // The same, and then waits, repeats it, and returns the seconds that it takes
-  // inside a graph.
+  // Calls try_out, then repeats `launch` and returns its best time in seconds,
+  // as measured inside a graph if possible.
   double time(const Launch& launch);
 
   // A block from the driver, or null if there is no room.
@@ -78,7 +78,7 @@ class Stream {
   bool branches_ = false;
   size_t stretch_ = 0;
   std::vector<Launch> held_;
-  size_t queued_ = 0;  // Of those, the ones that a trial could not wait for.
+  size_t queued_ = 0;  // How many of `held_` try_out has already queued.
   std::exception_ptr lost_;
   GraphCounts counts_;
   Blocks blocks_;

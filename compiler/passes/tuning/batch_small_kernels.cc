@@ -10,8 +10,8 @@ namespace {
 
 // The most kernels that wait at once, and so the most stages of a launch.
 constexpr size_t kMaxWaiting = 128;
-// A kernel that frees this much more than it takes waits only for its
-// neighbours.
+// Delaying a kernel delays its frees. One that frees over this many bytes more
+// than it writes is never delayed past a task that cannot wait.
 constexpr int64_t kNegligibleDelayedBytes = 4096;
 
 class Batcher {
@@ -63,7 +63,7 @@ class Batcher {
   }
 
  private:
-  // An input of the plan is mostly a parameter or its state, which stays.
+  // Skips the plan's inputs: most are parameters or state, which are not freed.
   void count_freed_bytes() {
     std::vector<bool> needed(schedule_.values.size());
     for (int value : schedule_.outputs) {
@@ -143,7 +143,7 @@ class Batcher {
   // For each task, the task that it must come before, or else the number of
   // tasks. A task that may not wait is its own deadline.
   std::vector<int> deadlines_;
-  std::vector<int64_t> freed_;  // For each task, the bytes that it reads last.
+  std::vector<int64_t> freed_;  // By task: the bytes that die when it runs.
   std::vector<int> batch_of_;   // For each value: its batch's first task.
   std::vector<bool> survives_;  // For each storage.
   Regrouper regrouper_;

@@ -11,7 +11,7 @@ Graph delay_scalar_ops(Graph graph) {
   std::vector<std::pair<int, int>> places(count);  // {new place, old place}
   for (int i = count - 1; i >= 0; --i) {
     const Graph::Node& node = graph.nodes[i];
-    // Delaying one that reads part of a large value would keep that alive.
+    // Delaying an op that reads part of a large value would keep that alive.
     bool scalar = node.kind() == OpKind::kPointwise &&
                   graph.values[node.output().value].size == 1;
     node.for_each_dependency(

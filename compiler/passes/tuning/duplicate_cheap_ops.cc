@@ -9,8 +9,8 @@ namespace {
 
 // About as many cheap ops as it costs to read their result from memory.
 constexpr int kMaxChain = 4;
-// A value that leaves the caches is worth a longer chain, and the likes of a
-// sigmoid.
+// A value too large to stay in cache is worth a longer chain, and costlier ops
+// such as sigmoid.
 constexpr int kMaxUncachedChain = 8;
 
 // The values that end up in memory whatever is fused.
@@ -101,9 +101,9 @@ class Duplicator {
                : std::nullopt;
   }
 
-  // An op that is not cheap is done again only past a routine, and only if its
-  // input has to be kept until then anyway. That is so in the backward pass of
-  // `x * x.sigmoid()`.
+  // An expensive op is recomputed only for a reader beyond a routine, and only
+  // if its input stays alive until then anyway, as in the backward pass of `x *
+  // x.sigmoid()`.
   bool pays(const Recipe& recipe) const {
     return info(recipe.node->spec.op).cheap ||
            (era_ > recipe.era && recipe.large != kNone &&

@@ -9,21 +9,21 @@
 namespace tandem::internal::compiler {
 namespace {
 
-// A task holds all its inputs and outputs at once.
+// Bounds memory, since a fused task holds all its inputs and outputs at once.
 constexpr size_t kMaxStages = 16;
 
 // How a task would touch its values if it ran a few rows at a time.
 struct RowAccess {
   struct Touch {
     int value;
-    // Each row has a stretch of the value to itself, and they fill it in order.
+    // Whether each row has its own contiguous slice of the value, in order.
     bool by_rows;
   };
 
   int64_t rows;
-  int64_t elements;  // That all its rows together bring into a cache.
+  int64_t elements;  // The working set of all rows together.
   std::vector<Touch> reads, writes;
-  int64_t weights = 0;  // The elements of a routine's that all rows use.
+  int64_t weights = 0;  // Elements of a routine's operand that all rows share.
 };
 
 // A kernel's rows are the steps of its outermost loop. Each reduction must be
@@ -90,7 +90,7 @@ std::vector<RowAccess> row_accesses(const Task& task,
 }
 
 // Scans the tasks with at most one group open. A small kernel that cannot join
-// it steps aside, and any other task closes it.
+// the group moves before or after it; any other such task closes the group.
 class RowFuser {
  public:
   RowFuser(Schedule& schedule, LimitsOf limits)
@@ -217,7 +217,7 @@ class RowFuser {
   }
 
   void close() {
-    // Each routine takes its coarsest cut whose rows the group's divide.
+    // A routine takes its coarsest cut with a multiple of `group_.rows` rows.
     for (int index : group_.stages) {
       if (Task& stage = schedule_.tasks[index]; stage.is_routine()) {
         for (const RowCut& cut : limits_for(stage).row_cuts(stage.routine)) {

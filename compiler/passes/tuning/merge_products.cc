@@ -8,7 +8,7 @@
 namespace tandem::internal::compiler {
 namespace {
 
-// Merging fewer gains too little to be worth rounding unlike eager mode.
+// Merging fewer matmuls gains too little to justify rounding unlike eager mode.
 constexpr size_t kMinProducts = 4;
 // Operands stay alive until the merged product runs. So each pair is at most
 // this many times as large as its result, and a long sum is cut into several.
@@ -46,7 +46,7 @@ class Merger {
       }
     }
     std::vector<Graph::Node> nodes;
-    std::vector<int> places(graph_.nodes.size(), kNone);  // Of chains' ends.
+    std::vector<int> places(graph_.nodes.size(), kNone);  // Chain ending here.
     for (int c = 0; c < std::ssize(chains_); ++c) {
       if (const Chain& chain = chains_[c];
           chain.products.size() >= kMinProducts) {
@@ -80,7 +80,7 @@ class Merger {
            std::ranges::all_of(spec.inputs, is_like_output);
   }
 
-  // The node of a thin product that only one node reads, or kNone.
+  // The producer of `value` if it is a thin matmul with one use, else kNone.
   int thin_product(int value) const {
     const int index = producers_[value];
     if (index == kNone || uses_[value] != 1 || max_depth(index) == 0) {

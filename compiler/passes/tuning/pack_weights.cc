@@ -8,10 +8,10 @@
 namespace tandem::internal::compiler {
 namespace {
 
-// The copy goes through memory, so it takes a few uses to pay for it.
+// Packing costs a pass over memory, so it takes a few uses to pay off.
 constexpr int kMinUses = 4;
 
-// Equal for the products that have the same matrix on their right.
+// A key that is equal for matmuls with the same right operand.
 Key right_operand(const Graph::Node& node) {
   const Layout& layout = node.spec.inputs[1].layout;
   return {node.inputs[1].value, layout.shape[1], layout.shape[2],

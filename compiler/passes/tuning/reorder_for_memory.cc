@@ -10,7 +10,7 @@ namespace {
 
 // Looking at only the newest candidates keeps compile time linear.
 constexpr int kLookAhead = 16;
-// A task that takes no more than this may as well run, and let others go on.
+// A task that grows live memory by no more than this counts as free to run.
 constexpr int64_t kNegligibleBytes = 4096;
 
 // Follows the memory that is live as tasks run.
@@ -56,14 +56,14 @@ class LiveMemory {
 
   const Schedule& schedule_;
   std::vector<std::vector<int>> reads_;
-  std::vector<int> readers_;  // Those yet to run.
+  std::vector<int> readers_;  // By value: how many readers are yet to run.
   int64_t live_ = 0;
   int64_t peak_ = 0;
 };
 
-// Takes a task that costs no memory if there is one, and else the one that
-// became possible last. Of those that wait for nothing, it starts with the
-// first or the last.
+// A topological order that prefers a ready task that costs no memory, and else
+// the one that became ready last. `from_last` starts with the last of the tasks
+// that have no dependencies, and not the first.
 std::vector<int> depth_first_order(
     const std::vector<std::vector<int>>& followers, LiveMemory& memory,
     bool from_last) {

@@ -22,9 +22,9 @@ class Regrouper {
 
   void keep(int task);  // Appends that task as it is.
 
-  // Appends one task for all of `tasks`. A value that only they read becomes a
-  // temporary, unless its storage outlives the plan. They must read all that
-  // they write whole.
+  // Appends one task whose stages are `tasks`. A value that only they read
+  // becomes a temporary, unless its storage outlives the plan. No stage may
+  // read just part of a value that another stage writes.
   void join(const std::vector<int>& tasks, int64_t rows = 1);
 
   std::vector<Task> finish() && { return std::move(tasks_); }
@@ -39,17 +39,15 @@ class Regrouper {
 // What a back end runs for a task with stages.
 KernelGroup kernel_group(const Task& task, const std::vector<Value>& values);
 
-// What the passes that move tasks must keep in order.
-
-// The task's inputs and bases, each once.
+// The task's inputs and its outputs' `base` values, without duplicates.
 std::vector<int> values_read(const Task& task);
 
 int64_t bytes_written(const Task& task, const std::vector<Value>& values);
 
 // For each task, those that must wait for it. A write waits for the earlier
-// reads of its storage, so that it can still happen in place. No task that
-// writes a surviving storage passes a check, nor does another check: so the
-// same one fails, and leaves the same values.
+// reads of its storage, so that it can still happen in place. Checks keep their
+// order with each other and with writes to storages that outlive the plan, so
+// the same check fails and leaves the same values.
 std::vector<std::vector<int>> find_followers(const Schedule& schedule);
 
 }  // namespace tandem::internal::compiler

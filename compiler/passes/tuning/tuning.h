@@ -12,19 +12,19 @@ namespace tandem::internal::compiler {
 using LimitsOf = const DeviceLimits& (*)(Device device);
 
 // Turns a sum of thin matmuls into one: a b + c d = [a c] [b; d]. An unrolled
-// recurrence adds such a product to a weight's gradient at each time step. Each
-// would write the whole gradient, and each add would read it twice. This
-// reorders a sum, so it spares matmuls that were recorded with that forbidden.
+// RNN adds such a product to a weight's gradient at each time step. Each would
+// write the whole gradient, and each add would read it twice. This reorders a
+// sum, so it skips matmuls recorded without `allow_reordered_sums`.
 Graph merge_products(Graph graph, LimitsOf limits = limits_of);
 
-// Packs a matrix once for all the thin matmuls that have it on their right,
+// Packs a matrix once for all the thin matmuls that use it as right operand,
 // such as a recurrent layer's weight. Each would otherwise pack it again. The
 // packed copy is an ordinary value, so it is freed after its last use.
 Graph pack_weights(Graph graph, LimitsOf limits = limits_of);
 
 // Moves each pointwise op on a single element down to its first reader, or to
 // the end. Reading a reduction ends the kernel that computes it, so without
-// this the division in a mean loss would part the forward pass from the
+// this the division in a mean loss would split the forward pass from the
 // backward.
 Graph delay_scalar_ops(Graph graph);
 
