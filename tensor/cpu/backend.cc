@@ -65,7 +65,7 @@ class CpuBackend final : public Backend {
       case Op::kConvInputGrad:
         return prepare_conv(routine);
       case Op::kConvWeightGrad:
-        // It must round as it would as a stage of a group.
+        // Run it as a one-stage group, so that it rounds the same when fused.
         if (const auto cuts = kLimits.row_cuts(routine); !cuts.empty()) {
           return prepare(
               KernelGroup{.stages = {{{}, {0, 1, 2}, routine, cuts[0]}},

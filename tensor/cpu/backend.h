@@ -9,7 +9,7 @@ Backend& backend();
 
 extern const DeviceLimits kLimits;
 
-// For the work that the calling thread starts.
+// The number of threads for ops that the calling thread runs.
 int thread_count();
 void set_thread_count(int count);
 

@@ -16,7 +16,7 @@ namespace {
 constexpr int64_t kMinSide = 32;  // Of a matrix, or in channels.
 constexpr int64_t kMinProducts = 1 << 22;
 
-// A batch of one has no spacing, but oneDNN wants that of a dense batch.
+// A batch of one has no batch stride, but oneDNN expects the contiguous one.
 dnnl::memory::desc describe_matrices(const OperandType& operand) {
   const Matrices matrices(operand.layout);
   const Shape& shape = operand.layout.shape;
@@ -46,7 +46,7 @@ class Matmul final : public Executable {
   Primitive primitive_;
 };
 
-// For when the process is ending, and oneDNN is gone.
+// Computes in float32 without oneDNN, for ops that run during process exit.
 class InFloat32 final : public Executable {
  public:
   InFloat32(OpSpec spec, Backend& backend) {
@@ -80,7 +80,7 @@ class InFloat32 final : public Executable {
   std::unique_ptr<Executable> wide_;
 };
 
-// oneDNN's fast code wants each matrix of a batch to lie after the last.
+// oneDNN's fast path needs the matrices of a batch to be adjacent in memory.
 bool suits_product(const OpSpec& matmul) {
   const Shape& left = matmul.inputs[0].layout.shape;
   const int64_t columns = matmul.output().layout.shape[2];
@@ -94,7 +94,7 @@ bool suits_product(const OpSpec& matmul) {
          std::ranges::all_of(matmul.inputs, is_stacked);
 }
 
-// Winograd's algorithm saves as much as the instructions do.
+// Declines where float32 would use Winograd, which saves as much as bfloat16.
 bool suits_conv(ConvProblem problem) {
   const Sliding& s = problem.sliding;
   problem.dtype = DType::kFloat32;
@@ -107,7 +107,7 @@ bool suits_conv(ConvProblem problem) {
          wide != ConvAlgorithm::kWinograd;
 }
 
-// Null if nothing suits.
+// Returns null if oneDNN should not run this routine.
 Recipe find_recipe(const OpSpec& routine) {
   if (routine.op == Op::kMatmul) {
     return suits_product(routine)

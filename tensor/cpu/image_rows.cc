@@ -24,7 +24,7 @@ OpSpec of_one_image(OpSpec spec, const RowCut& cut) {
   return spec;
 }
 
-// If it sums, its scratch is the total and then one image's term.
+// If the cut sums, scratch holds the total in doubles, then one image's result.
 class ImageRows final : public RowSource {
  public:
   ImageRows(const OpSpec& routine, const RowCut& cut, Backend& backend)

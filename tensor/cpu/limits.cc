@@ -10,12 +10,12 @@
 namespace tandem::internal::cpu {
 namespace {
 
-// Each image packs the weights again, or adds to their gradient. So it must be
-// this many times as large as they are.
+// Running image by image repacks the weights, or adds to their gradient, each
+// time. So an image must be this many times as large as the weights.
 constexpr int64_t kMinImageRatio = 4;
 
-// Threads would share out the columns of a thin product, or the depth of a deep
-// one, and not its rows.
+// Only tall products are split by rows. Threads do better to split a thin one
+// by columns, and a deep one along k.
 std::vector<RowCut> cuts_of_product(const OpSpec& matmul) {
   const Shape& shape = matmul.output().layout.shape;
   const Layout& layout = matmul.inputs[0].layout;
@@ -28,7 +28,7 @@ std::vector<RowCut> cuts_of_product(const OpSpec& matmul) {
   return {};
 }
 
-// `weights` is the operand that has no batch, if there is one.
+// `weights` is the index of the operand with no batch dimension, or -1.
 RowCut cut_into_images(const OpSpec& spec, int weights = -1) {
   RowCut cut{.rows = shape_of(spec, 0)[0], .by_images = true};
   for (int i = 0; i < 3; ++i) {
@@ -51,14 +51,14 @@ std::vector<RowCut> cuts_of_conv(const OpSpec& conv) {
                        window.dilation == Size2d(1);
   std::vector<RowCut> cuts;
   if (is_depthwise(problem.sliding) && !sums) {
-    // A row of pixels also reads its neighbours, so the input counts as shared.
+    // An output row reads neighbouring input rows, so the input is not split.
     const Shape& result = shape_of(conv, 2);
     cuts.push_back({result[0] * result[2], {0, 0, result[1] * result[3]}});
   }
   const RowCut images = cut_into_images(conv, problem.weight);
   const int64_t image = std::ranges::max(images.steps);
-  // A weight's gradient is summed by images even outside a group, so that a
-  // group never changes its bits. That pays only if it may be in one.
+  // A weight gradient that can be split is always summed image by image, so
+  // that fusion never changes its bits. So allow it only if it could be fused.
   const bool may_share_a_group =
       images.rows >= kLimits.min_rows && image <= kLimits.max_row_elements &&
       images.rows * image >= kLimits.min_routine_input;
@@ -111,10 +111,10 @@ constinit const DeviceLimits kLimits{
     .max_small_input_bytes = 64 << 10,
     .max_held_bytes = 64 << 10,
     .min_rows = 16,  // Threads take whole rows, and should get about as many.
-    .max_row_elements = 1 << 17,  // It fits in the second-level cache.
+    .max_row_elements = 1 << 17,  // A row fits in the L2 cache.
     .reduces_across_rows = true,
     .row_cuts = row_cuts,
-    .max_weight_elements = 1 << 16,  // Every few rows read them all again.
+    .max_weight_elements = 1 << 16,  // Each tile of rows rereads them.
     .min_routine_result = 1 << 16,
     .min_routine_input = 1 << 19,
     .max_merged_depth = 2048,

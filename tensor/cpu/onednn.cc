@@ -21,7 +21,7 @@
 namespace tandem::internal::cpu {
 namespace {
 
-// Making a primitive takes locks inside oneDNN, which `fork` knows nothing of.
+// Creating a primitive takes locks in oneDNN, so `fork` must wait for it.
 constinit std::mutex making_mutex;
 
 [[gnu::constructor]] void survive_forks() { hold_during_fork(making_mutex); }
@@ -30,7 +30,7 @@ constinit std::mutex making_mutex;
 // leave its code generator broken for the rest of the thread's life. So these
 // two make sure beforehand that there is room, or throw std::bad_alloc.
 void require_room_for_code() {
-  constexpr size_t kRoom = 64 << 20;  // It maps 256 KiB for each kernel.
+  constexpr size_t kRoom = 64 << 20;  // oneDNN maps 256 KiB per kernel.
   const auto has_room = [] {
     void* room = mmap(nullptr, kRoom, PROT_READ | PROT_WRITE,
                       MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
@@ -45,7 +45,7 @@ void require_room_for_code() {
 }
 
 void require_room_for_handles() {
-  void* volatile room = std::malloc(32 << 10);  // Or else it is optimised out.
+  void* volatile room = std::malloc(32 << 10);  // Volatile, or it is elided.
   if (room == nullptr) {
     throw std::bad_alloc();
   }
@@ -82,13 +82,13 @@ class OneDnnRoutine final : public Executable {
   size_t bytes() const override { return primitive_bytes(dtype_); }
 
  private:
-  // A primitive shares out its work when it is made. On fewer threads it leaves
-  // some undone, or waits at a barrier for ever.
+  // A primitive fixes its thread count when it is created. On fewer threads it
+  // leaves work undone, or waits at a barrier for ever.
   void run_on(int threads, std::span<void* const> operands) const {
     if (const Executable* known = variants_.find(threads)) {
       return known->run(operands);
     }
-    // oneDNN makes its statics as it first needs them.
+    // oneDNN creates statics lazily, and the exit watch must fire before them.
     const absl::Cleanup watch = [] {
       const std::lock_guard lock(making_mutex);
       move_exit_watch();

@@ -13,15 +13,15 @@ namespace tandem::internal::cpu {
 
 using Recipe = std::function<std::unique_ptr<Executable>()>;
 
-// The only safe way into oneDNN: everything below is for `with_onednn` and for
-// what it makes. That is made once for each size of team, and runs on exactly
-// the team that it was made for. Once `exit` has begun to destroy oneDNN,
+// The only safe way into oneDNN: use the rest of this header only in
+// `with_onednn` and its executable. That is created once per thread count, and
+// runs on exactly that many threads. Once `exit` has begun to destroy oneDNN,
 // `without_onednn` takes over. oneDNN's exceptions become errors of `op`.
 std::unique_ptr<Executable> prepare_onednn(Op op, DType dtype,
                                            Recipe with_onednn,
                                            Recipe without_onednn);
 
-// About what a primitive keeps, with its generated code.
+// Estimates the memory that a primitive holds, including its generated code.
 inline size_t primitive_bytes(DType dtype) {
   return dtype == DType::kBFloat16 ? 1 << 20 : 256 << 10;
 }

@@ -21,7 +21,7 @@ struct Piece {
   int64_t first, size;
 };
 
-// Calls visit(first, count) for nearly equal chunks of [begin, end).
+// Calls visit(first, count) for even chunks of [begin, end), of at most `most`.
 template <class Visit>
 void for_each_chunk(int64_t begin, int64_t end, int64_t most, Visit visit) {
   const int64_t chunks = divide_up(end - begin, most);
@@ -65,8 +65,8 @@ void for_each_part(int parts, int64_t items, Body body) {
   }
 }
 
-// Ends a sum that threads have shared out: adds `count` arrays of `size`, which
-// follow each other, to `total` in order.
+// Adds `count` consecutive arrays of `size` per-thread partial sums to `total`,
+// in a fixed order.
 inline void add_copies(const float* copies, int64_t count, int64_t size,
                        float* total) {
   for_each_part(count_parts(size, (count + 2) * size), size,

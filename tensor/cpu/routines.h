@@ -1,4 +1,4 @@
-// The CPU's routines, other than matmul and convolution in the wider types.
+// The CPU's routines. See matmul/ and conv/ for products not in bfloat16.
 #pragma once
 
 #include <memory>

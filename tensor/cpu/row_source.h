@@ -1,6 +1,6 @@
-// A routine that gives its result a few rows at a time, on one thread, so that
-// it finds its inputs in a cache, and the next stage its result. A `RowCut`
-// says what its rows are.
+// A routine that computes its result a few rows at a time on one thread, so
+// that data stays in cache between the stages of a kernel group. A `RowCut`
+// defines the rows.
 #pragma once
 
 #include <cstdint>
@@ -14,13 +14,13 @@ namespace tandem::internal::cpu {
 class RowSource {
  public:
   struct Needs {
-    int64_t cost;           // Of all its rows, as `count_parts` takes it.
+    int64_t cost;           // For all rows, in the units of `count_parts`.
     int64_t scratch_bytes;  // For each thread.
     int64_t row_multiple;   // It is quickest on a multiple of this many rows.
   };
 
-  // Both inputs and the result. One that is cut points at the first of the rows
-  // in hand.
+  // The two inputs and the result. An operand that is split by rows points at
+  // row `first`.
   using Operands = std::span<void* const, 3>;
 
   virtual ~RowSource() = default;
@@ -30,13 +30,13 @@ class RowSource {
   // Each thread calls this once, before it asks for rows.
   virtual void start(const void* weights, void* scratch) const = 0;
 
-  // Does rows [first, first + count). If the cut sums them, it adds them to the
+  // Computes rows [first, first + count). If `RowCut::sums()`, adds them to the
   // doubles at the start of `scratch` instead of writing the result.
   virtual void run(Operands operands, void* scratch, int64_t first,
                    int64_t count) const = 0;
 };
 
-// For a cut by images. `backend` prepares the routine for a batch of one.
+// Runs `routine` one image at a time, prepared by `backend` for a batch of one.
 std::unique_ptr<RowSource> prepare_image_rows(const OpSpec& routine,
                                               const RowCut& cut,
                                               Backend& backend);

@@ -1,4 +1,4 @@
-// The executables of one spec: one for each thread count, made at first need.
+// One op's executables, one for each thread count, created on first use.
 #pragma once
 
 #include <atomic>

@@ -9,7 +9,7 @@
 #include "tensor/runtime/fork.h"
 #include "tensor/runtime/lru_cache.h"
 
-// Xbyak is all inline, so a user's copy must not meet ours under one name.
+// Xbyak is header-only. Renaming it avoids ODR clashes with a user's own copy.
 #define Xbyak tandem_xbyak  // NOLINT(readability-identifier-naming)
 #include "xbyak/xbyak.h"
 
@@ -29,11 +29,11 @@ constexpr uint8_t kToNearest = 0;  // A rounding mode.
 constexpr RegisterFile kAvx512{0x7FFFFFFF, 0b11111100};
 constexpr RegisterFile kAvx2{0x7FFF, 0};
 
-// The function has the count in rdi and the slots in rsi. It keeps the index of
-// an element in rcx, and uses rax and rdx in passing.
+// The generated function takes the count in rdi and the slots in rsi. It keeps
+// the element index in rcx, and uses rax and rdx as temporaries.
 class Loop final : public MachineCode, Xbyak::CodeGenerator {
  public:
-  // `single` is an allocation for one copy.
+  // `unrolled` has registers for `copies` vectors at once, `single` for one.
   Loop(const std::vector<Step>& steps, int lanes, int copies,
        const Registers& unrolled, const Registers& single)
       : CodeGenerator(most_bytes(steps, copies), Xbyak::DontSetProtectRWE),
@@ -64,7 +64,7 @@ class Loop final : public MachineCode, Xbyak::CodeGenerator {
   }
   int scratch() const { return is_avx512() ? 31 : 15; }
 
-  // Sixteen bytes of 1, and then a word for each step.
+  // Constants: 16 bytes of 1 for storing bools, then each step's `number`.
   void write_constants(const std::vector<Step>& steps) {
     L(constants_);
     for (int i = 0; i < 16; ++i) {
@@ -169,7 +169,7 @@ class Loop final : public MachineCode, Xbyak::CodeGenerator {
     // clang-format on
   }
 
-  // A multiply-add overwrites either a factor or its addend.
+  // x86's FMA overwrites an operand: a factor (form 213) or the addend (231).
   using Fused = void (CodeGenerator::*)(const Xmm&, const Xmm&,
                                         const Xbyak::Operand&);
   void fuse(Fused over_factor, Fused over_addend, const Xmm& to, const Xmm& a,
@@ -202,7 +202,7 @@ class Loop final : public MachineCode, Xbyak::CodeGenerator {
                           : store_floats(to, vector(from));
   }
 
-  // The part of the scratch register that holds a half for each lane.
+  // The part of the scratch register that holds one 16-bit float per lane.
   Xmm halves() const {
     return is_avx512() ? Xmm(Xbyak::Ymm(scratch())) : Xmm(scratch());
   }
@@ -237,7 +237,7 @@ class Loop final : public MachineCode, Xbyak::CodeGenerator {
       vpmovdw(halves(), words);
     } else {
       vpsrld(words, from, 16);
-      vpackusdw(words, words, words);  // Within each half of the register.
+      vpackusdw(words, words, words);  // Packs within each 128-bit half.
       vpermq(Xbyak::Ymm(scratch()), words, 0b1000);
     }
     if (is_avx512()) {

@@ -15,11 +15,11 @@ struct MachineCode {
 
   // Touches `count` elements of each slot that is not uniform, and no more.
   void (*run)(int64_t count, void* const* slots) = nullptr;
-  size_t kept_bytes = 0;  // With the assembler's own state.
+  size_t kept_bytes = 0;  // Memory held, including the assembler's state.
 };
 
-// Null if the code needs too many registers, the processor is too old, or the
-// system refuses executable memory. Equal code is assembled once.
+// Returns null if the code needs too many registers, the CPU lacks AVX2, or the
+// system refuses executable memory. Results are cached.
 std::shared_ptr<const MachineCode> assemble(const VectorCode& code);
 
 }  // namespace tandem::internal::cpu

@@ -82,7 +82,7 @@ Vec low_bits_to_exponent(Vec x) { return write(kShiftLeft, {x}, 23); }
 
 #include "tensor/cpu/kernel/float_formulas-inl.h"
 
-// As BFloat16's constructor: to the nearest, and ties to even.
+// Rounds to nearest, ties to even, as BFloat16's constructor does.
 Vec round_to_bfloat16(Vec x) {
   const auto bits = [](int32_t number) { return Vec{nullptr, number}; };
   const Vec odd = write(kAnd, {write(kShiftRight, {x}, 16), bits(1)});
@@ -93,7 +93,7 @@ Vec round_to_bfloat16(Vec x) {
 
 using Formula = int (*)(VectorCode& code, std::span<const int> operands);
 
-// The argument is `kFormula` again, from which its operands are counted.
+// Pass `kFormula` as the argument too, so that its arity can be deduced.
 template <auto kFormula, class... In>
 constexpr Formula as_formula(Vec (* /*formula*/)(In...)) {
   return [](VectorCode& code, std::span<const int> operands) {

@@ -16,8 +16,8 @@
 
 namespace tandem::internal::cpu {
 
-// Whether `VectorCode::apply` takes the op. `first` is the type of its first
-// operand.
+// Whether `VectorCode::apply`, or `convert` for kCopy, supports the op. `first`
+// is the type of its first operand.
 bool has_formula(Op op, DType dtype, DType first);
 
 class VectorCode {
@@ -50,7 +50,7 @@ class VectorCode {
 
   static constexpr int kAbsent = -1;
 
-  // A step's result is known by the step's index.
+  // Operands refer to a step's result by the step's index.
   struct Step {
     bool has_result() const {
       return kind != Kind::kStore && kind != Kind::kPrefetch;
@@ -59,20 +59,20 @@ class VectorCode {
     Kind kind;
     std::array<int, 3> operands{kAbsent, kAbsent, kAbsent};
     int32_t number = 0;
-    bool is_mask = false;  // It makes, or touches memory that holds, bools.
-    bool uniform = false;  // It is the same throughout a block.
-    // Of the memory that it touches. In a register, a value of a half type is
-    // a float that has been rounded.
+    bool is_mask = false;  // The result, or the memory accessed, is bool.
+    bool uniform = false;  // The result is constant across a block.
+    // The dtype of the memory accessed. In a register, a float16 or bfloat16
+    // value is a float32 that has been rounded to that type.
     DType stored = DType::kFloat32;
   };
 
   int load(int slot, DType dtype, bool uniform);
   void store(int slot, DType dtype, int value);
-  void prefetch(int slot, DType dtype);  // What lies a block further on.
+  void prefetch(int slot, DType dtype);  // Prefetches one block ahead.
   int apply(Op op, std::span<const int> operands);
   int convert(int value, DType from, DType to);  // For kCopy.
 
-  // The step is uniform if it has operands, and they all are.
+  // Returns the step's index. A step with operands is uniform if they all are.
   int append(Step step);
 
   const std::vector<Step>& steps() const { return steps_; }
@@ -83,21 +83,21 @@ class VectorCode {
 
 // Register allocation for vector code, by linear scan and without spills.
 
-// A loop does each step for several vectors, its *copies*, before the next
-// step, so that one's latency hides behind the others. A uniform step is done
-// once for all.
+// The largest unroll factor. A loop runs each step on several vectors, its
+// *copies*, before the next step, to hide latency. A uniform step runs once for
+// all copies.
 inline constexpr int kMaxCopies = 4;
 
 // A bit for each register that may be used.
 struct RegisterFile {
   uint32_t vectors;
-  uint32_t masks;  // If there are none, masks are vectors.
+  uint32_t masks;  // If zero, masks live in vector registers.
 };
 
 // For each step and copy, the register of its result.
 using Registers = std::vector<std::array<int, kMaxCopies>>;
 
-// Nothing if there are too few.
+// Returns nullopt if the code needs more registers than `free` has.
 std::optional<Registers> allocate_registers(const VectorCode& code, int copies,
                                             RegisterFile free);
 

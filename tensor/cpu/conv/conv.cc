@@ -15,7 +15,7 @@
 namespace tandem::internal::cpu {
 namespace {
 
-// As `as_matmul`, but a 1x1 convolution is one too, whose rows are the pixels.
+// Like `as_matmul`, but also takes a 1x1 convolution, with pixels as rows.
 std::optional<OpSpec> as_matmul_of_pixels(OpSpec conv) {
   const Window window = conv.attributes.as<ConvAttributes>().window;
   if (window.kernel == Size2d(1) && window.stride == Size2d(1) &&
@@ -31,8 +31,8 @@ std::optional<OpSpec> as_matmul_of_pixels(OpSpec conv) {
   return as_matmul(conv);
 }
 
-// oneDNN's weight gradient pads the input channels to a vector, so there the
-// thin algorithm takes a few more.
+// oneDNN's weight gradient pads the input channels to a whole vector, so for
+// that op the thin algorithm is used up to a few more channels.
 bool is_thin(Op op, const Sliding& s) {
   const bool takes_more =
       op == Op::kConvWeightGrad && s.window.dilation == Size2d(1);
@@ -65,7 +65,7 @@ double cost_of_winograd(Op op, const Sliding& s, int threads) {
          static_cast<double>(s.batch);
 }
 
-// Its weight gradient sums four times as many values as the weights have.
+// The weight gradient's accumulators are four times the size of the weights.
 double cost_of_winograd_3x3(Op op, const Sliding& s) {
   return fits_winograd_3x3(s) &&
                  (op != Op::kConvWeightGrad || most_weight_copies(s) >= 4)
@@ -153,8 +153,7 @@ std::unique_ptr<Executable> prepare_for(const ConvProblem& problem,
   __builtin_unreachable();
 }
 
-// The algorithm, and how it shares out its work, follow the thread count of
-// each run.
+// Chooses the algorithm and its work split by the thread count of each run.
 class Conv final : public Executable {
  public:
   explicit Conv(ConvProblem problem) : problem_(std::move(problem)) {}
@@ -177,7 +176,7 @@ class Conv final : public Executable {
   mutable Variants variants_;
 };
 
-// A `Conv` prepares nothing until it runs, which the direct one seldom does.
+// The fallback is a `Conv`, which is prepared lazily, since it seldom runs.
 std::unique_ptr<Executable> guarded(const ConvProblem& problem,
                                     std::unique_ptr<Executable> winograd) {
   return guard_winograd(problem, std::move(winograd),
@@ -210,7 +209,7 @@ ConvAlgorithm choose_algorithm(const ConvProblem& problem, int threads) {
   if (is_depthwise(s)) {
     return ConvAlgorithm::kDepthwise;
   }
-  // Narrower pictures would leave most of each vector idle too.
+  // On narrower images, vectorizing over pixels would leave most lanes idle.
   constexpr int64_t kMinPlanarWidth = 12;
   if (fits_planar(s) && s.out_size.width >= kMinPlanarWidth) {
     return ConvAlgorithm::kPlanar;

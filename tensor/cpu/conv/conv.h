@@ -21,8 +21,8 @@ inline const Shape& shape_of(const OpSpec& spec, int operand) {
   return (operand < 2 ? spec.inputs[operand] : spec.output()).layout.shape;
 }
 
-// The three routines relate the same three arrays, and differ in which one they
-// compute.
+// A convolution, its input gradient or its weight gradient. All three relate
+// the same three arrays, and differ in which one they compute.
 struct ConvProblem {
   explicit ConvProblem(const OpSpec& spec);
 
@@ -31,10 +31,10 @@ struct ConvProblem {
   int input, weight, output;  // Positions among the operands.
   Sliding sliding;
   bool allow_winograd;
-  std::optional<OpSpec> product;  // The matmul that it amounts to, if any.
+  std::optional<OpSpec> product;  // The equivalent matmul, if there is one.
 };
 
-// Too few channels to fill a vector, as in a picture.
+// At most this many channels, as in an RGB image, are too few to fill a vector.
 inline constexpr int kFewChannels = 4;
 
 inline bool is_depthwise(const Sliding& s) {
@@ -59,11 +59,11 @@ enum class ConvAlgorithm {
 ConvAlgorithm choose_algorithm(const ConvProblem& problem, int threads);
 
 // Some algorithms give each thread a copy of the weights, or of their gradient.
-// Returns how many copies stay in proportion to the images.
+// Limits the copies to two, plus twice the memory of the input and output.
 int64_t most_weight_copies(const Sliding& sliding);
 
-// The rows (axis 0) or columns of the first operand that line `index` of the
-// result sums. For the convolution or its input gradient, without dilation.
+// The rows (axis 0) or columns of the first operand that row or column `index`
+// of the result reads. For kConv or kConvInputGrad, without dilation.
 struct Lines {
   int64_t first, end;
 };
@@ -80,7 +80,7 @@ inline Lines summed_lines(Op op, const Sliding& s, size_t axis, int64_t index) {
           std::min(padded / stride + 1, s.out_size[axis])};
 }
 
-// Whether some pixel of the result sums no line at all.
+// Whether some pixel of the result is a sum of no terms, and so must be zero.
 bool has_empty_sums(Op op, const Sliding& sliding);
 
 // False for the shapes that oneDNN gets wrong in some type on some processor.
@@ -88,22 +88,22 @@ bool is_safe_for_onednn(Op op, const Sliding& sliding);
 
 // oneDNN's direct convolution; float32 only.
 std::unique_ptr<Executable> prepare_direct_conv(const ConvProblem& problem);
-// The same as a recipe for `prepare_onednn`, in bfloat16 too.
+// The same, for use inside a `Recipe` of `prepare_onednn`; also takes bfloat16.
 std::unique_ptr<Executable> make_direct_conv(const ConvProblem& problem);
 
-// Reads windows in a padded image; float32, one group, no dilation, and not the
-// input gradient.
+// For few input channels: a matmul that reads windows from a padded image. Only
+// float32, one group, no dilation, and not the input gradient.
 std::unique_ptr<Executable> prepare_thin_conv(const ConvProblem& problem);
 
-// Fills vectors with pixels where neither side has the channels; float32 only.
+// For few input and output channels: vectorizes over pixels; float32 only.
 bool fits_planar(const Sliding& sliding);
 std::unique_ptr<Executable> prepare_planar_conv(const ConvProblem& problem);
 
-// A filter for each channel; float32 only.
+// Depthwise convolution, with one filter for each channel; float32 only.
 std::unique_ptr<Executable> prepare_depthwise_conv(const ConvProblem& problem);
 std::unique_ptr<RowSource> prepare_depthwise_rows(const ConvProblem& problem);
 
-// Fills vectors with taps where the output channels cannot; float32 only.
+// For few output channels: vectorizes over kernel columns too; float32 only.
 bool fits_few_outputs(const Sliding& sliding);
 std::unique_ptr<Executable> prepare_few_outputs_conv(
     const ConvProblem& problem);
@@ -124,12 +124,12 @@ double winograd_3x3_cost(const Sliding& sliding);
 std::unique_ptr<Executable> prepare_winograd_3x3_conv(
     const ConvProblem& problem);
 
-// Runs either Winograd where the data allow it, and `direct` elsewhere.
+// Runs `winograd` if the values make it accurate enough, and else `direct`.
 std::unique_ptr<Executable> guard_winograd(const ConvProblem& problem,
                                            std::unique_ptr<Executable> winograd,
                                            std::unique_ptr<Executable> direct);
 
-// Copies each window into a row of a matrix, and multiplies.
+// The general fallback: im2col, then a matmul.
 std::unique_ptr<Executable> prepare_unfolded_conv(const ConvProblem& problem);
 
 }  // namespace tandem::internal::cpu

@@ -1,6 +1,6 @@
-// A convolution with a filter for each channel, and its two gradients. There is
-// no matrix product in it, so memory bounds it: each image passes once, row by
-// row, with a vector of channels at a time.
+// Depthwise convolution and its two gradients. There is no matrix product in
+// it, so it is memory-bound: each image is read once, row by row, a vector of
+// channels at a time.
 #include <algorithm>
 #include <array>
 #include <vector>
@@ -87,7 +87,7 @@ class DepthwiseConv final : public Executable, public RowSource {
   // Pixels of a row, `step_` apart, that have the same taps inside the source.
   struct Segment {
     int64_t first, count;
-    Links links;  // Of the first.
+    Links links;  // The links of the first pixel.
   };
 
   void find_links(size_t axis, int64_t place, Links& links) const {
@@ -104,7 +104,7 @@ class DepthwiseConv final : public Executable, public RowSource {
     }
   }
 
-  // Calls visit(run, offset of its first pixel). Rows count through the batch.
+  // Calls visit(run, offset of its first pixel). Row numbers span the batch.
   template <class Visit>
   void for_each_run(int64_t begin, int64_t end, Visit visit) const {
     const int64_t channels = s_.channels;

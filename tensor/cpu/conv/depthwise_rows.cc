@@ -89,7 +89,7 @@ HWY_INLINE void sum_group(const PixelRun& run, const float* sources,
 template <class Weight, class Pixel>
 HWY_INLINE void sum_run(const PixelRun& given, const float* sources,
                         Weight* weights, Pixel* pixels) {
-  const PixelRun run = given;  // No store can change a copy.
+  const PixelRun run = given;  // A copy, which no store can alias.
   const int64_t newest = run.taps.empty() ? 0
                                           : std::max(run.taps.front().source,
                                                      run.taps.back().source);

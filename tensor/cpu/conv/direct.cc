@@ -56,8 +56,8 @@ dnnl::primitive_desc describe_conv(const ConvProblem& problem) {
 }
 
 // oneDNN keeps weights in a blocked layout of its choice. They are reordered on
-// the way in, and their gradient on the way out. It is not trusted to write a
-// sum that has no terms, so memory where it might have to starts as zeros.
+// the way in, and their gradient on the way out. oneDNN may leave a sum of no
+// terms unwritten, so memory that could hold one is zeroed first.
 class DirectConv final : public Executable {
  public:
   explicit DirectConv(const ConvProblem& problem) : op_(problem.op) {
@@ -103,7 +103,7 @@ class DirectConv final : public Executable {
   Primitive conv_;
   Primitive reorder_;
   int64_t blocked_bytes_;
-  size_t cleared_bytes_ = 0;  // Of the result.
+  size_t cleared_bytes_ = 0;  // Bytes of the result to zero first.
 };
 
 }  // namespace

@@ -1,5 +1,5 @@
-// A convolution to a few channels, such as a picture's, which alone could not
-// fill a vector.
+// A convolution with too few output channels to fill a vector, such as one that
+// produces an RGB image.
 #include <algorithm>
 #include <array>
 #include <utility>
@@ -12,9 +12,9 @@
 namespace tandem::internal::cpu {
 namespace {
 
-// The columns of a product are the output channels for every tap across, and
-// its depth runs through the taps down. That gives what each pixel of a row
-// adds to each of its neighbours' outputs, and those shares are then added up.
+// Each output row is one matmul, with columns (kernel column, output channel)
+// and depth (kernel row, input channel). That gives each input pixel's *shares*
+// of its neighbours' outputs, which are then added up.
 class FewOutputsConv final : public Executable {
  public:
   explicit FewOutputsConv(const ConvProblem& problem) : s_(problem.sliding) {}
@@ -40,7 +40,7 @@ class FewOutputsConv final : public Executable {
   }
 
  private:
-  // To [tap down, channel] by [tap across, output channel].
+  // Packs to [kernel row, input channel] by [kernel column, output channel].
   void pack_weights(const float* weights, float* packed) const {
     const int64_t across = s_.window.kernel.width;
     std::fill_n(packed, depth_ * line_, 0.0F);
@@ -100,8 +100,8 @@ class FewOutputsConv final : public Executable {
   const int64_t line_ = padded_to(columns_, kMaxLanes);
 };
 
-// Seen from its output, it is a convolution from a few channels, with filters
-// that are turned by half a circle. thin.cc does both gradients that way.
+// Both gradients. Seen from its output, the op is a convolution from a few
+// channels with filters rotated by 180 degrees, which thin.cc can run.
 class MirroredConv final : public Executable {
  public:
   explicit MirroredConv(const ConvProblem& problem)

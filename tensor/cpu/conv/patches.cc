@@ -97,12 +97,12 @@ class PatchesWeightGrad final : public Executable {
   template <int64_t kUnit>
   void pack_patches(const float* input, Range pixels, Range columns,
                     float* panels) const {
-    // Where each unit of columns lies: in the window, and in the panels.
+    // The position of each kUnit columns in the window, and in the panels.
     struct Unit {
       int64_t down, across, from, to;
     };
     std::array<Unit, kBlockColumns / kUnit> units;
-    // One past the columns, which reads no image, clears the rest of a vector.
+    // A unit past the last column reads zeros, which pad the last vector.
     const int64_t count = padded_to(columns.size, kMaxLanes) / kUnit;
     const Window& w = s_.window;
     for (int64_t i = 0; i < count; ++i) {

@@ -120,7 +120,7 @@ class PlanarConv final : public Executable {
   }
 
  private:
-  // For one source channel: where it is read, and its first target's weight.
+  // One tap of one source channel: its offset in the planes and in the weights.
   struct Tap {
     int64_t source, weight;
   };
@@ -172,7 +172,7 @@ class PlanarConv final : public Executable {
     }
   }
 
-  // The gradient's planes follow the source's.
+  // Adds a band's weight gradient to `total`. `band` is the output gradient.
   void correlate(float* planes, const float* band, int64_t rows,
                  float* total) const {
     float* gradient = planes + sources_ * plane_;
@@ -183,7 +183,7 @@ class PlanarConv final : public Executable {
     for (const auto [source, weight] : taps_) {
       Vec sums[kGroup][kTargets]{};
       for (int64_t x = 0; x < size_.width; x += kGroup * kLanes) {
-        // Zeros beyond the row's end must not meet an infinity.
+        // Mask pixels past the row's end: infinity times zero would be NaN.
         const hn::Mask<Floats> inside[kGroup]{
             hn::FirstN(kFloats, std::min(size_.width - x, kLanes)),
             hn::FirstN(kFloats, std::clamp<int64_t>(size_.width - x - kLanes, 0,

@@ -1,6 +1,6 @@
-// A convolution with few input channels, or its weight gradient. In an image
-// with its padding written out, each row of a window is one run of values, so a
-// matrix product can read the windows where they lie.
+// A convolution with few input channels, or its weight gradient. In an
+// explicitly padded image, each row of a window is contiguous, so a matrix
+// product can read the windows in place.
 #include <algorithm>
 
 #include "tensor/cpu/conv/conv.h"
@@ -139,7 +139,7 @@ class ThinConv final : public Executable {
   const int64_t step_ = s_.window.stride.width * s_.channels;
   const int64_t line_ =
       (s_.size.width + 2 * s_.window.padding.width) * s_.channels;
-  // Output rows at a time, for their gradient to stay in the first-level cache.
+  // Output rows per band, so that their gradient stays in the L1 cache.
   const int64_t band_ = std::clamp<int64_t>(kPanelDepth / s_.out_size.width, 1,
                                             s_.out_size.height);
 };

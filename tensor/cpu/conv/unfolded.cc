@@ -18,7 +18,7 @@ namespace tandem::internal::cpu {
 namespace {
 
 constexpr int64_t kBandElements = 1 << 15;
-// Each band packs the weights again, so a wide layer's is longer.
+// Each band packs the weights again, so wide layers use longer bands.
 constexpr int64_t kMinBandPixels = 256;
 
 template <class T>
@@ -43,7 +43,7 @@ class UnfoldedConv final : public Executable {
     const int64_t in_image = s_.pixels() * s_.channels;
     const int64_t out_image = s_.out_pixels() * s_.out_channels;
 
-    // Threads sum a weight gradient apart, and are added up in order.
+    // Each thread sums its own weight gradient, and those are added in order.
     const int64_t sums =
         p_.op == Op::kConvWeightGrad ? s_.out_channels * columns_ : 0;
     const int parts = count_parts(

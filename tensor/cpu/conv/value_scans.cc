@@ -16,7 +16,7 @@ namespace {
 
 constexpr hn::ScalableTag<int32_t> kInts;
 
-// Lanes past the `left` values are zero.
+// Loads at most `left` values, and zeros the other lanes.
 template <class Tag, class T>
 HWY_INLINE hn::Vec<Tag> load(Tag tag, const T* from, int64_t left) {
   return left >= kLanes ? hn::LoadU(tag, from) : hn::LoadN(tag, from, left);
@@ -48,7 +48,7 @@ void peaks_of(const float* rows, int64_t count, int64_t width, float* peaks) {
   }
 }
 
-// One vector of columns, of which `left` exist.
+// Tallies kRows rows of one vector of columns, or of `left` if that is fewer.
 template <int kRows>
 HWY_INLINE void tally_vector(const float* rows, int64_t width, int64_t left,
                              float* squares, int32_t* nonzeros) {

@@ -13,13 +13,13 @@ namespace tandem::internal::cpu {
 // Pixels of one row that all use the same taps. Each is `channels` floats.
 struct PixelRun {
   struct Tap {
-    int64_t source;  // The offset of what it joins the first pixel to.
+    int64_t source;  // The offset of the first pixel's source for this tap.
     int64_t weight;  // The offset of its weights, which fill whole vectors.
   };
 
   std::span<const Tap> taps;
   int64_t count, channels;
-  int64_t step, source_step;  // From one pixel to the next, on each side.
+  int64_t step, source_step;  // Pixel strides in `pixels` and in `sources`.
 };
 
 // pixel = the sum over taps of weight * source.
@@ -66,8 +66,8 @@ int64_t find_faint(const float* values, const float* scales, float factor,
                    int64_t first, int64_t count);
 
 // The transforms of Winograd's F(4x4, 3x3), on one thread. They are written out
-// for the places 0, 1, -1, 2, -2 and infinity, whose symmetry saves two thirds
-// of the work of multiplying by their matrices.
+// for the interpolation points 0, 1, -1, 2, -2 and infinity, whose symmetry
+// saves two thirds of the work of multiplying by their matrices.
 
 // A square of 6x6 inputs, 4x4 outputs or 3x3 taps, or of their gradients.
 enum class Square { kInputs, kOutputs, kTaps };
@@ -84,7 +84,7 @@ inline constexpr int64_t kPoints3x3 = 36;
 void to_points(Square square, const float* const* cells, int64_t count,
                float* points, int64_t plane);
 
-// The transpose of that, for outputs or taps.
+// The transpose of `to_points`, for outputs or taps.
 void from_points(Square square, const float* points, int64_t plane,
                  int64_t count, float* const* cells);
 

@@ -1,9 +1,9 @@
-// At Winograd's points a convolution is one matrix product for each point:
+// In the Winograd domain, a convolution is one matrix product for each point:
 //
 //   Y[tiles, out] = X[tiles, in] W[in, out]
 //
-// and its gradients are the other two products of the same three matrices. The
-// weights grow up to 16 times on the way there, so they are never held whole:
+// and its gradients are the other two products of the same three matrices.
+// Transformed weights are up to 16 times larger, so they are never held whole:
 // each panel is made just before its use. Each thread takes whole images.
 #include <algorithm>
 
@@ -31,8 +31,8 @@ class WinogradConv final : public Executable {
     const int64_t packed_size = phases_ * blocks_ * taps_ * block_size_;
     const int64_t own_size = points_ * (x_plane_ + y_plane_) + scratch_size_;
     auto* weights = static_cast<float*>(operands[p_.weight]);
-    // Each thread sums gradients of its own. The last one's wait in the result
-    // if they fit there, and move out once the tiles' memory is free.
+    // Each thread has its own weight gradient. The last thread's borrows the
+    // result's memory if it fits, and is moved once the tiles' memory is free.
     const bool borrows = sums_weights &&
                          packed_size == s_.out_channels * filter_ &&
                          packed_size <= parts_ * own_size;
@@ -47,8 +47,8 @@ class WinogradConv final : public Executable {
       const int copy = sums_weights ? part : 0;
       return copy < copies ? own(parts_) + copy * packed_size : borrowed;
     };
-    // What a short block leaves unwritten is mixed all the same, and could be
-    // slow.
+    // `mix` also reads the unwritten part of a short block, where leftover
+    // subnormals could be slow.
     if (columns_ % width_ != 0 || depth_ % block_depth_ != 0) {
       std::fill_n(workspace.data(), workspace.bytes(), std::byte{});
     }
@@ -100,7 +100,7 @@ class WinogradConv final : public Executable {
   struct Work {
     float *input, *output;
     float* packed;  // The weights or their gradient, as [phase, block, tap].
-    float *x, *y;   // A chunk of tiles, at the points.
+    float *x, *y;   // A chunk of tiles, in the Winograd domain.
     float* scratch;
   };
 
@@ -116,7 +116,7 @@ class WinogradConv final : public Executable {
             std::min(width_, columns_ - column)};
   }
 
-  // Calls visit(place among the packed, offset among the weights, block).
+  // Calls visit(offset in the packed weights, offset in the weights, block).
   template <class Visit>
   void for_each_tap_block(Visit visit) const {
     for_each_part(
@@ -297,8 +297,8 @@ bool fits_winograd(const Sliding& s) {
           (w.kernel == Size2d(4) && w.stride == Size2d(2)));
 }
 
-// In multiply-adds of a good matrix product. Those of a transform cost about
-// two, and making a panel about as much as using it on six tiles.
+// The unit is one multiply-add of an efficient matmul. One in a transform costs
+// about two, and making a panel about as much as using it on six tiles.
 double winograd_cost(const Sliding& s) {
   const WinogradAxis down = axis_of(s, 0);
   const WinogradAxis across = axis_of(s, 1);

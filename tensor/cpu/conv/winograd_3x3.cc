@@ -21,7 +21,7 @@ constexpr int64_t kTaps = 9;
 constexpr int64_t kChunk3x3 = 36;
 // Transformed weights of more floats than this are prefetched.
 constexpr int64_t kCachedWeights = 64 << 10;
-// The weights are four times as large at the points, so they have a limit.
+// Limits channels * out_channels, since transformed weights are 4 times larger.
 constexpr int64_t kMaxChannelPairs = 256 * 256;
 
 int64_t count_tiles(int64_t batch, Size2d size) {
@@ -74,11 +74,11 @@ struct Squares {
   Size2d size;
   int64_t channels;
   Size2d padding;
-  Size2d tiled;  // The size of the side whose squares are adjacent.
+  Size2d tiled;  // The size of the image that the 4x4 tiles cover.
 };
 
 // The convolution, or its input gradient: a convolution of the output gradient
-// with the filters turned by half a circle.
+// with the filters rotated by 180 degrees.
 class Winograd3x3 final : public Executable {
  public:
   explicit Winograd3x3(const ConvProblem& problem)
@@ -123,7 +123,7 @@ class Winograd3x3 final : public Executable {
     return std::min(width_, to_.channels - panel * width_);
   }
 
-  // To [point, panel, from_.channels, width_].
+  // Writes the transformed weights as [point, panel, from_.channels, width_].
   void transform_weights(const float* weights, float* points, int parts) const {
     const int64_t filter = kTaps * s_.channels;
     const int64_t blocks = divide_up(from_.channels, kPackedDepth);
@@ -151,7 +151,7 @@ class Winograd3x3 final : public Executable {
         });
   }
 
-  // Each point's result goes one plane back, over what has just been used.
+  // Each point's result overwrites the previous point's input, one plane back.
   void multiply_points(const float* weights, int64_t count,
                        float* points) const {
     const bool looks_ahead = kPoints3x3 * weight_plane_ > kCachedWeights;
@@ -197,7 +197,7 @@ class Winograd3x3 final : public Executable {
   const int64_t weight_plane_ = odd_lines(panels_ * panel_size_);
 };
 
-// Each thread sums the gradient of its tiles at the points, and transforms it.
+// Each thread sums its tiles' gradient in the Winograd domain.
 class Winograd3x3WeightGrad final : public Executable {
  public:
   explicit Winograd3x3WeightGrad(const ConvProblem& problem)
@@ -250,7 +250,7 @@ class Winograd3x3WeightGrad final : public Executable {
   }
 
  private:
-  // The rows of a tile's product come one from each line.
+  // A row stride for `channels`. Long rows are padded to avoid cache conflicts.
   static int64_t line_of(int64_t channels) {
     return channels > 4 * kMaxLanes ? odd_lines(channels)
                                     : padded_to(channels, kMaxLanes);
@@ -292,8 +292,8 @@ bool fits_winograd_3x3(const Sliding& s) {
          s.channels * s.out_channels <= kMaxChannelPairs;
 }
 
-// In the units of `winograd_cost`. A value costs about twelve at each point to
-// transform, and the weights about as much as using them on 24 tiles.
+// In the units of `winograd_cost`. Transforming a value costs about 12 per
+// point, and transforming the weights about as much as using them on 24 tiles.
 double winograd_3x3_cost(const Sliding& s) {
   const auto tiles = static_cast<double>(count_tiles(s.batch, s.out_size));
   const auto in = static_cast<double>(padded_to(s.channels, kMaxLanes));

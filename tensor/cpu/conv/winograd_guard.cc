@@ -1,8 +1,8 @@
 // Winograd's algorithm spreads the rounding error of each value, and any NaN,
 // over a whole tile. That is harmless for dense, finite data of one scale. But
 // programs rely on a direct sum being exact for masks and counts, so these
-// guards look at the data. They mend the results that should be zero, and leave
-// the whole op to a direct sum where mending would not do.
+// guards inspect the data. They fix up results that should be exactly zero, and
+// fall back to a direct convolution where that is not enough.
 #include <algorithm>
 #include <atomic>
 #include <cfloat>
@@ -28,7 +28,7 @@ constexpr float kFaint = 0x1p-12F;
 // Larger values may overflow in the transforms, and not in a direct sum.
 constexpr float kHuge = 0x1p50F;
 
-// What a pass over [rows, channels] finds out about each channel.
+// Each channel's L2 norm and count of nonzeros, for [rows, channels] values.
 struct Channels {
   Channels(const float* values, int64_t rows, int64_t channels)
       : norms(channels), nonzeros(channels) {
@@ -99,8 +99,8 @@ class GuardedConv final : public Executable {
   }
 
  private:
-  // Zeros beyond the few that chance gives are a mask, and what lies behind a
-  // mask must not reach the result, even as rounding.
+  // Whether the weights suit Winograd. More zeros than chance gives are a mask,
+  // and masked inputs must not reach the result, even as rounding error.
   bool is_ordinary_filter(const float* weights) const {
     const int64_t rows = s_.out_channels * s_.taps();
     const int64_t count = rows * s_.channels;
@@ -165,7 +165,7 @@ class GuardedConv final : public Executable {
     return true;
   }
 
-  // The peak of a window, or any of its values that exceeds `enough`.
+  // Returns a window's largest peak, or stops early at one above `enough`.
   float peak_of(const float* peaks, Lines rows, Lines columns,
                 float enough) const {
     float peak = 0;
@@ -187,11 +187,11 @@ class GuardedConv final : public Executable {
   const bool has_empty_sums_ = has_empty_sums(op_, s_);
 };
 
-// A weight's gradient sums the products of one channel of the output's gradient
-// with one of the input. If those are never non-zero together, Winograd's
-// algorithm gives a faint value in place of 0. Most faint values are chance,
-// which a look at a few pixels shows. For the others, the sparser of the two
-// channels is summed again directly, which skips its zeros.
+// A weight's gradient sums the products of one output gradient channel with one
+// input channel. If those are never nonzero together, Winograd's algorithm
+// gives a tiny (*faint*) value in place of 0. Sampling a few pixels shows that
+// most faint values are genuine. For the rest, the sparser of the two channels
+// is summed again directly, skipping its zeros.
 class GuardedWeightGrad final : public Executable {
  public:
   GuardedWeightGrad(const ConvProblem& problem,
@@ -201,7 +201,7 @@ class GuardedWeightGrad final : public Executable {
         winograd_(std::move(winograd)),
         direct_(std::move(direct)) {
     constexpr int64_t kMaxSamples = 512;
-    constexpr int64_t kPrime = 1'000'003;  // Scatters them over the batch.
+    constexpr int64_t kPrime = 1'000'003;  // Spreads samples over the batch.
     for (int64_t i = 0; i < std::min(kMaxSamples, out_pixels_); ++i) {
       const int64_t pixel = i * kPrime % out_pixels_;
       samples_.push_back(
@@ -256,8 +256,8 @@ class GuardedWeightGrad final : public Executable {
     return {tap / s_.window.kernel.width, tap % s_.window.kernel.width};
   }
 
-  // Whether a few pixels show that every weight has a product that is not zero.
-  // They mostly do if either operand has no zeros, which saves a pass over
+  // Whether a few samples prove that every weight's sum has a nonzero term.
+  // They usually do if either operand has no zeros, which saves a pass over
   // both.
   bool is_plainly_dense(const Arrays& a) const {
     for (int64_t tap = 0; tap < s_.taps(); ++tap) {
@@ -325,7 +325,7 @@ class GuardedWeightGrad final : public Executable {
     return true;
   }
 
-  // Returns a flag for each output channel, and then for each input channel.
+  // Flags the channels to sum again directly: the outputs, then the inputs.
   RecycledVector<char> find_doubted(const Arrays& a, const Channels& outs,
                                     const Channels& ins) const {
     RecycledVector<char> doubted(s_.out_channels + s_.channels);

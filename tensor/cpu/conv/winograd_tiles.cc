@@ -10,8 +10,8 @@ namespace {
 constexpr std::array<double, WinogradAxis::kMaxPoints - 1> kPlaces{
     0, 1, -1, 2, -0.5, 0.5, -2};
 
-// The coefficients of the product of (x - place) over the first `count` places,
-// but for number `skipped`.
+// The coefficients of the product of (x - kPlaces[q]) over all q < count except
+// `skipped`.
 std::vector<double> vanishing_polynomial(int64_t count, int64_t skipped) {
   std::vector<double> product{1};
   for (int64_t q = 0; q < count; ++q) {

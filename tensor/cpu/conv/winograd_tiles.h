@@ -1,9 +1,9 @@
-// Takes tiles of images to Winograd's points, and back.
+// Transforms tiles of images to the Winograd domain, and back.
 //
 // A stride of 2 splits an image and a filter into phases, each a convolution of
 // stride 1 with half the taps. Pixels of the two column phases are neighbours
-// in memory, so they pass as one pixel of twice the channels. Row phases take
-// turns.
+// in memory, so they are treated as one pixel of twice the channels. Row phases
+// run one after the other.
 #pragma once
 
 #include <array>
@@ -22,13 +22,13 @@ namespace tandem::internal::cpu {
 // G w and A y evaluate polynomials at `points` places, one of them infinity,
 // and B interpolates (Lavin and Gray, 2016).
 struct WinogradAxis {
-  // With more, float32 would lose too many digits.
+  // With more points, float32 would lose too much precision.
   static constexpr int64_t kMaxPoints = kMaxMixed;
 
-  // The tiling of `size` results that needs the fewest products.
+  // Chooses the tiling of `size` results that needs the fewest products.
   WinogradAxis(int64_t size, int64_t taps);
 
-  // Each has a row for each point.
+  // The matrices A, B and G, each with a row for each point.
   StridedMatrix a() const { return {a_.data(), kMaxPoints, 1}; }
   StridedMatrix b() const { return {b_.data(), kMaxPoints, 1}; }
   StridedMatrix g() const { return {g_.data(), kMaxPoints, 1}; }
@@ -42,8 +42,8 @@ struct WinogradAxis {
   std::array<float, kMaxPoints * kMaxPoints> a_{}, b_{}, g_{};
 };
 
-// One side of the convolution. At the points, a run of tiles is a matrix
-// [tiles, width] for each point, and those are `plane` apart.
+// The tiles of the input or of the output. Transformed, a run of tiles is a
+// matrix [tiles, width] for each point, and those are `plane` apart.
 class Tiles {
  public:
   enum Side { kInput, kOutput };
@@ -58,7 +58,7 @@ class Tiles {
   void to_points(const float* images, int64_t tile, int64_t phase,
                  float* points, int64_t plane, float* scratch) const;
 
-  // The transpose of that. Input tiles overlap, so those add to the images.
+  // The transpose of `to_points`. Overlapping input tiles add to the images.
   void from_points(const float* points, int64_t plane, int64_t tile,
                    int64_t phase, float* images, float* scratch) const;
 

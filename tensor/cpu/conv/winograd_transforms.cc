@@ -25,8 +25,8 @@ HWY_INLINE Vec scaled(float factor, Vec a) {
   return hn::Mul(hn::Set(kFloats, factor), a);
 }
 
-// Each of these transforms one line, and is told apart by its lengths. In the
-// terms of winograd_tiles.h, this is B x.
+// Each overload transforms one row or column, and is selected by its array
+// lengths. In the terms of winograd_tiles.h, this one is B x.
 HWY_INLINE void transform(const Vec (&x)[6], Vec (&to)[6]) {
   const Vec even_one = scaled_sum(-4, x[2], x[4]);
   const Vec odd_one = scaled_sum(-4, x[1], x[3]);
@@ -137,7 +137,7 @@ HWY_NOINLINE HWY_FLATTEN void collect(const float* points, int64_t plane,
           HWY_ATTR { hn::StoreU(value, kFloats, cells[cell] + at); });
 }
 
-// Stands in for the cells where less than a vector of them is left.
+// A padded copy of the cells, for when less than a vector of values is left.
 struct LastCells {
   LastCells() {
     for (int64_t cell = 0; cell < kPoints3x3; ++cell) {
@@ -185,8 +185,8 @@ void collect_all(Square square, const float* points, int64_t plane,
   }
 }
 
-// All the rows, for `kVectors` vectors from `at` on, or with 0 for the last
-// values.
+// Computes all rows for `kVectors` vectors of columns from `at` on. A
+// `kVectors` of 0 means the final partial vector.
 template <int kDepth, int kVectors>
 HWY_INLINE void mix_columns(const Mixture& m, int64_t at) {
   constexpr int kCount = std::max(kVectors, 1);
@@ -227,7 +227,7 @@ HWY_INLINE void mix_columns(const Mixture& m, int64_t at) {
 // By value, so that the compiler knows that no store changes it.
 template <int kDepth>
 void mix_at_depth(Mixture m) {  // NOLINT(performance-unnecessary-value-param)
-  // As many as leave room in the registers.
+  // As many vectors of columns at once as the registers can hold.
   constexpr int kVectors = (kDepth <= 4 ? 4 : 2) / (kLanes == 16 ? 1 : 2);
   int64_t at = 0;
   for (; at + kVectors * kLanes <= m.columns; at += kVectors * kLanes) {

@@ -9,8 +9,8 @@
 namespace tandem::internal::cpu {
 namespace {
 
-// Small tensors lie in one core's cache, where their next reader wants them
-// too. So a batch must have this many times a kernel's work to be shared.
+// Small tensors are best left in one core's cache for their next reader, so a
+// batch needs this many times the usual work before it is multithreaded.
 constexpr int64_t kReluctance = 4;
 
 class BatchRunner final : public Executable {
@@ -63,7 +63,7 @@ class BatchRunner final : public Executable {
     std::vector<int> pointers;
   };
 
-  // A place between stages that no value crosses, and the cost up to there.
+  // A stage boundary that no value crosses, and the total cost before it.
   struct Cut {
     size_t stage;
     int64_t cost;
@@ -97,10 +97,10 @@ class BatchRunner final : public Executable {
   int operands_;
   std::vector<BatchedKernel> stages_;
   std::vector<Cut> cuts_;
-  std::vector<int64_t> temporaries_;  // Where each starts.
+  std::vector<int64_t> temporaries_;  // Byte offsets in the workspace.
   int64_t temporary_bytes_ = 0;
   int64_t scratch_bytes_ = 0;  // For each thread.
-  int64_t pointer_bytes_ = 0;  // The same.
+  int64_t pointer_bytes_ = 0;  // For each thread.
 };
 
 }  // namespace

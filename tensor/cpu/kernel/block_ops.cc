@@ -2,7 +2,7 @@
 // has a vectorized version, that is used instead.
 #include "tensor/cpu/kernel/block_ops.h"
 
-// Unlike <cmath>, it declares exp(float) and the rest as CUDA does: globally.
+// Unlike <cmath>, this declares exp(float) etc. globally, as CUDA does.
 #include <math.h>  // NOLINT(modernize-deprecated-headers)
 
 #include <optional>
@@ -37,7 +37,7 @@ uint64_t op_random_int(uint64_t key, uint64_t counter, uint64_t range) {
   return to_range(random_bits(key, counter), range);
 }
 
-// The argument is `kBody` again, from which its types are deduced.
+// Pass `kBody` as the argument too, so that its signature can be deduced.
 template <auto kBody, class Out, class... In>
 constexpr BlockFn loop_over(Out (* /*body*/)(In...)) {
   return [](int64_t count, void* out, const void* a, const void* b,
@@ -84,7 +84,7 @@ constexpr std::optional<BlockFn> plain_loop(Op op) {
                               : std::nullopt;
 }
 
-// kIota is a kCopy by the time that it is in a kernel.
+// kIota needs no body: in a kernel it has become a kCopy.
 constexpr bool every_op_has_a_body() {
   for (Op op{}; info(op).name != nullptr;
        op = static_cast<Op>(static_cast<int>(op) + 1)) {

@@ -12,8 +12,8 @@ namespace tandem::internal::cpu {
 // most this many copies of it are read, so it takes little of the cache.
 inline constexpr int64_t kUniformCopies = 64;
 
-// `out` may be one of the operands. Those that an op lacks are ignored. Bits 0,
-// 1 and 2 of `uniform` say whether a, b and c are uniform.
+// `out` may alias an operand. Operands that the op does not take are ignored.
+// Bits 0, 1 and 2 of `uniform` say whether a, b and c are uniform.
 using BlockFn = void (*)(int64_t count, void* out, const void* a, const void* b,
                          const void* c, unsigned uniform);
 

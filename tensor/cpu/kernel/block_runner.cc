@@ -29,7 +29,7 @@ class BlockRunner final : public Executable {
  private:
   using HeapScratch = std::unique_ptr<std::byte, void (*)(void*)>;
 
-  // Inlined, it would add its scratch to the stack of `run_parts` too.
+  // Not inlined, or its scratch array would stay on the stack in `run_parts`.
   [[gnu::noinline]] void run_alone(void* const* pointers) const {
     alignas(kCacheLine) std::byte stack[kStackScratch];
     interpret_all(program_, pointers, stack);
@@ -69,7 +69,7 @@ class BlockRunner final : public Executable {
                   });
   }
 
-  // Null if the stack will do.
+  // Returns null if the scratch fits on the stack.
   HeapScratch heap_scratch(int parts) const {
     HeapScratch scratch(nullptr, std::free);
     if (program_.scratch_bytes > kStackScratch) {

@@ -24,7 +24,7 @@ struct Steps {
 template <size_t kSize>
 void copy_elements(const std::byte* from, Steps in, std::byte* to, Steps out,
                    Block block) {
-  // The longer side goes innermost, where rows are too short for a call each.
+  // Very short rows are not worth a memmove each, so loop along the columns.
   if (block.columns < 8 && block.rows > block.columns) {
     std::swap(block.rows, block.columns);
     std::swap(in.row, in.column);

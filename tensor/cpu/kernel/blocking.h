@@ -19,9 +19,9 @@ struct Block {
   int64_t columns = 0;
 };
 
-// How an operand lies under the blocks. Distances count elements.
+// Maps blocks to an operand's memory. Strides and offsets count elements.
 struct Placement {
-  // Where the block at `position` starts.
+  // Returns the offset of the block at `position`.
   int64_t offset(const Shape& position) const {
     int64_t offset = 0;
     for (size_t d = 0; d < position.size(); ++d) {
@@ -35,14 +35,14 @@ struct Placement {
   void gather(const void* from, Block block, void* to) const;
   void scatter(const void* from, Block block, void* to) const;
 
-  // Writes the block's offsets themselves.
+  // Writes the offset of each element of the block, for index inputs.
   void enumerate(int64_t offset, Block block, int64_t* to) const;
 
   Shape steps;  // From one block to the next, along each loop.
   int64_t row_stride;
   int64_t column_stride;
   int64_t element_size;
-  bool contiguous;  // Each block can be used where it lies.
+  bool contiguous;  // Each block can be used in place.
   bool uniform;     // Each block repeats one element.
 };
 
@@ -62,7 +62,7 @@ class Blocking {
  public:
   explicit Blocking(const Shape& loops);
 
-  // The same blocks, where the outermost loop is only `length` long.
+  // Returns this blocking with the outermost loop cut down to `length`.
   Blocking shortened(int64_t length) const;
 
   Placement place(const Shape& strides, int64_t element_size) const;
@@ -96,9 +96,9 @@ class Blocking {
  private:
   void count_blocks();
 
-  Shape loops_;       // At least two.
-  Shape counts_;      // Blocks along each.
-  size_t outermost_;  // The kernel's first loop, among those.
+  Shape loops_;       // Loop lengths, padded to at least two loops.
+  Shape counts_;      // The number of blocks along each loop.
+  size_t outermost_;  // The index in `loops_` of the kernel's first loop.
   int64_t count_;
   Block largest_;
 };

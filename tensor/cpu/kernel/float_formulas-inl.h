@@ -1,11 +1,11 @@
-// The float32 ops that generated code can hold, as formulas on vectors. They
-// are written once and read twice, so that both readers round alike:
+// The float32 ops that generated code supports, as formulas on vectors. Two
+// files include them, so that both round identically:
 //
 // - simd.cc, where a `Vec` is a register and the formulas compute, and
 // - codegen/vector_code.cc, where it is a symbol and they write steps.
 //
-// So this file has no guard. Its reader supplies `Vec`, `Mask`, Highway's names
-// for the arithmetic, and these two:
+// So this file has no include guard. The includer supplies `Vec`, `Mask`,
+// Highway's names for the arithmetic, and these two:
 //
 //   Vec splat(float value);
 //   Vec low_bits_to_exponent(Vec x);  // Shifts the bits of x left by 23.
@@ -14,7 +14,7 @@ inline Vec keep_nan(Vec x, Vec result) {
   return IfThenElse(IsNaN(x), x, result);
 }
 
-// The coefficients start with the constant one.
+// Coefficients are in ascending order of degree.
 template <size_t kCount>
 Vec polynomial(Vec x, const float (&coefficients)[kCount]) {
   Vec sum = splat(coefficients[kCount - 1]);
@@ -61,7 +61,7 @@ inline constexpr float kLog2E = std::numbers::log2e_v<float>;
 inline constexpr float kLn2High = 0.693359375F;
 inline constexpr float kLn2Low = -2.12194440e-4F;
 
-// 2^n may be out of range where the result is not, so it comes in two halves.
+// 2^n can be out of range when exp(x) is not, so it is applied as two factors.
 inline Vec exp(Vec x) {
   const Vec bounded = Min(Max(x, splat(-105)), splat(89));
   const Vec shifted = MulAdd(bounded, splat(kLog2E), splat(kShifter));

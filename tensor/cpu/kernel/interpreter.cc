@@ -80,7 +80,7 @@ class Interpreter {
     }
   }
 
-  // The address may lie beyond an array.
+  // `address` is an integer because it may point past the end of an array.
   [[gnu::always_inline]] static void prefetch(uintptr_t address) {
 #pragma GCC unroll 4
     for (int64_t at = 0; at < Program::Prefetch::kBytes; at += kCacheLine) {

@@ -11,20 +11,20 @@
 
 namespace tandem::internal::cpu {
 
-// Most programs' scratch fits on the stack. None is kept between runs: a
-// thread's variables are destroyed before the last destructor that may run ops.
+// Scratch up to this many bytes goes on the stack. None is kept in a
+// thread_local, which is destroyed before static destructors that may run ops.
 inline constexpr int64_t kStackScratch = 32 << 10;
 
 // The memory that one run works on.
 struct Frame {
-  void* const* pointers;  // The kernel's.
-  std::byte* scratch;     // On a cache line, with its `partials` set.
-  // The steps of the outermost loop that the pointers have been moved past.
+  void* const* pointers;  // The kernel's inputs, then its outputs.
+  std::byte* scratch;     // Cache-line aligned, with `Program::partials` set.
+  // How many iterations of the outermost loop `pointers` are already past.
   int64_t skipped = 0;
 };
 
-// `blocking` is the program's own, or that shortened. Nothing here throws, so
-// no output is ever left half written.
+// `blocking` is `program.blocking`, or a `shortened` copy of it. Nothing here
+// throws, so no output is ever left half written.
 void interpret(const Program& program, const Blocking& blocking,
                const BlockRange& range, const Frame& frame);
 

@@ -14,7 +14,7 @@
 namespace tandem::internal::cpu {
 namespace {
 
-// An array of this many elements is more than the caches near a core hold.
+// Smaller arrays fit in a core's own caches, and are not prefetched.
 constexpr int64_t kMinPrefetchedElements = 1 << 16;
 
 class Lowering {
@@ -56,7 +56,7 @@ class Lowering {
         add_direct({placement, i, pointers_++}, strides);
         continue;
       }
-      // An output takes a whole block.
+      // An input that is also an output must fill a whole block.
       uniform_[i] = placement.uniform =
           placement.uniform &&
           std::ranges::count(kernel_.outputs, Kernel::Ref{true, i},
@@ -130,7 +130,7 @@ class Lowering {
 
   void add_direct(const Program::Operand& operand, const Shape& strides) {
     program_.direct.push_back(operand);
-    // One op streams through memory steadily enough for the processor to see.
+    // The hardware prefetcher keeps up with a kernel of a single op.
     if (kernel_.instructions.size() <= 1 ||
         extent({kernel_.loops, strides}) < kMinPrefetchedElements ||
         (!cached_.empty() && cached_[operand.pointer])) {
@@ -143,7 +143,7 @@ class Lowering {
     }
   }
 
-  // No block function does these with vectors.
+  // Casts to or from a half type are vectorized only in generated loops.
   bool converts_halves(const Kernel::Instruction& instruction) const {
     const DType from = kernel_.dtype_of(instruction.operands[0]);
     return (is_half(instruction.dtype) || is_half(from)) &&
@@ -206,8 +206,8 @@ class Lowering {
     return true;
   }
 
-  // The loop stores only what is used after it. It takes over the prefetches of
-  // the slots that it touches, and marks those.
+  // Emits a loop for instructions [begin, end) that stores only values used
+  // later. It does its own prefetches, for the slots that it sets in `touched`.
   VectorCode write_loop(int begin, int end, const std::vector<int>& uses_after,
                         std::vector<bool>& touched) const {
     VectorCode code;
@@ -244,9 +244,9 @@ class Lowering {
     return code;
   }
 
-  // A result takes over the scratch of a value that is no longer needed, which
-  // keeps the whole program inside the first-level cache. Results from `begin`
-  // on have none to give: they stay in a loop's registers.
+  // Frees a value's scratch for reuse after its last use, which keeps the
+  // program in the L1 cache. Results from `begin` on have no scratch to free:
+  // they stay in a loop's registers.
   void count_use(Kernel::Ref ref, int begin) {
     if (--uses_[slot(ref)] == 0 && !ref.is_input && ref.index < begin) {
       unused_[size_of(kernel_.dtype_of(ref))].push_back(
@@ -276,8 +276,8 @@ class Lowering {
   const Kernel& kernel_;
   const std::vector<bool>& cached_;
   Program& program_;
-  int pointers_ = 0;       // So far.
-  std::vector<int> uses_;  // Of each slot, by what has not been lowered yet.
+  int pointers_ = 0;       // Kernel pointers assigned so far.
+  std::vector<int> uses_;  // Each slot's uses that are not yet lowered.
   std::vector<bool> uniform_;                       // For each slot.
   std::map<int64_t, std::vector<int64_t>> unused_;  // Scratch, by element size.
 };

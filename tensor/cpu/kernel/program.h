@@ -22,23 +22,23 @@ int64_t whole_lines(int64_t bytes);
 // A *slot* points to one block of a value. There is one for each input, and
 // then one for each instruction. Scratch memory starts with them.
 struct Program {
-  // `cached` marks those of the kernel's pointers that lead to memory which is
-  // in a cache already. It may be empty.
+  // `cached[i]` says that the memory behind the kernel's pointer i is already
+  // in cache, and needs no prefetch. `cached` may be empty.
   explicit Program(const Kernel& kernel, const std::vector<bool>& cached = {});
 
   // An input or an output.
   struct Operand {
     Placement placement;
     int slot;
-    int pointer;  // Its number among the kernel's pointers.
+    int pointer;  // Index into the kernel's pointers.
   };
 
-  // An input that is copied into scratch, unless that holds the block already.
+  // A non-contiguous input, copied to scratch unless it is there already.
   struct Gather : Operand {
     struct Held {
       int64_t offset, size;
     };
-    int64_t held;  // Where in scratch its `Held` is.
+    int64_t held;  // Scratch offset of the `Held` that names the last copy.
   };
 
   struct Index {
@@ -49,11 +49,11 @@ struct Program {
 
   struct Fold : Operand {
     Reduction reduction;
-    int64_t size;   // Elements in all.
-    int64_t bytes;  // Of their partial results, in whole cache lines.
+    int64_t size;   // The number of elements in the reduction's result.
+    int64_t bytes;  // Size of the partial results, in whole cache lines.
   };
 
-  // Some cache lines in the block after a slot's.
+  // A prefetch of `kBytes` from the block that follows a slot's current one.
   struct Prefetch {
     static constexpr int64_t kBytes = 256;
 
@@ -62,18 +62,18 @@ struct Program {
     int64_t offset;  // In bytes.
   };
 
-  // A generated loop for several of the kernel's, or a block function for one.
+  // A generated loop for a run of kernel instructions, or a `BlockFn` for one.
   struct Instruction {
     std::shared_ptr<const MachineCode> loop;
     BlockFn function = nullptr;
     int result = 0;
     std::array<int, 3> operands{};
     unsigned uniform = 0;
-    int prefetches = 0;  // How many to do before it.
+    int prefetches = 0;  // How many of `Program::prefetches` to issue first.
   };
 
-  // For each fold, the partial results that it adds to. Whoever runs the
-  // program sets these.
+  // Returns the table of pointers to the partial results of each fold
+  // (reduction output). The caller fills it in before running the program.
   void** partials(std::byte* scratch) const {
     return reinterpret_cast<void**>(scratch) + scratch_offsets.size();
   }
@@ -82,7 +82,7 @@ struct Program {
   int64_t cost;  // In values touched.
 
   std::vector<Operand> constants;  // One value throughout, such as a scalar.
-  std::vector<Operand> direct;     // Read or written where they lie.
+  std::vector<Operand> direct;     // Read or written in place.
   std::vector<Gather> gathers;
   std::vector<Index> indices;
   std::vector<Prefetch> prefetches;

@@ -29,7 +29,7 @@ struct Max {
     }
     return Limits::lowest();
   }();
-  // Of two zeros it takes the positive one, so that order does not matter.
+  // Prefers +0 to -0, so that the order of the operands does not matter.
   static T combine(T a, T b) {
     return a > b || std::isnan(a) || (a == b && std::signbit(b)) ? a : b;
   }

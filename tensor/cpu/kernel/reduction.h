@@ -15,15 +15,15 @@ namespace tandem::internal::cpu {
 
 // The functions for one op and type.
 struct Reduction {
-  static constexpr int64_t kPartialSize = 8;  // An element's bytes, at most.
+  static constexpr int64_t kPartialSize = 8;  // Max bytes per partial result.
 
   static Reduction find(Op op, DType dtype);
 
-  // The first and last act on the elements [begin, end) of the result.
+  // `start` and `finish` act on the elements [begin, end) of the result.
   void (*start)(void* partial, int64_t begin, int64_t end);
   void (*fold)(const void* values, Block block, const Placement& placement,
                int64_t offset, void* partial);
-  // The copies lie `spacing` bytes apart.
+  // Combines `copies` arrays of partial results, `spacing` bytes apart.
   void (*finish)(const std::byte* partials, int copies, int64_t spacing,
                  int64_t begin, int64_t end, void* out);
 };

@@ -11,12 +11,11 @@
 namespace tandem::internal::cpu {
 namespace {
 
-// A tile has as many rows as make this many elements, and at least one.
+// The target size of a tile, in elements. A tile has at least one row.
 constexpr int64_t kTileElements = 4096;
 
-// Each thread has a stretch of the workspace. That holds its temporaries, its
-// partial results, and then the pointers and scratch that the stages use in
-// turn.
+// Each thread has its own part of the workspace, holding its temporaries, its
+// partial results, and then the pointers and scratch that all stages reuse.
 class RowRunner final : public Executable {
  public:
   RowRunner(const KernelGroup& group, PrepareSource prepare_source)
@@ -39,7 +38,7 @@ class RowRunner final : public Executable {
         padded_to(std::max<int64_t>(kTileElements / longest_row, 1), multiple),
         rows_);
 
-    // A temporary is in a cache from the start, and the others once a stage has
+    // Temporaries count as cached from the start, and operands once a stage has
     // touched them.
     std::vector<Pointer> sources;
     sources.reserve(group.operands + group.temporaries.size());
@@ -120,25 +119,25 @@ class RowRunner final : public Executable {
 
   struct Pointer {
     int operand;
-    int64_t bytes = 0;  // From row to row, or to where a temporary starts.
+    int64_t bytes = 0;  // An operand's row stride, or a temporary's offset.
   };
 
   struct Partial {
     int64_t offset;
-    int64_t per_row;  // Elements, or 0 if it is a *total* over all rows.
+    int64_t per_row;  // Elements per row, or 0 for a *total* over all rows.
   };
 
   // A stage has either a kernel's program or a routine's source.
   struct TiledStage {
-    int64_t steps = 0;  // Its loop's steps, or routine's rows, in one row.
+    int64_t steps = 0;  // Outer iterations, or routine rows, per group row.
     std::vector<Pointer> pointers;
 
     std::optional<Program> program;
     std::vector<Partial> partials;  // One for each fold.
 
     std::unique_ptr<RowSource> source;
-    int64_t scratch = 0;     // Where the source's starts.
-    int64_t total_size = 0;  // Of its result, if that is a sum over all rows.
+    int64_t scratch = 0;     // Offset of the source's scratch.
+    int64_t total_size = 0;  // Result elements, if it sums over all rows.
   };
 
   void place_routine(const OpSpec& routine, const KernelGroup::Stage& given,
@@ -250,7 +249,7 @@ class RowRunner final : public Executable {
   int64_t tile_rows_;
   int64_t cost_ = 0;
   std::vector<TiledStage> stages_;
-  // Where those start in a thread's stretch.
+  // Byte offsets in a thread's part of the workspace, and that part's size.
   int64_t pointers_ = 0;
   int64_t scratch_ = 0;
   int64_t part_bytes_ = 0;

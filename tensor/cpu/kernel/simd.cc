@@ -53,7 +53,7 @@ Vec log1p(Vec x) {
   return hn::IfThenElse(exact, x, result);
 }
 
-// Leaves the lanes beyond Highway's range reduction to the C library.
+// Recomputes with libm the lanes too large for Highway's range reduction.
 HWY_NOINLINE Vec mend_large(Vec x, Vec result, float (*exact)(float)) {
   constexpr float kLimit = 39000;
   if (hn::AllTrue(kFloats, hn::Le(hn::Abs(x), splat(kLimit)))) {

@@ -11,7 +11,7 @@ namespace tandem::internal::cpu {
 // The floats in a vector: 16 with AVX-512, 8 with AVX2, and otherwise fewer.
 int simd_lanes();
 
-// Ops from float32, and kWhere and the conversion of bools to it.
+// Ops on float32 operands, kWhere, and the cast from bool to float32.
 BlockFn find_simd_op(Op op, DType first);
 
 // The float32 power, within 0.501 units in the last place.
@@ -47,7 +47,7 @@ template <class T>
 void simd_sum_columns(const T* values, int64_t rows, int64_t columns,
                       double* sums);
 
-// The same for maxima. NaN is the largest value, and 0 is larger than -0.
+// Row and column maxima, likewise. NaN beats every value, and 0 beats -0.
 void simd_max_rows(const float* values, int64_t rows, int64_t columns,
                    float* maxima, int64_t stride);
 void simd_max_columns(const float* values, int64_t rows, int64_t columns,

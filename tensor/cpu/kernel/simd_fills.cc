@@ -54,7 +54,7 @@ Vec fraction(Half x) {
   return hn::Mul(hn::ConvertTo(kFloats, x), splat(0x1p-32F));
 }
 
-// A high half of all ones rounds to 1 with or without the 1 added to it.
+// Box-Muller. `high + 1` saturates, since UINT32_MAX rounds to 1.0 either way.
 Vec to_normal(Half high, Half low) {
   const Vec radius =
       fraction(hn::Max(high, hn::Add(high, hn::Set(Words(), 1))));
@@ -64,7 +64,7 @@ Vec to_normal(Half high, Half low) {
                  hn::Cos(kFloats, angle));
 }
 
-// A vector holds twice as many floats as hashes, so these pass through memory.
+// A vector holds twice as many floats as 64-bit hashes, so hashes are buffered.
 template <Vec (*kTransform)(Half, Half)>
 HWY_FLATTEN void draw(int64_t count, void* out, const void* keys,
                       const void* counters, const void* /*c*/,

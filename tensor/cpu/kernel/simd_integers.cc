@@ -1,4 +1,4 @@
-// The ops on int64, uint8, bool and float64 that lie on the paths of models.
+// Vectorizes the int64, uint8, bool and float64 ops that are common in models.
 #include "tensor/cpu/kernel/simd.h"
 
 #undef HWY_TARGET_INCLUDE
@@ -41,7 +41,7 @@ hn::Vec<Floats> widen(hn::Vec<hn::Rebind<uint8_t, Floats>> x) {
                        hn::PromoteTo(hn::RebindToSigned<Floats>(), x));
 }
 
-// Batch norm's moments.
+// Batch norm computes its mean and variance in float64 with these two.
 hn::Vec<Doubles> to_double(hn::Vec<hn::Rebind<float, Doubles>> x) {
   return hn::PromoteTo(Doubles(), x);
 }

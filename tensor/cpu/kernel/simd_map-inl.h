@@ -56,10 +56,10 @@ struct Lanes {
 template <class T>
 struct Cursor {
   const T* at;
-  int64_t step;  // For each round of the loop; 0 if the operand is uniform.
+  int64_t step;  // Elements per loop iteration; 0 if the operand is uniform.
 };
 
-// Each round of the loop does `kRound` vectors.
+// The main loop is unrolled to `kRound` vectors per iteration.
 template <class D, auto kF, int64_t kRound, class Out, class... In>
 HWY_INLINE void map_cursors(int64_t count, Out* out, Cursor<In>... in) {
   constexpr auto kStep = static_cast<int64_t>(hn::MaxLanes(D()));

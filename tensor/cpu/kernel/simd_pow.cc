@@ -29,7 +29,7 @@ constexpr double kInfinity = std::numeric_limits<double>::infinity();
 
 HWY_INLINE Vec splat(double value) { return hn::Set(kDoubles, value); }
 
-// The coefficients start with the constant one.
+// Coefficients are in ascending order of degree.
 template <size_t kCount>
 Vec polynomial(Vec x, const double (&coefficients)[kCount]) {
   Vec sum = splat(coefficients[kCount - 1]);
@@ -40,8 +40,8 @@ Vec polynomial(Vec x, const double (&coefficients)[kCount]) {
   return sum;
 }
 
-// For a positive finite x. It is 2^e m with m between 0.71 and 1.42, and ln m
-// is 2 atanh((m - 1) / (m + 1)).
+// x must be positive and finite. Writes x as 2^e m with m between 0.71 and
+// 1.42, and uses ln m = 2 atanh((m - 1) / (m + 1)).
 Vec log2(Vec x) {
   constexpr auto kOne = std::bit_cast<uint64_t>(1.0);
   constexpr auto kLeast = std::bit_cast<uint64_t>(std::numbers::sqrt2 / 2);
@@ -59,7 +59,7 @@ Vec log2(Vec x) {
   return hn::MulAdd(hn::Mul(s, splat(2 * std::numbers::log2e)), series, e);
 }
 
-// It is right only as far as a float can tell, and not for NaN.
+// Accurate only to float32's precision and range. Does not handle NaN.
 Vec exp2(Vec x) {
   // Adding this rounds to n, and leaves the exponent of 2^n in the low bits.
   const Vec shifter = splat(0x1.8p52 + 1023);
@@ -77,8 +77,7 @@ Vec exp2(Vec x) {
 
 Mask is_whole(Vec x) { return hn::Eq(hn::Floor(x), x); }
 
-// The cases that IEEE 754 defines apart: x is not positive, or one of the two
-// is not finite.
+// Also handles IEEE 754's special cases: x <= 0, or x or y not finite.
 Vec any_power(Vec x, Vec y) {
   const Vec size = hn::Abs(x);
   const Mask finite = hn::Lt(size, splat(kInfinity));

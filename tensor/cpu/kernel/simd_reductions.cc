@@ -21,7 +21,7 @@ using Vec = hn::Vec<Doubles>;
 
 constexpr auto kLanes = static_cast<int64_t>(hn::MaxLanes(Doubles()));
 
-// The first `count` lanes, and zeros in the rest.
+// Loads `count` values as doubles, and zeros the other lanes.
 HWY_INLINE Vec widen(const float* values, int64_t count) {
   return hn::PromoteTo(Doubles(), count == kLanes
                                       ? hn::LoadU(Floats(), values)
@@ -128,7 +128,7 @@ HWY_INLINE hn::Vec<Singles> float_of(Rank rank) {
   return hn::BitCast(Singles(), flip(rank));
 }
 
-// Of the first `count` values, and of minus infinity in the other lanes.
+// Loads the ranks of `count` values, padded with the rank of -infinity.
 HWY_INLINE Rank rank_of(const float* values, int64_t count = kRankLanes) {
   const auto least =
       hn::Set(Singles(), -std::numeric_limits<float>::infinity());

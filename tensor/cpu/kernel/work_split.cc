@@ -33,7 +33,7 @@ WorkSplit::WorkSplit(const Program& program, int most_parts)
                std::min<int64_t>(most_parts, program.blocking.counts()[loop]),
                budget);
     split.grow(&WorkSplit::shares_, most_parts / split.slabs_, budget);
-    // Slabs of an outer loop lie in longer runs, which is worth some imbalance.
+    // An outer loop's slabs are more contiguous, which is worth some imbalance.
     if (split.longest_part() * 9 < longest_part() * 8) {
       *this = split;
     }

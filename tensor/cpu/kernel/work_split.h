@@ -1,9 +1,9 @@
 // Shares a kernel's blocks among threads, and lays out their partial results.
 //
 // Threads that add to the same element of a reduction each need a copy of its
-// partial results. That is the best balanced way while the copies are small.
-// Otherwise one loop is first cut into *slabs*: if a reduction keeps that loop,
-// its slabs write different elements, and can share a copy.
+// partial results. That balances the load best, and is used while the copies
+// are small. Otherwise one loop is first cut into *slabs*: unless that loop is
+// reduced over, its slabs write different elements, and can share a copy.
 #pragma once
 
 #include <cstdint>
@@ -15,7 +15,7 @@ namespace tandem::internal::cpu {
 
 class WorkSplit {
  public:
-  // Into at most `most_parts`. It depends on nothing else, so results repeat.
+  // Splits into at most `most_parts` parts, deterministically.
   WorkSplit(const Program& program, int most_parts);
 
   int parts() const { return slabs_ * shares_; }
@@ -27,7 +27,7 @@ class WorkSplit {
   int copies(const Program::Fold& fold) const;
   int copy_of(int part, const Program::Fold& fold) const;
 
-  // For all copies of all reductions, in the order of the outputs.
+  // The bytes for all copies of all reductions, laid out in output order.
   int64_t workspace_bytes() const;
 
  private:
@@ -37,7 +37,7 @@ class WorkSplit {
   void grow(int WorkSplit::* count, int64_t most, int64_t budget);
 
   const Program* program_;
-  size_t loop_ = 0;  // The one that is cut.
+  size_t loop_ = 0;  // The loop that is cut into slabs.
   int slabs_ = 1;
   int shares_ = 1;  // Parts in each slab.
 };

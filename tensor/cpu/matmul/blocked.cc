@@ -19,15 +19,15 @@ constexpr int64_t kStreamedRows = 8;
 constexpr int64_t kStreamedResults = 4096;
 constexpr int64_t kMinDotDepth = 32;
 constexpr int64_t kDotDepth = 4096;
-// A matrix that spans no more than this lies in the first-level cache as it is.
+// A matrix that spans at most this many floats fits in L1 without packing.
 constexpr int64_t kSmall = 4096;
 // Rows of a transposed left operand that are packed at once: whole cache lines.
 constexpr int64_t kSlabRows = 16 * kStripRows;
-// Deeper columns would leave the cache between their prefetch and their use.
+// Beyond this depth, prefetched columns would be evicted before their use.
 constexpr int64_t kMaxLookaheadDepth = 1024;
 constexpr int64_t kStackScratch = 10 << 10;
 
-// So a packed operand never changes the method, and with it the rounding.
+// Ensures that prepacking never changes the method, and with it the rounding.
 static_assert(kMinPackedRows > kMaxFewRows && kMinPackedColumns > kMaxFewRows);
 
 // Fetching and packing the right operand costs about as much as this many more
@@ -36,8 +36,8 @@ static_assert(kMinPackedRows > kMaxFewRows && kMinPackedColumns > kMaxFewRows);
 constexpr int64_t kRightCostInRows = 12;
 constexpr int64_t kLeftCostInColumns = 24;
 
-// A share of the depth is at least this deep, and this many times the sum of
-// the other two sides.
+// Split-K needs each share to be at least kMinDepthShare deep, and at least
+// kMinDepthRatio * (m + n).
 constexpr int64_t kMinDepthShare = 256;
 constexpr int64_t kMinDepthRatio = 2;
 
@@ -224,7 +224,7 @@ void BlockedProduct::provide_right(Range depth, Range columns, float* scratch,
   }
 }
 
-// During each layer of a block, as much of the block at `column` is fetched.
+// Returns what to prefetch of the next block, at `column`, during `depth`.
 Lookahead BlockedProduct::lookahead(Range depth, int64_t column) const {
   static_assert(Lookahead::kStrips * kMaxLanes == kThinColumns);
   const StridedMatrix& b = terms_[0].b;

@@ -8,7 +8,7 @@
 
 namespace tandem::internal::cpu {
 
-// How threads share out one matrix product.
+// Splitting one matrix product among threads.
 
 struct Range {
   int64_t end() const { return first + size; }
@@ -16,17 +16,17 @@ struct Range {
   int64_t first, size;
 };
 
-// Some rows and columns of the result, summed over some of the depth. It may be
-// empty. Its first column is a multiple of kMaxLanes.
+// One thread's rows and columns of the result, summed over a range of the depth
+// (k). It may be empty. Its first column is a multiple of kMaxLanes.
 struct ProductShare {
   Range rows, columns, depth;
 };
 
-// Cuts [m, k] by [k, n] into `count` shares. It depends on nothing else, so
-// results repeat bit for bit.
+// Splits the product of [m, k] and [k, n] into `count` shares. The split
+// depends only on the arguments, so results repeat bit for bit.
 class ProductSplit {
  public:
-  // Shares of the depth each need a result of their own, to be added up.
+  // If the depth is cut (split-K), the caller must add up the shares' results.
   ProductSplit(int64_t m, int64_t n, int64_t k, int count, bool may_cut_depth);
 
   int depth_parts() const { return depth_parts_; }
@@ -49,7 +49,7 @@ struct Term {
   int64_t depth;
 };
 
-// The sum of some terms, as one product whose depth is all of theirs.
+// A sum of matrix products, computed as one product concatenated along k.
 class BlockedProduct {
  public:
   // If `is_packed`, there is one term, and `pack_matrix` wrote its `b.data`.
@@ -57,19 +57,19 @@ class BlockedProduct {
   BlockedProduct(int64_t m, int64_t n, std::span<const Term> terms,
                  bool is_packed = false);
 
-  // The floats of scratch that any share needs: whole cache lines.
+  // The scratch that any share needs, in floats, rounded up to cache lines.
   int64_t scratch_size() const { return right_scratch_ + left_scratch_; }
 
-  // `c` is the whole result, whichever the share.
+  // Computes one share. `c` points to the whole result, not to the share.
   void run(const ProductShare& share, float* c, int64_t c_stride,
            bool accumulate, float* scratch) const;
 
-  // All of it, with scratch of its own.
+  // Computes the whole product, and provides its own scratch.
   void run(float* c, int64_t c_stride, bool accumulate) const;
 
  private:
   enum class Method {
-    kDots,     // A few rows or columns, and both operands dense in depth.
+    kDots,     // A few rows or columns; both operands contiguous along k.
     kStreams,  // A few rows: the right operand streams by, read in place.
     kThin,     // Narrow blocks for the first-level cache, fetched ahead.
     kWide,
@@ -95,7 +95,7 @@ class BlockedProduct {
   int64_t width_ = panel_width();
   bool packs_left_, packs_right_;
   Method method_;
-  int64_t block_depth_, block_columns_;  // At most.
+  int64_t block_depth_, block_columns_;  // Upper bounds.
   int64_t right_scratch_ = 0, left_scratch_ = 0;
 };
 

@@ -14,7 +14,7 @@
 namespace tandem::internal::cpu {
 namespace {
 
-// A batch that has this many products for each thread is shared out whole.
+// With this many products per thread, threads take whole products of a batch.
 constexpr int64_t kMinProductsPerPart = 4;
 
 struct Sizes {
@@ -121,7 +121,7 @@ class FloatMatmul final : public Executable {
 
   Sizes sizes_;
   bool is_packed_;
-  // A single column lies in memory as a row does, and a row fills the vectors.
+  // Computes an [m, 1] result as its transpose, since a row fills SIMD vectors.
   bool flips_;
   std::vector<Factors> factors_;
 };

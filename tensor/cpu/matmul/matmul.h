@@ -11,9 +11,9 @@ namespace tandem::internal::cpu {
 // kPackMatrix rounds the number of columns up to a multiple of this.
 inline constexpr int64_t kPackedColumns = 64;
 
-// kPackedMatmul takes a row-major left operand with this many rows, and at
-// least kMinPackedColumns on the right. With fewer the right operand is read in
-// place, and with more rows packing takes little of the time.
+// kPackedMatmul takes a row-major left operand with a row count in this range,
+// and at least kMinPackedColumns on the right. With fewer rows the right
+// operand is read in place, and with more, packing is a small part of the time.
 inline constexpr int64_t kMinPackedRows = 5;
 inline constexpr int64_t kMaxPackedRows = 128;
 inline constexpr int64_t kMinPackedColumns = 16;

@@ -18,7 +18,7 @@ using Short = hn::CappedTag<float, 8>;
 constexpr Short kShort;
 constexpr auto kShortLanes = static_cast<int64_t>(hn::MaxLanes(kShort));
 
-// Four values from `from`, and in a longer vector four from `from + gap`.
+// Loads four values at `from` and, with eight lanes, four at `from + gap`.
 template <class Tag>
 HWY_INLINE hn::Vec<Tag> load_fours(Tag tag, const float* from, int64_t gap) {
   if constexpr (hn::MaxLanes(Tag()) == 4) {

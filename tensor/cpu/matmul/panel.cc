@@ -201,7 +201,7 @@ HWY_INLINE void dots(const DotProducts& p, int64_t first) {
 
 template <int kFew>
 HWY_FLATTEN void all_dots(const DotProducts& p) {
-  // As many as leave room in the registers.
+  // As many rows of `many` at once as the registers can hold sums for.
   constexpr int kMany = kLanes == 16 || kFew <= 2 ? 4 : 2;
   int64_t j = 0;
   for (; j + kMany <= p.many.count; j += kMany) {

@@ -16,7 +16,7 @@ inline constexpr int64_t kPanelDepth = 128;
 // Rows are read in whole vectors, of at most this many floats.
 inline constexpr int64_t kMaxLanes = 16;
 
-// The rows of the left operand that meet a panel at once.
+// A *strip* is this many rows of the left operand, multiplied at once.
 inline constexpr int64_t kStripRows = 6;
 
 int64_t panel_width();
@@ -49,8 +49,8 @@ inline constexpr int64_t kStripOverrun = 2;
 void pack_strips(StridedMatrix from, int64_t rows, int64_t depth, float* strips,
                  int64_t spacing);
 
-// A spacing for panels or strips, in whole cache lines. The extra one keeps
-// them out of each other's sets in the cache.
+// Returns the distance between packed panels or strips, in floats: whole cache
+// lines, plus one so that they map to different cache sets.
 inline int64_t packed_spacing(int64_t depth, int64_t stride) {
   return ((depth * stride + kMaxLanes - 1) / kMaxLanes + 1) * kMaxLanes;
 }
@@ -79,12 +79,12 @@ struct PanelProduct {
   float* c;
   int64_t c_stride;
   bool accumulate;
-  int64_t panel_stride = 0;  // By default, the width.
-  // The sum may go on through several runs of `depth`. They are `run_stride`
-  // apart in `a`, and follow each other in the panel.
+  int64_t panel_stride = 0;  // 0 means `panel_width()`.
+  // The sum may span several runs of `depth` elements each. The runs are
+  // `run_stride` apart in `a`, and consecutive in the panel.
   int64_t runs = 1;
   int64_t run_stride = 0;
-  // More columns than one panel has go on in others, this far apart.
+  // The distance between panels, if `columns` needs more than one.
   int64_t panel_spacing = 0;
   Lookahead ahead = {};  // Only with one run.
 };

@@ -7,10 +7,10 @@ namespace tandem::internal::cpu {
 
 inline constexpr int64_t kCacheLine = 64;
 
-// Its blocks start on a cache line.
+// Allocations are aligned to a cache line.
 Allocator& host_allocator();
 
-// Memory for the length of one run, which starts on a cache line.
+// Returns temporary memory for one run of a kernel, aligned to a cache line.
 Buffer take_workspace(int64_t bytes);
 
 // For tests that put workspaces between guard pages. Null restores the

@@ -1,5 +1,5 @@
-// Fits GCC's OpenMP runtime, libgomp, for a process that shares its machine or
-// forks. Linking this file is enough.
+// Configures GCC's OpenMP runtime, libgomp, for a process that shares its
+// machine or forks. Linking this file is enough.
 #include <omp.h>
 #include <pthread.h>
 
@@ -10,10 +10,9 @@
 namespace tandem::internal::cpu {
 namespace {
 
-// A thread with nothing to do spins before it sleeps. libgomp's 300,000 spins
-// last for milliseconds, in which another process may need the core for the
-// very thread that its own team is waiting for. This many bridge the gap
-// between two kernels.
+// An idle thread spins before it sleeps. libgomp's default of 300,000 spins
+// holds a core for milliseconds, which can stall another process's whole team.
+// 3,000 spins are enough to bridge the gap between two kernels.
 constexpr char kSpinCountName[] = "GOMP_SPINCOUNT";
 constexpr char kSpinCount[] = "3000";
 
@@ -33,15 +32,15 @@ void offer_spin_count() {
   offered_spin_count = setenv(kSpinCountName, kSpinCount, 0) == 0;
 }
 
-// A child has none of the pool's threads, and would wait for them for ever. So
-// they end first, and each process starts its own when it next needs them.
+// A forked child has none of the pool's threads, and would wait for them for
+// ever. So the pool ends before a fork, and each process restarts it on demand.
 void end_pool() {
   omp_pause_resource(omp_pause_soft, omp_initial_device);
   forget_probed_threads();
 }
 
-// Runs after libgomp's constructors, as does that of anything that links it.
-// And after that of fork.cc, since threads that end may free tensors.
+// Runs after libgomp's constructors, because this code links against it, and
+// after fork.cc's constructor, since threads that end may free tensors.
 [[gnu::constructor(102)]] void finish_setup() {
   runtime_has_started = true;
   if (offered_spin_count) {

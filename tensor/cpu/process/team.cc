@@ -18,8 +18,8 @@ namespace {
 
 constinit thread_local int largest_team = 1;
 
-// Runs in a region of its own, or else the work would take the caller's thread
-// number for its own, and its barriers would wait for the caller's team.
+// Runs `work` in a new one-thread region. Otherwise it would see the caller's
+// thread number, and its barriers would wait for the caller's team.
 void work_alone(absl::FunctionRef<void(int)> work) {
   std::exception_ptr failure;
 #pragma omp parallel num_threads(1)
@@ -61,7 +61,7 @@ void probe_threads() {
     return;
   }
   try {
-    // Each keeps its stack until all have started, and are joined.
+    // No thread is joined until all have started, so all stacks exist at once.
     std::vector<std::jthread> threads(team - largest_team);
     for (std::jthread& thread : threads) {
       thread = std::jthread([] {});
@@ -89,8 +89,8 @@ void notice(void* /*argument*/) {
 
 }  // namespace
 
-// As `atexit`, but the handler has an owner, through which it can be run and
-// removed. So moving it again and again does not lengthen the list.
+// Like `atexit`, but the handler has its own DSO handle, so `__cxa_finalize`
+// can remove it. Repeated calls thus do not lengthen the list of exit handlers.
 void move_exit_watch() {
   void* const owner = &reached;
   moving = true;

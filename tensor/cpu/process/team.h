@@ -1,4 +1,4 @@
-// Makes sure of the threads that an OpenMP parallel region will get.
+// Guarantees how many threads an OpenMP parallel region will get.
 #pragma once
 
 #include "absl/functional/function_ref.h"
@@ -11,20 +11,20 @@ namespace tandem::internal::cpu {
 // allow. The caller's settings are back afterwards.
 void with_certain_team(absl::FunctionRef<void(int threads)> work);
 
-// libgomp ends the process if it cannot start a thread, as when there is no
-// memory for a stack. So this tries plain threads first, whose stacks the C
-// library then keeps for libgomp's, and throws unless the next parallel region
-// can have its team. Only a team larger than any before costs anything.
+// Throws unless the next parallel region can start all its threads. libgomp
+// would end the process instead, as when there is no memory for a stack. This
+// starts plain threads first, whose stacks the C library then caches for
+// libgomp's. It costs nothing unless the team is larger than any before.
 void probe_threads();
 
 // To be called when this thread's pool has ended.
 void forget_probed_threads();
 
-// Tells when `exit` is about to destroy a library's statics. It destroys them
-// newest first, so the destructor of a user's older object may run an op after
-// they are gone.
+// The *exit watch* detects that `exit` is about to destroy a library's statics.
+// They are destroyed newest first, so the destructor of a user's older object
+// may run an op after they are gone.
 
-// Puts the watch ahead of every static that exists now.
+// Makes the watch fire before any static that exists now is destroyed.
 void move_exit_watch();
 
 bool exit_reached_watch();

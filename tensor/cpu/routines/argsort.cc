@@ -1,4 +1,4 @@
-// The places of each line's first values in sorted order.
+// kArgsort: the indices of the first k values of each row, in sorted order.
 #include <algorithm>
 #include <cmath>
 #include <vector>
@@ -45,7 +45,7 @@ class Argsort final : public Executable {
     return a < b || (std::isnan(b) && !std::isnan(a));
   }
 
-  // Places break ties, which makes it stable.
+  // Ties are broken by index, which makes the sort stable.
   void order(std::vector<Entry>& entries) const {
     const auto precedes = [this](const Entry& a, const Entry& b) {
       return is_below(a.value, b.value)   ? !descending_

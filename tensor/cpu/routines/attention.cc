@@ -24,7 +24,7 @@ class Worker {
     const AttentionProblem& p = problem_;
     scorer_.start_head(head);
     scorer_.start_block(block);
-    // A finite peak makes the power of a hidden key 0, even if all are hidden.
+    // A finite initial peak keeps exp(-inf - peak) at 0 if every key is masked.
     std::ranges::fill(peaks_, std::numeric_limits<float>::lowest());
     std::ranges::fill(totals_, 0);
     scorer_.for_each_tile([&](const Tile& tile) { add(tile); });

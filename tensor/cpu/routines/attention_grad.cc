@@ -1,10 +1,10 @@
-// kAttentionGrad. It makes each tile of weights P again, from the scores and
-// what the forward pass noted of each query. With G for the gradient of the
-// result O, the scores' gradient is D = P * (G V^T - sum(G * O)), and
+// kAttentionGrad. Recomputes each tile of weights P from the scores and the
+// forward pass's softmax statistics. With G for the gradient of the result O,
+// the scores' gradient is D = P * (G V^T - sum(G * O)), and
 //
 //   dQ = D K scale      dK = D^T Q scale      dV = P^T G
 //
-// P is left unnormalized, and each row of G is divided in its place.
+// P is left unnormalized: each row of G is divided by the softmax sum instead.
 #include <algorithm>
 #include <vector>
 
@@ -37,7 +37,7 @@ class KeySums {
 
   void clear() { std::fill_n(sums_.data(), keys_ * stride_, 0.0F); }
 
-  // Adds the tile's `weights` times `rows`, which have a query each.
+  // Adds the tile's `weights` times `rows`, which has one row per query.
   void add(const Tile& tile, const float* weights, Rows rows, int64_t queries) {
     multiply_wide({.rows = tile.keys,
                    .columns = stride_,
@@ -171,8 +171,8 @@ class AttentionGrad final : public Executable {
     for (int part = 0; part < split.parts; ++part) {
       workers.emplace_back(p, gradient_, operands);
     }
-    // A whole head's sums are stored at once. Those of slices wait for the
-    // others, to be added in order.
+    // An unsliced head's sums are stored at once. A sliced head's are kept
+    // until all slices finish, and then added in order.
     std::vector<SliceSums> all_sums;
     while (std::ssize(all_sums) < (slices == 1 ? split.parts : split.items)) {
       all_sums.push_back({{p.keys, p.features}, {p.keys, p.value_features}});

@@ -15,8 +15,8 @@
 
 namespace tandem::internal::cpu {
 
-// The keys in a tile. On the diagonal of causal attention tiles are smaller, so
-// that less of each is hidden.
+// The number of keys in a tile. Tiles on the diagonal of causal attention are
+// smaller, so that less of each is masked out.
 inline constexpr int64_t kTileKeys = 64;
 inline constexpr int64_t kDiagonalKeys = 32;
 static_assert(kDiagonalKeys % kMaxLanes == 0 && kDiagonalKeys <= kTileKeys);
@@ -32,9 +32,9 @@ class FloatWorkspace {
   std::unique_ptr<Buffer> buffer_;
 };
 
-// Heads are numbered through the whole batch. If there are too few to keep the
-// threads equally busy, each is cut into *slices*, which take turns with its
-// blocks of queries.
+// Heads are numbered across the whole batch. If there are too few to keep the
+// threads equally busy, each is cut into *slices*, which take its blocks of
+// queries round-robin.
 struct AttentionSplit {
   int64_t slices;
   int64_t items;  // Slices of all heads.
@@ -62,13 +62,13 @@ struct AttentionProblem {
   AttentionAttributes attributes;
   Layout query, key, value, bias;
   int64_t batch, heads, queries, keys, features, value_features, blocks;
-  float boost;  // Of the weights that dropout keeps.
+  float boost;  // Dropout's scale for the weights that it keeps.
 };
 
 // The same as `multiply`, for a panel of any width.
 void multiply_wide(PanelProduct product);
 
-// Rows that have a query each, and their transpose. Both can be panels.
+// A [queries, features] block and its transpose. Either can be a matmul panel.
 class QueryPanels {
  public:
   explicit QueryPanels(int64_t features);
@@ -88,7 +88,7 @@ class QueryPanels {
   FloatWorkspace rows_, columns_;
 };
 
-// One thread's scores.
+// Computes attention scores tile by tile, on one thread.
 class Scorer {
  public:
   // `operands` begin with kAttention's inputs.
@@ -97,8 +97,8 @@ class Scorer {
   void start_head(int64_t head);
   void start_block(int64_t block);
 
-  // Fills scores(), and kept() if there is dropout, before each call. The first
-  // tile has all the columns.
+  // Calls the function for each tile, after filling scores() and, with dropout,
+  // kept(). The first tile spans all the block's queries.
   void for_each_tile(absl::FunctionRef<void(const Tile&)> use);
 
   int64_t first_query() const { return first_query_; }
@@ -120,8 +120,8 @@ class Scorer {
   const AttentionProblem& problem_;
   std::span<void* const> operands_;
   bool drops_;
-  // Keys and values that several blocks read are copied together first. In
-  // place, their rows may be so far apart that few fit in a cache.
+  // Whether to pack keys and values, which pays if several blocks read them. In
+  // place, their rows may be so far apart that few fit in cache.
   bool gathers_;
   QueryPanels query_;
   FloatWorkspace scores_, kept_, gathered_keys_, gathered_values_;
@@ -131,8 +131,8 @@ class Scorer {
   StridedMatrix keys_{}, values_{};
 };
 
-// c = a panel, or += that, for a tile's columns. The rows of `panel` and of `c`
-// are kQueryBlock apart.
+// c = a @ panel, or += that, for a tile's columns. The rows of `panel` and of
+// `c` are kQueryBlock apart.
 void multiply_columns(const Tile& tile, StridedMatrix a, int64_t rows,
                       int64_t depth, const float* panel, float* c,
                       bool accumulate);

@@ -78,7 +78,7 @@ HWY_INLINE Vec use_powers(const float* scores, int64_t at, Vec peak, Use use) {
   return total;
 }
 
-// The same, down one vector of columns.
+// Calls `use_powers` on all `keys` rows of one vector of columns.
 template <class Use>
 HWY_INLINE Vec for_each_power(const float* scores, int64_t column, int64_t keys,
                               Vec peak, Use use) {
@@ -167,7 +167,7 @@ void hide(Tile tile, float* scores) {
   }
 }
 
-// The same numbers as kUniform gives for the whole matrix of scores.
+// Draws the same numbers as kUniform would for the whole matrix of scores.
 HWY_FLATTEN void draw(Tile tile, TileDraws draws, float* kept) {
   const auto least =
       static_cast<int32_t>(std::ceil(draws.probability * 0x1p24));

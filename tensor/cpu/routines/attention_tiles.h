@@ -21,8 +21,8 @@ struct Tile {
   int64_t begin, end;  // The columns in use. Both are whole vectors.
 };
 
-// `bias` is at the tile's first key and the block's first query. It has
-// `queries` columns, which are adjacent, or else are all the same.
+// `data` points at the tile's first key and the block's first query. The bias
+// has `queries` columns, which are contiguous or broadcast.
 struct TileBias {
   const float* data;
   int64_t key_stride;
@@ -31,10 +31,10 @@ struct TileBias {
 };
 void add_bias(const Tile& tile, const TileBias& bias, float* scores);
 
-// For a tile whose first key is level with the query in column `begin`.
+// Applies the causal mask. Column `begin` must be the first key's own position.
 void hide_later_keys(const Tile& tile, float* scores);
 
-// 1 where dropout keeps a weight, and 0 elsewhere.
+// The random state from which `draw_kept` writes a dropout mask: 1 keeps.
 struct TileDraws {
   uint64_t key;
   uint64_t counter;  // Of the tile's first key and the block's first query.
@@ -45,9 +45,9 @@ void draw_kept(const Tile& tile, const TileDraws& draws, float* kept);
 void keep_only(const Tile& tile, const float* kept, float* values);
 
 // The online softmax (Milakov and Gimelshein, 2018). For each query, `peaks` is
-// the largest score so far, and `totals` the sum of exp(score - peak). This
-// takes the tile into both, replaces its scores by those powers, and rescales
-// the `rows` rows of `sums`, which were weighted under the old peaks.
+// the largest score so far, and `totals` the sum of exp(score - peak).
+// `extend_softmax` updates both with a tile, replaces its scores by those
+// exponentials, and rescales the `rows` rows of `sums` to the new peaks.
 struct RunningSoftmax {
   float* peaks;
   float* totals;

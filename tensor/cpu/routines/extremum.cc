@@ -1,5 +1,5 @@
-// The largest or smallest value of each line, and where it is, in one reading.
-// Highway compiles this file once for each instruction set.
+// The max or min along a dimension, and its index, in one pass. Highway
+// compiles this file once for each instruction set.
 #include <algorithm>
 #include <cmath>
 #include <functional>
@@ -27,8 +27,8 @@ HWY_INLINE Vec better(Vec a, Vec b) {
   return kSmallest ? hn::Min(a, b) : hn::Max(a, b);
 }
 
-// Something from `at` on must match. At the end of the line, this and the
-// search step back to read whole vectors.
+// Returns the index of the first match from `at` on, which must exist. At the
+// end of the line, this and `search` step back to read whole vectors.
 template <class Matches>
 HWY_INLINE int64_t find(const float* line, int64_t at, int64_t size,
                         Matches matches) {
@@ -153,8 +153,8 @@ class Extremum final : public Executable {
 
 }  // namespace
 
-// It declines a line whose values are far apart. There the composite is the
-// faster, since its kernels work on many lines at once.
+// Declines if the reduced dimension is strided. The composite op is faster
+// there, since its kernels work on many lines at once.
 std::unique_ptr<Executable> prepare_extremum(const OpSpec& spec) {
   if (spec.inputs[0].layout.strides[1] > 1) {
     return nullptr;

@@ -25,7 +25,7 @@ class RangeCheck final : public Executable {
   int64_t count_;
 };
 
-// An index out of range is skipped: the check that comes first reports it.
+// kGather and kScatterAdd. Skips bad indices, which kCheckRange reports first.
 template <class T>
 class Indexing final : public Executable {
  public:
@@ -63,8 +63,8 @@ class Indexing final : public Executable {
   }
 
  private:
-  // Calls visit(offset among the picks, offset in the table, length) for each
-  // run of elements that share an index.
+  // Calls visit(offset in the gathered values, offset in the table, length) for
+  // each run of elements that share an index.
   template <class Visit>
   void for_each_run(const int64_t* indices, int64_t begin, int64_t end,
                     Visit visit) const {
@@ -128,7 +128,7 @@ std::unique_ptr<Executable> prepare_indexing(const OpSpec& spec) {
     }
     return std::make_unique<Indexing<decltype(zero)>>(spec);
   };
-  // Halves are only ever moved.
+  // Half types are only copied here, never added, so their bits will do.
   return is_half(spec.dtype) ? prepare(uint16_t{})
                              : visit_dtype(spec.dtype, prepare);
 }

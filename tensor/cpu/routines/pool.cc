@@ -64,7 +64,7 @@ class Pool final : public Executable {
           taps.push_back(pixel * s_.channels);
         });
         for (int64_t c = 0; c < s_.channels; c += lanes) {
-          // With a count that it knows, the compiler drops the masks.
+          // A constant count lets the compiler drop the lane masks.
           if (c + lanes <= s_.channels) {
             visit(pooled, c, lanes, taps);
           } else {
@@ -75,8 +75,8 @@ class Pool final : public Executable {
     }
   }
 
-  // Windows are visited in the order of memory, but too slowly for the
-  // processor to see that.
+  // Prefetches by hand: windows are visited in memory order, but too slowly for
+  // the hardware prefetcher to notice.
   static HWY_INLINE auto load(const T* from, size_t count) {
     __builtin_prefetch(from + kAhead);
     return count == hn::Lanes(Tag()) ? hn::LoadU(Tag(), from)

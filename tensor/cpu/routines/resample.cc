@@ -47,8 +47,8 @@ struct AxisSums {
     }
   }
 
-  // Joins neighbours that read neighbours alike, such as all that padding
-  // leaves as it was.
+  // Merges adjacent sums that read adjacent inputs with equal weights, such as
+  // the interior of a padded row.
   void join_runs() {
     std::vector<WeightedSum> runs;
     for (const WeightedSum& sum : sums) {

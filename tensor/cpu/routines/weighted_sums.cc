@@ -24,7 +24,7 @@ HWY_INLINE int64_t write_vectors(D d, std::span<const WeightedTerm> terms,
     hn::Vec<D> sums[kVectors];
 #pragma GCC unroll 4
     for (int v = 0; v < kVectors; ++v) {
-      sums[v] = hn::Set(d, -0.0F);  // Which even keeps the sign of a zero.
+      sums[v] = hn::Set(d, -0.0F);  // -0 + x is x, even for x = -0.
     }
     for (const auto& [offset, weight] : terms) {
       const float* first = from + offset + at;

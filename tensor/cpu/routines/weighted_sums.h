@@ -1,4 +1,4 @@
-// Stretches of memory that are each a weighted sum of other stretches.
+// Writes ranges of floats that are each a weighted sum of input ranges.
 #pragma once
 
 #include <cstdint>
@@ -16,7 +16,7 @@ struct WeightedSum {
   int64_t first_term, terms;  // In a list of terms.
 };
 
-// Writes the sums to `to`, one after another. One of no terms is all `fill`.
+// Writes the sums to `to` consecutively. A sum with no terms is set to `fill`.
 void write_sums(std::span<const WeightedSum> sums, const WeightedTerm* terms,
                 const float* from, float fill, float* to);
 
