@@ -48,7 +48,7 @@ class BatchNorm : public NormBase {
   Tensor forward(const Tensor& input) const override;
 
  protected:
-  // Inputs have `dims` dimensions after the channels. With 1, [N, C] does too.
+  // `dims` counts the spatial dimensions. If it is 1, [N, C] is accepted too.
   BatchNorm(const char* name, int64_t dims, int64_t channels,
             const BatchNormOptions& options)
       : NormBase(name, channels, options), dims_(dims) {}

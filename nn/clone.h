@@ -6,13 +6,13 @@
 // C++ cannot copy a class whose members refer to its own children. So clone()
 // runs the constructor again, and then copies the parameters and buffers, their
 // ties and requires_grad, and each module's mode and forward hooks. As in
-// Python, gradients are left out, and no random number is used up.
+// Python, gradients are not copied, and the RNG does not advance.
 //
-// Other members are as the constructor leaves them. If a number, a flag or a
-// short text among them has changed since, clone() throws, unless the class
-// overrides copy_members_from(). It cannot see what lies behind a pointer, such
-// as the values in a vector or in a Tensor that is not registered. Of a class
-// whose constructor takes a struct, it sees only changes after the first use.
+// Other members keep the values that the constructor gives them. If a number,
+// flag or short string has changed since, clone() throws, unless the class
+// overrides copy_members_from(). It cannot detect changes behind a pointer, as
+// in a vector or an unregistered Tensor. If the constructor takes a struct, it
+// detects only changes made after the module's first use.
 //
 // It knows how to construct the built-in modules, a class whose constructor
 // takes nothing, and one that has called set_constructor(). For any other, give
@@ -57,7 +57,7 @@ concept TakesNoArguments = std::is_default_constructible_v<M> &&
 
 [[noreturn]] void fail_to_construct(const nn::Module& module);
 
-// As `original` was when its constructor had run, but for its values.
+// Constructs a new M the way `original` was constructed. Copies no tensors.
 template <class M, class... Args>
 std::unique_ptr<nn::Module> construct_again(const nn::Module& original,
                                             Args&&... args) {

@@ -9,7 +9,7 @@
 
 namespace tandem::nn {
 
-// The base of them all.
+// The base class of the convolution and transposed convolution layers.
 template <auto kFunction, class Options, bool kTransposed = false>
 class ConvNd : public Layer {
  public:
@@ -25,7 +25,7 @@ class ConvNd : public Layer {
   ConvNd(const Self* self, const char* name, int64_t in_channels,
          int64_t out_channels, Kernel kernel, const Options& options);
 
-  // With another weight, for SpectralNorm and WeightNorm.
+  // forward() with a substitute weight, for SpectralNorm and WeightNorm.
   Tensor forward_with(const Tensor& input, const Tensor& filter) const {
     return kFunction(input, filter, bias, options_);
   }

@@ -30,7 +30,7 @@ class Embedding : public Layer {
   Tensor weight;
 
  protected:
-  // With another weight, for SpectralNorm and WeightNorm.
+  // forward() with a substitute weight, for SpectralNorm and WeightNorm.
   Tensor forward_with(const Tensor& indices, const Tensor& table) const {
     return embedding(indices, table, options_);
   }

@@ -17,8 +17,8 @@ namespace tandem::nn::init {
 enum class Nonlinearity { kLinear, kSigmoid, kTanh, kReLU, kLeakyReLU };
 enum class FanMode { kFanIn, kFanOut };
 
-// A new tensor, uniform within 1 / sqrt(fan_in) of zero. The weights and biases
-// of linear, convolutional and recurrent layers start so.
+// A new tensor, uniform within 1 / sqrt(fan_in) of zero: the default for the
+// weights and biases of linear, convolutional and recurrent layers.
 Tensor default_uniform(const Shape& shape, int64_t fan_in);
 
 // The recommended scale of the weights before a nonlinearity. `slope` is for
@@ -41,7 +41,7 @@ struct TruncNormalOptions {
 Tensor trunc_normal_(const Tensor& tensor,
                      const TruncNormalOptions& options = {});
 
-// The rest are for weights [out, in, ...].
+// The initialisers below take weights of shape [out, in, ...].
 
 Tensor xavier_uniform_(const Tensor& weight, double gain = 1);
 Tensor xavier_normal_(const Tensor& weight, double gain = 1);
@@ -57,8 +57,8 @@ Tensor kaiming_uniform_(const Tensor& weight,
 Tensor kaiming_normal_(const Tensor& weight,
                        const KaimingOptions& options = {});
 
-// As a matrix [out, the rest], its rows or its columns, whichever are fewer,
-// are orthogonal and of length `gain`.
+// Fills `weight`, flattened to [out, -1], so that its rows or its columns,
+// whichever are fewer, are orthogonal and of norm `gain`.
 Tensor orthogonal_(const Tensor& weight, double gain = 1);
 
 }  // namespace tandem::nn::init

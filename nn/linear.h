@@ -19,7 +19,7 @@ class Linear : public Layer {
  public:
   Linear(int64_t in_features, int64_t out_features, LinearOptions options = {});
 
-  // With these very parameters, such as an Embedding's weight to tie it to.
+  // Shares the given tensors, for example to tie an Embedding's weight.
   explicit Linear(const Tensor& weight, const Tensor& bias = {});
 
   Tensor forward(const Tensor& input) const override {
@@ -29,7 +29,7 @@ class Linear : public Layer {
   Tensor weight, bias;
 
  protected:
-  // With another weight, for SpectralNorm and WeightNorm.
+  // forward() with a substitute weight, for SpectralNorm and WeightNorm.
   Tensor forward_with(const Tensor& input, const Tensor& matrix) const {
     return linear(input, matrix, bias);
   }

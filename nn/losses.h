@@ -1,4 +1,4 @@
-// Loss functions. With a half type, each computes in float32.
+// Loss functions. They compute in float32 for float16 and bfloat16 inputs.
 #pragma once
 
 #include "autograd/cross_entropy.h"  // IWYU pragma: export
@@ -31,7 +31,7 @@ struct SmoothL1Options {
   double beta = 1;
 };
 
-// huber_loss over `beta`, or l1_loss if that is 0.
+// huber_loss with delta = `beta`, divided by `beta`. l1_loss if `beta` is 0.
 Tensor smooth_l1_loss(const Tensor& input, const Tensor& target,
                       const SmoothL1Options& options = {});
 
@@ -49,8 +49,8 @@ struct BCEOptions {
   Reduction reduction = Reduction::kMean;
 };
 
-// `input` and `target` have the same shape, and values in [0, 1]. Logarithms
-// stop at -100.
+// `input` and `target` have the same shape, and values in [0, 1]. As in
+// PyTorch, logarithms are clamped to at least -100.
 Tensor binary_cross_entropy(const Tensor& input, const Tensor& target,
                             const BCEOptions& options = {});
 

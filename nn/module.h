@@ -46,8 +46,8 @@ struct ModuleAccess;
 
 void check_position(const char* container, size_t index, size_t size);
 
-// Rethrows `error`, which is being handled, with the module's path at the end
-// of its message, unless a module further in has added its own.
+// Rethrows `error`, the exception being handled, with the module's path added
+// to its message, unless a submodule has already added its own.
 [[noreturn]] void rethrow_from(const nn::Module& module, const Error& error);
 
 template <class F>
@@ -57,7 +57,7 @@ auto naming_errors(const nn::Module& module, F function) try {
   rethrow_from(module, error);
 }
 
-// What a hook returns, or an undefined tensor if that is nothing.
+// Calls `hook`. Returns its result, or an undefined tensor if it returns void.
 template <class F, class... Args>
 Tensor replacement_from(F& hook, const Args&... args) {
   if constexpr (std::is_void_v<decltype(hook(args...))>) {
@@ -73,9 +73,9 @@ Tensor replacement_from(F& hook, const Args&... args) {
 namespace nn {
 
 struct LoadOptions {
-  // If not, keys that are missing or unexpected are returned, and are no error.
+  // If false, missing and unexpected keys are returned instead of thrown.
   bool strict = true;
-  // The same for keys of the wrong shape, such as a classifier's last layer.
+  // If true, keys of the wrong shape are skipped and returned, not thrown.
   bool ignore_mismatched_sizes = false;
 };
 
@@ -88,7 +88,7 @@ class Module : public internal::Measurable {
   Module(Module&& other) noexcept;
   ~Module() override;
 
-  // In the order added, own before children's. A shared one comes once.
+  // In registration order, own before children's. Tied tensors appear once.
   std::vector<Tensor> parameters() const;
   std::vector<Tensor> buffers() const;
   NamedTensors named_parameters() const;
@@ -100,21 +100,20 @@ class Module : public internal::Measurable {
   std::vector<Module*> modules() const;
   NamedModules named_modules() const;
 
-  // By a path such as "blocks.3.mlp.0", or "blocks.3.mlp.0.weight".
+  // Looks up a dotted path such as "blocks.3.mlp.0" or "blocks.3.mlp.0.weight".
   Module& get_submodule(const std::string& path) const;
   Tensor get_parameter(const std::string& path) const;
 
-  // Assigns to a parameter by its path, which reaches those of an LSTM too.
+  // Replaces the parameter at `path`, even one with no member, as in an LSTM.
   void set_parameter(const std::string& path, const Tensor& tensor);
 
   // Parameters and buffers under PyTorch's keys: detached, but not copied.
   StateDict state_dict() const;
 
-  // Copies every value in, converted to its tensor's type, or throws with all
-  // the keys that are missing, unexpected or of the wrong shape, and changes
-  // nothing. One name is enough for a tensor that has several. As in PyTorch,
-  // the last of its names counts, num_batches_tracked may be missing, and shape
-  // [1] fits a 0-d tensor.
+  // Copies every value in, converted to its tensor's dtype. On missing,
+  // unexpected or misshapen keys it throws, lists them and changes nothing. A
+  // tied tensor needs only one of its keys. As in PyTorch, the last such key
+  // wins, num_batches_tracked may be missing, and shape [1] fits a 0-d tensor.
   IncompatibleKeys load_state_dict(const StateDict& state,
                                    LoadOptions options = {});
 
@@ -132,8 +131,8 @@ class Module : public internal::Measurable {
 
   // A Layer that is called as `layer(x)`, or by a Sequential, calls
   // hook(layer, input, output) afterwards, or hook(layer, input) before. A hook
-  // may return a tensor, to replace the output or the input. Other modules have
-  // no call that Tandem sees, so for them these two throw.
+  // may return a tensor, to replace the output or the input. Both functions
+  // throw unless this is a Layer: Tandem cannot intercept any other forward().
   template <std::invocable<const Module&, const Tensor&, const Tensor&> F>
   HookHandle register_forward_hook(F hook) {
     return add_forward_hook(
@@ -159,15 +158,15 @@ class Module : public internal::Measurable {
         adopt_child(name, std::make_unique<M>(std::move(module))));
   }
 
-  // Both return `tensor`, for a member to be initialised with or assigned. A
-  // parameter is made to require grad.
+  // Registers `tensor` and returns it, to be stored in a member. A parameter is
+  // made to require grad.
   Tensor add_parameter(const std::string& name, const Tensor& tensor,
                        internal::MemberSearch&& search = {});
   Tensor add_buffer(const std::string& name, const Tensor& tensor,
                     internal::MemberSearch&& search = {});
 
-  // These name the member, so the tensor may be undefined until one is
-  // assigned, like Python's None: add_parameter("bias", &Scale::bias, {}).
+  // These overloads take the member itself, so the tensor may be undefined at
+  // first, like Python's None: add_parameter("bias", &Scale::bias, {}).
   template <std::derived_from<Module> M>
   void add_parameter(const std::string& name, Tensor M::* member,
                      const Tensor& tensor) {
@@ -179,14 +178,14 @@ class Module : public internal::Measurable {
     add_member(name, static_cast<M&>(*this).*member, tensor, false);
   }
 
-  // Makes newly assigned parameters require grad, and throws if a member was
-  // never added. Listing parameters does so, and so does calling a Layer.
+  // Makes newly assigned parameters require grad, and throws if a member module
+  // skipped add_module(). Listing parameters or calling a Layer does this too.
   void check_members() const;
 
   // Gives a parameter or a buffer another key.
   void rename(const std::string& from, const std::string& to);
 
-  // What printing shows between the brackets, such as set_extra_repr("p=", p).
+  // Sets what PyTorch's extra_repr() returns: set_extra_repr("p=", p).
   template <class... Parts>
   void set_extra_repr(const Parts&... parts) {
     extra_repr_ = repr(parts...);
@@ -201,7 +200,7 @@ class Module : public internal::Measurable {
   }
 
   // clone() calls this last. Override it to copy plain members that change
-  // after construction, such as a temperature. This one throws if it finds one.
+  // after construction, such as a temperature. The default throws if one has.
   virtual void copy_members_from(const Module& original);
 
  private:
@@ -211,7 +210,7 @@ class Module : public internal::Measurable {
   // A registered parameter or buffer.
   struct Entry {
     std::string name;
-    Tensor tensor;  // If it has a member, what that held when last listed.
+    Tensor tensor;  // A cache of `*member`, if the entry has a member.
     bool is_parameter;
     std::string other_name;           // An alias in load_state_dict().
     std::optional<ptrdiff_t> member;  // An offset, so that it survives a move.
@@ -224,12 +223,12 @@ class Module : public internal::Measurable {
     std::function<std::unique_ptr<Module>(const Module& original)> call;
   };
 
-  // The name to print, or null for that of the class.
+  // The name to print, or null to use the class name.
   virtual const char* printed_name() const { return nullptr; }
   // True if forward() finds its tensors by name, and not in members, so that
   // set_parameter() may replace any of them.
   virtual bool looks_tensors_up() const { return false; }
-  // In clone(), adds what `original` has gained since its constructor ran.
+  // For clone(): repeats changes made to `original` after its construction.
   virtual void catch_up_with(const Module& /*original*/) {}
 
   Module& adopt_child(const std::string& name, std::unique_ptr<Module> child);
@@ -275,8 +274,8 @@ class Layer : public Module {
  public:
   virtual Tensor forward(const Tensor& input) const = 0;
 
-  // forward(), with the hooks. An error about shapes or types gets the layer's
-  // place in the model, as in "(in layer blocks.3.mlp.0)".
+  // Calls forward() and the hooks. A shape or dtype error gets the layer's path
+  // appended, as in "(in layer blocks.3.mlp.0)".
   Tensor operator()(const Tensor& input) const;
 
  protected:
@@ -293,10 +292,10 @@ class Layer : public Module {
   void copy_hooks_from(const Layer& original);
 
   std::vector<std::shared_ptr<internal::ForwardHook>> forward_hooks_;
-  size_t hooks_added_ = 0;  // With those that have been removed.
+  size_t hooks_added_ = 0;  // Includes hooks that were later removed.
 };
 
-// The tree, as PyTorch prints it.
+// Prints the module tree as PyTorch does.
 std::ostream& operator<<(std::ostream& out, const Module& module);
 
 // A table of the modules and how many parameters each has, with the totals.

@@ -1,4 +1,4 @@
-// What Tandem's own wrappers and clone() may do to a module, and users may not.
+// Access to Module's private parts, for clone() and wrappers like WeightNorm.
 #pragma once
 
 #include <memory>
@@ -19,11 +19,11 @@ struct ModuleAccess {
     return module.extra_repr_;
   }
 
-  // Unlike rename(), it takes any key, and moves the tensor to the end of the
-  // list. load_state_dict() takes the key `other` for it too.
+  // Renames a tensor and moves it to the end of the list. Unlike in rename(),
+  // `to` may contain dots. load_state_dict() accepts `other` as an alias.
   static void move_entry(Module& module, const std::string& from,
                          const std::string& to, const std::string& other = "");
-  // Leaves the member that held it undefined.
+  // Unregisters a tensor, and makes the member that held it undefined.
   static void remove_entry(Module& module, const std::string& key);
 
   template <class M, class... Args>
@@ -32,8 +32,8 @@ struct ModuleAccess {
     return Module::construct_over<M>(original, std::forward<Args>(args)...);
   }
 
-  // Calls what set_constructor() left for `type`, if there is such a thing.
-  // Throws unless the module is of just that type.
+  // Builds a new module with the arguments given to set_constructor<type>(), or
+  // returns null if there are none. Throws unless `module` is exactly a `type`.
   static std::unique_ptr<Module> construct(const Module& module,
                                            const std::type_info& type);
 
@@ -50,8 +50,8 @@ struct ModuleAccess {
     }
   }
 
-  // Compares the plain members of `fresh` with the original's while it still
-  // can: a move loses what construct_over() did.
+  // Calls make_equal() now if `fresh` can be compared with `original` byte by
+  // byte. A move would lose the padding that construct_over() copied.
   static void compare_before_move(Module& fresh, const Module& original) {
     if (fresh.is_comparable_) {
       make_equal(fresh, original);

@@ -1,6 +1,6 @@
-// Python sees every attribute that a module is given, and C++20 has no such
-// reflection. But it can tell which bytes an object occupies. That is enough to
-// find the member that holds a tensor, and the modules that are members.
+// A substitute for Python's __setattr__, which registers a module's attributes.
+// C++20 has no reflection, but it can tell which bytes an object occupies. That
+// is enough to find the member that holds a tensor, and the member modules.
 #pragma once
 
 #include <cstddef>
@@ -21,8 +21,8 @@ namespace tandem::internal {
 
 using Bytes = std::span<const std::byte>;
 
-// The whole derived object. During construction that is the class whose
-// constructor is running, and nothing if that class is abstract.
+// The bytes of the most derived object. During construction, that is the class
+// whose constructor is running. Empty if that class is abstract.
 Bytes bytes_of(const nn::Module& module);
 
 // A temporary that lasts to the end of the statement which registers a tensor.
@@ -34,13 +34,13 @@ struct MemberSearch {
   std::string name;
 };
 
-// Where a registered tensor's member may be, as offsets from its module.
+// Candidates for the member holding a registered tensor, as module offsets.
 struct MemberClues {
   ptrdiff_t result, argument;    // Of add_parameter() or add_buffer().
   std::vector<ptrdiff_t> older;  // These held the tensor before that call.
 };
 
-// Modules are noted for as long as they live and have no parent.
+// Maintain the set of live modules that have no parent, for member_modules().
 void note_parentless(nn::Module& module) noexcept;
 void forget_parentless(nn::Module& module) noexcept;
 
@@ -51,7 +51,7 @@ std::vector<nn::Module*> member_modules(const nn::Module& owner);
 void copy_bytes(const nn::Module& from, void* to, size_t size,
                 const void* mask);
 
-// Returns false if the compiler cannot tell where an M has padding.
+// Copies the padding bytes of `from`. False if the compiler cannot find them.
 template <class M>
 bool copy_padding([[maybe_unused]] const nn::Module& from,
                   [[maybe_unused]] M& to) {
@@ -93,8 +93,8 @@ class Measurable {
   // NOLINTEND(misc-new-delete-overloads)
 
  protected:
-  // A new M whose bytes are those of `original` wherever its constructor gives
-  // them no value, so that the two differ only where a member does.
+  // Constructs an M over a copy of `original`'s bytes. Uninitialised bytes then
+  // match, so the two objects differ only where a member does.
   template <class M, class... Args>
   static std::unique_ptr<M> construct_over(const nn::Module& original,
                                            Args&&... args) {
@@ -109,7 +109,7 @@ class Measurable {
       ::new (room.get()) M(std::forward<Args>(args)...);
     }
     std::unique_ptr<M> made(room.release());
-    // A struct may bring bytes without a value, as an empty optional does.
+    // A struct argument may copy in uninitialised bytes (an empty optional).
     if constexpr ((std::is_scalar_v<std::remove_cvref_t<Args>> && ...)) {
       static_cast<Measurable&>(*made).is_comparable_ =
           copy_padding(original, *made);
@@ -117,7 +117,7 @@ class Measurable {
     return made;
   }
 
-  // Whether construct_over() could make all of this object's bytes meaningful.
+  // Whether construct_over() made this object comparable byte by byte.
   bool is_comparable_ = false;
 
  private:

@@ -26,10 +26,10 @@ struct MultiheadAttentionOptions {
 // scaled_dot_product_attention(). Any other mask is added to the scores.
 struct MultiheadAttentionCall {
   Tensor key_padding_mask;   // [N, S].
-  bool need_weights = true;  // Without them, it takes less time and memory.
+  bool need_weights = true;  // False saves time and memory.
   Tensor attn_mask;          // [L, S] or [N * heads, L, S].
   bool average_attn_weights = true;
-  bool is_causal = false;  // Says that attn_mask is causal, or stands for it.
+  bool is_causal = false;  // attn_mask is causal, and may be omitted.
 };
 
 struct AttentionOutput {
@@ -74,7 +74,7 @@ class MultiheadAttention : public Module {
     return forward(query, key, value, call);
   }
 
-  // The first holds the next three, unless kdim or vdim differs from embed_dim.
+  // in_proj_weight packs q, k and v, unless kdim or vdim is not embed_dim.
   Tensor in_proj_weight, q_proj_weight, k_proj_weight, v_proj_weight;
   Tensor in_proj_bias, bias_k, bias_v;
   Linear& out_proj;

@@ -14,8 +14,8 @@ Tensor layer_norm(const Tensor& input, const Dims& shape,
                   const Tensor& weight = {}, const Tensor& bias = {},
                   double eps = 1e-5);
 
-// Divides by the root of the mean square over the last dimensions. By default,
-// `eps` is that of the input's type.
+// Divides by the root mean square over the last dimensions. `eps` defaults to
+// float32's machine epsilon, or to float64's for a float64 input.
 Tensor rms_norm(const Tensor& input, const Dims& shape,
                 const Tensor& weight = {}, std::optional<double> eps = {});
 
@@ -45,7 +45,7 @@ struct NormalizeOptions {
 Tensor normalize(const Tensor& input, const NormalizeOptions& options = {});
 
 struct CosineSimilarityOptions {
-  double eps = 1e-8;  // The least that a norm counts as.
+  double eps = 1e-8;  // Each norm is clamped to at least this.
 };
 
 Tensor cosine_similarity(const Tensor& a, const Tensor& b, int64_t dim = 1,

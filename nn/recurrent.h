@@ -1,4 +1,4 @@
-// Recurrent layers and their cells. They are fused in an eager program too.
+// Recurrent layers and their cells. They run fused even without compile().
 //
 //   nn::LSTM lstm(32, 64, {.num_layers = 2});
 //   auto [output, h, c] = lstm(x);
@@ -113,7 +113,7 @@ LSTMState lstm_cell(const Tensor& input, const LSTMState& hx,
 
 namespace internal {
 
-// A layer's parameters, and its call of one of the functions above.
+// The base of RNN, GRU and LSTM: holds the parameters, and calls `function`.
 template <class State, class Output>
 class RecurrentBase : public nn::Module {
  public:
@@ -142,7 +142,7 @@ class RecurrentBase : public nn::Module {
   std::vector<std::string> keys_;  // Of the parameters, in their order.
 };
 
-// A cell's parameters, and its call of one of the functions above.
+// The base of the cells: holds the parameters, and calls `function`.
 template <class State>
 class CellBase : public nn::Module {
  public:

@@ -15,7 +15,7 @@ namespace tandem::nn {
 
 class Sequential : public Layer {
  public:
-  // Each takes a tensor and returns one in its forward().
+  // Each layer's forward() must take one tensor and return one.
   template <std::derived_from<Module>... Layers>
   explicit Sequential(Layers... layers) {
     start_empty();
@@ -27,7 +27,7 @@ class Sequential : public Layer {
     return append(std::to_string(size()), std::move(layer));
   }
 
-  // Under a key of your choice.
+  // Appends `layer` under `key` instead of its index.
   template <std::derived_from<Module> M>
   M& append(const std::string& key, M layer) {
     M& added = add_module(key, std::move(layer));

@@ -28,12 +28,12 @@ struct SpectralNormCallOptions {
   int64_t dim = 0;  // The dimension that makes the rows of the matrix.
 };
 
-// `weight` over the largest singular value of its matrix. `u` and `v` estimate
-// the singular vectors, and power iteration first improves them in place.
+// Divides `weight`, viewed as a matrix, by its largest singular value. `u` and
+// `v` estimate the singular vectors; power iteration updates them in place.
 Tensor spectral_norm(const Tensor& weight, const Tensor& u, const Tensor& v,
                      const SpectralNormCallOptions& options = {});
 
-// Random unit vectors for that `u` and `v` to start from.
+// Random unit vectors, the initial `u` and `v` for spectral_norm().
 std::pair<Tensor, Tensor> random_singular_vectors(
     const Tensor& weight, const SpectralNormCallOptions& options = {});
 

@@ -33,8 +33,8 @@ IncompatibleKeys compare_keys(const StateDict& own, const StateDict& given);
 void refuse_keys(const char* owner, const IncompatibleKeys& keys,
                  const StateDict& own, const StateDict& given);
 
-// Unless all keys fit, throws an Error that lists those that do not. `owner` is
-// a word such as "module".
+// Throws an Error that lists the missing, unexpected and misshapen keys, if
+// any. `owner` is a word for the message, such as "module".
 void require_fit(const char* owner, const StateDict& own,
                  const StateDict& given);
 

@@ -100,7 +100,7 @@ namespace internal {
 
 struct NoLayers {};  // Selects the constructor that clone() starts from.
 
-// Copies of one layer, and perhaps a last norm.
+// The base of the encoder and decoder: clones of a layer, and an optional norm.
 template <class Base, class L>
 class LayerStack : public Base {
  public:

@@ -18,7 +18,7 @@
 namespace tandem::nn {
 
 struct WeightNormOptions {
-  // Each slice along it has a length of its own. None means one length in all.
+  // Each slice along `dim` has its own norm. nullopt: one norm for the tensor.
   std::optional<int64_t> dim = 0;
 };
 
@@ -48,14 +48,14 @@ class WeightNorm : public L {
     return this->forward_with(input, effective_weight());
   }
 
-  // What the layer computes with.
+  // The weight that forward() uses: g v / |v|, or `weight` after remove().
   Tensor effective_weight() const {
     return weight_g.defined() ? weight_norm(this->weight, weight_g, options_)
                               : this->weight;
   }
 
-  // remove_weight_norm: from now on it is a plain L with the same results, and
-  // a new weight.
+  // PyTorch's remove_weight_norm: folds g into a new `weight` parameter. The
+  // layer then acts as a plain L, with the same results.
   void remove() {
     if (weight_g.defined()) {
       const Tensor folded = effective_weight().detach();

@@ -23,8 +23,8 @@ class Batches {
 
   int64_t per_epoch() const { return sampler_.per_epoch(); }
 
-  // A copy of the same examples from each tensor. Steps count on from one epoch
-  // to the next, and a batch depends on the seed and the step alone.
+  // Copies batch number `step` out of each tensor. Steps keep counting across
+  // epochs, and a batch depends only on the seed and the step.
   std::vector<Tensor> at(int64_t step);
 
   std::vector<Tensor> next() {
@@ -33,14 +33,14 @@ class Batches {
   }
   int64_t steps() const { return sampler_.position; }  // Taken or skipped.
 
-  // A range-for takes a new epoch. Straight after load_state_dict(), it takes
-  // what is left of the stored one.
+  // Each range-for runs a new epoch. The first one after load_state_dict()
+  // finishes the saved epoch instead.
   internal::EpochIterator<Batches> begin() {
     return internal::EpochIterator<Batches>(*this);
   }
   internal::EpochEnd end() const { return {}; }
 
-  // The place in the data, for a Checkpoint.
+  // The position in the data, for a Checkpoint.
   StateDict state_dict() const { return sampler_.state_dict(); }
   void load_state_dict(const StateDict& state) {
     sampler_.load_state_dict(state);

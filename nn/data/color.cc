@@ -44,7 +44,7 @@ Tensor grey(const Tensor& image) {
   return (0.2989 * rgb[0] + 0.587 * rgb[1] + 0.114 * rgb[2]).to(image.dtype());
 }
 
-// From `base` at a factor of 0, through the picture at 1, and beyond.
+// factor * image + base_part, clamped. `base_part` is (1 - factor) * the base.
 Tensor blend(const Tensor& image, const TensorOrScalar& base_part,
              double factor) {
   return (factor * as_reals(image) + base_part)

@@ -11,7 +11,7 @@ namespace tandem::data {
 
 Tensor rgb_to_grayscale(const Tensor& image, int64_t num_output_channels = 1);
 
-// A factor of 1 changes nothing. 0 gives black, a flat grey, and no colour.
+// A factor of 1 changes nothing. 0 gives black, flat grey and greyscale.
 Tensor adjust_brightness(const Tensor& image, double factor);
 Tensor adjust_contrast(const Tensor& image, double factor);
 Tensor adjust_saturation(const Tensor& image, double factor);

@@ -1,5 +1,5 @@
-// Random numbers for transforms. They are drawn on the host, so reading them
-// breaks no graph.
+// Random numbers for transforms. They are drawn on the host, so using them in a
+// compiled call causes no graph break.
 #pragma once
 
 #include <cstdint>

@@ -49,7 +49,7 @@ class EpochIterator {
 
   Source* source_;
   int64_t loop_;
-  int64_t left_ = 0;  // With the current batch.
+  int64_t left_ = 0;  // Batches left, including the current one.
   int64_t next_step_ = 0;
   Tensors batch_;
 };

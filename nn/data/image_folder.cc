@@ -24,7 +24,7 @@ ImageFolder::ImageFolder(const std::string& root, LoadImageOptions options,
     return;
   }
   for (const auto& [name, paths] : all) {
-    // To leave it out would shift the labels against those of another split.
+    // Skipping an empty class would shift the labels relative to other splits.
     if (paths.empty() && !folder_options.allow_empty) {
       internal::fail_as<FileError>(
           "ImageFolder: the class \"", name, "\" in ", root,

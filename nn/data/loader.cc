@@ -24,7 +24,7 @@ using Batch = std::vector<Tensor>;
 BatchOptions batching_of(const DataLoaderOptions& options) {
   BatchOptions batching{options.batch_size, options.shuffle, options.drop_last,
                         options.seed, options.shard};
-  // Augmentation is random even if the order is not.
+  // Transforms need a random seed even without shuffling.
   if (!options.seed && !options.shuffle) {
     batching.seed = internal::take_bits();
   }
@@ -157,13 +157,13 @@ class DataLoader::Workers {
   }
 
   const Example example_;
-  internal::Sampler sampler_;  // Ahead of the loader's.
+  internal::Sampler sampler_;  // Runs ahead of the loader's sampler.
   std::deque<std::future<Batch>> ordered_;
 
   std::mutex mutex_;
   std::condition_variable_any has_jobs_;
   std::deque<Job> jobs_;
-  std::vector<std::jthread> threads_;  // Last, so that they end first.
+  std::vector<std::jthread> threads_;  // Last, so that they are joined first.
 };
 
 DataLoader::DataLoader(int64_t size, Example example,

@@ -7,9 +7,9 @@
 //   }, {.batch_size = 32, .shuffle = true, .num_workers = 2});
 //   for (const Tensors& batch : loader) step(batch[0], batch[1]);
 //
-// While it makes an example, a thread draws random numbers from an RNG that the
-// seed, the epoch and the example's number fix. So batches depend on the seed
-// alone, whatever the threads and their timing.
+// Each example is made under its own RNG, seeded from the loader's seed, the
+// epoch and the example's index. So batches depend only on the seed, and not on
+// the number of threads or their timing.
 #pragma once
 
 #include <cstdint>
@@ -37,7 +37,7 @@ struct DataLoaderOptions {
 
 class DataLoader {
  public:
-  // Several workers may call it at once, and they are under no-grad.
+  // Dataset.__getitem__. Workers call it concurrently, under no-grad.
   using Example = std::function<std::vector<Tensor>(int64_t index)>;
 
   DataLoader(int64_t size, Example example,
@@ -49,18 +49,18 @@ class DataLoader {
   int64_t per_epoch() const { return sampler_.per_epoch(); }
   int64_t steps() const { return sampler_.position; }  // Taken or skipped.
 
-  // The examples' tensors, stacked. Epoch follows epoch without end. If making
-  // an example threw, this throws the same, and the next call goes on.
+  // Returns the next batch, stacked, and runs on across epochs. If making an
+  // example threw, this rethrows, and the next call returns the batch after.
   std::vector<Tensor> next();
 
-  // A range-for takes a new epoch. Straight after load_state_dict(), it takes
-  // what is left of the stored one.
+  // Each range-for runs a new epoch. The first one after load_state_dict()
+  // finishes the saved epoch instead.
   internal::EpochIterator<DataLoader> begin() {
     return internal::EpochIterator<DataLoader>(*this);
   }
   internal::EpochEnd end() const { return {}; }
 
-  // The place in the data, for a Checkpoint.
+  // The position in the data, for a Checkpoint.
   StateDict state_dict() const { return sampler_.state_dict(); }
   void load_state_dict(const StateDict& state);
 

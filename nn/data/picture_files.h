@@ -17,8 +17,8 @@ struct PictureFolder {
 // `root` itself make a last one, named kRootName.
 std::vector<PictureFolder> find_pictures(const std::string& root);
 
-// Leaves the folders that are classes: those with pictures, and `root` itself
-// only if there is no other. It warns of pictures that it drops.
+// Keeps only the folders that are classes: those with pictures, and `root`
+// itself only if there is no other. Warns about any pictures that it drops.
 void keep_classes(const std::string& root, std::vector<PictureFolder>& folders);
 
 }  // namespace tandem::internal

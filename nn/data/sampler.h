@@ -1,5 +1,5 @@
-// Which examples make each step's batch. That depends on the seed and the step
-// alone, so a run can go on from any step.
+// Chooses the examples of each step's batch. The choice depends only on the
+// seed and the step, so a run can resume from any step.
 #pragma once
 
 #include <cstdint>
@@ -22,8 +22,8 @@ struct BatchOptions {
   bool drop_last = false;  // Leaves out each epoch's short last batch.
   // By default, one is drawn from the RNG that manual_seed() sets.
   std::optional<uint64_t> seed;
-  // Shards need a seed. A short batch that does not divide is filled up from
-  // its epoch's start.
+  // Sharding needs a seed. A short last batch that does not split evenly is
+  // padded with examples from the start of its epoch.
   Shard shard;
 };
 
@@ -33,15 +33,15 @@ namespace internal {
 
 class Sampler {
  public:
-  // `name` must be a literal. It opens error messages.
+  // `name` prefixes error messages, and must be a string literal.
   Sampler(const char* name, int64_t examples,
           const data::BatchOptions& options);
 
   int64_t per_epoch() const { return per_epoch_; }
   uint64_t seed() const { return seed_; }
 
-  // The examples' numbers. Steps count on from one epoch to the next, and each
-  // epoch has an order of its own.
+  // The indices of the examples in batch `step`. Steps keep counting across
+  // epochs.
   std::vector<int64_t> at(int64_t step);
 
   StateDict state_dict() const;

@@ -108,21 +108,21 @@ std::vector<float> resample(const std::vector<T>& values, int64_t from,
   return result;
 }
 
-// A cubic overshoots at edges, and bytes cannot.
+// Rounds and clamps to [0, 255], since a cubic filter overshoots at edges.
 void round_to_bytes(std::vector<float>& values) {
   for (float& value : values) {
     value = static_cast<uint8_t>(std::clamp(value + 0.5F, 0.0F, 255.0F));
   }
 }
 
-// [H, W, C] to another height and width, one axis after the other.
+// Resizes [H, W, C] to the height and width `to`, one axis at a time.
 template <class T>
 std::vector<float> resample(const Tensor& pixels, Size2d to, bool cubic) {
   const Shape from = pixels.shape();
   const std::vector<T> values = pixels.to_vector<T>();
-  // Pillow goes across first and stores bytes, which cuts that overshoot off.
-  // Otherwise, and if that would take much more memory than both ends, the axis
-  // that shrinks more goes first.
+  // For bicubic uint8, match Pillow: resize the width first and round to bytes.
+  // In other cases, or if that intermediate would be far larger than the input
+  // and the output, the axis that shrinks more goes first.
   const bool as_pillow = cubic && std::is_same_v<T, uint8_t>;
   const bool down_first =
       as_pillow ? from[0] * to.width >
@@ -250,7 +250,7 @@ Tensor crop(const Tensor& image, int64_t top, int64_t left, Size2d size) {
 
 Tensor center_crop(const Tensor& image, Size2d size) {
   const Size2d from = size_of("center_crop", image);
-  // A half goes to the even side, as in Python.
+  // Rounds half to even, as Python's round() does.
   const auto margin = [&](size_t axis) {
     return std::llrint(std::max((from[axis] - 1.0 * size[axis]) / 2, 0.0));
   };

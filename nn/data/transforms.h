@@ -35,8 +35,8 @@ struct RandomResizedCropOptions {
   InterpolationMode interpolation = InterpolationMode::kBilinear;
 };
 
-// A part of random area, shape and place, resized to `size`. If ten such parts
-// in a row do not fit, it takes the largest from the middle.
+// Crops a region of random area, aspect ratio and position, and resizes it to
+// `size`. After ten draws that do not fit, it falls back to a centre crop.
 Tensor random_resized_crop(const Tensor& image, Size2d size,
                            const RandomResizedCropOptions& options = {});
 

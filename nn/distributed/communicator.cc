@@ -13,7 +13,7 @@
 namespace tandem::internal {
 namespace {
 
-// MPI counts in int.
+// MPI takes counts as int, so longer messages are split.
 constexpr int64_t kMaxCount = 1 << 30;
 
 // A copy of MPI_COMM_WORLD, so that a program's own messages never mix with
@@ -63,8 +63,8 @@ Communicator::Communicator()
   check(MPI_Comm_free(&host));
 }
 
-// MPI_Finalize waits for the other ranks. When a process ends without it,
-// mpirun ends them instead.
+// MPI_Finalize waits for the other ranks, so it is skipped after a failure.
+// When a process exits without it, mpirun kills the others.
 Communicator::~Communicator() {
   if (!in_step_ || std::uncaught_exceptions() > exceptions_at_start_) {
     return;
@@ -138,7 +138,7 @@ void Communicator::sum(const Array& array) {
          array.dtype() == DType::kFloat32 ? MPI_FLOAT : MPI_DOUBLE, MPI_SUM);
 }
 
-// NCCL's ranks find each other by a token, which MPI hands round.
+// MPI broadcasts the ncclUniqueId (the token) by which NCCL's ranks connect.
 cuda::Collective& Communicator::collective_on(Device device) {
   std::unique_ptr<cuda::Collective>& collective = collectives_[device.index()];
   if (collective == nullptr) {

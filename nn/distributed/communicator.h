@@ -18,16 +18,16 @@ class Communicator {
   Communicator();
   ~Communicator();
 
-  // Opens each operation of a World. It throws on every rank unless all give
-  // the same `operation`, which is a literal, and the same `details`. Since
-  // every operation starts so, ranks that disagree always meet here.
+  // Throws on every rank unless all pass the same `operation`, a literal, and
+  // the same `details`. Every World collective starts here, so mismatched calls
+  // give an Error instead of a deadlock.
   void agree(const char* operation, const std::string& details = "");
 
   void broadcast(std::string& bytes) const;  // From rank 0.
   void take_largest(std::span<int64_t> values) const;
   std::vector<int64_t> gather(std::span<const int64_t> values) const;
 
-  // In place. The array is dense, ready, and float32 or float64.
+  // All-reduces in place. The array is dense, computed, and float32 or float64.
   void sum(const Array& array);
 
   int rank = 0;
@@ -38,7 +38,7 @@ class Communicator {
   cuda::Collective& collective_on(Device device);
 
   bool owns_mpi_ = false;
-  bool in_step_ = true;  // With the other ranks.
+  bool in_step_ = true;  // False once the ranks' calls have diverged.
   int exceptions_at_start_;
   std::map<int, std::unique_ptr<cuda::Collective>> collectives_;  // By GPU.
 };

@@ -32,42 +32,42 @@ class Communicator;
 namespace distributed {
 
 struct WorldOptions {
-  int64_t bucket_bytes = 25 << 20;  // Of gradients that travel together.
+  int64_t bucket_bytes = 25 << 20;  // As DDP's bucket_cap_mb, in bytes.
 };
 
 class World {
  public:
-  // A process makes one at most. Without mpirun it is a world of one rank. If
-  // an exception destroys it, the whole job ends when this process does.
+  // At most one per process. Without mpirun there is a single rank. If an
+  // exception unwinds past it, mpirun kills every rank when this process exits.
   explicit World(WorldOptions options = {});
   World(const World&) = delete;
   World& operator=(const World&) = delete;
   ~World();
 
-  // These four involve no other rank.
+  // These four do not communicate.
   int rank() const;
   int size() const;
-  int local_rank() const;  // Among those on this host: the GPU to take.
+  int local_rank() const;  // The rank within this host, to pick a GPU.
   data::Shard shard() const { return {rank(), size()}; }
 
-  // Returns the state that rank 0 has, or loads that into `part`.
+  // Returns rank 0's `state` on every rank, or loads rank 0's into `part`.
   [[nodiscard]] StateDict broadcast(const StateDict& state) const;
   template <internal::Stateful T>
   void broadcast(T& part) const {
     part.load_state_dict(broadcast(part.state_dict()));
   }
 
-  // Rank 0 keeps its RNG, and each other rank gets one of its own.
+  // Rank 0 keeps its RNG state. Each other rank derives a distinct one from it.
   void split_random_stream() const;
 
-  // Replaces each gradient by its mean over the ranks. One that is undefined on
-  // every rank stays so, and one that is undefined on some counts as zero
-  // there. In a compiled call this is one graph break. The first time that it
-  // sees a parameter, it throws unless every rank has the same values in it.
+  // Replaces each gradient by its mean over the ranks. A gradient undefined on
+  // every rank stays so; one undefined on only some counts as zero there. In a
+  // compiled call this is one graph break. The first call with a parameter
+  // throws unless its values are equal on all ranks.
   void average_gradients(const std::vector<Tensor>& parameters) const;
 
-  // The mean of a floating-point tensor, such as a loss to show. It has no
-  // history, and is a graph break too.
+  // The mean over the ranks of a float32 or float64 tensor, such as a loss to
+  // log. The result is detached. In a compiled call this is a graph break.
   Tensor average(const Tensor& tensor) const;
 
   bool any(bool flag) const;
@@ -80,7 +80,7 @@ class World {
  private:
   WorldOptions options_;
   std::unique_ptr<internal::Communicator> communicator_;
-  // The parameters that the ranks have compared.
+  // The parameters already checked to be equal on all ranks.
   mutable std::set<std::weak_ptr<internal::TensorImpl>, std::owner_less<>>
       compared_;
 };

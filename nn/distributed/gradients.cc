@@ -1,5 +1,5 @@
-// Averaging. Tensors are packed into buckets, since one long message is much
-// quicker than many short ones.
+// Averages over the ranks. Gradients are packed into buckets, since one long
+// message is much faster than many short ones.
 #include <algorithm>
 #include <functional>
 #include <span>
@@ -23,7 +23,7 @@ namespace {
 using internal::Array;
 using internal::array_of;
 
-// What must be the same on every rank.
+// Lists each tensor's dtype, shape, strides and device, for agree() to compare.
 std::string describe(const char* op, const std::vector<Tensor>& tensors) {
   std::ostringstream text;
   for (const Tensor& tensor : tensors) {
@@ -38,7 +38,7 @@ std::string describe(const char* op, const std::vector<Tensor>& tensors) {
   return text.str();
 }
 
-// Neighbours in the list, of one type and on one device.
+// Consecutive parameters of one dtype and device, all-reduced as one buffer.
 struct Bucket {
   bool takes(const Tensor& tensor, int64_t most_bytes) const {
     return tensor.dtype() == members[0].dtype() &&
@@ -47,7 +47,7 @@ struct Bucket {
                most_bytes;
   }
 
-  // Calls visit(member, its place), which lies as the member does in memory.
+  // Calls visit(member, its view of `flat`), with the member's dimension order.
   template <class Visit>
   void for_each(Visit visit) const {
     int64_t offset = 0;
@@ -63,8 +63,7 @@ struct Bucket {
   Tensor flat;
 };
 
-// Copies the gradients of the parameters that are `chosen`, or zeros for those
-// that have none.
+// Packs the gradients of the `chosen` parameters. Undefined ones become zeros.
 std::vector<Bucket> pack(const std::vector<Tensor>& parameters,
                          std::span<const int64_t> chosen, int64_t most_bytes) {
   std::vector<Bucket> buckets;
@@ -89,11 +88,11 @@ std::vector<Bucket> pack(const std::vector<Tensor>& parameters,
   return buckets;
 }
 
-// MPI needs values, so whatever has been recorded runs now. That also keeps the
-// ranks' messages in the program's order, whatever their plans look like.
+// Forces a graph break, since MPI needs values. That also keeps each rank's
+// messages in program order, however the compiler schedules its ops.
 //
-// It can throw on one rank alone, as can anything that allocates. So all of
-// that comes before the ranks agree, or after their last message.
+// This can throw on one rank alone, as can any allocation. So such work must
+// come before agree() or after the last message, or the others would hang.
 void run_recorded(const char* reason) {
   if (internal::Recorder* recorder = internal::current_recorder()) {
     recorder->interrupt(reason);
@@ -137,7 +136,7 @@ void World::average_gradients(const std::vector<Tensor>& parameters) const {
   communicator_->agree(
       kName, internal::concat(description, unseen.size(), " of them new"));
 
-  // Ranks that start apart stay apart, however their gradients are averaged.
+  // Averaging gradients never reconciles parameters that start out different.
   if (!unseen.empty()) {
     const std::vector<int64_t> all = communicator_->gather(hashes);
     for (size_t k = 0; k < all.size(); ++k) {

@@ -1,4 +1,4 @@
-// The ranks, and the state that they share. It travels by way of the host.
+// Broadcasts and checkpoints. State is sent through host memory.
 #include <functional>
 #include <vector>
 
@@ -14,7 +14,7 @@ namespace {
 
 using internal::Communicator;
 
-// Rank 0's values.
+// Broadcasts rank 0's `words` and returns them.
 std::vector<int64_t> shared(const Communicator& communicator,
                             const std::vector<int64_t>& words) {
   std::string bytes(reinterpret_cast<const char*>(words.data()),
@@ -25,7 +25,7 @@ std::vector<int64_t> shared(const Communicator& communicator,
   return theirs;
 }
 
-// Rank 0 does the work, and every rank throws if that does.
+// Runs `work` on rank 0. If it throws, every rank throws its message.
 void on_rank_0(const Communicator& communicator,
                const std::function<void()>& work) {
   std::string failure;
@@ -57,7 +57,7 @@ struct RngStates {
   Tensor rows = zeros({0, 2}, {DType::kInt64});
 };
 
-// Called with rank 0's RNG in place.
+// Derives a distinct RNG for each rank above 0. All must hold rank 0's state.
 void branch_random_stream(int rank) {
   if (const internal::Draws draws = internal::take_draws(0); rank > 0) {
     internal::set_rng(
@@ -151,7 +151,7 @@ void World::load(Checkpoint& checkpoint, const std::string& path) const {
   broadcast(all);
   if (rank() < states.rows.size(0)) {
     set_rng_state(states.rows[rank()]);
-  } else {  // The job has grown.
+  } else {  // More ranks than when the checkpoint was saved.
     branch_random_stream(rank());
   }
 }

@@ -1,4 +1,4 @@
-// All that a run needs to go on, in one safetensors file.
+// Saves everything needed to resume training in one safetensors file.
 //
 //   Checkpoint checkpoint;
 //   checkpoint.add("model", model);
@@ -49,10 +49,10 @@ class Checkpoint {
   // checkpoint whenever the program stops.
   void save(const std::string& path) const;
 
-  // The file must have the same parts. If it throws, all are as they were.
+  // The file must have the same parts. If this throws, no part is changed.
   void load(const std::string& path);
 
-  // The same two, without the file. A key is "PART.KEY".
+  // save() and load() in memory. Keys have the form "PART.KEY".
   StateDict state_dict() const;
   void load_state_dict(const StateDict& state) { restore("the state", state); }
 

@@ -24,7 +24,7 @@ DLDataType dl_type(DType dtype) {
           static_cast<uint8_t>(8 * internal::size_of(dtype)), 1};
 }
 
-// What an exported struct points to, and the struct.
+// Owns an exported DLPack struct, and the array and layout that it points to.
 template <class Managed>
 struct Export {
   static void destroy(Managed* self) {
@@ -94,7 +94,7 @@ Layout layout_of(const DLTensor& given) {
       layout.strides[d] = given.strides[d];
     }
   }
-  // Each stride must clear all that the smaller ones reach.
+  // To rule out overlap, each stride must cover the extent of the smaller ones.
   constexpr int64_t kMaxReach = int64_t{1} << 56;
   const Shape order = memory_order(layout);
   int64_t reach = 1;
@@ -121,8 +121,8 @@ void release(Managed* managed) {
 
 template <class Managed>
 Tensor adopt(Managed* managed) {
-  // One of our own must be the same storage again, for autograd to count
-  // the writes to both.
+  // A tensor that Tandem exported gets its original storage back, so that both
+  // tensors share one version counter.
   if (managed->deleter == Export<Managed>::destroy) {
     Tensor same = internal::wrap(
         static_cast<Export<Managed>*>(managed->manager_ctx)->array);
@@ -132,7 +132,7 @@ Tensor adopt(Managed* managed) {
   const DLTensor& given = managed->dl_tensor;
   const Array array = Array::blank(layout_of(given), dtype_of(given.dtype),
                                    device_of(given.device));
-  array.storage()->shown = {};  // Its strides are the caller's own.
+  array.storage()->shown = {};  // Report the given strides to users unchanged.
   if (array.numel() > 0 &&
       (given.data == nullptr ||
        (reinterpret_cast<uintptr_t>(given.data) + given.byte_offset) %

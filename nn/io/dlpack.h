@@ -16,14 +16,14 @@ struct DLManagedTensorVersioned;
 
 namespace tandem {
 
-// The caller owns the result, and ends with calling its deleter.
+// The caller owns the result, and must call its deleter when done.
 DLManagedTensor* to_dlpack(const Tensor& tensor);
 DLManagedTensorVersioned* to_dlpack_versioned(const Tensor& tensor);
 
-// Takes ownership, unless it throws. Memory that is read-only or misaligned, or
-// whose strides are negative or overlap, cannot be shared and is an Error.
-// So is another major version, and only then is the deleter called as well, as
-// DLPack demands. Imports may overlap, and any bool byte but 0 is true.
+// Takes ownership, unless it throws. It throws for memory that is read-only or
+// misaligned, or whose strides are negative or overlap. It also throws for
+// another major version, after calling the deleter as DLPack requires. Separate
+// imports may share memory. Any nonzero bool byte is true.
 Tensor from_dlpack(DLManagedTensor* managed);
 Tensor from_dlpack(DLManagedTensorVersioned* managed);
 

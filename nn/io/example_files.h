@@ -30,7 +30,7 @@ struct PngForm {
 std::string png_file(uint32_t width, const std::vector<std::string>& rows,
                      PngForm form);
 
-// Of one colour, which has 1, 3 or 4 channels.
+// A JPEG filled with `color`, which has 1, 3 or 4 channels.
 std::string jpeg_file(uint32_t width, uint32_t height,
                       const std::vector<uint8_t>& color,
                       bool progressive = false);

@@ -16,11 +16,11 @@ struct MakeGridOptions {
   bool normalize = false;  // Maps `value_range` to [0, 1].
   // {low, high}, or {} for the least and the greatest value.
   std::vector<double> value_range;
-  bool scale_each = false;  // Finds those two in each image, not in the batch.
+  bool scale_each = false;  // Takes that range per image, not per batch.
   double pad_value = 0;
 };
 
-// From [N, C, H, W], [C, H, W] or [H, W] to [C, H', W'], with no history. One
+// Tiles [N, C, H, W], [C, H, W] or [H, W] into a detached [C, H', W']. One
 // channel becomes three, and a single image gets no padding.
 Tensor make_grid(const Tensor& images, const MakeGridOptions& options = {});
 Tensor make_grid(const Tensors& images, const MakeGridOptions& options = {});

@@ -28,8 +28,8 @@ Tensor load_image(const std::string& path, LoadImageOptions options = {});
 // Error, what `path` held is untouched.
 //
 // Floating-point images, and a uint8 batch [N, C, H, W], are first laid out by
-// make_grid(), and a fourth channel is alpha. Of real numbers, 0 is black and 1
-// is white. Those beyond are clamped, and NaN is black.
+// make_grid(), and a fourth channel is alpha. Floats are clamped to [0, 1],
+// from black to white, and NaN is black.
 void save_image(const Tensor& images, const std::string& path,
                 const MakeGridOptions& options = {});
 

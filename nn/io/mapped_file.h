@@ -41,8 +41,8 @@ MappedFile map_for_reading(const std::string& path, int64_t element_bytes);
 
 }  // namespace internal
 
-// np.memmap(path, dtype, mode="r") of integers, such as uint16_t, which tensors
-// lack.
+// np.memmap(path, dtype, mode="r") for integers, including types that tensors
+// lack, such as uint16_t.
 template <std::integral T>
   requires(sizeof(T) < 8 || std::signed_integral<T>)
 class Memmap {

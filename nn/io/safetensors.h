@@ -26,7 +26,7 @@ void save_safetensors(const StateDict& state, const std::string& path,
 
 namespace internal {
 
-// The same, with errors in the name of `operation`.
+// Loads both the tensors and the metadata. Errors start with `operation`.
 StateDict read_safetensors(const char* operation, const std::string& path,
                            SafetensorsMetadata& metadata);
 void write_safetensors(const char* operation, const StateDict& state,

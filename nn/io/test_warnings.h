@@ -9,7 +9,7 @@
 
 namespace tandem::test {
 
-// The messages of those that `action` raises, on any thread, a line for each.
+// Returns the warnings that `action` raises on any thread, one per line.
 inline std::string warnings_of(const std::function<void()>& action) {
   std::mutex mutex;
   std::string lines;

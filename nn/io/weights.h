@@ -16,8 +16,8 @@ namespace tandem {
 //
 // Every tensor and NumPy array is loaded, whatever object holds it, under a
 // dotted key such as "optimizer.state.0.exp_avg". So are the numbers in the
-// state of an optimizer or a scheduler. One that no tensor can hold as it is
-// raises a warning; docs/files.md lists those.
+// state of an optimizer or a scheduler. An entry that a tensor cannot represent
+// as stored raises a warning; docs/files.md lists the cases.
 //
 // A pickle is read as data: nothing that it names is ever run. Any other file,
 // or a damaged one, is a FileError that names it and the cause.

@@ -91,7 +91,7 @@ void ModuleAccess::copy_tensors(Module& fresh, const Module& original) {
     Tensor& copy = copies[&impl(entry.tensor)];
     if (!copy.defined()) {
       copy = entry.tensor.clone();
-      // Members that hold the constructor's tensor stay right if that is kept.
+      // Reuse the constructor's tensor, since other members may refer to it.
       if (own.defined() && taken.insert(&impl(own)).second) {
         replace_data(own, copy);
         copy = own;
@@ -127,8 +127,8 @@ uintptr_t word_at(Bytes bytes, size_t place) {
   return word;
 }
 
-// msync() fails for a page that is not mapped, and otherwise does nothing. A
-// pointer may be one past the end of its memory.
+// Whether `word` points into mapped memory, or one past its end. msync() fails
+// for a page that is not mapped, and otherwise does nothing.
 bool is_address(uintptr_t word) {
   const uintptr_t page = getpagesize();
   return word >= page &&
@@ -151,9 +151,9 @@ bool is_in_base(const Module& module, const void* address, size_t at_least) {
 
 }  // namespace
 
-// Compares the two objects word by word. Pointers differ by nature. So may
-// bytes that hold no value, which is why a word counts only if it has changed
-// in the original, or if this object was constructed over the original's bytes.
+// Throws if the objects differ in a word that is not a pointer. Uninitialised
+// bytes may differ too, so a word counts only if it has changed in the original
+// since first_bytes_, or if this object was built over the original's bytes.
 void Module::copy_members_from(const Module& original) {
   const Bytes ours = internal::bytes_of(*this);
   const Bytes theirs = internal::bytes_of(original);

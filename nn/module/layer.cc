@@ -7,10 +7,10 @@
 
 namespace tandem {
 
-// Of Hook, it uses only the flag that a HookHandle sets.
+// Derives from Hook only for the `removed` flag, which a HookHandle sets.
 struct internal::ForwardHook : Hook {
   bool is_before = false;
-  size_t number = 0;  // How many the layer had been given before it.
+  size_t number = 0;  // Its position among all hooks ever added to the layer.
   std::function<Tensor(const nn::Module&, const Tensor&, const Tensor&)> call;
 };
 
@@ -39,8 +39,8 @@ HookHandle Layer::keep_hook(std::shared_ptr<internal::ForwardHook> hook) {
   return handle;
 }
 
-// Hooks that the constructor has added stay, since they may refer to this
-// layer.
+// Keeps the hooks that this layer's constructor added, instead of copying the
+// original's, since they may capture `this`.
 void Layer::copy_hooks_from(const Layer& original) {
   for (const auto& own : forward_hooks_) {
     own->removed =

@@ -22,8 +22,8 @@ namespace {
 
 using internal::fail;
 
-// Files from early versions of PyTorch, which had no 0-d tensors and did not
-// count batches, are still about, and so are models converted from them.
+// Adapts `state` to old PyTorch checkpoints, which may use `other_key`, lack
+// num_batches_tracked, or store a 0-d tensor with shape [1].
 void upgrade_legacy_entry(StateDict& state, const std::string& key,
                           const std::string& other_key, const Tensor& own) {
   if (!other_key.empty() && !state.contains(key) && state.contains(other_key)) {
@@ -59,7 +59,7 @@ Module::Module(Module&& other) noexcept
       extra_repr_(std::move(other.extra_repr_)),
       constructor_(std::exchange(other.constructor_, {})),
       training_(other.training_) {
-  other.find_members();  // They have not moved yet.
+  other.find_members();  // The derived class's members have not moved yet.
   entries_ = std::move(other.entries_);
   for (const auto& [name, child] : children_) {
     child->parent_module_ = this;
@@ -176,7 +176,7 @@ IncompatibleKeys Module::load_state_dict(const StateDict& state,
                                 : keys.mismatched_keys;
   internal::refuse_keys("module", refused, own, values);
 
-  // All is read before anything is written, since reading can fail, and since
+  // Clone every value before writing any, since reading can fail, and since
   // `state` may share memory with this module.
   const NoGradGuard no_grad;
   std::vector<std::pair<Tensor, Tensor>> copies;
@@ -210,7 +210,7 @@ void Module::train(bool training) {
   }
 }
 
-// It runs in every step, so unlike parameters() it makes no list.
+// zero_grad() calls this every step, so unlike parameters() it builds no list.
 template <class Visit>
 void Module::for_each_parameter(const Visit& visit) {
   check_members();
@@ -251,7 +251,7 @@ void Module::convert(const std::function<Tensor(const Tensor&)>& conversion) {
     const Tensor& tensor = entry.tensor;
     if (const Tensor converted = conversion(tensor);
         !converted.is_same(tensor)) {
-      // An assigned buffer may have a history, which must stay as it is.
+      // Replace a non-leaf buffer instead, to keep its graph intact.
       if (!tensor.is_leaf()) {
         internal::ModuleAccess::replace("Module::to", *this, entry.name,
                                         converted, false);

@@ -43,8 +43,8 @@ Parentless& parentless() {
 
 }  // namespace
 
-// `delete` hands the size of the most derived class to a destroying operator
-// delete, and leaves it to that operator whether anything is destroyed.
+// Gets the size from a `delete` that destroys nothing: a destroying operator
+// delete is passed the most derived class's size, and here only records it.
 Bytes bytes_of(const nn::Module& module) {
   if (is_abstract(module)) {
     return {};
@@ -74,7 +74,7 @@ void note_parentless(nn::Module& module) noexcept try {
   const std::lock_guard lock(parentless().mutex);
   parentless().modules.insert(&module);
 } catch (const std::bad_alloc&) {  // NOLINT(bugprone-empty-catch)
-  // A move must not throw, and all that is lost is one check for a mistake.
+  // A move must not throw. The cost is that member_modules() misses this one.
 }
 
 void forget_parentless(nn::Module& module) noexcept {

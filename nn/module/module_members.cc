@@ -1,5 +1,5 @@
-// Registers tensors, and follows the C++ members that hold them. A member is
-// the truth: a module reads it whenever it lists its tensors.
+// Registers tensors, and tracks the C++ members that hold them. The member is
+// authoritative: a module rereads it whenever it lists its tensors.
 #include <algorithm>
 #include <cstring>
 #include <mutex>
@@ -15,7 +15,7 @@ using internal::Bytes;
 using internal::fail;
 using internal::ModuleAccess;
 
-// For the entries of all modules, which const methods bring up to date.
+// Guards every module's entries_, which const methods update.
 std::mutex entries_mutex;
 
 bool is_only_handle(const Tensor& tensor) {
@@ -30,7 +30,7 @@ const char* objection_to(const Tensor& tensor) {
                                                   : nullptr;
 }
 
-// What nn.Parameter() does in Python. One that is frozen stays so.
+// Like nn.Parameter() in Python, except that a frozen parameter stays frozen.
 void make_parameter(const Tensor& tensor) {
   if (!internal::impl(tensor).is_parameter) {
     tensor.requires_grad_();
@@ -111,8 +111,8 @@ Module::Entry& Module::add_entry(const std::string& name, const Tensor& tensor,
   return entries_.emplace_back(Entry{name, tensor, is_parameter});
 }
 
-// An undefined tensor gives its name up, so a subclass may add a bias that the
-// layer has left out.
+// Throws if `name` is invalid or taken. An undefined tensor gives its name up,
+// so a subclass may add a bias that the layer has left out.
 void Module::claim_name(const std::string& name) {
   if (name.empty() || name.find('.') != std::string::npos) {
     fail("Module: the name \"", name, "\" must not be empty or contain a dot");
@@ -138,8 +138,8 @@ Tensor& Module::held_by(Entry& entry) const {
                       : entry.tensor;
 }
 
-// In order, the member is the one of `Tensor w = add_parameter("w", x)`, of
-// `w = add_parameter("w", x)`, or of `add_parameter("w", w)`.
+// Finds the member that holds the tensor. Tries `Tensor w = add_parameter()`
+// first, then `w = add_parameter()`, then `add_parameter("w", w)`.
 void Module::find_member(Entry& entry, Bytes object) const {
   const ptrdiff_t start = offset_of(object.data());
   const auto consider = [&](ptrdiff_t offset) {
@@ -161,8 +161,8 @@ void Module::find_member(Entry& entry, Bytes object) const {
   }
 }
 
-// The last search, for a tensor that reached its member in a later statement
-// or while the class was abstract.
+// A final search for the members that MemberSearch missed: those assigned in a
+// later statement, or while the class under construction was abstract.
 void Module::find_members() const {
   const Bytes object = internal::bytes_of(*this);
   if (object.empty()) {
@@ -212,7 +212,7 @@ std::vector<Module::Entry> Module::own_entries() const {
   return defined;
 }
 
-// One without tensors loses nothing, since train() reaches it.
+// Throws if a member module has a tensor that is not among `listed`.
 void Module::refuse_unadded_members(const std::vector<Entry>& listed) const {
   for (const Module* member : internal::member_modules(*this)) {
     for (const Entry& entry : member->all_entries()) {

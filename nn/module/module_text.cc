@@ -20,8 +20,7 @@ struct ErrorWithPath : Error {
   using Error::Error;
 };
 
-// "a::B<c::D>" to "B<D>". A class that is local to a function, as in
-// "f(int)::B", loses that too.
+// Strips scopes: "a::B<c::D>" becomes "B<D>", and "f(int)::B" becomes "B".
 std::string without_scopes(std::string_view name) {
   std::string text;
   std::vector<size_t> starts{0};  // Of the name in each bracket that is open.
@@ -117,9 +116,9 @@ std::string ModuleAccess::path_of(const Module& module) {
   return above.empty() ? own->first : concat(above, '.', own->first);
 }
 
-// Subclasses of Error pass as they are. A compiled call may raise a DataError
-// or run out of memory after the layer has returned, and its message must be
-// the same as in eager mode.
+// Subclasses of Error are rethrown unchanged. A compiled call may raise a
+// DataError or run out of memory after the layer has returned, and the message
+// must be the same as in eager mode.
 void internal::rethrow_from(const nn::Module& module, const Error& error) {
   const std::string path = ModuleAccess::path_of(module);
   if (typeid(error) != typeid(Error) || path.empty()) {

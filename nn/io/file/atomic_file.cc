@@ -38,7 +38,7 @@ bool has_name(int descriptor, const std::string& name) {
          opened.st_dev == named.st_dev && opened.st_ino == named.st_ino;
 }
 
-// Savers that have finished leave gaps among the numbers.
+// Deletes the temporary files of killed savers. Stops after kMaxGap misses.
 void remove_abandoned(const fs::path& destination) {
   constexpr int64_t kMaxGap = 16;
   for (int64_t number = 0, end = kMaxGap; number < end; ++number) {
@@ -60,7 +60,7 @@ void remove_abandoned(const fs::path& destination) {
   }
 }
 
-// Calls `create` with each of those names until it succeeds, and returns that
+// Calls `create` with each temporary name until it succeeds, and returns that
 // name, or "" with errno set.
 template <class Create>
 std::string claim_name(const fs::path& destination, Create create) {
@@ -126,8 +126,8 @@ AtomicFile::AtomicFile(std::string_view operation, const std::string& path)
 
   remove_abandoned(destination_);
 
-  // A file with no name vanishes if the process is killed. Not every file
-  // system has them, and giving it a name later takes /proc.
+  // An O_TMPFILE file vanishes if the process is killed. Not every file system
+  // supports it, and linking it to a name later needs /proc.
   if (access(kOwnDescriptors, F_OK) == 0) {
     descriptor_ = open(fs::path(destination_).parent_path().c_str(),
                        O_WRONLY | O_TMPFILE | O_CLOEXEC, 0666);

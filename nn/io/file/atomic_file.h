@@ -40,7 +40,7 @@ class AtomicFile {
   int descriptor_ = -1;
 };
 
-// All three steps, for contents that are at hand.
+// Atomically replaces the contents of `path` with `bytes`.
 void write_file(std::string_view operation, const std::string& path,
                 std::string_view bytes);
 

@@ -79,7 +79,7 @@ PictureFormat picture_format(std::span<const uint8_t> head) {
       has(0, "MM\0+"sv)) {
     return PictureFormat::kTiff;
   }
-  // Notes may start with "BM" or "P1 " too, so these two look further.
+  // Plain text may start with "BM" or "P1 " too, so check more than the magic.
   if (has(0, "BM") && has(15, "\0\0\0"sv)) {
     return PictureFormat::kBmp;
   }

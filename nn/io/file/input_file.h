@@ -25,7 +25,7 @@ inline constexpr uint64_t kMaxDeflateRatio = 1032;
 
 uint64_t little_endian(std::span<const uint8_t> bytes);
 
-// Text from a file, made fit for a message.
+// Quotes text from a file so that it is safe to show in an error message.
 std::string in_quotes(std::string_view text);
 
 // Each method throws an Error that names `operation`, `path` and the cause.
@@ -37,7 +37,7 @@ class InputFile {
   InputFile(std::string_view operation, const std::string& path,
             Packing packing = kPlain);
 
-  // Fills some of its argument, and returns how much. 0 means the end.
+  // Reads into the span, and returns the number of bytes read: 0 at the end.
   using Source = std::function<size_t(std::span<uint8_t>)>;
 
   // The member `name` of `archive`, which has `size` bytes.
@@ -54,10 +54,10 @@ class InputFile {
   // The next `count` bytes; fewer only if the file ends first.
   std::vector<uint8_t> read(size_t count);
 
-  // The same, but a file that ends first is cut off.
+  // Like read(), but throws "is cut off" if the file ends first.
   std::vector<uint8_t> read_promised(uint64_t count);
 
-  // These two are for a file that is not gzipped. skip() is as read_promised().
+  // These two need a file that is not gzipped. skip() throws past the end.
   std::optional<uint8_t> read_byte();
   void skip(uint64_t count);
 
@@ -80,11 +80,11 @@ class InputFile {
     fail_as<FileError>(error_prefix_, absl::StrCat(problem...));
   }
 
-  // Warns in the same words. Repeats are suppressed for each file by itself.
+  // Warns in fail()'s format. Repeated warnings are suppressed per file.
   void warn(std::string_view problem) const;
 
-  // Throws that it is not `format`, such as "an IDX file", and what it is.
-  // `head` is all that has been read.
+  // Throws an Error saying that the file is not `format`, such as "an IDX
+  // file", and what it looks like instead. `head` is the bytes read so far.
   [[noreturn]] void fail_as_not(std::string_view format,
                                 std::vector<uint8_t> head);
 

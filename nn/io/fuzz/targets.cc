@@ -16,10 +16,10 @@ namespace {
 
 using std::string_literals::operator""s;
 
-// Touches every element, so that a tensor larger than its memory shows.
+// Reads every element, to expose a tensor that is larger than its storage.
 void use(const Tensor& tensor) { tensor.to_vector<double>(); }
 
-// A stride of 0 makes a huge tensor of a few bytes. One such element will do.
+// Reads one index of each stride-0 dimension, since those can be huge.
 void use_all(const StateDict& state) {
   for (const auto& [name, tensor] : state) {
     Tensor part = tensor;
@@ -152,7 +152,7 @@ const std::map<std::string, FuzzTarget>& fuzz_targets() {
              R"("b":{"dtype":"BOOL","shape":[],"data_offsets":[0,1]},"__metadata__":null})",
              "abcde"),
          checkpoint_seed()}}},
-      // The old form has no checksum to stand between the bytes and the pickle.
+      // torch.save's legacy format: no checksum rejects a mutated pickle.
       {"pickle",
        {[](const std::string& path) { use_all(load_weights(path)); },
         {pickled::torch_stream(pickle_seed(), 4, kHalves)}}},

@@ -1,5 +1,5 @@
-// The image formats. A decoder takes a whole file's `bytes`, and fails in the
-// name of `file`.
+// The image codecs. A decoder takes a whole file's `bytes`, and reports errors
+// through `file.fail()`.
 #pragma once
 
 #include <array>
@@ -30,9 +30,9 @@ Picture decode_jpeg(const InputFile& file, std::span<const uint8_t> bytes);
 // BMP, GIF, TIFF or PBM.
 Picture decode_with_magick(const InputFile& file,
                            std::span<const uint8_t> bytes);
-// GraphicsMagick scales these wrongly unless their maximum is 255 or 65,535.
+// Not by GraphicsMagick, which misscales a maxval other than 255 or 65,535.
 Picture decode_pgm_or_ppm(const InputFile& file);
-// GraphicsMagick cannot read an animated one.
+// Not by GraphicsMagick, which cannot read an animated WebP.
 Picture decode_webp(const InputFile& file, std::span<const uint8_t> bytes);
 
 // A TIFF file's palette, if it has one, with the upper byte of each level, as
@@ -40,7 +40,7 @@ Picture decode_webp(const InputFile& file, std::span<const uint8_t> bytes);
 using Palette = std::vector<std::array<uint8_t, 3>>;
 Palette tiff_palette(const InputFile& file, std::span<const uint8_t> bytes);
 
-// 1, for upright, if `exif` has none or is damaged.
+// The EXIF orientation, or 1 (upright) if `exif` has none or is damaged.
 int exif_orientation(std::span<const uint8_t> exif);
 
 std::string encode_png(const Picture& picture);
@@ -50,7 +50,7 @@ std::string encode_png(const Picture& picture);
 void check_claimed_size(const InputFile& file, uint64_t height, uint64_t width,
                         uint64_t bytes, uint64_t least_bytes);
 
-// For a format in which a few bytes can be any number of equal pixels.
+// The same, for a format that can compress a flat image to a few bytes.
 void check_claimed_size(const InputFile& file, uint64_t height, uint64_t width,
                         uint64_t bytes);
 

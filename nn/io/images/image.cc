@@ -60,7 +60,7 @@ Tensor upright(Tensor image, int orientation) {
   }
 }
 
-// From colour by the weights of ITU-R BT.601, or from grey.
+// Converts RGB to grey with the ITU-R BT.601 weights, or grey to RGB.
 std::vector<uint8_t> with_other_channels(const Picture& picture) {
   const std::vector<uint8_t>& from = picture.pixels;
   std::vector<uint8_t> to(picture.channels == 3 ? from.size() / 3
@@ -150,7 +150,7 @@ void save_image(const Tensor& images, const std::string& path,
            "[3, H, W], but the image for ", path, " is ", images.dtype(), " ",
            images.shape());
     }
-    if (!options.normalize) {  // Or else make_grid() refuses it.
+    if (!options.normalize) {  // With `normalize`, make_grid() throws below.
       return write_png(images, path);
     }
   }

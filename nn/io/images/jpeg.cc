@@ -17,12 +17,12 @@
 namespace tandem::internal {
 namespace {
 
-// Encoders write about ten. Each takes a pass over the picture, however short.
+// Encoders write about ten scans. Even a tiny one costs a pass over the image.
 constexpr int kMaxScans = 200;
 
 struct JpegDecoding {
   const InputFile& file;
-  std::string damage;  // The first that libjpeg reported.
+  std::string damage;  // The first warning that libjpeg reported.
 };
 
 JpegDecoding& decoding_of(j_common_ptr jpeg) {
@@ -79,7 +79,7 @@ void on_progress(j_common_ptr jpeg) {
   }
 }
 
-// The inks are stored inverted, as Adobe's programs began: 255 is no ink.
+// CMYK is stored inverted, by Adobe's convention: 255 is no ink.
 void append_cmyk(std::span<const uint8_t> row, std::vector<uint8_t>& pixels) {
   for (size_t i = 0; i < row.size(); i += 4) {
     for (size_t channel = 0; channel < 3; ++channel) {

@@ -130,8 +130,8 @@ Picture on_canvas(const Picture& picture, const Image& frame) {
   return canvas;
 }
 
-// Of a BMP of 16 bits a pixel, how many are green: 5, unless its masks say 6.
-// It is 0 for any other BMP.
+// The number of green bits in a 16-bit BMP: 5 (RGB555) or 6 (RGB565). Returns 0
+// for any other BMP.
 int green_bits_of(std::span<const uint8_t> bmp) {
   constexpr size_t kBits = 28, kCompression = 30, kGreenMask = 58;
   const auto field = [&](size_t offset) {
@@ -143,8 +143,8 @@ int green_bits_of(std::span<const uint8_t> bmp) {
                                       : 0;
 }
 
-// GraphicsMagick takes 6 bits for green in both, and makes white 248. This puts
-// each pixel's bits together again, and parts them as the file says.
+// GraphicsMagick decodes RGB555 as RGB565, and scales white to 248. This
+// repacks each pixel's 16 bits, then splits them correctly and scales to 255.
 void part_again(std::span<uint8_t> pixels, int green_bits) {
   for (size_t i = 0; i < pixels.size(); i += 3) {
     const int bits =

@@ -40,7 +40,7 @@ void on_read(png_structp png, png_bytep to, size_t count) {
   unread = unread.subspan(count);
 }
 
-// EXIF data may follow the pixels, and nothing there is an error.
+// EXIF data may follow the pixels. Errors in that trailing part are ignored.
 std::vector<uint8_t> exif_of(png_structp png, png_infop info) {
   try {
     png_read_end(png, info);
@@ -115,7 +115,7 @@ std::string encode_png(const Picture& picture) {
   if (!png_image_write_to_memory(&png, encoded.data(), &size,
                                  /*convert_to_8_bit=*/0, picture.pixels.data(),
                                  /*row_stride=*/0, /*colormap=*/nullptr)) {
-    // libpng and zlib tell of it only in words.
+    // libpng and zlib report running out of memory only in the message.
     if (std::string_view(png.message).ends_with("memory")) {
       throw std::bad_alloc();
     }

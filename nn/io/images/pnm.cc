@@ -16,7 +16,7 @@ Picture decode_pgm_or_ppm(const InputFile& file) {
   if (reader == nullptr) {
     throw std::bad_alloc();
   }
-  // It opens the file again. A pixel takes a byte at the least.
+  // TurboJPEG reopens the file by path. Each pixel takes at least one byte.
   tj3Set(reader.get(), TJPARAM_MAXPIXELS,
          static_cast<int>(std::min(kMaxPixels, file.regular_size())));
   int width = 0, height = 0, format = TJPF_RGB;

@@ -95,8 +95,8 @@ int exif_orientation(std::span<const uint8_t> exif) {
       std::ranges::equal(exif.first(kExifPrefix.size()), kExifPrefix)) {
     exif = exif.subspan(kExifPrefix.size());
   }
-  // The header alone, since the first directory describes no image. Read as
-  // EXIF's own kind, its tags are unknown ones, which come as lists.
+  // Mode "h" reads only the header, as the first directory describes no image.
+  // Read as an EXIF directory, its tags are unknown, and come as arrays.
   const Tiff tiff(exif, "rh");
   uint32_t directory = 0, count = 0;
   if (tiff.get() == nullptr) {

@@ -120,10 +120,10 @@ void Checkpoint::restore(const std::string& source, const StateDict& all) try {
     }
   }
 
-  // Every part is copied before any is changed, since copying can fail too.
+  // Snapshot every part for rollback before changing any: copying can fail too.
   std::map<std::string, StateDict> before;
   for (const auto& [name, part] : parts_) {
-    // A part that has lost its values has none to keep, and may need this load.
+    // A part with unreadable tensors gets no snapshot, but is still loaded.
     if (StateDict old = part.get();
         std::ranges::all_of(std::views::values(old), is_readable)) {
       for (Tensor& tensor : std::views::values(old)) {
@@ -132,8 +132,8 @@ void Checkpoint::restore(const std::string& source, const StateDict& all) try {
       before[name] = std::move(old);
     }
   }
-  // The part that threw is put back too, since it may have been half loaded.
-  // Last first, since parts may share state, as a schedule does its rate.
+  // Rolls back, including the part that threw, which may be half loaded. Goes
+  // in reverse, since parts may share state, such as the learning rate.
   const auto undo_up_to = [&](const std::string& last) {
     for (const auto& [name, state] : std::views::reverse(before)) {
       try {
@@ -141,7 +141,7 @@ void Checkpoint::restore(const std::string& source, const StateDict& all) try {
           parts_.at(name).set(state);
         }
       } catch (...) {  // NOLINT(bugprone-empty-catch)
-        // A part that refuses its own state must not keep the others changed.
+        // One failed rollback must not stop the others.
       }
     }
   };

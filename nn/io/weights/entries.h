@@ -1,5 +1,5 @@
-// The entries of a file of weights, some of which no tensor can hold as they
-// are. The file loads all the same, and one warning names them.
+// Collects the tensors of a weights file. An entry that a tensor cannot hold as
+// stored does not fail the load: one warning names all such entries.
 #pragma once
 
 #include <map>

@@ -114,7 +114,7 @@ class Header {
         malformed("a size");
       }
       rest_.remove_prefix(digits.size());
-      take("L");  // Python 2 wrote one.
+      take("L");  // Python 2's suffix for a long integer.
       if (!take(",")) {
         return expect(")");
       }

@@ -11,7 +11,7 @@ namespace {
 
 using Value = PickledValue;
 
-// The places in an array's state. Only a masked array has a mask.
+// Indices into an array's __setstate__ tuple. Only a masked array has a mask.
 enum StatePart { kVersion, kShape, kDType, kIsFortran, kData, kMask };
 
 // The module is numpy.core before NumPy 2, and numpy._core since.
@@ -174,7 +174,7 @@ bool is_numpy_array(const PickledValue& value) {
          (is_array_state(value) && objects_of_array(value) == nullptr);
 }
 
-// Text is no array, whichever class it has.
+// Excludes NumPy's string scalars.
 bool is_numpy_scalar(const PickledValue& value) {
   return is_call_of(value, ".multiarray.scalar", 2) &&
          code_of(*value.arguments->items[0]).find_first_of("SU") != 0;

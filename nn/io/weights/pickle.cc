@@ -14,9 +14,9 @@ namespace {
 
 using Value = PickledValue;
 
-// A tensor takes about 30 opcodes and 15 values, and a word of a vocabulary 4
-// and 2. An honest value takes five bytes or more, unless it is one of the
-// small integers, which are shared.
+// Limits against hostile pickles. A tensor takes about 30 opcodes and 15
+// values, and a vocabulary word 4 and 2. In a real file a value takes five
+// bytes or more, except for small integers, which are shared.
 constexpr uint64_t kAlwaysValues = 1 << 22;
 constexpr uint64_t kDiskBytesPerValue = 4;
 constexpr uint64_t kOpcodesPerValue = 4;
@@ -100,7 +100,7 @@ class Machine {
   }
 
  private:
-  // These three each run one family of opcodes, and pass the rest on.
+  // Each of these three runs a family of opcodes, and delegates the others.
   void push_constant(uint8_t opcode) {
     switch (opcode) {
       case kNone:
@@ -340,7 +340,7 @@ class Machine {
     target.items.insert(target.items.end(), items.begin(), items.end());
   }
 
-  // A mark hides what lies below it.
+  // Throws unless the stack has `count` values above the latest MARK.
   void require(size_t count) const {
     if (stack_.size() < count + (marks_.empty() ? 0 : marks_.back())) {
       corrupt("it takes a value from an empty stack");

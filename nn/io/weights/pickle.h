@@ -17,7 +17,7 @@
 
 namespace tandem::internal {
 
-// The most that the name of a class, a key or a storage may take.
+// The maximum length of the name of a class, a key or a storage.
 inline constexpr uint64_t kMaxNameBytes = 1024;
 
 // Values may be shared, and may contain themselves.
@@ -30,12 +30,12 @@ struct PickledValue {
     kText,  // Or bytes.
     kName,  // Of a class or a function. `text` is such as "torch.FloatStorage".
     kList,  // Or a tuple, or a set.
-    kDict,  // In `items`, keys and values take turns.
+    kDict,  // `items` alternates keys and values.
     kObject,
     kPersistentId,  // Refers to data outside the pickle. `items` are its parts.
   };
 
-  // What was called to make this, or else "".
+  // The name of the class or function that was called to make this, or "".
   std::string_view made_by() const {
     return callee != nullptr && callee->kind == kName
                ? std::string_view(callee->text)
@@ -64,8 +64,8 @@ struct PickledValue {
   std::string text;
   std::vector<const PickledValue*> items;
 
-  // Of an object. One that gets items, as an OrderedDict does, becomes a kDict
-  // or a kList, and keeps these.
+  // These describe an object. One that is given items, such as an OrderedDict,
+  // becomes a kDict or a kList, and keeps these fields.
   const PickledValue* callee = nullptr;
   const PickledValue* arguments = nullptr;  // A kList.
   const PickledValue* state = nullptr;      // For its __setstate__, if any.

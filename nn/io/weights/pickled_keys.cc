@@ -1,4 +1,4 @@
-// The walk has four rounds, so that a tensor gets its plainest keys:
+// Names a pickle's tensors. Four rounds give each tensor its simplest keys:
 //
 //   1. dicts, lists, and what a module's state_dict() has;
 //   2. other objects, nearest first, since they often refer to each other;
@@ -23,14 +23,14 @@ namespace {
 using Value = PickledValue;
 using Items = std::vector<const Value*>;
 
-// A few bytes can name one list many times, so the walk has limits of its own.
-// The last two are in proportion to the pickle's limit on values.
+// A small pickle can refer to one list many times, so the walk has its own
+// limits. All but kMaxNesting scale with Pickle::max_values.
 constexpr size_t kMaxNesting = 64;
 constexpr uint64_t kValuesPerTensor = 4;
 constexpr uint64_t kStepsPerValue = 8;
 constexpr uint64_t kKeyBytesPerStep = 4;
 
-// Calls that only wrap their first argument, by the start of their names.
+// Name prefixes of the callables that only wrap their first argument.
 constexpr std::string_view kWrappers[] = {
     "torch._utils._rebuild_parameter",
     "torch._utils._rebuild_device_tensor_from_",
@@ -98,8 +98,8 @@ const Value* attributes_of_module(const Value& value) {
              : nullptr;
 }
 
-// The state_dict() of an optimizer, a scheduler or a GradScaler. A checkpoint
-// that merely has a `last_epoch` beside its weights is none.
+// Whether `dict` is the state_dict() of an optimizer, scheduler or GradScaler.
+// A checkpoint that merely has a `last_epoch` beside its weights is not.
 bool is_training_state(const Value& dict) {
   const auto has = [&](std::string_view key) {
     return dict.find(key) != nullptr;
@@ -141,8 +141,8 @@ class Walk {
       queue.pop_front();
       (this->*next.visit)(*next.value, next.place);
     }
-    // Backwards, since a sparse tensor's parts come before it. A scalar that is
-    // left is a dict's key, and a storage is some tensor's.
+    // Round 4 runs backwards, since a sparse tensor's parts precede it. It
+    // skips leftover scalars (dict keys) and storages (parts of tensors).
     for (const Value& value : std::views::reverse(pickle_.values)) {
       if (is_tensor(value) && content_of(value) == nullptr &&
           !is_numpy_scalar(value) && !is_storage(value) &&
@@ -243,7 +243,7 @@ class Walk {
     }
   }
 
-  // A script module has no registries: its members are plain attributes.
+  // A TorchScript module has plain attributes, not _parameters and _modules.
   void visit_module(const Value& module, const Items& attributes, Place place) {
     place.takes_numbers = false;
     const bool scripted = is_script_module(module);
@@ -291,7 +291,7 @@ class Walk {
     return place;
   }
 
-  // No text stands for a key such as a tuple, so those are numbered.
+  // A key with no text form, such as a tuple, is named "?0", "?1" and so on.
   std::string name_of(const Value& key, const Place& place) {
     if (key.kind == Value::kText && key.text.size() <= kMaxNameBytes) {
       return key.text;
@@ -339,8 +339,8 @@ class Walk {
 
   Items path_;
   std::deque<Postponed> objects_, extras_;
-  // Values inside objects that gave no entry when they were visited. That holds
-  // for a postponed object, so there each is entered once, and cycles end.
+  // Values inside objects whose visit added no entry, and which are not visited
+  // again. Postponed objects are among them, which ends reference cycles.
   absl::flat_hash_set<const Value*> barren_;
   uint64_t count_ = 0, steps_ = 0, unnamed_ = 0;
 };

@@ -17,23 +17,23 @@ namespace {
 
 using Value = PickledValue;
 
-// A few bytes can describe a huge tensor that has to be written out, as a view
-// that overlaps itself or a sparse tensor has. A larger file may have more.
+// A tiny file can describe a huge self-overlapping or sparse tensor, which must
+// be materialised. The limit on such elements grows with the file's size.
 constexpr uint64_t kAlwaysCopied = 1 << 26;
 constexpr uint64_t kCopiedPerByte = 4;
 
-// The places among the arguments of _rebuild_tensor_v2. The third version has
-// a dtype before the flags, and _rebuild_qtensor has its parameters fifth.
+// Argument positions of _rebuild_tensor_v2. _rebuild_tensor_v3 has a dtype
+// before the flags, and _rebuild_qtensor has its quantizer fifth.
 enum Argument { kStorage, kOffset, kSizes, kStrides, kQuantizer, kFlags = 6 };
 
-// As PyTorch 0.1 saved one: the arguments are its state.
+// PyTorch 0.1 pickled a tensor as an object with the arguments as its state.
 bool is_early_tensor(const Value& value) {
   return value.made_by().starts_with("torch.") &&
          value.made_by().ends_with("Tensor") && value.state != nullptr &&
          value.state->items.size() == 4;
 }
 
-// Each stride must clear all that the smaller ones reach.
+// True if a nonzero stride is less than the extent of the smaller strides.
 bool overlaps_itself(const Layout& layout) {
   const Shape order = memory_order(layout);
   int64_t reach = 1;
@@ -62,7 +62,7 @@ Tensor copy_of(const Array& storage, const Layout& layout, int64_t offset) {
   return from_host(to.data(), count, storage.dtype(), layout.shape, {});
 }
 
-// For ops on a tensor's parts, which check that those fit together.
+// Runs `work`, and reports an op's Error as a malformed tensor in the file.
 template <class Work>
 Tensor assemble(const InputFile& file, std::string_view where, Work work) try {
   return work();
@@ -354,7 +354,7 @@ Entry PickledTensors::part(const PickledValue& value) {
   return entry;
 }
 
-// [length], or [length, 2] of complex numbers. Each storage is read once.
+// Decodes a storage, once, as [length], or as [length, 2] if it is complex.
 Entry PickledTensors::elements(const PickledStorage& storage,
                                ElementType type) {
   auto& [first, decoded] =

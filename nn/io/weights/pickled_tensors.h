@@ -86,8 +86,8 @@ class PickledTensors {
   std::string where_;  // Such as ` for "weight"`.
   absl::node_hash_map<const PickledValue*, Entry> entries_;
   absl::flat_hash_map<std::string, StorageInUse> storages_;  // By key.
-  // The elements made so far beyond the storages' own. Those of sparse tensors
-  // count apart, since past the limit they load as their parts.
+  // Elements materialised so far: by copying, and by densifying sparse tensors.
+  // Past the limit a copy throws, while a sparse tensor loads as its parts.
   uint64_t copied_ = 0, filled_ = 0, max_copied_;
 };
 

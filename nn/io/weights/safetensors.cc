@@ -35,7 +35,7 @@ constexpr uint64_t kMaxHeaderBytes = 100'000'000;  // The format's own limit.
 struct SafetensorsMember {
   std::string name;
   StoredArray array;
-  // Such as F4, if its elements are not whole bytes. `array` is then those.
+  // A sub-byte dtype such as F4, or "". If set, `array` is the raw bytes.
   std::string packed_type;
   uint64_t begin, end;  // Offsets into the data.
 };
@@ -51,8 +51,8 @@ uint64_t packed_bits(std::string_view type) {
   return type == "F4" ? 4 : type == "F6_E2M3" || type == "F6_E3M2" ? 6 : 0;
 }
 
-// A first reading, which builds nothing. It finds what a tree would hide, a
-// repeated key, and what would make a tree far larger than its text.
+// A validating pass before the JSON tree is built. It rejects duplicate keys,
+// which a tree would hide, and input whose tree would be far larger than it.
 class JsonScreening final : public nlohmann::json_sax<Json> {
  public:
   explicit JsonScreening(const InputFile& file) : file_(file) {}
@@ -194,7 +194,7 @@ SafetensorsHeader parse_header(const InputFile& file,
   return header;
 }
 
-// The header of a new file, whose data must be the tensors of `order`.
+// Returns a new file's header, and lists its tensors in `order`.
 std::string write_header(const StateDict& state, SafetensorsMetadata metadata,
                          std::vector<Tensor>& order) {
   metadata.emplace("format", "pt");

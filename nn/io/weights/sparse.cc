@@ -15,7 +15,7 @@ void require(bool condition) {
   }
 }
 
-// [cells, elements of a cell], with each of `values` added to its cell.
+// Scatter-adds row i of `values` into row cell_of[i] of a zero matrix.
 Tensor spread(const Tensor& values, const std::vector<int64_t>& cell_of,
               int64_t cells, int64_t cell_size) {
   require(values.numel() == std::ssize(cell_of) * cell_size);

@@ -103,8 +103,8 @@ Entry converted(const std::vector<uint8_t>& bytes, const Shape& shape) {
   return {tensor(values, shape)};
 }
 
-// The letters after the counts of exponent and mantissa bits say what a type
-// lacks: FN infinities, UZ a negative zero, whose bits mean NaN, and U a sign.
+// In a float8 type's name, the suffix says what it lacks: FN has no infinities,
+// UZ no negative zero (those bits mean NaN), and U no sign.
 float float8_value(Stored type, int bits) {
   if (type == kFloat8E8M0FNU) {
     return bits == 0xff ? NAN : std::ldexp(1.0F, bits - 127);
@@ -186,7 +186,7 @@ StoredArray::StoredArray(const InputFile& file, ElementType type,
     file.fail("has ", rank, " dimensions", where, ", but a tensor has at most ",
               Shape::kMaxRank);
   }
-  // The other sizes of an empty array count too, as they make its strides.
+  // Check every size even if one is 0, since the others determine the strides.
   for (const uint64_t size : sizes) {
     if (size > kMaxBytes / bytes) {
       file.fail("claims the shape [", absl::StrJoin(sizes, ", "), "]", where,

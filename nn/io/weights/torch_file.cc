@@ -9,9 +9,9 @@
 
 namespace tandem::internal {
 
-// The members are data.pkl, data/KEY for each storage, and a few of one word. A
-// TorchScript archive also has constants.pkl and constants/KEY, and its code,
-// which is never read.
+// The archive has data.pkl, data/KEY for each storage, and small files such as
+// byteorder. A TorchScript archive also has constants.pkl, constants/KEY and
+// its code, which is never read.
 Entries read_torch_zip(const InputFile& file, const ZipArchive& archive,
                        const std::string& folder) {
   const bool big_endian =
@@ -35,7 +35,7 @@ Entries read_torch_zip(const InputFile& file, const ZipArchive& archive,
   list(folder + "data", "");
   if (archive.contains(folder + "constants.pkl")) {
     list(folder + "constants", "CONSTANTS");
-    // Tracing turns each plain number in the code into such a constant.
+    // Drop the 0-d constants that tracing makes of plain Python numbers.
     entries.erase_if([](const std::string& key, const Tensor& tensor) {
       return key.starts_with("CONSTANTS.") && tensor.dim() == 0 &&
              (tensor.dtype() == DType::kFloat64 ||

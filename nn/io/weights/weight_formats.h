@@ -1,4 +1,4 @@
-// The formats behind load_weights(). Each reader fails in the name of `file`.
+// The readers behind load_weights(). Each reports errors through `file.fail()`.
 #pragma once
 
 #include <map>
@@ -16,7 +16,7 @@ namespace tandem::internal {
 Entries read_torch_zip(const InputFile& file, const ZipArchive& archive,
                        const std::string& folder);
 
-// What it wrote before.
+// The legacy format, which torch.save wrote before PyTorch 1.6.
 Entries read_torch_stream(InputFile& file);
 
 Entries read_safetensors(InputFile& file, SafetensorsMetadata& metadata);

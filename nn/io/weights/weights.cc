@@ -25,7 +25,7 @@ constexpr const char* kOperation = "load_weights";
 enum class Format { kSafetensors, kZip, kTorchStream, kIndex };
 
 Format format_of(const std::string& path) {
-  // The number that PyTorch's old form starts with, as a pickle holds it.
+  // The pickled magic number that starts torch.save's legacy format.
   constexpr std::string_view kTorchMagic =
       "\x8a\x0a\x6c\xfc\x9c\x46\xf9\x20\x6a\xa8\x50\x19";
   constexpr std::string_view kByteOrderMark = "\xef\xbb\xbf";
@@ -35,7 +35,7 @@ Format format_of(const std::string& path) {
   file.regular_size();  // It is read twice, which a pipe cannot be.
   const std::vector<uint8_t> bytes = file.read(512);
   const std::string head(bytes.begin(), bytes.end());
-  // First, since its length may look like any other format's signature.
+  // Try safetensors first: its header length can match any other signature.
   if (head.size() > 8 && head.substr(4, 4) == std::string(4, '\0') &&
       (head[8] == '{' || absl::ascii_isspace(head[8]))) {
     return Format::kSafetensors;

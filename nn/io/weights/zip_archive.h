@@ -11,7 +11,7 @@ struct zip;
 
 namespace tandem::internal {
 
-// Fails in the name of `file`, which is the one at `path` and must outlive it.
+// Reports errors through `file`, which is open on `path` and must outlive this.
 class ZipArchive {
  public:
   // Throws if it is damaged, or would unpack to more than the limit.
