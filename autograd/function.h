@@ -56,9 +56,9 @@ class FunctionContext {
   }
   Tensor saved(size_t index) const;
 
-  // Numbers that the backward only passes on to ops, such as a slope. They may
-  // change from call to call without a new plan, so a pure backward must not
-  // look inside one.
+  // Numbers that the backward passes on to ops, such as a slope. They may
+  // change from call to call without a new plan. A pure backward that looks
+  // inside one is called every time.
   void save_scalars(std::initializer_list<Scalar> scalars) {
     scalars_ = scalars;
   }

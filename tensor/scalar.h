@@ -10,6 +10,9 @@
 namespace tandem {
 namespace internal {
 struct ScalarTag;
+// Says that the host has looked at a value which may differ in the next call.
+// The code that looked may branch on it, so it is not spliced.
+void note_host_read();
 }  // namespace internal
 
 // Remembers whether it was a bool, an integer or a real, because that decides
@@ -32,6 +35,9 @@ class Scalar {
 
   template <class T>
   T to() const {
+    if (tag_ >= 0) {
+      internal::note_host_read();
+    }
     return dtype_ == DType::kFloat64 ? internal::convert<T>(real_)
                                      : internal::convert<T>(integer_);
   }

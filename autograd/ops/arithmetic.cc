@@ -31,7 +31,7 @@ TensorOrScalar scaled(const char* op, const Tensor& x,
   if (other.is_tensor()) {
     return times(other.tensor(), *options.alpha, common_type(op, {x, other}));
   }
-  const Scalar number = internal::inspected(op, other), alpha = *options.alpha;
+  const Scalar number = other.scalar(), alpha = *options.alpha;
   if (is_floating(number.dtype()) || is_floating(alpha.dtype())) {
     return number.to<double>() * alpha.to<double>();
   }

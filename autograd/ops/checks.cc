@@ -4,7 +4,6 @@
 #include "autograd/tape/tensor_impl.h"
 #include "tensor/fail.h"
 #include "tensor/ops/ops.h"
-#include "tensor/runtime/thread_state.h"
 
 namespace tandem {
 
@@ -60,22 +59,11 @@ Scalar internal::held_by(const char* op, DType dtype, Scalar value) {
   if (type.category != Category::kInteger) {
     return value;
   }
-  // A splice would not look at a saved scalar's next value.
-  eager_fingerprint += may_change(value) ? 1 : 0;
   if (const auto number = value.to<double>();
       !(number >= type.lowest && number <= type.largest)) {
     fail(op, ": ", dtype, " cannot hold ", number);
   }
   return value;
-}
-
-Scalar internal::inspected(const char* op, const TensorOrScalar& number) {
-  if (may_change(number)) {
-    fail(op,
-         ": needs the value of a saved scalar, which may change without a "
-         "new plan; save a constant or a tensor instead");
-  }
-  return number.scalar();
 }
 
 }  // namespace tandem

@@ -3,7 +3,6 @@
 #include <utility>
 
 #include "autograd/ops/common.h"
-#include "tensor/runtime/thread_state.h"
 
 namespace tandem {
 
@@ -62,8 +61,6 @@ Tensor divide_whole(Op op, const TensorOrScalar& a, const TensorOrScalar& b) {
                ? result
                : without_derivative(op, a, b, result);
   }
-  // A splice would not look at a saved scalar's next value.
-  internal::eager_fingerprint += internal::may_change(b) ? 1 : 0;
   if (b.is_tensor()) {
     check_all("integer division: the divisor is zero",
               b.tensor().to(dtype) != 0);
@@ -130,8 +127,10 @@ Tensor Tensor::pow(const TensorOrScalar& exponent) const {
     return pointwise(Op::kPow, {autocast_operand("pow", *this),
                                 autocast_operand("pow", exponent.tensor())});
   }
+  // To look at a saved scalar for a shortcut would stop a splice.
+  const bool is_saved = internal::ScalarTag::get(exponent.scalar()) >= 0;
   return in_float32("pow", *this, [&](const Tensor& x) {
-    const Tensor power = is_real("pow", x) && !internal::may_change(exponent)
+    const Tensor power = is_real("pow", x) && !is_saved
                              ? simple_power(x, exponent.scalar().to<double>())
                              : Tensor();
     return power.defined() ? power : pointwise(Op::kPow, {x, exponent});

@@ -24,7 +24,8 @@ void fill_holes(const Excerpt& excerpt, const Arguments& arguments,
         immediates[place] = scalar_word(arguments.scalars[argument], dtype);
         break;
       case Excerpt::Hole::kAddsScalar:
-        immediates[place] += arguments.scalars[argument].to<int64_t>();
+        immediates[place] +=
+            scalar_word(arguments.scalars[argument], DType::kInt64);
         break;
       case Excerpt::Hole::kAddsOffset:
         immediates[place] += arguments.storages[argument].offset;

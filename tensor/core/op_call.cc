@@ -21,6 +21,7 @@ void OpCall::encode(Key& key) const {
 }
 
 int64_t scalar_word(Scalar scalar, DType dtype) {
+  scalar = ScalarTag::set(scalar, -1);  // To pass it on is not to look at it.
   int64_t word = 0;
   visit_stored_dtype(dtype, [&](auto zero) {
     const auto value = scalar.to<decltype(zero)>();

@@ -59,7 +59,7 @@ void download(const Array& array, DType dtype, void* elements,
   if (array.numel() == 0) {
     return;
   }
-  ++eager_fingerprint;
+  note_host_read();
   if (array.storage()->pending()) {
     current_recorder()->interrupt(reader);
   }

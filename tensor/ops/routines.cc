@@ -221,7 +221,7 @@ void check_range(const Array& values, const RangeRule& rule) {
     return;
   }
   if (is_known_to_keep(values, rule)) {
-    ++eager_fingerprint;  // The host has looked, and a splice would not.
+    note_host_read();
     return;
   }
   const Layout layout = row_major(values.shape());

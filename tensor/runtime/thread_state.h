@@ -29,7 +29,7 @@ struct ThreadState {
 };
 
 // The sum of a hash of each spec that this thread has run eagerly, and of 1 for
-// each read by the host. Two stretches of code that add the same to it would
+// each note_host_read(). Two stretches of code that add the same to it would
 // very likely share a plan.
 extern constinit thread_local uint64_t eager_fingerprint;
 

@@ -152,6 +152,29 @@ TEST(APureFunction, ThatReadsATensorStillGetsEachCallsValue) {
   }
 }
 
+TEST(APureFunction, ThatLooksAtASavedScalarStillGetsEachCallsValue) {
+  using Context = const FunctionContext&;
+  const BackwardFunction ways[] = {
+      [](Context c) {
+        return TensorList{c.grad() * c.scalar(0).scalar().to<double>()};
+      },
+      [](Context c) {
+        return TensorList{
+            c.grad().repeat_interleave(c.scalar(0)).sum({0}, true)};
+      },
+      [](Context c) {
+        return TensorList{(c.grad() * 0).add(c.scalar(0), {.alpha = 1})};
+      }};
+  for (const BackwardFunction backward : ways) {
+    auto f =
+        compile([&](T x, int64_t n) { return copy_saving(x, n, backward); });
+    for (const int64_t n : {2, 3, 2, 4}) {
+      EXPECT_TRUE(holds(slope_of([&](T x) { return f(x, n); }),
+                        {static_cast<double>(n)}));
+    }
+  }
+}
+
 TEST(APureFunction, StillRefusesAScalarThatAnOpChecks) {
   auto f = compile([](T x, int64_t divisor) {
     return copy_saving(x, divisor, [](const FunctionContext& context) {
@@ -230,11 +253,6 @@ TEST(AFunctionsMistake, IsNamed) {
   EXPECT_TRUE(raises(
       run([](Context c) { return TensorList{c.grad() * c.constant(0)}; }),
       {"constant: index 0"}));
-  EXPECT_TRUE(raises(run([](Context c) {
-                       return TensorList{
-                           c.grad().repeat_interleave(c.scalar(0))};
-                     }),
-                     {"repeat_interleave", "saved scalar"}));
   EXPECT_TRUE(raises(run(nullptr), {"copy", "needs a backward"}));
 }
 

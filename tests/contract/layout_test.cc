@@ -62,6 +62,28 @@ TEST_P(Layout, ANormOfATransposeIsContiguous) {
   }
 }
 
+// Both tensors are channels-last in memory, but only one of them shows it.
+TEST_P(Layout, APureBackwardSeesEachCallsStrides) {
+  const auto step = wrap([](T x, T image) {
+    const auto forward = [&](FunctionContext& context) {
+      context.save_for_backward({image});
+      return x + 0;
+    };
+    const auto backward = [](const FunctionContext& context) -> TensorList {
+      return {context.grad() * context.saved(0).strides()[1]};
+    };
+    custom_function("stride", {x}, forward, backward, {.pure = true})
+        .backward();
+  });
+  const Tensor hidden = convolved(ones({1, 2, 3, 3}));
+  const Tensor permuted = ones({1, 3, 3, 2}).permute({0, 3, 1, 2});
+  for (int call = 0; call < 6; ++call) {
+    const Tensor x = leaf({1});
+    step(x, call % 2 == 0 ? hidden : permuted);
+    EXPECT_TRUE(holds(x.grad(), {call % 2 == 0 ? 9.0 : 1.0}));
+  }
+}
+
 TEST(DataPtr, IsRowMajorAndStaysShared) {
   const Tensor y =
       convolved(arange(8.0).to(DType::kFloat32).view({1, 2, 2, 2}));

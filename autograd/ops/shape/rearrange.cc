@@ -54,7 +54,7 @@ Tensor Tensor::repeat_interleave(const TensorOrScalar& repeats,
   const Tensor x = dim ? *this : flatten();
   const int64_t d = internal::existing_dim(kName, dim.value_or(0), x.shape());
   if (!repeats.is_tensor()) {
-    const Scalar count = internal::inspected(kName, repeats);
+    const Scalar count = repeats.scalar();
     if (is_floating(count.dtype()) || count.to<int64_t>() < 0) {
       fail(kName, ": repeats must be an integer and not negative, but is ",
            count.to<double>());

@@ -25,6 +25,26 @@ TEST_F(Recovery, ALabelFromTheHostIsCheckedAtOnceAfterAShift) {
   EXPECT_EQ(total.item<int>(), 6);
 }
 
+// The host knows these labels' bounds, so a good one leaves no check to splice.
+TEST_F(Recovery, APureBackwardChecksEachCallsLabels) {
+  auto f = compile([](const Tensor& x, const Tensor& labels) {
+    const auto forward = [&](FunctionContext& context) {
+      context.save_for_backward({labels});
+      return x.sum();
+    };
+    const auto backward = [](const FunctionContext& context) -> TensorList {
+      return {context.grad() * nn::one_hot(context.saved(0), 2)};
+    };
+    custom_function("pick", {x}, forward, backward, {.pure = true}).backward();
+  });
+  const Tensor x = zeros({1, 2}, {.device = kGpu}).requires_grad_();
+  for (const int64_t label : {0, 1, 1}) {
+    f(x, full({1}, label).to(kGpu));
+  }
+  EXPECT_EQ(x.grad().to_vector<int64_t>(), (std::vector<int64_t>{1, 2}));
+  EXPECT_THROW(f(x, full({1}, 2).to(kGpu)), DataError);
+}
+
 // The launches before the failure are being held back for a graph.
 TEST_F(Recovery, WorkBeforeAFailureIsQueued) {
   const TensorOptions there{.device = kGpu};
