@@ -4,11 +4,9 @@
 #include <utility>
 
 #include "autograd/factories.h"
-#include "autograd/grad_mode.h"
 #include "autograd/tape/engine.h"
 #include "autograd/tape/tracking.h"
 #include "tensor/fail.h"
-#include "tensor/runtime/thread_state.h"
 
 namespace tandem {
 namespace {
@@ -82,15 +80,6 @@ std::vector<Tensor> grad(const std::vector<Tensor>& outputs,
   internal::run_backward(roots, &targets,
                          {options.retain_graph, options.create_graph});
   return targets.gradients();
-}
-
-bool is_grad_enabled() { return internal::this_thread.grad_enabled; }
-
-GradModeGuard::GradModeGuard(bool enabled)
-    : previous_(std::exchange(internal::this_thread.grad_enabled, enabled)) {}
-
-GradModeGuard::~GradModeGuard() {
-  internal::this_thread.grad_enabled = previous_;
 }
 
 }  // namespace tandem

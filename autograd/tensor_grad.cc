@@ -2,6 +2,7 @@
 #include <utility>
 
 #include "autograd/grad_mode.h"
+#include "autograd/tape/accumulation.h"
 #include "autograd/tape/tracking.h"
 #include "tensor/fail.h"
 #include "tensor/warnings.h"

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "autograd/ops/primitives.h"
+#include "autograd/tape/accumulation.h"
 #include "autograd/tape/function_node.h"
 #include "autograd/tape/tracking.h"
 #include "tensor/ops/ops.h"

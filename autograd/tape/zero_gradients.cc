@@ -2,6 +2,7 @@
 
 #include <utility>
 
+#include "autograd/tape/accumulation.h"
 #include "autograd/tape/tracking.h"
 #include "tensor/ops/ops.h"
 #include "tensor/runtime/hash_map.h"

@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <utility>
 
+#include "autograd/tape/accumulation.h"
 #include "autograd/tape/subarray.h"
-#include "autograd/tape/tracking.h"
 #include "compiler/backward/recomputations.h"
 #include "compiler/record/compiled_function.h"
 #include "compiler/record/excerpt_cutter.h"
