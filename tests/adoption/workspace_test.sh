@@ -3,8 +3,8 @@
 # a git URL and has an Abseil of its own. It runs Bazel, so Bazel cannot run it.
 #
 # It does so with WORKSPACE and then with Bzlmod. They give Tandem's files different paths,
-# so each compiles the whole library: unoptimised and in merged units, to be quick.
-# Arguments go to those two builds.
+# so each compiles the whole library. To be quick, that is unoptimised, in merged units and
+# for one instruction set. Arguments go to those two builds.
 set -euo pipefail
 
 cd "$(dirname "$(readlink -f "${BASH_SOURCE[0]}")")/../.."
@@ -44,7 +44,7 @@ build_and_train() {
   bazel aquery 'mnemonic(CppCompile, @tandem//autograd)' >log
   expect_in log " -O2 "
   bazel run -c dbg --copt=-g0 --copt=-w --copt=--param=ggc-min-heapsize=1048576 \
-    --define=sources=merged --spawn_strategy=local "$@" //:train >log
+    --copt=-DHWY_COMPILE_ONLY_STATIC --define=sources=merged --spawn_strategy=local "$@" //:train >log
   expect_in log "trained: [[3"
 }
 

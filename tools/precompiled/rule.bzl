@@ -43,6 +43,10 @@ def _for_clang(ctx, cc, header):
             ctx.actions.args().add_all(ctx.attr.copts),
             "-w",
             "-fpch-instantiate-templates",
+            # Only other people's headers are in it. clang-tidy would instantiate and
+            # walk their functions for each unit, in a third of its time.
+            "-Xclang",
+            "-skip-function-bodies",
             "-xc++-header",
             header.path,
             "-o" + out.path,

@@ -49,7 +49,8 @@ void* build_library(const std::string& text) {
   require(mkdtemp(folder.data()) != nullptr, "a temporary folder is needed");
   std::ofstream(folder + "/kernels.cc") << text;
   run({TANDEM_COMPILER, "-x", "c++", "-std=c++17", "-w", "-Og",
-       "-ffp-contract=off", "-fno-strict-aliasing", "-fno-exceptions",
+       "--param=ggc-min-heapsize=2097152", "-ffp-contract=off",
+       "-fno-strict-aliasing", "-fno-exceptions",
        "-fno-asynchronous-unwind-tables", "-fno-gnu-unique",
        "-fvisibility-inlines-hidden", "-fPIC", "-shared",
        folder + "/kernels.cc", "-o", folder + "/kernels.so"});
