@@ -2,6 +2,7 @@
 
 #include <dlfcn.h>
 
+#include <array>
 #include <filesystem>
 #include <memory>
 #include <variant>
@@ -19,7 +20,6 @@
 // `name` has been through the headers' macros by the time that it is quoted.
 #define TANDEM_QUOTE(name) #name
 #define TANDEM_BIND(name) library.bind(table->name, TANDEM_QUOTE(name));
-#include <array>
 
 namespace tandem::internal::cuda {
 namespace {

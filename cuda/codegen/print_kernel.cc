@@ -76,7 +76,7 @@ class Printer {
 
   void sweep() {
     declare_totals();
-    count(tiling_.kept, "kept");
+    unravel(tiling_.kept, "kept");
     if (tiling_.reductions == 0) {
       open("if (is_inside)");
     } else {
@@ -84,7 +84,7 @@ class Printer {
           "for (Index trip = split * seat.size_$0 + seat.$0; is_inside && "
           "trip < $1; trip += splits * seat.size_$0)",
           reducing(), size("reduced_trips", tiling_.reduced_trips));
-      count(tiling_.reduced, "trip");
+      unravel(tiling_.reduced, "trip");
     }
     load();
     compute();
@@ -135,7 +135,7 @@ class Printer {
   }
 
   // Emits code that unravels the flat index `number` into counters of `loops`.
-  void count(const Shape& loops, std::string number) {
+  void unravel(const Shape& loops, std::string number) {
     for (size_t i = loops.size(); i-- > 0;) {
       const int64_t loop = loops[i];
       const char* scale = is_innermost(loop) ? " * kWidth" : "";

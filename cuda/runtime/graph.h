@@ -28,12 +28,12 @@ struct GraphCounts {
 };
 
 // The size of each block that the driver has given, by its address.
-using Blocks = absl::btree_map<CUdeviceptr, int64_t>;
+using Allocations = absl::btree_map<CUdeviceptr, int64_t>;
 
 // Use it, and destroy it, with its stream locked.
 class LaunchGraph {
  public:
-  LaunchGraph(const Driver& driver, CUstream stream, const Blocks& blocks,
+  LaunchGraph(const Driver& driver, CUstream stream, const Allocations& blocks,
               GraphCounts& counts)
       : driver_(driver), stream_(stream), blocks_(blocks), counts_(counts) {}
   LaunchGraph(const LaunchGraph&) = delete;
@@ -59,7 +59,7 @@ class LaunchGraph {
 
   const Driver& driver_;
   CUstream stream_;
-  const Blocks& blocks_;
+  const Allocations& blocks_;
   GraphCounts& counts_;
 
   CUgraph graph_ = nullptr;  // Kept because updates refer to its nodes.

@@ -13,14 +13,14 @@ namespace {
 
 // With fewer rows than multiprocessors, a row longer than this is better split
 // across blocks than given to one.
-constexpr int64_t kMaxLonelyRow = 8192;
+constexpr int64_t kMaxUnsplitRow = 8192;
 
 bool starves_gpu(const KernelGroup& group, int multiprocessors) {
   return group.rows > 1 && group.rows < multiprocessors &&
          std::ranges::any_of(
              group.stages,
              [&](const KernelGroup::Stage& stage) {
-               return numel(stage.kernel.loops) / group.rows > kMaxLonelyRow;
+               return numel(stage.kernel.loops) / group.rows > kMaxUnsplitRow;
              });
 }
 

@@ -81,7 +81,7 @@ class Stream {
   size_t queued_ = 0;  // How many of `held_` try_out has already queued.
   std::exception_ptr lost_;
   GraphCounts counts_;
-  Blocks blocks_;
+  Allocations blocks_;
 };
 
 }  // namespace tandem::internal::cuda

@@ -114,7 +114,7 @@ void Communicator::broadcast(std::string& bytes) const {
   }
 }
 
-void Communicator::take_largest(std::span<int64_t> values) const {
+void Communicator::all_reduce_max(std::span<int64_t> values) const {
   reduce(values.data(), std::ssize(values), 8, MPI_INT64_T, MPI_MAX);
 }
 

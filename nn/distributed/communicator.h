@@ -24,7 +24,7 @@ class Communicator {
   void agree(const char* operation, const std::string& details = "");
 
   void broadcast(std::string& bytes) const;  // From rank 0.
-  void take_largest(std::span<int64_t> values) const;
+  void all_reduce_max(std::span<int64_t> values) const;
   std::vector<int64_t> gather(std::span<const int64_t> values) const;
 
   // All-reduces in place. The array is dense, computed, and float32 or float64.

@@ -63,7 +63,7 @@ class World {
   // Replaces each gradient by its mean over the ranks. A gradient undefined on
   // every rank stays so; one undefined on only some counts as zero there. In a
   // compiled call this is one graph break. The first call with a parameter
-  // throws unless its values are equal on all ranks.
+  // throws unless it is float32 or float64, and equal on all ranks.
   void average_gradients(const std::vector<Tensor>& parameters) const;
 
   // The mean over the ranks of a float32 or float64 tensor, such as a loss to

@@ -154,7 +154,7 @@ void World::average_gradients(const std::vector<Tensor>& parameters) const {
     }
   }
 
-  communicator_->take_largest(flags);  // Now they say "on some rank".
+  communicator_->all_reduce_max(flags);  // Now they say "on some rank".
   if (!std::ranges::equal(present, absent, std::not_equal_to())) {
     const internal::RecorderScope eager(nullptr);
     buckets.clear();

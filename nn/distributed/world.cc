@@ -15,8 +15,8 @@ namespace {
 using internal::Communicator;
 
 // Broadcasts rank 0's `words` and returns them.
-std::vector<int64_t> shared(const Communicator& communicator,
-                            const std::vector<int64_t>& words) {
+std::vector<int64_t> from_rank_zero(const Communicator& communicator,
+                                    const std::vector<int64_t>& words) {
   std::string bytes(reinterpret_cast<const char*>(words.data()),
                     8 * words.size());
   communicator.broadcast(bytes);
@@ -84,7 +84,7 @@ int World::local_rank() const { return communicator_->local_rank; }
 bool World::any(bool flag) const {
   communicator_->agree("any");
   int64_t word = flag ? 1 : 0;
-  communicator_->take_largest({&word, 1});
+  communicator_->all_reduce_max({&word, 1});
   return word != 0;
 }
 
@@ -109,13 +109,14 @@ StateDict World::broadcast(const StateDict& state) const {
       entries.push_back(std::move(entry));
     }
   });
-  entries.resize(shared(*communicator_, {std::ssize(entries)})[0]);
+  entries.resize(from_rank_zero(*communicator_, {std::ssize(entries)})[0]);
 
   StateDict received;
   for (Entry& entry : entries) {
     communicator_->broadcast(entry.name);
     communicator_->broadcast(entry.bytes);
-    const std::vector<int64_t> form = shared(*communicator_, entry.form);
+    const std::vector<int64_t> form =
+        from_rank_zero(*communicator_, entry.form);
     const Shape shape(form.begin() + 1, form.end());
     received[entry.name] =
         internal::from_host(entry.bytes.data(), internal::numel(shape),

@@ -129,7 +129,7 @@ class RowFuser {
 
  private:
   // How the group has touched a value.
-  enum class Touch : uint8_t { kReadByRows, kWrittenByRows, kWrittenOtherwise };
+  enum class Use : uint8_t { kReadByRows, kWrittenByRows, kWrittenOtherwise };
 
   struct Group {
     std::vector<int> stages;
@@ -137,7 +137,7 @@ class RowFuser {
     int64_t rows = 0;
     int64_t elements = 0;  // Of its largest stage.
     int64_t weights = 0;
-    HashMap<int, Touch> touched;
+    HashMap<int, Use> touched;
   };
 
   const DeviceLimits& limits_for(const Task& task) const {
@@ -152,10 +152,10 @@ class RowFuser {
       if (found == group_.touched.end()) {
         continue;
       }
-      if (by_rows && found->second != Touch::kWrittenOtherwise) {
+      if (by_rows && found->second != Use::kWrittenOtherwise) {
         gains |= task.kernel || schedule_.values[value].size >=
                                     limits_for(task).min_routine_input;
-      } else if (found->second != Touch::kReadByRows) {
+      } else if (found->second != Use::kReadByRows) {
         return false;
       }
     }
@@ -200,12 +200,12 @@ class RowFuser {
     group_.elements = std::max(group_.elements, access.elements);
     for (const auto& [value, by_rows] : access.reads) {
       if (by_rows) {
-        group_.touched.try_emplace(value, Touch::kReadByRows);
+        group_.touched.try_emplace(value, Use::kReadByRows);
       }
     }
     for (const auto& [value, by_rows] : access.writes) {
       group_.touched[value] =
-          by_rows ? Touch::kWrittenByRows : Touch::kWrittenOtherwise;
+          by_rows ? Use::kWrittenByRows : Use::kWrittenOtherwise;
     }
     mark_followers(index, waits_for_group_);
   }

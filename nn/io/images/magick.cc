@@ -145,7 +145,7 @@ int green_bits_of(std::span<const uint8_t> bmp) {
 
 // GraphicsMagick decodes RGB555 as RGB565, and scales white to 248. This
 // repacks each pixel's 16 bits, then splits them correctly and scales to 255.
-void part_again(std::span<uint8_t> pixels, int green_bits) {
+void resplit_bits(std::span<uint8_t> pixels, int green_bits) {
   for (size_t i = 0; i < pixels.size(); i += 3) {
     const int bits =
         pixels[i] >> 3 << 11 | pixels[i + 1] >> 2 << 5 | pixels[i + 2] >> 3;
@@ -194,7 +194,7 @@ Picture decode_with_magick(const InputFile& file,
   restore_palette(image.get(), palette);
   Picture picture = decoding.picture_of(image.get());
   if (format == PictureFormat::kBmp && green_bits_of(bytes) > 0) {
-    part_again(picture.pixels, green_bits_of(bytes));
+    resplit_bits(picture.pixels, green_bits_of(bytes));
   }
   return format == PictureFormat::kGif ? on_canvas(picture, *image) : picture;
 }

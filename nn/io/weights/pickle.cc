@@ -17,7 +17,7 @@ using Value = PickledValue;
 // Limits against hostile pickles. A tensor takes about 30 opcodes and 15
 // values, and a vocabulary word 4 and 2. In a real file a value takes five
 // bytes or more, except for small integers, which are shared.
-constexpr uint64_t kAlwaysValues = 1 << 22;
+constexpr uint64_t kMinValueLimit = 1 << 22;
 constexpr uint64_t kDiskBytesPerValue = 4;
 constexpr uint64_t kOpcodesPerValue = 4;
 constexpr uint64_t kNameBytesPerValue = 64;
@@ -430,7 +430,7 @@ std::optional<std::vector<uint64_t>> PickledValue::counts() const {
 }
 
 Pickle::Pickle(InputFile& file, uint64_t bytes_on_disk)
-    : max_values(std::max(kAlwaysValues, bytes_on_disk / kDiskBytesPerValue)) {
+    : max_values(std::max(kMinValueLimit, bytes_on_disk / kDiskBytesPerValue)) {
   const uint64_t start = file.position();
   root = Machine(file, *this).run();
   bytes = file.position() - start;

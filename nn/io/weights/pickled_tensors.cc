@@ -19,7 +19,7 @@ using Value = PickledValue;
 
 // A tiny file can describe a huge self-overlapping or sparse tensor, which must
 // be materialised. The limit on such elements grows with the file's size.
-constexpr uint64_t kAlwaysCopied = 1 << 26;
+constexpr uint64_t kMinCopyLimit = 1 << 26;
 constexpr uint64_t kCopiedPerByte = 4;
 
 // Argument positions of _rebuild_tensor_v2. _rebuild_tensor_v3 has a dtype
@@ -112,7 +112,7 @@ PickledTensors::PickledTensors(const InputFile& file, const Pickle& pickle,
     : file_(file),
       source_(std::move(source)),
       max_copied_(std::max(
-          kAlwaysCopied,
+          kMinCopyLimit,
           kCopiedPerByte * std::max(file.regular_size(), pickle.bytes))) {}
 
 const Entry& PickledTensors::rebuild(const PickledValue& value,

@@ -16,7 +16,7 @@ constexpr int64_t kMaxMembers = 1 << 20;
 
 // An archive may unpack to the larger of these. Weights hardly compress, but
 // an array of zeros shrinks a thousandfold.
-constexpr uint64_t kAlwaysUnpacked = uint64_t{1} << 30;
+constexpr uint64_t kMinUnpackLimit = uint64_t{1} << 30;
 constexpr uint64_t kMaxRatio = 100;
 
 [[noreturn]] void fail_with(const InputFile& file, std::string_view where,
@@ -56,7 +56,7 @@ ZipArchive::ZipArchive(const InputFile& file, const std::string& path)
               kMaxMembers);
   }
   const uint64_t limit =
-      std::max(kAlwaysUnpacked, kMaxRatio * file.regular_size());
+      std::max(kMinUnpackLimit, kMaxRatio * file.regular_size());
   uint64_t unpacked = 0, packed = 0;
   absl::flat_hash_set<std::string_view> seen;
   for (int64_t i = 0; i < count; ++i) {

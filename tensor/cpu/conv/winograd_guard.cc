@@ -29,8 +29,8 @@ constexpr float kFaint = 0x1p-12F;
 constexpr float kHuge = 0x1p50F;
 
 // Each channel's L2 norm and count of nonzeros, for [rows, channels] values.
-struct Channels {
-  Channels(const float* values, int64_t rows, int64_t channels)
+struct ChannelStats {
+  ChannelStats(const float* values, int64_t rows, int64_t channels)
       : norms(channels), nonzeros(channels) {
     const int parts = count_parts(rows, rows * channels);
     const int64_t line = padded_to(channels, kMaxLanes);
@@ -107,7 +107,7 @@ class GuardedConv final : public Executable {
     if (are_multiples(weights, count, kCountingUnit)) {
       return false;
     }
-    const Channels channels(weights, rows, s_.channels);
+    const ChannelStats channels(weights, rows, s_.channels);
     return channels.are_moderate && channels.zeros <= 2 + count / 65536;
   }
 
@@ -302,8 +302,8 @@ class GuardedWeightGrad final : public Executable {
 
   // Returns false if a direct sum would be cheaper.
   bool mend_zeros(const Arrays& a) const {
-    const Channels outs(a.dy, out_pixels_, s_.out_channels);
-    const Channels ins(a.x, pixels_, s_.channels);
+    const ChannelStats outs(a.dy, out_pixels_, s_.out_channels);
+    const ChannelStats ins(a.x, pixels_, s_.channels);
     if (!outs.are_moderate || !ins.are_moderate) {
       return false;
     }
@@ -326,8 +326,8 @@ class GuardedWeightGrad final : public Executable {
   }
 
   // Flags the channels to sum again directly: the outputs, then the inputs.
-  RecycledVector<char> find_doubted(const Arrays& a, const Channels& outs,
-                                    const Channels& ins) const {
+  RecycledVector<char> find_doubted(const Arrays& a, const ChannelStats& outs,
+                                    const ChannelStats& ins) const {
     RecycledVector<char> doubted(s_.out_channels + s_.channels);
     const auto check = [&](int64_t o, int64_t tap) {
       const float* row = a.dw + (o * s_.taps() + tap) * s_.channels;

@@ -37,9 +37,9 @@ class BatchRunner final : public Executable {
         count_parts(std::ssize(cuts_) - 1, cuts_.back().cost / kReluctance);
     const int64_t part_bytes = pointer_bytes_ + scratch_bytes_;
     const int64_t bytes = temporary_bytes_ + parts * part_bytes;
-    alignas(kCacheLine) std::byte stack[kStackScratch];
-    const Buffer workspace = take_workspace(bytes > kStackScratch ? bytes : 0);
-    std::byte* memory = bytes > kStackScratch ? workspace.data() : stack;
+    alignas(kCacheLine) std::byte stack[kStackBytes];
+    const Buffer workspace = take_workspace(bytes > kStackBytes ? bytes : 0);
+    std::byte* memory = bytes > kStackBytes ? workspace.data() : stack;
     for_each_part(
         parts, cuts_.back().cost, [&](int part, int64_t begin, int64_t end) {
           std::byte* own = memory + temporary_bytes_ + part * part_bytes;

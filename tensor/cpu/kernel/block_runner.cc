@@ -19,7 +19,7 @@ class BlockRunner final : public Executable {
   void run(std::span<void* const> operands) const override {
     const int parts = count_parts(program_.blocking.count(), program_.cost);
     if (parts == 1 &&
-        program_.scratch_bytes + program_.partial_bytes <= kStackScratch) {
+        program_.scratch_bytes + program_.partial_bytes <= kStackBytes) {
       run_alone(operands.data());
     } else {
       run_parts(WorkSplit(program_, parts), operands.data());
@@ -31,7 +31,7 @@ class BlockRunner final : public Executable {
 
   // Not inlined, or its scratch array would stay on the stack in `run_parts`.
   [[gnu::noinline]] void run_alone(void* const* pointers) const {
-    alignas(kCacheLine) std::byte stack[kStackScratch];
+    alignas(kCacheLine) std::byte stack[kStackBytes];
     interpret_all(program_, pointers, stack);
   }
 
@@ -48,7 +48,7 @@ class BlockRunner final : public Executable {
                     }
                   });
     for_each_part(split.parts(), split.parts(), [&](int part, auto, auto) {
-      alignas(kCacheLine) std::byte stack[kStackScratch];
+      alignas(kCacheLine) std::byte stack[kStackBytes];
       std::byte* scratch =
           heap ? heap.get() + part * program_.scratch_bytes : stack;
       void** partial = program_.partials(scratch);
@@ -72,7 +72,7 @@ class BlockRunner final : public Executable {
   // Returns null if the scratch fits on the stack.
   HeapScratch heap_scratch(int parts) const {
     HeapScratch scratch(nullptr, std::free);
-    if (program_.scratch_bytes > kStackScratch) {
+    if (program_.scratch_bytes > kStackBytes) {
       const int64_t bytes = parts * program_.scratch_bytes;
       scratch.reset(
           static_cast<std::byte*>(std::aligned_alloc(kCacheLine, bytes)));

@@ -13,7 +13,7 @@ namespace tandem::internal::cpu {
 
 // Scratch up to this many bytes goes on the stack. None is kept in a
 // thread_local, which is destroyed before static destructors that may run ops.
-inline constexpr int64_t kStackScratch = 32 << 10;
+inline constexpr int64_t kStackBytes = 32 << 10;
 
 // The memory that one run works on.
 struct Frame {

@@ -276,9 +276,9 @@ class Lowering {
   const Kernel& kernel_;
   const std::vector<bool>& cached_;
   Program& program_;
-  int pointers_ = 0;       // Kernel pointers assigned so far.
-  std::vector<int> uses_;  // Each slot's uses that are not yet lowered.
-  std::vector<bool> uniform_;                       // For each slot.
+  int pointers_ = 0;           // Kernel pointers assigned so far.
+  std::vector<int> uses_;      // Each slot's uses that are not yet lowered.
+  std::vector<bool> uniform_;  // For each slot.
   std::map<int64_t, std::vector<int64_t>> unused_;  // Scratch, by element size.
 };
 

@@ -19,7 +19,7 @@ BlockFn find_simd_pow();
 
 // Ops on integers and bools, which make masks, indices and random counters,
 // and the few on float64 that batch norm needs.
-BlockFn find_simd_integer_op(Op op, DType dtype, DType first);
+BlockFn find_simd_exact_op(Op op, DType dtype, DType first);
 
 // Random draws of float32.
 BlockFn find_simd_draw(Op op);

@@ -22,7 +22,7 @@ using Longs = hn::ScalableTag<uint64_t>;
 using Floats = hn::ScalableTag<float>;
 using Words = hn::RebindToUnsigned<Floats>;
 using Bits = hn::Vec<Longs>;
-using Half = hn::Vec<Words>;
+using Bits32 = hn::Vec<Words>;
 using Vec = hn::Vec<Floats>;
 
 constexpr Floats kFloats;
@@ -44,18 +44,18 @@ Bits random_bits(Bits key, Bits counter) {
   return stir<31>(z);
 }
 
-Vec to_uniform(Half high, Half /*low*/) {
+Vec to_uniform(Bits32 high, Bits32 /*low*/) {
   const auto digits =
       hn::BitCast(hn::RebindToSigned<Floats>(), hn::ShiftRight<8>(high));
   return hn::Mul(hn::ConvertTo(kFloats, digits), splat(0x1p-24F));
 }
 
-Vec fraction(Half x) {
+Vec fraction(Bits32 x) {
   return hn::Mul(hn::ConvertTo(kFloats, x), splat(0x1p-32F));
 }
 
 // Box-Muller. `high + 1` saturates, since UINT32_MAX rounds to 1.0 either way.
-Vec to_normal(Half high, Half low) {
+Vec to_normal(Bits32 high, Bits32 low) {
   const Vec radius =
       fraction(hn::Max(high, hn::Add(high, hn::Set(Words(), 1))));
   const Vec angle =
@@ -65,7 +65,7 @@ Vec to_normal(Half high, Half low) {
 }
 
 // A vector holds twice as many floats as 64-bit hashes, so hashes are buffered.
-template <Vec (*kTransform)(Half, Half)>
+template <Vec (*kTransform)(Bits32, Bits32)>
 HWY_FLATTEN void draw(int64_t count, void* out, const void* keys,
                       const void* counters, const void* /*c*/,
                       unsigned uniform) {
@@ -80,8 +80,8 @@ HWY_FLATTEN void draw(int64_t count, void* out, const void* keys,
             ((uniform & 2) != 0 ? 0 : done),
         nullptr, uniform);
     for (int64_t i = 0; i < size; i += kLanes) {
-      const Half a = hn::BitCast(Words(), hn::LoadU(Longs(), bits + i));
-      const Half b =
+      const Bits32 a = hn::BitCast(Words(), hn::LoadU(Longs(), bits + i));
+      const Bits32 b =
           hn::BitCast(Words(), hn::LoadU(Longs(), bits + i + kLanes / 2));
       const Vec drawn = kTransform(hn::ConcatOdd(Words(), b, a),
                                    hn::ConcatEven(Words(), b, a));

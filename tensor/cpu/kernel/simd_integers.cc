@@ -118,7 +118,7 @@ namespace tandem::internal::cpu {
 
 HWY_EXPORT(find_integer_op);
 
-BlockFn find_simd_integer_op(Op op, DType dtype, DType first) {
+BlockFn find_simd_exact_op(Op op, DType dtype, DType first) {
   return HWY_DYNAMIC_DISPATCH(find_integer_op)(op, dtype, first);
 }
 

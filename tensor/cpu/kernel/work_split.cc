@@ -10,7 +10,7 @@ namespace {
 
 // The workspace may exceed that of one thread by 256 KiB, or by an eighth. One
 // thread takes none for partial results that fit on its stack.
-constexpr int64_t kSpareBytes = (256 << 10) - kStackScratch;
+constexpr int64_t kSpareBytes = (256 << 10) - kStackBytes;
 
 }  // namespace
 

@@ -25,7 +25,7 @@ constexpr int64_t kSmall = 4096;
 constexpr int64_t kSlabRows = 16 * kStripRows;
 // Beyond this depth, prefetched columns would be evicted before their use.
 constexpr int64_t kMaxLookaheadDepth = 1024;
-constexpr int64_t kStackScratch = 10 << 10;
+constexpr int64_t kStackFloats = 10 << 10;
 
 // Ensures that prepacking never changes the method, and with it the rounding.
 static_assert(kMinPackedRows > kMaxFewRows && kMinPackedColumns > kMaxFewRows);
@@ -111,8 +111,8 @@ BlockedProduct::Method BlockedProduct::choose_method() const {
 
 void BlockedProduct::run(float* c, int64_t c_stride, bool accumulate) const {
   const ProductShare all{{0, m_}, {0, n_}, {0, k_}};
-  if (scratch_size() <= kStackScratch) {
-    alignas(kCacheLine) float scratch[kStackScratch];
+  if (scratch_size() <= kStackFloats) {
+    alignas(kCacheLine) float scratch[kStackFloats];
     run(all, c, c_stride, accumulate, scratch);
   } else {
     const Buffer scratch = take_workspace(scratch_size() * sizeof(float));

@@ -31,12 +31,12 @@ class Worker {
 
     const int64_t first = scorer_.first_query();
     float* peaks = static_cast<float*>(outputs_[1]) + 2 * head * p.queries;
-    float* shares = peaks + p.queries;
+    float* inverse_sums = peaks + p.queries;
     float factors[kQueryBlock];
     for (int64_t i = 0; i < scorer_.queries(); ++i) {
       peaks[first + i] = peaks_[i];
-      shares[first + i] = totals_[i] == 0 ? 0 : 1 / totals_[i];
-      factors[i] = shares[first + i] * p.boost;
+      inverse_sums[first + i] = totals_[i] == 0 ? 0 : 1 / totals_[i];
+      factors[i] = inverse_sums[first + i] * p.boost;
     }
     sums_.store_columns(
         factors, scorer_.queries(),
