@@ -1,6 +1,5 @@
 #include "compiler/record/pending_trace.h"
 
-#include <algorithm>
 #include <new>
 #include <ranges>
 #include <string>

@@ -5,7 +5,6 @@
 #include "absl/hash/hash.h"
 #include "autograd/grad_mode.h"
 #include "autograd/precision.h"
-#include "autograd/tape/node_group.h"
 #include "compiler/fusion.h"
 #include "compiler/record/excerpt_cutter.h"
 #include "tensor/anomaly.h"

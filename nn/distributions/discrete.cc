@@ -6,7 +6,6 @@
 #include "autograd/op_tools.h"
 #include "autograd/ops.h"
 #include "autograd/ops/indexing/gather.h"
-#include "autograd/tape/tensor_impl.h"
 #include "nn/distributions/parameters.h"
 #include "nn/losses.h"
 #include "tensor/fail.h"

@@ -4,7 +4,6 @@
 #include <optional>
 
 #include "autograd/ops/common.h"
-#include "autograd/ops/indexing/gather.h"
 #include "autograd/ops/shape/views.h"
 #include "tensor/core/out_of_memory.h"
 #include "tensor/ops/ops.h"

@@ -8,7 +8,6 @@
 
 #include "tensor/cpu/matmul/matmul.h"
 #include "tensor/cpu/onednn.h"
-#include "tensor/cpu/parallel.h"
 #include "tensor/cpu/variants.h"
 #include "tensor/ir/matrices.h"
 

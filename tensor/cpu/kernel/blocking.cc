@@ -4,7 +4,6 @@
 #include <cstring>
 
 #include "tensor/cpu/kernel/simd.h"
-#include "tensor/cpu/parallel.h"
 #include "tensor/ir/layout.h"
 
 namespace tandem::internal::cpu {
