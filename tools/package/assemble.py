@@ -140,7 +140,7 @@ def main() -> None:
             "--create",
             "--file",
             given.out,
-            "--use-compress-program=gzip --best --no-name",
+            "--use-compress-program=gzip --no-name",
             "--sort=name",
             "--mtime=2000-01-01",
             "--owner=0",

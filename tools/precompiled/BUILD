@@ -13,12 +13,22 @@ cc_library(
 [precompiled_header(
     name = name,
     copts = LIBRARY_COPTS,
-    header = name + ".h",
+    header = header,
+    tags = ["manual"],
     deps = [":headers"],
-) for name in [
-    "heavy",
-    "library",
+) for name, header in [
+    ("library", "library.h"),
+    ("sanitized_heavy", "heavy.h"),
 ]]
+
+# The library's flags differ from the peripheral ones only when it alone is sanitized.
+alias(
+    name = "heavy",
+    actual = select({
+        "//tools:sanitize_library": ":sanitized_heavy",
+        "//conditions:default": ":peripheral",
+    }),
+)
 
 precompiled_header(
     name = "peripheral",

@@ -35,29 +35,32 @@ def _for_gcc(ctx, cc, header):
     return out
 
 def _for_clang(ctx, cc, header):
-    out = ctx.actions.declare_file(ctx.label.name + "/clang.pch")
-    ctx.actions.run(
-        executable = ctx.file._clang,
-        arguments = [
-            clang_flags(ctx, cc),
-            ctx.actions.args().add_all(ctx.attr.copts),
-            "-w",
-            "-fpch-instantiate-templates",
-            # Only other people's headers are in it. clang-tidy would instantiate and
-            # walk their functions for each unit, in a third of its time.
-            "-Xclang",
-            "-skip-function-bodies",
-            "-xc++-header",
-            header.path,
-            "-o" + out.path,
-        ],
-        inputs = depset([header], transitive = [cc.headers]),
-        outputs = [out],
-        # It holds the paths of its sources, and a sandbox's do not last.
-        execution_requirements = {"no-sandbox": "1"},
-        mnemonic = "Precompile",
-    )
-    return out
+    def precompile(name, arguments, inputs):
+        out = ctx.actions.declare_file("%s/%s.pch" % (ctx.label.name, name))
+        ctx.actions.run(
+            executable = ctx.file._clang,
+            arguments = [
+                clang_flags(ctx, cc),
+                ctx.actions.args().add_all(ctx.attr.copts),
+                "-w",
+                "-fpch-instantiate-templates",
+                "-xc++-header",
+                "-o" + out.path,
+            ] + arguments,
+            inputs = depset(inputs, transitive = [cc.headers]),
+            outputs = [out],
+            # It holds the paths of its sources, and a sandbox's do not last.
+            execution_requirements = {"no-sandbox": "1"},
+            mnemonic = "Precompile",
+        )
+        return out
+
+    # These are other people's headers, and to walk their functions for each unit would take
+    # a quarter of clang-tidy's time. <memory> stays whole, since make_unique is what
+    # instantiates some of our class templates.
+    whole = precompile("memory", ["-include", "memory", "/dev/null"], [])
+    skipping = ["-include-pch", whole.path, "-Xclang", "-skip-function-bodies", header.path]
+    return ClangHeaderInfo(file = precompile("clang", skipping, [header, whole]), base = whole)
 
 def _precompiled_header_impl(ctx):
     cc = cc_common.merge_compilation_contexts(
@@ -71,7 +74,7 @@ def _precompiled_header_impl(ctx):
     )
     return [
         CcInfo(compilation_context = cc_common.merge_compilation_contexts(compilation_contexts = [own, cc])),
-        ClangHeaderInfo(file = _for_clang(ctx, cc, header)),
+        _for_clang(ctx, cc, header),
     ]
 
 precompiled_header = rule(

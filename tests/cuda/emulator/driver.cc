@@ -123,6 +123,7 @@ CUresult cuMemFree(CUdeviceptr address) {
   require(!block.empty(),
           "only an allocation of the current context may be freed");
   std::free(block.mapped().data);
+  context.recent = {};
   context.allocated -= block.mapped().bytes;
   return CUDA_SUCCESS;
 }

@@ -27,11 +27,17 @@ std::byte* Context::resolve(const void* device, size_t bytes,
                             size_t alignment) const {
   const CUdeviceptr address = address_of(device);
   require(address % alignment == 0, "a device address must be aligned");
-  const auto found = std::make_reverse_iterator(memory.upper_bound(address));
-  require(found != memory.rend() &&
-              address + bytes <= found->first + found->second.bytes,
+  auto& [start, block] = recent[address / 4096 % recent.size()];
+  if (address - start >= block.bytes) {
+    if (const auto above = memory.upper_bound(address);
+        above != memory.begin()) {
+      std::tie(start, block) = *std::prev(above);
+    }
+  }
+  require(address >= start && address + bytes <= start + block.bytes &&
+              block.data != nullptr,
           "an access must stay inside one live allocation of its device");
-  return found->second.data + (address - found->first);
+  return block.data + (address - start);
 }
 
 Queue& Queue::of(CUstream stream) {

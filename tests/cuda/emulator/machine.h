@@ -1,6 +1,7 @@
 // What the stand-ins share: contexts, memory and streams.
 #pragma once
 
+#include <array>
 #include <cstddef>
 #include <cstdint>
 #include <functional>
@@ -40,6 +41,8 @@ struct Context {
   }
 
   std::map<CUdeviceptr, Allocation> memory;
+  // The entry of `memory` that each page last led to. A free empties it.
+  mutable std::array<std::pair<CUdeviceptr, Allocation>, 256> recent{};
   int64_t allocated = 0;
 };
 
