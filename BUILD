@@ -52,6 +52,7 @@ tandem_library(
 filegroup(
     name = "packaged_headers",
     srcs = _HEADERS + ["//nn/io:dlpack.h"],
+    visibility = ["//tools/precompiled:__pkg__"],
 )
 
 # All but the one that needs MPI.

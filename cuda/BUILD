@@ -138,27 +138,6 @@ tandem_library(
     ],
 )
 
-tandem_test(
-    name = "disk_cache_test",
-    srcs = ["runtime/disk_cache_test.cc"],
-    deps = [
-        ":gpu",
-        "//nn/io:test_files",
-    ],
-)
-
-tandem_test(
-    name = "ordering_test",
-    srcs = ["runtime/ordering_test.cc"],
-    deps = [":stream"],
-)
-
-tandem_test(
-    name = "print_kernel_test",
-    srcs = ["codegen/print_kernel_test.cc"],
-    deps = [":print_kernel"],
-)
-
 genrule(
     name = "gpu_check_bundle",
     testonly = True,
@@ -178,4 +157,19 @@ genrule(
         "$(locations //benchmarks/peers:pytorch_scripts)",
     ]),
     toolchains = ["@bazel_tools//tools/cpp:current_cc_toolchain"],
+)
+
+tandem_test(
+    name = "cuda_test",
+    srcs = [
+        "codegen/print_kernel_test.cc",
+        "runtime/disk_cache_test.cc",
+        "runtime/ordering_test.cc",
+    ],
+    deps = [
+        ":gpu",
+        ":print_kernel",
+        ":stream",
+        "//nn/io:test_files",
+    ],
 )

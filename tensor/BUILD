@@ -54,11 +54,6 @@ tandem_library(
     visibility = ["//:__subpackages__"],
 )
 
-tandem_test(
-    name = "dtype_test",
-    deps = [":types"],
-)
-
 tandem_library(
     name = "cache_folder",
     srcs = ["runtime/cache_folder.cc"],
@@ -218,7 +213,13 @@ tandem_library(
 )
 
 tandem_test(
-    name = "random_test",
-    srcs = ["ops/random_test.cc"],
-    deps = [":tensor"],
+    name = "tensor_test",
+    srcs = [
+        "dtype_test.cc",
+        "ops/random_test.cc",
+    ],
+    deps = [
+        ":tensor",
+        ":types",
+    ],
 )

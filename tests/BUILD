@@ -1,15 +1,6 @@
 load("//tools:rules.bzl", "tandem_test")
 
 tandem_test(
-    name = "training_test",
-    size = "medium",
-    deps = [
-        "//:tandem",
-        "//benchmarks:workloads",
-    ],
-)
-
-tandem_test(
     name = "profiler_test",
     deps = [
         "//:tandem",
@@ -51,9 +42,15 @@ tandem_test(
 )
 
 tandem_test(
-    name = "attention_test",
+    name = "models_test",
+    size = "medium",
+    srcs = [
+        "attention_test.cc",
+        "training_test.cc",
+    ],
     deps = [
         "//:tandem",
+        "//benchmarks:workloads",
         "//nn/io:test_files",
     ],
 )

@@ -1,9 +1,9 @@
-"""Compiles the sources of a folder as one unit.
+"""Compiles the sources of a target as one unit.
 
 Half of a build goes to reading the same headers for each file. The library's ordinary
 build pays that, so that it is incremental and finds a missing #include. Tests' own code
 does not, nor does a build under --config=merged. The price: two sources of one target
-and folder may not define the same private name.
+may not define the same private name.
 """
 
 load("@rules_cc//cc:defs.bzl", "cc_library")
@@ -21,7 +21,7 @@ _unit = rule(
 )
 
 def merge_sources(name, srcs, unmerged, testonly, when):
-    """Declares the merged units of a target.
+    """Declares the merged unit of a target.
 
     Args:
       name: the target's.
@@ -33,23 +33,11 @@ def merge_sources(name, srcs, unmerged, testonly, when):
     Returns:
       The target's `srcs`, and what to add to its dependencies.
     """
-    folders = {}
-    for path in srcs:
-        if path.endswith(".cc") and path[0] not in ":/" and path not in unmerged:
-            folders.setdefault(path.rpartition("/")[0], []).append(path)
-    units, merged = [], []
-    for folder, paths in folders.items():
-        if len(paths) > 1:
-            unit = "_".join([name] + folder.split("/") + ["unit"])
-            _unit(
-                name = unit,
-                out = unit + ".cc",
-                paths = [native.package_name() + "/" + path for path in paths],
-            )
-            units.append(unit + ".cc")
-            merged += paths
-    if not units:
+    merged = [path for path in srcs if path.endswith(".cc") and path[0] not in ":/" and path not in unmerged]
+    if len(merged) < 2:
         return srcs, []
+    unit = name + "_unit.cc"
+    _unit(name = name + "_unit", out = unit, paths = [native.package_name() + "/" + path for path in merged])
     cc_library(name = name + "_sources", textual_hdrs = merged, testonly = testonly)
 
     def choose(if_merged, otherwise):
@@ -57,4 +45,4 @@ def merge_sources(name, srcs, unmerged, testonly, when):
             return if_merged
         return select({condition: if_merged for condition in when} | {"//conditions:default": otherwise})
 
-    return choose(units + [path for path in srcs if path not in merged], srcs), choose([name + "_sources"], [])
+    return choose([unit] + [path for path in srcs if path not in merged], srcs), choose([name + "_sources"], [])

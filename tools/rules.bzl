@@ -64,20 +64,22 @@ PERIPHERAL_COPTS = _COPTS + ["-fopenmp"] + _OPTIMIZED + select({
 })
 
 _PERIPHERAL_PACKAGES = ["cuda", "cuda/api", "cuda/device", "nn/export"]
-_HEAVY_PACKAGES = ["compiler", "demos/support"]
 
 def _settings(copts, optimize):
     """Returns the compiler's flags, a list of the precompiled header that suits them, and when to merge sources."""
     package = native.package_name()
+    top = package.partition("/")[0]
     if not optimize:
         flags, kind, when = TEST_COPTS, "test", None
-    elif package.partition("/")[0] == "tests":
-        flags, kind, when = PERIPHERAL_COPTS, "peripheral", None
+    elif top == "tests":
+        flags, kind, when = PERIPHERAL_COPTS, "program", None
+    elif top in ("benchmarks", "demos"):
+        flags, kind, when = PERIPHERAL_COPTS, "program", [Label("//tools:merged")]
     elif package in _PERIPHERAL_PACKAGES:
         flags, kind, when = PERIPHERAL_COPTS, "peripheral", [Label("//tools:merged")]
     else:
         flags, when = LIBRARY_COPTS, [Label("//tools:merged"), Label("//tools:sanitize_library")]
-        kind = "heavy" if package in _HEAVY_PACKAGES else "library"
+        kind = "heavy" if package == "compiler" else "library"
     return flags + copts + ["--include=precompiled.h"], [Label("//tools/precompiled:" + kind)], when
 
 def tandem_library(name, srcs = [], unmerged = [], copts = [], implementation_deps = [], optimize = True, **kwargs):
@@ -103,7 +105,7 @@ def tandem_binary(name, srcs = [], copts = [], deps = [], optimize = True, **kwa
 def tandem_test(name, deps = [], srcs = None, size = "small", copts = [], **kwargs):
     """A GoogleTest binary, by default from NAME.cc. Its RNG starts from the seed 0."""
     copts, header, when = _settings(copts, optimize = False)
-    srcs, sources = merge_sources(name, srcs or [name + ".cc"], [], True, when)
+    srcs, sources = merge_sources(name, [name + ".cc"] if srcs == None else srcs, [], True, when)
     cc_test(
         name = name,
         srcs = srcs,

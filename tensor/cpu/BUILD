@@ -220,16 +220,6 @@ tandem_library(
     ],
 )
 
-tandem_test(
-    name = "simd_test",
-    srcs = ["kernel/simd_test.cc"],
-    tags = ["core"],
-    deps = [
-        ":block_ops",
-        "@tandem_highway",
-    ],
-)
-
 tandem_library(
     name = "panel",
     hdrs = [
@@ -249,22 +239,19 @@ tandem_library(
 )
 
 tandem_test(
-    name = "conv_test",
+    name = "cpu_test",
     size = "medium",
-    srcs = ["conv/conv_test.cc"],
-    tags = ["core"],
-    deps = [
-        ":conv",
-        "//tests/cpu:convolution",
+    srcs = [
+        "conv/conv_test.cc",
+        "kernel/simd_test.cc",
+        "matmul/matmul_test.cc",
     ],
-)
-
-tandem_test(
-    name = "matmul_test",
-    srcs = ["matmul/matmul_test.cc"],
     tags = ["core"],
     deps = [
+        ":block_ops",
+        ":conv",
         ":matmul",
+        "//tests/cpu:convolution",
         "@tandem_highway",
     ],
 )

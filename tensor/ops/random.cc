@@ -25,7 +25,7 @@ Draws& rng() {
   return this_thread.rng != nullptr ? *this_thread.rng : shared_rng;
 }
 
-[[gnu::constructor]] void survive_forks() { hold_during_fork(rng_mutex); }
+[[gnu::constructor]] void guard_rng() { hold_during_fork(rng_mutex); }
 
 }  // namespace
 

@@ -41,17 +41,6 @@ tandem_library(
 )
 
 tandem_test(
-    name = "matmul_sweep_test",
-    size = "medium",
-    deps = [
-        ":guarded_memory",
-        ":teams",
-        "//tensor/cpu:matmul",
-        "@tandem_highway",
-    ],
-)
-
-tandem_test(
     name = "epilogue_test",
     size = "medium",
     deps = [
@@ -62,28 +51,36 @@ tandem_test(
     ],
 )
 
+tandem_library(
+    name = "sweep",
+    srcs = ["sweep_test.cc"],
+    copts = HIGHWAY_COPTS,
+    optimize = False,
+    deps = [
+        ":guarded_memory",
+        ":products",
+        ":teams",
+        "//tensor",
+        "//tensor/cpu",
+        "//tensor/cpu:conv",
+        "//tensor/cpu:matmul",
+        "//tensor/cpu:runtime",
+        "@tandem_googletest//:gtest",
+        "@tandem_highway",
+    ],
+)
+
 # oneDNN settles on an instruction set once in a process. The small layers are
 # quick enough for the sanitizers.
 [
     tandem_test(
         name = name,
         size = "medium",
-        srcs = ["sweep_test.cc"],
+        srcs = [],
         args = ["--gtest_filter=%s*SmallLayers" % ("" if is_small else "-")],
-        copts = HIGHWAY_COPTS,
         env = {"ONEDNN_MAX_CPU_ISA": instructions},
         tags = ["core"] if is_small else [],
-        deps = [
-            ":guarded_memory",
-            ":products",
-            ":teams",
-            "//tensor",
-            "//tensor/cpu",
-            "//tensor/cpu:conv",
-            "//tensor/cpu:matmul",
-            "//tensor/cpu:runtime",
-            "@tandem_highway",
-        ],
+        deps = [":sweep"],
     )
     for name, instructions, is_small in [
         ("sweep_test", "ALL", False),
@@ -109,18 +106,6 @@ tandem_test(
     ]
 ]
 
-tandem_test(
-    name = "routine_sweep_test",
-    size = "medium",
-    copts = HIGHWAY_COPTS,
-    deps = [
-        ":guarded_memory",
-        ":teams",
-        "//tensor/cpu:routines",
-        "@tandem_highway",
-    ],
-)
-
 # Not under AddressSanitizer, whose own locks do not survive such a fork.
 tandem_test(
     name = "fork_test",
@@ -144,22 +129,34 @@ tandem_test(
 tandem_test(
     name = "kernels_test",
     size = "medium",
+    srcs = [
+        "codegen_test.cc",
+        "kernels_test.cc",
+    ],
     copts = HIGHWAY_COPTS,
     deps = [
         ":guarded_memory",
         ":teams",
+        "//tensor/cpu:block_ops",
+        "//tensor/cpu:codegen",
         "//tensor/cpu:kernels",
         "@tandem_highway",
     ],
 )
 
 tandem_test(
-    name = "codegen_test",
+    name = "routines_test",
+    size = "medium",
+    srcs = [
+        "matmul_sweep_test.cc",
+        "routine_sweep_test.cc",
+    ],
     copts = HIGHWAY_COPTS,
     deps = [
         ":guarded_memory",
-        "//tensor/cpu:block_ops",
-        "//tensor/cpu:codegen",
+        ":teams",
+        "//tensor/cpu:matmul",
+        "//tensor/cpu:routines",
         "@tandem_highway",
     ],
 )

@@ -47,12 +47,10 @@ tandem_library(
     srcs = [
         "rows.h",
         "samples.cc",
-    ],
+    ] + glob(["*_rows.cc"]),
     hdrs = ["samples.h"],
     # Hundreds of lambdas, which only call optimised code.
     optimize = False,
-    # Each has its own cases under the same short names.
-    unmerged = glob(["*_rows.cc"]),
     visibility = [
         "//tests:__subpackages__",
         "//tests/cuda:__subpackages__",

@@ -7,7 +7,7 @@
 #include "tests/ops/reference.h"
 #include "tests/ops/rows.h"
 
-namespace tandem::test {
+namespace tandem::test::core_rows {
 namespace {
 
 using enum Draw;
@@ -111,7 +111,7 @@ const nn::ConvOptions kDilated{.output_padding = 1, .dilation = 2};
 
 }  // namespace
 
-std::vector<Sample> core_rows() {
+std::vector<Sample> all() {
   using ref::average, ref::largest, ref::reduce, ref::total;
   constexpr DType kBool = DType::kBool;
   // clang-format off
@@ -366,4 +366,4 @@ std::vector<Sample> core_rows() {
   // clang-format on
 }
 
-}  // namespace tandem::test
+}  // namespace tandem::test::core_rows

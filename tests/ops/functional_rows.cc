@@ -7,7 +7,7 @@
 #include "tests/ops/reference_layers.h"
 #include "tests/ops/rows.h"
 
-namespace tandem::test {
+namespace tandem::test::functional_rows {
 namespace {
 
 using enum Draw;
@@ -61,7 +61,7 @@ Values spectra(const Values& x, int64_t size, int64_t hop, int64_t frequencies,
 
 }  // namespace
 
-std::vector<Sample> functional_rows() {
+std::vector<Sample> all() {
   using ref::average, ref::reduce, ref::total;
   // clang-format off
   return {
@@ -110,4 +110,4 @@ std::vector<Sample> functional_rows() {
   // clang-format on
 }
 
-}  // namespace tandem::test
+}  // namespace tandem::test::functional_rows

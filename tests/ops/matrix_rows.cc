@@ -5,7 +5,7 @@
 #include "tests/ops/reference.h"
 #include "tests/ops/rows.h"
 
-namespace tandem::test {
+namespace tandem::test::matrix_rows {
 namespace {
 
 Values distances(const Values& a, const Values& b, double p) {
@@ -35,7 +35,7 @@ Values shifted_inverse(const Values& x) {
 
 }  // namespace
 
-std::vector<Sample> matrix_rows() {
+std::vector<Sample> all() {
   // clang-format off
   return {
     {"a.mm(b)", many({{{2, 3}, {3, 4}}}), OP(a.mm(b)), TRUTH(ref::matmul(a, b))},
@@ -62,4 +62,4 @@ std::vector<Sample> matrix_rows() {
   // clang-format on
 }
 
-}  // namespace tandem::test
+}  // namespace tandem::test::matrix_rows

@@ -7,7 +7,7 @@
 #include "tests/ops/reference_layers.h"
 #include "tests/ops/rows.h"
 
-namespace tandem::test {
+namespace tandem::test::model_rows {
 namespace {
 
 using Draw::kAny, Draw::kLabel, Draw::kMask, Draw::kTied, Draw::kUnit;
@@ -37,7 +37,7 @@ double surprise(double p, double target) {
 
 }  // namespace
 
-std::vector<Sample> model_rows() {
+std::vector<Sample> all() {
   using ref::average, ref::largest, ref::reduce, ref::total;
   using std::numbers::pi, std::numbers::sqrt2;
   // clang-format off
@@ -145,4 +145,4 @@ std::vector<Sample> model_rows() {
   // clang-format on
 }
 
-}  // namespace tandem::test
+}  // namespace tandem::test::model_rows

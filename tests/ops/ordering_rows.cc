@@ -7,7 +7,7 @@
 #include "tests/ops/reference.h"
 #include "tests/ops/rows.h"
 
-namespace tandem::test {
+namespace tandem::test::ordering_rows {
 namespace {
 
 using enum Draw;
@@ -80,7 +80,7 @@ using Down = std::greater<>;
 
 }  // namespace
 
-std::vector<Sample> ordering_rows() {
+std::vector<Sample> all() {
   constexpr DType kInt64 = DType::kInt64;
   // clang-format off
   return {
@@ -127,4 +127,4 @@ std::vector<Sample> ordering_rows() {
   // clang-format on
 }
 
-}  // namespace tandem::test
+}  // namespace tandem::test::ordering_rows

@@ -7,7 +7,7 @@
 #include "tests/ops/reference.h"
 #include "tests/ops/rows.h"
 
-namespace tandem::test {
+namespace tandem::test::pointwise_rows {
 namespace {
 
 using enum Draw;
@@ -46,7 +46,7 @@ double inverse_erf(double x) {
 
 }  // namespace
 
-std::vector<Sample> pointwise_rows() {
+std::vector<Sample> all() {
   constexpr DType kBool = DType::kBool, kInt64 = DType::kInt64;
   // clang-format off
   return {
@@ -132,4 +132,4 @@ std::vector<Sample> pointwise_rows() {
   // clang-format on
 }
 
-}  // namespace tandem::test
+}  // namespace tandem::test::pointwise_rows

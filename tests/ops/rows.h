@@ -60,13 +60,30 @@ Cases one(std::initializer_list<Shape> shapes, Draw draw = Draw::kAny);
 Cases many(std::initializer_list<std::initializer_list<Shape>> lists,
            const std::vector<Draw>& draws = {});
 
-std::vector<Sample> core_rows();
-std::vector<Sample> selection_rows();
-std::vector<Sample> model_rows();
-std::vector<Sample> pointwise_rows();
-std::vector<Sample> matrix_rows();
-std::vector<Sample> ordering_rows();
-std::vector<Sample> spatial_rows();
-std::vector<Sample> functional_rows();
+// Each file has a namespace, since they use the same short names.
+namespace core_rows {
+std::vector<Sample> all();
+}
+namespace selection_rows {
+std::vector<Sample> all();
+}
+namespace model_rows {
+std::vector<Sample> all();
+}
+namespace pointwise_rows {
+std::vector<Sample> all();
+}
+namespace matrix_rows {
+std::vector<Sample> all();
+}
+namespace ordering_rows {
+std::vector<Sample> all();
+}
+namespace spatial_rows {
+std::vector<Sample> all();
+}
+namespace functional_rows {
+std::vector<Sample> all();
+}
 
 }  // namespace tandem::test

@@ -41,8 +41,9 @@ const std::vector<Sample>& samples() {
   static const std::vector<Sample> kSamples = [] {
     std::vector<Sample> all;
     for (const auto& rows :
-         {core_rows(), selection_rows(), model_rows(), pointwise_rows(),
-          matrix_rows(), ordering_rows(), functional_rows(), spatial_rows()}) {
+         {core_rows::all(), selection_rows::all(), model_rows::all(),
+          pointwise_rows::all(), matrix_rows::all(), ordering_rows::all(),
+          functional_rows::all(), spatial_rows::all()}) {
       all.insert(all.end(), rows.begin(), rows.end());
     }
     return all;

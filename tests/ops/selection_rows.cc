@@ -6,7 +6,7 @@
 #include "tests/ops/reference_layers.h"
 #include "tests/ops/rows.h"
 
-namespace tandem::test {
+namespace tandem::test::selection_rows {
 namespace {
 
 using enum Draw;
@@ -44,7 +44,7 @@ double norm(const Line& line) {
 
 }  // namespace
 
-std::vector<Sample> selection_rows() {
+std::vector<Sample> all() {
   using ref::largest, ref::reduce;
   constexpr DType kBool = DType::kBool, kInt64 = DType::kInt64;
   // clang-format off
@@ -122,4 +122,4 @@ std::vector<Sample> selection_rows() {
   // clang-format on
 }
 
-}  // namespace tandem::test
+}  // namespace tandem::test::selection_rows

@@ -7,7 +7,7 @@
 #include "tests/ops/reference_layers.h"
 #include "tests/ops/rows.h"
 
-namespace tandem::test {
+namespace tandem::test::spatial_rows {
 namespace {
 
 using enum nn::GridPadding;
@@ -136,7 +136,7 @@ Values affine_points(const Values& theta, double reach_x, double reach_y) {
 
 }  // namespace
 
-std::vector<Sample> spatial_rows() {
+std::vector<Sample> all() {
   // clang-format off
   return {
     // Convolutions.
@@ -185,4 +185,4 @@ std::vector<Sample> spatial_rows() {
   // clang-format on
 }
 
-}  // namespace tandem::test
+}  // namespace tandem::test::spatial_rows

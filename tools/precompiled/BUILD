@@ -10,6 +10,12 @@ cc_library(
     deps = ["@tandem_abseil"],
 )
 
+cc_library(
+    name = "tandem_headers",
+    hdrs = ["//:packaged_headers"],
+    deps = [":headers"],
+)
+
 [precompiled_header(
     name = name,
     copts = LIBRARY_COPTS,
@@ -38,12 +44,21 @@ precompiled_header(
 )
 
 precompiled_header(
+    name = "program",
+    copts = PERIPHERAL_COPTS,
+    header = "heavy.h",
+    with_tandem = True,
+    deps = [":tandem_headers"],
+)
+
+precompiled_header(
     name = "test",
     testonly = True,
     copts = TEST_COPTS,
     header = "test.h",
+    with_tandem = True,
     deps = [
-        ":headers",
+        ":tandem_headers",
         "@tandem_googletest//:gtest",
     ],
 )

@@ -11,6 +11,7 @@
 #include <deque>
 #include <functional>
 #include <list>
+#include <locale>
 #include <map>
 #include <memory>
 #include <mutex>

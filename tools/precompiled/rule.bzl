@@ -34,47 +34,55 @@ def _for_gcc(ctx, cc, header):
     )
     return out
 
-def _for_clang(ctx, cc, header):
-    def precompile(name, arguments, inputs):
+def _for_clang(ctx, cc):
+    chain = []
+
+    def extend(name, arguments):
         out = ctx.actions.declare_file("%s/%s.pch" % (ctx.label.name, name))
         ctx.actions.run(
             executable = ctx.file._clang,
             arguments = [
                 clang_flags(ctx, cc),
-                ctx.actions.args().add_all(ctx.attr.copts),
+                ctx.actions.args().add_all(ctx.attr.copts).add_all(chain[-1:], before_each = "-include-pch"),
                 "-w",
                 "-fpch-instantiate-templates",
                 "-xc++-header",
                 "-o" + out.path,
             ] + arguments,
-            inputs = depset(inputs, transitive = [cc.headers]),
+            inputs = depset(chain, transitive = [cc.headers]),
             outputs = [out],
             # It holds the paths of its sources, and a sandbox's do not last.
             execution_requirements = {"no-sandbox": "1"},
             mnemonic = "Precompile",
         )
-        return out
+        chain.append(out)
 
-    # These are other people's headers, and to walk their functions for each unit would take
-    # a quarter of clang-tidy's time. <memory> stays whole, since make_unique is what
-    # instantiates some of our class templates.
-    whole = precompile("memory", ["-include", "memory", "/dev/null"], [])
-    skipping = ["-include-pch", whole.path, "-Xclang", "-skip-function-bodies", header.path]
-    return ClangHeaderInfo(file = precompile("clang", skipping, [header, whole]), base = whole)
+    # To walk the functions of other people's headers for each unit would take a quarter of
+    # clang-tidy's time. <memory> stays whole, since make_unique is what instantiates some of
+    # our class templates.
+    extend("memory", ["-include", "memory", "/dev/null"])
+    extend("third_party", ["-Xclang", "-skip-function-bodies", ctx.file.header.path])
+
+    # The library's units, the demos and the benchmarks read tandem.h's functions already.
+    if ctx.attr.with_tandem and ctx.attr.testonly:
+        extend("tandem", ["-Xclang", "-skip-function-bodies", "-include", "tandem.h", "/dev/null"])
+    return ClangHeaderInfo(chain = chain)
 
 def _precompiled_header_impl(ctx):
     cc = cc_common.merge_compilation_contexts(
-        compilation_contexts = [dep[CcInfo].compilation_context for dep in ctx.attr.deps],
+        compilation_contexts = [dep[CcInfo].compilation_context for dep in ctx.attr.deps] +
+                               [cc_common.create_compilation_context(headers = depset([ctx.file.header]))],
     )
+    paths = [ctx.file.header.owner.package + "/" + ctx.file.header.basename] + (["tandem.h"] if ctx.attr.with_tandem else [])
     header = ctx.actions.declare_file(ctx.label.name + "/precompiled.h")
-    ctx.actions.symlink(output = header, target_file = ctx.file.header)
+    ctx.actions.write(header, "".join(['#include "%s"\n' % path for path in paths]))
     own = cc_common.create_compilation_context(
         headers = depset([header, _for_gcc(ctx, cc, header)]),
         quote_includes = depset([header.dirname]),
     )
     return [
         CcInfo(compilation_context = cc_common.merge_compilation_contexts(compilation_contexts = [own, cc])),
-        _for_clang(ctx, cc, header),
+        _for_clang(ctx, cc),
     ]
 
 precompiled_header = rule(
@@ -83,6 +91,7 @@ precompiled_header = rule(
         "copts": attr.string_list(),
         "deps": attr.label_list(providers = [CcInfo]),
         "header": attr.label(allow_single_file = True),
+        "with_tandem": attr.bool(doc = "Whether tandem.h follows the header."),
         "_clang": attr.label(default = "@tandem_conda//:bin/clang-22", allow_single_file = True),
     },
     fragments = ["cpp"],

@@ -118,7 +118,7 @@ TEST(MakeGridTest, Normalizes) {
 
 using std::string_literals::operator""s;
 
-Tensor loaded(const std::string& bytes, int64_t channels = 3) {
+Tensor decoded(const std::string& bytes, int64_t channels = 3) {
   const std::string path = new_folder() + "/picture.jpg";
   write_file(path, bytes);
   return load_image(path, {channels});
@@ -132,7 +132,7 @@ std::vector<int> pixels_of(const Tensor& image) {
 TEST(LoadImageTest, ReadsEveryKindOfPng) {
   for (bool interlaced : {false, true}) {
     const auto two_pixels = [&](int type, int depth, const std::string& row) {
-      return pixels_of(loaded(png_file(2, {row}, {type, depth, interlaced})));
+      return pixels_of(decoded(png_file(2, {row}, {type, depth, interlaced})));
     };
     EXPECT_THAT(two_pixels(0, 1, "\x40"), ElementsAre(0, 0, 0, 255, 255, 255));
     EXPECT_THAT(two_pixels(0, 4, "\x1f"),
@@ -147,11 +147,11 @@ TEST(LoadImageTest, ReadsEveryKindOfPng) {
     EXPECT_THAT(two_pixels(6, 8, "\1\2\3\0\4\5\6\7"s),
                 ElementsAre(1, 2, 3, 4, 5, 6));
     const Tensor tall =
-        loaded(png_file(2, {"\1\2", "\3\4", "\5\6"}, {0, 8, interlaced}), 1);
+        decoded(png_file(2, {"\1\2", "\3\4", "\5\6"}, {0, 8, interlaced}), 1);
     EXPECT_EQ(tall.shape(), Shape({1, 3, 2}));
     EXPECT_THAT(pixels_of(tall), ElementsAre(1, 2, 3, 4, 5, 6));
   }
-  EXPECT_THAT(pixels_of(loaded(png_file(2, {"\xff\0\0\0\xff\0"s}, {2}), 1)),
+  EXPECT_THAT(pixels_of(decoded(png_file(2, {"\xff\0\0\0\xff\0"s}, {2}), 1)),
               ElementsAre(76, 150));
 }
 
@@ -159,7 +159,7 @@ TEST(LoadImageTest, ReadsEveryKindOfJpeg) {
   for (bool progressive : {false, true}) {
     const auto expect = [&](const std::vector<uint8_t>& stored,
                             const std::vector<double>& rgb) {
-      const Tensor image = loaded(jpeg_file(19, 11, stored, progressive));
+      const Tensor image = decoded(jpeg_file(19, 11, stored, progressive));
       EXPECT_EQ(image.shape(), Shape({3, 11, 19}));
       EXPECT_THAT(image.select(2, 18).select(1, 10).to_vector<double>(),
                   testing::Pointwise(testing::DoubleNear(1), rgb));
@@ -177,20 +177,20 @@ constexpr const char* kSix = "nn/io/testdata/six.";
 TEST(LoadImageTest, ReadsTheOtherFormatsWholeOrNotAtAll) {
   for (const char* extension : {"bmp", "gif", "ppm", "tif", "webp"}) {
     const std::string bytes = read_file(std::string(kSix) + extension);
-    EXPECT_EQ(loaded(bytes).shape(), Shape({3, 2, 3})) << extension;
-    EXPECT_EQ(pixels_of(loaded(bytes)), arange(10, 190, 10).to_vector<int>())
+    EXPECT_EQ(decoded(bytes).shape(), Shape({3, 2, 3})) << extension;
+    EXPECT_EQ(pixels_of(decoded(bytes)), arange(10, 190, 10).to_vector<int>())
         << extension;
     for (size_t size = 20; size < bytes.size() - 10; size += 3) {
-      EXPECT_THAT([&] { loaded(bytes.substr(0, size)); },
+      EXPECT_THAT([&] { decoded(bytes.substr(0, size)); },
                   throws_with("picture.jpg", "cut off"))
           << extension << " " << size;
     }
   }
-  EXPECT_THAT(pixels_of(loaded("P1 2 1 1 0\n", 1)), ElementsAre(0, 255));
-  EXPECT_THAT(pixels_of(loaded("P5 2 1 1023\n\3\xff\1\0"s, 1)),
+  EXPECT_THAT(pixels_of(decoded("P1 2 1 1 0\n", 1)), ElementsAre(0, 255));
+  EXPECT_THAT(pixels_of(decoded("P5 2 1 1023\n\3\xff\1\0"s, 1)),
               ElementsAre(255, 64));
   std::string gif = read_file(std::string(kSix) + "gif");
-  EXPECT_THAT([&] { loaded(gif.replace(6, 4, "\0\x40\0\x40"s)); },
+  EXPECT_THAT([&] { decoded(gif.replace(6, 4, "\0\x40\0\x40"s)); },
               throws_with("16384 by 16384", "over the limit"));
 }
 
@@ -212,14 +212,14 @@ std::string bmp_file(uint32_t bits, uint32_t compression,
 
 TEST(LoadImageTest, ReadsEveryKindOfBmp) {
   const std::string palette = little_endian_words({0x010203, 0x040506});
-  EXPECT_THAT(pixels_of(loaded(bmp_file(8, 0, palette, "\1\0\0\0"s, 512))),
+  EXPECT_THAT(pixels_of(decoded(bmp_file(8, 0, palette, "\1\0\0\0"s, 512))),
               ElementsAre(4, 5, 6, 1, 2, 3));
-  EXPECT_THAT(pixels_of(loaded(bmp_file(8, 1, palette, "\2\1\0\1"s))),
+  EXPECT_THAT(pixels_of(decoded(bmp_file(8, 1, palette, "\2\1\0\1"s))),
               ElementsAre(4, 5, 6, 4, 5, 6));
-  EXPECT_THAT(pixels_of(loaded(bmp_file(16, 0, "", "\x00\x7c\x10\x02"s))),
+  EXPECT_THAT(pixels_of(decoded(bmp_file(16, 0, "", "\x00\x7c\x10\x02"s))),
               ElementsAre(255, 0, 0, 0, 131, 131));
   const std::string masks = little_endian_words({0xf800, 0x7e0, 0x1f});
-  EXPECT_THAT(pixels_of(loaded(bmp_file(16, 3, masks, "\x00\xf8\xe0\x07"s))),
+  EXPECT_THAT(pixels_of(decoded(bmp_file(16, 3, masks, "\x00\xf8\xe0\x07"s))),
               ElementsAre(255, 0, 0, 0, 255, 0));
 }
 
@@ -247,23 +247,23 @@ std::string tiled_tiff(uint32_t samples, uint32_t side, uint32_t format = 1) {
 }
 
 TEST(LoadImageTest, ReadsTiledTiffs) {
-  EXPECT_THAT(pixels_of(loaded(tiled_tiff(1, 48), 1)),
+  EXPECT_THAT(pixels_of(decoded(tiled_tiff(1, 48), 1)),
               ElementsAre(0, 1, 48, 49));
-  EXPECT_THAT(pixels_of(loaded(tiled_tiff(2, 32), 1)),
+  EXPECT_THAT(pixels_of(decoded(tiled_tiff(2, 32), 1)),
               ElementsAre(0, 2, 64, 66));
-  EXPECT_THAT([] { loaded(tiled_tiff(1, 16, 2)); },
+  EXPECT_THAT([] { decoded(tiled_tiff(1, 16, 2)); },
               throws_with("signed or real"));
 }
 
 TEST(LoadImageTest, ReadsEveryKindOfPnm) {
   for (const char* ending : {"", "\n"}) {  // Its first pixels are a space.
-    EXPECT_THAT(pixels_of(loaded("P4\n3 2\n\x20\x40"s + ending, 1)),
+    EXPECT_THAT(pixels_of(decoded("P4\n3 2\n\x20\x40"s + ending, 1)),
                 ElementsAre(255, 255, 0, 255, 0, 255));
   }
-  EXPECT_THAT(pixels_of(loaded("P1 3 1 010", 1)), ElementsAre(255, 0, 255));
-  EXPECT_THAT(pixels_of(loaded("P5 20 1 15\n" + std::string(20, 7), 1)),
+  EXPECT_THAT(pixels_of(decoded("P1 3 1 010", 1)), ElementsAre(255, 0, 255));
+  EXPECT_THAT(pixels_of(decoded("P5 20 1 15\n" + std::string(20, 7), 1)),
               testing::Each(119));
-  EXPECT_THAT([] { loaded("P2 2 1 9 1 x"); }, throws_with("not a number"));
+  EXPECT_THAT([] { decoded("P2 2 1 9 1 x"); }, throws_with("not a number"));
 }
 
 TEST(LoadImageTest, TurnsAPhotographUprightOnRequest) {
@@ -283,7 +283,7 @@ TEST(LoadImageTest, NeedsNothingAfterThePixelsOfAPng) {
   for (bool interlaced : {false, true}) {
     const std::string png = png_file(2, {"\1\2", "\3\4"}, {0, 8, interlaced});
     for (size_t lost = 1; lost <= kEndChunkBytes; ++lost) {
-      EXPECT_THAT(pixels_of(loaded(png.substr(0, png.size() - lost), 1)),
+      EXPECT_THAT(pixels_of(decoded(png.substr(0, png.size() - lost), 1)),
                   ElementsAre(1, 2, 3, 4));
     }
   }
@@ -292,7 +292,7 @@ TEST(LoadImageTest, NeedsNothingAfterThePixelsOfAPng) {
 TEST(LoadImageTest, WarnsOfADamagedJpeg) {
   const auto expect = [](const std::string& bytes, const char* cause) {
     EXPECT_THAT(warnings_of([&] {
-                  EXPECT_EQ(loaded(bytes).shape(), Shape({3, 64, 64}));
+                  EXPECT_EQ(decoded(bytes).shape(), Shape({3, 64, 64}));
                 }),
                 testing::AllOf(testing::HasSubstr("picture.jpg is damaged"),
                                testing::HasSubstr(cause)));
@@ -300,7 +300,7 @@ TEST(LoadImageTest, WarnsOfADamagedJpeg) {
   for (bool progressive : {false, true}) {
     const std::string jpeg = jpeg_file(64, 64, {1, 2, 3}, progressive);
     const size_t end = jpeg.size() - 2;
-    EXPECT_EQ(warnings_of([&] { loaded(jpeg + "trailer"); }), "");
+    EXPECT_EQ(warnings_of([&] { decoded(jpeg + "trailer"); }), "");
     expect(std::string(jpeg).erase(end - 1, 1), "premature end");
     expect(std::string(jpeg).insert(end, 20, 'x'), "extraneous bytes");
   }
@@ -308,7 +308,7 @@ TEST(LoadImageTest, WarnsOfADamagedJpeg) {
 
 TEST(LoadImageTest, NamesWhatItRefuses) {
   const auto expect = [](const std::string& bytes, const char* cause) {
-    EXPECT_THAT([&] { loaded(bytes); }, throws_with("picture.jpg", cause));
+    EXPECT_THAT([&] { decoded(bytes); }, throws_with("picture.jpg", cause));
   };
   std::string png = png_file(2, {"ab", "cd"}, {0});
   for (size_t size = 4; size < png.size() - kEndChunkBytes; ++size) {

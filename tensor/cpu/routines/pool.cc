@@ -38,7 +38,7 @@ class Pool final : public Executable {
       for (int64_t n = begin; n < end; ++n) {
         if (selects_) {
           select(values + n * large, images + n * large, out + n * small);
-        } else {
+        } else if constexpr (std::is_floating_point_v<T>) {
           scatter(values + n * small, images + n * large, out + n * large);
         }
       }
