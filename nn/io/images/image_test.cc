@@ -172,11 +172,11 @@ TEST(LoadImageTest, ReadsEveryKindOfJpeg) {
 
 // Pillow wrote these from 3 by 2 pixels, whose bytes are 10, 20 ... 180. The
 // last three have the EXIF orientation 6. tests/pytorch/files tries many more.
-constexpr const char* kSix = "nn/io/testdata/six.";
+constexpr const char* kSixStem = "nn/io/testdata/six.";
 
 TEST(LoadImageTest, ReadsTheOtherFormatsWholeOrNotAtAll) {
   for (const char* extension : {"bmp", "gif", "ppm", "tif", "webp"}) {
-    const std::string bytes = read_file(std::string(kSix) + extension);
+    const std::string bytes = read_file(std::string(kSixStem) + extension);
     EXPECT_EQ(decoded(bytes).shape(), Shape({3, 2, 3})) << extension;
     EXPECT_EQ(pixels_of(decoded(bytes)), arange(10, 190, 10).to_vector<int>())
         << extension;
@@ -189,7 +189,7 @@ TEST(LoadImageTest, ReadsTheOtherFormatsWholeOrNotAtAll) {
   EXPECT_THAT(pixels_of(decoded("P1 2 1 1 0\n", 1)), ElementsAre(0, 255));
   EXPECT_THAT(pixels_of(decoded("P5 2 1 1023\n\3\xff\1\0"s, 1)),
               ElementsAre(255, 64));
-  std::string gif = read_file(std::string(kSix) + "gif");
+  std::string gif = read_file(std::string(kSixStem) + "gif");
   EXPECT_THAT([&] { decoded(gif.replace(6, 4, "\0\x40\0\x40"s)); },
               throws_with("16384 by 16384", "over the limit"));
 }
@@ -268,7 +268,7 @@ TEST(LoadImageTest, ReadsEveryKindOfPnm) {
 
 TEST(LoadImageTest, TurnsAPhotographUprightOnRequest) {
   for (const char* extension : {"jpg", "png", "webp"}) {
-    const std::string path = std::string(kSix) + extension;
+    const std::string path = std::string(kSixStem) + extension;
     const Tensor stored = load_image(path);
     const Tensor upright = load_image(path, {.apply_exif_orientation = true});
     ASSERT_EQ(stored.shape(), Shape({3, 2, 3})) << extension;
