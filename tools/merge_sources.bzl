@@ -3,7 +3,7 @@
 Half of a build goes to reading the same headers for each file. The library's ordinary
 build pays that, so that it is incremental and finds a missing #include. Tests' own code
 does not, nor does a build under --config=merged. The price: two sources of one target
-may not define the same private name.
+share their private names.
 """
 
 load("@rules_cc//cc:defs.bzl", "cc_library")

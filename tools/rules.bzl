@@ -56,7 +56,7 @@ TEST_COPTS = _COPTS + select({
     "//conditions:default": [],
 }) + ["-O0"]
 
-# For tests' optimised helpers, and for the packages that no core test runs.
+# For tests' optimised helpers, demos, benchmarks and the packages that no core test runs.
 # --define=sanitize=library leaves them alone, so that .ci/run builds them once.
 PERIPHERAL_COPTS = _COPTS + ["-fopenmp"] + _OPTIMIZED + select({
     Label("//tools:sanitize_all"): _SANITIZED,

@@ -63,7 +63,7 @@ def _for_clang(ctx, cc):
     extend("memory", ["-include", "memory", "/dev/null"])
     extend("third_party", ["-Xclang", "-skip-function-bodies", ctx.file.header.path])
 
-    # The library's units, the demos and the benchmarks read tandem.h's functions already.
+    # A test need not walk tandem.h's functions again: the library, demos and benchmarks do.
     if ctx.attr.with_tandem and ctx.attr.testonly:
         extend("tandem", ["-Xclang", "-skip-function-bodies", "-include", "tandem.h", "/dev/null"])
     return ClangHeaderInfo(chain = chain)
@@ -73,7 +73,9 @@ def _precompiled_header_impl(ctx):
         compilation_contexts = [dep[CcInfo].compilation_context for dep in ctx.attr.deps] +
                                [cc_common.create_compilation_context(headers = depset([ctx.file.header]))],
     )
-    paths = [ctx.file.header.owner.package + "/" + ctx.file.header.basename] + (["tandem.h"] if ctx.attr.with_tandem else [])
+    paths = [ctx.label.package + "/" + ctx.file.header.basename]
+    if ctx.attr.with_tandem:
+        paths.append("tandem.h")
     header = ctx.actions.declare_file(ctx.label.name + "/precompiled.h")
     ctx.actions.write(header, "".join(['#include "%s"\n' % path for path in paths]))
     own = cc_common.create_compilation_context(
