@@ -21,4 +21,7 @@ using internal::array_of, internal::row_major, internal::wrap;
 using internal::attach_function, internal::track;
 using internal::fail, internal::wrap_dim;
 
+// The dimensions before the last two, which are those of the matrices.
+inline Shape batch_of(const Shape& of) { return {of.begin(), of.end() - 2}; }
+
 }  // namespace tandem

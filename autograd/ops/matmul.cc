@@ -7,8 +7,6 @@ namespace {
 
 using internal::matrix_product;
 
-Shape batch_of(const Shape& shape) { return {shape.begin(), shape.end() - 2}; }
-
 Shape with_matrix(Shape batch, int64_t rows, int64_t columns) {
   batch.push_back(rows);
   batch.push_back(columns);
@@ -17,19 +15,17 @@ Shape with_matrix(Shape batch, int64_t rows, int64_t columns) {
 
 // Both have at least two dimensions.
 Tensor batched_product(const Tensor& a, const Tensor& b) {
-  const Shape left = a.shape();
-  const Shape right = b.shape();
-  if (left.size() == 2 && right.size() == 2) {
+  if (a.dim() == 2 && b.dim() == 2) {
     return matrix_product(a, b);
   }
   const Shape batch =
-      broadcast_shapes("matmul", batch_of(left), batch_of(right));
+      broadcast_shapes("matmul", batch_of(a.shape()), batch_of(b.shape()));
   const int64_t count = internal::numel(batch);
   const int64_t m = a.size(-2);
   const int64_t k = a.size(-1);
   const int64_t n = b.size(-1);
   const Tensor product =
-      right.size() == 2
+      b.dim() == 2
           ? matrix_product(a.reshape({count * m, k}), b)
           : matrix_product(
                 a.expand(with_matrix(batch, m, k)).reshape({count, m, k}),

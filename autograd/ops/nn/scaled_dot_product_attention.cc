@@ -11,11 +11,6 @@ namespace {
 
 constexpr const char* kName = "scaled_dot_product_attention";
 
-Shape batch_of(const Tensor& x) {
-  const Shape& shape = x.shape();
-  return {shape.begin(), shape.end() - 2};
-}
-
 Shape with_matrix(Shape batch, int64_t rows, int64_t columns) {
   batch.push_back(rows);
   batch.push_back(columns);
@@ -97,8 +92,9 @@ Tensor scaled_dot_product_attention(const Tensor& query, const Tensor& key,
   }
   const int64_t queries = query.size(-2);
   const int64_t keys = key.size(-2);
-  const Shape scored = broadcast_shapes(kName, batch_of(query), batch_of(key));
-  const Shape batch = broadcast_shapes(kName, scored, batch_of(value));
+  const Shape scored =
+      broadcast_shapes(kName, batch_of(query.shape()), batch_of(key.shape()));
+  const Shape batch = broadcast_shapes(kName, scored, batch_of(value.shape()));
   Tensor bias;
   if (const Tensor& mask = options.attn_mask; mask.defined()) {
     if (mask.dtype() != DType::kBool && !is_floating(mask.dtype())) {

@@ -227,6 +227,11 @@ ConvAlgorithm choose_algorithm(const ConvProblem& problem, int threads) {
   if (suits_patches(problem)) {
     return ConvAlgorithm::kPatches;
   }
+  // oneDNN is slow at a strided 1x1 input gradient. Unfolding splits by images.
+  if (problem.op == Op::kConvInputGrad && s.taps() == 1 &&
+      s.window.groups == 1 && s.batch / 4 >= threads) {
+    return ConvAlgorithm::kUnfolded;
+  }
   return is_safe_for_onednn(problem.op, s) ? ConvAlgorithm::kDirect
                                            : ConvAlgorithm::kUnfolded;
 }

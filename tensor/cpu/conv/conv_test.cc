@@ -230,6 +230,8 @@ TEST(ConvAlgorithms, AreChosenByShape) {
   EXPECT_EQ(choices({{32, 48, 8, 8}, 96, {3, 2, 1}}), all(kDirect));
   EXPECT_EQ(choices({{32, 48, 12, 12}, 96, {3, 2, 1}}),
             std::vector({kDirect, kDirect, kPatches}));
+  EXPECT_EQ(choices({{8, 48, 8, 8}, 96, {1, 2}})[1], kUnfolded);
+  EXPECT_EQ(choices({{3, 48, 8, 8}, 96, {1, 2}})[1], kDirect);
   EXPECT_EQ(choices({{2, 44, 12, 12}, 96, halving}), all(kDirect));
   EXPECT_EQ(choices({{2, 48, 12, 12}, 48, {3, 2, 1, 1, 48}}), all(kDepthwise));
   EXPECT_EQ(choices({{2, 48, 12, 12}, 3, {5, 1, 2}}), all(kFewOutputs));
