@@ -82,14 +82,15 @@ enum class Op : uint8_t {
   // y[i] = factors[i] y[i - 1] + terms[i] along the middle dimension. Without
   // factors it is a running sum.
   kScan,
-  // (query [B, H, L, E], key [B, H, S, E], value [B, H, S, V]), then a bias
+  // (query [B, H, L, E], key [B, K, S, E], value [B, K, S, V]), then a mask
   // [B, H, L, S] if it has one, then the RNG's key and counter if it has
-  // dropout. It gives the result as [B, L, H, V], and [B, H, 2, L]: each
-  // query's log-sum-exp, kept as its largest score and the weight of that
-  // score.
+  // dropout. Each H / K heads of the query in a row share a key and a value.
+  // The mask is added to the scores, or is bool and true for the keys to see.
+  // It gives the result as [B, L, H, V], and [B, H, 2, L]: each query's
+  // log-sum-exp, kept as its largest score and the weight of that score.
   kAttention,
   // kAttention's inputs, the result's gradient [B, H, L, V], and its outputs,
-  // to the gradients [B, L, H, E], [B, S, H, E] and [B, S, H, V].
+  // to the gradients [B, L, H, E], [B, S, K, E] and [B, S, K, V].
   kAttentionGrad,
   // Pads or interpolates the middle two of [outer, height, width, inner].
   kResample,
@@ -140,6 +141,10 @@ struct AttentionAttributes {
   double dropout = 0;
   int64_t causal = 0;
   int64_t has_bias = 0;
+  // Whether only a vendor's fused kernel may run it, in a half type. That draws
+  // a dropout mask of its own, and keeps the log-sum-exp as a float32
+  // [B, H, 1, L].
+  int64_t fused = 0;
 };
 
 enum class Resampling : int64_t {
