@@ -188,7 +188,8 @@ GradientRule gradient_rule(Op op) {
     case kMatmulSum: case kPackMatrix: case kPackedMatmul:  // Passes make them.
     case kCheckRange:
     case kRecurrent:  // Its composite gives the gradients.
-    case kAttentionGrad:  // Its composite gives second derivatives.
+    case kCrossEntropy:
+    case kAttentionGrad: case kCrossEntropyGrad:  // Composites give second derivatives.
       return {};
   }
   // clang-format on

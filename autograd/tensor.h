@@ -144,6 +144,10 @@ class Tensor {
   Tensor to(Device device, DType dtype) const { return to(dtype).to(device); }
   Tensor to(const Tensor& other) const;  // Its type, and its device.
   Tensor type_as(const Tensor& other) const { return to(other); }
+  // A CPU tensor in page-locked memory, which a GPU reads with no copy on the
+  // host. It throws if there is no GPU.
+  Tensor pin_memory() const;
+  bool is_pinned() const;
 
   // New tensors, by default of this one's type and on its device.
   Tensor new_zeros(const Shape& shape, TensorOptions options = {}) const;

@@ -119,8 +119,8 @@ class CudaBackend final : public Backend {
 
   const DeviceLimits& limits() const override { return kLimits; }
 
-  bool multiplies_halves() const override {
-    return tandem::cuda::settings().half_tensor_cores;
+  bool takes_halves(Op routine) const override {
+    return is_product(routine) && tandem::cuda::settings().half_tensor_cores;
   }
 
   bool defers_checks() const override {

@@ -82,6 +82,8 @@ tandem_library(
         "ir/op_spec.cc",
         "ir/resampling.cc",
         "runtime/allocator.cc",
+        "runtime/arena.cc",
+        "runtime/arena.h",
         "runtime/fork.cc",
         "runtime/recycled.cc",
     ],

@@ -68,4 +68,18 @@ Tensor Tensor::to(Device device) const {
              : copy_of("to", *this, copy_to(array, device));
 }
 
+Tensor Tensor::pin_memory() const {
+  const Array& array = array_of(*this, "pin_memory");
+  if (!array.device().is_cpu()) {
+    fail("pin_memory: only a CPU tensor can be pinned, but this is on ",
+         array.device());
+  }
+  return is_pinned() ? *this : copy_of("pin_memory", *this, pinned_copy(array));
+}
+
+bool Tensor::is_pinned() const {
+  const auto& buffer = array_of(*this, "is_pinned").storage()->buffer;
+  return buffer != nullptr && buffer->is_pinned();
+}
+
 }  // namespace tandem

@@ -46,7 +46,7 @@ void Arguments::add(const Array& array, bool consumable) {
   }
   // A setting decides which ops a half type's products are.
   if (is_half(storage.dtype)) {
-    key.push_back(backend(storage.device).multiplies_halves() ? 1 : 0);
+    key.push_back(backend(storage.device).takes_halves(Op::kMatmul) ? 1 : 0);
   }
   storages.push_back({array.storage(), array.offset(), consumable});
   if (obstacle == nullptr) {

@@ -29,6 +29,8 @@ struct DataLoaderOptions {
   int64_t batch_size = 1;
   bool shuffle = false;
   int64_t num_workers = 0;  // Threads. With none, next() does the work itself.
+  // Puts batches in pinned memory, for quicker uploads, if there is a GPU.
+  bool pin_memory = false;
   bool drop_last = false;
   int64_t prefetch_factor = 2;  // Batches kept ready, for each worker.
   std::optional<uint64_t> seed;

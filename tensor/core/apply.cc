@@ -31,9 +31,9 @@ void execute_or_record(const OpCall& call) {
 
 // Whether the op takes a half type as it is.
 bool keeps_halves(const OpCall& call) {
-  if (is_product(call.op)) {
-    return backend(call.output().device()).multiplies_halves() &&
-           can_execute(call);
+  if (info(call.op).kind == OpKind::kRoutine &&
+      backend(call.output().device()).takes_halves(call.op)) {
+    return can_execute(call);
   }
   // A comparison rounds its operands: in a half type, x == 0.1 may hold.
   return call.op == Op::kCopy || call.op == Op::kGather ||

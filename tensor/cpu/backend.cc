@@ -47,8 +47,8 @@ class CpuBackend final : public Backend {
 
   const DeviceLimits& limits() const override { return kLimits; }
 
-  bool multiplies_halves() const override {
-    return has_bfloat16_instructions();
+  bool takes_halves(Op routine) const override {
+    return is_product(routine) && has_bfloat16_instructions();
   }
 
   std::unique_ptr<Executable> prepare(const OpSpec& routine) override {

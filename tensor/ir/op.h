@@ -92,6 +92,13 @@ enum class Op : uint8_t {
   // kAttention's inputs, the result's gradient [B, H, L, V], and its outputs,
   // to the gradients [B, L, H, E], [B, S, K, E] and [B, S, K, V].
   kAttentionGrad,
+  // (logits [N, C], int64 labels [N]) to each row's loss [N], and [N, 2]: its
+  // largest logit, and the sum of its exponentials relative to that. Both are
+  // float32 for a half type. Each row of logits is dense.
+  kCrossEntropy,
+  // kCrossEntropy's inputs, its second output, and the losses' gradient [N], to
+  // the logits' gradient [N, C]. Each row of that is dense.
+  kCrossEntropyGrad,
   // Pads or interpolates the middle two of [outer, height, width, inner].
   kResample,
   // One recurrent layer in one direction: (input [L, N, in], h [N, H]), an
@@ -145,6 +152,10 @@ struct AttentionAttributes {
   // a dropout mask of its own, and keeps the log-sum-exp as a float32
   // [B, H, 1, L].
   int64_t fused = 0;
+};
+
+struct CrossEntropyAttributes {
+  double label_smoothing = 0;
 };
 
 enum class Resampling : int64_t {
@@ -296,6 +307,8 @@ constexpr OpInfo describe(Op op) {
     case kScan:           return {"scan", kRoutine};
     case kAttention:      return {"attention", kRoutine};
     case kAttentionGrad:  return {"attention_grad", kRoutine};
+    case kCrossEntropy:   return {"cross_entropy", kRoutine};
+    case kCrossEntropyGrad: return {"cross_entropy_grad", kRoutine};
     case kResample:       return {"resample", kRoutine};
     case kRecurrent:      return {"recurrent", kRoutine};
     case kCheckRange:     return {.name = "check_range", .kind = kRoutine, .effect = kChecks};

@@ -88,7 +88,7 @@ inline DType result_dtype(Op op, DType dtype) {
   return info(op).typing == Typing::kBool ? DType::kBool : dtype;
 }
 
-// The routines that a back end may compute in a half type.
+// Matmuls and convolutions, for which hardware has half-type instructions.
 inline bool is_product(Op op) {
   return op == Op::kMatmul || op == Op::kConv || op == Op::kConvInputGrad ||
          op == Op::kConvWeightGrad;

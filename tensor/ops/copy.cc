@@ -11,6 +11,27 @@
 #include "tensor/runtime/thread_state.h"
 
 namespace tandem::internal {
+namespace {
+
+// The elements as one dense vector, in the order that they lie in.
+Array in_memory_order(const Array& array) {
+  return with_layout(array, dense_like(array.layout()))
+      .view(row_major({array.numel()}));
+}
+
+// Has the elements computed, for the host. `reader` names the graph break.
+void prepare_to_read(const Array& array, const char* reader) {
+  array.storage()->check_access(/*reads=*/true);
+  if (array.numel() == 0) {
+    return;
+  }
+  note_host_read();
+  if (array.storage()->pending()) {
+    current_recorder()->interrupt(reader);
+  }
+}
+
+}  // namespace
 
 void initialize(const Array& target, Operand source) {
   apply({Op::kCopy, target.dtype(), {&source, 1}, target});
@@ -38,30 +59,41 @@ Array copy(const Array& array, const Layout& layout, DType dtype) {
 
 Array copy_to(const Array& array, Device device) {
   check_fits(array.numel(), array.dtype(), Device::cpu());
-  const Layout layout = dense_like(array.layout());
-  const Array flat =
-      with_layout(array, layout).view(row_major({array.numel()}));
+  const Array flat = in_memory_order(array);
   constexpr const char* kName = "a copy to another device";
   std::vector<std::byte> staged;
-  using_host_memory(
-      kName, [&] { staged.resize(array.numel() * size_of(array.dtype())); });
-  download(flat, array.dtype(), staged.data(), kName);
+  const void* elements = nullptr;
+  if (flat.device().is_cpu() && flat.numel() > 0 && !has_foreign_bools(&flat)) {
+    prepare_to_read(flat, kName);
+    elements = flat.data();
+  } else {
+    using_host_memory(
+        kName, [&] { staged.resize(array.numel() * size_of(array.dtype())); });
+    download(flat, array.dtype(), staged.data(), kName);
+    elements = staged.data();
+  }
+  Array result = Array::upload(elements, flat.shape(), array.dtype(), device)
+                     .view(dense_like(array.layout()));
+  show_like(result, array);
+  return result;
+}
+
+Array pinned_copy(const Array& array) {
   Array result =
-      Array::upload(staged.data(), flat.shape(), array.dtype(), device)
-          .view(layout);
+      Array::blank(dense_like(array.layout()), array.dtype(), Device::cpu());
+  Storage& storage = *result.storage();
+  storage.buffer = make_recycled<Buffer>(
+      *backend(Device::cuda()).pinned_allocator(), storage.bytes());
+  download(in_memory_order(array), array.dtype(), storage.data(), "pin_memory");
   show_like(result, array);
   return result;
 }
 
 void download(const Array& array, DType dtype, void* elements,
               const char* reader) {
-  array.storage()->check_access(/*reads=*/true);
+  prepare_to_read(array, reader);
   if (array.numel() == 0) {
     return;
-  }
-  note_host_read();
-  if (array.storage()->pending()) {
-    current_recorder()->interrupt(reader);
   }
   const RecorderScope eager(nullptr);
   const Layout layout = row_major(array.shape());

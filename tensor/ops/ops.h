@@ -27,6 +27,7 @@ Array iota(const Shape& shape, DType dtype, Device device);
 // Always a new storage.
 Array copy(const Array& array, const Layout& layout, DType dtype);
 Array copy_to(const Array& array, Device device);
+Array pinned_copy(const Array& array);  // In host memory that a GPU can read.
 
 // Writes the elements to the host, row-major and converted to `dtype`. If they
 // are pending, the recording runs first, and is told that `reader` was why.

@@ -7,19 +7,21 @@
 #include <new>
 
 #include "tensor/fail.h"
+#include "tensor/runtime/arena.h"
 
 namespace tandem::internal {
 namespace {
 
-// Eight sizes to each power of two: at most an eighth is wasted, and batches of
-// nearly the same size share blocks.
-int64_t block_size(int64_t bytes) {
-  const auto step = std::max<int64_t>(
-      64, static_cast<int64_t>(std::bit_floor<uint64_t>(bytes) / 8));
-  return std::max((bytes + step - 1) & -step, step);
+// A device's driver hands out memory in pages of this size.
+constexpr int64_t kPageBytes = 2 << 20;
+constexpr int64_t kArenaStep = 4096;
+
+int64_t round_up(int64_t bytes, int64_t power_of_two) {
+  return (bytes + power_of_two - 1) & -power_of_two;
 }
 
-// Numbers those sizes, by their power of two and the next three bits.
+// Numbers the sizes of cached blocks, by their power of two and the next three
+// bits.
 size_t size_class(uint64_t block_bytes) {
   const size_t power = std::bit_width(block_bytes) - 1;
   return 8 * power + (block_bytes >> (power - 3) & 7);
@@ -36,6 +38,17 @@ Buffer::~Buffer() {
   }
 }
 
+bool Buffer::is_pinned() const {
+  return allocator_ != nullptr && allocator_->source_.pinned;
+}
+
+Allocator::Allocator(MemorySource source, int64_t min_cache_bytes)
+    : source_(std::move(source)),
+      cache_limit_(min_cache_bytes),
+      arena_(source_.on_host ? nullptr : std::make_unique<Arena>()) {}
+
+Allocator::~Allocator() { empty_cache(); }
+
 MemoryStats Allocator::stats() const {
   const std::lock_guard lock(mutex_);
   return stats_;
@@ -49,42 +62,41 @@ void Allocator::reset_peak() {
 void Allocator::empty_cache() {
   set_aside(0);
   shrink_cache(Lock(mutex_), 0);
+  shrink_arena();
 }
 
 void Allocator::set_aside(int64_t bytes) {
   const std::lock_guard lock(mutex_);
-  while (!aside_.empty()) {
-    const auto block = aside_.begin();
-    cache_.splice(cache_.end(), aside_, block);
-    offer(block);
-  }
+  end_setting_aside();
   room_aside_ = caching_ ? bytes : 0;
 }
 
 void Allocator::set_caching(bool caching) {
   Lock lock(mutex_);
   caching_ = caching;
-  shrink_cache(std::move(lock), 0);
+  lock.unlock();
+  empty_cache();
+}
+
+// The cache has eight sizes to each power of two: at most an eighth is wasted,
+// and batches of nearly the same size share blocks.
+int64_t Allocator::block_size(int64_t bytes) const {
+  const auto eighth = static_cast<int64_t>(std::bit_floor<uint64_t>(bytes) / 8);
+  return round_up(
+      std::max<int64_t>(bytes, 1),
+      is_in_arena(bytes) ? kArenaStep : std::max<int64_t>(64, eighth));
+}
+
+bool Allocator::is_in_arena(int64_t block_bytes) const {
+  return arena_ != nullptr && block_bytes >= kMinArenaBytes;
 }
 
 void* Allocator::acquire(int64_t bytes) {
   const int64_t size = block_size(bytes);
   Lock lock(mutex_);
-  void* data = nullptr;
-  if (auto& same_size = by_size_[size_class(size)]; !same_size.empty()) {
-    data = same_size.back()->data;
-    spare_.splice(spare_.begin(), cache_, same_size.back());
-    same_size.pop_back();
-    cached_bytes_ -= size;
-  } else {
-    lock.unlock();
-    data = source_.allocate(size);
-    if (data == nullptr) {
-      empty_cache();
-      data = source_.allocate(size);
-    }
-    lock.lock();
-  }
+  void* data = take_cached(size);
+  data = data != nullptr ? data : take_new(lock, size);
+  data = data != nullptr ? data : take_with_no_room(lock, size);
   if (data == nullptr) {
     fail_as<OutOfMemoryError>("out of memory: cannot allocate ", bytes,
                               " bytes; tensors hold ", stats_.live_bytes,
@@ -101,12 +113,50 @@ void* Allocator::acquire(int64_t bytes) {
   return data;
 }
 
+void* Allocator::take_cached(int64_t size) {
+  if (is_in_arena(size)) {
+    return arena_->take(size);
+  }
+  auto& same_size = by_size_[size_class(size)];
+  if (same_size.empty()) {
+    return nullptr;
+  }
+  void* data = same_size.back()->data;
+  spare_.splice(spare_.begin(), cache_, same_size.back());
+  same_size.pop_back();
+  cached_bytes_ -= size;
+  return data;
+}
+
+void* Allocator::take_new(Lock& lock, int64_t size) {
+  const int64_t whole = is_in_arena(size) ? round_up(size, kPageBytes) : size;
+  lock.unlock();
+  void* data = source_.allocate(whole);
+  lock.lock();
+  if (data == nullptr || !is_in_arena(size)) {
+    return data;
+  }
+  arena_->add({data, whole});
+  return arena_->take(size);
+}
+
+// Freeing is the last resort: on a GPU it waits, and costs the CUDA graphs.
+void* Allocator::take_with_no_room(Lock& lock, int64_t size) {
+  end_setting_aside();
+  if (void* data = take_cached(size)) {
+    return data;
+  }
+  lock.unlock();
+  empty_cache();
+  lock.lock();
+  return take_new(lock, size);
+}
+
 void Allocator::release(void* data, int64_t bytes) {
   const Block block{data, block_size(bytes)};
   expose(block, 0);
   Lock lock(mutex_);
   stats_.live_bytes -= bytes;
-  const bool goes_aside = block.bytes <= room_aside_;
   try {
     // All that `offer` will need, since it must not throw.
     auto& same_size = by_size_[size_class(block.bytes)];
@@ -115,25 +165,41 @@ void Allocator::release(void* data, int64_t bytes) {
       spare_.emplace_back();
     }
   } catch (const std::bad_alloc&) {  // A destructor called this.
+    if (is_in_arena(block.bytes)) {
+      return arena_->give_back(data);
+    }
     lock.unlock();
     expose(block, block.bytes);
     return source_.free(data, block.bytes);
   }
   spare_.front() = block;
-  Blocks& list = goes_aside ? aside_ : cache_;
-  list.splice(list.end(), spare_, spare_.begin());
-  if (goes_aside) {
+  if (block.bytes <= room_aside_) {
     room_aside_ -= block.bytes;
-    return;
+    return aside_.splice(aside_.end(), spare_, spare_.begin());
   }
-  offer(std::prev(cache_.end()));
-  if (const int64_t limit = caching_ ? cache_limit_ : 0;
-      cached_bytes_ > limit) {
-    shrink_cache(std::move(lock), limit);
+  offer(spare_, spare_.begin());
+  if (!caching_) {
+    lock.unlock();
+    empty_cache();
+  } else if (cached_bytes_ > cache_limit_) {
+    shrink_cache(std::move(lock), cache_limit_);
   }
 }
 
-void Allocator::offer(Blocks::iterator block) {
+void Allocator::end_setting_aside() {
+  while (!aside_.empty()) {
+    offer(aside_, aside_.begin());
+  }
+  room_aside_ = 0;
+}
+
+// Moves a block of `list` to where the next request will find it.
+void Allocator::offer(Blocks& list, Blocks::iterator block) {
+  if (is_in_arena(block->bytes)) {
+    arena_->give_back(block->data);
+    return spare_.splice(spare_.begin(), list, block);
+  }
+  cache_.splice(cache_.end(), list, block);
   auto& same_size = by_size_[size_class(block->bytes)];
   // On the host, the block freed last is the likeliest to be in a cache. On a
   // device, taking the lowest gives each training step the addresses of the one
@@ -159,6 +225,16 @@ void Allocator::shrink_cache(Lock lock, int64_t limit) {
   for (const Block& block : evicted) {
     expose(block, block.bytes);
     source_.free(block.data, block.bytes);
+  }
+}
+
+void Allocator::shrink_arena() {
+  Lock lock(mutex_);
+  const auto unused = arena_ != nullptr ? arena_->remove_unused()
+                                        : std::vector<Arena::Segment>();
+  lock.unlock();
+  for (const auto& [data, bytes] : unused) {
+    source_.free(data, bytes);
   }
 }
 

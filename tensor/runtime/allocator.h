@@ -1,6 +1,10 @@
 // A caching allocator. A training step asks for the same sizes again and again,
 // and a block fresh from the system costs a page fault for each page, so freed
-// blocks are kept for reuse, up to a bound. Thread-safe.
+// blocks are kept for reuse. Thread-safe.
+//
+// A block is reused for requests of about its own size. A device has less room
+// to spare, so there the large blocks come from an arena, which splits and
+// joins them. Its memory is given back only when there is none left.
 #pragma once
 
 #include <array>
@@ -17,6 +21,7 @@
 namespace tandem::internal {
 
 class Allocator;
+class Arena;
 
 // Owns a block of device memory.
 class Buffer {
@@ -34,6 +39,7 @@ class Buffer {
     return static_cast<T*>(data_);
   }
   int64_t bytes() const { return bytes_; }
+  bool is_pinned() const;
 
   // Another library sees it too, so it holds one storage's elements for good.
   bool shared = false;
@@ -53,15 +59,18 @@ struct MemorySource {
   bool on_host = true;
   // If set, it sees every block that is handed out, new or not.
   std::function<void(void* block, int64_t bytes)> prepare;
+  bool pinned = false;  // Host memory that a device can read by itself.
 };
 
 class Allocator {
  public:
+  // On a device, blocks of this size or more come from the arena.
+  static constexpr int64_t kMinArenaBytes = 2 << 20;
+
   // The cache holds at most as much as has been live at once, or
-  // `min_cache_bytes` if that is more.
-  Allocator(MemorySource source, int64_t min_cache_bytes)
-      : source_(std::move(source)), cache_limit_(min_cache_bytes) {}
-  ~Allocator() { empty_cache(); }
+  // `min_cache_bytes` if that is more. The arena has no such bound.
+  Allocator(MemorySource source, int64_t min_cache_bytes);
+  ~Allocator();
 
   MemoryStats stats() const;
   void reset_peak();
@@ -86,10 +95,20 @@ class Allocator {
   };
   using Blocks = std::list<Block>;
 
+  int64_t block_size(int64_t bytes) const;
+  bool is_in_arena(int64_t block_bytes) const;
+
   void* acquire(int64_t bytes);
+  // Each gives null if it has no block of that size.
+  void* take_cached(int64_t size);
+  void* take_new(Lock& lock, int64_t size);
+  void* take_with_no_room(Lock& lock, int64_t size);
+
   void release(void* data, int64_t bytes);
-  void offer(Blocks::iterator block);  // One that is in `cache_`.
+  void end_setting_aside();
+  void offer(Blocks& list, Blocks::iterator block);
   void shrink_cache(Lock lock, int64_t limit);
+  void shrink_arena();
   // Tells AddressSanitizer that only the first `bytes` may be touched.
   void expose(Block block, int64_t bytes) const;
 
@@ -100,6 +119,7 @@ class Allocator {
   int64_t cache_limit_;
   int64_t cached_bytes_ = 0;
   int64_t room_aside_ = 0;
+  const std::unique_ptr<Arena> arena_;  // Null on the host.
   Blocks spare_;  // Nodes to use again, so that a release needs no malloc.
   Blocks aside_;
   Blocks cache_;  // Longest unused first.

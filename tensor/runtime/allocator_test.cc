@@ -1,6 +1,8 @@
 #include "tensor/runtime/allocator.h"
 
+#include <bit>
 #include <cstdlib>
+#include <random>
 
 #include "gtest/gtest.h"
 #include "tensor/error.h"
@@ -60,6 +62,88 @@ TEST(Allocator, GivesADeviceTheSameAddressesWhateverTheOrderOfRelease) {
     return Buffer(allocator, 64).data();
   };
   EXPECT_EQ(lowest_after(true), lowest_after(false));
+}
+
+// A device whose memory is only addresses.
+class Card {
+ public:
+  static constexpr int64_t kMiB = 1 << 20;
+
+  explicit Card(int64_t mebibytes) : room_(mebibytes * kMiB) {}
+
+  MemorySource source() {
+    return {[this](int64_t bytes) -> void* {
+              if (bytes > room_) {
+                return nullptr;
+              }
+              room_ -= bytes;
+              // Neighbours, as a driver's blocks may be.
+              return std::bit_cast<void*>(std::exchange(next_, next_ + bytes));
+            },
+            [this](void*, int64_t bytes) {
+              room_ += bytes;
+              ++frees;
+            },
+            /*on_host=*/false};
+  }
+
+  int frees = 0;
+
+ private:
+  int64_t room_;
+  int64_t next_ = kMiB;
+};
+
+TEST(Allocator, ADeviceSplitsAndJoinsLargeBlocksAndFreesNone) {
+  Card card(100);
+  Allocator allocator(card.source(), 0);
+  const std::byte* whole = Buffer(allocator, 96 * Card::kMiB).data();
+  {
+    const Buffer first(allocator, 30 * Card::kMiB);
+    auto second = std::make_unique<Buffer>(allocator, 30 * Card::kMiB);
+    const Buffer third(allocator, 30 * Card::kMiB);
+    EXPECT_EQ(second->data(), whole + 30 * Card::kMiB);
+    second = nullptr;
+    // The smallest piece that fits, and not the first.
+    EXPECT_EQ(Buffer(allocator, 5 * Card::kMiB).data(),
+              whole + 90 * Card::kMiB);
+  }
+  EXPECT_EQ(Buffer(allocator, 96 * Card::kMiB).data(), whole);
+  EXPECT_EQ(card.frees, 0);
+}
+
+TEST(Allocator, ABlockNeverSpansTwoSegments) {
+  Card card(100);
+  Allocator allocator(card.source(), 0);
+  const Buffer kept(allocator, 10 * Card::kMiB);
+  {
+    const Buffer first(allocator, 40 * Card::kMiB);
+    const Buffer second(allocator, 40 * Card::kMiB);
+  }
+  const Buffer both(allocator, 80 * Card::kMiB);
+  EXPECT_EQ(card.frees, 2);
+  EXPECT_THROW(Buffer(allocator, 11 * Card::kMiB), OutOfMemoryError);
+}
+
+TEST(Allocator, LargeBlocksNeverOverlap) {
+  Card card(4000);
+  Allocator allocator(card.source(), 0);
+  std::mt19937 rng(0);
+  std::array<std::unique_ptr<Buffer>, 40> held;
+  for (int turn = 0; turn < 2000; ++turn) {
+    allocator.set_aside(turn % 3 * 20 * Card::kMiB);
+    auto& replaced = held[rng() % held.size()];
+    replaced = nullptr;
+    auto made = std::make_unique<Buffer>(allocator, rng() % (40 * Card::kMiB));
+    for (const auto& other : held) {
+      ASSERT_TRUE(other == nullptr ||
+                  other->data() + other->bytes() <= made->data() ||
+                  made->data() + made->bytes() <= other->data());
+    }
+    replaced = std::move(made);
+  }
+  held = {};
+  EXPECT_NO_THROW(Buffer(allocator, 4000 * Card::kMiB));
 }
 
 TEST(Allocator, CountsLiveBytesAndNotTheCache) {

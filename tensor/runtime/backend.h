@@ -71,6 +71,9 @@ class Backend {
   virtual void download(const void* device, void* host, int64_t bytes) = 0;
   virtual void synchronize() {}  // Waits for work that runs later.
 
+  // Host memory that `upload` need not copy first. Null if there is none.
+  virtual Allocator* pinned_allocator() { return nullptr; }
+
   virtual std::unique_ptr<Executable> prepare(const Kernel& kernel) = 0;
   // Returns null to decline a routine, or these types or layouts of it. The
   // routine's composite then runs in its place.
@@ -80,9 +83,9 @@ class Backend {
 
   virtual const DeviceLimits& limits() const = 0;
 
-  // Whether to offer this back end matmuls and convolutions in a half type.
-  // Other routines reach it widened, except those that only move elements.
-  virtual bool multiplies_halves() const = 0;
+  // Whether to offer this back end a routine in a half type. If not, or if it
+  // declines, the routine reaches it widened, unless it only moves elements.
+  virtual bool takes_halves(Op routine) const = 0;
 
   // Whether a compiled call should leave its checks of data to a queue.
   virtual bool defers_checks() const { return false; }

@@ -42,6 +42,10 @@ struct DeviceLimits {
   // What kPackMatrix makes of a matmul's right operand, if packing it ahead
   // would save time. Null without that routine and kPackedMatmul.
   std::optional<OperandType> (*packed_type)(const OpSpec& matmul) = nullptr;
+
+  // What a matmul's leading dimensions should be a multiple of, or 1 if padding
+  // would not pay. Null if it never does.
+  int64_t (*leading_multiple)(const OpSpec& matmul) = nullptr;
 };
 
 }  // namespace tandem::internal
