@@ -1,4 +1,4 @@
-load("//tools:rules.bzl", "HIGHWAY_COPTS", "tandem_binary", "tandem_library")
+load("//tools:rules.bzl", "HIGHWAY_COPTS", "tandem_binary", "tandem_library", "tandem_test")
 
 tandem_library(
     name = "gpt",
@@ -11,12 +11,15 @@ tandem_library(
 tandem_library(
     name = "workloads",
     srcs = [
-        "learner.h",
         "models.cc",
         "models.h",
         "workloads.cc",
     ],
-    hdrs = ["workloads.h"],
+    hdrs = [
+        "blocks.h",
+        "learner.h",
+        "workloads.h",
+    ],
     visibility = [
         "//tests:__subpackages__",
         "//tests/cuda:__subpackages__",
@@ -29,10 +32,32 @@ tandem_library(
 )
 
 tandem_library(
+    name = "real_size",
+    srcs = ["real_size.cc"],
+    hdrs = ["real_size.h"],
+    visibility = ["//tests/cuda:__subpackages__"],
+    deps = [
+        ":gpt",
+        ":workloads",
+        "//:tandem",
+        "//demos:nets",
+    ],
+)
+
+tandem_test(
+    name = "real_size_test",
+    deps = [
+        ":real_size",
+        "//:tandem",
+    ],
+)
+
+tandem_library(
     name = "steps_main",
     srcs = ["steps.cc"],
     visibility = ["//tests/cuda:__subpackages__"],
     deps = [
+        ":real_size",
         ":workloads",
         "//:tandem",
         "//cuda",

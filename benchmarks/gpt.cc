@@ -1,14 +1,18 @@
 #include "benchmarks/gpt.h"
 
+#include <utility>
+
 #include "autograd/recompute.h"
 
 namespace tandem::benchmarks {
 namespace {
 
 struct TokensAndPlaces : nn::Layer {
-  TokensAndPlaces(int64_t vocabulary, int64_t length, int64_t width)
-      : tokens(add_module("tokens", nn::Embedding(vocabulary, width))),
-        places(add_module("places", nn::Embedding(length, width))) {}
+  explicit TokensAndPlaces(const GptSizes& sizes)
+      : tokens(
+            add_module("tokens", nn::Embedding(sizes.vocabulary, sizes.width))),
+        places(add_module("places", nn::Embedding(sizes.length, sizes.width))) {
+  }
 
   Tensor forward(const Tensor& text) const override {
     const Tensor x = tokens(text);
@@ -48,16 +52,32 @@ struct TransformerBlock : nn::Layer {
   nn::Sequential& mlp;
 };
 
+nn::Sequential without_head(TokensAndPlaces embeddings, const GptSizes& sizes) {
+  nn::Sequential net(std::move(embeddings));
+  for (int64_t layer = 0; layer < sizes.layers; ++layer) {
+    net.append(TransformerBlock(sizes.width, sizes.heads));
+  }
+  net.append(nn::LayerNorm({sizes.width}));
+  return net;
+}
+
 }  // namespace
 
 nn::Sequential make_gpt(const GptSizes& sizes) {
-  const auto [batch, length, width, heads, layers, vocabulary] = sizes;
-  nn::Sequential net(TokensAndPlaces(vocabulary, length, width));
-  for (int64_t layer = 0; layer < layers; ++layer) {
-    net.append(TransformerBlock(width, heads));
-  }
-  net.append(nn::LayerNorm({width}));
-  net.append(nn::Linear(width, vocabulary));
+  nn::Sequential net = without_head(TokensAndPlaces(sizes), sizes);
+  net.append(nn::Linear(sizes.width, sizes.vocabulary));
+  return net;
+}
+
+nn::Sequential make_tied_gpt(const GptSizes& sizes) {
+  TokensAndPlaces embeddings(sizes);
+  // With the default of 1, the first logits would be in the hundreds.
+  constexpr double kDeviation = 0.02;
+  nn::init::normal_(embeddings.tokens.weight, 0, kDeviation);
+  nn::init::normal_(embeddings.places.weight, 0, kDeviation);
+  nn::Linear head(embeddings.tokens.weight);
+  nn::Sequential net = without_head(std::move(embeddings), sizes);
+  net.append(std::move(head));
   return net;
 }
 

@@ -16,6 +16,10 @@ struct GptSizes {
 // The embeddings, a block for each layer, a norm and a linear head.
 nn::Sequential make_gpt(const GptSizes& sizes);
 
+// The same as GPT-2 has it: the head has no bias, and its weight is the tokens'
+// embedding.
+nn::Sequential make_tied_gpt(const GptSizes& sizes);
+
 // The parameters' gradients, for predicting each token of `text` from those
 // before it.
 Tensors gpt_gradients(const nn::Sequential& gpt, const Tensor& text,

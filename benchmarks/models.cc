@@ -2,31 +2,13 @@
 
 #include <utility>
 
+#include "benchmarks/blocks.h"
 #include "benchmarks/gpt.h"
 #include "benchmarks/learner.h"
 #include "tandem.h"
 
 namespace tandem::benchmarks {
 namespace {
-
-// after(body(x) + shortcut(x)). An empty Sequential changes nothing.
-struct Residual : nn::Layer {
-  explicit Residual(nn::Sequential body,
-                    nn::Sequential shortcut = nn::Sequential(),
-                    nn::Sequential after = nn::Sequential())
-      : body(add_module("body", std::move(body))),
-        shortcut(add_module("shortcut", std::move(shortcut))),
-        after(add_module("after", std::move(after))) {}
-
-  Tensor forward(const Tensor& x) const override {
-    const Tensor change = body(x);
-    return after(change + shortcut(x));
-  }
-
-  nn::Sequential& body;
-  nn::Sequential& shortcut;
-  nn::Sequential& after;
-};
 
 // Language models.
 
@@ -94,16 +76,6 @@ Step train_recurrent(Device device) {
 }
 
 // Picture classifiers.
-
-nn::Sequential conv_norm(int64_t in, int64_t out, int64_t kernel,
-                         int64_t stride = 1, int64_t groups = 1) {
-  return nn::Sequential(nn::Conv2d(in, out, kernel,
-                                   {.stride = stride,
-                                    .padding = kernel / 2,
-                                    .groups = groups,
-                                    .bias = false}),
-                        nn::BatchNorm2d(out));
-}
 
 // `net` gives pictures of `width` channels.
 Step classify(Device device, nn::Sequential net, int64_t width,

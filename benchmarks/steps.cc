@@ -10,15 +10,20 @@
 // does. There it also reports the host's share of a step, as `host_ms`, and for
 // each compiled step the `graphs` launched, their `builds`, the nodes that
 // needed `updates`, and the builds and updates that were `refused`.
+//
+// The workloads of real_size.h run only if --benchmark_filter or --profile
+// spells out their names, as in --benchmark_filter='gpt2|resnet50'.
 #include <algorithm>
 #include <chrono>
 #include <functional>
 #include <iostream>
 #include <map>
+#include <string>
 #include <vector>
 
 #include "absl/flags/flag.h"
 #include "benchmark/benchmark.h"
+#include "benchmarks/real_size.h"
 #include "benchmarks/workloads.h"
 #include "cuda/backend.h"
 #include "demos/support/cli.h"
@@ -32,6 +37,8 @@ ABSL_FLAG(
 ABSL_FLAG(bool, conv_benchmark, true,
           "On a GPU, chooses cuDNN's engines by timing, as the peers do.");
 ABSL_FLAG(int, wait_every, 20, "On a GPU, the steps between two waits for it.");
+ABSL_FLAG(int64_t, batch, 0,
+          "The batch of gpt2, resnet50 and dcgan64. With 0, each has its own.");
 
 namespace tandem::benchmarks {
 namespace {
@@ -128,12 +135,29 @@ void profile(const Workload& workload, Device device) {
   std::cout << profiler.table();
 }
 
+// The ordinary workloads, and the real-size ones whose names are in `request`.
+std::vector<Workload> workloads_for(const std::string& request) {
+  const int64_t batch = absl::GetFlag(FLAGS_batch);
+  if (batch < 0) {
+    throw Error("--batch may not be negative, but is " + std::to_string(batch));
+  }
+  std::vector<Workload> all = workloads();
+  for (const RealSizeWorkload& real : kRealSizeWorkloads) {
+    if (request.find(real.name) != std::string::npos) {
+      all.push_back({real.name, [=](Device device) {
+                       return real.make(device, batch > 0 ? batch : real.batch);
+                     }});
+    }
+  }
+  return all;
+}
+
 void run() {
   const Device device = demos::device_from_flag();
   const AutocastGuard autocast(demos::precision_from_flag());
   cuda::set_settings({.conv_benchmark = absl::GetFlag(FLAGS_conv_benchmark)});
   if (const std::string name = absl::GetFlag(FLAGS_profile); !name.empty()) {
-    const std::vector<Workload> all = workloads();
+    const std::vector<Workload> all = workloads_for(name);
     const auto found = std::ranges::find(all, name, &Workload::name);
     if (found == all.end()) {
       throw Error("--profile: there is no workload '" + name + "'");
@@ -145,7 +169,8 @@ void run() {
                 std::to_string(count));
   }
   benchmark::AddCustomContext("device", demos::describe(device));
-  for (const Workload& workload : workloads()) {
+  for (const Workload& workload :
+       workloads_for(benchmark::GetBenchmarkFilter())) {
     for (bool compiled : {false, true}) {
       benchmark::RegisterBenchmark(
           workload.name + (compiled ? "/compiled" : "/eager"), measure,

@@ -1,7 +1,6 @@
 #include "benchmarks/workloads.h"
 
 #include <memory>
-#include <utility>
 
 #include "benchmarks/learner.h"
 #include "benchmarks/models.h"
@@ -12,11 +11,6 @@ namespace tandem::benchmarks {
 namespace {
 
 constexpr int64_t kBatch = 64;
-
-Tensor bce(const Tensor& logits, double target) {
-  return nn::binary_cross_entropy_with_logits(logits,
-                                              full_like(logits, target));
-}
 
 Step seed(Device device) {
   const auto conv = [&] {
@@ -58,24 +52,6 @@ Step actor_critic(Device device) {
     });
     critic->net.requires_grad_(true);
     return Tensors{critic_loss, actor_loss};
-  };
-}
-
-Step gan(nn::Sequential generator, nn::Sequential discriminator, Tensor real,
-         const Shape& noise) {
-  const Device device = real.device();
-  return [g = learner(device, std::move(generator)),
-          d = learner(device, std::move(discriminator)), real = std::move(real),
-          noise, device] {
-    const Tensor fake = g->net(randn(noise, {.device = device}));
-    const Tensor d_loss = d->descend([&] {
-      const Tensor real_loss = bce(d->net(real), 1);
-      return real_loss + bce(d->net(fake.detach()), 0);
-    });
-    d->net.requires_grad_(false);
-    const Tensor g_loss = g->descend([&] { return bce(d->net(fake), 1); });
-    d->net.requires_grad_(true);
-    return Tensors{d_loss, g_loss};
   };
 }
 

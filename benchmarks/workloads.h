@@ -16,7 +16,7 @@ using Step = std::function<Tensors()>;
 
 struct Workload {
   std::string name;
-  Step (*make)(Device device);
+  std::function<Step(Device device)> make;
 };
 
 std::vector<Workload> workloads();
