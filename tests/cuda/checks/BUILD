@@ -1,3 +1,4 @@
+load("//tests/cuda/emulator:environment.bzl", "CUDA_ENVIRONMENT")
 load("//tools:rules.bzl", "tandem_binary", "tandem_library", "tandem_test")
 
 package(
@@ -72,12 +73,14 @@ tandem_test(
         "emulated.cc",
         "emulated_main.cc",
     ],
+    env_inherit = CUDA_ENVIRONMENT,
     deps = [
         ":checks",
         "//benchmarks:gpt",
         "//benchmarks:workloads",
         "//nn/io:test_files",
         "//tests/cuda/emulator",
+        "//tests/cuda/emulator:needs_nvrtc",
     ],
 )
 
@@ -85,15 +88,7 @@ tandem_test(
     name = "nvidia_test",
     size = "large",
     data = ["h100.json"],
-    env_inherit = [
-        "CONDA_PREFIX",
-        "CUDA_HOME",
-        "LD_LIBRARY_PATH",
-        "TANDEM_CACHE",
-        "TANDEM_CUDA_PATH",
-        "TANDEM_REQUIRE_CUDA_LIBRARIES",
-        "VIRTUAL_ENV",
-    ],
+    env_inherit = CUDA_ENVIRONMENT,
     shard_count = 2,  # One for each architecture.
     deps = [
         ":op_table",
@@ -107,7 +102,6 @@ tandem_test(
         "//demos:dcgan_main",
         "//demos:wgan_gp_main",
         "//nn/io:test_files",
-        "//tensor:cache_folder",
         "//tests/cuda/emulator",
         "@tandem_abseil",
     ],
@@ -145,5 +139,6 @@ sh_test(
         ":emulated_test",
         "//cuda:gpu_check_bundle",
     ],
+    env_inherit = CUDA_ENVIRONMENT,
     tags = ["manual"],
 )

@@ -1,5 +1,5 @@
-// Runs the checks on the emulator three times: as a rehearsal, whose results
-// mean nothing, and then once in each order of threads.
+// Runs the checks on the emulator twice. The first round is a rehearsal, whose
+// results mean nothing: it collects the kernels, to be compiled together.
 #include <iostream>
 #include <optional>
 
@@ -16,12 +16,9 @@ class Rounds : public testing::EmptyTestEventListener {
  private:
   void OnTestIterationStart(const testing::UnitTest& /*tests*/,
                             int round) override {
-    constexpr const char* kTitles[] = {"Rehearsal", "Threads in order",
-                                       "Threads in reverse"};
-    std::cout << "== " << kTitles[round]
+    std::cout << (round == 0 ? "== Rehearsal" : "== Checks")
               << std::endl;  // NOLINT(performance-avoid-endl)
     emulator::set_rehearsing(round == 0);
-    emulator::set_reversed(round == 2);
     ignoring_.reset();
     if (round == 0) {
       ignoring_.emplace(Reporter::INTERCEPT_ALL_THREADS, &ignored_);
@@ -38,7 +35,7 @@ class Rounds : public testing::EmptyTestEventListener {
 
 int main(int argc, char** argv) {
   testing::InitGoogleTest(&argc, argv);
-  GTEST_FLAG_SET(repeat, 3);
+  GTEST_FLAG_SET(repeat, 2);
   testing::UnitTest::GetInstance()->listeners().Append(
       new tandem::test::Rounds);
   return RUN_ALL_TESTS();

@@ -15,7 +15,6 @@
 #include "cuda/routines/conv_plan.h"
 #include "cuda/runtime/functions.h"
 #include "nn/io/test_files.h"
-#include "tensor/runtime/cache_folder.h"
 #include "tests/cuda/checks/op_table.h"
 #include "tests/cuda/emulator/emulator.h"
 
@@ -87,16 +86,6 @@ class Nvidia : public testing::Test {
     if (!emulator::kernel_sources().empty()) {
       return;  // Another suite has rehearsed.
     }
-    // The user's cache may have the libraries, but must not get emulated
-    // kernels.
-    const char* chosen = std::getenv("TANDEM_CUDA_PATH");
-    setenv("TANDEM_CUDA_PATH",
-           absl::StrCat(chosen != nullptr ? chosen : "", ":",
-                        (*cache_folder() / "cuda").string())
-               .c_str(),
-           1);
-    setenv("TANDEM_CACHE", test::new_folder().c_str(), 1);
-
     emulator::set_rehearsing(true);
     for (const test::Sample& sample : test::samples()) {
       test::check_on_gpu(sample);

@@ -1,4 +1,5 @@
 load("//tools:rules.bzl", "tandem_library", "tandem_test")
+load(":environment.bzl", "CUDA_ENVIRONMENT")
 
 package(default_testonly = True)
 
@@ -8,6 +9,7 @@ tandem_library(
         "attributes.h",
         "convolution.cc",
         "convolution.h",
+        "counting.cc",
         "cublas.cc",
         "cudnn.cc",
         "driver.cc",
@@ -18,44 +20,62 @@ tandem_library(
         "modules.cc",
         "modules.h",
         "nvrtc.cc",
-        "shim.h",
-        "shim.inc",
-        "threads.cc",
-        "threads.h",
+        "traffic.cc",
+        "traffic.h",
     ],
     hdrs = ["emulator.h"],
-    local_defines = ['TANDEM_COMPILER=\\"$(CC)\\"'],
-    toolchains = ["@bazel_tools//tools/cpp:current_cc_toolchain"],
     visibility = ["//tests/cuda:__subpackages__"],
     deps = [
+        "//cuda:gpu",
         "//cuda/api",
         "//cuda/device:sources",
+        "//tensor:cache_folder",
         "//tensor:ir",
         "//tests/cpu:convolution",
+        "//tests/cuda/ptx",
         "@tandem_abseil",
     ],
 )
 
-genrule(
-    name = "embed_shim",
-    srcs = ["shim.h"],
-    outs = ["shim.inc"],
-    cmd = """(printf 'R"source('; cat $<; echo ')source"') >$@""",
+tandem_library(
+    name = "needs_nvrtc",
+    srcs = ["needs_nvrtc.cc"],
+    optimize = False,
+    visibility = ["//tests/cuda:__subpackages__"],
+    deps = [
+        "//cuda/api",
+        "@tandem_googletest//:gtest",
+    ],
 )
 
 tandem_library(
     name = "device_code",
     srcs = [
+        "cuda_builtins.h",
         "device_code.cc",
-        "shim.h",
     ],
     deps = ["//cuda/device:headers"],
 )
 
 tandem_test(
     name = "emulator_test",
+    env_inherit = CUDA_ENVIRONMENT,
     deps = [
         ":emulator",
+        ":needs_nvrtc",
+        "//:tandem",
+        "//cuda:gpu",
+    ],
+)
+
+tandem_test(
+    name = "counting_test",
+    env_inherit = CUDA_ENVIRONMENT,
+    deps = [
+        ":emulator",
+        ":needs_nvrtc",
+        "//:tandem",
+        "//cuda",
         "//cuda:gpu",
     ],
 )

@@ -151,6 +151,17 @@ void Convolution::run(const Context& context,
        : convolve<double>)(*this, context, pointers, tf32);
 }
 
+std::vector<Operand> Convolution::operands(
+    const std::array<void*, 3>& pointers) const {
+  std::vector<Operand> all;
+  for (const Role role : {kX, kW, kY}) {
+    all.push_back({pointers[role],
+                   numel(tensors[role].layout.shape) * size_of(dtype),
+                   role == written});
+  }
+  return all;
+}
+
 OpSpec Convolution::as_spec() const {
   const auto operand = [&](Role role) {
     return OperandType{dtype, false, tensors[role].layout};

@@ -24,6 +24,7 @@ struct Convolution {
   // `pointers` are device addresses, by role.
   void run(const Context& context, const std::array<void*, 3>& pointers,
            bool tf32) const;
+  std::vector<Operand> operands(const std::array<void*, 3>& pointers) const;
 
   OpSpec as_spec() const;
 

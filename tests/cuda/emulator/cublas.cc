@@ -1,6 +1,7 @@
 // cuBLAS, as column-major loops that check what its manual demands.
 #include "cuda/api/cublas.h"
 
+#include <algorithm>
 #include <type_traits>
 
 #include "tensor/ir/half.h"
@@ -17,7 +18,7 @@ namespace {
 struct Handle {
   emulator::Context* context;
   CUstream stream = nullptr;
-  bool has_workspace = false;
+  void* workspace = nullptr;
   bool tf32 = false;
   bool warm = false;
 };
@@ -41,6 +42,11 @@ struct Matrices {
     row_step = plain ? 1 : leading;
     column_step = plain ? leading : 1;
     extent = at(batch - 1, rows - 1, columns - 1) + 1;
+    elements = std::min(extent, int64_t{batch} * rows * columns);
+  }
+
+  emulator::Operand as_operand(bool is_written = false) const {
+    return {device, elements * int64_t{sizeof(T)}, is_written};
   }
 
   int64_t at(int64_t matrix, int64_t row, int64_t column) const {
@@ -48,7 +54,7 @@ struct Matrices {
   }
 
   const T* device;
-  int64_t spacing, row_step, column_step, extent;
+  int64_t spacing, row_step, column_step, extent, elements;
 };
 
 template <class T, class Scale>
@@ -62,7 +68,7 @@ cublasStatus_t gemm(cublasHandle_t handle, cublasOperation_t op_a,
   Handle& state = handle_of(handle);
   Queue& queue = Queue::of(state.stream);
   require(m > 0 && n > 0 && k > 0 && batch > 0, "a product must not be empty");
-  require(!queue.captured || (state.has_workspace && state.warm),
+  require(!queue.captured || (state.workspace != nullptr && state.warm),
           "a captured product needs a workspace and a warm-up");
   state.warm = true;
   const Matrices<T> a(a_data, op_a, m, k, lda, stride_a, batch);
@@ -95,7 +101,14 @@ cublasStatus_t gemm(cublasHandle_t handle, cublasOperation_t op_a,
                   result = convert<T>(alpha * sum +
                                       (beta == 0 ? 0 : beta * read(result)));
                 }
-              }});
+              },
+              {a.as_operand(),
+               b.as_operand(),
+               c.as_operand(/*is_written=*/true),
+               {c_data, *beta == 0 ? 0 : c.as_operand().bytes},
+               {state.workspace, 0, /*is_written=*/true}},
+              /*is_misaligned_matmul=*/1.0 * batch * m * n * k > 1e9 &&
+                  (lda | ldb | ldc) % 8 != 0});
   return CUBLAS_STATUS_SUCCESS;
 }
 
@@ -119,7 +132,7 @@ const char* cublasGetStatusName(cublasStatus_t /*status*/) {
 
 cublasStatus_t cublasSetStream(cublasHandle_t handle, cudaStream_t stream) {
   handle_of(handle).stream = stream;
-  handle_of(handle).has_workspace = false;
+  handle_of(handle).workspace = nullptr;
   return CUBLAS_STATUS_SUCCESS;
 }
 
@@ -127,7 +140,7 @@ cublasStatus_t cublasSetWorkspace(cublasHandle_t handle, void* workspace,
                                   size_t bytes) {
   const auto lock = emulator::lock_machine();
   handle_of(handle).context->resolve(workspace, bytes, 256);
-  handle_of(handle).has_workspace = true;
+  handle_of(handle).workspace = workspace;
   return CUBLAS_STATUS_SUCCESS;
 }
 

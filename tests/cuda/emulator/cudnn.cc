@@ -258,6 +258,7 @@ cudnnStatus_t cudnnBackendExecute(cudnnHandle_t handle,
                 varied.run(*context, pointers,
                            /*tf32=*/engine == kTensorCore &&
                                varied.dtype == tandem::DType::kFloat32);
-              }});
+              },
+              convolution.operands(pointers)});
   return CUDNN_STATUS_SUCCESS;
 }

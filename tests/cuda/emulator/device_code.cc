@@ -1,7 +1,6 @@
 // Shows the code of cuda/device to the compiler's warnings and to the linter.
-#define TANDEM_IN_KERNEL
-#include "tests/cuda/emulator/shim.h"
-// The others need the shim.
+#include "tests/cuda/emulator/cuda_builtins.h"
+// The others need the built-ins.
 #include "tensor/ir/pointwise_bodies.h"
 // And the rest need those.
 #include "cuda/device/prelude.h"

@@ -3,6 +3,7 @@
 #include <cstdio>
 #include <cstdlib>
 #include <cstring>
+#include <utility>
 
 #include "absl/base/no_destructor.h"
 #include "tests/cuda/emulator/emulator.h"
@@ -32,6 +33,11 @@ bool is_pinned(const void* host, size_t bytes) {
   const auto found = std::make_reverse_iterator(pinned->upper_bound(first));
   return found != pinned->rend() &&
          first + bytes <= found->first + found->second;
+}
+
+emulator::Operand operand(CUdeviceptr address, int64_t bytes,
+                          bool is_written = false) {
+  return {pointer_to(address), bytes, is_written};
 }
 
 }  // namespace
@@ -68,7 +74,7 @@ CUresult cuDeviceGetName(char* name, int length, CUdevice /*device*/) {
 }
 
 CUresult cuDeviceTotalMem(size_t* bytes, CUdevice /*device*/) {
-  *bytes = emulator::kDeviceMemory;
+  *bytes = emulator::card().bytes;
   return CUDA_SUCCESS;
 }
 
@@ -78,7 +84,8 @@ CUresult cuDeviceGetAttribute(int* value, CUdevice_attribute attribute,
       std::map<CUdevice_attribute, int>{
           {CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR, 9},
           {CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR, 0},
-          {CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT, 3}}
+          {CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT,
+           emulator::card().multiprocessors}}
           .at(attribute);
   return CUDA_SUCCESS;
 }
@@ -101,13 +108,17 @@ CUresult cuMemAlloc(CUdeviceptr* address, size_t bytes) {
   emulator::require_no_capture();
   require(bytes > 0, "an allocation must not be empty");
   Context& context = current_context();
-  if (context.allocated + bytes > emulator::kDeviceMemory) {
+  emulator::count_call(&emulator::Counts::allocations);
+  if (std::cmp_greater(context.allocated + bytes, emulator::card().bytes)) {
     return CUDA_ERROR_OUT_OF_MEMORY;
   }
   const size_t rounded = (bytes + 255) / 256 * 256;
-  auto* data = static_cast<std::byte*>(std::aligned_alloc(256, rounded));
-  std::memset(data, 0xff, bytes);
-  context.memory[next] = {data, bytes};
+  std::byte* data = nullptr;
+  if (!emulator::is_simulating()) {
+    data = static_cast<std::byte*>(std::aligned_alloc(256, rounded));
+    std::memset(data, 0xff, bytes);
+  }
+  context.memory[next] = {next, bytes, data};
   context.allocated += bytes;
   *address = next;
   next += rounded + 4096;
@@ -123,7 +134,7 @@ CUresult cuMemFree(CUdeviceptr address) {
   require(!block.empty(),
           "only an allocation of the current context may be freed");
   std::free(block.mapped().data);
-  context.recent = {};
+  emulator::count_call(&emulator::Counts::frees);
   context.allocated -= block.mapped().bytes;
   return CUDA_SUCCESS;
 }
@@ -142,10 +153,12 @@ CUresult cuMemcpyHtoDAsync(CUdeviceptr to, const void* from, size_t bytes,
   const auto lock = lock_machine();
   Queue& queue = Queue::of(stream);
   require(is_pinned(from, bytes), "an upload must come from pinned memory");
-  queue.push({"upload", [=, &queue] {
+  queue.push({"upload",
+              [=, &queue] {
                 std::memcpy(queue.context->resolve(pointer_to(to), bytes, 1),
                             from, bytes);
-              }});
+              },
+              {operand(to, bytes, /*is_written=*/true)}});
   return CUDA_SUCCESS;
 }
 
@@ -157,11 +170,13 @@ CUresult cuMemcpyDtoHAsync(void* to, CUdeviceptr from, size_t bytes,
   if (emulator::is_rehearsing()) {
     std::memset(to, 0, bytes);
   }
-  queue.push({"download", [=, &queue] {
+  queue.push({"download",
+              [=, &queue] {
                 std::memcpy(to,
                             queue.context->resolve(pointer_to(from), bytes, 1),
                             bytes);
-              }});
+              },
+              {operand(from, bytes)}});
   return CUDA_SUCCESS;
 }
 
@@ -171,11 +186,13 @@ CUresult cuMemcpyDtoDAsync(CUdeviceptr to, CUdeviceptr from, size_t bytes,
   Queue& queue = Queue::of(stream);
   require(to + bytes <= from || from + bytes <= to,
           "a copy must not overlap itself");
-  queue.push({"copy", [=, &queue] {
+  queue.push({"copy",
+              [=, &queue] {
                 std::memcpy(queue.context->resolve(pointer_to(to), bytes, 1),
                             queue.context->resolve(pointer_to(from), bytes, 1),
                             bytes);
-              }});
+              },
+              {operand(from, bytes), operand(to, bytes, /*is_written=*/true)}});
   return CUDA_SUCCESS;
 }
 
@@ -183,10 +200,12 @@ CUresult cuMemsetD8Async(CUdeviceptr to, unsigned char byte, size_t bytes,
                          CUstream stream) {
   const auto lock = lock_machine();
   Queue& queue = Queue::of(stream);
-  queue.push({"fill", [=, &queue] {
+  queue.push({"fill",
+              [=, &queue] {
                 std::memset(queue.context->resolve(pointer_to(to), bytes, 1),
                             byte, bytes);
-              }});
+              },
+              {operand(to, bytes, /*is_written=*/true)}});
   return CUDA_SUCCESS;
 }
 

@@ -7,9 +7,14 @@
 // and a call that breaks a rule ends the process with a message. It shows
 // nothing about speed, or about what NVIDIA's code does where its manuals are
 // wrong.
+//
+// Kernels are compiled by the real NVRTC when one first has to run, and its PTX
+// is interpreted (tests/cuda/ptx). A test that runs any should depend on
+// `:needs_nvrtc`.
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <string>
 #include <vector>
 
@@ -17,18 +22,17 @@
 
 namespace tandem::internal::cuda::emulator {
 
-// The order in which blocks, threads and a graph's nodes run. A missing barrier
-// or edge often shows in only one.
-void set_reversed(bool reversed);
-
 // In a rehearsal all device work is dropped, and every download gives zeros.
-// The kernels that it loads are later compiled together, which is many times
-// faster.
+// The kernels that it loads are later compiled together, in half the time.
 void set_rehearsing(bool rehearsing);
 bool is_rehearsing();
 
 // Makes the next plain launch of a kernel fail, as for want of memory.
 void refuse_next_launch();
+
+// For planting a bug: `edit` gets every source that is compiled from now on,
+// with the prelude.
+void edit_sources(void (*edit)(std::string& source));
 
 // Everything loaded or planned so far. Sources lack the prelude.
 std::vector<std::string> kernel_sources();
@@ -46,5 +50,51 @@ struct GraphSize {
 GraphSize last_graph();
 
 int64_t count_of_waits();  // Times that the host has waited for a device.
+
+// Counting at real sizes.
+
+struct Card {
+  int64_t bytes = 85'000'000'000;  // These are an H100's.
+  int multiprocessors = 132;
+};
+
+// Makes both devices such a card, with nothing behind its addresses, and starts
+// a rehearsal that cannot end. The back end reads a device's properties once,
+// so call this before it first does. Later calls still move the limit at which
+// cuMemAlloc fails.
+void simulate(Card card);
+
+// One kernel, copy, fill or library call.
+struct CountedLaunch {
+  std::string kind;    // "kernel", "copy", "fill", or a library's, like "gemm".
+  std::string source;  // A kernel's, without the prelude.
+  int64_t blocks = 0, threads_per_block = 0;
+  int64_t bytes = 0;
+  int64_t instructions = 0, float64_instructions = 0, integer_divisions = 0;
+};
+
+struct Counts {
+  // Read from device memory or written to it. A library moves each operand
+  // once, and traffic.h says how a kernel's bytes are estimated.
+  int64_t own_bytes = 0;  // By Tandem's kernels, copies and fills.
+  int64_t library_bytes = 0;
+
+  // Of PTX, summed over threads. Remainders count as divisions.
+  int64_t instructions = 0, float64_instructions = 0, integer_divisions = 0;
+
+  // Products of over 10^9 multiply-adds with a leading dimension that is no
+  // multiple of 8, for which cuBLAS takes slow kernels.
+  int64_t misaligned_matmuls = 0;
+
+  int64_t allocations = 0, frees = 0;  // Calls of cuMemAlloc and cuMemFree.
+  int64_t graph_launches = 0, node_updates = 0;
+  int64_t plain_launches = 0;  // Outside graphs. Transfers are not launches.
+
+  std::vector<CountedLaunch> launches;  // In order, in graphs or not.
+};
+
+// Counts the device work that `step` queues. It needs a rehearsal, and the
+// kernels see zeros wherever they load.
+Counts count(const std::function<void()>& step);
 
 }  // namespace tandem::internal::cuda::emulator

@@ -7,6 +7,7 @@
 #include "cuda/api/cublas.h"
 #include "cuda/runtime/gpu.h"
 #include "gtest/gtest.h"
+#include "tandem.h"
 
 namespace tandem::internal::cuda::emulator {
 namespace {
@@ -38,30 +39,81 @@ class Emulator : public testing::Test {
   Buffer out_{gpu().memory.allocator(), 64 * sizeof(int64_t)};
 };
 
-TEST_F(Emulator, ShowsEachMissingBarrierInOneOrder) {
-  const auto reads = [&](bool reversed, const char* wait,
-                         const char* neighbour) {
-    set_reversed(reversed);
-    return run(absl::StrCat("__shared__ Int64 seen[64]; seen[i] = 0; "
-                            "__syncthreads(); seen[i] = 1;",
-                            wait, "TANDEM_ACCESS(a.out + i) = seen[", neighbour,
-                            "];")
-                   .c_str());
+// Takes the first `statement` out of the prelude's function `name`.
+void remove_from(std::string& source, const char* name,
+                 std::string_view statement) {
+  const size_t function = source.find(absl::StrCat(" ", name, "("));
+  source.erase(source.find(statement, function), statement.size());
+}
+
+// Each sum is compiled when it first runs, which is in a death test's child.
+TEST_F(Emulator, FindsABarrierOrFenceMissingFromARealReduction) {
+  const auto sum_of_ones = [](const Shape& shape, int64_t dim) {
+    return ones(shape).to(Device::cuda()).sum(dim).to_vector<float>()[0];
   };
-  const std::vector<int64_t> ones(64, 1);
-  EXPECT_EQ(reads(false, "__syncthreads();", "63"), ones);
-  EXPECT_NE(reads(false, "", "63"), ones);
-  EXPECT_EQ(reads(false, "", "0"), ones);
-  EXPECT_NE(reads(true, "", "0"), ones);
+  EXPECT_DEATH((edit_sources([](std::string& source) {
+                  remove_from(source, "reduce_along_x", "__syncthreads();");
+                }),
+                sum_of_ones({8, 1024}, 1)),
+               "ld.shared.*(a data race|has not written)");
+  EXPECT_DEATH((edit_sources([](std::string& source) {
+                  remove_from(source, "reduce_along_y", "__syncthreads();");
+                }),
+                sum_of_ones({64, 8}, 0)),
+               "ld.shared.*(a data race|has not written)");
+  EXPECT_DEATH((edit_sources([](std::string& source) {
+                  remove_from(source, "is_last_to_arrive", "__threadfence();");
+                }),
+                sum_of_ones({1 << 17}, 0)),
+               "global.*a data race");
+  EXPECT_EQ(sum_of_ones({8, 1024}, 1), 1024);
+  EXPECT_EQ(sum_of_ones({64, 8}, 0), 64);
+  EXPECT_EQ(sum_of_ones({1 << 17}, 0), 1 << 17);
+}
+
+TEST_F(Emulator, StopsAGraphThatLacksAnEdge) {
+  // A fill of `out_`, and then a kernel that reads it.
+  const Buffer result(gpu().memory.allocator(), sizeof(int64_t));
+  const Function reader = gpu().functions.find(
+      "struct Given { alignas(8) Int64* from; alignas(8) Int64* to; };\n"
+      "extern \"C\" __global__ void kernel(const Given a) { *a.to = *a.from; "
+      "}\n");
+  const auto run_with_edges = [&](size_t edges) {
+    CUstream stream = gpu().stream.handle();
+    CUgraph fill = nullptr, graph = nullptr;
+    driver_.cuStreamBeginCapture(stream, CU_STREAM_CAPTURE_MODE_THREAD_LOCAL);
+    driver_.cuMemsetD8Async(address_of(out_.data()), 1, 8, stream);
+    driver_.cuStreamEndCapture(stream, &fill);
+    driver_.cuGraphCreate(&graph, 0);
+    CUgraphNode first = nullptr, second = nullptr;
+    driver_.cuGraphAddChildGraphNode(&first, graph, nullptr, 0, fill);
+    const void* given[] = {out_.data(), result.data()};
+    void* arguments = static_cast<void*>(given);
+    const CUDA_KERNEL_NODE_PARAMS call{*reader, 1, 1, 1,         1,
+                                       1,       1, 0, &arguments};
+    driver_.cuGraphAddKernelNode(&second, graph, &first, edges, &call);
+    CUgraphExec executable = nullptr;
+    driver_.cuGraphInstantiateWithFlags(&executable, graph, 0);
+    driver_.cuGraphLaunch(executable, stream);
+    driver_.cuGraphExecDestroy(executable);
+    driver_.cuGraphDestroy(graph);
+    driver_.cuGraphDestroy(fill);
+    int64_t read = 0;
+    gpu().memory.download(result.data(), &read, sizeof read);
+    return read;
+  };
+  EXPECT_EQ(run_with_edges(1), 0x0101010101010101);
+  EXPECT_DEATH(run_with_edges(0), "edges must order");
 }
 
 TEST_F(Emulator, StopsABadKernel) {
-  EXPECT_DEATH(run("TANDEM_ACCESS(a.out + i + 1) = 0;"),
-               "inside one live allocation");
-  EXPECT_DEATH(run("load<2>(a.out + 1);"), "must be aligned");
+  EXPECT_DEATH(run("a.out[i + 1] = 0;"), "inside one live allocation");
+  EXPECT_DEATH(run("*(Int64*)((char*)a.out + 4) = 0;"), "must be aligned");
   EXPECT_DEATH(run("if (i > 0) __syncthreads();"), "must reach a barrier");
   EXPECT_DEATH(run("if (i % 32 < 16) __shfl_xor_sync(0xffffffff, 1.0, 1);"),
                "must take part");
+  EXPECT_DEATH(run("a.out[i / 2] = i;"), "a data race");
+  EXPECT_DEATH(run("a.out[i] = __brev(i);"), "unknown instruction: brev.b32");
 }
 
 TEST_F(Emulator, SeesOnlyUnusedKernelsUnloadedAndOnlyOnceTheyHaveRun) {
@@ -71,7 +123,7 @@ TEST_F(Emulator, SeesOnlyUnusedKernelsUnloadedAndOnlyOnceTheyHaveRun) {
     return functions.find(
         absl::StrCat("struct Given { alignas(8) Int64* out; };\n"
                      "extern \"C\" __global__ void kernel(const Given a) {\n"
-                     "TANDEM_ACCESS(a.out) += ",
+                     "*a.out += ",
                      amount, ";}\n"));
   };
   const auto launch = [&](const Function& function) {

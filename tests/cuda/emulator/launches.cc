@@ -1,5 +1,6 @@
 // The driver's modules, launches, captures and graphs.
 #include <algorithm>
+#include <map>
 #include <memory>
 #include <set>
 #include <span>
@@ -7,7 +8,7 @@
 
 #include "tests/cuda/emulator/emulator.h"
 #include "tests/cuda/emulator/machine.h"
-#include "tests/cuda/emulator/threads.h"
+#include "tests/cuda/emulator/modules.h"
 
 namespace emulator = tandem::internal::cuda::emulator;
 using emulator::current_context;
@@ -20,27 +21,10 @@ using emulator::Work;
 namespace {
 
 using Node = std::vector<Work>;  // A kernel, or all of a child graph.
+using Edges =
+    std::vector<std::set<size_t>>;  // The earlier nodes that each follows.
 
 struct EmulatedGraph {
-  // Puts off each node for as long as the edges allow, if `hostile`.
-  std::vector<size_t> order(bool hostile) const {
-    std::vector<size_t> order;
-    std::vector<bool> done(nodes.size());
-    const auto visit = [&](auto& self, size_t node) -> void {
-      if (!done[node]) {
-        done[node] = true;
-        for (size_t earlier : edges[node]) {
-          self(self, earlier);
-        }
-        order.push_back(node);
-      }
-    };
-    for (size_t i = 0; i < nodes.size(); ++i) {
-      visit(visit, hostile ? nodes.size() - 1 - i : i);
-    }
-    return order;
-  }
-
   emulator::GraphSize size() const {
     std::vector<int> depths(nodes.size(), 1);
     for (size_t i = 0; i < nodes.size(); ++i) {
@@ -52,16 +36,44 @@ struct EmulatedGraph {
   }
 
   std::vector<std::unique_ptr<Node>> nodes;
-  std::vector<std::set<size_t, std::greater<>>> edges;  // What each follows.
+  Edges edges;
 };
 
 struct Executable {
   const emulator::Context* context;
   std::weak_ptr<const EmulatedGraph> origin;
   emulator::GraphSize size;
-  std::vector<size_t> order;
+  Edges edges;
   std::vector<Node> nodes;
 };
+
+// Runs the nodes in the order in which they were added. Any order that the
+// edges allow gives the same if they order each two nodes that use one
+// allocation, unless both only read it.
+void run_graph(const Executable& graph) {
+  struct Use {
+    size_t node;
+    bool writes;
+  };
+  std::map<CUdeviceptr, std::vector<Use>> uses;
+  std::vector<std::set<size_t>> ancestors = graph.edges;
+  for (size_t node = 0; node < graph.nodes.size(); ++node) {
+    for (const size_t parent : graph.edges[node]) {
+      ancestors[node].insert(ancestors[parent].begin(),
+                             ancestors[parent].end());
+    }
+    for (const Work& work : graph.nodes[node]) {
+      for (const auto& [start, writes] : work.perform(*graph.context)) {
+        for (const Use& earlier : uses[start]) {
+          require(!(writes || earlier.writes) || earlier.node == node ||
+                      ancestors[node].contains(earlier.node),
+                  "a graph's edges must order the nodes that share memory");
+        }
+        uses[start].push_back({node, writes});
+      }
+    }
+  }
+}
 
 emulator::GraphSize launched;
 bool refusing = false;
@@ -86,14 +98,13 @@ Node kernel_node(const CUDA_KERNEL_NODE_PARAMS& p) {
       p.kernelParams != nullptr && p.extra == nullptr && p.sharedMemBytes == 0,
       "arguments must come as kernelParams");
   const auto* words = static_cast<const int64_t*>(p.kernelParams[0]);
-  return {{"kernel", [module, p,
-                      arguments = std::vector(
-                          words, words + module->argument_bytes / 8)] {
-             require(module->is_loaded,
-                     "a module must stay loaded until its kernels have run");
-             emulator::run_grid(*module, {p.gridDimX, p.gridDimY},
-                                {p.blockDimX, p.blockDimY}, arguments.data());
-           }}};
+  return {
+      {.kind = "kernel",
+       .kernel = std::make_shared<emulator::KernelCall>(
+           emulator::KernelCall{module,
+                                {p.gridDimX, p.gridDimY},
+                                {p.blockDimX, p.blockDimY},
+                                {words, words + module->argument_bytes / 8}})}};
 }
 
 Node flatten(CUgraph graph) {
@@ -132,6 +143,7 @@ CUresult update_node(CUgraphExec handle, CUgraphNode node, Node replacement) {
   require(std::ranges::equal(target, replacement, {}, &Work::kind, &Work::kind),
           "an update must not change a library's kernels");
   target = std::move(replacement);
+  emulator::count_call(&emulator::Counts::node_updates);
   return CUDA_SUCCESS;
 }
 
@@ -201,6 +213,10 @@ CUresult cuStreamEndCapture(CUstream stream, CUgraph* graph) {
   Queue& queue = Queue::of(stream);
   require(queue.captured.has_value(), "only a capture can be ended");
   emulator::set_capturing(false);
+  for (const Work& work : *queue.captured) {
+    require(work.kernel != nullptr || !work.operands.empty(),
+            "a stand-in must list the operands of its work");
+  }
   cuGraphCreate(graph, 0);
   CUgraphNode node = nullptr;
   return add_node(&node, *graph, nullptr, 0,
@@ -234,9 +250,9 @@ CUresult cuGraphInstantiateWithFlags(
     CUgraphExec* handle, CUgraph graph,
     unsigned long long /*flags*/) {  // NOLINT(google-runtime-int)
   emulator::require_no_capture();
-  auto* executable = new Executable{
-      &current_context(), graph_of(graph), graph_of(graph)->size(),
-      graph_of(graph)->order(emulator::is_reversed())};
+  auto* executable =
+      new Executable{&current_context(), graph_of(graph),
+                     graph_of(graph)->size(), graph_of(graph)->edges};
   for (const auto& node : graph_of(graph)->nodes) {
     executable->nodes.push_back(*node);
   }
@@ -262,10 +278,13 @@ CUresult cuGraphLaunch(CUgraphExec handle, CUstream stream) {
   require(executable.context == queue.context,
           "a graph must be launched in its own context");
   launched = executable.size;
-  for (size_t node : executable.order) {
-    for (const Work& work : executable.nodes[node]) {
-      queue.push(work);
-    }
+  if (!emulator::is_rehearsing()) {
+    queue.push({"graph", [executable] { run_graph(executable); }});
+    return CUDA_SUCCESS;
+  }
+  emulator::count_call(&emulator::Counts::graph_launches);
+  for (const Node& node : executable.nodes) {
+    std::ranges::for_each(node, emulator::count_work);
   }
   return CUDA_SUCCESS;
 }

@@ -5,7 +5,7 @@
 #include <utility>
 
 #include "absl/log/log.h"
-#include "tests/cuda/emulator/emulator.h"
+#include "tests/cuda/emulator/modules.h"
 
 namespace tandem::internal::cuda::emulator {
 namespace {
@@ -13,7 +13,9 @@ namespace {
 thread_local Context* current = nullptr;
 thread_local bool capturing = false;
 std::atomic<bool> rehearsing = false;
+std::atomic<bool> simulating = false;
 std::atomic<int64_t> waits = 0;
+Card installed_card{.bytes = int64_t{1} << 30, .multiprocessors = 3};
 
 }  // namespace
 
@@ -23,21 +25,49 @@ void require(bool holds, const char* rule) {
   }
 }
 
+const Card& card() { return installed_card; }
+
+bool is_simulating() { return simulating; }
+
+void simulate(Card card) {
+  const auto lock = lock_machine();
+  installed_card = card;
+  simulating = rehearsing = true;
+}
+
+const Context::Allocation* Context::find(CUdeviceptr address,
+                                         size_t bytes) const {
+  const auto above = memory.upper_bound(address);
+  if (above == memory.begin()) {
+    return nullptr;
+  }
+  const Allocation& below = std::prev(above)->second;
+  return below.holds(address, bytes) ? &below : nullptr;
+}
+
 std::byte* Context::resolve(const void* device, size_t bytes,
                             size_t alignment) const {
   const CUdeviceptr address = address_of(device);
   require(address % alignment == 0, "a device address must be aligned");
-  auto& [start, block] = recent[address / 4096 % recent.size()];
-  if (address - start >= block.bytes) {
-    if (const auto above = memory.upper_bound(address);
-        above != memory.begin()) {
-      std::tie(start, block) = *std::prev(above);
+  const Allocation* block = find(address, bytes);
+  require(block != nullptr,
+          "an access must stay inside one live allocation of its device");
+  return block->data == nullptr ? nullptr
+                                : block->data + (address - block->start);
+}
+
+Footprint Work::perform(const Context& context) const {
+  if (kernel != nullptr) {
+    return kernel->run();
+  }
+  run();
+  Footprint footprint;
+  for (const Operand& operand : operands) {
+    if (const auto* block = context.find(address_of(operand.address), 1)) {
+      footprint[block->start] |= operand.is_written;
     }
   }
-  require(address >= start && address + bytes <= start + block.bytes &&
-              block.data != nullptr,
-          "an access must stay inside one live allocation of its device");
-  return block.data + (address - start);
+  return footprint;
 }
 
 Queue& Queue::of(CUstream stream) {
@@ -55,13 +85,18 @@ void Queue::push(Work work) {
     captured->push_back(std::move(work));
   } else if (!rehearsing) {
     waiting.push_back(std::move(work));
+  } else {
+    count_work(work);
+    if (work.kind != "upload" && work.kind != "download") {
+      count_call(&Counts::plain_launches);
+    }
   }
 }
 
 void Queue::drain() {
   require(!captured, "a capturing stream must not be waited for");
   for (const Work& work : std::exchange(waiting, {})) {
-    work.run();
+    work.perform(*context);
   }
   ++drains;
   ++waits;
@@ -86,7 +121,10 @@ void set_capturing(bool now) { capturing = now; }
 
 bool is_rehearsing() { return rehearsing; }
 
-void set_rehearsing(bool now) { rehearsing = now; }
+void set_rehearsing(bool now) {
+  require(now || !simulating, "a simulated card cannot run work");
+  rehearsing = now;
+}
 
 int64_t count_of_waits() { return waits; }
 

@@ -1,11 +1,11 @@
 // What the stand-ins share: contexts, memory and streams.
 #pragma once
 
-#include <array>
 #include <cstddef>
 #include <cstdint>
 #include <functional>
 #include <map>
+#include <memory>
 #include <mutex>
 #include <optional>
 #include <string>
@@ -13,25 +13,34 @@
 #include <vector>
 
 #include "cuda/api/driver.h"
+#include "tests/cuda/emulator/emulator.h"
 
 namespace tandem::internal::cuda::emulator {
 
 inline constexpr int kDevices = 2;
-inline constexpr int64_t kDeviceMemory = int64_t{1} << 30;
+
+const Card& card();
+bool is_simulating();  // Whether allocations have no memory behind them.
+
+// Adds 1 to a field of the running counts, if there are any.
+void count_call(int64_t Counts::* field);
 
 // Ends the process unless the rule holds.
 void require(bool holds, const char* rule);
 
-struct Work {
-  std::string kind;  // A graph's node can be updated only within its kind.
-  std::function<void()> run;
-};
-
 struct Context {
   struct Allocation {
-    std::byte* data;
+    bool holds(CUdeviceptr address, size_t count) const {
+      return address - start <= bytes && count <= bytes - (address - start);
+    }
+
+    CUdeviceptr start;
     size_t bytes;
+    std::byte* data;
   };
+
+  // The one that holds all these bytes, or null.
+  const Allocation* find(CUdeviceptr address, size_t bytes) const;
 
   // The host address of `bytes` of this device's memory.
   std::byte* resolve(const void* device, size_t bytes, size_t alignment) const;
@@ -41,10 +50,36 @@ struct Context {
   }
 
   std::map<CUdeviceptr, Allocation> memory;
-  // The entry of `memory` that each page last led to. A free empties it.
-  mutable std::array<std::pair<CUdeviceptr, Allocation>, 256> recent{};
   int64_t allocated = 0;
 };
+
+// Device memory that a library call, a copy or a fill uses.
+struct Operand {
+  const void* address;
+  int64_t bytes;  // That it moves. 0 for a workspace.
+  bool is_written = false;
+};
+
+// The allocations that some work used, by their starts, and whether it wrote to
+// each.
+using Footprint = std::map<CUdeviceptr, bool>;
+
+struct KernelCall;
+
+struct Work {
+  Footprint perform(const Context& context) const;
+
+  std::string kind;  // A graph's node can be updated only within its kind.
+  std::function<void()> run;
+  // They are what count() counts, and what a graph's edges must order.
+  std::vector<Operand> operands;
+  bool is_misaligned_matmul = false;  // As Counts defines it.
+  // A kernel has this in place of `run` and `operands`.
+  std::shared_ptr<const KernelCall> kernel;
+};
+
+// Adds it to the running counts, if there are any.
+void count_work(const Work& work);
 
 struct Queue {
   // Checks that the context is current, and returns the stream.

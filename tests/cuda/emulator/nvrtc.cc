@@ -1,4 +1,4 @@
-// NVRTC, whose "cubin" is the source itself.
+// NVRTC, whose "cubin" is the source itself. modules.h calls the real one.
 #include "cuda/api/nvrtc.h"
 
 #include <algorithm>
@@ -66,7 +66,7 @@ nvrtcResult nvrtcCompileProgram(nvrtcProgram program, int count,
   require(has("--gpu-architecture=sm_90"),
           "a cubin must be for the device's architecture");
   require(has("--fmad=false"),
-          "the emulator cannot contract multiplies and adds");
+          "the interpreter cannot contract multiplies and adds, as ptxas may");
   program_of(program).compiled = true;
   return NVRTC_SUCCESS;
 }
