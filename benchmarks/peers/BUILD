@@ -3,9 +3,23 @@ filegroup(
     srcs = [
         "compare.py",
         "models.py",
+        "processes.py",
+        "real_size.py",
         "time_pytorch.py",
         "timing.py",
         "workloads.py",
     ],
     visibility = ["//cuda:__pkg__"],
+)
+
+sh_test(
+    name = "compare_test",
+    size = "small",
+    srcs = ["@tandem_conda//:bin/python3"],
+    args = ["$(location compare_test.py)"],
+    data = [
+        "compare_test.py",
+        "stand_in.py",
+        ":pytorch_scripts",
+    ],
 )

@@ -3,19 +3,29 @@
 On the CPU, PyTorch runs on MKL, as most users have it, and on OpenBLAS. The speed-up is
 over the fastest peer of all, and the next column leaves OpenBLAS out.
 
-benchmarks/compare sets it up. A machine's speed drifts, so all take turns, and each
-side's best round counts: noise only ever slows one.
+benchmarks/compare sets it up. A CPU's speed drifts, so all take turns, and each side's
+best round counts: noise only ever slows one. On a GPU they run one after another, each
+with all of its memory.
+
+Each cell of the table has its own process and time limit. One that fails is reported
+with the reason, the others go on, and the exit status is 1. Cells are printed as they come.
 """
 
 import argparse
 import json
+import math
 import os
+import signal
 import subprocess
 import sys
-from contextlib import ExitStack
-from dataclasses import dataclass
+import time
+from collections.abc import Callable, Iterable
+from contextlib import ExitStack, closing
+from dataclasses import dataclass, field
 from pathlib import Path
 from statistics import median
+
+from processes import Counters, Failure, OutOfTime, Peer, run
 
 HERE = Path(__file__).resolve().parent
 ON_OPENBLAS = " on OpenBLAS"
@@ -25,42 +35,45 @@ PEERS = {
     "cuda": [*PYTORCH, "PyTorch graph", "torch.compile graph"],
 }
 OURS = ["Tandem eager", "Tandem compiled"]
+REAL_SIZE = ["gpt2", "resnet50", "dcgan64"]
 OTHER_COLUMNS = [
     "First step",
     "Peak MB, eager / compiled",
     "Kernels, eager / compiled",
 ]
 
+# On a GPU, the peers of this many workloads start up and compile side by side.
+GROUP_SIZE = 3
+
 
 @dataclass
-class Round:
-    peers: dict[str, float]  # Milliseconds, each in its better layout.
-    eager: dict[str, float]  # Counters of //benchmarks:steps.
-    compiled: dict[str, float]
+class Cell:
+    """One workload in one column."""
 
-    def times(self) -> dict[str, float]:
-        ours = {"Tandem eager": self.eager, "Tandem compiled": self.compiled}
-        return self.peers | {name: counters["median_ms"] for name, counters in ours.items()}
+    workload: str
+    column: str
+    peer: Peer | None = None  # Tandem starts a process for each round instead.
+    rounds: list[Counters] = field(default_factory=list)
+    failure: str | None = None
+
+    @property
+    def ms(self) -> float | None:
+        """None if it failed, or if the peer does not have this workload."""
+        times = [counters["median_ms"] for counters in self.rounds if counters]
+        return min(times) if times and not self.failure else None
+
+    def report(self) -> None:
+        if self.failure or self.ms:
+            outcome = f"FAILED: {self.failure}" if self.failure else f"{self.ms:.3g} ms"
+            print(f"{self.workload}, {self.column}: {outcome}", file=sys.stderr, flush=True)
 
 
-def run_steps(args: argparse.Namespace, *flags: str) -> str:
+Row = dict[str, Cell]  # By column.
+
+
+def steps_command(args: argparse.Namespace, *flags: str) -> list[str]:
     shared = [f"--{name}={getattr(args, name)}" for name in ("device", "wait_every", "precision")]
-    command = [args.steps, *shared, *flags]
-    result = subprocess.run(command, capture_output=True, text=True)
-    if result.returncode != 0:
-        sys.exit(f"{args.steps} failed:\n{result.stderr}")
-    return result.stdout
-
-
-def time_tandem(args: argparse.Namespace, name: str) -> dict[str, float]:
-    report = run_steps(
-        args,
-        f"--benchmark_filter=^{name}/",
-        f"--benchmark_min_time={args.seconds}s",
-        "--benchmark_format=json",
-    )
-    counters: dict[str, float] = json.loads(report)["benchmarks"][0]
-    return counters
+    return [args.steps, *shared, *flags]
 
 
 def with_openblas(library: Path) -> dict[str, str]:
@@ -87,76 +100,181 @@ def check_preload(library: Path) -> None:
         sys.exit(f"PyTorch still multiplies with MKL when {library} is preloaded")
 
 
-def time_peer(peer: subprocess.Popen[str], suffix: str, seconds: float) -> dict[str, float]:
-    assert peer.stdin and peer.stdout
-    print(seconds, file=peer.stdin, flush=True)
-    line = peer.stdout.readline()
-    if not line:
-        sys.exit(f"{peer.args!r} stopped")
-    best: dict[str, float] = {}
-    for variant, ms in json.loads(line).items():
-        name = variant.split(",")[0] + suffix
-        best[name] = min(ms, best.get(name, ms))
-    return best
+class Comparison:
+    """Times some workloads. `stack` ends the processes that are left."""
 
+    def __init__(self, args: argparse.Namespace, stack: ExitStack) -> None:
+        self.args = args
+        self.stack = stack
 
-def run_rounds(args: argparse.Namespace, workload: str) -> list[Round]:
-    script = str(HERE / "time_pytorch.py")
-    pytorch = [sys.executable, script, workload, args.device, str(args.wait_every), args.precision]
-    # Each peer's command, its environment, and what follows its variants' names.
-    commands: list[tuple[list[str], dict[str, str] | None, str]] = [(pytorch, None, "")]
-    if args.openblas:
-        commands.append((pytorch, with_openblas(args.openblas), ON_OPENBLAS))
-    if args.jax and "JAX" in PEERS[args.device] and args.precision == "float32":
-        commands.append(([args.jax, str(HERE / "time_jax.py"), workload], None, ""))
-    with ExitStack() as stack:
-        peers = []  # They live through all the rounds, and so compile once.
-        for command, environment, suffix in commands:
-            peer = subprocess.Popen(
-                command, env=environment, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True
-            )
-            peers.append((stack.enter_context(peer), suffix))
-            time_peer(peer, suffix, 0)  # It must have finished compiling before another is timed.
-        return [
-            Round(
-                {name: ms for peer in peers for name, ms in time_peer(*peer, args.seconds).items()},
-                time_tandem(args, f"{workload}/eager"),
-                time_tandem(args, f"{workload}/compiled"),
-            )
-            for _ in range(args.rounds)
+    def seconds_left(self) -> float:
+        return self.args.end - time.monotonic()
+
+    def attempt(self, cell: Cell, work: Callable[[float], object]) -> None:
+        """Calls `work` with its time limit. A failure ends the cell, and nothing else."""
+        if cell.failure:
+            return
+        try:
+            if (left := self.seconds_left()) <= 0:
+                raise Failure("no time was left for it")
+            work(min(self.args.limit, left))
+        except Failure as failure:
+            self.fail(cell, failure)
+
+    def fail(self, cell: Cell, failure: Failure) -> None:
+        cell.failure = str(failure)
+        cell.report()
+        if cell.peer:
+            cell.peer.close()
+
+    def start_peer(self, cell: Cell, *flags: str) -> Peer:
+        args = self.args
+        mode = cell.column.removesuffix(ON_OPENBLAS)
+        if mode == "JAX":
+            command = [args.jax, str(HERE / "time_jax.py"), cell.workload]
+        else:
+            command = [sys.executable, str(args.pytorch_script), cell.workload, mode]
+            command += [args.device, str(args.wait_every), args.precision, *flags]
+        environment = None if mode == cell.column else with_openblas(args.openblas)
+        return self.stack.enter_context(closing(Peer(command, environment)))
+
+    def start(self, workloads: list[str]) -> list[Cell]:
+        """Returns once the peers have loaded their libraries, which would disturb a timing."""
+        args = self.args
+        columns = [
+            name
+            for name in PEERS[args.device]
+            if args.openblas or not name.endswith(ON_OPENBLAS)
+            if name != "JAX" or (args.jax and args.precision == "float32")
         ]
+        cells = [Cell(workload, name) for workload in workloads for name in columns]
+        for cell in cells:
+            cell.peer = self.start_peer(cell)
+        for cell in cells:
+            assert cell.peer
+            self.attempt(cell, cell.peer.read)
+        return cells + [Cell(workload, name) for workload in workloads for name in OURS]
+
+    def time_round(self, cell: Cell, seconds: float) -> None:
+        def time_tandem(limit: float) -> Counters:
+            flags = [
+                f"--benchmark_filter=^{cell.workload}/{cell.column.removeprefix('Tandem ')}/",
+                f"--benchmark_min_time={seconds}s",
+                "--benchmark_format=json",
+            ]
+            report = run(steps_command(self.args, *flags), limit)
+            try:
+                return json.loads(report[report.index("{") :])["benchmarks"][0]
+            except (ValueError, LookupError) as error:
+                raise Failure(f"its report is unreadable: {error}") from error
+
+        def work(limit: float) -> None:
+            cell.rounds.append(cell.peer.ask(seconds, limit) if cell.peer else time_tandem(limit))
+
+        self.attempt(cell, work)
+
+    def take_turns(self, cells: list[Cell]) -> None:
+        """A peer lives through all its rounds, and so compiles once."""
+        for _ in range(self.args.rounds):
+            for cell in cells:
+                self.time_round(cell, self.args.seconds)
+        for cell in cells:
+            if cell.peer:
+                cell.peer.close()
+            if not cell.failure:
+                cell.report()
+
+    def compile_together(self, cells: Iterable[Cell]) -> None:
+        """Fills Inductor's cache from processes that have all ended before anything is timed.
+
+        The processes that are timed then load the kernels, and choose cuDNN's engines while
+        they are alone on the card.
+        """
+        limit = min(self.args.compile_limit, 2 / 3 * self.seconds_left())
+        if limit <= 0:
+            return
+        end = time.monotonic() + limit
+        compilers = [(c, self.start_peer(c, "--compile_only")) for c in cells if not c.failure]
+        for cell, compiler in compilers:
+            try:
+                compiler.read(end - time.monotonic())
+            except OutOfTime:
+                self.fail(cell, Failure(f"it had not compiled after {limit:.0f} s"))
+            except Failure:
+                pass  # The others may have taken its memory, so it gets a turn alone.
+            compiler.close()
+
+    def time_on_gpu(self, cells: list[Cell]) -> None:
+        """The order is that of what a run that is cut off should not miss."""
+
+        def in_columns(*columns: str) -> list[Cell]:
+            return [cell for name in columns for cell in cells if cell.column == name]
+
+        for cell in in_columns("Tandem compiled", "PyTorch graph", "PyTorch eager"):
+            self.take_turns([cell])
+        compiled = in_columns("torch.compile graph", "torch.compile")
+        self.compile_together(compiled)
+        for cell in compiled + in_columns("Tandem eager"):
+            self.take_turns([cell])
+
+    def rows(self, workloads: list[str]) -> dict[str, Row]:
+        cells = self.start(workloads)
+        if self.args.device == "cuda":
+            self.time_on_gpu(cells)
+        else:
+            self.take_turns(cells)
+        return {name: {c.column: c for c in cells if c.workload == name} for name in workloads}
 
 
-def best_times(rounds: list[Round]) -> dict[str, float]:
-    return {name: min(r.times()[name] for r in rounds) for name in rounds[0].times()}
+def best_peer_ms(cells: Iterable[Cell]) -> float | None:
+    return min((cell.ms for cell in cells if cell.ms and cell.column not in OURS), default=None)
 
 
-def speeds_of(rounds: list[Round]) -> dict[str, float]:
+def speeds_of(row: Row) -> dict[str, float]:
     """With the fastest peer at 1."""
-    best = best_times(rounds)
-    peer = min(best[name] for name in rounds[0].peers)
-    return {name: peer / ms for name, ms in best.items()}
+    peer = best_peer_ms(row.values())
+    return {name: peer / cell.ms if peer and cell.ms else 0 for name, cell in row.items()}
 
 
-def summarize(workload: str, timed: list[str], rounds: list[Round]) -> list[str]:
-    last = rounds[-1]
-    best = best_times(rounds)
-    on_mkl = min(best[name] for name in last.peers if not name.endswith(ON_OPENBLAS))
+def speed_up(ours: Cell, others: list[Cell]) -> str:
+    """A peer that failed might have been the fastest, so then this is only a bound."""
+    peer = best_peer_ms(others)
+    if not peer or not ours.ms:
+        return "none"
+    is_bound = any(cell.failure for cell in others if cell.column not in OURS)
+    return f"{'at most ' if is_bound else ''}{peer / ours.ms:.2f}"
+
+
+def summarize(row: Row, timed: list[str]) -> list[str]:
+    eager, compiled = (row[name] for name in OURS)
+
+    def time_of(cell: Cell | None) -> str:
+        if cell and cell.failure:
+            return "failed"
+        return f"{cell.ms:.3g}" if cell and cell.ms else "none"
+
+    def counter(cell: Cell, name: str) -> str:
+        if not cell.ms:
+            return "none"
+        value = median(counters[name] for counters in cell.rounds)
+        return f"{value:.0f}" if value >= 100 else f"{value:.3g}"
+
+    on_mkl = [cell for name, cell in row.items() if not name.endswith(ON_OPENBLAS)]
     return [
-        f"`{workload}`",
-        *(f"{best[name]:.3g}" if name in best else "none" for name in timed),
-        f"**{speeds_of(rounds)['Tandem compiled']:.2f}**",
-        *([f"{on_mkl / best['Tandem compiled']:.2f}"] if PYTORCH[0] + ON_OPENBLAS in best else []),
-        f"{median(r.compiled['first_ms'] for r in rounds):.3g}",
-        f"{last.eager['peak_MB']:.3g} / {last.compiled['peak_MB']:.3g}",
-        f"{last.compiled['ops']:.0f} / {last.compiled['kernels']:.0f}",
+        f"`{compiled.workload}`",
+        *(time_of(row.get(name)) for name in timed),
+        f"**{speed_up(compiled, list(row.values()))}**",
+        *([speed_up(compiled, on_mkl)] if len(on_mkl) < len(row) else []),
+        counter(compiled, "first_ms"),
+        f"{counter(eager, 'peak_MB')} / {counter(compiled, 'peak_MB')}",
+        f"{counter(compiled, 'ops')} / {counter(compiled, 'kernels')}",
     ]
 
 
-def write_results(folder: Path, table: str, results: dict[str, list[Round]]) -> None:
+def write_results(folder: Path, table: str, results: dict[str, Row]) -> None:
     from chart import draw  # A machine that only prints need not have matplotlib.
 
-    speeds = {workload: speeds_of(rounds) for workload, rounds in results.items()}
+    speeds = {workload: speeds_of(row) for workload, row in results.items()}
     unfinished = folder / ".new"
     unfinished.write_text(table, encoding="utf-8")
     unfinished.replace(folder / "table.md")
@@ -167,7 +285,7 @@ def write_results(folder: Path, table: str, results: dict[str, list[Round]]) -> 
 
 def parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("workloads", nargs="*", help="by default, all")
+    parser.add_argument("workloads", nargs="*", help=f"by default, all but {', '.join(REAL_SIZE)}")
     parser.add_argument("--rounds", type=int, default=6)
     parser.add_argument("--seconds", type=float, default=1.0, help="for each variant in a round")
     parser.add_argument("--device", choices=["cpu", "cuda"], default="cpu")
@@ -177,14 +295,33 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("--steps", required=True, help="the binary //benchmarks:steps")
     parser.add_argument("--jax", help="a Python that has JAX; without it, JAX is left out")
     parser.add_argument("--openblas", type=Path, help="libopenblas.so.0; without it, MKL alone")
+    parser.add_argument("--limit", type=float, default=600, help="seconds for a round of a cell")
+    parser.add_argument(
+        "--compile_limit", type=float, default=600, help="seconds for torch.compile on a GPU"
+    )
+    parser.add_argument("--total", type=float, default=math.inf, help="seconds for everything")
+    parser.add_argument(
+        "--pytorch_script", type=Path, default=HERE / "time_pytorch.py", help="what times PyTorch"
+    )
     args = parser.parse_args()
-    if args.rounds < 1 or not args.seconds > 0:
-        parser.error("--rounds and --seconds must be positive")
-    listed = run_steps(args, "--benchmark_list_tests").split()
-    known = list(dict.fromkeys(name.split("/")[0] for name in listed))
+    for name in ("rounds", "seconds", "limit", "compile_limit", "total"):
+        if not getattr(args, name) > 0:
+            parser.error(f"--{name} must be positive")
+    args.end = time.monotonic() + args.total
+    # The binary lists a real-size workload only if the filter names it.
+    names = "|".join([".", *(name for name in args.workloads if name.isidentifier())])
+    try:  # No GPU is needed for that.
+        listed = run(
+            [args.steps, "--device=cpu", "--benchmark_list_tests", f"--benchmark_filter={names}"],
+            args.limit,
+        )
+    except Failure as failure:
+        sys.exit(f"{args.steps} failed: {failure}")
+    known = list(dict.fromkeys(name.split("/")[0] for name in listed.split()))
     for workload in args.workloads:
         if workload not in known:
-            parser.error(f"there is no workload {workload!r}; choose from {', '.join(known)}")
+            choices = ", ".join(dict.fromkeys(known + REAL_SIZE))
+            parser.error(f"there is no workload {workload!r}; choose from {choices}")
     args.workloads = args.workloads or known
     return args
 
@@ -206,14 +343,21 @@ def main() -> None:
     timed = PEERS[args.device] + OURS
     speed_ups = ["Speed-up", "Without OpenBLAS"] if args.openblas else ["Speed-up"]
     columns = ["Workload", *timed, *speed_ups, *OTHER_COLUMNS]
+    # The peers have process groups of their own, so they must be ended on the way out.
+    for number in (signal.SIGTERM, signal.SIGHUP):
+        signal.signal(number, lambda received, _: sys.exit(128 + received))
+    results: dict[str, Row] = {}
+    size = GROUP_SIZE if args.device == "cuda" else 1
+    for first in range(0, len(args.workloads), size):
+        with ExitStack() as stack:
+            results |= Comparison(args, stack).rows(args.workloads[first : first + size])
     add_row(columns)
     add_row(["---"] * len(columns))
-    results = {}
-    for workload in args.workloads:
-        results[workload] = run_rounds(args, workload)
-        add_row(summarize(workload, timed, results[workload]))
+    for row in results.values():
+        add_row(summarize(row, timed))
     if args.out:
         write_results(args.out, "".join(lines), results)
+    sys.exit(any(cell.failure for row in results.values() for cell in row.values()))
 
 
 if __name__ == "__main__":

@@ -8,11 +8,12 @@ from collections.abc import Callable
 
 import torch
 import torch.nn.functional as F
+from timing import Step
 from torch import Tensor, nn
-from workloads import Step, Wrap, adam, descend, place
+from workloads import Wrap, adam, descend, place
 
 
-class _Block(nn.Module):
+class Block(nn.Module):
     def __init__(self, width: int, heads: int) -> None:
         super().__init__()
         self.heads = heads
@@ -49,7 +50,7 @@ def gpt(
     """A character-level GPT at the sizes that nanoGPT suggests for a laptop."""
     tokens, places = nn.Embedding(vocabulary, width), nn.Embedding(length, width)
     body = nn.Sequential(
-        *(_Block(width, heads) for _ in range(layers)),
+        *(Block(width, heads) for _ in range(layers)),
         nn.LayerNorm(width),
         nn.Linear(width, vocabulary),
     )
@@ -68,7 +69,7 @@ def gpt_long(wrap: Wrap, device: str) -> Step:
     return gpt(wrap, device, batch=1, length=1024, width=128, heads=4, layers=2, vocabulary=8192)
 
 
-class _Residual(nn.Module):
+class Residual(nn.Module):
     def __init__(self, body: nn.Module, shortcut: nn.Module, after: nn.Module) -> None:
         super().__init__()
         self.body, self.shortcut, self.after = body, shortcut, after
@@ -77,7 +78,7 @@ class _Residual(nn.Module):
         return self.after(self.body(x) + self.shortcut(x))
 
 
-def _conv_norm(
+def conv_norm(
     inputs: int, outputs: int, kernel: int, stride: int = 1, groups: int = 1
 ) -> nn.Module:
     conv = nn.Conv2d(inputs, outputs, kernel, stride, kernel // 2, groups=groups, bias=False)
@@ -107,15 +108,15 @@ def resnet(
     width: int = 32,
 ) -> Step:
     """Three stages of two residual blocks on CIFAR-sized pictures."""
-    layers, inputs = [_conv_norm(3, width, 3), nn.ReLU()], width
+    layers, inputs = [conv_norm(3, width, 3), nn.ReLU()], width
     for outputs in (width, width, 2 * width, 2 * width, 4 * width, 4 * width):
         stride = outputs // inputs
         body = nn.Sequential(
-            _conv_norm(inputs, outputs, 3, stride), nn.ReLU(), _conv_norm(outputs, outputs, 3)
+            conv_norm(inputs, outputs, 3, stride), nn.ReLU(), conv_norm(outputs, outputs, 3)
         )
         layers.append(
-            _Residual(
-                body, nn.Identity() if stride == 1 else _conv_norm(inputs, outputs, 1, 2), nn.ReLU()
+            Residual(
+                body, nn.Identity() if stride == 1 else conv_norm(inputs, outputs, 1, 2), nn.ReLU()
             )
         )
         inputs = outputs
@@ -131,17 +132,17 @@ def mobilenet(
     width: int = 24,
 ) -> Step:
     """Inverted residual blocks: 1x1 and depthwise convolutions, bound by memory."""
-    layers, inputs = [_conv_norm(3, width, 3, 2), nn.SiLU()], width
+    layers, inputs = [conv_norm(3, width, 3, 2), nn.SiLU()], width
     for outputs in (width, 2 * width, 2 * width, 4 * width, 4 * width):
         wide = 4 * inputs
         body = nn.Sequential(
-            _conv_norm(inputs, wide, 1),
+            conv_norm(inputs, wide, 1),
             nn.SiLU(),
-            _conv_norm(wide, wide, 3, outputs // inputs, wide),
+            conv_norm(wide, wide, 3, outputs // inputs, wide),
             nn.SiLU(),
-            _conv_norm(wide, outputs, 1),
+            conv_norm(wide, outputs, 1),
         )
-        layers.append(_Residual(body, nn.Identity(), nn.Identity()) if outputs == inputs else body)
+        layers.append(Residual(body, nn.Identity(), nn.Identity()) if outputs == inputs else body)
         inputs = outputs
     return _classify(wrap, device, channels_last, layers, inputs, (batch, 3, side, side))
 
@@ -164,7 +165,7 @@ def pix2pix(
 
     w = width
     blocks = [
-        _Residual(
+        Residual(
             nn.Sequential(
                 normed(same(4 * w, 4 * w, 3), 4 * w, nn.ReLU()),
                 normed(same(4 * w, 4 * w, 3), 4 * w, nn.Identity()),

@@ -16,7 +16,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax, nn
-from timing import Timer
+from timing import Step, Timer
 
 Tree = Any
 Net = Callable[[Tree, Array], Array]
@@ -320,19 +320,18 @@ WORKLOADS = {
 } | {"lstm_layer": lstm}
 
 
-def main() -> None:
-    if sys.argv[1] not in WORKLOADS:
-        Timer().serve({})
-        return
-    function, state, batch = WORKLOADS[sys.argv[1]]()
+def prepare(name: str) -> list[Step]:
+    if name not in WORKLOADS:
+        return []
+    function, state, batch = WORKLOADS[name]()
     jitted = jax.jit(function, donate_argnums=0, keep_unused=True)
 
     def step() -> None:
         nonlocal state
         state = jax.block_until_ready(jitted(state, batch))
 
-    Timer().serve({"JAX": step})
+    return [step]
 
 
 if __name__ == "__main__":
-    main()
+    Timer().serve(lambda: prepare(sys.argv[1]))

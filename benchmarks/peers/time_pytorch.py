@@ -1,15 +1,14 @@
-"""Times one workload in PyTorch, for compare.py.
+"""Times one workload in one of PyTorch's modes, for compare.py.
 
-    time_pytorch.py WORKLOAD DEVICE WAIT_EVERY PRECISION
+    time_pytorch.py WORKLOAD MODE DEVICE WAIT_EVERY PRECISION [--compile_only]
 
-It prepares the workload eagerly and under torch.compile, in both memory layouts
-where it has convolutions. On a GPU it also captures each of those as one graph.
+It tries both memory layouts if the workload offers them. With --compile_only it runs a
+step, which fills Inductor's cache on disk for a later process, and ends.
 """
 
 import ctypes
 import functools
 import inspect
-import itertools
 import os
 import sys
 from collections.abc import Callable
@@ -26,9 +25,10 @@ os.environ.pop("LD_PRELOAD", None)
 
 import torch  # noqa: E402
 from models import MODELS  # noqa: E402
-from timing import Timer  # noqa: E402
+from real_size import REAL_SIZE  # noqa: E402
+from timing import Step, Timer, answer  # noqa: E402
 from torch._inductor.cpu_vec_isa import pick_vec_isa  # noqa: E402
-from workloads import WORKLOADS, Step, Wrap  # noqa: E402
+from workloads import WORKLOADS, Wrap  # noqa: E402
 
 
 def keep_freed_memory() -> None:
@@ -100,38 +100,58 @@ def under_autocast(wrap: Wrap, device: str) -> Wrap:
     return lambda f: wrap(autocast(f))
 
 
-def prepare(name: str, device: str, precision: str, timer: Timer) -> dict[str, Step]:
-    build = (WORKLOADS | MODELS)[name]
-    layouts: dict[str, dict[str, bool]] = {"": {}}
+def prepare(
+    name: str, wraps: list[Wrap], device: str, finish: Callable[[Step], Step]
+) -> list[Step]:
+    """A step for each layout that works. If none does, raises the first error."""
+    build = (WORKLOADS | MODELS | REAL_SIZE)[name]
+    layouts: list[dict[str, bool]] = [{}]
     if "channels_last" in inspect.signature(build).parameters:
-        layouts[", channels-last"] = {"channels_last": True}
-    variants = {}
-    for (mode, (wraps, finish)), layout in itertools.product(MODES[device].items(), layouts):
+        layouts.append({"channels_last": True})
+    steps, errors = [], []
+    for layout in layouts:
         for wrap in wraps:
             torch.manual_seed(0)
             try:
-                mixed = under_autocast(wrap, device) if precision == "bfloat16" else wrap
-                step = finish(build(mixed, device, **layouts[layout]))
-                outcome = f"takes {timer.median_ms(step, 0):.3g} ms"
-                variants[mode + layout] = step
-            except (RuntimeError, AssertionError) as error:  # Inductor raises both.
-                outcome = f"fails: {str(error).splitlines()[0]}"
-            print(f"{name}: {mode}{layout} {outcome}", file=sys.stderr, flush=True)
-            if mode + layout in variants:
+                steps.append(finish(build(wrap, device, **layout)))
                 break
-    return variants
+            except torch.cuda.OutOfMemoryError:
+                raise  # Another way to compile would not help.
+            except (RuntimeError, AssertionError) as error:  # Inductor raises both.
+                errors.append(error)
+    if not steps:
+        raise errors[0]
+    return steps
 
 
 def main() -> None:
-    workload, device, wait_every, precision = sys.argv[1:]
+    workload, mode, device, wait_every, precision, *flags = sys.argv[1:]
     keep_freed_memory()
-    if device == "cpu" and not pick_vec_isa():
+    if device == "cpu" and mode != "PyTorch eager" and not pick_vec_isa():
         sys.exit("Inductor cannot vectorize with this compiler, which would be unfair")
-    torch.backends.cudnn.benchmark = True
-    torch._dynamo.config.trace_autograd_ops = True  # For the gradient penalty.
-    torch._dynamo.config.recompile_limit = 64  # The variants share their functions' code.
+    if hasattr(torch._dynamo.config, "trace_autograd_ops"):  # Older versions break the graph.
+        torch._dynamo.config.trace_autograd_ops = True  # For the gradient penalty.
+    torch._dynamo.config.recompile_limit = 64  # The layouts share their functions' code.
     timer = Timer(int(wait_every), torch.cuda.synchronize) if device == "cuda" else Timer()
-    timer.serve(prepare(workload, device, precision, timer))
+    wraps, wrap_step = MODES[device][mode]
+    if precision == "bfloat16":
+        wraps = [under_autocast(wrap, device) for wrap in wraps]
+
+    def run_once(step: Step) -> Step:
+        step()
+        return step
+
+    def warmed_up(step: Step) -> Step:
+        step = wrap_step(step)
+        timer.warm_up(step)
+        return step
+
+    if flags == ["--compile_only"]:
+        prepare(workload, wraps, device, run_once)
+        answer({})
+    else:
+        torch.backends.cudnn.benchmark = True
+        timer.serve(lambda: prepare(workload, wraps, device, warmed_up))
 
 
 if __name__ == "__main__":

@@ -1,11 +1,17 @@
 """What the peers' processes share: how a step is timed, and how they report."""
 
+import functools
 import json
 import statistics
 import sys
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+
+Step = Callable[[], object]
+
+# Starts each line that is meant for compare.py, since libraries print too.
+ANSWER = "answer: "
 
 
 @dataclass
@@ -15,13 +21,17 @@ class Timer:
     count: int = 1
     wait: Callable[[], object] = lambda: None
 
-    def median_ms(self, step: Callable[[], object], seconds: float) -> float:
+    def warm_up(self, step: Step) -> None:
         for _ in range(3):
             step()
         self.wait()
+
+    def median_ms(self, step: Step, seconds: float) -> float:
+        """Of seven samples or more, unless those would take over two seconds."""
+        self.warm_up(step)
         times: list[float] = []
         total = 0.0
-        while len(times) < 7 or total < seconds:
+        while total < seconds or (len(times) < 7 and total < 2):
             start = time.perf_counter()
             for _ in range(self.count):
                 step()
@@ -30,8 +40,17 @@ class Timer:
             total += times[-1]
         return statistics.median(times) / self.count * 1e3
 
-    def serve(self, variants: Mapping[str, Callable[[], object]]) -> None:
-        """For each number of seconds read, prints every variant's median as a line of JSON."""
+    def serve(self, prepare: Callable[[], Sequence[Step]]) -> None:
+        """Answers a `processes.Peer`: each number of seconds with the best variant's median.
+
+        It says that it is ready first, and touches no device until it is asked for a time.
+        """
+        answer({})
+        variants = functools.cache(prepare)
         for seconds in sys.stdin:
-            row = {name: self.median_ms(step, float(seconds)) for name, step in variants.items()}
-            print(json.dumps(row), flush=True)
+            times = [self.median_ms(step, float(seconds)) for step in variants()]
+            answer({"median_ms": min(times)} if times else {})
+
+
+def answer(counters: dict[str, float]) -> None:
+    print(ANSWER + json.dumps(counters), flush=True)
