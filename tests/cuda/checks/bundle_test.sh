@@ -112,8 +112,8 @@ grep -q "PyTorch eager: 50 ms" "$report" || fail "a comparison that hung lost it
 stand_in_python '*) trap "" TERM; exec sleep 300'
 stand_in '*Smoke*) exit 1 ;; *) trap "" TERM; exec sleep 300'
 began=$SECONDS
-if DEADLINE=12 run; then fail "a run that met its deadline passed"; fi
-((SECONDS - began <= 12 + 3)) || fail "a run with a deadline of 12 s took $((SECONDS - began))"
+if DEADLINE=16 run; then fail "a run that met its deadline passed"; fi
+((SECONDS - began <= 16 + 3)) || fail "a run with a deadline of 16 s took $((SECONDS - began))"
 grep -q "^training: FAILED (out of time)" "$report" || fail "a check that must be killed is not reported"
 grep -q "^peers: FAILED, as no time was left" "$report" || fail "a step that never ran is not reported"
 grep -q "^smoke: no time is left to go on" "$report" || fail "a retry that never ran is not reported"
