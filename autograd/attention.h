@@ -15,11 +15,16 @@ struct AttentionOptions {
   double dropout_p = 0;
   bool is_causal = false;       // Query i sees keys 0 to i.
   std::optional<double> scale;  // By default, 1 / sqrt(E).
+  // Grouped-query attention: the key and the value may each have fewer heads
+  // (dimension -3) than the query, if that number divides the query's. Adjacent
+  // heads of the query then share one.
+  bool enable_gqa = false;
 };
 
-// `query` is [..., L, E], `key` [..., S, E] and `value` [..., S, V]. In float32
-// on the CPU it works in tiles, so its memory grows with L + S. Otherwise, and
-// for a second derivative or a mask's gradient, all L by S scores are held.
+// `query` is [..., L, E], `key` [..., S, E] and `value` [..., S, V]. Its memory
+// grows with L + S. Only a second derivative, a mask's gradient and float64 on
+// the CPU hold all L by S scores. On a GPU, half types run on cuDNN's fused
+// kernels, whose dropout has no second derivative (docs/cuda.md).
 // Under compile(), each `scale` and `dropout_p` has a plan of its own.
 Tensor scaled_dot_product_attention(const Tensor& query, const Tensor& key,
                                     const Tensor& value,

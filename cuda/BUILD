@@ -18,7 +18,13 @@ tandem_library(
         "backend.cc",
         "control.cc",
         "executables.h",
+        "routines/attention_tools.cc",
+        "routines/attention_tools.h",
+        "routines/blocked_attention.cc",
         "routines/conv.cc",
+        "routines/cudnn_launch.cc",
+        "routines/cudnn_launch.h",
+        "routines/fused_attention.cc",
         "routines/matmul.cc",
         "routines/routines.cc",
         "runtime/group_runner.cc",
@@ -35,7 +41,7 @@ tandem_library(
         "//tests/cuda:__subpackages__",
     ],
     deps = [
-        ":conv_plan",
+        ":cudnn_plans",
         ":gpu",
         ":print_kernel",
         "//cuda/api",
@@ -124,12 +130,21 @@ tandem_library(
 )
 
 tandem_library(
-    name = "conv_plan",
+    name = "cudnn_plans",
     srcs = [
+        "routines/attention_plan.cc",
         "routines/conv_plan.cc",
+        "routines/cudnn_descriptor.cc",
+        "routines/cudnn_graph_builder.cc",
+        "routines/cudnn_plan.cc",
     ],
     hdrs = [
+        "routines/attention_plan.h",
+        "routines/attention_spec.h",
         "routines/conv_plan.h",
+        "routines/cudnn_descriptor.h",
+        "routines/cudnn_graph_builder.h",
+        "routines/cudnn_plan.h",
     ],
     deps = [
         "//cuda/api",

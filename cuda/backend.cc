@@ -108,6 +108,11 @@ class CudaBackend final : public Backend {
       case Op::kConvInputGrad:
       case Op::kConvWeightGrad:
         return prepare_conv(gpu_, plans_, routine);
+      case Op::kAttention:
+      case Op::kAttentionGrad:
+        return routine.attributes.as<AttentionAttributes>().fused != 0
+                   ? prepare_fused_attention(gpu_, plans_, routine)
+                   : prepare_blocked_attention(gpu_, routine);
       default:
         return prepare_own_routine(gpu_, routine);
     }
@@ -120,7 +125,16 @@ class CudaBackend final : public Backend {
   const DeviceLimits& limits() const override { return kLimits; }
 
   bool takes_halves(Op routine) const override {
-    return is_product(routine) && tandem::cuda::settings().half_tensor_cores;
+    const tandem::cuda::Settings settings = tandem::cuda::settings();
+    switch (routine) {
+      case Op::kAttention:  // cuDNN's backward kernel sums in no fixed order.
+        return settings.half_tensor_cores && settings.fused_attention &&
+               !settings.deterministic;
+      case Op::kAttentionGrad:  // It follows its forward pass.
+        return true;
+      default:
+        return is_product(routine) && settings.half_tensor_cores;
+    }
   }
 
   bool defers_checks() const override {
@@ -137,7 +151,7 @@ class CudaBackend final : public Backend {
 
  private:
   Gpu gpu_;
-  ConvPlans plans_;
+  CudnnPlans plans_;
 };
 
 // Every op comes through here, so a back end that exists is found with no lock.

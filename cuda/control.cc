@@ -57,6 +57,7 @@ constexpr Field kFields[] = {
     {"single_launch_sums", &Settings::single_launch_sums},
     {"deferred_checks", &Settings::deferred_checks},
     {"half_tensor_cores", &Settings::half_tensor_cores},
+    {"fused_attention", &Settings::fused_attention},
 };
 static_assert(std::size(kFields) == sizeof(Settings));
 

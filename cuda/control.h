@@ -47,8 +47,12 @@ struct Settings {
   bool single_launch_sums = true;
   // The checks of labels and indices in a compiled call synchronize only once.
   bool deferred_checks = true;
-  // Matmuls and convolutions take half types as they are, and not as float32.
+  // Matmuls, convolutions and attention take half types as they are, and not as
+  // float32.
   bool half_tensor_cores = true;
+  // Attention in a half type runs on cuDNN's fused kernels. Their dropout mask
+  // is not the CPU's. `deterministic` overrules it.
+  bool fused_attention = true;
 };
 
 // The environment variable TANDEM_CUDA_DISABLE is a comma-separated list of

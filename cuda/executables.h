@@ -19,21 +19,29 @@ std::unique_ptr<Executable> prepare_group(Gpu& gpu, const KernelGroup& group);
 std::unique_ptr<Executable> prepare_matmul(Gpu& gpu, const OpSpec& spec,
                                            bool is_conv = false);
 
-class ConvPlan;
+class CudnnPlan;
 
-// One GPU's cuDNN plans, which take milliseconds each to build.
-struct ConvPlans : LruCache<ConvPlan> {
+// One GPU's cuDNN plans, which take from milliseconds to a second to build.
+struct CudnnPlans : LruCache<CudnnPlan> {
   // cuDNN does not report a plan's size, so this is an estimate.
   static constexpr size_t kPlanBytes = 256 << 10;
 
-  ConvPlans()
+  CudnnPlans()
       : LruCache(1024 * kPlanBytes,
-                 [](const Key&, const ConvPlan&) { return kPlanBytes; }) {}
+                 [](const Key&, const CudnnPlan&) { return kPlanBytes; }) {}
 };
 
 // A convolution or either of its gradients, on cuDNN.
-std::unique_ptr<Executable> prepare_conv(Gpu& gpu, ConvPlans& plans,
+std::unique_ptr<Executable> prepare_conv(Gpu& gpu, CudnnPlans& plans,
                                          const OpSpec& spec);
+
+// Attention or its gradient in a half type, on cuDNN; null if that refuses.
+std::unique_ptr<Executable> prepare_fused_attention(Gpu& gpu, CudnnPlans& plans,
+                                                    const OpSpec& op);
+
+// The same in float32 or float64, on cuBLAS, in blocks of queries.
+std::unique_ptr<Executable> prepare_blocked_attention(Gpu& gpu,
+                                                      const OpSpec& op);
 
 // A routine that runs Tandem's own kernels in cuda/device; null if it has none.
 std::unique_ptr<Executable> prepare_own_routine(Gpu& gpu, const OpSpec& spec);

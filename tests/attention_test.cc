@@ -88,6 +88,41 @@ TEST(Attention, BroadcastsBatchesOfAnyRank) {
   }
 }
 
+TEST(Attention, AdjacentHeadsShareAKeyAndAValue) {
+  manual_seed(0);
+  for (const Shape& queries : {Shape{6, 7, 4}, {2, 6, 7, 4}, {3, 2, 6, 7, 4}}) {
+    const Tensors x{randn(queries), randn({2, 9, 4}), randn({3, 9, 5})};
+    const Tensor mask = randn({6, 7, 9});
+    const Tensor grouped = scaled_dot_product_attention(
+        x[0], x[1], x[2], {.attn_mask = mask, .enable_gqa = true});
+    const Tensor repeated =
+        scaled_dot_product_attention(x[0], x[1].repeat_interleave(3, 0),
+                                     x[2].repeat_interleave(2, 0), {mask});
+    EXPECT_EQ(grouped.to_vector<float>(), repeated.to_vector<float>());
+    expect_like_composite(
+        x, {.attn_mask = mask, .dropout_p = kDropout, .enable_gqa = true});
+  }
+}
+
+TEST(Attention, GroupsOfHeadsMustBeWholeAndAskedFor) {
+  const auto attend = [](const Shape& query, const Shape& key, bool gqa) {
+    return [=] {
+      scaled_dot_product_attention(ones(query), ones(key), ones(key),
+                                   {.enable_gqa = gqa});
+    };
+  };
+  EXPECT_THAT(attend({6, 3, 4}, {2, 5, 4}, false),
+              test::throws_with("[6]", "[2]"));
+  EXPECT_THAT(attend({6, 3, 4}, {4, 5, 4}, true),
+              test::throws_with("must divide", "[4, 5, 4]"));
+  EXPECT_THAT(attend({1, 3, 4}, {4, 5, 4}, true),
+              test::throws_with("must divide", "[1, 3, 4]"));
+  EXPECT_THAT(attend({6, 3, 4}, {0, 5, 4}, true),
+              test::throws_with("must divide", "[0, 5, 4]"));
+  EXPECT_THAT(attend({3, 4}, {5, 4}, true),
+              test::throws_with("enable_gqa", "[3, 4]"));
+}
+
 // A log-sum-exp in one float would lose the sum beside such a score.
 TEST(Attention, AHugeFiniteMaskOnEveryKeyWeighsThemEqually) {
   const Tensor x = ones({4, 2});

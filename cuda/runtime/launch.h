@@ -49,7 +49,7 @@ struct KernelLaunch {
 // Work that a library queues by itself. `enqueue` may be called during capture,
 // so it must neither allocate nor wait.
 struct LibraryLaunch {
-  enum class Kind { kCopy, kFill, kMatmul, kConv };
+  enum class Kind { kCopy, kFill, kMatmul, kCudnn };
 
   bool operator==(const LibraryLaunch& other) const {
     return is_like(other) && footprint == other.footprint;

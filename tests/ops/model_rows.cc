@@ -26,6 +26,15 @@ Cases attended() {
       {{{2, 2, 3, 4}, {2, 2, 5, 4}, {2, 2, 5, 3}}, {{4, 2}, {3, 2}, {3, 2}}});
 }
 
+// Each head of [B, H, rows, columns] twice.
+Values in_pairs(const Values& heads) {
+  Shape shape = heads.shape;
+  shape[1] *= 2;
+  return generate(shape, [&](const Index& i) {
+    return heads.at({i[0], i[1] / 2, i[2], i[3]});
+  });
+}
+
 double huber(double error, double delta) {
   return std::abs(error) <= delta ? error * error / 2
                                   : delta * std::abs(error) - delta * delta / 2;
@@ -113,6 +122,9 @@ std::vector<Sample> all() {
     {"F.scaled_dot_product_attention(a, b, c, d, scale=0.3)", many({{{2, 3, 4}, {2, 5, 4}, {2, 5, 3}, {3, 5}}}),
      OP(nn::scaled_dot_product_attention(a, b, c, {.attn_mask = d, .scale = 0.3})),
      TRUTH(ref::attention(a, b, c, 0.3, [&](int64_t query, int64_t key) { return d.at({query, key}); }))},
+    {"F.scaled_dot_product_attention(a, b, c, enable_gqa=True)", many({{{2, 4, 2, 4}, {2, 2, 3, 4}, {2, 2, 3, 2}}}),
+     OP(nn::scaled_dot_product_attention(a, b, c, {.enable_gqa = true})),
+     TRUTH(ref::attention(a, in_pairs(b), in_pairs(c), 0.5, [](int64_t, int64_t) { return 0; }))},
     {"F.scaled_dot_product_attention(a, b, c, d)", many({{{9, 4}, {2, 4}, {2, 3}, {9, 2}}}, {kAny, kAny, kAny, kMask}),
      OP(nn::scaled_dot_product_attention(a, b, c, {d})),
      TRUTH(ref::attention(a, b, c, 0.5, [&](int64_t query, int64_t key) { return std::log(d.at({query, key})); }))},

@@ -13,14 +13,21 @@ namespace tandem::internal {
 // Attention on batches of heads, and its gradient: the routines kAttention and
 // kAttentionGrad, and their composites.
 
-// `query` is [B, H, L, E], `key` [B, H, S, E] and `value` [B, H, S, V], all of
-// float32 or of float64. `bias` is [B, H, L, S] or undefined. Returns
-// [B, H, L, V].
+// `query` is [B, H, L, E], `key` [B, K, S, E] and `value` [B, K, S, V], and
+// `mask` is [B, H, L, S] or undefined. Returns [B, H, L, V]. A half type is
+// offered to the device's fused kernels, and widened if they decline. The CPU
+// takes neither a half type, nor K < H, nor a mask of another type.
 Tensor attend(const char* name, const Tensor& query, const Tensor& key,
-              const Tensor& value, const Tensor& bias,
+              const Tensor& value, const Tensor& mask,
               AttentionAttributes attributes);
 
 TensorList attention_gradients(const FunctionContext& context);
+
+// What a mask adds to scores of `dtype`.
+Tensor additive_mask(const Tensor& mask, DType dtype);
+
+// Repeats each head (dimension -3) of `x` in place, to make `heads` of them.
+Tensor repeat_heads(const Tensor& x, int64_t heads);
 
 // Padding and interpolation: the routine kResample, and its composite.
 

@@ -1,3 +1,4 @@
+load("@rules_cc//cc:defs.bzl", "cc_binary")
 load("//tests/cuda/emulator:environment.bzl", "CUDA_ENVIRONMENT")
 load("//tools:rules.bzl", "tandem_binary", "tandem_library", "tandem_test")
 
@@ -27,6 +28,7 @@ tandem_library(
 tandem_library(
     name = "checks",
     srcs = [
+        "attention.cc",
         "device.cc",
         "ops.cc",
         "recovery.cc",
@@ -37,6 +39,7 @@ tandem_library(
         "training.cc",
     ],
     hdrs = [
+        "attention.h",
         "device.h",
         "small_gan.h",
     ],
@@ -57,7 +60,10 @@ tandem_library(
 # The checks, on a real GPU.
 tandem_binary(
     name = "gpu_check",
-    srcs = ["large.cc"],
+    srcs = [
+        "attention_large.cc",
+        "large.cc",
+    ],
     optimize = False,
     deps = [
         ":checks",
@@ -93,7 +99,7 @@ tandem_test(
     deps = [
         ":op_table",
         "//benchmarks:workloads",
-        "//cuda:conv_plan",
+        "//cuda:cudnn_plans",
         "//cuda:gpu",
         "//cuda/api",
         "//cuda/device:sources",
@@ -104,6 +110,29 @@ tandem_test(
         "//nn/io:test_files",
         "//tests/cuda/emulator",
         "@tandem_abseil",
+    ],
+)
+
+cc_binary(
+    name = "libcuda.so.1",
+    srcs = ["accepting_driver.cc"],
+    linkopts = ["-Wl,-soname,libcuda.so.1"],
+    linkshared = True,
+)
+
+tandem_test(
+    name = "attention_plans_test",
+    size = "medium",
+    data = [
+        "a100.json",
+        "h100.json",
+        ":libcuda.so.1",
+    ],
+    env_inherit = CUDA_ENVIRONMENT,
+    deps = [
+        "//cuda:cudnn_plans",
+        "//cuda/api",
+        "//nn/io:test_files",
     ],
 )
 

@@ -190,19 +190,19 @@ TEST_F(Nvidia, CudnnPlansEveryConvolution) {
   }
   // Written from the card's published figures.
   const std::string json = test::read_file("tests/cuda/checks/h100.json");
-  const ConvTarget h100 =
+  const CudnnTarget h100 =
       Descriptor(*cudnn, CUDNN_BACKEND_DEVICEPROP_DESCRIPTOR)
           .set(CUDNN_ATTR_DEVICEPROP_JSON_REPRESENTATION, CUDNN_TYPE_CHAR,
                json.c_str(), std::ssize(json))
           .finalize();
-  const auto untried = [](const ConvPlan&) { return 0.0; };
+  const auto untried = [](const CudnnPlan&) { return 0.0; };
   std::set<Key> seen;
   for (const OpSpec& spec : emulator::convolutions()) {
     Key key;
     encode(spec, key);
     if (seen.insert(key).second) {
-      EXPECT_NO_THROW(ConvPlan::choose(*cudnn, h100, spec, {}, untried));
-      EXPECT_NO_THROW(ConvPlan::choose(
+      EXPECT_NO_THROW(plan_conv(*cudnn, h100, spec, {}, untried));
+      EXPECT_NO_THROW(plan_conv(
           *cudnn, h100, spec,
           {size_of(spec.dtype), /*allow_tf32=*/false, /*deterministic=*/true},
           untried));

@@ -61,7 +61,7 @@ TEST_F(Ops, RandomNumbersAreTheCpus) {
   expect_as_on_cpu(draw, /*compiled=*/true);
 }
 
-// The CPU works in tiles, and a GPU runs the composite.
+// The CPU works in tiles, and a GPU in blocks of queries.
 TEST_F(Ops, AttentionDropsTheWeightsThatTheCpuDrops) {
   const auto attend = [](Device device) {
     const Tensor x =

@@ -20,6 +20,8 @@ tandem_library(
         "modules.cc",
         "modules.h",
         "nvrtc.cc",
+        "operation_graph.cc",
+        "operation_graph.h",
         "traffic.cc",
         "traffic.h",
     ],

@@ -15,9 +15,18 @@ struct Attributes {
   struct Value {
     cudnnBackendAttributeType_t type;
     std::vector<std::byte> bytes;
-    std::weak_ptr<const Attributes> descriptor;  // If that is its type.
+    // If that is its type.
+    std::vector<std::weak_ptr<const Attributes>> descriptors;
   };
 
+  bool has(cudnnBackendAttributeName_t name) const {
+    return values.contains(name);
+  }
+  template <class T>
+  std::vector<T> list(cudnnBackendAttributeName_t name,
+                      cudnnBackendAttributeType_t type) const {
+    return list<T>(name, type, find(name, type).bytes.size() / sizeof(T));
+  }
   template <class T>
   std::vector<T> list(cudnnBackendAttributeName_t name,
                       cudnnBackendAttributeType_t type, size_t count) const {
@@ -38,12 +47,21 @@ struct Attributes {
                                size_t count) const {
     return list<int64_t>(name, CUDNN_TYPE_INT64, count);
   }
+  std::vector<const Attributes*> children(
+      cudnnBackendAttributeName_t name) const {
+    std::vector<const Attributes*> all;
+    for (const auto& each :
+         find(name, CUDNN_TYPE_BACKEND_DESCRIPTOR).descriptors) {
+      require(!each.expired(),
+              "a descriptor must outlive those that it is set in");
+      all.push_back(each.lock().get());
+    }
+    return all;
+  }
   const Attributes& child(cudnnBackendAttributeName_t name) const {
-    const auto descriptor =
-        find(name, CUDNN_TYPE_BACKEND_DESCRIPTOR).descriptor.lock();
-    require(descriptor != nullptr,
-            "a descriptor must outlive those that it is set in");
-    return *descriptor;
+    const std::vector<const Attributes*> all = children(name);
+    require(all.size() == 1, "an attribute must have the right length");
+    return *all[0];
   }
   const Value& find(cudnnBackendAttributeName_t name,
                     cudnnBackendAttributeType_t type) const {

@@ -3,12 +3,14 @@
 // warns of.
 #include <algorithm>
 #include <array>
+#include <functional>
 #include <span>
 
 #include "absl/base/no_destructor.h"
 #include "tests/cuda/emulator/attributes.h"
 #include "tests/cuda/emulator/convolution.h"
 #include "tests/cuda/emulator/emulator.h"
+#include "tests/cuda/emulator/operation_graph.h"
 
 // The attributes that take a handle are deprecated.
 #pragma GCC diagnostic ignored "-Wdeprecated-declarations"
@@ -16,6 +18,7 @@
 namespace emulator = tandem::internal::cuda::emulator;
 using emulator::Attributes;
 using emulator::Convolution;
+using emulator::OperationGraph;
 using emulator::require;
 
 namespace {
@@ -45,15 +48,33 @@ std::shared_ptr<Attributes>& owner_of(cudnnBackendDescriptor_t descriptor) {
 }
 
 size_t size_of(cudnnBackendAttributeType_t type) {
-  const bool narrow =
-      type == CUDNN_TYPE_FLOAT || type == CUDNN_TYPE_DATA_TYPE ||
-      type == CUDNN_TYPE_CONVOLUTION_MODE || type == CUDNN_TYPE_HEUR_MODE;
-  return narrow ? 4 : 8;
+  switch (type) {
+    case CUDNN_TYPE_BOOLEAN:
+      return 1;
+    case CUDNN_TYPE_CONVOLUTION_MODE:
+    case CUDNN_TYPE_DATA_TYPE:
+    case CUDNN_TYPE_FLOAT:
+    case CUDNN_TYPE_HEUR_MODE:
+    case CUDNN_TYPE_POINTWISE_MODE:
+    case CUDNN_TYPE_REDUCTION_OPERATOR_TYPE:
+    case CUDNN_TYPE_RNG_DISTRIBUTION:
+      return 4;
+    default:
+      return 8;
+  }
+}
+
+// A graph is one convolution, or else the many operations of attention.
+bool is_convolution(const Attributes& graph) {
+  return graph.children(CUDNN_ATTR_OPERATIONGRAPH_OPS).size() == 1;
+}
+
+const Attributes& graph_of(const Attributes& with_graph) {
+  return with_graph.child(CUDNN_ATTR_ENGINEHEUR_OPERATION_GRAPH);
 }
 
 Convolution convolution_of(const Attributes& with_graph) {
-  return Convolution(with_graph.child(CUDNN_ATTR_ENGINEHEUR_OPERATION_GRAPH)
-                         .child(CUDNN_ATTR_OPERATIONGRAPH_OPS));
+  return Convolution(graph_of(with_graph).child(CUDNN_ATTR_OPERATIONGRAPH_OPS));
 }
 
 // Like the real one, the first mode sometimes has nothing that will do.
@@ -62,6 +83,8 @@ std::vector<Engine> engines_of(const Attributes& heuristics) {
                                                 CUDNN_TYPE_HEUR_MODE) ==
                  CUDNN_HEUR_MODE_FALLBACK
              ? std::vector{kPlain}
+         : !is_convolution(graph_of(heuristics))
+             ? std::vector{kUnsupported, kGreedy}
          : convolution_of(heuristics).window.groups > 1
              ? std::vector<Engine>()
              : std::vector{kDownConverting, kWinograd, kFft,
@@ -93,6 +116,52 @@ int64_t workspace_of(int engine) {
                             : 0;
 }
 
+OperationGraph::Addresses addresses_in(const Attributes& pack) {
+  const auto given = pack.list<void*>(CUDNN_ATTR_VARIANT_PACK_DATA_POINTERS,
+                                      CUDNN_TYPE_VOID_PTR);
+  const auto identifiers =
+      pack.numbers(CUDNN_ATTR_VARIANT_PACK_UNIQUE_IDS, given.size());
+  OperationGraph::Addresses addresses;
+  for (size_t i = 0; i < given.size(); ++i) {
+    require(addresses.emplace(identifiers[i], given[i]).second,
+            "a pack must name each tensor once");
+  }
+  return addresses;
+}
+
+// What an engine does when its turn on the stream comes.
+struct Job {
+  std::function<void(const emulator::Context&)> run;
+  std::vector<emulator::Operand> operands;
+};
+
+Job convolution_job(const Attributes& config,
+                    const OperationGraph::Addresses& addresses) {
+  const Convolution convolution = convolution_of(config);
+  require(addresses.size() == 3, "a convolution has three tensors");
+  std::array<void*, 3> pointers{};
+  for (size_t role = 0; role < 3; ++role) {
+    pointers[role] = addresses.at(convolution.tensors[role].identifier);
+  }
+  const auto run = [=,
+                    engine = config.engine](const emulator::Context& context) {
+    static int64_t runs = 0;
+    Convolution varied = convolution;
+    varied.alpha *= engine == kUnordered && ++runs % 2 == 0 ? 1 + 0x1p-52 : 1;
+    varied.run(context, pointers,
+               /*tf32=*/engine == kTensorCore &&
+                   varied.dtype == tandem::DType::kFloat32);
+  };
+  return {run, convolution.operands(pointers)};
+}
+
+Job attention_job(const Attributes& config,
+                  const OperationGraph::Addresses& addresses) {
+  const OperationGraph graph(graph_of(config), addresses);
+  return {[graph](const emulator::Context& context) { graph.run(context); },
+          graph.operands()};
+}
+
 }  // namespace
 
 std::vector<tandem::internal::OpSpec> emulator::convolutions() {
@@ -101,7 +170,7 @@ std::vector<tandem::internal::OpSpec> emulator::convolutions() {
 }
 
 size_t cudnnGetCudartVersion() { return CUDA_VERSION; }
-size_t cudnnGetVersion() { return 0; }
+size_t cudnnGetVersion() { return CUDNN_VERSION; }
 const char* cudnnGetErrorString(cudnnStatus_t /*status*/) {
   return "a cuDNN error";
 }
@@ -142,12 +211,12 @@ cudnnStatus_t cudnnBackendSetAttribute(cudnnBackendDescriptor_t descriptor,
   const auto* bytes = static_cast<const std::byte*>(elements);
   Attributes::Value& value =
       self.values[name] = {type, {bytes, bytes + count * size_of(type)}};
-  if (type == CUDNN_TYPE_BACKEND_DESCRIPTOR) {
+  for (int64_t i = 0; type == CUDNN_TYPE_BACKEND_DESCRIPTOR && i < count; ++i) {
     const auto& child =
-        owner_of(*static_cast<const cudnnBackendDescriptor_t*>(elements));
-    require(count == 1 && child->finalized,
+        owner_of(static_cast<const cudnnBackendDescriptor_t*>(elements)[i]);
+    require(child->finalized,
             "a descriptor must be finalized before it is set in another");
-    value.descriptor = child;
+    value.descriptors.push_back(child);
   }
   return CUDNN_STATUS_SUCCESS;
 }
@@ -163,8 +232,10 @@ cudnnStatus_t cudnnBackendFinalize(cudnnBackendDescriptor_t descriptor) {
   };
   if (self.type == CUDNN_BACKEND_OPERATIONGRAPH_DESCRIPTOR) {
     require_handle(CUDNN_ATTR_OPERATIONGRAPH_HANDLE);
-    planned->push_back(
-        Convolution(self.child(CUDNN_ATTR_OPERATIONGRAPH_OPS)).as_spec());
+    if (is_convolution(self)) {
+      planned->push_back(
+          Convolution(self.child(CUDNN_ATTR_OPERATIONGRAPH_OPS)).as_spec());
+    }
   } else if (self.type == CUDNN_BACKEND_EXECUTION_PLAN_DESCRIPTOR) {
     require_handle(CUDNN_ATTR_EXECUTION_PLAN_HANDLE);
     self.engine = self.child(CUDNN_ATTR_EXECUTION_PLAN_ENGINE_CONFIG).engine;
@@ -230,35 +301,28 @@ cudnnStatus_t cudnnBackendExecute(cudnnHandle_t handle,
   if (plan.engine == kFailsToRun) {
     return CUDNN_STATUS_EXECUTION_FAILED;
   }
-  const Convolution convolution =
-      convolution_of(plan.child(CUDNN_ATTR_EXECUTION_PLAN_ENGINE_CONFIG));
-  const auto identifiers = pack.numbers(CUDNN_ATTR_VARIANT_PACK_UNIQUE_IDS, 3);
-  const auto given = pack.list<void*>(CUDNN_ATTR_VARIANT_PACK_DATA_POINTERS,
-                                      CUDNN_TYPE_VOID_PTR, 3);
-  std::array<void*, 3> pointers{};
-  for (size_t role = 0; role < 3; ++role) {
-    pointers[role] = given.at(
-        std::ranges::find(identifiers, convolution.tensors[role].identifier) -
-        identifiers.begin());
-  }
+  const Attributes& config =
+      plan.child(CUDNN_ATTR_EXECUTION_PLAN_ENGINE_CONFIG);
+  const bool is_conv = is_convolution(graph_of(config));
+  const Job job = is_conv ? convolution_job(config, addresses_in(pack))
+                          : attention_job(config, addresses_in(pack));
   emulator::Queue& queue =
       emulator::Queue::of(reinterpret_cast<CudnnHandle*>(handle)->stream);
-  queue.push({"engine " + std::to_string(plan.engine),
-              [=, engine = plan.engine, context = queue.context,
+  queue.push({(is_conv ? "engine " : "attention engine ") +
+                  std::to_string(plan.engine),
+              [job, is_conv, bytes = workspace_of(plan.engine),
+               context = queue.context,
+               alive = std::weak_ptr(owner_of(plan_descriptor)),
                workspace = pack.one<void*>(CUDNN_ATTR_VARIANT_PACK_WORKSPACE,
                                            CUDNN_TYPE_VOID_PTR)] {
-                if (const int64_t bytes = workspace_of(engine); bytes > 0) {
+                require(!alive.expired() || is_conv,
+                        "a plan must outlive the kernels that it has compiled");
+                if (bytes > 0) {
                   std::fill_n(context->resolve(workspace, bytes, 16), bytes,
                               std::byte{0xff});
                 }
-                static int64_t runs = 0;
-                Convolution varied = convolution;
-                varied.alpha *=
-                    engine == kUnordered && ++runs % 2 == 0 ? 1 + 0x1p-52 : 1;
-                varied.run(*context, pointers,
-                           /*tf32=*/engine == kTensorCore &&
-                               varied.dtype == tandem::DType::kFloat32);
+                job.run(*context);
               },
-              convolution.operands(pointers)});
+              job.operands});
   return CUDNN_STATUS_SUCCESS;
 }

@@ -5,6 +5,22 @@
 // And the rest need those.
 #include "cuda/device/prelude.h"
 
+namespace attending {
+#include "cuda/device/attention_rows.h"
+namespace bias {
+#include "cuda/device/attention_bias.h"
+template void make_bias(const Arguments<Float16, float>&);
+}  // namespace bias
+namespace blind {
+#include "cuda/device/attention_blind.h"
+}  // namespace blind
+namespace softmax {
+#include "cuda/device/attention_softmax.h"
+template void weigh_keys(const Arguments<float, bool>&);
+template void differentiate_weights(const Arguments<float, float>&);
+}  // namespace softmax
+}  // namespace attending
+
 namespace indexing {
 #include "cuda/device/indexing.h"
 template void gather(const Arguments<float, int>&);

@@ -83,7 +83,7 @@ std::vector<Row> nn_rows() {
     CONV(conv_transpose1d, "output_padding=0, groups=1, dilation=1", a.integer("stride"), a.integer("padding"), a.integer("output_padding"), a.integer("groups"), true, a.integer("dilation")),
     CONV(conv_transpose2d, "output_padding=0, groups=1, dilation=1", a.size2d("stride"), a.size2d("padding"), a.size2d("output_padding"), a.size2d("dilation"), a.integer("groups")),
     {F "scaled_dot_product_attention", "input, key, value, attn_mask=None, dropout_p=0.0, is_causal=False, scale=None, enable_gqa=False",
-     CALL(scaled_dot_product_attention(a.input(), a.tensor("key"), a.tensor("value"), {a.optional_tensor("attn_mask"), a.real("dropout_p"), a.flag("is_causal"), a.optional_real("scale")}))},
+     CALL(scaled_dot_product_attention(a.input(), a.tensor("key"), a.tensor("value"), {a.optional_tensor("attn_mask"), a.real("dropout_p"), a.flag("is_causal"), a.optional_real("scale"), a.flag("enable_gqa")}))},
 
     // Normalisation.
     {F "batch_norm", "input, running_mean, running_var, weight=None, bias=None, training=False, momentum=0.1, eps=1e-5",
