@@ -1,12 +1,14 @@
 // The emulator must notice the mistakes that it is there to find.
 #include "tests/cuda/emulator/emulator.h"
 
+#include <bit>
+#include <cmath>
 #include <thread>
 
 #include "absl/strings/str_cat.h"
 #include "cuda/api/cublas.h"
 #include "cuda/runtime/gpu.h"
-#include "gtest/gtest.h"
+#include "gmock/gmock.h"
 #include "tandem.h"
 
 namespace tandem::internal::cuda::emulator {
@@ -38,6 +40,91 @@ class Emulator : public testing::Test {
   const Driver& driver_ = libraries().driver;
   Buffer out_{gpu().memory.allocator(), 64 * sizeof(int64_t)};
 };
+
+// libdevice is thousands of instructions of most kinds, which must all be right
+// for its results to be. The large arguments take its slow paths.
+TEST_F(Emulator, NvidiasMathFunctionsAgreeWithTheHosts) {
+  struct Function {
+    const char* call;
+    double (*on_host)(double x);
+  };
+#define TANDEM_ON_BOTH(call)                            \
+  {                                                     \
+    #call, [](double x) -> double { return std::call; } \
+  }
+  const Function functions[] = {TANDEM_ON_BOTH(acos(x)),
+                                TANDEM_ON_BOTH(acosh(x)),
+                                TANDEM_ON_BOTH(asin(x)),
+                                TANDEM_ON_BOTH(asinh(x)),
+                                TANDEM_ON_BOTH(atan(x)),
+                                TANDEM_ON_BOTH(atan2(x, x - x - 3)),
+                                TANDEM_ON_BOTH(atanh(x)),
+                                TANDEM_ON_BOTH(cbrt(x)),
+                                TANDEM_ON_BOTH(ceil(x)),
+                                TANDEM_ON_BOTH(cos(x)),
+                                TANDEM_ON_BOTH(cosh(x)),
+                                TANDEM_ON_BOTH(erf(x)),
+                                TANDEM_ON_BOTH(erfc(x)),
+                                TANDEM_ON_BOTH(exp(x)),
+                                TANDEM_ON_BOTH(exp2(x)),
+                                TANDEM_ON_BOTH(expm1(x)),
+                                TANDEM_ON_BOTH(fmod(x, x - x + 3)),
+                                TANDEM_ON_BOTH(hypot(x, x)),
+                                TANDEM_ON_BOTH(ldexp(x, 3)),
+                                TANDEM_ON_BOTH(lgamma(x)),
+                                TANDEM_ON_BOTH(log(x)),
+                                TANDEM_ON_BOTH(log10(x)),
+                                TANDEM_ON_BOTH(log1p(x)),
+                                TANDEM_ON_BOTH(log2(x)),
+                                TANDEM_ON_BOTH(pow(x, x)),
+                                TANDEM_ON_BOTH(remainder(x, x - x + 3)),
+                                TANDEM_ON_BOTH(round(x)),
+                                TANDEM_ON_BOTH(sin(x)),
+                                TANDEM_ON_BOTH(sinh(x)),
+                                TANDEM_ON_BOTH(sqrt(x)),
+                                TANDEM_ON_BOTH(tan(x)),
+                                TANDEM_ON_BOTH(tanh(x)),
+                                TANDEM_ON_BOTH(tgamma(x))};
+#undef TANDEM_ON_BOTH
+  for (const auto& [call, on_host] : functions) {
+    for (const bool is_single : {true, false}) {
+      // x runs from 7 / 2^16 to 7 * 2^46, with both signs.
+      const std::vector<int64_t> results = run(
+          absl::StrCat(is_single ? "float" : "double",
+                       " x = (i % 2 ? -7.0 : 7.0) * (1LL << i / 2 * 2) / 65536;"
+                       "a.out[i] = __double_as_longlong(",
+                       call, ");")
+              .c_str());
+      for (int i = 0; i < 64; ++i) {
+        const double x = std::ldexp(i % 2 == 1 ? -7 : 7, i / 2 * 2 - 16);
+        const double expected = is_single ? float(on_host(x)) : on_host(x);
+        const double error =
+            std::isfinite(expected)
+                ? std::abs(expected) * (is_single ? 1e-6 : 2e-15)
+                : 0;
+        EXPECT_THAT(std::bit_cast<double>(results[i]),
+                    testing::NanSensitiveDoubleNear(expected, error))
+            << call << " at " << x << (is_single ? " in float32" : "");
+      }
+    }
+  }
+}
+
+TEST_F(Emulator, RunsInlinePtxAndIntrinsics) {
+  const std::vector<int64_t> results = run(R"source(
+      unsigned pair;
+      float low;
+      asm("cvt.rn.bf16x2.f32 %0, %1, %2;" : "=r"(pair) : "f"(0.5f), "f"(257.f + i));
+      asm("{.reg .b16 l, h; mov.b32 {l,h}, %1; cvt.f32.bf16 %0, l;}" : "=f"(low) : "r"(pair));
+      __shared__ float all[64];
+      all[i] = low;
+      __syncwarp();
+      a.out[i] = __shfl_up_sync(~0U, Int64(all[i ^ 1]), 2) + 1000 * __clz(i) +
+                 isfinite(__fdividef(rsqrtf(low), __logf(__expf(i)))) * 100'000;
+  )source");
+  EXPECT_EQ(results[0], 258 + 32'000);
+  EXPECT_EQ(results[5], 260 + 29'000 + 100'000);  // 259 is a tie.
+}
 
 // Takes the first `statement` out of the prelude's function `name`.
 void remove_from(std::string& source, const char* name,

@@ -72,7 +72,7 @@ InstructionCounts Interpreter::run_block(int64_t block) {
 }
 
 void Interpreter::run_all_blocks() {
-  for (int64_t block = 0; block < grid_.blocks.count(); ++block) {
+  for (int64_t block = grid_.blocks.count() - 1; block >= 0; --block) {
     run_block(block);
   }
 }

@@ -67,6 +67,9 @@ class Interpreter {
 
   // Blocks are numbered along x first.
   InstructionCounts run_block(int64_t block);
+
+  // Runs the last first, as a block does its warps and an atomic its lanes. A
+  // kernel that relies on the order of its atomics mostly expects the opposite.
   void run_all_blocks();
 
   // Whether it has written any of the program's own global variables.

@@ -18,18 +18,28 @@ Request request_of(const Instruction& instruction, const Warp& warp, int lane,
 // ld {a, b}, [address]
 template <class T, int kCount>
 void execute_load(const Instruction& instruction, Warp& warp, Mask active) {
-  std::array<T, kCount> values{};
-  uint64_t last_address = 0;
-  for_each_lane(active, [&](int lane) {
-    const Request request = request_of(
-        instruction, warp, lane, instruction.operands[kCount], sizeof values);
-    // Lanes mostly read the same argument, which nothing can write.
-    if (request.space != Space::kParam || request.address != last_address) {
-      std::memcpy(values.data(),
-                  warp.memory->load(request, instruction.is_noncoherent),
-                  sizeof values);
-      last_address = request.address;
+  const Slot address = instruction.operands[kCount];
+  const auto load_for = [&](int lane) {
+    std::array<T, kCount> values;
+    const Request request =
+        request_of(instruction, warp, lane, address, sizeof values);
+    std::memcpy(values.data(),
+                warp.memory->load(request, instruction.is_noncoherent),
+                sizeof values);
+    return values;
+  };
+  // Most loads are of an argument, which is the same for every lane.
+  if (instruction.space == Space::kParam && address.is_constant) {
+    const std::array<T, kCount> values = load_for(std::countr_zero(active));
+    for (int i = 0; i < kCount; ++i) {
+      Lanes& result = warp.write(instruction.operands[i]);
+      for_each_lane(active,
+                    [&](int lane) { result[lane] = to_bits(values[i]); });
     }
+    return;
+  }
+  for_each_lane(active, [&](int lane) {
+    const std::array<T, kCount> values = load_for(lane);
     for (int i = 0; i < kCount; ++i) {
       warp.write(instruction.operands[i])[lane] = to_bits(values[i]);
     }
@@ -60,7 +70,10 @@ Semantics transfer(bool loads) {
 template <class T, class Update>
 void execute_atomic(const Instruction& instruction, Warp& warp, Mask active) {
   const auto& operands = instruction.operands;
-  for_each_lane(active, [&](int lane) {
+  for (int lane = kLanes - 1; lane >= 0; --lane) {
+    if ((active >> lane & 1) == 0) {
+      continue;
+    }
     std::byte* place = warp.memory->update(
         request_of(instruction, warp, lane, operands[1], sizeof(T)));
     T old;
@@ -69,7 +82,7 @@ void execute_atomic(const Instruction& instruction, Warp& warp, Mask active) {
                                from_bits<T>(warp.read(operands.back())[lane]));
     std::memcpy(place, &updated, sizeof updated);
     warp.write(operands[0])[lane] = to_bits(old);
-  });
+  }
 }
 
 template <class T, class Update>

@@ -18,6 +18,7 @@ void RaceDetector::start_block(uint32_t block) {
   block_ = block;
   block_barrier();
   shared_.clear();
+  last_page_ = nullptr;
   acquisitions_.clear();
   if (std::exchange(has_fenced_, false)) {
     std::ranges::fill(fences_, Fence{});
@@ -105,9 +106,12 @@ void RaceDetector::release(const Request& request) {
 }
 
 std::span<RaceDetector::Cell> RaceDetector::cells_of(const Request& request) {
-  Page& page = (request.space == Space::kShared
-                    ? shared_
-                    : global_)[request.address / Page::kBytes];
+  if (const uint64_t number = request.address / Page::kBytes;
+      last_page_ == nullptr || last_page_number_ != number) {
+    last_page_ = &(request.space == Space::kShared ? shared_ : global_)[number];
+    last_page_number_ = number;
+  }
+  Page& page = *last_page_;
   if (page.cells.empty()) {
     page = {request.bytes, std::vector<Cell>(Page::kBytes / request.bytes)};
   } else if (request.bytes < page.cell_bytes) {

@@ -1,7 +1,7 @@
 // Finds data races: two accesses to a byte by different threads, one of them a
 // write, that nothing in the program orders. It asks what orders them, and not
-// which came first, so one run finds the races of every schedule in which the
-// threads take the same paths.
+// which came first, so it finds a race even if this run's schedule gave the
+// right values.
 //
 // An access is ordered before another by
 //   - the order of one thread's own instructions;
@@ -103,6 +103,8 @@ class RaceDetector {
 
   Time now_ = 0;
   Pages global_;
+  Page* last_page_ = nullptr;  // The next lane's access is likely to be in it.
+  uint64_t last_page_number_ = 0;
   // By word and block: for each thread, the time before which its accesses were
   // released.
   absl::flat_hash_map<std::pair<uint64_t, uint32_t>, std::vector<Time>>

@@ -19,7 +19,7 @@ std::string finding_in(std::string_view body, uint32_t blocks = 1) {
 
 using testing::HasSubstr;
 
-// The threads run in order, so some of these would give the right values.
+// Some of these would give the right values.
 TEST(Races, ABarrierMustSeparateThreadsWhicheverRunsFirst) {
   for (const char* thread : {"0", "1", "63"}) {
     const std::string alone = absl::StrCat("setp.eq.u32 %p0, %thread, ", thread,
@@ -45,7 +45,7 @@ TEST(Races, AWarpIsOrderedByItsBarrierButNotByAShuffle) {
   EXPECT_EQ(swapping("bar.warp.sync -1;", "8"), "");
   EXPECT_THAT(swapping("bar.warp.sync -1;", "256"), HasSubstr("a data race"));
   EXPECT_THAT(swapping("shfl.sync.bfly.b32 %r0, %r0, 1, 31, -1;", "8"),
-              HasSubstr("thread 0 reads what thread 1 of block 0 wrote"));
+              HasSubstr("thread 32 reads what thread 33 of block 0 wrote"));
 }
 
 TEST(Races, OnlyBytesThatOverlapRace) {
@@ -61,7 +61,8 @@ TEST(Races, OnlyBytesThatOverlapRace) {
 
 TEST(Races, SharedMemoryStartsUnwrittenInEachBlock) {
   constexpr char kBody[] = R"(
-      setp.eq.u32 %p0, %block, 0;
+      sub.u32 %r1, %nctaid.x, 1;
+      setp.eq.u32 %p0, %block, %r1;
       @%p0 st.shared.u32 [%cell], 1;
       ld.shared.u32 %r0, [%cell];)";
   EXPECT_EQ(finding_in(kBody), "");
@@ -77,7 +78,7 @@ TEST(Races, BlocksMayShareOnlyReadsAtomicsAndFlags) {
   for (const char* racy :
        {"bar.sync 0; st.global.u32 [%own], %block; bar.sync 0;",
         "red.global.add.u32 [%own], 1; ld.global.u32 %r0, [%own];",
-        "setp.eq.u32 %p0, %block, 1; ld.global.u32 %r0, [%own];"
+        "setp.eq.u32 %p0, %block, 0; ld.global.u32 %r0, [%own];"
         "@%p0 st.global.u32 [%own], 1;"}) {
     EXPECT_EQ(finding_in(racy), "");
     EXPECT_THAT(finding_in(racy, 2), HasSubstr("a data race")) << racy;
@@ -98,14 +99,14 @@ TEST(Races, TheLastBlockNeedsEveryFenceAndBarrier) {
       bar.sync 0; // Spread.
       ld.shared.u32 %r0, [tile];
       setp.eq.u32 %p0, %r0, 2;
-      @%p0 ld.volatile.global.u32 %r1, [%out+8];
-      @%p0 ld.volatile.global.u32 %r1, [%out+16];)";
+      @%p0 ld.volatile.global.u32 %r1, [%out+16];
+      @%p0 ld.volatile.global.u32 %r1, [%out+24];)";
   EXPECT_EQ(finding_in(kBody, 3), "");
   for (const char* line :
        {"membar.gl; // Release.", "bar.sync 0; // Gather.",
         "@%first membar.gl; // Acquire.", "bar.sync 0; // Spread."}) {
     EXPECT_THAT(finding_in(absl::StrReplaceAll(kBody, {{line, ""}}), 3),
-                HasSubstr("what thread 40 of block 0 wrote"))
+                HasSubstr("what thread 40 of block 1 wrote"))
         << line;
   }
 }

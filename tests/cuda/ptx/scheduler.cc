@@ -2,7 +2,7 @@
 
 #include <algorithm>
 #include <bit>
-#include <vector>
+#include <ranges>
 
 #include "absl/container/inlined_vector.h"
 #include "tensor/fail.h"
@@ -164,7 +164,7 @@ InstructionCounts schedule_block(std::span<const Instruction> code,
   InstructionCounts counts;
   for (int start = 0;;) {
     int stop = -1;
-    for (Warp& warp : warps) {
+    for (Warp& warp : warps | std::views::reverse) {
       const int lanes = std::min(threads - warp.first_thread, kLanes);
       const int place =
           WarpScheduler(code, warp, kAllLanes >> (kLanes - lanes), counts)
