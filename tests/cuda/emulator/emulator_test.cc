@@ -97,7 +97,8 @@ TEST_F(Emulator, NvidiasMathFunctionsAgreeWithTheHosts) {
               .c_str());
       for (int i = 0; i < 64; ++i) {
         const double x = std::ldexp(i % 2 == 1 ? -7 : 7, i / 2 * 2 - 16);
-        const double expected = is_single ? float(on_host(x)) : on_host(x);
+        const double expected =
+            is_single ? static_cast<float>(on_host(x)) : on_host(x);
         const double error =
             std::isfinite(expected)
                 ? std::abs(expected) * (is_single ? 1e-6 : 2e-15)

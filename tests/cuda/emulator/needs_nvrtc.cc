@@ -10,8 +10,9 @@
 namespace tandem::internal::cuda::emulator {
 namespace {
 
-class NeedsNvrtc : public testing::Environment {
-  void SetUp() override {
+// If a global environment skipped them, GoogleTest would report them as passed.
+class NeedsNvrtc : public testing::EmptyTestEventListener {
+  void OnTestStart(const testing::TestInfo& /*test*/) override {
     try {
       [[maybe_unused]] static const Nvrtc& loaded = load_nvrtc(CUDA_VERSION);
     } catch (const Error& error) {
@@ -22,8 +23,9 @@ class NeedsNvrtc : public testing::Environment {
   }
 };
 
-[[maybe_unused]] const testing::Environment* const kRegistered =
-    testing::AddGlobalTestEnvironment(new NeedsNvrtc);
+[[maybe_unused]] const bool kRegistered =
+    (testing::UnitTest::GetInstance()->listeners().Append(new NeedsNvrtc),
+     true);
 
 }  // namespace
 }  // namespace tandem::internal::cuda::emulator

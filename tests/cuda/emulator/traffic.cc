@@ -124,7 +124,8 @@ class Sampler {
       // Uneven steps do not fall in time with a tensor's rows.
       const double jitter = std::fmod(i * std::numbers::phi, 1.0) - 0.5;
       const int64_t next =
-          i == strata ? blocks_ - 1 : int64_t(blocks_ * (i + jitter) / strata);
+          i == strata ? blocks_ - 1
+                      : static_cast<int64_t>(blocks_ * (i + jitter) / strata);
       bisect(previous, next);
       previous = next;
     }

@@ -27,10 +27,12 @@ uint16_t to_bfloat16(float x) {
 
 template <uint16_t kNarrow(float)>
 Semantics narrowing_to_half(bool is_pair) {
-  return is_pair ? lanewise([](float high, float low) {
-    return uint32_t{kNarrow(high)} << 16 | kNarrow(low);
-  })
-                 : lanewise([](float a) { return kNarrow(a); });
+  if (is_pair) {
+    return lanewise([](float high, float low) {
+      return uint32_t{kNarrow(high)} << 16 | kNarrow(low);
+    });
+  }
+  return lanewise([](float a) { return kNarrow(a); });
 }
 
 Semantics half_conversion(Opcode& opcode) {

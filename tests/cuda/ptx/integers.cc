@@ -64,23 +64,30 @@ Semantics carrying_arithmetic(Opcode& opcode) {
 
 template <class T>
 Semantics integer_product(Opcode& opcode) {
-  const bool adds = opcode.name == "mad";
   if (opcode.take("lo")) {
-    return adds ? lanewise(
-                      [](T a, T b, T c) -> T { return Exact<T>{a} * b + c; })
-                : lanewise([](T a, T b) { return low_product(a, b); });
+    return lanewise([](T a, T b) { return low_product(a, b); });
   }
   if (opcode.take("hi")) {
-    return adds ? lanewise([](T a, T b, T c) -> T {
-      return Exact<T>{high_product(a, b)} + c;
-    })
-                : lanewise([](T a, T b) { return high_product(a, b); });
+    return lanewise([](T a, T b) { return high_product(a, b); });
   }
   if (sizeof(T) < 8 && opcode.take("wide")) {
-    return adds ? lanewise([](T a, T b, uint64_t c) {
-      return uint64_t(Exact<T>{a} * b) + c;
-    })
-                : lanewise([](T a, T b) { return uint64_t(Exact<T>{a} * b); });
+    return lanewise([](T a, T b) -> uint64_t { return Exact<T>{a} * b; });
+  }
+  return {};
+}
+
+template <class T>
+Semantics integer_multiply_add(Opcode& opcode) {
+  if (opcode.take("lo")) {
+    return lanewise([](T a, T b, T c) -> T { return Exact<T>{a} * b + c; });
+  }
+  if (opcode.take("hi")) {
+    return lanewise(
+        [](T a, T b, T c) -> T { return Exact<T>{high_product(a, b)} + c; });
+  }
+  if (sizeof(T) < 8 && opcode.take("wide")) {
+    return lanewise(
+        [](T a, T b, uint64_t c) -> uint64_t { return Exact<T>{a} * b + c; });
   }
   return {};
 }
@@ -94,8 +101,11 @@ Semantics integer_arithmetic(Opcode& opcode) {
   if (name == "sub") {
     return lanewise([](T a, T b) -> T { return Exact<T>{a} - b; });
   }
-  if (name == "mul" || name == "mad") {
+  if (name == "mul") {
     return integer_product<T>(opcode);
+  }
+  if (name == "mad") {
+    return integer_multiply_add<T>(opcode);
   }
   // Dividing by zero does not trap. It gives an unspecified value.
   if (name == "div") {
@@ -201,7 +211,7 @@ uint32_t permute_bytes(uint64_t pair, uint32_t choices) {
   uint32_t result = 0;
   for (int i = 0; i < 4; ++i, choices >>= 4) {
     const auto byte = static_cast<int8_t>(pair >> 8 * (choices & 7));
-    result |= uint32_t{uint8_t((choices & 8) != 0 ? byte >> 7 : byte)} << 8 * i;
+    result |= (((choices & 8) != 0 ? byte >> 7 : byte) & 0xffU) << 8 * i;
   }
   return result;
 }

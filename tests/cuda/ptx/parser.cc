@@ -220,12 +220,12 @@ class Parser {
       operation.guard = tokens_.take();
       operation.opcode = tokens_.take();
     }
-    const char* end = tokens_.peek().data();
+    const auto* end = tokens_.peek().begin();
     list_until(";", [&] {
       operation.operands.push_back(operand());
-      end = tokens_.peek().data();
+      end = tokens_.peek().begin();
     });
-    operation.text = {first.data(), end};
+    operation.text = {first.begin(), end};
     return operation;
   }
 

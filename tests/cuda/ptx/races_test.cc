@@ -30,8 +30,9 @@ TEST(Races, ABarrierMustSeparateThreadsWhicheverRunsFirst) {
     const std::string overwrite = "@!%p0 st.shared.u32 [tile], 2;";
     for (const auto& [one, other] :
          {std::pair{write, read}, {read, write}, {write, overwrite}}) {
-      EXPECT_EQ(finding_in(alone + one + "bar.sync 0;" + other), "");
-      EXPECT_THAT(finding_in(alone + one + other), HasSubstr("a data race"));
+      EXPECT_EQ(finding_in(absl::StrCat(alone, one, "bar.sync 0;", other)), "");
+      EXPECT_THAT(finding_in(absl::StrCat(alone, one, other)),
+                  HasSubstr("a data race"));
     }
   }
 }

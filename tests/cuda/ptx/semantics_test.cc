@@ -179,6 +179,11 @@ TEST(Semantics, AtomicsGiveTheOldValue) {
   EXPECT_EQ(run("atom.global.inc.u32 %r0, [%out], 4;", 7)[0], 2);
   EXPECT_EQ(run("red.global.add.f32 [%out], 0f3F800000;", 32, 2)[0],
             0x42800000);
+  // Thread 0 of block 0 comes last.
+  EXPECT_EQ(run("mad.lo.u32 %r1, %block, 64, %thread; add.u32 %r1, %r1, 1;"
+                "atom.global.exch.b32 %r0, [%out], %r1;",
+                64, 2)[0],
+            1);
   expect_r0(
       {{"atom.global.cas.b32 %r0, [%out+8], 1, 5; "
         "atom.global.cas.b32 %r0, [%out+8], 0, 6; "
