@@ -17,7 +17,7 @@ constexpr char kReadOnlyRule[] =
 void RaceDetector::start_block(uint32_t block) {
   block_ = block;
   block_barrier();
-  shared_.clear();
+  shared_ = Pages();  // After clear(), the prebuilt Abseil trips ASan.
   last_page_ = nullptr;
   acquisitions_.clear();
   if (std::exchange(has_fenced_, false)) {
