@@ -4,6 +4,7 @@
 #include <atomic>
 #include <mutex>
 
+#include "absl/base/no_destructor.h"
 #include "absl/cleanup/cleanup.h"
 #include "cuda/control.h"
 #include "cuda/executables.h"
@@ -22,6 +23,7 @@ constexpr int64_t kMaxBytesAside = 256 << 20;
 // threads has rows of its own, so no stage can reduce across them.
 constexpr DeviceLimits kLimits{
     .min_uncached_bytes = 1 << 20,
+    .max_recomputing_instructions = 40,
     .max_small_elements = 1 << 13,
     .max_small_cost = 1 << 17,
     .max_small_input_bytes = 64 << 10,
@@ -29,6 +31,7 @@ constexpr DeviceLimits kLimits{
     .batches_updates = true,
     .min_rows = 16,
     .max_row_elements = 1 << 17,
+    .leading_multiple = leading_multiple,
 };
 
 class GraphReplayer final : public Replayer {
@@ -131,6 +134,10 @@ class CudaBackend final : public Backend {
         return settings.half_tensor_cores && settings.fused_attention &&
                !settings.deterministic;
       case Op::kAttentionGrad:  // It follows its forward pass.
+      case Op::kPoolSelect:
+      case Op::kPoolScatter:
+      case Op::kCrossEntropy:
+      case Op::kCrossEntropyGrad:
         return true;
       default:
         return is_product(routine) && settings.half_tensor_cores;
@@ -154,9 +161,10 @@ class CudaBackend final : public Backend {
   CudnnPlans plans_;
 };
 
+std::array<std::atomic<CudaBackend*>, 64> backends{};
+
 // Every op comes through here, so a back end that exists is found with no lock.
 CudaBackend& backend_of(Device device) {
-  static std::array<std::atomic<CudaBackend*>, 64> backends{};
   static std::mutex mutex;
   const auto index = static_cast<size_t>(device.index());
   if (index < backends.size() && backends[index] != nullptr) {
@@ -183,6 +191,23 @@ int count_gpus() {
 }
 
 Backend& find_backend(Device device) { return backend_of(device); }
+
+// It borrows the context of a GPU that is in use, since one of its own would
+// take memory on a GPU that may be another process's.
+Allocator& pinned_allocator() {
+  constexpr int64_t kMinCacheBytes = 256 << 20;
+  static absl::NoDestructor<Allocator> pinned(
+      [] {
+        const auto* used = std::ranges::find_if(
+            backends, [](const auto& each) { return each != nullptr; });
+        return pinned_source(
+            (used != backends.end() ? **used : backend_of(Device::cuda()))
+                .gpu()
+                .stream);
+      }(),
+      kMinCacheBytes);
+  return *pinned;
+}
 
 Gpu& gpu(Device device) { return backend_of(device).gpu(); }
 

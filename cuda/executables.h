@@ -19,6 +19,9 @@ std::unique_ptr<Executable> prepare_group(Gpu& gpu, const KernelGroup& group);
 std::unique_ptr<Executable> prepare_matmul(Gpu& gpu, const OpSpec& spec,
                                            bool is_conv = false);
 
+// What its leading dimensions should be a multiple of: see DeviceLimits.
+int64_t leading_multiple(const OpSpec& matmul);
+
 class CudnnPlan;
 
 // One GPU's cuDNN plans, which take from milliseconds to a second to build.
@@ -45,6 +48,8 @@ std::unique_ptr<Executable> prepare_blocked_attention(Gpu& gpu,
 
 // A routine that runs Tandem's own kernels in cuda/device; null if it has none.
 std::unique_ptr<Executable> prepare_own_routine(Gpu& gpu, const OpSpec& spec);
+std::unique_ptr<Executable> prepare_scan(Gpu& gpu, const OpSpec& spec);
+std::unique_ptr<Executable> prepare_cross_entropy(Gpu& gpu, const OpSpec& spec);
 
 // A range check of labels, indices or probabilities normally synchronizes, to
 // read them on the host. In this queue it is a kernel that sets a device flag.

@@ -113,6 +113,25 @@ TEST_F(GraphPass, LookalikesStayApart) {
   }
 }
 
+TEST_F(GraphPass, ACloneIsReadFromItsOriginalUnlessTheyCouldDiffer) {
+  const auto forwarded = [](const std::function<Tensors()>& body) {
+    return to_string(forward_copies(record(body)));
+  };
+  EXPECT_EQ(forwarded([&]() -> Tensors { return {x.clone().clone().exp()}; }),
+            "%3 = exp %0\nreturn %3");
+  for (const auto& body : std::vector<std::function<Tensors()>>{
+           [&]() -> Tensors { return {x.clone()}; },
+           [&]() -> Tensors { return {x.t().contiguous().exp()}; },
+           [&]() -> Tensors { return {x.to(DType::kInt32) + 1}; },
+           [&]() -> Tensors { return {x.clone().add_(1).exp()}; },
+           [&]() -> Tensors {
+             const Tensor before = x.clone();
+             return {x.add_(1) * before};
+           }}) {
+    EXPECT_EQ(forwarded(body), to_string(record(body)));
+  }
+}
+
 TEST_F(GraphPass, ScalarOpsWaitForTheirFirstReader) {
   const Graph graph = record([&]() -> Tensors {
     const Tensor mean = x.mean();

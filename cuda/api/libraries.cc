@@ -26,7 +26,8 @@ namespace {
 
 namespace fs = std::filesystem;
 
-constexpr int kOldestCuda = 12010;  // For kernel arguments over 4 KiB.
+constexpr int kOldestCuda =
+    12010;  // One huge kernel may have over 4 KiB of arguments.
 
 const Libraries* substitutes = nullptr;
 
@@ -167,6 +168,13 @@ const Nvrtc& load_nvrtc(int cuda_version) {
                         library_folders(), "libnvrtc-builtins.so.");
   auto table = std::make_unique<Nvrtc>();
   TANDEM_NVRTC_FUNCTIONS(TANDEM_BIND)
+  int major = 0;
+  int minor = 0;
+  TANDEM_CALL(*table, nvrtcVersion, &major, &minor);
+  if (major * 1000 + minor * 10 < kOldestCuda) {
+    fail(file_of(reinterpret_cast<const void*>(table->nvrtcVersion)),
+         " is NVRTC ", major, ".", minor, ", but Tandem needs 12.1 or later");
+  }
   return *table.release();
 }
 

@@ -1,18 +1,17 @@
 // The names in a kernel: loop d has counter `i<d>`; operands with the same
 // strides share the offset `at<n>`; input n is loaded to `x<n>`; instruction n
-// makes `v<n>`; and output n collects in `y<n>`. In each *trip*, or turn of a
-// thread's loop, all loads come before the stores, so an output may overwrite
-// an input.
+// makes `v<n>`; output n collects in the pack `y<n>`, and if it reduces, that
+// in `total<n>`. In each *trip*, or turn of a thread's loop, all loads come
+// before the stores, so an output may overwrite an input.
 #include "cuda/codegen/print_kernel.h"
 
 #include <algorithm>
 #include <cstring>
+#include <set>
 #include <utility>
 
-#include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
-#include "absl/strings/substitute.h"
-#include "cuda/device/sources.h"
+#include "cuda/codegen/kernel_writer.h"
 
 namespace tandem::internal::cuda {
 namespace {
@@ -20,10 +19,30 @@ namespace {
 using absl::StrCat;
 using absl::Substitute;
 
-class Printer {
+// A reduction is unrolled until a thread has this many loads under way.
+constexpr int kLoadsInFlight = 4;
+constexpr size_t kMaxUnrolledInstructions = 32;
+
+int64_t largest_offset(const Kernel& kernel) {
+  int64_t largest = numel(kernel.loops);
+  for (const Kernel::Input& input : kernel.inputs) {
+    largest = std::max(largest, extent({kernel.loops, input.strides}));
+  }
+  for (const Kernel::Output& output : kernel.outputs) {
+    largest = std::max(largest, extent({kernel.loops, output.strides}));
+  }
+  return largest;
+}
+
+class Printer : KernelWriter {
  public:
-  Printer(const Sweep& sweep, const Tiling& tiling)
-      : sweep_(sweep), kernel_(sweep.kernel), tiling_(tiling) {}
+  Printer(const Sweep& sweep, const Tiling& tiling, OnChip on_chip = {})
+      : KernelWriter(largest_offset(sweep.kernel)),
+        sweep_(sweep),
+        kernel_(sweep.kernel),
+        tiling_(tiling),
+        lanes_(tiling.lanes),
+        on_chip_(std::move(on_chip)) {}
 
   PrintedKernel as_kernel(int first_partial, bool combines) && {
     line("const Seat seat = own_seat();");
@@ -35,14 +54,15 @@ class Printer {
     sweep();
     write_totals(first_partial);
     if (combines) {
-      combine_partials();
+      combine_partials(first_partial);
     }
-    return finish(
+    return std::move(*this).finish(
         StrCat(combines ? Substitute("__device__ unsigned arrivals[$0];\n\n",
                                      kMaxCombiningBlocks)
                         : "",
                "extern \"C\" __global__ void __launch_bounds__(kMaxThreads, 1) "
-               "kernel(const Given a)"));
+               "kernel(const Given a)"),
+        lanes_.width);
   }
 
   PrintedKernel as_stage(int64_t share) && {
@@ -52,6 +72,7 @@ class Printer {
     line("const Index end = op_minimum(first + a.share, $0);",
          size("kept_trips", tiling_.kept_trips));
     line("const unsigned split = 0, splits = 1;");
+    line("#pragma unroll 1");
     open("for (Index next = first; next < end; next += seat.size_$0)",
          keeping());
     line("const Index kept = next + seat.$0;", keeping());
@@ -59,75 +80,56 @@ class Printer {
     sweep();
     write_totals(/*first_partial=*/-1);
     close();
-    return finish("__device__ inline void run(const Given& a, unsigned block)");
+    return std::move(*this).finish(
+        "__device__ inline void run(const Given& a, unsigned block, char* "
+        "chip)",
+        lanes_.width);
   }
 
  private:
   const char* keeping() const { return tiling_.along_rows ? "y" : "x"; }
   const char* reducing() const { return tiling_.along_rows ? "x" : "y"; }
 
-  PrintedKernel finish(std::string_view heading) {
-    printed_.source = Substitute(
-        "using Index = $0;\nconstexpr int kWidth = $1;\n\nstruct Given "
-        "{\n$2};\n\n$3 {\n$4}\n",
-        index_type(extent_), tiling_.width, fields_, heading, body_);
-    return std::move(printed_);
-  }
-
   void sweep() {
     declare_totals();
     unravel(tiling_.kept, "kept");
+    open("if (is_inside)");
     if (tiling_.reductions == 0) {
-      open("if (is_inside)");
+      make_trip();
     } else {
-      open(
-          "for (Index trip = split * seat.size_$0 + seat.$0; is_inside && "
-          "trip < $1; trip += splits * seat.size_$0)",
-          reducing(), size("reduced_trips", tiling_.reduced_trips));
+      open("const auto make_trip = [&](Index trip)");
       unravel(tiling_.reduced, "trip");
+      make_trip();
+      close("};");
+      line(
+          "for_each_trip<$0, Index>(split * seat.size_$1 + seat.$1, $2, splits "
+          "* seat.size_$1, make_trip);",
+          unrolling(), reducing(),
+          size("reduced_trips", tiling_.reduced_trips));
     }
+    close();
+    declared_offsets_.clear();  // They have gone out of scope.
+  }
+
+  void make_trip() {
     load();
     compute();
     store();
-    close();
-    places_.clear();  // They went out of scope with the loop.
   }
 
-  template <class... Parts>
-  void line(std::string_view format, const Parts&... parts) {
-    absl::StrAppend(&body_, std::string(2 * depth_, ' '),
-                    Substitute(format, parts...), "\n");
+  // Loads cannot move above a store, which may alias them, nor above a branch.
+  int unrolling() const {
+    const bool gains = tiling_.reductions == std::ssize(kernel_.outputs) &&
+                       lanes_.width > 1 && !lanes_.ragged &&
+                       kernel_.instructions.size() <= kMaxUnrolledInstructions;
+    return gains ? kLoadsInFlight / std::clamp(count_streamed_inputs(sweep_), 1,
+                                               kLoadsInFlight)
+                 : 1;
   }
-  template <class... Parts>
-  void open(std::string_view format, const Parts&... parts) {
-    line(StrCat(format, " {"), parts...);
-    ++depth_;
-  }
-  void close() {
-    --depth_;
-    line("}");
-  }
+
   void open_lanes(const char* count = "kWidth") {
     line("#pragma unroll");
     open("for (int lane = 0; lane < $0; ++lane)", count);
-  }
-
-  // Each of these three adds an argument, and returns how to read it.
-  std::string field(std::string_view type, std::string_view name,
-                    int64_t value) {
-    absl::StrAppend(&fields_, "  alignas(8) ", type, " ", name, ";\n");
-    printed_.arguments.push_back(value);
-    return StrCat("a.", name);
-  }
-  std::string size(std::string_view name, int64_t value) {
-    return field("Index", name, value);
-  }
-  std::string operand(std::string_view type, std::string_view name, int operand,
-                      int64_t scalar_bytes = 0) {
-    printed_.late_arguments.push_back({printed_.arguments.size(), operand,
-                                       scalar_bytes,
-                                       /*writes=*/!type.starts_with("const ")});
-    return field(type, name, 0);
   }
 
   bool is_innermost(int64_t loop) const {
@@ -140,81 +142,117 @@ class Printer {
       const int64_t loop = loops[i];
       const char* scale = is_innermost(loop) ? " * kWidth" : "";
       if (i == 0) {
-        line("const Index i$0 = $1$2;", loop, number, scale);
-        return;
+        line("Index i$0 = $1$2;", loop, number, scale);
+        break;
       }
       const std::string trips =
-          size(StrCat("trips", loop),
-               kernel_.loops[loop] / (is_innermost(loop) ? tiling_.width : 1));
-      line("const Index i$0 = $1 % $2$3;", loop, number, trips, scale);
+          divisor(StrCat("trips", loop), tiling_.trips[loop]);
+      line("Index i$0 = $1 % $2$3;", loop, number, trips, scale);
       line("const Index above$0 = $1 / $2;", loop, number, trips);
       number = StrCat("above", loop);
     }
+    if (!lanes_.ragged || loops.empty() || !is_innermost(loops.back())) {
+      return;
+    }
+    if (tiling_.shifts_packs()) {
+      const size_t pacing = pacing_operand(sweep_);
+      line("i$0 -= phase_of<kWidth>($1);", loops.back(),
+           address(pacing, Substitute("($0)", offset(strides_of(pacing)))));
+    }
+    line("const auto span = Span<kWidth>::at(i$0, $1);", loops.back(),
+         size("length", kernel_.loops.back()));
   }
 
-  // Where an operand's elements are, for the current trip.
-  struct Place {
-    Shape strides;
-    std::string offset;
-    std::string lane_stride;  // "0", "1" or an argument.
-  };
-
-  Place place(const Shape& strides, const Shape& loops) {
-    const auto known = std::ranges::find(places_, strides, &Place::strides);
-    if (known != places_.end()) {
-      return *known;
-    }
-    extent_ = std::max(extent_, extent({kernel_.loops, strides}));
-    Place place{strides, StrCat("at", place_count_++), "1"};
-    std::vector<std::string> terms{"0"};
-    for (int64_t loop : loops) {
-      const bool has_lanes = is_innermost(loop) && tiling_.width > 1;
-      const std::string stride =
-          has_lanes && strides[loop] <= 1
-              ? StrCat(strides[loop])
-              : size(StrCat(place.offset, "_stride", loop), strides[loop]);
-      terms.push_back(StrCat("i", loop, " * ", stride));
-      place.lane_stride = has_lanes ? stride : place.lane_stride;
-    }
-    line("const Index $0 = $1;", place.offset,
-         absl::StrJoin(terms.begin() + (loops.empty() ? 0 : 1), terms.end(),
-                       " + "));
-    return places_.emplace_back(place);
+  // Operands are numbered as in `sweep_.operands`.
+  const Shape& strides_of(size_t operand) const {
+    return operand < kernel_.inputs.size()
+               ? kernel_.inputs[operand].strides
+               : kernel_.outputs[operand - kernel_.inputs.size()].strides;
   }
 
-  Place place(const Shape& strides) {
-    Shape loops = tiling_.kept;
-    for (int64_t loop : tiling_.reduced) {
-      loops.push_back(loop);
+  std::string address(size_t index, const std::string& at) {
+    const bool is_input = index < kernel_.inputs.size();
+    const size_t output = index - kernel_.inputs.size();
+    const std::string name =
+        is_input ? StrCat("in", index) : StrCat("out", output);
+    const std::string type =
+        is_input ? StrCat("const ", type_name(kernel_.inputs[index].dtype), "*")
+                 : StrCat(type_name(sweep_.stored[output]), "*");
+    const auto slice = on_chip_.find(sweep_.operands[index]);
+    if (slice == on_chip_.end()) {
+      return StrCat(operand(type, name, sweep_.operands[index]), " + ", at);
     }
-    return place(strides, loops);
+    const std::string start = size(name + "_start", slice->second.start);
+    return Substitute(
+        "reinterpret_cast<$0>(chip + $1) + ($2 - Index(block) * $3)", type,
+        start, at, size(name + "_elements", slice->second.elements));
   }
 
-  static std::string unless_dense(const Place& place) {
-    return place.lane_stride == "1" ? "" : StrCat(", ", place.lane_stride);
+  std::string name_of_offset(const Shape& strides) {
+    const auto number =
+        std::ranges::find(all_strides_, strides) - all_strides_.begin();
+    if (number == std::ssize(all_strides_)) {
+      all_strides_.push_back(strides);
+    }
+    return StrCat("at", number);
+  }
+
+  // A kernel of packs has in its source which operands are broadcast, so that
+  // their loads can leave a loop, and which are dense. No other stride is.
+  std::string stride(const Shape& strides, int64_t loop) {
+    return lanes_.width > 1 && strides[loop] <= (is_innermost(loop) ? 1 : 0)
+               ? StrCat(strides[loop])
+               : size(StrCat(name_of_offset(strides), "_stride", loop),
+                      strides[loop]);
+  }
+  std::string lane_stride(const Shape& strides) {
+    return lanes_.width > 1 ? stride(strides, std::ssize(strides) - 1) : "1";
+  }
+
+  // The offset of lane 0, in the current trip or before any.
+  std::string offset(const Shape& strides, bool kept_only = false) {
+    std::vector<std::string> terms;
+    for (int64_t loop = 0; loop < std::ssize(strides); ++loop) {
+      if (!kept_only || std::ranges::count(tiling_.kept, loop) > 0) {
+        terms.push_back(StrCat("i", loop, " * ", stride(strides, loop)));
+      }
+    }
+    return terms.empty() ? "0" : absl::StrJoin(terms, " + ");
+  }
+  std::string declare_offset(const Shape& strides, bool kept_only = false) {
+    std::string name = name_of_offset(strides);
+    if (declared_offsets_.insert(name).second) {
+      line("const Index $0 = $1;", name, offset(strides, kept_only));
+    }
+    return name;
+  }
+
+  // What a load or store takes after the address, unless its pack is aligned.
+  std::string unless_aligned(const Shape& strides) {
+    const std::string step = lane_stride(strides);
+    return lanes_.ragged ? StrCat(", ", step, ", span")
+           : step == "1" ? ""
+                         : StrCat(", ", step);
   }
 
   void load() {
     for (size_t i = 0; i < kernel_.inputs.size(); ++i) {
-      const Kernel::Input& input = kernel_.inputs[i];
-      const std::string name = StrCat("in", i);
-      if (input.source == Kernel::Source::kScalar) {
-        inputs_.push_back(operand(type_name(input.dtype), name,
-                                  sweep_.operands[i], size_of(input.dtype)));
+      const auto& [source, dtype, strides] = kernel_.inputs[i];
+      if (source == Kernel::Source::kScalar) {
+        inputs_.push_back(operand(type_name(dtype), StrCat("in", i),
+                                  sweep_.operands[i], size_of(dtype)));
         continue;
       }
-      const Place at = place(input.strides);
-      if (input.source == Kernel::Source::kIndex) {
+      const std::string at = declare_offset(strides);
+      if (source == Kernel::Source::kIndex) {
         inputs_.push_back(
-            Substitute("Int64($0 + lane * $1)", at.offset, at.lane_stride));
+            Substitute("Int64($0 + lane * $1)", at, lane_stride(strides)));
         continue;
       }
-      const std::string pointer =
-          operand(StrCat("const ", type_name(input.dtype), "*"), name,
-                  sweep_.operands[i]);
-      const bool repeats = at.lane_stride == "0";
-      line("const auto x$0 = load<$1>($2 + $3$4);", i, repeats ? "1" : "kWidth",
-           pointer, at.offset, repeats ? "" : unless_dense(at));
+      const bool repeats = lane_stride(strides) == "0";
+      const std::string from = address(i, at);
+      line("const auto x$0 = load<$1>($2$3);", i, repeats ? "1" : "kWidth",
+           from, repeats ? "" : unless_aligned(strides));
       inputs_.push_back(Substitute("x$0.lanes[$1]", i, repeats ? "0" : "lane"));
     }
   }
@@ -223,10 +261,22 @@ class Printer {
     return ref.is_input ? inputs_[ref.index] : StrCat("v", ref.index);
   }
 
+  bool reduces(size_t output) const {
+    return kernel_.outputs[output].op != Op::kCopy;
+  }
+  const char* collected_type(size_t output) const {
+    const DType stored = sweep_.stored[output];
+    return type_name(reduces(output) ? total_dtype(stored) : stored);
+  }
+  std::string total_type(size_t output) const {
+    return StrCat(kernel_.outputs[output].op == Op::kSum ? "Sum<" : "Max<",
+                  collected_type(output), ">");
+  }
+
   void compute() {
-    for_each_output(/*reduces=*/false, [&](size_t i, const Kernel::Output&) {
-      line("Pack<$0, kWidth> y$1;", type_name(sweep_.stored[i]), i);
-    });
+    for (size_t i = 0; i < kernel_.outputs.size(); ++i) {
+      line("Pack<$0, kWidth> y$1;", collected_type(i), i);
+    }
     open_lanes();
     for (size_t i = 0; i < kernel_.instructions.size(); ++i) {
       const Kernel::Instruction& instruction = kernel_.instructions[i];
@@ -236,30 +286,40 @@ class Printer {
                instruction.operands, ", ",
                [&](std::string* out, Kernel::Ref ref) { *out += value(ref); }));
     }
-    for_each_output(/*reduces=*/false,
-                    [&](size_t i, const Kernel::Output& output) {
-                      line("y$0.lanes[lane] = $1;", i, value(output.value));
-                    });
-    for_each_output(
-        /*reduces=*/true, [&](size_t i, const Kernel::Output& output) {
-          line("y$0[$1].add($2);", i, tiling_.along_rows ? "0" : "lane",
-               value(output.value));
-        });
+    for (size_t i = 0; i < kernel_.outputs.size(); ++i) {
+      const std::string result = value(kernel_.outputs[i].value);
+      if (reduces(i) && lanes_.ragged) {
+        line("y$0.lanes[lane] = span.has(lane) ? $1 : $2::identity();", i,
+             result, total_type(i));
+      } else {
+        line("y$0.lanes[lane] = $1;", i, result);
+      }
+      if (reduces(i) && !tiling_.along_rows) {
+        line("total$0[lane].add(y$0.lanes[lane]);", i);
+      }
+    }
     close();
   }
 
-  std::string output_pointer(size_t i) {
-    return operand(StrCat(type_name(sweep_.stored[i]), "*"), StrCat("out", i),
-                   sweep_.operands[kernel_.inputs.size() + i]);
+  void store() {
+    for (size_t i = 0; i < kernel_.outputs.size(); ++i) {
+      if (const Shape& strides = kernel_.outputs[i].strides; !reduces(i)) {
+        const std::string to =
+            address(kernel_.inputs.size() + i, declare_offset(strides));
+        line("store($0, y$1$2);", to, i, unless_aligned(strides));
+      } else if (tiling_.along_rows) {
+        line("total$0[0].add(reduce_lanes<$1>(y$0));", i, total_type(i));
+      }
+    }
   }
 
-  void store() {
-    for_each_output(/*reduces=*/false,
-                    [&](size_t i, const Kernel::Output& output) {
-                      const Place at = place(output.strides);
-                      line("store($0 + $1, y$2$3);", output_pointer(i),
-                           at.offset, i, unless_dense(at));
-                    });
+  template <class Visit>
+  void for_each_reduction(Visit visit) const {
+    for (size_t i = 0; i < kernel_.outputs.size(); ++i) {
+      if (reduces(i)) {
+        visit(i);
+      }
+    }
   }
 
   const char* totals_per_thread() const {
@@ -267,102 +327,100 @@ class Printer {
   }
 
   void declare_totals() {
-    for_each_output(
-        /*reduces=*/true, [&](size_t i, const Kernel::Output& output) {
-          line("$0<$1> y$2[$3];", output.op == Op::kSum ? "Sum" : "Max",
-               type_name(total_dtype(sweep_.stored[i])), i,
-               totals_per_thread());
-        });
+    for_each_reduction([&](size_t i) {
+      line("$0 total$1[$2];", total_type(i), i, totals_per_thread());
+    });
   }
 
-  // Where lane `lane` of a reduction's result goes.
-  std::string place_of_total(const Kernel::Output& output) {
-    const Place at = place(output.strides, tiling_.kept);
-    return Substitute("$0 + lane * $1", at.offset, at.lane_stride);
+  // Opens a loop over the results that this thread has totals for.
+  void open_results(std::string_view condition) {
+    open_lanes(totals_per_thread());
+    open("if ($0$1)", condition,
+         lanes_.ragged && !tiling_.along_rows ? " && span.has(lane)" : "");
+  }
+  void close_results() {
+    close();
+    close();
   }
 
-  // The address of a partial result of output i. They are laid out as [splits,
-  // results].
-  std::string partial(size_t i, const std::string& at) const {
-    return Substitute("a.partial$0 + split * a.kept_trips * $1 + $2", i,
-                      totals_per_thread(), at);
+  // The offset of lane `lane` of a reduction's result.
+  std::string result_offset(size_t output) {
+    const Shape& strides = kernel_.outputs[output].strides;
+    const std::string at = declare_offset(strides, /*kept_only=*/true);
+    return Substitute("($0 + lane * $1)", at, lane_stride(strides));
   }
 
-  void store_total(size_t i, const std::string& at) {
-    line("TANDEM_ACCESS(a.out$0 + $1) = $2(y$0[lane].value);", i, at,
-         type_name(sweep_.stored[i]));
+  // The address of a partial result. They are laid out as [splits, results].
+  std::string partial(size_t output, int pointer) {
+    const std::string start = operand(StrCat(collected_type(output), "*"),
+                                      StrCat("partial", output), pointer);
+    const std::string results = size("results", tiling_.results);
+    return Substitute("$0 + split * $1 + $2", start, results,
+                      result_offset(output));
   }
 
-  // `first_partial` is -1 for a stage of a shared launch, which is never split.
-  void write_totals(int first_partial) {
-    for_each_output(
-        /*reduces=*/true, [&](size_t i, const Kernel::Output& output) {
-          const std::string at = place_of_total(output);
-          output_pointer(i);
-          open_lanes(totals_per_thread());
-          line("reduce_along_$0(y$1[lane], seat);", reducing(), i);
-          open("if (seat.$0 == 0 && is_inside && splits == 1)", reducing());
-          store_total(i, at);
-          close();
-          if (first_partial >= 0) {
-            operand(StrCat(type_name(total_dtype(sweep_.stored[i])), "*"),
-                    StrCat("partial", i), first_partial++);
-            open("else if (seat.$0 == 0 && is_inside)", reducing());
-            line("TANDEM_ACCESS($0) = y$1[lane].value;", partial(i, at), i);
-            close();
-          }
-          close();
-        });
+  // Reduces a total over the block, and opens the results of the threads that
+  // then have it.
+  void open_block_results(size_t output) {
+    result_offset(output);  // Declares it outside the loop.
+    line(tiling_.along_rows ? "reduce_along_x(total$0[0], seat);"
+                            : "reduce_along_y(total$0, seat);",
+         output);
+    open_results(StrCat("seat.", reducing(), " == 0 && is_inside"));
+  }
+
+  void store_total(size_t output) {
+    line("*($0) = $1(total$2[lane].value);",
+         address(kernel_.inputs.size() + output, result_offset(output)),
+         type_name(sweep_.stored[output]), output);
+  }
+
+  // `next_partial` is -1 for a stage of a shared launch, which is never split.
+  void write_totals(int next_partial) {
+    for_each_reduction([&](size_t i) {
+      open_block_results(i);
+      open("if (splits == 1)");
+      store_total(i);
+      close();
+      if (next_partial >= 0) {
+        open("else");
+        line("*($0) = total$1[lane].value;", partial(i, next_partial++), i);
+        close();
+      }
+      close_results();
+    });
   }
 
   // The last block to arrive reduces the partial results, in a fixed order.
-  void combine_partials() {
+  void combine_partials(int next_partial) {
     open("if (is_last_to_arrive(arrivals + blockIdx.x))");
     declare_totals();
     open(
-        "for (unsigned split = seat.$0; is_inside && split < splits; split += "
-        "seat.size_$0)",
+        "for (unsigned split = seat.$0; split < splits; split += seat.size_$0)",
         reducing());
-    open_lanes(totals_per_thread());
-    for_each_output(/*reduces=*/true,
-                    [&](size_t i, const Kernel::Output& output) {
-                      line("y$0[lane].add(load_fresh($1));", i,
-                           partial(i, place_of_total(output)));
-                    });
+    open_results("is_inside");
+    for_each_reduction([&](size_t i) {
+      line("total$0[lane].add(load_fresh($1));", i, partial(i, next_partial++));
+    });
+    close_results();
     close();
+    for_each_reduction([&](size_t i) {
+      open_block_results(i);
+      store_total(i);
+      close_results();
+    });
     close();
-    open_lanes(totals_per_thread());
-    for_each_output(/*reduces=*/true,
-                    [&](size_t i, const Kernel::Output& output) {
-                      line("reduce_along_$0(y$1[lane], seat);", reducing(), i);
-                      open("if (seat.$0 == 0 && is_inside)", reducing());
-                      store_total(i, place_of_total(output));
-                      close();
-                    });
-    close();
-    close();
-  }
-
-  template <class Visit>
-  void for_each_output(bool reduces, Visit visit) const {
-    for (size_t i = 0; i < kernel_.outputs.size(); ++i) {
-      if ((kernel_.outputs[i].op != Op::kCopy) == reduces) {
-        visit(i, kernel_.outputs[i]);
-      }
-    }
   }
 
   const Sweep& sweep_;
   const Kernel& kernel_;
   const Tiling& tiling_;
-  int64_t extent_ = numel(kernel_.loops);
+  const Lanes lanes_;
+  const OnChip on_chip_;
 
-  PrintedKernel printed_;
-  std::string fields_, body_;
-  int depth_ = 1;
   std::vector<std::string> inputs_;  // Each input's expression for `lane`.
-  std::vector<Place> places_;
-  int place_count_ = 0;
+  std::vector<Shape> all_strides_;   // By the number of their offset.
+  std::set<std::string> declared_offsets_;
 };
 
 }  // namespace
@@ -386,8 +444,8 @@ PrintedKernel print_kernel(const Sweep& sweep, const Tiling& tiling,
 }
 
 PrintedKernel print_stage(const Sweep& sweep, const Tiling& tiling,
-                          int64_t share) {
-  return Printer(sweep, tiling).as_stage(share);
+                          int64_t share, const OnChip& on_chip) {
+  return Printer(sweep, tiling, on_chip).as_stage(share);
 }
 
 }  // namespace tandem::internal::cuda

@@ -3,6 +3,7 @@
 // compiles nothing.
 #pragma once
 
+#include <map>
 #include <span>
 #include <string>
 #include <vector>
@@ -38,9 +39,16 @@ struct PrintedKernel {
 PrintedKernel print_kernel(const Sweep& sweep, const Tiling& tiling,
                            int first_partial, bool combines = false);
 
-// Prints a device function `run(a, block)` for a shared launch, in place of
-// `kernel(a)`. Each block handles `share` of the tiling's `kept_trips`.
+// A block's rows of an operand that never leaves the chip. They lie in shared
+// memory, from byte `start` on.
+struct SharedSlice {
+  int64_t start, elements;
+};
+using OnChip = std::map<int, SharedSlice>;  // By the number of the pointer.
+
+// Prints a device function `run(a, block, shared memory)` for a shared launch,
+// in place of `kernel(a)`. Each block handles `share` of the `kept_trips`.
 PrintedKernel print_stage(const Sweep& sweep, const Tiling& tiling,
-                          int64_t share);
+                          int64_t share, const OnChip& on_chip);
 
 }  // namespace tandem::internal::cuda

@@ -1,6 +1,10 @@
 // What no run of a test's size shows: the width of accesses, and huge loops.
 #include "cuda/codegen/print_kernel.h"
 
+#include <bit>
+#include <random>
+
+#include "cuda/device/sources.h"
 #include "gmock/gmock.h"
 #include "tensor/ir/kernel_builder.h"
 
@@ -28,7 +32,7 @@ Sweep add_bias(const Shape& images) {
 }
 
 std::string source_of(const Sweep& sweep) {
-  return print_kernel(sweep, Tiling(sweep.kernel, widest(sweep), 132), 3)
+  return print_kernel(sweep, Tiling(sweep.kernel, choose_lanes(sweep), 132), 3)
       .source;
 }
 
@@ -36,13 +40,45 @@ TEST(PrintKernel, MovesSixteenBytesWhereTheRowsAllow) {
   const Sweep sweep = add_bias({8, 64, 7, 7});
   EXPECT_THAT(source_of(sweep), HasSubstr("kWidth = 4"));
   EXPECT_THAT(source_of(sweep), HasSubstr("x0 = load<kWidth>(a.in0 + at0);"));
-  EXPECT_EQ(widest(add_bias({8, 66, 7, 7})), 1);
+  EXPECT_EQ(choose_lanes(add_bias({8, 6, 7, 7})).width, 2);
+  EXPECT_EQ(choose_lanes(add_bias({8, 3, 7, 7})).width, 1);
 
   alignas(16) float memory[8];
-  EXPECT_TRUE(
-      is_aligned(sweep, 4, std::array<void*, 3>{memory, memory + 4, memory}));
-  EXPECT_FALSE(
-      is_aligned(sweep, 4, std::array<void*, 3>{memory, memory + 2, memory}));
+  EXPECT_TRUE(suit_addresses(sweep, {4},
+                             std::array<void*, 3>{memory, memory + 4, memory}));
+  EXPECT_FALSE(suit_addresses(
+      sweep, {4}, std::array<void*, 3>{memory, memory + 2, memory}));
+}
+
+TEST(PrintKernel, MovesSixteenBytesInEveryTypeAndAtAnyLength) {
+  for (const DType dtype :
+       {DType::kBool, DType::kBFloat16, DType::kFloat32, DType::kInt64}) {
+    for (const int64_t length : {4096, 50257}) {
+      const OperandType type{dtype, false, row_major({length})};
+      const Sweep sweep = split_into_sweeps(
+          make_kernel({Op::kCopy, dtype, {}, {type}, {type}}))[0];
+      for (const bool are_aligned : {true, false}) {
+        const auto [width, ragged] = choose_lanes(sweep, are_aligned);
+        EXPECT_EQ(width * size_of(dtype), 16) << dtype << " " << length;
+        EXPECT_EQ(ragged, length % 2 == 1 || !are_aligned);
+      }
+    }
+  }
+}
+
+TEST(PrintKernel, ADivisorsWordDividesExactly) {
+  std::mt19937 rng(0);
+  for (int trial = 0; trial < 20000; ++trial) {
+    const int64_t d = 1 + (rng() % kMaxNarrowExtent >> trial % 30);
+    const uint64_t magic = static_cast<uint64_t>(divisor_word(d, d)) >> 32;
+    const int64_t multiple = rng() % INT32_MAX / d * d;
+    for (const uint64_t n :
+         {int64_t{0}, d - 1, multiple, std::max<int64_t>(multiple - 1, 0),
+          int64_t{INT32_MAX}}) {
+      ASSERT_EQ((n + (n * magic >> 32)) >> std::bit_width<uint64_t>(d - 1),
+                n / d);
+    }
+  }
 }
 
 TEST(PrintKernel, SizesAreNotInTheSource) {
@@ -58,7 +94,7 @@ TEST(PrintKernel, HugeLoopsGetWideIndicesAndAGridWithinTheLimits) {
        {huge, Shape{1, 1}, Shape{huge[0], 1}, Shape{1, huge[1]}}) {
     const Sweep sweep = sweep_of(result == huge ? Op::kExp : Op::kSum,
                                  {floats(row_major(huge))}, row_major(result));
-    const Tiling tiling(sweep.kernel, 1, 132);
+    const Tiling tiling(sweep.kernel, {}, 132);
     EXPECT_THAT(source_of(sweep), HasSubstr("using Index = Int64;"));
     EXPECT_GE(int64_t{tiling.grid.x} *
                   (tiling.along_rows ? tiling.block.y : tiling.block.x),

@@ -13,9 +13,15 @@ namespace {
 
 // One block does a kernel of this size in about the time of a launch.
 constexpr int64_t kMaxTinyElements = 2048;
-constexpr int64_t kElementsPerBlock = 1024;  // Or one row, if that is longer.
-// CUDA limits a kernel's arguments to 32,764 bytes.
-constexpr size_t kMaxWords = 4095;
+// A block's share of a chain of rows, unless one row is longer. It is the
+// smaller while there would be too few blocks to fill a GPU.
+constexpr int64_t kMinElementsPerBlock = 1024, kMaxElementsPerBlock = 8192;
+constexpr int64_t kEnoughBlocks = 1024;
+// With the reductions' own, this is within the 48 KiB that any GPU allows.
+constexpr int64_t kMaxSharedBytes = 32 << 10;
+// CUDA 12.1 raised the limit on a kernel's arguments from 4 KiB, but some of
+// its drivers crash on a graph's node that has more.
+constexpr size_t kMaxWords = 512;
 constexpr size_t kWordsPerStep = 4;
 
 // The arguments start with the step count and a table of steps, sorted by
@@ -27,6 +33,7 @@ struct Given {
 
 extern "C" __global__ void __launch_bounds__(kMaxThreads, 1)
 kernel(const __grid_constant__ Given a) {
+  $2
   const int count = int(a.words[0]);
   int first = 0;
   for (int last = count - 1; first < last;) {
@@ -55,19 +62,36 @@ std::vector<Chain::Link> links_of(const KernelGroup::Stage& stage) {
     for (int& operand : sweep.operands) {
       operand = operand < 0 ? operand : stage.pointers[operand];
     }
-    const int width = widest(sweep);
-    links.push_back({std::move(sweep), width});
+    const Lanes lanes = choose_lanes(sweep);
+    links.push_back({std::move(sweep), lanes});
   }
   return links;
 }
 
-// An upper bound on the words of arguments that a chain takes.
+// An upper bound on the words of arguments that a chain takes, for any lanes.
 size_t words_of(const Chain& chain) {
+  constexpr size_t kSizes = 4;  // Of a stage, beside one for each loop.
   size_t words = 0;
-  for (const Chain::Link& link : chain.links) {
-    const size_t loops = link.sweep.kernel.loops.size();
-    words +=
-        kWordsPerStep + 4 + loops + link.sweep.operands.size() * (loops + 1);
+  for (const auto& [sweep, lanes] : chain.links) {
+    std::vector<Shape> strides;
+    const auto note = [&](const Shape& own) {
+      if (std::ranges::count(strides, own) == 0) {
+        strides.push_back(own);
+      }
+    };
+    for (const Kernel::Input& input : sweep.kernel.inputs) {
+      if (input.source != Kernel::Source::kScalar) {
+        note(input.strides);
+      }
+    }
+    for (const Kernel::Output& output : sweep.kernel.outputs) {
+      note(output.strides);
+    }
+    words += kWordsPerStep + kSizes +
+             sweep.kernel.loops.size() * (1 + strides.size());
+    for (const int operand : sweep.operands) {
+      words += chain.on_chip.contains(operand) ? 2 : 1;
+    }
   }
   return words;
 }
@@ -153,19 +177,85 @@ std::vector<std::vector<Chain>> deal_into_waves(const KernelGroup& group) {
   return std::move(dealer).finish();
 }
 
+// Splits a kernel's only loop in two, so that no pack straddles two rows.
+void separate_rows(Kernel& kernel, int64_t rows) {
+  if (kernel.loops.size() > 1 || kernel.loops[0] == rows) {
+    return;
+  }
+  const int64_t length = kernel.loops[0] / rows;
+  const auto split = [&](Shape& strides) {
+    strides = {strides[0] * length, strides[0]};
+  };
+  kernel.loops = {rows, length};
+  for (Kernel::Input& input : kernel.inputs) {
+    split(input.strides);
+  }
+  for (Kernel::Output& output : kernel.outputs) {
+    split(output.strides);
+  }
+}
+
+// Chooses how many rows a block takes, and gives it room in shared memory for
+// its rows of as many temporaries as fit.
+void share_out_rows(const KernelGroup& group, Chain& chain) {
+  int64_t elements = 1;
+  for (const KernelGroup::Stage& stage : group.stages) {
+    elements = std::max(elements, numel(stage.kernel.loops));
+  }
+  const int64_t share = std::clamp(elements / kEnoughBlocks,
+                                   kMinElementsPerBlock, kMaxElementsPerBlock);
+  int64_t rows =
+      std::clamp<int64_t>(share / (elements / group.rows), 1, group.rows);
+
+  struct Row {
+    int pointer;
+    int64_t bytes, elements;
+  };
+  std::vector<Row> kept;
+  const auto bytes_for = [&](int64_t count) {
+    int64_t total = 0;
+    for (const Row& row : kept) {
+      total += divide_up(row.bytes * count, 16) * 16;
+    }
+    return total;
+  };
+  for (const auto& [sweep, lanes] : chain.links) {
+    for (size_t i = 0; i < sweep.stored.size(); ++i) {
+      const int pointer = sweep.operands[sweep.kernel.inputs.size() + i];
+      if (pointer < group.operands) {
+        continue;
+      }
+      const int64_t bytes =
+          group.temporaries[pointer - group.operands] / group.rows;
+      kept.push_back({pointer, bytes, bytes / size_of(sweep.stored[i])});
+      if (bytes_for(1) > kMaxSharedBytes) {
+        kept.pop_back();
+      }
+    }
+  }
+  rows = static_cast<int64_t>(std::bit_floor<uint64_t>(rows));
+  while (bytes_for(rows) > kMaxSharedBytes) {
+    rows /= 2;
+  }
+  chain.rows_per_block = rows;
+  for (const Row& row : kept) {
+    chain.on_chip[row.pointer] = {chain.shared_bytes, row.elements * rows};
+    chain.shared_bytes += divide_up(row.bytes * rows, 16) * 16;
+  }
+}
+
 Chain chain_of_rows(const KernelGroup& group) {
   Chain chain{.rows = group.rows};
-  for (const KernelGroup::Stage& stage : group.stages) {
+  for (KernelGroup::Stage stage : group.stages) {
+    separate_rows(stage.kernel, group.rows);
     for (Chain::Link& link : links_of(stage)) {
-      // A thread's lanes must not straddle two rows.
-      if (Tiling::of_stage(link.sweep.kernel, link.width).kept_trips %
-              group.rows !=
-          0) {
-        link.width = 1;
+      if (link.sweep.kernel.loops.size() == 1) {
+        link.lanes = {};  // It has one element in each row.
       }
       chain.links.push_back(std::move(link));
     }
   }
+  share_out_rows(group, chain);
   return chain;
 }
 
@@ -194,14 +284,6 @@ void add_launches(std::vector<Chain> chains,
   }
 }
 
-int64_t rows_per_block(const Chain& chain) {
-  int64_t longest = 1;
-  for (const Chain::Link& link : chain.links) {
-    longest = std::max(longest, numel(link.sweep.kernel.loops) / chain.rows);
-  }
-  return std::min(divide_up(kElementsPerBlock, longest), chain.rows);
-}
-
 }  // namespace
 
 std::vector<std::vector<Chain>> deal_into_chains(const KernelGroup& group) {
@@ -225,16 +307,20 @@ SharedLaunch::SharedLaunch(std::span<const Chain> chains) {
   arguments_[0] = static_cast<int64_t>(count);
   std::map<std::string, int64_t> kinds;
   std::string cases;
+  int64_t shared_bytes = 0;
   for (const Chain& chain : chains) {
-    const int64_t rows = rows_per_block(chain);
-    int64_t blocks = divide_up(chain.rows, rows);
-    for (const auto& [sweep, width] : chain.links) {
-      const Tiling tiling = Tiling::of_stage(sweep.kernel, width);
+    int64_t blocks = divide_up(chain.rows, chain.rows_per_block);
+    shared_bytes = std::max(shared_bytes, chain.shared_bytes);
+    for (const auto& [sweep, lanes] : chain.links) {
       const bool is_alone = chain.links.size() == 1;
+      const Tiling tiling =
+          Tiling::of_stage(sweep.kernel, lanes, is_alone ? 0 : blocks);
       blocks = is_alone ? tiling.grid.x : blocks;
       PrintedKernel printed = print_stage(
           sweep, tiling,
-          is_alone ? tiling.keeping() : tiling.kept_trips / chain.rows * rows);
+          is_alone ? tiling.keeping()
+                   : tiling.kept_trips / chain.rows * chain.rows_per_block,
+          chain.on_chip);
       const auto [kind, is_new] = kinds.try_emplace(
           std::exchange(printed.source, {}), std::ssize(kinds));
       if (is_new) {
@@ -243,7 +329,7 @@ SharedLaunch::SharedLaunch(std::span<const Chain> chains) {
         absl::SubstituteAndAppend(
             &cases,
             "      case $0: kind$0::run(*static_cast<const "
-            "kind$0::Given*>(own), block); break;\n",
+            "kind$0::Given*>(own), block, chip); break;\n",
             kind->second);
       }
       const size_t first = arguments_.size();
@@ -258,9 +344,16 @@ SharedLaunch::SharedLaunch(std::span<const Chain> chains) {
     }
     blocks_ += blocks;
   }
-  // Round up to a power of two, so that more launches share a source.
-  arguments_.resize(std::min(std::bit_ceil(arguments_.size()), kMaxWords));
-  absl::SubstituteAndAppend(&source_, kDispatch, arguments_.size(), cases);
+  // Both sizes are rounded up, so that more launches share a source.
+  arguments_.resize(std::bit_ceil(arguments_.size()));
+  constexpr int64_t kSharedStep = 4096;
+  absl::SubstituteAndAppend(
+      &source_, kDispatch, arguments_.size(), cases,
+      shared_bytes == 0
+          ? "char* chip = nullptr;"
+          : absl::Substitute(
+                "alignas(16) __shared__ char chip[$0];",
+                divide_up(shared_bytes, kSharedStep) * kSharedStep));
 }
 
 KernelLaunch SharedLaunch::bind(CUfunction function,

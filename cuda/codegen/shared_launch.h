@@ -7,7 +7,8 @@
 //
 // - An update of one parameter is a chain of one sweep, on many blocks.
 // - The arithmetic on a norm's moments is a chain on one block.
-// - A softmax is a chain of three, and each block has a few rows.
+// - A softmax is a chain of three, and each block has a few rows. What its
+//   sweeps pass on to each other stays in the block's shared memory.
 //
 // Which block runs what is an argument, so the source has each kind of sweep
 // only once, however many parameters there are.
@@ -26,12 +27,15 @@ namespace tandem::internal::cuda {
 struct Chain {
   struct Link {
     Sweep sweep;  // Its `operands` index the group's pointers.
-    int width;
+    Lanes lanes;
   };
 
   std::vector<Link> links;
   // The blocks share this many rows, if there is more than one link.
   int64_t rows = 1;
+  int64_t rows_per_block = 1;
+  OnChip on_chip;  // Those of the group's temporaries that need no buffer.
+  int64_t shared_bytes = 0;
 };
 
 // Splits a group into launches, in order, and returns the chains of each.

@@ -23,7 +23,7 @@ std::vector<Sweep> split_into_sweeps(const Kernel& kernel);
 
 // The type that a reduction of `dtype` accumulates in.
 inline DType total_dtype(DType dtype) {
-  return is_floating(dtype) ? DType::kFloat64 : DType::kInt64;
+  return is_floating(dtype) ? dtype : DType::kInt64;
 }
 
 // Returns the sweep that reduces the partial results, each [splits, results],

@@ -8,41 +8,21 @@
 namespace tandem::internal::cuda {
 namespace {
 
-// A smaller kernel is latency-bound, and gains more from threads than vectors.
-constexpr int64_t kMinElementsToWiden = 1024;
 constexpr int64_t kBlocksPerMultiprocessor = 4;
-constexpr int64_t kTotalsPerSector = 4;  // A 32-byte sector holds 4 doubles.
+constexpr int64_t kTotalsPerSector = 8;  // A 32-byte sector holds 8 floats.
 constexpr int64_t kMinTripsPerThread = 4;
 constexpr int64_t kMaxCombiningTrips = 16;
+// About as many threads as the largest GPUs run at once.
+constexpr int64_t kManyThreads = 1 << 18;
 
 int64_t threads_for(int64_t trips, int64_t most) {
   return static_cast<int64_t>(std::bit_ceil<uint64_t>(std::min(trips, most)));
 }
 
-// Calls visit(operand, element size, strides) for each operand that would use
-// vector loads or stores: those that are contiguous in the innermost loop.
-template <class Visit>
-void for_each_dense_operand(const Sweep& sweep, Visit visit) {
-  const Kernel& kernel = sweep.kernel;
-  for (size_t i = 0; i < kernel.inputs.size(); ++i) {
-    const Kernel::Input& input = kernel.inputs[i];
-    if (input.source == Kernel::Source::kArray && input.strides.back() == 1) {
-      visit(sweep.operands[i], size_of(input.dtype), input.strides);
-    }
-  }
-  for (size_t i = 0; i < kernel.outputs.size(); ++i) {
-    const Kernel::Output& output = kernel.outputs[i];
-    if (output.op == Op::kCopy && output.strides.back() == 1) {
-      visit(sweep.operands[kernel.inputs.size() + i], size_of(sweep.stored[i]),
-            output.strides);
-    }
-  }
-}
-
 }  // namespace
 
-Tiling::Tiling(const Kernel& kernel, int width, int multiprocessors)
-    : width(width) {
+Tiling::Tiling(const Kernel& kernel, Lanes lanes, int multiprocessors)
+    : lanes(lanes), trips(kernel.loops) {
   const Kernel::Output* reduction = nullptr;
   for (const Kernel::Output& output : kernel.outputs) {
     if (output.op != Op::kCopy) {
@@ -50,7 +30,6 @@ Tiling::Tiling(const Kernel& kernel, int width, int multiprocessors)
       ++reductions;
     }
   }
-  results = 1;
   for (int64_t d = 0; d < std::ssize(kernel.loops); ++d) {
     const bool reduces = reduction != nullptr && reduction->strides[d] == 0;
     (reduces ? reduced : kept).push_back(d);
@@ -58,15 +37,27 @@ Tiling::Tiling(const Kernel& kernel, int width, int multiprocessors)
   }
   along_rows =
       !reduced.empty() && reduced.back() + 1 == std::ssize(kernel.loops);
-  kept_trips = results / (along_rows ? 1 : width);
-  reduced_trips = numel(kernel.loops) / width / kept_trips;
+  if (!trips.empty()) {
+    trips.back() = divide_up(
+        trips.back() + (shifts_packs() ? lanes.width - 1 : 0), lanes.width);
+  }
+  for (const int64_t loop : kept) {
+    kept_trips *= trips[loop];
+  }
+  reduced_trips = numel(trips) / kept_trips;
 
   // Each trip waits for memory. So the sweep that combines partial results,
   // which cannot be split, has narrow blocks with many threads to a column.
   const int64_t row = multiprocessors > 0 ? kWarp : kTotalsPerSector;
-  const int64_t reducing = threads_for(
+  int64_t reducing = threads_for(
       reduced_trips,
       kMaxThreads / (along_rows ? 1 : threads_for(kept_trips, row)));
+  // Where threads abound, each does a few trips for the cost of combining.
+  while (along_rows && reducing > kWarp &&
+         reduced_trips < reducing * kMinTripsPerThread &&
+         kept_trips * reducing > kManyThreads) {
+    reducing /= 2;
+  }
   const int64_t keeping = std::max(
       threads_for(kept_trips, kMaxThreads / reducing), kWarp / reducing);
   block = {static_cast<unsigned>(along_rows ? reducing : keeping),
@@ -78,10 +69,20 @@ Tiling::Tiling(const Kernel& kernel, int width, int multiprocessors)
       1);
 }
 
-Tiling Tiling::of_stage(const Kernel& kernel, int width) {
-  Tiling tiling(kernel, width, /*multiprocessors=*/0);
-  (tiling.along_rows ? tiling.block.y : tiling.block.x) =
-      kMaxThreads / tiling.reducing();
+Tiling Tiling::of_stage(const Kernel& kernel, Lanes lanes, int64_t parts) {
+  Tiling tiling(kernel, lanes, /*multiprocessors=*/0);
+  int64_t reducing = tiling.reducing();
+  if (parts > 0 && tiling.along_rows && tiling.reduced_trips > kWarp) {
+    // The block's rows are side by side, each with a warp at least.
+    const int64_t rows = divide_up(tiling.kept_trips, parts);
+    reducing =
+        threads_for(tiling.reduced_trips,
+                    kMaxThreads / threads_for(rows, kMaxThreads / kWarp));
+  }
+  const auto across = static_cast<unsigned>(reducing);
+  const auto other = static_cast<unsigned>(kMaxThreads / reducing);
+  tiling.block =
+      tiling.along_rows ? Extent{across, other} : Extent{other, across};
   tiling.grid.x = divide_up(tiling.kept_trips, tiling.keeping());
   return tiling;
 }
@@ -89,31 +90,6 @@ Tiling Tiling::of_stage(const Kernel& kernel, int width) {
 bool Tiling::can_combine_itself() const {
   return grid.y > 1 && grid.x <= kMaxCombiningBlocks &&
          grid.y <= reducing() * kMaxCombiningTrips;
-}
-
-int widest(const Sweep& sweep) {
-  const Shape& loops = sweep.kernel.loops;
-  if (numel(loops) < kMinElementsToWiden) {
-    return 1;
-  }
-  int64_t largest = 0;
-  int64_t distances = loops.back();  // Or-ed, as a width is a power of 2.
-  for_each_dense_operand(sweep, [&](int, int64_t size, const Shape& strides) {
-    largest = std::max<int64_t>({largest, size, 4});
-    for (size_t d = 0; d + 1 < strides.size(); ++d) {
-      distances |= strides[d];
-    }
-  });
-  return largest > 0 && distances % (16 / largest) == 0 ? 16 / largest : 1;
-}
-
-bool is_aligned(const Sweep& sweep, int width,
-                std::span<void* const> pointers) {
-  bool aligned = true;
-  for_each_dense_operand(sweep, [&](int operand, int64_t size, const Shape&) {
-    aligned = aligned && word_of(pointers[operand]) % (size * width) == 0;
-  });
-  return aligned;
 }
 
 }  // namespace tandem::internal::cuda

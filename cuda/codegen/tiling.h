@@ -7,9 +7,8 @@
 #pragma once
 
 #include <cstdint>
-#include <span>
 
-#include "cuda/codegen/sweeps.h"
+#include "cuda/codegen/lanes.h"
 #include "cuda/runtime/launch.h"
 
 namespace tandem::internal::cuda {
@@ -20,33 +19,34 @@ inline constexpr int64_t kMaxCombiningBlocks = 512;
 
 struct Tiling {
   // If `multiprocessors` is 0, a reduction is never split.
-  Tiling(const Kernel& kernel, int width, int multiprocessors);
+  Tiling(const Kernel& kernel, Lanes lanes, int multiprocessors);
 
-  // A tiling with full blocks and no split, for a stage of a shared launch.
-  static Tiling of_stage(const Kernel& kernel, int width);
+  // A tiling with full blocks and no split, for a stage of a shared launch. If
+  // it is in a chain, each block has one of so many `parts` of the kept loops.
+  static Tiling of_stage(const Kernel& kernel, Lanes lanes, int64_t parts = 0);
 
   // The block's size along the reduced loops, and along the kept loops.
   int64_t reducing() const { return along_rows ? block.x : block.y; }
   int64_t keeping() const { return along_rows ? block.y : block.x; }
 
+  // Whether each row's packs start at an aligned address, before the row if
+  // need be. Not where a lane has to stay in one column for a reduction.
+  bool shifts_packs() const {
+    return lanes.ragged && (along_rows || reductions == 0);
+  }
+
   // Whether a reduction is split into so few parts that its last block can soon
   // combine them.
   bool can_combine_itself() const;
 
-  int width;            // Elements of the innermost loop that a thread takes.
+  Lanes lanes;
   Shape kept, reduced;  // Loop numbers, outermost first.
   int reductions = 0;   // Outputs that reduce.
   bool along_rows;      // Whether the innermost loop is reduced.
-  int64_t results;      // Elements in each reduction's output.
-  int64_t kept_trips, reduced_trips;  // Iterations, of `width` elements each.
+  int64_t results = 1;  // Elements in each reduction's output.
+  Shape trips;          // Of each loop. The innermost takes a pack in each.
+  int64_t kept_trips = 1, reduced_trips = 1;
   Extent grid, block;
 };
-
-// The vector width: as many elements of the widest contiguous operand as fit in
-// 16 bytes, but at most four. 1 if the sizes or strides forbid that.
-int widest(const Sweep& sweep);
-
-// Whether the operands' addresses are aligned for vectors of `width` elements.
-bool is_aligned(const Sweep& sweep, int width, std::span<void* const> pointers);
 
 }  // namespace tandem::internal::cuda

@@ -39,7 +39,7 @@ __device__ void make_bias(const Arguments<Half, Mask>& a) {
   const auto entry = [&](int key) {
     return a.causal != 0 && key > query
                ? negative_infinity<float>()
-               : bias_of<float>(TANDEM_ACCESS(mask + key * a.key_stride));
+               : bias_of<float>(mask[key * a.key_stride]);
   };
   float peak = negative_infinity<float>();
   int first_seen = a.keys;
@@ -54,10 +54,10 @@ __device__ void make_bias(const Arguments<Half, Mask>& a) {
   first_seen = -warp_max(-first_seen);
   const float shift = first_seen < a.keys && fabs(peak) > kMaxPeak ? peak : 0;
   for (int key = own_lane(); key < a.keys; key += kWarp) {
-    TANDEM_ACCESS(a.bias + Int64(row) * a.keys + key) =
+    a.bias[Int64(row) * a.keys + key] =
         op_copy<Half>(op_maximum(entry(key) - shift, kHidden));
   }
   if (own_lane() == 0) {
-    TANDEM_ACCESS(a.first_seen + row) = first_seen;
+    a.first_seen[row] = first_seen;
   }
 }

@@ -25,17 +25,16 @@ inline __device__ void clear_blind_queries(const Arguments& a) {
   const int query = row % a.queries;
   const int head = row / a.queries % a.heads;
   const int batch = row / a.queries / a.heads;
-  const int first_seen =
-      TANDEM_ACCESS(a.first_seen + row_offset(a, batch, head, query));
+  const int first_seen = a.first_seen[row_offset(a, batch, head, query)];
   if (first_seen < a.keys && (a.causal == 0 || first_seen <= query)) {
     return;
   }
   UInt16* result = a.result + ((batch * a.queries + query) * a.heads + head) *
                                   a.value_features;
   for (int i = own_lane(); i < a.value_features; i += kWarp) {
-    TANDEM_ACCESS(result + i) = 0;
+    result[i] = 0;
   }
   if (own_lane() == 0) {
-    TANDEM_ACCESS(a.log_sum_exp + row) = 0x1p60F;
+    a.log_sum_exp[row] = 0x1p60F;
   }
 }

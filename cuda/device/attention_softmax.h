@@ -39,16 +39,16 @@ class ScoreRow {
     find_scores();
     T sum = 0;
     for (int key = own_lane(); key < a.keys; key += kWarp) {
-      const T term = exp(TANDEM_ACCESS(terms + key) - peak);
-      TANDEM_ACCESS(terms + key) = term;
+      const T term = exp(terms[key] - peak);
+      terms[key] = term;
       sum += term;
     }
     sum = warp_sum(sum);
     share = sum == 0 ? 0 : 1 / sum;
     if (a.rng_key != nullptr) {
-      rng_key_ = TANDEM_ACCESS(a.rng_key);
-      first_draw_ = TANDEM_ACCESS(a.rng_counter) +
-                    (UInt64(head) * a.all_queries + query) * a.all_keys;
+      rng_key_ = *a.rng_key;
+      first_draw_ =
+          *a.rng_counter + (UInt64(head) * a.all_queries + query) * a.all_keys;
     }
   }
 
@@ -74,12 +74,12 @@ class ScoreRow {
             : nullptr;
     peak = negative_infinity<T>();
     for (int key = own_lane(); key < a_.keys; key += kWarp) {
-      T score = TANDEM_ACCESS(terms + key) * a_.scale;
+      T score = terms[key] * a_.scale;
       if (mask != nullptr) {
-        score += bias_of<T>(TANDEM_ACCESS(mask + key * a_.key_stride));
+        score += bias_of<T>(mask[key * a_.key_stride]);
       }
       score = a_.causal != 0 && key > query ? negative_infinity<T>() : score;
-      TANDEM_ACCESS(terms + key) = score;
+      terms[key] = score;
       peak = op_maximum(peak, score);
     }
     peak = warp_max(peak);
@@ -98,12 +98,12 @@ __device__ void weigh_keys(const Arguments<T, Mask>& a) {
   }
   const ScoreRow<T, Mask> row(a, own_row());
   for (int key = own_lane(); key < a.keys; key += kWarp) {
-    TANDEM_ACCESS(row.terms + key) *= row.share * row.kept(key);
+    row.terms[key] *= row.share * row.kept(key);
   }
   if (own_lane() == 0) {
     T* peak = a.statistics + Int64(row.head) * 2 * a.all_queries + row.query;
-    TANDEM_ACCESS(peak) = row.peak;
-    TANDEM_ACCESS(peak + a.all_queries) = row.share;
+    *peak = row.peak;
+    peak[a.all_queries] = row.share;
   }
 }
 
@@ -118,15 +118,13 @@ __device__ void differentiate_weights(const Arguments<T, Mask>& a) {
   T* slopes = a.slopes + Int64(own_row()) * a.keys;
   T mean = 0;
   for (int key = own_lane(); key < a.keys; key += kWarp) {
-    mean += TANDEM_ACCESS(row.terms + key) * row.kept(key) *
-            TANDEM_ACCESS(slopes + key);
+    mean += row.terms[key] * row.kept(key) * slopes[key];
   }
   mean = warp_sum(mean) * row.share;
   for (int key = own_lane(); key < a.keys; key += kWarp) {
-    const T weight = TANDEM_ACCESS(row.terms + key) * row.share;
+    const T weight = row.terms[key] * row.share;
     const T kept = row.kept(key);
-    TANDEM_ACCESS(slopes + key) =
-        weight * (TANDEM_ACCESS(slopes + key) * kept - mean) * a.scale;
-    TANDEM_ACCESS(row.terms + key) = weight * kept;
+    slopes[key] = weight * (slopes[key] * kept - mean) * a.scale;
+    row.terms[key] = weight * kept;
   }
 }

@@ -9,8 +9,8 @@ struct Arguments {
   alignas(8) T* out;
   alignas(8) Index count;
   alignas(8) Index size;
-  alignas(8) Index picks;
-  alignas(8) Index inner;
+  alignas(8) Divisor<Index> picks;
+  alignas(8) Divisor<Index> inner;
   alignas(8) Index outer_stride;  // These three are strides of `indices`.
   alignas(8) Index pick_stride;
   alignas(8) Index inner_stride;
@@ -22,9 +22,8 @@ __device__ Index place_of(const Arguments<T, Index>& a, Index i) {
   const Index column = i % a.inner;
   const Index pick = i / a.inner % a.picks;
   const Index outer = i / a.inner / a.picks;
-  const Int64 index =
-      TANDEM_ACCESS(a.indices + outer * a.outer_stride + pick * a.pick_stride +
-                    column * a.inner_stride);
+  const Int64 index = a.indices[outer * a.outer_stride + pick * a.pick_stride +
+                                column * a.inner_stride];
   return index >= 0 && index < a.size
              ? (outer * a.size + Index(index)) * a.inner + column
              : -1;
@@ -35,8 +34,7 @@ template <class T, class Index>
 __device__ void gather(const Arguments<T, Index>& a) {
   if (const auto i = thread_number<Index>(); i < a.count) {
     const Index place = place_of(a, i);
-    TANDEM_ACCESS(a.out + i) =
-        place < 0 ? T{} : TANDEM_ACCESS(a.values + place);
+    a.out[i] = place < 0 ? T{} : a.values[place];
   }
 }
 
@@ -46,7 +44,7 @@ template <class T, class Index>
 __device__ void scatter_atomically(const Arguments<T, Index>& a) {
   if (const auto i = thread_number<Index>(); i < a.count) {
     if (const Index place = place_of(a, i); place >= 0) {
-      atomicAdd(&TANDEM_ACCESS(a.out + place), TANDEM_ACCESS(a.values + i));
+      atomicAdd(&a.out[place], a.values[i]);
     }
   }
 }
@@ -59,8 +57,8 @@ __device__ void scatter_in_order(const Arguments<T, Index>& a) {
     const Index i =
         (line / a.inner * a.picks + pick) * a.inner + line % a.inner;
     if (const Index place = place_of(a, i); place >= 0) {
-      T& total = TANDEM_ACCESS(a.out + place);
-      total = op_add(total, TANDEM_ACCESS(a.values + i));
+      T& total = a.out[place];
+      total = op_add(total, a.values[i]);
     }
   }
 }

@@ -6,9 +6,9 @@ struct Arguments {
   alignas(8) const T* right;
   alignas(8) T* out;
   alignas(8) Index count;
-  alignas(8) Index m;
+  alignas(8) Divisor<Index> m;
   alignas(8) Index k;
-  alignas(8) Index n;
+  alignas(8) Divisor<Index> n;
   alignas(8) Index left_spacing;
   alignas(8) Index left_row_stride;
   alignas(8) Index left_column_stride;
@@ -30,9 +30,8 @@ __device__ void matmul(const Arguments<T, Index>& a) {
       a.right + matrix * a.right_spacing + i % a.n * a.right_column_stride;
   T total{};
   for (Index p = 0; p < a.k; ++p) {
-    total =
-        op_add(total, op_mul(TANDEM_ACCESS(row + p * a.left_column_stride),
-                             TANDEM_ACCESS(column + p * a.right_row_stride)));
+    total = op_add(total, op_mul(row[p * a.left_column_stride],
+                                 column[p * a.right_row_stride]));
   }
-  TANDEM_ACCESS(a.out + i) = total;
+  a.out[i] = total;
 }

@@ -2,51 +2,12 @@
 // NVRTC has no standard headers.
 //
 // Each primitive is a function named after it. Conversions must agree with
-// tensor/ir/half.h, and generators with tensor/ir/random_bits.h.
+// tensor/ir/half.h, and generators with tensor/ir/random_bits.h. Nothing here
+// computes in float64 unless its operands are: most cards do that at a
+// sixty-fourth of float32's speed.
 
 using UInt16 = unsigned short;  // NOLINT(google-runtime-int)
 using UInt8 = unsigned char;
-
-// Every access to global memory goes through this, so that a test can check it.
-#ifndef TANDEM_ACCESS
-#define TANDEM_ACCESS(pointer) (*(pointer))
-#endif
-
-// Memory.
-
-// Adjacent elements, aligned for a single vector load or store.
-template <class T, int kWidth>
-struct alignas(sizeof(T) * kWidth) Pack {
-  T lanes[kWidth];
-};
-
-template <int kWidth, class T>
-__device__ Pack<T, kWidth> load(const T* from) {
-  using Whole = Pack<T, kWidth>;
-  return TANDEM_ACCESS(reinterpret_cast<const Whole*>(from));
-}
-
-template <int kWidth, class T>
-__device__ void store(T* to, const Pack<T, kWidth>& pack) {
-  using Whole = Pack<T, kWidth>;
-  TANDEM_ACCESS(reinterpret_cast<Whole*>(to)) = pack;
-}
-
-template <int kWidth, class T>
-__device__ Pack<T, kWidth> load(const T* from, Int64 stride) {
-  Pack<T, kWidth> pack;
-  for (int lane = 0; lane < kWidth; ++lane) {
-    pack.lanes[lane] = TANDEM_ACCESS(from + lane * stride);
-  }
-  return pack;
-}
-
-template <int kWidth, class T>
-__device__ void store(T* to, const Pack<T, kWidth>& pack, Int64 stride) {
-  for (int lane = 0; lane < kWidth; ++lane) {
-    TANDEM_ACCESS(to + lane * stride) = pack.lanes[lane];
-  }
-}
 
 // Types.
 
@@ -54,23 +15,22 @@ __device__ void store(T* to, const Pack<T, kWidth>& pack, Int64 stride) {
 // even.
 struct Float16 {
   static __device__ Float16 from(float x) {
-    const unsigned size = __float_as_uint(x) & 0x7fffffff;
-    // Adding 0.5 makes the hardware round a result that is subnormal.
-    const unsigned rounded =
-        size > 0x7f800000    ? 0x7e00
-        : size >= 0x477ff000 ? 0x7c00
-        : size < 0x38800000
-            ? __float_as_uint(__uint_as_float(size) + 0.5F) - 0x3f000000
-            : (size - 0x38000000 + 0xfff + (size >> 13 & 1)) >> 13;
-    return {static_cast<UInt16>((__float_as_uint(x) >> 16 & 0x8000) | rounded)};
+    Float16 rounded{};
+#ifdef __CUDA_ARCH__
+    asm("cvt.rn.f16.f32 %0, %1;" : "=h"(rounded.bits) : "f"(x));
+#else
+    rounded.bits = __builtin_bit_cast(UInt16, _Float16(x));
+#endif
+    return rounded;
   }
   __device__ float widen() const {
-    const unsigned size = (bits & 0x7fffU) << 13;
-    return __uint_as_float(
-        (bits & 0x8000U) << 16 |
-        (size >= 0x0f800000
-             ? size | 0x7f800000
-             : __float_as_uint(__uint_as_float(size) * 0x1p112F)));
+    float wide = 0;
+#ifdef __CUDA_ARCH__
+    asm("cvt.f32.f16 %0, %1;" : "=f"(wide) : "h"(bits));
+#else
+    wide = __builtin_bit_cast(_Float16, bits);
+#endif
+    return wide;
   }
 
   UInt16 bits;
@@ -78,10 +38,15 @@ struct Float16 {
 
 struct BFloat16 {
   static __device__ BFloat16 from(float x) {
+#if __CUDA_ARCH__ >= 800
+    BFloat16 rounded{};
+    asm("cvt.rn.bf16.f32 %0, %1;" : "=h"(rounded.bits) : "f"(x));
+    return rounded;
+#else
     const unsigned all = __float_as_uint(x);
-    return {static_cast<UInt16>((all & 0x7fffffff) > 0x7f800000
-                                    ? 0x7fc0
-                                    : (all + 0x7fff + (all >> 16 & 1)) >> 16)};
+    return {static_cast<UInt16>(
+        is_nan(x) ? 0x7fc0 : (all + 0x7fff + (all >> 16 & 1)) >> 16)};
+#endif
   }
   __device__ float widen() const {
     return __uint_as_float(unsigned{bits} << 16);
@@ -89,6 +54,19 @@ struct BFloat16 {
 
   UInt16 bits;
 };
+
+// A half type as float, and any other as it is.
+template <class T>
+__device__ auto widened(T x) {
+  if constexpr (sizeof(T) == 2) {
+    return x.widen();
+  } else {
+    return x;
+  }
+}
+
+template <class T>
+using Wide = decltype(widened(T{}));
 
 constexpr Int64 kLowest = -0x7fffffffffffffff - 1;
 
@@ -135,29 +113,34 @@ __device__ T op_random_int(UInt64 key, UInt64 counter, UInt64 range) {
   return T(__umul64hi(random_bits(key, counter), range));
 }
 
-// Reductions. They accumulate as double or Int64, as the CPU's do, so that the
-// order of a sum seldom shows in a float32 result.
+// Indices.
 
-template <class T>
-struct Sum {
-  __device__ void add(T x) { value = op_add(value, x); }
+// A size that indices are divided by. A GPU has no instruction for that, so the
+// host sends a reciprocal along: see `divisor_word`. Beyond 32 bits, which only
+// operands of a billion elements need, it is a plain division.
+template <class Index>
+struct Divisor {
+  // NOLINTNEXTLINE(google-explicit-constructor)
+  __device__ operator Index() const { return Index(word); }
 
-  T value = 0;
-};
+  friend __device__ Index operator/(Index n, Divisor d) {
+    if constexpr (sizeof(Index) == 4) {
+      const unsigned high = __umulhi(n, unsigned(d.word >> 32));
+      return Index((high + n) >> (32 - __clz(Index(d) - 1)));
+    } else {
+      return n / Index(d);
+    }
+  }
+  friend __device__ Index operator%(Index n, Divisor d) {
+    return n - n / d * Index(d);
+  }
 
-template <class T>
-struct Max {
-  __device__ void add(T x) { value = op_maximum(value, x); }
-
-  // -0x10000000000000 is the bit pattern of a double's -infinity.
-  T value = Traits<T>::kFloating ? T(__longlong_as_double(-0x10000000000000))
-                                 : T(kLowest);
+  UInt64 word;
 };
 
 // A block has whole warps, at most kMaxThreads threads, and power-of-two
-// dimensions. All its threads must call reduce_along_x and reduce_along_y.
-// Kernels use __launch_bounds__(kMaxThreads, 1): without the 1, ptxas spills
-// registers to fit more blocks on a multiprocessor.
+// dimensions. Kernels use __launch_bounds__(kMaxThreads, 1): without the 1,
+// ptxas spills registers to fit more blocks on a multiprocessor.
 constexpr unsigned kMaxThreads = 256;
 constexpr unsigned kWarp = 32;
 
@@ -170,67 +153,11 @@ inline __device__ Seat own_seat() {
   return {threadIdx.x, threadIdx.y, blockDim.x, blockDim.y};
 }
 
-// A shared launch has 1-D blocks, which each stage views as rows of `size_x`.
-inline __device__ Seat seat_in_rows_of(unsigned size_x) {
-  return {threadIdx.x % size_x, threadIdx.x / size_x, size_x,
-          kMaxThreads / size_x};
-}
-
-// Reduces `total` across each row of the block, into the thread with x == 0.
-template <class Total>
-__device__ void reduce_along_x(Total& total, Seat seat) {
-  for (unsigned gap = 1; gap < kWarp && gap < seat.size_x; gap *= 2) {
-    total.add(__shfl_xor_sync(0xffffffff, total.value, gap));
-  }
-  if (seat.size_x <= kWarp) {
-    return;
-  }
-  __shared__ decltype(total.value) by_warp[kMaxThreads / kWarp];
-  const unsigned warp = (seat.y * seat.size_x + seat.x) / kWarp;
-  if (seat.x % kWarp == 0) {
-    by_warp[warp] = total.value;
-  }
-  __syncthreads();
-  for (unsigned i = 1; seat.x == 0 && i < seat.size_x / kWarp; ++i) {
-    total.add(by_warp[warp + i]);
-  }
-  __syncthreads();  // The next call writes the same memory.
-}
-
-// Reduces `total` across each column of the block, into the thread with y == 0.
-template <class Total>
-__device__ void reduce_along_y(Total& total, Seat seat) {
-  __shared__ decltype(total.value) by_thread[kMaxThreads];
-  const unsigned self = seat.y * seat.size_x + seat.x;
-  for (unsigned gap = seat.size_y / 2; gap > 0; gap /= 2) {
-    by_thread[self] = total.value;
-    __syncthreads();
-    if (seat.y < gap) {
-      total.add(by_thread[self + gap * seat.size_x]);
-    }
-    __syncthreads();
-  }
-}
-
-// Whether this block is the last of its column of the grid to get here. If so
-// it can read what the others wrote, with load_fresh. `arrivals` counts them,
-// and goes back to 0 for the next launch.
-inline __device__ bool is_last_to_arrive(unsigned* arrivals) {
-  __shared__ bool is_last;
-  __threadfence();
-  __syncthreads();
-  if (threadIdx.x == 0 && threadIdx.y == 0) {
-    is_last = atomicInc(arrivals, gridDim.y - 1) == gridDim.y - 1;
-    __threadfence();
-  }
-  __syncthreads();
-  return is_last;
-}
-
-// A volatile load, which bypasses the L1 cache to see other blocks' writes.
-template <class T>
-__device__ T load_fresh(const T* from) {
-  return *static_cast<const volatile T*>(&TANDEM_ACCESS(from));
+// Views a 1-D block of kMaxThreads as rows of `size_x`, a power of two.
+inline __device__ Seat seat_in_rows_of(int size_x) {
+  const int shift = 31 - __clz(size_x);
+  return {threadIdx.x & (size_x - 1), threadIdx.x >> shift, unsigned(size_x),
+          kMaxThreads >> shift};
 }
 
 // This thread's global index in a 1-D launch.

@@ -11,7 +11,7 @@ struct Arguments {
   alignas(8) UInt64* claims;
   alignas(8) Index count;
   alignas(8) Index size;
-  alignas(8) Index length;
+  alignas(8) Divisor<Index> length;
   alignas(8) UInt64 slots;  // The hash table's size; exceeds the picks.
 };
 
@@ -30,16 +30,16 @@ __device__ void claim_rows(const Arguments<T, Index>& a) {
   if (pick >= a.count) {
     return;
   }
-  const Int64 row = TANDEM_ACCESS(a.rows + pick);
+  const Int64 row = a.rows[pick];
   const UInt64 claim = UInt64(pick) + 1;
   for (UInt64 slot = first_slot(row, a.slots);;
        slot = next_slot(slot, a.slots)) {
-    UInt64* place = &TANDEM_ACCESS(a.claims + slot);
+    UInt64* place = &a.claims[slot];
     const UInt64 holder = atomicCAS(place, UInt64{0}, claim);
     if (holder == 0) {
       return;
     }
-    if (TANDEM_ACCESS(a.rows + (holder - 1)) == row) {
+    if (a.rows[holder - 1] == row) {
       atomicMax(place, claim);
       return;
     }
@@ -51,8 +51,8 @@ template <class T, class Index>
 __device__ Index winner_of(const Arguments<T, Index>& a, Int64 row) {
   for (UInt64 slot = first_slot(row, a.slots);;
        slot = next_slot(slot, a.slots)) {
-    const auto pick = Index(TANDEM_ACCESS(a.claims + slot) - 1);
-    if (TANDEM_ACCESS(a.rows + pick) == row) {
+    const auto pick = Index(a.claims[slot] - 1);
+    if (a.rows[pick] == row) {
       return pick;
     }
   }
@@ -63,10 +63,9 @@ template <class T, class Index>
 __device__ void put_rows(const Arguments<T, Index>& a) {
   if (const auto i = thread_number<Index>(); i < a.count) {
     const Index pick = i / a.length;
-    const Int64 row = TANDEM_ACCESS(a.rows + pick);
+    const Int64 row = a.rows[pick];
     if (row >= 0 && row < a.size && winner_of(a, row) == pick) {
-      TANDEM_ACCESS(a.out + Index(row) * a.length + i % a.length) =
-          TANDEM_ACCESS(a.values + i);
+      a.out[Index(row) * a.length + i % a.length] = a.values[i];
     }
   }
 }

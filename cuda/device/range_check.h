@@ -11,13 +11,14 @@ struct Arguments {
 };
 
 // Written so that a NaN fails, as RangeRule::check is.
-template <class Wide, class T, class Index>
+template <class T, class Index>
 __device__ void flag_out_of_range(const Arguments<T, Index>& a) {
   if (const auto i = thread_number<Index>(); i < a.count) {
-    const Wide value = TANDEM_ACCESS(a.values + i);
-    if (!(value >= Wide(a.first) && value <= Wide(a.last)) &&
-        value != Wide(a.exempt)) {
-      TANDEM_ACCESS(a.flag) = true;
+    using Number = decltype(T{} + Int64{});  // A float stays one.
+    const Number value = a.values[i];
+    if (!(value >= Number(a.first) && value <= Number(a.last)) &&
+        value != Number(a.exempt)) {
+      *a.flag = true;
     }
   }
 }

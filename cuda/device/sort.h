@@ -8,8 +8,8 @@ struct Arguments {
   alignas(8) Int64* to;          // [lines, kept]
   alignas(8) const Int64* from;  // Sorted within runs; unread if `run` is 1.
   alignas(8) Index count;
-  alignas(8) Index size;
-  alignas(8) Index run;
+  alignas(8) Divisor<Index> size;
+  alignas(8) Divisor<Index> run;
   alignas(8) Index kept;
   alignas(8) Index descending;
 };
@@ -28,16 +28,15 @@ __device__ void merge_runs(const Arguments<T, Index>& a) {
   const Index line = i / a.size, rank = i % a.size;
   const T* values = a.values + line * a.size;
   const Int64* from = a.from + line * a.size;
-  const Index place = a.run == 1 ? rank : Index(TANDEM_ACCESS(from + rank));
-  const T value = TANDEM_ACCESS(values + place);
+  const Index place = a.run == 1 ? rank : Index(from[rank]);
+  const T value = values[place];
 
   const bool is_left = rank / a.run % 2 == 0;
   const Index other = (rank / a.run + (is_left ? 1 : -1)) * a.run;
   Index low = other, high = a.size - other < a.run ? a.size : other + a.run;
   while (low < high) {
     const Index middle = low + (high - low) / 2;
-    const T rival = TANDEM_ACCESS(
-        values + (a.run == 1 ? middle : Index(TANDEM_ACCESS(from + middle))));
+    const T rival = values[a.run == 1 ? middle : Index(from[middle])];
     // Of equal values, those of the left run come first.
     if (is_below(rival, value)   ? a.descending == 0
         : is_below(value, rival) ? a.descending != 0
@@ -49,6 +48,6 @@ __device__ void merge_runs(const Arguments<T, Index>& a) {
   }
   if (const Index merged = rank - (is_left ? 0 : a.run) + (low - other);
       merged < a.kept) {
-    TANDEM_ACCESS(a.to + line * a.kept + merged) = place;
+    a.to[line * a.kept + merged] = place;
   }
 }

@@ -1,12 +1,29 @@
 #include "cuda/device/sources.h"
 
+#include <bit>
+
 namespace tandem::internal::cuda {
 
 constexpr std::string_view kPrelude =
 #include "cuda/device/pointwise_bodies.inc"
-// The prelude uses the pointwise bodies, so it comes second.
+// Each of these uses those before it.
 #include "cuda/device/prelude.inc"
+// Loads and stores.
+#include "cuda/device/packs.inc"
+// Sums and maxima.
+#include "cuda/device/reductions.inc"
     ;
+
+// The upper half is the m for which n / d == (n + (n m >> 32)) >> s, where 2^s
+// is the first power of two from d on (Granlund and Montgomery, 1994).
+int64_t divisor_word(int64_t divisor, int64_t extent) {
+  if (extent > kMaxNarrowExtent) {
+    return divisor;
+  }
+  const auto d = static_cast<uint64_t>(divisor);
+  const uint64_t m = ((std::bit_ceil(d) - d) << 32) / d + 1;
+  return static_cast<int64_t>(m << 32 | d);
+}
 
 const char* type_name(DType dtype) {
   switch (dtype) {

@@ -18,7 +18,8 @@
 #include "cuda/device/sources.h"
 #include "cuda/executables.h"
 #include "cuda/routines/attention_spec.h"
-#include "cuda/routines/attention_tools.h"
+#include "cuda/routines/relayout.h"
+#include "cuda/routines/row_kernel.h"
 
 namespace tandem::internal::cuda {
 namespace {

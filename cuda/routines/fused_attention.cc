@@ -8,9 +8,10 @@
 #include "cuda/device/sources.h"
 #include "cuda/executables.h"
 #include "cuda/routines/attention_plan.h"
-#include "cuda/routines/attention_tools.h"
 #include "cuda/routines/cudnn_graph_builder.h"
 #include "cuda/routines/cudnn_launch.h"
+#include "cuda/routines/relayout.h"
+#include "cuda/routines/row_kernel.h"
 #include "tensor/fail.h"
 
 namespace tandem::internal::cuda {

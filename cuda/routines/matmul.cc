@@ -1,10 +1,13 @@
 // cuBLAS is column-major, so it sees each row-major matrix as its transpose.
 // The row-major C = A B is thus its C' = B' A': the operands change places.
+#include <algorithm>
+#include <array>
 #include <climits>
 
 #include "cuda/api/cublas.h"
 #include "cuda/control.h"
 #include "cuda/executables.h"
+#include "cuda/routines/relayout.h"
 #include "tensor/fail.h"
 #include "tensor/ir/matrices.h"
 
@@ -33,13 +36,14 @@ struct Product {
     auto* c_data = static_cast<T*>(out);
     const auto a_leading = static_cast<int>(a.leading);
     const auto b_leading = static_cast<int>(b.leading);
-    return batch == 1
-               ? one(handle, operation_of(b), operation_of(a), n, m, k, &alpha,
-                     b_data, b_leading, a_data, a_leading, &beta, c_data, n)
-               : batched(handle, operation_of(b), operation_of(a), n, m, k,
-                         &alpha, b_data, b_leading, b.spacing, a_data,
-                         a_leading, a.spacing, &beta, c_data, n, int64_t{m} * n,
-                         batch);
+    const auto c_leading = static_cast<int>(c.leading);
+    return batch == 1 ? one(handle, operation_of(b), operation_of(a), n, m, k,
+                            &alpha, b_data, b_leading, a_data, a_leading, &beta,
+                            c_data, c_leading)
+                      : batched(handle, operation_of(b), operation_of(a), n, m,
+                                k, &alpha, b_data, b_leading, b.spacing, a_data,
+                                a_leading, a.spacing, &beta, c_data, c_leading,
+                                c.spacing, batch);
   }
 
   // Float16 or bfloat16 on tensor cores, accumulating in float32.
@@ -52,21 +56,22 @@ struct Product {
         dtype == DType::kFloat16 ? CUDA_R_16F : CUDA_R_16BF;
     const auto a_leading = static_cast<int>(a.leading);
     const auto b_leading = static_cast<int>(b.leading);
+    const auto c_leading = static_cast<int>(c.leading);
     return batch == 1
-               ? cublas.cublasGemmEx(handle, operation_of(b), operation_of(a),
-                                     n, m, k, &alpha, right, type, b_leading,
-                                     left, type, a_leading, &beta, out, type, n,
-                                     CUBLAS_COMPUTE_32F, CUBLAS_GEMM_DEFAULT)
+               ? cublas.cublasGemmEx(
+                     handle, operation_of(b), operation_of(a), n, m, k, &alpha,
+                     right, type, b_leading, left, type, a_leading, &beta, out,
+                     type, c_leading, CUBLAS_COMPUTE_32F, CUBLAS_GEMM_DEFAULT)
                : cublas.cublasGemmStridedBatchedEx(
                      handle, operation_of(b), operation_of(a), n, m, k, &alpha,
                      right, type, b_leading, b.spacing, left, type, a_leading,
-                     a.spacing, &beta, out, type, n, int64_t{m} * n, batch,
+                     a.spacing, &beta, out, type, c_leading, c.spacing, batch,
                      CUBLAS_COMPUTE_32F, CUBLAS_GEMM_DEFAULT);
   }
 
   DType dtype;
   int batch, m, k, n;
-  Matrices a, b;
+  Matrices a, b, c;
 };
 
 Product product_of(const OpSpec& spec) {
@@ -79,9 +84,10 @@ Product product_of(const OpSpec& spec) {
     }
     return static_cast<int>(size);
   };
-  return {spec.dtype,          checked(a.shape[0]), checked(a.shape[1]),
-          checked(a.shape[2]), checked(b.shape[2]), Matrices(a),
-          Matrices(b)};
+  return {spec.dtype,          checked(a.shape[0]),
+          checked(a.shape[1]), checked(a.shape[2]),
+          checked(b.shape[2]), Matrices(a),
+          Matrices(b),         Matrices(spec.output().layout)};
 }
 
 class Matmul final : public Executable {
@@ -135,11 +141,98 @@ class Matmul final : public Executable {
   Key key_;
 };
 
+// Pads each line of an operand to a multiple of `multiple`, unless its elements
+// have so few `uses` that the copy would take longer than the slower product.
+Layout padded(const Layout& layout, int64_t multiple, int64_t uses) {
+  constexpr int64_t kMinUses = 256;
+  const Matrices given(layout);
+  if (given.leading % multiple == 0 || uses < kMinUses) {
+    return layout;
+  }
+  const int64_t lines = layout.shape[given.transposed ? 2 : 1];
+  const int64_t pitch =
+      divide_up(layout.shape[given.transposed ? 1 : 2], multiple) * multiple;
+  return {layout.shape,
+          {given.spacing == 0 ? 0 : lines * pitch, given.transposed ? 1 : pitch,
+           given.transposed ? pitch : 1}};
+}
+
+OpSpec padded(OpSpec spec) {
+  const int64_t multiple = leading_multiple(spec);
+  Layout &a = spec.inputs[0].layout, &b = spec.inputs[1].layout,
+         &c = spec.outputs[0].layout;
+  a = padded(a, multiple, b.shape[2]);
+  b = padded(b, multiple, a.shape[1]);
+  c = padded(c, multiple, a.shape[2]);
+  return spec;
+}
+
+// Multiplies by way of padded copies. In a compiled step the pass `pad_rows`
+// spares those of the values that the step keeps to itself.
+class PaddedMatmul final : public Executable {
+ public:
+  PaddedMatmul(Gpu& gpu, const OpSpec& given, const OpSpec& used, bool is_conv)
+      : gpu_(gpu),
+        result_(used.output()),
+        a_(relayout(given.inputs[0], used.inputs[0])),
+        b_(relayout(given.inputs[1], used.inputs[1])),
+        c_(relayout(used.output(), given.output())),
+        product_(gpu, used, is_conv) {}
+
+  void run(std::span<void* const> operands) const override {
+    const Stream::Lock lock = gpu_.stream.lock();
+    Scratch scratch(gpu_);
+    void* c = c_.changes_layout()
+                  ? scratch.take(extent(result_.layout), result_.dtype)
+                  : operands[2];
+    product_.run(std::array{a_.stage(operands[0], scratch),
+                            b_.stage(operands[1], scratch), c});
+    if (c != operands[2]) {
+      c_.copy(c, operands[2]);
+    }
+  }
+
+ private:
+  Relayout relayout(OperandType from, OperandType to) const {
+    if (from.layout.strides[0] == 0) {  // The batch repeats one matrix.
+      from.layout.shape[0] = to.layout.shape[0] = 1;
+    }
+    return {gpu_, from.dtype, from.layout, to.layout};
+  }
+
+  Gpu& gpu_;
+  OperandType result_;
+  Relayout a_, b_, c_;
+  Matmul product_;
+};
+
 }  // namespace
+
+// cuBLAS's fast kernels need each line of a matrix to start at a multiple of 16
+// bytes. A small product is over too soon for that to matter.
+int64_t leading_multiple(const OpSpec& matmul) {
+  constexpr int64_t kLargeProduct = 1 << 28;
+  const int64_t columns = matmul.output().layout.shape[2];
+  const bool is_large =
+      numel(matmul.inputs[0].layout.shape) >= kLargeProduct / columns;
+  const auto is_narrow = [](const OperandType& operand) {
+    return std::min(operand.layout.shape[1], operand.layout.shape[2]) < 8;
+  };
+  return is_large && widened(matmul.dtype) == DType::kFloat32 &&
+                 std::ranges::none_of(matmul.inputs, is_narrow)
+             ? 8
+             : 1;
+}
 
 std::unique_ptr<Executable> prepare_matmul(Gpu& gpu, const OpSpec& spec,
                                            bool is_conv) {
-  return std::make_unique<Matmul>(gpu, spec, is_conv);
+  const OpSpec used = padded(spec);
+  if (used.output().layout == spec.output().layout &&
+      std::ranges::equal(used.inputs, spec.inputs, {}, &OperandType::layout,
+                         &OperandType::layout)) {
+    return std::make_unique<Matmul>(gpu, spec, is_conv);
+  }
+  return std::make_unique<PaddedMatmul>(gpu, spec, used, is_conv);
 }
 
 }  // namespace tandem::internal::cuda

@@ -1,6 +1,7 @@
 // Runs the routines that cuBLAS and cuDNN lack, on Tandem's own kernels.
 #include <algorithm>
 #include <array>
+#include <numeric>
 #include <optional>
 #include <string_view>
 #include <utility>
@@ -8,8 +9,8 @@
 
 #include "absl/strings/substitute.h"
 #include "cuda/control.h"
-#include "cuda/device/sources.h"
 #include "cuda/executables.h"
+#include "cuda/routines/device_function.h"
 
 namespace tandem::internal::cuda {
 namespace {
@@ -30,92 +31,55 @@ constexpr std::string_view kPutRowsSource =
 constexpr std::string_view kRangeCheckSource =
 #include "cuda/device/range_check.inc"
     ;
-constexpr std::string_view kScanSource =
-#include "cuda/device/scan.inc"
-    ;
 constexpr std::string_view kSortSource =
 #include "cuda/device/sort.inc"
     ;
 
-// Runs a function of cuda/device, whose arguments are a pointer for each
-// operand and workspace, the number of threads, and `sizes`.
-class DeviceFunction final : public Executable {
- public:
-  DeviceFunction(Gpu& gpu, const OpSpec& spec, std::string_view source,
-                 std::string_view function, int64_t threads,
-                 const KernelArguments& sizes, size_t workspaces = 0)
-      : stream_(gpu.stream), inputs_(spec.inputs.size()) {
-    int64_t largest = 0;
-    for (const auto* operands : {&spec.inputs, &spec.outputs}) {
-      for (const OperandType& operand : *operands) {
-        largest = std::max(largest, extent(operand.layout));
-      }
-    }
-    function_ = gpu.functions.find(absl::Substitute(
-        "$0\nusing Given = Arguments<$1, $2>;\n"
-        "extern \"C\" __global__ void __launch_bounds__(kMaxThreads, 1) "
-        "kernel(const Given a) { $3(a); }\n",
-        source, type_name(spec.dtype), index_type(largest), function));
-    launch_.function = *function_;
-    launch_.block.x = std::min(threads, kMaxThreads);
-    launch_.grid.x = (threads + kMaxThreads - 1) / kMaxThreads;
-    launch_.arguments.resize(spec.inputs.size() + spec.outputs.size() +
-                             workspaces);
-    launch_.arguments.push_back(threads);
-    launch_.arguments.insert(launch_.arguments.end(), sizes.begin(),
-                             sizes.end());
-  }
-
-  void run(std::span<void* const> operands) const override {
-    KernelLaunch launch = launch_;
-    std::ranges::transform(operands, launch.arguments.begin(), word_of);
-    for (size_t i = 0; i < operands.size(); ++i) {
-      launch.footprint.push_back({operands[i], /*writes=*/i >= inputs_});
-    }
-    stream_.submit(std::move(launch));
-  }
-
- private:
-  Stream& stream_;
-  size_t inputs_;
-  Function function_;
-  KernelLaunch launch_{};
-};
-
-KernelArguments indexing_sizes(const OpSpec& spec) {
+std::vector<Size> indexing_sizes(const OpSpec& spec) {
   const Layout& indices = spec.inputs[1].layout;
   const Shape& table =
       (spec.op == Op::kGather ? spec.inputs[0] : spec.output()).layout.shape;
-  return {table[1],           indices.shape[1],   table[2],
-          indices.strides[0], indices.strides[1], indices.strides[2]};
+  return {table[1],
+          Size::divisor(indices.shape[1]),
+          Size::divisor(table[2]),
+          indices.strides[0],
+          indices.strides[1],
+          indices.strides[2]};
 }
 
 class ScatterAdd final : public Executable {
  public:
-  ScatterAdd(Gpu& gpu, OpSpec spec) : gpu_(gpu), spec_(std::move(spec)) {}
+  ScatterAdd(Gpu& gpu, OpSpec spec) : gpu_(gpu), spec_(std::move(spec)) {
+    kernel();  // Announces it.
+  }
 
   void run(std::span<void* const> operands) const override {
-    const bool atomic =
-        is_floating(spec_.dtype) && !tandem::cuda::settings().deterministic;
-    const Shape& picks = spec_.inputs[0].layout.shape;
     const Stream::Lock lock = gpu_.stream.lock();
-    std::unique_ptr<DeviceFunction>& routine = routines_[atomic ? 1 : 0];
-    if (routine == nullptr) {
-      routine = std::make_unique<DeviceFunction>(
-          gpu_, spec_, kIndexingSource,
-          atomic ? "scatter_atomically" : "scatter_in_order",
-          atomic ? numel(picks) : picks[0] * picks[2], indexing_sizes(spec_));
-    }
     gpu_.memory.fill(operands[2], 0,
                      numel(spec_.output().layout.shape) * size_of(spec_.dtype));
-    routine->run(operands);
+    kernel().run(operands);
   }
 
  private:
+  const DeviceFunction& kernel() const {
+    const bool atomic =
+        is_floating(spec_.dtype) && !tandem::cuda::settings().deterministic;
+    const Shape& picks = spec_.inputs[0].layout.shape;
+    std::optional<DeviceFunction>& kernel = kernels_[atomic ? 1 : 0];
+    return kernel ? *kernel
+                  : kernel.emplace(
+                        gpu_, spec_,
+                        DeviceCall{
+                            kIndexingSource,
+                            atomic ? "scatter_atomically" : "scatter_in_order",
+                            atomic ? numel(picks) : picks[0] * picks[2],
+                            indexing_sizes(spec_)});
+  }
+
   Gpu& gpu_;
   OpSpec spec_;
-  mutable std::unique_ptr<DeviceFunction>
-      routines_[2];  // Under the stream's lock.
+  mutable std::optional<DeviceFunction>
+      kernels_[2];  // Under the stream's lock.
 };
 
 class PutRows final : public Executable {
@@ -142,11 +106,11 @@ class PutRows final : public Executable {
     const Shape& table = spec.output().layout.shape;
     return {gpu_,
             spec,
-            kPutRowsSource,
-            function,
-            threads,
-            {table[0], table[1], slots_},
-            /*workspaces=*/1};
+            {.source = kPutRowsSource,
+             .function = function,
+             .threads = threads,
+             .sizes = {table[0], Size::divisor(table[1]), slots_},
+             .pointers = 4}};
   }
 
   Gpu& gpu_;
@@ -164,10 +128,14 @@ class Argsort final : public Executable {
       const int64_t kept =
           2 * run < size ? size : spec.output().layout.shape[1];
       passes_.push_back(std::make_unique<DeviceFunction>(
-          gpu, spec, kSortSource, "merge_runs", count_,
-          KernelArguments{size, run, kept,
-                          spec.attributes.as<ArgsortAttributes>().descending},
-          /*workspaces=*/1));
+          gpu, spec,
+          DeviceCall{
+              .source = kSortSource,
+              .function = "merge_runs",
+              .threads = count_,
+              .sizes = {Size::divisor(size), Size::divisor(run), kept,
+                        spec.attributes.as<ArgsortAttributes>().descending},
+              .pointers = 3}));
     }
   }
 
@@ -190,29 +158,6 @@ class Argsort final : public Executable {
   std::vector<std::unique_ptr<DeviceFunction>> passes_;
 };
 
-class Scan final : public Executable {
- public:
-  Scan(Gpu& gpu, const OpSpec& spec)
-      : lines_(gpu, spec, kScanSource,
-               spec.inputs.size() == 2 ? "scan<true>" : "scan<false>",
-               shape(spec)[0] * shape(spec)[2],
-               {shape(spec)[1], shape(spec)[2],
-                spec.attributes.as<ScanAttributes>().reversed},
-               /*workspaces=*/2 - spec.inputs.size()) {}
-
-  // Without factors, the output pointer fills their unread argument.
-  void run(std::span<void* const> operands) const override {
-    lines_.run(std::array{operands[0], operands[1], operands.back()});
-  }
-
- private:
-  static const Shape& shape(const OpSpec& spec) {
-    return spec.output().layout.shape;
-  }
-
-  DeviceFunction lines_;
-};
-
 class RangeCheck final : public Executable {
  public:
   RangeCheck(Gpu& gpu, OpSpec spec) : gpu_(gpu), spec_(std::move(spec)) {}
@@ -226,11 +171,11 @@ class RangeCheck final : public Executable {
   void set_flag_if_failed(void* values, void* flag) const {
     const Stream::Lock lock = gpu_.stream.lock();
     if (!kernel_) {
-      kernel_.emplace(
-          gpu_, spec_, kRangeCheckSource,
-          is_floating(spec_.dtype) ? "flag_out_of_range<double>"
-                                   : "flag_out_of_range<Int64>",
-          count(), KernelArguments{rule().first, rule().last, rule().exempt});
+      kernel_.emplace(gpu_, spec_,
+                      DeviceCall{kRangeCheckSource,
+                                 "flag_out_of_range",
+                                 count(),
+                                 {rule().first, rule().last, rule().exempt}});
     }
     kernel_->run(std::array{values, flag});
   }
@@ -276,15 +221,20 @@ std::unique_ptr<Executable> prepare_pool(Gpu& gpu, const OpSpec& spec) {
   const Shape& pooled =
       (spec.op == Op::kPoolSelect ? spec.output() : spec.inputs[0])
           .layout.shape;
-  const int lanes = image[1] % 4 == 0 ? 4 : 1;
+  // As many channels as divide the count and fit in 16 bytes, up to 8.
+  const int64_t lanes =
+      std::gcd(image[1], std::min<int64_t>(16 / size_of(spec.dtype), 8));
+  const auto divisor = Size::divisor;
   return std::make_unique<DeviceFunction>(
-      gpu, spec, kPoolSource,
-      absl::Substitute("$0<$1>", info(spec.op).name, lanes),
-      numel(spec.output().layout.shape) / lanes,
-      KernelArguments{image[1], image[2], image[3], pooled[2], pooled[3],
-                      window.kernel.height, window.kernel.width,
-                      window.stride.height, window.stride.width,
-                      window.padding.height, window.padding.width});
+      gpu, spec,
+      DeviceCall{kPoolSource,
+                 absl::Substitute("$0<$1>", info(spec.op).name, lanes),
+                 numel(spec.output().layout.shape) / lanes,
+                 {divisor(image[1] / lanes), divisor(image[2]),
+                  divisor(image[3]), divisor(pooled[2]), divisor(pooled[3]),
+                  divisor(window.stride.height), divisor(window.stride.width),
+                  window.kernel.height, window.kernel.width,
+                  window.padding.height, window.padding.width}});
 }
 
 std::unique_ptr<Executable> prepare_integer_matmul(Gpu& gpu,
@@ -292,10 +242,13 @@ std::unique_ptr<Executable> prepare_integer_matmul(Gpu& gpu,
   const Layout& a = spec.inputs[0].layout;
   const Layout& b = spec.inputs[1].layout;
   return std::make_unique<DeviceFunction>(
-      gpu, spec, kMatmulSource, "matmul", numel(spec.output().layout.shape),
-      KernelArguments{a.shape[1], a.shape[2], b.shape[2], a.strides[0],
-                      a.strides[1], a.strides[2], b.strides[0], b.strides[1],
-                      b.strides[2]});
+      gpu, spec,
+      DeviceCall{kMatmulSource,
+                 "matmul",
+                 numel(spec.output().layout.shape),
+                 {Size::divisor(a.shape[1]), a.shape[2],
+                  Size::divisor(b.shape[2]), a.strides[0], a.strides[1],
+                  a.strides[2], b.strides[0], b.strides[1], b.strides[2]}});
 }
 
 }  // namespace
@@ -309,8 +262,9 @@ std::unique_ptr<Executable> prepare_own_routine(Gpu& gpu, const OpSpec& spec) {
       return prepare_pool(gpu, spec);
     case Op::kGather:
       return std::make_unique<DeviceFunction>(
-          gpu, spec, kIndexingSource, "gather",
-          numel(spec.output().layout.shape), indexing_sizes(spec));
+          gpu, spec,
+          DeviceCall{kIndexingSource, "gather",
+                     numel(spec.output().layout.shape), indexing_sizes(spec)});
     case Op::kScatterAdd:
       return std::make_unique<ScatterAdd>(gpu, spec);
     case Op::kPutRows:
@@ -318,7 +272,10 @@ std::unique_ptr<Executable> prepare_own_routine(Gpu& gpu, const OpSpec& spec) {
     case Op::kArgsort:
       return std::make_unique<Argsort>(gpu, spec);
     case Op::kScan:
-      return std::make_unique<Scan>(gpu, spec);
+      return prepare_scan(gpu, spec);
+    case Op::kCrossEntropy:
+    case Op::kCrossEntropyGrad:
+      return prepare_cross_entropy(gpu, spec);
     case Op::kCheckRange:
       return std::make_unique<RangeCheck>(gpu, spec);
     default:

@@ -1,6 +1,10 @@
 #include "cuda/runtime/functions.h"
 
 #include <algorithm>
+#include <atomic>
+#include <future>
+#include <thread>
+#include <utility>
 
 #include "absl/cleanup/cleanup.h"
 #include "absl/strings/str_cat.h"
@@ -36,11 +40,50 @@ Function Functions::find(const std::string& source) {
   if (const auto found = loaded_.find(source); found != loaded_.end()) {
     return found->second.function;
   }
-  const std::string cubin = cubin_of(absl::StrCat(kPrelude, source));
-  const size_t bytes = source.size() + cubin.size();
-  if (bytes_ + bytes > max_bytes_) {
+  announced_.erase(source);
+  const std::vector<std::string> others(announced_.begin(), announced_.end());
+  announced_.clear();
+  std::vector<std::string> cubins(others.size());
+  std::atomic<size_t> next = 0;
+  const auto compile_others = [&] {
+    for (size_t i = 0; (i = next++) < others.size();) {
+      try {
+        cubins[i] = cubin_of(others[i]);
+      } catch (const std::exception&) {
+        cubins[i].clear();  // It fails again for whoever asks for it.
+      }
+    }
+  };
+  std::string cubin;
+  {
+    std::vector<std::future<void>> helpers;  // Each waits when it is destroyed.
+    while (helpers.size() < others.size() &&
+           helpers.size() + 1 < std::thread::hardware_concurrency()) {
+      helpers.push_back(std::async(compile_others));
+    }
+    cubin = cubin_of(source);
+    compile_others();
+  }
+  if (bytes_ + source.size() + cubin.size() > max_bytes_) {
     unload_unused();
   }
+  for (size_t i = 0; i < others.size(); ++i) {
+    if (!cubins[i].empty()) {
+      load(others[i], cubins[i]);
+    }
+  }
+  return load(source, cubin);
+}
+
+void Functions::announce(const std::string& source) {
+  const Stream::Lock lock = stream_.lock();
+  if (!loaded_.contains(source)) {
+    announced_.insert(source);
+  }
+}
+
+Function Functions::load(const std::string& source, const std::string& cubin) {
+  const size_t bytes = source.size() + cubin.size();
   CUmodule module = nullptr;
   CUfunction function = nullptr;
   memory_.with_room([&] {
@@ -72,16 +115,30 @@ void Functions::unload_unused() {
 }
 
 std::string Functions::cubin_of(const std::string& source) const {
+  const std::string whole = absl::StrCat(kPrelude, source);
   const auto options = compile_options(stream_.properties().architecture);
   const std::string key =
       absl::StrCat("NVRTC ", nvrtc_version(nvrtc_), " ",
-                   absl::StrJoin(options, " "), "\n", source);
+                   absl::StrJoin(options, " "), "\n", whole);
   if (std::optional<std::string> cubin = disk_.find(key)) {
     return *std::move(cubin);
   }
-  std::string cubin = compile_cubin(nvrtc_, source, options);
+  std::string cubin = compile_cubin(nvrtc_, whole, options);
   disk_.store(key, cubin);
   return cubin;
+}
+
+LazyFunction::LazyFunction(Functions& functions, std::string source)
+    : functions_(&functions), source_(std::move(source)) {
+  functions.announce(source_);
+}
+
+CUfunction LazyFunction::get() const {
+  if (function_ == nullptr) {
+    function_ = functions_->find(source_);
+    std::string().swap(source_);
+  }
+  return *function_;
 }
 
 std::vector<std::string> compile_options(int architecture) {

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "absl/container/flat_hash_map.h"
+#include "absl/container/flat_hash_set.h"
 #include "cuda/api/libraries.h"
 #include "cuda/api/nvrtc.h"
 #include "cuda/runtime/disk_cache.h"
@@ -31,6 +32,10 @@ class Functions {
   // the loaded modules, then the disk cache, and then compiles with NVRTC.
   Function find(const std::string& source);
 
+  // Says that `source` will be asked for. When `find` next has to compile, it
+  // compiles all such sources, in parallel.
+  void announce(const std::string& source);
+
  private:
   struct Loaded {
     CUmodule module;
@@ -39,6 +44,7 @@ class Functions {
   };
 
   std::string cubin_of(const std::string& source) const;
+  Function load(const std::string& source, const std::string& cubin);
   void unload_unused();
 
   Stream& stream_;
@@ -46,8 +52,24 @@ class Functions {
   const Nvrtc& nvrtc_;
   DiskCache disk_;
   absl::flat_hash_map<std::string, Loaded> loaded_;
+  absl::flat_hash_set<std::string> announced_;
   const size_t max_bytes_;
   size_t bytes_ = 0;
+};
+
+// A kernel that is announced now, and found when it is first run. A plan
+// prepares all its work before it runs any, so its kernels compile together.
+class LazyFunction {
+ public:
+  LazyFunction() = default;
+  LazyFunction(Functions& functions, std::string source);
+
+  CUfunction get() const;  // The caller holds the stream's lock.
+
+ private:
+  Functions* functions_ = nullptr;
+  mutable std::string source_;
+  mutable Function function_;
 };
 
 // The options that Tandem's kernels need, for `architecture` (90 is sm_90).

@@ -43,6 +43,14 @@ bool are_alike(const Launch& a, const Launch& b) {
 
 }  // namespace
 
+const void* block_around(const Allocations& blocks, const void* pointer) {
+  const CUdeviceptr address = address_of(pointer);
+  const auto block = std::make_reverse_iterator(blocks.upper_bound(address));
+  return block != blocks.rend() && address < block->first + block->second
+             ? pointer_to(block->first)
+             : nullptr;
+}
+
 bool LaunchGraph::launch(std::vector<Launch>& launches, bool branches) {
   ++runs_;
   if (std::exchange(branches_, branches) != branches) {
@@ -153,15 +161,12 @@ bool LaunchGraph::keeps_order(const std::vector<Launch>& launches) {
   return keeps;
 }
 
-// Memory that this stream did not allocate all counts as one block.
+// Tensors that the allocator has cut from one of the driver's blocks count as
+// one, and so does all memory that this stream did not allocate.
 Predecessors LaunchGraph::hazards_of(
     const std::vector<Launch>& launches) const {
-  return find_hazards(launches, [&](const void* pointer) -> const void* {
-    const CUdeviceptr address = address_of(pointer);
-    const auto block = std::make_reverse_iterator(blocks_.upper_bound(address));
-    return block != blocks_.rend() && address < block->first + block->second
-               ? pointer_to(block->first)
-               : nullptr;
+  return find_hazards(launches, [&](const void* pointer) {
+    return block_around(blocks_, pointer);
   });
 }
 

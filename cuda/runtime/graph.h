@@ -30,6 +30,9 @@ struct GraphCounts {
 // The size of each block that the driver has given, by its address.
 using Allocations = absl::btree_map<CUdeviceptr, int64_t>;
 
+// The start of the block that `pointer` lies in, or null.
+const void* block_around(const Allocations& blocks, const void* pointer);
+
 // Use it, and destroy it, with its stream locked.
 class LaunchGraph {
  public:

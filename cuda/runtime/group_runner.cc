@@ -26,32 +26,39 @@ bool starves_gpu(const KernelGroup& group, int multiprocessors) {
 
 class GroupRunner final : public Executable {
  public:
-  GroupRunner(Gpu& gpu, const KernelGroup& group)
-      : gpu_(gpu),
-        temporaries_(group.temporaries),
-        setting_(group.rows > 1 ? &tandem::cuda::Settings::row_fusion
-                                : &tandem::cuda::Settings::shared_launches) {
-    for (const KernelGroup::Stage& stage : group.stages) {
-      stages_.push_back({prepare_kernel(gpu, stage.kernel), stage.pointers});
-    }
-    // Before Volta a kernel takes only 4 KB of arguments.
+  GroupRunner(Gpu& gpu, const KernelGroup& group) : gpu_(gpu), group_(group) {
+    // A shared launch indexes its arguments, which GPUs before Volta cannot.
     if (const Properties& card = gpu.stream.properties();
         card.architecture >= 70 && !starves_gpu(group, card.multiprocessors)) {
       for (std::vector<Chain>& chains : deal_into_chains(group)) {
         waves_.push_back({std::move(chains)});
       }
     }
+    // Announces the kernels for aligned addresses, which nearly all runs have.
+    if (shares_launches()) {
+      const std::vector<void*> aligned(group.operands +
+                                       group.temporaries.size());
+      for (Wave& wave : waves_) {
+        find_variant(wave, aligned);
+      }
+    } else {
+      prepare_apart();
+    }
   }
 
   void run(std::span<void* const> operands) const override {
     const Stream::Lock lock = gpu_.stream.lock();
+    const bool shares = shares_launches();
     std::vector<void*> pointers(operands.begin(), operands.end());
     std::deque<Buffer> temporaries;
-    for (const int64_t bytes : temporaries_) {
+    for (const int64_t bytes : group_.temporaries) {
       pointers.push_back(
-          temporaries.emplace_back(gpu_.memory.allocator(), bytes).data());
+          shares && waves_[0].chains[0].on_chip.contains(pointers.size())
+              ? nullptr
+              : temporaries.emplace_back(gpu_.memory.allocator(), bytes)
+                    .data());
     }
-    if (waves_.empty() || !(tandem::cuda::settings().*setting_)) {
+    if (!shares) {
       return run_apart(pointers);
     }
     // Do all that can fail before the first launch, which may write in place.
@@ -59,7 +66,7 @@ class GroupRunner final : public Executable {
     ready.reserve(waves_.size());
     for (Wave& wave : waves_) {
       const CompiledWave& variant = find_variant(wave, pointers);
-      ready.push_back(variant.shared.bind(*variant.function, pointers));
+      ready.push_back(variant.shared.bind(variant.function.get(), pointers));
     }
     for (KernelLaunch& launch : ready) {
       gpu_.stream.submit(std::move(launch));
@@ -67,65 +74,73 @@ class GroupRunner final : public Executable {
   }
 
  private:
-  // A stage with a launch of its own, for when the group cannot share one.
-  struct LoneKernel {
-    std::unique_ptr<Executable> kernel;
-    std::vector<int> pointers;
-  };
-
   struct CompiledWave {
     SharedLaunch shared;
-    Function function;
+    LazyFunction function;
   };
 
   struct Wave {
     std::vector<Chain> chains;
-    // Keyed by which links have addresses too misaligned for their width.
+    // Keyed by which links have addresses that suit their lanes.
     std::map<std::vector<bool>, CompiledWave> variants;
   };
 
+  bool shares_launches() const {
+    const tandem::cuda::Settings settings = tandem::cuda::settings();
+    return !waves_.empty() &&
+           (group_.rows > 1 ? settings.row_fusion : settings.shared_launches);
+  }
+
   const CompiledWave& find_variant(Wave& wave,
                                    std::span<void* const> pointers) const {
-    std::vector<bool> narrow;
+    std::vector<bool> aligned;
     for (const Chain& chain : wave.chains) {
-      for (const auto& [sweep, width] : chain.links) {
-        narrow.push_back(width > 1 && !is_aligned(sweep, width, pointers));
+      for (const auto& [sweep, lanes] : chain.links) {
+        aligned.push_back(suit_addresses(sweep, lanes, pointers));
       }
     }
-    if (const auto found = wave.variants.find(narrow);
+    if (const auto found = wave.variants.find(aligned);
         found != wave.variants.end()) {
       return found->second;
     }
     std::vector<Chain> chains = wave.chains;
-    auto is_narrow = narrow.begin();
+    auto is_aligned = aligned.begin();
     for (Chain& chain : chains) {
-      for (Chain::Link& link : chain.links) {
-        link.width = *is_narrow++ ? 1 : link.width;
+      for (auto& [sweep, lanes] : chain.links) {
+        lanes = *is_aligned++ ? lanes : choose_lanes(sweep, false);
       }
     }
     SharedLaunch shared(chains);
-    const Function function = gpu_.functions.find(shared.source());
+    LazyFunction function(gpu_.functions, shared.source());
     return wave.variants
-        .emplace(narrow, CompiledWave{std::move(shared), function})
+        .emplace(aligned, CompiledWave{std::move(shared), std::move(function)})
         .first->second;
   }
 
+  // A launch for each stage, for when the group cannot share one.
+  void prepare_apart() const {
+    while (apart_.size() < group_.stages.size()) {
+      apart_.push_back(
+          prepare_kernel(gpu_, group_.stages[apart_.size()].kernel));
+    }
+  }
+
   void run_apart(std::span<void* const> pointers) const {
-    for (const LoneKernel& stage : stages_) {
+    prepare_apart();
+    for (size_t i = 0; i < apart_.size(); ++i) {
       std::vector<void*> own;
-      own.reserve(stage.pointers.size());
-      for (const int number : stage.pointers) {
+      for (const int number : group_.stages[i].pointers) {
         own.push_back(pointers[number]);
       }
-      stage.kernel->run(own);
+      apart_[i]->run(own);
     }
   }
 
   Gpu& gpu_;
-  std::vector<int64_t> temporaries_;
-  bool tandem::cuda::Settings::* setting_;
-  std::vector<LoneKernel> stages_;
-  mutable std::vector<Wave> waves_;  // Under the stream's lock.
+  KernelGroup group_;
+  // These two change under the stream's lock.
+  mutable std::vector<Wave> waves_;
+  mutable std::vector<std::unique_ptr<Executable>> apart_;
 };
 
 }  // namespace

@@ -3,9 +3,9 @@
 
 #include <atomic>
 #include <cstdint>
-#include <deque>
 
 #include "cuda/runtime/stream.h"
+#include "cuda/runtime/uploads.h"
 #include "tensor/error.h"
 #include "tensor/runtime/allocator.h"
 
@@ -39,19 +39,10 @@ class Memory {
   }
 
  private:
-  // Pinned memory, which the device reads later. It is filled front to back.
-  struct StagingBuffer {
-    std::byte* data = nullptr;
-    int64_t used = 0;
-    CUevent read = nullptr;  // Recorded after the last copy from `data`.
-  };
-
-  StagingBuffer& staging_with_room(int64_t bytes);
-
   Stream& stream_;
   const Driver& driver_;
   Allocator allocator_;
-  std::deque<StagingBuffer> staging_;  // The one being filled is last.
+  Uploads uploads_;
   std::atomic<bool> poisoning_ = false;
 };
 

@@ -196,6 +196,12 @@ void Stream::free(void* block) noexcept {
   ++counts_.frees;
 }
 
+void Stream::free_pinned(void* block) noexcept {
+  const Lock locked(mutex_);
+  driver_.cuCtxSetCurrent(context_);
+  driver_.cuMemFreeHost(block);
+}
+
 GraphCounts Stream::graph_counts() {
   const Lock locked(mutex_);
   return counts_;

@@ -55,6 +55,7 @@ class Stream {
   void* allocate(int64_t bytes);
   // Gives a block back to the driver, after the work that may use it.
   void free(void* block) noexcept;
+  void free_pinned(void* block) noexcept;  // Which no work uses.
 
   const Driver& driver() const { return driver_; }
   CUstream handle() const { return handle_; }

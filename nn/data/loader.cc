@@ -13,6 +13,7 @@
 #include "autograd/ops.h"
 #include "tensor/fail.h"
 #include "tensor/ops/ops.h"
+#include "tensor/runtime/find_backend.h"
 #include "tensor/threads.h"
 
 namespace tandem::data {
@@ -29,6 +30,13 @@ BatchOptions batching_of(const DataLoaderOptions& options) {
     batching.seed = internal::take_bits();
   }
   return batching;
+}
+
+bool can_pin() try {
+  internal::pinned_allocator();
+  return true;
+} catch (const Error&) {
+  return false;
 }
 
 Batch collate(const std::vector<int64_t>& indices,
@@ -66,7 +74,9 @@ class DataLoader::Workers {
  public:
   Workers(Example example, const internal::Sampler& sampler,
           const DataLoaderOptions& options)
-      : example_(std::move(example)), sampler_(sampler) {
+      : example_(std::move(example)),
+        pins_(options.pin_memory && can_pin()),
+        sampler_(sampler) {
     for (int64_t i = 0; i < options.num_workers * options.prefetch_factor;
          ++i) {
       order_batch();
@@ -153,10 +163,15 @@ class DataLoader::Workers {
       const GeneratorGuard rng(generator);
       examples.push_back(example_(index));
     }
-    return collate(job.indices, examples);
+    Batch batch = collate(job.indices, examples);
+    for (Tensor& column : batch) {
+      column = pins_ && column.device().is_cpu() ? column.pin_memory() : column;
+    }
+    return batch;
   }
 
   const Example example_;
+  const bool pins_;
   internal::Sampler sampler_;  // Runs ahead of the loader's sampler.
   std::deque<std::future<Batch>> ordered_;
 

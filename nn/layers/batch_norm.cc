@@ -57,17 +57,36 @@ Moments moments_in_two_passes(const Tensor& x, const Channels& per) {
 // The variance is the mean square less the squared mean, so one kernel reads
 // the batch once. In float32 those two would cancel; float64 has the bits to
 // spare.
+Moments moments_in_float64(const Tensor& x, const Channels& per) {
+  const Tensor wide = widened(x).to(DType::kFloat64);
+  const Tensor sum = per.sum(wide), squares = per.sum(wide.square());
+  const Tensor mean = per.average(sum);
+  const Tensor variance = (per.average(squares) - mean.square()).relu();
+  return {mean.to(DType::kFloat32), variance.to(DType::kFloat32)};
+}
+
+// The same without float64, which is slow on a GPU. The terms do not cancel if
+// they are taken about a point near the mean, and a sample gives one: whatever
+// the data, the mean of one kth of it is within sqrt(k) deviations.
+Moments moments_about_a_sample(const Tensor& x, const Channels& per) {
+  constexpr int64_t kParts = 32;
+  const Tensor sample = x.narrow(0, 0, (x.size(0) + kParts - 1) / kParts);
+  const Tensor guess =  // One kernel, since it divides first.
+      per.sum(Channels(sample.shape()).average(widened(sample)));
+  const Tensor shifted = x - per(guess);
+  const Tensor sum = per.sum(shifted), squares = per.sum(shifted.square());
+  const Tensor offset = per.average(sum);
+  return {guess + offset, (per.average(squares) - offset.square()).relu()};
+}
+
 Moments moments_of(const Tensor& x, const Channels& per) {
   if (x.dtype() == DType::kFloat64) {
     return moments_in_two_passes(x, per);
   }
   Moments moments;
   fused([&] {
-    const Tensor wide = widened(x).to(DType::kFloat64);
-    const Tensor sum = per.sum(wide), squares = per.sum(wide.square());
-    const Tensor mean = per.average(sum);
-    const Tensor variance = (per.average(squares) - mean.square()).relu();
-    moments = {mean.to(DType::kFloat32), variance.to(DType::kFloat32)};
+    moments = x.device().is_cpu() ? moments_in_float64(x, per)
+                                  : moments_about_a_sample(x, per);
   });
   return moments;
 }

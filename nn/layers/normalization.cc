@@ -38,8 +38,10 @@ TensorList standardize_backward(const FunctionContext& context) {
     const Tensor scale =
         is_grad_enabled() ? inverse_deviation(centered, dims, context.scalar(0))
                           : context.saved(1);
-    const Tensor offset = g.mean(dims, true);
-    const Tensor slope = (g * centered).mean(dims, true) * scale * -scale;
+    const Tensor sum = g.sum(dims, true), dot = (g * centered).sum(dims, true);
+    const int64_t count = g.numel() == 0 ? 1 : g.numel() / sum.numel();
+    const Tensor offset = sum / count;
+    const Tensor slope = dot / count * scale * -scale;
     gradient = (centered * slope + g - offset) * scale;
   }
   if (const Tensor& g = context.grad(1); g.defined()) {

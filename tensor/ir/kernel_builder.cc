@@ -155,7 +155,7 @@ DType Kernel::dtype_of(Ref ref) const {
 
 bool keeps_rows_apart(const Shape& loops, const Shape& strides, int64_t size) {
   return !loops.empty() && loops[0] * strides[0] == size &&
-         extent({loops, strides}) == size;
+         extent({loops, strides}) <= size;  // The last row may be padded.
 }
 
 int64_t cost_of(const Kernel& kernel) {

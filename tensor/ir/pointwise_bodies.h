@@ -37,9 +37,15 @@ __device__ bool is_nan(T x) {
   return x != x;  // NOLINT(misc-redundant-expression)
 }
 
+template <class T>
+__device__ bool is_negative(T x) {
+  using Signed = decltype(x + Int64{});  // A float stays one.
+  return Signed(x) < 0;
+}
+
 // clang-format off
 template <class T> __device__ T op_neg(T x) { return T(-wrapping(x)); }
-template <class T> __device__ T op_sign(T x) { return T(int{double(x) > 0} - int{double(x) < 0}); }
+template <class T> __device__ T op_sign(T x) { return T(int{x > T{}} - int{is_negative(x)}); }
 template <class T> __device__ T op_relu(T x) { return x <= T{} ? T{} : x; }
 template <class T> __device__ T op_exp(T x) { return exp(x); }
 template <class T> __device__ T op_log(T x) { return log(x); }
@@ -94,7 +100,7 @@ __device__ T truncated_rest(T a, T b) {
 // Whether that division rounded up.
 template <class T>
 __device__ bool is_past_floor(T rest, T b) {
-  return rest != T{} && (double(rest) < 0) != (double(b) < 0);
+  return rest != T{} && is_negative(rest) != is_negative(b);
 }
 
 template <class T>

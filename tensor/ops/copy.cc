@@ -82,8 +82,7 @@ Array pinned_copy(const Array& array) {
   Array result =
       Array::blank(dense_like(array.layout()), array.dtype(), Device::cpu());
   Storage& storage = *result.storage();
-  storage.buffer = make_recycled<Buffer>(
-      *backend(Device::cuda()).pinned_allocator(), storage.bytes());
+  storage.buffer = make_recycled<Buffer>(pinned_allocator(), storage.bytes());
   download(in_memory_order(array), array.dtype(), storage.data(), "pin_memory");
   show_like(result, array);
   return result;

@@ -71,9 +71,6 @@ class Backend {
   virtual void download(const void* device, void* host, int64_t bytes) = 0;
   virtual void synchronize() {}  // Waits for work that runs later.
 
-  // Host memory that `upload` need not copy first. Null if there is none.
-  virtual Allocator* pinned_allocator() { return nullptr; }
-
   virtual std::unique_ptr<Executable> prepare(const Kernel& kernel) = 0;
   // Returns null to decline a routine, or these types or layouts of it. The
   // routine's composite then runs in its place.

@@ -13,6 +13,8 @@ namespace tandem::internal {
 struct DeviceLimits {
   // A value of this size has left the caches once a routine has run.
   int64_t min_uncached_bytes = 0;
+  // A kernel of so many instructions still waits for its loads of such values.
+  int64_t max_recomputing_instructions = 0;
 
   // A kernel is *small* within both of these: its launch is much of its time.
   int64_t max_small_elements = 0;

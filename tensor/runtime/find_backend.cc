@@ -8,10 +8,11 @@
 
 namespace tandem {
 
-// cuda/backend.cc defines it. It is weak, and so null in a program without that
-// package, such as the tests of this one.
+// cuda/backend.cc defines these. They are weak, and so null in a program
+// without that package, such as the tests of this one.
 namespace internal::cuda {
 [[gnu::weak]] Backend& find_backend(Device device);
+[[gnu::weak]] Allocator& pinned_allocator();
 }  // namespace internal::cuda
 
 internal::Backend& internal::backend(Device device) {
@@ -25,6 +26,13 @@ internal::Backend& internal::backend(Device device) {
       return cuda::find_backend(device);
   }
   __builtin_unreachable();
+}
+
+internal::Allocator& internal::pinned_allocator() {
+  if (&cuda::pinned_allocator == nullptr) {
+    fail("CUDA is not available: this program was linked without //cuda");
+  }
+  return cuda::pinned_allocator();
 }
 
 int64_t internal::settings_code() {

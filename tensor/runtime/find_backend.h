@@ -13,6 +13,9 @@ inline const DeviceLimits& limits_of(Device device) {
   return backend(device).limits();
 }
 
+// Host memory that a GPU can read by itself. Throws if there is no GPU.
+Allocator& pinned_allocator();
+
 // The process's settings that change which ops are recorded, as one word of a
 // key. What was recorded under one word must not be reused under another.
 int64_t settings_code();

@@ -1,5 +1,8 @@
 #include "autograd/cross_entropy.h"
 
+#include <array>
+#include <bit>
+
 #include "autograd/ops/common.h"
 #include "autograd/ops/in_place.h"
 #include "autograd/ops/indexing/gather.h"
@@ -66,25 +69,13 @@ TensorList logits_gradient(const FunctionContext& context) {
   return {errors * factor + at_labels, Tensor()};
 }
 
-// The next two give the loss of each label, whose score lies along `dim`.
-// `classes` are int64 and in range, and have the scores' other dimensions.
-Tensor negated_scores(const Tensor& scores, int64_t dim,
-                      const Tensor& classes) {
-  const Tensor table = as_table(scores, dim);
-  return -gather_in_range(table, 1, as_picks(classes, table))
-              .reshape(classes.shape());
-}
-
-// For log_softmax(logits), which is never stored. `logits` is not empty.
+// For log_softmax(table), which is never stored. `table` is not empty.
 //
 // The gradient is softmax(logits), less 1 at the label. The forward pass saves
 // that times the softmax's total as the *errors*, so the backward pass is one
 // product. Compiled, the errors overwrite the logits and the gradient
 // overwrites the errors, so all three take the memory of one.
-Tensor negated_log_softmax(const Tensor& logits, int64_t dim,
-                           const Tensor& classes) {
-  const Tensor table = as_table(logits, dim);
-  const Tensor picks = as_picks(classes, table);
+Tensor negated_log_softmax(const Tensor& table, const Tensor& picks) {
   const auto forward = [&](FunctionContext& context) -> TensorList {
     const Tensor picked = gather_in_range(table, 1, picks);
     const Tensor peaks = table.amax(1, true);
@@ -98,8 +89,101 @@ Tensor negated_log_softmax(const Tensor& logits, int64_t dim,
   };
   return custom_function("cross_entropy", {table, picks}, forward,
                          logits_gradient,
-                         {.pure = true, .materialize_grads = false})[0]
-      .reshape(classes.shape());
+                         {.pure = true, .materialize_grads = false})[0];
+}
+
+TensorList fused_gradient(const FunctionContext& context) {
+  const Tensor logits = context.saved(0), labels = context.saved(1);
+  const Tensor g = in_row_major(context.grad());
+  const auto attributes =
+      std::bit_cast<internal::CrossEntropyAttributes>(context.constant(0));
+  const auto composite = [&]() -> TensorList {
+    const double smoothing = attributes.label_smoothing;
+    const Tensor classes = arange(logits.size(1), {.device = logits.device()});
+    const Tensor errors =
+        widened(logits).softmax(1) - smoothing / logits.size(1);
+    return {g.unsqueeze(1) * where(classes == labels.unsqueeze(1),
+                                   errors - (1 - smoothing), errors)};
+  };
+  return internal::run_routine("cross_entropy_grad", Op::kCrossEntropyGrad,
+                               {logits, labels, context.saved(2), g},
+                               {{logits.shape(), logits.dtype()}},
+                               internal::Attributes::of(attributes), composite);
+}
+
+// The same by the routine kCrossEntropy, which reads a half type as it is and
+// stores nothing of the logits' size. Undefined if the device declines.
+Tensor fused_losses(const Tensor& table, const Tensor& picks,
+                    double smoothing) {
+  const int64_t rows = table.size(0);
+  const DType wide = widened(table.dtype());
+  const internal::CrossEntropyAttributes attributes{smoothing};
+  const Array logits = array_of(table).view(row_major({rows, table.size(1)}));
+  const Array labels = internal::with_layout(
+      array_of(picks).view({{rows}, {picks.strides()[0]}}), row_major({rows}));
+  const auto results = internal::try_routine(
+      Op::kCrossEntropy, std::array{logits, labels},
+      std::array<internal::ResultType, 2>{{{{rows}, wide}, {{rows, 2}, wide}}},
+      internal::Attributes::of(attributes));
+  if (!results) {
+    return {};
+  }
+  if (!table.requires_grad() || !is_grad_enabled()) {
+    return wrap((*results)[0]);
+  }
+  // PyTorch lets the caller write to the logits before the backward pass. If it
+  // does not, a compiled step drops this copy.
+  const Tensor kept = table.squeeze(2).clone();
+  const auto forward = [&](FunctionContext& context) {
+    context.save_for_backward({kept, wrap(labels), wrap((*results)[1])});
+    context.save_constants({std::bit_cast<int64_t>(attributes)});
+    return wrap((*results)[0]);
+  };
+  return custom_function("cross_entropy", {kept}, forward, fused_gradient,
+                         {.pure = true});
+}
+
+Tensor weighted(const Tensor& x, const Tensor& optional_weights) {
+  return optional_weights.defined() ? x * optional_weights : x;
+}
+
+// The next two give the loss of each label, whose score lies along `dim`.
+// `classes` are int64 and in range, and have the scores' other dimensions.
+// `weights` are those of the classes, if the options have any.
+Tensor negated_scores(const Tensor& scores, int64_t dim, const Tensor& classes,
+                      const Tensor& weights,
+                      const CrossEntropyOptions& /*options*/) {
+  const Tensor table = as_table(scores, dim);
+  return weighted(-gather_in_range(table, 1, as_picks(classes, table))
+                       .reshape(classes.shape()),
+                  weights);
+}
+
+Tensor losses_of_logits(const Tensor& logits, int64_t dim,
+                        const Tensor& classes, const Tensor& weights,
+                        const CrossEntropyOptions& options) {
+  const Tensor table = as_table(logits, dim);
+  const Tensor picks = as_picks(classes, table);
+  const double smoothing = options.label_smoothing;
+  Tensor losses;
+  if (table.size(2) == 1 && (smoothing == 0 || !weights.defined())) {
+    losses = fused_losses(table, picks, smoothing);
+  }
+  if (!losses.defined() && smoothing == 0 && table.numel() > 0) {
+    losses = negated_log_softmax(widened(table), picks);
+  }
+  if (losses.defined()) {
+    return weighted(losses.reshape(classes.shape()), weights);
+  }
+  const Tensor scores = widened(table).log_softmax(1);
+  losses = negated_scores(scores, 1, classes, weights, options);
+  if (smoothing == 0) {
+    return losses;
+  }
+  const Tensor scaled =
+      weights.defined() ? scores * options.weight.unsqueeze(1) : scores;
+  losses = (1 - smoothing) * losses;
+  return losses - smoothing * scaled.mean(1).reshape(classes.shape());
 }
 
 // Returns the dimension of the classes.
@@ -127,13 +211,11 @@ int64_t check_classes(const char* op, const Tensor& logits,
   return dim;
 }
 
-// Checks the labels, gets the loss of each from `label_losses`, and applies the
-// options. `subject` names a label in errors. With label smoothing, `scores`
-// must be log-probabilities.
+// Checks the labels, gets the loss of each from `label_losses`, and reduces
+// those that count. `subject` names a label in errors.
 Tensor label_loss(const char* subject, const Tensor& scores, int64_t dim,
                   const Tensor& labels, const CrossEntropyOptions& options,
-                  Tensor (*label_losses)(const Tensor&, int64_t,
-                                         const Tensor&)) {
+                  decltype(&negated_scores) label_losses) {
   const int64_t count = scores.size(dim);
   // Labels that are still on the CPU spare a GPU the wait for the check.
   const Tensor wide = labels.to(DType::kInt64);
@@ -148,24 +230,13 @@ Tensor label_loss(const char* subject, const Tensor& scores, int64_t dim,
           ? select_in_range(widened(options.weight), 0, classes)
                 .reshape(classes.shape())
           : Tensor();
-  const auto weighted = [&](const Tensor& x) {
-    return weights.defined() ? x * weights : x;
-  };
-  Tensor losses = weighted(label_losses(scores, dim, classes));
-  if (const double smoothing = options.label_smoothing; smoothing > 0) {
-    Shape along = Shape::filled(scores.dim(), 1);
-    along[dim] = count;
-    const Tensor scaled =
-        weights.defined() ? scores * options.weight.reshape(along) : scores;
-    losses = (1 - smoothing) * losses;
-    losses = losses - smoothing * scaled.mean(dim);
-  }
-  losses = where(counts, losses, 0);
+  const Tensor losses =
+      where(counts, label_losses(scores, dim, classes, weights, options), 0);
   if (options.reduction != Reduction::kMean || losses.numel() == 0) {
     return apply_loss_reduction(losses, options.reduction);
   }
   const Tensor total = losses.sum();
-  return total / weighted(counts).sum();
+  return total / weighted(counts, weights).sum();
 }
 
 Tensor probability_loss(const Tensor& logits, int64_t dim, Tensor targets,
@@ -225,18 +296,16 @@ Tensor cross_entropy(const Tensor& logits, const Tensor& labels,
     fail("cross_entropy: label_smoothing must be between 0 and 1, but is ",
          options.label_smoothing);
   }
-  return in_float32(kName, logits, labels,
-                    [&](const Tensor& x, const Tensor& y) {
-                      if (are_probabilities) {
+  if (are_probabilities) {
+    return in_float32(kName, logits, labels,
+                      [&](const Tensor& x, const Tensor& y) {
                         return probability_loss(x, dim, y, options);
-                      }
-                      constexpr const char* kSubject = "cross_entropy: label";
-                      return options.label_smoothing > 0 || x.numel() == 0
-                                 ? label_loss(kSubject, x.log_softmax(dim), dim,
-                                              y, options, negated_scores)
-                                 : label_loss(kSubject, x, dim, y, options,
-                                              negated_log_softmax);
-                    });
+                      });
+  }
+  return internal::rounded(kName,
+                           label_loss("cross_entropy: label", logits, dim,
+                                      labels, options, losses_of_logits),
+                           logits.dtype());
 }
 
 }  // namespace tandem::nn

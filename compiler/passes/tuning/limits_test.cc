@@ -90,6 +90,77 @@ TEST_F(MadeUpLimits, SayWhetherProductsAreMergedOrPacked) {
   EXPECT_EQ(packed.values.back().size, 42);
 }
 
+TEST_F(MadeUpLimits, SayWhetherAKernelComputesAValueAgain) {
+  const Tensor other = ones({4, 6});
+  const auto tasks = [&](const std::function<Tensors()>& body) {
+    return ops_by_task(recompute_in_readers(fuse(record(body)), made_up));
+  };
+  // The last kernel reads x anyway.
+  const auto gated = [&]() -> Tensors {
+    const Tensor y = x.exp();
+    return {matmul(y, w) * y - x};
+  };
+  EXPECT_EQ(tasks(gated), "exp | matmul | mul sub");
+  limits = {.max_recomputing_instructions = 3};
+  EXPECT_EQ(tasks(gated), "exp | matmul | exp mul sub");
+  limits.max_recomputing_instructions = 2;
+  EXPECT_EQ(tasks(gated), "exp | matmul | mul sub");
+
+  limits.max_recomputing_instructions = 9;
+  // To read x in place of y gains nothing, unless y then need not be stored.
+  EXPECT_EQ(tasks([&]() -> Tensors {
+              const Tensor y = x.exp();
+              return {matmul(y, w) * y};
+            }),
+            "exp | matmul | mul");
+  const Schedule unstored = recompute_in_readers(fuse(record([&]() -> Tensors {
+                                                   const Tensor y = x.exp();
+                                                   return {y / y.sum()};
+                                                 })),
+                                                 made_up);
+  EXPECT_EQ(ops_by_task(unstored), "exp sum | exp div");
+  EXPECT_EQ(unstored.tasks[0].outputs.size(), 1);
+  // Two inputs in place of one, and an input that has been overwritten.
+  EXPECT_EQ(tasks([&]() -> Tensors {
+              const Tensor y = x * other;
+              return {y / y.sum()};
+            }),
+            "mul sum | div");
+  EXPECT_EQ(tasks([&]() -> Tensors {
+              const Tensor y = x.exp(), total = y.sum();
+              return {matmul(x.add_(total), w), y / total};
+            }),
+            "exp sum | add | matmul | div");
+}
+
+TEST_F(MadeUpLimits, SayHowFarApartAMatmulsRowsShouldBe) {
+  // The distances between the rows of the first product, the sum, and the last.
+  const auto pitches = [&](Tensor (*between)(const Tensor&), bool keeps_sum) {
+    const Graph graph = pad_rows(record([&]() -> Tensors {
+                                   const Tensor sum = between(matmul(x, w));
+                                   const Tensor last = matmul(sum, w);
+                                   return {keeps_sum ? sum : last, last};
+                                 }),
+                                 made_up);
+    const OpSpec& last = graph.nodes.back().spec;
+    return Shape{graph.nodes[0].spec.output().layout.strides[1],
+                 last.inputs[0].layout.strides[1],
+                 last.output().layout.strides[1]};
+  };
+  const auto add = [](const Tensor& y) { return y + 1; };
+  EXPECT_EQ(pitches(add, false), Shape({6, 6, 6}));
+  limits.leading_multiple = [](const OpSpec&) { return int64_t{4}; };
+  EXPECT_EQ(pitches(add, false), Shape({8, 8, 6}));
+  EXPECT_EQ(pitches(add, true), Shape({8, 6, 6}));
+  // No strides reach the padded rows as one vector, or through another routine.
+  EXPECT_EQ(
+      pitches([](const Tensor& y) { return (y.flatten() + 1).view({4, 6}); },
+              false),
+      Shape({6, 6, 6}));
+  EXPECT_EQ(pitches([](const Tensor& y) { return y.cumsum(1); }, false),
+            Shape({6, 6, 6}));
+}
+
 TEST(Tuning, IsAnOptionOfEachCompiledFunction) {
   const Tensor x = ones({32, 1000});
   const auto f = [&] { return x / x.sum(1, true); };

@@ -11,6 +11,11 @@ namespace tandem::internal::compiler {
 // All that a pass knows of a device. Tests make up their own limits.
 using LimitsOf = const DeviceLimits& (*)(Device device);
 
+// Lets the readers of a clone read the original, if neither is ever written to
+// and the clone does not outlive the graph. An op saves such a clone for its
+// backward pass when the caller is free to change the original.
+Graph forward_copies(Graph graph);
+
 // Turns a sum of thin matmuls into one: a b + c d = [a c] [b; d]. An unrolled
 // RNN adds such a product to a weight's gradient at each time step. Each would
 // write the whole gradient, and each add would read it twice. This reorders a
@@ -35,6 +40,11 @@ Graph delay_scalar_ops(Graph graph);
 // originals are left for `eliminate_dead_code`.
 Graph duplicate_cheap_ops(Graph graph, LimitsOf limits = limits_of);
 
+// Spaces out the rows of a large matmul's operands and result, where the device
+// wants their distance to be a round number: logits over 50,257 tokens get rows
+// of 50,264. Only a value that stays inside the graph can change its layout.
+Graph pad_rows(Graph graph, LimitsOf limits = limits_of);
+
 // Finishes one branch of work before it starts another, if that lowers the peak
 // of memory. The gradient of `a + b` needs neither value, for instance, so a's
 // backward pass can run, and free what a saved, before b's forward pass.
@@ -51,6 +61,12 @@ Schedule reorder_for_memory(Schedule schedule);
 // they are in a cache. In a MobileNet's backward pass, each image goes through
 // a norm's gradient, both gradients of a convolution and the next norm's sums.
 Schedule fuse_rows(Schedule schedule, LimitsOf limits = limits_of);
+
+// Has a kernel compute a large value again, if that moves fewer bytes than to
+// load it. Unlike `duplicate_cheap_ops`, this knows what the kernel loads
+// anyway. A batch norm's backward pass reads the norm's input, for instance, so
+// it can tell where the ReLU after it was positive without reading that too.
+Schedule recompute_in_readers(Schedule schedule, LimitsOf limits = limits_of);
 
 // Lets small kernels share a launch. Each waits until another kind of task
 // needs it, and those that are then due become the stages of one task: the

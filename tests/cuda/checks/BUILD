@@ -30,6 +30,7 @@ tandem_library(
     srcs = [
         "attention.cc",
         "device.cc",
+        "kernels.cc",
         "ops.cc",
         "recovery.cc",
         "replay.cc",
@@ -62,11 +63,13 @@ tandem_binary(
     name = "gpu_check",
     srcs = [
         "attention_large.cc",
+        "full_card.cc",
         "large.cc",
     ],
     optimize = False,
     deps = [
         ":checks",
+        "//benchmarks:real_size",
         "//demos:nets",
         "@tandem_googletest//:gtest_main",
     ],
@@ -133,6 +136,22 @@ tandem_test(
         "//cuda:cudnn_plans",
         "//cuda/api",
         "//nn/io:test_files",
+    ],
+)
+
+tandem_test(
+    name = "real_size_test",
+    size = "large",
+    env_inherit = CUDA_ENVIRONMENT,
+    deps = [
+        "//:tandem",
+        "//benchmarks:real_size",
+        "//cuda:gpu",
+        "//cuda/api",
+        "//cuda/device:sources",
+        "//tests/cuda/emulator",
+        "//tests/cuda/emulator:needs_nvrtc",
+        "@tandem_abseil",
     ],
 )
 

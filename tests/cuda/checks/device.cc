@@ -19,4 +19,15 @@ testing::AssertionResult agree(const Tensor& actual, const Tensor& expected) {
                          : testing::AssertionFailure() << problem;
 }
 
+void expect_as_on_cpu(const std::function<Tensors(Device)>& f, bool compiled) {
+  manual_seed(1);
+  const Tensors expected = f(Device::cpu());
+  manual_seed(1);
+  const Tensors actual = compiled ? compile(std::cref(f))(kGpu) : f(kGpu);
+  for (size_t i = 0; i < expected.size(); ++i) {
+    EXPECT_EQ(actual[i].device(), kGpu);
+    EXPECT_TRUE(agree(actual[i], expected[i])) << "result " << i;
+  }
+}
+
 }  // namespace tandem::test

@@ -2,6 +2,7 @@
 // gpu_check, and the emulator in the tests.
 #pragma once
 
+#include <functional>
 #include <string>
 
 #include "cuda/backend.h"
@@ -39,5 +40,9 @@ class OnStrictGpu : public OnPoisonedGpu {
 
 // Whether they agree within the op table's tolerance for their type.
 testing::AssertionResult agree(const Tensor& actual, const Tensor& expected);
+
+// `f` gets the device, and draws the same random numbers on each.
+void expect_as_on_cpu(const std::function<Tensors(Device)>& f,
+                      bool compiled = false);
 
 }  // namespace tandem::test

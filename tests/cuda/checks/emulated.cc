@@ -72,11 +72,11 @@ TEST_F(Counted, TheNodesOfADcganStep) {
   const auto all = benchmarks::workloads();
   const auto make =
       std::ranges::find(all, "dcgan", &benchmarks::Workload::name)->make;
-  EXPECT_EQ(nodes_of(make(kGpu)), 78);
+  EXPECT_EQ(nodes_of(make(kGpu)), 83);
   cuda::set_settings({.single_launch_sums = false});
-  EXPECT_EQ(nodes_of(make(kGpu)), 88);
+  EXPECT_EQ(nodes_of(make(kGpu)), 98);
   cuda::set_settings({.shared_launches = false});
-  EXPECT_EQ(nodes_of(make(kGpu)), 99);
+  EXPECT_EQ(nodes_of(make(kGpu)), 104);
 }
 
 TEST_F(Counted, ASoftmaxAndAnOptimizerAreALaunchEach) {
@@ -187,15 +187,18 @@ TEST_F(Emulated, WhatARefusedLaunchLeftUnwrittenCannotBeRead) {
 }
 
 TEST_F(Emulated, TheCacheIsFreedBeforeMemoryRunsOut) {
-  auto& allocator = gpu().memory.allocator();
-  const int64_t total = gpu().stream.properties().memory;
+  // The first GPU keeps the buffers that other tests' uploads and products use.
+  const Device device = Device::cuda(1);
+  internal::cuda::Gpu& second = internal::cuda::gpu(device);
+  auto& allocator = second.memory.allocator();
+  const int64_t total = second.stream.properties().memory;
   {
     const internal::Buffer cached(allocator, total * 3 / 8);
   }
   const internal::Buffer large(allocator, total * 3 / 4);
-  EXPECT_THAT([&] { zeros({total / 8}, {.device = kGpu}); },
+  EXPECT_THAT([&] { zeros({total / 8}, {.device = device}); },
               throws_with("out of memory"));
-  EXPECT_TRUE(agree(ones({2}, {.device = kGpu}), ones({2})));
+  EXPECT_TRUE(agree(ones({2}, {.device = device}), ones({2})));
 }
 
 TEST_F(Emulated, TheDefaultsRoundConvolutionsButNotMatmuls) {
@@ -215,7 +218,8 @@ TEST_F(Emulated, ANewBatchSizeCompilesNoKernel) {
   step(5);
   const size_t before = emulator::kernel_sources().size();
   step(7);
-  EXPECT_EQ(emulator::kernel_sources().size(), before);
+  EXPECT_EQ(emulator::kernel_sources().size(), before)
+      << emulator::kernel_sources().back();
 }
 
 }  // namespace

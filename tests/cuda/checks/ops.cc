@@ -33,19 +33,6 @@ INSTANTIATE_TEST_SUITE_P(Ops, Scenarios, testing::ValuesIn(scenario_names()),
 
 using Ops = OnStrictGpu;
 
-// `f` gets the device, and draws the same random numbers on each.
-void expect_as_on_cpu(const std::function<Tensors(Device)>& f,
-                      bool compiled = false) {
-  manual_seed(1);
-  const Tensors expected = f(Device::cpu());
-  manual_seed(1);
-  const Tensors actual = compiled ? compile(std::cref(f))(kGpu) : f(kGpu);
-  for (size_t i = 0; i < expected.size(); ++i) {
-    EXPECT_EQ(actual[i].device(), kGpu);
-    EXPECT_TRUE(agree(actual[i], expected[i])) << "result " << i;
-  }
-}
-
 TEST_F(Ops, RandomNumbersAreTheCpus) {
   const auto draw = [](Device device) {
     const Tensor like = zeros({40, 44}, {.device = device}).transpose(0, 1);

@@ -47,7 +47,7 @@ Tensors train(Device device, bool compiled) {
   return results;
 }
 
-void expect_as_on_cpu(const Tensors& actual) {
+void expect_as_the_cpus_run(const Tensors& actual) {
   const Tensors expected = train(Device::cpu(), false);
   for (size_t i = 0; i < expected.size(); ++i) {
     EXPECT_TRUE(agree(actual[i], expected[i])) << "result " << i;
@@ -58,20 +58,20 @@ TEST_F(Replay, AGanTrainsAsOnTheCpu) {
   const Tensors replayed = train(kGpu, true);
   EXPECT_EQ(counts().launches, 6);
   EXPECT_GT(counts().kernel_updates, 0);
-  expect_as_on_cpu(replayed);
-  expect_as_on_cpu(train(kGpu, false));
+  expect_as_the_cpus_run(replayed);
+  expect_as_the_cpus_run(train(kGpu, false));
 }
 
 TEST_F(Replay, CanBeSwitchedOff) {
   cuda::set_settings({.graphs = false});
-  expect_as_on_cpu(train(kGpu, true));
+  expect_as_the_cpus_run(train(kGpu, true));
   EXPECT_EQ(counts().launches, 0);
 }
 
 // Each free waits for the device, and so cuts the plan short.
 TEST_F(Replay, SurvivesMemoryBeingFreedInTheMiddle) {
   gpu().memory.allocator().set_caching(false);
-  expect_as_on_cpu(train(kGpu, true));
+  expect_as_the_cpus_run(train(kGpu, true));
 }
 
 TEST_F(Replay, ASteadyStepIsOneLaunchAndNoCapture) {
@@ -175,7 +175,7 @@ TEST_F(Replay, TimedEnginesTrainAsOnTheCpu) {
   cuda::set_settings({.conv_benchmark = true});
   const Tensors results = train(kGpu, true);
   EXPECT_EQ(counts().launches, 6);
-  expect_as_on_cpu(results);
+  expect_as_the_cpus_run(results);
 }
 
 TEST_F(Replay, IgnoresALoaderThread) {
@@ -189,7 +189,7 @@ TEST_F(Replay, IgnoresALoaderThread) {
   const Tensors results = train(kGpu, true);
   training = false;
   loader.join();
-  expect_as_on_cpu(results);
+  expect_as_the_cpus_run(results);
 }
 
 TEST_F(Replay, OnePlanServesSeveralThreads) {

@@ -194,7 +194,7 @@ sanitize() {
   if sanitizer=$(PATH=$PATH:${CUDA_HOME:-/usr/local/cuda}/bin type -P compute-sanitizer); then
     attempt 1 "$sanitizer" --tool "$name" --error-exitcode 1 --report-api-errors no \
       --kernel-name kne=kernel "$check" \
-      --gtest_filter='Shortcuts.Rows*:Shortcuts.Long*:Ops.Fused*:Ops.Integers*:Replay.SurvivesMemory*:Replay.AGan*:Replay.FollowsAddresses*'
+      --gtest_filter='Shortcuts.Rows*:Shortcuts.Long*:Ops.Fused*:Ops.Integers*:Kernels.Ragged*:Kernels.Rows*:Kernels.Scans*:Replay.SurvivesMemory*:Replay.AGan*:Replay.FollowsAddresses*'
   else
     note "$name: skipped, as compute-sanitizer is not installed"
   fi
@@ -229,7 +229,7 @@ for entry in "${chosen[@]}"; do
     smoke | training | replay | recovery | shortcuts | large) run_checks 1 "${name^}.*" ;;
     attention) run_checks 1 'Attention*' ;;
     full) run_checks 1 'FullCard.*' ;;
-    ops) run_checks $(($(nproc) < 16 ? $(nproc) : 16)) 'Ops*' ;;
+    ops) run_checks $(($(nproc) < 16 ? $(nproc) : 16)) 'Ops*:Kernels.*' ;;
     memcheck | racecheck) sanitize ;;
     benchmarks) time_workloads ;;
     peers) compare_with_pytorch ;;

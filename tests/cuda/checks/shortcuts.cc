@@ -9,17 +9,6 @@ namespace {
 
 using Shortcuts = OnPoisonedGpu;
 
-// `f` gets the device, and draws the same random numbers on each.
-void expect_shortcut_as_on_cpu(const std::function<Tensors(Device)>& f) {
-  manual_seed(1);
-  const Tensors expected = f(Device::cpu());
-  manual_seed(1);
-  const Tensors actual = f(kGpu);
-  for (size_t i = 0; i < expected.size(); ++i) {
-    EXPECT_TRUE(agree(actual[i], expected[i])) << "result " << i;
-  }
-}
-
 // Short and long rows, both widths, and a last block that is not full.
 TEST_F(Shortcuts, RowsOfRandomShapes) {
   constexpr int64_t kColumns[] = {3, 8, 36, 65, 128, 700, 1028};
@@ -28,7 +17,7 @@ TEST_F(Shortcuts, RowsOfRandomShapes) {
     const auto rows = static_cast<int64_t>(16 + 9000 / columns + rng() % 9);
     const int64_t offset = columns == 128 ? 1 : 0;
     SCOPED_TRACE(testing::Message() << rows << " by " << columns);
-    expect_shortcut_as_on_cpu([&](Device device) {
+    expect_as_on_cpu([&](Device device) {
       const Tensor x = randn({rows * columns + 1}, {.device = device})
                            .narrow(0, offset, rows * columns)
                            .view({rows, columns})
@@ -50,7 +39,7 @@ TEST_F(Shortcuts, RowsOfRandomShapes) {
 // More parameters than one launch has arguments for, of all sizes. The clipping
 // makes the large updates depend on small kernels.
 TEST_F(Shortcuts, AnOptimizerWithManyParameters) {
-  expect_shortcut_as_on_cpu([](Device device) {
+  expect_as_on_cpu([](Device device) {
     Tensors parameters;
     for (int64_t i = 0; i < 140; ++i) {
       parameters.push_back(randn({i % 35 == 0 ? 9000 + i : 1 + i},
@@ -73,7 +62,7 @@ TEST_F(Shortcuts, AnOptimizerWithManyParameters) {
 
 // The same kernel runs again, side by side with itself in a graph.
 TEST_F(Shortcuts, LongSumsRepeat) {
-  expect_shortcut_as_on_cpu([](Device device) {
+  expect_as_on_cpu([](Device device) {
     const Tensor a = rand({1500, 24}, {.device = device}), b = rand_like(a);
     auto f =
         compile([&] { return cat({a.sum(0), b.sum(0), b.amax().view({1})}); });
@@ -89,7 +78,7 @@ TEST_F(Shortcuts, LongSumsRepeat) {
 // Whole numbers, so that only the results are rounded.
 TEST_F(Shortcuts, HalvesOnTensorCores) {
   for (const DType dtype : {DType::kFloat16, DType::kBFloat16}) {
-    expect_shortcut_as_on_cpu([&](Device device) {
+    expect_as_on_cpu([&](Device device) {
       const auto whole = [&](const Shape& shape) {
         return randint(-2, 3, shape, {dtype, device, /*requires_grad=*/true});
       };

@@ -58,6 +58,37 @@ TEST_F(Smoke, UploadsArriveThoughTheHostRunsAhead) {
   }
 }
 
+// The destinations are still in use by queued work, and the source changes.
+TEST_F(Smoke, PinnedUploadsArriveInTheStreamsOrder) {
+  const Tensor base = arange(600'001);
+  const Tensor pinned = base.pin_memory();
+  EXPECT_TRUE(pinned.is_pinned());
+  EXPECT_FALSE(base.is_pinned());
+  EXPECT_TRUE(pinned.pin_memory().is_same(pinned));
+  Tensors ends;
+  for (int i = 0; i < 40; ++i) {
+    ends.push_back(pinned.to(kGpu).slice(0, 0, 600'001, 100'000).clone());
+    pinned.add_(1);
+  }
+  for (int i = 0; i < 40; ++i) {
+    EXPECT_TRUE(agree(ends[i], arange(7) * 100'000 + i)) << i;
+  }
+  EXPECT_THAT([&] { ends[0].pin_memory(); }, throws_with("pin_memory", "cuda"));
+}
+
+TEST_F(Smoke, ALoadersWorkersPinItsBatches) {
+  data::DataLoader loader(
+      8, [](int64_t i) { return Tensors{full({3}, i)}; },
+      {.batch_size = 4, .num_workers = 2, .pin_memory = true});
+  int64_t first = 0;
+  for (const Tensors& batch : loader) {
+    EXPECT_TRUE(batch[0].is_pinned());
+    EXPECT_TRUE(agree(batch[0].to(kGpu).select(1, 2), arange(4) + first));
+    first += 4;
+  }
+  EXPECT_EQ(first, 8);
+}
+
 TEST_F(Smoke, AModuleMovesWithItsLayoutAndGradientsComeBack) {
   nn::Conv2d conv(3, 4, 3);
   const Tensor x = randn({2, 3, 5, 6}, {.requires_grad = true});

@@ -56,6 +56,7 @@ tandem_library(
         "cuda_builtins.h",
         "device_code.cc",
     ],
+    copts = ["-Wno-unknown-pragmas"],
     deps = ["//cuda/device:headers"],
 )
 

@@ -2,7 +2,9 @@
 #include "cuda/api/cublas.h"
 
 #include <algorithm>
+#include <numeric>
 #include <type_traits>
+#include <vector>
 
 #include "tensor/ir/half.h"
 #include "tests/cuda/emulator/machine.h"
@@ -89,17 +91,24 @@ cublasStatus_t gemm(cublasHandle_t handle, cublasOperation_t op_a,
                   const auto wide = static_cast<Scale>(value);
                   return tf32 ? emulator::to_tf32(wide) : wide;
                 };
-                for (int64_t cell = 0; cell < int64_t{batch} * m * n; ++cell) {
-                  const int64_t matrix = cell / m / n, i = cell % m,
-                                j = cell / m % n;
-                  double sum = 0;
-                  for (int p = 0; p < k; ++p) {
-                    sum += read(left[a.at(matrix, i, p)]) *
-                           read(right[b.at(matrix, p, j)]);
+                // The rows of `a` and the columns of `b`, each dense.
+                std::vector<double> rows(int64_t{m} * k), column(k);
+                for (int matrix = 0; matrix < batch; ++matrix) {
+                  for (int64_t at = 0; at < std::ssize(rows); ++at) {
+                    rows[at] = read(left[a.at(matrix, at / k, at % k)]);
                   }
-                  T& result = out[c.at(matrix, i, j)];
-                  result = convert<T>(alpha * sum +
-                                      (beta == 0 ? 0 : beta * read(result)));
+                  for (int j = 0; j < n; ++j) {
+                    for (int p = 0; p < k; ++p) {
+                      column[p] = read(right[b.at(matrix, p, j)]);
+                    }
+                    for (int64_t i = 0; i < m; ++i) {
+                      const double sum = std::transform_reduce(
+                          column.begin(), column.end(), &rows[i * k], 0.0);
+                      T& result = out[c.at(matrix, i, j)];
+                      result = convert<T>(
+                          alpha * sum + (beta == 0 ? 0 : beta * read(result)));
+                    }
+                  }
                 }
               },
               {a.as_operand(),

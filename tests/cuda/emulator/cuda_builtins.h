@@ -8,6 +8,7 @@
 #define __forceinline__ inline
 #define __grid_constant__
 #define __shared__ static
+#define memcpy __builtin_memcpy
 #define __launch_bounds__(threads, blocks)
 
 struct dim3 {
@@ -38,7 +39,7 @@ unsigned atomicInc(unsigned* place, unsigned last);
 
 unsigned __umulhi(unsigned a, unsigned b);
 unsigned long long __umul64hi(unsigned long long a, unsigned long long b);
-double __longlong_as_double(long long bits);
+int __clz(int x);
 unsigned __float_as_uint(float x);
 float __uint_as_float(unsigned bits);
 

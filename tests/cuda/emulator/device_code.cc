@@ -4,6 +4,22 @@
 #include "tensor/ir/pointwise_bodies.h"
 // And the rest need those.
 #include "cuda/device/prelude.h"
+// Loads and stores.
+#include "cuda/device/packs.h"
+// Sums and maxima.
+#include "cuda/device/reductions.h"
+
+template void reduce_along_y(Sum<float> (&)[8], Seat);
+
+namespace losses {
+#include "cuda/device/cross_entropy.h"
+template void cross_entropy<true>(const Arguments<BFloat16, int>&);
+}  // namespace losses
+
+namespace loss_gradients {
+#include "cuda/device/cross_entropy_grad.h"
+template void cross_entropy_grad(const Arguments<Float16, int>&);
+}  // namespace loss_gradients
 
 namespace attending {
 #include "cuda/device/attention_rows.h"
@@ -47,13 +63,13 @@ template void put_rows(const Arguments<float, int>&);
 
 namespace checking {
 #include "cuda/device/range_check.h"
-template void flag_out_of_range<double>(const Arguments<float, int>&);
+template void flag_out_of_range(const Arguments<float, int>&);
 }  // namespace checking
 
 namespace scanning {
 #include "cuda/device/scan.h"
-template void scan<false>(const Arguments<float, int>&);
-template void scan<true>(const Arguments<int, int>&);
+template void scan<Addition, false>(const Arguments<float, int>&);
+template void scan<Recurrence, true>(const Arguments<int, int>&);
 }  // namespace scanning
 
 namespace sorting {

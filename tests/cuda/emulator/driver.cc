@@ -148,6 +148,15 @@ CUresult cuMemHostAlloc(void** host, size_t bytes, unsigned /*flags*/) {
   return CUDA_SUCCESS;
 }
 
+CUresult cuMemFreeHost(void* host) {
+  const auto lock = lock_machine();
+  emulator::require_no_capture();
+  require(pinned->erase(static_cast<std::byte*>(host)) == 1,
+          "only pinned memory may be freed as such");
+  std::free(host);
+  return CUDA_SUCCESS;
+}
+
 CUresult cuMemcpyHtoDAsync(CUdeviceptr to, const void* from, size_t bytes,
                            CUstream stream) {
   const auto lock = lock_machine();

@@ -1,6 +1,7 @@
 // The emulator must notice the mistakes that it is there to find.
 #include "tests/cuda/emulator/emulator.h"
 
+#include <atomic>
 #include <bit>
 #include <cmath>
 #include <thread>
@@ -229,6 +230,39 @@ TEST_F(Emulator, SeesOnlyUnusedKernelsUnloadedAndOnlyOnceTheyHaveRun) {
   launch(adding(10));
   gpu().memory.download(out_.data(), &total, sizeof total);
   EXPECT_EQ(total, 121);
+}
+
+// Each compilation waits, for a minute at most, until another is under way.
+TEST_F(Emulator, SeesAnnouncedKernelsCompiledInParallel) {
+  if (std::thread::hardware_concurrency() < 2) {
+    GTEST_SKIP() << "it needs two cores";
+  }
+  static std::atomic<int> started = 0, alone = 0;
+  Nvrtc watched = libraries().nvrtc;
+  watched.nvrtcCompileProgram = [](nvrtcProgram program, int count,
+                                   const char* const* options) {
+    ++started;
+    for (int i = 0; i < 6000 && started < 2; ++i) {
+      std::this_thread::sleep_for(std::chrono::milliseconds(10));
+    }
+    alone += started < 2 ? 1 : 0;
+    return libraries().nvrtc.nvrtcCompileProgram(program, count, options);
+  };
+  Functions functions(gpu().stream, gpu().memory, watched);
+  std::vector<LazyFunction> kernels;
+  kernels.reserve(3);
+  for (int i = 0; i < 3; ++i) {
+    kernels.emplace_back(
+        functions,
+        absl::StrCat("extern \"C\" __global__ void kernel() {} //", i, "\n"));
+  }
+  EXPECT_EQ(started, 0);
+  const Stream::Lock lock = gpu().stream.lock();
+  kernels[1].get();
+  EXPECT_EQ(started, 3);
+  EXPECT_NE(kernels[0].get(), kernels[2].get());
+  EXPECT_EQ(started, 3);
+  EXPECT_EQ(alone, 0);
 }
 
 TEST_F(Emulator, StopsABadCall) {

@@ -126,8 +126,6 @@ class WatchedMemory final : public ptx::DeviceMemory {
 // A launch must copy the arguments before the kernel is compiled, so their size
 // is read off the source here, and confirmed by the interpreter later.
 Module& Module::load(std::string_view cubin, const Context& context) {
-  require(cubin.starts_with(kPrelude), "a module must be loaded from a cubin");
-  cubin.remove_prefix(kPrelude.size());
   const std::vector<std::string_view> around_fields =
       absl::StrSplit(cubin, "alignas(8)");
   const std::pair<std::string, std::string> around_array =

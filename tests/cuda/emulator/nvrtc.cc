@@ -1,4 +1,5 @@
-// NVRTC, whose "cubin" is the source itself. modules.h calls the real one.
+// NVRTC, whose "cubin" is the source after the prelude. modules.h calls the
+// real one.
 #include "cuda/api/nvrtc.h"
 
 #include <algorithm>
@@ -7,8 +8,10 @@
 #include <string>
 #include <string_view>
 
+#include "cuda/device/sources.h"
 #include "tests/cuda/emulator/machine.h"
 
+using tandem::internal::cuda::kPrelude;
 using tandem::internal::cuda::emulator::require;
 
 namespace {
@@ -49,7 +52,10 @@ nvrtcResult nvrtcCreateProgram(nvrtcProgram* program, const char* source,
                                const char* const* /*headers*/,
                                const char* const* /*names*/) {
   require(header_count == 0, "a source must be whole");
-  *program = reinterpret_cast<nvrtcProgram>(new Program{source});
+  require(std::string_view(source).starts_with(kPrelude),
+          "a source must start with the prelude");
+  *program =
+      reinterpret_cast<nvrtcProgram>(new Program{source + kPrelude.size()});
   return NVRTC_SUCCESS;
 }
 

@@ -1,12 +1,9 @@
-// What fused attention and attention in blocks both use: scratch memory, copies
-// between layouts, and kernels that work on rows. Run them with
-// the stream locked.
+// For a routine that needs an operand in another layout than it was given.
 #pragma once
 
 #include <cstdint>
 #include <list>
 #include <memory>
-#include <string_view>
 
 #include "cuda/executables.h"
 #include "tensor/ir/op_spec.h"
@@ -27,10 +24,13 @@ class Scratch {
   std::list<Buffer> buffers_;
 };
 
-// Moves an array from one layout to another of the same shape.
+// Moves an array from one layout to another of the same shape. Use it with the
+// stream locked.
 class Relayout {
  public:
   Relayout(Gpu& gpu, DType dtype, const Layout& from, const Layout& to);
+
+  bool changes_layout() const { return !equivalent(from_, to_); }
 
   void copy(void* from, void* to) const;
 
@@ -39,26 +39,12 @@ class Relayout {
   void* stage(void* from, Scratch& scratch, int64_t alignment = 1) const;
 
  private:
+  const Executable& kernel() const;
+
+  Gpu* gpu_;
   DType dtype_;
-  int64_t extent_;
-  bool is_equivalent_;
-  std::unique_ptr<Executable> copy_;
-};
-
-// A function of cuda/device that gives each row a warp (attention_rows.h).
-class RowKernel {
- public:
-  // `arguments` is the type of the function's parameter.
-  RowKernel(Gpu& gpu, std::string_view source, std::string_view function,
-            std::string_view arguments);
-
-  // `arguments` lack their last field, which is `rows`.
-  void submit(KernelArguments arguments, int64_t rows,
-              Footprint footprint) const;
-
- private:
-  Stream& stream_;
-  Function function_;
+  Layout from_, to_;
+  mutable std::unique_ptr<Executable> kernel_;
 };
 
 }  // namespace tandem::internal::cuda

@@ -1,0 +1,51 @@
+// kCrossEntropy and kCrossEntropyGrad, on their kernels in cuda/device.
+#include <algorithm>
+#include <bit>
+
+#include "cuda/device/sources.h"
+#include "cuda/executables.h"
+#include "cuda/routines/device_function.h"
+
+namespace tandem::internal::cuda {
+namespace {
+
+constexpr std::string_view kCrossEntropySource =
+#include "cuda/device/cross_entropy.inc"
+    ;
+constexpr std::string_view kCrossEntropyGradSource =
+#include "cuda/device/cross_entropy_grad.inc"
+    ;
+
+}  // namespace
+
+std::unique_ptr<Executable> prepare_cross_entropy(Gpu& gpu,
+                                                  const OpSpec& spec) {
+  const Layout& logits = spec.inputs[0].layout;
+  const int64_t rows = logits.shape[0], classes = logits.shape[1];
+  const int64_t width = 16 / size_of(spec.dtype);
+  const int64_t packs = divide_up(classes + width - 1, width);
+  const double smoothing =
+      spec.attributes.as<CrossEntropyAttributes>().label_smoothing;
+  const auto real = [&](double value) { return Size::real(value, spec.dtype); };
+  if (spec.op == Op::kCrossEntropyGrad) {
+    const double share = smoothing / static_cast<double>(classes);
+    return std::make_unique<DeviceFunction>(
+        gpu, spec,
+        DeviceCall{kCrossEntropyGradSource,
+                   "cross_entropy_grad",
+                   rows * packs,
+                   {Size::divisor(packs), classes, logits.strides[0],
+                    spec.output().layout.strides[0],
+                    real(1 - smoothing + share), real(share)}});
+  }
+  const auto threads = static_cast<int64_t>(  // Of a row.
+      std::bit_floor<uint64_t>(std::min(packs, kMaxThreads)));
+  return std::make_unique<DeviceFunction>(
+      gpu, spec,
+      DeviceCall{kCrossEntropySource,
+                 smoothing > 0 ? "cross_entropy<true>" : "cross_entropy<false>",
+                 divide_up(rows * threads, kMaxThreads) * kMaxThreads,
+                 {rows, classes, logits.strides[0], threads, real(smoothing)}});
+}
+
+}  // namespace tandem::internal::cuda
