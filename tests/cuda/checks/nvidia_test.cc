@@ -56,6 +56,17 @@ void run_demos() {
   run_demo(alternating_backward_main, {});
 }
 
+// The op table's heads are too narrow for cuDNN, whose masks have kernels too.
+void run_masked_attention() {
+  for (const DType dtype : {DType::kFloat16, DType::kBFloat16}) {
+    const Tensor x = zeros({1, 1, 2, 8}, {dtype, Device::cuda()});
+    for (const DType mask : {DType::kBool, dtype}) {
+      nn::scaled_dot_product_attention(x, x, x,
+                                       {zeros({2, 2}, {mask, x.device()})});
+    }
+  }
+}
+
 void run_random_convolutions() {
   std::mt19937 rng(0);
   const auto upto = [&](int64_t most) {
@@ -101,6 +112,7 @@ class Nvidia : public testing::Test {
         step();
       }
     }
+    run_masked_attention();
     run_random_convolutions();
   }
 

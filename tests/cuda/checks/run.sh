@@ -18,8 +18,8 @@
 set -uo pipefail
 
 # The timings come last: they can use whatever the checks leave, and mean little if those fail.
-defaults=(smoke=15 training=8 replay=12 recovery=8 shortcuts=18 attention=20 large=18 full=20
-  ops=75 memcheck=15 racecheck=20 benchmarks=50 peers=165)
+defaults=(smoke=15 training=8 replay=12 recovery=8 shortcuts=18 attention=30 large=18 full=20
+  ops=75 memcheck=15 racecheck=20 benchmarks=50 peers=155)
 grace=2 # Seconds between asking a command to end and killing it.
 total=475 # No less than all those seconds, with the grace of each step.
 shortcuts=(graphs graph_branches conv_as_matmul shared_launches row_fusion single_launch_sums
@@ -227,7 +227,8 @@ for entry in "${chosen[@]}"; do
   ends=$(((is_whole_run ? ends : SECONDS + 1) + own + grace))
   case $name in
     smoke | training | replay | recovery | shortcuts | large) run_checks 1 "${name^}.*" ;;
-    attention) run_checks 1 'Attention*' ;;
+    # cuDNN compiles a kernel for each of some 80 plans, in half a second each.
+    attention) run_checks $(($(nproc) < 8 ? $(nproc) : 8)) 'Attention*' ;;
     full) run_checks 1 'FullCard.*' ;;
     ops) run_checks $(($(nproc) < 16 ? $(nproc) : 16)) 'Ops*:Kernels.*' ;;
     memcheck | racecheck) sanitize ;;

@@ -101,6 +101,27 @@ TEST_F(Counting, AnOptimizerMovesEachOfItsTensorsOnce) {
   EXPECT_NEAR(count([&] { step(); }).own_bytes, 28 * elements, 1e4);
 }
 
+// GPT-2's attention, on views of one projection.
+TEST_F(Counting, FusedAttentionMovesNoScoresAndNeedsNoCopies) {
+  const Tensor qkv = on_gpu({16, 1024, 3, 12, 64}, DType::kBFloat16);
+  Tensors heads = qkv.permute({2, 0, 3, 1, 4}).unbind();
+  for (Tensor& x : heads) {
+    x = x.detach().requires_grad_();
+  }
+  const Tensor g = on_gpu({16, 1024, 12, 64}, DType::kBFloat16).transpose(1, 2);
+  const Counts counts = count([&] {
+    const Tensor y = nn::scaled_dot_product_attention(
+        heads[0], heads[1], heads[2], {.is_causal = true});
+    grad({y}, heads, {.grad_outputs = {g}});
+  });
+  // Four tensors like the query forward and eight backward, where the float32
+  // sums of its gradient are written and read. So are two floats for each
+  // query.
+  const int64_t halves = 2 * g.numel(), floats = 4 * g.numel() / 64;
+  EXPECT_EQ(counts.library_bytes, (4 + 8 + 2 * 2) * halves + 2 * 2 * floats);
+  EXPECT_EQ(counts.own_bytes, 0);
+}
+
 TEST_F(Counting, ALibraryMovesEachOperandOnce) {
   for (const int64_t columns : {50257, 50264}) {
     const Buffer out(gpu().memory.allocator(), 2 * 4096 * columns);
