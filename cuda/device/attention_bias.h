@@ -54,7 +54,7 @@ __device__ void make_bias(const Arguments<Half, Mask>& a) {
   first_seen = -warp_max(-first_seen);
   const float shift = first_seen < a.keys && fabs(peak) > kMaxPeak ? peak : 0;
   for (int key = own_lane(); key < a.keys; key += kWarp) {
-    a.bias[Int64(row) * a.keys + key] =
+    a.bias[Int64{row} * a.keys + key] =
         op_copy<Half>(op_maximum(entry(key) - shift, kHidden));
   }
   if (own_lane() == 0) {

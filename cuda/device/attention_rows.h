@@ -26,9 +26,9 @@ __device__ T warp_max(T x) {
 }
 
 inline __device__ int own_row() {
-  return int(blockIdx.x * blockDim.y + threadIdx.y);
+  return static_cast<int>(blockIdx.x * blockDim.y + threadIdx.y);
 }
-inline __device__ int own_lane() { return int(threadIdx.x); }
+inline __device__ int own_lane() { return static_cast<int>(threadIdx.x); }
 
 // Where a query's row lies, by the strides among a kernel's arguments.
 template <class Arguments>

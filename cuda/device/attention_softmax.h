@@ -32,7 +32,7 @@ class ScoreRow {
  public:
   // Replaces each product of the query and a key with exp(score - peak).
   __device__ ScoreRow(const Arguments<T, Mask>& a, int row)
-      : terms(a.scores + Int64(row) * a.keys),
+      : terms(a.scores + Int64{row} * a.keys),
         head(row / a.group / a.queries * a.group + row % a.group),
         query(a.first_query + row / a.group % a.queries),
         a_(a) {
@@ -48,7 +48,7 @@ class ScoreRow {
     if (a.rng_key != nullptr) {
       rng_key_ = *a.rng_key;
       first_draw_ =
-          *a.rng_counter + (UInt64(head) * a.all_queries + query) * a.all_keys;
+          *a.rng_counter + (Int64{head} * a.all_queries + query) * a.all_keys;
     }
   }
 
@@ -101,7 +101,7 @@ __device__ void weigh_keys(const Arguments<T, Mask>& a) {
     row.terms[key] *= row.share * row.kept(key);
   }
   if (own_lane() == 0) {
-    T* peak = a.statistics + Int64(row.head) * 2 * a.all_queries + row.query;
+    T* peak = a.statistics + Int64{row.head} * 2 * a.all_queries + row.query;
     *peak = row.peak;
     peak[a.all_queries] = row.share;
   }
@@ -115,7 +115,7 @@ __device__ void differentiate_weights(const Arguments<T, Mask>& a) {
     return;
   }
   const ScoreRow<T, Mask> row(a, own_row());
-  T* slopes = a.slopes + Int64(own_row()) * a.keys;
+  T* slopes = a.slopes + Int64{own_row()} * a.keys;
   T mean = 0;
   for (int key = own_lane(); key < a.keys; key += kWarp) {
     mean += row.terms[key] * row.kept(key) * slopes[key];

@@ -102,8 +102,7 @@ class AttentionGraph : FusedOperand {
   }
 
   Value biased_scores() {
-    const Value scores =
-        multiply(builder_.matmul(query_, key_transposed_), scale_);
+    Value scores = multiply(builder_.matmul(query_, key_transposed_), scale_);
     if (!spec_.mask) {
       return scores;
     }

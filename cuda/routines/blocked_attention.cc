@@ -145,10 +145,8 @@ class HeadMatrices {
   }
 
  private:
-  HeadMatrices(DType dtype, Relayout relayout, Layout layout)
-      : dtype_(dtype),
-        relayout_(std::move(relayout)),
-        layout_(std::move(layout)) {}
+  HeadMatrices(DType dtype, Relayout relayout, const Layout& layout)
+      : dtype_(dtype), relayout_(std::move(relayout)), layout_(layout) {}
 
   static Layout in_groups(const Layout& layout, int64_t key_heads) {
     const auto& [shape, strides] = layout;

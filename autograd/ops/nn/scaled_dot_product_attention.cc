@@ -78,11 +78,10 @@ void check_groups(const Tensor& query, const Tensor& key, const Tensor& value) {
             (x.size(-3) > 0 && query.size(-3) % x.size(-3) == 0));
   };
   if (query.dim() < 3 || !divides(key) || !divides(value)) {
-    fail(
-        kName,
-        ": with enable_gqa, the numbers of heads (dimension -3) of the key and "
-        "the value must divide the query's, but the three are ",
-        query.shape(), ", ", key.shape(), " and ", value.shape());
+    fail(kName,
+         ": with enable_gqa, the numbers of heads (dimension -3) of the key "
+         "and the value must divide the query's, but the three are ",
+         query.shape(), ", ", key.shape(), " and ", value.shape());
   }
 }
 

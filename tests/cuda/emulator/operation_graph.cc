@@ -90,6 +90,7 @@ Elements evaluate_pointwise(const Operation& op,
   require(op.inputs[0].layout.shape == shape,
           "a pointwise result must have its first input's shape");
   std::vector<std::vector<int64_t>> positions;
+  positions.reserve(op.inputs.size());
   for (const GraphTensor& input : op.inputs) {
     positions.push_back(positions_in(input.layout.shape, shape));
   }
