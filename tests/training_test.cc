@@ -30,8 +30,8 @@ Counts counts_of(const std::string& workload) {
       {"seed", {23, 8}},           {"actor_critic", {205, 42}},
       {"mlp_gan", {297, 62}},      {"dcgan", {486, 74}},
       {"wgan_gp", {143, 45}},      {"cnn", {271, 33}},
-      {"pointwise", {21, 3}},      {"gpt", {993, 119}},
-      {"gpt_long", {558, 71}},     {"lstm", {3362, 810}},
+      {"pointwise", {21, 3}},      {"gpt", {993, 126}},
+      {"gpt_long", {558, 70}},     {"lstm", {3362, 810}},
       {"lstm_layer", {3162, 736}}, {"resnet", {1248, 149}},
       {"mobilenet", {1367, 99}},   {"pix2pix", {960, 261}}}
       .at(workload);

@@ -149,7 +149,7 @@ class Grouper {
     const bool hoards = from < last_routine_ && source.large_inputs.size() > 1;
     const std::optional<Shape> loops = common_loops(target.loops, source.loops);
     // Splitting the loops changes the order of a sum. Narrower types accumulate
-    // in float64, which hides that; a float64 sum has no spare bits.
+    // with bits to spare, which hides that; a float64 sum has none.
     const auto rounds_otherwise = [&](const Group& group) {
       return group.sums_doubles && *loops != group.loops;
     };

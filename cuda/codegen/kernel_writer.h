@@ -39,7 +39,7 @@ class KernelWriter {
     return field("Index", name, value);
   }
   std::string divisor(std::string_view name, int64_t value) {
-    return field("Divisor<Index>", name, divisor_word(value, extent_));
+    return field("Divisor<Index>", name, divisor_word(value));
   }
   // The address of an operand, or the value of a scalar of so many bytes.
   std::string operand(std::string_view type, std::string_view name, int operand,

@@ -69,8 +69,8 @@ TEST(PrintKernel, MovesSixteenBytesInEveryTypeAndAtAnyLength) {
 TEST(PrintKernel, ADivisorsWordDividesExactly) {
   std::mt19937 rng(0);
   for (int trial = 0; trial < 20000; ++trial) {
-    const int64_t d = 1 + (rng() % kMaxNarrowExtent >> trial % 30);
-    const uint64_t magic = static_cast<uint64_t>(divisor_word(d, d)) >> 32;
+    const int64_t d = 1 + (rng() % INT32_MAX >> trial % 30);
+    const uint64_t magic = static_cast<uint64_t>(divisor_word(d)) >> 32;
     const int64_t multiple = rng() % INT32_MAX / d * d;
     for (const uint64_t n :
          {int64_t{0}, d - 1, multiple, std::max<int64_t>(multiple - 1, 0),

@@ -5,6 +5,7 @@
 #include <map>
 #include <utility>
 
+#include "absl/log/check.h"
 #include "absl/strings/substitute.h"
 #include "cuda/device/sources.h"
 
@@ -344,6 +345,7 @@ SharedLaunch::SharedLaunch(std::span<const Chain> chains) {
     }
     blocks_ += blocks;
   }
+  CHECK(count == 1 || arguments_.size() <= kMaxWords);  // As words_of says.
   // Both sizes are rounded up, so that more launches share a source.
   arguments_.resize(std::bit_ceil(arguments_.size()));
   constexpr int64_t kSharedStep = 4096;

@@ -1,7 +1,6 @@
 #include "cuda/codegen/tiling.h"
 
 #include <algorithm>
-#include <bit>
 
 #include "cuda/device/sources.h"
 
@@ -14,10 +13,6 @@ constexpr int64_t kMinTripsPerThread = 4;
 constexpr int64_t kMaxCombiningTrips = 16;
 // About as many threads as the largest GPUs run at once.
 constexpr int64_t kManyThreads = 1 << 18;
-
-int64_t threads_for(int64_t trips, int64_t most) {
-  return static_cast<int64_t>(std::bit_ceil<uint64_t>(std::min(trips, most)));
-}
 
 }  // namespace
 

@@ -116,23 +116,29 @@ __device__ T op_random_int(UInt64 key, UInt64 counter, UInt64 range) {
 // Indices.
 
 // A size that indices are divided by. A GPU has no instruction for that, so the
-// host sends a reciprocal along: see `divisor_word`. Beyond 32 bits, which only
-// operands of a billion elements need, it is a plain division.
+// host sends a reciprocal along, in the upper half: see `divisor_word`. Only
+// numbers of 2^31 or more take a plain division.
 template <class Index>
 struct Divisor {
   // NOLINTNEXTLINE(google-explicit-constructor)
-  __device__ operator Index() const { return Index(word); }
+  __device__ operator Index() const {
+    return Index(is_huge() ? (word >> 32 << 31) | (word & 0x7fffffff)
+                           : word & 0x7fffffff);
+  }
 
   friend __device__ Index operator/(Index n, Divisor d) {
-    if constexpr (sizeof(Index) == 4) {
-      const unsigned high = __umulhi(n, unsigned(d.word >> 32));
-      return Index((high + n) >> (32 - __clz(Index(d) - 1)));
-    } else {
+    if (d.is_huge() || (sizeof(Index) > 4 && n >> 31 != 0)) {
       return n / Index(d);
     }
+    const unsigned high = __umulhi(unsigned(n), unsigned(d.word >> 32));
+    return Index((high + unsigned(n)) >> (32 - __clz(int(Index(d)) - 1)));
   }
   friend __device__ Index operator%(Index n, Divisor d) {
     return n - n / d * Index(d);
+  }
+
+  __device__ bool is_huge() const {
+    return sizeof(Index) > 4 && (word & 0x80000000) != 0;
   }
 
   UInt64 word;

@@ -21,9 +21,9 @@ struct Addition {
   T term;
 };
 
-// A product of factors may overflow although the y before them is 0, as after
-// a zero in a cumprod. So a 0 is never multiplied by such a product: what
-// becomes of it is kept apart.
+// A product of factors may overflow although the y before or after them is 0,
+// as in a cumprod with a zero. So a 0 is never multiplied by such a product.
+// What becomes of a 0 is kept apart, and is NaN only if a factor is not finite.
 template <class T>
 struct Recurrence {
   static constexpr bool kHasFactor = true;
@@ -35,8 +35,11 @@ struct Recurrence {
     return y == T{} ? from_zero : op_add(op_mul(factor, y), term);
   }
   __device__ Recurrence then(Recurrence next) const {
-    return {op_mul(factor, next.factor), term == T{} ? next.term : next(term),
-            next(from_zero)};
+    const T both_from_zero = next(from_zero);
+    const bool vanishes =
+        (factor == T{} || next.factor == T{}) && !is_nan(both_from_zero);
+    return {vanishes ? T{} : op_mul(factor, next.factor),
+            term == T{} ? next.term : next(term), both_from_zero};
   }
 
   T factor, term, from_zero;

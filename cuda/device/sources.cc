@@ -15,14 +15,21 @@ constexpr std::string_view kPrelude =
     ;
 
 // The upper half is the m for which n / d == (n + (n m >> 32)) >> s, where 2^s
-// is the first power of two from d on (Granlund and Montgomery, 1994).
-int64_t divisor_word(int64_t divisor, int64_t extent) {
-  if (extent > kMaxNarrowExtent) {
-    return divisor;
-  }
+// is the first power of two from d on (Granlund and Montgomery, 1994). If bit
+// 31 is set, it is the rest of d instead.
+int64_t divisor_word(int64_t divisor) {
   const auto d = static_cast<uint64_t>(divisor);
+  if (d >> 31 != 0) {
+    return static_cast<int64_t>(d >> 31 << 32 | 0x80000000 | (d & 0x7fffffff));
+  }
   const uint64_t m = ((std::bit_ceil(d) - d) << 32) / d + 1;
   return static_cast<int64_t>(m << 32 | d);
+}
+
+int64_t real_word(double value, DType dtype) {
+  return dtype == DType::kFloat64
+             ? std::bit_cast<int64_t>(value)
+             : int64_t{std::bit_cast<uint32_t>(static_cast<float>(value))};
 }
 
 const char* type_name(DType dtype) {

@@ -8,7 +8,6 @@
 // A block has whole rows of scores, so the backward pass needs neither the
 // forward pass's result nor its statistics.
 #include <algorithm>
-#include <bit>
 #include <climits>
 #include <optional>
 
@@ -223,11 +222,7 @@ class BlockedExecutable : public Executable {
     const auto rng = [&](size_t i) {
       return spec_.has_dropout() ? operands[spec_.rng_position() + i] : nullptr;
     };
-    const auto real = [&](double x) -> int64_t {
-      return spec_.dtype == DType::kFloat64
-                 ? std::bit_cast<int64_t>(x)
-                 : std::bit_cast<uint32_t>(static_cast<float>(x));
-    };
+    const auto real = [&](double x) { return real_word(x, spec_.dtype); };
     void* mask = spec_.mask ? operands[3] : nullptr;
     const Shape steps =
         spec_.mask ? spec_.mask->layout.strides : Shape{0, 0, 0, 0};

@@ -2,7 +2,6 @@
 #include <algorithm>
 #include <bit>
 
-#include "cuda/device/sources.h"
 #include "cuda/executables.h"
 #include "cuda/routines/device_function.h"
 
@@ -26,7 +25,7 @@ std::unique_ptr<Executable> prepare_cross_entropy(Gpu& gpu,
   const int64_t packs = divide_up(classes + width - 1, width);
   const double smoothing =
       spec.attributes.as<CrossEntropyAttributes>().label_smoothing;
-  const auto real = [&](double value) { return Size::real(value, spec.dtype); };
+  const auto real = [&](double value) { return real_word(value, spec.dtype); };
   if (spec.op == Op::kCrossEntropyGrad) {
     const double share = smoothing / static_cast<double>(classes);
     return std::make_unique<DeviceFunction>(
@@ -34,7 +33,7 @@ std::unique_ptr<Executable> prepare_cross_entropy(Gpu& gpu,
         DeviceCall{kCrossEntropyGradSource,
                    "cross_entropy_grad",
                    rows * packs,
-                   {Size::divisor(packs), classes, logits.strides[0],
+                   {divisor_word(packs), classes, logits.strides[0],
                     spec.output().layout.strides[0],
                     real(1 - smoothing + share), real(share)}});
   }

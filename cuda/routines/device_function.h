@@ -5,30 +5,18 @@
 #include <span>
 #include <string>
 #include <string_view>
-#include <vector>
 
+#include "cuda/device/sources.h"
 #include "cuda/runtime/gpu.h"
 #include "tensor/runtime/backend.h"
 
 namespace tandem::internal::cuda {
 
-// An argument of a kernel that is known when it is prepared.
-struct Size {
-  // NOLINTNEXTLINE(google-explicit-constructor)
-  Size(int64_t value) : value(value) {}
-  static Size divisor(int64_t value);  // For a field of the type Divisor.
-  // For a field of the type that `dtype` widens to.
-  static Size real(double value, DType dtype);
-
-  int64_t value;
-  bool divides = false;
-};
-
 struct DeviceCall {
   std::string_view source;  // A header of cuda/device, as text.
   std::string function;
   int64_t threads;
-  std::vector<Size> sizes;
+  KernelArguments sizes;
   // The function takes an `Arguments<T, Index>`, whose fields are the pointers,
   // `threads`, and `sizes`. It reads the first `inputs` pointers, and writes
   // the rest. Both counts are by default the spec's.

@@ -141,12 +141,15 @@ class Matmul final : public Executable {
   Key key_;
 };
 
-// Pads each line of an operand to a multiple of `multiple`, unless its elements
-// have so few `uses` that the copy would take longer than the slower product.
-Layout padded(const Layout& layout, int64_t multiple, int64_t uses) {
+// Pads each line of an operand to a multiple of `multiple`, if that is worth a
+// copy: its lines are not aligned to 16 bytes, and each element has many
+// `uses`.
+Layout padded(const OperandType& operand, int64_t multiple, int64_t uses) {
   constexpr int64_t kMinUses = 256;
+  const Layout& layout = operand.layout;
   const Matrices given(layout);
-  if (given.leading % multiple == 0 || uses < kMinUses) {
+  if (multiple == 1 || given.leading * size_of(operand.dtype) % 16 == 0 ||
+      uses < kMinUses) {
     return layout;
   }
   const int64_t lines = layout.shape[given.transposed ? 2 : 1];
@@ -159,11 +162,10 @@ Layout padded(const Layout& layout, int64_t multiple, int64_t uses) {
 
 OpSpec padded(OpSpec spec) {
   const int64_t multiple = leading_multiple(spec);
-  Layout &a = spec.inputs[0].layout, &b = spec.inputs[1].layout,
-         &c = spec.outputs[0].layout;
-  a = padded(a, multiple, b.shape[2]);
-  b = padded(b, multiple, a.shape[1]);
-  c = padded(c, multiple, a.shape[2]);
+  OperandType &a = spec.inputs[0], &b = spec.inputs[1], &c = spec.outputs[0];
+  a.layout = padded(a, multiple, b.layout.shape[2]);
+  b.layout = padded(b, multiple, a.layout.shape[1]);
+  c.layout = padded(c, multiple, a.layout.shape[2]);
   return spec;
 }
 

@@ -35,13 +35,13 @@ constexpr std::string_view kSortSource =
 #include "cuda/device/sort.inc"
     ;
 
-std::vector<Size> indexing_sizes(const OpSpec& spec) {
+KernelArguments indexing_sizes(const OpSpec& spec) {
   const Layout& indices = spec.inputs[1].layout;
   const Shape& table =
       (spec.op == Op::kGather ? spec.inputs[0] : spec.output()).layout.shape;
   return {table[1],
-          Size::divisor(indices.shape[1]),
-          Size::divisor(table[2]),
+          divisor_word(indices.shape[1]),
+          divisor_word(table[2]),
           indices.strides[0],
           indices.strides[1],
           indices.strides[2]};
@@ -109,7 +109,7 @@ class PutRows final : public Executable {
             {.source = kPutRowsSource,
              .function = function,
              .threads = threads,
-             .sizes = {table[0], Size::divisor(table[1]), slots_},
+             .sizes = {table[0], divisor_word(table[1]), slots_},
              .pointers = 4}};
   }
 
@@ -133,7 +133,7 @@ class Argsort final : public Executable {
               .source = kSortSource,
               .function = "merge_runs",
               .threads = count_,
-              .sizes = {Size::divisor(size), Size::divisor(run), kept,
+              .sizes = {divisor_word(size), divisor_word(run), kept,
                         spec.attributes.as<ArgsortAttributes>().descending},
               .pointers = 3}));
     }
@@ -224,17 +224,17 @@ std::unique_ptr<Executable> prepare_pool(Gpu& gpu, const OpSpec& spec) {
   // As many channels as divide the count and fit in 16 bytes, up to 8.
   const int64_t lanes =
       std::gcd(image[1], std::min<int64_t>(16 / size_of(spec.dtype), 8));
-  const auto divisor = Size::divisor;
   return std::make_unique<DeviceFunction>(
       gpu, spec,
-      DeviceCall{kPoolSource,
-                 absl::Substitute("$0<$1>", info(spec.op).name, lanes),
-                 numel(spec.output().layout.shape) / lanes,
-                 {divisor(image[1] / lanes), divisor(image[2]),
-                  divisor(image[3]), divisor(pooled[2]), divisor(pooled[3]),
-                  divisor(window.stride.height), divisor(window.stride.width),
-                  window.kernel.height, window.kernel.width,
-                  window.padding.height, window.padding.width}});
+      DeviceCall{
+          kPoolSource,
+          absl::Substitute("$0<$1>", info(spec.op).name, lanes),
+          numel(spec.output().layout.shape) / lanes,
+          {divisor_word(image[1] / lanes), divisor_word(image[2]),
+           divisor_word(image[3]), divisor_word(pooled[2]),
+           divisor_word(pooled[3]), divisor_word(window.stride.height),
+           divisor_word(window.stride.width), window.kernel.height,
+           window.kernel.width, window.padding.height, window.padding.width}});
 }
 
 std::unique_ptr<Executable> prepare_integer_matmul(Gpu& gpu,
@@ -246,8 +246,8 @@ std::unique_ptr<Executable> prepare_integer_matmul(Gpu& gpu,
       DeviceCall{kMatmulSource,
                  "matmul",
                  numel(spec.output().layout.shape),
-                 {Size::divisor(a.shape[1]), a.shape[2],
-                  Size::divisor(b.shape[2]), a.strides[0], a.strides[1],
+                 {divisor_word(a.shape[1]), a.shape[2],
+                  divisor_word(b.shape[2]), a.strides[0], a.strides[1],
                   a.strides[2], b.strides[0], b.strides[1], b.strides[2]}});
 }
 

@@ -1,11 +1,9 @@
 // kScan. cuda/device/scan.h explains the method.
 #include <algorithm>
 #include <array>
-#include <bit>
 #include <optional>
 
 #include "absl/strings/substitute.h"
-#include "cuda/device/sources.h"
 #include "cuda/executables.h"
 #include "cuda/routines/device_function.h"
 
@@ -20,18 +18,14 @@ constexpr int64_t kScanLanes = 4;  // As in the source.
 constexpr int64_t kMaxAdjacentLines = 8;
 constexpr int64_t kScanBlocksPerMultiprocessor = 2;
 
-int64_t power_of_two_for(int64_t count, int64_t most) {
-  return static_cast<int64_t>(std::bit_ceil<uint64_t>(std::min(count, most)));
-}
-
 class Scan final : public Executable {
  public:
   Scan(Gpu& gpu, const OpSpec& spec) : gpu_(gpu) {
     const Shape& shape = spec.output().layout.shape;
     const int64_t lines = shape[0] * shape[2], size = shape[1];
-    const int64_t threads = power_of_two_for(  // Of a line.
+    const int64_t threads = threads_for(  // Of a line.
         divide_up(size, kScanLanes),
-        kMaxThreads / power_of_two_for(shape[2], kMaxAdjacentLines));
+        kMaxThreads / threads_for(shape[2], kMaxAdjacentLines));
     const int64_t groups = divide_up(lines, kMaxThreads / threads);
     const int64_t tiles = divide_up(size, threads * kScanLanes);
     const int64_t wanted = kScanBlocksPerMultiprocessor *
@@ -48,9 +42,9 @@ class Scan final : public Executable {
                                        has_factors ? "Recurrence" : "Addition",
                                        writes_out),
           .threads = groups * segments * kMaxThreads,
-          .sizes = {lines, size, Size::divisor(shape[2]),
+          .sizes = {lines, size, divisor_word(shape[2]),
                     spec.attributes.as<ScanAttributes>().reversed,
-                    Size::divisor(segments), tiles_each * threads * kScanLanes,
+                    divisor_word(segments), tiles_each * threads * kScanLanes,
                     shape[2] == 1 ? threads : kMaxThreads / threads},
           .pointers = 4,
           .inputs = writes_out ? 3U : 2U};

@@ -42,7 +42,7 @@ Function Functions::find(const std::string& source) {
   }
   announced_.erase(source);
   const std::vector<std::string> others(announced_.begin(), announced_.end());
-  announced_.clear();
+  announced_ = decltype(announced_)();
   std::vector<std::string> cubins(others.size());
   std::atomic<size_t> next = 0;
   const auto compile_others = [&] {
@@ -57,8 +57,11 @@ Function Functions::find(const std::string& source) {
   std::string cubin;
   {
     std::vector<std::future<void>> helpers;  // Each waits when it is destroyed.
-    while (helpers.size() < others.size() &&
-           helpers.size() + 1 < std::thread::hardware_concurrency()) {
+    constexpr size_t kMaxCompilers = 16;     // To bound their memory.
+    const size_t compilers =
+        std::min<size_t>({others.size() + 1,
+                          std::thread::hardware_concurrency(), kMaxCompilers});
+    while (helpers.size() + 1 < compilers) {
       helpers.push_back(std::async(compile_others));
     }
     cubin = cubin_of(source);

@@ -53,7 +53,7 @@ class GroupRunner final : public Executable {
     std::deque<Buffer> temporaries;
     for (const int64_t bytes : group_.temporaries) {
       pointers.push_back(
-          shares && waves_[0].chains[0].on_chip.contains(pointers.size())
+          shares && stays_on_chip(static_cast<int>(pointers.size()))
               ? nullptr
               : temporaries.emplace_back(gpu_.memory.allocator(), bytes)
                     .data());
@@ -89,6 +89,12 @@ class GroupRunner final : public Executable {
     const tandem::cuda::Settings settings = tandem::cuda::settings();
     return !waves_.empty() &&
            (group_.rows > 1 ? settings.row_fusion : settings.shared_launches);
+  }
+
+  // Only a group of rows that fits in one launch has such temporaries, and that
+  // is a single chain.
+  bool stays_on_chip(int pointer) const {
+    return waves_[0].chains[0].on_chip.contains(pointer);
   }
 
   const CompiledWave& find_variant(Wave& wave,

@@ -68,6 +68,16 @@ TEST(DataLoader, WithoutWorkersKeepsGradients) {
   EXPECT_TRUE(holds(codes.grad(), {1, 1, 0}));
 }
 
+TEST(DataLoader, PinsOnlyIfThereIsAGpu) {
+  DataLoader loader(4, noisy, {.batch_size = 2, .pin_memory = true});
+  const Tensor batch = loader.next()[0];
+  EXPECT_EQ(batch.is_pinned(), Device::best().is_cuda());
+  if (!batch.is_pinned()) {
+    EXPECT_TRUE(
+        fails_with("CUDA is not available", [&] { batch.pin_memory(); }));
+  }
+}
+
 TEST(DataLoader, WorksAhead) {
   std::promise<void> reached;
   DataLoader loader(100,

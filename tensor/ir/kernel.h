@@ -50,7 +50,9 @@ struct Kernel {
   };
 
   struct Output {
-    Op op;  // kCopy stores. kSum and kMax reduce the loops of stride 0.
+    // kCopy stores. kSum and kMax reduce the loops of stride 0, into an array
+    // that is dense.
+    Op op;
     Ref value;
     Shape strides;
   };

@@ -58,7 +58,7 @@ struct KernelGroup {
 };
 
 // Whether each step of the outermost loop has a stretch of an array of `size`
-// elements to itself, and those stretches fill the array in order.
+// elements to itself, and those stretches divide the array evenly, in order.
 bool keeps_rows_apart(const Shape& loops, const Shape& strides, int64_t size);
 
 // A measure of a kernel's work: the values that it computes, loads or stores.

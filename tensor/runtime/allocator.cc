@@ -15,6 +15,9 @@ namespace {
 // A device's driver hands out memory in pages of this size.
 constexpr int64_t kPageBytes = 2 << 20;
 constexpr int64_t kArenaStep = 4096;
+// While the device has room, a segment this many times the size of a request is
+// kept for a larger one.
+constexpr int64_t kMaxSegmentRatio = 16;
 
 int64_t round_up(int64_t bytes, int64_t power_of_two) {
   return (bytes + power_of_two - 1) & -power_of_two;
@@ -80,14 +83,14 @@ void Allocator::set_caching(bool caching) {
 
 // The cache has eight sizes to each power of two: at most an eighth is wasted,
 // and batches of nearly the same size share blocks.
-int64_t Allocator::block_size(int64_t bytes) const {
+inline int64_t Allocator::block_size(int64_t bytes) const {
   const auto eighth = static_cast<int64_t>(std::bit_floor<uint64_t>(bytes) / 8);
   return round_up(
       std::max<int64_t>(bytes, 1),
       is_in_arena(bytes) ? kArenaStep : std::max<int64_t>(64, eighth));
 }
 
-bool Allocator::is_in_arena(int64_t block_bytes) const {
+inline bool Allocator::is_in_arena(int64_t block_bytes) const {
   return arena_ != nullptr && block_bytes >= kMinArenaBytes;
 }
 
@@ -113,9 +116,10 @@ void* Allocator::acquire(int64_t bytes) {
   return data;
 }
 
-void* Allocator::take_cached(int64_t size) {
+inline void* Allocator::take_cached(int64_t size) {
   if (is_in_arena(size)) {
-    return arena_->take(size);
+    return arena_->take(
+        size, std::min(size, INT64_MAX / kMaxSegmentRatio) * kMaxSegmentRatio);
   }
   auto& same_size = by_size_[size_class(size)];
   if (same_size.empty()) {
@@ -143,7 +147,7 @@ void* Allocator::take_new(Lock& lock, int64_t size) {
 // Freeing is the last resort: on a GPU it waits, and costs the CUDA graphs.
 void* Allocator::take_with_no_room(Lock& lock, int64_t size) {
   end_setting_aside();
-  if (void* data = take_cached(size)) {
+  if (void* data = is_in_arena(size) ? arena_->take(size) : take_cached(size)) {
     return data;
   }
   lock.unlock();
@@ -194,7 +198,7 @@ void Allocator::end_setting_aside() {
 }
 
 // Moves a block of `list` to where the next request will find it.
-void Allocator::offer(Blocks& list, Blocks::iterator block) {
+inline void Allocator::offer(Blocks& list, Blocks::iterator block) {
   if (is_in_arena(block->bytes)) {
     arena_->give_back(block->data);
     return spare_.splice(spare_.begin(), list, block);

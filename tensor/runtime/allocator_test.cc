@@ -112,6 +112,23 @@ TEST(Allocator, ADeviceSplitsAndJoinsLargeBlocksAndFreesNone) {
   EXPECT_EQ(card.frees, 0);
 }
 
+TEST(Allocator, ASmallBlockStrandsNoLargeSegment) {
+  Card card(200);
+  Allocator allocator(card.source(), 0);
+  std::unique_ptr<Buffer> small;
+  {
+    const Buffer medium(allocator, 10 * Card::kMiB);
+    const std::byte* large = Buffer(allocator, 100 * Card::kMiB).data();
+    EXPECT_NE(Buffer(allocator, 4 * Card::kMiB).data(), large);
+    small = std::make_unique<Buffer>(allocator, 8 * Card::kMiB);
+    ASSERT_EQ(small->data(), large);
+  }
+  // Once one is in use, it is filled first, and the others stay free to go.
+  const Buffer next(allocator, 10 * Card::kMiB);
+  EXPECT_EQ(next.data(), small->data() + small->bytes());
+  EXPECT_NO_THROW(Buffer(allocator, 100 * Card::kMiB));
+}
+
 TEST(Allocator, ABlockNeverSpansTwoSegments) {
   Card card(100);
   Allocator allocator(card.source(), 0);

@@ -6,21 +6,23 @@ namespace tandem::internal {
 
 void Arena::add(Segment segment) {
   add_free_piece(static_cast<std::byte*>(segment.data), segment.bytes,
-                 /*starts_segment=*/true);
+                 /*is_segment=*/true);
 }
 
-void* Arena::take(int64_t bytes) {
-  const auto best = free_.lower_bound({bytes, nullptr});
-  if (best == free_.end()) {
+void* Arena::take(int64_t bytes, int64_t max_segment) {
+  const bool fits_hole = !holes_.empty() && holes_.rbegin()->first >= bytes;
+  FreePieces& free = fits_hole ? holes_ : unused_;
+  const auto best = free.lower_bound({bytes, nullptr});
+  if (best == free.end() || (!fits_hole && best->first > max_segment)) {
     return nullptr;
   }
   const auto [size, data] = *best;
   if (size > bytes) {
-    add_free_piece(data + bytes, size - bytes, /*starts_segment=*/false);
+    add_free_piece(data + bytes, size - bytes, /*is_segment=*/false);
   }
   Piece& piece = pieces_.at(data);
   piece.bytes = bytes;
-  piece.entry = free_.extract(best);
+  piece.entry = free.extract(best);
   return data;
 }
 
@@ -29,34 +31,30 @@ void Arena::give_back(void* block) noexcept {
   FreePieces::node_type entry = std::move(piece->second.entry);
   if (const auto next = next_in_segment(piece);
       next != pieces_.end() && next->second.is_free()) {
-    free_.erase({next->second.bytes, next->first});
+    holes_.erase({next->second.bytes, next->first});
     piece->second.bytes += next->second.bytes;
     pieces_.erase(next);
   }
   if (!piece->second.starts_segment && std::prev(piece)->second.is_free()) {
     const auto previous = std::prev(piece);
-    free_.erase({previous->second.bytes, previous->first});
+    holes_.erase({previous->second.bytes, previous->first});
     previous->second.bytes += piece->second.bytes;
     pieces_.erase(std::exchange(piece, previous));
   }
   entry.value() = {piece->second.bytes, piece->first};
-  free_.insert(std::move(entry));
+  const bool is_segment =
+      piece->second.starts_segment && next_in_segment(piece) == pieces_.end();
+  (is_segment ? unused_ : holes_).insert(std::move(entry));
 }
 
 std::vector<Arena::Segment> Arena::remove_unused() {
-  std::vector<Segment> unused;
-  unused.reserve(free_.size());
-  std::erase_if(free_, [&](const auto& entry) {
-    const auto piece = pieces_.find(entry.second);
-    if (!piece->second.starts_segment ||
-        next_in_segment(piece) != pieces_.end()) {
-      return false;
-    }
-    unused.push_back({piece->first, piece->second.bytes});
-    pieces_.erase(piece);
-    return true;
-  });
-  return unused;
+  std::vector<Segment> segments;
+  segments.reserve(unused_.size());
+  for (const auto& [bytes, data] : std::exchange(unused_, {})) {
+    segments.push_back({data, bytes});
+    pieces_.erase(data);
+  }
+  return segments;
 }
 
 Arena::Pieces::iterator Arena::next_in_segment(Pieces::iterator piece) {
@@ -66,11 +64,10 @@ Arena::Pieces::iterator Arena::next_in_segment(Pieces::iterator piece) {
 }
 
 // Both nodes are made before either is inserted, since that may throw.
-void Arena::add_free_piece(std::byte* data, int64_t bytes,
-                           bool starts_segment) {
+void Arena::add_free_piece(std::byte* data, int64_t bytes, bool is_segment) {
   FreePieces entry{{bytes, data}};
-  pieces_.emplace(data, Piece{bytes, starts_segment, {}});
-  free_.merge(entry);
+  pieces_.emplace(data, Piece{bytes, is_segment, {}});
+  (is_segment ? unused_ : holes_).merge(entry);
 }
 
 }  // namespace tandem::internal

@@ -2,8 +2,11 @@
 // again. So the memory of one layer's activation can later hold two smaller
 // gradients, and a step needs little more than its peak.
 //
-// A request gets the start of the smallest free piece that fits. That depends
-// only on which blocks are taken, so a repeated step gets the same addresses.
+// A segment can go back to the device only when all of it is free, so one small
+// block that lives long could strand a large one. Hence a request goes to the
+// smallest *hole* that fits, which is a free piece of a segment in use, and
+// only failing that to the smallest unused segment. That depends only on which
+// blocks are taken, so a repeated step gets the same addresses.
 #pragma once
 
 #include <cstddef>
@@ -23,7 +26,9 @@ class Arena {
   };
 
   void add(Segment segment);
-  void* take(int64_t bytes);  // Null if no free piece is large enough.
+  // Null if it fits no hole, and no unused segment of up to `max_segment`
+  // bytes.
+  void* take(int64_t bytes, int64_t max_segment = INT64_MAX);
   void give_back(void* block) noexcept;
 
   // Forgets the segments of which nothing is taken, and returns them.
@@ -44,10 +49,10 @@ class Arena {
 
   // The piece after this one in its segment, or the end of `pieces_`.
   Pieces::iterator next_in_segment(Pieces::iterator piece);
-  void add_free_piece(std::byte* data, int64_t bytes, bool starts_segment);
+  void add_free_piece(std::byte* data, int64_t bytes, bool is_segment);
 
   Pieces pieces_;
-  FreePieces free_;
+  FreePieces holes_, unused_;
 };
 
 }  // namespace tandem::internal

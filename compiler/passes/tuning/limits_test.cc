@@ -159,6 +159,16 @@ TEST_F(MadeUpLimits, SayHowFarApartAMatmulsRowsShouldBe) {
       Shape({6, 6, 6}));
   EXPECT_EQ(pitches([](const Tensor& y) { return y.cumsum(1); }, false),
             Shape({6, 6, 6}));
+  // A reduction and an integer product write their results densely.
+  EXPECT_EQ(pitches([](const Tensor& y) { return y.expand({2, 4, 6}).sum(0); },
+                    false),
+            Shape({8, 6, 6}));
+  const Tensor whole = w.to(DType::kInt64);
+  const Graph mixed = pad_rows(record([&]() -> Tensors {
+                                 return {matmul(matmul(whole, whole).to(w), w)};
+                               }),
+                               made_up);
+  EXPECT_EQ(mixed.nodes[0].spec.output().layout.strides[1], 6);
 }
 
 TEST(Tuning, IsAnOptionOfEachCompiledFunction) {

@@ -27,7 +27,8 @@ struct Padding {
 
 bool takes_any_pitch(const Graph::Node& node) {
   const Op op = node.spec.op;
-  return node.kind() != OpKind::kRoutine || op == Op::kMatmul ||
+  return node.kind() != OpKind::kRoutine ||
+         (op == Op::kMatmul && is_floating(node.spec.dtype)) ||
          op == Op::kCrossEntropy || op == Op::kCrossEntropyGrad;
 }
 
@@ -63,6 +64,9 @@ class Padder {
           is_fixed_[ref.value] = true;
         }
       });
+      if (node.kind() == OpKind::kReduction) {  // Its output must be dense.
+        is_fixed_[node.output().value] = true;
+      }
       if (node.base != kNone) {
         is_fixed_[node.base] = true;
       }

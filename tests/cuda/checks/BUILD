@@ -101,6 +101,7 @@ tandem_test(
     shard_count = 2,  # One for each architecture.
     deps = [
         ":op_table",
+        "//benchmarks:real_size",
         "//benchmarks:workloads",
         "//cuda:cudnn_plans",
         "//cuda:gpu",

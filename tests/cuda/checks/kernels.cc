@@ -106,7 +106,9 @@ TEST_F(Kernels, AProductStaysZeroOrNanAsInASequentialScan) {
     x[1][1500].fill_(INFINITY);
     x[2][1500].fill_(NAN);
     x[3][2].fill_(INFINITY);
-    return Tensors{x.cumprod(1)};
+    const Tensor late_zero =
+        tensor({1e-30, 1, 1, 1, 1e20, 1e20, 0, 1, 1}, {9}, {.device = device});
+    return Tensors{x.cumprod(1), late_zero.cumprod(0)};
   });
 }
 

@@ -8,6 +8,7 @@
 
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
+#include "benchmarks/real_size.h"
 #include "benchmarks/workloads.h"
 #include "cuda/api/cublas.h"
 #include "cuda/api/libraries.h"
@@ -97,7 +98,7 @@ class Nvidia : public testing::Test {
     if (!emulator::kernel_sources().empty()) {
       return;  // Another suite has rehearsed.
     }
-    emulator::set_rehearsing(true);
+    emulator::simulate({});
     for (const test::Sample& sample : test::samples()) {
       test::check_on_gpu(sample);
     }
@@ -113,6 +114,12 @@ class Nvidia : public testing::Test {
       }
     }
     run_masked_attention();
+    for (const auto& [name, make, batch] : benchmarks::kRealSizeWorkloads) {
+      auto step = compile(make(Device::cuda(), batch));
+      const AutocastGuard autocast(DType::kBFloat16);
+      step();
+      step();
+    }
     run_random_convolutions();
   }
 
@@ -153,8 +160,8 @@ TEST_P(Kernels, CompileWithNoSpills) {
   if (library == nullptr) {
     return;
   }
-  // The half types convert by the same integer code on every architecture, so
-  // each takes one of the two.
+  // Kernels in the two half types differ only in their conversions, so each
+  // architecture takes one of the two.
   std::vector<std::string> sources = emulator::kernel_sources();
   std::erase_if(sources, [](const std::string& source) {
     return absl::StrContains(source, "Float16") &&
@@ -176,6 +183,27 @@ INSTANTIATE_TEST_SUITE_P(Nvrtc, Kernels, testing::Values(80, 90),
                          [](const auto& test) {
                            return absl::StrCat("sm_", test.param);
                          });
+
+TEST_F(Nvidia, BothHalfTypesCompileForEveryGeneration) {
+  const Nvrtc* library = nvrtc();
+  if (library == nullptr) {
+    return;
+  }
+  std::vector<std::string> sources;
+  for (const char* conversion : {"op_copy<Float16>", "op_copy<BFloat16>"}) {
+    const size_t most = sources.size() + 8;
+    for (const std::string& source : emulator::kernel_sources()) {
+      if (sources.size() < most && absl::StrContains(source, conversion)) {
+        sources.push_back(source);
+      }
+    }
+  }
+  ASSERT_EQ(sources.size(), 16);
+  for (const int architecture : {75, 80, 90, 120}) {
+    compile_without_spills(*library, emulator::join_sources(sources),
+                           architecture);
+  }
+}
 
 TEST_F(Nvidia, NvrtcReportsASpill) {
   if (const Nvrtc* library = nvrtc()) {

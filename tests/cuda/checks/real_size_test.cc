@@ -32,13 +32,13 @@ class RealSize : public testing::Test {
     return zeros(shape, {DType::kBFloat16, Device::cuda(), true});
   }
 
-  // Counts a steady step of `step`, compiled and under autocast.
-  Counts count_steady(const Step& step) {
+  // Counts a steady step of `step`.
+  Counts count_steady(const Step& step, DType autocast = DType::kBFloat16) {
     auto compiled = compile([&] {
-      const AutocastGuard autocast(DType::kBFloat16);
+      const AutocastGuard guard(autocast);
       return step();
     });
-    for (int i = 0; i < 5; ++i) {
+    for (int i = 0; i < 6; ++i) {
       compiled();
     }
     reset_peak_memory(Device::cuda());
@@ -56,19 +56,12 @@ class RealSize : public testing::Test {
     return counts;
   }
 
-  // Trains a new model on a card that its peak fills to 85%.
-  void expect_a_graph_on_a_full_card(const std::function<Step()>& make) {
+  void expect_a_graph_on_a_full_card(Step (*make)(Device, int64_t),
+                                     int64_t batch, int64_t card_bytes) {
     tandem::cuda::empty_cache();
-    emulator::simulate({.bytes = peak_bytes_ * 100 / 85});
-    const Step step = make();
-    auto compiled = compile([&] {
-      const AutocastGuard autocast(DType::kBFloat16);
-      return step();
-    });
-    for (int i = 0; i < 6; ++i) {
-      compiled();
-    }
-    const Counts counts = emulator::count([&] { compiled(); });
+    emulator::simulate({.bytes = card_bytes});
+    const Counts counts = count_steady(make(Device::cuda(), batch));
+    EXPECT_GE(peak_bytes_, 0.9 * card_bytes);
     EXPECT_EQ(counts.frees, 0);
     EXPECT_EQ(counts.graph_launches, 1);
     EXPECT_EQ(counts.plain_launches, 0);
@@ -78,22 +71,29 @@ class RealSize : public testing::Test {
 };
 
 TEST_F(RealSize, Gpt2) {
-  const auto make = [] { return benchmarks::gpt2(Device::cuda()); };
-  const Counts counts = count_steady(make());
+  const Counts counts = count_steady(benchmarks::gpt2(Device::cuda()));
   EXPECT_LE(counts.own_bytes + counts.library_bytes, 65 * kGiga);
   EXPECT_LE(peak_bytes_, 13 * kGiga);
-  expect_a_graph_on_a_full_card(make);
 }
 
 TEST_F(RealSize, Resnet50) {
-  const auto make = [] { return benchmarks::resnet50(Device::cuda()); };
-  EXPECT_LE(count_steady(make()).own_bytes, 30 * kGiga);
-  expect_a_graph_on_a_full_card(make);
+  const Step step = benchmarks::resnet50(Device::cuda());
+  EXPECT_LE(count_steady(step).own_bytes, 30 * kGiga);
+  count_steady(step, DType::kFloat32);  // That has no float64 either.
 }
 
 TEST_F(RealSize, Dcgan) {
   EXPECT_LE(count_steady(benchmarks::dcgan64(Device::cuda())).own_bytes,
             1.3 * kGiga);
+}
+
+// Its logits are a sixth of the card, and the other tensors are small.
+TEST_F(RealSize, Gpt2FillsACard) {
+  expect_a_graph_on_a_full_card(benchmarks::gpt2, 32, 21'500'000'000);
+}
+
+TEST_F(RealSize, Resnet50FillsACard) {
+  expect_a_graph_on_a_full_card(benchmarks::resnet50, 256, 12'500'000'000);
 }
 
 TEST_F(RealSize, CrossEntropyReadsItsLogitsTwiceAndWritesOnce) {

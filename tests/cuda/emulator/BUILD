@@ -68,6 +68,7 @@ tandem_test(
         ":needs_nvrtc",
         "//:tandem",
         "//cuda:gpu",
+        "//cuda/device:sources",
     ],
 )
 

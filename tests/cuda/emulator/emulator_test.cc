@@ -8,6 +8,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "cuda/api/cublas.h"
+#include "cuda/device/sources.h"
 #include "cuda/runtime/gpu.h"
 #include "gmock/gmock.h"
 #include "tandem.h"
@@ -193,6 +194,43 @@ TEST_F(Emulator, StopsAGraphThatLacksAnEdge) {
   };
   EXPECT_EQ(run_with_edges(1), 0x0101010101010101);
   EXPECT_DEATH(run_with_edges(0), "edges must order");
+}
+
+// Cards before Ampere have no instruction for it.
+TEST_F(Emulator, RoundsToBfloat16AlikeWithoutTheInstruction) {
+  // Ties, their neighbours, an overflow, and NaNs.
+  const std::string body =
+      "const unsigned upper[] = {0x3f80, 0xbf81, 0, 1, 0x7f7f, 0x7f80, 0xffff, "
+      "0x4049}, lower[] = {0, 1, 0x7fff, 0x8000, 0x8001, 0xffff, 0x4000, "
+      "0xc000};"
+      "const float x = __uint_as_float(upper[i / 8] << 16 | lower[i % 8]);"
+      "const BFloat16 y = BFloat16::from(x);"
+      "a.out[i] = is_nan(y.widen()) ? -1 : y.bits;";
+  const std::vector<int64_t> in_hardware = run(body.c_str());
+  edit_sources([](std::string& source) {
+    source.insert(source.find("__CUDA_ARCH__ >= 800"), "0 && ");
+  });
+  EXPECT_EQ(run((body + " ").c_str()), in_hardware);
+  edit_sources(nullptr);
+  EXPECT_EQ(in_hardware[3], 0x3f80);
+  EXPECT_EQ(in_hardware[11], 0xbf82);
+}
+
+// Sizes that no test's tensors reach.
+TEST_F(Emulator, RunsThePreludesDivisionOnHugeNumbers) {
+  for (const int64_t d : {int64_t{1}, int64_t{50257}, int64_t{INT32_MAX},
+                          int64_t{1} << 31, (int64_t{1} << 45) + 12345}) {
+    const std::vector<int64_t> results =
+        run(absl::StrCat("const Divisor<Int64> d{UInt64(", divisor_word(d),
+                         ")};"
+                         "const Int64 n = (Int64{1} << (i / 2 + 20)) - 1;"
+                         "a.out[i] = i % 2 == 0 ? n / d : n % d;")
+                .c_str());
+    for (int i = 0; i < 64; ++i) {
+      const int64_t n = (int64_t{1} << (i / 2 + 20)) - 1;
+      EXPECT_EQ(results[i], i % 2 == 0 ? n / d : n % d) << n << " by " << d;
+    }
+  }
 }
 
 TEST_F(Emulator, StopsABadKernel) {
