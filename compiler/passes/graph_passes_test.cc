@@ -130,6 +130,13 @@ TEST_F(GraphPass, ACloneIsReadFromItsOriginalUnlessTheyCouldDiffer) {
            }}) {
     EXPECT_EQ(forwarded(body), to_string(record(body)));
   }
+  // Both clones become one, which the write to the second then starts from.
+  const Graph merged = eliminate_common_subexpressions(record([&]() -> Tensors {
+    const Tensor read = x.clone(), written = x.clone();
+    written[0].fill_(2);
+    return {read * written};
+  }));
+  EXPECT_EQ(to_string(forward_copies(merged)), to_string(merged));
 }
 
 TEST_F(GraphPass, ScalarOpsWaitForTheirFirstReader) {

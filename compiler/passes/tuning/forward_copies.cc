@@ -19,16 +19,28 @@ bool is_exact_copy(const Graph::Node& node, const std::vector<Value>& values) {
          equivalent(node.spec.inputs[0].layout, node.spec.output().layout);
 }
 
+// For each storage, whether the graph changes it once it has a value. A base
+// counts, as it may be of another storage where equal values were merged.
+std::vector<bool> find_rewritten(const Graph& graph) {
+  std::vector<bool> rewritten(graph.values.size());
+  for (const Graph::Node& node : graph.nodes) {
+    const int storage = graph.values[node.output().value].storage;
+    if (storage != node.output().value) {
+      rewritten[storage] = true;
+    }
+    if (node.base != kNone) {
+      rewritten[graph.values[node.base].storage] = true;
+    }
+  }
+  return rewritten;
+}
+
 }  // namespace
 
 Graph forward_copies(Graph graph) {
   const std::vector<bool> survives =
       surviving_storages(graph.values, graph.outputs);
-  // A value that a write replaces must die first, or that needs a copy instead.
-  std::vector<int> versions(graph.values.size());  // By storage.
-  for (const Value& value : graph.values) {
-    ++versions[value.storage];
-  }
+  const std::vector<bool> rewritten = find_rewritten(graph);
   const auto storage_of = [&](const ValueRef& ref) {
     return graph.values[ref.value].storage;
   };
@@ -40,8 +52,8 @@ Graph forward_copies(Graph graph) {
     }
     if (is_exact_copy(node, graph.values) &&
         !survives[storage_of(node.output())] &&
-        versions[storage_of(node.output())] == 1 &&
-        versions[storage_of(node.inputs[0])] == 1) {
+        !rewritten[storage_of(node.output())] &&
+        !rewritten[storage_of(node.inputs[0])]) {
       source[node.output().value] = node.inputs[0].value;
     } else {
       graph.nodes.push_back(std::move(node));
