@@ -133,7 +133,6 @@ class CudaBackend final : public Backend {
       case Op::kAttention:  // cuDNN's backward kernel sums in no fixed order.
         return settings.half_tensor_cores && settings.fused_attention &&
                !settings.deterministic;
-      case Op::kAttentionGrad:  // It follows its forward pass.
       case Op::kPoolSelect:
       case Op::kPoolScatter:
       case Op::kCrossEntropy:

@@ -36,8 +36,9 @@ struct Settings {
   // `cudnn.benchmark` does. `deterministic` overrules it.
   bool conv_benchmark = false;
 
-  // The rest are optimisations, which change results only by rounding. This one
-  // runs a convolution as a matmul if a single window covers the whole image.
+  // The rest are optimisations. All but the last two change results only by
+  // rounding. This one runs a convolution as a matmul if a single window covers
+  // the whole image.
   bool conv_as_matmul = true;
   // Small kernels share a launch, and so do all of an optimizer's.
   bool shared_launches = true;

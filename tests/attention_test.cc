@@ -175,6 +175,30 @@ TEST(Attention, MemoryGrowsLinearlyWithTheLength) {
   EXPECT_LE(lengthy, 10 * brief) << brief;
 }
 
+TEST(Attention, ACausalLayerWithPaddingNeedsNoSquareMask) {
+  manual_seed(0);
+  constexpr int64_t kLength = 1000;
+  const nn::MultiheadAttention layer(8, 2);
+  const Tensor x = randn({kLength, 2, 8});
+  const Tensor padding = rand({2, kLength}) < 0.3;
+  const NoGradGuard no_grad;
+  const Tensor expected =
+      layer(x, x, x,
+            {.key_padding_mask = padding,
+             .need_weights = false,
+             .attn_mask = ones({kLength, kLength}, {DType::kBool}).triu(1)})
+          .output;
+  const int64_t before = memory_stats().live_bytes;
+  reset_peak_memory();
+  const Tensor y = layer(x, x, x,
+                         {.key_padding_mask = padding,
+                          .need_weights = false,
+                          .is_causal = true})
+                       .output;
+  EXPECT_LT(memory_stats().peak_bytes - before, kLength * kLength);
+  EXPECT_LT((y - expected).abs().max().item<double>(), 1e-5);
+}
+
 TEST(Attention, RefusesMixedTypesAndBadProbabilities) {
   const Tensor x = ones({2, 2});
   EXPECT_THAT(

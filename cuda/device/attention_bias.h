@@ -22,9 +22,12 @@ struct Arguments {
   alignas(8) int rows;
 };
 
+// The bias of a key that is hidden.
+inline __device__ float hidden_bias(Float16 /*type*/) { return -65504; }
+inline __device__ float hidden_bias(BFloat16 /*type*/) { return -0x1p50F; }
+
 template <class Half, class Mask>
 __device__ void make_bias(const Arguments<Half, Mask>& a) {
-  constexpr float kHidden = -65504;  // The lowest float16.
   // Subtracting a larger peak than this is exact for the entries within 32 of
   // it, and the others have no weight.
   constexpr float kMaxPeak = 64;
@@ -55,7 +58,7 @@ __device__ void make_bias(const Arguments<Half, Mask>& a) {
   const float shift = first_seen < a.keys && fabs(peak) > kMaxPeak ? peak : 0;
   for (int key = own_lane(); key < a.keys; key += kWarp) {
     a.bias[Int64{row} * a.keys + key] =
-        op_copy<Half>(op_maximum(entry(key) - shift, kHidden));
+        op_copy<Half>(op_maximum(entry(key) - shift, hidden_bias(Half{})));
   }
   if (own_lane() == 0) {
     a.first_seen[row] = first_seen;

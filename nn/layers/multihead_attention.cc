@@ -29,6 +29,16 @@ Tensor additive(const Tensor& mask, DType dtype) {
       .to(dtype);
 }
 
+// The key_padding_mask as [N, 1, 1, keys].
+Tensor padding_mask(const Tensor& mask, int64_t batch, int64_t keys) {
+  if (mask.shape() != Shape{batch, keys} &&
+      (batch > 1 || mask.shape() != Shape{keys})) {
+    fail("MultiheadAttention: key_padding_mask must be ", Shape{batch, keys},
+         ", but is ", mask.shape());
+  }
+  return mask.reshape({batch, 1, 1, keys});
+}
+
 // What all the masks add to the scores of `query` [N, heads, L, E] and `keys`
 // keys. It is undefined if there are none.
 Tensor joint_mask(const CallOptions& call, const Tensor& query, int64_t keys) {
@@ -46,13 +56,8 @@ Tensor joint_mask(const CallOptions& call, const Tensor& query, int64_t keys) {
     sum = query.new_full({queries, keys}, -INFINITY).triu(1);
   }
   if (const Tensor& mask = call.key_padding_mask; mask.defined()) {
-    if (mask.shape() != Shape{batch, keys} &&
-        (batch > 1 || mask.shape() != Shape{keys})) {
-      fail("MultiheadAttention: key_padding_mask must be ", Shape{batch, keys},
-           ", but is ", mask.shape());
-    }
     const Tensor padding =
-        additive(mask.reshape({batch, 1, 1, keys}), query.dtype());
+        additive(padding_mask(mask, batch, keys), query.dtype());
     sum = sum.defined() ? sum + padding : padding;
   }
   return sum;
@@ -115,10 +120,16 @@ Tensors project(const Tensor& query, const Tensor& key, const Tensor& value,
 AttentionOutput attend(const Tensor& q, const Tensor& k, const Tensor& v,
                        int64_t keys, double p, const CallOptions& call) {
   const int64_t added = k.size(2) - keys;
-  if (!call.need_weights && call.is_causal &&
-      !call.key_padding_mask.defined() && added == 0) {
-    return {scaled_dot_product_attention(q, k, v,
-                                         {.dropout_p = p, .is_causal = true})};
+  const Tensor& padding = call.key_padding_mask;
+  // These need no mask of L by S.
+  if (!call.need_weights && call.is_causal && added == 0 &&
+      (!padding.defined() ||
+       (padding.dtype() == DType::kBool && !call.attn_mask.defined()))) {
+    const Tensor sees = padding.defined()
+                            ? padding_mask(padding, q.size(0), keys) == 0
+                            : Tensor();
+    return {scaled_dot_product_attention(
+        q, k, v, {.attn_mask = sees, .dropout_p = p, .is_causal = true})};
   }
   Tensor mask = joint_mask(call, q, keys);
   mask = mask.defined() && added > 0 ? pad(mask, {0, added}) : mask;

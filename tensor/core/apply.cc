@@ -31,6 +31,11 @@ void execute_or_record(const OpCall& call) {
 
 // Whether the op takes a half type as it is.
 bool keeps_halves(const OpCall& call) {
+  // Attention chose its type when it was first called, and `recompute` may
+  // repeat it under other settings.
+  if (call.op == Op::kAttention || call.op == Op::kAttentionGrad) {
+    return true;
+  }
   if (info(call.op).kind == OpKind::kRoutine &&
       backend(call.output().device()).takes_halves(call.op)) {
     return can_execute(call);

@@ -101,6 +101,20 @@ TensorList widen_heads(TensorList inputs) {
   return inputs;
 }
 
+// An additive mask as the fused kernels of `dtype` apply it: each row is
+// shifted if its peak is far from 0, and rounded
+// (cuda/device/attention_bias.h).
+Tensor as_fused_bias(const Tensor& mask, DType dtype, bool causal) {
+  constexpr double kMaxPeak = 64;
+  Tensor bias = mask.to(DType::kFloat32);
+  if (causal) {
+    bias = where(ones_like(bias, {DType::kBool}).tril(), bias, -INFINITY);
+  }
+  const Tensor peak = bias.amax(3, true);
+  const Tensor is_far = (peak.abs() > kMaxPeak) * (peak != -INFINITY);
+  return (bias - where(is_far, peak, 0)).to(dtype).to(DType::kFloat32);
+}
+
 // `inputs`, and then the RNG's key and counter if there is dropout.
 TensorList with_draws(TensorList inputs, const std::optional<Draws>& draws) {
   if (draws) {
@@ -152,8 +166,12 @@ TensorList run_attention_grad(const TensorList& inputs,
           "for create_graph, turn off cuda::Settings::fused_attention");
     }
     attributes.fused = 0;
-    TensorList gradients = run_attention_grad(widen_heads(inputs), outputs,
-                                              tandem::widened(g), attributes);
+    TensorList wide = widen_heads(inputs);
+    if (attributes.has_bias != 0 && is_floating(inputs[3].dtype())) {
+      wide[3] = as_fused_bias(inputs[3], g.dtype(), attributes.causal != 0);
+    }
+    TensorList gradients =
+        run_attention_grad(wide, outputs, tandem::widened(g), attributes);
     for (Tensor& gradient : gradients) {
       gradient = gradient.to(g.dtype());
     }

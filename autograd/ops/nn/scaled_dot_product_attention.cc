@@ -46,9 +46,14 @@ Tensor as_bias(Tensor mask, const Shape& batch, const Tensor& query) {
       mask = mask.narrow(d, 0, 1);  // Copy no more than it really holds.
     }
   }
-  // A GPU's routines read a mask of any type and layout.
+  // A GPU's routines read a mask of any type and layout. They save it, while
+  // the caller is free to refill its own. A compiled step drops a needless
+  // clone.
   if (!query.device().is_cpu()) {
-    return as_heads(learns(mask) ? mask.to(query.dtype()) : mask, batch);
+    return as_heads(learns(mask)        ? mask.to(query.dtype())
+                    : is_grad_enabled() ? mask.clone()
+                                        : mask,
+                    batch);
   }
   // The CPU's wants the queries of one key next to each other.
   const Tensor bias = internal::additive_mask(mask, query.dtype());

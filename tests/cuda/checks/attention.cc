@@ -411,6 +411,53 @@ TEST_F(Attention, ASecondDerivativeIsTheCompositesOrAnError) {
                       second(wide, kAttentionDropout)));
 }
 
+TEST_F(Attention, CreateGraphDifferentiatesWhatTheForwardPassComputed) {
+  const Tensors x =
+      leaves(AttentionCall::random({1, 2, 5, 8}, {1, 2, 6, 8}).operands, kGpu,
+             kBFloat16);
+  const Tensor mask = randn({5, 6}, {.device = kGpu}) * 2;
+  mask[3].fill_(-1e9);
+  mask[1].narrow(0, 0, 2).fill_(-1e9);  // All that it sees, if it is causal.
+  for (const bool causal : {false, true}) {
+    const AttentionOptions options{.attn_mask = mask, .is_causal = causal};
+    const Tensor y = scaled_dot_product_attention(x[0], x[1], x[2], options);
+    Tensors all =
+        grad({(y * result_gradient(y)).sum()}, x, {.create_graph = true});
+    all.insert(all.begin(), y);
+    expect_all_near(all, attend_and_differentiate(x, options));
+  }
+}
+
+TEST_F(Attention, NeitherTheMaskNorTheSettingsNeedLastUntilTheBackwardPass) {
+  const Tensors x =
+      leaves(AttentionCall::random({1, 2, 5, 8}, {1, 2, 6, 8}).operands, kGpu,
+             kBFloat16);
+  const Tensor mask = arange(6, {.device = kGpu}) != 2;
+  const Tensors expected = composite_of(x, {mask.to(Device::cpu())});
+  const Tensor own = mask.clone();
+  const Tensors ys{
+      scaled_dot_product_attention(x[0], x[1], x[2], {own}), recompute([&] {
+        return scaled_dot_product_attention(x[0], x[1], x[2], {mask});
+      })};
+  own.fill_(false);
+  cuda::set_settings({.fused_attention = false});
+  for (const Tensor& y : ys) {
+    Tensors all = grad({(y * result_gradient(y)).sum()}, x);
+    all.insert(all.begin(), y);
+    expect_all_near(all, expected);
+  }
+}
+
+// The hidden key's score leads by more than the largest float16.
+TEST_F(Attention, ABfloat16MaskHidesAKeyWithAHugeScore) {
+  const Tensor keys = where(arange(4).unsqueeze(1) == 1, 200, zeros({4, 8}));
+  const Tensors x =
+      leaves({full({2, 8}, 200.0), keys, keys + 1}, kGpu, kBFloat16);
+  const Tensor y = scaled_dot_product_attention(
+      x[0], x[1], x[2], {arange(4, {.device = kGpu}) != 1});
+  EXPECT_TRUE(is_near(y, ones({2, 8})));
+}
+
 TEST_F(Attention, AMaskThatLearnsGetsItsGradient) {
   Tensors given = AttentionCall::random({2, 2, 5, 8}, {2, 1, 6, 8}).operands;
   given.push_back(randn({5, 6}));

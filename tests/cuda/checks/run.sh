@@ -194,7 +194,7 @@ sanitize() {
   if sanitizer=$(PATH=$PATH:${CUDA_HOME:-/usr/local/cuda}/bin type -P compute-sanitizer); then
     attempt 1 "$sanitizer" --tool "$name" --error-exitcode 1 --report-api-errors no \
       --kernel-name kne=kernel "$check" \
-      --gtest_filter='Shortcuts.Rows*:Shortcuts.Long*:Ops.Fused*:Ops.Integers*:Kernels.Ragged*:Kernels.Rows*:Kernels.Scans*:Replay.SurvivesMemory*:Replay.AGan*:Replay.FollowsAddresses*'
+      --gtest_filter='Shortcuts.Rows*:Shortcuts.Long*:Ops.Fused*:Ops.Integers*:Attention.AQueryThatSees*:Attention.BlocksOf*:Kernels.Ragged*:Kernels.Rows*:Kernels.Scans*:Replay.SurvivesMemory*:Replay.AGan*:Replay.FollowsAddresses*'
   else
     note "$name: skipped, as compute-sanitizer is not installed"
   fi
