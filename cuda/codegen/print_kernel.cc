@@ -78,7 +78,7 @@ class Printer : KernelWriter {
     line("const Index kept = next + seat.$0;", keeping());
     line("const bool is_inside = kept < end;");
     sweep();
-    write_totals(/*first_partial=*/-1);
+    write_totals(/*next_partial=*/-1);
     close();
     return std::move(*this).finish(
         "__device__ inline void run(const Given& a, unsigned block, char* "

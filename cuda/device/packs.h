@@ -65,7 +65,8 @@ struct Span {
 // many elements before a row are aligned.
 template <int kWidth, class T>
 __device__ int phase_of(const T* element) {
-  return int(reinterpret_cast<UInt64>(element) / sizeof(T) % kWidth);
+  return static_cast<int>(reinterpret_cast<UInt64>(element) / sizeof(T) %
+                          kWidth);
 }
 
 template <int kWidth, class T>

@@ -19,7 +19,7 @@ struct Float16 {
 #ifdef __CUDA_ARCH__
     asm("cvt.rn.f16.f32 %0, %1;" : "=h"(rounded.bits) : "f"(x));
 #else
-    rounded.bits = __builtin_bit_cast(UInt16, _Float16(x));
+    rounded.bits = __builtin_bit_cast(UInt16, static_cast<_Float16>(x));
 #endif
     return rounded;
   }
@@ -130,7 +130,8 @@ struct Divisor {
     if (d.is_huge() || (sizeof(Index) > 4 && n >> 31 != 0)) {
       return n / Index(d);
     }
-    const unsigned high = __umulhi(unsigned(n), unsigned(d.word >> 32));
+    const unsigned high =
+        __umulhi(unsigned(n), static_cast<unsigned>(d.word >> 32));
     return Index((high + unsigned(n)) >> (32 - __clz(int(Index(d)) - 1)));
   }
   friend __device__ Index operator%(Index n, Divisor d) {
@@ -162,8 +163,8 @@ inline __device__ Seat own_seat() {
 // Views a 1-D block of kMaxThreads as rows of `size_x`, a power of two.
 inline __device__ Seat seat_in_rows_of(int size_x) {
   const int shift = 31 - __clz(size_x);
-  return {threadIdx.x & (size_x - 1), threadIdx.x >> shift, unsigned(size_x),
-          kMaxThreads >> shift};
+  return {threadIdx.x & (size_x - 1), threadIdx.x >> shift,
+          static_cast<unsigned>(size_x), kMaxThreads >> shift};
 }
 
 // This thread's global index in a 1-D launch.

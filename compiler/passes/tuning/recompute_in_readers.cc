@@ -62,6 +62,7 @@ class KernelSplicer {
               std::optional<Replacement> replacement = {}) && {
     kernel_.outputs = from.outputs;
     std::vector<Kernel::Ref> results;
+    results.reserve(from.outputs.size());
     for (const Kernel::Output& output : from.outputs) {
       results.push_back(output.value);
     }
