@@ -43,6 +43,7 @@ tandem_library(
         "//compiler:__pkg__",
         "//docs:__pkg__",
         "//nn:__subpackages__",
+        "//python:__pkg__",
         "//tests:__pkg__",
     ],
     deps = [

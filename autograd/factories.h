@@ -50,8 +50,8 @@ Tensor tensor(T value, TensorOptions options = {});
 
 // Wraps row-major memory on the CPU, with no copy. It keeps `owner` for as long
 // as it needs the memory. Both sides see each other's writes, though yours are
-// not seen by autograd's version checks. While a compiled call runs, leave the
-// memory alone; each of the call's own writes to it is a graph break.
+// not seen by autograd's version checks. A compiled call copies what it reads
+// there, and each of its own writes to it is a graph break.
 template <class T>
 Tensor from_blob(T* data, const Shape& shape,
                  const std::shared_ptr<void>& owner = {});

@@ -4,6 +4,8 @@
 #include <utility>
 
 #include "autograd/factories.h"
+#include "autograd/grad_mode.h"
+#include "autograd/tape/accumulation.h"
 #include "autograd/tape/engine.h"
 #include "autograd/tape/tracking.h"
 #include "tensor/fail.h"
@@ -43,6 +45,21 @@ internal::Root make_root(const char* op, const Tensor& output,
   return {std::move(edge), gradient};
 }
 
+std::vector<internal::Root> make_roots(const char* op, const Tensors& outputs,
+                                       const Tensors& gradients) {
+  if (!gradients.empty() && gradients.size() != outputs.size()) {
+    fail(op, ": got ", gradients.size(), " grad_outputs for ", outputs.size(),
+         " outputs");
+  }
+  std::vector<internal::Root> roots;
+  roots.reserve(outputs.size());
+  for (size_t i = 0; i < outputs.size(); ++i) {
+    roots.push_back(
+        make_root(op, outputs[i], gradients.empty() ? Tensor() : gradients[i]));
+  }
+  return roots;
+}
+
 }  // namespace
 
 void Tensor::backward() const { backward({}); }
@@ -56,21 +73,12 @@ void Tensor::backward(const BackwardOptions& options) const {
 std::vector<Tensor> grad(const std::vector<Tensor>& outputs,
                          const std::vector<Tensor>& inputs,
                          const GradOptions& options) {
-  const std::vector<Tensor>& gradients = options.grad_outputs;
   if (outputs.empty() || inputs.empty()) {
     fail("grad: needs outputs and inputs, but got ", outputs.size(), " and ",
          inputs.size());
   }
-  if (!gradients.empty() && gradients.size() != outputs.size()) {
-    fail("grad: got ", gradients.size(), " grad_outputs for ", outputs.size(),
-         " outputs");
-  }
-  std::vector<internal::Root> roots;
-  roots.reserve(outputs.size());
-  for (size_t i = 0; i < outputs.size(); ++i) {
-    roots.push_back(make_root("grad", outputs[i],
-                              gradients.empty() ? Tensor() : gradients[i]));
-  }
+  std::vector<internal::Root> roots =
+      make_roots("grad", outputs, options.grad_outputs);
   std::vector<internal::Edge> edges;
   edges.reserve(inputs.size());
   for (const Tensor& input : inputs) {
@@ -80,6 +88,37 @@ std::vector<Tensor> grad(const std::vector<Tensor>& outputs,
   internal::run_backward(roots, &targets,
                          {options.retain_graph, options.create_graph});
   return targets.gradients();
+}
+
+void autograd::backward(const std::vector<Tensor>& tensors,
+                        const BackwardOptions& options) {
+  if (tensors.empty()) {
+    fail("backward: needs at least one tensor");
+  }
+  if (options.inputs.empty()) {
+    std::vector<internal::Root> roots =
+        make_roots("backward", tensors, options.grad_tensors);
+    return internal::run_backward(roots, nullptr,
+                                  {options.retain_graph, options.create_graph});
+  }
+  Tensors wanted;
+  for (const Tensor& input : options.inputs) {
+    input
+        .retain_grad();  // The pass itself then fills that of any other tensor.
+    const auto is_it = [&](const Tensor& x) { return x.is_same(input); };
+    if (std::ranges::none_of(wanted, is_it)) {
+      wanted.push_back(input);
+    }
+  }
+  Tensors gradients =
+      grad(tensors, wanted,
+           {options.grad_tensors, options.retain_graph, options.create_graph});
+  const GradModeGuard mode(options.create_graph);
+  for (size_t i = 0; i < wanted.size(); ++i) {
+    if (gradients[i].defined() && wanted[i].is_leaf()) {
+      accumulate_grad(internal::impl(wanted[i]), std::move(gradients[i]));
+    }
+  }
 }
 
 }  // namespace tandem

@@ -21,4 +21,19 @@ std::vector<Tensor> grad(const std::vector<Tensor>& outputs,
                          const std::vector<Tensor>& inputs,
                          const GradOptions& options = {});
 
+namespace autograd {
+
+struct BackwardOptions {
+  std::vector<Tensor> grad_tensors;  // As GradOptions::grad_outputs.
+  bool retain_graph = false;
+  bool create_graph = false;
+  // If any are given, only their grad() changes.
+  std::vector<Tensor> inputs;
+};
+
+// One backward pass from several tensors, as from their sum.
+void backward(const std::vector<Tensor>& tensors,
+              const BackwardOptions& options = {});
+
+}  // namespace autograd
 }  // namespace tandem

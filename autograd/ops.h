@@ -61,6 +61,12 @@ Tensor cdist(const Tensor& a, const Tensor& b, CdistOptions options = {});
 Tensor cat(const std::vector<Tensor>& tensors, int64_t dim = 0);
 Tensor stack(const std::vector<Tensor>& tensors, int64_t dim = 0);
 
+// A view with any strides, counted from the start of the tensor's memory. Its
+// elements may coincide only through a stride of 0, and if `input` requires
+// grad, not at all: then `input` must also be all of that memory.
+Tensor as_strided(const Tensor& input, const Shape& size, const Shape& stride,
+                  std::optional<int64_t> storage_offset = {});
+
 namespace internal {
 Tensor power_of(Scalar base, const Tensor& exponent);
 }  // namespace internal

@@ -34,6 +34,7 @@ void internal::replace_data(const Tensor& leaf, const Tensor& data) {
   TensorImpl& self = impl(leaf);
   self.array = array_of(data);
   self.accumulator.reset();
+  ++self.generation;
   unlink_view(self);
 }
 

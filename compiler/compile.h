@@ -53,11 +53,12 @@ class CompiledBase {
 
   template <class F, class... Args>
   decltype(auto) call(F& function, Args&&... args) const;
+  // `arguments` has a null for each one that is no tensor.
+  void run(std::span<const Tensor* const> arguments,
+           const std::function<void()>& body) const;
 
  private:
   compiler::CompiledFunction& compiled() const;
-  void run(std::span<const Tensor* const> arguments,
-           const std::function<void()>& body) const;
 
   std::shared_ptr<compiler::CompiledFunction> compiled_;
 };

@@ -178,6 +178,7 @@ tandem_library(
         "//compiler:__pkg__",
         "//cuda:__pkg__",
         "//nn:__subpackages__",
+        "//python:__pkg__",
         "//tests:__pkg__",
         "//tests/contract:__pkg__",
         "//tests/cpu:__pkg__",

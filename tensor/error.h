@@ -17,6 +17,12 @@ class OutOfMemoryError : public Error {
   using Error::Error;
 };
 
+// An index or a dimension that was given as a number is out of range.
+class IndexError : public Error {
+ public:
+  using Error::Error;
+};
+
 // A file or folder is missing, cannot be read or written, or is damaged.
 class FileError : public Error {
  public:

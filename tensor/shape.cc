@@ -46,8 +46,8 @@ void check_shape(const char* op, const Shape& shape) {
 size_t wrap_dim(const char* op, int64_t dim, const Shape& shape) {
   const auto rank = std::max<int64_t>(std::ssize(shape), 1);
   if (dim < -rank || dim >= rank) {
-    fail(op, ": dimension ", dim, " is out of range for shape ", shape,
-         "; expected ", -rank, " to ", rank - 1);
+    fail_as<IndexError>(op, ": dimension ", dim, " is out of range for shape ",
+                        shape, "; expected ", -rank, " to ", rank - 1);
   }
   return dim < 0 ? dim + rank : dim;
 }

@@ -15,6 +15,7 @@ namespace internal {
 
 Tensor base_of(const Tensor& tensor) {
   const TensorImpl& self = impl(tensor);
+  root_of(tensor);  // It cuts loose a view whose base has other elements now.
   return self.base.defined() && !self.is_mirror ? self.base : tensor;
 }
 
@@ -159,7 +160,53 @@ Tensor lasting(const Tensor& target) {
   return target;
 }
 
+// Whether the tensor could be given other memory without anyone noticing.
+bool has_private_memory(const Tensor& tensor) {
+  const TensorImpl& self = impl(tensor);
+  const std::shared_ptr<Storage>& storage = self.array.storage();
+  const bool owns_base = self.base.defined() && !self.is_mirror &&
+                         TensorAccess::pointer(self.base).use_count() == 1;
+  // A recording that fails must leave an older tensor its value.
+  const bool is_new = current_recorder() == nullptr ||
+                      (storage->pending() && storage->version == 0);
+  return is_new && storage.use_count() == (owns_base ? 2 : 1) &&
+         (owns_base || !self.base.defined()) && self.array.covers_storage() &&
+         !has_live_ties(*storage) && !storage->is_shared();
+}
+
 }  // namespace
+
+Tensor update_with(const char* name, const Tensor& target,
+                   absl::FunctionRef<Tensor(const Tensor&)> op,
+                   bool reads_tracked) {
+  const bool is_tracked = is_tracked_write(name, target, 0);
+  const bool is_private = has_private_memory(target);
+  // The op may save its operand, which the write must then leave alone.
+  const bool may_save = is_tracked || (reads_tracked && is_grad_enabled());
+  const Tensor result = op(may_save && !is_private ? target.clone() : target);
+  if (result.is_same(target)) {
+    return target;
+  }
+  const Array& array = array_of(result);
+  if (array.shape() != target.shape() ||
+      traits(array.dtype()).category > traits(target.dtype()).category) {
+    fail(name, ": cannot write a ", array.dtype(), " ", array.shape(),
+         " result to a tensor of ", target.dtype(), " ", target.shape());
+  }
+  if (!is_private) {
+    return assign(name, target, result);
+  }
+  check_writable(name, array_of(target), Op::kCopy, std::array{Operand(array)});
+  // Taking over the result's memory saves both copies.
+  const Tensor same_type = result.to(target.dtype());
+  TensorImpl& self = impl(target);
+  self.array = array_of(same_type);
+  unlink_view(self);
+  if (is_grad_enabled()) {
+    set_history(self, gradient_edge(same_type));
+  }
+  return target;
+}
 
 Tensor update(const char* name, Op op, const Tensor& target,
               const TensorOrScalar& operand) {

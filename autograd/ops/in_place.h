@@ -1,6 +1,7 @@
 // What the ops that write to existing tensors share.
 #pragma once
 
+#include "absl/functional/function_ref.h"
 #include "autograd/tensor.h"
 #include "tensor/ir/op.h"
 
@@ -17,6 +18,12 @@ bool is_tracked_write(const char* name, const Tensor& target,
 // target = op(target, operand), in place. Returns `target`.
 Tensor update(const char* name, Op op, const Tensor& target,
               const TensorOrScalar& operand);
+
+// The in-place form of any op: gives `target` the value of `op(target)`, which
+// has its shape. `reads_tracked` says that another operand requires grad.
+Tensor update_with(const char* name, const Tensor& target,
+                   absl::FunctionRef<Tensor(const Tensor&)> op,
+                   bool reads_tracked = false);
 
 // Writes `values` where `mask` is set. Both broadcast to the target's shape,
 // and are on its device. The values have its type.

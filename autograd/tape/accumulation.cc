@@ -46,7 +46,7 @@ bool is_unshared(const Tensor& tensor) {
   const std::shared_ptr<Storage>& storage = array_of(tensor).storage();
   return TensorAccess::pointer(tensor).use_count() == 1 &&
          storage.use_count() == 1 && !has_live_ties(*storage) &&
-         (storage->buffer == nullptr || !storage->buffer->shared);
+         !storage->is_shared();
 }
 
 const Tensor& arrived_grad(TensorImpl& self) {

@@ -47,7 +47,7 @@ Node::Node(NodeName name, Edges inputs)
 int Node::save(const Tensor& tensor, Edge history) {
   Saved& saved = saved_.emplace_back();
   if (tensor.defined()) {
-    saved = {array_of(tensor), array_of(tensor).storage()->version,
+    saved = {array_of(tensor), array_of(tensor).storage()->checked_version(),
              std::move(history)};
   }
   return static_cast<int>(saved_.size()) - 1;
@@ -80,13 +80,13 @@ Tensor Node::unpack(size_t slot) {
     saved.recomputation->run();
   }
   const Storage& storage = *saved.array.storage();
-  if (storage.version != saved.version) {
+  if (storage.checked_version() != saved.version) {
     fail("backward through ", name, ": the ", storage.dtype, " ",
          saved.array.shape(),
          " tensor that it saved has since been modified by an in-place op, "
          "last by ",
-         storage.last_writer, " (version ", storage.version, ", expected ",
-         saved.version,
+         storage.last_writer, " (version ", storage.checked_version(),
+         ", expected ", saved.version,
          "). Run the backward pass before the change, or change a clone()");
   }
   Tensor tensor = wrap(saved.array);

@@ -38,6 +38,7 @@ using Edges = absl::InlinedVector<Edge, 3, Recycling<Edge>>;
 struct Hook {
   std::function<Tensor(const Tensor&)> function;
   bool removed = false;
+  void* python_object = nullptr;  // What `function` holds, for Python's GC.
 };
 
 using Hooks = std::vector<std::shared_ptr<Hook>>;

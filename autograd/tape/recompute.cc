@@ -45,7 +45,7 @@ void forget(const std::vector<Node*>& nodes, RecomputeTracer& tracer) {
       // One that has been modified stays, for `unpack` to report.
       if (saved.array.defined() && saved.recomputation == nullptr &&
           tracer.made(saved.array.storage()) &&
-          saved.version == saved.array.storage()->version) {
+          saved.version == saved.array.storage()->checked_version()) {
         holders[saved.array.storage().get()].push_back(&saved);
       }
     }

@@ -42,6 +42,12 @@ struct TensorImpl {
   std::weak_ptr<TensorImpl> aliased;
   const char* alias_kind = nullptr;
 
+  // replace_data() counts up, which cuts loose the views that were made before.
+  int32_t generation = 0;
+
+  bool is_data = false;  // It is Python's `.data` of a tensor, or a view of it.
+  void* python_object = nullptr;  // The one that stands for it, while one does.
+
   bool picked = false;  // It is x[indices]: a copy that looks like a view.
   bool is_parameter =
       false;  // A module has listed it as one, or it was frozen.
@@ -84,7 +90,7 @@ inline Tensor wrap(Array array) {
   return tensor;
 }
 
-// Hands the tensor's memory to other code for good, laid out as its strides()
+// Hands the tensor's memory to other code, laid out as its strides()
 // say, and returns the first element. `reason`, a literal, names the graph
 // break.
 void* share_memory(const Tensor& tensor, const char* reason);

@@ -36,7 +36,12 @@ void check_alias_is_current(const TensorImpl& self) {
 const Tensor& root_of(const Tensor& tensor) {
   const Tensor* root = &tensor;
   while (fields_of(*root).base.defined()) {
-    root = &fields_of(*root).base;
+    TensorImpl& view = *TensorAccess::pointer(*root);
+    if (view.generation != fields_of(view.base).generation) [[unlikely]] {
+      unlink_view(view);
+      break;
+    }
+    root = &view.base;
   }
   return *root;
 }

@@ -126,7 +126,7 @@ class FusedNode::Crossing {
           recomputations_.add(saved.recomputation, arguments);
         }
         const Array& array = saved.array;
-        array.defined() && array.storage()->version != saved.version
+        array.defined() && array.storage()->checked_version() != saved.version
             ? key.push_back(-2)
             : arguments.add(array);
       }

@@ -195,7 +195,7 @@ void Plan::run_task(size_t index, Buffers& buffers,
 void Plan::provide(const Task::Output& output, Buffers& buffers) const {
   std::shared_ptr<Buffer>& buffer = buffers[output.ref.value];
   if (output.reuses != kNone && buffers[output.reuses].use_count() == 1 &&
-      !buffers[output.reuses]->shared) {
+      !buffers[output.reuses]->is_shared()) {
     buffer = buffers[output.reuses];
     return;
   }

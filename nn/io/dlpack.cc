@@ -28,7 +28,9 @@ DLDataType dl_type(DType dtype) {
 template <class Managed>
 struct Export {
   static void destroy(Managed* self) {
-    delete static_cast<Export*>(self->manager_ctx);
+    const auto* exported = static_cast<Export*>(self->manager_ctx);
+    stop_sharing(exported->array);
+    delete exported;
   }
 
   Array array;
@@ -94,20 +96,9 @@ Layout layout_of(const DLTensor& given) {
       layout.strides[d] = given.strides[d];
     }
   }
-  // To rule out overlap, each stride must cover the extent of the smaller ones.
-  constexpr int64_t kMaxReach = int64_t{1} << 56;
-  const Shape order = memory_order(layout);
-  int64_t reach = 1;
-  for (size_t i = order.size(); i-- > 0;) {
-    const int64_t size = shape[order[i]];
-    const int64_t stride = layout.strides[order[i]];
-    if (size > 1 && stride != 0) {
-      if (stride < reach || stride > kMaxReach / size) {
-        fail("from_dlpack: the strides ", layout.strides, " of shape ", shape,
-             " are negative, overlap or overflow; export a contiguous copy");
-      }
-      reach += (size - 1) * stride;
-    }
+  if (!is_valid_view(layout)) {
+    fail("from_dlpack: the strides ", layout.strides, " of shape ", shape,
+         " are negative, overlap or overflow; export a contiguous copy");
   }
   return layout;
 }

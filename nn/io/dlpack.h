@@ -3,10 +3,10 @@
 // DLPack's own header for its structs.
 //
 // Both sides see each other's writes, though the other side's are not seen by
-// autograd's version checks. While a compiled call runs, the other side must
-// leave the memory alone, and each of the call's own writes to it is a graph
-// break. On a GPU the other side must have finished its work before a tensor is
-// imported or used again. An export waits for Tandem's.
+// autograd's version checks. A compiled call copies what it reads there, and
+// each of its own writes to it is a graph break, until the last export's
+// deleter has run. On a GPU the other side must have finished its work before a
+// tensor is imported or used again. An export waits for Tandem's.
 #pragma once
 
 #include "autograd/tensor.h"

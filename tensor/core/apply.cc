@@ -1,5 +1,7 @@
 #include "tensor/core/apply.h"
 
+#include <algorithm>
+
 #include "tensor/anomaly.h"
 #include "tensor/core/out_of_memory.h"
 #include "tensor/core/shared_memory.h"
@@ -12,18 +14,21 @@
 namespace tandem::internal {
 namespace {
 
+bool touches_shared_memory(const OpCall& call) {
+  return call.output().storage()->is_shared() ||
+         std::ranges::any_of(call.inputs, [](const Operand& input) {
+           return input.array != nullptr && input.array->storage()->is_shared();
+         });
+}
+
 void execute_or_record(const OpCall& call) {
   Recorder* recorder = current_recorder();
   if (detecting_anomalies()) {
     execute_detecting(call, execute);
   } else if (recorder == nullptr) {
     execute(call);
-  } else if (call.output().storage()->is_shared()) {
-    // Other storages may lie in the same memory, which a trace cannot know. So
-    // this write happens at once, after the reads that came before.
-    recorder->interrupt(
-        "a write to shared memory, as from DLPack or from_blob()");
-    execute(call);
+  } else if (touches_shared_memory(call)) {
+    record_with_shared_memory(call, *recorder);
   } else {
     recorder->record(call);
   }

@@ -10,6 +10,7 @@
 #include "tensor/runtime/fork.h"
 #include "tensor/runtime/recorder.h"
 #include "tensor/runtime/recycled.h"
+#include "tensor/runtime/thread_state.h"
 
 namespace tandem::internal {
 
@@ -40,6 +41,12 @@ struct Mirrors {
 void delete_mirrors(Mirrors* mirrors) { delete mirrors; }
 
 namespace {
+
+void count_write(Storage& storage, const char* writer) {
+  ++storage.version;
+  storage.unchecked_writes += this_thread.writes_unchecked ? 1 : 0;
+  storage.last_writer = writer;
+}
 
 std::mutex ties_mutex;  // Threads may flatten one weight at the same time.
 
@@ -157,8 +164,7 @@ void repeat_write(const Array& written, Array from, Array to) {
     to = to.slice(d, start, length);
   }
   initialize(to, from);
-  ++to.storage()->version;
-  to.storage()->last_writer = from.storage()->last_writer;
+  count_write(*to.storage(), from.storage()->last_writer);
   spread(to, from.storage().get());
 }
 
@@ -229,8 +235,7 @@ bool has_live_ties(const Storage& storage) {
 }
 
 void finish_write(const Array& written, const char* writer) {
-  ++written.storage()->version;
-  written.storage()->last_writer = writer;
+  count_write(*written.storage(), writer);
   update_mirrors(written);
 }
 

@@ -56,7 +56,10 @@ struct Storage {
   bool failed() const { return !pending() && failure != nullptr; }
 
   // Whether other code may write its memory, as through DLPack.
-  bool is_shared() const { return buffer != nullptr && buffer->shared; }
+  bool is_shared() const { return buffer != nullptr && buffer->is_shared(); }
+
+  // What a tensor that is saved for a backward pass must find unchanged.
+  int64_t checked_version() const { return version - unchecked_writes; }
 
   // Throws unless this thread may use it. Overwriting all of a failed storage
   // is allowed, and makes it good again.
@@ -76,6 +79,7 @@ struct Storage {
 
   // In-place writes so far, and the op that made the last.
   int64_t version = 0;
+  int64_t unchecked_writes = 0;  // Those of them made through Python's `.data`.
   const char* last_writer = nullptr;
 
   // Of its integers as they were made; see bounds.h. The lowest may be a label

@@ -83,6 +83,24 @@ bool repeats_elements(const Layout& layout) {
   return false;
 }
 
+bool is_valid_view(const Layout& layout) {
+  // Each stride must cover the extent of the smaller ones.
+  constexpr int64_t kMaxReach = int64_t{1} << 56;
+  const Shape order = memory_order(layout);
+  int64_t reach = 1;
+  for (size_t i = order.size(); i-- > 0;) {
+    const int64_t size = layout.shape[order[i]];
+    const int64_t stride = layout.strides[order[i]];
+    if (size > 1 && stride != 0) {
+      if (stride < reach || stride > kMaxReach / size) {
+        return false;
+      }
+      reach += (size - 1) * stride;
+    }
+  }
+  return true;
+}
+
 int64_t distinct(const Layout& layout) {
   int64_t count = 1;
   const int64_t* stride = layout.strides.begin();

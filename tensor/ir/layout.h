@@ -34,6 +34,10 @@ bool equivalent(const Layout& a, const Layout& b);
 
 bool repeats_elements(const Layout& layout);
 
+// Whether the strides can be a view's: none is negative, nothing overflows, and
+// elements coincide only through a stride of 0.
+bool is_valid_view(const Layout& layout);
+
 // How many different elements it reaches. A view never overlaps itself except
 // through a stride of 0.
 int64_t distinct(const Layout& layout);

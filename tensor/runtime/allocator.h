@@ -8,6 +8,7 @@
 #pragma once
 
 #include <array>
+#include <atomic>
 #include <cstdint>
 #include <functional>
 #include <list>
@@ -29,7 +30,7 @@ class Buffer {
   Buffer(Allocator& allocator, int64_t bytes);
   // Another library's memory, which lasts as long as `owner`.
   Buffer(void* data, int64_t bytes, std::shared_ptr<void> owner)
-      : shared(true), bytes_(bytes), data_(data), owner_(std::move(owner)) {}
+      : sharers(1), bytes_(bytes), data_(data), owner_(std::move(owner)) {}
   Buffer(const Buffer&) = delete;
   Buffer& operator=(const Buffer&) = delete;
   ~Buffer();
@@ -41,8 +42,10 @@ class Buffer {
   int64_t bytes() const { return bytes_; }
   bool is_pinned() const;
 
-  // Another library sees it too, so it holds one storage's elements for good.
-  bool shared = false;
+  // While other code sees it too, it holds one storage's elements and no
+  // others.
+  bool is_shared() const { return sharers.load(std::memory_order_relaxed) > 0; }
+  std::atomic<int> sharers = 0;
 
  private:
   Allocator* allocator_ = nullptr;

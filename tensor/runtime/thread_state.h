@@ -19,6 +19,7 @@ class Timeline;
 struct ThreadState {
   bool grad_enabled = true;                     // GradModeGuard
   bool detecting_anomalies = false;             // DetectAnomalyGuard
+  bool writes_unchecked = false;                // DataWriteScope
   DType autocast = DType::kFloat32;             // AutocastGuard
   const char* differentiated_op = nullptr;      // BackwardOf
   Recorder* recorder = nullptr;                 // RecorderScope
@@ -54,6 +55,8 @@ class ThreadScope {
 
 using RecorderScope = ThreadScope<&ThreadState::recorder>;
 using WatcherScope = ThreadScope<&ThreadState::watcher>;
+// Writes in this scope do not count against tensors saved for a backward pass.
+using DataWriteScope = ThreadScope<&ThreadState::writes_unchecked>;
 // Names the op that the engine is differentiating, for anomaly detection.
 using BackwardOf = ThreadScope<&ThreadState::differentiated_op>;
 

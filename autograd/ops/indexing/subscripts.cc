@@ -17,7 +17,8 @@ int64_t dimensions_taken(const TensorIndex& index) {
     const DType dtype = array_of(*tensor, "index").dtype();
     const bool is_mask = dtype == DType::kBool || dtype == DType::kUInt8;
     if (dtype != DType::kInt64 && dtype != DType::kInt32 && !is_mask) {
-      fail("index: a tensor must be int64, int32 or bool, not ", dtype);
+      fail_as<IndexError>("index: a tensor must be int64, int32 or bool, not ",
+                          dtype);
     }
     return is_mask ? tensor->dim() : 1;
   }
@@ -47,10 +48,12 @@ int64_t dimensions_left(const Shape& shape,
     ellipses += std::holds_alternative<Ellipsis>(index) ? 1 : 0;
   }
   if (ellipses > 1) {
-    fail("index: there may be one ellipsis, but there are ", ellipses);
+    fail_as<IndexError>("index: there may be one ellipsis, but there are ",
+                        ellipses);
   }
   if (taken > std::ssize(shape)) {
-    fail("index: ", taken, " indices are too many for shape ", shape);
+    fail_as<IndexError>("index: ", taken, " indices are too many for shape ",
+                        shape);
   }
   return std::ssize(shape) - taken;
 }
@@ -87,7 +90,8 @@ Tensor pick_elements(const Tensor& x, const Dims& dims,
 
 Tensor Subscript::checked(int64_t size, Device device) const {
   if (size == 0 && index.numel() > 0) {
-    fail("index: ", index.shape(), " picks from an empty dimension");
+    fail_as<IndexError>("index: ", index.shape(),
+                        " picks from an empty dimension");
   }
   const Tensor given = index.to(DType::kInt64);
   check_range(array_of(given), {"index:", -size, size - 1});
@@ -147,8 +151,9 @@ Selection::Selection(const char* op, const Tensor& x,
       const auto* sizes = from.begin() + dim;
       if (added.is_mask() &&
           tensor->shape() != Shape(sizes, sizes + added.dims())) {
-        fail("index: a mask of shape ", tensor->shape(),
-             " does not fit from dimension ", dim, " of shape ", from);
+        fail_as<IndexError>("index: a mask of shape ", tensor->shape(),
+                            " does not fit from dimension ", dim, " of shape ",
+                            from);
       }
       keep(added.dims());
     } else if (std::holds_alternative<NewAxis>(index)) {

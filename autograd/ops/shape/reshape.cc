@@ -47,9 +47,11 @@ enum class Sharing {
 
 Tensor mirror_of(const Tensor& input) {
   Tensor mirror = wrap(make_mirror(array_of(input)));
+  internal::TensorImpl& self = internal::impl(mirror);
+  self.is_data = internal::impl(input).is_data;
   if (is_grad_enabled()) {
-    internal::TensorImpl& self = internal::impl(mirror);
     self.base = input;
+    self.generation = internal::impl(input).generation;
     self.is_mirror = true;
     self.rewrites =
         -1;  // So refreshed() gives it a history when one is needed.
@@ -158,8 +160,9 @@ Tensor Tensor::unsqueeze(int64_t dim) const {
   Shape shape = array_of(*this, "unsqueeze").shape();
   const int64_t rank = std::ssize(shape);
   if (dim < -rank - 1 || dim > rank) {
-    fail("unsqueeze: dimension ", dim, " is out of range for shape ", shape,
-         "; expected ", -rank - 1, " to ", rank);
+    internal::fail_as<IndexError>("unsqueeze: dimension ", dim,
+                                  " is out of range for shape ", shape,
+                                  "; expected ", -rank - 1, " to ", rank);
   }
   shape.insert(shape.begin() + (dim < 0 ? dim + rank + 1 : dim), 1);
   return reshaped(*this, shape, Sharing::kAlways);

@@ -6,6 +6,7 @@
 #include "autograd/ops/common.h"
 #include "autograd/ops/in_place.h"
 #include "autograd/tape/subarray.h"
+#include "tensor/core/mirror.h"
 #include "tensor/core/shown_layout.h"
 
 namespace tandem {
@@ -37,9 +38,11 @@ Tensor part_view(const char* name, const Tensor& input, auto within) {
 
 Tensor internal::link_view(const Tensor& input, Array array) {
   Tensor view = wrap(std::move(array));
+  TensorImpl& self = impl(view);
+  self.is_data = impl(input).is_data;
   if (is_grad_enabled()) {
-    TensorImpl& self = impl(view);
     self.base = base_of(input);
+    self.generation = impl(self.base).generation;
     self.rewrites = impl(root_of(input)).rewrites;
   } else {
     mark_alias(view, input, "a view made under a NoGradGuard");
@@ -58,8 +61,9 @@ Tensor shown_contiguous(Tensor x) {
 Range Range::of(const Shape& shape, int64_t dim, int64_t index) {
   const size_t d = existing_dim("select", dim, shape);
   if (index < -shape[d] || index >= shape[d]) {
-    fail("select: index ", index, " is out of range for dimension ", dim,
-         " of shape ", shape);
+    fail_as<IndexError>("select: index ", index,
+                        " is out of range for dimension ", dim, " of shape ",
+                        shape);
   }
   return {d, index < 0 ? index + shape[d] : index, 1, 1};
 }
@@ -108,7 +112,7 @@ Tensor internal::windows_view(const Tensor& input, size_t dim, int64_t count,
 
 size_t internal::existing_dim(const char* op, int64_t dim, const Shape& shape) {
   if (shape.empty()) {
-    fail(op, ": a 0-d tensor has no dimension ", dim);
+    fail_as<IndexError>(op, ": a 0-d tensor has no dimension ", dim);
   }
   return wrap_dim(op, dim, shape);
 }
@@ -202,6 +206,37 @@ Tensor Tensor::diagonal(const DiagonalOptions& options) const {
     return part;
   };
   return part_view("diagonal", *this, within);
+}
+
+Tensor as_strided(const Tensor& input, const Shape& size, const Shape& stride,
+                  std::optional<int64_t> storage_offset) {
+  lay_out_as_shown(array_of(input, "as_strided"));
+  check_shape("as_strided", size);
+  const Array& array = array_of(input);
+  const int64_t room = array.storage()->size;
+  const int64_t offset = storage_offset.value_or(array.offset());
+  const bool is_empty = numel(size) == 0;
+  Layout layout = row_major(size);
+  for (size_t d = 0; !is_empty && d < std::min(size.size(), stride.size());
+       ++d) {
+    layout.strides[d] = size[d] > 1 ? stride[d] : layout.strides[d];
+  }
+  if (size.size() != stride.size() || !is_valid_view(layout) || offset < 0 ||
+      (!is_empty && extent(layout) > room - offset)) {
+    fail("as_strided: size ", size, " with stride ", stride, " from ", offset,
+         " overlaps itself, or does not lie within ", room, " elements");
+  }
+  internal::Edge edge = track(input);
+  if (edge && (array.numel() != room || !array.covers_storage() ||
+               repeats_elements(layout))) {
+    fail(
+        "as_strided: a gradient is supported only for a tensor that is all of "
+        "its memory, and without a stride of 0");
+  }
+  const internal::Subarray part{array.layout(), layout, is_empty ? 0 : offset};
+  return part.as_view(
+      "as_strided", std::move(edge),
+      internal::link_view(input, Array(array.storage(), layout, part.offset)));
 }
 
 Tensor Tensor::narrow(int64_t dim, int64_t start, int64_t length) const {
