@@ -1,5 +1,5 @@
-// Making tensors. They are float32 and on the CPU unless a comment or the
-// options say otherwise.
+// Making tensors. They are of the default type, float32 at first, and on the
+// CPU, unless a comment or the options say otherwise.
 #pragma once
 
 #include <concepts>
@@ -22,14 +22,14 @@ concept Number = std::is_arithmetic_v<T>;
 template <class T>
 Tensor tensor(const std::vector<T>& values, const Shape& shape,
               TensorOptions options = {});
-// A list in braces is float32, whole numbers too. So a list of integers that
-// float32 would round is an error, unless the options name a type.
+// A list in braces is of the default type, whole numbers too. So a list of
+// integers that it would round is an error, unless the options name a type.
 Tensor tensor(std::initializer_list<Scalar> values, const Shape& shape,
               TensorOptions options = {});
 template <std::same_as<double> T>
 Tensor tensor(std::initializer_list<T> values, const Shape& shape,
               TensorOptions options = {}) {
-  options.dtype = options.dtype.value_or(DType::kFloat32);
+  options.dtype = options.dtype.value_or(get_default_dtype());
   return tensor(std::vector(values), shape, options);
 }
 // 1-d.
@@ -44,7 +44,7 @@ template <std::same_as<double> T>
 Tensor tensor(std::initializer_list<T> values) {
   return tensor(values, Shape{static_cast<int64_t>(values.size())});
 }
-// 0-d: float32, int64 or bool, as `value` is.
+// 0-d: of the default type, int64 or bool, as `value` is.
 template <internal::Number T>
 Tensor tensor(T value, TensorOptions options = {});
 
@@ -58,11 +58,11 @@ Tensor from_blob(T* data, const Shape& shape,
 
 Tensor zeros(const Shape& shape, TensorOptions options = {});
 Tensor ones(const Shape& shape, TensorOptions options = {});
-// float32, int64 or bool, as `value` is.
+// Of the default type, int64 or bool, as `value` is.
 Tensor full(const Shape& shape, Scalar value, TensorOptions options = {});
 Tensor arange(int64_t end, TensorOptions options = {});  // int64.
-// float32 if any of the numbers is real, and else int64. For an integer type,
-// a real start and step are truncated once they have given the length.
+// Of the default type if any number is real, and else int64. For an integer
+// type, a real start and step are truncated once they have given the length.
 template <internal::Number A, internal::Number B, internal::Number C>
 Tensor arange(A start, B end, C step, TensorOptions options = {});
 template <internal::Number A, internal::Number B>

@@ -126,6 +126,7 @@ GradientRule gradient_rule(Op op) {
     case kSigmoid: return rule({kY, [](T t) { return t.g * (1 - t.y) * t.y; }});
     case kCube:    return rule({kA, [](T t) { return t.g * (t.a * t.a * 3); }});
     case kErf:     return rule({kA, [](T t) { return t.g * (-(t.a * t.a)).exp() * kErfSlope; }});
+    case kErfc:    return rule({kA, [](T t) { return t.g * (-(t.a * t.a)).exp() * -kErfSlope; }});
     case kAdd:     return rule({0, same}, {0, same});
     case kSub:     return rule({0, same}, {0, negated});
     case kMul:     return rule({kB, [](T t) { return t.g * t.b; }},
@@ -183,7 +184,7 @@ GradientRule gradient_rule(Op op) {
       return jointly({0, resample_gradient});
 
     case kEq: case kNe: case kLt: case kLe: case kFloorDivide: case kArgsort:
-    case kIota: case kUniform: case kNormal: case kRandomInt:
+    case kBitwiseAnd: case kIota: case kUniform: case kNormal: case kRandomInt:
     case kPutRows:  // It writes in place, and put_rows.cc has its node.
     case kMatmulSum: case kPackMatrix: case kPackedMatmul:  // Passes make them.
     case kCheckRange:

@@ -1,6 +1,7 @@
 // Element types.
 #pragma once
 
+#include <atomic>
 #include <cfloat>
 #include <cstddef>
 #include <cstdint>
@@ -15,6 +16,8 @@ namespace tandem {
 enum class DType {
   kBool,
   kUInt8,
+  kInt8,
+  kInt16,
   kInt32,
   kInt64,
   kFloat16,
@@ -25,7 +28,14 @@ enum class DType {
 
 std::ostream& operator<<(std::ostream& out, DType dtype);
 
+// The type of a factory's reals, and of a real result of integers, as in
+// `arange(3) / 2`. It starts as float32, and is one for the whole process.
+void set_default_dtype(DType dtype);  // Throws unless it is floating-point.
+inline DType get_default_dtype();
+
 namespace internal {
+
+extern constinit std::atomic<DType> default_dtype;
 
 // An op's result is of the highest category among its operands.
 enum class Category : uint8_t { kBool, kInteger, kFloating };
@@ -43,6 +53,8 @@ struct DTypeTraits {
 inline constexpr DTypeTraits kDTypes[] = {
     {"bool",     1, Category::kBool,      1, 0,           1},
     {"uint8",    1, Category::kInteger,   8, 0,           UINT8_MAX},
+    {"int8",     1, Category::kInteger,   7, INT8_MIN,    INT8_MAX},
+    {"int16",    2, Category::kInteger,  15, INT16_MIN,   INT16_MAX},
     {"int32",    4, Category::kInteger,  31, INT32_MIN,   INT32_MAX},
     {"int64",    8, Category::kInteger,  63, -0x1p63,     0x1p63},
     {"float16",  2, Category::kFloating, 11, -65504,      65504},
@@ -104,6 +116,10 @@ constexpr DType dtype_of() {
     return DType::kBool;
   } else if constexpr (std::is_same_v<T, uint8_t>) {
     return DType::kUInt8;
+  } else if constexpr (std::is_same_v<T, int8_t>) {
+    return DType::kInt8;
+  } else if constexpr (std::is_same_v<T, int16_t>) {
+    return DType::kInt16;
   } else if constexpr (kSigned && sizeof(T) == 4) {
     return DType::kInt32;
   } else if constexpr (kSigned && sizeof(T) == 8) {
@@ -112,8 +128,8 @@ constexpr DType dtype_of() {
     return DType::kFloat32;
   } else {
     static_assert(std::is_same_v<T, double>,
-                  "tensors hold bool, uint8_t, int32_t, int64_t, float or "
-                  "double");
+                  "tensors hold bool, uint8_t, int8_t, int16_t, int32_t, "
+                  "int64_t, float or double");
     return DType::kFloat64;
   }
 }
@@ -126,6 +142,10 @@ decltype(auto) visit_dtype(DType dtype, F f) {
       return f(bool{});
     case DType::kUInt8:
       return f(uint8_t{});
+    case DType::kInt8:
+      return f(int8_t{});
+    case DType::kInt16:
+      return f(int16_t{});
     case DType::kInt32:
       return f(int32_t{});
     case DType::kInt64:
@@ -157,4 +177,9 @@ constexpr To convert(From value) {
 }
 
 }  // namespace internal
+
+inline DType get_default_dtype() {
+  return internal::default_dtype.load(std::memory_order_relaxed);
+}
+
 }  // namespace tandem

@@ -13,15 +13,17 @@ using enum DType;
 TEST(DTypes, PromoteAsPyTorchsDo) {
   // torch.promote_types of each pair, with the first row as the heading.
   // clang-format off
-  constexpr DType kTable[8][8] = {
-      {kBool,     kUInt8,    kInt32,    kInt64,    kFloat16, kBFloat16, kFloat32, kFloat64},
-      {kUInt8,    kUInt8,    kInt32,    kInt64,    kFloat16, kBFloat16, kFloat32, kFloat64},
-      {kInt32,    kInt32,    kInt32,    kInt64,    kFloat16, kBFloat16, kFloat32, kFloat64},
-      {kInt64,    kInt64,    kInt64,    kInt64,    kFloat16, kBFloat16, kFloat32, kFloat64},
-      {kFloat16,  kFloat16,  kFloat16,  kFloat16,  kFloat16, kFloat32,  kFloat32, kFloat64},
-      {kBFloat16, kBFloat16, kBFloat16, kBFloat16, kFloat32, kBFloat16, kFloat32, kFloat64},
-      {kFloat32,  kFloat32,  kFloat32,  kFloat32,  kFloat32, kFloat32,  kFloat32, kFloat64},
-      {kFloat64,  kFloat64,  kFloat64,  kFloat64,  kFloat64, kFloat64,  kFloat64, kFloat64},
+  constexpr DType kTable[10][10] = {
+      {kBool,     kUInt8,    kInt8,     kInt16,    kInt32,    kInt64,    kFloat16,  kBFloat16, kFloat32,  kFloat64},
+      {kUInt8,    kUInt8,    kInt16,    kInt16,    kInt32,    kInt64,    kFloat16,  kBFloat16, kFloat32,  kFloat64},
+      {kInt8,     kInt16,    kInt8,     kInt16,    kInt32,    kInt64,    kFloat16,  kBFloat16, kFloat32,  kFloat64},
+      {kInt16,    kInt16,    kInt16,    kInt16,    kInt32,    kInt64,    kFloat16,  kBFloat16, kFloat32,  kFloat64},
+      {kInt32,    kInt32,    kInt32,    kInt32,    kInt32,    kInt64,    kFloat16,  kBFloat16, kFloat32,  kFloat64},
+      {kInt64,    kInt64,    kInt64,    kInt64,    kInt64,    kInt64,    kFloat16,  kBFloat16, kFloat32,  kFloat64},
+      {kFloat16,  kFloat16,  kFloat16,  kFloat16,  kFloat16,  kFloat16,  kFloat16,  kFloat32,  kFloat32,  kFloat64},
+      {kBFloat16, kBFloat16, kBFloat16, kBFloat16, kBFloat16, kBFloat16, kFloat32,  kBFloat16, kFloat32,  kFloat64},
+      {kFloat32,  kFloat32,  kFloat32,  kFloat32,  kFloat32,  kFloat32,  kFloat32,  kFloat32,  kFloat32,  kFloat64},
+      {kFloat64,  kFloat64,  kFloat64,  kFloat64,  kFloat64,  kFloat64,  kFloat64,  kFloat64,  kFloat64,  kFloat64},
   };
   // clang-format on
   for (const auto& row : kTable) {
@@ -33,7 +35,7 @@ TEST(DTypes, PromoteAsPyTorchsDo) {
 
 TEST(DTypes, HaveTheTraitsOfTheirCppTypes) {
   for (const DType dtype :
-       {kBool, kUInt8, kInt32, kInt64, kFloat32, kFloat64}) {
+       {kBool, kUInt8, kInt8, kInt16, kInt32, kInt64, kFloat32, kFloat64}) {
     visit_dtype(dtype, [&](auto zero) {
       using Limits = std::numeric_limits<decltype(zero)>;
       EXPECT_EQ(size_of(dtype), sizeof zero);

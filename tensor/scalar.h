@@ -16,7 +16,8 @@ void note_host_read();
 }  // namespace internal
 
 // Remembers whether it was a bool, an integer or a real, because that decides
-// a result's type: an int64 tensor times 2 is int64, and times 2.0 is float32.
+// a result's type: an int64 tensor times 2 is int64, and times 2.0 is of the
+// default type.
 class Scalar {
  public:
   template <class T>

@@ -44,7 +44,7 @@ Tensor Tensor::erfinv() const {
           // Near 1, erf is too flat for float32 to find the root.
           Tensor y =
               solve(x.to(DType::kFloat64))
-                  .to(is_floating(x.dtype()) ? x.dtype() : DType::kFloat32);
+                  .to(is_floating(x.dtype()) ? x.dtype() : get_default_dtype());
           context.save_for_backward({y});
           return y;
         };

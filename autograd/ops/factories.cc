@@ -4,6 +4,7 @@
 
 #include "autograd/ops/common.h"
 #include "tensor/core/shown_layout.h"
+#include "tensor/ir/half.h"
 #include "tensor/ops/ops.h"
 #include "tensor/runtime/recorder.h"
 
@@ -32,7 +33,8 @@ struct Request {
 };
 
 Request request(const char* op, const Shape& shape,
-                const TensorOptions& options, DType dtype = DType::kFloat32) {
+                const TensorOptions& options,
+                DType dtype = get_default_dtype()) {
   check_shape(op, shape);
   return {op,
           row_major(shape),
@@ -89,6 +91,12 @@ void check_holds(const Request& r, int64_t first, int64_t last) {
   }
 }
 
+bool holds(DType dtype, int64_t integer) {
+  return internal::visit_stored_dtype(dtype, [&]<class T>(T /*zero*/) {
+    return internal::convert<int64_t>(internal::convert<T>(integer)) == integer;
+  });
+}
+
 }  // namespace
 
 Tensor internal::from_host(const void* values, size_t count, DType dtype,
@@ -117,12 +125,13 @@ Tensor tensor(std::initializer_list<Scalar> values, const Shape& shape,
   const bool are_integers = integers.size() == reals.size();
   for (const int64_t integer : integers) {
     if (are_integers && !options.dtype &&
-        internal::convert<int64_t>(static_cast<float>(integer)) != integer) {
-      fail("tensor: a list in braces is float32, which cannot hold ", integer,
+        !holds(get_default_dtype(), integer)) {
+      fail("tensor: a list in braces is ", get_default_dtype(),
+           ", which cannot hold ", integer,
            "; pass a std::vector<int64_t>, or name a type in the options");
     }
   }
-  options.dtype = options.dtype.value_or(DType::kFloat32);
+  options.dtype = options.dtype.value_or(get_default_dtype());
   return are_integers ? tensor(integers, shape, options)
                       : tensor(reals, shape, options);
 }
@@ -163,7 +172,7 @@ Tensor ones(const Shape& shape, TensorOptions options) {
 
 Tensor full(const Shape& shape, Scalar value, TensorOptions options) {
   const DType dtype =
-      is_floating(value.dtype()) ? DType::kFloat32 : value.dtype();
+      is_floating(value.dtype()) ? get_default_dtype() : value.dtype();
   return filled(request("full", shape, options, dtype), value);
 }
 

@@ -31,6 +31,11 @@ bool is_real(const char* op, const Tensor& x) {
   return is_floating(array_of(x, op).dtype());
 }
 
+// Integers become float32, since the default type may be too narrow for them.
+Tensor magnitude(const char* op, const Tensor& x) {
+  return (is_real(op, x) ? x.detach() : x.to(DType::kFloat32)).abs();
+}
+
 // As in PyTorch, a // b and a number's remainder have a history, so that a
 // backward pass through them is an error and not a missing term.
 Tensor without_derivative(Op op, const TensorOrScalar& a,
@@ -114,8 +119,10 @@ Tensor Tensor::ceil() const {
 }
 
 Tensor Tensor::isnan() const { return ne(*this); }
-Tensor Tensor::isinf() const { return (detach() * 1.0).abs() == INFINITY; }
-Tensor Tensor::isfinite() const { return (detach() * 1.0).abs() < INFINITY; }
+Tensor Tensor::isinf() const { return magnitude("isinf", *this) == INFINITY; }
+Tensor Tensor::isfinite() const {
+  return magnitude("isfinite", *this) < INFINITY;
+}
 
 Tensor Tensor::square() const {
   const Tensor x = autocast_operand("square", *this);

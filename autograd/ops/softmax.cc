@@ -82,7 +82,7 @@ Tensor Tensor::log_softmax(int64_t dim) const {
 
 Tensor Tensor::logsumexp(const Dims& dims, bool keepdim) const {
   if (!is_floating(array_of(*this, "logsumexp").dtype())) {
-    return to(DType::kFloat32).logsumexp(dims, keepdim);
+    return to(get_default_dtype()).logsumexp(dims, keepdim);
   }
   return in_float32("logsumexp", *this, [&](const Tensor& x) {
     if (x.numel() == 0) {

@@ -75,7 +75,7 @@ Complex fourier(const Complex& x) {
 }  // namespace
 
 Tensor hann_window(int64_t length, const WindowOptions& options) {
-  const DType dtype = options.dtype.value_or(DType::kFloat32);
+  const DType dtype = options.dtype.value_or(get_default_dtype());
   if (!is_floating(dtype)) {
     fail("hann_window: needs a floating-point type, not ", dtype);
   }

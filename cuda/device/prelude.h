@@ -7,7 +7,9 @@
 // sixty-fourth of float32's speed.
 
 using UInt16 = unsigned short;  // NOLINT(google-runtime-int)
+using Int16 = short;            // NOLINT(google-runtime-int)
 using UInt8 = unsigned char;
+using Int8 = signed char;
 
 // Types.
 
@@ -55,10 +57,17 @@ struct BFloat16 {
   UInt16 bits;
 };
 
+template <class T>
+constexpr bool kIsHalf = false;
+template <>
+inline constexpr bool kIsHalf<Float16> = true;
+template <>
+inline constexpr bool kIsHalf<BFloat16> = true;
+
 // A half type as float, and any other as it is.
 template <class T>
 __device__ auto widened(T x) {
-  if constexpr (sizeof(T) == 2) {
+  if constexpr (kIsHalf<T>) {
     return x.widen();
   } else {
     return x;
@@ -72,9 +81,9 @@ constexpr Int64 kLowest = -0x7fffffffffffffff - 1;
 
 template <class To, class From>
 __device__ To op_copy(From x) {
-  if constexpr (sizeof(From) == 2) {
+  if constexpr (kIsHalf<From>) {
     return op_copy<To>(x.widen());
-  } else if constexpr (sizeof(To) == 2) {
+  } else if constexpr (kIsHalf<To>) {
     return To::from(float(x));
   } else if constexpr (Traits<From>::kFloating && !Traits<To>::kFloating &&
                        To(2) != To(1)) {  // Not bool.

@@ -38,6 +38,10 @@ const char* type_name(DType dtype) {
       return "bool";
     case DType::kUInt8:
       return "UInt8";
+    case DType::kInt8:
+      return "Int8";
+    case DType::kInt16:
+      return "Int16";
     case DType::kInt32:
       return "int";
     case DType::kInt64:

@@ -106,8 +106,7 @@ Tensor load_images(const std::string& path) {
 
 Tensor load_labels(const std::string& path) {
   const Tensor stored = load_idx(path);
-  const bool is_integer =
-      stored.dtype() == DType::kUInt8 || stored.dtype() == DType::kInt32;
+  const bool is_integer = !is_floating(stored.dtype());
   if (!is_integer || stored.dim() != 1) {
     fail(path, " should hold integer labels [N], but holds ", stored.dtype(),
          " ", stored.shape());

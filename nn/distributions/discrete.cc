@@ -41,7 +41,7 @@ Tensor parameter_of(const BernoulliOptions& options) {
   check_one_of("Bernoulli", probs.has_value(), logits.has_value());
   const TensorOrScalar& given = probs ? *probs : *logits;
   if (!given.is_tensor()) {
-    return full({}, given.scalar(), {DType::kFloat32});
+    return full({}, given.scalar(), {get_default_dtype()});
   }
   check_floating("Bernoulli", given.tensor());
   return given.tensor();

@@ -31,7 +31,7 @@ Tensor expanded(const Tensor& x, const Shape& shape) {
 std::pair<Tensor, Tensor> broadcast_parameters(const char* name,
                                                const TensorOrScalar& a,
                                                const TensorOrScalar& b) {
-  TensorOptions like{.dtype = DType::kFloat32};
+  TensorOptions like{.dtype = get_default_dtype()};
   for (const TensorOrScalar* given : {&a, &b}) {
     if (given->is_tensor()) {
       check_floating(name, given->tensor());

@@ -16,8 +16,10 @@ using internal::fail;
 using internal::Layout;
 
 // In the order of DType.
-constexpr DLDataTypeCode kCodes[] = {kDLBool,  kDLUInt,   kDLInt,   kDLInt,
-                                     kDLFloat, kDLBfloat, kDLFloat, kDLFloat};
+constexpr DLDataTypeCode kCodes[] = {kDLBool,  kDLUInt, kDLInt,   kDLInt,
+                                     kDLInt,   kDLInt,  kDLFloat, kDLBfloat,
+                                     kDLFloat, kDLFloat};
+static_assert(std::size(kCodes) == std::size(internal::kDTypes));
 
 DLDataType dl_type(DType dtype) {
   return {static_cast<uint8_t>(kCodes[static_cast<int>(dtype)]),

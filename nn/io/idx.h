@@ -8,8 +8,7 @@
 namespace tandem {
 
 // The array in the file at `path`, which may be gzipped whatever its name says.
-// uint8, int32, float32 and float64 keep their type; int8 and int16 become
-// int32.
+// Its numbers keep their type.
 //
 // Throws an Error that names the file and the cause unless the file holds one
 // whole array and nothing else. docs/files.md lists the limits.

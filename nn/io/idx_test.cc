@@ -46,10 +46,12 @@ TEST_F(IdxTest, ReadsPlainAndGzippedFiles) {
   }
 }
 
-TEST_F(IdxTest, ReadsSignedIntegersAsInt32) {
+TEST_F(IdxTest, ReadsSignedIntegers) {
   const auto values = [&](uint8_t type, const std::string& data) {
     const Tensor loaded = load(idx_header(type, {2}) + data);
-    EXPECT_EQ(loaded.dtype(), DType::kInt32);
+    EXPECT_EQ(loaded.dtype(), type == 0x09   ? DType::kInt8
+                              : type == 0x0b ? DType::kInt16
+                                             : DType::kInt32);
     return loaded.to_vector<int32_t>();
   };
   EXPECT_THAT(values(0x09, "\x7f\x80"), ElementsAre(127, -128));

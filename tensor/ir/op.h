@@ -30,6 +30,7 @@ enum class Op : uint8_t {
   kTanh,
   kSigmoid,
   kErf,
+  kErfc,
   kFloor,
   kRound,  // Ties go to the even integer.
   kAdd,
@@ -42,6 +43,7 @@ enum class Op : uint8_t {
   kPow,
   kMaximum,
   kMinimum,
+  kBitwiseAnd,  // Of integers or bools.
   kEq,
   kNe,
   kLt,
@@ -215,7 +217,7 @@ enum class OpKind : uint8_t {
 enum class Typing : uint8_t {
   kSame,
   kNumeric,   // The same, but bool is refused.
-  kFloating,  // Integers become float32.
+  kFloating,  // Integers take the default type.
   kBool,
 };
 
@@ -266,6 +268,7 @@ constexpr OpInfo describe(Op op) {
     case kTanh:           return {"tanh", kPointwise, kFloating};
     case kSigmoid:        return {"sigmoid", kPointwise, kFloating};
     case kErf:            return {"erf", kPointwise, kFloating};
+    case kErfc:           return {"erfc", kPointwise, kFloating};
     case kFloor:          return {"floor", kPointwise, kFloating};
     case kRound:          return {"round", kPointwise, kFloating};
     case kAdd:            return {"add", kPointwise, kSame, kCheap};
@@ -278,6 +281,7 @@ constexpr OpInfo describe(Op op) {
     case kPow:            return {"pow", kPointwise, kNumeric};
     case kMaximum:        return {"maximum", kPointwise, kSame, kCheap};
     case kMinimum:        return {"minimum", kPointwise, kSame, kCheap};
+    case kBitwiseAnd:     return {"bitwise_and", kPointwise, kSame, kCheap};
     case kEq:             return {"eq", kPointwise, kBool, kCheap};
     case kNe:             return {"ne", kPointwise, kBool, kCheap};
     case kLt:             return {"lt", kPointwise, kBool, kCheap};

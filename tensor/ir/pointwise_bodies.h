@@ -60,6 +60,7 @@ template <class T> __device__ T op_tan(T x) { return tan(x); }
 template <class T> __device__ T op_tanh(T x) { return tanh(x); }
 template <class T> __device__ T op_sigmoid(T x) { return 1 / (1 + exp(-x)); }
 template <class T> __device__ T op_erf(T x) { return erf(x); }
+template <class T> __device__ T op_erfc(T x) { return erfc(x); }
 template <class T> __device__ T op_floor(T x) { return floor(x); }
 template <class T> __device__ T op_round(T x) { return rint(x); }
 template <class T> __device__ T op_add(T a, T b) { return T(wrapping(a) + wrapping(b)); }
@@ -69,6 +70,7 @@ template <class T> __device__ T op_div(T a, T b) { return a / b; }
 template <class T> __device__ T op_atan2(T a, T b) { return atan2(a, b); }
 template <class T> __device__ T op_maximum(T a, T b) { return a > b || is_nan(a) ? a : b; }
 template <class T> __device__ T op_minimum(T a, T b) { return a < b || is_nan(a) ? a : b; }
+template <class T> __device__ T op_bitwise_and(T a, T b) { return T(Int64(a) & Int64(b)); }
 template <class T> __device__ bool op_eq(T a, T b) { return a == b; }
 template <class T> __device__ bool op_ne(T a, T b) { return a != b; }
 template <class T> __device__ bool op_lt(T a, T b) { return a < b; }
@@ -146,5 +148,5 @@ __device__ T op_pow(T base, T exponent) {
   F(cos) F(tanh) F(sigmoid) F(erf) F(cube) F(add) F(sub) F(mul) F(div) \
   F(maximum) F(minimum) F(eq) F(ne) F(lt) F(le) F(where) F(lerp) \
   F(abs) F(pow) F(log2) F(expm1) F(tan) F(floor) F(round) F(atan2) \
-  F(remainder) F(floor_divide)
+  F(remainder) F(floor_divide) F(erfc) F(bitwise_and)
 // clang-format on

@@ -23,7 +23,7 @@ DType common_dtype(std::span<const Operand> inputs) {
     const Array* array = input.array;
     const DType dtype = array != nullptr ? array->dtype()
                         : is_floating(input.scalar.dtype())
-                            ? DType::kFloat32
+                            ? get_default_dtype()
                             : input.scalar.dtype();
     auto& seen = by_rank[array == nullptr ? 2 : array->rank() == 0 ? 1 : 0];
     seen = promote(seen.value_or(dtype), dtype);
@@ -66,8 +66,8 @@ struct Inferred {
   int model;
 };
 
-// These follow from the op and its operands' types and layouts, so each thread
-// remembers recent answers in a direct-mapped cache.
+// These follow from the op, its operands' types and layouts, and the default
+// type, so each thread remembers recent answers in a direct-mapped cache.
 Inferred recall_or_infer(Op op, std::span<const Operand> inputs) {
   using Question = std::array<int32_t, 4>;
   struct Memo {
@@ -78,7 +78,8 @@ Inferred recall_or_infer(Op op, std::span<const Operand> inputs) {
   };
   static constinit thread_local std::array<Memo, 256> memos{};
 
-  Question question{static_cast<int>(op) + 1};
+  Question question{static_cast<int>(op) + 1 +
+                    static_cast<int>(get_default_dtype()) * 512};
   bool numbered = true;
   uint32_t hash = question[0];
   for (size_t i = 0; i < inputs.size(); ++i) {
@@ -128,7 +129,7 @@ DType compute_dtype(Op op, std::span<const Operand> inputs) {
     fail(about.name, ": not defined for bool tensors; convert with to() first");
   }
   return about.typing == Typing::kFloating && !is_floating(dtype)
-             ? DType::kFloat32
+             ? get_default_dtype()
              : dtype;
 }
 

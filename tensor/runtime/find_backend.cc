@@ -36,7 +36,8 @@ internal::Allocator& internal::pinned_allocator() {
 }
 
 int64_t internal::settings_code() {
-  return std::bit_cast<uint16_t>(tandem::cpu::settings());
+  return std::bit_cast<uint16_t>(tandem::cpu::settings()) |
+         static_cast<int64_t>(get_default_dtype()) << 16;
 }
 
 void internal::fail_declined(const OpSpec& routine, Device device) {

@@ -97,6 +97,18 @@ tandem_test(
 )
 
 tandem_test(
+    name = "dtypes_test",
+    srcs = [
+        "default_dtype_test.cc",
+        "small_integers_test.cc",
+    ],
+    deps = [
+        ":expect",
+        "//nn/io:dlpack",
+    ],
+)
+
+tandem_test(
     name = "behavior_test",
     srcs = [
         "composites_test.cc",

@@ -51,7 +51,7 @@ Tensor internal::progression(Scalar start, Scalar end, Scalar step,
     note_bounds(array_of(values), start.to<int64_t>(),
                 std::max(start.to<int64_t>(), end.to<int64_t>() - 1));
   }
-  return finished(values, options, real ? DType::kFloat32 : DType::kInt64);
+  return finished(values, options, real ? get_default_dtype() : DType::kInt64);
 }
 
 // Each half counts from its own end, so that both ends are exact.
@@ -67,7 +67,7 @@ Tensor linspace(double start, double end, int64_t steps,
   const double step = (end - start) / last;
   return finished(where(places * 2 < last, start + places * step,
                         end - (last - places) * step),
-                  options, DType::kFloat32);
+                  options, get_default_dtype());
 }
 
 Tensor internal::identity(int64_t rows, int64_t columns,
@@ -75,7 +75,7 @@ Tensor internal::identity(int64_t rows, int64_t columns,
   check_shape("eye", {rows, columns});
   const TensorOptions there{.device = options.device};
   return finished(arange(rows, there).unsqueeze(1) == arange(columns, there),
-                  options, DType::kFloat32);
+                  options, get_default_dtype());
 }
 
 Tensor eye(int64_t size, TensorOptions options) {

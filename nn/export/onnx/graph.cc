@@ -198,6 +198,8 @@ int64_t element_type(DType dtype) {
   switch (dtype) {
     case DType::kFloat32:  return 1;
     case DType::kUInt8:    return 2;
+    case DType::kInt8:     return 3;
+    case DType::kInt16:    return 5;
     case DType::kInt32:    return 6;
     case DType::kInt64:    return 7;
     case DType::kBool:     return 9;

@@ -92,7 +92,7 @@ class Formulas {
 
   // Runtimes raise integers in float64, where they do not wrap.
   OnnxValue pow(DType dtype, const std::vector<OnnxValue>& in) {
-    if (dtype == DType::kUInt8) {
+    if (!is_floating(dtype) && size_of(dtype) < 4) {
       refuse("pow cannot be exported in ", dtype);
     }
     return op("Pow", in);
@@ -161,6 +161,7 @@ OnnxValue Formulas::of(const OpSpec& spec, const std::vector<OnnxValue>& in) {
     case kTanh:        return op("Tanh", in);
     case kSigmoid:     return sigmoid(in[0]);
     case kErf:         return erf(in[0]);
+    case kErfc:        return op("Sub", {number(1), erf(in[0])});
     case kFloor:       return op("Floor", in);
     case kRound:       return op("Round", in);
     case kAdd:         return op("Add", in);
@@ -173,6 +174,7 @@ OnnxValue Formulas::of(const OpSpec& spec, const std::vector<OnnxValue>& in) {
     case kPow:         return pow(spec.dtype, in);
     case kMaximum:     return op("Max", in);
     case kMinimum:     return op("Min", in);
+    case kBitwiseAnd:  return op("BitwiseAnd", in);
     case kEq:          return equal(in[0], in[1]);
     case kNe:          return op("Not", {equal(in[0], in[1])});
     case kLt:          return less(in[0], in[1]);

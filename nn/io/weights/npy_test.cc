@@ -102,9 +102,9 @@ TEST(NpyTest, ReadsEachTypeInEitherByteOrder) {
     EXPECT_EQ(array.to_vector<double>(), values) << type;
   };
   expect("|b1", "\0\2"s, DType::kBool, {0, 1});
-  expect("|i1", "\x80\1", DType::kInt32, {-128, 1});
+  expect("|i1", "\x80\1", DType::kInt8, {-128, 1});
   expect(">u2", "\xff\xfe\1\0"s, DType::kInt32, {65534, 256});
-  expect("<i2", "\xfe\xff\1\0"s, DType::kInt32, {-2, 1});
+  expect("<i2", "\xfe\xff\1\0"s, DType::kInt16, {-2, 1});
   expect("<u4", "\0\0\0\x80\1\0\0\0"s, DType::kInt64, {0x1p31, 1});
   expect(">u8", "\0\0\1\0\0\0\0\0\0\0\0\0\0\0\0\3"s, DType::kInt64,
          {0x1p40, 3});

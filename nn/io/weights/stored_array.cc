@@ -78,6 +78,7 @@ const TypeRow& row_of(Stored number) {
 // The types that tensors have too.
 constexpr std::pair<Stored, DType> kNative[] = {
     {kBool, DType::kBool},       {kUInt8, DType::kUInt8},
+    {kInt8, DType::kInt8},       {kInt16, DType::kInt16},
     {kInt32, DType::kInt32},     {kInt64, DType::kInt64},
     {kFloat16, DType::kFloat16}, {kBFloat16, DType::kBFloat16},
     {kFloat32, DType::kFloat32}, {kFloat64, DType::kFloat64},
@@ -96,9 +97,9 @@ Entry converted(const std::vector<uint8_t>& bytes, const Shape& shape) {
     std::memcpy(&value, &bytes[i * sizeof value], sizeof value);
     if (!std::in_range<To>(value)) {
       return Entry::left_out(
-          absl::StrCat("holds ", +value, ", which is beyond int64"));
+          absl::StrCat("holds ", value, ", which is beyond int64"));
     }
-    values[i] = static_cast<To>(+value);
+    values[i] = static_cast<To>(value);
   }
   return {tensor(values, shape)};
 }
@@ -210,12 +211,8 @@ Entry StoredArray::decode(std::vector<uint8_t> data, bool big_endian) const {
     return {from_float8(type.number, data, shape)};
   }
   switch (type.number) {
-    case kInt8:
-      return converted<int8_t, int32_t>(data, shape);
     case kUInt16:
       return converted<uint16_t, int32_t>(data, shape);
-    case kInt16:
-      return converted<int16_t, int32_t>(data, shape);
     case kUInt32:
       return converted<uint32_t, int64_t>(data, shape);
     case kUInt64:

@@ -21,9 +21,9 @@ namespace tandem::internal {
 enum class Stored {
   kBool,
   kUInt8,
-  kInt8,    // As int32, once it is loaded.
-  kUInt16,  // As int32.
-  kInt16,   // As int32.
+  kInt8,
+  kUInt16,  // As int32, once it is loaded.
+  kInt16,
   kUInt32,  // As int64.
   kInt32,
   kUInt64,  // As int64, if it fits.

@@ -84,7 +84,8 @@ TEST_F(Ops, RecomputeAndTheOpsThatReadTheirData) {
 }
 
 TEST_F(Ops, IntegersWrapAsOnTheCpu) {
-  for (DType dtype : {DType::kUInt8, DType::kInt32, DType::kInt64}) {
+  for (DType dtype : {DType::kUInt8, DType::kInt8, DType::kInt16, DType::kInt32,
+                      DType::kInt64}) {
     SCOPED_TRACE(dtype);
     expect_as_on_cpu(
         [&](Device device) {

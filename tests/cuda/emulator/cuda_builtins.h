@@ -48,6 +48,7 @@ float __uint_as_float(unsigned bits);
   inline double name(double x) { return __builtin_##name(x); }
 TANDEM_MATH(cos)
 TANDEM_MATH(erf)
+TANDEM_MATH(erfc)
 TANDEM_MATH(exp)
 TANDEM_MATH(expm1)
 TANDEM_MATH(fabs)

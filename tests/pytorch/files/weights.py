@@ -16,8 +16,6 @@ import torch
 from torch import nn
 
 WIDENED = {
-    torch.int8: torch.int32,
-    torch.int16: torch.int32,
     torch.uint16: torch.int32,
     torch.uint32: torch.int64,
     torch.uint64: torch.int64,
