@@ -97,9 +97,10 @@ tandem_test(
 )
 
 tandem_test(
-    name = "dtypes_test",
+    name = "dtypes_and_derived_test",
     srcs = [
         "default_dtype_test.cc",
+        "derived_test.cc",
         "small_integers_test.cc",
     ],
     deps = [

@@ -82,6 +82,9 @@ std::vector<Sample> all();
 namespace spatial_rows {
 std::vector<Sample> all();
 }
+namespace derived_rows {
+std::vector<Sample> all();
+}
 namespace functional_rows {
 std::vector<Sample> all();
 }

@@ -43,7 +43,7 @@ const std::vector<Sample>& samples() {
     for (const auto& rows :
          {core_rows::all(), selection_rows::all(), model_rows::all(),
           pointwise_rows::all(), matrix_rows::all(), ordering_rows::all(),
-          functional_rows::all(), spatial_rows::all()}) {
+          functional_rows::all(), spatial_rows::all(), derived_rows::all()}) {
       all.insert(all.end(), rows.begin(), rows.end());
     }
     return all;
