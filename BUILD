@@ -5,8 +5,10 @@ exports_files(
     [
         ".bazelversion",
         ".clang-tidy",
+        "LICENSE",
         "README.md",
         "bazelw",
+        "pyproject.toml",
     ],
     visibility = ["//:__subpackages__"],
 )

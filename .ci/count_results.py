@@ -2,7 +2,7 @@
 
 The argument is that run's --build_event_json_file. It names the run's own
 test.xml files, so the results of earlier runs are never counted. A further line
-names each test binary that did not pass.
+names each test binary that did not pass. Given pytest's --junitxml file, it counts that.
 """
 
 import json
@@ -55,6 +55,10 @@ def count_run(events: list[dict[str, Any]]) -> Counter[str]:
 
 
 def main() -> None:
+    if sys.argv[1].endswith(".xml"):
+        counts = count_cases(Path(sys.argv[1]))
+        print(counts["passed"], counts["failed"])
+        return
     lines = Path(sys.argv[1]).read_text(encoding="utf-8").splitlines()
     events = [json.loads(line) for line in lines]
     counts = count_run(events)

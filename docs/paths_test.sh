@@ -6,7 +6,7 @@ set -euo pipefail
 # The runfiles link to the source tree.
 cd "$(dirname "$(readlink -f README.md)")"
 
-folders='autograd|benchmarks|compiler|cuda|demos|docs|nn|tensor|tests|third_party|tools|\.ci'
+folders='autograd|benchmarks|compiler|cuda|demos|docs|nn|python|tensor|tests|third_party|tools|\.ci'
 checked=0 missing=0
 
 report() {

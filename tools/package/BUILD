@@ -11,6 +11,12 @@ exports_files(
     visibility = ["//:__pkg__"],
 )
 
+filegroup(
+    name = "wheel_scripts",
+    srcs = glob(["*.py"]),
+    visibility = ["//python:__pkg__"],
+)
+
 tandem_binary(
     name = "libtandem.so",
     additional_linker_inputs = ["exports.ld"],

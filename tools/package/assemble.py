@@ -48,48 +48,51 @@ def libraries_needed(programs: list[Path], environment: Path) -> dict[str, Path]
     }
 
 
-def own_symbols(library: Path, nm: str) -> set[str]:
-    """What it defines, less the standard library's templates and the linker's marks."""
+def own_symbols(library: Path, nm: str, standard_too: bool) -> set[str]:
+    """What it defines, less the linker's marks and perhaps the standard library's templates."""
     lines = (line.split() for line in run(nm, "--dynamic", "--defined-only", library).splitlines())
     names = {name.split("@")[0] for _, kind, name in lines if kind != "A"}
     return {
         name
         for name in names - LINKER_MARKS
-        if not re.match(STANDARD_LIBRARY, name) or re.search(CPP_NAMESPACES, name)
+        if standard_too or not re.match(STANDARD_LIBRARY, name) or re.search(CPP_NAMESPACES, name)
     }
 
 
 def install_binaries(
-    library: Path, demos: list[Path], needed: dict[str, Path], tools: str, root: Path
+    binaries: list[tuple[Path, Path, str]],
+    needed: dict[str, Path],
+    folder: Path,
+    tools: str,
+    prefix: str = PRIVATE,
+    shared: tuple[str, ...] = RUNTIMES,
 ) -> None:
-    """Renames the other libraries and their symbols, so that a user's own never meet them."""
+    """Installs each (source, target, search path), and in `folder` the libraries that they need.
+
+    All but the `shared` ones get `prefix` in their names and symbols, so that a user's own
+    never meet them.
+    """
     private = {
-        name: name.replace("lib", "lib" + PRIVATE, 1)
+        name: name.replace("lib", "lib" + prefix, 1)
         for name in needed
-        if not name.startswith(RUNTIMES)
+        if not name.startswith(shared)
     }
-    symbols = {symbol for name in private for symbol in own_symbols(needed[name], tools + "nm")}
-    renames = root.parent / "renames"
-    renames.write_text("".join(f"{symbol} {PRIVATE}{symbol}\n" for symbol in sorted(symbols)))
+    symbols = set().union(*(own_symbols(needed[n], tools + "nm", not shared) for n in private))
+    libraries = [(path, folder / private.get(n, n), "$ORIGIN") for n, path in needed.items()]
     patchelf = Path(tools).with_name("patchelf")
 
-    def place(source: Path, target: str, search_path: str) -> None:
-        file = install(source, root / target, 0o755)
-        run(tools + "strip", "--strip-unneeded", file)
-        edits = ["--force-rpath", "--set-rpath", search_path]
-        if not file.name.startswith(RUNTIMES):
-            run(patchelf, "--rename-dynamic-symbols", renames, file)
-            edits += [word for pair in private.items() for word in ("--replace-needed", *pair)]
-        if ".so" in file.name:
-            run(patchelf, "--set-soname", file.name, file)
-        run(patchelf, *edits, file)
-
-    place(library, "lib/libtandem.so", "$ORIGIN/tandem")
-    for demo in demos:
-        place(demo, f"bin/{demo.name}", "$ORIGIN/../lib:$ORIGIN/../lib/tandem")
-    for name, path in needed.items():
-        place(path, f"lib/tandem/{private.get(name, name)}", "$ORIGIN")
-    (root / "lib/tandem/libstdc++.so").symlink_to("libstdc++.so.6")
+    with tempfile.NamedTemporaryFile() as renames:
+        Path(renames.name).write_text("".join(f"{s} {prefix}{s}\n" for s in sorted(symbols)))
+        for source, target, search_path in binaries + libraries:
+            file = install(source, target, 0o755)
+            run(tools + "strip", "--strip-unneeded", file)
+            edits = ["--force-rpath", "--set-rpath", search_path]
+            if not file.name.startswith(shared):
+                run(patchelf, "--rename-dynamic-symbols", renames.name, file)
+                edits += [word for pair in private.items() for word in ("--replace-needed", *pair)]
+            if ".so" in file.name:
+                run(patchelf, "--set-soname", file.name, file)
+            run(patchelf, *edits, file)
 
 
 def install_notices(libraries: list[Path], environment: Path, folder: Path) -> None:
@@ -128,9 +131,11 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as staging:
         root = Path(staging) / "tandem"
         install_headers(given.headers, given.license.parent, root / "include")
-        install_binaries(
-            given.library, given.demos, needed, given.compiler.removesuffix("gcc"), root
-        )
+        binaries = [(given.library, root / "lib/libtandem.so", "$ORIGIN/tandem")]
+        for demo in given.demos:
+            binaries += [(demo, root / "bin" / demo.name, "$ORIGIN/../lib:$ORIGIN/../lib/tandem")]
+        install_binaries(binaries, needed, root / "lib/tandem", given.compiler.removesuffix("gcc"))
+        (root / "lib/tandem/libstdc++.so").symlink_to("libstdc++.so.6")
         install(given.pkg_config, root / "lib/pkgconfig/tandem.pc", 0o644)
         install(given.cmake_config, root / "lib/cmake/Tandem/TandemConfig.cmake", 0o644)
         install(given.license, root / "share/licenses/tandem/LICENSE", 0o644)
