@@ -121,6 +121,7 @@ tandem_library(
     visibility = [
         "//:__pkg__",
         "//nn:__pkg__",
+        "//nn/math:__pkg__",
         "//nn/optim:__pkg__",
     ],
     deps = [

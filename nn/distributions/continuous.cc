@@ -6,8 +6,8 @@
 #include "autograd/factories.h"
 #include "autograd/op_tools.h"
 #include "autograd/ops.h"
-#include "nn/activations.h"
 #include "nn/distributions/parameters.h"
+#include "nn/distributions/transforms.h"
 
 namespace tandem::distributions {
 namespace {
@@ -111,8 +111,7 @@ Tensor Uniform::mode() const { return full_like(high_, NAN); }
 Tensor Uniform::variance() const { return (high_ - low_).square() / 12; }
 
 Tensor TanhNormal::draw(const Shape& shape) const {
-  return base_.rsample({shape.begin(), shape.end() - batch_shape().size()})
-      .tanh();
+  return base_.rsample(sample_shape_in(shape)).tanh();
 }
 
 Tensor TanhNormal::unsquashed(const Tensor& value) const {
@@ -125,10 +124,8 @@ Tensor TanhNormal::unsquashed(const Tensor& value) const {
   return value.clamp(-limit, limit).atanh();
 }
 
-// The slope of tanh is 1 - tanh²(x). Its logarithm is written so that it stays
-// finite where that rounds to 0.
 Tensor TanhNormal::log_prob_of_tanh(const Tensor& x) const {
-  const Tensor log_slope = 2 * (std::numbers::ln2 - x - nn::softplus(-2 * x));
+  const Tensor log_slope = TanhTransform().log_abs_det_jacobian(x);
   return base_.log_prob(x) - log_slope;
 }
 

@@ -23,15 +23,20 @@ void check_one_of(const char* name, bool has_probs, bool has_logits) {
   }
 }
 
+const Tensor& given_in(const CategoricalOptions& options) {
+  return options.probs.defined() ? options.probs : options.logits;
+}
+
 Shape batch_shape_of(const CategoricalOptions& options) {
-  const auto& [probs, logits, validate_args] = options;
+  const auto& [probs, logits, validate_args, is_normalized] = options;
   check_one_of("Categorical", probs.defined(), logits.defined());
-  const Tensor& given = probs.defined() ? probs : logits;
+  const Tensor& given = given_in(options);
   check_floating("Categorical", given);
   const Shape shape = given.shape();
   if (shape.empty() || shape.back() == 0) {
-    fail("Categorical: expected [..., C] with at least one class, but got ",
-         shape);
+    internal::fail_as<DataError>(
+        "Categorical: expected [..., C] with at least one class, but got ",
+        shape);
   }
   return {shape.begin(), shape.end() - 1};
 }
@@ -64,12 +69,15 @@ Categorical::Categorical(const CategoricalOptions& options)
     : Distribution("Categorical", batch_shape_of(options), {},
                    {options.validate_args}) {
   if (options.probs.defined()) {
-    probs_ = options.probs / options.probs.sum(-1, true);
+    probs_ = options.is_normalized
+                 ? options.probs
+                 : options.probs / options.probs.sum(-1, true);
     if (validates()) {
       check_probabilities("Categorical: the share of a probability", probs_);
     }
   } else {
-    logits_ = options.logits.log_softmax(-1);
+    logits_ =
+        options.is_normalized ? options.logits : options.logits.log_softmax(-1);
     if (validates()) {
       check_all(
           "Categorical: logits hold a NaN or inf, or are all -inf, in the row",
@@ -126,6 +134,38 @@ Tensor Categorical::mode() const { return given().argmax(-1); }
 
 Tensor Categorical::mean() const {
   return given().new_full(batch_shape(), NAN);
+}
+
+OneHotCategorical::OneHotCategorical(const Categorical& classes,
+                                     const CategoricalOptions& options)
+    : Distribution("OneHotCategorical", classes.batch_shape(),
+                   {given_in(options).size(-1)}, {options.validate_args}),
+      classes_(classes),
+      dtype_(given_in(options).dtype()) {}
+
+Tensor OneHotCategorical::as_rows(const Tensor& classes) const {
+  return (classes.unsqueeze(-1) ==
+          arange(event_shape()[0], {.device = classes.device()}))
+      .to(dtype_);
+}
+
+Tensor OneHotCategorical::draw(const Shape& shape) const {
+  return as_rows(classes_.sample(sample_shape_in(shape)));
+}
+
+Tensor OneHotCategorical::log_prob(const Tensor& value) const {
+  check_shape_of(value);
+  const Tensor classes = value.argmax(-1);
+  if (validates()) {
+    check_all("OneHotCategorical: the value is not zeros with one 1",
+              value == as_rows(classes));
+  }
+  return classes_.log_prob(classes);
+}
+
+Tensor OneHotCategorical::variance() const {
+  const Tensor p = probs();
+  return p * (1 - p);
 }
 
 Bernoulli::Bernoulli(const BernoulliOptions& options)

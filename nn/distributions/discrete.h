@@ -12,6 +12,8 @@ struct CategoricalOptions {
   Tensor probs;   // [..., C]. They are divided by their sum.
   Tensor logits;  // [..., C]. -INFINITY rules a class out.
   bool validate_args = true;
+  bool is_normalized =
+      false;  // A promise that they need no dividing or shifting.
 };
 
 // Its samples are int64, from 0 to C - 1.
@@ -36,6 +38,34 @@ class Categorical : public Distribution {
   const Tensor& given() const { return probs_.defined() ? probs_ : logits_; }
 
   Tensor probs_, logits_;  // One is defined, and it is normalised.
+};
+
+// A Categorical whose samples are rows of zeros with a 1, of its parameter's
+// type.
+class OneHotCategorical : public Distribution {
+ public:
+  explicit OneHotCategorical(const CategoricalOptions& options)
+      : OneHotCategorical(Categorical(options), options) {}
+
+  const Categorical& as_categorical() const { return classes_; }
+  Tensor probs() const { return classes_.probs(); }
+  Tensor logits() const { return classes_.logits(); }
+
+  Tensor log_prob(const Tensor& value) const override;
+  Tensor entropy() const override { return classes_.entropy(); }
+  Tensor mean() const override { return probs(); }
+  Tensor mode() const override { return as_rows(classes_.mode()); }
+  Tensor variance() const override;
+
+ private:
+  OneHotCategorical(const Categorical& classes,
+                    const CategoricalOptions& options);
+
+  Tensor draw(const Shape& shape) const override;
+  Tensor as_rows(const Tensor& classes) const;
+
+  Categorical classes_;
+  DType dtype_;
 };
 
 struct BernoulliOptions {

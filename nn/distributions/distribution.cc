@@ -9,7 +9,7 @@
 
 namespace tandem::distributions {
 
-using internal::fail;
+using internal::fail, internal::fail_as;
 
 Tensor Distribution::sample(const Shape& sample_shape) const {
   const NoGradGuard no_grad;
@@ -18,8 +18,9 @@ Tensor Distribution::sample(const Shape& sample_shape) const {
 
 Tensor Distribution::rsample(const Shape& sample_shape) const {
   if (!has_rsample()) {
-    fail(name_, ": its samples have no gradient, so it has no rsample(); ",
-         "use sample() and log_prob()");
+    fail_as<NoFormulaError>(
+        name_, ": its samples have no gradient, so it has no rsample(); ",
+        "use sample() and log_prob()");
   }
   return draw(extended(sample_shape));
 }
@@ -42,8 +43,9 @@ Shape Distribution::check_shape_of(const Tensor& value) const {
       return *both;
     }
   }
-  fail(name_, ": a value ", shape, " does not fit the batch shape ",
-       batch_shape_, " and the event shape ", event_shape_);
+  fail_as<DataError>(name_, ": a value ", shape,
+                     " does not fit the batch shape ", batch_shape_,
+                     " and the event shape ", event_shape_);
 }
 
 Shape Distribution::extended(const Shape& sample_shape) const {
@@ -61,8 +63,8 @@ Shape Distribution::extended(const Shape& sample_shape) const {
 }
 
 void Distribution::fail_to_give(const char* what) const {
-  fail(name_, ": there is no formula for its ", what,
-       "; estimate that from samples");
+  fail_as<NoFormulaError>(name_, ": there is no formula for its ", what,
+                          "; estimate that from samples");
 }
 
 }  // namespace tandem::distributions

@@ -12,6 +12,12 @@
 
 namespace tandem::distributions {
 
+// What was asked of a distribution has no closed form.
+class NoFormulaError : public Error {
+ public:
+  using Error::Error;
+};
+
 struct DistributionOptions {
   // Throws a DataError for a parameter that is out of range, and for a value
   // that the distribution cannot take.
@@ -47,6 +53,8 @@ class Distribution {
   Tensor perplexity() const { return entropy().exp(); }
 
   const char* name() const { return name_; }
+  // For the values that it is given from now on.
+  void set_validate_args(bool validate_args) { validate_args_ = validate_args; }
 
  protected:
   // `name` must be a literal. It opens error messages.
@@ -68,8 +76,14 @@ class Distribution {
   // batch. Returns the shape of its log_prob().
   Shape check_shape_of(const Tensor& value) const;
 
- private:
+  // The whole shape of a sample, and the way back.
   Shape extended(const Shape& sample_shape) const;
+  Shape sample_shape_in(const Shape& shape) const {
+    return {shape.begin(),
+            shape.end() - batch_shape_.size() - event_shape_.size()};
+  }
+
+ private:
   [[noreturn]] void fail_to_give(const char* what) const;
 
   const char* name_;
@@ -77,7 +91,8 @@ class Distribution {
   bool validate_args_;
 };
 
-// KL(p ‖ q), for two of one kind, or for a Uniform and a Normal.
+// KL(p ‖ q), for two of one kind, and from most kinds of real number to a
+// Normal. Mixtures and transformed distributions have no formula.
 Tensor kl_divergence(const Distribution& p, const Distribution& q);
 
 }  // namespace tandem::distributions

@@ -43,8 +43,7 @@ Independent::Independent(std::shared_ptr<const Distribution> base,
       dims_(reinterpreted_batch_ndims) {}
 
 Tensor Independent::draw(const Shape& shape) const {
-  const Shape sample_shape(
-      shape.begin(), shape.end() - batch_shape().size() - event_shape().size());
+  const Shape sample_shape = sample_shape_in(shape);
   return has_rsample() ? base_->rsample(sample_shape)
                        : base_->sample(sample_shape);
 }

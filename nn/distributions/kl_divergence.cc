@@ -1,12 +1,18 @@
 // The Kullback-Leibler divergences that have a closed form.
 #include <cmath>
+#include <numbers>
 
 #include "autograd/ops.h"
 #include "nn/activations.h"
 #include "nn/distributions/continuous.h"
 #include "nn/distributions/discrete.h"
+#include "nn/distributions/gamma.h"
 #include "nn/distributions/independent.h"
+#include "nn/distributions/location_scale.h"
+#include "nn/distributions/multivariate_normal.h"
 #include "nn/distributions/parameters.h"
+#include "nn/math/linalg.h"
+#include "nn/math/special.h"
 #include "tensor/fail.h"
 
 namespace tandem::distributions {
@@ -57,7 +63,66 @@ Tensor divergence(const Uniform& p, const Uniform& q) {
   return where(sticks_out, INFINITY, q.entropy() - p.entropy());
 }
 
-Tensor divergence(const Uniform& p, const Normal& q) {
+Tensor divergence(const LogNormal& p, const LogNormal& q) {
+  return divergence(p.base_dist(), q.base_dist());
+}
+
+Tensor divergence(const OneHotCategorical& p, const OneHotCategorical& q) {
+  return divergence(p.as_categorical(), q.as_categorical());
+}
+
+Tensor divergence(const Exponential& p, const Exponential& q) {
+  const Tensor ratio = q.rate() / p.rate();
+  return ratio - 1 - ratio.log();
+}
+
+Tensor divergence(const Gamma& p, const Gamma& q) {
+  const Tensor &a = p.concentration(), &b = q.concentration();
+  const Tensor ratio = q.rate() / p.rate();
+  return (a - b) * digamma(a) + lgamma(b) - lgamma(a) + a * (ratio - 1) -
+         b * ratio.log();
+}
+
+Tensor divergence(const Dirichlet& p, const Dirichlet& q) {
+  return ((p.concentration() - q.concentration()) * p.mean_log()).sum(-1) +
+         q.log_normalizer() - p.log_normalizer();
+}
+
+Tensor divergence(const Beta& p, const Beta& q) {
+  return divergence(p.as_dirichlet(), q.as_dirichlet());
+}
+
+Tensor divergence(const Laplace& p, const Laplace& q) {
+  const Tensor ratio = p.scale() / q.scale(), gap = (p.loc() - q.loc()).abs();
+  return ratio * (-gap / p.scale()).exp() + gap / q.scale() - ratio.log() - 1;
+}
+
+Tensor divergence(const Gumbel& p, const Gumbel& q) {
+  const Tensor ratio = p.scale() / q.scale(),
+               shift = (p.loc() - q.loc()) / q.scale();
+  return (lgamma(ratio + 1) - shift).exp() + shift +
+         (ratio - 1) * std::numbers::egamma - ratio.log() - 1;
+}
+
+Tensor divergence(const Cauchy& p, const Cauchy& q) {
+  const Tensor reach =
+      (p.scale() + q.scale()).square() + (p.loc() - q.loc()).square();
+  return (reach / (4 * p.scale() * q.scale())).log();
+}
+
+Tensor divergence(const MultivariateNormal& p, const MultivariateNormal& q) {
+  const auto in_units_of_q = [&](const Tensor& columns) {
+    return linalg::solve_triangular(q.unbroadcast_scale_tril(), columns)
+        .square()
+        .sum({-2, -1});
+  };
+  const Tensor spread = in_units_of_q(p.unbroadcast_scale_tril()) +
+                        in_units_of_q((p.loc() - q.loc()).unsqueeze(-1));
+  return q.entropy() - p.entropy() + 0.5 * (spread - p.loc().size(-1));
+}
+
+// The mean of a Normal's log_prob needs only the first two moments.
+Tensor divergence(const Distribution& p, const Normal& q) {
   const Tensor spread = p.variance() + (p.mean() - q.loc()).square();
   return q.entropy() - p.entropy() + 0.5 * (spread / q.variance() - 1);
 }
@@ -93,16 +158,26 @@ Tensor kl_divergence(const Distribution& p, const Distribution& q) {
          q.batch_shape(), " do not broadcast to one");
   }
   for (const auto formula :
-       {if_they_are<Normal>, if_they_are<Categorical>, if_they_are<Bernoulli>,
-        if_they_are<Uniform>, if_they_are<TanhNormal>, if_they_are<Independent>,
-        if_they_are<Uniform, Normal>, if_they_are<Normal, Uniform>}) {
+       {if_they_are<Normal>,          if_they_are<Categorical>,
+        if_they_are<Bernoulli>,       if_they_are<Uniform>,
+        if_they_are<TanhNormal>,      if_they_are<Independent>,
+        if_they_are<LogNormal>,       if_they_are<OneHotCategorical>,
+        if_they_are<Exponential>,     if_they_are<Gamma>,
+        if_they_are<Dirichlet>,       if_they_are<Beta>,
+        if_they_are<Laplace>,         if_they_are<Gumbel>,
+        if_they_are<Cauchy>,          if_they_are<MultivariateNormal>,
+        if_they_are<Uniform, Normal>, if_they_are<Exponential, Normal>,
+        if_they_are<Gamma, Normal>,   if_they_are<Beta, Normal>,
+        if_they_are<Laplace, Normal>, if_they_are<Gumbel, Normal>,
+        if_they_are<Normal, Uniform>}) {
     if (Tensor result = formula(p, q); result.defined()) {
       return result;
     }
   }
-  fail("kl_divergence: there is no formula for ", p.name(), " and ", q.name(),
-       "; estimate it as the mean of p.log_prob(x) - q.log_prob(x) over "
-       "samples x of p");
+  internal::fail_as<NoFormulaError>(
+      "kl_divergence: there is no formula for ", p.name(), " and ", q.name(),
+      "; estimate it as the mean of p.log_prob(x) - q.log_prob(x) over "
+      "samples x of p");
 }
 
 }  // namespace tandem::distributions

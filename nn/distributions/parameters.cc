@@ -51,6 +51,21 @@ std::pair<Tensor, Tensor> broadcast_parameters(const char* name,
   return {expanded(first, *shape), expanded(second, *shape)};
 }
 
+Shape batch_of_vectors(const char* name, const Tensor& x) {
+  check_floating(name, x);
+  const Shape shape = x.shape();
+  if (shape.empty() || shape.back() == 0) {
+    fail_as<DataError>(name, ": expected [..., N] with N at least 1, but got ",
+                       shape);
+  }
+  return {shape.begin(), shape.end() - 1};
+}
+
+Tensor open_uniform(const Shape& shape, const Tensor& like) {
+  const Tensor u = rand(shape, {widened(like.dtype()), like.device()});
+  return u.clamp_min(epsilon_of(u) / 4);
+}
+
 Tensor sum_last(const Tensor& x, int64_t count) {
   Dims dims;
   for (int64_t dim = -count; dim < 0; ++dim) {

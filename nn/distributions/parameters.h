@@ -21,6 +21,14 @@ std::pair<Tensor, Tensor> broadcast_parameters(const char* name,
                                                const TensorOrScalar& a,
                                                const TensorOrScalar& b);
 
+// The shape of floating-point vectors [..., N], without the N. Throws a
+// DataError if there is no such dimension.
+Shape batch_of_vectors(const char* name, const Tensor& x);
+
+// Uniform samples that are neither 0 nor 1, on the device of `like` and at
+// least as precise.
+Tensor open_uniform(const Shape& shape, const Tensor& like);
+
 // The sum over the last `count` dimensions, which may be none.
 Tensor sum_last(const Tensor& x, int64_t count);
 

@@ -3,8 +3,10 @@ load("//tools:rules.bzl", "tandem_library", "tandem_test")
 _HEADERS = [
     "adagrad.h",
     "adam.h",
+    "adam_variants.h",
     "clipping.h",
     "grad_scaler.h",
+    "lbfgs.h",
     "moving_average.h",
     "optimizer.h",
     "param_groups.h",
@@ -26,8 +28,11 @@ tandem_library(
     srcs = [
         "adagrad.cc",
         "adam.cc",
+        "adam_variants.cc",
+        "by_name.cc",
         "clipping.cc",
         "grad_scaler.cc",
+        "lbfgs.cc",
         "moving_average.cc",
         "optimizer.cc",
         "optimizer_state.cc",
@@ -42,8 +47,11 @@ tandem_library(
         "update_each.cc",
         "update_each.h",
     ],
-    hdrs = _HEADERS,
-    visibility = ["//:__pkg__"],
+    hdrs = _HEADERS + ["by_name.h"],
+    visibility = [
+        "//:__pkg__",
+        "//python:__pkg__",
+    ],
     deps = [
         "//autograd",
         "//compiler",

@@ -36,15 +36,15 @@ void adadelta_kernel(const Tensor& parameter, const Tensor& gradient,
 void adagrad(std::span<const Tensor> params, std::span<const Tensor> grads,
              std::span<Tensor> state_sums, std::span<int64_t> state_steps,
              const AdagradOptions& options) {
-  const auto [lr, lr_decay, weight_decay, initial_sum, eps] = options;
-  internal::update_each("adagrad", params, grads, {{"state_sums", state_sums}},
-                        state_steps, [&](const internal::ParameterUpdate& u) {
-                          internal::run_pure(
-                              adagrad_kernel, u.parameter, u.gradient,
-                              *u.state[0], weight_decay != 0, weight_decay,
-                              u.has_new_state ? initial_sum : 0.0, eps,
-                              -lr / (1 + (u.step - 1) * lr_decay));
-                        });
+  const auto [lr, lr_decay, weight_decay, initial_sum, eps, maximize] = options;
+  internal::update_each(
+      "adagrad", params, grads, {{"state_sums", state_sums}}, state_steps,
+      maximize, [&](const internal::ParameterUpdate& u) {
+        internal::run_pure(adagrad_kernel, u.parameter, u.gradient, *u.state[0],
+                           weight_decay != 0, weight_decay,
+                           u.has_new_state ? initial_sum : 0.0, eps,
+                           -lr / (1 + (u.step - 1) * lr_decay));
+      });
 }
 
 Adagrad::Adagrad(std::vector<Tensor> parameters, const AdagradOptions& options)
@@ -54,21 +54,22 @@ Adagrad::Adagrad(std::vector<Tensor> parameters, const AdagradOptions& options)
            {"lr_decay", options.lr_decay},
            {"weight_decay", options.weight_decay},
            {"initial_accumulator_value", options.initial_accumulator_value},
-           {"eps", options.eps}},
+           {"eps", options.eps},
+           {"maximize", options.maximize ? 1.0 : 0.0, Option::kFlag}},
           {{"sum"}}, [](const Update& u) {
             const auto& o = u.options;
             adagrad(u.params, u.grads, u.average(0), u.state_steps,
-                    {o[0], o[1], o[2], o[3], o[4]});
+                    {o[0], o[1], o[2], o[3], o[4], o[5] != 0});
           }) {}
 
 void adadelta(std::span<const Tensor> params, std::span<const Tensor> grads,
               std::span<Tensor> square_avgs, std::span<Tensor> acc_deltas,
               std::span<int64_t> state_steps, const AdadeltaOptions& options) {
-  const auto [lr, rho, eps, weight_decay] = options;
+  const auto [lr, rho, eps, weight_decay, maximize] = options;
   internal::update_each(
       "adadelta", params, grads,
       {{"square_avgs", square_avgs}, {"acc_deltas", acc_deltas}}, state_steps,
-      [&](const internal::ParameterUpdate& u) {
+      maximize, [&](const internal::ParameterUpdate& u) {
         internal::run_pure(adadelta_kernel, u.parameter, u.gradient,
                            *u.state[0], *u.state[1], weight_decay != 0,
                            weight_decay, rho, 1 - rho, eps, -lr);
@@ -81,11 +82,12 @@ Adadelta::Adadelta(std::vector<Tensor> parameters,
                 {{"lr", options.lr},
                  {"rho", options.rho, Option::kUpToOne},
                  {"eps", options.eps},
-                 {"weight_decay", options.weight_decay}},
+                 {"weight_decay", options.weight_decay},
+                 {"maximize", options.maximize ? 1.0 : 0.0, Option::kFlag}},
                 {{"square_avg"}, {"acc_delta"}}, [](const Update& u) {
                   const auto& o = u.options;
                   adadelta(u.params, u.grads, u.average(0), u.average(1),
-                           u.state_steps, {o[0], o[1], o[2], o[3]});
+                           u.state_steps, {o[0], o[1], o[2], o[3], o[4] != 0});
                 }) {}
 
 }  // namespace tandem::optim

@@ -15,6 +15,7 @@ struct AdagradOptions {
   double weight_decay = 0;
   double initial_accumulator_value = 0;
   double eps = 1e-10;
+  bool maximize = false;
 };
 
 void adagrad(std::span<const Tensor> params, std::span<const Tensor> grads,
@@ -32,6 +33,7 @@ struct AdadeltaOptions {
   double rho = 0.9;
   double eps = 1e-6;
   double weight_decay = 0;
+  bool maximize = false;
 };
 
 void adadelta(std::span<const Tensor> params, std::span<const Tensor> grads,

@@ -28,7 +28,7 @@ void adam_kernel(const Tensor& parameter, const Tensor& gradient,
 void shrink(const Tensor& parameter, Scalar factor) { parameter.mul_(factor); }
 
 AdamOptions decoupled(const AdamWOptions& o) {
-  return {o.lr, o.betas, o.eps, o.weight_decay, o.amsgrad, true};
+  return {o.lr, o.betas, o.eps, o.weight_decay, o.amsgrad, true, o.maximize};
 }
 
 }  // namespace
@@ -45,7 +45,7 @@ void adam(std::span<const Tensor> params, std::span<const Tensor> grads,
       {{"exp_avgs", exp_avgs},
        {"exp_avg_sqs", exp_avg_sqs},
        {"max_exp_avg_sqs", max_exp_avg_sqs, options.amsgrad}},
-      state_steps, [&](const internal::ParameterUpdate& u) {
+      state_steps, options.maximize, [&](const internal::ParameterUpdate& u) {
         if (decouples && options.weight_decay != 0) {
           internal::run_pure(shrink, u.parameter,
                              1 - options.lr * options.weight_decay);
@@ -79,7 +79,8 @@ Adam::Adam(std::vector<Tensor> parameters, const AdamOptions& options,
                  {"weight_decay", options.weight_decay},
                  {"amsgrad", options.amsgrad ? 1.0 : 0.0, Option::kFlag},
                  {"decoupled_weight_decay",
-                  options.decoupled_weight_decay ? 1.0 : 0.0, Option::kFlag}},
+                  options.decoupled_weight_decay ? 1.0 : 0.0, Option::kFlag},
+                 {"maximize", options.maximize ? 1.0 : 0.0, Option::kFlag}},
                 {{"exp_avg"}, {"exp_avg_sq"}, {"max_exp_avg_sq", "amsgrad"}},
                 [is_adamw](const Update& u) {
                   const auto& o = u.options;
@@ -90,7 +91,8 @@ Adam::Adam(std::vector<Tensor> parameters, const AdamOptions& options,
                         o[3],
                         o[4],
                         o[5] != 0,
-                        o[6] != 0 || is_adamw});
+                        o[6] != 0 || is_adamw,
+                        o[7] != 0});
                 }) {}
 
 AdamW::AdamW(std::vector<Tensor> parameters, const AdamWOptions& options)

@@ -18,6 +18,7 @@ struct AdamOptions {
   double weight_decay = 0;
   bool amsgrad = false;  // Divides by the largest mean square so far.
   bool decoupled_weight_decay = false;  // As AdamW has it.
+  bool maximize = false;
 };
 
 void adam(std::span<const Tensor> params, std::span<const Tensor> grads,
@@ -41,6 +42,7 @@ struct AdamWOptions {
   double eps = 1e-8;
   double weight_decay = 0.01;
   bool amsgrad = false;
+  bool maximize = false;
 };
 
 // Its decay shrinks the parameter itself, and stays out of the averages.

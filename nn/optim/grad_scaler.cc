@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cfloat>
 #include <set>
+#include <tuple>
 #include <utility>
 
 #include "autograd/factories.h"
@@ -48,6 +49,33 @@ Tensors gradients_of(const optim::Optimizer& optimizer) {
 
 }  // namespace
 
+Tensor internal::unscale_gradients(const Tensors& gradients, double scale,
+                                   Device device) {
+  const NoGradGuard no_grad;
+  Tensor finite;
+  fused([&] {
+    Tensor probe = zeros({}, {DType::kFloat32, device});
+    for (const Tensor& gradient : gradients) {
+      probe = probe.to(gradient.device());
+      run_pure(unscale, gradient, probe, 1 / scale);
+    }
+    finite = probe == 0;
+  });
+  return finite;
+}
+
+std::pair<double, int64_t> internal::next_scale(
+    double scale, int64_t good_steps, bool was_good,
+    const GradScalerOptions& options) {
+  good_steps = was_good ? good_steps + 1 : 0;
+  double next = was_good ? scale : scale * options.backoff_factor;
+  if (good_steps >= options.growth_interval) {
+    next *= options.growth_factor;
+    good_steps = 0;
+  }
+  return {is_usable(next) ? next : scale, good_steps};
+}
+
 GradScaler::GradScaler(const GradScalerOptions& options)
     : options_(options), scale_(options.init_scale) {
   if (!is_usable(scale_) || !(options.growth_factor > 1) ||
@@ -83,17 +111,8 @@ void GradScaler::unscale_(optim::Optimizer& optimizer) {
         "GradScaler: this optimizer's gradients have been unscaled already; "
         "call update() after step()");
   }
-  const Tensors gradients = gradients_of(optimizer);
-  const NoGradGuard no_grad;
-  Tensor finite;
-  fused([&] {
-    Tensor probe = zeros({}, {.device = optimizer.parameters()[0].device()});
-    for (const Tensor& gradient : gradients) {
-      probe = probe.to(gradient.device());
-      internal::run_pure(unscale, gradient, probe, 1 / scale_);
-    }
-    finite = probe == 0;
-  });
+  const Tensor finite = internal::unscale_gradients(
+      gradients_of(optimizer), scale_, optimizer.parameters()[0].device());
   progress_[&optimizer] = {finite};
 }
 
@@ -128,13 +147,8 @@ void GradScaler::update() {
     return entry.second.finite.template item<bool>();
   });
   progress_.clear();
-  good_steps_ = was_good ? good_steps_ + 1 : 0;
-  double next = was_good ? scale_ : scale_ * options_.backoff_factor;
-  if (good_steps_ >= options_.growth_interval) {
-    next *= options_.growth_factor;
-    good_steps_ = 0;
-  }
-  scale_ = is_usable(next) ? next : scale_;
+  std::tie(scale_, good_steps_) =
+      internal::next_scale(scale_, good_steps_, was_good, options_);
 }
 
 StateDict GradScaler::state_dict() const {

@@ -9,6 +9,7 @@
 
 #include <cstdint>
 #include <map>
+#include <utility>
 
 #include "nn/optim/optimizer.h"
 
@@ -61,6 +62,19 @@ class GradScaler {
   int64_t good_steps_ = 0;
   std::map<const optim::Optimizer*, Progress> progress_;
 };
+
+namespace internal {
+
+// Divides gradients by `scale`, and returns whether all are finite, as a 0-d
+// tensor on `device` or on theirs.
+Tensor unscale_gradients(const Tensors& gradients, double scale, Device device);
+
+// The scale and the count of good steps in a row, after one more step.
+std::pair<double, int64_t> next_scale(double scale, int64_t good_steps,
+                                      bool was_good,
+                                      const GradScalerOptions& options);
+
+}  // namespace internal
 
 namespace amp {
 using tandem::GradScaler;

@@ -25,6 +25,10 @@
 #include "nn/optim/param_groups.h"
 #include "nn/state_dict.h"
 
+namespace tandem::internal {
+class UpdateRule;
+}  // namespace tandem::internal
+
 namespace tandem::optim {
 
 class Optimizer;
@@ -106,6 +110,7 @@ class Optimizer {
   struct Average {
     std::string name;
     const char* option = nullptr;
+    bool is_one_number = false;  // And not of the parameter's shape.
   };
 
   // `name` must be a literal. It opens error messages. The first option is
@@ -116,6 +121,7 @@ class Optimizer {
 
  private:
   friend class BorrowedGroups;
+  friend class internal::UpdateRule;
   using Group = internal::ParamGroups::Group;
 
   struct Entry {

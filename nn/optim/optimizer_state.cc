@@ -21,8 +21,6 @@ constexpr const char* kScheduleValues[] = {"initial_lr", "max_lr", "min_lr",
 // PyTorch's options that only choose among its implementations.
 constexpr const char* kWithoutEffect[] = {"foreach", "fused", "capturable",
                                           "differentiable"};
-// Its options that Tandem lacks, and which do nothing while they are 0.
-constexpr const char* kLacking[] = {"maximize", "dampening"};
 
 std::string group_prefix(size_t group) {
   return absl::StrCat("param_groups.", group, ".");
@@ -32,8 +30,10 @@ std::string state_key(int64_t parameter, const std::string& name) {
   return absl::StrCat("state.", parameter, ".", name);
 }
 
-Tensor zero_average(const Tensor& parameter) {
-  return zeros_like(parameter, {widened(parameter.dtype())});
+Tensor zero_average(const Tensor& parameter, bool is_one_number) {
+  const DType dtype = widened(parameter.dtype());
+  return is_one_number ? parameter.new_zeros({}, {dtype})
+                       : zeros_like(parameter, {dtype});
 }
 
 }  // namespace
@@ -56,7 +56,8 @@ StateDict Optimizer::state_dict() const {
       if (entry.averages[k].defined()) {
         state[state_key(i, averages_[k].name)] = entry.averages[k];
       } else if (needs(averages_[k], group_at(entry.group))) {
-        state[state_key(i, averages_[k].name)] = zero_average(entry.parameter);
+        state[state_key(i, averages_[k].name)] =
+            zero_average(entry.parameter, averages_[k].is_one_number);
       }
     }
   }
@@ -115,11 +116,6 @@ std::vector<Optimizer::Group> Optimizer::stored_groups(
 
     for (const char* key : kWithoutEffect) {
       stored.ignore(key);
-    }
-    for (const char* key : kLacking) {
-      if (stored.contains(key) && state.at(prefix + key).item<double>() == 0) {
-        stored.take(key);
-      }
     }
     stored.refuse_the_rest();
   }
@@ -188,7 +184,8 @@ void Optimizer::load_state_dict(const StateDict& state) {
     for (const Average& average : averages_) {
       if (stored.contains(average.name) ||
           (steps > 0 && needs(average, loaded[entries[i].group]))) {
-        expected[prefix + average.name] = entries[i].parameter;
+        expected[prefix + average.name] =
+            average.is_one_number ? one_number : entries[i].parameter;
       }
     }
   }
@@ -203,7 +200,9 @@ void Optimizer::load_state_dict(const StateDict& state) {
       if (const auto found =
               state.find(state_key(numbers[i], averages_[k].name));
           found != state.end()) {
-        entry.averages[k] = zero_average(entry.parameter).copy_(found->second);
+        entry.averages[k] =
+            zero_average(entry.parameter, averages_[k].is_one_number)
+                .copy_(found->second);
       }
     }
   }

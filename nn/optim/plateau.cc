@@ -27,51 +27,61 @@ ReduceLROnPlateau::ReduceLROnPlateau(Optimizer& optimizer,
     : optimizer_(optimizer),
       options_(options),
       min_rates_(optimizer.group_count(), options.min_lr),
-      best_(options.mode == PlateauMode::kMin ? INFINITY : -INFINITY) {
+      watch_{options.mode == PlateauMode::kMin ? INFINITY : -INFINITY} {
   check(options);
 }
 
-bool ReduceLROnPlateau::improves(double metric) const {
-  const bool falls = options_.mode == PlateauMode::kMin;
-  const double margin = falls ? -options_.threshold : options_.threshold;
-  const double bar = options_.threshold_mode == ThresholdMode::kRel
-                         ? best_ * (1 + margin)
-                         : best_ + margin;
-  return falls ? metric < bar : metric > bar;
+bool PlateauWatch::observe(double metric,
+                           const ReduceLROnPlateauOptions& options) {
+  const bool falls = options.mode == PlateauMode::kMin;
+  const double margin = falls ? -options.threshold : options.threshold;
+  const double bar = options.threshold_mode == ThresholdMode::kRel
+                         ? best * (1 + margin)
+                         : best + margin;
+  if (falls ? metric < bar : metric > bar) {
+    best = metric;
+    bad_steps = 0;
+  } else {
+    ++bad_steps;
+  }
+  if (cooling > 0) {
+    --cooling;
+    bad_steps = 0;
+  }
+  if (bad_steps <= options.patience) {
+    return false;
+  }
+  cooling = options.cooldown;
+  bad_steps = 0;
+  return true;
+}
+
+double reduced_rate(double rate, const ReduceLROnPlateauOptions& options) {
+  const double lower = std::max(rate * options.factor, options.min_lr);
+  return rate - lower > options.eps ? lower : rate;
 }
 
 void ReduceLROnPlateau::step(double metric) {
-  if (improves(metric)) {
-    best_ = metric;
-    bad_steps_ = 0;
-  } else {
-    ++bad_steps_;
-  }
-  if (cooling_ > 0) {
-    --cooling_;
-    bad_steps_ = 0;
-  }
-  if (bad_steps_ <= options_.patience) {
+  if (!watch_.observe(metric, options_)) {
     return;
   }
   min_rates_.resize(optimizer_->groups.size(), options_.min_lr);
+  ReduceLROnPlateauOptions of_group = options_;
   for (size_t group = 0; group < min_rates_.size(); ++group) {
+    of_group.min_lr = min_rates_[group];
     double& rate = optimizer_->groups[group].lr();
-    const double lower = std::max(rate * options_.factor, min_rates_[group]);
-    rate = rate - lower > options_.eps ? lower : rate;
+    rate = reduced_rate(rate, of_group);
   }
-  cooling_ = options_.cooldown;
-  bad_steps_ = 0;
 }
 
 StateDict ReduceLROnPlateau::state_dict() const {
-  StateDict state{{"num_bad_epochs", tensor(bad_steps_)},
-                  {"cooldown_counter", tensor(cooling_)},
+  StateDict state{{"num_bad_epochs", tensor(watch_.bad_steps)},
+                  {"cooldown_counter", tensor(watch_.cooling)},
                   {"patience", tensor(options_.patience)},
                   {"cooldown", tensor(options_.cooldown)}};
   internal::store_numbers(
       state, "",
-      {{"best", best_},
+      {{"best", watch_.best},
        {"mode_worse",
         options_.mode == PlateauMode::kMin ? INFINITY : -INFINITY},
        {"factor", options_.factor},
@@ -86,10 +96,10 @@ StateDict ReduceLROnPlateau::state_dict() const {
 void ReduceLROnPlateau::load_state_dict(const StateDict& state) {
   internal::StoredNumbers stored(kName, state);
   ReduceLROnPlateau loaded = *this;
-  loaded.best_ = stored.take("best");
-  loaded.bad_steps_ = stored.take_count("num_bad_epochs");
+  loaded.watch_.best = stored.take("best");
+  loaded.watch_.bad_steps = stored.take_count("num_bad_epochs");
   ReduceLROnPlateauOptions& options = loaded.options_;
-  stored.take_into("cooldown_counter", loaded.cooling_);
+  stored.take_into("cooldown_counter", loaded.watch_.cooling);
   stored.take_into("patience", options.patience);
   stored.take_into("cooldown", options.cooldown);
   if (stored.contains("mode_worse")) {

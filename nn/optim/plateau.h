@@ -26,6 +26,18 @@ struct ReduceLROnPlateauOptions {
   double eps = 1e-8;  // A smaller reduction is not made.
 };
 
+// What the schedule remembers of the metric.
+struct PlateauWatch {
+  // Takes the next value, and returns whether the rates should now fall.
+  bool observe(double metric, const ReduceLROnPlateauOptions& options);
+
+  double best;
+  int64_t bad_steps = 0, cooling = 0;
+};
+
+// What `rate` then falls to.
+double reduced_rate(double rate, const ReduceLROnPlateauOptions& options);
+
 // It refers to its optimizer, which may be moved.
 class ReduceLROnPlateau {
  public:
@@ -42,13 +54,10 @@ class ReduceLROnPlateau {
   void load_state_dict(const StateDict& state);
 
  private:
-  bool improves(double metric) const;
-
   BorrowedGroups optimizer_;
   ReduceLROnPlateauOptions options_;
   std::vector<double> min_rates_;  // Later groups have options_.min_lr.
-  double best_;
-  int64_t bad_steps_ = 0, cooling_ = 0;
+  PlateauWatch watch_;
 };
 
 }  // namespace tandem::optim

@@ -127,10 +127,7 @@ TEST(Resuming, PyTorchsSGDCountsNoStepsAndLeavesIdleParametersOut) {
     bad[key] = tensor(1.0);
     return fails_with(cause, [&] { sgd.load_state_dict(bad); });
   };
-  EXPECT_TRUE(
-      refuses("param_groups.0.dampening", "param_groups.0.dampening = 1"));
-  EXPECT_TRUE(
-      refuses("param_groups.0.maximize", "param_groups.0.maximize = 1"));
+  EXPECT_TRUE(refuses("param_groups.0.trust", "param_groups.0.trust = 1"));
   EXPECT_TRUE(refuses("param_groups.0.params.2", "has 3 parameters"));
   EXPECT_TRUE(refuses("param_groups.1.lr", "more groups"));
   EXPECT_TRUE(refuses("state.2.momentum_buffer", "unexpected: state.2"));

@@ -37,13 +37,14 @@ void rmsprop(std::span<const Tensor> params, std::span<const Tensor> grads,
              std::span<Tensor> square_avgs, std::span<Tensor> grad_avgs,
              std::span<Tensor> momentum_buffer_list,
              std::span<int64_t> state_steps, const RMSpropOptions& options) {
-  const auto [lr, alpha, eps, weight_decay, momentum, centered] = options;
+  const auto [lr, alpha, eps, weight_decay, momentum, centered, maximize] =
+      options;
   internal::update_each(
       "rmsprop", params, grads,
       {{"square_avgs", square_avgs},
        {"grad_avgs", grad_avgs, centered},
        {"momentum_buffer_list", momentum_buffer_list, momentum != 0}},
-      state_steps, [&](const internal::ParameterUpdate& u) {
+      state_steps, maximize, [&](const internal::ParameterUpdate& u) {
         internal::run_pure(rmsprop_kernel, u.parameter, u.gradient, *u.state[0],
                            *u.state[1], *u.state[2], weight_decay != 0,
                            weight_decay, alpha, 1 - alpha, eps, momentum, -lr);
@@ -57,7 +58,8 @@ RMSprop::RMSprop(std::vector<Tensor> parameters, const RMSpropOptions& options)
                  {"eps", options.eps},
                  {"weight_decay", options.weight_decay},
                  {"momentum", options.momentum},
-                 {"centered", options.centered ? 1.0 : 0.0, Option::kFlag}},
+                 {"centered", options.centered ? 1.0 : 0.0, Option::kFlag},
+                 {"maximize", options.maximize ? 1.0 : 0.0, Option::kFlag}},
                 {{"square_avg"},
                  {"grad_avg", "centered"},
                  {"momentum_buffer", "momentum"}},
@@ -65,7 +67,7 @@ RMSprop::RMSprop(std::vector<Tensor> parameters, const RMSpropOptions& options)
                   const auto& o = u.options;
                   rmsprop(u.params, u.grads, u.average(0), u.average(1),
                           u.average(2), u.state_steps,
-                          {o[0], o[1], o[2], o[3], o[4], o[5] != 0});
+                          {o[0], o[1], o[2], o[3], o[4], o[5] != 0, o[6] != 0});
                 }) {}
 
 }  // namespace tandem::optim

@@ -16,6 +16,7 @@ struct RMSpropOptions {
   double weight_decay = 0;
   double momentum = 0;
   bool centered = false;
+  bool maximize = false;
 };
 
 void rmsprop(std::span<const Tensor> params, std::span<const Tensor> grads,

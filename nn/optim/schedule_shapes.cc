@@ -1,7 +1,9 @@
 // The formula of each named schedule.
 #include <algorithm>
 #include <cmath>
+#include <map>
 #include <numbers>
+#include <stdexcept>
 
 #include "absl/functional/function_ref.h"
 #include "absl/strings/numbers.h"
@@ -88,7 +90,7 @@ ScheduledStep multi_step(const Numbers& options, int64_t step) {
   double falls_so_far = 0, falls_now = 0;
   for (const auto& [key, count] : options) {
     int64_t milestone = -1;
-    if (key != "gamma" &&
+    if (key.starts_with(kMilestones) &&
         !absl::SimpleAtoi(key.substr(kMilestones.size()), &milestone)) {
       fail("MultiStepLR: the state's ", key, " is not at a whole step");
     }
@@ -128,6 +130,66 @@ ScheduledStep cosine(const Numbers& options, int64_t step) {
     return half_cosine(static_cast<double>(i % (2 * t_max)) / t_max);
   };
   return chained(step, factor, options.at("eta_min"));
+}
+
+ScheduledStep polynomial(const Numbers& options, int64_t step) {
+  const int64_t total = steps_in(options, "total_iters");
+  if (total < 1) {
+    fail("PolynomialLR: total_iters must be positive, but is ", total);
+  }
+  return chained(step, [&](int64_t i) {
+    return std::pow(1 - progress(i, total), options.at("power"));
+  });
+}
+
+// A caller that steps by fractions gives its own place, as T_cur of T_i.
+ScheduledStep warm_restarts(const Numbers& options, int64_t step) {
+  const auto [place, length] =
+      options.contains("T_cur")
+          ? std::pair(options.at("T_cur"), options.at("T_i"))
+          : internal::restart_period(steps_in(options, "T_0"),
+                                     steps_in(options, "T_mult"), step);
+  return {half_cosine(place / length), std::nullopt, options.at("eta_min")};
+}
+
+// Each cycle scales the peaks by "cycle_decay", and each step by "step_decay".
+ScheduledStep cyclic(const Numbers& options, int64_t step) {
+  const double size = options.at("total_size"), up = options.at("step_ratio");
+  if (!(size > 0 && up > 0 && up <= 1)) {
+    fail("CyclicLR: a cycle must have steps up, and no fewer than 0 down");
+  }
+  const double cycles = std::floor(step / size), part = step / size - cycles;
+  const double height = (part <= up ? part / up : (1 - part) / (1 - up)) *
+                        std::pow(options.at("cycle_decay"), cycles) *
+                        std::pow(options.at("step_decay"), step) *
+                        options.at("scale");
+  ScheduledStep now{.rate = {{"initial_lr", "max_lr", height}}};
+  if (options.at("cycle_momentum") != 0) {
+    now.momentum = {"max_momentum", "base_momentum", height};
+  }
+  return now;
+}
+
+Formula cyclic_formula(Optimizer& optimizer, double base_lr, double max_lr,
+                       const CyclicLROptions& options) {
+  for (auto& group : BorrowedGroups(optimizer)->groups) {
+    group.schedule_values = {{"initial_lr", base_lr},
+                             {"max_lr", max_lr},
+                             {"max_momentum", options.max_momentum},
+                             {"base_momentum", options.base_momentum}};
+  }
+  const double up = options.step_size_up;
+  const double size =
+      up + options.step_size_down.value_or(options.step_size_up);
+  return {"CyclicLR",
+          {{"total_size", size},
+           {"step_ratio", up / size},
+           {"scale", 1},
+           {"cycle_decay", options.mode == CyclicMode::kTriangular2 ? 0.5 : 1},
+           {"step_decay",
+            options.mode == CyclicMode::kExpRange ? options.gamma : 1},
+           {"cycle_momentum", options.cycle_momentum}},
+          cyclic};
 }
 
 std::string phase_end(size_t phase) {
@@ -270,6 +332,28 @@ LinearLR::LinearLR(Optimizer& optimizer, const LinearLROptions& options)
                    linear},
                   optimizer) {}
 
+PolynomialLR::PolynomialLR(Optimizer& optimizer, PolynomialLROptions options)
+    : LRScheduler(
+          {"PolynomialLR",
+           {{"total_iters", options.total_iters}, {"power", options.power}},
+           polynomial},
+          optimizer) {}
+
+CosineAnnealingWarmRestarts::CosineAnnealingWarmRestarts(
+    Optimizer& optimizer, int64_t t_0,
+    CosineAnnealingWarmRestartsOptions options)
+    : LRScheduler({"CosineAnnealingWarmRestarts",
+                   {{"T_0", t_0},
+                    {"T_mult", options.t_mult},
+                    {"eta_min", options.eta_min}},
+                   warm_restarts},
+                  optimizer) {}
+
+CyclicLR::CyclicLR(Optimizer& optimizer, double base_lr, double max_lr,
+                   const CyclicLROptions& options)
+    : LRScheduler(cyclic_formula(optimizer, base_lr, max_lr, options),
+                  optimizer) {}
+
 WarmupCosineLR::WarmupCosineLR(Optimizer& optimizer, int64_t warmup,
                                int64_t total, WarmupCosineLROptions options)
     : LRScheduler({"WarmupCosineLR",
@@ -343,3 +427,50 @@ Formula SequentialLR::joined(Optimizer& optimizer,
 }
 
 }  // namespace tandem::optim
+
+namespace tandem::internal {
+
+double ScheduledStep::Between::among(const Numbers& values) const {
+  if (!values.contains(from) || !values.contains(to)) {
+    fail("schedule: a group of the optimizer has no ", from, " or no ", to);
+  }
+  return std::max(0.0, std::lerp(values.at(from), values.at(to), part));
+}
+
+std::pair<double, double> restart_period(int64_t t_0, int64_t t_mult,
+                                         double epoch) {
+  if (t_0 < 1 || t_mult < 1 || !(epoch >= 0 && std::isfinite(epoch))) {
+    fail("CosineAnnealingWarmRestarts: t_0 ", t_0, " and t_mult ", t_mult,
+         " must be positive, and the epoch ", epoch, " not negative");
+  }
+  double length = t_0;
+  while (t_mult > 1 && epoch >= length) {
+    epoch -= length;
+    length *= t_mult;
+  }
+  return {std::fmod(epoch, length), length};
+}
+
+ScheduledStep named_schedule_at(std::string_view name, const Numbers& options,
+                                int64_t step) try {
+  static const std::map<std::string_view,
+                        ScheduledStep (*)(const Numbers&, int64_t)>
+      kFormulas{{"StepLR", optim::stairs},
+                {"ExponentialLR", optim::stairs},
+                {"MultiStepLR", optim::multi_step},
+                {"ConstantLR", optim::constant},
+                {"LinearLR", optim::linear},
+                {"PolynomialLR", optim::polynomial},
+                {"CosineAnnealingLR", optim::cosine},
+                {"CosineAnnealingWarmRestarts", optim::warm_restarts},
+                {"CyclicLR", optim::cyclic},
+                {"OneCycleLR", optim::one_cycle}};
+  if (step < 0) {
+    fail(name, ": the step must not be negative, but is ", step);
+  }
+  return kFormulas.at(name)(options, step);
+} catch (const std::out_of_range&) {
+  fail(name, ": an option is missing, or is not a number");
+}
+
+}  // namespace tandem::internal

@@ -27,16 +27,6 @@ constexpr const char* kBookkeeping[] = {
     "_step_count", "_is_initial", "_get_lr_called_within_step",
     "verbose",     "use_beta1"};
 
-double between(const Group& group, const ScheduledStep::Between& way) {
-  if (!group.schedule_values.contains(way.from) ||
-      !group.schedule_values.contains(way.to)) {
-    fail("OneCycleLR: a group of the optimizer has no ", way.from, " or no ",
-         way.to);
-  }
-  return std::max(0.0, std::lerp(group.schedule_values.at(way.from),
-                                 group.schedule_values.at(way.to), way.part));
-}
-
 }  // namespace
 
 LRScheduler::LRScheduler(Formula formula, Optimizer& optimizer)
@@ -77,7 +67,7 @@ std::vector<double> LRScheduler::rates_at(int64_t steps,
   std::vector<double> rates(chains ? groups.size() : base_rates_.size());
   for (size_t g = 0; g < rates.size(); ++g) {
     const double from = chains ? groups[g].lr() : base_rates_[g];
-    rates[g] = now.rate ? between(groups[g], *now.rate)
+    rates[g] = now.rate ? now.rate->among(groups[g].schedule_values)
                         : now.floor + (from - now.floor) * factor;
     if (!std::isfinite(rates[g]) || rates[g] < 0) {
       fail(formula_.name, ": step ", steps, " would multiply the rate ", from,
@@ -93,11 +83,11 @@ void LRScheduler::set_rates(const std::vector<double>& rates,
   if (now.momentum) {
     const char* key = optimizer.has("betas.0") ? "betas.0" : "momentum";
     if (!optimizer.has(key)) {
-      fail("OneCycleLR: ", optimizer.name,
+      fail(formula_.name, ": ", optimizer.name,
            " has no momentum to cycle; pass {.cycle_momentum = false}");
     }
     for (Group& group : std::span(optimizer.groups).first(rates.size())) {
-      optimizer.set(group, key, between(group, *now.momentum));
+      optimizer.set(group, key, now.momentum->among(group.schedule_values));
     }
   }
   for (size_t g = 0; g < rates.size(); ++g) {

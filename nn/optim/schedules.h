@@ -16,6 +16,8 @@
 #include <functional>
 #include <optional>
 #include <string>
+#include <string_view>
+#include <utility>
 #include <vector>
 
 #include "nn/optim/optimizer.h"
@@ -33,6 +35,8 @@ struct ScheduledStep {
   struct Between {
     const char *from, *to;
     double part;
+
+    double among(const Numbers& values) const;
   };
   std::optional<Between> rate, momentum;
 };
@@ -49,6 +53,14 @@ struct Formula {
   // together.
   std::vector<std::string> lists;
 };
+
+// The formula of "StepLR" and so on. It throws if an option is missing.
+ScheduledStep named_schedule_at(std::string_view name, const Numbers& options,
+                                int64_t step);
+
+// How far `epoch` is into its period of warm restarts, and that one's length.
+std::pair<double, double> restart_period(int64_t t_0, int64_t t_mult,
+                                         double epoch);
 
 }  // namespace tandem::internal
 
@@ -142,6 +154,16 @@ class LinearLR : public LRScheduler {
   explicit LinearLR(Optimizer& optimizer, const LinearLROptions& options = {});
 };
 
+struct PolynomialLROptions {
+  int64_t total_iters = 5;  // After these, the rate is 0.
+  double power = 1;
+};
+
+class PolynomialLR : public LRScheduler {
+ public:
+  explicit PolynomialLR(Optimizer& optimizer, PolynomialLROptions options = {});
+};
+
 struct WarmupCosineLROptions {
   double end_factor = 0;
 };
@@ -164,6 +186,41 @@ class CosineAnnealingLR : public LRScheduler {
  public:
   CosineAnnealingLR(Optimizer& optimizer, int64_t t_max,
                     CosineAnnealingLROptions options = {});
+};
+
+struct CosineAnnealingWarmRestartsOptions {
+  int64_t t_mult = 1;  // Each period is this many times the last.
+  double eta_min = 0;
+};
+
+// Falls along half a cosine, at first in `t_0` steps, and then starts again
+// (Loshchilov and Hutter, 2017).
+class CosineAnnealingWarmRestarts : public LRScheduler {
+ public:
+  CosineAnnealingWarmRestarts(Optimizer& optimizer, int64_t t_0,
+                              CosineAnnealingWarmRestartsOptions options = {});
+};
+
+// The peaks keep their height, halve it with each cycle, or multiply it by
+// gamma with each step.
+enum class CyclicMode { kTriangular, kTriangular2, kExpRange };
+
+struct CyclicLROptions {
+  int64_t step_size_up = 2000;
+  std::optional<int64_t> step_size_down;  // By default, the same.
+  CyclicMode mode = CyclicMode::kTriangular;
+  double gamma = 1;
+  bool cycle_momentum = true;  // Of SGD and RMSprop, or Adam's first beta.
+  double base_momentum = 0.8;
+  double max_momentum = 0.9;
+};
+
+// Every group's rate goes back and forth between two, while the momentum does
+// the opposite (Smith, 2017).
+class CyclicLR : public LRScheduler {
+ public:
+  CyclicLR(Optimizer& optimizer, double base_lr, double max_lr,
+           const CyclicLROptions& options = {});
 };
 
 enum class AnnealStrategy { kCos, kLinear };

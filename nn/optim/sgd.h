@@ -13,6 +13,9 @@ struct SGDOptions {
   double momentum = 0;
   double weight_decay = 0;
   bool nesterov = false;
+  double dampening =
+      0;  // The share of a gradient that the velocity leaves out.
+  bool maximize = false;
 };
 
 void sgd(std::span<const Tensor> params, std::span<const Tensor> grads,

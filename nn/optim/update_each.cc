@@ -4,6 +4,7 @@
 
 #include "autograd/factories.h"
 #include "autograd/grad_mode.h"
+#include "autograd/ops.h"
 #include "autograd/precision.h"
 #include "autograd/tape/tensor_impl.h"
 #include "tensor/fail.h"
@@ -14,7 +15,7 @@ namespace tandem::internal {
 void update_each(const char* name, std::span<const Tensor> params,
                  std::span<const Tensor> grads,
                  std::initializer_list<StateList> lists,
-                 std::optional<std::span<int64_t>> state_steps,
+                 std::optional<std::span<int64_t>> state_steps, bool maximize,
                  absl::FunctionRef<void(const ParameterUpdate&)> update) {
   const auto check_length = [&](const char* list, size_t length) {
     if (length != params.size()) {
@@ -51,12 +52,16 @@ void update_each(const char* name, std::span<const Tensor> params,
     const DType dtype = widened(array.dtype());
     const bool widens = dtype != array.dtype();
     const Tensor wide = widens ? parameter.to(dtype) : Tensor();
-    const Tensor wide_gradient = widens ? grads[i].to(dtype) : Tensor();
+    Tensor changed_gradient = widens ? grads[i].to(dtype) : Tensor();
+    if (maximize) {
+      changed_gradient = -(widens ? changed_gradient : grads[i]);
+    }
     ParameterUpdate turn{widens ? wide : parameter,
-                         widens ? wide_gradient : grads[i],
+                         widens || maximize ? changed_gradient : grads[i],
                          {},
                          steps + 1,
-                         false};
+                         false,
+                         i};
     for (size_t k = 0; k < lists.size(); ++k) {
       const StateList& list = lists.begin()[k];
       turn.state[k] = list.is_used ? &list.tensors[i] : &unused;

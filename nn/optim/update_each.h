@@ -25,14 +25,16 @@ struct ParameterUpdate {
   const Tensor* state[3];  // From each list, or undefined if that is unused.
   int64_t step;            // From 1.
   bool has_new_state;      // Some of it was undefined, and is now zeros.
+  size_t index;            // In the lists.
 };
 
 // Calls `update` under no-grad for each parameter that has a gradient, and
-// counts the step. `name` opens error messages.
+// counts the step. With `maximize`, it negates the gradient. `name` opens error
+// messages.
 void update_each(const char* name, std::span<const Tensor> params,
                  std::span<const Tensor> grads,
                  std::initializer_list<StateList> lists,
-                 std::optional<std::span<int64_t>> state_steps,
+                 std::optional<std::span<int64_t>> state_steps, bool maximize,
                  absl::FunctionRef<void(const ParameterUpdate&)> update);
 
 }  // namespace tandem::internal
