@@ -71,6 +71,7 @@ tandem_library(
     visibility = [
         "//:__pkg__",
         "//nn:__subpackages__",
+        "//python:__pkg__",
     ],
     deps = [
         ":state_dict",

@@ -122,6 +122,7 @@ tandem_library(
     visibility = [
         "//demos:__subpackages__",
         "//nn/export:__pkg__",
+        "//python:__pkg__",
     ],
 )
 

@@ -1,0 +1,14 @@
+"""`tandem.amp`, with the device filled in."""
+
+from typing import Any
+
+from tandem import amp
+from tandem._missing import missing_from
+
+
+def autocast(enabled: bool = True, dtype: Any = None, cache_enabled: bool = True) -> amp.autocast:
+    """`tandem.autocast("cuda", ...)`."""
+    return amp.autocast("cuda", dtype, enabled)
+
+
+__getattr__ = missing_from(__name__)

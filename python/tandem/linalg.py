@@ -1,0 +1,13 @@
+"""The rows of the table of ops whose names begin with `linalg_`."""
+
+import tandem._C as _C
+from tandem._missing import missing_from
+
+globals().update(
+    {
+        name.removeprefix("linalg_"): op
+        for name, op in vars(_C).items()
+        if name.startswith("linalg_")
+    }
+)
+__getattr__ = missing_from(__name__)
