@@ -29,3 +29,22 @@ tandem_binary(
     linkshared = True,
     deps = [":bindings"],
 )
+
+_SOURCES = glob(["tandem/**/*.py"])
+
+genrule(
+    name = "wheel",
+    srcs = _SOURCES + [
+        ":_C.abi3.so",
+        "//:LICENSE",
+        "//:pyproject.toml",
+        "//tools/package:wheel_scripts",
+        "@tandem_conda//:bin/python3",
+    ],
+    outs = ["tandem_ml-0.2.0-cp311-abi3-manylinux_2_28_x86_64.whl"],
+    cmd = " ".join([
+        "$(location @tandem_conda//:bin/python3) -B tools/package/assemble_wheel.py",
+        "$(@D) $(CC) $(location :_C.abi3.so) $(location //:LICENSE)",
+    ] + ["$(location %s)" % source for source in _SOURCES]),
+    toolchains = ["@bazel_tools//tools/cpp:current_cc_toolchain"],
+)
