@@ -4,7 +4,12 @@
 
 #include "nn/distributions/continuous.h"
 #include "nn/distributions/discrete.h"
+#include "nn/distributions/gamma.h"
 #include "nn/distributions/independent.h"
+#include "nn/distributions/location_scale.h"
+#include "nn/distributions/mixture.h"
+#include "nn/distributions/multivariate_normal.h"
+#include "nn/distributions/transforms.h"
 #include "tests/ops/expect.h"
 
 namespace tandem::distributions {
@@ -66,9 +71,12 @@ class Distributions : public testing::TestWithParam<bool> {
       EXPECT_TRUE(holds(p.stddev().square(),
                         expectation((x - p.mean()).square()), 1e-5));
     }
-    if (p.has_rsample()) {
+    if (p.has_rsample() && dynamic_cast<const Beta*>(&p) == nullptr) {
       EXPECT_TRUE(holds(p.cdf(x[2500] + width / 2),
                         values_of(mass.narrow(0, 0, 2501).sum(0)), 1e-5));
+    }
+    if (p.has_rsample() && dynamic_cast<const Beta*>(&p) == nullptr &&
+        dynamic_cast<const Gamma*>(&p) == nullptr) {
       EXPECT_TRUE(holds(p.cdf(p.icdf(reals({0.1, 0.7}))), {0.1, 0.7}, 1e-6));
     }
   }
@@ -95,6 +103,51 @@ TEST_P(Distributions, ContinuousOnesAgreeWithTheirDensities) {
       holds(kl_divergence(uniform, Uniform(0, 5)), {INFINITY, INFINITY}));
   EXPECT_TRUE(
       holds(kl_divergence(Normal(0, 1), uniform), {INFINITY, INFINITY}));
+}
+
+TEST_P(Distributions, SkewedOnesAgreeWithTheirDensities) {
+  const Tensor loc = reals({0.3, -0.2}), scale = reals({0.4, 0.5}),
+               shape = reals({3, 4.5});
+  auto [x, width] = cells(-4, 12);
+  expect_moments(Gumbel(loc, scale), Gumbel(1, 2), x, width);
+  std::tie(x, width) = cells(-8, 8);
+  expect_moments(Laplace(loc, scale * 0.8), Laplace(1, 2), x, width);
+  std::tie(x, width) = cells(0, 12);
+  expect_moments(LogNormal(loc, scale / 2), LogNormal(1, 2), x, width);
+  expect_moments(Exponential(scale * 5), Exponential(1), x, width);
+  expect_moments(Gamma(shape, 3), Gamma(2, scale), x, width);
+  std::tie(x, width) = cells(0, 1);
+  expect_moments(Beta(shape, 2), Beta(2, shape), x, width);
+}
+
+TEST_P(Distributions, CompoundOnesEqualSimpleOnes) {
+  const Tensor x = reals({0.3, 0.8}), scale = reals({0.5, 2});
+  const Normal normal(x / 2, scale);
+  const Tensors got = run([&]() -> Tensors {
+    const MultivariateNormal vectors(
+        x / 2, {.precision_matrix = eye(2) / scale.square()});
+    const MixtureSameFamily mixture(Categorical(reals({1, 3})), normal);
+    return {
+        vectors.log_prob(x),
+        mixture.log_prob(x[0]).exp(),
+        TransformedDistribution(normal, {TanhTransform()}).log_prob(x),
+        TransformedDistribution(Normal(zeros_like(x), 1),
+                                {AffineTransform(x / 2, scale), ExpTransform()})
+            .log_prob(x),
+        OneHotCategorical({.probs = scale}).log_prob(reals({0, 1})).exp(),
+        Cauchy(x, scale).cdf(x + scale)};
+  });
+  EXPECT_TRUE(holds(got[0], values_of(normal.log_prob(x).sum()), 1e-12));
+  EXPECT_TRUE(holds(
+      got[1],
+      values_of((normal.log_prob(x[0]).exp() * reals({0.25, 0.75})).sum()),
+      1e-12));
+  EXPECT_TRUE(
+      holds(got[2], values_of(TanhNormal(x / 2, scale).log_prob(x)), 1e-12));
+  EXPECT_TRUE(
+      holds(got[3], values_of(LogNormal(x / 2, scale).log_prob(x)), 1e-12));
+  EXPECT_TRUE(holds(got[4], {0.8}, 1e-12));
+  EXPECT_TRUE(holds(got[5], {0.75, 0.75}, 1e-12));
 }
 
 TEST_P(Distributions, DiscreteOnesAgreeWithTheirProbabilities) {

@@ -6,6 +6,8 @@
 #include <functional>
 
 #include "nn/io/test_warnings.h"
+#include "nn/optim/adam_variants.h"
+#include "nn/optim/lbfgs.h"
 #include "tests/ops/expect.h"
 
 namespace tandem::optim {
@@ -39,6 +41,41 @@ void expect_pytorch(const Options& options,
       optimizer.step();
     }
     EXPECT_TRUE(holds(x, expected, 1e-11)) << "compiled: " << compiled;
+  }
+}
+
+TEST(Optimizer, MaximizeAndDampeningFollowPyTorch) {
+  expect_pytorch<SGD>(
+      SGDOptions{
+          .lr = 0.1, .momentum = 0.9, .dampening = 0.5, .maximize = true},
+      {2.0977286749829, -2.0444953890034, 1.4172913703355});
+  expect_pytorch<Adam>(AdamOptions{.lr = 0.1, .maximize = true},
+                       {1.4989779127396, -1.9878967202538, 1.0021529082815});
+}
+
+TEST(AdamVariants, FollowPyTorch) {
+  expect_pytorch<Adamax>(AdamaxOptions{.lr = 0.1, .weight_decay = 0.1},
+                         {0.5237410227425, -1.6053373515874, 0.0931108643148});
+  expect_pytorch<NAdam>(
+      NAdamOptions{
+          .lr = 0.1, .weight_decay = 0.1, .decoupled_weight_decay = true},
+      {0.5697921264096, -1.3990584118226, 0.1422656411893});
+  expect_pytorch<RAdam>(RAdamOptions{.lr = 0.1, .weight_decay = 0.1},
+                        {0.3236649421667, -1.8206206304947, 0.1037986742569});
+}
+
+TEST(LBFGS, FindsTheMinimumOfRosenbrocksFunction) {
+  for (const auto search : {LineSearch::kNone, LineSearch::kStrongWolfe}) {
+    const Tensor x = tensor({-1.2, 1}, {2}, {DType::kFloat64}).requires_grad_();
+    LBFGS optimizer({x}, {.max_iter = 200, .line_search_fn = search});
+    const Tensor first = optimizer.step([&] {
+      optimizer.zero_grad();
+      Tensor loss = 100 * (x[1] - x[0].square()).square() + (1 - x[0]).square();
+      loss.backward();
+      return loss;
+    });
+    EXPECT_TRUE(holds(first, {24.2}, 1e-12));
+    EXPECT_TRUE(holds(x, {1, 1}, 1e-4));
   }
 }
 

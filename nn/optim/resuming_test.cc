@@ -2,6 +2,7 @@
 // PyTorch itself writes are in tests/pytorch/layers.
 #include <functional>
 
+#include "nn/optim/adam_variants.h"
 #include "nn/optim/optimizer.h"
 #include "tests/ops/expect.h"
 
@@ -44,6 +45,10 @@ TEST(Resuming, AnOptimizerTakesTheStoredOptions) {
   expect_options_resume<AdamW>(AdamWOptions{0.1, {0.5, 0.9}, 0.1, 0.2});
   expect_options_resume<RMSprop>(RMSpropOptions{0.1, 0.5, 0.1, 0.2, 0.3, true});
   expect_options_resume<Adagrad>(AdagradOptions{0.1, 0.2, 0.3, 0.4, 0.5});
+  expect_options_resume<Adamax>(AdamaxOptions{0.1, {0.5, 0.6}, 0.1, 0.2, true});
+  expect_options_resume<NAdam>(
+      NAdamOptions{0.1, {0.99, 0.6}, 0.1, 0.2, 0.3, true});
+  expect_options_resume<RAdam>(RAdamOptions{0.1, {0.5, 0.9}, 0.1, 0.2, true});
   expect_options_resume<Adadelta>(AdadeltaOptions{0.5, 0.8, 1e-2, 0.1});
 }
 

@@ -31,6 +31,21 @@ Tensor rates(Make make) {
   return tensor(seen, {7});
 }
 
+TEST(Schedules, PolynomialRestartingAndCyclic) {
+  EXPECT_TRUE(holds(rates([](SGD& o) { return PolynomialLR(o, {4, 2}); }),
+                    {12, 6.75, 3, 0.75, 0, 0, 0}, 1e-12));
+  EXPECT_TRUE(holds(
+      rates([](SGD& o) { return CosineAnnealingWarmRestarts(o, 1, {3, 4}); }),
+      {12, 12, 10, 6, 12, 8 + 4 * std::cos(M_PI / 9),
+       8 + 4 * std::cos(2 * M_PI / 9)},
+      1e-12));
+  EXPECT_TRUE(holds(rates([](SGD& o) {
+                      return CyclicLR(o, 1, 5,
+                                      {2, {}, CyclicMode::kTriangular2});
+                    }),
+                    {1, 3, 5, 3, 1, 2, 3}, 1e-12));
+}
+
 TEST(Schedules, OneMadeAfterSetLrStartsFromTheInitialRate) {
   SGD optimizer({ones({1}, {.requires_grad = true})}, {.lr = 1});
   const auto half = [](int64_t) { return 0.5; };
