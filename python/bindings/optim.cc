@@ -1,0 +1,90 @@
+// Optimizers, schedules and loss scaling, on state that Python keeps.
+#include "nn/optim/by_name.h"
+#include "nn/optim/grad_scaler.h"
+#include "python/bindings/table.h"
+
+namespace tandem::python {
+
+using internal::Numbers;
+
+// A dictionary, flattened as nn/optim/by_name.h describes.
+template <>
+struct Python<Numbers> {
+  static void add(Numbers& all, const std::string& path, PyObject* x,
+                  int depth) {
+    const std::string prefix = depth > 0 ? path + "." : "";
+    if (const Tensor* tensor = tensor_in(x);
+        tensor != nullptr
+            ? tensor->numel() == 1
+            : PyNumber_Check(x) != 0 && PySequence_Check(x) == 0) {
+      all[path] = PyFloat_AsDouble(Object::own(PyNumber_Float(x)).get());
+    } else if (PyUnicode_Check(x)) {
+      all[path + "=" + Object::borrow(x).str()] = 1;
+    } else if (depth < 3 && PyDict_Check(x)) {
+      PyObject *key = nullptr, *value = nullptr;
+      for (Py_ssize_t at = 0; PyDict_Next(x, &at, &key, &value) != 0;) {
+        const Object held = Object::borrow(value);
+        add(all, prefix + Object::borrow(key).str(), value, depth + 1);
+      }
+    } else if (depth < 3 && path != "params") {
+      int index = 0;
+      for (const Object& item : Python<std::vector<Object>>::from(x).value_or(
+               std::vector<Object>())) {
+        add(all, prefix + std::to_string(index++), item.get(), depth + 1);
+      }
+    }
+  }
+  static std::optional<Numbers> from(PyObject* given) {
+    Numbers all;
+    add(all, "", given, 0);
+    return all;
+  }
+  static std::string hint() { return "dict[str, Any]"; }
+};
+
+namespace {
+
+// dict.get(key), where the dictionary too may be None.
+Object entry_of(const Object& dict, const Object& key) {
+  PyObject* found =
+      dict.is_none() ? nullptr : PyDict_GetItemWithError(dict.get(), key.get());
+  check(PyErr_Occurred() != nullptr ? -1 : 0);
+  return found != nullptr ? Object::borrow(found) : Object();
+}
+
+void step_group(const std::string& name, const std::vector<Object>& params,
+                const Numbers& group, const Object& states) {
+  const auto& rule = internal::UpdateRule::named(name);
+  const auto keys =
+      expect<std::vector<Object>>("keys", to_python(rule.state_keys()).get());
+  Tensors before(keys.size()), after;
+  rule.step(group, [&](internal::UpdateRule::Update update) {
+    for (const Object& p : params) {
+      Object state = entry_of(states, p);
+      for (size_t k = 0; k < keys.size(); ++k) {
+        before[k] = expect<Optional>("state", entry_of(state, keys[k]).get());
+      }
+      update(expect<Tensor>("a parameter", p.get()), after = before);
+      for (size_t k = 0; k < keys.size(); ++k) {
+        if (!after[k].is_same(before[k])) {
+          state = Object::own(PyObject_GetItem(states.get(), p.get()));
+          const Object made = to_python(after[k]);
+          check(PyObject_SetItem(state.get(), keys[k].get(), made.get()));
+        }
+      }
+    }
+  });
+}
+
+const Rows kOptimizers(kPrivate, [](Table& t) {
+  t("_step_group(name, params, group, states)", step_group);
+  t("_step_lbfgs(params, closure, state, group)", internal::step_lbfgs);
+  t("_scheduled(name, numbers, group, chains)", internal::scheduled);
+  t("_step_restarts(state, epoch)", internal::step_restarts);
+  t("_step_plateau(state, metric, rates)", internal::step_plateau);
+  t("_step_scale(state, was_good)", internal::step_scale);
+  t("_unscale_gradients(grads, scale, device)", internal::unscale_gradients);
+});
+
+}  // namespace
+}  // namespace tandem::python
