@@ -114,7 +114,7 @@ TEST_P(Distributions, SkewedOnesAgreeWithTheirDensities) {
   expect_moments(Laplace(loc, scale * 0.8), Laplace(1, 2), x, width);
   std::tie(x, width) = cells(0, 12);
   expect_moments(LogNormal(loc, scale / 2), LogNormal(1, 2), x, width);
-  expect_moments(Exponential(scale * 5), Exponential(1), x, width);
+  expect_moments(Exponential(scale * 4), Exponential(1), x, width);
   expect_moments(Gamma(shape, 3), Gamma(2, scale), x, width);
   std::tie(x, width) = cells(0, 1);
   expect_moments(Beta(shape, 2), Beta(2, shape), x, width);
