@@ -8,6 +8,7 @@ import pytest
 
 import tandem
 from tandem import optim
+from tandem.amp.grad_scaler import GradScaler
 from tandem.optim import lr_scheduler
 
 NAMES = ["SGD", "Adam", "AdamW", "RMSprop", "Adagrad", "Adadelta", "Adamax", "NAdam", "RAdam"]
@@ -182,7 +183,7 @@ def test_a_subclass_of_a_schedule_and_an_edited_option():
 
 
 def test_grad_scaler_skips_a_step_that_overflowed():
-    sgd, scaler = optim.SGD([x := weight()], 1.0), tandem.amp.GradScaler("cpu", 4.0)
+    sgd, scaler = optim.SGD([x := weight()], 1.0), GradScaler("cpu", 4.0)
     for factor in tandem.inf, 1:
         sgd.zero_grad()
         scaler.scale(x.sum() * factor).backward()
@@ -191,5 +192,5 @@ def test_grad_scaler_skips_a_step_that_overflowed():
             scaler.unscale_(sgd)
         scaler.update()
     assert (x.tolist(), scaler.get_scale()) == ([0, -3, -0.5], 2)
-    off = tandem.amp.GradScaler(enabled=False)
+    off = GradScaler(enabled=False)
     assert (off.scale(x) is x, off.state_dict(), off.get_scale()) == (True, {}, 1)

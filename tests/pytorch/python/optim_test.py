@@ -1,6 +1,7 @@
 """Each step of the optimizers, schedules and GradScaler, beside PyTorch's."""
 
 import copy
+import importlib
 import inspect
 import math
 
@@ -290,7 +291,7 @@ def test_grad_scaler():
     for lib in BOTH:
         p = lib.tensor([1.0, 2.0], requires_grad=True)
         optimizer, seen = lib.optim.SGD([p], 0.125), []
-        scaler = lib.amp.GradScaler("cpu", 8.0, growth_interval=2)
+        scaler = importlib.import_module(f"{lib.__name__}.amp.grad_scaler").GradScaler("cpu", 8.0, growth_interval=2)
         for step in range(9):
             optimizer.zero_grad()
             scaler.scale((p * p).sum() * (math.inf if step in (3, 4) else 1)).backward()
