@@ -29,6 +29,13 @@ Tensor plus_product(const char* op, const Tensor& given, const Tensor& product,
   return (weighted(product, options.alpha) + term).to(product.dtype());
 }
 
+// Under autocast, dot and tensordot take their wider operand's type.
+Tensor product_in_widest(const Tensor& a, const Tensor& b) {
+  const bool widens = is_autocast_enabled() && a.dtype() != b.dtype();
+  const AutocastGuard off(DType::kFloat32);
+  return widens ? matmul(widened(a), widened(b)) : matmul(a, b);
+}
+
 // A view of `x` with `dims` last.
 Tensor with_last(const Tensor& x, const Dims& dims) {
   Dims places;
@@ -45,7 +52,7 @@ Tensor dot(const Tensor& a, const Tensor& b) {
     fail("dot: expected two vectors of one length, but got ", a.shape(),
          " and ", b.shape());
   }
-  return matmul(a, b);
+  return product_in_widest(a, b);
 }
 
 Tensor vdot(const Tensor& a, const Tensor& b) { return dot(a, b); }
@@ -122,7 +129,7 @@ Tensor tensordot(const Tensor& a, const Tensor& b, const Dims& of_a,
     return moved.expand(shape).reshape({numel(kept), numel(summed)});
   };
   const Tensor left = as_rows(a, of_a), right = as_rows(b, of_b);
-  return matmul(left, right.t()).reshape(result);
+  return product_in_widest(left, right.t()).reshape(result);
 }
 
 Tensor kron(const Tensor& a, const Tensor& b) {

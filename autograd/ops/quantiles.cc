@@ -93,8 +93,9 @@ Tensor quantile(const Tensor& x, const TensorOrScalar& q,
                 const QuantileOptions& options) {
   check_floating("quantile", x);
   const DType wide = widened(x.dtype());
-  const Tensor shares =
-      q.is_tensor() ? widened(q.tensor()) : full({}, q.scalar(), {wide, x.device()});
+  const Tensor shares = q.is_tensor()
+                            ? widened(q.tensor())
+                            : full({}, q.scalar(), {wide, x.device()});
   if (x.numel() == 0 || shares.dim() > 1 || shares.dtype() != wide) {
     fail(
         "quantile: needs values, and a number or a vector of their type as q, "

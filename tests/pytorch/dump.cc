@@ -68,8 +68,8 @@ void dump_types(const Trial& trial, Tensors inputs = {}) {
     const Values& values = trial.inputs[inputs.size()];
     const Tensor whole = tensor(values.data, values.shape).abs().to(kInt64);
     inputs.emplace_back();
-    for (DType dtype : {kBool, kUInt8, kInt32, kInt64, kFloat16, kBFloat16,
-                        kFloat32, kFloat64}) {
+    for (DType dtype : {kBool, kUInt8, kInt8, kInt16, kInt32, kInt64, kFloat16,
+                        kBFloat16, kFloat32, kFloat64}) {
       inputs.back() = whole.to(dtype);
       dump_types(trial, inputs);
     }

@@ -16,7 +16,9 @@ int64_t dimensions_taken(const TensorIndex& index) {
   if (const auto* tensor = std::get_if<Tensor>(&index)) {
     const DType dtype = array_of(*tensor, "index").dtype();
     const bool is_mask = dtype == DType::kBool || dtype == DType::kUInt8;
-    if (dtype != DType::kInt64 && dtype != DType::kInt32 && !is_mask) {
+    const bool is_number = tensor->dim() == 0 && !is_floating(dtype);
+    if (dtype != DType::kInt64 && dtype != DType::kInt32 && !is_mask &&
+        !is_number) {
       fail_as<IndexError>("index: a tensor must be int64, int32 or bool, not ",
                           dtype);
     }

@@ -379,6 +379,8 @@ void write_ops(Exports& exports) {
       for (const auto& [dtype, name] : {std::pair(kFloat64, " in float64"),
                                         {kInt64, " in int64"},
                                         {kInt32, " in int32"},
+                                        {kInt16, " in int16"},
+                                        {kInt8, " in int8"},
                                         {kUInt8, " in uint8"},
                                         {kBool, " in bool"}}) {
         Tensors converted;
