@@ -83,6 +83,7 @@
 #include "nn/optim/rmsprop.h"
 #include "nn/optim/schedules.h"
 #include "nn/optim/sgd.h"
+#include "nn/packed_sequence.h"
 #include "nn/pooling.h"
 #include "nn/progress/progress_bar.h"
 #include "nn/recurrent.h"

@@ -27,7 +27,8 @@ struct AvgPoolOptions {
 Tensor avg_pool2d(const Tensor& input, Size2d kernel,
                   const AvgPoolOptions& options = {});
 
-// These choose their windows to give images of `size`.
+// These choose their windows to give images of `size`. There, conv.h's
+// kSamePadding keeps the size of the input.
 Tensor adaptive_avg_pool2d(const Tensor& input, Size2d size);
 Tensor adaptive_max_pool2d(const Tensor& input, Size2d size);
 

@@ -20,18 +20,33 @@ struct PadOptions {
 Tensor pad(const Tensor& input, const std::vector<int64_t>& amounts,
            const PadOptions& options = {});
 
-enum class InterpolateMode { kNearest, kBilinear, kBicubic };
+// kArea is adaptive average pooling.
+enum class InterpolateMode { kNearest, kBilinear, kBicubic, kArea };
 
 // Give either the size or the factor.
 struct InterpolateOptions {
   std::optional<Size2d> size;
   std::optional<double> scale_factor;
   InterpolateMode mode = InterpolateMode::kNearest;
-  bool align_corners = false;  // Not for kNearest.
+  bool align_corners = false;  // For kBilinear and kBicubic.
 };
 
 // `input` is [N, C, H, W].
 Tensor interpolate(const Tensor& input, const InterpolateOptions& options);
+
+// Give either sizes or factors: one for each dimension after the channels, or
+// one for all of them.
+struct InterpolateNdOptions {
+  Shape size;
+  std::vector<double> scale_factor;
+  // kBilinear is linear along each dimension. kBicubic is for images only.
+  InterpolateMode mode = InterpolateMode::kNearest;
+  bool align_corners = false;
+  bool recompute_scale_factor = false;  // The factors only give the sizes.
+};
+
+// interpolate() for [N, C, L], [N, C, H, W] and [N, C, D, H, W].
+Tensor interpolate_nd(const Tensor& input, const InterpolateNdOptions& options);
 
 // [..., C r r, H, W] to [..., C, H r, W r], and back.
 Tensor pixel_shuffle(const Tensor& input, int64_t factor);

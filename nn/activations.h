@@ -17,18 +17,40 @@ using tandem::tanh;
 // NOLINTEND(misc-unused-using-decls)
 
 Tensor leaky_relu(const Tensor& input, double slope = 0.01);
-Tensor softplus(const Tensor& input);
 Tensor logsigmoid(const Tensor& input);
 Tensor silu(const Tensor& input);
 Tensor mish(const Tensor& input);
 Tensor relu6(const Tensor& input);
 Tensor hardsigmoid(const Tensor& input);
 Tensor hardswish(const Tensor& input);
+Tensor hardtanh(const Tensor& input, double min = -1, double max = 1);
+Tensor softsign(const Tensor& input);
+
+// `value` where `input` is at most `limit`.
+Tensor threshold(const Tensor& input, Scalar limit, Scalar value);
+
+struct SoftplusOptions {
+  double beta = 1;
+  // Where beta x is above this, the result is x. With a beta of 1 it is not
+  // applied from 20 on: the formula cannot overflow, and is within 3e-9 of x.
+  double threshold = 20;
+};
+Tensor softplus(const Tensor& input, SoftplusOptions options = {});
 
 struct ELUOptions {
   double alpha = 1;
 };
 Tensor elu(const Tensor& input, ELUOptions options = {});
+Tensor celu(const Tensor& input, ELUOptions options = {});
+Tensor selu(const Tensor& input);
+
+struct GumbelSoftmaxOptions {
+  double tau = 1;
+  bool hard = false;  // One-hot values, with the gradient of the soft ones.
+  int64_t dim = -1;
+};
+// A differentiable draw of one class (Jang et al., 2017).
+Tensor gumbel_softmax(const Tensor& logits, GumbelSoftmaxOptions options = {});
 
 // The first half of `dim`, times the sigmoid of the second.
 Tensor glu(const Tensor& input, int64_t dim = -1);
@@ -51,8 +73,13 @@ class Mish : public FunctionLayer<mish> {};
 class ReLU6 : public FunctionLayer<relu6> {};
 class Hardsigmoid : public FunctionLayer<hardsigmoid> {};
 class Hardswish : public FunctionLayer<hardswish> {};
-class Softplus : public FunctionLayer<softplus> {};
 class LogSigmoid : public FunctionLayer<logsigmoid> {};
+
+class Softplus : public FunctionLayer<softplus, SoftplusOptions> {
+ public:
+  Softplus() : Softplus(SoftplusOptions{}) {}
+  explicit Softplus(SoftplusOptions options);
+};
 
 class LeakyReLU : public FunctionLayer<leaky_relu, double> {
  public:

@@ -10,6 +10,10 @@ Tensor dropout(const Tensor& input, double p = 0.5, bool training = true);
 // Drops whole channels of [N, C, ...].
 Tensor dropout2d(const Tensor& input, double p = 0.5, bool training = true);
 
+// The same for [N, C, L] and [N, C, D, H, W]. N may be left out.
+Tensor dropout1d(const Tensor& input, double p = 0.5, bool training = true);
+Tensor dropout3d(const Tensor& input, double p = 0.5, bool training = true);
+
 class Dropout : public Layer {
  public:
   explicit Dropout(double p = 0.5);

@@ -17,8 +17,9 @@ struct EmbeddingOptions {
 Tensor embedding(const Tensor& indices, const Tensor& weight,
                  const EmbeddingOptions& options = {});
 
-// int64 [..., classes], with a 1 at each index.
-Tensor one_hot(const Tensor& indices, int64_t classes);
+// int64 [..., classes], with a 1 at each index. For `classes`, -1 means one
+// more than the largest index, and reading that is a graph break.
+Tensor one_hot(const Tensor& indices, int64_t classes = -1);
 
 class Embedding : public Layer {
  public:

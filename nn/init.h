@@ -14,12 +14,15 @@
 
 namespace tandem::nn::init {
 
-enum class Nonlinearity { kLinear, kSigmoid, kTanh, kReLU, kLeakyReLU };
+enum class Nonlinearity { kLinear, kSigmoid, kTanh, kReLU, kLeakyReLU, kSELU };
 enum class FanMode { kFanIn, kFanOut };
 
 // A new tensor, uniform within 1 / sqrt(fan_in) of zero: the default for the
 // weights and biases of linear, convolutional and recurrent layers.
 Tensor default_uniform(const Shape& shape, int64_t fan_in);
+
+// Fills `tensor` with such values, unless it is undefined.
+Tensor default_uniform_(const Tensor& tensor, int64_t fan_in);
 
 // The recommended scale of the weights before a nonlinearity. `slope` is for
 // kLeakyReLU.
@@ -28,6 +31,7 @@ double calculate_gain(Nonlinearity nonlinearity, double slope = 0.01);
 Tensor constant_(const Tensor& tensor, double value);
 Tensor zeros_(const Tensor& tensor);
 Tensor ones_(const Tensor& tensor);
+Tensor eye_(const Tensor& matrix);
 Tensor uniform_(const Tensor& tensor, double low = 0, double high = 1);
 Tensor normal_(const Tensor& tensor, double mean = 0, double std = 1);
 

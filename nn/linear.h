@@ -11,6 +11,11 @@ namespace tandem::nn {
 Tensor linear(const Tensor& input, const Tensor& weight,
               const Tensor& bias = {});
 
+// For each of weight's [out, in1, in2] matrices, left [..., in1] times it times
+// right [..., in2], plus bias [out].
+Tensor bilinear(const Tensor& left, const Tensor& right, const Tensor& weight,
+                const Tensor& bias = {});
+
 struct LinearOptions {
   bool bias = true;
 };

@@ -65,4 +65,60 @@ Tensor binary_cross_entropy_with_logits(
     const Tensor& logits, const Tensor& target,
     const BCEWithLogitsOptions& options = {});
 
+// log(1 + exp(-target input)), for targets of 1 or -1.
+Tensor soft_margin_loss(const Tensor& input, const Tensor& target,
+                        const LossOptions& options = {});
+
+struct MarginOptions {
+  double margin = 0;
+  Reduction reduction = Reduction::kMean;
+};
+
+// `a` should be above `b` by the margin where `target` is 1, and below it where
+// `target` is -1.
+Tensor margin_ranking_loss(const Tensor& a, const Tensor& b,
+                           const Tensor& target,
+                           const MarginOptions& options = {});
+
+// The cosine of the rows of `a` and `b` should be 1 where `target` is 1, and at
+// most the margin where it is -1.
+Tensor cosine_embedding_loss(const Tensor& a, const Tensor& b,
+                             const Tensor& target,
+                             const MarginOptions& options = {});
+
+struct HingeEmbeddingOptions {
+  double margin = 1;
+  Reduction reduction = Reduction::kMean;
+};
+
+// `input` holds distances, which should be 0 where `target` is 1, and at least
+// the margin where it is -1.
+Tensor hinge_embedding_loss(const Tensor& input, const Tensor& target,
+                            const HingeEmbeddingOptions& options = {});
+
+struct TripletMarginOptions {
+  double margin = 1;
+  double p = 2;
+  double eps = 1e-6;
+  bool swap = false;  // `positive` stands in for `anchor` if nearer `negative`.
+  Reduction reduction = Reduction::kMean;
+};
+
+// `anchor` should be nearer to `positive` than to `negative` by the margin.
+Tensor triplet_margin_loss(const Tensor& anchor, const Tensor& positive,
+                           const Tensor& negative,
+                           const TripletMarginOptions& options = {});
+
+struct GaussianNLLOptions {
+  bool full = false;  // With the constant term.
+  double eps = 1e-6;  // The least variance. The gradient ignores this clamp.
+  Reduction reduction = Reduction::kMean;
+};
+
+// `variance` has the shape of `input`, but one size may be 1, or the last
+// dimension left out.
+Tensor gaussian_nll_loss(const Tensor& input, const Tensor& target,
+                         const Tensor& variance,
+                         const GaussianNLLOptions& options = {});
+
 }  // namespace tandem::nn

@@ -51,6 +51,27 @@ struct CosineSimilarityOptions {
 Tensor cosine_similarity(const Tensor& a, const Tensor& b, int64_t dim = 1,
                          CosineSimilarityOptions options = {});
 
+struct PairwiseDistanceOptions {
+  double p = 2;
+  double eps = 1e-6;  // Added to each difference.
+  bool keepdim = false;
+};
+
+// The p-norm of a - b along the last dimension.
+Tensor pairwise_distance(const Tensor& a, const Tensor& b,
+                         const PairwiseDistanceOptions& options = {});
+
+struct LocalResponseNormOptions {
+  double alpha = 1e-4;
+  double beta = 0.75;
+  double k = 1;
+};
+
+// Divides [N, C, L, ...] by (k + alpha m) to the power beta, where m is the
+// mean square of `size` neighbouring channels.
+Tensor local_response_norm(const Tensor& input, int64_t size,
+                           const LocalResponseNormOptions& options = {});
+
 struct LayerNormOptions {
   double eps = 1e-5;
   bool elementwise_affine = true;

@@ -1,12 +1,34 @@
-// Pooling layers, over the functions of autograd/pool.h.
+// Pooling layers, and the poolings that are made of those in autograd/pool.h.
 #pragma once
 
 #include <cstdint>
+#include <optional>
 
+#include "autograd/conv.h"
 #include "autograd/pool.h"  // IWYU pragma: export
 #include "nn/function_layer.h"
 
 namespace tandem::nn {
+
+// Over sequences [N, C, L] or [C, L].
+Tensor adaptive_avg_pool1d(const Tensor& input, int64_t size);
+Tensor adaptive_max_pool1d(const Tensor& input, int64_t size);
+
+// Over volumes [N, C, D, H, W] or [C, D, H, W].
+
+struct Pool3dOptions {
+  std::optional<Size3d> stride;  // By default, the kernel's size.
+  Size3d padding = 0;
+  bool ceil_mode = false;
+  bool count_include_pad = true;  // For an average.
+};
+
+Tensor max_pool3d(const Tensor& input, Size3d kernel,
+                  const Pool3dOptions& options = {});
+Tensor avg_pool3d(const Tensor& input, Size3d kernel,
+                  const Pool3dOptions& options = {});
+Tensor adaptive_avg_pool3d(const Tensor& input, Size3d size);
+Tensor adaptive_max_pool3d(const Tensor& input, Size3d size);
 
 class MaxPool1d : public FunctionLayer<max_pool1d, int64_t, MaxPool1dOptions> {
  public:

@@ -9,6 +9,11 @@
 
 namespace tandem::nn {
 
+// The transpose of unfold(): adds each column of [N, C kH kW, windows] to its
+// window of images [N, C, size]. N may be left out.
+Tensor fold(const Tensor& input, Size2d size, Size2d kernel,
+            const UnfoldOptions& options = {});
+
 // One amount for all sides of an image, or {left, right, top, bottom}.
 struct Padding2d {
   Padding2d(int64_t all)  // NOLINT(google-explicit-constructor)

@@ -1,5 +1,6 @@
 #include "nn/activations.h"
 
+#include <cfloat>
 #include <numbers>
 
 #include "autograd/factories.h"
@@ -30,9 +31,14 @@ Tensor leaky_relu(const Tensor& input, double slope) {
 
 // The formula that cannot overflow has two kinks at 0 which cancel, so the
 // chain rule would give the wrong gradient there.
-Tensor softplus(const Tensor& input) {
+Tensor softplus(const Tensor& input, SoftplusOptions options) {
   check_floating("softplus", input);
-  return in_float32("softplus", input, [](const Tensor& x) {
+  return in_float32("softplus", input, [&](const Tensor& x) {
+    if (options.beta != 1 || options.threshold < 20) {
+      const Tensor scaled = x * options.beta;
+      return where(scaled > options.threshold, x,
+                   softplus(scaled) / options.beta);
+    }
     const auto forward = [&](FunctionContext& context) {
       context.save_for_backward({x});
       return x.relu() + (-x.abs()).exp().log1p();
@@ -105,6 +111,54 @@ Tensor elu(const Tensor& input, ELUOptions options) {
       return where(x > 0, x, x.expm1() * options.alpha);
     };
     return custom_function("elu", {x}, forward, backward, {.pure = true});
+  });
+}
+
+Tensor celu(const Tensor& input, ELUOptions options) {
+  check_floating("celu", input);
+  if (options.alpha == 0) {
+    fail("celu: alpha must not be 0");
+  }
+  return in_float32("celu", input, [&](const Tensor& x) {
+    const Tensor positive = x > 0;
+    return where(
+        positive, x,
+        (where(positive, 0, x) / options.alpha).expm1() * options.alpha);
+  });
+}
+
+Tensor selu(const Tensor& input) {
+  check_floating("selu", input);
+  return in_float32("selu", input, [](const Tensor& x) {
+    return elu(x, {1.6732632423543772}) * 1.0507009873554805;
+  });
+}
+
+Tensor hardtanh(const Tensor& input, double min, double max) {
+  if (min > max) {
+    fail("hardtanh: the minimum ", min, " is above the maximum ", max);
+  }
+  return check_defined("hardtanh", input).clamp(min, max).to(input.dtype());
+}
+
+Tensor softsign(const Tensor& input) {
+  return in_float32("softsign", input,
+                    [](const Tensor& x) { return x / (x.abs() + 1); });
+}
+
+Tensor threshold(const Tensor& input, Scalar limit, Scalar value) {
+  return check_defined("threshold", input).masked_fill(input <= limit, value);
+}
+
+Tensor gumbel_softmax(const Tensor& logits, GumbelSoftmaxOptions options) {
+  check_floating("gumbel_softmax", logits);
+  return in_float32("gumbel_softmax", logits, [&](const Tensor& x) {
+    const Tensor noise = -(-rand_like(x).clamp(FLT_MIN).log()).log();
+    const Tensor soft = ((x + noise) / options.tau).softmax(options.dim);
+    return options.hard ? zeros_like(soft).scatter(
+                              options.dim, soft.argmax(options.dim, true), 1) +
+                              (soft - soft.detach())
+                        : soft;
   });
 }
 
@@ -198,6 +252,11 @@ Tensor prelu(const Tensor& input, const Tensor& weight) {
   return with_zero_curvature(custom_function("prelu", {input, slopes}, forward,
                                              prelu_backward, {.pure = true}));
 }
+
+Softplus::Softplus(SoftplusOptions options)
+    : FunctionLayer(
+          this, repr("beta=", options.beta, ", threshold=", options.threshold),
+          options) {}
 
 LeakyReLU::LeakyReLU(double slope)
     : FunctionLayer(this, repr("negative_slope=", slope), slope) {}

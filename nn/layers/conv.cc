@@ -17,29 +17,6 @@ int64_t fan_in(const Shape& weight) {
   return numel({weight.begin() + 1, weight.end()});
 }
 
-// A weight of shape [outer, inner / groups, kernel...].
-Tensor make_weight(const char* name, int64_t outer, int64_t inner,
-                   const Shape& kernel, int64_t groups) {
-  if (outer < 1 || inner < 1 || std::ranges::min(kernel) < 1) {
-    fail(name, ": channel counts ", outer, " and ", inner, " and kernel ",
-         repr(kernel), " must be positive");
-  }
-  if (groups < 1 || outer % groups != 0 || inner % groups != 0) {
-    fail(name, ": groups is ", groups,
-         ", but must divide both channel counts, ", outer, " and ", inner);
-  }
-  Shape stored{outer};  // With the channels last.
-  Shape order{0, std::ssize(kernel) + 1};
-  for (const int64_t size : kernel) {
-    order.push_back(std::ssize(stored));
-    stored.push_back(size);
-  }
-  stored.push_back(inner / groups);
-  check_shape(name, stored);
-  return shown_contiguous(
-      init::default_uniform(stored, fan_in(stored)).permute(order).detach());
-}
-
 // The stride, and the options that are not at their defaults.
 template <class Options>
 std::string describe(const Options& options) {
@@ -71,6 +48,28 @@ std::string describe(const Options& options) {
 
 }  // namespace
 
+Tensor make_conv_weight(const char* name, int64_t outer, int64_t inner,
+                        const Shape& kernel, int64_t groups) {
+  if (outer < 1 || inner < 1 || std::ranges::min(kernel) < 1) {
+    fail(name, ": channel counts ", outer, " and ", inner, " and kernel ",
+         repr(kernel), " must be positive");
+  }
+  if (groups < 1 || outer % groups != 0 || inner % groups != 0) {
+    fail(name, ": groups is ", groups,
+         ", but must divide both channel counts, ", outer, " and ", inner);
+  }
+  Shape stored{outer};  // With the channels last.
+  Shape order{0, std::ssize(kernel) + 1};
+  for (const int64_t size : kernel) {
+    order.push_back(std::ssize(stored));
+    stored.push_back(size);
+  }
+  stored.push_back(inner / groups);
+  check_shape(name, stored);
+  return shown_contiguous(
+      init::default_uniform(stored, fan_in(stored)).permute(order).detach());
+}
+
 template <auto kFunction, class Options, bool kTransposed>
 template <class Self, class Kernel>
 ConvNd<kFunction, Options, kTransposed>::ConvNd(
@@ -78,9 +77,9 @@ ConvNd<kFunction, Options, kTransposed>::ConvNd(
     int64_t out_channels, Kernel kernel, const Options& options)
     : options_(options) {
   add_parameter("weight", &ConvNd::weight,
-                make_weight(name, kTransposed ? in_channels : out_channels,
-                            kTransposed ? out_channels : in_channels,
-                            sizes_of(kernel), options.groups));
+                make_conv_weight(name, kTransposed ? in_channels : out_channels,
+                                 kTransposed ? out_channels : in_channels,
+                                 sizes_of(kernel), options.groups));
   add_parameter("bias", &ConvNd::bias,
                 options.bias ? init::default_uniform({out_channels},
                                                      fan_in(weight.shape()))

@@ -24,6 +24,26 @@ Tensor drop(const Tensor& input, const Tensor& draws, double p) {
   return input * (draws >= p) * (p < 1 ? 1 / (1 - p) : 0.0);
 }
 
+// `channel_dim` and the dimensions before it have draws of their own.
+Tensor drop_channels(const Tensor& input, int64_t channel_dim, double p,
+                     bool training) {
+  Shape shape = input.shape();
+  std::fill(shape.begin() + channel_dim + 1, shape.end(), 1);
+  return checked_probability(p) > 0 && training
+             ? drop(input, rand(shape, for_draws(input)), p)
+             : input;
+}
+
+// Where the channels are, in an input with `dims` spatial dimensions.
+int64_t channel_dim(const char* op, const Tensor& input, int64_t dims) {
+  const int64_t dim = check_defined(op, input).dim() - dims - 1;
+  if (dim != 0 && dim != 1) {
+    fail(op, ": input must have ", dims + 1, " or ", dims + 2,
+         " dimensions, but is ", input.shape());
+  }
+  return dim;
+}
+
 }  // namespace
 
 Tensor dropout(const Tensor& input, double p, bool training) {
@@ -34,7 +54,7 @@ Tensor dropout(const Tensor& input, double p, bool training) {
 }
 
 Tensor dropout2d(const Tensor& input, double p, bool training) {
-  Shape shape = shape_of("dropout2d", input);
+  const Shape shape = shape_of("dropout2d", input);
   if (shape.size() < 2) {
     fail("dropout2d: input must be [N, C, ...], but is ", shape);
   }
@@ -43,10 +63,15 @@ Tensor dropout2d(const Tensor& input, double p, bool training) {
                                    " is not [N, C, H, W]; dimension 1 is "
                                    "taken for the channels"));
   }
-  std::fill(shape.begin() + 2, shape.end(), 1);
-  return checked_probability(p) > 0 && training
-             ? drop(input, rand(shape, for_draws(input)), p)
-             : input;
+  return drop_channels(input, 1, p, training);
+}
+
+Tensor dropout1d(const Tensor& input, double p, bool training) {
+  return drop_channels(input, channel_dim("dropout1d", input, 1), p, training);
+}
+
+Tensor dropout3d(const Tensor& input, double p, bool training) {
+  return drop_channels(input, channel_dim("dropout3d", input, 3), p, training);
 }
 
 Dropout::Dropout(double p) : p_(checked_probability(p)) {

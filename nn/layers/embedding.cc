@@ -36,6 +36,9 @@ Tensor embedding(const Tensor& indices, const Tensor& weight,
 }
 
 Tensor one_hot(const Tensor& indices, int64_t classes) {
+  if (classes == -1 && check_defined("one_hot", indices).numel() > 0) {
+    classes = indices.max().clamp(0, INT32_MAX).item<int64_t>() + 1;
+  }
   if (classes < 1) {
     fail("one_hot: classes must be positive, but is ", classes);
   }

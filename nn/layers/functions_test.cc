@@ -84,6 +84,64 @@ TEST(Conv2dFunction, TakesAPaddingMode) {
                          [&] { conv_transpose2d(x, filter, {}, circular); }));
 }
 
+// The numbers in the next three tests follow from the definitions.
+TEST(Activations, TakeTheirOptions) {
+  const Tensor x = tensor({-2.0, 0.0, 2.0});
+  EXPECT_TRUE(holds(softplus(x, {2, 3}), {0.00907496, 0.34657359, 2}, 1e-6));
+  EXPECT_TRUE(holds(celu(x, {2}), {-1.26424112, 0, 2}, 1e-6));
+  EXPECT_TRUE(holds(selu(x), {-1.52016647, 0, 2.10140197}, 1e-6));
+  EXPECT_TRUE(holds(softsign(x) * 3, {-2, 0, 2}, 1e-6));
+  EXPECT_TRUE(holds(hardtanh(x, -1, 0.5), {-1, 0, 0.5}));
+  EXPECT_TRUE(holds(threshold(x, 0, 7), {7, 7, 2}));
+  EXPECT_TRUE(holds(gumbel_softmax(x * 100, {.hard = true}), {0, 0, 1}));
+  EXPECT_TRUE(holds(one_hot(arange(2)), {1, 0, 0, 1}));
+  EXPECT_TRUE(holds(dropout1d(ones({9, 2}), 0.5).var(1).max(), {0}));
+  EXPECT_TRUE(fails_with("4 or 5 dimensions", [&] { dropout3d(x); }));
+}
+
+TEST(Losses, WithMarginsAndVariances) {
+  const Tensor a = tensor({3, 4, 0, 1}, {2, 2}),
+               b = tensor({0, 4, 0, 3}, {2, 2});
+  const Tensor target = tensor({1, -1});
+  constexpr Reduction kEach = Reduction::kNone;
+  EXPECT_TRUE(holds(pairwise_distance(a, b), {3, 2}, 1e-5));
+  EXPECT_TRUE(
+      holds(margin_ranking_loss(a[0], b[0], target, {1, kEach}), {0, 1}));
+  EXPECT_TRUE(holds(hinge_embedding_loss(a[0], target, {6, kEach}), {3, 2}));
+  EXPECT_TRUE(holds(cosine_embedding_loss(a, b, target, {0.5, kEach}),
+                    {0.2, 0.5}, 1e-6));
+  EXPECT_TRUE(holds(triplet_margin_loss(a, b, a * 0), {1}, 1e-5));
+  EXPECT_TRUE(holds(soft_margin_loss(a[1], target), {1.00320443}, 1e-6));
+  EXPECT_TRUE(holds(gaussian_nll_loss(a, b, ones({2})), {1.625}));
+  EXPECT_TRUE(fails_with("variance is negative",
+                         [&] { gaussian_nll_loss(a, b, target); }));
+  EXPECT_TRUE(holds(bilinear(a, b, ones({1, 2, 2}), ones({1})), {29, 4}));
+}
+
+TEST(Resizing, TakesSequencesAndVolumes) {
+  const Tensor line = tensor({0, 4, 2}, {1, 1, 3});
+  const Tensor cube = arange(8.0).view({1, 2, 2, 2});
+  EXPECT_TRUE(
+      holds(interpolate_nd(line, {{5}, {}, InterpolateMode::kBilinear, true}),
+            {0, 2, 4, 3, 2}));
+  EXPECT_TRUE(
+      holds(interpolate_nd(line, {{2}, {}, InterpolateMode::kArea}), {2, 3}));
+  EXPECT_TRUE(holds(interpolate_nd(cube, {.scale_factor = {0.5, 1.5}}),
+                    {0, 0, 1, 4, 4, 5}));
+  EXPECT_TRUE(
+      fails_with("1 or 2 numbers", [&] { interpolate_nd(cube, {{1, 2, 3}}); }));
+  EXPECT_TRUE(holds(adaptive_avg_pool1d(line, 2), {2, 3}));
+  EXPECT_TRUE(holds(adaptive_max_pool1d(line, 1), {4}));
+  EXPECT_TRUE(holds(max_pool3d(cube, {2, 1, 2}), {5, 7}));
+  EXPECT_TRUE(holds(avg_pool3d(cube, {2, 2, 1}), {3, 4}));
+  EXPECT_TRUE(
+      holds(adaptive_avg_pool3d(cube, {kSamePadding, 1, 1}), {1.5, 5.5}));
+  EXPECT_TRUE(holds(adaptive_max_pool3d(cube, 1), {7}));
+  EXPECT_TRUE(holds(fold(unfold(line, {1, 2}), {1, 3}, {1, 2}), {0, 8, 2}));
+  EXPECT_TRUE(
+      holds(local_response_norm(line, 1, {1, 1, 4}), {0, 0.2, 0.25}, 1e-6));
+}
+
 TEST(FunctionLayer, PassesPrintsAndClonesItsArguments) {
   struct Roll : FunctionLayer<&Tensor::roll, Dims, Dims> {
     Roll(const Dims& shifts, const Dims& dims)

@@ -76,6 +76,13 @@ Tensor default_uniform(const Shape& shape, int64_t fan_in) {
   return (rand(shape) * 2 - 1) * (fan_in > 0 ? 1 / std::sqrt(fan_in) : 0);
 }
 
+Tensor default_uniform_(const Tensor& tensor, int64_t fan_in) {
+  const NoGradGuard no_grad;
+  return tensor.defined()
+             ? tensor.copy_(default_uniform(tensor.shape(), fan_in))
+             : tensor;
+}
+
 double calculate_gain(Nonlinearity nonlinearity, double slope) {
   switch (nonlinearity) {
     case Nonlinearity::kTanh:
@@ -84,6 +91,8 @@ double calculate_gain(Nonlinearity nonlinearity, double slope) {
       return std::numbers::sqrt2;
     case Nonlinearity::kLeakyReLU:
       return std::sqrt(2 / (1 + slope * slope));
+    case Nonlinearity::kSELU:
+      return 0.75;
     default:
       return 1;
   }
@@ -96,6 +105,12 @@ Tensor constant_(const Tensor& tensor, double value) {
 
 Tensor zeros_(const Tensor& tensor) { return constant_(tensor, 0); }
 Tensor ones_(const Tensor& tensor) { return constant_(tensor, 1); }
+
+Tensor eye_(const Tensor& matrix) {
+  const auto [rows, columns] = check_defined("eye_", matrix).sizes<2>();
+  const NoGradGuard no_grad;
+  return matrix.copy_(eye(rows, columns));
+}
 
 Tensor uniform_(const Tensor& tensor, double low, double high) {
   const NoGradGuard no_grad;

@@ -16,6 +16,8 @@ TEST(Init, GivesPyTorchsSpreads) {
     EXPECT_EQ(drawn.abs().amax().item<double>() < 1.733 * deviation, uniform);
   };
   EXPECT_TRUE(holds(init::zeros_(ones({2})), {0, 0}));
+  EXPECT_TRUE(holds(init::eye_(ones({1, 2})), {1, 0}));
+  expect(init::default_uniform_(w, 3), 1.0 / 3, true);
   expect(init::normal_(w, 5, 0.02) - 5, 0.02, false);
   expect(init::uniform_(w, 1, 3) - 2, 1 / std::sqrt(3), true);
   expect(init::xavier_uniform_(w, 2), 2 / std::sqrt(500), true);

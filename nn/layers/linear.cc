@@ -1,5 +1,7 @@
 #include "nn/linear.h"
 
+#include <algorithm>
+
 #include "autograd/op_tools.h"
 #include "autograd/ops.h"
 #include "autograd/precision.h"
@@ -30,6 +32,22 @@ Tensor linear(const Tensor& input, const Tensor& weight, const Tensor& bias) {
          product.shape());
   }
   return bias.defined() ? product + bias : product;
+}
+
+Tensor bilinear(const Tensor& left, const Tensor& right, const Tensor& weight,
+                const Tensor& bias) {
+  const Shape& a = shape_of("bilinear", left);
+  const Shape& b = shape_of("bilinear", right);
+  const Shape& w = shape_of("bilinear", weight);
+  if (a.empty() || a.size() != b.size() || w.size() != 3 || a.back() != w[1] ||
+      b.back() != w[2] || !std::equal(a.begin(), a.end() - 1, b.begin())) {
+    fail(
+        "bilinear: expected [..., in1], [..., in2] and weight [out, in1, in2], "
+        "but got ",
+        a, ", ", b, " and ", w);
+  }
+  return linear((left.unsqueeze(-1) * right.unsqueeze(-2)).flatten(-2),
+                weight.flatten(1), bias);
 }
 
 Linear::Linear(int64_t in_features, int64_t out_features,

@@ -8,7 +8,9 @@
 #include "autograd/grad_mode.h"
 #include "autograd/op_tools.h"
 #include "autograd/ops.h"
+#include "autograd/pool.h"
 #include "autograd/precision.h"
+#include "autograd/resize.h"
 
 namespace tandem::nn {
 namespace {
@@ -209,6 +211,32 @@ Tensor cosine_similarity(const Tensor& a, const Tensor& b, int64_t dim,
   return in_float32(kName, a, b, [&](const Tensor& x, const Tensor& y) {
     const Tensor left = normalize(x.expand(shape), unit);
     return (left * normalize(y.expand(shape), unit)).sum(dim);
+  });
+}
+
+Tensor pairwise_distance(const Tensor& a, const Tensor& b,
+                         const PairwiseDistanceOptions& options) {
+  return in_float32(
+      "pairwise_distance", a, b, [&](const Tensor& x, const Tensor& y) {
+        return (x - y + options.eps).norm(options.p, -1, options.keepdim);
+      });
+}
+
+Tensor local_response_norm(const Tensor& input, int64_t size,
+                           const LocalResponseNormOptions& options) {
+  const Shape& shape = shape_of("local_response_norm", input);
+  if (shape.size() < 3 || size < 1) {
+    fail(
+        "local_response_norm: needs [N, C, L, ...] and a positive size, but "
+        "got ",
+        shape, " and ", size);
+  }
+  return in_float32("local_response_norm", input, [&](const Tensor& x) {
+    const Tensor squares =
+        pad(x.square().flatten(2), {0, 0, size / 2, (size - 1) / 2});
+    const Tensor means = avg_pool2d(squares, {size, 1}, {.stride = 1});
+    return x /
+           (means.reshape(shape) * options.alpha + options.k).pow(options.beta);
   });
 }
 

@@ -1,12 +1,15 @@
 #include "nn/losses.h"
 
+#include <cmath>
 #include <initializer_list>
+#include <numbers>
 
 #include "autograd/function.h"
 #include "autograd/op_tools.h"
 #include "autograd/ops.h"
 #include "autograd/precision.h"
 #include "nn/activations.h"
+#include "nn/normalization.h"
 
 namespace tandem::nn {
 namespace {
@@ -46,6 +49,18 @@ Tensor real_differences(const char* op, const Tensor& input,
 Tensor huber(const Tensor& error, double delta) {
   const Tensor size = error.abs();
   return where(size < delta, error.square() * 0.5, (size - delta / 2) * delta);
+}
+
+Tensor hinge(const Tensor& x) { return x.clamp_min(0); }
+
+void check_same_rank(const char* op, const Tensor& a, const Tensor& b,
+                     const Tensor& c) {
+  const Shape &first = shape_of(op, a), &second = shape_of(op, b),
+              &third = shape_of(op, c);
+  if (first.size() != second.size() || first.size() != third.size()) {
+    fail(op, ": the shapes ", first, ", ", second, " and ", third,
+         " must have the same rank");
+  }
 }
 
 void check_binary(const char* op, const Tensor& input, const Tensor& target,
@@ -182,6 +197,101 @@ Tensor binary_cross_entropy_with_logits(const Tensor& logits,
                  options.weight);
   };
   return reduced(kName, logits, target, options.reduction, losses);
+}
+
+Tensor soft_margin_loss(const Tensor& input, const Tensor& target,
+                        const LossOptions& options) {
+  const auto losses = [](const Tensor& x, const Tensor& y) {
+    return softplus(-x * y);
+  };
+  return reduced({"soft_margin_loss", AutocastList::kFloat32}, input, target,
+                 options.reduction, losses);
+}
+
+Tensor margin_ranking_loss(const Tensor& a, const Tensor& b,
+                           const Tensor& target, const MarginOptions& options) {
+  constexpr OpName kName{"margin_ranking_loss", AutocastList::kFloat32};
+  check_same_rank(kName, a, b, target);
+  const auto losses = [&](const Tensor& x, const Tensor& y) {
+    return hinge((y - x) * target + options.margin);
+  };
+  return reduced(kName, a, b, options.reduction, losses);
+}
+
+Tensor cosine_embedding_loss(const Tensor& a, const Tensor& b,
+                             const Tensor& target,
+                             const MarginOptions& options) {
+  constexpr OpName kName{"cosine_embedding_loss", AutocastList::kFloat32};
+  const size_t rank = shape_of(kName, target).size() + 1;
+  if (rank > 2 || shape_of(kName, a).size() != rank ||
+      shape_of(kName, b).size() != rank) {
+    fail(kName.text,
+         ": expected [N, D], [N, D] and target [N], or these without N, but "
+         "got ",
+         a.shape(), ", ", b.shape(), " and ", target.shape());
+  }
+  const auto losses = [&](const Tensor& x, const Tensor& y) {
+    const auto squares = [](const Tensor& v) {
+      return v.square().sum(-1) + 1e-12;
+    };
+    const Tensor cosine = (x * y).sum(-1) / (squares(x) * squares(y)).sqrt();
+    return where(target == 1, 1 - cosine,
+                 where(target == -1, hinge(cosine - options.margin), 0));
+  };
+  return reduced(kName, a, b, options.reduction, losses);
+}
+
+Tensor hinge_embedding_loss(const Tensor& input, const Tensor& target,
+                            const HingeEmbeddingOptions& options) {
+  const auto losses = [&](const Tensor& x, const Tensor& y) {
+    return where(y != -1, x, 0) + where(y != 1, hinge(options.margin - x), 0);
+  };
+  return reduced({"hinge_embedding_loss", AutocastList::kFloat32}, input,
+                 target, options.reduction, losses);
+}
+
+Tensor triplet_margin_loss(const Tensor& anchor, const Tensor& positive,
+                           const Tensor& negative,
+                           const TripletMarginOptions& options) {
+  constexpr OpName kName{"triplet_margin_loss", AutocastList::kFloat32};
+  check_same_rank(kName, anchor, positive, negative);
+  if (!(options.margin > 0)) {
+    fail(kName.text, ": margin must be positive, but is ", options.margin);
+  }
+  const auto distance = [&](const Tensor& a, const Tensor& b) {
+    return pairwise_distance(a, b, {options.p, options.eps});
+  };
+  const auto losses = [&](const Tensor& x, const Tensor& y) {
+    Tensor far = distance(x, negative);
+    far = options.swap ? minimum(far, distance(y, negative)) : far;
+    return hinge(distance(x, y) - far + options.margin);
+  };
+  return reduced(kName, anchor, positive, options.reduction, losses);
+}
+
+Tensor gaussian_nll_loss(const Tensor& input, const Tensor& target,
+                         const Tensor& variance,
+                         const GaussianNLLOptions& options) {
+  constexpr OpName kName{"gaussian_nll_loss", AutocastList::kFloat32};
+  const Shape& shape = shape_of(kName, input);
+  const bool lacks_last =
+      !shape.empty() &&
+      shape_of(kName, variance) == Shape(shape.begin(), shape.end() - 1);
+  const Tensor given = widened(lacks_last ? variance.unsqueeze(-1) : variance);
+  if (shape_of(kName, given).size() != shape.size() ||
+      !broadcasts_to(given.shape(), shape)) {
+    fail(kName.text, ": variance ", variance.shape(), " does not fit input ",
+         shape);
+  }
+  check_all("gaussian_nll_loss: a variance is negative", ~(given < 0));
+  const Tensor v =
+      where(given < options.eps, given - given.detach() + options.eps, given);
+  const auto losses = [&](const Tensor& x, const Tensor& y) {
+    const Tensor twice = v.log() + (x - y).square() / v;
+    return (options.full ? twice + std::log(2 * std::numbers::pi) : twice) *
+           0.5;
+  };
+  return reduced(kName, input, target, options.reduction, losses);
 }
 
 }  // namespace tandem::nn

@@ -8,6 +8,8 @@
 namespace tandem::test {
 namespace {
 
+Tensor plain_softplus(const Tensor& x) { return nn::softplus(x); }
+
 Tensor of(std::initializer_list<double> values) {
   return tensor(values, {std::ssize(values)});
 }
@@ -29,7 +31,7 @@ TEST(Kinks, GradientsAtZero) {
       holds(slope([](const Tensor& x) { return nn::leaky_relu(x, 0.25); },
                   {-1, 0, 1}),
             {0.25, 0.25, 1}));
-  EXPECT_TRUE(holds(slope(nn::softplus, {0}), {0.5}));
+  EXPECT_TRUE(holds(slope(plain_softplus, {0}), {0.5}));
   EXPECT_TRUE(holds(
       slope([](const Tensor& x) { return x.square().sum().sqrt(); }, {0, 0}),
       {NAN, NAN}));
@@ -88,7 +90,7 @@ TEST(Extremes, DoNotOverflow) {
   EXPECT_TRUE(holds(of({-INFINITY, -INFINITY}).amax(), {-INFINITY}));
   EXPECT_TRUE(
       holds(nn::softplus(of({-1000, 1000, INFINITY})), {0, 1000, INFINITY}));
-  EXPECT_TRUE(holds(slope(nn::softplus, {-1000, 1000}), {0, 1}));
+  EXPECT_TRUE(holds(slope(plain_softplus, {-1000, 1000}), {0, 1}));
   EXPECT_TRUE(holds(slope(&Tensor::sigmoid, {-1000, 1000}), {0, 0}));
   EXPECT_TRUE(
       holds(of({1000, 0, -INFINITY}).log_softmax(0), {0, -1000, -INFINITY}));
@@ -127,7 +129,7 @@ TEST(Extremes, LogisticLossesKeepTheirTails) {
                 slope(bce(0, of({3})), {-far}),
                 slope(bce(1, of({3})), {far}) / -3,
                 bce(0)(of({-far})).flatten(), bce(1)(of({far})).flatten(),
-                slope(nn::softplus, {-far}), slope(nn::logsigmoid, {far}),
+                slope(plain_softplus, {-far}), slope(nn::logsigmoid, {far}),
                 nn::softplus(of({-far})), -nn::logsigmoid(of({far}))}) /
            tail;
   };

@@ -82,8 +82,11 @@ Tensor grid_sample(const Tensor& input, const Tensor& grid,
     fail("grid_sample: input and grid must have one floating-point type, not ",
          input.dtype(), " and ", grid.dtype());
   }
-  if (options.mode == InterpolateMode::kBicubic) {
-    fail("grid_sample: the mode must be kBilinear or kNearest, not kBicubic");
+  if (options.mode == InterpolateMode::kBicubic ||
+      options.mode == InterpolateMode::kArea) {
+    fail(
+        "grid_sample: the mode must be kBilinear or kNearest, not kBicubic or "
+        "kArea");
   }
   // A half type cannot even count the pixels of a row.
   return in_float32("grid_sample", input, grid,

@@ -73,7 +73,9 @@ Tensor window_sums(const Tensor& x, int64_t dim, int64_t count, int64_t kernel,
 // Pools images to `size`. `pool(x, dim)` reduces one window, and drops `dim`.
 template <class Pool>
 Tensor adaptive(const char* op, const Tensor& input, Size2d size, Pool pool) {
-  checked_images(op, input);
+  const Shape shape = checked_images(op, input);
+  size = {size.height == kSamePadding ? shape[2] : size.height,
+          size.width == kSamePadding ? shape[3] : size.width};
   if (std::min(size.height, size.width) < 1 ||
       std::max(size.height, size.width) > 1 << 16) {
     fail(op, ": the size must be 1 to 65536, but is ", size);

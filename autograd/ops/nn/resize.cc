@@ -8,6 +8,7 @@
 #include "autograd/ops/nn/on_images.h"
 #include "autograd/ops/nn/routines.h"
 #include "autograd/ops/shape/views.h"
+#include "autograd/pool.h"
 #include "tensor/ops/ops.h"
 
 namespace tandem::nn {
@@ -113,6 +114,15 @@ Tensor cubic_along(const Tensor& x, int64_t dim,
   return sum;
 }
 
+Tensor averaged_along(const Tensor& x, int64_t dim, int64_t size) {
+  const Tensor lines = x.transpose(dim, -1);
+  Shape shape = lines.shape();
+  shape.back() = size;
+  return adaptive_avg_pool2d(lines.flatten(0, -2).unsqueeze(1), {1, size})
+      .reshape(shape)
+      .transpose(dim, -1);
+}
+
 }  // namespace
 
 Tensor pad(const Tensor& input, const std::vector<int64_t>& amounts,
@@ -141,41 +151,69 @@ Tensor pad(const Tensor& input, const std::vector<int64_t>& amounts,
   fail_as<OutOfMemoryError>("pad: out of memory for shape ", input.shape());
 }
 
-Tensor interpolate(const Tensor& input, const InterpolateOptions& options) try {
+Tensor interpolate(const Tensor& input, const InterpolateOptions& options) {
+  if (shape_of("interpolate", input).size() != 4) {
+    fail("interpolate: input must be [N, C, H, W], but is ", input.shape());
+  }
+  const auto& [size, factor, mode, align_corners] = options;
+  return interpolate_nd(
+      input,
+      {size ? Shape{size->height, size->width} : Shape(),
+       std::vector(factor ? 1 : 0, factor.value_or(0)), mode, align_corners});
+}
+
+Tensor interpolate_nd(const Tensor& input,
+                      const InterpolateNdOptions& options) try {
   const Shape& shape = shape_of("interpolate", input);
   const bool blends = options.mode != InterpolateMode::kNearest;
   const bool cubic = options.mode == InterpolateMode::kBicubic;
-  if (shape.size() != 4 || shape[2] == 0 || shape[3] == 0 ||
+  if (shape.size() < 3 || shape.size() > 5 || (cubic && shape.size() != 4) ||
+      numel({shape.begin() + 2, shape.end()}) == 0 ||
       (blends && !is_floating(input.dtype()))) {
     fail(
-        "interpolate: input must be [N, C, H, W], with pixels, and floating-"
-        "point if bilinear or bicubic, but is ",
+        "interpolate: input must be [N, C, ...] with pixels in 1 to 3 "
+        "dimensions (2 if bicubic), "
+        "and floating-point unless nearest, but is ",
         input.dtype(), " ", shape);
   }
-  if (options.size.has_value() == options.scale_factor.has_value()) {
-    fail("interpolate: give either size or scale_factor");
+  const std::vector<double>& factors = options.scale_factor;
+  const size_t count = options.size.size() + factors.size();
+  if (options.size.empty() == factors.empty() ||
+      (count != 1 && count != shape.size() - 2)) {
+    fail("interpolate: give either size or scale_factor, with 1 or ",
+         shape.size() - 2, " numbers for input ", shape);
   }
-  if (options.align_corners && !blends) {
+  const bool averages = options.mode == InterpolateMode::kArea;
+  if (options.align_corners && (!blends || averages)) {
     fail(
         "interpolate: align_corners is for the bilinear and bicubic modes "
         "only");
   }
   std::vector<ResampledDim> dims;
-  for (const int64_t dim : {3, 2}) {
-    const double size = options.size
-                            ? static_cast<double>((*options.size)[dim - 2])
-                            : std::floor(shape[dim] * *options.scale_factor);
+  for (int64_t dim = input.dim() - 1; dim >= 2; --dim) {
+    const size_t axis = count == 1 ? 0 : dim - 2;
+    const double size = factors.empty()
+                            ? static_cast<double>(options.size[axis])
+                            : std::floor(shape[dim] * factors[axis]);
     if (!(size >= 1 && size <= kMaxSize)) {
       fail("interpolate: dimension ", dim, " of shape ", shape,
            " cannot get the size ", size);
     }
     // PyTorch goes by the factor, unless the size comes out as one of these.
-    const bool by_size = options.size || (!cubic && size == shape[dim]) ||
+    const bool by_size = factors.empty() || options.recompute_scale_factor ||
+                         (!cubic && size == shape[dim]) ||
                          (!blends && size == 2 * shape[dim]);
-    const double step = by_size ? shape[dim] / size : 1 / *options.scale_factor;
+    const double step = by_size ? shape[dim] / size : 1 / factors[axis];
     dims.push_back({dim, {shape[dim], static_cast<int64_t>(size), 0, step}});
   }
   return in_float32("interpolate", input, [&](const Tensor& x) {
+    if (averages) {
+      Tensor y = x;
+      for (const auto& [dim, axis] : dims) {
+        y = averaged_along(y, dim, axis.to);
+      }
+      return y.contiguous();
+    }
     if (cubic) {
       const Tensor rows =
           cubic_along(x, 3, dims[0].axis, options.align_corners);
