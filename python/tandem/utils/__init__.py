@@ -1,0 +1,3 @@
+"""Data loading, checkpointing, DLPack and TensorBoard."""
+
+from tandem.utils import checkpoint, data, dlpack  # noqa: F401

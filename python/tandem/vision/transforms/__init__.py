@@ -1,0 +1,85 @@
+"""Transforms of pictures. Each is a function of a picture, as a module that keeps its options."""
+
+import functools
+import inspect
+from typing import Any
+
+import tandem
+from tandem import _C
+from tandem.vision.transforms import functional as F
+
+InterpolationMode = F.InterpolationMode
+
+
+def _transform(function: Any, name: str = "") -> Any:
+    """A module whose attributes are the arguments of `function` after the picture."""
+    options = inspect.signature(functools.partial(function, None))
+    keys, name = list(options.parameters), name or function.__name__
+
+    def initialize(self: Any, *args: Any, **kwargs: Any) -> None:
+        tandem.nn.Module.__init__(self)
+        (given := options.bind(*args, **kwargs)).apply_defaults()
+        vars(self).update(given.arguments)
+
+    def forward(self: Any, img: Any) -> Any:
+        return function(img, **{key: getattr(self, key) for key in keys})
+
+    members = {"__init__": initialize, "forward": forward, "__doc__": function.__doc__}
+    return type(name, (tandem.nn.Module,), members)
+
+
+def _by_chance(function: Any) -> Any:
+    return lambda img, p=0.5: function(img) if tandem.rand(()) < p else img
+
+
+ToTensor, ToPILImage = _transform(F.to_tensor, "ToTensor"), _transform(F.to_pil_image, "ToPILImage")
+Normalize, Grayscale = (
+    _transform(F.normalize, "Normalize"),
+    _transform(F.rgb_to_grayscale, "Grayscale"),
+)
+Resize, Pad = _transform(F.resize, "Resize"), _transform(F.pad, "Pad")
+CenterCrop = _transform(lambda img, size: F.center_crop(img, size), "CenterCrop")
+Lambda = _transform(lambda img, lambd: lambd(img), "Lambda")
+RandomHorizontalFlip = _transform(_by_chance(F.hflip), "RandomHorizontalFlip")
+RandomVerticalFlip = _transform(_by_chance(F.vflip), "RandomVerticalFlip")
+
+
+@_transform
+def Compose(img: Any, transforms: Any) -> Any:
+    """Applies transforms one after another."""
+    for transform in transforms:
+        img = transform(img)
+    return img
+
+
+@_transform
+def RandomCrop(
+    img: Any, size: Any, padding: Any = None, *, fill: Any = 0, padding_mode: str = "constant"
+) -> Any:
+    """Pads, and then crops at a random place."""
+    img, size = F.pad(img, padding, fill, padding_mode) if padding else img, F._pair(size)
+    if min(spare := [have - want for have, want in zip(F._size(img), size, strict=True)]) < 0:
+        raise ValueError(f"RandomCrop: {size} does not fit in {F._size(img)}")
+    return F.crop(img, *(int(tandem.randint(n + 1, ())) for n in spare), *size)
+
+
+@_transform
+def RandomResizedCrop(
+    img: Any,
+    size: Any,
+    scale: Any = (0.08, 1),
+    ratio: Any = (3 / 4, 4 / 3),
+    interpolation: Any = F._BILINEAR,
+    antialias: Any = True,
+) -> Any:
+    """Crops a region of random area, aspect ratio and position, and resizes it to `size`."""
+    cubic = F._is_cubic(interpolation, antialias)
+    return F._on_tensor(_C._random_resized_crop, img, F._pair(size), scale, ratio, cubic)
+
+
+@_transform
+def ColorJitter(
+    img: Any, brightness: float = 0, contrast: float = 0, saturation: float = 0, hue: float = 0
+) -> Any:
+    """Makes four adjustments, each by a random amount up to its reach, in a random order."""
+    return F._on_tensor(_C._color_jitter, img, brightness, contrast, saturation, hue)
