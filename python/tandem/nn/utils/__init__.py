@@ -1,0 +1,47 @@
+"""Tools that work on a model's parameters, as in torch.nn.utils."""
+
+import sys
+from collections.abc import Iterable
+from typing import Any
+
+import tandem
+from tandem import _C, Tensor
+from tandem._missing import missing_from
+from tandem.nn.utils import rnn as rnn
+from tandem.nn.utils import weight_hooks as _hooks
+
+weight_norm, remove_weight_norm = _hooks.weight_norm, _hooks.WeightNorm.remove
+spectral_norm, remove_spectral_norm = _hooks.spectral_norm, _hooks.SpectralNorm.remove
+# Pickles name PyTorch's two files.
+sys.modules[f"{__name__}.weight_norm"] = sys.modules[f"{__name__}.spectral_norm"] = _hooks
+__getattr__ = missing_from(__name__)
+
+
+def _listed(tensors: Any) -> list[Tensor]:
+    return [tensors] if isinstance(tensors, Tensor) else list(tensors)
+
+
+def clip_grad_norm_(parameters: Any, max_norm: float, norm_type: Any = 2.0,
+                    error_if_nonfinite: bool = False, foreach: Any = None) -> Tensor:  # fmt: skip
+    """Scales the gradients down to a joint norm of `max_norm`. Returns the norm that they had."""
+    norm = _C._clip_grad_norm(_listed(parameters), float(max_norm), float(norm_type))
+    if error_if_nonfinite and not norm.isfinite():
+        raise RuntimeError("the norm of the gradients is non-finite")
+    return norm
+
+
+def clip_grad_value_(parameters: Any, clip_value: float, foreach: Any = None) -> None:
+    """Clamps each gradient to within `clip_value` of zero."""
+    _C._clip_grad_value(_listed(parameters), float(clip_value))
+
+
+def parameters_to_vector(parameters: Iterable[Tensor]) -> Tensor:
+    """All of the parameters' elements, in one vector."""
+    return tandem.cat([parameter.reshape(-1) for parameter in parameters])
+
+
+def vector_to_parameters(vec: Tensor, parameters: Iterable[Tensor]) -> None:
+    """Makes the parameters consecutive parts of `vec`."""
+    end = 0
+    for parameter in parameters:
+        parameter.data = vec[end : (end := end + parameter.numel())].view_as(parameter).data
