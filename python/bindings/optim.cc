@@ -13,11 +13,10 @@ struct Python<Numbers> {
   static void add(Numbers& all, const std::string& path, PyObject* x,
                   int depth) {
     const std::string prefix = depth > 0 ? path + "." : "";
-    if (const Tensor* tensor = tensor_in(x);
-        tensor != nullptr
-            ? tensor->numel() == 1
-            : PyNumber_Check(x) != 0 && PySequence_Check(x) == 0) {
-      all[path] = PyFloat_AsDouble(Object::own(PyNumber_Float(x)).get());
+    if (const Tensor* one = tensor_in(x); one != nullptr && one->numel() == 1) {
+      all[path] = one->item<double>();
+    } else if (const std::optional<double> number = Python<double>::from(x)) {
+      all[path] = *number;
     } else if (PyUnicode_Check(x)) {
       all[path + "=" + Object::borrow(x).str()] = 1;
     } else if (depth < 3 && PyDict_Check(x)) {
@@ -26,7 +25,7 @@ struct Python<Numbers> {
         const Object held = Object::borrow(value);
         add(all, prefix + Object::borrow(key).str(), value, depth + 1);
       }
-    } else if (depth < 3 && path != "params") {
+    } else if (depth < 3 && !path.starts_with("param")) {
       int index = 0;
       for (const Object& item : Python<std::vector<Object>>::from(x).value_or(
                std::vector<Object>())) {

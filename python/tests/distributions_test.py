@@ -27,7 +27,9 @@ WITH_CDF = [
     lambda: d.Gamma(1, 2),
     lambda: d.Gamma(7.5, 0.5),
     lambda: d.MixtureSameFamily(d.Categorical(tensor([1.0, 3])), d.Normal(tensor([-2.0, 2]), 1)),
-    lambda: d.TransformedDistribution(d.Normal(0, 1), [d.TanhTransform(), d.AffineTransform(1, -2)]),
+    lambda: d.TransformedDistribution(
+        d.Normal(0, 1), [d.TanhTransform(), d.AffineTransform(1, -2)]
+    ),
 ]
 WITH_MOMENTS = [
     lambda: d.Beta(tensor([0.01, 0.5, 2, 30]), tensor([0.02, 0.5, 5, 1])),
@@ -127,7 +129,11 @@ def test_validation(call):
     ("error", "word", "call"),
     [
         (ValueError, "probs or logits", d.Categorical),
-        (ValueError, "positive definite", lambda: d.MultivariateNormal(tandem.ones(2), -tandem.eye(2))),
+        (
+            ValueError,
+            "positive definite",
+            lambda: d.MultivariateNormal(tandem.ones(2), -tandem.eye(2)),
+        ),
         (ValueError, "shape", lambda: d.Normal(tandem.ones(2), 1).log_prob(tandem.ones(3))),
         (TypeError, "scale", lambda: d.Normal(0)),
         (NotImplementedError, "rsample", lambda: d.Bernoulli(0.5).rsample()),

@@ -4,6 +4,7 @@ import copy
 import importlib
 import pickle
 
+import numpy as np
 import pytest
 
 import tandem
@@ -30,11 +31,11 @@ def descend(optimizer):
 def test_sgd_with_momentum_and_a_rate_that_is_edited():
     x = tandem.tensor(1.0, requires_grad=True)
     sgd = optim.SGD([x], 0.5, 0.5)
-    for lr in 0.5, tandem.tensor(0.25):
+    for lr in np.float32(0.5), tandem.tensor(0.25), np.array(0.0):
         sgd.param_groups[0]["lr"] = lr
         x.grad = tandem.tensor(1.0)
         sgd.step()
-    assert (x.item(), sgd.state[x]["momentum_buffer"].item()) == (0.125, 1.5)
+    assert (x.item(), sgd.state[x]["momentum_buffer"].item()) == (0.125, 1.75)
 
 
 @pytest.mark.parametrize("name", NAMES)

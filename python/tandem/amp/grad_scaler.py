@@ -8,14 +8,14 @@ from tandem import _C, Tensor
 from tandem.optim.optimizer import Optimizer, Options, _bind
 
 _RULE = {"growth_factor": 2.0, "backoff_factor": 0.5, "growth_interval": 2000}
-_ON = {"enabled": True}
+_ARGUMENTS = {"device": "cuda", "init_scale": 65536.0, **_RULE, "enabled": True}
 
 
 class GradScaler:
     """Scales the loss up, and the gradients back down. It skips a step if one is not finite."""
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
-        o = _bind(self, {"device": "cuda", "init_scale": 65536.0, **_RULE, **_ON}, args, kwargs)
+        o = _bind(self, _ARGUMENTS, args, kwargs)
         self._enabled = bool(o["enabled"])
         if self._enabled and str(o["device"]) == "cuda" and not tandem.cuda.is_available():
             warnings.warn("there is no GPU, so this GradScaler is disabled", stacklevel=2)
@@ -29,10 +29,8 @@ class GradScaler:
 
     def scale(self, outputs: Any) -> Any:
         """A loss, or each in a list or a tuple, times the scale."""
-        if not self._enabled:
-            return outputs
-        if isinstance(outputs, list | tuple):
-            return type(outputs)(map(self.scale, outputs))
+        if not self._enabled or isinstance(outputs, list | tuple):
+            return type(outputs)(map(self.scale, outputs)) if self._enabled else outputs
         return (outputs.float() if outputs.element_size() < 4 else outputs) * self.get_scale()
 
     def unscale_(self, optimizer: Optimizer) -> None:

@@ -14,12 +14,17 @@ def _of_base(name: str) -> Any:
     return property(lambda self: getattr(self.base_dist, name))
 
 
+def _events(d: Distribution, each: Any) -> Any:
+    return constraints.independent(each, len(d.event_shape) - each.event_dim) if each else None
+
+
 class Independent(Distribution):
     """Treats the last dimensions of a batch as one event."""
 
     _of_batch = ("base_dist",)
     has_rsample, mean, mode, variance = map(_of_base, ("has_rsample", "mean", "mode", "variance"))
     sample, rsample = map(_of_base, ("sample", "rsample"))
+    support: Any = property(lambda self: _events(self, self.base_dist.support))
 
     def __init__(
         self, base_distribution: Any, reinterpreted_batch_ndims: int, validate_args: Any = None
@@ -29,10 +34,6 @@ class Independent(Distribution):
         if (cut := len(base.batch_shape) - dims) < 0:
             raise ValueError(f"the batch has fewer than {dims} dimensions")
         super().__init__(base.batch_shape[:cut], base._extended_shape()[cut:], validate_args)
-
-    @property
-    def support(self) -> Any:
-        return constraints.independent(self.base_dist.support, self.reinterpreted_batch_ndims)
 
     def log_prob(self, value: Tensor) -> Tensor:
         return _sum_rightmost(self.base_dist.log_prob(value), self.reinterpreted_batch_ndims)
@@ -45,6 +46,7 @@ class TransformedDistribution(Distribution):
     """That of a base's samples after a transform, or a list of them."""
 
     _of_batch, has_rsample = ("base_dist",), _of_base("has_rsample")
+    support: Any = property(lambda self: _events(self, self._whole.codomain))
 
     def __init__(self, base_distribution: Any, transforms: Any, validate_args: Any = None) -> None:
         self.transforms = [transforms] if isinstance(transforms, Transform) else transforms
@@ -57,11 +59,6 @@ class TransformedDistribution(Distribution):
         self.base_dist = Independent(base, more) if more else base
         cut = len(shape) - (dims + more + whole.codomain.event_dim - whole.domain.event_dim)
         super().__init__(shape[:cut], shape[cut:], validate_args)
-
-    @property
-    def support(self) -> Any:
-        last = self.transforms[-1].codomain if self.transforms else self.base_dist.support
-        return constraints.independent(last, len(self.event_shape) - last.event_dim)
 
     def sample(self, sample_shape: Any = ()) -> Any:
         with tandem.no_grad():
@@ -92,6 +89,7 @@ class MixtureSameFamily(Distribution):
 
     _of_batch = ("component_distribution",)
     _parts: Any = property(lambda self: self.component_distribution)
+    support: Any = property(lambda self: self._parts.support)
     mean = property(lambda self: self._mixed(_C._mixture_mean, self._parts.mean))
     variance = property(lambda d: d._mixed(_C._mixture_variance, d._parts.mean, d._parts.variance))
 

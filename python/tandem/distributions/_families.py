@@ -30,6 +30,7 @@ def _lazy(name: str) -> Any:
 
 
 class _Builtin(Distribution):
+    _parameters, _arguments = tuple[str, ...](), dict[str, Any]()
     _of_batch: Any = property(lambda self: (*self.arg_constraints, "_param"))
     mean, mode, variance, stddev = map(property, map(_asks, ("mean", "mode", "variance", "stddev")))
     log_prob, cdf, icdf = map(_at, ("log_prob", "cdf", "icdf"))
@@ -45,10 +46,9 @@ class _Builtin(Distribution):
         if kwargs or len(args) != len(self._parameters):
             *given, flag = _bind(self, self._arguments, args, kwargs).values()
             args, validate_args = tuple(given), validate_args if flag is None else flag
-        tensors, event = _C._broadcast_all(args), self._name == "Dirichlet"
-        vars(self).update(zip(self._parameters, tensors, strict=True))
-        shape = tensors[0].shape
-        super().__init__(*(shape[:-1], shape[-1:]) if event else (shape, ()), validate_args)
+        vars(self).update(zip(self._parameters, tensors := _C._broadcast_all(args), strict=True))
+        shape, event = tensors[0].shape, tensors[0].shape[-1:] if self._name == "Dirichlet" else ()
+        super().__init__(shape[:-1] if event else shape, event, validate_args)
 
     def _described(self) -> tuple[str, list[Tensor], bool]:
         return self._name, [getattr(self, key) for key in self._parameters], self._validate_args

@@ -21,7 +21,7 @@ class Distribution:
     """A batch of distributions. A sample is [*sample_shape, *batch_shape, *event_shape]."""
 
     has_rsample = has_enumerate_support = False
-    _validate_args = __debug__
+    _name, _validate_args = "", __debug__
     arg_constraints: Any = {}  # noqa: RUF012
     support: Any = None
     _of_batch: tuple[str, ...] | None = None  # The attributes that expand() must expand.
@@ -30,6 +30,7 @@ class Distribution:
     event_shape: Any = property(lambda self: Size(self._event_shape))
     mean, mode, variance = (property(_lacking(name)) for name in ("mean", "mode", "variance"))
     stddev: Any = property(lambda self: self.variance.sqrt())
+    perplexity: Any = property(lambda self: self.entropy().exp)
     rsample, log_prob, entropy = map(_lacking, ("rsample", "log_prob", "entropy"))
     cdf, icdf, enumerate_support = map(_lacking, ("cdf", "icdf", "enumerate_support"))
 
@@ -59,10 +60,6 @@ class Distribution:
         """Draws samples that have no gradient."""
         with tandem.no_grad():
             return self.rsample(sample_shape)
-
-    def perplexity(self) -> Tensor:
-        """The exponential of the entropy."""
-        return tandem.exp(self.entropy())
 
     def expand(self, batch_shape: Any, _instance: Any = None) -> Self:
         """The same distributions, broadcast to a larger batch."""

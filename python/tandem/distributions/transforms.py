@@ -15,25 +15,22 @@ __getattr__ = missing_from(__name__)
 
 
 class Transform:
-    """A subclass defines `_call`, `_inverse`, `log_abs_det_jacobian`, `domain` and `codomain`.
-
-    With `cache_size=1`, the inverse of its last result is the very tensor that it was given.
-    """
+    """A subclass defines `_call`, `_inverse`, `log_abs_det_jacobian`, `domain` and `codomain`."""
 
     bijective, _cache_size = False, 0
-    _cached_x_y: Any = (None, None)
+    _cached_x_y: Any = (None, None)  # With a cache, the last result maps back to its own input.
     inv: Any = property(lambda self: _InverseTransform(self))
     event_dim: Any = property(lambda self: self.domain.event_dim)
 
     def __init__(self, cache_size: int = 0) -> None:
         self._cache_size = cache_size
 
-    def __call__(self, x: Tensor) -> Any:
+    def __call__(self: Any, x: Tensor) -> Any:
         pair = self._cached_x_y if x is self._cached_x_y[0] else (x, self._call(x))
         self._cached_x_y = pair if self._cache_size else (None, None)
         return pair[1]
 
-    def _inv_call(self, y: Tensor) -> Any:
+    def _inv_call(self: Any, y: Tensor) -> Any:
         pair = self._cached_x_y if y is self._cached_x_y[1] else (self._inverse(y), y)
         self._cached_x_y = pair if self._cache_size else (None, None)
         return pair[0]
@@ -67,6 +64,7 @@ class ComposeTransform(Transform):
 
     sign: Any = property(lambda self: math.prod(part.sign for part in self.parts))
     inv: Any = property(lambda self: ComposeTransform([part.inv for part in self.parts[::-1]]))
+    inverse_shape: Any = property(lambda self: self.inv.forward_shape)
 
     def __init__(self, parts: list[Any], cache_size: int = 0) -> None:
         self.parts = [part.with_cache(cache_size) for part in parts] if cache_size else parts
@@ -93,24 +91,21 @@ class ComposeTransform(Transform):
     def forward_shape(self, shape: Any) -> Any:
         return reduce(lambda so_far, part: part.forward_shape(so_far), self.parts, shape)
 
-    def inverse_shape(self, shape: Any) -> Any:
-        return self.inv.forward_shape(shape)
-
 
 class _Builtin(Transform):
-    bijective, domain, loc, scale = True, constraints.real, 0, 1
+    _name, bijective, loc, scale = "", True, 0, 1
     sign: Any = property(lambda self: tandem.as_tensor(self.scale).sign())
 
-    def __init_subclass__(cls, codomain: Any = None) -> None:
+    def __init_subclass__(cls: Any, codomain: Any = None) -> None:
         if codomain:
-            cls._name, cls.codomain = cls.__name__.removesuffix("Transform"), codomain
+            cls._name, cls.domain, cls.codomain = cls.__name__, constraints.real, codomain
 
     def __eq__(self, other: Any) -> bool:
         same = (getattr(self, key) == getattr(other, key) for key in ("loc", "scale", "event_dim"))
         return type(other) is type(self) and all(tandem.as_tensor(x).all() for x in same)
 
     def _call(self, x: Tensor, method: str = "forward") -> Tensor:
-        return _C._transform(self._name, method, x, self.loc, self.scale)
+        return _C._transform(self._name.removesuffix("Transform"), method, x, self.loc, self.scale)
 
     _inverse = partialmethod(_call, method="inverse")
 

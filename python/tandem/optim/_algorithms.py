@@ -16,7 +16,8 @@ _DECAY, _START = {"decoupled_weight_decay": False}, {"initial_accumulator_value"
 
 
 class _Builtin(Optimizer):
-    _converts_state = True
+    _name, _arguments = "", Options()
+    _fit_tensor = staticmethod(lambda loaded, p: loaded)  # A step gives it the type that it needs.
 
     def __init_subclass__(cls, **arguments: Any) -> None:
         if arguments:
@@ -87,7 +88,7 @@ _HISTORY |= {"old_stps": (), "ro": (), "H_diag": 1, "prev_flat_grad": None, "pre
 class LBFGS(_Builtin, lr=1, **_LIMITS, history_size=100, line_search_fn=None):
     """A quasi-Newton method for one group of parameters. Its step needs a closure."""
 
-    _converts_state = False
+    _fit_tensor = staticmethod(lambda loaded, p: loaded.to(p) if loaded.dim() else loaded.item())
 
     def step(self, closure: Callable[[], Any]) -> Any:  # type: ignore[override]
         """Iterates on `closure`, which sets the gradients. Returns the first of its losses."""

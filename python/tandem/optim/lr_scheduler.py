@@ -3,6 +3,7 @@
 import math
 from bisect import bisect_right
 from collections import Counter
+from functools import partialmethod
 from itertools import pairwise
 from types import FunctionType
 from typing import Any
@@ -81,6 +82,8 @@ _LRScheduler = LRScheduler
 class _Builtin(LRScheduler):
     """A schedule whose arguments become attributes, and whose formula the library knows by name."""
 
+    _name, _arguments = "", Options()
+
     def __init_subclass__(cls, **arguments: Any) -> None:
         if arguments:
             cls._name, cls._arguments = cls.__name__, arguments | {"last_epoch": -1}
@@ -95,21 +98,17 @@ class _Builtin(LRScheduler):
         return o | {"milestones": Counter(map(int, o["milestones"]))} if "milestones" in o else o
 
     def _rates(self, chains: bool, **more: float) -> list[float]:
-        rates = []
+        rates = self._values("lr")
         for i, group in enumerate(self.optimizer.param_groups):
-            rate, momentum = _C._scheduled(self._name, group | vars(self) | more, i, chains)
-            rates.append(rate)
+            rates[i], momentum = _C._scheduled(self._name, group | vars(self) | more, i, chains)
             if momentum is not None and "betas" in group:
                 group["betas"] = (momentum, *group["betas"][1:])
             elif momentum is not None:
                 group["momentum"] = momentum
         return rates
 
-    def get_lr(self) -> list[float]:
-        return self._rates(True)
-
-    def _get_closed_form_lr(self) -> list[float]:
-        return self._rates(False)
+    get_lr: Any = partialmethod(_rates, True)
+    _get_closed_form_lr = partialmethod(_rates, False)
 
 
 class LambdaLR(LRScheduler):
@@ -119,11 +118,9 @@ class LambdaLR(LRScheduler):
         self.lr_lambdas = _for_each_group(optimizer, lr_lambda)
         super().__init__(optimizer, last_epoch)
 
-    def _scaled(self, rates: list[float]) -> list[float]:
-        return [lr * f(self.last_epoch) for lr, f in zip(rates, self.lr_lambdas, strict=True)]
-
-    def get_lr(self) -> list[float]:
-        return self._scaled(self.base_lrs)
+    def get_lr(self, rates: list[float] | None = None) -> list[float]:
+        pairs = zip(rates or self.base_lrs, self.lr_lambdas, strict=True)
+        return [rate * factor(self.last_epoch) for rate, factor in pairs]
 
     def state_dict(self) -> Options:
         held = [None if isinstance(f, FunctionType) else dict(vars(f)) for f in self.lr_lambdas]
@@ -138,8 +135,8 @@ class LambdaLR(LRScheduler):
 class MultiplicativeLR(LambdaLR):
     """Multiplies the rate by `lr_lambda(epoch)`."""
 
-    def get_lr(self) -> list[float]:
-        return self._values("lr") if self._is_initial else self._scaled(self._values("lr"))
+    def get_lr(self, rates: list[float] | None = None) -> list[float]:
+        return self._values("lr") if self._is_initial else super().get_lr(self._values("lr"))
 
 
 class StepLR(_Builtin, step_size=required, gamma=0.1):
@@ -205,12 +202,13 @@ class CyclicLR(_Cycle, **_CYCLIC, cycle_momentum=True, base_momentum=0.8, max_mo
         self.step_ratio, self._scale_fn = up / self.total_size, o["scale_fn"]
         for key in ("max_lr", "max_momentum", "base_momentum"):
             setattr(self, f"{key}s", _for_each_group(self.optimizer, o[key]))
-        kept = {key: o[key] for key in ("mode", "gamma", "scale_mode")}
-        return kept | self._start(o, lr=o["base_lr"], initial_lr=o["base_lr"])
+        usual = "iterations" if o["mode"] == "exp_range" else "cycle"
+        self.scale_mode, self.mode = o["scale_mode"] if o["scale_fn"] else usual, o["mode"]
+        return {"gamma": o["gamma"]} | self._start(o, lr=o["base_lr"], initial_lr=o["base_lr"])
 
     def get_lr(self) -> list[float]:
-        epoch, o = self.last_epoch, vars(self)
-        at = 1 + epoch // self.total_size if o["scale_mode"] == "cycle" else epoch
+        epoch = self.last_epoch
+        at = 1 + epoch // self.total_size if self.scale_mode == "cycle" else epoch
         return self._rates(True, scale=self._scale_fn(at)) if self._scale_fn else self._rates(True)
 
 
@@ -295,8 +293,9 @@ class ReduceLROnPlateau(LRScheduler):
         worst = {"min": math.inf, "max": -math.inf}.get(o["mode"])
         if o["factor"] >= 1 or not worst or o["threshold_mode"] not in ("rel", "abs"):
             raise ValueError("expected a factor below 1, 'min' or 'max', and 'rel' or 'abs'")
-        self.optimizer, self.min_lrs = optimizer, _for_each_group(optimizer, o["min_lr"])
-        vars(self).update(default_min_lr=o.pop("min_lr"), mode_worse=worst, best=worst, **o)
+        self.optimizer, self.min_lrs = optimizer, _for_each_group(optimizer, low := o.pop("min_lr"))
+        self.default_min_lr = None if isinstance(low, list | tuple) else low
+        vars(self).update(mode_worse=worst, best=worst, **o)
         self.last_epoch = self.num_bad_epochs = self.cooldown_counter = 0
         self._last_lr = self._values("lr")
 

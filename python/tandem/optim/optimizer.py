@@ -26,7 +26,7 @@ def _bind(owner: object, defaults: Options, args: tuple[Any, ...], kwargs: Optio
 class Optimizer:
     """The base of optimizers. A subclass passes its options as `defaults`, and defines `step`."""
 
-    _converts_state = False  # Whether step() itself gives loaded state the type that it needs.
+    _fit_tensor: Any = staticmethod(lambda loaded, p: loaded.to(p))
 
     def __init__(self, params: ParamsT, defaults: Options) -> None:
         if isinstance(params, Tensor):
@@ -110,4 +110,4 @@ class Optimizer:
             return {k: v if k == "step" else self._fit(v, p) for k, v in value.items()}
         if isinstance(value, list | tuple):
             return type(value)(self._fit(item, p) for item in value)
-        return value.to(p) if isinstance(value, Tensor) and not self._converts_state else value
+        return self._fit_tensor(value, p) if isinstance(value, Tensor) else value

@@ -47,7 +47,7 @@ KINDS = {
     "covariance": lambda d, a, b: d.MultivariateNormal(a, spd(a.t() * b[:2] @ a)),
     "precision": lambda d, a, b: d.MultivariateNormal(b, precision_matrix=spd(a[..., None] * b)),
     "scale_tril": lambda d, a, b: d.MultivariateNormal(a, scale_tril=spd(a.t() @ a).tril()),
-    "mixture": lambda d, a, b: d.MixtureSameFamily(d.Categorical(logits=b), d.Normal(a, b.exp())),
+    "mixture": lambda d, a, b: d.MixtureSameFamily(d.Categorical(a * a), d.Normal(a, b.exp())),
     "mixture_of_vectors": lambda d, a, b: d.MixtureSameFamily(
         d.Categorical(logits=b[:2]), d.Independent(d.Laplace(a, b.exp()), 1)
     ),
@@ -83,7 +83,11 @@ def compare(function, *inputs, rtol=1e-9):
     if expected is NotImplementedError:
         assert got is NotImplementedError
         return
-    assert (got[0].shape, got[0].dtype, len(got)) == (expected[0].shape, expected[0].dtype, len(expected))
+    assert (got[0].shape, got[0].dtype, len(got)) == (
+        expected[0].shape,
+        expected[0].dtype,
+        len(expected),
+    )
     for a, b in zip(got, expected, strict=True):
         np.testing.assert_allclose(*np.broadcast_arrays(a, b), rtol=rtol, atol=rtol / 10)
 
@@ -95,10 +99,14 @@ INCOMPARABLE = {("gamma", "cdf"), ("inverted", "cdf")}
 
 
 @pytest.mark.parametrize("expands", [False, True])
-@pytest.mark.parametrize(("kind", "method"), sorted(set(itertools.product(KINDS, METHODS)) - INCOMPARABLE))
+@pytest.mark.parametrize(
+    ("kind", "method"), sorted(set(itertools.product(KINDS, METHODS)) - INCOMPARABLE)
+)
 def test_values_and_gradients(kind, method, expands):
     torch.manual_seed(0)
-    value = KINDS[kind](torch.distributions, torch.tensor(A), torch.tensor(B)).sample((5, 1)).numpy()
+    value = (
+        KINDS[kind](torch.distributions, torch.tensor(A), torch.tensor(B)).sample((5, 1)).numpy()
+    )
     if method == "icdf":
         value = np.random.default_rng(2).uniform(0.05, 0.95, value.shape)
 
@@ -106,7 +114,13 @@ def test_values_and_gradients(kind, method, expands):
         d = KINDS[kind](lib.distributions, a, b)
         d = d.expand((4, *d.batch_shape)) if expands else d
         found = getattr(d, method)
-        return found(lib.tensor(value)) if method in METHODS[:3] else found() if callable(found) else found
+        return (
+            found(lib.tensor(value))
+            if method in METHODS[:3]
+            else found()
+            if callable(found)
+            else found
+        )
 
     # PyTorch's trigamma, which is the gradient of digamma, is good to about 1e-9.
     compare(ask, A, B, rtol=1e-7 if method == "entropy" else 1e-9)
@@ -129,8 +143,15 @@ def test_shapes_and_attributes(kind):
 
 NO_DIVERGENCE = ("mixture", "mixture_of_vectors", "squashed", "widened", "inverted")
 PAIRS = [(kind, kind) for kind in KINDS if kind not in NO_DIVERGENCE]
-PAIRS += [(kind, "normal") for kind in ("uniform", "laplace", "gumbel", "gamma", "beta", "exponential")]
-PAIRS += [("normal", "uniform"), ("covariance", "precision"), ("mixture", "mixture"), ("cauchy", "normal")]
+PAIRS += [
+    (kind, "normal") for kind in ("uniform", "laplace", "gumbel", "gamma", "beta", "exponential")
+]
+PAIRS += [
+    ("normal", "uniform"),
+    ("covariance", "precision"),
+    ("mixture", "mixture"),
+    ("cauchy", "normal"),
+]
 
 
 @pytest.mark.parametrize(("p", "q"), PAIRS)

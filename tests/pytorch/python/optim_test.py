@@ -291,7 +291,9 @@ def test_grad_scaler():
     for lib in BOTH:
         p = lib.tensor([1.0, 2.0], requires_grad=True)
         optimizer, seen = lib.optim.SGD([p], 0.125), []
-        scaler = importlib.import_module(f"{lib.__name__}.amp.grad_scaler").GradScaler("cpu", 8.0, growth_interval=2)
+        scaler = importlib.import_module(f"{lib.__name__}.amp.grad_scaler").GradScaler(
+            "cpu", 8.0, growth_interval=2
+        )
         for step in range(9):
             optimizer.zero_grad()
             scaler.scale((p * p).sum() * (math.inf if step in (3, 4) else 1)).backward()
