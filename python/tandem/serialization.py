@@ -111,7 +111,7 @@ def save(
     with zipfile.ZipFile(stream, "w") as archive:
         for name, data in records.items():
             info = zipfile.ZipInfo(f"archive/{name}")
-            padding = -(archive.start_dir + len(info.FileHeader(False)) + 4) % 64
+            padding = -(archive.start_dir + len(info.filename) + 34) % 64  # 34 bytes of header.
             info.extra = struct.pack(f"<2sH{padding}x", b"FB", padding)  # Aligns it for mapping.
             archive.writestr(info, data._bytes() if isinstance(data, Tensor) else data)
     if atomic:

@@ -37,6 +37,8 @@ class _Published(_Pictures):
     target_transform: Any = None
     download: bool = False
 
+    def __post_init__(self) -> None: ...  # The generated __init__ calls it only if it is here.
+
     def _fetch(self, url: str, md5: str) -> bytes:
         if not self.download:
             raise RuntimeError(f"Dataset not found in {self.root}; download=True fetches it")

@@ -9,18 +9,8 @@ import pytest
 import tandem
 import torch
 
-DTYPES = [
-    "bool",
-    "uint8",
-    "int8",
-    "int16",
-    "int32",
-    "int64",
-    "float16",
-    "bfloat16",
-    "float32",
-    "float64",
-]
+DTYPES = ["bool", "uint8", "int8", "int16", "int32", "int64"]
+DTYPES += ["float16", "bfloat16", "float32", "float64"]
 ROUTES = {
     "to_pytorch": (tandem, torch, {}),
     "from_pytorch": (torch, tandem, {}),
