@@ -84,7 +84,7 @@ class _Pickler(pickle._Pickler):
     def reducer_override(self, obj: Any) -> Any:
         if not isinstance(obj, Tensor):
             return NotImplemented
-        rest = (obj.requires_grad, OrderedDict[str, Any]())
+        rest: Any = (obj.requires_grad, OrderedDict())
         if type(obj) is tandem.nn.Parameter:
             name, state = ("_with_state", [vars(obj)]) if vars(obj) else ("", [])
             return _Global(f"torch._utils._rebuild_parameter{name}"), (obj.detach(), *rest, *state)
