@@ -18,7 +18,8 @@ NAMES(PadMode, "constant|zeros reflect replicate circular");
 NAMES(Reduction, "none mean sum batchmean");
 NAMES(init::FanMode, "fan_in fan_out");
 NAMES(init::Nonlinearity,
-      "linear|conv1d|conv2d sigmoid tanh relu leaky_relu selu");
+      "linear|conv1d|conv2d|conv3d|conv_transpose1d|conv_transpose2d sigmoid "
+      "tanh relu leaky_relu selu");
 
 template <class E>
   requires(kNames<E> != nullptr)
@@ -123,7 +124,7 @@ Tensor along(T x, MaybeInt dim, Int /*level*/, std::optional<DType> dtype) {
   return std::invoke(kOp, dtype ? x.to(*dtype) : x, dim.value_or(usual));
 }
 
-const Rows kNnActivations(kFunctional, [](Table& t) {
+const Rows kNnLayers(kFunctional, [](Table& t) {
   t("sigmoid(input)", &Tensor::sigmoid);
   t("tanh(input)", &Tensor::tanh);
   t("logsigmoid(input)", logsigmoid);
@@ -158,9 +159,7 @@ const Rows kNnActivations(kFunctional, [](Table& t) {
   t("dropout1d" + drop, kInplace<dropout1d, Real, bool>);
   t("dropout2d" + drop, kInplace<dropout2d, Real, bool>);
   t("dropout3d" + drop, kInplace<dropout3d, Real, bool>);
-});
 
-const Rows kNnNormsAndProducts(kFunctional, [](Table& t) {
   t("batch_norm(input, running_mean, running_var, weight=None, bias=None, "
     "training=False, momentum=0.1, eps=1e-5)",
     kFields<batch_norm, void(O, O), O, O, bool, Real, Real>);
@@ -298,10 +297,8 @@ const Rows kNnImages(kFunctional, [](Table& t) {
 // size_average and reduce are PyTorch's older way to choose, and come first.
 Reduction chosen(Flag average, Flag reduce, Reduction reduction) {
   using enum Reduction;
-  const Reduction older = reduce == false    ? kNone
-                          : average == false ? kSum
-                                             : kMean;
-  return average || reduce ? older : reduction;
+  const Reduction all = average == false ? kSum : kMean;
+  return reduce == false ? kNone : average || reduce ? all : reduction;
 }
 
 // A loss whose options are the types of void(A...), the reduction, and B.
@@ -326,6 +323,7 @@ constexpr auto kClassLoss = [](T x, T y, O w, Flag average, Int skip,
 const Rows kNnLosses(kFunctional, [](Table& t) {
   const std::string r = ", size_average=None, reduce=None, reduction='mean'";
   const std::string pair = "_loss(input1, input2, target, margin=0" + r + ")";
+  const std::string swap = "p=2, eps=1e-6, swap=False" + r + ")";
   const std::string bce = "(input, target, weight=None" + r;
   const std::string classes =
       "(input, target, weight=None, size_average=None, ignore_index=-100, "
@@ -349,9 +347,7 @@ const Rows kNnLosses(kFunctional, [](Table& t) {
     kLoss<hinge_embedding_loss, void(Real)>);
   t("margin_ranking" + pair, kLossOf3<margin_ranking_loss, Real>);
   t("cosine_embedding" + pair, kLossOf3<cosine_embedding_loss, Real>);
-  t("triplet_margin_loss(anchor, positive, negative, margin=1.0, p=2, "
-    "eps=1e-6, swap=False" +
-        r + ")",
+  t("triplet_margin_loss(anchor, positive, negative, margin=1.0, " + swap,
     kLossOf3<triplet_margin_loss, Real, Real, Real, bool>);
   t("gaussian_nll_loss(input, target, var, full=False, eps=1e-6, "
     "reduction='mean')",
@@ -368,7 +364,11 @@ constexpr auto kDraw = [](T x, A... a, GeneratorRef generator) {
   }
 };
 
-const Rows kNnInit(kPrivate, [](Table& t) {
+template <auto kOp, class State>
+constexpr auto kLayers =
+    kFields<kOp, void(State, Tensors, bool, Int, Real, bool, bool, bool), O>;
+
+const Rows kNnPrivate(kPrivate, [](Table& t) {
   using namespace init;  // NOLINT(google-build-using-namespace)
   const std::string g = ", generator=None)", gain = "(tensor, gain=1.0" + g;
   const auto fan = "(tensor, a=0, mode='fan_in', nonlinearity='leaky_relu'" + g;
@@ -402,13 +402,7 @@ const Rows kNnInit(kPrivate, [](Table& t) {
     kFields<random_singular_vectors, void(), Int, Real, Int>);
   t("_spectral_norm(weight, u, v, iterations, eps, dim)",
     kFields<spectral_norm, void(T, T), Int, Real, Int>);
-});
 
-template <auto kOp, class State>
-constexpr auto kLayers =
-    kFields<kOp, void(State, Tensors, bool, Int, Real, bool, bool, bool), O>;
-
-const Rows kNnSequences(kPrivate, [](Table& t) {
   const std::string layers =
       "(x, hx, weights, bias, layers, p, train, both, first, lengths)";
   const std::string cell = "_cell(input, hx, w_ih, w_hh, b_ih, b_hh)";

@@ -6,7 +6,6 @@ import pickle
 from collections import OrderedDict
 
 import pytest
-
 import tandem
 from tandem import nn
 from tandem.nn import functional as F
@@ -30,7 +29,13 @@ def names(pairs):
 
 def test_assignment_registers_members_in_order():
     net = Net()
-    assert names(net.named_parameters()) == ["scale", "body.0.weight", "body.0.bias", "body.1.weight", "body.1.bias"]
+    assert names(net.named_parameters()) == [
+        "scale",
+        "body.0.weight",
+        "body.0.bias",
+        "body.1.weight",
+        "body.1.bias",
+    ]
     assert names(net.named_buffers("net", False)) == ["net.count", "net.cache"]
     assert names(net.named_modules()) == ["", "body", "body.0", "body.1"]
     assert names(net.named_children()) == ["body"]
@@ -120,7 +125,8 @@ def test_state_hooks_and_extra_state():
     layer.register_state_dict_post_hook(lambda m, s, *_: s.update(b=s.pop("bias")))
     layer.register_load_state_dict_pre_hook(lambda m, s, *_: s.update(bias=s.pop("b"), odd=1))
     layer.register_load_state_dict_post_hook(lambda m, keys: keys.unexpected_keys.remove("odd"))
-    assert list(state := layer.state_dict()) == ["weight", "_extra_state", "b"]
+    state = layer.state_dict()
+    assert list(state) == ["weight", "_extra_state", "b"]
     layer.load_state_dict(state)
     assert layer.seen == "v1"
 
@@ -132,6 +138,7 @@ def test_conversion_keeps_parameters_and_integer_types():
     assert net.to("cpu", tandem.float64, non_blocking=True) is net and net.scale is scale
     assert scale.dtype == scale.grad.dtype == net.cache.dtype == tandem.float64
     assert net.half().scale.dtype == tandem.float16 and net.count.dtype == tandem.int64
+    assert net.to(memory_format=tandem.channels_last).scale is scale
     with pytest.raises(TypeError):
         net.to(tandem.int64)
     net.zero_grad(set_to_none=False)
@@ -155,7 +162,9 @@ def test_forward_hooks_edit_calls_until_removed():
     add = Add()
     with (
         add.register_forward_pre_hook(lambda m, args: args[0] * 2),
-        add.register_forward_pre_hook(lambda m, a, k: ((a[0] + 1,), {"y": 10}), prepend=True, with_kwargs=True),
+        add.register_forward_pre_hook(
+            lambda m, a, k: ((a[0] + 1,), {"y": 10}), prepend=True, with_kwargs=True
+        ),
         add.register_forward_hook(lambda m, a, k, result: result * k["y"], with_kwargs=True),
     ):
         assert add(1) == copy.deepcopy(add)(1) == 140
@@ -189,7 +198,9 @@ def test_pickling_and_the_paths_that_pickles_name():
     twin = pickle.loads(pickle.dumps(net))
     assert isinstance(twin.scale, nn.Parameter) and tandem.equal(twin(x), net(x))
     assert nn.Conv2d.__module__ == "tandem.nn.modules.conv"
-    assert issubclass(nn.BatchNorm2d, importlib.import_module("tandem.nn.modules.batchnorm")._BatchNorm)
+    assert issubclass(
+        nn.BatchNorm2d, importlib.import_module("tandem.nn.modules.batchnorm")._BatchNorm
+    )
 
 
 def test_lists():
@@ -226,7 +237,9 @@ def test_random_layers_draw_whole_channels_and_classes():
     kept = nn.Dropout1d()(tandem.ones(200, 3))
     assert {tuple(row) for row in kept.tolist()} == {(0, 0, 0), (2, 2, 2)}
     logits = tandem.tensor([0.2, 0.8]).log().expand(4000, 2)
-    assert F.gumbel_softmax(logits, hard=True).mean(0).tolist() == pytest.approx([0.2, 0.8], abs=0.03)
+    assert F.gumbel_softmax(logits, hard=True).mean(0).tolist() == pytest.approx(
+        [0.2, 0.8], abs=0.03
+    )
 
 
 def test_an_initialiser_takes_a_generator():
@@ -245,6 +258,12 @@ def test_removing_a_weight_hook_keeps_the_function(kind):
     expected = layer(x)
     getattr(nn.utils, f"remove_{kind}")(layer)
     assert sorted(layer.state_dict()) == ["bias", "weight"] and tandem.equal(layer(x), expected)
+
+
+def test_a_new_spectral_norm_can_be_initialised_and_copied():
+    layer = nn.utils.spectral_norm(nn.Linear(1, 2))
+    nn.init.constant_(layer.weight, 3)
+    assert copy.deepcopy(layer).weight_orig.tolist() == [[3], [3]]
 
 
 def test_parameters_as_one_vector():

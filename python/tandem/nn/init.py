@@ -1,7 +1,5 @@
 """Initialisers, as in torch.nn.init. Each overwrites a tensor, outside autograd, and returns it."""
 
-import math
-
 from tandem import _C, Tensor
 from tandem._missing import missing_from
 
@@ -19,5 +17,4 @@ __getattr__ = missing_from(__name__)
 
 
 def _calculate_fan_in_and_fan_out(tensor: Tensor) -> tuple[int, int]:
-    outputs, inputs, *window = tensor.shape
-    return inputs * math.prod(window), outputs * math.prod(window)
+    return tensor[0].numel(), tensor[:, 0].numel()

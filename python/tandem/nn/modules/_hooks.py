@@ -25,17 +25,15 @@ class HookHandle:
         for table in self._tables:
             table.pop(self.id, None)
 
-    __exit__ = remove
-
-    def __enter__(self) -> "HookHandle":
-        return self
+    __enter__, __exit__ = lambda self: self, remove
 
 
 class _Tap(Function):
     @staticmethod
-    def forward(ctx: Any, edit: Hook, *tensors: Tensor) -> Any:
-        ctx.edit = edit
-        return tuple(tensor.clone() for tensor in tensors)
+    def forward(ctx: Any, edit: Hook, *xs: Tensor) -> Any:
+        ctx.edit, copies = edit, tuple(x.clone() for x in xs)
+        ctx.mark_non_differentiable(*(copies[i] for i, x in enumerate(xs) if not x.requires_grad))
+        return copies
 
     @staticmethod
     def backward(ctx: Any, *grads: Tensor) -> Any:
@@ -44,7 +42,9 @@ class _Tap(Function):
 
 def tap(values: tuple[Any, ...], edit: Hook) -> tuple[Any, ...]:
     """Copies `values`, so that their gradients pass through `edit`, if any requires grad."""
-    places = [i for i, x in enumerate(values) if isinstance(x, Tensor) and x.requires_grad]
+    places = [i for i, x in enumerate(values) if isinstance(x, Tensor)]
+    if not any(values[i].requires_grad for i in places):
+        return values
 
     def placed(items: Any, others: Any) -> tuple[Any, ...]:
         return tuple(items[places.index(i)] if i in places else x for i, x in enumerate(others))
@@ -53,7 +53,7 @@ def tap(values: tuple[Any, ...], edit: Hook) -> tuple[Any, ...]:
         edited = edit(placed(grads, [None] * len(values)))
         return [edited[i] for i in places]
 
-    return placed(_Tap.apply(edit_all, *(values[i] for i in places)), values) if places else values
+    return placed(_Tap.apply(edit_all, *(values[i] for i in places)), values)
 
 
 def tap_call(module: Any, args: tuple[Any, ...]) -> tuple[tuple[Any, ...], Hook]:

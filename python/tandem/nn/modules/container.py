@@ -19,7 +19,7 @@ class _Container(Module):
 
     def _put(self, name: str, x: Any) -> None:
         plain = isinstance(x, Tensor) and not isinstance(x, Parameter)
-        self._register(self._table, name, Parameter(x) if plain else x)
+        self._enrol(self._table, name, Parameter(x) if plain else x)
 
     def pop(self: Any, key: Any) -> Any:
         found = self[key]
@@ -128,7 +128,7 @@ class ParameterDict(_Dict):
 
     _table = "_parameters"
 
-    def update(self, items: Any) -> None:
+    def update(self, items: Any) -> None:  # type: ignore[override]
         super().update(sorted(items.items()) if type(items) is dict else items)
 
     def __getstate__(self) -> dict[str, Any]:

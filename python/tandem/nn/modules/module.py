@@ -10,7 +10,6 @@ from tandem import Tensor
 from tandem.nn.modules._hooks import Hook, HookHandle, tap_call
 from tandem.nn.parameter import Parameter
 
-Named = Iterator[tuple[str, Any]]
 _MEMBERS = ("_parameters", "_modules", "_buffers")
 _HOOKS = """_backward_pre_hooks _backward_hooks _forward_hooks _forward_hooks_with_kwargs
     _forward_hooks_always_called _forward_pre_hooks _forward_pre_hooks_with_kwargs _state_dict_hooks
@@ -30,15 +29,12 @@ class Module:
     _compiled_call_impl: Any = None
 
     def __init__(self) -> None:
-        own = vars(self)
-        own.update({name: {} for name in _MEMBERS}, _non_persistent_buffers_set=set())
-        own.update({name: OrderedDict() for name in _HOOKS.split()}, training=True)
-        own["_is_full_backward_hook"] = None
+        vars(self).update({name: {} for name in _MEMBERS}, _non_persistent_buffers_set=set())
+        vars(self).update({name: OrderedDict() for name in _HOOKS.split()}, training=True)
+        vars(self)["_is_full_backward_hook"] = None
 
-    def _no_forward(self, *args: Any, **kwargs: Any) -> Any:
+    def forward(self, *args: Any, **kwargs: Any) -> Any:
         raise NotImplementedError(f'{type(self).__name__} defines no "forward" function')
-
-    forward: Callable[..., Any] = _no_forward
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
         if self._compiled_call_impl is not None:
@@ -85,14 +81,14 @@ class Module:
     def __setattr__(self, name: str, value: Any) -> None:
         own = self.__dict__
         if isinstance(value, Parameter) or name in own.get("_parameters", ()):
-            self._register("_parameters", name, value, replace=True)
+            self._enrol("_parameters", name, value, replace=True)
         elif isinstance(value, Module) or name in own.get("_modules", ()):
-            self._register("_modules", name, value, replace=True)
+            self._enrol("_modules", name, value, replace=True)
         elif isinstance(value, Tensor) and getattr(value, "_is_buffer", False):
             own.pop(name, None)
             self.register_buffer(name, value, vars(value)["persistent"])
         elif name in own.get("_buffers", ()):
-            self._register("_buffers", name, value)
+            self._enrol("_buffers", name, value)
         else:
             super().__setattr__(name, value)
 
@@ -114,7 +110,7 @@ class Module:
         Module.__init__(self)  # An older pickle lacks some of the tables.
         vars(self).update(state)
 
-    def _register(self, table: str, name: str, value: Any, replace: bool = False) -> None:
+    def _enrol(self, table: str, name: str, value: Any, replace: bool = False) -> None:
         own, kind = vars(self), (Parameter, Module, Tensor)[_MEMBERS.index(table)]
         if table not in own:
             raise AttributeError(f"cannot assign {name!r} before Module.__init__() is called")
@@ -132,21 +128,18 @@ class Module:
 
     def register_parameter(self, name: str, param: Parameter | None) -> None:
         """Adds a parameter, or with None the place for one."""
-        self._register("_parameters", name, param)
+        self._enrol("_parameters", name, param)
 
     def register_buffer(self, name: str, tensor: Tensor | None, persistent: bool = True) -> None:
         """Adds state that is not learned. state_dict() has it if it is persistent."""
-        self._register("_buffers", name, tensor)
-        hidden = self._non_persistent_buffers_set
-        (hidden.discard if persistent else hidden.add)(name)
+        self._enrol("_buffers", name, tensor)
+        (set.discard if persistent else set.add)(self._non_persistent_buffers_set, name)
 
     def add_module(self, name: str, module: "Module | None") -> None:
         """Adds a child, or with None the place for one."""
-        self._register("_modules", name, module)
+        self._enrol("_modules", name, module)
 
-    register_module = add_module
-
-    def _find(self, target: str, table: str) -> Any:
+    def _member(self, target: str, table: str) -> Any:
         path, _, name = target.rpartition(".")
         if (found := getattr(self.get_submodule(path), table).get(name)) is None:
             raise AttributeError(f"{type(self).__name__} has no {table[1:-1]} {target!r}")
@@ -159,36 +152,32 @@ class Module:
             raise AttributeError(f"{target!r} is not a Module")
         return found
 
-    get_parameter = partialmethod(_find, table="_parameters")
-    get_buffer = partialmethod(_find, table="_buffers")
+    register_module = add_module
+    get_parameter = partialmethod(_member, table="_parameters")
+    get_buffer = partialmethod(_member, table="_buffers")
 
     def set_submodule(self, target: str, module: "Module", strict: bool = False) -> None:
         """Puts `module` at a dotted name. If `strict`, another must be there already."""
-        if not target or not isinstance(module, Module):
-            raise ValueError("set_submodule needs a name and a Module")
         path, _, name = target.rpartition(".")
         if hasattr(parent := self.get_submodule(path), name) or strict:
             parent.get_submodule(name)
-        setattr(parent, name, module)
+        parent.add_module(name, module)
 
-    def _present(self, suffix: str = ".") -> list[tuple[str, Any]]:
-        return [(name + suffix, x) for name, x in self._modules.items() if x is not None]
+    def _offspring(self, prefix: str, suffix: str) -> list[tuple[str, Any]]:
+        return [(prefix + name + suffix, x) for name, x in self._modules.items() if x is not None]
 
-    def named_modules(
-        self, memo: Any = None, prefix: str = "", remove_duplicate: bool = True
-    ) -> Named:
+    def named_modules(self, memo: Any = None, prefix: str = "",
+                      remove_duplicate: bool = True) -> Iterator[tuple[str, Any]]:  # fmt: skip
         """This module and its descendants, with their dotted names."""
         if self not in (memo := set() if memo is None else memo):
             if remove_duplicate:
                 memo.add(self)
             yield prefix, self
-            for name, child in self._present(""):
-                path = f"{prefix}.{name}" if prefix else name
+            for path, child in self._offspring(prefix and f"{prefix}.", ""):
                 yield from child.named_modules(memo, path, remove_duplicate)
 
-    def _named(
-        self, table: str, prefix: str = "", recurse: bool = True, remove_duplicate: bool = True
-    ) -> Named:
+    def _named(self, table: str, prefix: str = "", recurse: bool = True,
+               remove_duplicate: bool = True) -> Iterator[tuple[str, Any]]:  # fmt: skip
         seen, everyone = set(), self.named_modules(None, prefix, remove_duplicate)
         for path, module in everyone if recurse else [(prefix, self)]:
             for name, member in getattr(module, table).items():
@@ -263,11 +252,11 @@ class Module:
 
     def to(self, *args: Any, memory_format: Any = None, **kwargs: Any) -> Self:
         """Moves the state, and converts its floating-point tensors. Layers choose their layout."""
-        if not tandem.empty(0).to(*args, **kwargs).is_floating_point():
-            raise TypeError("Module.to takes only floating-point types")
 
         def convert(x: Tensor) -> Tensor:
             like = x.new_empty(0).to(*args, **kwargs)
+            if x.is_floating_point() and not like.is_floating_point():
+                raise TypeError("Module.to takes only floating-point types")
             return x.to(like if x.is_floating_point() else like.device)
 
         return self._apply(convert)
@@ -284,24 +273,23 @@ class Module:
         """Gives all of the state a type, integers too."""
         return self._apply(lambda x: x.type(dst_type))
 
-    def _hook(self, table: str, hook: Hook, prepend: bool = False, **marks: bool) -> HookHandle:
+    def _add_hook(self, table: str, hook: Hook, prepend: bool = False, **marks: bool) -> HookHandle:
         """Adds a hook, with PyTorch's arguments. `with_kwargs` and `always_call` are marks."""
-        if "backward" in table:
-            self._is_full_backward_hook = True
+        self._is_full_backward_hook: Any = "backward" in table or self._is_full_backward_hook
         names = [f"{table}_{key}".replace("_call", "_called") for key, on in marks.items() if on]
         return HookHandle(hook, prepend, *(getattr(self, name) for name in (table, *names)))
 
-    register_forward_pre_hook = partialmethod(_hook, "_forward_pre_hooks")
-    register_forward_hook = partialmethod(_hook, "_forward_hooks")
-    register_full_backward_pre_hook = partialmethod(_hook, "_backward_pre_hooks")
-    register_full_backward_hook = partialmethod(_hook, "_backward_hooks")
-    register_state_dict_pre_hook = partialmethod(_hook, "_state_dict_pre_hooks")
-    register_state_dict_post_hook = partialmethod(_hook, "_state_dict_hooks")
+    register_forward_pre_hook = partialmethod(_add_hook, "_forward_pre_hooks")
+    register_forward_hook = partialmethod(_add_hook, "_forward_hooks")
+    register_full_backward_pre_hook = partialmethod(_add_hook, "_backward_pre_hooks")
+    register_full_backward_hook = partialmethod(_add_hook, "_backward_hooks")
+    register_state_dict_pre_hook = partialmethod(_add_hook, "_state_dict_pre_hooks")
+    register_state_dict_post_hook = partialmethod(_add_hook, "_state_dict_hooks")
     _register_state_dict_hook = register_state_dict_post_hook
-    register_load_state_dict_post_hook = partialmethod(_hook, "_load_state_dict_post_hooks")
+    register_load_state_dict_post_hook = partialmethod(_add_hook, "_load_state_dict_post_hooks")
 
     def _register_load_state_dict_pre_hook(self, hook: Hook, with_module: bool = False) -> Any:
-        return self._hook("_load_state_dict_pre_hooks", partial(hook, *[self] * with_module))
+        return self._add_hook("_load_state_dict_pre_hooks", partial(hook, *[self] * with_module))
 
     def register_load_state_dict_pre_hook(self, hook: Hook) -> Any:
         return self._register_load_state_dict_pre_hook(hook, with_module=True)
@@ -325,8 +313,8 @@ class Module:
         for hook in self._state_dict_pre_hooks.values():
             hook(self, prefix, keep_vars)
         self._save_to_state_dict(destination, prefix, keep_vars)
-        for name, child in self._present():
-            child.state_dict(destination=destination, prefix=prefix + name, keep_vars=keep_vars)
+        for path, child in self._offspring(prefix, "."):
+            child.state_dict(destination=destination, prefix=path, keep_vars=keep_vars)
         for hook in self._state_dict_hooks.values():
             if (replaced := hook(self, destination, prefix, metadata)) is not None:
                 destination = replaced
@@ -369,8 +357,7 @@ class Module:
             metadata = getattr(state_dict, "_metadata", {}).get(prefix[:-1], {})
             metadata = {**metadata, "assign_to_params_buffers": assign}
             module._load_from_state_dict(state, prefix, metadata, True, *keys, errors)
-            for name, child in module._present():
-                path = prefix + name
+            for path, child in module._offspring(prefix, "."):
                 load(child, {k: x for k, x in state.items() if k.startswith(path)}, path)
             for hook in module._load_state_dict_post_hooks.values():
                 hook(module, keys)

@@ -7,59 +7,42 @@ from tandem import Tensor
 from tandem.nn import functional as F
 from tandem.nn.modules.utils import Layer, _single, layer, variant
 
-_TAKES = "size, alpha=1e-4, beta=0.75, k=1.0"
-LocalResponseNorm = layer("normalization.LocalResponseNorm", F.local_response_norm, _TAKES)
-
 
 class _Affine(Layer):
-    def _affine(self, arguments: dict[str, Any], shape: Any) -> None:
-        self._keep(arguments, weight=shape, bias=arguments.get("bias") and shape)
+    def _keep(self, arguments: dict[str, Any], **shapes: Any) -> None:
+        given = dict(arguments)
+        shape: Any = [given.get("num_channels", given.get("num_features"))]
+        if "normalized_shape" in given:
+            shape = given["normalized_shape"] = _single(given["normalized_shape"])
+        shape = given.get("affine", given.get("elementwise_affine")) and shape
+        shapes = {"bias": given["bias"] and shape} if "bias" in given else {}
+        super()._keep(given, weight=shape, **shapes)
+
+    def reset_running_stats(self) -> None:
+        for name in ("running_mean", "running_var", "num_batches_tracked"):
+            if (buffer := getattr(self, name, None)) is not None:
+                buffer.fill_(name == "running_var")
 
     def reset_parameters(self) -> None:
-        for name in ("weight", "bias", "running_mean", "running_var", "num_batches_tracked"):
-            if (tensor := getattr(self, name, None)) is not None:
-                tensor.detach().fill_(name in ("weight", "running_var"))
+        self.reset_running_stats()
+        for name in ("weight", "bias"):
+            if (parameter := getattr(self, name, None)) is not None:
+                parameter.detach().fill_(name == "weight")
 
 
-class LayerNorm(_Affine):
-    """Gives the last dimensions a mean of 0 and a variance of 1, then scales and shifts them."""
-
-    _shown = ":normalized_shape eps elementwise_affine bias"
-
-    def __init__(self, normalized_shape: Any, eps: float = 1e-5, elementwise_affine: bool = True,
-                 bias: bool = True, device: Any = None, dtype: Any = None):  # fmt: skip
-        normalized_shape = _single(normalized_shape)
-        self._affine(locals(), elementwise_affine and normalized_shape)
-
-    def forward(self, input: Tensor) -> Tensor:
-        return F.layer_norm(input, self.normalized_shape, self.weight, self.bias, self.eps)
+def _norm(name: str, function: Any, takes: str, shown: str) -> Any:
+    bias = "self.bias, " * ("bias" in takes)
+    passed = f"self.{takes.partition(',')[0]}, self.weight, {bias}self.eps"
+    return layer(f"normalization.{name}", function, takes, _Affine, _passed=passed, _shown=shown)
 
 
-class RMSNorm(_Affine):
-    """Divides the last dimensions by their root mean square, then scales them."""
-
-    _shown = ":normalized_shape eps elementwise_affine"
-
-    def __init__(self, normalized_shape: Any, eps: Any = None, elementwise_affine: bool = True,
-                 device: Any = None, dtype: Any = None):  # fmt: skip
-        normalized_shape = _single(normalized_shape)
-        self._keep(locals(), weight=elementwise_affine and normalized_shape)
-
-    def forward(self, x: Tensor) -> Tensor:
-        return F.rms_norm(x, self.normalized_shape, self.weight, self.eps)
-
-
-class GroupNorm(_Affine):
-    """Normalises each group of channels, then scales and shifts each channel."""
-
-    _shown = ":num_groups :num_channels eps affine bias"
-
-    def __init__(self, num_groups: int, num_channels: int, eps: float = 1e-5, affine: bool = True,
-                 device: Any = None, dtype: Any = None, *, bias: bool = True):  # fmt: skip
-        self._affine(locals(), affine and [num_channels])
-
-    def forward(self, input: Tensor) -> Tensor:
-        return F.group_norm(input, self.num_groups, self.weight, self.bias, self.eps)
+_LAST = "normalized_shape, eps={}, elementwise_affine=True, {}device=None, dtype=None"
+_GROUPS = "num_groups, num_channels, eps=1e-5, affine=True, device=None, dtype=None, *, bias=True"
+_SHOWN, _LOCAL = ":normalized_shape eps elementwise_affine", "size, alpha=1e-4, beta=0.75, k=1.0"
+LayerNorm = _norm("LayerNorm", F.layer_norm, _LAST.format(1e-5, "bias=True, "), _SHOWN + " bias")
+RMSNorm = _norm("RMSNorm", F.rms_norm, _LAST.format(None, ""), _SHOWN)
+GroupNorm = _norm("GroupNorm", F.group_norm, _GROUPS, ":num_groups :num_channels eps affine bias")
+LocalResponseNorm = layer("normalization.LocalResponseNorm", F.local_response_norm, _LOCAL)
 
 
 class _NormBase(_Affine):
@@ -68,15 +51,11 @@ class _NormBase(_Affine):
     def __init__(self, num_features: int, eps: float = 1e-5, momentum: Any = 0.1,
                  affine: bool = True, track_running_stats: bool = True, device: Any = None,
                  dtype: Any = None, *, bias: bool = True):  # fmt: skip
-        self._affine(locals(), affine and [num_features])
+        self._keep(locals())
         mean = tandem.zeros(num_features, device=device, dtype=dtype)
         count = mean.new_zeros((), dtype=tandem.int64)
         state = {"running_mean": mean, "running_var": mean + 1, "num_batches_tracked": count}
         self._buffers.update(state if track_running_stats else dict.fromkeys(state))
-
-    def reset_running_stats(self) -> None:
-        if self.track_running_stats:
-            self.running_mean.zero_(), self.running_var.fill_(1), self.num_batches_tracked.zero_()
 
     def _check_input_dim(self, input: Tensor) -> None:
         if input.dim() not in self._ranks:

@@ -25,7 +25,7 @@ class RNNBase(_Recurrent):
     def __init__(self, input_size: int, hidden_size: int, num_layers: int = 1, bias: bool = True,
                  batch_first: bool = False, dropout: float = 0.0, bidirectional: bool = False,
                  proj_size: int = 0, device: Any = None, dtype: Any = None):  # fmt: skip
-        arguments, shapes, names = {**locals(), "mode": self.mode}, {}, []
+        arguments, shapes, names = {**locals(), "mode": self.mode}, dict[str, Any](), []
         rows, h, ways = self._gates * hidden_size, proj_size or hidden_size, 1 + bidirectional
         for i in range(num_layers * ways):
             features = input_size if i < ways else h * ways

@@ -6,6 +6,7 @@ import tandem
 from tandem.nn import functional as F
 from tandem.nn.modules.utils import Layer, _ntuple, layer
 
+Identity = layer("linear.Identity", lambda x: x, "*_, **__", __doc__="Returns its input.")
 Sigmoid = layer("activation.Sigmoid", F.sigmoid)
 Tanh = layer("activation.Tanh", F.tanh)
 LogSigmoid = layer("activation.LogSigmoid", F.logsigmoid)
@@ -43,15 +44,10 @@ Flatten = layer("flatten.Flatten", tandem.flatten, "start_dim=1, end_dim=-1")
 _SIZES = "self.dim, self.unflattened_size"
 Unflatten = layer("flatten.Unflatten", tandem.unflatten, "dim, unflattened_size", _passed=_SIZES)
 _COSINE, _DISTANCE = "dim=1, eps=1e-8", "p=2.0, eps=1e-6, keepdim=False"
-
-
-class _Distance(Layer):
-    _inputs, _shown = "x1, x2", ""
-    p = property(lambda self: self.norm, lambda self, p: setattr(self, "norm", p))
-
-
-CosineSimilarity = layer("distance.CosineSimilarity", F.cosine_similarity, _COSINE, _Distance)
-PairwiseDistance = layer("distance.PairwiseDistance", F.pairwise_distance, _DISTANCE, _Distance)
+_TWO: Any = {"_inputs": "x1, x2", "_shown": ""}
+CosineSimilarity = layer("distance.CosineSimilarity", F.cosine_similarity, _COSINE, **_TWO)
+PairwiseDistance = layer("distance.PairwiseDistance", F.pairwise_distance, _DISTANCE, **_TWO)
+PairwiseDistance.p = property(lambda self: self.norm, lambda self, p: setattr(self, "norm", p))
 
 
 class _DropoutNd(Layer):

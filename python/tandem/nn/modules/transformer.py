@@ -30,10 +30,11 @@ class MultiheadAttention(Layer, file="activation"):
         self._keep(arguments, **shapes, bias_k=extra, bias_v=extra)
         self.out_proj = Linear(e, e, bias, device, dtype)
         self._qkv_same_embed_dim = same
+        del self.bias, self.add_bias_kv  # Initialisers take a `bias` for a tensor.
         if bias:
             init.zeros_(self.out_proj.bias)
 
-    def reset_parameters(self) -> None:
+    def _reset_parameters(self) -> None:
         for x in self.parameters(recurse=False):
             (init.zeros_, init.xavier_uniform_, init.xavier_normal_)[x.dim() - 1](x)
 
@@ -116,12 +117,10 @@ class TransformerEncoder(Layer):
         layers = ModuleList(copy.deepcopy(encoder_layer) for _ in range(num_layers))
         self._keep({"layers": layers, "num_layers": num_layers, "norm": norm})
 
-    def forward(
-        self, src: Tensor, mask: Any = None, src_key_padding_mask: Any = None, is_causal: Any = None
-    ) -> Any:
-        masks = {"src_mask": mask, "src_key_padding_mask": src_key_padding_mask}
+    def forward(self, src: Tensor, mask: Any = None, src_key_padding_mask: Any = None,
+                is_causal: Any = None) -> Any:  # fmt: skip
         for layer in self.layers:
-            src = layer(src, is_causal=bool(is_causal), **masks)
+            src = layer(src, mask, src_key_padding_mask=src_key_padding_mask, is_causal=is_causal)
         return src if self.norm is None else self.norm(src)
 
 

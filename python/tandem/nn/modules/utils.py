@@ -23,12 +23,13 @@ class Layer(Module):
     _shown: Any = None  # What repr() shows: "a" as a=1, ":a" as 1, and "a?" only if it is set.
     _inputs, _passed = "input", ""  # For layer(): forward's parameters, and what else it passes.
 
-    def __init_subclass__(cls, file: str = "") -> None:
+    def __init_subclass__(cls, file: str = "", **kwargs: Any) -> None:
+        super().__init_subclass__(**kwargs)
         cls.__module__ = f"{__package__}.{file}" if file else cls.__module__
 
     def _keep(self, arguments: dict[str, Any], **shapes: Any) -> None:
         """Makes attributes of a constructor's locals, and a parameter of each shape or tensor."""
-        Module.__init__(self)
+        super().__init__()
         for name, value in arguments.items():
             if name[0] != "_" and name not in ("self", "device", "dtype", *shapes):
                 setattr(self, name, value)
@@ -37,7 +38,7 @@ class Layer(Module):
             for name, x in shapes.items():
                 x = x.to(like) if isinstance(x, tandem.Tensor) else like.new_zeros(x) if x else None
                 self.register_parameter(name, None if x is None else Parameter(x))
-            self.reset_parameters()
+            (getattr(self, "reset_parameters", None) or self._reset_parameters)()
 
     def extra_repr(self) -> str:
         values = {"bias": self._parameters.get("bias") is not None, **vars(self)}
@@ -49,7 +50,10 @@ class Layer(Module):
 
 def variant(path: str, base: Any, function: Any, **members: Any) -> Any:
     """Makes a subclass of `base` whose `_function` is `function`. `path` is "file.Name"."""
-    members |= {"_function": staticmethod(function), "__doc__": f"Calls {function.__name__}()."}
+    members = {
+        "_function": staticmethod(function),
+        "__doc__": f"See {function.__name__}.",
+    } | members
     return type(path.split(".")[1], (base,), members, file=path.split(".")[0])
 
 

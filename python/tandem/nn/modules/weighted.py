@@ -12,16 +12,6 @@ from tandem.nn.parameter import Parameter
 _USUAL = {"padding": 0, "dilation": 1, "output_padding": 0, "groups": 1, "padding_mode": "zeros"}
 
 
-class Identity(Layer, file="linear"):
-    """Returns its input. It takes any arguments, so that it can stand in for any layer."""
-
-    def __init__(self, *args: Any, **kwargs: Any):
-        super().__init__()
-
-    def forward(self, input: Any) -> Any:
-        return input
-
-
 class _Weighted(Layer):
     def reset_parameters(self) -> None:
         fan_in = getattr(self, "in1_features", None) or math.prod(self.weight.shape[1:])
@@ -40,9 +30,6 @@ class Linear(_Weighted, file="linear"):
 
     def forward(self, input: Tensor) -> Tensor:
         return F.linear(input, self.weight, self.bias)
-
-
-NonDynamicallyQuantizableLinear = Linear  # MultiheadAttention's, in PyTorch's pickles.
 
 
 class Bilinear(_Weighted, file="linear"):
@@ -65,15 +52,16 @@ class _ConvNd(_Weighted):
     def __init__(self, in_channels: int, out_channels: int, kernel_size: Any, stride: Any = 1,
                  padding: Any = 0, dilation: Any = 1, groups: int = 1, bias: bool = True,
                  padding_mode: str = "zeros", device: Any = None, dtype: Any = None):  # fmt: skip
-        self._build({**locals(), "output_padding": 0, "transposed": False})
+        self._keep_conv({**locals(), "output_padding": 0, "transposed": False})
 
-    def _build(self, given: dict[str, Any]) -> None:
+    def _keep_conv(self, given: dict[str, Any]) -> None:
         sizes = "kernel_size", "stride", "padding", "dilation", "output_padding"
         given |= {k: _ntuple(self._dims, given[k]) for k in sizes if not isinstance(given[k], str)}
         ins, outs, kernel = given["in_channels"], given["out_channels"], given["kernel_size"]
         outer, inner = (ins, outs) if given["transposed"] else (outs, ins)
         weight = _C._conv_weight(outer, inner, kernel, given["groups"])  # It is channels-last.
         self._keep(given, weight=weight, bias=given["bias"] and [outs])
+        self._reversed_padding_repeated_twice = [x for x in self.padding[::-1] for _ in range(2)]
 
     def _conv_forward(self, input: Tensor, weight: Tensor, bias: Tensor | None) -> Any:
         window = self.stride, self.padding, self.dilation
@@ -95,7 +83,7 @@ class _ConvTransposeNd(_ConvNd):
                  dtype: Any = None):  # fmt: skip
         if padding_mode != "zeros":
             raise ValueError(f"a transposed convolution has no padding_mode {padding_mode!r}")
-        self._build({**locals(), "transposed": True})
+        self._keep_conv({**locals(), "transposed": True})
 
     def forward(self, input: Tensor, output_size: Any = None) -> Any:
         more, n, window = self.output_padding, self._dims, (self.stride, self.padding)
@@ -107,6 +95,7 @@ class _ConvTransposeNd(_ConvNd):
         return self._function(input, self.weight, self.bias, *options)
 
 
+NonDynamicallyQuantizableLinear = Linear  # MultiheadAttention's, in PyTorch's pickles.
 Conv1d = variant("conv.Conv1d", _ConvNd, F.conv1d, _dims=1)
 Conv2d = variant("conv.Conv2d", _ConvNd, F.conv2d, _dims=2)
 Conv3d = variant("conv.Conv3d", _ConvNd, F.conv3d, _dims=3)
@@ -125,7 +114,7 @@ class Embedding(Layer, file="sparse"):
                  device: Any = None, dtype: Any = None):  # fmt: skip
         padding_idx = None if padding_idx is None else range(num_embeddings)[padding_idx]
         self._keep(locals(), weight=_weight is None and (num_embeddings, embedding_dim))
-        self.weight = Parameter(self.weight if _weight is None else _weight, not _freeze)
+        self.weight: Any = Parameter(self.weight if _weight is None else _weight, not _freeze)
 
     @classmethod
     def from_pretrained(cls, embeddings: Any, freeze: bool = True, *args: Any, **kw: Any) -> Any:
@@ -133,7 +122,7 @@ class Embedding(Layer, file="sparse"):
         return cls(*embeddings.shape, *args, **(kw | {"_weight": embeddings, "_freeze": freeze}))
 
     def reset_parameters(self) -> None:
-        if self.weight is not None:
+        if self.weight is not None:  # It is None while the constructor adopts a `_weight`.
             _init.normal_(self.weight)
             if self.padding_idx is not None:
                 self.weight.detach()[self.padding_idx].zero_()
@@ -148,9 +137,8 @@ class PReLU(Layer, file="activation"):
 
     _shown = "num_parameters"
 
-    def __init__(
-        self, num_parameters: int = 1, init: float = 0.25, device: Any = None, dtype: Any = None
-    ):
+    def __init__(self, num_parameters: int = 1, init: float = 0.25, device: Any = None,
+                 dtype: Any = None):  # fmt: skip
         self._keep(locals(), weight=[num_parameters])
 
     def reset_parameters(self) -> None:

@@ -1,7 +1,6 @@
 """Tools that work on a model's parameters, as in torch.nn.utils."""
 
 import sys
-from collections.abc import Iterable
 from typing import Any
 
 import tandem
@@ -35,12 +34,12 @@ def clip_grad_value_(parameters: Any, clip_value: float, foreach: Any = None) ->
     _C._clip_grad_value(_listed(parameters), float(clip_value))
 
 
-def parameters_to_vector(parameters: Iterable[Tensor]) -> Tensor:
+def parameters_to_vector(parameters: Any) -> Tensor:
     """All of the parameters' elements, in one vector."""
     return tandem.cat([parameter.reshape(-1) for parameter in parameters])
 
 
-def vector_to_parameters(vec: Tensor, parameters: Iterable[Tensor]) -> None:
+def vector_to_parameters(vec: Tensor, parameters: Any) -> None:
     """Makes the parameters consecutive parts of `vec`."""
     end = 0
     for parameter in parameters:

@@ -1,18 +1,20 @@
 """Batches of sequences of different lengths, padded or packed."""
 
-from collections import namedtuple
-from collections.abc import Iterable
-from typing import Any
+from typing import Any, NamedTuple
 
 import tandem
 from tandem import _C, Tensor
 
 pad_packed_sequence = _C._pad_packed_sequence
-_FIELDS = "data batch_sizes sorted_indices unsorted_indices"
 
 
-class PackedSequence(namedtuple("PackedSequence", _FIELDS, defaults=[None, None])):
+class PackedSequence(NamedTuple):
     """Every sequence's first step, then the second steps, and so on, the longest sequence first."""
+
+    data: Tensor
+    batch_sizes: Tensor
+    sorted_indices: Any = None
+    unsorted_indices: Any = None
 
     def to(self, *args: Any, **kwargs: Any) -> "PackedSequence":
         data = self.data.to(*args, **kwargs)
@@ -20,14 +22,13 @@ class PackedSequence(namedtuple("PackedSequence", _FIELDS, defaults=[None, None]
         return PackedSequence(data, self.batch_sizes, *orders)
 
 
-def pack_padded_sequence(
-    input: Tensor, lengths: Any, batch_first: bool = False, enforce_sorted: bool = True
-) -> PackedSequence:
+def pack_padded_sequence(input: Tensor, lengths: Any, batch_first: bool = False,
+                         enforce_sorted: bool = True) -> PackedSequence:  # fmt: skip
     """Packs [L, N, ...], given the length of each sequence."""
     return PackedSequence(*_C._pack(input, tandem.as_tensor(lengths), batch_first, enforce_sorted))
 
 
-def pad_sequence(sequences: Iterable[Tensor], batch_first: bool = False, padding_value: float = 0.0,
+def pad_sequence(sequences: Any, batch_first: bool = False, padding_value: float = 0.0,
                  padding_side: str = "right") -> Tensor:  # fmt: skip
     """Stacks N tensors [length, ...] as [L, N, ...], where L is the longest length."""
     left = ("right", "left").index(padding_side) == 1

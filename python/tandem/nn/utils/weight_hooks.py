@@ -1,27 +1,27 @@
 """Weight and spectral normalisation, as forward pre-hooks that compute a module's weight."""
 
+from types import SimpleNamespace
 from typing import Any
 
 from tandem import _C, Tensor
 from tandem.nn.parameter import Parameter
 
 
-class _WeightHook:
+class _WeightHook(SimpleNamespace):
     parts: tuple[str, ...]  # The suffixes of the tensors that the weight is made of.
-    __getattr__: Any
+    __reduce__ = object.__reduce__  # PyTorch's classes cannot be called without arguments.
 
     def __call__(self, module: Any, inputs: Any, training: bool = True) -> None:
         tensors = [getattr(module, self.name + part) for part in self.parts]
         setattr(module, self.name, self.compute(training and module.training, *tensors))
 
-    def attach(self, module: Any, *tensors: Tensor, **settings: Any) -> Any:
-        vars(self).update(settings)
+    def attach(self, module: Any, first: Tensor, *tensors: Tensor) -> Any:
         delattr(module, self.name)
         for part, x in zip(self.parts, tensors, strict=True):
             table = module._parameters if isinstance(x, Parameter) else module._buffers
             table[self.name + part] = x
         module.register_forward_pre_hook(self)
-        self(module, (), training=False)
+        setattr(module, self.name, first)
         return module
 
     @classmethod
@@ -55,7 +55,7 @@ def weight_norm(module: Any, name: str = "weight", dim: int | None = 0) -> Any:
     """Replaces a parameter with g v / |v|, and learns g and v."""
     v, dim = Parameter(getattr(module, name)), -1 if dim is None else dim
     g = Parameter(_C._norm_except_dim(v, dim))
-    return WeightNorm().attach(module, g, v, name=name, dim=dim)
+    return WeightNorm(name=name, dim=dim).attach(module, _C._weight_norm(v, g, dim), g, v)
 
 
 def spectral_norm(module: Any, name: str = "weight", n_power_iterations: int = 1,
@@ -63,5 +63,5 @@ def spectral_norm(module: Any, name: str = "weight", n_power_iterations: int = 1
     """Divides a parameter by its largest singular value, which each call in training refines."""
     dim = int(getattr(module, "transposed", 0)) if dim is None else dim
     u, v = _C._singular_vectors(weight := getattr(module, name), n_power_iterations, eps, dim)
-    settings = {"name": name, "n_power_iterations": n_power_iterations, "eps": eps, "dim": dim}
-    return SpectralNorm().attach(module, weight, u, v, **settings)
+    hook = SpectralNorm(name=name, n_power_iterations=n_power_iterations, eps=eps, dim=dim)
+    return hook.attach(module, weight.data, weight, u, v)
