@@ -13,6 +13,7 @@
 #include "nn/distributions/multivariate_normal.h"
 #include "nn/distributions/parameters.h"
 #include "nn/distributions/transforms.h"
+#include "nn/math/special.h"
 #include "tensor/fail.h"
 
 namespace tandem::distributions {
@@ -138,7 +139,11 @@ Tensor parameter_named(const Distribution& d, std::string_view name) {
 }
 
 Made rebuilt(const internal::Described& described, bool are_new = false) {
-  const auto& [kind, parameters, validates] = described;
+  const auto& [kind, given, validates] = described;
+  Tensors parameters = given;
+  for (Tensor& x : parameters) {
+    x = x.to(internal::real_type_for("a distribution", x));
+  }
   for (const auto& [name, count, make] : kKinds) {
     if (name == kind && count == parameters.size()) {
       Made made = make({parameters, are_new, are_new && validates});

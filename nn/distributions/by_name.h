@@ -13,7 +13,7 @@ namespace tandem::internal {
 
 // A distribution's kind, its parameters, and whether it validates. The kind is
 // a class, such as "Normal", or else a class and the parameter that is given,
-// such as "Categorical.logits".
+// such as "Categorical.logits". Integer parameters count as reals.
 using Described = std::tuple<std::string, Tensors, bool>;
 
 // Calls a method by its name. One that takes no tensor ignores `value`, and

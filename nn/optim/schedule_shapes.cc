@@ -21,8 +21,8 @@ using internal::Numbers;
 using internal::ScheduledStep;
 
 // From 0 at step 0 to 1 at step `length`, and no further.
-double progress(int64_t step, int64_t length) {
-  return step >= length ? 1 : static_cast<double>(step) / length;
+double progress(double step, double length) {
+  return step >= length ? 1 : step / length;
 }
 
 // From 1 at 0 down to 0 at 1.
@@ -44,6 +44,12 @@ ScheduledStep chained(int64_t step, absl::FunctionRef<double(int64_t)> factor,
   return {now, now == before ? 1 : now / before, floor};
 }
 
+// As in PyTorch, an `end` that is a fraction stops the chain short of it.
+ScheduledStep chained_until(double end, int64_t step,
+                            absl::FunctionRef<double(int64_t)> factor) {
+  return step > end ? ScheduledStep{factor(step), 1} : chained(step, factor);
+}
+
 // ExponentialLR is this with no step_size.
 ScheduledStep stairs(const Numbers& options, int64_t step) {
   const int64_t size =
@@ -58,13 +64,13 @@ ScheduledStep stairs(const Numbers& options, int64_t step) {
 
 // Over no steps it stays at its start, as PyTorch's does.
 ScheduledStep linear(const Numbers& options, int64_t step) {
-  const int64_t total = steps_in(options, "total_iters");
-  if (total < 0) {
+  const double total = options.at("total_iters");
+  if (!(total >= 0)) {
     fail("LinearLR: total_iters must not be negative, but is ", total);
   }
   const double start = options.at("start_factor");
   const double end = total == 0 ? start : options.at("end_factor");
-  return chained(step, [&](int64_t i) {
+  return chained_until(total, step, [&](int64_t i) {
     return std::lerp(start, end, progress(i, total));
   });
 }
@@ -122,22 +128,22 @@ ScheduledStep constant(const Numbers& options, int64_t step) {
 }
 
 ScheduledStep cosine(const Numbers& options, int64_t step) {
-  const int64_t t_max = steps_in(options, "T_max");
-  if (t_max < 1) {
+  const double t_max = options.at("T_max");
+  if (!(t_max > 0)) {
     fail("CosineAnnealingLR: t_max must be positive, but is ", t_max);
   }
   const auto factor = [&](int64_t i) {
-    return half_cosine(static_cast<double>(i % (2 * t_max)) / t_max);
+    return half_cosine(std::fmod(i, 2 * t_max) / t_max);
   };
   return chained(step, factor, options.at("eta_min"));
 }
 
 ScheduledStep polynomial(const Numbers& options, int64_t step) {
-  const int64_t total = steps_in(options, "total_iters");
-  if (total < 1) {
+  const double total = options.at("total_iters");
+  if (!(total > 0)) {
     fail("PolynomialLR: total_iters must be positive, but is ", total);
   }
-  return chained(step, [&](int64_t i) {
+  return chained_until(total, step, [&](int64_t i) {
     return std::pow(1 - progress(i, total), options.at("power"));
   });
 }

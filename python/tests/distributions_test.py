@@ -7,7 +7,6 @@ import pickle
 
 import numpy as np
 import pytest
-
 import tandem
 from tandem import distributions as d
 from tandem import tensor
@@ -156,6 +155,11 @@ def test_parameters_are_attributes():
     with tandem.no_grad():
         assert classes.probs.requires_grad
     assert importlib.import_module("tandem.distributions.categorical").Categorical is d.Categorical
+
+
+def test_integer_parameters_count_as_reals():
+    assert d.Categorical(tensor([1, 1, 2])).probs.tolist() == [0.25, 0.25, 0.5]
+    assert d.Normal(tensor([0, 1]), 2).cdf(tensor(1)).tolist()[1] == 0.5
 
 
 class Shifted(d.Distribution):

@@ -6,7 +6,6 @@ import pickle
 
 import numpy as np
 import pytest
-
 import tandem
 from tandem import optim
 from tandem.amp.grad_scaler import GradScaler

@@ -4,9 +4,8 @@ import itertools
 
 import numpy as np
 import pytest
-import torch
-
 import tandem
+import torch
 
 BOTH = (torch, tandem)
 

@@ -7,9 +7,8 @@ import math
 
 import numpy as np
 import pytest
-import torch
-
 import tandem
+import torch
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 BOTH = (torch, tandem)
@@ -186,6 +185,9 @@ SCHEDULES = {
     "linear": lambda s, o, **k: s.LinearLR(o, 0.2, 0.8, 9, **k),
     "polynomial": lambda s, o, **k: s.PolynomialLR(o, 9, 2.0, **k),
     "cosine": lambda s, o, **k: s.CosineAnnealingLR(o, 7, eta_min=0.01, **k),
+    "linear_fraction": lambda s, o, **k: s.LinearLR(o, total_iters=7.5, **k),
+    "polynomial_fraction": lambda s, o, **k: s.PolynomialLR(o, 7.5, **k),
+    "cosine_fraction": lambda s, o, **k: s.CosineAnnealingLR(o, 7.5, **k),
     "restarts": lambda s, o, **k: s.CosineAnnealingWarmRestarts(o, 4, **k),
     "longer_restarts": lambda s, o, **k: s.CosineAnnealingWarmRestarts(o, 2, 2, 0.01, **k),
     "cyclic": lambda s, o, **k: s.CyclicLR(o, [0.1, 0.2], 0.5, 2, 3, **k),
