@@ -113,6 +113,18 @@ Tensor cosh_values(const Tensor& x) {
   return root * 0.5 * root + 0.5 / root / root;
 }
 
+Tensor real_fmod(const Tensor& a, const Tensor& b) {
+  return with_slopes(
+      "fmod", a, b,
+      [](const Tensor& a, const Tensor& b) {
+        const Tensor rest = a.abs() % b.abs();
+        return where(a < 0, -rest, rest);
+      },
+      [](const Tensor& g, const Tensor& a, const Tensor& b) -> TensorList {
+        return {g, -g * trunc(a / b)};
+      });
+}
+
 Tensor floored_quotient(const Tensor& a, const Tensor& b) {
   return custom_function(
       "div", {a, b}, [&](FunctionContext&) { return a.floor_divide(b); },
@@ -193,7 +205,7 @@ Tensor acosh(const Tensor& x) {
         return where(x > kHugeArgument, x.log() + std::numbers::ln2,
                      (x - 1 + (x - 1).sqrt() * (x + 1).sqrt()).log1p());
       },
-      [](const Tensor& x) { return ((x - 1) * (x + 1)).rsqrt(); });
+      [](const Tensor& x) { return (x.square() - 1).rsqrt(); });
 }
 
 Tensor erfc(const Tensor& x) { return internal::pointwise(Op::kErfc, {x}); }
@@ -220,7 +232,7 @@ Tensor logit(const Tensor& x, LogitOptions options) {
         eps < 0 ? x : where(x < eps, eps, where(x > 1 - eps, 1 - eps, x)),
         [](const Tensor& p) { return (p / (1 - p)).log(); },
         [](const Tensor& p) {
-          return where((p < 0) | (p > 1), NAN, 1 / (p * (1 - p)));
+          return where((p < 0) | (p > 1), NAN, 1 / (p * (1 - p)).abs());
         });
   });
 }
@@ -269,8 +281,7 @@ Tensor fmod(const Tensor& a, const TensorOrScalar& b) {
   return on_pair(
       "fmod", Op::kRemainder, a, b, [](const Tensor& a, const Tensor& b) {
         if (is_floating(a.dtype())) {
-          const Tensor rest = where(a < 0, -a, a) % b.abs();
-          return where(a < 0, -rest, rest);
+          return real_fmod(a, b);
         }
         const Tensor rest = a % b;
         return where((rest != 0) & ((rest < 0) != (a < 0)), rest - b, rest);
@@ -312,8 +323,16 @@ Tensor clamp(const Tensor& x, const Tensor& min, const Tensor& max) {
   if (!min.defined() && !max.defined()) {
     fail("clamp: needs a minimum, a maximum or both");
   }
-  const Tensor floored = min.defined() ? maximum(x, min) : x;
-  return max.defined() ? minimum(floored, max) : floored;
+  if (!min.defined() || !max.defined()) {
+    return min.defined() ? maximum(x, min) : minimum(x, max);
+  }
+  Tensor clamped = minimum(maximum(x, min), max);
+  if (!clamped.requires_grad()) {
+    return clamped;
+  }
+  // Bounds that meet do not share a gradient: the one on x's side gets it all.
+  return where(min == max, where(x < min, min, where(x > max, max, x)), clamped)
+      .to(clamped.dtype());
 }
 
 Tensor logical_and(const Tensor& a, const Tensor& b) {
