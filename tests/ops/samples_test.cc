@@ -39,6 +39,13 @@ TEST(Samples, Gradients) { check_all(check_gradients); }
 TEST(Samples, SecondGradients) { check_all(check_gradients, kSecond); }
 TEST(Samples, Float32) { check_all(check_float32); }
 TEST(Samples, Float32SecondGradients) { check_all(check_float32, kSecond); }
+TEST(Samples, Float32WhateverTheDefaultType) {
+  for (const DType dtype : {DType::kFloat64, DType::kBFloat16}) {
+    set_default_dtype(dtype);
+    check_all(check_float32);
+  }
+  set_default_dtype(DType::kFloat32);
+}
 TEST(Samples, Float16) { check_all(check_float16); }
 TEST(Samples, BFloat16) { check_all(check_bfloat16); }
 TEST(Samples, Layouts) { check_all(check_layouts); }

@@ -83,6 +83,31 @@ TEST_F(Ops, RecomputeAndTheOpsThatReadTheirData) {
   expect_as_on_cpu(run, /*compiled=*/true);
 }
 
+TEST_F(Ops, SearchingAndIndexedWritesAreTheCpus) {
+  const auto run = [](Device device) {
+    const Tensor x = rand({4, 6}, {.device = device});
+    const Tensor labels = randint(0, 4, {20}, {.device = device});
+    const Tensor bytes = (labels * 77).to(DType::kInt8);
+    return Tensors{unique(labels).inverse_indices,
+                   bincount(labels),
+                   histc(x, {5}),
+                   isin(labels, labels * 2),
+                   median(x),
+                   index_fill(x, 1, labels.slice(0, 0, 2), 2),
+                   index_put(x, {labels}, x[0], {.accumulate = true}),
+                   masked_scatter(x, x > 0.5, -x),
+                   fill_diagonal_(x.t().clone(), 3, {.wrap = true}),
+                   tril_indices(3, 3, 0, {.device = device}),
+                   bitwise_right_shift(bytes, 2),
+                   bytes.sort().values,
+                   bytes.to(DType::kInt16).to(DType::kFloat16),
+                   x.to(DType::kBFloat16).mul(-300).to(DType::kInt16),
+                   asin(x) + exponential_(x.clone())};
+  };
+  expect_as_on_cpu(run);
+  expect_as_on_cpu(run, /*compiled=*/true);
+}
+
 TEST_F(Ops, IntegersWrapAsOnTheCpu) {
   for (DType dtype : {DType::kUInt8, DType::kInt8, DType::kInt16, DType::kInt32,
                       DType::kInt64}) {
