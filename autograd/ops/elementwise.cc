@@ -402,8 +402,7 @@ Tensor isclose(const Tensor& a, const Tensor& b, CloseOptions options) {
     fail("isclose: rtol ", options.rtol, " and atol ", options.atol,
          " must not be negative");
   }
-  const Tensor same =
-      options.equal_nan ? (a == b) | (a.isnan() & b.isnan()) : a == b;
+  Tensor same = options.equal_nan ? (a == b) | (a.isnan() & b.isnan()) : a == b;
   if (options.rtol == 0 && options.atol == 0) {
     return same;
   }

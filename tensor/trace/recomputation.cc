@@ -13,7 +13,7 @@ namespace tandem::internal {
 namespace {
 
 // A copy with the same strides, which no tracer sees.
-Array snapshot(const Array& array) {
+Array replica(const Array& array) {
   const ThreadScope<&ThreadState::recompute_tracer> untraced(nullptr);
   const Layout span = row_major({array.interned_layout().extent()});
   return copy(array.view(span), span, array.dtype()).view(array.layout());
@@ -63,7 +63,7 @@ void Recomputation::run() {
              ". Run the backward pass before the change, or change a clone()");
       }
       arrays[value] = std::exchange(copies_next, false) || is_pending(input)
-                          ? snapshot(input->array)
+                          ? replica(input->array)
                           : input->array;
     }
     replay(trace_, ops, std::move(arrays));
@@ -108,7 +108,7 @@ void RecomputeTracer::note(const OpCall& call) {
     // An older tensor, whose reads so far must go on seeing its old value.
     if (const Known* known = find(target);
         known != nullptr && recomputation->inputs.contains(known->value)) {
-      recomputation->inputs[known->value] = {snapshot(Array::whole(target))};
+      recomputation->inputs[known->value] = {replica(Array::whole(target))};
     }
     known_[target.get()] = {target, kNone};
     return;
@@ -124,7 +124,7 @@ void RecomputeTracer::note(const OpCall& call) {
     const Known* known = find(array->storage());
     if ((known != nullptr && known->value == kNone) ||
         array->storage()->is_shared()) {  // It may well change again.
-      array = &(snapshots[i] = snapshot(*array));
+      array = &(snapshots[i] = replica(*array));
     }
     values[i] = value_of(array->storage());
   }

@@ -95,7 +95,7 @@ Tensor scatter_lines(const Tensor& x, int64_t dim, const Tensor& index,
                ones_like(x), dim, index, values,
                [](const Tensor& a, const Tensor& b) { return a * b; });
   }
-  const Tensor sums = starting_from(x, 0).scatter_add(dim, index, values);
+  Tensor sums = starting_from(x, 0).scatter_add(dim, index, values);
   if (reduce == ScatterReduction::kSum) {
     return sums;
   }
