@@ -148,11 +148,11 @@ const Rows kFunctionsAndMethods(kBoth, [](Table& t) {
   t("cummin(input, dim)", cummin);
   t("logcumsumexp(input, dim)", logcumsumexp);
   t("diff(input, n=1, dim=-1, prepend=None, append=None)",
-    Spread<diff, T>::with<Int, Int, Optional, Optional>);
+    Spread<diff, T>::with<Int, Int, OrNone, OrNone>);
   t("histc(input, bins=100, min=0, max=0)",
     Spread<histc, T>::with<Int, double, double>);
   t("bincount(input, weights=None, minlength=0)",
-    Spread<bincount, T>::with<Optional, Int>);
+    Spread<bincount, T>::with<OrNone, Int>);
   const std::string parts = "return_inverse=False, return_counts=False";
   t("unique_consecutive(input, " + parts + ", dim=None)",
     distinct<unique_consecutive>);
@@ -168,8 +168,8 @@ const Rows kFunctionsAndMethods(kBoth, [](Table& t) {
   t("index_fill(input, dim, index, value)", index_fill);
   t("index_fill_(input, dim, index, value)", index_fill_);
   const std::string put = "(input, indices, values, accumulate=False)";
-  t("index_put" + put, Spread<index_put, T, Tensors, T>::with<bool>);
-  t("index_put_" + put, Spread<index_put_, T, Tensors, T>::with<bool>);
+  t("index_put" + put, Spread<index_put, T, const Tensors&, T>::with<bool>);
+  t("index_put_" + put, Spread<index_put_, T, const Tensors&, T>::with<bool>);
   t.with_in_place("masked_scatter(input, mask, source)", masked_scatter);
   t.with_in_place(
       "scatter_reduce(input, dim, index, src, reduce, *, include_self=True)",
