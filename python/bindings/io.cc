@@ -6,7 +6,7 @@
 namespace tandem::python {
 namespace {
 
-const Rows kFiles(kPrivate, [](Table& t) {
+const Rows kFilesAndPictures(kPrivate, [](Table& t) {
   using S = const std::string&;
   using Names = const std::vector<std::string>&;
   using File = const Boxed<internal::AtomicFile>&;
@@ -46,19 +46,16 @@ const Rows kFiles(kPrivate, [](Table& t) {
     [](Log log, S tag, T x, int64_t i, S order) {
       log->add_images(tag, x, i, {order});
     });
-});
 
-const Rows kPictures(kPrivate, [](Table& t) {
   using Bounds = std::pair<double, double>;
   t("_normalize_image(img, mean, std)", data::normalize);
   t("_rgb_to_grayscale(img, num_output_channels)", data::rgb_to_grayscale);
   t("_resize_image(img, size, cubic)", [](T x, Size2d size, bool cubic) {
     return data::resize(x, size, {data::InterpolationMode(cubic ? 1 : 0)});
   });
-  t("_random_resized_crop(img, size, scale, ratio, cubic)",
-    [](T x, Size2d size, Bounds scale, Bounds ratio, bool cubic) {
-      return data::random_resized_crop(
-          x, size, {scale, ratio, data::InterpolationMode(cubic ? 1 : 0)});
+  t("_random_resized_crop(img, size, scale, ratio)",
+    [](T x, Size2d size, Bounds scale, Bounds ratio) {
+      return data::random_resized_crop(x, size, {scale, ratio});
     });
   t("_color_jitter(img, brightness, contrast, saturation, hue)",
     [](T x, double b, double c, double s, double h) {

@@ -1,12 +1,11 @@
 """Runs a program as `python` would, with `torch` and `torchvision` resolved to Tandem."""
 
-import builtins
 import importlib.util
-import multiprocessing.util
 import os
 import runpy
 import sys
 from importlib.machinery import ModuleSpec, SourceFileLoader
+from multiprocessing import util
 from types import ModuleType
 from typing import Any
 
@@ -25,11 +24,11 @@ class _Aliases:
             return None  # The caller only asks whether the module exists.
         raise ModuleNotFoundError(f"No module named {name!r}: Tandem lacks it", name=name)
 
-    def create_module(self, spec: object) -> None:
-        return None
+    def create_module(self, spec: ModuleSpec) -> None: ...
 
     def exec_module(self, module: ModuleType) -> None:
-        sys.modules[module.__name__] = importlib.import_module(tandem_name(module.__name__))
+        ours = sys.modules[module.__name__] = importlib.import_module(tandem_name(module.__name__))
+        vars(ours).setdefault("__path__", [])  # Or Python would not ask for its submodules.
 
 
 def stand_in() -> None:
@@ -38,8 +37,7 @@ def stand_in() -> None:
         raise ImportError("torch was imported as Python started, before Tandem could stand in")
     sys.meta_path.insert(0, _Aliases())  # type: ignore[arg-type]
     # Spawned workers and the fork server are new interpreters, which run `-c code`.
-    spawn = multiprocessing.util.spawnv_passfds
-    home = os.path.dirname(os.path.dirname(__file__))
+    spawn, home = util.spawnv_passfds, os.path.dirname(os.path.dirname(__file__))
     setup = f"import sys; sys.path.append({home!r}); import tandem._launch as t; t.stand_in(); "
 
     def spawn_on_tandem(path: Any, args: Any, descriptors: Any) -> int:
@@ -47,22 +45,19 @@ def stand_in() -> None:
         args = [setup + arg if any(s in str(arg) for s in starts) else arg for arg in args]
         return spawn(path, args, descriptors)
 
-    multiprocessing.util.spawnv_passfds = spawn_on_tandem  # type: ignore[assignment]
+    util.spawnv_passfds = spawn_on_tandem  # type: ignore[assignment]
 
 
 def main() -> None:
     """Takes the command line, and runs its program in the module `__main__`."""
     target, *args = sys.argv[1:] or [""]
     if not (args if target in ("-m", "-c") else os.path.isfile(target)):
-        missing = f"can't open file {target!r}\n" if target[:1] not in "-" else ""
-        print(
-            missing + "usage: python -m tandem (FILE | -m MODULE | -c CODE) [ARGS]", file=sys.stderr
-        )
+        usage = "usage: python -m tandem (FILE | -m MODULE | -c CODE) [ARGS]"
+        print(f"cannot run {target!r}" * bool(target), usage, sep="\n", file=sys.stderr)
         sys.exit(2)
     stand_in()
-    scope = vars(sys.modules["__main__"])
-    scope.clear()
-    scope.update(vars(ModuleType("__main__")), __builtins__=builtins)
+    (scope := vars(sys.modules["__main__"])).clear()
+    scope.update(vars(ModuleType("__main__")), __builtins__=sys.modules["builtins"])
     sys.argv[:] = [target, *(args[1:] if target in ("-m", "-c") else args)]
     first = slice(0 if sys.flags.safe_path else 1)  # The working folder, if Python added it.
     try:

@@ -15,12 +15,9 @@ def tandem_name(module: str) -> str:
 def _rebuild_tensor_v2(flat: Tensor, offset: int, size: Any, stride: Any, *rest: Any) -> Tensor:
     requires_grad, _hooks, flags = rest + (False, None, {})[len(rest) :]
     last = offset + sum((n - 1) * step for n, step in zip(size, stride, strict=True))
-    if any(flags.values()) or (
-        all(size) and (min([offset, *size, *stride]) < 0 or last >= len(flat))
-    ):
-        raise RuntimeError(
-            f"load: {len(flat)} values hold no {size=}, {stride=}, {offset=}, {flags=}"
-        )
+    outside = all(size) and (min([offset, *size, *stride]) < 0 or last >= len(flat))
+    if outside or any(flags.values()):
+        raise RuntimeError(f"load: {len(flat)} values hold no {size=} {stride=} {offset=} {flags=}")
     tensor = flat.as_strided(size, stride, offset) if all(size) else flat.new_empty(size)
     return tensor.detach().requires_grad_(requires_grad)
 

@@ -158,7 +158,7 @@ def _from_bytes(data: bytes, dtype: Any, length: int) -> Tensor:
     return tandem.frombuffer(data, dtype=tandem.uint8 if dtype == tandem.bool else dtype).to(dtype)
 
 
-def _read(file: Any, map_location: Any, weights_only: bool, encoding: str) -> Any:
+def _read(file: Any, map_location: Any, weights_only: bool, options: Any) -> Any:
     start, zipped, size = file.tell(), file.read(4) == b"PK\3\4", file.seek(0, os.SEEK_END)
     file.seek(start)
     storages: dict[str, Tensor] = {}
@@ -175,16 +175,14 @@ def _read(file: Any, map_location: Any, weights_only: bool, encoding: str) -> An
         return storages[key]
 
     def unpickle(source: Any) -> Any:
-        unpickler = _Unpickler(source, encoding=encoding)
+        unpickler = _Unpickler(source, **{"encoding": "utf-8"} | options)
         vars(unpickler).update(weights_only=weights_only, persistent_load=storage)
         return unpickler.load()
 
     if zipped:
         archive = zipfile.ZipFile(file)
         records = {n.partition("/")[2]: partial(archive.read, n) for n in archive.namelist()}
-        if "constants.pkl" in records or (
-            "byteorder" in records and records["byteorder"]() == b"big"
-        ):
+        if "constants.pkl" in records or records.get("byteorder", bytes)() == b"big":
             unsupported("loading a TorchScript archive or a big-endian file")
         return unpickle(io.BytesIO(records["data.pkl"]()))
     # The older format is five pickles, and then each storage after its length.
@@ -198,21 +196,11 @@ def _read(file: Any, map_location: Any, weights_only: bool, encoding: str) -> An
     return result
 
 
-def load(
-    f: Any,
-    map_location: Any = None,
-    *,
-    weights_only: Any = None,
-    mmap: Any = None,
-    encoding: str = "utf-8",
-) -> Any:
+def load(f: Any, map_location: Any = None, *, weights_only: Any = None, **options: Any) -> Any:
     """Reads what `save` wrote, here or in PyTorch. Only `weights_only=False` runs a file's code."""
+    options.pop("mmap", None)  # It would change no value. Other options are the unpickler's.
     with contextlib.nullcontext(f) if hasattr(f, "read") else open(os.fspath(f), "rb") as file:
         try:
-            return _read(file, map_location, weights_only is not False, encoding)
+            return _read(file, map_location, weights_only is not False, options)
         except (zipfile.BadZipFile, struct.error, LookupError) as error:
             raise RuntimeError(f"load: the file is damaged or unsupported: {error!r}") from error
-
-
-def _load_from_bytes(data: bytes) -> Any:
-    return load(io.BytesIO(data))

@@ -1,3 +1,7 @@
 """Reads the storages inside plain pickles of PyTorch's tensors."""
 
-from tandem.serialization import _load_from_bytes as _load_from_bytes
+from io import BytesIO
+
+from tandem.serialization import load
+
+_load_from_bytes = lambda data: load(BytesIO(data))  # noqa: E731

@@ -64,14 +64,14 @@ def test_the_names_are_tandems_own_modules(run):
 import importlib.util, sys
 assert importlib.util.find_spec("torch") and importlib.util.find_spec("torch.nn")
 assert importlib.util.find_spec("torch.only_theirs") is None
-import torch.nn.functional as F, torch, torchvision.transforms.functional, tandem
+import torch.backends.cudnn, torch.nn.functional as F, torch, torchvision.transforms.functional, tandem
 from torch.utils.data.dataloader import DataLoader
 assert torch is tandem and F is tandem.nn.functional and torchvision is tandem.vision
 assert DataLoader is tandem.utils.data.DataLoader and F.__spec__.name == "tandem.nn.functional"
 """) == (0, "", "")
 
 
-@pytest.mark.parametrize("name", ["torch.only_theirs", "torchvision.ops"])
+@pytest.mark.parametrize("name", ["torch.only_theirs", "torch.linalg.x", "torchvision.ops"])
 def test_a_module_that_tandem_lacks_says_so(run, name):
     assert (
         f"ModuleNotFoundError: No module named '{name}': Tandem lacks" in run(f"import {name}")[2]

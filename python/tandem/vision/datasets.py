@@ -58,7 +58,7 @@ def _write(path: Path, data: bytes) -> None:
 
 
 class MNIST(_Published):
-    """Handwritten digits: grey, 28 by 28."""
+    """Handwritten digits: grey, 28 by 28. Its files may be gzipped."""
 
     mirrors = ("https://ossci-datasets.s3.amazonaws.com/mnist/",)
     _md5 = """f68b3c2dcbeaaa9fbdd348bbdeb94873 d53e105ee54ea40749a09fcbcd1e9432
@@ -68,8 +68,8 @@ class MNIST(_Published):
 
     def __post_init__(self) -> None:
         folder = Path(self.root, type(self).__name__, "raw").expanduser()
-        kinds = ("images-idx3", "labels-idx1")
-        paths = [folder / f"{part}-{kind}-ubyte" for part in ("train", "t10k") for kind in kinds]
+        names = [f"{a}-{b}" for a in ("train", "t10k") for b in ("images-idx3", "labels-idx1")]
+        paths = [min(folder.glob(f"{n}-ubyte*"), default=folder / f"{n}-ubyte") for n in names]
         for path, md5 in zip(paths, self._md5.split(), strict=True):
             if not path.exists():
                 _write(path, gzip.decompress(self._fetch(f"{self.mirrors[0]}{path.name}.gz", md5)))
@@ -77,10 +77,8 @@ class MNIST(_Published):
         self.data, self.targets = _C._load_idx(images), _C._load_idx(labels).long()
 
     def _sample(self, index: int) -> Any:
-        pixels = self.data[index]
-        return _pillow().frombytes("L", pixels.shape[::-1], pixels._bytes()), int(
-            self.targets[index]
-        )
+        image = _pillow().frombytes("L", self.data.shape[:0:-1], self.data[index]._bytes())
+        return image, int(self.targets[index])
 
 
 class FashionMNIST(MNIST):

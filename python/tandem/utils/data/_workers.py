@@ -1,8 +1,4 @@
-"""The processes that prepare a loader's batches.
-
-Tasks go to the workers in turn, and are collected in the same order. A batch comes back in an
-anonymous file, so that a worker never waits for the main process to read it.
-"""
+"""The processes that prepare a loader's batches. They take tasks, and are read, in turn."""
 
 import multiprocessing
 import pickle
@@ -46,7 +42,7 @@ def _work(pipe: Any, recipe: Any, init: Any, info: Any) -> None:
                     sent = pickle.loads(pickle.dumps(error))
                 sent.add_note(f"In DataLoader worker process {info.id}:\n{traceback.format_exc()}")
                 result = pickle.dumps((None, [sent]))
-            with tempfile.TemporaryFile() as file:
+            with tempfile.TemporaryFile() as file:  # Unlike a pipe, it never blocks a worker.
                 file.write(result)
                 file.flush()
                 reduction.send_handle(pipe, file.fileno(), parent.pid)

@@ -8,7 +8,7 @@ from typing import Any, Generic, TypeVar
 
 import tandem
 from tandem.utils.data.dataset import IterableDataset
-from tandem.utils.data.sampler import BatchSampler, RandomSampler, SequentialSampler, _draw_seed
+from tandem.utils.data.sampler import BatchSampler, RandomSampler, SequentialSampler
 
 _Batch = TypeVar("_Batch", covariant=True)
 _worker_info: Any = None
@@ -34,10 +34,8 @@ def _like(model: Any, parts: Any) -> Any:
 def default_collate(batch: Any) -> Any:
     """Stacks tensors, arrays and numbers, also inside dicts and sequences. Leaves strings."""
     first = batch[0]
-    if isinstance(first, tandem.Tensor):
-        return tandem.stack(batch)
-    if _is_numeric_numpy(first):
-        return tandem.stack([tandem.as_tensor(each) for each in batch])
+    if isinstance(first, tandem.Tensor) or _is_numeric_numpy(first):
+        return tandem.stack(list(map(tandem.as_tensor, batch)))
     if isinstance(first, int | float):
         return tandem.tensor(batch, dtype=tandem.float64 if isinstance(first, float) else None)
     if isinstance(first, str | bytes):
@@ -121,7 +119,7 @@ class DataLoader(Generic[_Batch]):
         tasks = self.batch_sampler if batched else self.sampler
         tasks = itertools.count() if isinstance(self.dataset, IterableDataset) else iter(tasks)
         recipe = (self.dataset, self.collate_fn, batched, self.batch_size, self.drop_last)
-        seed = _draw_seed(self.generator)
+        seed = int(tandem.randint(2**62, (), generator=self.generator))
         if not self.num_workers:
             return map(_fetcher(*recipe), tasks)
         from tandem.utils.data._workers import Workers

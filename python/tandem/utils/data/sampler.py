@@ -36,14 +36,12 @@ class RandomSampler(Sampler[int]):
     num_samples: int | None = None
     generator: Any = None
 
-    def __post_init__(self) -> None:
-        if len(self) < 1 or len(self.data_source) < 1:
-            raise ValueError(f"cannot draw num_samples={len(self)} of {len(self.data_source)}")
-
     def __iter__(self) -> Iterator[int]:
         # With a generator of its own, how far a loader reads ahead changes no other random number.
-        generator = self.generator or tandem.Generator().manual_seed(_draw_seed(None))
+        generator = self.generator or tandem.Generator().manual_seed(int(tandem.randint(2**62, ())))
         count, left = len(self.data_source), len(self)
+        if count < 1 or left < 1:
+            raise ValueError(f"RandomSampler: cannot draw num_samples={left} of {count}")
         while left > 0:
             if self.replacement:
                 drawn = tandem.randint(count, (min(left, 1024),), generator=generator)
@@ -104,7 +102,3 @@ class BatchSampler(Sampler[list[Any]]):
     def __len__(self) -> int:
         spare = 0 if self.drop_last else self.batch_size - 1
         return (len(self.sampler) + spare) // self.batch_size  # type: ignore[arg-type]
-
-
-def _draw_seed(generator: Any) -> int:
-    return int(tandem.randint(2**62, (), generator=generator))

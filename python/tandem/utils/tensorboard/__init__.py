@@ -13,12 +13,10 @@ from tandem import _C
 def _adder(log: Any, value_name: str, **defaults: Any) -> Any:
     """A method (tag, value, global_step, **options), whose value may be given as `value_name`."""
 
-    def add(
-        self: Any, tag: str, value: Any = None, global_step: Any = None, **options: Any
-    ) -> None:
-        value = options.pop(value_name, value)
+    def add(self: Any, tag: str, value: Any = None, global_step: Any = None, **named: Any) -> None:
+        value = named.pop(value_name, value)
         value = value if isinstance(value, str) else tandem.as_tensor(value)
-        log(self._log(self.log_dir), tag, value, int(global_step or 0), **defaults | options)
+        log(self._log(self.log_dir), tag, value, int(global_step or 0), **defaults | named)
 
     return add
 
@@ -41,14 +39,10 @@ class SummaryWriter(AbstractContextManager["SummaryWriter"]):
     def _log(self, folder: str) -> Any:
         return self._logs.get(folder) or self._logs.setdefault(folder, _C._open_log(folder, None))
 
-    add_scalar, add_text = (
-        _adder(_C._add_scalar, "scalar_value"),
-        _adder(_C._add_text, "text_string"),
-    )
-    add_histogram, add_audio = (
-        _adder(_C._add_histogram, "values"),
-        _adder(_C._add_audio, "snd_tensor"),
-    )
+    add_scalar = _adder(_C._add_scalar, "scalar_value")
+    add_text = _adder(_C._add_text, "text_string")
+    add_histogram = _adder(_C._add_histogram, "values")
+    add_audio = _adder(_C._add_audio, "snd_tensor")
     add_image = _adder(_C._add_image, "img_tensor", dataformats="CHW")
     add_images = _adder(_C._add_image, "img_tensor", dataformats="NCHW")
 

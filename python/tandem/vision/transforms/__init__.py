@@ -33,10 +33,8 @@ def _by_chance(function: Any) -> Any:
 
 
 ToTensor, ToPILImage = _transform(F.to_tensor, "ToTensor"), _transform(F.to_pil_image, "ToPILImage")
-Normalize, Grayscale = (
-    _transform(F.normalize, "Normalize"),
-    _transform(F.rgb_to_grayscale, "Grayscale"),
-)
+Normalize = _transform(F.normalize, "Normalize")
+Grayscale = _transform(F.rgb_to_grayscale, "Grayscale")
 Resize, Pad = _transform(F.resize, "Resize"), _transform(F.pad, "Pad")
 CenterCrop = _transform(lambda img, size: F.center_crop(img, size), "CenterCrop")
 Lambda = _transform(lambda img, lambd: lambd(img), "Lambda")
@@ -65,16 +63,10 @@ def RandomCrop(
 
 @_transform
 def RandomResizedCrop(
-    img: Any,
-    size: Any,
-    scale: Any = (0.08, 1),
-    ratio: Any = (3 / 4, 4 / 3),
-    interpolation: Any = F._BILINEAR,
-    antialias: Any = True,
+    img: Any, size: Any, scale: Any = (0.08, 1), ratio: Any = (3 / 4, 4 / 3)
 ) -> Any:
     """Crops a region of random area, aspect ratio and position, and resizes it to `size`."""
-    cubic = F._is_cubic(interpolation, antialias)
-    return F._on_tensor(_C._random_resized_crop, img, F._pair(size), scale, ratio, cubic)
+    return F._on_tensor(_C._random_resized_crop, img, F._pair(size), scale, ratio)
 
 
 @_transform

@@ -15,12 +15,6 @@ _BILINEAR = InterpolationMode("bilinear")
 _pillow: Any = functools.cache(lambda name="Image": importlib.import_module(f"PIL.{name}"))
 
 
-def _is_cubic(mode: Any, antialias: Any) -> bool:
-    if not antialias or (name := getattr(mode, "value", mode)) not in (2, 3, *_FILTERS[2:4]):
-        unsupported(f"resizing a tensor with interpolation={mode} and antialias={antialias}")
-    return name in (3, "bicubic")
-
-
 def _pair(size: Any) -> list[int]:
     return [int(n) for n in (list(size) if hasattr(size, "__len__") else [size]) * 2][:2]
 
@@ -82,8 +76,10 @@ def resize(img: Any, size: Any, interpolation: Any = _BILINEAR, *, antialias: An
         return img.resize(to[::-1], _FILTERS.index(mode) if mode in _FILTERS else mode)
     if mode in (0, "nearest"):
         planes = nn.functional.interpolate(img.reshape(1, -1, *have).double(), to).to(img.dtype)
+    elif antialias and mode in (2, 3, "bilinear", "bicubic"):
+        planes = _C._resize_image(img.reshape(-1, *have), to, mode in (3, "bicubic"))
     else:
-        planes = _C._resize_image(img.reshape(-1, *have), to, _is_cubic(mode, antialias))
+        unsupported(f"resizing a tensor with interpolation={mode} and {antialias=}")
     return planes.contiguous().view(*img.shape[:-2], *to)
 
 
