@@ -35,7 +35,7 @@ def stand_in() -> None:
     """Makes `import torch` give Tandem, here and in the workers of `multiprocessing`."""
     if "torch" in sys.modules:
         raise ImportError("torch was imported as Python started, before Tandem could stand in")
-    sys.meta_path.insert(0, _Aliases())  # type: ignore[arg-type]
+    sys.meta_path.insert(0, _Aliases())
     # Spawned workers and the fork server are new interpreters, which run `-c code`.
     spawn, home = util.spawnv_passfds, os.path.dirname(os.path.dirname(__file__))
     setup = f"import sys; sys.path.append({home!r}); import tandem._launch as t; t.stand_in(); "

@@ -53,7 +53,7 @@ def _saved_name(obj: Any) -> str:
     """The full name of a class or a function, as PyTorch would pickle it."""
     name = f"{obj.__module__}.{obj.__qualname__}"
     for home in (tandem, tandem.nn.functional):  # Their names are defined in private modules.
-        if name.startswith("tandem._") and vars(home).get(obj.__name__) is obj:
+        if name.startswith("tandem._") and obj is vars(home).get(obj.__name__, home):
             name = f"{home.__name__}.{obj.__name__}"
     return re.sub(r"^tandem\.", "torch.", re.sub(r"^tandem\.vision\.", "torchvision.", name))
 
@@ -106,7 +106,7 @@ def save(
     atomic = None if hasattr(f, "write") else _C._open_atomic(os.fsdecode(f))
     write = partial(_C._write_atomic, atomic) if atomic else f.write
     stream: Any = SimpleNamespace(write=write, flush=getattr(f, "flush", lambda: None))
-    records = {"data.pkl": pickled.getvalue(), "byteorder": b"little", "version": b"3\n"}
+    records: Any = {"data.pkl": pickled.getvalue(), "byteorder": b"little", "version": b"3\n"}
     records |= {f"data/{key}": flat for key, flat in pickler.storages.values()}
     with zipfile.ZipFile(stream, "w") as archive:
         for name, data in records.items():
@@ -145,7 +145,7 @@ class _Unpickler(pickle._Unpickler):
         """Sets an object's state, but lets no untrusted file alter a class, function or dtype."""
         kind, allowed = type(target := self.stack[-2]), (OrderedDict, *_added.values())
         if not self.weights_only or kind in allowed or kind.__name__ == "ndarray":
-            pickle._Unpickler.dispatch[pickle.BUILD[0]](self)
+            pickle._Unpickler.dispatch[pickle.BUILD[0]](self)  # type: ignore[arg-type]
         elif kind.__module__ != "numpy.dtypes" or self.stack.pop() != target.__reduce__()[2]:
             raise pickle.UnpicklingError(f"Weights only load failed: the file alters a {kind}")
 

@@ -54,6 +54,15 @@ def test_errors_read_as_pythons(run, source, status):
     assert run(source)[0] == status
 
 
+def test_distributed_training_fails_only_when_it_is_used(run):
+    status, shown, error = run("""
+from torch.nn.parallel import DistributedDataParallel
+from torch.distributed import init_process_group, is_initialized
+print(is_initialized())
+init_process_group("gloo")""")
+    assert (status, shown) == (1, "False\n") and "does not support torch.distributed" in error
+
+
 def test_a_missing_file_is_named(run):
     status, _, error = run("", "absent.py")
     assert status == 2 and "absent.py" in error
@@ -64,7 +73,8 @@ def test_the_names_are_tandems_own_modules(run):
 import importlib.util, sys
 assert importlib.util.find_spec("torch") and importlib.util.find_spec("torch.nn")
 assert importlib.util.find_spec("torch.only_theirs") is None
-import torch.backends.cudnn, torch.nn.functional as F, torch, torchvision.transforms.functional, tandem
+import torch.backends.cudnn
+import torch.nn.functional as F, torch, torchvision.transforms.functional, tandem
 from torch.utils.data.dataloader import DataLoader
 assert torch is tandem and F is tandem.nn.functional and torchvision is tandem.vision
 assert DataLoader is tandem.utils.data.DataLoader and F.__spec__.name == "tandem.nn.functional"

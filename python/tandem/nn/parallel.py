@@ -28,3 +28,8 @@ class DataParallel(Module):
 
     def forward(self, *args: Any, **kwargs: Any) -> Any:
         return self.module(*map(self._moved, args), **{k: self._moved(kwargs[k]) for k in kwargs})
+
+
+class DistributedDataParallel(Module):
+    def __init__(self, *args: Any, **kwargs: Any):
+        unsupported("nn.parallel.DistributedDataParallel")

@@ -1,13 +1,13 @@
 """Datasets of (picture, target), in the folders where torchvision keeps them."""
 
-import gzip
 import hashlib
-import io
 import os
-import tarfile
 import urllib.request
 from dataclasses import dataclass
+from gzip import decompress
+from io import BytesIO
 from pathlib import Path
+from tarfile import TarFile
 from typing import Any
 
 import numpy as np
@@ -45,7 +45,7 @@ class _Published(_Pictures):
         with urllib.request.urlopen(url, timeout=60) as response:
             if hashlib.md5(data := response.read(), usedforsecurity=False).hexdigest() != md5:
                 raise RuntimeError(f"{url} does not have the checksum {md5}")
-        return bytes(data)
+        return data
 
     def __len__(self: Any) -> int:
         return len(self.data)
@@ -72,7 +72,7 @@ class MNIST(_Published):
         paths = [min(folder.glob(f"{n}-ubyte*"), default=folder / f"{n}-ubyte") for n in names]
         for path, md5 in zip(paths, self._md5.split(), strict=True):
             if not path.exists():
-                _write(path, gzip.decompress(self._fetch(f"{self.mirrors[0]}{path.name}.gz", md5)))
+                _write(path, decompress(self._fetch(f"{self.mirrors[0]}{path.name}.gz", md5)))
         images, labels = map(str, paths[:2] if self.train else paths[2:])
         self.data, self.targets = _C._load_idx(images), _C._load_idx(labels).long()
 
@@ -101,12 +101,11 @@ class CIFAR10(_Published):
     def __post_init__(self) -> None:
         paths = [Path(self.root, self.base_folder, name).expanduser() for name in self._files]
         if not all(map(Path.exists, paths)):
-            tar = io.BytesIO(gzip.decompress(self._fetch(self.url, self.tgz_md5)))
-            archive: Any = tarfile.TarFile(fileobj=tar)
+            tar: Any = TarFile(fileobj=BytesIO(decompress(self._fetch(self.url, self.tgz_md5))))
             for path in paths:
-                _write(path, archive.extractfile(f"{self.base_folder}/{path.name}").read())
+                _write(path, tar.extractfile(f"{self.base_folder}/{path.name}").read())
         files = map(Path.read_bytes, paths[:1] + paths[2:] if self.train else paths[:2])
-        meta, *parts = (_Unpickler(io.BytesIO(file), encoding="latin1").load() for file in files)
+        meta, *parts = (_Unpickler(BytesIO(file), encoding="latin1").load() for file in files)
         self.classes, rows = meta[f"{self._label}_names"], np.vstack([p["data"] for p in parts])
         self.targets = [label for part in parts for label in part[f"{self._label}s"]]
         self.data = rows.reshape(-1, 3, 32, 32).transpose(0, 2, 3, 1)

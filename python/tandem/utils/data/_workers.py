@@ -22,9 +22,8 @@ from tandem.utils.data import dataloader
 def _work(pipe: Any, recipe: Any, init: Any, info: Any) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is for the main process to handle.
     tandem.set_num_threads(1)
-    tandem.manual_seed(info.seed)
-    random.seed(info.seed)
-    np.random.seed(divmod(info.seed, 2**32))
+    for seed in (tandem.manual_seed, random.seed, lambda n: np.random.seed(divmod(n, 2**32))):
+        seed(info.seed)
     dataloader._worker_info = info
     parent: Any = multiprocessing.parent_process()
     epoch = None
@@ -44,7 +43,7 @@ def _work(pipe: Any, recipe: Any, init: Any, info: Any) -> None:
                 result = pickle.dumps((None, [sent]))
             with tempfile.TemporaryFile() as file:  # Unlike a pipe, it never blocks a worker.
                 file.write(result)
-                file.flush()
+                file.seek(0)
                 reduction.send_handle(pipe, file.fileno(), parent.pid)
 
 
@@ -67,8 +66,7 @@ class Workers(Iterator[Any]):
             context = multiprocessing.get_context(context)
         self.timeout, self.persistent = loader.timeout or None, loader.persistent_workers
         self.ahead, self.epoch = loader.prefetch_factor or 2, 0
-        self.workers: list[Any] = []
-        self.pending: deque[Any] = deque()
+        self.workers, self.pending = list[Any](), deque[Any]()
         self.stop = util.Finalize(self, _stop, (self.workers, self.pending), exitpriority=1)
         for i in range(count := loader.num_workers):
             ours, theirs = context.Pipe()
@@ -110,7 +108,6 @@ class Workers(Iterator[Any]):
         while self.pending and self.stop.still_active():
             worker = self.pending[0]
             with self.receive() as file:
-                file.seek(0)
                 batch, errors = pickle.load(file)
             if not errors or type(errors[0]) is not StopIteration:  # Or else its stream has ended.
                 self.send(worker)

@@ -3,7 +3,7 @@
 import copy
 import itertools
 from collections.abc import Callable, Iterator, Mapping, MutableMapping, Sequence
-from dataclasses import KW_ONLY, dataclass
+from dataclasses import dataclass
 from typing import Any, Generic, TypeVar
 
 import tandem
@@ -33,8 +33,7 @@ def _like(model: Any, parts: Any) -> Any:
 
 def default_collate(batch: Any) -> Any:
     """Stacks tensors, arrays and numbers, also inside dicts and sequences. Leaves strings."""
-    first = batch[0]
-    if isinstance(first, tandem.Tensor) or _is_numeric_numpy(first):
+    if isinstance(first := batch[0], tandem.Tensor) or _is_numeric_numpy(first):
         return tandem.stack(list(map(tandem.as_tensor, batch)))
     if isinstance(first, int | float):
         return tandem.tensor(batch, dtype=tandem.float64 if isinstance(first, float) else None)
@@ -63,11 +62,8 @@ def _fetcher(dataset: Any, collate: Any, batched: bool, size: Any, drop_last: bo
     if isinstance(dataset, IterableDataset):
         stream = iter(BatchSampler(dataset, size, drop_last) if batched else dataset)
         return lambda _: collate(next(stream))
-    if not batched:
-        return lambda index: collate(dataset[index])
-    if getattr(dataset, "__getitems__", None):
-        return lambda indices: collate(dataset.__getitems__(indices))
-    return lambda indices: collate([dataset[index] for index in indices])
+    many = getattr(dataset, "__getitems__", None) or (lambda task: [dataset[i] for i in task])
+    return lambda task: collate(many(task) if batched else dataset[task])
 
 
 @dataclass(eq=False, repr=False)
@@ -87,7 +83,6 @@ class DataLoader(Generic[_Batch]):
     worker_init_fn: Callable[[int], Any] | None = None
     multiprocessing_context: Any = None
     generator: Any = None
-    _: KW_ONLY
     prefetch_factor: int | None = None
     persistent_workers: bool = False
 

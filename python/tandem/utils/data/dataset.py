@@ -74,9 +74,8 @@ def random_split(dataset: Any, lengths: Sequence[Any], generator: Any = None) ->
     """Splits a dataset at random, into parts of these lengths, or of these fractions."""
     total = len(dataset)
     if math.isclose(sum(lengths), 1):
-        lengths = [math.floor(total * fraction) for fraction in lengths]
-        for i in range(total - sum(lengths)):
-            lengths[i % len(lengths)] += 1
+        floors = [int(total * fraction) for fraction in lengths]
+        lengths = [n + (i < total - sum(floors)) for i, n in enumerate(floors)]
     if sum(lengths) != total or min(lengths) < 0:
         raise ValueError(f"random_split: {lengths} do not add up to the dataset's {total} samples")
     order = tandem.randperm(total, generator=generator).tolist()

@@ -7,8 +7,7 @@ from typing import Any
 import tandem
 from tandem import _C
 from tandem.vision.transforms import functional as F
-
-InterpolationMode = F.InterpolationMode
+from tandem.vision.transforms.functional import InterpolationMode as InterpolationMode
 
 
 def _transform(function: Any, name: str = "") -> Any:
