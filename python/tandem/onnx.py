@@ -15,8 +15,9 @@ def _map(function: Any, value: Any) -> Any:
 
 
 def _tensors(value: Any) -> list[Tensor]:
-    found: list[Tensor] = []
-    _map(found.append, list(value.values()) if isinstance(value, dict) else value)
+    _map(
+        (found := list[Tensor]()).append, list(value.values()) if isinstance(value, dict) else value
+    )
     return found
 
 

@@ -100,8 +100,7 @@ def save(
     obj: Any, f: Any, *, pickle_protocol: int = 2, _use_new_zipfile_serialization: Any = 1
 ) -> None:
     """Writes `obj` to a file object, or to a path, whose old file stays until the new is whole."""
-    pickler = _Pickler(pickled := io.BytesIO(), pickle_protocol)
-    pickler.storages = {}
+    (pickler := _Pickler(pickled := io.BytesIO(), pickle_protocol)).storages = {}
     pickler.dump(obj)
     atomic = None if hasattr(f, "write") else _C._open_atomic(os.fsdecode(f))
     write = partial(_C._write_atomic, atomic) if atomic else f.write

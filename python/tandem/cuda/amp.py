@@ -1,5 +1,6 @@
 """`tandem.amp`, with the device filled in."""
 
+from functools import partial
 from typing import Any
 
 from tandem import amp
@@ -11,4 +12,5 @@ def autocast(enabled: bool = True, dtype: Any = None, cache_enabled: bool = True
     return amp.autocast("cuda", dtype, enabled)
 
 
+GradScaler = partial(amp.GradScaler, "cuda")
 __getattr__ = missing_from(__name__)

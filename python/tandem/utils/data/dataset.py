@@ -62,8 +62,7 @@ class ConcatDataset(Dataset[_Sample]):
         self.cumulative_sizes = list(itertools.accumulate(map(len, self.datasets)))
 
     def __getitem__(self, idx: int) -> Any:
-        idx = range(len(self))[idx]
-        part = bisect.bisect_right(self.cumulative_sizes, idx)
+        part = bisect.bisect_right(self.cumulative_sizes, idx := range(len(self))[idx])
         return self.datasets[part][idx - (self.cumulative_sizes[part - 1] if part else 0)]
 
     def __len__(self) -> int:
