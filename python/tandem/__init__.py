@@ -1,5 +1,6 @@
 """Tandem: PyTorch's API, over a C++ library whose compiler never changes what a program means."""
 
+# mypy: implicit-reexport
 import importlib.util
 from math import e, inf, nan, pi
 from typing import TYPE_CHECKING, Any
@@ -39,6 +40,7 @@ if TYPE_CHECKING:
         optim,
         random,
         special,
+        testing,
         utils,
     )
     from tandem.compiler import compile

@@ -36,6 +36,12 @@ def stand_in() -> None:
     if "torch" in sys.modules:
         raise ImportError("torch was imported as Python started, before Tandem could stand in")
     sys.meta_path.insert(0, _Aliases())
+    # Layers and optimizers take PyTorch's names, so that it can open any pickler's files.
+    for package in ("torch.nn", "torch.optim"):
+        for cls in vars(importlib.import_module(package)).values():
+            if isinstance(cls, type) and cls.__module__.startswith(tandem_name(package)):
+                cls.__module__ = cls.__module__.replace("tandem", "torch", 1)
+                importlib.import_module(cls.__module__)  # Or cloudpickle would save its code.
     # Spawned workers and the fork server are new interpreters, which run `-c code`.
     spawn, home = util.spawnv_passfds, os.path.dirname(os.path.dirname(__file__))
     setup = f"import sys; sys.path.append({home!r}); import tandem._launch as t; t.stand_in(); "

@@ -101,3 +101,11 @@ if __name__ == "__main__":
         range(4), 2, num_workers=2, multiprocessing_context="{method}")
     print(name, x.item(), [batch.tolist() for batch in loader])"""
     assert run(source)[:2] == (0, "tandem 4 [[0, 1], [2, 3]]\n")
+
+
+def test_plain_pickles_name_pytorchs_classes(run):
+    source = """import pickle, torch
+for cls in (torch.nn.ReLU, torch.optim.RMSprop):
+    assert pickle.loads(data := pickle.dumps(cls, 0)) is cls
+    print(data.decode().split()[0])"""
+    assert run(source) == (0, "ctorch.nn.modules.activation\nctorch.optim.rmsprop\n", "")
