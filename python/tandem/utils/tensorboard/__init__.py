@@ -46,6 +46,17 @@ class SummaryWriter(AbstractContextManager["SummaryWriter"]):
     add_image = _adder(_C._add_image, "img_tensor", dataformats="CHW")
     add_images = _adder(_C._add_image, "img_tensor", dataformats="NCHW")
 
+    def add_figure(self, tag: str, figure: Any, global_step: Any = None, close: Any = True) -> None:
+        """Logs one figure of Matplotlib's as a picture."""
+        from matplotlib import pyplot
+        from matplotlib.backends.backend_agg import FigureCanvasAgg
+
+        pixels, (width, height) = FigureCanvasAgg(figure).print_to_buffer()
+        picture = tandem.frombuffer(bytearray(pixels), dtype=tandem.uint8).view(height, width, 4)
+        self.add_image(tag, picture[..., :3], global_step, dataformats="HWC")
+        if close:
+            pyplot.close(figure)
+
     def add_scalars(self, main_tag: str, tag_scalar_dict: Any, global_step: Any = None) -> None:
         """Logs several numbers to one chart, each in a folder of its own."""
         for tag, value in tag_scalar_dict.items():
