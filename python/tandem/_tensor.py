@@ -60,6 +60,7 @@ class Tensor(_C.TensorBase):
 
     _make_subclass = staticmethod(_C._make_subclass)
     __repr__ = text_of
+    grad: "Tensor | None" = vars(_C.TensorBase)["grad"].deleter(lambda self: setattr(self, "grad", None))
     squeeze_, unsqueeze_, t_, transpose_ = map(
         _reshaping, ("squeeze", "unsqueeze", "t", "transpose")
     )

@@ -38,23 +38,11 @@ REFERENCES = {
     "nn.functional.elu": unvectorized(F.elu),
     "nn.functional.relu6": unvectorized(F.relu6),
     "nn.functional.hardsigmoid": hardsigmoid,
-    # Tandem has hann_window, which has no entry of its own.
-    "signal.windows.hann": lambda n, sym=True, **kwargs: torch.hann_window(n, not sym, **kwargs),
 }
-
-# From this place on, these take numbers in Tandem where the samples have tensors.
-NUMBERS_FROM = {"clamp": 1, "clamp_min": 1, "clamp_max": 1, "masked_fill": 2}
 
 
 def adjusted(name: str, args: list[Any], kwargs: dict[str, Any]) -> tuple[list, dict]:
     """The arguments that both libraries get for a sample of this entry."""
-    for i in range(NUMBERS_FROM.get(name, len(args)), len(args)):
-        if isinstance(args[i], Tensor) and args[i].numel() > 0:
-            args[i] = args[i].flatten()[0].item()
-    if name == "nn.functional.softplus":  # Every sample sets options that Tandem lacks.
-        kwargs = {}
     if name == "int" and args[0].is_floating_point():  # Beyond its range, the cast is undefined.
         args[0] = args[0].where(args[0].double().abs() < 2**31, 0)
-    if name == "__getitem__" and isinstance(args[1], list):  # The pipe has no tuples.
-        args[1] = (args[1],)
     return args, kwargs

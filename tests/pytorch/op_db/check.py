@@ -1,13 +1,11 @@
 """Runs PyTorch's own samples and error inputs, from its op_db, on PyTorch and on Tandem.
 
-tests/pytorch/check builds server.cc, whose rows say which call of Tandem's each entry is, and runs
-this. It compares shapes, types, values and first gradients. Of a random result or an empty one it
-compares only the shape and type.
+It takes every entry whose op the Python package has, and compares shapes, types, values and first
+gradients. Of a random result or an empty one it compares only the shape and type.
 """
 
 import argparse
 import importlib
-import inspect
 import sys
 import types
 import unittest
@@ -17,11 +15,11 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
+import mirror
 import torch
 from adjustments import REFERENCES, adjusted
 from torch import Tensor
 from torch.utils._pytree import tree_leaves, tree_map, tree_map_only
-from wire import DTYPES, NAMES, Inexpressible, Server, encode
 
 # PyTorch's package leaves out expecttest, from which its tests only take a base class.
 sys.modules.setdefault("expecttest", types.SimpleNamespace(TestCase=unittest.TestCase))
@@ -31,11 +29,16 @@ database = importlib.import_module("torch.testing._internal.common_methods_invoc
 database.wrapper_set_seed = lambda op, *args, **kwargs: op(*args, **kwargs)
 ENTRIES = {entry.full_name: entry for entry in database.op_db}
 
-RIGHT, REFUSED, INEXPRESSIBLE = "right", "refused", "not expressible"
+NAMES = "float32 float64 float16 bfloat16 int64 int32 int16 int8 uint8 bool"
+DTYPES = {name: getattr(torch, name) for name in NAMES.split()}
+LEAST_RIGHT = 0.95  # Of the samples that PyTorch computes. Tandem must refuse the rest.
+
+RIGHT, REFUSED = "right", "refused"
+BOTH_RAISE = "refused by both"
 # PyTorch lacks the op for this type, and Tandem gives what PyTorch does for a wider one.
 EXTENDED = "right in a type that PyTorch lacks"
 TOO_LARGE = "large and run in float32 only"
-FAILURES = WRONG, ACCEPTED, CRASHED = "wrong", "wrongly accepted", "crashed"
+FAILURES = WRONG, ACCEPTED = "wrong", "wrongly accepted"
 
 TOLERANCES = {
     torch.float16: 2**-9,
@@ -66,7 +69,7 @@ class Case:
 
     def __str__(self) -> str:
         def brief(x: Tensor) -> str:
-            return f"{NAMES.get(x.dtype)}{list(x.shape)}"
+            return f"{str(x.dtype)[6:]}{list(x.shape)}"
 
         return " ".join(map(str, tree_map_only(Tensor, brief, (self.args, self.kwargs))))
 
@@ -84,7 +87,7 @@ class Result:
 
 def upstream_for(output: Tensor) -> Tensor | None:
     """Multiples of 1/8, which every type holds, and never 0."""
-    if not output.requires_grad:
+    if output is None or not output.requires_grad:
         return None
     steps = torch.arange(output.numel()).view(output.shape) * 7 % 16
     return ((steps * 2 - 15) / 8).to(output.dtype)
@@ -128,13 +131,15 @@ def kind_of(x: Tensor | None) -> str:
 
 
 class Row:
-    def __init__(self, server: Server, name: str) -> None:
-        self.server, self.name = server, name
+    def __init__(self, name: str) -> None:
+        self.name = name
         self.in_place = name not in ENTRIES
         self.entry = ENTRIES[name.removesuffix("_") if self.in_place else name]
         self.op = self.entry.inplace_variant if self.in_place else self.entry.op
         self.op = REFERENCES.get(name, self.op)
-        self.signature = inspect.signature(eval(f"lambda {server.rows[name]}: None"))
+        self.ours = mirror.op_of(self.entry)
+        if self.in_place:
+            self.ours = self.op and mirror.find(mirror.tandem.Tensor, self.entry.name + "_")
         self.is_pointwise = isinstance(
             self.entry, database.UnaryUfuncInfo | database.BinaryUfuncInfo
         )
@@ -164,32 +169,12 @@ class Row:
 
     def case_of(self, sample: Any) -> Case:
         def leaf(x: Tensor) -> Tensor:
-            """Each place gets one of its own, as it does in the server."""
+            """Each place gets one of its own, as it does in Tandem's copy."""
             is_mixed = self.entry.name in MIXED_TYPES and x.is_floating_point()
             return x.detach().requires_grad_(x.requires_grad or is_mixed)
 
         both = adjusted(self.entry.name, [sample.input, *sample.args], dict(sample.kwargs))
         return Case(*tree_map_only(Tensor, leaf, both))
-
-    def bind(self, case: Case) -> dict[str, Any]:
-        try:
-            bound = self.signature.bind(*case.args, **case.kwargs)
-        except TypeError as error:
-            raise Inexpressible(str(error)) from error
-        bound.apply_defaults()
-        return bound.arguments
-
-    def encode(self, case: Case) -> bytes:
-        def is_default(name: str, value: Any) -> bool:
-            default = self.signature.parameters[name].default
-            return str(value) in (str(default), f"({default},)", f"({default}, {default})")
-
-        return encode(
-            [
-                (name, not isinstance(value, Tensor) and is_default(name, value), value)
-                for name, value in self.bind(case).items()
-            ]
-        )
 
     def run_pytorch(self, case: Case) -> Result:
         result, state = Result(), torch.get_rng_state()
@@ -198,12 +183,12 @@ class Row:
             returned = self.op(first.clone() if self.in_place else first, *rest, **case.kwargs)
             result.is_random = "empty" in self.name or not state.equal(torch.get_rng_state())
             result.outputs = [
-                torch.view_as_real(x) if x.is_complex() else x for x in tree_leaves(returned)
+                x if x is None else torch.as_tensor(x) for x in tree_leaves(returned)
             ]
             result.upstream = [upstream_for(x) for x in result.outputs]
-            variables = tree_leaves(list(self.bind(case).values()))
+            variables = tree_leaves((case.args, case.kwargs))
             variables = [x for x in variables if isinstance(x, Tensor) and x.requires_grad]
-            roots = [x for x in result.outputs if x.requires_grad]
+            roots = [x for x in result.outputs if x is not None and x.requires_grad]
             result.gradients = [None] * len(variables)
             if roots and variables:
                 seeds = [seed for seed in result.upstream if seed is not None]
@@ -247,10 +232,8 @@ class Row:
         self, case: Case, dtype: torch.dtype | None, expected: Result, reply: list
     ) -> tuple[str, str]:
         outcome, message, outputs, gradients = reply
-        if outcome in ("crash", "inexpressible"):
-            return CRASHED if outcome == "crash" else INEXPRESSIBLE, message
         if outcome == "error":
-            return RIGHT if expected.outputs is None else REFUSED, message
+            return BOTH_RAISE if expected.outputs is None else REFUSED, message
         reason = str(expected.error).split("\n")[0]
         if expected.outputs is None:
             return EXTENDED if self.is_extension(case, dtype, outputs) else ACCEPTED, reason
@@ -270,16 +253,11 @@ class Row:
             if not in_full and isinstance(x := case.args[0], Tensor) and x.numel() > LARGE:
                 yield TOO_LARGE, "", case
                 continue
-            try:
-                arguments = self.encode(case)
-            except Inexpressible as reason:
-                yield INEXPRESSIBLE, str(reason), case
-                continue
             expected = self.run_pytorch(case)
-            reply = self.server.ask(self.name, False, arguments, expected.upstream)
-            verdict, reason = self.judge(case, dtype, expected, reply)
-            if verdict == RIGHT and in_full:
-                reply = self.server.ask(self.name, True, arguments, expected.upstream)
+            call = self.ours, case.args, case.kwargs, expected.upstream, self.in_place
+            verdict, reason = self.judge(case, dtype, expected, mirror.run(*call, compiled=False))
+            if verdict in (RIGHT, BOTH_RAISE) and in_full:
+                reply = mirror.run(*call, compiled=True)
                 verdict, reason = self.judge(case, dtype, expected, reply)
                 verdict, reason = WRONG if verdict == REFUSED else verdict, f"compiled: {reason}"
             yield verdict, reason, case
@@ -289,31 +267,28 @@ def main() -> int:
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )
-    parser.add_argument("bazel_bin")
     parser.add_argument("rows", nargs="*", help="by default, all")
     parser.add_argument("--dtypes", nargs="+", choices=DTYPES, default=list(DTYPES))
-    parser.add_argument("--verbose", action="store_true", help="also list what does not run")
+    parser.add_argument("--verbose", action="store_true", help="also list what Tandem refuses")
     arguments = parser.parse_args()
     warnings.simplefilter("ignore")
     torch.set_num_threads(1)
-    server = Server(f"{arguments.bazel_bin}/tests/pytorch/op_db/server")
-    names = arguments.rows or list(server.rows)
-    totals = Counter(dict.fromkeys((RIGHT, *FAILURES, REFUSED, INEXPRESSIBLE), 0))
-    idle = []
-    for name in names:
+    mirror.tandem.set_num_threads(1)
+    names = arguments.rows or [name + end for name in ENTRIES for end in ("", "_")]
+    rows = [row for row in map(Row, names) if row.ours]
+    totals = Counter(dict.fromkeys((RIGHT, *FAILURES, REFUSED), 0))
+    for row in rows:
         found = defaultdict(list)
-        for verdict, reason, case in Row(server, name).check([DTYPES[d] for d in arguments.dtypes]):
+        for verdict, reason, case in row.check([DTYPES[d] for d in arguments.dtypes]):
             totals[verdict] += 1
-            found[verdict].append("" if verdict == RIGHT else f"{reason}; for {case}")
-        if not found.pop(RIGHT, None):
-            idle.append(name)
+            if verdict in FAILURES or (verdict == REFUSED and arguments.verbose):
+                found[verdict].append(f"{reason}; for {case}")
         for verdict, reasons in found.items():
-            if verdict in FAILURES or arguments.verbose:
-                print(f"{name}: {len(reasons)} {verdict}", *reasons, sep="\n    ", flush=True)
-    print(f"{len(names)} rows of op_db:", ", ".join(f"{n} {kind}" for kind, n in totals.items()))
-    if idle:
-        print("FAILED: no case is right for", *idle)
-    return int(bool(idle) or any(totals[kind] for kind in FAILURES))
+            print(f"{row.name}: {len(reasons)} {verdict}", *reasons, sep="\n    ", flush=True)
+    share = totals[RIGHT] / (totals[RIGHT] + totals[REFUSED] + totals[WRONG])
+    print(f"{len(rows)} rows of op_db:", ", ".join(f"{n} {kind}" for kind, n in totals.items()))
+    print(f"Of the samples that PyTorch computes, {share:.2%} are right")
+    return int(share < LEAST_RIGHT or any(totals[kind] for kind in FAILURES))
 
 
 if __name__ == "__main__":

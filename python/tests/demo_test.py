@@ -1,0 +1,85 @@
+"""The demo of alternating backward passes, and a training step on the emulated GPU."""
+
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+DEMO = Path(__file__).parents[2] / "demos/alternating_backward.py"
+
+# Runs a program with a build of the extension that has the emulator of tests/cuda in it.
+ON_EMULATOR = """
+import importlib.util, runpy, sys
+spec = importlib.util.spec_from_file_location("tandem._C", sys.argv.pop(1))
+sys.modules["tandem._C"] = importlib.util.module_from_spec(spec)
+import tandem
+tandem._C = sys.modules["tandem._C"]
+runpy.run_module("tandem", run_name="__main__")
+"""
+
+STEP = """
+import copy, io, torch
+from torch import nn
+from torch.nn import functional as F
+
+def train(device, wrap):
+    torch.manual_seed(0)
+    net = nn.Sequential(nn.Conv2d(1, 4, 3), nn.BatchNorm2d(4), nn.ReLU(True), nn.Dropout(0.2),
+                        nn.Flatten(), nn.Linear(16, 3)).to(device)
+    optimizer = torch.optim.SGD(net.parameters(), 0.1, momentum=0.9)
+
+    @wrap
+    def step(x, labels):
+        optimizer.zero_grad()
+        loss = F.cross_entropy(net(x), labels)
+        loss.backward()
+        optimizer.step()
+        return loss
+
+    x, labels = torch.randn(6, 1, 4, 4).to(device), torch.tensor([0, 1, 2] * 2, device=device)
+    losses = torch.stack([step(x, labels) for _ in range(4)])
+    assert losses.device.type == net[0].weight.grad.device.type == device
+    torch.save(copy.deepcopy(net).state_dict(), file := io.BytesIO())
+    weight = torch.load(io.BytesIO(file.getvalue()), map_location="cpu")["0.weight"]
+    return torch.cat([losses.cpu(), weight.flatten()]), step
+
+assert torch.cuda.is_available()
+torch.backends.cudnn.allow_tf32 = False
+expected, _ = train("cpu", lambda f: f)
+for wrap in (lambda f: f, torch.compile):
+    found, step = train("cuda", wrap)
+    assert torch.allclose(found, expected, atol=1e-5), (found, expected)
+assert expected[3] < expected[0] and step.stats().graph_breaks == 0
+"""
+
+
+def output_of(*arguments, **settings):
+    run = subprocess.run([sys.executable, *arguments], capture_output=True, text=True, **settings)
+    if "nvrtc" in run.stderr.lower() and "TANDEM_REQUIRE_CUDA_LIBRARIES" not in os.environ:
+        pytest.skip("NVRTC is missing. tools/install_cuda installs it.")
+    assert run.returncode == 0, run.stderr
+    return run.stdout
+
+
+@pytest.fixture
+def on_emulator(tmp_path):
+    if (extension := os.environ.get("TANDEM_EMULATED_EXTENSION")) is None:
+        pytest.skip("python/tests/check builds the emulator")
+    environment = os.environ | {"TEST_TMPDIR": str(tmp_path)}
+    return lambda *arguments: output_of("-c", ON_EMULATOR, extension, *arguments, env=environment)
+
+
+def test_the_demo_compiles_with_no_break():
+    output = output_of("-m", "tandem", DEMO)
+    assert output.count("0 graph breaks. The gradients equal eager mode's: True") == 2
+
+
+def test_the_demo_on_a_gpu(on_emulator):
+    output = on_emulator(DEMO, "cuda")
+    assert output.count("0 graph breaks. The gradients equal eager mode's: True") == 2
+
+
+def test_a_step_on_a_gpu_is_the_cpus(on_emulator):
+    on_emulator("-c", STEP)
