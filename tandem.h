@@ -19,6 +19,7 @@
 #include "autograd/grad_mode.h"
 #include "autograd/grid_sample.h"
 #include "autograd/indexed.h"
+#include "autograd/memory_format.h"
 #include "autograd/op_tools.h"
 #include "autograd/ops.h"
 #include "autograd/precision.h"

@@ -19,6 +19,7 @@ filegroup(
         "grid_sample.h",
         "indexed.h",
         "invoke.h",
+        "memory_format.h",
         "op_options.h",
         "op_tools.h",
         "ops.h",

@@ -12,6 +12,9 @@ namespace tandem {
 // A view with the dimensions `source` at `destination`, and the rest in order.
 Tensor movedim(const Tensor& x, const Dims& source, const Dims& destination);
 
+// A view without those of `dims` whose size is 1.
+Tensor squeeze_dims(const Tensor& x, const Dims& dims);
+
 // As repeat(), but missing counts at the front are 1.
 Tensor tile(const Tensor& x, const Shape& counts);
 

@@ -23,6 +23,12 @@ Tensor rad2deg(const Tensor& x);
 Tensor trunc(const Tensor& x);  // Rounds towards zero.
 Tensor frac(const Tensor& x);   // What that drops.
 
+struct RoundOptions {
+  int64_t decimals = 0;  // If negative, it rounds to tens, hundreds and so on.
+};
+
+Tensor round(const Tensor& x, RoundOptions options);
+
 struct LogitOptions {
   std::optional<double> eps;  // Clamps x to [eps, 1 - eps] first.
 };

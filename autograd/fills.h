@@ -22,6 +22,9 @@ Tensor triu_indices(int64_t rows, int64_t columns, int64_t offset = 0,
 Tensor randint_like(const Tensor& like, int64_t low, int64_t high,
                     TensorOptions options = {});
 
+// A draw for each element of the two, broadcast. Their gradients are zeros.
+Tensor normal(const TensorOrScalar& mean, const TensorOrScalar& std);
+
 // The rest write to `x`, and return it.
 
 // Whole numbers in [low, high). Without `high`, they reach as far as the type

@@ -30,6 +30,19 @@ tandem_binary(
     deps = [":bindings"],
 )
 
+# The same on the two emulated GPUs of tests/cuda.
+tandem_binary(
+    name = "emulated.so",
+    testonly = True,
+    additional_linker_inputs = ["exports.ld"],
+    linkopts = ["-Wl,--version-script=$(location exports.ld)"],
+    linkshared = True,
+    deps = [
+        ":bindings",
+        "//tests/cuda/emulator",
+    ],
+)
+
 _SOURCES = glob(["tandem/**/*.py"])
 
 genrule(

@@ -219,6 +219,16 @@ Tensor trunc(const Tensor& x) {
              : x.clone();
 }
 
+Tensor round(const Tensor& x, RoundOptions options) {
+  check_floating("round", x);
+  const double unit =
+      std::pow(10.0, std::abs(static_cast<double>(options.decimals)));
+  const Tensor wide = widened(x);
+  return (options.decimals < 0 ? (wide / unit).round() * unit
+                               : (wide * unit).round() / unit)
+      .to(x.dtype());
+}
+
 Tensor frac(const Tensor& x) {
   check_floating("frac", x);
   return x - trunc(x.detach());

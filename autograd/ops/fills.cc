@@ -57,6 +57,17 @@ Tensor randint_like(const Tensor& like, int64_t low, int64_t high,
   return randint(low, high, shape, options);
 }
 
+Tensor normal(const TensorOrScalar& mean, const TensorOrScalar& std) {
+  const Tensor sum = mean + std;
+  check_floating("normal", sum);
+  const Tensor spread = zeros_like(sum) + std;
+  check_all("normal: std must not be negative", spread >= 0);
+  const Tensor drawn = mean + spread * randn_like(sum);
+  return drawn.requires_grad()
+             ? where(ones_like(sum, {DType::kBool}), drawn.detach(), sum)
+             : drawn;
+}
+
 Tensor random_(const Tensor& x, int64_t low, std::optional<int64_t> high) {
   const DType dtype = array_of(x, "random_").dtype();
   const int digits = internal::traits(dtype).digits;

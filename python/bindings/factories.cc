@@ -1,13 +1,12 @@
 // New tensors, copies, and random numbers.
 #include "autograd/factories.h"
 
-#include "autograd/grad_mode.h"
+#include "autograd/fills.h"
+#include "autograd/memory_format.h"
 #include "autograd/op_tools.h"
-#include "autograd/ops.h"
 #include "autograd/stft.h"
 #include "python/bindings/host_data.h"
 #include "python/bindings/table.h"
-#include "tensor/ir/layout.h"
 
 namespace tandem::python {
 namespace {
@@ -15,49 +14,19 @@ namespace {
 using Options = const TensorOptions&;
 using Like = const LikeOptions&;
 
-// The dimensions of `x` from outermost to innermost, in a memory format.
-Dims order_in(T x, const Object& format) {
-  const int64_t rank = choice<int64_t>("memory_format", format.str(),
-                                       {{"torch.contiguous_format", 0},
-                                        {"torch.channels_last", 4},
-                                        {"torch.channels_last_3d", 5}});
-  Dims order;
-  for (int64_t dim = 0; dim < x.dim(); ++dim) {
-    order.push_back(dim);
-  }
-  if (rank == x.dim() && rank > 0) {
-    std::rotate(order.begin() + 1, order.begin() + 2, order.end());
-  }
-  return rank == 0 || rank == x.dim() ? order : Dims{-1};
-}
-
-bool is_contiguous(T x, const Object& format) {
-  const Dims order = format.is_none() ? Dims() : order_in(x, format);
-  if (order == Dims{-1}) {
-    return false;
-  }
-  const Tensor y = order.empty() ? x : x.detach().permute(order);
-  return y.numel() == 0 ||
-         y.strides() == internal::row_major(y.shape()).strides;
+MemoryFormat format_of(const Object& format) {
+  using enum MemoryFormat;
+  return choice<MemoryFormat>("memory_format", format.str(),
+                              {{"None", kContiguous},
+                               {"torch.contiguous_format", kContiguous},
+                               {"torch.channels_last", kChannelsLast},
+                               {"torch.channels_last_3d", kChannelsLast3d}});
 }
 
 Tensor in_format(T x, const Object& format) {
-  if (format.is_none() || format.str() == "torch.preserve_format" ||
-      is_contiguous(x, format)) {
-    return x;
-  }
-  const Dims order = order_in(x, format);
-  if (order == Dims{-1}) {
-    internal::fail(format.str(), " does not suit a tensor of shape ",
-                   x.shape());
-  }
-  Dims back = order;
-  for (size_t i = 0; i < order.size(); ++i) {
-    back[order[i]] = static_cast<int64_t>(i);
-  }
-  // A clone is no view, as in PyTorch, and keeps the strides.
-  return order == back ? x.contiguous()
-                       : x.permute(order).contiguous().permute(back).clone();
+  return format.is_none() || format.str() == "torch.preserve_format"
+             ? x
+             : contiguous(x, format_of(format));
 }
 
 Tensor convert(T x, std::optional<Device> device, std::optional<DType> dtype,
@@ -89,15 +58,6 @@ Tensor as_tensor(const Object& data, std::optional<DType> dtype,
   }
   return convert(given != nullptr ? *given : tensor_over(data), device, dtype,
                  false, false, {});
-}
-
-// As in PyTorch, no gradient passes through the draw.
-Tensor normal(const TensorOrScalar& mean, const TensorOrScalar& std,
-              GeneratorRef generator) {
-  const NoGradGuard no_grad;
-  const Tensor spread = zeros_like(mean + std) + std;
-  check_all("normal: std must not be negative", spread >= 0);
-  return mean + spread * randn_like(spread, {.generator = generator});
 }
 
 template <Tensor (Tensor::*kFill)(double, double) const>
@@ -143,7 +103,12 @@ const Rows kFactories(kFunction, [](Table& t) {
       return randint(low, high, size, o);
     });
   t("randperm(n, **options)", randperm);
-  t("normal(mean, std=1.0, *, generator=None)", normal);
+  t("normal(mean, std=1.0, *, generator=None)",
+    [](const TensorOrScalar& mean, const TensorOrScalar& std,
+       GeneratorRef generator) {
+      const GeneratorGuard rng(generator);
+      return normal(mean, std);
+    });
   t("normal(mean, std, size, **options)",
     [](double mean, double std, const Shape& size, Options o) {
       return draw<&Tensor::normal_>(empty(size, {o.dtype, o.device}), mean, std,
@@ -225,7 +190,9 @@ const Rows kFills(kMethod, [](Table& t) {
   t("contiguous(self, memory_format=None)", [](T x, const Object& format) {
     return format.is_none() ? x.contiguous() : in_format(x, format);
   });
-  t("is_contiguous(self, memory_format=None)", is_contiguous);
+  t("is_contiguous(self, memory_format=None)", [](T x, const Object& format) {
+    return is_contiguous(x, format_of(format));
+  });
   t("pin_memory(self)", &Tensor::pin_memory);
   t("is_pinned(self)", &Tensor::is_pinned);
   t("new_zeros(self, *size, **options)",

@@ -1,4 +1,5 @@
 // Pointwise ops, and Python's operators.
+#include "autograd/elementwise.h"
 #include "autograd/ops.h"
 #include "python/bindings/table.h"
 
@@ -27,6 +28,8 @@ const Rows kUnary(kBoth, [](Table& t) {
     // clang-format on
     t.with_in_place(name + "(input)", op);
   }
+  t.with_in_place("round(input, *, decimals)",
+                  [](T x, int64_t places) { return round(x, {places}); });
   t("isfinite(input)", &Tensor::isfinite);
   t("isinf(input)", &Tensor::isinf);
   t("isnan(input)", &Tensor::isnan);

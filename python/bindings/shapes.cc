@@ -1,28 +1,11 @@
 // Views, and ops that move elements without computing.
+#include "autograd/arranging.h"
 #include "autograd/factories.h"
 #include "autograd/ops.h"
 #include "python/bindings/table.h"
 
 namespace tandem::python {
 namespace {
-
-Tensor squeeze_each(T x, const Dims& dims) {
-  std::vector<int64_t>
-      order;  // The last goes first, so that the others keep their numbers.
-  for (const int64_t dim : dims) {
-    order.push_back(
-        static_cast<int64_t>(internal::wrap_dim("squeeze", dim, x.shape())));
-  }
-  std::ranges::sort(order, std::greater());
-  if (std::ranges::adjacent_find(order) != order.end()) {
-    internal::fail("squeeze: ", dims, " names a dimension twice");
-  }
-  Tensor result = x.view_as(x);
-  for (const int64_t dim : order) {
-    result = result.squeeze(dim);
-  }
-  return result;
-}
 
 const Rows kViews(kBoth, [](Table& t) {
   t("reshape(input, *shape)", &Tensor::reshape);
@@ -32,7 +15,7 @@ const Rows kViews(kBoth, [](Table& t) {
   t("squeeze(input)", [](T x) { return x.squeeze(); });
   t("squeeze(input, dim)", [](T x, int64_t dim) { return x.squeeze(dim); });
   t("squeeze(input, *dim)",
-    [](T x, const Shape& dims) { return squeeze_each(x, dims); });
+    [](T x, const Shape& dims) { return squeeze_dims(x, dims); });
   t("unsqueeze(input, dim)", &Tensor::unsqueeze);
   t("broadcast_to(input, *size)", &Tensor::expand);
   t("permute(input, *dims)",

@@ -147,6 +147,69 @@ TEST_P(HostInterface, ABlobIsSharedBothWays) {
   expected_breaks = 1;
 }
 
+TEST_P(HostInterface, ABlobMayBeRefilledDuringACall) {
+  std::array<float, 2> memory{1, 2};
+  const Tensor x = from_blob(memory.data(), {2});
+  const Tensor sum = wrap([&] {
+    const Tensor before = x * 2;
+    memory = {100, 200};
+    return before + x;
+  })();
+  EXPECT_TRUE(holds(sum, {102, 204}));
+}
+
+TEST_P(HostInterface, ARowOfALargeBlobIsReadAtOnce) {
+  std::vector<float> memory(1 << 20, 1);
+  const Tensor table = from_blob(memory.data(), {1 << 19, 2});
+  const Tensor row = wrap([&] {
+    const Tensor picked = table.index_select(0, arange(1));
+    memory[0] = 5;
+    return picked * 2;
+  })();
+  EXPECT_TRUE(holds(row, {2, 2}));
+  expected_breaks = 1;
+}
+
+TEST_P(HostInterface, ABadIndexOrDimensionIsAnIndexError) {
+  const Tensor x = ones({2, 3});
+  EXPECT_THROW(wrap([&] { return x[2]; })(), IndexError);
+  EXPECT_THROW(wrap([&] { return x.sum(2); })(), IndexError);
+  EXPECT_THROW(wrap([&] { return x.index({0, 0, 0}); })(), IndexError);
+}
+
+TEST_P(HostInterface, ABackwardPassMayStartFromSeveralTensors) {
+  const Tensor x = leaf({1}), y = leaf({2});
+  wrap([&] { autograd::backward({x * y, x * 5}, {.inputs = {x, x}}); })();
+  EXPECT_TRUE(holds(x.grad(), {7}));
+  EXPECT_FALSE(y.grad().defined());
+  wrap([&] { autograd::backward({x * y, x * 5}); })();
+  EXPECT_TRUE(holds(x.grad(), {14}));
+  EXPECT_TRUE(holds(y.grad(), {1}));
+}
+
+TEST_P(HostInterface, AnyStridesMakeAView) {
+  const Tensor x = leaf({0, 1, 2, 3, 4, 5});
+  const Tensor view = wrap([&] { return as_strided(x, {2, 2}, {1, 3}, 1); })();
+  EXPECT_TRUE(holds(view, {1, 4, 2, 5}));
+  view.square().sum().backward();
+  EXPECT_TRUE(holds(x.grad(), {0, 2, 4, 0, 8, 10}));
+  EXPECT_TRUE(
+      raises([&] { as_strided(x, {2, 2}, {1, 3}, 2); }, {"6 elements"}));
+  EXPECT_TRUE(raises([&] { as_strided(x, {2, 2}, {1, 1}); }, {"overlaps"}));
+}
+
+TEST_P(HostInterface, AMemoryFormatChangesOnlyStrides) {
+  const Tensor x = arange(24).view({1, 2, 3, 4});
+  const Tensor y =
+      wrap([&] { return contiguous(x, MemoryFormat::kChannelsLast); })();
+  EXPECT_EQ(y.strides(), Shape({24, 1, 8, 2}));
+  EXPECT_EQ(y.to_vector<int64_t>(), x.to_vector<int64_t>());
+  EXPECT_TRUE(is_contiguous(y, MemoryFormat::kChannelsLast));
+  EXPECT_FALSE(is_contiguous(y));
+  EXPECT_TRUE(raises([&] { contiguous(x, MemoryFormat::kChannelsLast3d); },
+                     {"channels_last_3d"}));
+}
+
 TEST_P(HostInterface, APointerStaysGoodThroughLaterWrites) {
   const Tensor x = constant({1, 2});
   float* data = wrap([&] { return x.add_(1).data_ptr<float>(); })();

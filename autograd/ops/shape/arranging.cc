@@ -43,6 +43,23 @@ Tensor movedim(const Tensor& x, const Dims& source, const Dims& destination) {
   return x.permute(shape.empty() ? Dims() : order);
 }
 
+Tensor squeeze_dims(const Tensor& x, const Dims& dims) {
+  const Shape from = shape_of("squeeze", x);
+  std::array<bool, Shape::kMaxRank> named{};
+  for (const int64_t dim : dims) {
+    if (std::exchange(named[wrap_dim("squeeze", dim, from)], true)) {
+      fail("squeeze: ", dims, " names a dimension twice");
+    }
+  }
+  Shape shape;
+  for (size_t d = 0; d < from.size(); ++d) {
+    if (!named[d] || from[d] != 1) {
+      shape.push_back(from[d]);
+    }
+  }
+  return x.view(shape);
+}
+
 Tensor tile(const Tensor& x, const Shape& counts) {
   Shape all = counts;
   while (all.size() < shape_of("tile", x).size()) {

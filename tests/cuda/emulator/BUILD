@@ -26,7 +26,10 @@ tandem_library(
         "traffic.h",
     ],
     hdrs = ["emulator.h"],
-    visibility = ["//tests/cuda:__subpackages__"],
+    visibility = [
+        "//python:__pkg__",
+        "//tests/cuda:__subpackages__",
+    ],
     deps = [
         "//cuda:gpu",
         "//cuda/api",
