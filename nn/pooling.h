@@ -30,6 +30,18 @@ Tensor avg_pool3d(const Tensor& input, Size3d kernel,
 Tensor adaptive_avg_pool3d(const Tensor& input, Size3d size);
 Tensor adaptive_max_pool3d(const Tensor& input, Size3d size);
 
+// Over as many of the last dimensions as `kernel` or `size` has. The indices
+// count through those dimensions together.
+
+struct MaxPoolOptions {
+  Shape stride, padding, dilation;  // By default, the kernel, 0 and 1.
+  bool ceil_mode = false;
+};
+
+Extrema max_pool_with_indices(const Tensor& input, const Shape& kernel,
+                              const MaxPoolOptions& options = {});
+Extrema adaptive_max_pool_with_indices(const Tensor& input, const Shape& size);
+
 class MaxPool1d : public FunctionLayer<max_pool1d, int64_t, MaxPool1dOptions> {
  public:
   explicit MaxPool1d(int64_t kernel, const MaxPool1dOptions& options = {});

@@ -125,9 +125,14 @@ Tensor real_fmod(const Tensor& a, const Tensor& b) {
       });
 }
 
-Tensor floored_quotient(const Tensor& a, const Tensor& b) {
+Tensor rounded_quotient(const Tensor& a, const Tensor& b, RoundingMode mode) {
   return custom_function(
-      "div", {a, b}, [&](FunctionContext&) { return a.floor_divide(b); },
+      "div", {a, b},
+      [&](FunctionContext&) {
+        return mode == RoundingMode::kFloor ? a.floor_divide(b)
+               : is_floating(a.dtype())     ? trunc(a / b)
+                                            : (a - fmod(a, b)).floor_divide(b);
+      },
       [](const FunctionContext& context) -> TensorList {
         return {zeros_like(context.grad()), zeros_like(context.grad())};
       },
@@ -311,7 +316,8 @@ Tensor copysign(const Tensor& x, const TensorOrScalar& sign) {
         return where(signbit(sign), -x.abs(), x.abs());
       },
       [](const Tensor& g, const Tensor& x, const Tensor& sign) -> TensorList {
-        return {where(signbit(sign), -g, g) * x.sign(), zeros_like(sign)};
+        const Tensor slope = where(x == 0, 0, x.abs() / x);
+        return {where(signbit(sign), -g, g) * slope, zeros_like(sign)};
       });
 }
 
@@ -319,13 +325,10 @@ Tensor div(const Tensor& a, const TensorOrScalar& b, DivOptions options) {
   if (options.rounding_mode == RoundingMode::kNone) {
     return a / b;
   }
-  return on_pair(
-      "div", Op::kFloorDivide, a, b, [&](const Tensor& a, const Tensor& b) {
-        return options.rounding_mode == RoundingMode::kFloor
-                   ? floored_quotient(a, b)
-               : is_floating(a.dtype()) ? trunc(a / b)
-                                        : (a - fmod(a, b)).floor_divide(b);
-      });
+  return on_pair("div", Op::kFloorDivide, a, b,
+                 [&](const Tensor& a, const Tensor& b) {
+                   return rounded_quotient(a, b, options.rounding_mode);
+                 });
 }
 
 Tensor clamp(const Tensor& x, const Tensor& min, const Tensor& max) {
@@ -341,8 +344,12 @@ Tensor clamp(const Tensor& x, const Tensor& min, const Tensor& max) {
     return clamped;
   }
   // Bounds that meet do not share a gradient: the one on x's side gets it all.
-  return where(min == max, where(x < min, min, where(x > max, max, x)), clamped)
-      .to(clamped.dtype());
+  const Tensor usual =
+      where(min == max, where(x < min, min, where(x > max, max, x)), clamped);
+  // Nor do NaNs share one, as they do in maximum().
+  const Tensor at_nan = clamped.detach() + where((x < min) | (x > max), 0, x) +
+                        where(max < min, max, 0);
+  return where(clamped.isnan(), at_nan, usual).to(clamped.dtype());
 }
 
 Tensor logical_and(const Tensor& a, const Tensor& b) {

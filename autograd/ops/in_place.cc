@@ -193,7 +193,7 @@ Tensor update_with(const char* name, const Tensor& target,
     fail(name, ": cannot write a ", array.dtype(), " ", array.shape(),
          " result to a tensor of ", target.dtype(), " ", target.shape());
   }
-  if (!is_private) {
+  if (!is_private || (is_tracked && !result.requires_grad())) {
     return assign(name, target, result);
   }
   check_writable(name, array_of(target), Op::kCopy, std::array{Operand(array)});

@@ -120,10 +120,9 @@ Tensor celu(const Tensor& input, ELUOptions options) {
     fail("celu: alpha must not be 0");
   }
   return in_float32("celu", input, [&](const Tensor& x) {
-    const Tensor positive = x > 0;
+    const Tensor bends = x <= 0;
     return where(
-        positive, x,
-        (where(positive, 0, x) / options.alpha).expm1() * options.alpha);
+        bends, (where(bends, x, 0) / options.alpha).expm1() * options.alpha, x);
   });
 }
 

@@ -171,7 +171,10 @@ AttentionOutput multi_head_attention_forward(
   for (const int i : {1, 2}) {
     Tensor& x = qkv[i];
     if (bias_k.defined()) {
-      x = cat({x, (i == 1 ? bias_k : bias_v).expand({x.size(0), -1, -1})}, 1);
+      x = cat({x, (i == 1 ? bias_k : bias_v)
+                      .reshape({1, 1, -1})
+                      .expand({x.size(0), -1, -1})},
+              1);
     }
     x = add_zero_attn ? pad(x, {0, 0, 0, 1}) : x;
   }

@@ -172,8 +172,11 @@ SignAndLog slogdet(const Tensor& a) {
   const auto backward = [](const FunctionContext& context) -> TensorList {
     return {scaled_inverse(context.saved(0), context.grad())};
   };
-  return {pivots.sign().prod(-1).to(a.dtype()),
-          custom_function("slogdet", {a}, forward, backward, {.pure = true})};
+  const Tensor log =
+      custom_function("slogdet", {a}, forward, backward, {.pure = true});
+  const Tensor sign = pivots.sign().prod(-1).to(a.dtype());
+  // As in PyTorch, the sign requires grad too, and passes on zeros.
+  return {where(ones_like(sign, {DType::kBool}), sign, log), log};
 }
 
 Tensor det(const Tensor& a) {

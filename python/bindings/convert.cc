@@ -105,7 +105,7 @@ Object Python<Scalar>::to(const Scalar& value) {
 
 std::optional<int64_t> Python<int64_t>::from(PyObject* given) {
   const std::optional<Scalar> value = Python<Scalar>::from(given);
-  return value && value->dtype() != DType::kFloat64
+  return value && (value->dtype() == DType::kInt64 || PyBool_Check(given))
              ? std::optional(value->to<int64_t>())
              : std::nullopt;
 }
@@ -114,8 +114,10 @@ Object Python<int64_t>::to(const int64_t& value) {
 }
 
 std::optional<bool> Python<bool>::from(PyObject* given) {
-  const std::optional<int64_t> value = Python<int64_t>::from(given);
-  return value ? std::optional(*value != 0) : std::nullopt;
+  const std::optional<Scalar> value = Python<Scalar>::from(given);
+  return value && value->dtype() != DType::kFloat64
+             ? std::optional(value->to<bool>())
+             : std::nullopt;
 }
 Object Python<bool>::to(const bool& value) {
   return Object::borrow(value ? Py_True : Py_False);

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 
+#include "absl/cleanup/cleanup.h"
 #include "absl/strings/str_join.h"
 #include "autograd/grad_mode.h"
 #include "autograd/tape/tensor_impl.h"
@@ -99,11 +100,15 @@ Object write_to_out(const Object& result, PyObject* given) {
   if (is_grad_enabled() && (value.requires_grad() || out.requires_grad())) {
     internal::fail("out= cannot be differentiated, but a tensor requires grad");
   }
+  if (out.dtype() != value.dtype()) {
+    internal::fail("out= must have the result's type, ", value.dtype(),
+                   ", not ", out.dtype());
+  }
   if (out.shape() != value.shape()) {
     internal::replace_data(out, out.new_empty(value.shape()));
   }
   const internal::DataWriteScope scope(internal::impl(out).is_data);
-  return object_for(in_place("out=", out, [&](T) { return value; }));
+  return object_for(out.copy_(value));
 }
 
 // Calls the row if the arguments fit it.
@@ -186,9 +191,13 @@ Object resolve(Entry& entry, const Call& call) {
       entry.forms = std::move(forms);
     }
   }
+  // Converting an argument may call another op.
+  const absl::Cleanup restore = [outer = reads_tensors] {
+    reads_tensors = outer;
+  };
   for (const bool reads : {false, true}) {
+    reads_tensors = reads;
     for (size_t i = 0; i < entry.rows.size(); ++i) {
-      reads_tensors = reads;
       if (std::optional<Object> result = attempt(entry, i, call)) {
         return *std::move(result);
       }

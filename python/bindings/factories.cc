@@ -143,6 +143,7 @@ const Rows kCopies(kBoth, [](Table& t) {
   t("clone(input, *, memory_format=None)", [](T x, const Object& format) {
     return convert(x, {}, {}, false, true, format);
   });
+  t("zero_(input)", &Tensor::zero_);
   t("multinomial(input, num_samples, replacement=False, *, generator=None)",
     [](T x, int64_t count, bool replacement, GeneratorRef generator) {
       return multinomial(x, count, {replacement, generator});
@@ -215,7 +216,6 @@ const Rows kFills(kMethod, [](Table& t) {
     });
   t("fill_(self, value)", &Tensor::fill_);
   t("fill_(self, value)", [](T x, T value) { return x.copy_(value.view({})); });
-  t("zero_(self)", &Tensor::zero_);
   t("uniform_(self, low=0.0, to=1.0, *, generator=None)",
     draw<&Tensor::uniform_>);
   t("normal_(self, mean=0.0, std=1.0, *, generator=None)",

@@ -41,6 +41,7 @@ struct Python<E> : Python<std::string> {
 // A size for each of kCount dimensions. "same" and None are nn::kSamePadding.
 template <size_t kCount, class Size>
 struct Sizes : std::array<int64_t, kCount> {
+  Shape shape() const { return {this->begin(), this->end()}; }
   operator Size() const {  // NOLINT(google-explicit-constructor)
     return std::make_from_tuple<Size>(std::array<int64_t, kCount>(*this));
   }
@@ -224,9 +225,12 @@ void add_windows(Table& t, int n) {
       concat("_pool", n, "d(input, kernel_size, stride=None, padding=0, ");
   t("max" + pool + "dilation=1, ceil_mode=False, return_indices=False)",
     [](T x, S k, std::optional<S> s, S p, S d, bool ceil, bool indices) {
-      lacks(indices || std::ranges::count(d, 1) != std::ssize(d),
-            "max pooling with a dilation or return_indices");
-      return kMax(x, k, {s.value_or(k), p, ceil});
+      if (!indices && std::ranges::count(d, 1) == std::ssize(d)) {
+        return to_python(kMax(x, k, {s.value_or(k), p, ceil}));
+      }
+      const Extrema found = max_pool_with_indices(
+          x, k.shape(), {s.value_or(k).shape(), p.shape(), d.shape(), ceil});
+      return indices ? to_python(found) : to_python(found.values);
     });
   t("avg" + pool +
         "ceil_mode=False, count_include_pad=True, divisor_override=None)",
@@ -237,11 +241,11 @@ void add_windows(Table& t, int n) {
     });
   const auto adaptive = concat("_pool", n, "d(input, output_size");
   t("adaptive_avg" + adaptive + ")", kWith<kAdaptiveAvg, S>);
-  t("adaptive_max" + adaptive + ", return_indices=False)",
-    [](T x, S size, bool indices) {
-      lacks(indices, "adaptive pooling with return_indices");
-      return kAdaptiveMax(x, size);
-    });
+  t("adaptive_max" + adaptive + ", return_indices=False)", [](T x, S size,
+                                                              bool indices) {
+    return indices ? to_python(adaptive_max_pool_with_indices(x, size.shape()))
+                   : to_python(kAdaptiveMax(x, size));
+  });
 }
 
 const Rows kNnImages(kFunctional, [](Table& t) {

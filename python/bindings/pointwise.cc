@@ -97,6 +97,10 @@ const Rows kBinary(kBoth, [](Table& t) {
     t(name + "(input, min=None, max=None)", &Tensor::clamp);
     t(name + "_(input, min=None, max=None)", &Tensor::clamp_);
   }
+  t.with_in_place("clamp_min(input, min)",
+                  [](T x, T y) { return maximum(x, y); });
+  t.with_in_place("clamp_max(input, max)",
+                  [](T x, T y) { return minimum(x, y); });
   t.with_in_place("clamp_min(input, min)", &Tensor::clamp_min);
   t.with_in_place("clamp_max(input, max)", &Tensor::clamp_max);
 });
@@ -126,15 +130,17 @@ const Rows kOperators(kMethod, [](Table& t) {
   t("__mod__(self, other)", &Tensor::remainder);
   t("__pow__(self, other)", &Tensor::pow);
   t("__matmul__(self, other)", &Tensor::matmul);
-  t("__radd__(self, other)", [](T x, Scalar y) { return y + x; });
-  t("__rsub__(self, other)", [](T x, Scalar y) { return y - x; });
-  t("__rmul__(self, other)", [](T x, Scalar y) { return y * x; });
-  t("__rtruediv__(self, other)", [](T x, Scalar y) { return y / x; });
+  t("__radd__(self, other)", [](T x, Either y) { return y + x; });
+  t("__rsub__(self, other)", [](T x, Either y) { return y - x; });
+  t("__rmul__(self, other)", [](T x, Either y) { return y * x; });
+  t("__rtruediv__(self, other)", [](T x, Either y) { return y / x; });
+  t("__rmod__(self, other)", [](T x, Either y) { return y % x; });
   t("__rfloordiv__(self, other)",
     [](T x, Scalar y) { return (x.new_zeros({}) + y).floor_divide(x); });
-  t("__rmod__(self, other)", [](T x, Scalar y) { return y % x; });
-  t("__rpow__(self, other)",
-    [](T x, Scalar y) { return internal::power_of(y, x); });
+  t("__rpow__(self, other)", [](T x, Either y) {
+    return y.is_tensor() ? y.tensor().pow(x)
+                         : internal::power_of(y.scalar(), x);
+  });
   t("__iadd__(self, other)", [](T x, Either y) { return x.add_(y); });
   t("__isub__(self, other)", [](T x, Either y) { return x.sub_(y); });
   t("__imul__(self, other)", &Tensor::mul_);

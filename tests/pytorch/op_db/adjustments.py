@@ -23,6 +23,15 @@ def unvectorized(op: Callable[..., Tensor]) -> Callable[..., Tensor]:
     return lambda x, **kwargs: op(torch.stack([x, x], -1)[..., 0], **kwargs)
 
 
+def vectorized(op: Callable[..., Tensor]) -> Callable[..., Tensor]:
+    return lambda x, *args, **kwargs: op(torch.stack([x] * 64, -1), *args, **kwargs)[..., 0]
+
+
+def stable_kthvalue(x, k, dim=-1, keepdim=False):
+    shape = torch.kthvalue(x, k, dim, keepdim).values.shape
+    return [part.narrow(dim, k - 1, 1).view(shape) if x.dim() else part for part in stable_sort(x, dim)]
+
+
 def hardsigmoid(x):
     """PyTorch's own has a slope of 1/6 in float32, even for float64."""
     return (x + 3).clamp(0, 6) / 6 if x.dtype == torch.float64 else F.hardsigmoid(x)
@@ -34,15 +43,26 @@ REFERENCES = {
     "sort": stable_sort,
     "argsort": lambda *args, **kwargs: stable_sort(*args, **kwargs).indices,
     "topk": stable_topk,
+    "kthvalue": stable_kthvalue,
     # At a NaN, its vector loops give another gradient than its loops over strided tensors do.
     "nn.functional.elu": unvectorized(F.elu),
+    "nn.functional.celu": unvectorized(F.celu),
+    "nn.functional.selu": unvectorized(F.selu),
+    "nn.functional.hardtanh": vectorized(F.hardtanh),
     "nn.functional.relu6": unvectorized(F.relu6),
     "nn.functional.hardsigmoid": hardsigmoid,
 }
+
+# PyTorch's errors for calls that docs/contract.md lists as accepted here.
+ALLOWED = ("a single memory location", "derivative for 'inplace version of")
 
 
 def adjusted(name: str, args: list[Any], kwargs: dict[str, Any]) -> tuple[list, dict]:
     """The arguments that both libraries get for a sample of this entry."""
     if name == "int" and args[0].is_floating_point():  # Beyond its range, the cast is undefined.
         args[0] = args[0].where(args[0].double().abs() < 2**31, 0)
+    if name == "digamma" and args[0].requires_grad:
+        # At a pole the slope is infinite, where PyTorch's is whatever sin(pi x) rounds to.
+        x = args[0].detach()
+        args[0] = x.where((x >= 0) | (x != x.floor()), -0.5).requires_grad_()
     return args, kwargs

@@ -17,7 +17,7 @@ from typing import Any
 
 import mirror
 import torch
-from adjustments import REFERENCES, adjusted
+from adjustments import ALLOWED, REFERENCES, adjusted
 from torch import Tensor
 from torch.utils._pytree import tree_leaves, tree_map, tree_map_only
 
@@ -35,6 +35,7 @@ LEAST_RIGHT = 0.95  # Of the samples that PyTorch computes. Tandem must refuse t
 
 RIGHT, REFUSED = "right", "refused"
 BOTH_RAISE = "refused by both"
+LENIENT = "accepted, as the contract says"
 # PyTorch lacks the op for this type, and Tandem gives what PyTorch does for a wider one.
 EXTENDED = "right in a type that PyTorch lacks"
 TOO_LARGE = "large and run in float32 only"
@@ -182,6 +183,7 @@ class Row:
         try:
             returned = self.op(first.clone() if self.in_place else first, *rest, **case.kwargs)
             result.is_random = "empty" in self.name or not state.equal(torch.get_rng_state())
+            returned = torch.tensor(returned) if isinstance(returned, torch.Size) else returned
             result.outputs = [
                 x if x is None else torch.as_tensor(x) for x in tree_leaves(returned)
             ]
@@ -235,12 +237,13 @@ class Row:
         if outcome == "error":
             return BOTH_RAISE if expected.outputs is None else REFUSED, message
         reason = str(expected.error).split("\n")[0]
+        accepted = LENIENT if any(part in reason for part in ALLOWED) else ACCEPTED
         if expected.outputs is None:
-            return EXTENDED if self.is_extension(case, dtype, outputs) else ACCEPTED, reason
+            return EXTENDED if self.is_extension(case, dtype, outputs) else accepted, reason
         if problem := self.compare(case, expected, "outputs", outputs):
             return WRONG, problem
         if expected.error is not None:
-            return RIGHT if outcome == "backward_error" else ACCEPTED, reason
+            return RIGHT if outcome == "backward_error" else accepted, reason
         if outcome == "backward_error":
             return REFUSED, message
         problem = self.compare(case, expected, "gradients", gradients)
@@ -269,12 +272,14 @@ def main() -> int:
     )
     parser.add_argument("rows", nargs="*", help="by default, all")
     parser.add_argument("--dtypes", nargs="+", choices=DTYPES, default=list(DTYPES))
+    parser.add_argument("--start", metavar="ROW", help="skip the rows before this one")
     parser.add_argument("--verbose", action="store_true", help="also list what Tandem refuses")
     arguments = parser.parse_args()
     warnings.simplefilter("ignore")
     torch.set_num_threads(1)
     mirror.tandem.set_num_threads(1)
     names = arguments.rows or [name + end for name in ENTRIES for end in ("", "_")]
+    names = names[names.index(arguments.start) :] if arguments.start else names
     rows = [row for row in map(Row, names) if row.ours]
     totals = Counter(dict.fromkeys((RIGHT, *FAILURES, REFUSED), 0))
     for row in rows:

@@ -69,7 +69,11 @@ def run(op, args, kwargs, upstream, in_place, compiled):
     def forward_and_backward():
         nonlocal outputs, gradients
         first, *rest = args
-        outputs = tree_leaves(op(first.clone() if in_place else first, *rest, **kwargs))
+        result = op(first.clone() if in_place else first, *rest, **kwargs)
+        outputs = [list(result)] if isinstance(result, tandem.Size) else tree_leaves(result)
+        if any(x is NotImplemented for x in outputs):  # Python would now raise this.
+            outputs = None
+            raise TypeError("an operator does not take these operands")
         variables = [x for x in tree_leaves((args, kwargs)) if requires_grad(x)]
         pairs = zip(outputs, upstream, strict=False)
         pairs = [(x, to_tandem(seed)) for x, seed in pairs if seed is not None and requires_grad(x)]
