@@ -149,3 +149,16 @@ for i, _ in enumerate(tandem.utils.data.DataLoader(range(10**9), num_workers=3))
     kill(child.pid, number)
     _, error = child.communicate(timeout=60)  # A live worker would keep the pipes open.
     assert child.returncode == -number and error.count(b"Traceback") == (number == signal.SIGINT)
+
+
+@pytest.mark.parametrize("dtype", [tandem.float32, tandem.bfloat16, tandem.bool])
+def test_large_batches_arrive_whole_and_can_be_written_to(dtype):
+    def sample(i):
+        x = (tandem.arange(600_003) % (i + 2)).to(dtype).view(3, -1)
+        return x, i, x.t()
+
+    batches = list(DataLoader(Computed(sample, 3), None, num_workers=2))
+    for x, i, turned in batches:
+        assert tandem.equal(x, sample(i)[0]) and tandem.equal(turned, x.t())
+        assert not x.zero_().any()
+    assert [i for _, i, _ in batches] == [0, 1, 2]

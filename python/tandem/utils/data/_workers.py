@@ -1,5 +1,7 @@
 """The processes that prepare a loader's batches. They take tasks, and are read, in turn."""
 
+import io
+import mmap
 import multiprocessing
 import pickle
 import random
@@ -9,6 +11,7 @@ import traceback
 from collections import deque
 from collections.abc import Iterator
 from contextlib import suppress
+from itertools import islice
 from multiprocessing import connection, reduction, util
 from types import SimpleNamespace
 from typing import Any, Self
@@ -17,6 +20,21 @@ import numpy as np
 
 import tandem
 from tandem.utils.data import dataloader
+
+
+class _Pickler(pickle.Pickler):
+    def persistent_id(self: Any, x: Any) -> Any:
+        """Writes a large tensor to the file ahead of the pickle, for the main process to map."""
+        if type(x) is tandem.Tensor and x.nbytes > 2**18 and x.is_cpu and not x.requires_grad:
+            offset = self.file.seek(-self.file.tell() % 64, 1)
+            self.file.write(x._bytes() if x.dtype == tandem.bfloat16 else x.contiguous().numpy())
+            return x.shape, {"dtype": x.dtype, "count": x.numel(), "offset": offset}
+
+
+class _Unpickler(pickle.Unpickler):
+    def persistent_load(self: Any, saved: Any) -> Any:
+        memory = mmap.mmap(self.file.fileno(), 0, access=mmap.ACCESS_COPY)
+        return tandem.frombuffer(memory, **saved[1]).view(saved[0])
 
 
 def _work(pipe: Any, recipe: Any, init: Any, info: Any) -> None:
@@ -29,21 +47,22 @@ def _work(pipe: Any, recipe: Any, init: Any, info: Any) -> None:
     epoch = None
     with suppress(EOFError, ConnectionError):
         while connection.wait([pipe, parent.sentinel]) == [pipe] and (message := pipe.recv()):
-            try:
-                if message[0] != epoch:
-                    if init and epoch is None:
-                        init(info.id)
-                    epoch, fetch = message[0], dataloader._fetcher(*recipe)
-                result = pickle.dumps((fetch(message[1]), []), 5)
-            except Exception as error:
-                sent = RuntimeError(repr(error))  # Not every error survives pickling.
-                with suppress(Exception):
-                    sent = pickle.loads(pickle.dumps(error))
-                sent.add_note(f"In DataLoader worker process {info.id}:\n{traceback.format_exc()}")
-                result = pickle.dumps((None, [sent]))
             with tempfile.TemporaryFile() as file:  # Unlike a pipe, it never blocks a worker.
-                file.write(result)
-                file.seek(0)
+                try:
+                    if message[0] != epoch:
+                        if init and epoch is None:
+                            init(info.id)
+                        epoch, fetch = message[0], dataloader._fetcher(*recipe)
+                    vars(pickler := _Pickler(pickled := io.BytesIO()))["file"] = file
+                    pickler.dump((fetch(message[1]), []))
+                except Exception as error:
+                    sent = RuntimeError(repr(error))  # Not every error survives pickling.
+                    with suppress(Exception):
+                        sent = pickle.loads(pickle.dumps(error))
+                    sent.add_note(f"In DataLoader worker {info.id}:\n{traceback.format_exc()}")
+                    pickled = io.BytesIO(pickle.dumps((None, [sent])))
+                file.seek(-file.write(pickled.getbuffer()), 1)  # The reader shares this position.
+                file.flush()
                 reduction.send_handle(pipe, file.fileno(), parent.pid)
 
 
@@ -72,8 +91,7 @@ class Workers(Iterator[Any]):
             ours, theirs = context.Pipe()
             info = SimpleNamespace(id=i, num_workers=count, seed=seed + i, dataset=loader.dataset)
             args = (theirs, recipe, loader.worker_init_fn, info)
-            process = context.Process(target=_work, args=args, daemon=True)
-            process.start()
+            (process := context.Process(target=_work, args=args, daemon=True)).start()
             theirs.close()
             self.workers.append((process, ours))
 
@@ -86,8 +104,7 @@ class Workers(Iterator[Any]):
         return self
 
     def send(self, worker: Any) -> None:
-        with suppress(StopIteration):
-            task = next(self.tasks)
+        for task in islice(self.tasks, 1):
             self.pending.append(worker)
             with suppress(ConnectionError):  # A dead worker is reported when its turn comes.
                 worker[1].send((self.epoch, task))
@@ -108,7 +125,8 @@ class Workers(Iterator[Any]):
         while self.pending and self.stop.still_active():
             worker = self.pending[0]
             with self.receive() as file:
-                batch, errors = pickle.load(file)
+                vars(unpickler := _Unpickler(file))["file"] = file
+                batch, errors = unpickler.load()
             if not errors or type(errors[0]) is not StopIteration:  # Or else its stream has ended.
                 self.send(worker)
                 if errors:

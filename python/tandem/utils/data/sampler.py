@@ -62,7 +62,8 @@ class SubsetRandomSampler(Sampler[int]):
     generator: Any = None
 
     def __iter__(self) -> Iterator[int]:
-        yield from (self.indices[i] for i in RandomSampler(self.indices, generator=self.generator))
+        for i in tandem.randperm(len(self), generator=self.generator).tolist():
+            yield self.indices[i]
 
     def __len__(self) -> int:
         return len(self.indices)

@@ -1,7 +1,7 @@
 """Transforms of pictures. Each is a function of a picture, as a module that keeps its options."""
 
-import functools
 import inspect
+from functools import partial, reduce
 from typing import Any
 
 import tandem
@@ -12,7 +12,7 @@ from tandem.vision.transforms.functional import InterpolationMode as Interpolati
 
 def _transform(function: Any, name: str = "") -> Any:
     """A module whose attributes are the arguments of `function` after the picture."""
-    options = inspect.signature(functools.partial(function, None))
+    options = inspect.signature(partial(function, None))
     keys, name = list(options.parameters), name or function.__name__
 
     def initialize(self: Any, *args: Any, **kwargs: Any) -> None:
@@ -27,26 +27,17 @@ def _transform(function: Any, name: str = "") -> Any:
     return type(name, (tandem.nn.Module,), members)
 
 
-def _by_chance(function: Any) -> Any:
-    return lambda img, p=0.5: function(img) if tandem.rand(()) < p else img
-
-
 ToTensor, ToPILImage = _transform(F.to_tensor, "ToTensor"), _transform(F.to_pil_image, "ToPILImage")
 Normalize = _transform(F.normalize, "Normalize")
 Grayscale = _transform(F.rgb_to_grayscale, "Grayscale")
 Resize, Pad = _transform(F.resize, "Resize"), _transform(F.pad, "Pad")
 CenterCrop = _transform(lambda img, size: F.center_crop(img, size), "CenterCrop")
 Lambda = _transform(lambda img, lambd: lambd(img), "Lambda")
-RandomHorizontalFlip = _transform(_by_chance(F.hflip), "RandomHorizontalFlip")
-RandomVerticalFlip = _transform(_by_chance(F.vflip), "RandomVerticalFlip")
-
-
-@_transform
-def Compose(img: Any, transforms: Any) -> Any:
-    """Applies transforms one after another."""
-    for transform in transforms:
-        img = transform(img)
-    return img
+RandomHorizontalFlip, RandomVerticalFlip = (
+    _transform(partial(lambda flip, img, p=0.5: flip(img) if tandem.rand(()) < p else img, f), name)
+    for f, name in ((F.hflip, "RandomHorizontalFlip"), (F.vflip, "RandomVerticalFlip"))
+)
+Compose = _transform(lambda img, transforms: reduce(lambda x, f: f(x), transforms, img), "Compose")
 
 
 @_transform
