@@ -105,7 +105,7 @@ class device:
 
 
 _current_gpu = 0  # What "cuda" means. cuda.set_device() changes it.
-_outer_devices: list[device | None] = []
+_outer_devices: list[Any] = []
 CPU = device("cpu")
 
 

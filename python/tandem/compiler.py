@@ -93,8 +93,8 @@ def compile(
     def wrap(target: Callable[..., Any]) -> Any:
         if not callable(target):
             raise TypeError(f"compile needs a function or a module, not {type(target).__name__}")
-        is_module = isinstance(target, Module)
-        return (OptimizedModule if is_module else _compile_function)(target, **settings)
+        wrapper: Any = OptimizedModule if isinstance(target, Module) else _compile_function
+        return wrapper(target, **settings)
 
     return wrap if model is None else wrap(model)
 

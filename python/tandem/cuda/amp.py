@@ -5,6 +5,7 @@ from typing import Any
 
 from tandem import amp
 from tandem._missing import missing_from
+from tandem.amp.grad_scaler import GradScaler as _GradScaler
 
 
 def autocast(enabled: bool = True, dtype: Any = None, cache_enabled: bool = True) -> amp.autocast:
@@ -12,5 +13,5 @@ def autocast(enabled: bool = True, dtype: Any = None, cache_enabled: bool = True
     return amp.autocast("cuda", dtype, enabled)
 
 
-GradScaler = partial(amp.GradScaler, "cuda")
+GradScaler = partial(_GradScaler, "cuda")
 __getattr__ = missing_from(__name__)
