@@ -97,7 +97,7 @@ class Workers(Iterator[Any]):
 
     def start_epoch(self, tasks: Iterator[Any]) -> Self:
         while self.pending:
-            self.receive().close()
+            self.receive()
         self.tasks, self.epoch = tasks, self.epoch + 1
         for worker in self.workers * self.ahead:
             self.send(worker)
@@ -112,21 +112,19 @@ class Workers(Iterator[Any]):
     def receive(self) -> Any:
         process, pipe = self.pending[0]
         ready = connection.wait([pipe, process.sentinel], self.timeout)
-        if pipe in ready:
-            with suppress(EOFError, ConnectionError):
-                file = open(reduction.recv_handle(pipe), "rb")  # noqa: SIM115
-                self.pending.popleft()
-                return file
+        with suppress(EOFError, ConnectionError):
+            if pipe in ready:
+                with open(reduction.recv_handle(pipe), "rb") as file:
+                    self.pending.popleft()
+                    vars(unpickler := _Unpickler(file))["file"] = file
+                    return unpickler.load()
         self.stop()
         fate = f"exited unexpectedly, with status {process.exitcode}" if ready else "timed out"
         raise RuntimeError(f"DataLoader worker (pid {process.pid}) {fate}")
 
     def __next__(self) -> Any:
         while self.pending and self.stop.still_active():
-            worker = self.pending[0]
-            with self.receive() as file:
-                vars(unpickler := _Unpickler(file))["file"] = file
-                batch, errors = unpickler.load()
+            worker, (batch, errors) = self.pending[0], self.receive()
             if not errors or type(errors[0]) is not StopIteration:  # Or else its stream has ended.
                 self.send(worker)
                 if errors:
