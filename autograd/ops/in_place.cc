@@ -193,6 +193,11 @@ Tensor update_with(const char* name, const Tensor& target,
     fail(name, ": cannot write a ", array.dtype(), " ", array.shape(),
          " result to a tensor of ", target.dtype(), " ", target.shape());
   }
+  if (may_save && is_floating(target.dtype()) && !is_floating(array.dtype())) {
+    fail(name, ": its ", array.dtype(),
+         " result has no gradient to give a tensor that needs one; use the "
+         "form that is not in place");
+  }
   if (!is_private || (is_tracked && !result.requires_grad())) {
     return assign(name, target, result);
   }

@@ -273,6 +273,7 @@ Tensor gaussian_nll_loss(const Tensor& input, const Tensor& target,
                          const Tensor& variance,
                          const GaussianNLLOptions& options) {
   constexpr OpName kName{"gaussian_nll_loss", AutocastList::kFloat32};
+  check_floating(kName, variance);
   const Shape& shape = shape_of(kName, input);
   const bool lacks_last =
       !shape.empty() &&

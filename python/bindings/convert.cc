@@ -203,14 +203,17 @@ Object Python<DType>::to(const DType& value) {
 }
 
 std::optional<Device> Python<Device>::from(PyObject* given) {
-  if (given == types().cpu.get()) {
+  if (given == types().cpu.get() ||
+      (PyUnicode_Check(given) &&
+       PyUnicode_CompareWithASCIIString(given, "cpu") == 0)) {
     return Device::cpu();
   }
-  if (!PyUnicode_Check(given) && !PyLong_CheckExact(given) &&
-      reinterpret_cast<PyObject*>(Py_TYPE(given)) != types().device.get()) {
+  const bool is_name = PyUnicode_Check(given) || PyLong_CheckExact(given);
+  if (!is_name && Py_TYPE(given) != Py_TYPE(types().cpu.get())) {
     return std::nullopt;
   }
-  const Object device = call(types().device, Object::borrow(given));
+  const Object device = is_name ? call(types().device, Object::borrow(given))
+                                : Object::borrow(given);
   return internal::device_with_code(call<int64_t>(device.attr("_code")));
 }
 Object Python<Device>::to(const Device& value) {

@@ -41,8 +41,8 @@ inline constinit thread_local bool reads_tensors = false;
 // A tensor, or None.
 struct Optional : Tensor {
   Optional() = default;
-  Optional(Tensor tensor)
-      : Tensor(std::move(tensor)) {}  // NOLINT(*-explicit-*)
+  // NOLINTNEXTLINE(google-explicit-constructor)
+  Optional(Tensor tensor) : Tensor(std::move(tensor)) {}
 };
 
 // The `**options` of a factory. Unlike TensorOptions, they leave the device to
@@ -197,7 +197,7 @@ struct Python<std::function<R(A...)>> {
     if (PyCallable_Check(given) == 0) {
       return std::nullopt;
     }
-    return [function = share(Object::borrow(given))](A... arguments) {
+    return [function = share(Object::borrow(given))](const A&... arguments) {
       const WithGil gil;
       return call<R>(*function, arguments...);
     };

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <bit>
 
 #include "absl/cleanup/cleanup.h"
 #include "absl/strings/str_join.h"
@@ -262,12 +263,9 @@ PyMethodDef* define(Places place, const std::string& name,
   entry->is_operator =
       is_special && entry->rows[0].signature.ends_with("other)");
   entries.at(count) = entry;
-  entry->definition = {
-      entry->name.c_str(),
-      // NOLINTNEXTLINE(bugprone-casting-through-void): as the C API asks.
-      reinterpret_cast<PyCFunction>(
-          reinterpret_cast<void*>(kEntrances[count++])),
-      METH_FASTCALL | METH_KEYWORDS, entry->doc.c_str()};
+  entry->definition = {entry->name.c_str(),
+                       std::bit_cast<PyCFunction>(kEntrances[count++]),
+                       METH_FASTCALL | METH_KEYWORDS, entry->doc.c_str()};
   return &entry->definition;
 }
 

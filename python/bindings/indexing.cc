@@ -27,7 +27,7 @@ TensorIndex one_index(const Object& index) {
     return given == Py_None ? TensorIndex(kNewAxis) : kEllipsis;
   }
   const Tensor* own = tensor_in(given);
-  const Tensor positions = own != nullptr ? *own : tensor_from(index);
+  Tensor positions = own != nullptr ? *own : tensor_from(index);
   const DType dtype = positions.dtype();
   if (own == nullptr && positions.numel() == 0 && dtype != DType::kBool) {
     return positions.to(DType::kInt64);

@@ -52,7 +52,7 @@ void bind_bits(Table& t, Text name, Text word) {
   t.with_in_place("bitwise_" + name + "(input, other)", op);
   t("bitwise_" + name + "(input, other)", kOp);
   t("__" + word + "__(self, other)", op);
-  t("__r" + word + "__(self, other)", [](T x, Scalar y) { return kOp(y, x); });
+  t("__r" + word + "__(self, other)", [](T x, Value y) { return kOp(y, x); });
   t("__i" + word + "__(self, other)", [](T x, Value y) {
     return in_place("bitwise op", x, [&](T old) { return kOp(old, y); });
   });

@@ -94,7 +94,7 @@ namespace {
 
 using namespace nn;  // NOLINT(google-build-using-namespace)
 namespace rnn = utils::rnn;
-using O = Optional;
+using O = const Optional&;
 using Int = int64_t;
 using Real = double;
 using Flag = std::optional<bool>;
@@ -105,12 +105,12 @@ void lacks(bool asked, const char* what) { asked ? unsupported(what) : void(); }
 
 // kOp(input, a...), and kOp(input, a..., {fields...}) for the types void(A...).
 template <auto kOp, class... A>
-constexpr auto kWith = [](T x, A... a) { return kOp(x, {a}...); };
+constexpr auto kWith = [](T x, const A&... a) { return kOp(x, {a}...); };
 template <auto kOp, class Leading, class... Field>
 constexpr auto kFields = nullptr;
 template <auto kOp, class... A, class... Field>
 constexpr auto kFields<kOp, void(A...), Field...> =
-    [](T x, A... a, Field... f) { return kOp(x, a..., {f...}); };
+    [](T x, const A&... a, Field... f) { return kOp(x, a..., {f...}); };
 
 template <auto kOp, class... A>
 constexpr auto kInplace = [](T x, A... a, bool inplace) {
@@ -267,12 +267,12 @@ const Rows kNnImages(kFunctional, [](Table& t) {
     return conv_transpose2d(x, w, b, {s, p, more, d, g});
   });
   t("pad(input, pad, mode='constant', value=None)",
-    [](T x, std::vector<Int> amounts, PadMode mode, MaybeReal value) {
+    [](T x, const std::vector<Int>& amounts, PadMode mode, MaybeReal value) {
       return pad(x, amounts, {mode, value.value_or(0)});
     });
   t("interpolate(input, size=None, scale_factor=None, mode='nearest', "
     "align_corners=None, recompute_scale_factor=None, antialias=False)",
-    [](T x, Dims size, Object factor, InterpolateMode mode, Flag aligns,
+    [](T x, Dims size, const Object& factor, InterpolateMode mode, Flag aligns,
        Flag recomputes, bool antialias) {
       lacks(antialias, "interpolate with antialias");
       using Reals = std::vector<Real>;
@@ -423,11 +423,11 @@ const Rows kNnPrivate(kPrivate, [](Table& t) {
   t("_pack_like(input, like)", rnn::pack_like);
   t("_pad_packed_sequence(sequence, batch_first=False, padding_value=0.0, "
     "total_length=None)",
-    [](rnn::PackedSequence x, bool first, Real value, MaybeInt length) {
+    [](const rnn::PackedSequence& x, bool first, Real value, MaybeInt length) {
       return rnn::pad_packed_sequence(x, {first, value, length});
     });
   t("_pad_sequence(sequences, batch_first, padding_value, pad_left)",
-    [](Tensors all, bool first, Real value, bool left) {
+    [](const Tensors& all, bool first, Real value, bool left) {
       return rnn::pad_sequence(all, {first, value, left});
     });
 });

@@ -88,7 +88,7 @@ Object type_stubs() {
   }
   Object files = Object::own(PyDict_New());
   for (const auto& [name, text] :
-       {std::pair("_C/__init__.pyi", kClasses + methods + functions),
+       {std::pair("_C/__init__.pyi", concat(kClasses, methods, functions)),
         std::pair("_C/_nn.pyi", functional)}) {
     check(PyDict_SetItemString(files.get(), name,
                                to_python(kPrologue + text).get()));

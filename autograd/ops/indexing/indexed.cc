@@ -223,6 +223,9 @@ Tensor scatter_reduce(const Tensor& x, int64_t dim, const Tensor& index,
                       ScatterReduceOptions options) {
   constexpr const char* kOp = "scatter_reduce";
   check_same_type(kOp, x, source);
+  if (reduce == ScatterReduction::kMean && x.dtype() == DType::kBool) {
+    fail(kOp, ": bools have no mean");
+  }
   const int64_t d = wrap_dim(kOp, dim, x.shape());
   if (check_defined(kOp, index).numel() == 0) {
     return x.clone();

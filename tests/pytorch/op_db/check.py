@@ -242,7 +242,8 @@ class Row:
             return EXTENDED if self.is_extension(case, dtype, outputs) else accepted, reason
         if problem := self.compare(case, expected, "outputs", outputs):
             return WRONG, problem
-        if expected.error is not None:
+        if expected.error is not None:  # Only its backward pass raised.
+            accepted = EXTENDED if "not implemented for '" in reason else accepted
             return RIGHT if outcome == "backward_error" else accepted, reason
         if outcome == "backward_error":
             return REFUSED, message

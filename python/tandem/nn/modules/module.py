@@ -3,6 +3,7 @@
 from collections import OrderedDict, namedtuple
 from collections.abc import Callable, Iterable, Iterator
 from functools import partial, partialmethod, reduce
+from operator import is_not
 from typing import Any, Self
 
 import tandem
@@ -185,13 +186,31 @@ class Module:
                     seen.add(id(member))
                     yield f"{path}.{name}" if path else name, member
 
-    named_parameters = partialmethod(_named, "_parameters")
+    def named_parameters(
+        self, prefix: str = "", recurse: bool = True, remove_duplicate: bool = True
+    ) -> Iterator[tuple[str, Parameter]]:
+        """Each parameter, with its dotted name."""
+        return self._named("_parameters", prefix, recurse, remove_duplicate)
+
     named_buffers = partialmethod(_named, "_buffers")
     named_children = partialmethod(_named, "_modules", recurse=False)
 
     def parameters(self, recurse: bool = True) -> Iterator[Parameter]:
         """Each parameter, once."""
-        return (parameter for _, parameter in self.named_parameters(recurse=recurse))
+        if not recurse or type(self).named_parameters is not Module.named_parameters:
+            return (parameter for _, parameter in self.named_parameters(recurse=recurse))
+        # Steps call this to clip or to freeze, and making the names takes most of the time.
+        found: dict[Any, None] = {}
+        self._gather(found, set())
+        return filter(partial(is_not, None), found)
+
+    def _gather(self, found: dict[Any, None], seen: set["Module"]) -> None:
+        seen.add(self)
+        for parameter in self._parameters.values():
+            found[parameter] = None
+        for child in self._modules.values():
+            if child is not None and child not in seen:
+                child._gather(found, seen)
 
     def buffers(self, recurse: bool = True) -> Iterator[Tensor]:
         """Each buffer, once."""
