@@ -59,7 +59,7 @@ Tensor randint_like(const Tensor& like, int64_t low, int64_t high,
 
 Tensor normal(const TensorOrScalar& mean, const TensorOrScalar& std) {
   const Tensor sum = mean + std;
-  check_floating("normal", sum);
+  check_floating("normal", (mean.is_tensor() ? mean : std).tensor());
   const Tensor spread = zeros_like(sum) + std;
   check_all("normal: std must not be negative", spread >= 0);
   const Tensor drawn = mean + spread * randn_like(sum);

@@ -142,6 +142,18 @@ TEST(Resizing, TakesSequencesAndVolumes) {
       holds(local_response_norm(line, 1, {1, 1, 4}), {0, 0.2, 0.25}, 1e-6));
 }
 
+TEST(MaxPooling, SaysWhereEachMaximumWas) {
+  const Tensor x = tensor({1, 5, 2, 4, 3}, {1, 5}, {.requires_grad = true});
+  const auto [values, indices] =
+      max_pool_with_indices(x, {2}, {.stride = {1}, .dilation = {2}});
+  EXPECT_TRUE(holds(values, {2, 5, 3}));
+  EXPECT_TRUE(holds(indices, {2, 1, 4}));
+  values.sum().backward();
+  EXPECT_TRUE(holds(x.grad(), {0, 1, 1, 0, 1}));
+  EXPECT_TRUE(holds(adaptive_max_pool_with_indices(x, {2}).indices, {1, 3}));
+  EXPECT_THROW(max_pool_with_indices(x, {6}), Error);
+}
+
 TEST(FunctionLayer, PassesPrintsAndClonesItsArguments) {
   struct Roll : FunctionLayer<&Tensor::roll, Dims, Dims> {
     Roll(const Dims& shifts, const Dims& dims)

@@ -278,8 +278,6 @@ def test_parameters_as_one_vector():
     [
         ("CTCLoss", lambda x: nn.CTCLoss),
         ("ctc_loss", lambda x: F.ctc_loss),
-        ("return_indices", lambda x: nn.MaxPool2d(2, return_indices=True)(x)),
-        ("dilation", lambda x: F.max_pool2d(x, 2, dilation=2)),
         ("divisor_override", lambda x: F.avg_pool2d(x, 2, divisor_override=1)),
         ("antialias", lambda x: F.interpolate(x, 2, mode="bilinear", antialias=True)),
         ("nearest-exact", lambda x: F.interpolate(x, 2, mode="nearest-exact")),
@@ -290,3 +288,11 @@ def test_parameters_as_one_vector():
 def test_what_is_missing_is_named(name, action):
     with pytest.raises((AttributeError, NotImplementedError, ValueError), match=name):
         action(tandem.ones(1, 1, 4, 4))
+
+
+def test_max_pooling_with_a_dilation_and_indices():
+    x = tandem.tensor([[[1.0, 5, 2, 4, 3]]])
+    values, indices = nn.MaxPool1d(2, 1, dilation=2, return_indices=True)(x)
+    assert (values.tolist(), indices.tolist()) == ([[[2, 5, 3]]], [[[2, 1, 4]]])
+    values, indices = nn.AdaptiveMaxPool1d(2, return_indices=True)(x)
+    assert (values.tolist(), indices.tolist()) == ([[[5, 4]]], [[[1, 3]]])

@@ -159,6 +159,23 @@ TEST(Fills, DrawFromTheirDistributions) {
   EXPECT_NEAR(spread.item<double>(), 0.25, 0.005);
 }
 
+TEST(Fills, DrawANormalForEachElement) {
+  const Tensor drawn = normal(tensor({5, -5}), full({20000, 1}, 2.0));
+  EXPECT_TRUE(holds(drawn.mean(0).round(), {5, -5}));
+  EXPECT_NEAR(drawn.std(0).mean().item<double>(), 2, 0.05);
+  EXPECT_THROW(normal(0, tensor({-1})), DataError);
+}
+
+TEST(Elementwise, RoundsToDecimals) {
+  EXPECT_TRUE(holds(round(tensor({1.26, 149.0}), {1}), {1.3, 149}, 1e-6));
+  EXPECT_TRUE(holds(round(tensor({1.26, 149.0}), {-2}), {0, 100}));
+}
+
+TEST(Arranging, SqueezesSeveralDimensions) {
+  EXPECT_EQ(squeeze_dims(ones({1, 2, 1, 1}), {0, 1, -1}).shape(),
+            Shape({2, 1}));
+}
+
 TEST(DerivedOps, BreakNoGraph) {
   const auto step = compile([](const Tensor& x) {
     const Tensor places = bucketize(x, tensor({1.5, 3.5}));
