@@ -124,6 +124,8 @@ def test_mypy_accepts_a_typed_program_and_rejects_wrong_calls(tmp_path):
         "tandem.nn.Linear(2, 'three')\n"
     )
     command = [TOOLS / "mypy", "--strict", f"--python-executable={sys.executable}", TRAIN, wrong]
+    # NumPy's stubs may use syntax that is newer than the Python that mypy runs on.
+    command += ["--native-parser", "--python-version={}.{}".format(*sys.version_info)]
     output = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True).stdout
     errors = re.findall(r"(\w+\.pyi?:\d+): error", output)
     assert sorted(set(errors)) == [f"wrong.py:{line}" for line in (3, 4, 5, 6)], output
