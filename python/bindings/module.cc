@@ -1,4 +1,6 @@
 // The extension module tandem._C.
+#include <unwind.h>
+
 #include "python/bindings/dispatch.h"
 #include "tensor/warnings.h"
 
@@ -67,6 +69,9 @@ Object make_module() {
 
 // NOLINTNEXTLINE(readability-identifier-naming,bugprone-reserved-identifier)
 PyMODINIT_FUNC PyInit__C() try {
+  // The wheel's own libgcc sets itself up in its first unwind, and aborts if
+  // the system's begins that one, as it does when Python ends a daemon thread.
+  _Unwind_Backtrace([](auto*, void*) { return _URC_END_OF_STACK; }, nullptr);
   return tandem::python::make_module().release();
 } catch (const std::exception&) {
   tandem::python::set_python_error();
