@@ -1,6 +1,7 @@
 // A tensor's properties and values.
 #include "autograd/tensor.h"
 
+#include "autograd/tape/accumulation.h"
 #include "autograd/tape/tracking.h"
 #include "tensor/core/mirror.h"
 #include "tensor/core/out_of_memory.h"
@@ -33,7 +34,9 @@ void* internal::share_memory(const Tensor& tensor, const char* reason) {
 void internal::replace_data(const Tensor& leaf, const Tensor& data) {
   TensorImpl& self = impl(leaf);
   self.array = array_of(data);
-  self.accumulator.reset();
+  if (const auto node = std::exchange(self.accumulator, {}).lock()) {
+    note_replaced_data(*node);
+  }
   ++self.generation;
   unlink_view(self);
 }

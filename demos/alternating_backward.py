@@ -27,7 +27,9 @@ def judge(fake: Tensor) -> Tensor:
     return discriminator(fake.detach()).mean()
 
 
-def step(generate: Callable[[], tuple[Tensor, Tensor]], judge: Callable[[Tensor], Tensor]) -> Tensor:
+def step(
+    generate: Callable[[], tuple[Tensor, Tensor]], judge: Callable[[Tensor], Tensor]
+) -> Tensor:
     """Makes both backward passes, and returns all the gradients."""
     networks.zero_grad()
     fake, loss = generate()

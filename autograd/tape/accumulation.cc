@@ -32,6 +32,13 @@ class Accumulator final : public Node {
     }
   }
 
+  // Null unless its data has been replaced.
+  std::shared_ptr<TensorImpl> replaced_leaf() const {
+    return is_replaced ? leaf_.lock() : nullptr;
+  }
+
+  bool is_replaced = false;
+
  private:
   std::weak_ptr<TensorImpl> leaf_;
 };
@@ -40,6 +47,25 @@ class Accumulator final : public Node {
 
 std::shared_ptr<Node> make_leaf_node(const Tensor& leaf) {
   return own(new Accumulator(leaf));
+}
+
+void note_replaced_data(Node& leaf_node) {
+  static_cast<Accumulator&>(leaf_node).is_replaced = true;
+}
+
+void follow_replaced_data(Node::Saved& saved) {
+  if (!saved.history || !saved.history.node->is_leaf()) {
+    return;
+  }
+  const auto leaf =
+      static_cast<Accumulator&>(*saved.history.node).replaced_leaf();
+  if (leaf != nullptr && leaf->array.shape() == saved.array.shape() &&
+      leaf->array.dtype() == saved.array.dtype() &&
+      leaf->array.device() == saved.array.device() &&
+      saved.version == saved.array.storage()->checked_version()) {
+    saved.array = leaf->array;
+    saved.version = saved.array.storage()->checked_version();
+  }
 }
 
 bool is_unshared(const Tensor& tensor) {

@@ -9,6 +9,12 @@ namespace tandem::internal {
 // The node that ends the tape for a leaf, like PyTorch's AccumulateGrad.
 std::shared_ptr<Node> make_leaf_node(const Tensor& leaf);
 
+// Tells a leaf's node that replace_data() has given the leaf other elements.
+void note_replaced_data(Node& leaf_node);
+
+// As in PyTorch, an op that saved such a leaf then reads the new elements.
+void follow_replaced_data(Node::Saved& saved);
+
 // Whether nothing else can see the tensor's memory.
 bool is_unshared(const Tensor& tensor);
 

@@ -4,6 +4,7 @@
 #include <atomic>
 
 #include "autograd/grad_mode.h"
+#include "autograd/tape/accumulation.h"
 #include "autograd/tape/node_group.h"
 #include "autograd/tape/tensor_impl.h"
 #include "tensor/core/out_of_memory.h"
@@ -72,10 +73,11 @@ Tensor Node::unpack(size_t slot) {
     fail("backward through ", name, ": saved(", slot,
          ") is out of range, as the forward saved ", saved_.size(), " tensors");
   }
-  const Saved& saved = saved_[slot];
+  Saved& saved = saved_[slot];
   if (!saved.array.defined()) {
     return {};
   }
+  follow_replaced_data(saved);
   if (saved.recomputation != nullptr) {
     saved.recomputation->run();
   }

@@ -119,9 +119,10 @@ class FusedNode::Crossing {
     // What has been freed or modified is left out. If a rule needs it, the walk
     // throws, and no plan is ever cached under this key.
     for (const int member : boundary_.members) {
-      const Node& node = *node_.members_[member];
+      Node& node = *node_.members_[member];
       key.push_back(std::ssize(node.saved()));
-      for (const Node::Saved& saved : node.saved()) {
+      for (Node::Saved& saved : node.saved()) {
+        follow_replaced_data(saved);
         if (saved.recomputation != nullptr) {
           recomputations_.add(saved.recomputation, arguments);
         }

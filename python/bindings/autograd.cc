@@ -4,11 +4,21 @@
 #include "autograd/recompute.h"
 #include "autograd/tape/tracking.h"
 #include "python/bindings/table.h"
+#include "tensor/runtime/thread_state.h"
 
 namespace tandem::python {
 namespace {
 
 using Gradients = const std::vector<Optional>&;
+
+// As in PyTorch, it watches only backward passes.
+constinit thread_local bool detects_anomalies = false;
+
+struct BackwardScope {
+  WithoutGil others_may_run;
+  internal::ThreadScope<&internal::ThreadState::detecting_anomalies> detection{
+      detects_anomalies};
+};
 
 Boxed<HookHandle> register_hook(T x, const Object& function) {
   const HookHandle handle =
@@ -69,17 +79,19 @@ const Rows kEngine(kPrivate, [](Table& t) {
   t("_backward(tensors, gradients, retain_graph, create_graph, inputs)",
     [](const Tensors& tensors, Gradients seeds, bool retain, bool create,
        const Tensors& inputs) {
-      const WithoutGil others_may_run;
+      const BackwardScope scope;
       autograd::backward(
           tensors, {{seeds.begin(), seeds.end()}, retain, create, inputs});
     });
   t("_grad(outputs, inputs, gradients, retain_graph, create_graph)",
     [](const Tensors& outputs, const Tensors& inputs, Gradients seeds,
        bool retain, bool create) {
-      const WithoutGil others_may_run;
+      const BackwardScope scope;
       return grad(outputs, inputs,
                   {{seeds.begin(), seeds.end()}, retain, create});
     });
+  t("_swap_anomaly_mode(enabled)",
+    [](bool on) { return std::exchange(detects_anomalies, on); });
   t("_remove_hook(handle)",
     [](const Boxed<HookHandle>& handle) { handle->remove(); });
   t("_call_function(name, inputs, forward, backward)", call_function);

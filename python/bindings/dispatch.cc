@@ -106,7 +106,9 @@ Object write_to_out(const Object& result, PyObject* given) {
                    ", not ", out.dtype());
   }
   if (out.shape() != value.shape()) {
-    internal::replace_data(out, out.new_empty(value.shape()));
+    internal::replace_data(out, out.numel() == value.numel()
+                                    ? out.reshape(value.shape())
+                                    : out.new_empty(value.shape()));
   }
   const internal::DataWriteScope scope(internal::impl(out).is_data);
   return object_for(out.copy_(value));

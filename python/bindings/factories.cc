@@ -53,11 +53,11 @@ Tensor as_tensor(const Object& data, std::optional<DType> dtype,
                  std::optional<Device> device) {
   const Tensor* given = tensor_in(data.get());
   device = device ? device : default_device;
-  if (given == nullptr && PyObject_CheckBuffer(data.get()) == 0) {
+  if (given == nullptr && !is_array(data)) {
     return tensor_from(data, {dtype, device});
   }
-  return convert(given != nullptr ? *given : tensor_over(data), device, dtype,
-                 false, false, {});
+  return convert(given != nullptr ? *given : tensor_for(data, dtype), device,
+                 dtype, false, false, {});
 }
 
 template <Tensor (Tensor::*kFill)(double, double) const>

@@ -6,6 +6,13 @@
 
 namespace tandem::python {
 
+// Whether it is NumPy's array or scalar, and not just any object with a buffer.
+bool is_array(const Object& object);
+
+// An array as a tensor that is to become `dtype`: unsigned types that no tensor
+// has are first widened.
+Tensor tensor_for(const Object& array, std::optional<DType> dtype);
+
 // torch.tensor(): a copy of a number, a tensor, an array or nested sequences.
 Tensor tensor_from(const Object& data, const TensorOptions& options = {});
 

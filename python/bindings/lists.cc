@@ -1,4 +1,6 @@
 // Between tensors and Python's numbers and nested lists.
+#include <cmath>
+
 #include "autograd/factories.h"
 #include "python/bindings/host_data.h"
 #include "python/bindings/table.h"
@@ -12,19 +14,23 @@ using internal::is_floating;
 // Reads nested sequences in row-major order, and infers a shape and a type.
 class ListReader {
  public:
+  explicit ListReader(std::optional<DType> wanted) : wanted_(wanted) {}
+
   void read(const Object& item, size_t depth) {
     PyObject* given = item.get();
     if (PyFloat_CheckExact(given) || PyLong_Check(given)) {
       const auto number = expect<Scalar>("an element", given);
       end_at(depth, is_floating(number.dtype()) ? get_default_dtype()
                                                 : number.dtype());
+      check_holds(number);
       reals_.push_back(number.to<double>());
       integers_.push_back(number.to<int64_t>());
     } else if (const Tensor* tensor = tensor_in(given)) {
       // As in PyTorch, a tensor of one element stands for a number.
       read_tensor(tensor->numel() == 1 ? tensor->view({}) : *tensor, depth);
-    } else if (PyObject_CheckBuffer(given) != 0) {
-      read_tensor(tensor_over(item), depth);
+    } else if (!items_of(given) &&
+               PyObject_HasAttrString(given, "__array__") != 0) {
+      read_tensor(tensor_for(call(item.attr("__array__")), wanted_), depth);
     } else if (PySequence_Check(given) != 0 && !PyUnicode_Check(given)) {
       const Object items = Object::own(PySequence_Tuple(given));
       expect_size(depth, Py_SIZE(items.get()));
@@ -56,6 +62,18 @@ class ListReader {
     std::ranges::copy(x.to_vector<int64_t>(), std::back_inserter(integers_));
   }
 
+  void check_holds(Scalar number) const {
+    const internal::DTypeTraits& type =
+        internal::traits(wanted_.value_or(DType::kBool));
+    // PyTorch lets a negative number wrap into uint8.
+    const double value = std::trunc(number.to<double>());
+    if (type.category == internal::Category::kInteger &&
+        !(value <= type.largest &&
+          value >= std::min(type.lowest, -type.largest))) {
+      internal::fail("tensor: ", type.name, " cannot hold ", value);
+    }
+  }
+
   void expect_size(size_t depth, int64_t size) {
     if (depth == shape_.size() && !dtype_) {
       shape_.push_back(size);
@@ -73,6 +91,7 @@ class ListReader {
     dtype_ = internal::promote(dtype_.value_or(dtype), dtype);
   }
 
+  std::optional<DType> wanted_;
   Shape shape_;
   std::optional<DType> dtype_;
   std::vector<double> reals_;
@@ -133,14 +152,28 @@ const Rows kNumbers(kMethod, [](Table& t) {
 
 }  // namespace
 
+bool is_array(const Object& object) {
+  return PyObject_CheckBuffer(object.get()) != 0 &&
+         PyObject_HasAttrString(object.get(), "dtype") != 0;
+}
+
+Tensor tensor_for(const Object& array, std::optional<DType> dtype) {
+  const bool is_unsigned = dtype &&
+                           array.attr("dtype").attr("kind").str() == "u" &&
+                           array.attr("itemsize").str() != "1";
+  return tensor_over(
+      is_unsigned ? call(array.attr("astype"), std::string("int64")) : array);
+}
+
 Tensor tensor_from(const Object& data, const TensorOptions& options) {
   const Tensor* given = tensor_in(data.get());
-  if (given == nullptr && PyObject_CheckBuffer(data.get()) == 0) {
-    ListReader reader;
+  if (given == nullptr && !is_array(data)) {
+    ListReader reader(options.dtype);
     reader.read(data, 0);
     return reader.finish(options);
   }
-  const Tensor source = given != nullptr ? given->detach() : tensor_over(data);
+  const Tensor source =
+      given != nullptr ? given->detach() : tensor_for(data, options.dtype);
   // Values from the host are ready at once, so reading them breaks no graph.
   const internal::RecorderScope scope(
       given != nullptr ? internal::current_recorder() : nullptr);

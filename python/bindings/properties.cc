@@ -74,14 +74,17 @@ void set_data(T x, T data) {
 
 // For squeeze_() and its kin: `x` takes the shape and history of its own view.
 Tensor become(T x, T view) {
-  if (x.requires_grad() && x.is_leaf() && is_grad_enabled()) {
-    internal::fail(
-        "cannot reshape a leaf that requires grad in place; do it under "
-        "no_grad()");
-  }
-  if (x.is_leaf()) {
+  if (x.is_leaf() && x.requires_grad()) {
+    if (is_grad_enabled()) {
+      internal::fail(
+          "cannot reshape a leaf that requires grad in place; do it under "
+          "no_grad()");
+    }
     internal::replace_data(x, view);
     return x;
+  }
+  if (!x.is_leaf() && retains_grad(internal::impl(x)) && view.requires_grad()) {
+    view.retain_grad();
   }
   rebind(x, view);
   return view;

@@ -40,8 +40,6 @@ const Rows kSettings(kFunction, [](Table& t) {
 const Rows kModes(kPrivate, [](Table& t) {
   t("_swap_grad_mode(enabled)",
     [](bool on) { return std::exchange(this_thread.grad_enabled, on); });
-  t("_swap_anomaly_mode(enabled)",
-    [](bool on) { return std::exchange(this_thread.detecting_anomalies, on); });
   t("_swap_autocast(dtype)", [](DType dtype) {
     static_cast<void>(AutocastGuard(dtype));  // It checks the type.
     return std::exchange(this_thread.autocast, dtype);

@@ -6,7 +6,7 @@ from math import e, inf, nan, pi
 from typing import TYPE_CHECKING, Any
 
 from tandem._C import *
-from tandem._C import DataError, OutOfMemoryError, _version
+from tandem._C import DataError, OutOfMemoryError
 from tandem._functional import *
 from tandem._missing import missing_from
 from tandem._printing import set_printoptions
@@ -24,33 +24,21 @@ from tandem.random import (
     seed,
     set_rng_state,
 )
+from tandem.version import __version__
 
 if TYPE_CHECKING:
-    from tandem import (
-        accelerator,
-        amp,
-        autograd,
-        backends,
-        compiler,
-        cuda,
-        distributions,
-        linalg,
-        nn,
-        onnx,
-        optim,
-        random,
-        special,
-        testing,
-        utils,
-    )
+    # isort: off
+    from tandem import accelerator, amp, autograd, backends, compiler, cuda, distributions, jit
+    from tandem import linalg, nn, onnx, optim, random, special, testing, utils, version
     from tandem.compiler import compile
     from tandem.serialization import load, save
 
-# Programs choose among PyTorch's APIs by `__version__`, so it names the one that Tandem follows.
-__version__ = f"2.14.1+tandem.{_version()}"
 newaxis = None
 globals().update({kind.__name__: kind for kind in TENSOR_TYPES.values() if kind.place == "cpu"})
 _HOMES = {"compile": "compiler", "load": "serialization", "save": "serialization"}
+_ALSO_IN_NN = """conv1d conv2d conv3d conv_transpose1d conv_transpose2d cosine_similarity bilinear
+    pairwise_distance layer_norm group_norm rms_norm pixel_shuffle pixel_unshuffle prelu selu"""
+_HOMES |= dict.fromkeys(_ALSO_IN_NN.split(), "nn.functional")
 
 
 def __getattr__(name: str) -> Any:

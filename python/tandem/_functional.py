@@ -8,15 +8,8 @@ import tandem._C as _C
 from tandem._tensor import Tensor
 from tandem._types import Size, dtype
 
-__all__ = [
-    "broadcast_shapes",
-    "einsum",
-    "from_dlpack",
-    "is_tensor",
-    "meshgrid",
-    "result_type",
-    "to_dlpack",
-]
+__all__ = ["broadcast_shapes", "einsum", "from_dlpack", "is_tensor", "meshgrid", "result_type"]
+__all__ += ["set_default_tensor_type", "to_dlpack"]
 
 
 def _listed(tensors: tuple[Any, ...]) -> Sequence[Tensor]:
@@ -48,6 +41,13 @@ def result_type(tensor: Tensor | float, other: Tensor | float) -> dtype:
     """The type of their product."""
     a, b = (x.new_zeros([1] * x.dim()) if is_tensor(x) else x for x in (tensor, other))
     return _C.as_tensor(a * b).dtype
+
+
+def set_default_tensor_type(kind: Any) -> None:
+    """Makes new tensors like those of `kind`, such as `DoubleTensor` or `cuda.FloatTensor`."""
+    like = _C.empty(0).type(kind)
+    _C.set_default_dtype(like.dtype)
+    _C.set_default_device(like.device)
 
 
 def from_dlpack(source: Any) -> Tensor:

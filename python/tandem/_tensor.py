@@ -60,7 +60,10 @@ class Tensor(_C.TensorBase):
 
     _make_subclass = staticmethod(_C._make_subclass)
     __repr__ = text_of
-    grad: "Tensor | None" = vars(_C.TensorBase)["grad"].deleter(lambda self: setattr(self, "grad", None))
+    grad: "Tensor | None" = vars(_C.TensorBase)["grad"].deleter(
+        lambda self: setattr(self, "grad", None)
+    )
+    _grad, real, grad_dtype = grad, property(lambda self: self), property(lambda self: self.dtype)
     squeeze_, unsqueeze_, t_, transpose_ = map(
         _reshaping, ("squeeze", "unsqueeze", "t", "transpose")
     )
@@ -91,15 +94,19 @@ class Tensor(_C.TensorBase):
 
     def resize_(self, *size: Any) -> "Tensor":
         """Gives it another shape, and keeps as many of its elements as fit."""
-        shape = _C.empty(*size, dtype=self.dtype, device=self.device)
-        count = min(shape.numel(), self.numel())
-        if self.requires_grad or not self.is_contiguous():
-            raise RuntimeError("resize_ needs a contiguous tensor that does not require grad")
-        kept = self.view(-1)[:count]
-        self.data = (
-            kept if count == shape.numel() else _C.cat([kept, shape.view(-1)[count:]])
-        ).view_as(shape)
+        if self.requires_grad:
+            raise RuntimeError("resize_ cannot take a tensor that requires grad")
+        like = _C.empty(*size, dtype=self.dtype, device=self.device)
+        _, memory, _, offset = self._storage()
+        kept = memory[offset : offset + like.numel()]
+        if len(kept) < like.numel():
+            kept = _C.cat([kept, like.view(-1)[len(kept) :]])
+        self.data = kept.view_as(like)
         return self
+
+    def resize_as_(self, other: "Tensor") -> "Tensor":
+        """`resize_(other.shape)`."""
+        return self.resize_(other.shape)
 
     def type(self, dtype: Any = None, non_blocking: bool = False) -> Any:
         """Converts to a type such as `torch.float32` or `torch.FloatTensor`, or names its own."""
@@ -202,8 +209,6 @@ class Tensor(_C.TensorBase):
         return result
 
     def __reduce_ex__(self, protocol: Any) -> tuple[Any, ...]:
-        if not self.is_leaf:
-            raise RuntimeError("pickling would lose this tensor's history; detach() it")
         fields = self._bytes(), self.dtype, tuple(self.shape), str(self.device), self.requires_grad
         return _unpickle, (type(self), *fields), vars(self) or None
 

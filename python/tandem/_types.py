@@ -131,6 +131,9 @@ class Size(tuple[int, ...]):
     def __radd__(self, other: Any) -> "Size":
         return Size(other + tuple(self)) if isinstance(other, tuple) else NotImplemented
 
+    def __mul__(self, count: Any) -> "Size":
+        return Size(tuple(self) * count)
+
     def __getitem__(self, index: Any) -> Any:
         item = tuple.__getitem__(self, index)
         return Size(item) if type(index) is slice else item

@@ -26,8 +26,10 @@ class CompileStats(NamedTuple):
 class OptimizedModule(Module):
     """A compiled module. As in PyTorch, its state's keys begin with `_orig_mod.`."""
 
+    training: Any = property(lambda self: self._orig_mod.training)
+
     def __init__(self, module: Module, **settings: Any) -> None:
-        vars(self).update(vars(Module()), _settings=settings, training=module.training)
+        vars(self).update(vars(Module()), _settings=settings)
         self._modules["_orig_mod"] = module
         vars(self)["forward"] = _compile_function(module.__call__, **settings)
 
@@ -38,7 +40,7 @@ class OptimizedModule(Module):
         return module if name == "_orig_mod" else getattr(module, name)
 
     def __setattr__(self, name: str, value: Any) -> None:
-        if name in vars(self):
+        if name in vars(self) and name != "training":
             vars(self)[name] = value
         else:
             setattr(self._orig_mod, name, value)

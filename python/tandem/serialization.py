@@ -90,7 +90,8 @@ class _Pickler(pickle._Pickler):
             return _Global(f"torch._utils._rebuild_parameter{name}"), (obj.detach(), *rest, *state)
         memory, flat, stride, offset = obj._storage()
         key, flat = self.storages.setdefault(memory, (str(len(self.storages)), flat))
-        if type(obj) is not Tensor or vars(obj) or flat.dtype != obj.dtype:
+        attributes = vars(obj).keys() - {"_is_buffer", "persistent"}  # These only register it.
+        if type(obj) is not Tensor or attributes or flat.dtype != obj.dtype:
             unsupported("saving a tensor with a subclass, attributes or memory of another dtype")
         storage = ("storage", _Global(_STORAGES[flat.dtype]), key, str(obj.device), len(flat))
         return _utils._rebuild_tensor_v2, (storage, offset, tuple(obj.shape), tuple(stride), *rest)

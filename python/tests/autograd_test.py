@@ -4,7 +4,6 @@ import gc
 import weakref
 
 import pytest
-
 import tandem as torch
 from tandem.autograd import Function
 from tandem.autograd.function import once_differentiable
@@ -214,8 +213,10 @@ def test_autocast():
 
 
 def test_anomaly_detection_names_the_op():
-    with torch.autograd.detect_anomaly(), pytest.raises(RuntimeError, match="log"):
-        leaf(-1).log()
+    with torch.autograd.detect_anomaly():
+        assert leaf(-1).log().isnan()  # Only backward passes are watched.
+        with pytest.raises(RuntimeError, match="sqrt"):
+            (leaf(0).sqrt() * 0).backward()
 
 
 def test_a_checkpoint_saves_memory_and_changes_nothing():

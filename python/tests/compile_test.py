@@ -5,7 +5,6 @@ import threading
 
 import numpy as np
 import pytest
-
 import tandem as torch
 from tandem import nn
 

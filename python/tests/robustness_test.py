@@ -18,7 +18,7 @@ warnings.simplefilter("ignore")
 torch.set_num_threads(1)
 
 def tensor():
-    shape = [random.choice([0, 1, 1, 2, 2, 3, 3]) for _ in range(random.choice([0, 1, 1, 2, 2, 3, 4]))]
+    shape = random.choices([0, 1, 1, 2, 2, 3, 3], k=random.choice([0, 1, 1, 2, 2, 3, 4]))
     x = (torch.randn(shape) * 2).to(random.choice([torch.float32] * 4 + [torch.int64] * 2 + types))
     x = x.requires_grad_(x.is_floating_point() and random.random() < 0.3)
     return random.choice([x, x, x, x.T, x.expand(2, *shape), x.clone()])
@@ -32,9 +32,10 @@ odd = [None, True, False, 0.5, -1.5, float("nan"), float("inf"), 1e300, 2**70, "
 makers = [tensor] * 5 + [number] * 4 + [lambda: random.choice(odd)] * 2
 makers += [lambda: [make() for _ in range(random.randrange(4))] for make in (number, number)]
 makers += [lambda: [tensor() for _ in range(random.randrange(3))]]
+settings = "set_", "_set_", "_swap_"
 places = _C, _C._nn, _C.TensorBase
 ops = [(name, op) for place in places for name, op in sorted(vars(place).items())
-       if callable(op) and not isinstance(op, type) and not name.startswith(("set_", "_s", "_write"))]
+       if callable(op) and not isinstance(op, type) and not name.startswith(settings)]
 seed, rounds, accepted = int(sys.argv[1]), int(sys.argv[2]), 0
 for name, op in ops:
     print(name, flush=True)
@@ -83,12 +84,13 @@ print(resident() - before)
 """
 
 
-def python(code, *args):
-    return subprocess.run([sys.executable, "-c", code, *args], capture_output=True, text=True)
+def python(code, *args, cwd=None):
+    command = [sys.executable, "-c", code, *args]
+    return subprocess.run(command, capture_output=True, text=True, cwd=cwd)
 
 
-def test_no_arguments_crash_an_op():
-    run = python(FUZZ, "0", "150")
+def test_no_arguments_crash_an_op(tmp_path):
+    run = python(FUZZ, "0", "300", cwd=tmp_path)  # Some ops write files.
     assert run.returncode == 0, (run.stdout.split()[-1:], run.stderr)
 
 

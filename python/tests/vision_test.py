@@ -106,3 +106,11 @@ def test_image_folder_and_fake_data(tmp_path):
     assert [(x.shape, y) for x, y in folder] == [((3, 4, 6), 0), ((3, 4, 6), 1)]
     fake = datasets.FakeData(3, (1, 2, 5))
     assert len(list(fake)) == 3 and fake[1] == fake[1] != fake[2]
+
+
+def test_rotating_and_applying_at_random():
+    square = Image.fromarray(PIXELS[:, :4])
+    turn = transforms.RandomRotation((90, 90))
+    assert np.array_equal(transforms.RandomApply([turn], 1)(square), np.rot90(PIXELS[:, :4]))
+    assert transforms.RandomApply([turn], 0)(square) is square
+    assert np.ptp(np.array(transforms.RandomGrayscale(1)(square)), axis=2).max() == 0

@@ -1,5 +1,6 @@
 """Ops with a gradient rule of your own."""
 
+import inspect
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -15,6 +16,7 @@ class FunctionCtx:
     saved_tensors: Sequence[Tensor | None] = ()
     _constants: Sequence[Tensor] = ()
     _materializes = True
+    saved_variables = property(lambda self: self.saved_tensors)
 
     def save_for_backward(self, *tensors: Tensor | None) -> None:
         """Keeps tensors as `saved_tensors`, which are checked for writes and freed after use."""
@@ -43,6 +45,14 @@ class Function:
     @classmethod
     def apply(cls, *args: Any, **kwargs: Any) -> Any:
         """Calls `forward`, and gives its results the history of one op."""
+        if kwargs or cls.setup_context is not None:
+            skipped = [None] * (cls.setup_context is None)  # The context.
+            bound = inspect.signature(cls.forward).bind(*skipped, *args, **kwargs)
+            if not skipped:
+                bound.apply_defaults()
+            args, kwargs = bound.args[len(skipped) :], bound.kwargs
+            if any(isinstance(x, Tensor) and x.requires_grad for x in kwargs.values()):
+                unsupported("a keyword-only tensor that requires grad, in Function.apply")
         ctx = FunctionCtx()
         ctx.needs_input_grad = tuple(isinstance(x, Tensor) and x.requires_grad for x in args)
         is_input = [isinstance(x, Tensor) for x in args]

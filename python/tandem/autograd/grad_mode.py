@@ -93,7 +93,7 @@ class set_grad_enabled(Mode):
 
 
 class set_detect_anomaly(set_grad_enabled):
-    """An op that makes a NaN raises an error that names it. This is slow."""
+    """A backward pass that makes a NaN raises an error that names the op. This is slow."""
 
     _swap = _C._swap_anomaly_mode
 

@@ -1,6 +1,7 @@
 """The optimizers. Each lists its arguments in order, and the library knows its step by name."""
 
 from collections.abc import Callable
+from inspect import Parameter, Signature
 from typing import Any
 
 import tandem
@@ -15,9 +16,21 @@ _ADAM = {"lr": 1e-3, "betas": (0.9, 0.999), "eps": 1e-8, "weight_decay": 0}
 _DECAY, _START = {"decoupled_weight_decay": False}, {"initial_accumulator_value": 0}
 
 
+class _Signature:
+    """Shows `inspect` an optimizer's arguments, unless a subclass has its own."""
+
+    def __get__(self, instance: object, owner: Any) -> Signature | None:
+        defaults = {"params": Parameter.empty, **owner._arguments}
+        listed = [
+            Parameter(k, Parameter.POSITIONAL_OR_KEYWORD, default=x) for k, x in defaults.items()
+        ]
+        return Signature(listed) if owner.__init__ is _Builtin.__init__ else None
+
+
 class _Builtin(Optimizer):
     _name, _arguments = "", Options()
     _fit_tensor = staticmethod(lambda loaded, p: loaded)  # A step gives it the type that it needs.
+    __signature__ = _Signature()
 
     def __init_subclass__(cls, **arguments: Any) -> None:
         if arguments:
@@ -35,6 +48,12 @@ class _Builtin(Optimizer):
         if options.get("max_eval", 0) is None:
             options["max_eval"] = options["max_iter"] * 5 // 4
         super().__init__(params, options)
+
+    def __setstate__(self, state: Options) -> None:
+        super().__setstate__(state)
+        for own in self.state.values():  # Older releases of PyTorch saved a number.
+            if isinstance(own.get("step"), int | float):
+                own["step"] = tandem.tensor(own["step"], dtype=tandem.float32, device="cpu")
 
     def step(self, closure: Callable[[], Any] | None = None) -> Any:
         """Updates the parameters. It first calls `closure`, if any, and returns its loss."""

@@ -1,5 +1,6 @@
 """Learning rates that change as training goes on. Each schedule lists its arguments in order."""
 
+import copy
 import math
 from bisect import bisect_right
 from collections import Counter
@@ -30,7 +31,7 @@ class LRScheduler:
     def __init__(self, optimizer: Optimizer, last_epoch: int = -1) -> None:
         self.optimizer = optimizer
         for group in optimizer.param_groups if last_epoch == -1 else ():
-            group.setdefault("initial_lr", group["lr"])
+            group.setdefault("initial_lr", copy.deepcopy(group["lr"]))
         self.base_lrs, self.last_epoch = self._values("initial_lr"), last_epoch
         self._initial_step()
 
@@ -61,7 +62,9 @@ class LRScheduler:
     def _set(self, **options: Any) -> None:
         for key, given in options.items():
             for i, value in enumerate(_for_each_group(self.optimizer, given)):
-                self.optimizer.param_groups[i][key] = value
+                group = self.optimizer.param_groups[i]
+                is_shared = isinstance(group.get(key), Tensor)  # The caller may hold it too.
+                group[key] = group[key].fill_(value) if is_shared else value
 
     def _initial_step(self) -> None:
         self._step_count, self._is_initial = 0, True
@@ -95,7 +98,8 @@ class _Builtin(LRScheduler):
         super().__init__(optimizer, self.last_epoch)
 
     def _attributes(self, o: Options) -> Options:
-        return o | {"milestones": Counter(map(int, o["milestones"]))} if "milestones" in o else o
+        reached = (int(step) for step in o.get("milestones", ()) if step == int(step))
+        return o | {"milestones": Counter(reached)} if "milestones" in o else o
 
     def _rates(self, chains: bool, **more: float) -> list[float]:
         rates = self._values("lr")

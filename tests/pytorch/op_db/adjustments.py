@@ -29,7 +29,9 @@ def vectorized(op: Callable[..., Tensor]) -> Callable[..., Tensor]:
 
 def stable_kthvalue(x, k, dim=-1, keepdim=False):
     shape = torch.kthvalue(x, k, dim, keepdim).values.shape
-    return [part.narrow(dim, k - 1, 1).view(shape) if x.dim() else part for part in stable_sort(x, dim)]
+    return [
+        part.narrow(dim, k - 1, 1).view(shape) if x.dim() else part for part in stable_sort(x, dim)
+    ]
 
 
 def hardsigmoid(x):

@@ -184,9 +184,7 @@ class Row:
             returned = self.op(first.clone() if self.in_place else first, *rest, **case.kwargs)
             result.is_random = "empty" in self.name or not state.equal(torch.get_rng_state())
             returned = torch.tensor(returned) if isinstance(returned, torch.Size) else returned
-            result.outputs = [
-                x if x is None else torch.as_tensor(x) for x in tree_leaves(returned)
-            ]
+            result.outputs = [x if x is None else torch.as_tensor(x) for x in tree_leaves(returned)]
             result.upstream = [upstream_for(x) for x in result.outputs]
             variables = tree_leaves((case.args, case.kwargs))
             variables = [x for x in variables if isinstance(x, Tensor) and x.requires_grad]

@@ -3,10 +3,9 @@
 import functools
 import types
 
+import tandem
 import torch
 from torch.utils._pytree import tree_leaves
-
-import tandem
 
 CONSTANTS = (torch.dtype, torch.layout, torch.memory_format)
 

@@ -71,7 +71,8 @@ class Sequential(_List):
 
     def __init__(self, *args: Any):
         super().__init__()
-        for name, x in args[0].items() if args and isinstance(args[0], dict) else enumerate(args):
+        is_named = len(args) == 1 and isinstance(args[0], dict)
+        for name, x in args[0].items() if is_named else enumerate(args):
             self.add_module(str(name), x)
 
     def __getitem__(self, index: Any) -> Any:

@@ -3,12 +3,12 @@
 import copy
 from typing import Any
 
-from tandem import _C, Tensor
+from tandem import _C, Tensor, is_autocast_enabled
 from tandem.nn import functional as F
 from tandem.nn import init
 from tandem.nn.modules.container import ModuleList
 from tandem.nn.modules.normalization import LayerNorm
-from tandem.nn.modules.stateless import Dropout
+from tandem.nn.modules.stateless import GELU, Dropout, ReLU
 from tandem.nn.modules.utils import Layer
 from tandem.nn.modules.weighted import Linear
 
@@ -110,17 +110,35 @@ class TransformerDecoderLayer(_Block):
 
 
 class TransformerEncoder(Layer):
-    """Copies of `encoder_layer`, then `norm`. It computes the padded places in eval mode too."""
+    """Copies of `encoder_layer`, then `norm`."""
 
     def __init__(self, encoder_layer: Any, num_layers: int, norm: Any = None,
                  enable_nested_tensor: bool = True, mask_check: bool = True):  # fmt: skip
         layers = ModuleList(copy.deepcopy(encoder_layer) for _ in range(num_layers))
         self._keep({"layers": layers, "num_layers": num_layers, "norm": norm})
+        self.use_nested_tensor, self.mask_check = enable_nested_tensor, mask_check
+
+    def _skips_padding(self, src: Tensor) -> bool:
+        """Whether PyTorch would take its path for inference, which leaves zeros in the padding."""
+        first = self.layers[0]
+        if not (self.use_nested_tensor and isinstance(first, TransformerEncoderLayer)):
+            return False
+        attention, activation = first.self_attn, first.activation
+        learns = _C.is_grad_enabled() and any(x.requires_grad for x in (src, *first.parameters()))
+        suits = attention.batch_first and attention.num_heads % 2 == 0 and src.dim() == 3
+        suits &= activation in (F.relu, F.gelu) or isinstance(activation, ReLU | GELU)
+        suits &= attention.in_proj_bias is not None and not is_autocast_enabled()
+        return suits and not (first.training or first.norm_first or learns)
 
     def forward(self, src: Tensor, mask: Any = None, src_key_padding_mask: Any = None,
                 is_causal: Any = None) -> Any:  # fmt: skip
+        skips = mask is None and src_key_padding_mask is not None and self._skips_padding(src)
         for layer in self.layers:
             src = layer(src, mask, src_key_padding_mask=src_key_padding_mask, is_causal=is_causal)
+        if skips:
+            padding = src_key_padding_mask.bool()
+            is_at_ends = (padding[:, 1:] >= padding[:, :-1]).all()
+            src = src.masked_fill((padding & is_at_ends).unsqueeze(-1), 0)
         return src if self.norm is None else self.norm(src)
 
 

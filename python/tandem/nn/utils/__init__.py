@@ -29,6 +29,9 @@ def clip_grad_norm_(parameters: Any, max_norm: float, norm_type: Any = 2.0,
     return norm
 
 
+clip_grad_norm = clip_grad_norm_  # Its older name.
+
+
 def clip_grad_value_(parameters: Any, clip_value: float, foreach: Any = None) -> None:
     """Clamps each gradient to within `clip_value` of zero."""
     _C._clip_grad_value(_listed(parameters), float(clip_value))

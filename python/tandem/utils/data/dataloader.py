@@ -2,7 +2,7 @@
 
 import copy
 import itertools
-from collections.abc import Callable, Iterator, Mapping, MutableMapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, MutableMapping, Sequence, Sized
 from dataclasses import dataclass
 from typing import Any, Generic, TypeVar
 
@@ -67,6 +67,18 @@ def _fetcher(dataset: Any, collate: Any, batched: bool, size: Any, drop_last: bo
 
 
 @dataclass(eq=False, repr=False)
+class _Epoch(Iterator[Any]):
+    loader: Sized
+    batches: Iterator[Any]
+
+    def __next__(self) -> Any:
+        return next(self.batches)
+
+    def __len__(self) -> int:
+        return len(self.loader)
+
+
+@dataclass(eq=False, repr=False)
 class DataLoader(Generic[_Batch]):
     """Iterates over batches of a dataset, which `num_workers` processes may prepare ahead."""
 
@@ -106,6 +118,17 @@ class DataLoader(Generic[_Batch]):
             self.collate_fn = default_convert if self.batch_sampler is None else default_collate
         self._workers: Any = None
 
+    def __setattr__(self, name: str, value: Any) -> None:
+        if name in (
+            "batch_size",
+            "batch_sampler",
+            "sampler",
+            "drop_last",
+            "dataset",
+        ) and "_workers" in vars(self):
+            raise ValueError(f"a DataLoader's {name} cannot change; make another loader")
+        super().__setattr__(name, value)
+
     def __len__(self) -> int:
         return len(self.sampler if self.batch_sampler is None else self.batch_sampler)
 
@@ -116,10 +139,10 @@ class DataLoader(Generic[_Batch]):
         recipe = (self.dataset, self.collate_fn, batched, self.batch_size, self.drop_last)
         seed = int(tandem.randint(2**62, (), generator=self.generator))
         if not self.num_workers:
-            return map(_fetcher(*recipe), tasks)
+            return _Epoch(self, map(_fetcher(*recipe), tasks))
         from tandem.utils.data._workers import Workers
 
         running = self._workers and self._workers.stop.still_active()
         workers = self._workers if running else Workers(self, recipe, seed)
         self._workers = workers if self.persistent_workers else None
-        return workers.start_epoch(tasks)
+        return _Epoch(self, workers.start_epoch(tasks))

@@ -50,6 +50,12 @@ class Subset(Dataset[_Sample]):
         many = isinstance(idx, list)
         return self.dataset[[self.indices[i] for i in idx] if many else self.indices[idx]]
 
+    def __getitems__(self, indices: list[int]) -> Any:
+        many = getattr(self.dataset, "__getitems__", None)
+        if many is None or type(self).__getitem__ is not Subset.__getitem__:
+            return [self[i] for i in indices]
+        return many([self.indices[i] for i in indices])
+
     def __len__(self) -> int:
         return len(self.indices)
 

@@ -6,6 +6,7 @@ from typing import Any
 
 import tandem
 from tandem import _C
+from tandem._missing import unsupported
 from tandem.vision.transforms import functional as F
 from tandem.vision.transforms.functional import InterpolationMode as InterpolationMode
 
@@ -65,3 +66,26 @@ def ColorJitter(
 ) -> Any:
     """Makes four adjustments, each by a random amount up to its reach, in a random order."""
     return F._on_tensor(_C._color_jitter, img, brightness, contrast, saturation, hue)
+
+
+@_transform
+def RandomApply(img: Any, transforms: Any, p: float = 0.5) -> Any:
+    """Applies all of the transforms, or else none."""
+    return Compose(transforms)(img) if tandem.rand(()) < p else img
+
+
+@_transform
+def RandomGrayscale(img: Any, p: float = 0.1) -> Any:
+    """Turns the picture grey with probability `p`, and keeps its number of channels."""
+    channels = img.size(-3) if tandem.is_tensor(img) else len(img.getbands())
+    return F.rgb_to_grayscale(img, channels) if tandem.rand(()) < p else img
+
+
+@_transform
+def RandomRotation(img: Any, degrees: Any, *, fill: Any = 0) -> Any:
+    """Turns one of Pillow's images by an angle within `degrees`, a reach or a pair."""
+    if tandem.is_tensor(img):
+        unsupported("rotating a tensor; put RandomRotation before ToTensor")
+    low, high = degrees if hasattr(degrees, "__len__") else (-degrees, degrees)
+    color = (fill,) * len(img.getbands()) if isinstance(fill, int) else tuple(fill)
+    return img.rotate(tandem.empty(()).uniform_(low, high).item(), fillcolor=color)
