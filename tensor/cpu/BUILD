@@ -224,6 +224,7 @@ tandem_library(
     name = "panel",
     hdrs = [
         "conv/vector_loops.h",
+        "matmul/doubles.h",
         "matmul/panel.h",
     ],
     copts = HIGHWAY_COPTS,
@@ -232,6 +233,7 @@ tandem_library(
         "conv/depthwise_rows.cc",
         "conv/value_scans.cc",
         "conv/winograd_transforms.cc",
+        "matmul/doubles.cc",
         "matmul/pack.cc",
         "matmul/panel.cc",
     ],

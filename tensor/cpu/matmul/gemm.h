@@ -1,4 +1,4 @@
-// One matrix product of any type, on one thread. Only float32 is tuned.
+// One matrix product of any type, on one thread. Integers are not tuned.
 #pragma once
 
 #include <algorithm>
@@ -6,6 +6,7 @@
 #include <type_traits>
 
 #include "tensor/cpu/matmul/blocked.h"
+#include "tensor/cpu/matmul/doubles.h"
 
 namespace tandem::internal::cpu {
 
@@ -16,6 +17,11 @@ void gemm(int64_t m, int64_t n, int64_t k, Strided<T> a, Strided<T> b, T* c,
   if constexpr (std::is_same_v<T, float>) {
     const Term term{a, b, k};
     BlockedProduct(m, n, {&term, 1}).run(c, c_stride, accumulate);
+  } else if constexpr (std::is_same_v<T, double>) {
+    for (int64_t i = 0; i < m && !accumulate; ++i) {
+      std::fill_n(c + i * c_stride, n, 0.0);
+    }
+    add_product(m, n, k, a, b, c, c_stride);
   } else {
     using Wrapping = std::conditional_t<std::is_integral_v<T>, uint64_t, T>;
     for (int64_t i = 0; i < m; ++i, c += c_stride) {
