@@ -1,11 +1,12 @@
 load("//tools:rules.bzl", "tandem_binary", "tandem_library")
 
+# What every call passes through.
+_CORE = ["bindings/%s.cc" % name for name in ("convert", "dispatch", "module_base", "object", "optim", "tensor_object")]
+
 tandem_library(
-    name = "bindings",
-    srcs = glob(["bindings/*.cc"]),
+    name = "core",
+    srcs = _CORE,
     hdrs = glob(["bindings/*.h"]),
-    # The rows only pass arguments on, and optimising them more doubles the build.
-    copts = ["-O1"],
     deps = [
         "//:tandem",
         "//autograd",
@@ -19,6 +20,20 @@ tandem_library(
         "@tandem_abseil",
         "@tandem_python",
     ],
+)
+
+tandem_library(
+    name = "bindings",
+    srcs = glob(
+        ["bindings/*.cc"],
+        exclude = _CORE,
+    ),
+    # The rows only pass arguments on, and optimising them fully doubles the build.
+    copts = [
+        "-O1",
+        "-finline-small-functions",
+    ],
+    deps = [":core"],
 )
 
 # tandem._C, with the whole library in it.

@@ -96,17 +96,20 @@ const UpdateRule& UpdateRule::named(std::string_view name) {
   fail("there is no optimizer named ", name);
 }
 
-void UpdateRule::step(const Numbers& group,
+void UpdateRule::step(Lookup group,
                       absl::FunctionRef<void(Update)> work) const {
-  if (number_or(group, "differentiable", 0) != 0) {
+  if (group("differentiable").value_or(0) != 0) {
     fail(name_, ": Tandem does not support differentiable=True");
   }
   std::vector<double> options;
   options.reserve(options_.size());
   for (const OptimizerOption& option : options_) {
-    options.push_back(option.range == OptimizerOption::kFlag
-                          ? number_or(group, option.key, option.value)
-                          : number_at(group, option.key));
+    const std::optional<double> given = group(option.key);
+    if (!given && option.range != OptimizerOption::kFlag) {
+      fail(name_, ": the option ", option.key,
+           " is missing, or is not a number");
+    }
+    options.push_back(given.value_or(option.value));
   }
   const NoGradGuard no_grad;
   const AutocastGuard off(DType::kFloat32);

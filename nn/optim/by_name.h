@@ -35,9 +35,12 @@ class UpdateRule {
   using Update =
       absl::FunctionRef<void(const Tensor& parameter, Tensors& state)>;
 
+  // One of a group's options, by a literal such as "betas.0".
+  using Lookup = absl::FunctionRef<std::optional<double>(std::string_view key)>;
+
   // Calls `work`, and fuses the updates that it asks for. A flag that the
   // group lacks has its default.
-  void step(const Numbers& group, absl::FunctionRef<void(Update)> work) const;
+  void step(Lookup group, absl::FunctionRef<void(Update)> work) const;
 
  private:
   explicit UpdateRule(const optim::Optimizer& example);

@@ -147,7 +147,10 @@ std::optional<Tensor> Python<Tensor>::from(PyObject* given) {
 Object Python<Tensor>::to(const Tensor& value) { return object_for(value); }
 
 std::optional<Optional> Python<Optional>::from(PyObject* given) {
-  return given == Py_None ? Tensor() : Python<Tensor>::from(given);
+  if (const Tensor* tensor = tensor_in(given)) {
+    return *tensor;
+  }
+  return given == Py_None ? std::optional(Optional()) : std::nullopt;
 }
 Object Python<Optional>::to(const Optional& value) { return object_for(value); }
 

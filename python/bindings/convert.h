@@ -79,6 +79,16 @@ TANDEM_CONVERTS(TensorOptions, "Any");
 TANDEM_CONVERTS(LikeOptions, "Any");
 #undef TANDEM_CONVERTS
 
+// A tensor that the caller's object keeps alive, which spares a copy.
+using Borrowed = std::reference_wrapper<const Tensor>;
+template <>
+struct Python<Borrowed> : Python<Tensor> {
+  static std::optional<Borrowed> from(PyObject* given) {
+    const Tensor* tensor = tensor_in(given);
+    return tensor != nullptr ? std::optional<Borrowed>(*tensor) : std::nullopt;
+  }
+};
+
 // Names the module tandem._types, whose classes the conversions make.
 void set_types_module(const Object& module);
 inline std::optional<Device> default_device;

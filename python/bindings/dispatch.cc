@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <array>
-#include <bit>
 
 #include "absl/cleanup/cleanup.h"
 #include "absl/strings/str_join.h"
@@ -266,7 +265,8 @@ PyMethodDef* define(Places place, const std::string& name,
       is_special && entry->rows[0].signature.ends_with("other)");
   entries.at(count) = entry;
   entry->definition = {entry->name.c_str(),
-                       std::bit_cast<PyCFunction>(kEntrances[count++]),
+                       reinterpret_cast<PyCFunction>(
+                           reinterpret_cast<void (*)()>(kEntrances[count++])),
                        METH_FASTCALL | METH_KEYWORDS, entry->doc.c_str()};
   return &entry->definition;
 }

@@ -2,6 +2,7 @@
 #include <unwind.h>
 
 #include "python/bindings/dispatch.h"
+#include "python/bindings/module_base.h"
 #include "tensor/warnings.h"
 
 namespace tandem::python {
@@ -31,6 +32,7 @@ Object make_module() {
   const Object base = make_tensor_base();
   module.set_attr("_nn", functional);
   module.set_attr("TensorBase", base);
+  module.set_attr("ModuleBase", make_module_base());
   add_exception_types(module);
   set_warning_handler(warn_in_python);
 

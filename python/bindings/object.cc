@@ -42,7 +42,8 @@ void Object::set_attr(const char* name, const Object& value) const {
 }
 
 std::string Object::str() const {
-  const Object text = own(PyObject_Str(pointer_));
+  const Object text =
+      PyUnicode_CheckExact(pointer_) ? *this : own(PyObject_Str(pointer_));
   Py_ssize_t size = 0;
   const char* bytes = PyUnicode_AsUTF8AndSize(text.get(), &size);
   return bytes != nullptr ? std::string(bytes, size) : throw PythonError();

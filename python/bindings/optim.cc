@@ -1,4 +1,5 @@
 // Optimizers, schedules and loss scaling, on state that Python keeps.
+#include "absl/container/node_hash_map.h"
 #include "nn/optim/by_name.h"
 #include "nn/optim/grad_scaler.h"
 #include "python/bindings/table.h"
@@ -12,24 +13,25 @@ template <>
 struct Python<Numbers> {
   static void add(Numbers& all, const std::string& path, PyObject* x,
                   int depth) {
-    const std::string prefix = depth > 0 ? path + "." : "";
-    if (const Tensor* one = tensor_in(x); one != nullptr && one->numel() == 1) {
-      all[path] = one->item<double>();
-    } else if (const std::optional<double> number = Python<double>::from(x)) {
+    const auto prefix = [&] { return depth > 0 ? path + '.' : std::string(); };
+    if (const std::optional<double> number = Python<double>::from(x)) {
       all[path] = *number;
+    } else if (const Tensor* one = tensor_in(x);
+               one != nullptr && one->numel() == 1) {
+      all[path] = one->item<double>();
     } else if (PyUnicode_Check(x)) {
       all[path + "=" + Object::borrow(x).str()] = 1;
     } else if (depth < 3 && PyDict_Check(x)) {
       PyObject *key = nullptr, *value = nullptr;
       for (Py_ssize_t at = 0; PyDict_Next(x, &at, &key, &value) != 0;) {
         const Object held = Object::borrow(value);
-        add(all, prefix + Object::borrow(key).str(), value, depth + 1);
+        add(all, prefix() + Object::borrow(key).str(), value, depth + 1);
       }
     } else if (depth < 3 && !path.starts_with("param")) {
       int index = 0;
       for (const Object& item : Python<std::vector<Object>>::from(x).value_or(
                std::vector<Object>())) {
-        add(all, prefix + std::to_string(index++), item.get(), depth + 1);
+        add(all, prefix() + std::to_string(index++), item.get(), depth + 1);
       }
     }
   }
@@ -51,23 +53,50 @@ Object entry_of(const Object& dict, const Object& key) {
   return found != nullptr ? Object::borrow(found) : Object();
 }
 
+// The object for a key that the library holds for good. It keeps its hash.
+const Object& key_object(std::string_view key) {
+  static auto& known = *new absl::node_hash_map<const char*, Object>;
+  Object& object = known[key.data()];
+  if (object.is_none()) {
+    object = Object::own(PyUnicode_InternFromString(std::string(key).c_str()));
+  }
+  return object;
+}
+
+std::optional<double> option_in(const Object& group, std::string_view path) {
+  const std::string_view key = path.substr(0, path.find('.'));
+  Object value = entry_of(group, key_object(key));
+  if (key != path && !value.is_none()) {
+    value = Object::own(PySequence_GetItem(value.get(), path.back() - '0'));
+  }
+  const Tensor* tensor = tensor_in(value.get());
+  return tensor != nullptr ? tensor->item<double>()
+                           : Python<double>::from(value.get());
+}
+
 void step_group(const std::string& name, const std::vector<Object>& params,
-                const Numbers& group, const Object& states) {
+                const Object& group, const Object& states) {
   const auto& rule = internal::UpdateRule::named(name);
-  const auto keys =
-      expect<std::vector<Object>>("keys", to_python(rule.state_keys()).get());
-  Tensors before(keys.size()), after;
-  rule.step(group, [&](internal::UpdateRule::Update update) {
+  std::vector<Object> keys;
+  std::ranges::transform(rule.state_keys(), std::back_inserter(keys),
+                         key_object);
+  std::vector<Object> before(keys.size());
+  Tensors after(keys.size());
+  const auto option = [&](std::string_view key) {
+    return option_in(group, key);
+  };
+  rule.step(option, [&](internal::UpdateRule::Update update) {
     for (const Object& p : params) {
       Object state = entry_of(states, p);
       for (size_t k = 0; k < keys.size(); ++k) {
-        before[k] = expect<Optional>("state", entry_of(state, keys[k]).get());
+        before[k] = entry_of(state, keys[k]);
+        after[k] = expect<Optional>("state", before[k].get());
       }
-      update(expect<Tensor>("a parameter", p.get()), after = before);
+      update(expect<Borrowed>("a parameter", p.get()), after);
       for (size_t k = 0; k < keys.size(); ++k) {
-        if (!after[k].is_same(before[k])) {
+        if (const Object made = to_python(after[k]);
+            made.get() != before[k].get()) {
           state = Object::own(PyObject_GetItem(states.get(), p.get()));
-          const Object made = to_python(after[k]);
           check(PyObject_SetItem(state.get(), keys[k].get(), made.get()));
         }
       }

@@ -104,7 +104,8 @@ class Table {
   void bind(const std::string& signature, F function,
             Types<R, A...> /*types*/) {
     const auto call = [function](PyObject* const* given) {
-      auto values = Python<std::tuple<A...>>::from_each(given);
+      auto values = Python<std::tuple<std::conditional_t<
+          std::same_as<A, Tensor>, Borrowed, A>...>>::from_each(given);
       std::optional<Object> result;
       if constexpr (std::is_void_v<R>) {
         if (values) {

@@ -130,7 +130,8 @@ void set_tensor_class(const Object& type) {
 }
 
 const Tensor* tensor_in(PyObject* object) {
-  return Py_TYPE(object) == result_type || PyObject_TypeCheck(object, base_type)
+  return Py_TYPE(object) == result_type ||
+                 (object != Py_None && PyObject_TypeCheck(object, base_type))
              ? &fields(object).tensor
              : nullptr;
 }

@@ -76,6 +76,8 @@ class Tensor(_C.TensorBase):
         inputs: "Tensor | Sequence[Tensor] | None" = None,
     ) -> None:
         """Adds this tensor's gradient to the `grad` of each leaf that it depends on."""
+        if inputs is None:  # The usual case, with less to unpack.
+            return _C._backward((self,), (gradient,), retain_graph or False, create_graph, ())
         backward((self,), (gradient,), retain_graph, create_graph, inputs=inputs)
 
     def register_hook(self, hook: "Callable[[Tensor], Tensor | None]") -> HookHandle:

@@ -3,11 +3,10 @@
 from collections import OrderedDict, namedtuple
 from collections.abc import Callable, Iterable, Iterator
 from functools import partial, partialmethod, reduce
-from operator import is_not
 from typing import Any, Self
 
 import tandem
-from tandem import Tensor
+from tandem import Tensor, _C
 from tandem.nn.modules._hooks import Hook, HookHandle, tap_call
 from tandem.nn.parameter import Parameter
 
@@ -22,7 +21,7 @@ class _IncompatibleKeys(namedtuple("_IncompatibleKeys", "missing_keys unexpected
         return super().__repr__() if any(self) else "<All keys matched successfully>"
 
 
-class Module:
+class Module(_C.ModuleBase):
     """A function with state. It registers the parameters and modules that are assigned to it."""
 
     training: bool
@@ -37,12 +36,9 @@ class Module:
     def forward(self, *args: Any, **kwargs: Any) -> Any:
         raise NotImplementedError(f'{type(self).__name__} defines no "forward" function')
 
-    def __call__(self, *args: Any, **kwargs: Any) -> Any:
-        if self._compiled_call_impl is not None:
-            return self._compiled_call_impl(*args, **kwargs)
-        if self._forward_hooks or self._forward_pre_hooks or self._is_full_backward_hook:
-            return self._call_impl(*args, **kwargs)
-        return self.forward(*args, **kwargs)
+    def _call_with_detours(self, *args: Any, **kwargs: Any) -> Any:
+        """A call comes here, and not straight to `forward`, if there are hooks or compile()."""
+        return (self._compiled_call_impl or self._call_impl)(*args, **kwargs)
 
     def _call_impl(self, *args: Any, **kwargs: Any) -> Any:
         def run(key: int, hook: Hook) -> Any:
@@ -71,13 +67,6 @@ class Module:
     def compile(self, *args: Any, **kwargs: Any) -> None:
         """From now on, calls of this module run under tandem.compile."""
         self._compiled_call_impl = tandem.compile(self._call_impl, *args, **kwargs)
-
-    def __getattr__(self, name: str) -> Any:
-        own = self.__dict__
-        for table in _MEMBERS if "_modules" in own else ():
-            if name in (members := own[table]):
-                return members[name]
-        raise AttributeError(f"'{type(self).__name__}' object has no attribute '{name}'")
 
     def __setattr__(self, name: str, value: Any) -> None:
         own = self.__dict__
@@ -199,18 +188,7 @@ class Module:
         """Each parameter, once."""
         if not recurse or type(self).named_parameters is not Module.named_parameters:
             return (parameter for _, parameter in self.named_parameters(recurse=recurse))
-        # Steps call this to clip or to freeze, and making the names takes most of the time.
-        found: dict[Any, None] = {}
-        self._gather(found, set())
-        return filter(partial(is_not, None), found)
-
-    def _gather(self, found: dict[Any, None], seen: set["Module"]) -> None:
-        seen.add(self)
-        for parameter in self._parameters.values():
-            found[parameter] = None
-        for child in self._modules.values():
-            if child is not None and child not in seen:
-                child._gather(found, seen)
+        return iter(_C._all_parameters(self))  # Steps call this, and making the names is slow.
 
     def buffers(self, recurse: bool = True) -> Iterator[Tensor]:
         """Each buffer, once."""

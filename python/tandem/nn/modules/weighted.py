@@ -6,6 +6,7 @@ from typing import Any
 from tandem import _C, Tensor
 from tandem.nn import functional as F
 from tandem.nn import init as _init
+from tandem.nn.functional import linear
 from tandem.nn.modules.utils import Layer, _ntuple, variant
 from tandem.nn.parameter import Parameter
 
@@ -29,7 +30,10 @@ class Linear(_Weighted, file="linear"):
         self._keep(locals(), weight=(out_features, in_features), bias=bias and [out_features])
 
     def forward(self, input: Tensor) -> Tensor:
-        return F.linear(input, self.weight, self.bias)
+        own = self._parameters  # Python is slow to find a member as an attribute.
+        if "weight" in own and "bias" in own:
+            return linear(input, own["weight"], own["bias"])
+        return linear(input, self.weight, self.bias)
 
 
 class Bilinear(_Weighted, file="linear"):
