@@ -64,6 +64,7 @@ tandem_library(
     textual_hdrs = ["kernel/float_formulas-inl.h"],
     unmerged = [
         "kernel/simd.cc",
+        "kernel/simd_doubles.cc",
         "kernel/simd_fills.cc",
         "kernel/simd_integers.cc",
         "kernel/simd_pow.cc",

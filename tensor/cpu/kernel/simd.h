@@ -17,8 +17,11 @@ BlockFn find_simd_op(Op op, DType first);
 // The float32 power, within 0.501 units in the last place.
 BlockFn find_simd_pow();
 
+// Arithmetic, tanh and sigmoid on float64.
+BlockFn find_simd_double_op(Op op);
+
 // Ops on integers and bools, which make masks, indices and random counters,
-// and the few on float64 that batch norm needs.
+// and a few conversions.
 BlockFn find_simd_exact_op(Op op, DType dtype, DType first);
 
 // Random draws of float32.

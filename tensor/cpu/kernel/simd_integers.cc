@@ -1,4 +1,5 @@
-// Vectorizes the int64, uint8, bool and float64 ops that are common in models.
+// Vectorizes the int64, uint8 and bool ops and the conversions that are common
+// in models.
 #include "tensor/cpu/kernel/simd.h"
 
 #undef HWY_TARGET_INCLUDE
@@ -41,12 +42,9 @@ hn::Vec<Floats> widen(hn::Vec<hn::Rebind<uint8_t, Floats>> x) {
                        hn::PromoteTo(hn::RebindToSigned<Floats>(), x));
 }
 
-// Batch norm computes its mean and variance in float64 with these two.
+// Batch norm computes its mean and variance in float64.
 hn::Vec<Doubles> to_double(hn::Vec<hn::Rebind<float, Doubles>> x) {
   return hn::PromoteTo(Doubles(), x);
-}
-hn::Vec<Doubles> mul(hn::Vec<Doubles> a, hn::Vec<Doubles> b) {
-  return hn::Mul(a, b);
 }
 
 BlockFn find_int64_op(Op op) {
@@ -89,9 +87,6 @@ BlockFn find_bool_op(Op op) {
 }
 
 BlockFn find_integer_op(Op op, DType dtype, DType first) {
-  if (op == Op::kMul && dtype == DType::kFloat64) {
-    return Map<Doubles, double(double, double)>::block<mul>;
-  }
   if (op != Op::kCopy) {
     return dtype == DType::kInt64  ? find_int64_op(op)
            : dtype == DType::kBool ? find_bool_op(op)

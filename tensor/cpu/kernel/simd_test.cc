@@ -3,6 +3,7 @@
 #include "tensor/cpu/kernel/simd.h"
 
 #include <bit>
+#include <cfloat>
 #include <cmath>
 #include <functional>
 #include <limits>
@@ -125,6 +126,27 @@ TEST_P(FloatMath, ExponentialsAndLogarithms) {
   check_unary(
       Op::kSigmoid, [](double x) { return 1 / (1 + std::exp(-x)); }, 4,
       Limits::min());
+}
+
+TEST_P(FloatMath, GatesInFloat64) {
+  const std::vector<float> given = arguments();
+  const std::vector<double> x(given.begin(), given.end());
+  const auto check = [&](Op op, double (*exact)(double)) {
+    std::vector<double> y(x.size());
+    find_block_op(op, DType::kFloat64, DType::kFloat64)(
+        std::ssize(x), y.data(), x.data(), nullptr, nullptr, 0);
+    for (size_t i = 0; i < x.size(); ++i) {
+      const double right = exact(x[i]);
+      ASSERT_TRUE(std::isnan(right)
+                      ? std::isnan(y[i])
+                      : std::abs(y[i] - right) <=
+                            4 * DBL_EPSILON * std::abs(right) + DBL_MIN)
+          << info(op).name << '(' << x[i] << ") is " << y[i] << ", not "
+          << right;
+    }
+  };
+  check(Op::kTanh, std::tanh);
+  check(Op::kSigmoid, [](double z) { return 1 / (1 + std::exp(-z)); });
 }
 
 TEST_P(FloatMath, SineAndCosine) {
