@@ -33,7 +33,9 @@ void* internal::share_memory(const Tensor& tensor, const char* reason) {
 
 void internal::replace_data(const Tensor& leaf, const Tensor& data) {
   TensorImpl& self = impl(leaf);
-  self.array = array_of(data);
+  Array other = array_of(data);
+  const std::lock_guard lock(self.mutex);  // A backward pass may be reading it.
+  std::swap(self.array, other);
   if (const auto node = std::exchange(self.accumulator, {}).lock()) {
     note_replaced_data(*node);
   }

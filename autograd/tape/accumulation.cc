@@ -1,5 +1,6 @@
 #include "autograd/tape/accumulation.h"
 
+#include <atomic>
 #include <utility>
 
 #include "autograd/grad_mode.h"
@@ -8,6 +9,7 @@
 #include "autograd/tape/tracking.h"
 #include "tensor/core/mirror.h"
 #include "tensor/core/shown_layout.h"
+#include "tensor/fail.h"
 #include "tensor/ops/ops.h"
 
 namespace tandem::internal {
@@ -37,7 +39,7 @@ class Accumulator final : public Node {
     return is_replaced ? leaf_.lock() : nullptr;
   }
 
-  bool is_replaced = false;
+  std::atomic<bool> is_replaced = false;
 
  private:
   std::weak_ptr<TensorImpl> leaf_;
@@ -59,7 +61,11 @@ void follow_replaced_data(Node::Saved& saved) {
   }
   const auto leaf =
       static_cast<Accumulator&>(*saved.history.node).replaced_leaf();
-  if (leaf != nullptr && leaf->array.shape() == saved.array.shape() &&
+  if (leaf == nullptr) {
+    return;
+  }
+  const std::lock_guard lock(leaf->mutex);
+  if (leaf->array.shape() == saved.array.shape() &&
       leaf->array.dtype() == saved.array.dtype() &&
       leaf->array.device() == saved.array.device() &&
       saved.version == saved.array.storage()->checked_version()) {
@@ -86,6 +92,13 @@ void accumulate_grad(TensorImpl& self, Tensor gradient) {
   // Before the lock: under create_graph, a gradient can be the tensor itself.
   Edge history = track(gradient);
   const std::lock_guard lock(self.mutex);
+  if (const Array& given = array_of(gradient);
+      given.shape() != self.array.shape() ||
+      given.device() != self.array.device()) {
+    fail("backward: a gradient is ", given.shape(), " on ", given.device(),
+         ", but since the forward pass its tensor has become ",
+         self.array.shape(), " on ", self.array.device());
+  }
   if (arrived_grad(self).defined() && !is_grad_enabled()) {
     self.grad.add_(wrap(array_of(gradient)));
     return;

@@ -47,6 +47,11 @@ namespace {
 
 // dict.get(key), where the dictionary too may be None.
 Object entry_of(const Object& dict, const Object& key) {
+  if (!dict.is_none() && !PyDict_Check(dict.get())) {
+    raise(PyExc_TypeError,
+          "an optimizer's groups and state must be dicts, not ",
+          dict.type_name());
+  }
   PyObject* found =
       dict.is_none() ? nullptr : PyDict_GetItemWithError(dict.get(), key.get());
   check(PyErr_Occurred() != nullptr ? -1 : 0);

@@ -69,6 +69,12 @@ void set_data(T x, T data) {
     internal::fail("data: a tensor that requires grad cannot become ",
                    data.dtype());
   }
+  if (!x.is_leaf() && (x.shape() != data.shape() || x.dtype() != data.dtype() ||
+                       x.device() != data.device())) {
+    internal::fail(
+        "data: a tensor with a history must keep its shape, type and device; "
+        "detach() it");
+  }
   internal::replace_data(x, data);
 }
 

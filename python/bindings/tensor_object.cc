@@ -67,7 +67,11 @@ int traverse(PyObject* self, visitproc visit, void* arg) {
 }
 
 int clear(PyObject* self) {
-  let_go(self);
+  // Gradients of gradients go one by one, as there may be any number of them.
+  for (Tensor last = let_go(self);
+       TensorAccess::pointer(last).use_count() == 1;) {
+    last = std::exchange(TensorAccess::pointer(last)->grad, Tensor());
+  }
   Py_CLEAR(fields(self).dict);
   return 0;
 }

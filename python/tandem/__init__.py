@@ -14,7 +14,11 @@ from tandem._tensor import TENSOR_TYPES, Tensor
 from tandem._types import *
 from tandem.amp.autocast_mode import autocast, get_autocast_dtype, is_autocast_enabled
 from tandem.autograd.grad_mode import enable_grad, inference_mode, no_grad, set_grad_enabled
-from tandem.backends import set_float32_matmul_precision, use_deterministic_algorithms
+from tandem.backends import (
+    set_float32_matmul_precision,
+    set_num_interop_threads,
+    use_deterministic_algorithms,
+)
 from tandem.random import (
     Generator,
     default_generator,

@@ -55,6 +55,10 @@ def set_float32_matmul_precision(precision: str) -> None:
     cuda.matmul.allow_tf32 = precision != "highest"
 
 
+def set_num_interop_threads(count: int) -> None:
+    """Does nothing: Tandem has one pool of threads, which `set_num_threads` sizes."""
+
+
 def use_deterministic_algorithms(mode: bool, *, warn_only: bool = False) -> None:
     """Makes a GPU's results repeat bit for bit, as the CPU's always do."""
     cudnn.deterministic = mode

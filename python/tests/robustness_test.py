@@ -120,3 +120,40 @@ def test_a_program_ends_while_a_daemon_thread_trains():
     )
     run = python(code)
     assert (run.returncode, run.stderr) == (0, "")
+
+
+MISUSES = {
+    "a long chain of gradients": """
+x = torch.zeros(1)
+for _ in range(300_000):
+    y = torch.zeros(1)
+    y.grad, x = x, y
+del x, y
+""",
+    "data of another size before the backward pass": """
+loss = (x * x).sum()
+x.data = torch.ones(10**6)
+with pytest.raises(RuntimeError, match="has become"):
+    loss.backward()
+with pytest.raises(RuntimeError, match="history"):
+    loss.data = torch.ones(5)
+""",
+    "data that changes while other threads differentiate": """
+def differentiate():
+    for _ in range(5000):
+        (x * x).sum().backward()
+
+threads = [threading.Thread(target=differentiate) for _ in range(2)]
+for thread in threads:
+    thread.start()
+while any(thread.is_alive() for thread in threads):
+    x.data, x.grad = torch.ones(1000), None
+""",
+}
+
+
+@pytest.mark.parametrize("name", MISUSES)
+def test_misuse_does_not_crash(name):
+    start = "import pytest, sys, threading, tandem as torch\nsys.setswitchinterval(1e-5)\n"
+    run = python(start + "x = torch.ones(1000, requires_grad=True)" + MISUSES[name])
+    assert (run.returncode, run.stderr) == (0, "")

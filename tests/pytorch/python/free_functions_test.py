@@ -1,4 +1,4 @@
-"""The ops of python/bindings/more_ops.cc beside PyTorch's: values, types and gradients."""
+"""The ops of python/bindings/free_functions.cc beside PyTorch's: values, types and gradients."""
 
 import math
 import warnings
