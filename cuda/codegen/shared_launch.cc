@@ -216,7 +216,7 @@ void share_out_rows(const KernelGroup& group, Chain& chain) {
   const auto bytes_for = [&](int64_t count) {
     int64_t total = 0;
     for (const Row& row : kept) {
-      total += divide_up(row.bytes * count, 16) * 16;
+      total += padded_to(row.bytes * count, 16);
     }
     return total;
   };
@@ -241,7 +241,7 @@ void share_out_rows(const KernelGroup& group, Chain& chain) {
   chain.rows_per_block = rows;
   for (const Row& row : kept) {
     chain.on_chip[row.pointer] = {chain.shared_bytes, row.elements * rows};
-    chain.shared_bytes += divide_up(row.bytes * rows, 16) * 16;
+    chain.shared_bytes += padded_to(row.bytes * rows, 16);
   }
 }
 
@@ -353,9 +353,8 @@ SharedLaunch::SharedLaunch(std::span<const Chain> chains) {
       &source_, kDispatch, arguments_.size(), cases,
       shared_bytes == 0
           ? "char* chip = nullptr;"
-          : absl::Substitute(
-                "alignas(16) __shared__ char chip[$0];",
-                divide_up(shared_bytes, kSharedStep) * kSharedStep));
+          : absl::Substitute("alignas(16) __shared__ char chip[$0];",
+                             padded_to(shared_bytes, kSharedStep)));
 }
 
 KernelLaunch SharedLaunch::bind(CUfunction function,

@@ -43,7 +43,7 @@ std::unique_ptr<Executable> prepare_cross_entropy(Gpu& gpu,
       gpu, spec,
       DeviceCall{kCrossEntropySource,
                  smoothing > 0 ? "cross_entropy<true>" : "cross_entropy<false>",
-                 divide_up(rows * threads, kMaxThreads) * kMaxThreads,
+                 padded_to(rows * threads, kMaxThreads),
                  {rows, classes, logits.strides[0], threads, real(smoothing)}});
 }
 

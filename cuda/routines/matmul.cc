@@ -154,7 +154,7 @@ Layout padded(const OperandType& operand, int64_t multiple, int64_t uses) {
   }
   const int64_t lines = layout.shape[given.transposed ? 2 : 1];
   const int64_t pitch =
-      divide_up(layout.shape[given.transposed ? 1 : 2], multiple) * multiple;
+      padded_to(layout.shape[given.transposed ? 1 : 2], multiple);
   return {layout.shape,
           {given.spacing == 0 ? 0 : lines * pitch, given.transposed ? 1 : pitch,
            given.transposed ? pitch : 1}};

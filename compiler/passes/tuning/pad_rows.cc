@@ -153,8 +153,8 @@ Graph pad_rows(Graph graph, LimitsOf limits) {
       if (const int64_t length = Matrices(layout).leading;
           length % multiple != 0) {
         (padder ? *padder : padder.emplace(graph))
-            .pad_with_neighbours(
-                ref.value, {length, divide_up(length, multiple) * multiple});
+            .pad_with_neighbours(ref.value,
+                                 {length, padded_to(length, multiple)});
       }
     });
   }
