@@ -1,5 +1,6 @@
 """What published programs do at the edges of PyTorch's API. These pass on PyTorch too."""
 
+import importlib
 import inspect
 import io
 import pickle
@@ -143,6 +144,12 @@ def test_buffers_and_results_can_be_stored():
     torch.save(net, file := io.BytesIO())
     assert torch.load(io.BytesIO(file.getvalue()), weights_only=False).total.item() == 1
     assert pickle.loads(pickle.dumps(leaf(1) * 2)).requires_grad
+
+
+def test_modules_that_programs_import_out_of_habit():
+    for name in ("_dynamo", "hub", "jit", "utils.data.distributed", "utils.model_zoo"):
+        importlib.import_module(f"{torch.__name__}.{name}")
+    assert torch._dynamo.disable(lambda: 1)() == 1 and not torch.jit.is_scripting()
 
 
 def test_a_compiled_module_passes_its_mode_on():

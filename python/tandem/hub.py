@@ -1,0 +1,5 @@
+"""Tandem downloads no models. Programs import this module whether or not they use it."""
+
+from tandem._missing import missing_from
+
+__getattr__ = missing_from(__name__)
