@@ -14,7 +14,16 @@ const Rows kSetUp(kPrivate, [](Table& t) {
       set_types_module(types);
       set_tensor_class(tensor);
     });
-  t("_stubs()", type_stubs);
+  t("_rows()", [] {  // For tools/package/stubs.py.
+    std::vector<Object> all;
+    for (const auto& [key, rows] : collect_rows()) {
+      for (const Row& row : rows) {
+        all.push_back(to_python(std::tuple(int64_t{key.first}, key.second,
+                                           row.parameters(), row.hints())));
+      }
+    }
+    return all;
+  });
 });
 
 void warn_in_python(const Warning& warning) {

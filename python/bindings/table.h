@@ -44,9 +44,6 @@ struct Row {
 // All rows, by place and name.
 std::map<std::pair<Places, std::string>, std::vector<Row>> collect_rows();
 
-// The text of each stub file.
-Object type_stubs();
-
 // Gives `target` the value of `op(target)`.
 Tensor in_place(const char* name, T target, const std::function<Tensor(T)>& op,
                 bool reads_tracked = false);

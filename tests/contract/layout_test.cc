@@ -16,8 +16,6 @@ Tensor convolved(T x) {
   return nn::conv2d(x, eye(x.size(1)).view({x.size(1), -1, 1, 1}));
 }
 
-bool is_contiguous(T x) { return x.strides() == zeros(x.shape()).strides(); }
-
 TEST_P(Layout, PruningThroughAFlatWeightReachesIt) {
   const nn::Conv2d conv(3, 4, 3);
   wrap([&] {

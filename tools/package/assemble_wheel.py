@@ -10,6 +10,7 @@ from pathlib import Path
 
 from assemble import install, install_binaries, install_notices, libraries_needed
 from pip_backend import METADATA, STEM, TAG, WHEEL
+from stubs import stubs_of
 
 
 def write_stubs(extension: Path) -> None:
@@ -18,7 +19,7 @@ def write_stubs(extension: Path) -> None:
     assert spec and spec.loader
     module = importlib.util.module_from_spec(spec)
     spec.loader.exec_module(module)
-    for name, text in {**module._stubs(), "py.typed": ""}.items():
+    for name, text in {**stubs_of(module._rows()), "py.typed": ""}.items():
         (extension.parent / name).parent.mkdir(exist_ok=True)
         (extension.parent / name).write_text(text)
 

@@ -34,6 +34,36 @@ def stable_kthvalue(x, k, dim=-1, keepdim=False):
     ]
 
 
+def celu(x, alpha=1.0):
+    """PyTorch's own gradient rounds alpha to float32, even for float64."""
+    elu = unvectorized(F.elu)
+    return (
+        elu(x / alpha) * alpha if x.dtype == torch.float64 else unvectorized(F.celu)(x, alpha=alpha)
+    )
+
+
+class Digamma(torch.autograd.Function):
+    """PyTorch's own gradient has only nine digits in float64. Its zeta function has more."""
+
+    @staticmethod
+    def forward(ctx, x):
+        ctx.save_for_backward(x)
+        return x.digamma()
+
+    @staticmethod
+    def backward(ctx, gradient):
+        (x,) = ctx.saved_tensors
+        reflected = (torch.pi / (torch.pi * (x - x.round())).sin()) ** 2 - torch.special.zeta(
+            2, 1 - x
+        )
+        exact = torch.special.zeta(2, x).where(x > 0, reflected)
+        return gradient * exact.where(exact.isfinite(), x.polygamma(1))
+
+
+def digamma(x):
+    return Digamma.apply(x) if x.dtype == torch.float64 else x.digamma()
+
+
 def hardsigmoid(x):
     """PyTorch's own has a slope of 1/6 in float32, even for float64."""
     return (x + 3).clamp(0, 6) / 6 if x.dtype == torch.float64 else F.hardsigmoid(x)
@@ -48,11 +78,13 @@ REFERENCES = {
     "kthvalue": stable_kthvalue,
     # At a NaN, its vector loops give another gradient than its loops over strided tensors do.
     "nn.functional.elu": unvectorized(F.elu),
-    "nn.functional.celu": unvectorized(F.celu),
+    "nn.functional.celu": celu,
     "nn.functional.selu": unvectorized(F.selu),
     "nn.functional.hardtanh": vectorized(F.hardtanh),
     "nn.functional.relu6": unvectorized(F.relu6),
     "nn.functional.hardsigmoid": hardsigmoid,
+    "digamma": digamma,
+    "digamma_": lambda x: x.copy_(digamma(x.clone())) if x.is_floating_point() else x.digamma_(),
 }
 
 # PyTorch's errors for calls that docs/contract.md lists as accepted here.

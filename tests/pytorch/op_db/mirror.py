@@ -24,7 +24,7 @@ def op_of(entry):
         known = find(tandem.Tensor, entry.name)
     op = entry.op
     if known is None or getattr(op, "__name__", "") != "<lambda>":
-        return known
+        return known if callable(known) else None
     # It arranges the sample's arguments, and then calls `torch`.
     scope = {**op.__globals__, "torch": tandem}
     return types.FunctionType(op.__code__, scope, None, op.__defaults__, op.__closure__)

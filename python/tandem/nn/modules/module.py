@@ -6,7 +6,7 @@ from functools import partial, partialmethod, reduce
 from typing import Any, Self
 
 import tandem
-from tandem import Tensor, _C
+from tandem import _C, Tensor
 from tandem.nn.modules._hooks import Hook, HookHandle, tap_call
 from tandem.nn.parameter import Parameter
 
