@@ -35,6 +35,9 @@ struct TensorImpl {
   // `base` is the tensor that it reflects. Rewrites are counted at the root of
   // that chain.
   bool is_mirror = false;
+  bool is_data = false;  // It is Python's `.data` of a tensor, or a view of it.
+  // replace_data() counts up, which cuts loose the views that were made before.
+  int32_t generation = 0;
 
   // An *alias* shares this root's memory but not its history, so a tracked
   // write to either would leave the other with a wrong gradient. `alias_kind`
@@ -42,10 +45,6 @@ struct TensorImpl {
   std::weak_ptr<TensorImpl> aliased;
   const char* alias_kind = nullptr;
 
-  // replace_data() counts up, which cuts loose the views that were made before.
-  int32_t generation = 0;
-
-  bool is_data = false;  // It is Python's `.data` of a tensor, or a view of it.
   void* python_object = nullptr;  // The one that stands for it, while one does.
 
   bool picked = false;  // It is x[indices]: a copy that looks like a view.

@@ -140,7 +140,8 @@ def test_a_worker_that_fails_is_reported(function, options, message):
 
 @pytest.mark.parametrize("kill, number", [(os.killpg, signal.SIGINT), (os.kill, signal.SIGKILL)])
 def test_workers_end_with_the_program(kill, number):
-    source = """import tandem
+    source = """import signal, tandem
+signal.signal(signal.SIGINT, signal.default_int_handler)  # A background job inherits SIG_IGN.
 for i, _ in enumerate(tandem.utils.data.DataLoader(range(10**9), num_workers=3)):
     i == 9 and print(flush=True)"""
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
