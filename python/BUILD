@@ -32,6 +32,7 @@ tandem_library(
     copts = [
         "-O1",
         "-finline-small-functions",
+        "-Wno-ignored-optimization-argument",  # For clang-tidy, which lacks that flag.
     ],
     deps = [":core"],
 )

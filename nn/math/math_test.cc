@@ -18,6 +18,7 @@ TEST(Special, LgammaIsTheCLibrarys) {
   const std::vector<double> points{-7.3, -0.5, 1e-9, 0.5,  1,
                                    2,    9.99, 10,   170.5};
   std::vector<double> expected;
+  expected.reserve(points.size());
   for (const double x : points) {
     expected.push_back(std::lgamma(x));
   }

@@ -172,7 +172,7 @@ TEST_P(HostInterface, ARowOfALargeBlobIsReadAtOnce) {
 
 TEST_P(HostInterface, ABadIndexOrDimensionIsAnIndexError) {
   const Tensor x = ones({2, 3});
-  EXPECT_THROW(wrap([&] { return x[2]; })(), IndexError);
+  EXPECT_THROW(wrap([&] { return (x * 2)[2]; })(), IndexError);
   EXPECT_THROW(wrap([&] { return x.sum(2); })(), IndexError);
   EXPECT_THROW(wrap([&] { return x.index({0, 0, 0}); })(), IndexError);
 }
