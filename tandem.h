@@ -20,6 +20,7 @@
 #include "autograd/grid_sample.h"
 #include "autograd/indexed.h"
 #include "autograd/memory_format.h"
+#include "autograd/multiprocessing.h"
 #include "autograd/op_tools.h"
 #include "autograd/ops.h"
 #include "autograd/precision.h"

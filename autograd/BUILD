@@ -20,6 +20,7 @@ filegroup(
         "indexed.h",
         "invoke.h",
         "memory_format.h",
+        "multiprocessing.h",
         "op_options.h",
         "op_tools.h",
         "ops.h",

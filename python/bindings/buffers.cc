@@ -1,9 +1,10 @@
-// Memory that is shared without a copy: NumPy's arrays, and DLPack's capsules.
+// Memory that is shared without a copy: with NumPy, DLPack or another process.
 #include <dlpack/dlpack.h>
 
 #include "absl/base/no_destructor.h"
 #include "autograd/factories.h"
 #include "autograd/grad_mode.h"
+#include "autograd/multiprocessing.h"
 #include "autograd/tape/tensor_impl.h"
 #include "nn/io/dlpack.h"
 #include "python/bindings/host_data.h"
@@ -189,12 +190,19 @@ const Rows kArrays(kFunction, [](Table& t) {
 
 const Rows kExports(kMethod, [](Table& t) {
   t("numpy(self, *, force=False)", to_numpy);
+  t("share_memory_(self)", share_memory_);
+  t("is_shared(self)", is_shared);
   t("data_ptr(self)", [](T x) {
     return reinterpret_cast<int64_t>(internal::share_memory(x, "data_ptr()"));
   });
 });
 
-const Rows kCapsules(kPrivate, [](Table& t) {
+const Rows kHandles(kPrivate, [](Table& t) {
+  t("_shared_file(tensor)",
+    [](T x) -> int64_t { return internal::shared_file_of(x); });
+  t("_map_shared_file(file, dtype)", [](int64_t file, DType dtype) {
+    return internal::map_shared_file(static_cast<int>(file), dtype);
+  });
   t("_to_dlpack(tensor, versioned=False)", [](T x, bool versioned) {
     return versioned ? to_capsule(to_dlpack_versioned(x))
                      : to_capsule(to_dlpack(x));

@@ -1,12 +1,7 @@
 // New tensors, copies, and random numbers.
-#include "autograd/factories.h"
-
-#include "autograd/fills.h"
-#include "autograd/memory_format.h"
 #include "autograd/op_tools.h"
-#include "autograd/stft.h"
+#include "python/bindings/adapters.h"
 #include "python/bindings/host_data.h"
-#include "python/bindings/table.h"
 
 namespace tandem::python {
 namespace {
@@ -60,12 +55,6 @@ Tensor as_tensor(const Object& data, std::optional<DType> dtype,
                  dtype, false, false, {});
 }
 
-template <Tensor (Tensor::*kFill)(double, double) const>
-Tensor draw(T x, double first, double second, GeneratorRef generator) {
-  const GeneratorGuard rng(generator);
-  return (x.*kFill)(first, second);
-}
-
 const Rows kFactories(kFunction, [](Table& t) {
   t("tensor(data, **options)", tensor_from);
   t("as_tensor(data, dtype=None, device=None)", as_tensor);
@@ -111,8 +100,8 @@ const Rows kFactories(kFunction, [](Table& t) {
     });
   t("normal(mean, std, size, **options)",
     [](double mean, double std, const Shape& size, Options o) {
-      return draw<&Tensor::normal_>(empty(size, {o.dtype, o.device}), mean, std,
-                                    o.generator)
+      return kDraw<&Tensor::normal_, double, double>(
+                 empty(size, {o.dtype, o.device}), mean, std, o.generator)
           .requires_grad_(o.requires_grad);
     });
   t("hann_window(window_length, periodic=True, **options)",
@@ -148,10 +137,7 @@ const Rows kCopies(kBoth, [](Table& t) {
     [](T x, int64_t count, bool replacement, GeneratorRef generator) {
       return multinomial(x, count, {replacement, generator});
     });
-  t("bernoulli(input, *, generator=None)", [](T x, GeneratorRef generator) {
-    const GeneratorGuard rng(generator);
-    return bernoulli(x);
-  });
+  t("bernoulli(input, *, generator=None)", kDraw<bernoulli>);
 });
 
 const Rows kFills(kMethod, [](Table& t) {
@@ -217,16 +203,13 @@ const Rows kFills(kMethod, [](Table& t) {
   t("fill_(self, value)", &Tensor::fill_);
   t("fill_(self, value)", [](T x, T value) { return x.copy_(value.view({})); });
   t("uniform_(self, low=0.0, to=1.0, *, generator=None)",
-    draw<&Tensor::uniform_>);
+    kDraw<&Tensor::uniform_, double, double>);
   t("normal_(self, mean=0.0, std=1.0, *, generator=None)",
-    draw<&Tensor::normal_>);
+    kDraw<&Tensor::normal_, double, double>);
   t("log_normal_(self, mean=1.0, std=2.0, *, generator=None)",
-    draw<&Tensor::log_normal_>);
+    kDraw<&Tensor::log_normal_, double, double>);
   t("bernoulli_(self, p=0.5, *, generator=None)",
-    [](T x, const TensorOrScalar& p, GeneratorRef generator) {
-      const GeneratorGuard rng(generator);
-      return x.bernoulli_(p);
-    });
+    kDraw<&Tensor::bernoulli_, const TensorOrScalar&>);
 });
 
 }  // namespace

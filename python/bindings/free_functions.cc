@@ -1,6 +1,5 @@
 // The tensor ops that are free functions in C++, and no methods of Tensor.
-#include "python/bindings/table.h"
-#include "tandem.h"
+#include "python/bindings/adapters.h"
 
 namespace tandem::python {
 namespace {
@@ -14,14 +13,8 @@ using Int = int64_t;
 template <class X> using Maybe = std::optional<X>;
 template <class F> using Named = std::map<std::string, F*>;
 
-// kOp, with a parameter for each of the fields of its options.
-template <auto kOp, class... Required>
-struct Spread {
-  template <class... Fields>
-  static auto with(Required... first, Fields... fields) {
-    return kOp(first..., {fields...});
-  }
-};
+template <auto kOp>
+constexpr auto kScaled = kFields<kOp, void(T, T), Scalar, Scalar>;
 
 template <auto kOp>
 Object distinct(T x, bool inverse, bool counts, Maybe<Int> dim) {
@@ -33,18 +26,6 @@ Object distinct(T x, bool inverse, bool counts, Maybe<Int> dim) {
 
 template <class By>
 Tensors split_by(T x, By by, Int dim) { return tensor_split(x, by, dim); }
-
-template <auto kOp>
-auto with_mean(T x, const Dims& dims, bool unbiased, bool keepdim,
-               Maybe<double> correction) {
-  return kOp(x, dims, {correction.value_or(unbiased), keepdim});
-}
-
-template <auto kOp, class... A>
-Tensor drawn(T x, A... arguments, GeneratorRef generator) {
-  const GeneratorGuard rng(generator);
-  return kOp(x, arguments...);
-}
 
 template <auto kOp>
 void bind_bits(Table& t, Text name, Text word) {
@@ -79,8 +60,7 @@ const Rows kFunctionsAndMethods(kBoth, [](Table& t) {
   t("xlogy(input, other)", xlogy);
   t.with_in_place("fmod(input, other)", fmod);
   t.with_in_place("copysign(input, other)", copysign);
-  t.with_in_place("logit(input, eps=None)",
-                  Spread<logit, T>::with<Maybe<double>>);
+  t.with_in_place("logit(input, eps=None)", kWith<logit, Maybe<double>>);
   t.with_in_place("div(input, other, *, rounding_mode)",
                   [](T x, Value y, const Maybe<std::string>& mode) {
     using enum RoundingMode;
@@ -91,8 +71,8 @@ const Rows kFunctionsAndMethods(kBoth, [](Table& t) {
   t.with_in_place("clamp(input, min=None, max=None)", between);
   t.with_in_place("clip(input, min=None, max=None)", between);
   Text pair = "(input, other, rtol=1e-5, atol=1e-8, equal_nan=False)";
-  t("isclose" + pair, Spread<isclose, T, T>::with<double, double, bool>);
-  t("allclose" + pair, Spread<allclose, T, T>::with<double, double, bool>);
+  t("isclose" + pair, kFields<isclose, void(T), double, double, bool>);
+  t("allclose" + pair, kFields<allclose, void(T), double, double, bool>);
   t("equal(input, other)", equal);
   bind_bits<bitwise_and>(t, "and", "and");
   bind_bits<bitwise_or>(t, "or", "or");
@@ -106,16 +86,14 @@ const Rows kFunctionsAndMethods(kBoth, [](Table& t) {
   t("inner(input, other)", inner);
   t("kron(input, other)", kron);
   t("cross(input, other, dim=None)", cross);
-  for (const auto& [start, op] : Named<Tensor(T, T, T, Scalar, Scalar)>{
-      {"addmm(input, mat1, mat2", Spread<addmm, T, T, T>::with},
-      {"addmv(input, mat, vec", Spread<addmv, T, T, T>::with},
-      {"baddbmm(input, batch1, batch2", Spread<baddbmm, T, T, T>::with}}) {
-    t.with_in_place(start + ", *, beta=1, alpha=1)", op);
-  }
+  Text scaled = ", *, beta=1, alpha=1)";
+  t.with_in_place("addmm(input, mat1, mat2" + scaled, kScaled<addmm>);
+  t.with_in_place("addmv(input, mat, vec" + scaled, kScaled<addmv>);
+  t.with_in_place("baddbmm(input, batch1, batch2" + scaled, kScaled<baddbmm>);
   t("trace(input)", trace);
   t("diag(input, diagonal=0)", diag);
   t("diag_embed(input, offset=0, dim1=-2, dim2=-1)",
-    Spread<diag_embed, T>::with<Int, Int, Int>);
+    kFields<diag_embed, void(), Int, Int, Int>);
   t("movedim(input, source, destination)", movedim);
   t("moveaxis(input, source, destination)", movedim);
   t("tile(input, *dims)", tile);
@@ -127,10 +105,6 @@ const Rows kFunctionsAndMethods(kBoth, [](Table& t) {
   t("nansum(input, dim=None, keepdim=False)", nansum);
   t("nanmean(input, dim=None, keepdim=False)", nanmean);
   t("aminmax(input, *, dim=None, keepdim=False)", aminmax);
-  const std::string moments =
-      "(input, dim=None, unbiased=True, keepdim=False, *, correction=None)";
-  t("std_mean" + moments, with_mean<std_mean>);
-  t("var_mean" + moments, with_mean<var_mean>);
   t("dist(input, other, p=2)", dist);
   t.with_in_place("renorm(input, p, dim, maxnorm)", renorm);
   t("median(input)", [](T x) { return median(x); });
@@ -148,11 +122,11 @@ const Rows kFunctionsAndMethods(kBoth, [](Table& t) {
   t("cummin(input, dim)", cummin);
   t("logcumsumexp(input, dim)", logcumsumexp);
   t("diff(input, n=1, dim=-1, prepend=None, append=None)",
-    Spread<diff, T>::with<Int, Int, OrNone, OrNone>);
+    kFields<diff, void(), Int, Int, OrNone, OrNone>);
   t("histc(input, bins=100, min=0, max=0)",
-    Spread<histc, T>::with<Int, double, double>);
+    kFields<histc, void(), Int, double, double>);
   t("bincount(input, weights=None, minlength=0)",
-    Spread<bincount, T>::with<OrNone, Int>);
+    kFields<bincount, void(), OrNone, Int>);
   const std::string parts = "return_inverse=False, return_counts=False";
   t("unique_consecutive(input, " + parts + ", dim=None)",
     distinct<unique_consecutive>);
@@ -168,8 +142,8 @@ const Rows kFunctionsAndMethods(kBoth, [](Table& t) {
   t("index_fill(input, dim, index, value)", index_fill);
   t("index_fill_(input, dim, index, value)", index_fill_);
   const std::string put = "(input, indices, values, accumulate=False)";
-  t("index_put" + put, Spread<index_put, T, const Tensors&, T>::with<bool>);
-  t("index_put_" + put, Spread<index_put_, T, const Tensors&, T>::with<bool>);
+  t("index_put" + put, kWith<index_put, Tensors, T, bool>);
+  t("index_put_" + put, kWith<index_put_, Tensors, T, bool>);
   t.with_in_place("masked_scatter(input, mask, source)", masked_scatter);
   t.with_in_place(
       "scatter_reduce(input, dim, index, src, reduce, *, include_self=True)",
@@ -196,7 +170,7 @@ const Rows kFunctionsOnly(kFunction, [](Table& t) {
   t("atleast_3d(input)", atleast_3d);
   t("broadcast_tensors(*tensors)", broadcast_tensors);
   t("bucketize(input, boundaries, *, out_int32=False, right=False)",
-    Spread<bucketize, Value, T>::with<bool, bool>);
+    [](Value x, T at, bool a, bool b) { return bucketize(x, at, {a, b}); });
   t("searchsorted(sorted_sequence, input, *, out_int32=False, right=False, "
     "side='left', sorter=None)",
     [](T sorted, Value x, bool narrow, bool right, Text side, OrNone by) {
@@ -204,7 +178,7 @@ const Rows kFunctionsOnly(kFunction, [](Table& t) {
     return searchsorted(sorted, x, {narrow, right, by});
   });
   t("isin(elements, test_elements, *, assume_unique=False, invert=False)",
-    Spread<isin, Value, Value>::with<bool, bool>);
+    [](Value x, Value in, bool a, bool b) { return isin(x, in, {a, b}); });
   t("logspace(start, end, steps, base=10.0, **options)", logspace);
   t("tril_indices(row, col, offset=0, **options)", tril_indices);
   t("triu_indices(row, col, offset=0, **options)", triu_indices);
@@ -217,10 +191,10 @@ const Rows kFunctionsOnly(kFunction, [](Table& t) {
 const Rows kMethodsOnly(kMethod, [](Table& t) {
   t("view(self, dtype)", view_as_dtype);
   t("fill_diagonal_(self, fill_value, wrap=False)",
-    Spread<fill_diagonal_, T, Scalar>::with<bool>);
+    kWith<fill_diagonal_, Scalar, bool>);
   t("exponential_(self, lambd=1, *, generator=None)",
-    drawn<exponential_, double>);
-  static constexpr auto kRandom = drawn<random_, Int, Maybe<Int>>;
+    kDraw<exponential_, double>);
+  static constexpr auto kRandom = kDraw<random_, Int, Maybe<Int>>;
   t("random_(self, to=None, *, generator=None)",
     [](T x, Maybe<Int> to, GeneratorRef g) { return kRandom(x, 0, to, g); });
   t("random_(self, low, to, *, generator=None)", kRandom);

@@ -1,7 +1,6 @@
 // nn.functional, and what nn.init, nn.utils and the recurrent layers call.
 #include "absl/strings/str_split.h"
-#include "python/bindings/table.h"
-#include "tandem.h"
+#include "python/bindings/adapters.h"
 
 namespace tandem::python {
 
@@ -102,15 +101,6 @@ using MaybeInt = std::optional<int64_t>;
 using MaybeReal = std::optional<double>;
 
 void lacks(bool asked, const char* what) { asked ? unsupported(what) : void(); }
-
-// kOp(input, a...), and kOp(input, a..., {fields...}) for the types void(A...).
-template <auto kOp, class... A>
-constexpr auto kWith = [](T x, const A&... a) { return kOp(x, {a}...); };
-template <auto kOp, class Leading, class... Field>
-constexpr auto kFields = nullptr;
-template <auto kOp, class... A, class... Field>
-constexpr auto kFields<kOp, void(A...), Field...> =
-    [](T x, const A&... a, Field... f) { return kOp(x, a..., {f...}); };
 
 template <auto kOp, class... A>
 constexpr auto kInplace = [](T x, A... a, bool inplace) {
@@ -357,16 +347,6 @@ const Rows kNnLosses(kFunctional, [](Table& t) {
     "reduction='mean')",
     kFields<gaussian_nll_loss, void(T, T), bool, Real, Reduction>);
 });
-
-template <auto kOp, class... A>
-constexpr auto kDraw = [](T x, A... a, GeneratorRef generator) {
-  const GeneratorGuard guard(generator);
-  if constexpr (std::invocable<decltype(kOp), T, A...>) {
-    return kOp(x, a...);
-  } else {
-    return kOp(x, {a...});
-  }
-};
 
 template <auto kOp, class State>
 constexpr auto kLayers =

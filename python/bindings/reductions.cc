@@ -1,5 +1,6 @@
 // Reductions, sorting and products of matrices.
 #include "autograd/ops.h"
+#include "autograd/statistics.h"
 #include "python/bindings/table.h"
 
 namespace tandem::python {
@@ -23,11 +24,19 @@ Tensor typed_along(T x, int64_t dim, Type dtype) {
   return in_type(x, dtype, [&](T y) { return (y.*kOp)(dim); });
 }
 
+// Binds a variance or a standard deviation, with or without the mean.
 template <auto kOp>
-Tensor spread(T x, const Dims& dims, std::optional<bool> unbiased, bool keepdim,
-              std::optional<double> correction) {
-  return (x.*kOp)(dims,
-                  {correction.value_or(unbiased.value_or(true)), keepdim});
+void bind_spread(Table& t, const std::string& name) {
+  t(name +
+        "(input, dim=None, unbiased=None, keepdim=False, *, correction=None)",
+    [](T x, const Dims& dims, std::optional<bool> unbiased, bool keepdim,
+       std::optional<double> correction) {
+      const double lost = correction.value_or(unbiased.value_or(true));
+      return std::invoke(kOp, x, dims, VarOptions{lost, keepdim});
+    });
+  t(name + "(input, unbiased)", [](T x, bool unbiased) {
+    return std::invoke(kOp, x, Dims(), VarOptions{unbiased ? 1.0 : 0.0});
+  });
 }
 
 // For these two, unlike sum(), an empty list of dimensions means none.
@@ -89,14 +98,10 @@ const Rows kReductions(kBoth, [](Table& t) {
     return arg_extreme(x, dim, keepdim, false);
   });
   t("logsumexp(input, dim, keepdim=False)", &Tensor::logsumexp);
-  t("var(input, dim=None, unbiased=None, keepdim=False, *, correction=None)",
-    spread<&Tensor::var>);
-  t("std(input, dim=None, unbiased=None, keepdim=False, *, correction=None)",
-    spread<&Tensor::std>);
-  t("var(input, unbiased)",
-    [](T x, bool unbiased) { return x.var({}, {unbiased ? 1.0 : 0.0}); });
-  t("std(input, unbiased)",
-    [](T x, bool unbiased) { return x.std({}, {unbiased ? 1.0 : 0.0}); });
+  bind_spread<&Tensor::var>(t, "var");
+  bind_spread<&Tensor::std>(t, "std");
+  bind_spread<var_mean>(t, "var_mean");
+  bind_spread<std_mean>(t, "std_mean");
   t("norm(input, p='fro', dim=None, keepdim=False, *, dtype=None)",
     vector_norm);
   t("max(input)", [](T x) { return x.max(); });

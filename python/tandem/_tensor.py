@@ -164,13 +164,8 @@ class Tensor(_C.TensorBase):
         return format(self.item(), spec) if is_number else object.__format__(self, spec)
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> Any:
-        return (
-            self.numpy().astype(dtype, copy=bool(copy))
-            if dtype
-            else self.numpy().copy()
-            if copy
-            else self.numpy()
-        )
+        array = self.numpy()
+        return array.astype(dtype or array.dtype, copy=bool(copy))
 
     def __array_wrap__(
         self, array: Any, context: Any = None, return_scalar: bool = False
@@ -211,8 +206,14 @@ class Tensor(_C.TensorBase):
         return result
 
     def __reduce_ex__(self, protocol: Any) -> tuple[Any, ...]:
+        state = vars(self) or None
+        if self.is_shared():
+            from tandem.multiprocessing import _View
+
+            shared = type(self), _View(tensor=self.detach()), self.requires_grad
+            return _C._make_subclass, shared, state
         fields = self._bytes(), self.dtype, tuple(self.shape), str(self.device), self.requires_grad
-        return _unpickle, (type(self), *fields), vars(self) or None
+        return _unpickle, (type(self), *fields), state
 
 
 def _unpickle(

@@ -158,6 +158,17 @@ def _from_bytes(data: bytes, dtype: Any, length: int) -> Tensor:
     return tandem.frombuffer(data, dtype=tandem.uint8 if dtype == tandem.bool else dtype).to(dtype)
 
 
+def _next_archive(file: Any, start: int, end: int) -> tuple[zipfile.ZipFile, int]:
+    """The zip at `start`, and its end. Other saves may follow it, and a zip is read backwards."""
+    archive = zipfile.ZipFile(file)
+    if archive.filelist[0].header_offset > start:
+        file.seek(start)
+        rest = io.BytesIO(file.read())
+        while length := (archive := zipfile.ZipFile(rest)).filelist[0].header_offset:
+            end = start + rest.truncate(length)
+    return archive, end
+
+
 def _read(file: Any, map_location: Any, weights_only: bool, options: Any) -> Any:
     start, zipped, size = file.tell(), file.read(4) == b"PK\3\4", file.seek(0, os.SEEK_END)
     file.seek(start)
@@ -180,11 +191,13 @@ def _read(file: Any, map_location: Any, weights_only: bool, options: Any) -> Any
         return unpickler.load()
 
     if zipped:
-        archive = zipfile.ZipFile(file)
+        archive, end = _next_archive(file, start, size)
         records = {n.partition("/")[2]: partial(archive.read, n) for n in archive.namelist()}
         if "constants.pkl" in records or records.get("byteorder", bytes)() == b"big":
             unsupported("loading a TorchScript archive or a big-endian file")
-        return unpickle(io.BytesIO(records["data.pkl"]()))
+        result = unpickle(io.BytesIO(records["data.pkl"]()))
+        file.seek(end)
+        return result
     # The older format is five pickles, and then each storage after its length.
     if unpickle(file) != 0x1950A86A20F9469CFC6C:
         raise RuntimeError("load: this is not a file that save wrote")

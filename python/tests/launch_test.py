@@ -103,6 +103,33 @@ if __name__ == "__main__":
     assert run(source)[:2] == (0, "tandem 4 [[0, 1], [2, 3]]\n")
 
 
+@pytest.mark.parametrize("method", ["fork", "spawn", "forkserver"])
+def test_workers_write_to_shared_tensors(run, method):
+    source = f"""
+import copy, pickle, torch, torch.multiprocessing as mp
+def work(model, counts, last, queue):
+    optimizer = torch.optim.SGD(model.parameters(), lr=1)
+    model(torch.ones(1, 2, 2, 2)).sum().backward()
+    optimizer.step()
+    last += 1
+    assert counts[-1] == 3
+    queue.get().fill_(7)
+if __name__ == "__main__":
+    context = mp.get_context("{method}")
+    model, counts = torch.nn.Conv2d(2, 1, 2), torch.arange(3)
+    expected, last, queue = model.weight.detach() - 1, counts[2], context.Queue()
+    array = counts.numpy()
+    args = model.share_memory(), counts.share_memory_(), last, queue
+    (worker := context.Process(target=work, args=args)).start()
+    queue.put(counts[:1])
+    worker.join()
+    copies = pickle.loads(pickle.dumps(model)).weight, copy.deepcopy(counts)
+    assert type(copies[0]) is torch.nn.Parameter and copies[0].requires_grad
+    assert torch.equal(copies[0], expected) and torch.equal(model.weight, expected)
+    print(worker.exitcode, counts.tolist(), array, [x.is_shared() for x in copies])"""
+    assert run(source)[:2] == (0, "0 [7, 1, 3] [0 1 2] [False, False]\n")
+
+
 def test_plain_pickles_name_pytorchs_classes(run):
     source = """import pickle, torch
 for cls in (torch.nn.ReLU, torch.optim.RMSprop):

@@ -57,6 +57,16 @@ def test_a_module_is_saved_under_pytorchs_names_and_needs_permission():
         load(data)
 
 
+def test_saves_that_follow_one_another_load_in_order():
+    file = io.BytesIO()
+    for length in range(3):
+        tandem.save(tandem.ones(length), file, _use_new_zipfile_serialization=False)
+    file.seek(0)
+    assert [len(tandem.load(file)) for _ in range(3)] == [0, 1, 2]
+    with pytest.raises(EOFError):
+        tandem.load(file)
+
+
 def test_map_location_takes_each_form():
     data = saved(tandem.ones(2))
     data = with_record(data, "data.pkl", lambda p: p.replace(b"\3\0\0\0cpu", b"\6\0\0\0cuda:7"))

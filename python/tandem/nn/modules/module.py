@@ -266,6 +266,10 @@ class Module(_C.ModuleBase):
         """Moves the state to a GPU."""
         return self._apply(lambda x: x.cuda(device))
 
+    def share_memory(self) -> Self:
+        """Lets other processes read and write the state."""
+        return self._apply(Tensor.share_memory_)
+
     def type(self, dst_type: Any) -> Self:
         """Gives all of the state a type, integers too."""
         return self._apply(lambda x: x.type(dst_type))
