@@ -12,12 +12,12 @@ tandem_library(
     name = "workloads",
     srcs = [
         "models.cc",
-        "models.h",
         "workloads.cc",
     ],
     hdrs = [
         "blocks.h",
         "learner.h",
+        "models.h",
         "workloads.h",
     ],
     visibility = [
@@ -44,6 +44,19 @@ tandem_library(
     ],
 )
 
+tandem_library(
+    name = "full_size",
+    srcs = ["full_size.cc"],
+    hdrs = ["full_size.h"],
+    visibility = ["//tests:__subpackages__"],
+    deps = [
+        ":gpt",
+        ":real_size",
+        ":workloads",
+        "//:tandem",
+    ],
+)
+
 tandem_test(
     name = "real_size_test",
     deps = [
@@ -57,6 +70,7 @@ tandem_library(
     srcs = ["steps.cc"],
     visibility = ["//tests/cuda:__subpackages__"],
     deps = [
+        ":full_size",
         ":real_size",
         ":workloads",
         "//:tandem",

@@ -24,8 +24,9 @@ struct TokensAndPlaces : nn::Layer {
 };
 
 struct TransformerBlock : nn::Layer {
-  TransformerBlock(int64_t width, int64_t heads)
+  TransformerBlock(int64_t width, int64_t heads, bool is_causal)
       : heads(heads),
+        is_causal(is_causal),
         norm(add_module("norm", nn::LayerNorm({width}))),
         qkv(add_module("qkv", nn::Linear(width, 3 * width))),
         out(add_module("out", nn::Linear(width, width))),
@@ -40,12 +41,13 @@ struct TransformerBlock : nn::Layer {
       part = part.unflatten(2, {heads, -1}).transpose(1, 2);
     }
     const Tensor mixed = nn::scaled_dot_product_attention(
-        parts[0], parts[1], parts[2], {.is_causal = true});
+        parts[0], parts[1], parts[2], {.is_causal = is_causal});
     const Tensor x = input + out(mixed.transpose(1, 2).flatten(2));
     return x + mlp(x);
   }
 
   int64_t heads;
+  bool is_causal;
   nn::LayerNorm& norm;
   nn::Linear& qkv;
   nn::Linear& out;
@@ -55,7 +57,7 @@ struct TransformerBlock : nn::Layer {
 nn::Sequential without_head(TokensAndPlaces embeddings, const GptSizes& sizes) {
   nn::Sequential net(std::move(embeddings));
   for (int64_t layer = 0; layer < sizes.layers; ++layer) {
-    net.append(TransformerBlock(sizes.width, sizes.heads));
+    net.append(TransformerBlock(sizes.width, sizes.heads, /*is_causal=*/true));
   }
   net.append(nn::LayerNorm({sizes.width}));
   return net;
@@ -66,6 +68,15 @@ nn::Sequential without_head(TokensAndPlaces embeddings, const GptSizes& sizes) {
 nn::Sequential make_gpt(const GptSizes& sizes) {
   nn::Sequential net = without_head(TokensAndPlaces(sizes), sizes);
   net.append(nn::Linear(sizes.width, sizes.vocabulary));
+  return net;
+}
+
+nn::Sequential make_encoder(int64_t width, int64_t heads, int64_t layers) {
+  nn::Sequential net;
+  for (int64_t layer = 0; layer < layers; ++layer) {
+    net.append(TransformerBlock(width, heads, /*is_causal=*/false));
+  }
+  net.append(nn::LayerNorm({width}));
   return net;
 }
 

@@ -20,6 +20,9 @@ nn::Sequential make_gpt(const GptSizes& sizes);
 // embedding.
 nn::Sequential make_tied_gpt(const GptSizes& sizes);
 
+// The same blocks without the causal mask, and a norm.
+nn::Sequential make_encoder(int64_t width, int64_t heads, int64_t layers);
+
 // The parameters' gradients, for predicting each token of `text` from those
 // before it.
 Tensors gpt_gradients(const nn::Sequential& gpt, const Tensor& text,

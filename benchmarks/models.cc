@@ -25,11 +25,6 @@ Step predict_tokens(Device device, nn::Sequential net, const Shape& shape,
   };
 }
 
-Step train_gpt(Device device, const GptSizes& sizes) {
-  return predict_tokens(device, make_gpt(sizes), {sizes.batch, sizes.length},
-                        sizes.vocabulary);
-}
-
 // One layer, on [length, batch, width], as a user would write a recurrence.
 struct WrittenOutLstm : nn::Layer {
   explicit WrittenOutLstm(int64_t width)
@@ -73,22 +68,6 @@ Step train_recurrent(Device device) {
       nn::Sequential(nn::Embedding(kVocabulary, kWidth), Layers(kWidth)...,
                      nn::Linear(kWidth, kVocabulary)),
       {kLength, kBatch}, kVocabulary);
-}
-
-// Picture classifiers.
-
-// `net` gives pictures of `width` channels.
-Step classify(Device device, nn::Sequential net, int64_t width,
-              const Shape& shape) {
-  net.append(nn::AdaptiveAvgPool2d(1));
-  net.append(nn::Flatten());
-  net.append(nn::Linear(width, 10));
-  return [model = learner(device, std::move(net)),
-          images = rand(shape, {.device = device}),
-          labels = randint(0, 10, {shape[0]}, {.device = device})] {
-    return Tensors{model->descend(
-        [&] { return nn::cross_entropy(model->net(images), labels); })};
-  };
 }
 
 // Picture to picture.
@@ -139,6 +118,24 @@ nn::Sequential patch_critic(int64_t w) {
 }
 
 }  // namespace
+
+Step train_gpt(Device device, const GptSizes& sizes) {
+  return predict_tokens(device, make_gpt(sizes), {sizes.batch, sizes.length},
+                        sizes.vocabulary);
+}
+
+Step classify(Device device, nn::Sequential net, int64_t width,
+              const Shape& shape) {
+  net.append(nn::AdaptiveAvgPool2d(1));
+  net.append(nn::Flatten());
+  net.append(nn::Linear(width, 10));
+  return [model = learner(device, std::move(net)),
+          images = rand(shape, {.device = device}),
+          labels = randint(0, 10, {shape[0]}, {.device = device})] {
+    return Tensors{model->descend(
+        [&] { return nn::cross_entropy(model->net(images), labels); })};
+  };
+}
 
 Step gpt(Device device) { return train_gpt(device, {}); }
 

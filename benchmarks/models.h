@@ -1,9 +1,16 @@
 // The workloads that are common models, as in peers/models.py.
 #pragma once
 
+#include "benchmarks/gpt.h"
 #include "benchmarks/workloads.h"
 
 namespace tandem::benchmarks {
+
+Step train_gpt(Device device, const GptSizes& sizes);
+
+// Trains `net`, which gives pictures of `width` channels, and a head for it.
+Step classify(Device device, nn::Sequential net, int64_t width,
+              const Shape& shape);
 
 Step gpt(Device device);
 Step gpt_long(Device device);

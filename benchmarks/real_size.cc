@@ -45,7 +45,7 @@ Residual bottleneck(int64_t in, int64_t width, int64_t stride) {
 
 nn::Sequential make_gpt2() { return make_tied_gpt(kGpt2); }
 
-nn::Sequential make_resnet50() {
+nn::Sequential make_resnet50_body() {
   nn::Sequential net(conv_norm(3, 64, 7, 2), nn::ReLU(),
                      nn::MaxPool2d(3, {.stride = 2, .padding = 1}));
   int64_t in = 64, width = 64;
@@ -56,8 +56,13 @@ nn::Sequential make_resnet50() {
     }
     width *= 2;
   }
+  return net;
+}
+
+nn::Sequential make_resnet50() {
+  nn::Sequential net = make_resnet50_body();
   net.append(MeanOfPixels());
-  net.append(nn::Linear(in, kImageNetClasses));
+  net.append(nn::Linear(kResnet50Features, kImageNetClasses));
   return net;
 }
 

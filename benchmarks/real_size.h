@@ -39,6 +39,8 @@ inline constexpr std::array kRealSizeWorkloads{
 // The networks of those steps, on the CPU.
 nn::Sequential make_gpt2();
 nn::Sequential make_resnet50();
+inline constexpr int64_t kResnet50Features = 2048;
+nn::Sequential make_resnet50_body();  // Without the pooling and the head.
 nn::Sequential make_dcgan64_generator();
 nn::Sequential make_dcgan64_discriminator();
 

@@ -11,8 +11,9 @@
 // each compiled step the `graphs` launched, their `builds`, the nodes that
 // needed `updates`, and the builds and updates that were `refused`.
 //
-// The workloads of real_size.h run only if --benchmark_filter or --profile
-// spells out their names, as in --benchmark_filter='gpt2|resnet50'.
+// The large workloads are those of full_size.h on a CPU, and of real_size.h on
+// a GPU. They run only if --benchmark_filter or --profile spells out their
+// names, as in --benchmark_filter='gpt2|resnet50'.
 #include <algorithm>
 #include <chrono>
 #include <functional>
@@ -23,6 +24,7 @@
 
 #include "absl/flags/flag.h"
 #include "benchmark/benchmark.h"
+#include "benchmarks/full_size.h"
 #include "benchmarks/real_size.h"
 #include "benchmarks/workloads.h"
 #include "cuda/backend.h"
@@ -34,11 +36,12 @@
 ABSL_FLAG(
     std::string, profile, "",
     "In place of the benchmarks, profiles 20 compiled steps of this workload.");
+ABSL_FLAG(bool, eager, false, "With --profile, profiles eager steps.");
 ABSL_FLAG(bool, conv_benchmark, true,
           "On a GPU, chooses cuDNN's engines by timing, as the peers do.");
 ABSL_FLAG(int, wait_every, 20, "On a GPU, the steps between two waits for it.");
 ABSL_FLAG(int64_t, batch, 0,
-          "The batch of gpt2, resnet50 and dcgan64. With 0, each has its own.");
+          "On a GPU, the batch of the large workloads. With 0, each has its own.");
 
 namespace tandem::benchmarks {
 namespace {
@@ -124,7 +127,10 @@ void measure(benchmark::State& state, const Workload& workload, bool compiled,
 }
 
 void profile(const Workload& workload, Device device) {
-  auto step = compile(workload.make(device));
+  const Step eager_step = workload.make(device);
+  auto compiled_step = compile(std::cref(eager_step));
+  const Step step = absl::GetFlag(FLAGS_eager) ? Step(std::cref(eager_step))
+                                               : Step(std::ref(compiled_step));
   for (int i = 0; i < kWarmUpSteps; ++i) {
     step();
   }
@@ -135,18 +141,30 @@ void profile(const Workload& workload, Device device) {
   std::cout << profiler.table();
 }
 
-// The ordinary workloads, and the real-size ones whose names are in `request`.
-std::vector<Workload> workloads_for(const std::string& request) {
+std::vector<Workload> large_workloads(Device device) {
   const int64_t batch = absl::GetFlag(FLAGS_batch);
   if (batch < 0) {
     throw Error("--batch may not be negative, but is " + std::to_string(batch));
   }
-  std::vector<Workload> all = workloads();
+  if (device.is_cpu()) {
+    return full_size_workloads();
+  }
+  std::vector<Workload> all;
+  all.reserve(kRealSizeWorkloads.size());
   for (const RealSizeWorkload& real : kRealSizeWorkloads) {
-    if (request.find(real.name) != std::string::npos) {
-      all.push_back({real.name, [=](Device device) {
-                       return real.make(device, batch > 0 ? batch : real.batch);
-                     }});
+    all.push_back({real.name, [=](Device on) {
+                     return real.make(on, batch > 0 ? batch : real.batch);
+                   }});
+  }
+  return all;
+}
+
+// The ordinary workloads, and the large ones whose names are in `request`.
+std::vector<Workload> workloads_for(const std::string& request, Device device) {
+  std::vector<Workload> all = workloads();
+  for (const Workload& large : large_workloads(device)) {
+    if (request.find(large.name) != std::string::npos) {
+      all.push_back(large);
     }
   }
   return all;
@@ -157,7 +175,7 @@ void run() {
   const AutocastGuard autocast(demos::precision_from_flag());
   cuda::set_settings({.conv_benchmark = absl::GetFlag(FLAGS_conv_benchmark)});
   if (const std::string name = absl::GetFlag(FLAGS_profile); !name.empty()) {
-    const std::vector<Workload> all = workloads_for(name);
+    const std::vector<Workload> all = workloads_for(name, device);
     const auto found = std::ranges::find(all, name, &Workload::name);
     if (found == all.end()) {
       throw Error("--profile: there is no workload '" + name + "'");
@@ -170,7 +188,7 @@ void run() {
   }
   benchmark::AddCustomContext("device", demos::describe(device));
   for (const Workload& workload :
-       workloads_for(benchmark::GetBenchmarkFilter())) {
+       workloads_for(benchmark::GetBenchmarkFilter(), device)) {
     for (bool compiled : {false, true}) {
       benchmark::RegisterBenchmark(
           workload.name + (compiled ? "/compiled" : "/eager"), measure,

@@ -2,6 +2,7 @@ filegroup(
     name = "pytorch_scripts",
     srcs = [
         "compare.py",
+        "full_size.py",
         "models.py",
         "processes.py",
         "real_size.py",

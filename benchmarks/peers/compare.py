@@ -35,7 +35,7 @@ PEERS = {
     "cuda": [*PYTORCH, "PyTorch graph", "torch.compile graph"],
 }
 OURS = ["Tandem eager", "Tandem compiled"]
-REAL_SIZE = ["gpt2", "resnet50", "dcgan64"]
+LARGE = ["gpt2", "vit", "resnet50", "dcgan64", "unet", "sac"]
 OTHER_COLUMNS = [
     "First step",
     "Peak MB, eager / compiled",
@@ -285,7 +285,7 @@ def write_results(folder: Path, table: str, results: dict[str, Row]) -> None:
 
 def parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("workloads", nargs="*", help=f"by default, all but {', '.join(REAL_SIZE)}")
+    parser.add_argument("workloads", nargs="*", help=f"by default, all but {', '.join(LARGE)}")
     parser.add_argument("--rounds", type=int, default=6)
     parser.add_argument("--seconds", type=float, default=1.0, help="for each variant in a round")
     parser.add_argument("--device", choices=["cpu", "cuda"], default="cpu")
@@ -308,7 +308,7 @@ def parse_arguments() -> argparse.Namespace:
         if not getattr(args, name) > 0:
             parser.error(f"--{name} must be positive")
     args.end = time.monotonic() + args.total
-    # The binary lists a real-size workload only if the filter names it.
+    # The binary lists a large workload only if the filter names it.
     names = "|".join([".", *(name for name in args.workloads if name.isidentifier())])
     try:  # No GPU is needed for that.
         listed = run(
@@ -320,7 +320,7 @@ def parse_arguments() -> argparse.Namespace:
     known = list(dict.fromkeys(name.split("/")[0] for name in listed.split()))
     for workload in args.workloads:
         if workload not in known:
-            choices = ", ".join(dict.fromkeys(known + REAL_SIZE))
+            choices = ", ".join(dict.fromkeys(known + LARGE))
             parser.error(f"there is no workload {workload!r}; choose from {choices}")
     args.workloads = args.workloads or known
     return args

@@ -14,9 +14,9 @@ from workloads import Wrap, adam, descend, place
 
 
 class Block(nn.Module):
-    def __init__(self, width: int, heads: int) -> None:
+    def __init__(self, width: int, heads: int, is_causal: bool = True) -> None:
         super().__init__()
-        self.heads = heads
+        self.heads, self.is_causal = heads, is_causal
         self.norm, self.qkv, self.out = (
             nn.LayerNorm(width),
             nn.Linear(width, 3 * width),
@@ -31,9 +31,8 @@ class Block(nn.Module):
             part.unflatten(2, (self.heads, -1)).transpose(1, 2)
             for part in self.qkv(self.norm(x)).chunk(3, 2)
         )
-        x = x + self.out(
-            F.scaled_dot_product_attention(q, k, v, is_causal=True).transpose(1, 2).flatten(2)
-        )
+        mixed = F.scaled_dot_product_attention(q, k, v, is_causal=self.is_causal)
+        x = x + self.out(mixed.transpose(1, 2).flatten(2))
         return x + self.mlp(x)
 
 
@@ -85,7 +84,7 @@ def conv_norm(
     return nn.Sequential(conv, nn.BatchNorm2d(outputs))
 
 
-def _classify(
+def classify(
     wrap: Wrap,
     device: str,
     channels_last: bool,
@@ -120,7 +119,7 @@ def resnet(
             )
         )
         inputs = outputs
-    return _classify(wrap, device, channels_last, layers, inputs, (batch, 3, side, side))
+    return classify(wrap, device, channels_last, layers, inputs, (batch, 3, side, side))
 
 
 def mobilenet(
@@ -144,7 +143,7 @@ def mobilenet(
         )
         layers.append(Residual(body, nn.Identity(), nn.Identity()) if outputs == inputs else body)
         inputs = outputs
-    return _classify(wrap, device, channels_last, layers, inputs, (batch, 3, side, side))
+    return classify(wrap, device, channels_last, layers, inputs, (batch, 3, side, side))
 
 
 def pix2pix(

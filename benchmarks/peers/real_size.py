@@ -49,7 +49,7 @@ def gpt2(wrap: Wrap, device: str, batch: int = 16) -> Step:
     return step
 
 
-def make_resnet50() -> nn.Module:
+def make_resnet50() -> nn.Sequential:
     net = nn.Sequential(conv_norm(3, 64, 7, 2), nn.ReLU(inplace=True), nn.MaxPool2d(3, 2, 1))
     inputs = 64
     for width, blocks in ((64, 3), (128, 4), (256, 6), (512, 3)):

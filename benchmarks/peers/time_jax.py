@@ -285,6 +285,10 @@ def gpt_long() -> Workload:
     return gpt(batch=1, length=1024, layers=2, vocabulary=8192)
 
 
+def gpt2() -> Workload:
+    return gpt(batch=4, length=64, width=768, heads=12, layers=12, vocabulary=50257)
+
+
 def lstm(batch: int = 20, length: int = 35, width: int = 200, vocabulary: int = 1000) -> Workload:
     def recur(x: Array, inward: Tree, around: Tree) -> Array:
         def cell(carry: Tree, now: Array) -> Tree:
@@ -317,7 +321,7 @@ def lstm(batch: int = 20, length: int = 35, width: int = 200, vocabulary: int = 
 WORKLOADS = {
     f.__name__: f
     for f in (seed, actor_critic, mlp_gan, dcgan, wgan_gp, cnn, pointwise, gpt, gpt_long, lstm)
-} | {"lstm_layer": lstm}
+} | {"lstm_layer": lstm, "gpt2": gpt2}
 
 
 def prepare(name: str) -> list[Step]:

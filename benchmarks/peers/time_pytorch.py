@@ -24,6 +24,7 @@ if _OWN_COMPILER.exists():
 os.environ.pop("LD_PRELOAD", None)
 
 import torch  # noqa: E402
+from full_size import FULL_SIZE  # noqa: E402
 from models import MODELS  # noqa: E402
 from real_size import REAL_SIZE  # noqa: E402
 from timing import Step, Timer, answer  # noqa: E402
@@ -104,7 +105,7 @@ def prepare(
     name: str, wraps: list[Wrap], device: str, finish: Callable[[Step], Step]
 ) -> list[Step]:
     """A step for each layout that works. If none does, raises the first error."""
-    build = (WORKLOADS | MODELS | REAL_SIZE)[name]
+    build = (WORKLOADS | MODELS | (FULL_SIZE if device == "cpu" else REAL_SIZE))[name]
     layouts: list[dict[str, bool]] = [{}]
     if "channels_last" in inspect.signature(build).parameters:
         layouts.append({"channels_last": True})
