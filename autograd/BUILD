@@ -21,6 +21,7 @@ filegroup(
         "invoke.h",
         "memory_format.h",
         "multiprocessing.h",
+        "one_pass.h",
         "op_options.h",
         "op_tools.h",
         "ops.h",

@@ -16,6 +16,7 @@
 #include <tuple>
 
 #include "autograd/autocast.h"
+#include "autograd/one_pass.h"
 #include "autograd/tensor.h"
 
 namespace tandem {
@@ -89,23 +90,29 @@ namespace internal {
 Tensor rounded(OpName op, const Tensor& result, DType dtype);
 }  // namespace internal
 
-// body(x). A half `x` is widened to float32 first, and the result is rounded to
-// its type, unless autocast is on and the op is on the float32 list.
+// body(x), in one pass. A half `x` is widened to float32 first, and the result
+// is rounded to its type, unless autocast is on and the op is on the float32
+// list.
 template <class Body>
 Tensor in_float32(OpName op, const Tensor& x, Body body) {
-  return is_half(x) ? internal::rounded(op, body(widened(x)), x.dtype())
-                    : body(x);
+  return in_one_pass(x, [&]() -> Tensor {
+    return is_half(x) ? internal::rounded(op, body(widened(x)), x.dtype())
+                      : body(x);
+  });
 }
 
 // The same for body(a, b). It rounds to the type that they promote to.
 template <class Body>
 Tensor in_float32(OpName op, const Tensor& a, const Tensor& b, Body body) {
-  if (!is_half(a) && !is_half(b)) {
-    return body(a, b);
-  }
-  const Tensor wide_a = widened(a);
-  const Tensor result = body(wide_a, widened(b));
-  return internal::rounded(op, result, internal::promote(a.dtype(), b.dtype()));
+  return in_one_pass(a, [&]() -> Tensor {
+    if (!is_half(a) && !is_half(b)) {
+      return body(a, b);
+    }
+    const Tensor wide_a = widened(a);
+    const Tensor result = body(wide_a, widened(b));
+    return internal::rounded(op, result,
+                             internal::promote(a.dtype(), b.dtype()));
+  });
 }
 
 }  // namespace tandem

@@ -102,6 +102,29 @@ tandem_binary(
 )
 
 tandem_binary(
+    name = "cliffs",
+    srcs = ["cliffs.cc"],
+    deps = [
+        ":gpt",
+        "//:tandem",
+    ],
+)
+
+tandem_binary(
+    name = "division",
+    srcs = ["division.cc"],
+    deps = [
+        ":full_size",
+        "//:tandem",
+        "//demos/support:cli",
+        "//demos/support:precision_flag",
+        "//tensor",
+        "//tensor/cpu:runtime",
+        "@tandem_abseil",
+    ],
+)
+
+tandem_binary(
     name = "recompute",
     srcs = ["recompute.cc"],
     deps = [

@@ -11,7 +11,8 @@ Schedule optimize(Graph graph, bool tuning) {
   if (!tuning) {
     return plan_memory(fuse(graph));  // That is a whole compiler.
   }
-  graph = pack_weights(merge_products(forward_copies(std::move(graph))));
+  graph = fold_casts(forward_copies(std::move(graph)));
+  graph = pack_weights(merge_products(std::move(graph)));
   graph = delay_scalar_ops(std::move(graph));
   graph = eliminate_dead_code(duplicate_cheap_ops(std::move(graph)));
   graph = pad_rows(std::move(graph));

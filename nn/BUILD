@@ -43,6 +43,7 @@ tandem_library(
     srcs = glob(
         [
             "layers/*.cc",
+            "layers/*.h",
             "losses/*.cc",
         ],
         exclude = ["*/*_test.cc"],

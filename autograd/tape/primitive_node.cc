@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "autograd/gradient_rules.h"
+#include "autograd/one_pass.h"
 #include "autograd/tape/tracking.h"
 
 namespace tandem::internal {
@@ -46,15 +47,21 @@ class PrimitiveNode final : public Node {
         continue;
       }
       const unsigned reads = rule[i].reads;
-      input_gradients[i] = rule[i].formula(
-          {.g = gradients[0],
-           .a = operand(0, reads),
-           .b = operand(1, reads),
-           .c = operand(2, reads),
-           .y =
-               (reads & reads_result(0)) != 0 ? unpack(result_slot_) : Tensor(),
-           .input = *inputs[i].node->results[inputs[i].index].layout,
-           .window = window_});
+      const auto formula = [&] {
+        return rule[i].formula(
+            {.g = gradients[0],
+             .a = operand(0, reads),
+             .b = operand(1, reads),
+             .c = operand(2, reads),
+             .y = (reads & reads_result(0)) != 0 ? unpack(result_slot_)
+                                                 : Tensor(),
+             .input = *inputs[i].node->results[inputs[i].index].layout,
+             .window = window_});
+      };
+      const bool has_several_ops = info(op_).kind == OpKind::kPointwise &&
+                                   reads != 0 && op_ != Op::kMul;
+      input_gradients[i] =
+          has_several_ops ? in_one_pass(gradients[0], formula) : formula();
     }
   }
 

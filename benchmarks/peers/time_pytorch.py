@@ -6,7 +6,6 @@ It tries both memory layouts if the workload offers them. With --compile_only it
 step, which fills Inductor's cache on disk for a later process, and ends.
 """
 
-import ctypes
 import functools
 import inspect
 import os
@@ -27,17 +26,9 @@ import torch  # noqa: E402
 from full_size import FULL_SIZE  # noqa: E402
 from models import MODELS  # noqa: E402
 from real_size import REAL_SIZE  # noqa: E402
-from timing import Step, Timer, answer  # noqa: E402
+from timing import Step, Timer, answer, keep_freed_memory  # noqa: E402
 from torch._inductor.cpu_vec_isa import pick_vec_isa  # noqa: E402
 from workloads import WORKLOADS, Wrap  # noqa: E402
-
-
-def keep_freed_memory() -> None:
-    """Stops glibc from returning memory between steps, which costs page faults."""
-    trim_threshold, mmap_max = -1, -4
-    libc = ctypes.CDLL(None)
-    libc.mallopt(trim_threshold, 2**31 - 1)
-    libc.mallopt(mmap_max, 0)
 
 
 def marked(step: Step) -> Step:

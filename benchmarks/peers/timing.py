@@ -1,5 +1,6 @@
 """What the peers' processes share: how a step is timed, and how they report."""
 
+import ctypes
 import functools
 import json
 import statistics
@@ -50,6 +51,14 @@ class Timer:
         for seconds in sys.stdin:
             times = [self.median_ms(step, float(seconds)) for step in variants()]
             answer({"median_ms": min(times)} if times else {})
+
+
+def keep_freed_memory() -> None:
+    """Stops glibc from returning memory between steps, which costs page faults."""
+    trim_threshold, mmap_max = -1, -4
+    libc = ctypes.CDLL(None)
+    libc.mallopt(trim_threshold, 2**31 - 1)
+    libc.mallopt(mmap_max, 0)
 
 
 def answer(counters: dict[str, float]) -> None:

@@ -18,7 +18,7 @@ CompiledFunction::CompiledFunction(const CompileOptions& options)
 
 void CompiledFunction::call(std::span<const Tensor* const> arguments,
                             absl::FunctionRef<void()> body) {
-  const int64_t compilations = cache_.count_call();
+  const Compilations compilations = cache_.count_call();
   if (!enabled_ || current_recorder() != nullptr) {
     return body();
   }

@@ -10,23 +10,42 @@
 namespace tandem::internal::compiler {
 namespace {
 
-constexpr int64_t kEndless = int64_t{1} << 56;  // And safe to multiply.
+// A compilation's *price* is its time in calls. From kFullPrice on a miss counts
+// in full, and below that in proportion, but at least as kLeastCharge.
+constexpr double kFullPrice = 16;
+constexpr double kLeastCharge = 1.0 / 8;
+// A hit saves about this much of a call. It repays at least an eighth of a miss.
+constexpr double kSaving = 0.25;
 constexpr size_t kFingerprintBytes = 1 << 20;
 
 }  // namespace
 
 RecompileLimiter::RecompileLimiter(const CompileOptions& options)
-    : max_debt_(std::min(options.patience, kEndless) * kMissCost),
+    : max_debt_(static_cast<double>(options.patience)),
       fingerprints_(kFingerprintBytes, nullptr, options.max_plans) {}
 
-bool RecompileLimiter::should_record(int64_t compilations) {
+void RecompileLimiter::charge(const Compilations& compilations) {
+  const auto ops = static_cast<double>(compilations.ops - compilations_.ops);
+  const double arithmetic = compilations.arithmetic - compilations_.arithmetic;
+  const double price = ops / std::max(arithmetic, ops / kFullPrice);
+  const double cost = std::max(price / kFullPrice, kLeastCharge);
+  debt_ += cost;
+  repayment_ = cost * std::clamp(kSaving / price, 1.0 / 8, 1.0);
+}
+
+bool RecompileLimiter::should_record(const Compilations& compilations) {
   std::unique_lock lock(mutex_);
-  const bool missed = compilations > compilations_;  // The call before did.
-  compilations_ = std::max(compilations_, compilations);
+  // Whether the call before did.
+  const bool missed = compilations.count > compilations_.count;
+  if (recording_ && missed) {
+    charge(compilations);
+  } else if (recording_) {
+    debt_ = std::max(debt_ - repayment_, 0.0);
+  }
+  compilations_ = missed ? compilations : compilations_;
   if (!recording_) {
     return false;
   }
-  debt_ = std::max<int64_t>(debt_ + (missed ? kMissCost : -1), 0);
   calls_ = debt_ > 0 ? calls_ + 1 : 0;
   misses_ = debt_ > 0 ? misses_ + (missed ? 1 : 0) : 0;
   const bool records = recording_ = debt_ <= max_debt_;
@@ -55,9 +74,10 @@ void RecompileLimiter::note_eager_call(uint64_t fingerprint) {
   repeats_ = repeats ? repeats_ + 1 : 0;
   if (repeats_ >= repeats_needed_) {
     recording_ = true;
-    repeats_ = debt_ = 0;
+    repeats_ = 0;
+    debt_ = 0;
     repeats_needed_ *= 2;
-    max_debt_ = std::min(2 * max_debt_, kEndless);
+    max_debt_ *= 2;
   }
 }
 

@@ -1,12 +1,15 @@
-// Decides whether a function's calls are worth recording. Compiling costs many
-// times what running eagerly does, so a function whose plans never repeat, as
-// in decoding with a growing cache, should stop. Thread-safe.
+// Decides whether a function's calls are worth recording. Compiling small ops
+// costs many times what running them eagerly does, so a function whose plans
+// never repeat, as in decoding with a growing cache, should stop. A step with
+// much arithmetic costs about as much as its compilation, so it may go on for
+// longer, and gets a plan for each length of its batches. Thread-safe.
 #pragma once
 
 #include <cstdint>
 #include <mutex>
 
 #include "compiler/options.h"
+#include "compiler/run/plan_cache.h"
 #include "tensor/runtime/lru_cache.h"
 
 namespace tandem::internal::compiler {
@@ -17,7 +20,7 @@ class RecompileLimiter {
 
   // Call it before each call, with the compilations so far. It warns when the
   // patience is used up.
-  bool should_record(int64_t compilations);
+  bool should_record(const Compilations& compilations);
 
   // Takes what a call that was not recorded added to `eager_fingerprint`.
   void note_eager_call(uint64_t fingerprint);
@@ -25,13 +28,13 @@ class RecompileLimiter {
   int64_t eager_calls() const;
 
  private:
-  // A miss adds this much debt, and a hit takes 1 away.
-  static constexpr int64_t kMissCost = 8;
+  void charge(const Compilations& compilations);
 
   mutable std::mutex mutex_;
   bool recording_ = true;
-  int64_t compilations_ = 0;
-  int64_t debt_ = 0;
+  Compilations compilations_;
+  // A miss adds up to 1, and a hit takes some of the last miss away.
+  double debt_ = 0, repayment_ = 0;
   int64_t calls_ = 0, misses_ = 0;  // Since the debt was last 0.
   bool warned_ = false;
 
@@ -40,7 +43,7 @@ class RecompileLimiter {
   // shapes gets all its plans in the end, and one that only seems to repeat
   // wastes less and less.
   int64_t repeats_needed_ = 8;
-  int64_t max_debt_;
+  double max_debt_;
   int64_t repeats_ = 0;
   int64_t eager_calls_ = 0;
   LruCache<bool> fingerprints_;  // As many as the cache has plans.

@@ -31,6 +31,10 @@ compiler::CompiledFunction& compiled() {
 
 }  // namespace
 
+// For `in_one_pass`. It needs no credit: on tensors of that size, compiling an
+// op costs about as much as running it once.
+void fuse_composite(absl::FunctionRef<void()> work) { compiled().fuse(work); }
+
 void FusionSite::run(const Work& work) {
   if (current_recorder() != nullptr) {
     return work();

@@ -42,6 +42,18 @@ size_t bytes_of(const Task& task) {
   return total;
 }
 
+double arithmetic_of(const Graph& graph) {
+  double total = 0;
+  for (const Graph::Node& node : graph.nodes) {
+    if (node.kind() == OpKind::kRoutine) {
+      total += static_cast<double>(flops_of(node.spec)) /
+               limits_of(graph.values[node.output().value].device)
+                   .flops_per_compiled_op;
+    }
+  }
+  return total;
+}
+
 TaskWork work_of(const Task& task, const Schedule& schedule) {
   return task.kernel         ? TaskWork(*task.kernel)
          : task.is_routine() ? TaskWork(task.routine)
@@ -54,6 +66,7 @@ Plan::Plan(Graph graph, const char* origin, bool tuning,
            ExecutableCache& executables)
     : origin_(origin),
       recorded_ops_(graph.nodes.size()),
+      arithmetic_(arithmetic_of(graph)),
       schedule_(optimize(std::move(graph), tuning)) {
   for (const Task& task : schedule_.tasks) {
     const Device device = device_of(task, schedule_.values);

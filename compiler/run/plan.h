@@ -42,6 +42,8 @@ class Plan {
 
   const char* origin() const { return origin_; }
   size_t recorded_ops() const { return recorded_ops_; }
+  // The time that its products take, counted in ops that could be compiled.
+  double arithmetic() const { return arithmetic_; }
   const Schedule& schedule() const { return schedule_; }
 
  private:
@@ -57,6 +59,7 @@ class Plan {
 
   const char* origin_;
   size_t recorded_ops_;
+  double arithmetic_;
   Schedule schedule_;
   // One for each task.
   std::vector<std::shared_ptr<const Executable>> executables_;

@@ -43,7 +43,11 @@ void PlanCache::run(PendingTrace trace, const char* origin,
   }
   trace.deliver();
   const std::lock_guard lock(mutex_);
-  stats_.compilations += compiled ? 1 : 0;
+  if (compiled) {
+    ++stats_.compilations;
+    compiled_ops_ += trace.op_count();
+    compiled_arithmetic_ += plan->arithmetic();
+  }
   stats_.spliced_ops += spliced_ops;
   stats_.recorded_ops += trace.op_count();
   stats_.kernel_launches += std::ssize(plan->schedule().tasks);
@@ -62,10 +66,10 @@ PendingTrace::Sizes PlanCache::last_sizes(const char* origin) const {
   return {};
 }
 
-int64_t PlanCache::count_call() {
+Compilations PlanCache::count_call() {
   const std::lock_guard lock(mutex_);
   ++stats_.calls;
-  return stats_.compilations;
+  return {stats_.compilations, compiled_ops_, compiled_arithmetic_};
 }
 
 void PlanCache::count_outcome(SpliceOutcome outcome) {

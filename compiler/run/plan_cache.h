@@ -50,6 +50,12 @@ void remember(LruCache<T>& cache, const Key& key, Make make) {
   }
 }
 
+// Totals over the plans that have been compiled.
+struct Compilations {
+  int64_t count = 0, ops = 0;
+  double arithmetic = 0;  // As in Plan.
+};
+
 class PlanCache {
  public:
   explicit PlanCache(const CompileOptions& options);
@@ -65,7 +71,7 @@ class PlanCache {
   LruCache<Excerpt>& excerpts() { return excerpts_; }
 
   // Returns the compilations so far.
-  int64_t count_call();
+  Compilations count_call();
   void count_break(const char* reason);
   void count_outcome(SpliceOutcome outcome);
 
@@ -86,6 +92,8 @@ class PlanCache {
   ExecutableCache executables_;
   mutable std::mutex mutex_;
   CompileStats stats_;
+  int64_t compiled_ops_ = 0;
+  double compiled_arithmetic_ = 0;
   std::map<std::string, int64_t> breaks_;
   RecycledVector<std::pair<SpliceOutcome, int64_t>> outcomes_;
   RecycledVector<std::pair<const char*, PendingTrace::Sizes>> last_sizes_;

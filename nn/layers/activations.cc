@@ -11,6 +11,61 @@
 #include "autograd/precision.h"
 
 namespace tandem::nn {
+namespace {
+
+// The activations x F(x). Each gives F, and the activation's slope.
+
+struct Silu {
+  static Tensor gate(const Tensor& x) { return x.sigmoid(); }
+  static Tensor slope(const Tensor& x, const Tensor& gate) {
+    return (x * (1 - gate) + 1) * gate;
+  }
+};
+
+// F is the normal distribution's CDF.
+struct Gelu {
+  static Tensor gate(const Tensor& x) {
+    return (x * (1 / std::numbers::sqrt2)).erf() * 0.5 + 0.5;
+  }
+  static Tensor slope(const Tensor& x, const Tensor& gate) {
+    constexpr double kPeak = std::numbers::inv_sqrtpi / std::numbers::sqrt2;
+    return x * ((x.square() * -0.5).exp() * kPeak) + gate;
+  }
+};
+
+// (1 + tanh(u)) / 2 is the sigmoid of 2u.
+struct TanhGelu {
+  static constexpr double kLinear =
+      2 * std::numbers::sqrt2 * std::numbers::inv_sqrtpi;
+  static constexpr double kCubic = 0.044715 * kLinear;
+
+  static Tensor gate(const Tensor& x) {
+    return (x * (x.square() * kCubic + kLinear)).sigmoid();
+  }
+  static Tensor slope(const Tensor& x, const Tensor& gate) {
+    return (x * (1 - gate) * (x.square() * (3 * kCubic) + kLinear) + 1) * gate;
+  }
+};
+
+// It saves only its input, in that tensor's own type.
+template <class Activation>
+Tensor smooth(OpName op, const Tensor& input) {
+  check_floating(op, input);
+  const auto forward = [&](FunctionContext& context) {
+    context.save_for_backward({input});
+    return in_float32(op, input,
+                      [](const Tensor& x) { return x * Activation::gate(x); });
+  };
+  const auto backward = [](const FunctionContext& context) -> TensorList {
+    const Tensor x = widened(context.saved(0));
+    return {Activation::slope(x, Activation::gate(x)) * context.grad()};
+  };
+  return in_one_pass(input, [&] {
+    return custom_function(op, {input}, forward, backward, {.pure = true});
+  });
+}
+
+}  // namespace
 
 // Its own gradient saves only a byte for each element, and is half as many ops.
 Tensor leaky_relu(const Tensor& input, double slope) {
@@ -25,8 +80,10 @@ Tensor leaky_relu(const Tensor& input, double slope) {
     const Tensor& g = context.grad();
     return {where(context.saved(0), g, g * context.scalar(0))};
   };
-  return with_zero_curvature(custom_function("leaky_relu", {input}, forward,
-                                             backward, {.pure = true}));
+  return in_one_pass(input, [&] {
+    return with_zero_curvature(custom_function("leaky_relu", {input}, forward,
+                                               backward, {.pure = true}));
+  });
 }
 
 // The formula that cannot overflow has two kinks at 0 which cancel, so the
@@ -56,11 +113,7 @@ Tensor logsigmoid(const Tensor& input) {
                     [](const Tensor& x) { return -softplus(-x); });
 }
 
-Tensor silu(const Tensor& input) {
-  check_floating("silu", input);
-  return in_float32("silu", input,
-                    [](const Tensor& x) { return x * x.sigmoid(); });
-}
+Tensor silu(const Tensor& input) { return smooth<Silu>("silu", input); }
 
 Tensor mish(const Tensor& input) {
   check_floating("mish", input);
@@ -70,8 +123,10 @@ Tensor mish(const Tensor& input) {
 
 // Unlike clamp, it passes the gradient on at a NaN.
 Tensor relu6(const Tensor& input) {
-  const Tensor positive = input.relu();
-  return where(positive >= 6, 6, positive);
+  return in_one_pass(input, [&] {
+    const Tensor positive = input.relu();
+    return where(positive >= 6, 6, positive);
+  });
 }
 
 Tensor hardsigmoid(const Tensor& input) {
@@ -137,7 +192,9 @@ Tensor hardtanh(const Tensor& input, double min, double max) {
   if (min > max) {
     fail("hardtanh: the minimum ", min, " is above the maximum ", max);
   }
-  return check_defined("hardtanh", input).clamp(min, max).to(input.dtype());
+  return in_one_pass(check_defined("hardtanh", input), [&] {
+    return input.clamp(min, max).to(input.dtype());
+  });
 }
 
 Tensor softsign(const Tensor& input) {
@@ -146,7 +203,9 @@ Tensor softsign(const Tensor& input) {
 }
 
 Tensor threshold(const Tensor& input, Scalar limit, Scalar value) {
-  return check_defined("threshold", input).masked_fill(input <= limit, value);
+  return in_one_pass(check_defined("threshold", input), [&] {
+    return input.masked_fill(input <= limit, value);
+  });
 }
 
 Tensor gumbel_softmax(const Tensor& logits, GumbelSoftmaxOptions options) {
@@ -175,35 +234,6 @@ Tensor glu(const Tensor& input, int64_t dim) {
 
 namespace {
 
-// x P(x), where P is the normal distribution's CDF. The gradient needs P(x), so
-// that is a second output, which only a second derivative gives a gradient.
-Tensor exact_gelu(const Tensor& input) {
-  const auto forward = [&](FunctionContext& context) -> TensorList {
-    const Tensor cdf = (input * (1 / std::numbers::sqrt2)).erf() * 0.5 + 0.5;
-    context.save_for_backward({input, cdf});
-    return {input * cdf, cdf};
-  };
-  const auto backward = [](const FunctionContext& context) -> TensorList {
-    constexpr double kPeak = std::numbers::inv_sqrtpi / std::numbers::sqrt2;
-    const Tensor x = context.saved(0), &g = context.grad(0),
-                 &g_cdf = context.grad(1);
-    const Tensor density = (x.square() * -0.5).exp() * kPeak;
-    if (!g.defined()) {
-      return {g_cdf * density};
-    }
-    const Tensor gradient = (x * density + context.saved(1)) * g;
-    return {g_cdf.defined() ? gradient + g_cdf * density : gradient};
-  };
-  return custom_function("gelu", {input}, forward, backward,
-                         {.pure = true, .materialize_grads = false})[0];
-}
-
-// (1 + tanh(u)) / 2 is the sigmoid of 2u.
-Tensor tanh_gelu(const Tensor& x) {
-  constexpr double kSlope = 2 * std::numbers::sqrt2 * std::numbers::inv_sqrtpi;
-  return x * (x * (x.square() * (0.044715 * kSlope) + kSlope)).sigmoid();
-}
-
 // At 0, PyTorch's first derivative is that of the negative side, but its second
 // derivatives are those of the positive one.
 TensorList prelu_backward(const FunctionContext& context) {
@@ -223,10 +253,9 @@ TensorList prelu_backward(const FunctionContext& context) {
 }  // namespace
 
 Tensor gelu(const Tensor& input, GELUOptions options) {
-  check_floating("gelu", input);
-  return in_float32(
-      "gelu", input,
-      options.approximate == Approximate::kNone ? exact_gelu : tanh_gelu);
+  return options.approximate == Approximate::kNone
+             ? smooth<Gelu>("gelu", input)
+             : smooth<TanhGelu>("gelu", input);
 }
 
 Tensor prelu(const Tensor& input, const Tensor& weight) {
@@ -248,8 +277,10 @@ Tensor prelu(const Tensor& input, const Tensor& weight) {
     context.save_for_backward({input, slopes});
     return where(input > 0, input, input * slopes);
   };
-  return with_zero_curvature(custom_function("prelu", {input, slopes}, forward,
-                                             prelu_backward, {.pure = true}));
+  return in_one_pass(input, [&] {
+    return with_zero_curvature(custom_function(
+        "prelu", {input, slopes}, forward, prelu_backward, {.pure = true}));
+  });
 }
 
 Softplus::Softplus(SoftplusOptions options)

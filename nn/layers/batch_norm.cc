@@ -131,6 +131,28 @@ void move_towards(const Tensor& average, const Tensor& value, double momentum) {
   average.mul_(1 - momentum).add_(value * momentum);
 }
 
+Tensor normalize_batch(const Tensor& input, const Moments& running,
+                       const BatchNormCallOptions& options) {
+  const Channels per(input.shape());
+  const auto count = static_cast<double>(per.count());
+  const Moments batch = moments_of(input.detach(), per);
+  if (running.mean.defined() && count > 0) {
+    const NoGradGuard no_grad;
+    move_towards(running.mean, batch.mean, options.momentum);
+    move_towards(running.variance, batch.variance * (count / (count - 1)),
+                 options.momentum);
+  }
+  const auto forward = [&](FunctionContext& context) {
+    context.save_for_backward(
+        {input, options.weight, batch.mean, batch.variance});
+    context.save_scalars({options.eps});
+    return normalize_with(input, batch, options.weight, options.bias,
+                          options.eps);
+  };
+  return custom_function("batch_norm", {input, options.weight, options.bias},
+                         forward, batch_norm_backward, {.pure = true});
+}
+
 }  // namespace
 
 Tensor batch_norm(const Tensor& input, const Tensor& running_mean,
@@ -154,33 +176,18 @@ Tensor batch_norm(const Tensor& input, const Tensor& running_mean,
       !(training || running_mean.defined())) {
     fail("batch_norm: needs both running statistics, or in training neither");
   }
-  if (!training) {
-    return normalize_with(input, {running_mean, running_var}, weight, bias,
-                          eps);
-  }
-  const Channels per(shape);
-  const auto count = static_cast<double>(per.count());
-  if (count == 1) {
+  if (training && Channels(shape).count() == 1) {
     fail(
         "batch_norm: training needs more than one value for each channel, but "
         "input is ",
         shape);
   }
-  const Moments batch = moments_of(input.detach(), per);
-  if (running_mean.defined() && count > 0) {
-    const NoGradGuard no_grad;
-    move_towards(running_mean, batch.mean, momentum);
-    move_towards(running_var, batch.variance * (count / (count - 1)), momentum);
-  }
-  const auto forward = [&](FunctionContext& context) {
-    context.save_for_backward(
-        {input, options.weight, batch.mean, batch.variance});
-    context.save_scalars({options.eps});
-    return normalize_with(input, batch, options.weight, options.bias,
-                          options.eps);
-  };
-  return custom_function("batch_norm", {input, weight, bias}, forward,
-                         batch_norm_backward, {.pure = true});
+  const Moments running{running_mean, running_var};
+  return in_one_pass(input, [&] {
+    return options.training ? normalize_batch(input, running, options)
+                            : normalize_with(input, running, options.weight,
+                                             options.bias, options.eps);
+  });
 }
 
 NormBase::NormBase(const char* name, int64_t channels,

@@ -20,8 +20,10 @@ TensorOptions for_draws(const Tensor& input) {
   return {widened(input.dtype()), input.device()};
 }
 
-Tensor drop(const Tensor& input, const Tensor& draws, double p) {
-  return input * (draws >= p) * (p < 1 ? 1 / (1 - p) : 0.0);
+template <class Draw>
+Tensor drop(const Tensor& input, double p, Draw draw) {
+  return in_one_pass(
+      input, [&] { return input * (draw() >= p) * (p < 1 ? 1 / (1 - p) : 0.0); });
 }
 
 // `channel_dim` and the dimensions before it have draws of their own.
@@ -30,7 +32,7 @@ Tensor drop_channels(const Tensor& input, int64_t channel_dim, double p,
   Shape shape = input.shape();
   std::fill(shape.begin() + channel_dim + 1, shape.end(), 1);
   return checked_probability(p) > 0 && training
-             ? drop(input, rand(shape, for_draws(input)), p)
+             ? drop(input, p, [&] { return rand(shape, for_draws(input)); })
              : input;
 }
 
@@ -49,7 +51,7 @@ int64_t channel_dim(const char* op, const Tensor& input, int64_t dims) {
 Tensor dropout(const Tensor& input, double p, bool training) {
   check_defined("dropout", input);
   return checked_probability(p) > 0 && training
-             ? drop(input, rand_like(input, for_draws(input)), p)
+             ? drop(input, p, [&] { return rand_like(input, for_draws(input)); })
              : input;
 }
 

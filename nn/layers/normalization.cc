@@ -11,75 +11,26 @@
 #include "autograd/pool.h"
 #include "autograd/precision.h"
 #include "autograd/resize.h"
+#include "nn/layers/standardize.h"
 
 namespace tandem::nn {
 namespace {
 
-// The dimensions of `x` from `first` on.
-Dims dims_from(int64_t first, const Tensor& x) {
-  Dims dims;
-  for (int64_t d = first; d < x.dim(); ++d) {
-    dims.push_back(d);
+// A weight or bias of `shape`, reshaped to `along`. It may be undefined.
+Tensor spread(const char* op, const Tensor& given, const Tensor& input,
+              const Shape& shape, const Shape& along) {
+  if (given.defined() && given.shape() != shape) {
+    fail(op, ": weight and bias must be ", shape, " for input ", input.shape(),
+         ", but one is ", given.shape());
   }
-  return dims;
+  return given.defined() ? given.reshape(along) : given;
 }
 
-Tensor inverse_deviation(const Tensor& centered, const Dims& dims,
-                         const TensorOrScalar& eps) {
-  return (centered.square().mean(dims, true) + eps).rsqrt();
-}
-
-// Both means come from one pass over the data. Only a second derivative gives
-// the centered input a gradient.
-TensorList standardize_backward(const FunctionContext& context) {
-  const Tensor centered = context.saved(0);
-  const Dims dims = dims_from(context.constant(0), centered);
-  Tensor gradient;
-  if (const Tensor& g = context.grad(0); g.defined()) {
-    // A second derivative reaches the scale through the centered input.
-    const Tensor scale =
-        is_grad_enabled() ? inverse_deviation(centered, dims, context.scalar(0))
-                          : context.saved(1);
-    const Tensor sum = g.sum(dims, true), dot = (g * centered).sum(dims, true);
-    const int64_t count = g.numel() == 0 ? 1 : g.numel() / sum.numel();
-    const Tensor offset = sum / count;
-    const Tensor slope = dot / count * scale * -scale;
-    gradient = (centered * slope + g - offset) * scale;
-  }
-  if (const Tensor& g = context.grad(1); g.defined()) {
-    const Tensor through = g - g.mean(dims, true);
-    gradient = gradient.defined() ? gradient + through : through;
-  }
-  return {gradient};
-}
-
-// (x - mean) / deviation, over the dimensions from `first_dim` on. It saves
-// neither `x` nor the result, so the caller may write to both.
-Tensor standardize(OpName op, const Tensor& x, int64_t first_dim, double eps) {
-  const auto forward = [&](FunctionContext& context) -> TensorList {
-    const Dims dims = dims_from(first_dim, x);
-    const Tensor centered = x - x.mean(dims, true);
-    const Tensor scale = inverse_deviation(centered, dims, eps);
-    context.save_for_backward({centered, scale});
-    context.save_scalars({eps});
-    context.save_constants({first_dim});
-    return {centered * scale, centered, scale};
-  };
-  return custom_function(op, {x}, forward, standardize_backward,
-                         {.pure = true, .materialize_grads = false})[0];
-}
-
-// x * weight + bias. Both must have `shape`, and are reshaped to `along`.
-Tensor affine(const char* op, Tensor x, const Tensor& weight,
-              const Tensor& bias, const Shape& shape, const Shape& along) {
-  for (const Tensor& given : {weight, bias}) {
-    if (given.defined() && given.shape() != shape) {
-      fail(op, ": weight and bias must be ", shape, " for input ", x.shape(),
-           ", but one is ", given.shape());
-    }
-  }
-  x = weight.defined() ? x * weight.reshape(along) : x;
-  return bias.defined() ? x + bias.reshape(along) : x;
+// The same for one value for each channel of [N, C, ...].
+Tensor by_channels(const char* op, const Tensor& given, const Tensor& input) {
+  Shape along = Shape::filled(input.dim(), 1);
+  along[1] = input.size(1);
+  return spread(op, given, input, {along[1]}, along);
 }
 
 void check_eps(const char* op, double eps) {
@@ -111,11 +62,10 @@ Tensor layer_norm(const Tensor& input, const Dims& shape, const Tensor& weight,
                   const Tensor& bias, double eps) {
   const int64_t first_dim = first_normalized("layer_norm", input, shape);
   check_eps("layer_norm", eps);
-  return in_float32("layer_norm", input, [&](const Tensor& x) {
-    return shown_contiguous(affine("layer_norm",
-                                   standardize("layer_norm", x, first_dim, eps),
-                                   weight, bias, shape, shape));
-  });
+  return shown_contiguous(standardize_rows(
+      "layer_norm", input, first_dim,
+      {spread("layer_norm", weight, input, shape, shape),
+       spread("layer_norm", bias, input, shape, shape), eps}));
 }
 
 Tensor rms_norm(const Tensor& input, const Dims& shape, const Tensor& weight,
@@ -126,8 +76,9 @@ Tensor rms_norm(const Tensor& input, const Dims& shape, const Tensor& weight,
       input.dtype() == DType::kFloat64 ? DBL_EPSILON : FLT_EPSILON);
   check_eps("rms_norm", least);
   return in_float32("rms_norm", input, [&](const Tensor& x) {
-    return affine("rms_norm", x * inverse_deviation(x, dims, least), weight, {},
-                  shape, shape);
+    const Tensor y = x * (x.square().mean(dims, true) + least).rsqrt();
+    return weight.defined() ? y * spread("rms_norm", weight, x, shape, shape)
+                            : y;
   });
 }
 
@@ -144,17 +95,13 @@ Tensor group_norm(const Tensor& input, int64_t groups, const Tensor& weight,
          " groups; only the batch may be empty");
   }
   check_eps("group_norm", eps);
-  Shape along = Shape::filled(shape.size(), 1);
-  along[1] = shape[1];
-  return in_float32("group_norm", input, [&](const Tensor& x) {
-    const Tensor grouped = x.unflatten(1, {groups, shape[1] / groups});
-    const Tensor result = affine(
-        "group_norm", standardize("group_norm", grouped, 2, eps).reshape(shape),
-        weight, bias, {shape[1]}, along);
-    // As in PyTorch, only a channels-last image keeps its strides.
-    return shape.size() >= 4 && x.strides()[1] == 1 ? result
-                                                    : shown_contiguous(result);
-  });
+  const Tensor result =
+      standardize_groups("group_norm", input, groups,
+                         {by_channels("group_norm", weight, input),
+                          by_channels("group_norm", bias, input), eps});
+  // As in PyTorch, only a channels-last image keeps its strides.
+  return shape.size() >= 4 && input.strides()[1] == 1 ? result
+                                                      : shown_contiguous(result);
 }
 
 Tensor instance_norm(const Tensor& input,
@@ -179,20 +126,23 @@ Tensor instance_norm(const Tensor& input,
   if (options.use_input_stats && numel({shape.begin() + 2, shape.end()}) < 2) {
     fail(kName, ": needs more than one pixel, but input is ", shape);
   }
-  Shape along = Shape::filled(shape.size() - 1, 1);
-  along[0] = shape[1];
-  return in_float32(kName, input, [&](const Tensor& x) {
-    const Tensor y = options.use_input_stats
-                         ? standardize(kName, x, 2, options.eps)
-                         : (x - mean.reshape(along)) *
-                               (variance.reshape(along) + options.eps).rsqrt();
-    if (options.use_input_stats && tracks && x.numel() > 0) {
-      const NoGradGuard no_grad;
-      mean.lerp_(x.mean(dims_from(2, x)).mean(0), options.momentum);
-      variance.lerp_(x.var(dims_from(2, x)).mean(0), options.momentum);
-    }
-    return affine(kName, y, options.weight, options.bias, channels, along);
-  });
+  const Affine affine{by_channels(kName, options.weight, input),
+                      by_channels(kName, options.bias, input), options.eps};
+  if (!options.use_input_stats) {
+    return in_float32(kName, input, [&](const Tensor& x) {
+      Tensor y = (x - by_channels(kName, mean, x)) *
+                 (by_channels(kName, variance, x) + options.eps).rsqrt();
+      y = affine.weight.defined() ? y * affine.weight : y;
+      return affine.bias.defined() ? y + affine.bias : y;
+    });
+  }
+  if (tracks && input.numel() > 0) {
+    const NoGradGuard no_grad;
+    const Tensor x = widened(input);
+    mean.lerp_(x.mean(dims_from(2, x)).mean(0), options.momentum);
+    variance.lerp_(x.var(dims_from(2, x)).mean(0), options.momentum);
+  }
+  return standardize_groups(kName, input, shape[1], affine);
 }
 
 Tensor normalize(const Tensor& input, const NormalizeOptions& options) {

@@ -3,12 +3,16 @@ load("//tools:rules.bzl", "HIGHWAY_COPTS", "tandem_library", "tandem_test")
 tandem_library(
     name = "cpu",
     srcs = [
+        "amx.cc",
         "backend.cc",
-        "bfloat16.cc",
+        "halves.cc",
         "image_rows.cc",
         "limits.cc",
     ],
-    hdrs = ["backend.h"],
+    hdrs = [
+        "backend.h",
+        "halves.h",
+    ],
     visibility = [
         "//tensor:__pkg__",
         "//tests/cpu:__pkg__",
@@ -42,7 +46,10 @@ tandem_library(
         "sliding.h",
         "variants.h",
     ],
-    visibility = ["//tests/cpu:__pkg__"],
+    visibility = [
+        "//benchmarks:__pkg__",
+        "//tests/cpu:__pkg__",
+    ],
     deps = [
         "//tensor:ir",
         "@tandem_abseil",
@@ -66,6 +73,7 @@ tandem_library(
         "kernel/simd.cc",
         "kernel/simd_doubles.cc",
         "kernel/simd_fills.cc",
+        "kernel/simd_functions.cc",
         "kernel/simd_integers.cc",
         "kernel/simd_pow.cc",
         "kernel/simd_reductions.cc",
@@ -111,6 +119,8 @@ tandem_library(
         "kernel/reduction.cc",
         "kernel/reduction.h",
         "kernel/row_runner.cc",
+        "kernel/widening_sums.cc",
+        "kernel/widening_sums.h",
         "kernel/work_split.cc",
         "kernel/work_split.h",
     ],
@@ -132,7 +142,11 @@ tandem_library(
     srcs = [
         "onednn.cc",
     ],
-    hdrs = ["onednn.h"],
+    hdrs = [
+        "instructions.h",
+        "onednn.h",
+    ],
+    visibility = ["//tests/cpu:__pkg__"],
     deps = [
         ":runtime",
         "//tensor:ir",
@@ -145,19 +159,26 @@ tandem_library(
     name = "matmul",
     srcs = [
         "matmul/blocked.cc",
+        "matmul/gathered.cc",
+        "matmul/gathered_worker.cc",
+        "matmul/gathered_worker.h",
         "matmul/matmul.cc",
     ],
     hdrs = [
         "matmul/blocked.h",
-        "matmul/gemm.h",
+        "matmul/few_rows.h",
+        "matmul/gathered.h",
         "matmul/matmul.h",
     ],
+    copts = HIGHWAY_COPTS,
+    unmerged = ["matmul/few_rows.cc"],
     visibility = ["//tests/cpu:__pkg__"],
     deps = [
         ":panel",
         ":runtime",
         "//tensor:ir",
         "@tandem_abseil",
+        "@tandem_highway",
     ],
 )
 
@@ -168,7 +189,7 @@ tandem_library(
         "conv/depthwise.cc",
         "conv/direct.cc",
         "conv/few_outputs.cc",
-        "conv/patches.cc",
+        "conv/gathered.cc",
         "conv/thin.cc",
         "conv/unfolded.cc",
         "conv/winograd.cc",
@@ -213,6 +234,7 @@ tandem_library(
     unmerged = _VECTORIZED_ROUTINES,
     visibility = ["//tests/cpu:__pkg__"],
     deps = [
+        ":onednn",
         ":panel",
         ":runtime",
         "//tensor:ir",
@@ -225,20 +247,27 @@ tandem_library(
     name = "panel",
     hdrs = [
         "conv/vector_loops.h",
-        "matmul/doubles.h",
         "matmul/panel.h",
+        "matmul/words.h",
     ],
     copts = HIGHWAY_COPTS,
-    textual_hdrs = ["floats-inl.h"],
+    textual_hdrs = [
+        "floats-inl.h",
+        "matmul/halves-inl.h",
+    ],
     unmerged = [
         "conv/depthwise_rows.cc",
         "conv/value_scans.cc",
         "conv/winograd_transforms.cc",
-        "matmul/doubles.cc",
         "matmul/pack.cc",
         "matmul/panel.cc",
+        "matmul/word_panels.cc",
+        "matmul/word_tiles.cc",
     ],
-    deps = ["@tandem_highway"],
+    deps = [
+        "//tensor:ir",
+        "@tandem_highway",
+    ],
 )
 
 tandem_test(

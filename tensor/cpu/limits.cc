@@ -4,6 +4,7 @@
 
 #include "tensor/cpu/backend.h"
 #include "tensor/cpu/conv/conv.h"
+#include "tensor/cpu/halves.h"
 #include "tensor/cpu/matmul/matmul.h"
 #include "tensor/ir/matrices.h"
 
@@ -71,6 +72,13 @@ std::vector<RowCut> cuts_of_conv(const OpSpec& conv) {
 }
 
 std::vector<RowCut> row_cuts(const OpSpec& routine) {
+  if (is_gathered_bfloat16(routine)) {
+    const std::optional<OpSpec> product =
+        routine.op == Op::kMatmul ? routine : ConvProblem(routine).product;
+    return product && product->output().dtype == routine.dtype
+               ? cuts_of_product(*product)
+               : std::vector<RowCut>();
+  }
   if (routine.dtype != DType::kFloat32) {
     return {};
   }
@@ -94,7 +102,7 @@ std::optional<OperandType> packed_type(const OpSpec& matmul) {
   const int64_t columns = matmul.output().layout.shape[2];
   if (matmul.dtype != DType::kFloat32 || left[0] != 1 ||
       left[1] < kMinPackedRows || left[1] > kMaxPackedRows ||
-      columns < kMinPackedColumns ||
+      columns < kMinPackedColumns || is_large_matmul(matmul) ||
       Matrices(matmul.inputs[0].layout).transposed) {
     return std::nullopt;
   }
@@ -106,6 +114,8 @@ std::optional<OperandType> packed_type(const OpSpec& matmul) {
 
 constinit const DeviceLimits kLimits{
     .min_uncached_bytes = 1 << 20,
+    .flops_per_compiled_op = 4e6,  // 10 µs, on two cores.
+    .min_fused_elements = 1 << 15,
     .max_small_elements = 1 << 13,
     .max_small_cost = 1 << 17,  // Less is not worth a second thread.
     .max_small_input_bytes = 64 << 10,
@@ -114,11 +124,12 @@ constinit const DeviceLimits kLimits{
     .max_row_elements = 1 << 17,  // A row fits in the L2 cache.
     .reduces_across_rows = true,
     .row_cuts = row_cuts,
-    .max_weight_elements = 1 << 16,  // Each tile of rows rereads them.
+    .max_weight_elements = kMaxRowWeights,
     .min_routine_result = 1 << 16,
     .min_routine_input = 1 << 19,
     .max_merged_depth = 2048,
     .packed_type = packed_type,
+    .rounds_float32 = is_gathered_bfloat16,
 };
 
 }  // namespace tandem::internal::cpu

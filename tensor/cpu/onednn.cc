@@ -12,6 +12,7 @@
 #include "absl/base/no_destructor.h"
 #include "absl/cleanup/cleanup.h"
 #include "tensor/core/out_of_memory.h"
+#include "tensor/cpu/instructions.h"
 #include "tensor/cpu/process/host_memory.h"
 #include "tensor/cpu/process/team.h"
 #include "tensor/cpu/variants.h"
@@ -110,7 +111,18 @@ class OneDnnRoutine final : public Executable {
   mutable Variants variants_;
 };
 
+bool has_instructions(dnnl_cpu_isa_t wanted) {
+  static const dnnl_cpu_isa_t kHas = dnnl_get_effective_cpu_isa();
+  return (kHas & wanted) == wanted;
+}
+
 }  // namespace
+
+bool has_bfloat16_instructions() {
+  return has_instructions(dnnl_cpu_isa_avx512_core_bf16);
+}
+
+bool has_amx() { return has_instructions(dnnl_cpu_isa_avx512_core_amx); }
 
 std::unique_ptr<Executable> prepare_onednn(Op op, DType dtype,
                                            Recipe with_onednn,

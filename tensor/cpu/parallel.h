@@ -48,13 +48,19 @@ void for_each_part(int parts, int64_t items, Body body) {
     body(0, int64_t{0}, items);
     return;
   }
+  const auto run = [&](int part) {
+    body(part, items * part / parts, items * (part + 1) / parts);
+  };
+  if (part_runner != nullptr) {
+    return (*part_runner)(parts, items, run);
+  }
   probe_threads();
   // An exception that left the region would end the process.
   std::exception_ptr failure;
 #pragma omp parallel for schedule(static, 1)
   for (int part = 0; part < parts; ++part) {
     try {
-      body(part, items * part / parts, items * (part + 1) / parts);
+      run(part);
     } catch (...) {
 #pragma omp critical(tandem_failure)
       failure = std::current_exception();
@@ -63,6 +69,16 @@ void for_each_part(int parts, int64_t items, Body body) {
   if (failure) {
     std::rethrow_exception(failure);
   }
+}
+
+// Calls body(part, item) for each item, which the parts take in turns.
+template <class Body>
+void for_each_dealt(int parts, int64_t items, Body body) {
+  for_each_part(parts, items, [&](int part, int64_t, int64_t) {
+    for (int64_t item = part; item < items; item += parts) {
+      body(part, item);
+    }
+  });
 }
 
 // Adds `count` consecutive arrays of `size` per-thread partial sums to `total`,

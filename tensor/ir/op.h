@@ -154,6 +154,9 @@ struct AttentionAttributes {
   // a dropout mask of its own, and keeps the log-sum-exp as a float32
   // [B, H, 1, L].
   int64_t fused = 0;
+  // Whether the inputs were widened from bfloat16. A device may then round the
+  // weights to that type, and their gradient, as PyTorch does.
+  int64_t was_bfloat16 = 0;
 };
 
 struct CrossEntropyAttributes {

@@ -2,6 +2,7 @@
 // fills one in, so that no pass asks which device it is on.
 #pragma once
 
+#include <cmath>
 #include <cstdint>
 #include <optional>
 #include <vector>
@@ -15,6 +16,12 @@ struct DeviceLimits {
   int64_t min_uncached_bytes = 0;
   // A kernel of so many instructions still waits for its loads of such values.
   int64_t max_recomputing_instructions = 0;
+
+  // The arithmetic that its products do while the host compiles one op.
+  double flops_per_compiled_op = INFINITY;
+
+  // From this size on, an eager op that is made of several fuses them.
+  int64_t min_fused_elements = INT64_MAX;
 
   // A kernel is *small* within both of these: its launch is much of its time.
   int64_t max_small_elements = 0;
@@ -44,6 +51,10 @@ struct DeviceLimits {
   // What kPackMatrix makes of a matmul's right operand, if packing it ahead
   // would save time. Null without that routine and kPackedMatmul.
   std::optional<OperandType> (*packed_type)(const OpSpec& matmul) = nullptr;
+
+  // Whether this op is a bfloat16 product whose second input and result may be
+  // float32, which it then rounds. Null if none is.
+  bool (*rounds_float32)(const OpSpec& op) = nullptr;
 
   // What a matmul's leading dimensions should be a multiple of, or 1 if padding
   // would not pay. Null if it never does.

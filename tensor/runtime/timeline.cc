@@ -18,6 +18,8 @@ int64_t bytes_of(const Layout& layout, DType dtype) {
   return distinct(layout) * size_of(dtype);
 }
 
+}  // namespace
+
 int64_t flops_of(const OpSpec& spec) {
   const Shape& a = spec.inputs[0].layout.shape;
   const Shape& b = spec.inputs.back().layout.shape;
@@ -42,8 +44,6 @@ int64_t flops_of(const OpSpec& spec) {
       return 0;
   }
 }
-
-}  // namespace
 
 Work::Work(const Kernel& kernel)
     : flops(numel(kernel.loops) * std::ssize(kernel.instructions)) {

@@ -25,6 +25,8 @@ struct Work {
   int64_t bytes = 0;
 };
 
+int64_t flops_of(const OpSpec& spec);  // Of a routine; 0 unless a product.
+
 class Timeline {
  public:
   using Clock = std::chrono::steady_clock;

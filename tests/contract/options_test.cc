@@ -65,6 +65,20 @@ TEST(AFunctionWithManyShapes, GetsAPlanForEachIfTheyFitTheCache) {
   EXPECT_EQ(cycle(200), 17);
 }
 
+TEST(AFunctionWithMuchArithmetic, GetsItsPlansAtOnce) {
+  const Tensor x = ones({400, 256}), w = ones({256, 256});
+  auto f = compile([&](int64_t rows) { return matmul(x.narrow(0, 0, rows), w); },
+                   {.patience = 2});
+  for (int64_t rows = 100; rows < 115; ++rows) {
+    f(rows);
+  }
+  EXPECT_EQ(f.stats().compilations, 15);
+  for (int64_t rows = 115; rows < 140; ++rows) {
+    f(rows);
+  }
+  EXPECT_EQ(f.stats().compilations, 17);
+}
+
 // It comes last, since the table stays full.
 TEST(MoreLayoutsThanTheTableHolds, ChangeNoResultAndStillHitTheCache) {
   const Tensor one = ones({1});

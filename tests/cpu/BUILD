@@ -47,6 +47,7 @@ tandem_test(
         ":guarded_memory",
         ":teams",
         "//:tandem",
+        "//tensor/cpu:onednn",
         "@tandem_highway",
     ],
 )
@@ -64,6 +65,7 @@ tandem_library(
         "//tensor/cpu",
         "//tensor/cpu:conv",
         "//tensor/cpu:matmul",
+        "//tensor/cpu:onednn",
         "//tensor/cpu:runtime",
         "@tandem_googletest//:gtest",
         "@tandem_highway",

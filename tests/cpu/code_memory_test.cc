@@ -51,15 +51,15 @@ TEST(CodeMemory, AConvolutionByOneDnnRecoversFromRunningOut) {
   for (const int threads : {1, 2}) {
     set_num_threads(threads);
     const Tensor x = ones({2, 20, 21, 21}).requires_grad_();
-    const Tensor w = ones({20, 20, 3, 3}).requires_grad_();
+    const Tensor w = ones({16, 20, 3, 3}).requires_grad_();
     const auto conv = [&] { return nn::conv2d(x, w, {}, {.stride = 3}); };
     expect_recovery(conv, 180);
-    expect_recovery([&] { return grad({conv().sum()}, {x})[0]; }, 20);
+    expect_recovery([&] { return grad({conv().sum()}, {x})[0]; }, 16);
     expect_recovery([&] { return grad({conv().sum()}, {w})[0]; }, 98);
   }
 }
 
-// That is oneDNN's where the processor has the instructions.
+// That is oneDNN's where the processor has AMX.
 TEST(CodeMemory, ABFloat16MatmulRecoversFromRunningOut) {
   set_num_threads(1);
   const Tensor a = ones({256, 256}).to(DType::kBFloat16);

@@ -7,6 +7,7 @@
 #include "gtest/gtest.h"
 #include "hwy/targets.h"
 #include "tandem.h"
+#include "tensor/cpu/instructions.h"
 #include "tests/cpu/guarded_memory.h"
 #include "tests/cpu/teams.h"
 
@@ -62,7 +63,10 @@ class Epilogues : public testing::Test {
       });
       SCOPED_TRACE(testing::Message() << like.shape() << ", epilogue " << which
                                       << " on " << hwy::TargetName(target));
-      EXPECT_EQ(compiled.stats().kernel_launches, 1) << compiled.explain();
+      // A half type's maximum over all rows is rounded by a launch of its own.
+      const bool rounds_last = is_half(like) && which == 3;
+      EXPECT_EQ(compiled.stats().kernel_launches, rounds_last ? 2 : 1)
+          << compiled.explain();
       for (size_t i = 0; i < expected.size(); ++i) {
         EXPECT_EQ((actual[i] != expected[i]).sum().item<int64_t>(), 0);
       }
@@ -105,6 +109,21 @@ TEST_F(Epilogues, OfMatmuls) {
     const Tensor b =
         trial % 3 == 0 ? randn({k, n}) : randn({n, k}).transpose(0, 1);
     check([&] { return matmul(a, b); });
+  }
+}
+
+TEST_F(Epilogues, OfBFloat16Products) {
+  if (!internal::cpu::has_bfloat16_instructions() || internal::cpu::has_amx()) {
+    GTEST_SKIP() << "only the products on AVX-512 BF16 have epilogues";
+  }
+  const AutocastGuard autocast(DType::kBFloat16);
+  for (int trial = 0; trial < 6; ++trial) {
+    const int64_t n = between(16, trial % 2 == 0 ? 70 : 400);
+    const int64_t m = (1 << 16) / n + between(1, 100);
+    const int64_t k = between(1, std::min(m, (1 << 16) / n) / 2);
+    const Tensor a = randn({m, k + 3}).to(DType::kBFloat16).narrow(1, 2, k);
+    const Tensor weight = randn({n, k});  // The product rounds it.
+    check([&] { return nn::linear(a, weight); });
   }
 }
 

@@ -23,11 +23,11 @@ struct Layer {
 std::vector<Layer> layers(int64_t more = 0) {
   return {
       {{4, 16, 16 + more, 16}, {16, 16, 3, 3}, {.padding = 1}},
-      {{2, 32, 14 + more, 14}, {32, 32, 3, 3}, {.stride = 2, .padding = 1}},
+      {{2, 32, 14 + more, 14}, {16, 32, 3, 3}, {.stride = 2, .padding = 1}},
       {{4, 32, 16 + more, 16}, {16, 32, 1, 1}},
       {{2, 24, 10 + more, 10}, {8, 24, 3, 3}, {.padding = 2, .dilation = 2}},
       {{4, 32, 14 + more, 14}, {32, 1, 3, 3}, {.padding = 1, .groups = 32}},
-      {{3, 32, 12 + more, 12}, {32, 32, 3, 3}, {.padding = 1}},
+      {{3, 32, 12 + more, 12}, {32, 16, 3, 3}, {.padding = 1, .groups = 2}},
       {{130 + more, 130}, {130, 130}},
       {{256 + more, 200}, {200, 10}}};
 }

@@ -65,7 +65,7 @@ Product random_matmul(Dice& dice, DType dtype) {
   // Three long sides, few columns, or anything.
   const int64_t kind = dice.between(0, 2);
   const auto side = [&] {
-    return kind == 0 ? dice.between(129, 260)
+    return kind == 0 ? dice.between(129, 330)
                      : dice.between(1, dice.among({3, 20, 140, 700, 3000}));
   };
   do {
@@ -73,7 +73,7 @@ Product random_matmul(Dice& dice, DType dtype) {
     m = side();
     k = side();
     n = kind == 1 ? dice.between(1, 15) : side();
-  } while (batch * m * k * n > kMaxMultiplications ||
+  } while (batch * m * k * n > 2 * kMaxMultiplications ||
            batch * std::max({m * k, k * n, m * n}) > kMaxElements ||
            (kind == 1 && m * k < 30'000));
   const auto operand = [&](const Shape& shape, bool transposed) {
@@ -255,7 +255,7 @@ std::string Product::describe() const {
 }
 
 void Product::write_input(int index, void* to) const {
-  internal::visit_stored_dtype(spec.dtype, [&]<class T>(T /*zero*/) {
+  internal::visit_stored_dtype(spec.inputs[index].dtype, [&]<class T>(T /*zero*/) {
     std::ranges::transform(inputs[index], static_cast<T*>(to),
                            internal::convert<T, double>);
   });
@@ -267,7 +267,9 @@ double Product::error_of(const void* result) const {
   internal::visit_stored_dtype(spec.dtype, [&]<class T>(T /*zero*/) {
     using internal::convert;
     for (size_t i = 0; i < expected.size(); ++i) {
-      const auto actual = convert<double>(static_cast<const T*>(result)[i]);
+      const auto actual = spec.output().dtype == DType::kFloat32
+                              ? static_cast<const float*>(result)[i]
+                              : convert<double>(static_cast<const T*>(result)[i]);
       const auto rounded = convert<double>(convert<T>(expected[i]));
       off += actual == rounded ? 0 : (actual - rounded) * (actual - rounded);
       norm += expected[i] * expected[i];
@@ -286,10 +288,19 @@ std::vector<Product> random_products(uint64_t seed,
                                     /*always_whole=*/type != DType::kFloat32);
 }
 
-std::vector<Product> products_of(const ConvLayer& layer, uint64_t seed) {
+std::vector<Product> products_of(const ConvLayer& layer, uint64_t seed, bool always_whole) {
   Dice dice(seed);
-  return convolution_products(dice, layer, DType::kFloat32,
-                              /*always_whole=*/true);
+  return convolution_products(dice, layer, DType::kFloat32, always_whole);
+}
+
+Product with_float32_sides(Product bfloat16) {
+  bfloat16.spec.inputs[1].dtype = DType::kFloat32;
+  bfloat16.spec.outputs[0].dtype = DType::kFloat32;
+  double error = 0x1p-10;
+  for (double& value : bfloat16.inputs[1]) {
+    value *= 1 + (error = -error);
+  }
+  return bfloat16;
 }
 
 ConvLayer random_layer(uint64_t seed) {

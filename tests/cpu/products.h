@@ -33,8 +33,14 @@ struct Product {
 // seed chooses one.
 std::vector<Product> random_products(uint64_t seed, std::optional<DType> dtype);
 
-// A layer's three products, in float32 and on whole numbers.
-std::vector<Product> products_of(const ConvLayer& layer, uint64_t seed);
+// A layer's three products, in float32. Unless they are to be on whole numbers,
+// the seed chooses whether they are.
+std::vector<Product> products_of(const ConvLayer& layer, uint64_t seed,
+                                 bool always_whole = true);
+
+// The same product with a float32 second input, which needs rounding, and a
+// float32 result.
+Product with_float32_sides(Product bfloat16);
 
 // A layer as `random_products` draws them.
 ConvLayer random_layer(uint64_t seed);

@@ -78,10 +78,10 @@ class Trial {
   const Guarded& blank(const Layout& layout, DType dtype = DType::kFloat32) {
     return *all_.emplace_back(std::make_unique<Guarded>(layout, dtype, flush_));
   }
-  const Guarded& random(const Layout& layout) {
+  const Guarded& random(const Layout& layout, int64_t units = 1000) {
     const Guarded& operand = blank(layout);
     std::generate_n(operand.floats(), internal::extent(layout),
-                    [&] { return between(-1000, 1000) / 1000.0F; });
+                    [&] { return between(-units, units) / static_cast<float>(units); });
     return operand;
   }
 
@@ -151,9 +151,12 @@ void add_times(Line& sum, double factor, const Line& x) {
   }
 }
 
-void expect_line(const char* name, const float* found, const Line& expected) {
+void expect_line(const char* name, const float* found, const Line& expected, bool is_bfloat16 = false) {
+  // The rounding of weights adds up, so it goes by a typical element too.
+  const double typical = is_bfloat16 ? std::sqrt(dot(expected, expected) / expected.size()) : 0;
+  const double tolerance = is_bfloat16 ? 0x1p-7 : 2e-5;
   for (size_t i = 0; i < expected.size() && !testing::Test::HasFailure(); ++i) {
-    ASSERT_NEAR(found[i], expected[i], 2e-5 * (1 + std::abs(expected[i])))
+    ASSERT_NEAR(found[i], expected[i], tolerance * (1 + typical + std::abs(expected[i])))
         << name << ", element " << i;
   }
 }
@@ -174,6 +177,7 @@ const Guarded& random_bias(Trial& trial, const Shape& shape) {
   return bias;
 }
 
+template <bool kWasBFloat16>
 void check_attention(Trial& trial) {
   const int64_t batch = trial.between(1, 2), heads = trial.between(1, 3);
   const int64_t longest = batch * heads > 2 ? 90 : 220;
@@ -185,9 +189,10 @@ void check_attention(Trial& trial) {
       .scale = (trial.one_in(4) ? 4 : 1) / std::sqrt(features),
       .dropout = trial.one_in(3) ? 0.3 : 0,
       .causal = trial.one_in(2) ? 1 : 0,
-      .has_bias = trial.one_in(2) ? 1 : 0};
+      .has_bias = trial.one_in(2) ? 1 : 0,
+      .was_bfloat16 = kWasBFloat16 ? 1 : 0};
   const auto input = [&](int64_t rows, int64_t columns) -> const Guarded& {
-    return trial.random(trial.strided({batch, heads, rows, columns}));
+    return trial.random(trial.strided({batch, heads, rows, columns}), kWasBFloat16 ? 256 : 1000);
   };
   const auto output = [&](int64_t rows, int64_t columns) -> const Guarded& {
     return trial.blank(row_major({batch, rows, heads, columns}));
@@ -253,17 +258,19 @@ void check_attention(Trial& trial) {
         add_times(query_grad, slope, all_keys[j]);
         add_times(key_grads[j], slope, query);
       }
-      expect_line("result", y.line(b, i, h), result);
-      expect_line("query's gradient", dq.line(b, i, h), query_grad);
+      expect_line("result", y.line(b, i, h), result, kWasBFloat16);
+      expect_line("query's gradient", dq.line(b, i, h), query_grad, kWasBFloat16);
     }
     for (int64_t j = 0; j < keys; ++j) {
-      expect_line("key's gradient", dk.line(b, j, h), key_grads[j]);
-      expect_line("value's gradient", dv.line(b, j, h), value_grads[j]);
+      expect_line("key's gradient", dk.line(b, j, h), key_grads[j], kWasBFloat16);
+      expect_line("value's gradient", dv.line(b, j, h), value_grads[j], kWasBFloat16);
     }
   }
 }
 
-TEST(RoutineSweep, Attention) { sweep(40, check_attention); }
+TEST(RoutineSweep, Attention) { sweep(40, check_attention<false>); }
+
+TEST(RoutineSweep, AttentionOfBFloat16) { sweep(40, check_attention<true>); }
 
 ResampledAxis random_axis(Trial& trial, Resampling mode) {
   const int64_t from = trial.between(1, 40);

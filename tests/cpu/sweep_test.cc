@@ -16,6 +16,9 @@
 #include "tensor/core/apply.h"
 #include "tensor/cpu/backend.h"
 #include "tensor/cpu/conv/conv.h"
+#include "tensor/cpu/halves.h"
+#include "tensor/cpu/instructions.h"
+#include "tensor/cpu/matmul/few_rows.h"
 #include "tensor/cpu/matmul/matmul.h"
 #include "tensor/fail.h"
 #include "tests/cpu/guarded_memory.h"
@@ -59,7 +62,7 @@ std::optional<DType> dtype_from_environment() {
                  name);
 }
 
-// Runs a product as an op, which takes a half type to oneDNN or widens it.
+// Runs a product as an op, which widens a half type if need be.
 class AsAnOp final : public internal::Executable {
  public:
   explicit AsAnOp(const internal::OpSpec& spec) : spec_(spec) {}
@@ -148,7 +151,7 @@ class Sweep : public testing::Test {
         },
         product.unit == 1 ? 0 : 2e-5);
     check("planes", fits_planar(problem.sliding), cpu::prepare_planar_conv, 0);
-    check("patches", fits_patches(problem), cpu::prepare_patches_conv, 0);
+    check("gathering", true, cpu::prepare_gathered_conv, 0);
     check("unfolding", all, cpu::prepare_unfolded_conv, 0);
     check("few outputs", all && fits_few_outputs(problem.sliding),
           cpu::prepare_few_outputs_conv, 0);
@@ -160,19 +163,56 @@ class Sweep : public testing::Test {
           cpu::prepare_direct_conv, 0);
   }
 
+  // The same for the half types, whose gathered product has a form for every
+  // instruction set, though only one is ever chosen.
+  static void check_halves(const Product& given, int64_t seed) {
+    namespace cpu = internal::cpu;
+    const Team team{1 + static_cast<int>(seed % 5 % 3)};
+    const auto check = [&](const char* name, const Product& product,
+                           const auto& executable) {
+      running = internal::concat("seed ", seed, ": ", product.describe(),
+                                 ", by ", name, " on ", team, "\n");
+      const auto flush =
+          seed % 4 == 0 ? GuardedMemory::kStart : GuardedMemory::kEnd;
+      EXPECT_EQ(error_of(product, *executable, team, flush), 0) << running;
+    };
+    const internal::OpSpec& spec = given.spec;
+    const bool is_matmul = spec.op == Op::kMatmul;
+    if (is_matmul && cpu::has_few_rows(spec)) {
+      check("few rows", given, cpu::prepare_few_rows(spec));
+    }
+    const bool has_instructions = cpu::has_bfloat16_instructions();
+    if (spec.dtype != DType::kBFloat16 ||
+        (!has_instructions && (hwy::SupportedTargets() & HWY_AVX3) != 0)) {
+      return;
+    }
+    for (const Product& product : {given, with_float32_sides(given)}) {
+      if (is_matmul) {
+        check("gathering", product, cpu::prepare_gathered_matmul(product.spec));
+      } else if (const cpu::ConvProblem conv(product.spec); fits_gathered(conv)) {
+        check("gathering", product, prepare_gathered_conv(conv));
+      }
+    }
+    if (has_instructions && cpu::suits_onednn_bfloat16(spec)) {
+      check("oneDNN", given, cpu::prepare_onednn_bfloat16(spec, cpu::backend()));
+    }
+  }
+
   std::map<ConvAlgorithm, int64_t> runs_;
 
  private:
   static double error_of(const Product& product,
                          const internal::Executable& executable,
                          const Team& team, GuardedMemory::Flush flush) {
-    const int64_t size = internal::size_of(product.spec.dtype);
-    const auto memory_for = [&](const std::vector<double>& values) {
+    const auto memory_for = [&](const std::vector<double>& values,
+                                const internal::OperandType& type) {
+      const int64_t size = internal::size_of(type.dtype);
       return GuardedMemory(std::ssize(values) * size, size, flush);
     };
-    const GuardedMemory inputs[] = {memory_for(product.inputs[0]),
-                                    memory_for(product.inputs[1])};
-    const GuardedMemory result = memory_for(product.expected);
+    const internal::OpSpec& spec = product.spec;
+    const GuardedMemory inputs[] = {memory_for(product.inputs[0], spec.inputs[0]),
+                                    memory_for(product.inputs[1], spec.inputs[1])};
+    const GuardedMemory result = memory_for(product.expected, spec.output());
     for (int i : {0, 1}) {
       product.write_input(i, inputs[i].data());
       inputs[i].make_read_only();
@@ -208,13 +248,23 @@ TEST_F(Sweep, StaysInBoundsAndAgreesWithFloat64) {
   for (int64_t seed = first; seed < first + count; ++seed) {
     const std::vector<Product> products = random_products(seed, dtype);
     // Tandem's own kernels take turns with each instruction set. An op's are
-    // cached, so those of the half types keep to the best.
-    hwy::DisableTargets(internal::is_half(products[0].spec.dtype)
-                            ? 0
-                            : kDisabled[seed / 4 % 3]);
+    // cached, so it keeps to the best.
+    const bool is_half = internal::is_half(products[0].spec.dtype);
     for (const Product& product : products) {
+      hwy::DisableTargets(is_half ? 0 : kDisabled[seed / 4 % 3]);
       check(product, seed);
-      check_algorithms(product, seed, /*all=*/false);
+      hwy::DisableTargets(kDisabled[seed / 4 % 3]);
+      is_half ? check_halves(product, seed)
+              : check_algorithms(product, seed, /*all=*/false);
+    }
+  }
+  // Winograd's algorithms pay only on larger layers than are drawn.
+  hwy::DisableTargets(0);
+  for (const ConvLayer& layer : {ConvLayer{{6, 32, 24, 24}, 32, {3, 1, 1}},
+                                 ConvLayer{{24, 64, 6, 6}, 64, {3, 1, 0}},
+                                 ConvLayer{{18, 64, 16, 16}, 96, {4, 2, 0}}}) {
+    for (const Product& product : products_of(layer, first, false)) {
+      check(product, first);
     }
   }
   for (const auto& [algorithm, runs] : runs_) {
@@ -238,7 +288,6 @@ TEST_F(Sweep, EveryAlgorithmOnEveryInstructionSetAgreesOnSmallLayers) {
   }
 }
 
-// Preparing makes no primitive yet, so this needs no bfloat16 instructions.
 TEST(OneDnn, GetsNoDilationAndNoTapThatSeesOnlyPadding) {
   int taken = 0;
   for (int64_t seed = 0; seed < 300; ++seed) {
@@ -251,8 +300,7 @@ TEST(OneDnn, GetsNoDilationAndNoTapThatSeesOnlyPadding) {
         s.for_each_tap(pixel / s.out_size.width, pixel % s.out_size.width,
                        [&](int64_t tap, int64_t) { used.insert(tap); });
       }
-      const bool in_bfloat16 =
-          internal::cpu::backend().prepare(product.spec) != nullptr;
+      const bool in_bfloat16 = internal::cpu::suits_onednn_bfloat16(product.spec);
       problem.dtype = DType::kFloat32;
       const bool in_float32 =
           choose_algorithm(problem, 1) == ConvAlgorithm::kDirect;

@@ -302,10 +302,12 @@ Tensor cross_entropy(const Tensor& logits, const Tensor& labels,
                         return probability_loss(x, dim, y, options);
                       });
   }
-  return internal::rounded(kName,
-                           label_loss("cross_entropy: label", logits, dim,
-                                      labels, options, losses_of_logits),
-                           logits.dtype());
+  return in_one_pass(logits, [&] {
+    return internal::rounded(kName,
+                             label_loss("cross_entropy: label", logits, dim,
+                                        labels, options, losses_of_logits),
+                             logits.dtype());
+  });
 }
 
 }  // namespace tandem::nn

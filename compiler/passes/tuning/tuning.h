@@ -16,6 +16,11 @@ using LimitsOf = const DeviceLimits& (*)(Device device);
 // backward pass when the caller is free to change the original.
 Graph forward_copies(Graph graph);
 
+// Lets a bfloat16 product read a float32 weight, and write a float32 gradient,
+// in place of the casts that autocast puts around it. It rounds as they would,
+// while it waits for its arithmetic, and each cast was a pass over memory.
+Graph fold_casts(Graph graph, LimitsOf limits = limits_of);
+
 // Turns a sum of thin matmuls into one: a b + c d = [a c] [b; d]. An unrolled
 // RNN adds such a product to a weight's gradient at each time step. Each would
 // write the whole gradient, and each add would read it twice. This reorders a

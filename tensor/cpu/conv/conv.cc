@@ -27,7 +27,12 @@ std::optional<OpSpec> as_matmul_of_pixels(OpSpec conv) {
           channels_last({numel(images->shape) / channels, channels, 1, 1});
     }
   }
-  return as_matmul(conv);
+  std::optional<OpSpec> matmul = as_matmul(conv);
+  if (matmul) {
+    matmul->inputs[1].dtype = conv.inputs[1].dtype;
+    matmul->outputs[0].dtype = conv.output().dtype;
+  }
+  return matmul;
 }
 
 // oneDNN's weight gradient pads the input channels to a whole vector, so for
@@ -35,20 +40,8 @@ std::optional<OpSpec> as_matmul_of_pixels(OpSpec conv) {
 bool is_thin(Op op, const Sliding& s) {
   const bool takes_more =
       op == Op::kConvWeightGrad && s.window.dilation == Size2d(1);
-  return s.window.groups == 1 &&
+  return s.window.groups == 1 && !has_long_runs(op, s) &&
          s.channels <= (takes_more ? 2 * kFewChannels - 1 : kFewChannels);
-}
-
-// A batch of small images is left to oneDNN, which skips the many taps that
-// fall on padding there.
-bool suits_patches(const ConvProblem& problem) {
-  constexpr int64_t kMinOutChannels = 16;
-  const Sliding& s = problem.sliding;
-  const bool has_small_images =
-      s.out_pixels() <= (s.window.stride == Size2d(1) ? 14 * 14 : 35) &&
-      std::max(s.pixels(), s.out_pixels()) <= (1 << 18) / s.taps();
-  return fits_patches(problem) && s.out_channels >= kMinOutChannels &&
-         (s.batch < 8 || !has_small_images);
 }
 
 // Infinite if winograd.cc does not suit the shape. Its threads take whole
@@ -60,7 +53,7 @@ double cost_of_winograd(Op op, const Sliding& s, int threads) {
        std::min<int64_t>(threads, s.batch) > most_weight_copies(s))) {
     return INFINITY;
   }
-  return winograd_cost(s) * static_cast<double>(padded_to(s.batch, threads)) /
+  return winograd_cost(op, s) * static_cast<double>(padded_to(s.batch, threads)) /
          static_cast<double>(s.batch);
 }
 
@@ -70,23 +63,6 @@ double cost_of_winograd_3x3(Op op, const Sliding& s) {
                  (op != Op::kConvWeightGrad || most_weight_copies(s) >= 4)
              ? winograd_3x3_cost(s)
              : INFINITY;
-}
-
-// Winograd must beat a direct sum by enough to be worth its larger rounding
-// error.
-std::optional<ConvAlgorithm> choose_winograd(const ConvProblem& problem,
-                                             int threads) {
-  const Sliding& s = problem.sliding;
-  const double direct =
-      static_cast<double>(s.batch * s.out_pixels() * s.out_channels) *
-      static_cast<double>(s.taps() * s.channels);
-  const double general = cost_of_winograd(problem.op, s, threads);
-  const double special = cost_of_winograd_3x3(problem.op, s);
-  if (!problem.allow_winograd || std::min(general, special) >= 0.75 * direct) {
-    return std::nullopt;
-  }
-  return special < general ? ConvAlgorithm::kWinograd3x3
-                           : ConvAlgorithm::kWinograd;
 }
 
 // Whether some row or column of taps falls on padding in every window.
@@ -115,6 +91,8 @@ size_t bytes_for(const ConvProblem& problem, int threads) {
     case ConvAlgorithm::kWinograd3x3:
     case ConvAlgorithm::kWinograd:
       return kGuardBytes + bytes_for(without_winograd(problem), threads);
+    case ConvAlgorithm::kGathered:
+      return prepare_gathered_conv(problem)->bytes();
     case ConvAlgorithm::kDirect:
       return primitive_bytes(problem.dtype);
     default:
@@ -138,8 +116,8 @@ std::unique_ptr<Executable> prepare_for(const ConvProblem& problem,
       return prepare_depthwise_conv(problem);
     case ConvAlgorithm::kFewOutputs:
       return prepare_few_outputs_conv(problem);
-    case ConvAlgorithm::kPatches:
-      return prepare_patches_conv(problem);
+    case ConvAlgorithm::kGathered:
+      return prepare_gathered_conv(problem);
     case ConvAlgorithm::kWinograd3x3:
       return guarded(problem, prepare_winograd_3x3_conv(problem));
     case ConvAlgorithm::kWinograd:
@@ -187,6 +165,7 @@ std::unique_ptr<Executable> guarded(const ConvProblem& problem,
 ConvProblem::ConvProblem(const OpSpec& spec)
     : op(spec.op),
       dtype(spec.dtype),
+      types(spec),
       input(op == Op::kConv            ? 0
             : op == Op::kConvInputGrad ? 2
                                        : 1),
@@ -197,13 +176,32 @@ ConvProblem::ConvProblem(const OpSpec& spec)
       allow_winograd(spec.attributes.as<ConvAttributes>().allow_winograd != 0),
       product(as_matmul_of_pixels(spec)) {}
 
+// Winograd must beat a direct sum by enough to be worth its larger rounding
+// error. The instructions of bfloat16 multiply twice as fast.
+std::optional<ConvAlgorithm> choose_winograd(const ConvProblem& problem,
+                                             int threads) {
+  const Sliding& s = problem.sliding;
+  const bool is_half = problem.dtype == DType::kBFloat16;
+  const double general =
+      is_half ? INFINITY : cost_of_winograd(problem.op, s, threads);
+  const double special = cost_of_winograd_3x3(problem.op, s);
+  const bool sums = problem.op == Op::kConvWeightGrad;  // It packs more.
+  const double bar = is_half ? (sums ? 0.5 : 0.38) : (sums ? 0.8 : 0.7);
+  if (!problem.allow_winograd ||
+      std::min(general, special) >= bar * gathered_cost(s)) {
+    return std::nullopt;
+  }
+  return special < general ? ConvAlgorithm::kWinograd3x3
+                           : ConvAlgorithm::kWinograd;
+}
+
 ConvAlgorithm choose_algorithm(const ConvProblem& problem, int threads) {
   const Sliding& s = problem.sliding;
   if (problem.product) {
     return ConvAlgorithm::kMatmul;
   }
   if (problem.dtype != DType::kFloat32) {
-    return ConvAlgorithm::kUnfolded;
+    return ConvAlgorithm::kGathered;
   }
   if (is_depthwise(s)) {
     return ConvAlgorithm::kDepthwise;
@@ -224,16 +222,12 @@ ConvAlgorithm choose_algorithm(const ConvProblem& problem, int threads) {
   if (const auto winograd = choose_winograd(problem, threads)) {
     return *winograd;
   }
-  if (suits_patches(problem)) {
-    return ConvAlgorithm::kPatches;
-  }
-  // oneDNN is slow at a strided 1x1 input gradient. Unfolding splits by images.
-  if (problem.op == Op::kConvInputGrad && s.taps() == 1 &&
-      s.window.groups == 1 && s.batch / 4 >= threads) {
-    return ConvAlgorithm::kUnfolded;
-  }
-  return is_safe_for_onednn(problem.op, s) ? ConvAlgorithm::kDirect
-                                           : ConvAlgorithm::kUnfolded;
+  // oneDNN has tiles of other shapes, for the channels of one vector or less.
+  const bool is_narrow = std::min(s.channels, s.out_channels) <= kMaxLanes &&
+                         (s.channels > kFewChannels || !has_long_runs(problem.op, s));
+  return (is_narrow || s.window.groups > 1) && is_safe_for_onednn(problem.op, s)
+             ? ConvAlgorithm::kDirect
+             : ConvAlgorithm::kGathered;
 }
 
 bool has_empty_sums(Op op, const Sliding& s) {

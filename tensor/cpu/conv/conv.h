@@ -5,6 +5,7 @@
 #include <memory>
 #include <optional>
 
+#include "tensor/cpu/matmul/gathered.h"
 #include "tensor/cpu/row_source.h"
 #include "tensor/cpu/sliding.h"
 #include "tensor/runtime/backend.h"
@@ -28,6 +29,7 @@ struct ConvProblem {
 
   Op op;
   DType dtype;
+  ProductTypes types;
   int input, weight, output;  // Positions among the operands.
   Sliding sliding;
   bool allow_winograd;
@@ -36,6 +38,14 @@ struct ConvProblem {
 
 // At most this many channels, as in an RGB image, are too few to fill a vector.
 inline constexpr int kFewChannels = 4;
+
+// Whether the values that a gathered product takes together fill its vectors,
+// even if the channels are few, as in a vision transformer's patches.
+inline bool has_long_runs(Op op, const Sliding& s) {
+  return op != Op::kConvInputGrad && s.window.groups == 1 &&
+         s.window.dilation.width == 1 &&
+         s.window.kernel.width * s.channels >= 48;
+}
 
 inline bool is_depthwise(const Sliding& s) {
   return s.window.groups > 1 && s.channels == s.window.groups &&
@@ -50,13 +60,17 @@ enum class ConvAlgorithm {
   kFewOutputs,
   kWinograd3x3,
   kWinograd,
-  kPatches,
+  kGathered,
   kDirect,
   kUnfolded
 };
 
 // Chooses by shape and thread count, never by timing, so that results repeat.
 ConvAlgorithm choose_algorithm(const ConvProblem& problem, int threads);
+
+// Either Winograd in float32, if it beats a direct sum in the problem's type.
+std::optional<ConvAlgorithm> choose_winograd(const ConvProblem& problem,
+                                             int threads);
 
 // Some algorithms give each thread a copy of the weights, or of their gradient.
 // Limits the copies to two, plus twice the memory of the input and output.
@@ -108,14 +122,15 @@ bool fits_few_outputs(const Sliding& sliding);
 std::unique_ptr<Executable> prepare_few_outputs_conv(
     const ConvProblem& problem);
 
-// A weight gradient as one product over all the pixels; float32 only.
-bool fits_patches(const ConvProblem& problem);
-std::unique_ptr<Executable> prepare_patches_conv(const ConvProblem& problem);
+// Products that read the windows in place, in float32, float64 or bfloat16.
+bool fits_gathered(const ConvProblem& problem);
+double gathered_cost(const Sliding& sliding);
+std::unique_ptr<Executable> prepare_gathered_conv(const ConvProblem& problem);
 
 // Winograd's algorithm, with as few as a quarter of the multiplications;
 // float32.
 bool fits_winograd(const Sliding& sliding);
-double winograd_cost(const Sliding& sliding);
+double winograd_cost(Op op, const Sliding& sliding);
 std::unique_ptr<Executable> prepare_winograd_conv(const ConvProblem& problem);
 
 // The same for 3x3 filters alone, with cheaper transforms and more memory.
@@ -129,7 +144,7 @@ std::unique_ptr<Executable> guard_winograd(const ConvProblem& problem,
                                            std::unique_ptr<Executable> winograd,
                                            std::unique_ptr<Executable> direct);
 
-// The general fallback: im2col, then a matmul.
+// im2col, then a matmul; float32 only. It takes any shape.
 std::unique_ptr<Executable> prepare_unfolded_conv(const ConvProblem& problem);
 
 }  // namespace tandem::internal::cpu

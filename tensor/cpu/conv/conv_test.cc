@@ -223,16 +223,18 @@ TEST(ConvAlgorithms, AreChosenByShape) {
   const auto all = [](ConvAlgorithm algorithm) {
     return std::vector(3, algorithm);
   };
-  EXPECT_EQ(choices({{32, 48, 12, 12}, 96, halving}), all(kWinograd));
+  EXPECT_EQ(choices({{32, 128, 16, 16}, 256, halving}), all(kWinograd));
   EXPECT_EQ(choices({{32, 64, 56, 56}, 64, {3, 1, 1}}), all(kWinograd3x3));
   EXPECT_EQ(choices({{1, 96, 40, 40}, 96, {3, 1, 1}}), all(kWinograd3x3));
   EXPECT_EQ(choices({{32, 512, 6, 6}, 512, {3, 1, 1}}), all(kWinograd));
-  EXPECT_EQ(choices({{32, 48, 8, 8}, 96, {3, 2, 1}}), all(kDirect));
-  EXPECT_EQ(choices({{32, 48, 12, 12}, 96, {3, 2, 1}}),
-            std::vector({kDirect, kDirect, kPatches}));
-  EXPECT_EQ(choices({{8, 48, 8, 8}, 96, {1, 2}})[1], kUnfolded);
-  EXPECT_EQ(choices({{3, 48, 8, 8}, 96, {1, 2}})[1], kDirect);
-  EXPECT_EQ(choices({{2, 44, 12, 12}, 96, halving}), all(kDirect));
+  EXPECT_EQ(choices({{4, 512, 7, 7}, 512, {3, 1, 1}}), all(kGathered));
+  EXPECT_EQ(choices({{32, 48, 8, 8}, 96, {3, 2, 1}}), all(kGathered));
+  EXPECT_EQ(choices({{8, 48, 8, 8}, 96, {1, 2}}), all(kGathered));
+  EXPECT_EQ(choices({{2, 8, 12, 12}, 8, {3, 1, 2, 2}}), all(kGathered));
+  EXPECT_EQ(choices({{2, 3, 64, 64}, 96, {16, 16}}),
+            std::vector({kGathered, kUnfolded, kGathered}));
+  EXPECT_EQ(choices({{32, 16, 12, 12}, 96, {3, 2, 1}}), all(kDirect));
+  EXPECT_EQ(choices({{2, 96, 12, 12}, 96, {3, 1, 1, 1, 2}}), all(kDirect));
   EXPECT_EQ(choices({{2, 48, 12, 12}, 48, {3, 2, 1, 1, 48}}), all(kDepthwise));
   EXPECT_EQ(choices({{2, 48, 12, 12}, 3, {5, 1, 2}}), all(kFewOutputs));
   EXPECT_EQ(choices({{2, 3, 40, 40}, 2, {5, 1, 2}}), all(kPlanar));

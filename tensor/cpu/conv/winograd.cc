@@ -298,15 +298,16 @@ bool fits_winograd(const Sliding& s) {
 }
 
 // The unit is one multiply-add of an efficient matmul. One in a transform costs
-// about two, and making a panel about as much as using it on six tiles.
-double winograd_cost(const Sliding& s) {
+// about two, and making a panel about as much as using it on six tiles. Adding
+// up the threads' weight gradients costs about as much as 28.
+double winograd_cost(Op op, const Sliding& s) {
   const WinogradAxis down = axis_of(s, 0);
   const WinogradAxis across = axis_of(s, 1);
   const auto tiles = static_cast<double>(s.batch * down.tiles * across.tiles);
   const auto in = static_cast<double>(s.channels * s.window.stride.height *
                                       s.window.stride.width);
   const auto out = static_cast<double>(s.out_channels);
-  const double panels = 6 * std::max(tiles / kChunk, 2.0);
+  const double panels = 6 * std::max(tiles / kChunk, 2.0) + (op == Op::kConvWeightGrad ? 28 : 0);
   return static_cast<double>(down.points * across.points) *
          (in * out * (tiles + panels) +
           2 * tiles * (in + out) *

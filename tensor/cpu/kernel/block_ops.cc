@@ -100,8 +100,11 @@ static_assert(every_op_has_a_body(),
               "a pointwise op is missing from tensor/ir/pointwise_bodies.h");
 
 BlockFn find_vectorized(Op op, DType dtype, DType first) {
-  if (dtype == DType::kFloat64 && op != Op::kCopy) {
-    return find_simd_double_op(op);
+  if (BlockFn found = find_simd_function(op, dtype)) {
+    return found;
+  }
+  if (dtype == DType::kFloat64) {
+    return find_simd_double_op(op, first);
   }
   if (BlockFn found = find_simd_exact_op(op, dtype, first);
       found != nullptr || dtype != DType::kFloat32) {

@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "tensor/cpu/kernel/simd.h"
+#include "tensor/cpu/kernel/widening_sums.h"
 #include "tensor/cpu/parallel.h"
 #include "tensor/cpu/process/host_memory.h"
 #include "tensor/ir/kernel_group.h"
@@ -89,8 +90,10 @@ class Lowering {
     }
   }
 
-  void lower_outputs() {
-    for (const auto& [op, value, strides] : kernel_.outputs) {
+  // `given` is empty, or may replace the reduction of each output.
+  void lower_outputs(std::span<const std::optional<Reduction>> given) {
+    for (size_t i = 0; i < kernel_.outputs.size(); ++i) {
+      const auto& [op, value, strides] = kernel_.outputs[i];
       const DType dtype = kernel_.dtype_of(value);
       const Program::Operand operand{
           program_.blocking.place(strides, size_of(dtype)), slot(value),
@@ -98,8 +101,9 @@ class Lowering {
       if (op != Op::kCopy) {
         const int64_t size = extent({kernel_.loops, strides});
         const int64_t bytes = whole_lines(size * Reduction::kPartialSize);
+        const Reduction usual = Reduction::find(op, dtype);
         program_.folds.push_back(
-            {operand, Reduction::find(op, dtype), size, bytes});
+            {operand, given.empty() ? usual : given[i].value_or(usual), size, bytes});
         program_.partial_bytes += bytes;
       } else if (operand.placement.contiguous && !value.is_input &&
                  std::ranges::count(program_.direct, operand.slot,
@@ -290,9 +294,10 @@ int64_t whole_lines(int64_t bytes) {
 
 Program::Program(const Kernel& kernel, const std::vector<bool>& cached)
     : blocking(kernel.loops), cost(cost_of(kernel)) {
-  Lowering lowering(kernel, cached, *this);
+  const std::optional<WideningSums> sums = find_widening_sums(kernel);
+  Lowering lowering(sums ? sums->kernel : kernel, cached, *this);
   lowering.lower_inputs();
-  lowering.lower_outputs();
+  lowering.lower_outputs(sums ? sums->reductions : decltype(sums->reductions)());
   lowering.lower_instructions();
   lowering.share_prefetches();
 }

@@ -10,18 +10,22 @@
 namespace tandem::internal::cpu {
 namespace {
 
-template <class T>
+template <class T, class R = T, bool kOfSquares = false>
 struct Sum {
   using Value = T;
+  using Result = R;
   using Partial = std::conditional_t<std::is_integral_v<T>, uint64_t, double>;
   static constexpr Partial kIdentity = 0;
+  static constexpr bool kSquares = kOfSquares;
   static Partial combine(Partial a, Partial b) { return a + b; }
 };
 
 template <class T>
 struct Max {
   using Value = T;
+  using Result = T;
   using Partial = T;
+  static constexpr bool kSquares = false;
   using Limits = std::numeric_limits<T>;
   static constexpr T kIdentity = [] {
     if constexpr (Limits::has_infinity) {
@@ -66,19 +70,25 @@ void fold(const void* values, Block block, const Placement& placement,
   auto* to = static_cast<R::Partial*>(partial) + offset;
   const int64_t stride = placement.column_stride;
   if (stride <= 1) {
-    if constexpr (std::is_same_v<R, Sum<float>> ||
-                  std::is_same_v<R, Sum<double>>) {
-      using T = R::Value;
+    using T = R::Value;
+    if constexpr (R::kSquares) {
+      return fold_floats<simd_square_rows, simd_square_columns>(from, block, placement, to);
+    } else if constexpr (std::is_floating_point_v<T> && !std::is_same_v<R, Max<T>>) {
       return fold_floats<simd_sum_rows<T>, simd_sum_columns<T>>(from, block,
                                                                 placement, to);
-    } else if constexpr (std::is_same_v<R, Max<float>>) {
-      return fold_floats<simd_max_rows, simd_max_columns>(from, block,
+    } else if constexpr (std::is_floating_point_v<T>) {
+      return fold_floats<simd_max_rows<T>, simd_max_columns<T>>(from, block,
                                                           placement, to);
     }
   }
   for (int64_t row = 0; row < block.rows; ++row, to += placement.row_stride) {
     for (int64_t i = 0; i < block.columns; ++i) {
-      to[i * stride] = R::combine(to[i * stride], *from++);
+      const auto x = static_cast<R::Partial>(*from++);
+      if constexpr (R::kSquares) {
+        to[i * stride] += x * x;
+      } else {
+        to[i * stride] = R::combine(to[i * stride], x);
+      }
     }
   }
 }
@@ -90,7 +100,7 @@ void finish(const std::byte* partials, int copies, int64_t spacing,
     const auto* totals = reinterpret_cast<const R::Partial*>(partials);
 #pragma omp simd
     for (int64_t i = begin; i < end; ++i) {
-      static_cast<R::Value*>(out)[i] = static_cast<R::Value>(totals[i]);
+      static_cast<R::Result*>(out)[i] = static_cast<R::Result>(totals[i]);
     }
     return;
   }
@@ -100,7 +110,7 @@ void finish(const std::byte* partials, int copies, int64_t spacing,
       const void* partial = partials + copy * spacing;
       total = R::combine(total, static_cast<const R::Partial*>(partial)[i]);
     }
-    static_cast<R::Value*>(out)[i] = static_cast<R::Value>(total);
+    static_cast<R::Result*>(out)[i] = static_cast<R::Result>(total);
   }
 }
 
@@ -114,6 +124,11 @@ Reduction Reduction::find(Op op, DType dtype) {
     using T = decltype(zero);
     return op == Op::kSum ? kReduction<Sum<T>> : kReduction<Max<T>>;
   });
+}
+
+Reduction Reduction::widening_sum(bool squares) {
+  return squares ? kReduction<Sum<float, double, true>>
+                 : kReduction<Sum<float, double>>;
 }
 
 }  // namespace tandem::internal::cpu

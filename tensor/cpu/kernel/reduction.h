@@ -18,6 +18,8 @@ struct Reduction {
   static constexpr int64_t kPartialSize = 8;  // Max bytes per partial result.
 
   static Reduction find(Op op, DType dtype);
+  // A float64 sum that reads float32 values, and may square them.
+  static Reduction widening_sum(bool squares);
 
   // `start` and `finish` act on the elements [begin, end) of the result.
   void (*start)(void* partial, int64_t begin, int64_t end);

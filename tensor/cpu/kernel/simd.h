@@ -17,8 +17,11 @@ BlockFn find_simd_op(Op op, DType first);
 // The float32 power, within 0.501 units in the last place.
 BlockFn find_simd_pow();
 
-// Arithmetic, tanh and sigmoid on float64.
-BlockFn find_simd_double_op(Op op);
+// Logarithms, sines and the like, on float32 or float64.
+BlockFn find_simd_function(Op op, DType dtype);
+
+// The same ops on float64 as on float32, but for those functions.
+BlockFn find_simd_double_op(Op op, DType first);
 
 // Ops on integers and bools, which make masks, indices and random counters,
 // and a few conversions.
@@ -50,10 +53,17 @@ template <class T>
 void simd_sum_columns(const T* values, int64_t rows, int64_t columns,
                       double* sums);
 
+// The same two for the squares of floats.
+void simd_square_rows(const float* values, int64_t rows, int64_t columns,
+                      double* sums, int64_t stride);
+void simd_square_columns(const float* values, int64_t rows, int64_t columns,
+                         double* sums);
+
 // Row and column maxima, likewise. NaN beats every value, and 0 beats -0.
-void simd_max_rows(const float* values, int64_t rows, int64_t columns,
-                   float* maxima, int64_t stride);
-void simd_max_columns(const float* values, int64_t rows, int64_t columns,
-                      float* maxima);
+template <class T>
+void simd_max_rows(const T* values, int64_t rows, int64_t columns, T* maxima,
+                   int64_t stride);
+template <class T>
+void simd_max_columns(const T* values, int64_t rows, int64_t columns, T* maxima);
 
 }  // namespace tandem::internal::cpu

@@ -16,7 +16,6 @@ namespace {
 
 using Longs = hn::ScalableTag<int64_t>;
 using Floats = hn::ScalableTag<float>;
-using Doubles = hn::ScalableTag<double>;
 using Bytes = hn::ScalableTag<uint8_t>;
 using Vec = hn::Vec<Longs>;
 using Mask = hn::Mask<Longs>;
@@ -40,11 +39,6 @@ Vec count(Mask x) { return hn::IfThenElseZero(x, hn::Set(Longs(), 1)); }
 hn::Vec<Floats> widen(hn::Vec<hn::Rebind<uint8_t, Floats>> x) {
   return hn::ConvertTo(Floats(),
                        hn::PromoteTo(hn::RebindToSigned<Floats>(), x));
-}
-
-// Batch norm computes its mean and variance in float64.
-hn::Vec<Doubles> to_double(hn::Vec<hn::Rebind<float, Doubles>> x) {
-  return hn::PromoteTo(Doubles(), x);
 }
 
 BlockFn find_int64_op(Op op) {
@@ -94,9 +88,6 @@ BlockFn find_integer_op(Op op, DType dtype, DType first) {
   }
   if (first == DType::kBool && dtype == DType::kInt64) {
     return Map<Longs, int64_t(bool)>::block<count>;
-  }
-  if (first == DType::kFloat32 && dtype == DType::kFloat64) {
-    return Map<Doubles, double(float)>::block<to_double>;
   }
   if (first == DType::kUInt8 && dtype == DType::kFloat32) {
     return Map<Floats, float(uint8_t)>::block<widen>;

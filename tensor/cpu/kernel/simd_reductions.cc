@@ -33,9 +33,15 @@ HWY_INLINE Vec widen(const double* values, int64_t count) {
                          : hn::LoadN(Doubles(), values, count);
 }
 
+// The square of a float is exact in double, so one FMA rounds as two ops would.
+template <bool kSquares>
+HWY_INLINE Vec add(Vec sum, Vec x) {
+  return kSquares ? hn::MulAdd(x, x, sum) : hn::Add(sum, x);
+}
+
 // The sum of `count` vectors, `step` apart. Four running sums hide the latency
 // of an addition.
-template <class T>
+template <class T, bool kSquares>
 HWY_INLINE Vec total(const T* values, int64_t count, int64_t step,
                      int64_t lanes) {
   Vec a = hn::Zero(Doubles());
@@ -43,32 +49,32 @@ HWY_INLINE Vec total(const T* values, int64_t count, int64_t step,
   Vec c = a;
   Vec d = a;
   for (; count >= 4; count -= 4, values += 4 * step) {
-    a = hn::Add(a, widen(values, lanes));
-    b = hn::Add(b, widen(values + step, lanes));
-    c = hn::Add(c, widen(values + 2 * step, lanes));
-    d = hn::Add(d, widen(values + 3 * step, lanes));
+    a = add<kSquares>(a, widen(values, lanes));
+    b = add<kSquares>(b, widen(values + step, lanes));
+    c = add<kSquares>(c, widen(values + 2 * step, lanes));
+    d = add<kSquares>(d, widen(values + 3 * step, lanes));
   }
   for (; count > 0; --count, values += step) {
-    a = hn::Add(a, widen(values, lanes));
+    a = add<kSquares>(a, widen(values, lanes));
   }
   return hn::Add(hn::Add(a, b), hn::Add(c, d));
 }
 
-template <class T>
+template <class T, bool kSquares = false>
 void sum_rows(const T* values, int64_t rows, int64_t columns, double* sums,
               int64_t stride) {
   const int64_t rest = columns % kLanes;
   for (int64_t row = 0; row < rows; ++row, values += columns) {
-    Vec sum = total(values, columns / kLanes, kLanes, kLanes);
+    Vec sum = total<T, kSquares>(values, columns / kLanes, kLanes, kLanes);
     if (rest > 0) {
-      sum = hn::Add(sum, widen(values + columns - rest, rest));
+      sum = add<kSquares>(sum, widen(values + columns - rest, rest));
     }
     sums[row * stride] += hn::ReduceSum(Doubles(), sum);
   }
 }
 
 // Adds `kCount` vectors of each row to their sums, which stay in registers.
-template <int kCount, class T>
+template <int kCount, bool kSquares, class T>
 HWY_INLINE void add_strip(const T* values, int64_t rows, int64_t columns,
                           double* sums) {
   Vec totals[kCount];
@@ -79,7 +85,7 @@ HWY_INLINE void add_strip(const T* values, int64_t rows, int64_t columns,
   for (; rows > 0; --rows, values += columns) {
 #pragma GCC unroll 8
     for (int i = 0; i < kCount; ++i) {
-      totals[i] = hn::Add(totals[i], widen(values + i * kLanes, kLanes));
+      totals[i] = add<kSquares>(totals[i], widen(values + i * kLanes, kLanes));
     }
   }
 #pragma GCC unroll 8
@@ -88,59 +94,72 @@ HWY_INLINE void add_strip(const T* values, int64_t rows, int64_t columns,
   }
 }
 
-template <class T>
+template <class T, bool kSquares = false>
 void sum_columns(const T* values, int64_t rows, int64_t columns, double* sums) {
   int64_t i = 0;
   for (; i + 8 * kLanes <= columns; i += 8 * kLanes) {
-    add_strip<8>(values + i, rows, columns, sums + i);
+    add_strip<8, kSquares>(values + i, rows, columns, sums + i);
   }
   if (i + 4 * kLanes <= columns) {
-    add_strip<4>(values + i, rows, columns, sums + i);
+    add_strip<4, kSquares>(values + i, rows, columns, sums + i);
     i += 4 * kLanes;
   }
   for (; i + kLanes <= columns; i += kLanes) {
-    const Vec sum = total(values + i, rows, columns, kLanes);
+    const Vec sum = total<T, kSquares>(values + i, rows, columns, kLanes);
     hn::StoreU(hn::Add(hn::LoadU(Doubles(), sums + i), sum), Doubles(),
                sums + i);
   }
   if (const int64_t rest = columns - i; rest > 0) {
-    const Vec sum = total(values + i, rows, columns, rest);
+    const Vec sum = total<T, kSquares>(values + i, rows, columns, rest);
     hn::StoreN(hn::Add(hn::LoadN(Doubles(), sums + i, rest), sum), Doubles(),
                sums + i, rest);
   }
 }
 
-// Maxima compare *ranks*: integers in the order of the floats, with -0 below 0
-// and NaN above all. So no result depends on the order of the elements.
-using Singles = hn::ScalableTag<float>;
-using Ranks = hn::RebindToSigned<Singles>;
-using Rank = hn::Vec<Ranks>;
-
-constexpr auto kRankLanes = static_cast<int64_t>(hn::MaxLanes(Ranks()));
-
-// Reverses the order of the negative floats. It is its own inverse.
-HWY_INLINE Rank flip(Rank bits) {
-  return hn::Xor(
-      bits, hn::And(hn::BroadcastSignBit(bits), hn::Set(Ranks(), INT32_MAX)));
+void square_rows(const float* values, int64_t rows, int64_t columns,
+                 double* sums, int64_t stride) {
+  sum_rows<float, true>(values, rows, columns, sums, stride);
 }
 
-HWY_INLINE hn::Vec<Singles> float_of(Rank rank) {
-  return hn::BitCast(Singles(), flip(rank));
+void square_columns(const float* values, int64_t rows, int64_t columns,
+                    double* sums) {
+  sum_columns<float, true>(values, rows, columns, sums);
+}
+
+// Maxima compare *ranks*: integers in the order of the floats, with -0 below 0
+// and NaN above all. So no result depends on the order of the elements.
+template <class T>
+struct Maxima {
+using Values = hn::ScalableTag<T>;
+using Ranks = hn::RebindToSigned<Values>;
+using Rank = hn::Vec<Ranks>;
+
+static constexpr auto kRankLanes = static_cast<int64_t>(hn::MaxLanes(Ranks()));
+static constexpr auto kTop = hwy::LimitsMax<hn::TFromD<Ranks>>();
+
+// Reverses the order of the negative floats. It is its own inverse.
+static HWY_INLINE Rank flip(Rank bits) {
+  return hn::Xor(
+      bits, hn::And(hn::BroadcastSignBit(bits), hn::Set(Ranks(), kTop)));
+}
+
+static HWY_INLINE hn::Vec<Values> float_of(Rank rank) {
+  return hn::BitCast(Values(), flip(rank));
 }
 
 // Loads the ranks of `count` values, padded with the rank of -infinity.
-HWY_INLINE Rank rank_of(const float* values, int64_t count = kRankLanes) {
+static HWY_INLINE Rank rank_of(const T* values, int64_t count = kRankLanes) {
   const auto least =
-      hn::Set(Singles(), -std::numeric_limits<float>::infinity());
+      hn::Set(Values(), -std::numeric_limits<T>::infinity());
   const auto x = count == kRankLanes
-                     ? hn::LoadU(Singles(), values)
-                     : hn::LoadNOr(least, Singles(), values, count);
+                     ? hn::LoadU(Values(), values)
+                     : hn::LoadNOr(least, Values(), values, count);
   return hn::IfThenElse(hn::RebindMask(Ranks(), hn::IsNaN(x)),
-                        hn::Set(Ranks(), INT32_MAX),
+                        hn::Set(Ranks(), kTop),
                         flip(hn::BitCast(Ranks(), x)));
 }
 
-void max_rows(const float* values, int64_t rows, int64_t columns, float* maxima,
+static void of_rows(const T* values, int64_t rows, int64_t columns, T* maxima,
               int64_t stride) {
   for (int64_t row = 0; row < rows; ++row, values += columns) {
     Rank a = rank_of(maxima + row * stride, 1);
@@ -158,8 +177,8 @@ void max_rows(const float* values, int64_t rows, int64_t columns, float* maxima,
   }
 }
 
-HWY_INLINE hn::Vec<Singles> max_strip(const float* values, int64_t rows,
-                                      int64_t columns, const float* maxima,
+static HWY_INLINE hn::Vec<Values> max_strip(const T* values, int64_t rows,
+                                      int64_t columns, const T* maxima,
                                       int64_t count) {
   Rank best = rank_of(maxima, count);
   for (; rows > 0; --rows, values += columns) {
@@ -168,18 +187,19 @@ HWY_INLINE hn::Vec<Singles> max_strip(const float* values, int64_t rows,
   return float_of(best);
 }
 
-void max_columns(const float* values, int64_t rows, int64_t columns,
-                 float* maxima) {
+static void of_columns(const T* values, int64_t rows, int64_t columns,
+                 T* maxima) {
   int64_t i = 0;
   for (; i + kRankLanes <= columns; i += kRankLanes) {
     hn::StoreU(max_strip(values + i, rows, columns, maxima + i, kRankLanes),
-               Singles(), maxima + i);
+               Values(), maxima + i);
   }
   if (const int64_t rest = columns - i; rest > 0) {
     hn::StoreN(max_strip(values + i, rows, columns, maxima + i, rest),
-               Singles(), maxima + i, rest);
+               Values(), maxima + i, rest);
   }
 }
+};
 
 }  // namespace
 }  // namespace tandem::internal::cpu::HWY_NAMESPACE
@@ -188,8 +208,8 @@ HWY_AFTER_NAMESPACE();
 #if HWY_ONCE
 namespace tandem::internal::cpu {
 
-HWY_EXPORT(max_rows);
-HWY_EXPORT(max_columns);
+HWY_EXPORT(square_rows);
+HWY_EXPORT(square_columns);
 
 template <class T>
 void simd_sum_rows(const T* values, int64_t rows, int64_t columns, double* sums,
@@ -209,15 +229,30 @@ void simd_sum_columns(const T* values, int64_t rows, int64_t columns,
 template void simd_sum_columns(const float*, int64_t, int64_t, double*);
 template void simd_sum_columns(const double*, int64_t, int64_t, double*);
 
-void simd_max_rows(const float* values, int64_t rows, int64_t columns,
-                   float* maxima, int64_t stride) {
-  HWY_DYNAMIC_DISPATCH(max_rows)(values, rows, columns, maxima, stride);
+void simd_square_rows(const float* values, int64_t rows, int64_t columns,
+                      double* sums, int64_t stride) {
+  HWY_DYNAMIC_DISPATCH(square_rows)(values, rows, columns, sums, stride);
 }
 
-void simd_max_columns(const float* values, int64_t rows, int64_t columns,
-                      float* maxima) {
-  HWY_DYNAMIC_DISPATCH(max_columns)(values, rows, columns, maxima);
+void simd_square_columns(const float* values, int64_t rows, int64_t columns,
+                         double* sums) {
+  HWY_DYNAMIC_DISPATCH(square_columns)(values, rows, columns, sums);
 }
+
+template <class T>
+void simd_max_rows(const T* values, int64_t rows, int64_t columns, T* maxima,
+                   int64_t stride) {
+  HWY_EXPORT_AND_DYNAMIC_DISPATCH_T(Maxima<T>::of_rows)(values, rows, columns, maxima, stride);
+}
+template void simd_max_rows(const float*, int64_t, int64_t, float*, int64_t);
+template void simd_max_rows(const double*, int64_t, int64_t, double*, int64_t);
+
+template <class T>
+void simd_max_columns(const T* values, int64_t rows, int64_t columns, T* maxima) {
+  HWY_EXPORT_AND_DYNAMIC_DISPATCH_T(Maxima<T>::of_columns)(values, rows, columns, maxima);
+}
+template void simd_max_columns(const float*, int64_t, int64_t, float*);
+template void simd_max_columns(const double*, int64_t, int64_t, double*);
 
 }  // namespace tandem::internal::cpu
 #endif

@@ -268,13 +268,16 @@ void pack_matrix(StridedMatrix b, int64_t depth, Range columns, float* packed) {
 }
 
 ProductSplit::ProductSplit(int64_t m, int64_t n, int64_t k, int count,
-                           bool may_cut_depth)
+                           DepthCut cut)
     : m_(m), n_(n), k_(k) {
   if (count == 1) {
     return;
   }
-  if (may_cut_depth &&
-      k / count >= std::max(kMinDepthShare, kMinDepthRatio * (m + n))) {
+  const int64_t least_depth =
+      cut == DepthCut::kGladly
+          ? std::max(kMinDepthShare / 4, 2 * kMinDepthRatio * std::min(m, n))
+          : std::max(kMinDepthShare, kMinDepthRatio * (m + n));
+  if (cut != DepthCut::kNever && k / count >= least_depth) {
     depth_parts_ = count;
     return;
   }
@@ -298,7 +301,15 @@ ProductSplit::ProductSplit(int64_t m, int64_t n, int64_t k, int count,
 ProductShare ProductSplit::operator[](int64_t index) const {
   return {range_of(index / column_parts_, row_parts_, m_),
           range_of(index % column_parts_, column_parts_, n_, kMaxLanes),
-          range_of(index, depth_parts_, k_)};
+          range_of(index, depth_parts_, k_, kMaxLanes)};
+}
+
+ProductShare ProductSplit::largest() const {
+  const auto most = [](int64_t count, int64_t total, int64_t unit) {
+    return Range{0, std::min(divide_up(total, count * unit) * unit, total)};
+  };
+  return {most(row_parts_, m_, 1), most(column_parts_, n_, kMaxLanes),
+          most(depth_parts_, k_, kMaxLanes)};
 }
 
 }  // namespace tandem::internal::cpu

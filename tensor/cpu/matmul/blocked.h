@@ -12,12 +12,13 @@ namespace tandem::internal::cpu {
 
 struct Range {
   int64_t end() const { return first + size; }
+  bool operator==(const Range&) const = default;
 
   int64_t first, size;
 };
 
 // One thread's rows and columns of the result, summed over a range of the depth
-// (k). It may be empty. Its first column is a multiple of kMaxLanes.
+// (k). It may be empty. Its first column and depth are multiples of kMaxLanes.
 struct ProductShare {
   Range rows, columns, depth;
 };
@@ -27,10 +28,19 @@ struct ProductShare {
 class ProductSplit {
  public:
   // If the depth is cut (split-K), the caller must add up the shares' results.
-  ProductSplit(int64_t m, int64_t n, int64_t k, int count, bool may_cut_depth);
+  enum class DepthCut {
+    kNever,
+    kIfDeep,
+    // For a weight's gradient, whose depth is the batch. Each thread has just
+    // written its own part of that, and still has it in its cache.
+    kGladly,
+  };
+
+  ProductSplit(int64_t m, int64_t n, int64_t k, int count, DepthCut cut);
 
   int depth_parts() const { return depth_parts_; }
   ProductShare operator[](int64_t index) const;
+  ProductShare largest() const;  // Bounds the sizes of all.
 
  private:
   int64_t m_, n_, k_;

@@ -6,7 +6,8 @@
 
 #include "absl/container/fixed_array.h"
 #include "tensor/cpu/matmul/blocked.h"
-#include "tensor/cpu/matmul/gemm.h"
+#include "tensor/cpu/matmul/few_rows.h"
+#include "tensor/cpu/matmul/gathered.h"
 #include "tensor/cpu/parallel.h"
 #include "tensor/cpu/process/host_memory.h"
 #include "tensor/ir/matrices.h"
@@ -74,8 +75,9 @@ class FloatMatmul final : public Executable {
       return like_all.run(result, n, /*accumulate=*/false);
     }
     const int count = sizes_.shares_per_product(parts);
+    using enum ProductSplit::DepthCut;
     const ProductSplit shares(m, n, sizes_.k, count,
-                              /*may_cut_depth=*/batch == 1);
+                              batch > 1 ? kNever : factors_[0].a.transposed ? kGladly : kIfDeep);
     const int64_t scratch_size = like_all.scratch_size();
     const int64_t spares = shares.depth_parts() - 1;
     const Buffer workspace =
@@ -126,31 +128,27 @@ class FloatMatmul final : public Executable {
   std::vector<Factors> factors_;
 };
 
-// For the types other than float32.
+// Integers wrap around, and are not tuned.
 template <class T>
-class PlainMatmul final : public Executable {
+class IntegerMatmul final : public Executable {
  public:
-  explicit PlainMatmul(const OpSpec& spec)
+  explicit IntegerMatmul(const OpSpec& spec)
       : sizes_(spec), a_(spec.inputs[0].layout), b_(spec.inputs[1].layout) {}
 
   void run(std::span<void* const> operands) const override {
     const int64_t m = sizes_.m, n = sizes_.n, k = sizes_.k;
-    const int parts = sizes_.parts();
-    const int count = sizes_.shares_per_product(parts);
-    const ProductSplit shares(m, n, k, count, /*may_cut_depth=*/false);
-    for_each_part(
-        parts, sizes_.batch * count, [&](int, int64_t begin, int64_t end) {
-          for (int64_t item = begin; item < end; ++item) {
-            const int64_t i = item / count;
-            const auto [rows, columns, depth] = shares[item % count];
-            gemm(rows.size, columns.size, k,
-                 strided<T>(operands[0], a_, i).from(rows.first, 0),
-                 strided<T>(operands[1], b_, i).from(0, columns.first),
-                 static_cast<T*>(operands[2]) + (i * m + rows.first) * n +
-                     columns.first,
-                 n);
-          }
-        });
+    for_each_dealt(sizes_.parts(), sizes_.batch * m, [&](int, int64_t row) {
+      const Strided<T> a = strided<T>(operands[0], a_, row / m);
+      const Strided<T> b = strided<T>(operands[1], b_, row / m);
+      T* c = static_cast<T*>(operands[2]) + row * n;
+      std::fill_n(c, n, T{});
+      for (int64_t p = 0; p < k; ++p) {
+        const auto x = static_cast<uint64_t>(*a.from(row % m, p).data);
+        for (int64_t j = 0; j < n; ++j) {
+          c[j] = static_cast<T>(c[j] + x * *b.from(p, j).data);
+        }
+      }
+    });
   }
 
  private:
@@ -216,19 +214,34 @@ class MatmulRows final : public RowSource {
 
 }  // namespace
 
+bool is_large_matmul(const OpSpec& spec) {
+  constexpr int64_t kUncachedWeights = 1 << 20;
+  const Sizes s(spec);
+  return spec.op == Op::kMatmul && s.m > kMaxFewRows && s.n > 2 * kPackedColumns &&
+         s.k * s.n > (s.m > kMaxPackedRows ? 4 * kMaxRowWeights : kUncachedWeights);
+}
+
 std::unique_ptr<Executable> prepare_matmul(const OpSpec& spec) {
   if (spec.op == Op::kPackMatrix) {
     return std::make_unique<PackMatrix>(spec.inputs[0].layout);
   }
   return visit_dtype(
       spec.dtype, [&]<class T>(T /*zero*/) -> std::unique_ptr<Executable> {
-        return std::make_unique<std::conditional_t<
-            std::is_same_v<T, float>, FloatMatmul, PlainMatmul<T>>>(spec);
+        if constexpr (std::is_integral_v<T>) {
+          return std::make_unique<IntegerMatmul<T>>(spec);
+        } else if constexpr (std::is_same_v<T, double>) {
+          return has_few_rows(spec) ? prepare_few_rows(spec)
+                                    : prepare_gathered_matmul(spec);
+        } else {
+          return is_large_matmul(spec) ? prepare_gathered_matmul(spec)
+                                : std::make_unique<FloatMatmul>(spec);
+        }
       });
 }
 
 std::unique_ptr<RowSource> prepare_matmul_rows(const OpSpec& spec) {
-  return std::make_unique<MatmulRows>(spec);
+  return spec.dtype == DType::kFloat32 ? std::make_unique<MatmulRows>(spec)
+                                       : prepare_gathered_rows(spec);
 }
 
 }  // namespace tandem::internal::cpu

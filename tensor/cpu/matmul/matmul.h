@@ -18,6 +18,14 @@ inline constexpr int64_t kMinPackedRows = 5;
 inline constexpr int64_t kMaxPackedRows = 128;
 inline constexpr int64_t kMinPackedColumns = 16;
 
+// Each tile of rows that `prepare_matmul_rows` computes rereads the right
+// operand, so that has at most this many elements.
+inline constexpr int64_t kMaxRowWeights = 1 << 16;
+
+// Whether a float32 product is a gathered one, which fetches its operands ahead.
+// That pays once they outgrow the caches. It is never packed, or run by rows.
+bool is_large_matmul(const OpSpec& spec);
+
 // kMatmul, and for float32 also kMatmulSum, kPackMatrix and kPackedMatmul.
 std::unique_ptr<Executable> prepare_matmul(const OpSpec& spec);
 

@@ -1,6 +1,8 @@
 // Guarantees how many threads an OpenMP parallel region will get.
 #pragma once
 
+#include <cstdint>
+
 #include "absl/functional/function_ref.h"
 
 namespace tandem::internal::cpu {
@@ -28,5 +30,11 @@ void forget_probed_threads();
 void move_exit_watch();
 
 bool exit_reached_watch();
+
+// For measuring how work divides: while this is set, it runs the parts of this
+// thread's parallel loops in place of the pool. They share `items` evenly.
+using PartRunner = absl::FunctionRef<void(int parts, int64_t items,
+                                          absl::FunctionRef<void(int part)> run)>;
+inline constinit thread_local const PartRunner* part_runner = nullptr;
 
 }  // namespace tandem::internal::cpu

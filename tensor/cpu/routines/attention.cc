@@ -54,7 +54,7 @@ class Worker {
     if (const float* kept = scorer_.kept()) {
       keep_only(tile, kept, weights);
     }
-    multiply_columns(tile, scorer_.values(tile).transposed(), features,
+    scorer_.multiplier().multiply_columns(tile, scorer_.values(tile).transposed(), features,
                      tile.keys, weights, sums_.columns(), continues);
   }
 

@@ -3,8 +3,6 @@
 // the scores' gradient is D = P * (G V^T - sum(G * O)), and
 //
 //   dQ = D K scale      dK = D^T Q scale      dV = P^T G
-//
-// P is left unnormalized: each row of G is divided by the softmax sum instead.
 #include <algorithm>
 #include <vector>
 
@@ -38,10 +36,10 @@ class KeySums {
   void clear() { std::fill_n(sums_.data(), keys_ * stride_, 0.0F); }
 
   // Adds the tile's `weights` times `rows`, which has one row per query.
-  void add(const Tile& tile, const float* weights, Rows rows, int64_t queries) {
-    multiply_wide({.rows = tile.keys,
+  void add(const Scorer& scorer, const Tile& tile, const float* weights, Rows rows) {
+    scorer.multiplier().multiply_wide({.rows = tile.keys,
                    .columns = stride_,
-                   .depth = queries - tile.begin,
+                   .depth = scorer.queries() - tile.begin,
                    .a = {weights + tile.begin, kQueryBlock, 1},
                    .panel = rows.data + tile.begin * rows.stride,
                    .c = sums_.data() + tile.first_key * stride_,
@@ -50,17 +48,18 @@ class KeySums {
                    .panel_stride = rows.stride});
   }
 
-  void store(Rows to, bool accumulate) const {
-    for (int64_t key = 0; key < keys_; ++key) {
-      const float* from = sums_.data() + key * stride_;
-      float* row = to.data + key * to.stride;
-      if (!accumulate) {
-        std::copy_n(from, features_, row);
-        continue;
-      }
+  void store(Rows to, float factor, bool accumulate) const {
+    float factors[kTileKeys];
+    std::ranges::fill(factors, factor);
+    for (int64_t key = 0; key < keys_; key += kTileKeys) {
+      const Rows from{sums_.data() + key * stride_, stride_};
+      scale_rows(from, factors, std::min(kTileKeys, keys_ - key), features_,
+                 accumulate ? from : Rows{to.data + key * to.stride, to.stride});
+    }
+    for (int64_t key = 0; accumulate && key < keys_; ++key) {
 #pragma omp simd
       for (int64_t i = 0; i < features_; ++i) {
-        row[i] += from[i];
+        to.data[key * to.stride + i] += sums_.data()[key * stride_ + i];
       }
     }
   }
@@ -108,6 +107,7 @@ class GradientWorker {
         p.head_of(operands_[kGradient], gradient_layout_, head).from(first, 0),
         queries);
     std::ranges::fill(peaks_, 0);
+    std::ranges::fill(shares_, 0);
     std::ranges::fill(offsets_, 0);
     dot_rows(
         gradient_.rows(),
@@ -116,13 +116,12 @@ class GradientWorker {
     const float* peaks = static_cast<const float*>(operands_[kStatistics]) +
                          2 * head * p.queries + first;
     const float* shares = peaks + p.queries;
-    float factors[kQueryBlock];
     for (int64_t i = 0; i < queries; ++i) {
       peaks_[i] = peaks[i];
-      offsets_[i] *= shares[i];
-      factors[i] = shares[i] * p.boost;
+      shares_[i] = shares[i] * p.boost;
+      offsets_[i] *= 1 - static_cast<float>(p.attributes.dropout);
     }
-    gradient_.scale_and_transpose(factors, queries);
+    gradient_.transpose(queries);
   }
 
   void add(const Tile& tile, SliceSums& sums) {
@@ -130,18 +129,18 @@ class GradientWorker {
     float* weights = scorer_.scores();
     float* slopes = slopes_.data();
     const float* kept = scorer_.kept();
-    multiply_columns(tile, scorer_.values(tile), tile.keys, p.value_features,
+    scorer_.multiplier().multiply_columns(tile, scorer_.values(tile), tile.keys, p.value_features,
                      gradient_.columns(), slopes, /*accumulate=*/false);
     if (kept != nullptr) {
       keep_only(tile, kept, slopes);
     }
-    differentiate_softmax(tile, peaks_, offsets_, weights, slopes);
+    differentiate_softmax(tile, {peaks_, shares_, offsets_}, weights, slopes);
     if (kept != nullptr) {
       keep_only(tile, kept, weights);
     }
-    sums.values.add(tile, weights, gradient_.rows(), scorer_.queries());
-    sums.keys.add(tile, slopes, scorer_.scaled_queries(), scorer_.queries());
-    multiply_columns(tile, scorer_.keys(tile).transposed(), p.features,
+    sums.values.add(scorer_, tile, weights, gradient_.rows());
+    sums.keys.add(scorer_, tile, slopes, scorer_.query_rows());
+    scorer_.multiplier().multiply_columns(tile, scorer_.keys(tile).transposed(), p.features,
                      tile.keys, slopes, query_grad_.columns(),
                      /*accumulate=*/tile.first_key > 0);
   }
@@ -153,7 +152,8 @@ class GradientWorker {
   QueryPanels gradient_, query_grad_;
   FloatWorkspace slopes_;
   alignas(kCacheLine) float peaks_[kQueryBlock];
-  alignas(kCacheLine) float offsets_[kQueryBlock];
+  alignas(kCacheLine) float shares_[kQueryBlock];  // With dropout's boost.
+  alignas(kCacheLine) float offsets_[kQueryBlock];  // Without it.
 };
 
 class AttentionGrad final : public Executable {
@@ -207,10 +207,10 @@ class AttentionGrad final : public Executable {
     const AttentionProblem& p = problem_;
     const auto own = operands.last(kCount);
     sums.keys.store(p.rows_of(own[kKeyGrad], p.keys, p.features, head, 0),
-                    accumulate);
+                    p.rounds ? static_cast<float>(p.attributes.scale) : 1, accumulate);
     sums.values.store(
         p.rows_of(own[kValueGrad], p.keys, p.value_features, head, 0),
-        accumulate);
+        /*factor=*/1, accumulate);
   }
 
   AttentionProblem problem_;

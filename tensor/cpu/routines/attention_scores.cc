@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <numeric>
 
+#include "tensor/cpu/instructions.h"
 #include "tensor/cpu/parallel.h"
 
 namespace tandem::internal::cpu {
@@ -10,6 +11,13 @@ namespace {
 
 // With this many items for each thread, an uneven share matters little.
 constexpr int64_t kItemsPerThread = 4;
+
+// On smaller tiles, packing as bfloat16 costs more than it saves.
+constexpr int64_t kMinRoundedSide = 32;
+
+bool has_lines(const Layout& heads) {
+  return heads.strides[2] == 1 || heads.strides[3] == 1;
+}
 
 StridedMatrix gather(StridedMatrix from, int64_t rows, int64_t columns,
                      float* to) {
@@ -37,7 +45,11 @@ AttentionProblem::AttentionProblem(std::span<const OperandType> inputs,
       features(query.shape[3]),
       value_features(value.shape[3]),
       blocks(divide_up(queries, kQueryBlock)),
-      boost(static_cast<float>(attributes.boost())) {}
+      boost(static_cast<float>(attributes.boost())),
+      rounds(attributes.was_bfloat16 != 0 && has_bfloat16_instructions() &&
+             std::min({queries, keys, features, value_features}) >=
+                 kMinRoundedSide &&
+             has_lines(key) && has_lines(value)) {}
 
 bool AttentionProblem::is_supported(std::span<const OperandType> inputs,
                                     const AttentionAttributes& attributes) {
@@ -75,30 +87,6 @@ Rows AttentionProblem::rows_of(void* data, int64_t rows, int64_t columns,
           heads * columns};
 }
 
-void multiply_wide(PanelProduct product) {
-  const int64_t width = panel_width();
-  for (int64_t left = product.columns; left > 0; left -= width) {
-    product.columns = std::min(left, width);
-    multiply(product);
-    product.panel += product.columns;
-    product.c += product.columns;
-  }
-}
-
-void multiply_columns(const Tile& tile, StridedMatrix a, int64_t rows,
-                      int64_t depth, const float* panel, float* c,
-                      bool accumulate) {
-  multiply_wide({.rows = rows,
-                 .columns = tile.end - tile.begin,
-                 .depth = depth,
-                 .a = a,
-                 .panel = panel + tile.begin,
-                 .c = c + tile.begin,
-                 .c_stride = kQueryBlock,
-                 .accumulate = accumulate,
-                 .panel_stride = kQueryBlock});
-}
-
 QueryPanels::QueryPanels(int64_t features)
     : features_(features),
       stride_(whole_vectors(features)),
@@ -109,8 +97,11 @@ void QueryPanels::load(StridedMatrix from, int64_t queries) {
   pack_panel(from, queries, features_, rows_.data(), stride_);
 }
 
-void QueryPanels::scale_and_transpose(const float* factors, int64_t queries) {
+void QueryPanels::scale(const float* factors, int64_t queries) {
   scale_rows(rows(), factors, queries, stride_, rows());
+}
+
+void QueryPanels::transpose(int64_t queries) {
   pack_panel({rows_.data(), 1, stride_}, features_, queries, columns(),
              kQueryBlock);
 }
@@ -126,6 +117,7 @@ Scorer::Scorer(const AttentionProblem& problem, std::span<void* const> operands)
       operands_(operands),
       drops_(problem.attributes.dropout > 0),
       gathers_(problem.blocks > 1),
+      multiplier_(problem.rounds, std::max(problem.features, problem.value_features)),
       query_(problem.features),
       scores_(kTileKeys * kQueryBlock),
       kept_(drops_ ? kTileKeys * kQueryBlock : 0),
@@ -157,7 +149,10 @@ void Scorer::start_block(int64_t block) {
   queries_ = std::min(kQueryBlock, p.queries - first_query_);
   query_.load(p.head_of(operands_[0], p.query, head_).from(first_query_, 0),
               queries_);
-  query_.scale_and_transpose(scales_, queries_);
+  if (!p.rounds) {
+    query_.scale(scales_, queries_);
+  }
+  query_.transpose(queries_);
 }
 
 void Scorer::for_each_tile(absl::FunctionRef<void(const Tile&)> use) {
@@ -182,8 +177,12 @@ void Scorer::for_each_tile(absl::FunctionRef<void(const Tile&)> use) {
 
 void Scorer::score(const Tile& tile) {
   const AttentionProblem& p = problem_;
-  multiply_columns(tile, keys(tile), tile.keys, p.features, query_.columns(),
+  multiplier_.multiply_columns(tile, keys(tile), tile.keys, p.features, query_.columns(),
                    scores(), /*accumulate=*/false);
+  if (p.rounds) {
+    const Rows all{scores() + tile.begin, kQueryBlock};
+    scale_rows(all, scales_, tile.keys, tile.end - tile.begin, all);
+  }
   const bool has_bias = p.attributes.has_bias != 0;
   if (has_bias) {
     const StridedMatrix bias = p.head_of(operands_[3], p.bias, head_)

@@ -10,6 +10,7 @@
 #include "absl/functional/function_ref.h"
 #include "tensor/cpu/matmul/panel.h"
 #include "tensor/cpu/process/host_memory.h"
+#include "tensor/cpu/routines/attention_products.h"
 #include "tensor/cpu/routines/attention_tiles.h"
 #include "tensor/ir/op_spec.h"
 
@@ -19,7 +20,8 @@ namespace tandem::internal::cpu {
 // smaller, so that less of each is masked out.
 inline constexpr int64_t kTileKeys = 64;
 inline constexpr int64_t kDiagonalKeys = 32;
-static_assert(kDiagonalKeys % kMaxLanes == 0 && kDiagonalKeys <= kTileKeys);
+static_assert(kDiagonalKeys % kMaxLanes == 0 && kDiagonalKeys <= kTileKeys &&
+ kTileKeys <= kQueryBlock);
 
 class FloatWorkspace {
  public:
@@ -63,10 +65,8 @@ struct AttentionProblem {
   Layout query, key, value, bias;
   int64_t batch, heads, queries, keys, features, value_features, blocks;
   float boost;  // Dropout's scale for the weights that it keeps.
+  bool rounds;  // Whether the products are in bfloat16.
 };
-
-// The same as `multiply`, for a panel of any width.
-void multiply_wide(PanelProduct product);
 
 // A [queries, features] block and its transpose. Either can be a matmul panel.
 class QueryPanels {
@@ -75,8 +75,10 @@ class QueryPanels {
 
   // Sets the rows to `from`.
   void load(StridedMatrix from, int64_t queries);
-  // Multiplies each row by its factor, and sets the columns to the rows.
-  void scale_and_transpose(const float* factors, int64_t queries);
+  // Multiplies each row by its factor.
+  void scale(const float* factors, int64_t queries);
+  // Sets the columns to the rows.
+  void transpose(int64_t queries);
   // Writes each column, times its factor, to a row of `to`.
   void store_columns(const float* factors, int64_t queries, Rows to);
 
@@ -103,7 +105,9 @@ class Scorer {
 
   int64_t first_query() const { return first_query_; }
   int64_t queries() const { return queries_; }
-  Rows scaled_queries() const { return query_.rows(); }
+  // Times the scale, unless that would be rounded.
+  Rows query_rows() const { return query_.rows(); }
+  const TileMultiplier& multiplier() const { return multiplier_; }
   const float* scales() const { return scales_; }  // One for each query.
   StridedMatrix keys(const Tile& tile) const {
     return keys_.from(tile.first_key, 0);
@@ -123,6 +127,7 @@ class Scorer {
   // Whether to pack keys and values, which pays if several blocks read them. In
   // place, their rows may be so far apart that few fit in cache.
   bool gathers_;
+  TileMultiplier multiplier_;
   QueryPanels query_;
   FloatWorkspace scores_, kept_, gathered_keys_, gathered_values_;
   float scales_[kQueryBlock];
@@ -130,11 +135,5 @@ class Scorer {
   int64_t head_ = -1, first_query_ = 0, queries_ = 0;
   StridedMatrix keys_{}, values_{};
 };
-
-// c = a @ panel, or += that, for a tile's columns. The rows of `panel` and of
-// `c` are kQueryBlock apart.
-void multiply_columns(const Tile& tile, StridedMatrix a, int64_t rows,
-                      int64_t depth, const float* panel, float* c,
-                      bool accumulate);
 
 }  // namespace tandem::internal::cpu

@@ -130,13 +130,14 @@ HWY_FLATTEN void extend(Tile tile, RunningSoftmax running, float* scores) {
   }
 }
 
-HWY_FLATTEN void differentiate(Tile tile, const float* peaks,
-                               const float* offsets, float* scores,
+HWY_FLATTEN void differentiate(Tile tile, FinishedSoftmax softmax, float* scores,
                                float* slopes) {
   for (int64_t c = tile.begin; c < tile.end; c += kLanes) {
-    const Vec offset = load(offsets + c);
-    for_each_power(scores, c, tile.keys, load(peaks + c),
+    const Vec share = load(softmax.shares + c);
+    const Vec offset = load(softmax.offsets + c);
+    for_each_power(scores, c, tile.keys, load(softmax.peaks + c),
                    [&](int64_t at, Vec power) HWY_ATTR {
+                     power = hn::Mul(power, share);
                      store(power, scores + at);
                      store(hn::Mul(power, hn::Sub(load(slopes + at), offset)),
                            slopes + at);
@@ -269,9 +270,8 @@ void extend_softmax(const Tile& tile, const RunningSoftmax& running,
   HWY_DYNAMIC_DISPATCH(extend)(tile, running, scores);
 }
 
-void differentiate_softmax(const Tile& tile, const float* peaks,
-                           const float* offsets, float* scores, float* slopes) {
-  HWY_DYNAMIC_DISPATCH(differentiate)(tile, peaks, offsets, scores, slopes);
+void differentiate_softmax(const Tile& tile, const FinishedSoftmax& softmax, float* scores, float* slopes) {
+  HWY_DYNAMIC_DISPATCH(differentiate)(tile, softmax, scores, slopes);
 }
 
 void scale_rows(Rows from, const float* factors, int64_t rows, int64_t columns,

@@ -57,10 +57,13 @@ struct RunningSoftmax {
 void extend_softmax(const Tile& tile, const RunningSoftmax& running,
                     float* scores);
 
-// Replaces `scores` by exp(score - peak), and `slopes` by that times
+// Replaces `scores` by exp(score - peak) * share, and `slopes` by that times
 // (slope - offset).
-void differentiate_softmax(const Tile& tile, const float* peaks,
-                           const float* offsets, float* scores, float* slopes);
+struct FinishedSoftmax {
+  const float *peaks, *shares, *offsets;
+};
+void differentiate_softmax(const Tile& tile, const FinishedSoftmax& softmax,
+                           float* scores, float* slopes);
 
 struct Rows {
   float* data;

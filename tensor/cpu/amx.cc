@@ -1,12 +1,12 @@
-// Matmuls and convolutions on the processor's bfloat16 instructions, by oneDNN.
+// Matmuls and convolutions in bfloat16 by oneDNN, for processors with AMX.
 #include <algorithm>
 #include <array>
 #include <utility>
 #include <vector>
 
 #include "tensor/cpu/conv/conv.h"
+#include "tensor/cpu/halves.h"
 #include "tensor/cpu/onednn.h"
-#include "tensor/cpu/routines.h"
 #include "tensor/ir/half.h"
 #include "tensor/ir/matrices.h"
 
@@ -94,53 +94,34 @@ bool suits_product(const OpSpec& matmul) {
          std::ranges::all_of(matmul.inputs, is_stacked);
 }
 
-// Declines where float32 would use Winograd, which saves as much as bfloat16.
-bool suits_conv(ConvProblem problem) {
+bool suits_conv(const ConvProblem& problem) {
   const Sliding& s = problem.sliding;
-  problem.dtype = DType::kFloat32;
-  const ConvAlgorithm wide = choose_algorithm(problem, /*threads=*/1);
   return s.window.groups == 1 && is_safe_for_onednn(problem.op, s) &&
          std::min(s.channels, s.out_channels) >= kMinSide &&
          s.batch * s.out_pixels() * s.taps() >=
-             kMinProducts / (s.channels * s.out_channels) &&
-         wide != ConvAlgorithm::kWinograd3x3 &&
-         wide != ConvAlgorithm::kWinograd;
-}
-
-// Returns null if oneDNN should not run this routine.
-Recipe find_recipe(const OpSpec& routine) {
-  if (routine.op == Op::kMatmul) {
-    return suits_product(routine)
-               ? [routine] { return std::make_unique<Matmul>(routine); }
-               : Recipe();
-  }
-  const ConvProblem problem(routine);
-  if (problem.product) {
-    return find_recipe(*problem.product);
-  }
-  return suits_conv(problem) ? [problem] { return make_direct_conv(problem); }
-                             : Recipe();
+             kMinProducts / (s.channels * s.out_channels);
 }
 
 }  // namespace
 
-bool has_bfloat16_instructions() {
-  constexpr int kWanted = dnnl_cpu_isa_avx512_core_bf16;
-  static const bool kHas = (dnnl_get_effective_cpu_isa() & kWanted) == kWanted;
-  return kHas;
+bool suits_onednn_bfloat16(const OpSpec& product) {
+  return product.op == Op::kMatmul ? suits_product(product)
+                                   : suits_conv(ConvProblem(product));
 }
 
-std::unique_ptr<Executable> prepare_bfloat16(const OpSpec& routine,
-                                             Backend& backend) {
-  Recipe recipe =
-      routine.dtype == DType::kBFloat16 ? find_recipe(routine) : nullptr;
-  if (recipe == nullptr) {
-    return nullptr;
-  }
-  return prepare_onednn(routine.op, routine.dtype, std::move(recipe),
-                        [routine, &backend] {
-                          return std::make_unique<InFloat32>(routine, backend);
-                        });
+std::unique_ptr<Executable> prepare_onednn_bfloat16(const OpSpec& product,
+                                                    Backend& backend) {
+  return prepare_onednn(
+      product.op, product.dtype,
+      [product]() -> std::unique_ptr<Executable> {
+        if (product.op == Op::kMatmul) {
+          return std::make_unique<Matmul>(product);
+        }
+        return make_direct_conv(ConvProblem(product));
+      },
+      [product, &backend] {
+        return std::make_unique<InFloat32>(product, backend);
+      });
 }
 
 }  // namespace tandem::internal::cpu
