@@ -140,7 +140,7 @@ Tensor hardswish(const Tensor& input) {
   check_floating("hardswish", input);
   const auto backward = [](const FunctionContext& context) -> TensorList {
     const Tensor x = context.saved(0);
-    return {context.grad() * where(x < 3, where(x > -3, x / 3 + 0.5, 0), 1)};
+    return {context.grad() * where(x < 3, where(x > -3, x * (1.0 / 3) + 0.5, 0), 1)};
   };
   return in_float32("hardswish", input, [&](const Tensor& x) {
     const auto forward = [&](FunctionContext& context) {

@@ -185,6 +185,7 @@ tandem_library(
 tandem_library(
     name = "conv",
     srcs = [
+        "conv/channelwise.cc",
         "conv/conv.cc",
         "conv/depthwise.cc",
         "conv/direct.cc",

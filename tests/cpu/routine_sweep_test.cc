@@ -376,6 +376,36 @@ void check_extremum(Trial& trial) {
   }
 }
 
+void check_strided_extremum(Trial& trial) {
+  const int64_t outer = trial.between(1, 3), size = trial.between(1, 60);
+  const int64_t inner = trial.between(2, 70);
+  const bool smallest = trial.one_in(2);
+  // Few values, so that there are ties.
+  const Guarded& x = trial.random(row_major({outer, size, inner}), 8);
+  for (int64_t count = trial.between(0, 9); count > 0; --count) {
+    x.floats()[trial.between(0, outer * size * inner - 1)] = NAN;
+  }
+  const Guarded& values = trial.blank(row_major({outer, 1, inner}));
+  const Guarded& places = trial.blank(row_major({outer, 1, inner}), DType::kInt64);
+  trial.run(internal::cpu::prepare_extremum, Op::kExtremum,
+            Attributes::of(internal::ExtremumAttributes{smallest ? 1 : 0}),
+            {&x}, {&values, &places});
+  for (int64_t n = 0; n < outer * inner; ++n) {
+    const auto at = [&](int64_t i) {
+      return x.floats()[(n / inner * size + i) * inner + n % inner];
+    };
+    int64_t best = 0;
+    for (int64_t i = 1; i < size && !std::isnan(at(best)); ++i) {
+      const bool wins = smallest ? at(i) < at(best) : at(i) > at(best);
+      best = wins || std::isnan(at(i)) ? i : best;
+    }
+    ASSERT_EQ(places.integer(n), best);
+    ASSERT_TRUE(std::isnan(at(best)) ? std::isnan(values.floats()[n])
+                                     : values.floats()[n] == at(best));
+  }
+}
+
+TEST(RoutineSweep, StridedExtremum) { sweep(60, check_strided_extremum); }
 TEST(RoutineSweep, Extremum) { sweep(200, check_extremum); }
 
 }  // namespace

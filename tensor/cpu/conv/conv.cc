@@ -112,6 +112,8 @@ std::unique_ptr<Executable> prepare_for(const ConvProblem& problem,
       return prepare_planar_conv(problem);
     case ConvAlgorithm::kThin:
       return prepare_thin_conv(problem);
+    case ConvAlgorithm::kChannelwise:
+      return prepare_channelwise_conv(problem);
     case ConvAlgorithm::kDepthwise:
       return prepare_depthwise_conv(problem);
     case ConvAlgorithm::kFewOutputs:
@@ -201,7 +203,11 @@ ConvAlgorithm choose_algorithm(const ConvProblem& problem, int threads) {
     return ConvAlgorithm::kMatmul;
   }
   if (problem.dtype != DType::kFloat32) {
-    return ConvAlgorithm::kGathered;
+    return s.window.groups > 1 && s.channels == s.window.groups
+               ? ConvAlgorithm::kChannelwise
+           : problem.op == Op::kConvInputGrad && is_thin(problem.op, s)
+               ? ConvAlgorithm::kUnfolded
+               : ConvAlgorithm::kGathered;
   }
   if (is_depthwise(s)) {
     return ConvAlgorithm::kDepthwise;

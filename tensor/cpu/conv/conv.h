@@ -54,6 +54,7 @@ inline bool is_depthwise(const Sliding& s) {
 
 enum class ConvAlgorithm {
   kMatmul,
+  kChannelwise,
   kDepthwise,
   kPlanar,
   kThin,
@@ -117,6 +118,9 @@ std::unique_ptr<Executable> prepare_planar_conv(const ConvProblem& problem);
 std::unique_ptr<Executable> prepare_depthwise_conv(const ConvProblem& problem);
 std::unique_ptr<RowSource> prepare_depthwise_rows(const ConvProblem& problem);
 
+// For groups of one input channel; float64 only.
+std::unique_ptr<Executable> prepare_channelwise_conv(const ConvProblem& problem);
+
 // For few output channels: vectorizes over kernel columns too; float32 only.
 bool fits_few_outputs(const Sliding& sliding);
 std::unique_ptr<Executable> prepare_few_outputs_conv(
@@ -144,7 +148,7 @@ std::unique_ptr<Executable> guard_winograd(const ConvProblem& problem,
                                            std::unique_ptr<Executable> winograd,
                                            std::unique_ptr<Executable> direct);
 
-// im2col, then a matmul; float32 only. It takes any shape.
+// im2col, then a matmul. It takes any shape; in float64, only input gradients.
 std::unique_ptr<Executable> prepare_unfolded_conv(const ConvProblem& problem);
 
 }  // namespace tandem::internal::cpu

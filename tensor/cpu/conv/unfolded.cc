@@ -8,9 +8,12 @@
 // Each thread takes whole images, and unfolds a band of rows at a time, so that
 // the patches stay in its cache.
 #include <algorithm>
+#include <type_traits>
 
+#include "absl/log/check.h"
 #include "tensor/cpu/conv/conv.h"
 #include "tensor/cpu/matmul/blocked.h"
+#include "tensor/cpu/matmul/gathered.h"
 #include "tensor/cpu/parallel.h"
 #include "tensor/cpu/process/host_memory.h"
 
@@ -28,6 +31,8 @@ void gemm(int64_t m, int64_t n, int64_t k, StridedMatrix a, StridedMatrix b,
   BlockedProduct(m, n, {&term, 1}).run(c, c_stride, accumulate);
 }
 
+// In float64, only the input gradient.
+template <class T>
 class UnfoldedConv final : public Executable {
  public:
   explicit UnfoldedConv(const ConvProblem& problem)
@@ -43,9 +48,9 @@ class UnfoldedConv final : public Executable {
                                 1, s_.out_size.height)) {}
 
   void run(std::span<void* const> operands) const override {
-    auto* input = static_cast<float*>(operands[p_.input]);
-    auto* weight = static_cast<float*>(operands[p_.weight]);
-    auto* output = static_cast<float*>(operands[p_.output]);
+    auto* input = static_cast<T*>(operands[p_.input]);
+    auto* weight = static_cast<T*>(operands[p_.weight]);
+    auto* output = static_cast<T*>(operands[p_.output]);
     const int64_t in_image = s_.pixels() * s_.channels;
     const int64_t out_image = s_.out_pixels() * s_.out_channels;
 
@@ -57,26 +62,26 @@ class UnfoldedConv final : public Executable {
         s_.batch * out_image * columns_);
     const int64_t per_part =
         padded_to(sums + band_rows_ * s_.out_size.width * columns_, kMaxLanes);
-    const Buffer workspace = take_workspace(parts * per_part * sizeof(float));
+    const Buffer workspace = take_workspace(parts * per_part * sizeof(T));
     for_each_part(parts, s_.batch, [&](int part, int64_t begin, int64_t end) {
-      float* own = workspace.data<float>() + part * per_part;
-      std::fill_n(own, sums, 0.0F);
+      T* own = workspace.data<T>() + part * per_part;
+      std::fill_n(own, sums, T{});
       for (int64_t n = begin; n < end; ++n) {
         run_image(input + n * in_image, sums > 0 ? own : weight,
                   output + n * out_image, own + sums);
       }
     });
-    std::fill_n(weight, sums, 0.0F);
+    std::fill_n(weight, sums, T{});
     for (int part = 0; part < parts; ++part) {
-      const float* own = workspace.data<float>() + part * per_part;
+      const T* own = workspace.data<T>() + part * per_part;
       std::transform(own, own + sums, weight, weight, std::plus<>());
     }
   }
 
  private:
-  void run_image(float* input, float* weight, float* output, float* patches) const {
+  void run_image(T* input, T* weight, T* output, T* patches) const {
     if (p_.op == Op::kConvInputGrad) {
-      std::fill_n(input, s_.pixels() * s_.channels, 0.0F);
+      std::fill_n(input, s_.pixels() * s_.channels, T{});
     }
     for (int64_t group = 0; group < s_.window.groups; ++group) {
       for (int64_t top = 0; top < s_.out_size.height; top += band_rows_) {
@@ -89,22 +94,28 @@ class UnfoldedConv final : public Executable {
     }
   }
 
-  void run_band(float* input, float* weight, float* output, float* patches, int64_t top,
+  void run_band(T* input, T* weight, T* output, T* patches, int64_t top,
                 int64_t bottom) const {
     const int64_t rows = (bottom - top) * s_.out_size.width;
-    const StridedMatrix weights{weight, columns_, 1};
-    const StridedMatrix gradient{output, s_.out_channels, 1};
-    const StridedMatrix windows{patches, columns_, 1};
+    const Strided<T> weights{weight, columns_, 1};
+    const Strided<T> gradient{output, s_.out_channels, 1};
+    const Strided<T> windows{patches, columns_, 1};
     if (p_.op == Op::kConvInputGrad) {
-      gemm(rows, columns_, group_out_, gradient, weights, patches, columns_);
+      if constexpr (std::is_same_v<T, float>) {
+        gemm(rows, columns_, group_out_, gradient, weights, patches, columns_);
+      } else {
+        multiply_doubles(rows, columns_, group_out_, gradient, weights, patches);
+      }
       for_each_entry(input, patches, top, bottom,
-                     [](float& pixel, float entry) { pixel += entry; });
+                     [](T& pixel, T entry) { pixel += entry; });
       return;
     }
-    std::fill_n(patches, rows * columns_, 0.0F);
+    std::fill_n(patches, rows * columns_, T{});
     for_each_entry(input, patches, top, bottom,
-                   [](float pixel, float& entry) { entry = pixel; });
-    if (p_.op == Op::kConv) {
+                   [](T pixel, T& entry) { entry = pixel; });
+    if constexpr (std::is_same_v<T, double>) {
+      CHECK(p_.op == Op::kConvInputGrad);
+    } else if (p_.op == Op::kConv) {
       gemm(rows, group_out_, columns_, windows, weights.transposed(), output,
            s_.out_channels);
     } else {
@@ -117,7 +128,7 @@ class UnfoldedConv final : public Executable {
   // for padding. The innermost loop runs along a row, or along the channels if
   // there are enough, without a bounds check.
   template <class Visit>
-  void for_each_entry(float* image, float* patches, int64_t top, int64_t bottom,
+  void for_each_entry(T* image, T* patches, int64_t top, int64_t bottom,
                       Visit visit) const {
     const int64_t stride = s_.window.stride.width;
     const int64_t pixel_step = stride * s_.channels;
@@ -133,9 +144,9 @@ class UnfoldedConv final : public Executable {
           if (y < 0 || y >= s_.size.height) {
             continue;
           }
-          float* pixels =
+          T* pixels =
               image + (y * s_.size.width + left + first * stride) * s_.channels;
-          float* entries = patches +
+          T* entries = patches +
                        ((out_y - top) * s_.out_size.width + first) * columns +
                        (i * s_.window.kernel.width + j) * group_in_;
           const int64_t channels = group_in_;
@@ -167,7 +178,10 @@ class UnfoldedConv final : public Executable {
 }  // namespace
 
 std::unique_ptr<Executable> prepare_unfolded_conv(const ConvProblem& problem) {
-  return std::make_unique<UnfoldedConv>(problem);
+  if (problem.dtype == DType::kFloat32) {
+    return std::make_unique<UnfoldedConv<float>>(problem);
+  }
+  return std::make_unique<UnfoldedConv<double>>(problem);
 }
 
 }  // namespace tandem::internal::cpu

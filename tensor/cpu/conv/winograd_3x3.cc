@@ -4,6 +4,7 @@
 // that one image keeps them all busy.
 #include <algorithm>
 #include <array>
+#include <cmath>
 
 #include "tensor/cpu/conv/conv.h"
 #include "tensor/cpu/conv/vector_loops.h"
@@ -197,73 +198,122 @@ class Winograd3x3 final : public Executable {
   const int64_t weight_plane_ = odd_lines(panels_ * panel_size_);
 };
 
-// Each thread sums its tiles' gradient in the Winograd domain.
+// How the weight gradient is cut into parts. Parts with other tiles each need a
+// copy of the result, and those with other channels transform some tiles twice.
+struct GradientSplit {
+  GradientSplit(const Sliding& s, int threads) {
+    const auto tiles = static_cast<double>(count_tiles(s.batch, s.out_size));
+    // The sums are four times the size of the weights.
+    const int64_t most_copies = std::min(count_tiles(s.batch, s.out_size),
+                                         std::max<int64_t>(most_weight_copies(s) / 4, 2));
+    double least = INFINITY;
+    for (int64_t o = 1; o <= std::min<int64_t>(threads, s.out_channels); ++o) {
+      for (int64_t i = 1; i * o <= threads; ++i) {
+        const int64_t out = padded_to(divide_up(s.out_channels, o), kMaxLanes);
+        const int64_t in = padded_to(divide_up(s.channels, i), panel_width());
+        const int64_t t = std::min(threads / (i * o), most_copies);
+        const double share = std::ceil(tiles / static_cast<double>(t));
+        // As in `winograd_3x3_cost`.
+        if (const double cost = static_cast<double>(in * out) * (share + 24) +
+                                12 * share * static_cast<double>(in + out);
+            cost < least) {
+          least = cost;
+          copies = t;
+          outputs = std::min(out, s.out_channels);
+          inputs = std::min(in, s.channels);
+        }
+      }
+    }
+  }
+
+  int64_t copies = 1;
+  int64_t outputs = 1, inputs = 1;  // The most channels of a part.
+};
+
+// Each thread sums its part of the gradient in the Winograd domain.
 class Winograd3x3WeightGrad final : public Executable {
  public:
   explicit Winograd3x3WeightGrad(const ConvProblem& problem)
       : s_(problem.sliding) {}
 
   void run(std::span<void* const> operands) const override {
-    const int parts = count_parts(
-        std::min(tiles_, std::max<int64_t>(most_weight_copies(s_) / 4, 2)),
-        cost_of(s_));
+    const int64_t across = divide_up(s_.channels, split_.inputs);
+    const int64_t blocks = across * divide_up(s_.out_channels, split_.outputs);
+    const auto parts = static_cast<int>(split_.copies * blocks);
     const int64_t own_size =
         kPoints3x3 * (x_plane_ + y_plane_ + sum_plane_) + x_line_ + y_line_;
     const int64_t size = s_.out_channels * kTaps * s_.channels;
-    const Buffer workspace =
-        take_workspace((parts * own_size + (parts - 1) * size) * sizeof(float));
+    const Buffer workspace = take_workspace(
+        (parts * own_size + (split_.copies - 1) * size) * sizeof(float));
     float* copies = workspace.data<float>() + parts * own_size;
     auto* result = static_cast<float*>(operands[2]);
-    for_each_part(parts, tiles_, [&](int part, int64_t begin, int64_t end) {
+    for_each_dealt(parts, parts, [&](int part, int64_t /*item*/) {
+      const auto channels = [](int64_t index, int64_t most, int64_t all) {
+        return Range{index * most, std::min(most, all - index * most)};
+      };
+      const int64_t copy = part / blocks;
+      const Range in = channels(part % across, split_.inputs, s_.channels);
+      const Range out =
+          channels(part % blocks / across, split_.outputs, s_.out_channels);
       float* sums = workspace.data<float>() + part * own_size;
-      float* x = sums + kPoints3x3 * sum_plane_;
-      float* y = x + kPoints3x3 * x_plane_;
-      float* zeros = y + kPoints3x3 * y_plane_;
-      std::fill_n(zeros, x_line_ + y_line_, 0.0F);
-      for_each_chunk(begin, end, chunk_, [&](int64_t first, int64_t count) {
-        for (int64_t t = 0; t < count; ++t) {
-          to_points(Square::kInputs,
-                    x_.cells(static_cast<float*>(operands[1]), first + t, zeros)
-                        .data(),
-                    s_.channels, x + t * x_line_, x_plane_);
-          to_points(Square::kOutputs,
-                    y_.cells(static_cast<float*>(operands[0]), first + t, zeros)
-                        .data(),
-                    s_.out_channels, y + t * y_line_, y_plane_);
-        }
-        for (int64_t point = 0; point < kPoints3x3; ++point) {
-          multiply({.rows = s_.out_channels,
-                    .columns = s_.channels,
-                    .depth = count,
-                    .a = {y + point * y_plane_, 1, y_line_},
-                    .panel = x + point * x_plane_,
-                    .c = sums + point * sum_plane_,
-                    .c_stride = sum_line_,
-                    .accumulate = first > begin,
-                    .panel_stride = x_line_,
-                    .panel_spacing = width_});
-        }
-      });
-      transform_sums(sums, part == 0 ? result : copies + (part - 1) * size);
+      sum_tiles(operands, Piece(copy, split_.copies, tiles_), in, out, sums);
+      transform_sums(sums, in, out,
+                     copy == 0 ? result : copies + (copy - 1) * size);
     });
-    add_copies(copies, parts - 1, size, result);
+    if (split_.copies > 1) {
+      add_copies(copies, split_.copies - 1, size, result);
+    }
   }
 
  private:
+  // The scratch for transformed tiles follows the sums.
+  void sum_tiles(std::span<void* const> operands, Piece tiles, Range in,
+                 Range out, float* sums) const {
+    float* x = sums + kPoints3x3 * sum_plane_;
+    float* y = x + kPoints3x3 * x_plane_;
+    float* zeros = y + kPoints3x3 * y_plane_;
+    std::fill_n(zeros, x_line_ + y_line_, 0.0F);
+    float* gradient = static_cast<float*>(operands[0]) + out.first;
+    float* images = static_cast<float*>(operands[1]) + in.first;
+    const auto add_chunk = [&](int64_t first, int64_t count) {
+      for (int64_t t = 0; t < count; ++t) {
+        to_points(Square::kInputs, x_.cells(images, first + t, zeros).data(),
+                  in.size, x + t * x_line_, x_plane_);
+        to_points(Square::kOutputs, y_.cells(gradient, first + t, zeros).data(),
+                  out.size, y + t * y_line_, y_plane_);
+      }
+      for (int64_t point = 0; point < kPoints3x3; ++point) {
+        multiply({.rows = out.size,
+                  .columns = in.size,
+                  .depth = count,
+                  .a = {y + point * y_plane_, 1, y_line_},
+                  .panel = x + point * x_plane_,
+                  .c = sums + point * sum_plane_,
+                  .c_stride = sum_line_,
+                  .accumulate = first > tiles.first,
+                  .panel_stride = x_line_,
+                  .panel_spacing = width_});
+      }
+    };
+    for_each_chunk(tiles.first, tiles.first + tiles.size, chunk_, add_chunk);
+  }
+
   // A row stride for `channels`. Long rows are padded to avoid cache conflicts.
   static int64_t line_of(int64_t channels) {
     return channels > 4 * kMaxLanes ? odd_lines(channels)
                                     : padded_to(channels, kMaxLanes);
   }
 
-  void transform_sums(const float* sums, float* weights) const {
+  void transform_sums(const float* sums, Range in, Range out,
+                      float* weights) const {
     std::array<float*, kTaps> cells;
-    for (int64_t out = 0; out < s_.out_channels; ++out) {
+    for (int64_t row = 0; row < out.size; ++row) {
       for (int64_t tap = 0; tap < kTaps; ++tap) {
-        cells[tap] = weights + (out * kTaps + tap) * s_.channels;
+        cells[tap] =
+            weights + ((out.first + row) * kTaps + tap) * s_.channels + in.first;
       }
-      from_points(Square::kTaps, sums + out * sum_line_, sum_plane_,
-                  s_.channels, cells.data());
+      from_points(Square::kTaps, sums + row * sum_line_, sum_plane_, in.size,
+                  cells.data());
     }
   }
 
@@ -273,16 +323,17 @@ class Winograd3x3WeightGrad final : public Executable {
   const Squares y_{Square::kOutputs, s_.out_size, s_.out_channels, 0,
                    s_.out_size};
   const int64_t tiles_ = count_tiles(s_.batch, s_.out_size);
+  const GradientSplit split_{s_, count_parts(INT32_MAX, cost_of(s_))};
   // Each chunk passes over all the sums, so wide layers take longer ones.
   const int64_t chunk_ = std::min(
-      tiles_, std::max(kChunk3x3, std::min(s_.channels, s_.out_channels) / 2));
+      tiles_, std::max(kChunk3x3, std::min(split_.inputs, split_.outputs) / 2));
   const int64_t width_ = panel_width();
-  const int64_t x_line_ = line_of(s_.channels);
-  const int64_t y_line_ = line_of(s_.out_channels);
-  const int64_t sum_line_ = padded_to(s_.channels, kMaxLanes);
+  const int64_t x_line_ = line_of(split_.inputs);
+  const int64_t y_line_ = line_of(split_.outputs);
+  const int64_t sum_line_ = padded_to(split_.inputs, kMaxLanes);
   const int64_t x_plane_ = odd_lines(chunk_ * x_line_);
   const int64_t y_plane_ = odd_lines(chunk_ * y_line_);
-  const int64_t sum_plane_ = odd_lines(s_.out_channels * sum_line_);
+  const int64_t sum_plane_ = odd_lines(split_.outputs * sum_line_);
 };
 
 }  // namespace

@@ -91,7 +91,7 @@ class BlockRunner final : public Executable {
                      Visit visit) const {
     for (const Program::Fold& fold : program_.folds) {
       const int copies = split.copies(fold);
-      for_each_part(count_parts(fold.size, fold.size * copies), fold.size,
+      for_each_part(count_parts(fold.size, 4 * fold.size * copies), fold.size,
                     [&](int, int64_t begin, int64_t end) {
                       visit(fold, partials, begin, end);
                     });

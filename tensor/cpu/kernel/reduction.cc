@@ -104,13 +104,21 @@ void finish(const std::byte* partials, int copies, int64_t spacing,
     }
     return;
   }
-  for (int64_t i = begin; i < end; ++i) {
-    typename R::Partial total = R::kIdentity;
+  constexpr int64_t kChunk = 64;
+  for (int64_t first = begin; first < end; first += kChunk) {
+    const int64_t count = std::min(kChunk, end - first);
+    typename R::Partial totals[kChunk];
+    std::fill_n(totals, count, R::kIdentity);
     for (int copy = 0; copy < copies; ++copy) {
-      const void* partial = partials + copy * spacing;
-      total = R::combine(total, static_cast<const R::Partial*>(partial)[i]);
+      const auto* partial =
+          reinterpret_cast<const R::Partial*>(partials + copy * spacing) + first;
+#pragma omp simd
+      for (int64_t i = 0; i < count; ++i) {
+        totals[i] = R::combine(totals[i], partial[i]);
+      }
     }
-    static_cast<R::Result*>(out)[i] = static_cast<R::Result>(total);
+    std::transform(totals, totals + count, static_cast<R::Result*>(out) + first,
+                   [](auto total) { return static_cast<R::Result>(total); });
   }
 }
 

@@ -64,6 +64,16 @@ template <class T, bool kSquares = false>
 void sum_rows(const T* values, int64_t rows, int64_t columns, double* sums,
               int64_t stride) {
   const int64_t rest = columns % kLanes;
+  if (columns <= 2 * kLanes) {  // A short row needs no loop of its own.
+    for (int64_t row = 0; row < rows; ++row, values += columns) {
+      Vec sum = add<kSquares>(hn::Zero(Doubles()), widen(values, std::min(columns, kLanes)));
+      if (columns > kLanes) {
+        sum = add<kSquares>(sum, widen(values + kLanes, columns - kLanes));
+      }
+      sums[row * stride] += hn::ReduceSum(Doubles(), sum);
+    }
+    return;
+  }
   for (int64_t row = 0; row < rows; ++row, values += columns) {
     Vec sum = total<T, kSquares>(values, columns / kLanes, kLanes, kLanes);
     if (rest > 0) {

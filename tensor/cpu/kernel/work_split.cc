@@ -12,11 +12,28 @@ namespace {
 // thread takes none for partial results that fit on its stack.
 constexpr int64_t kSpareBytes = (256 << 10) - kStackBytes;
 
+// Whether a few long rows all read one row of another operand. That has mostly
+// been reduced from them, by threads that each took some of the columns. Taking
+// the same ones again keeps them in their caches.
+bool repeats_long_row(const Program& program, int parts) {
+  const Shape& counts = program.blocking.counts();
+  return counts.size() == 2 && counts[0] > 1 &&
+         counts[1] * kBlockSize * Reduction::kPartialSize > parts * kSpareBytes / 2 &&
+         std::ranges::any_of(program.direct, [](const Program::Operand& operand) {
+           return operand.placement.row_stride == 0;
+         });
+}
+
 }  // namespace
 
 WorkSplit::WorkSplit(const Program& program, int most_parts)
     : program_(&program) {
   if (most_parts == 1) {
+    return;
+  }
+  if (program.folds.empty() && repeats_long_row(program, most_parts)) {
+    loop_ = 1;
+    slabs_ = most_parts;
     return;
   }
   const int64_t alone = workspace_bytes();

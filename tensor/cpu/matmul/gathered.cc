@@ -50,10 +50,10 @@ class Gathered final : public Executable {
         take_workspace(parts * needs.bytes() + count * shares * copy_bytes);
     std::byte* copies = workspace.data() + parts * needs.bytes();
     for_each_dealt(parts, count * shares, [&](int part, int64_t item) {
-      const GatheredProduct& product = product_at(item / shares);
+      const int64_t index = item / shares;
+      const GatheredProduct& product = product_at(index);
       const ProductSplit split = split_of(product, shares);
-      GatheredWorker(words, types_, product,
-                     operands_at(item / shares, operands), needs,
+      GatheredWorker(words, types_, product, operands_at(index, operands), needs,
                      workspace.data() + part * needs.bytes())
           .run(split[item % shares], split.largest(),
                split.depth_parts() > 1 ? copies + item * copy_bytes : nullptr);
@@ -202,9 +202,12 @@ void OffsetGrid::list(Range range, int64_t scale, int64_t* to) const {
     return;
   }
   const int64_t step = strides[2] * scale;
-  int64_t inner = range.first % counts[2];
-  int64_t middle = range.first / counts[2] % counts[1];
-  int64_t outer = range.first / counts[2] / counts[1];
+  int64_t inner = range.first, middle = 0, outer = 0;
+  if (inner >= counts[2]) {  // Dividing is slow beside a small product.
+    outer = inner / counts[2] / counts[1];
+    middle = inner / counts[2] % counts[1];
+    inner %= counts[2];
+  }
   for (const int64_t* const end = to + range.size; to != end; inner = 0) {
     int64_t offset =
         (first + outer * strides[0] + middle * strides[1]) * scale + inner * step;
@@ -222,6 +225,26 @@ void OffsetGrid::list(Range range, int64_t scale, int64_t* to) const {
 std::unique_ptr<Executable> prepare_gathered(ProductTypes types,
                                              GatheredProducts products) {
   return std::make_unique<Gathered>(types, std::move(products));
+}
+
+void multiply_doubles(int64_t m, int64_t n, int64_t k, Strided<double> a,
+                      Strided<double> b, double* c) {
+  const ProductTypes types(DType::kFloat64);
+  const Words words(types.arithmetic);
+  const RowClass rows{
+      {OffsetGrid::line(m, a.row_stride)}, OffsetGrid::line(m, n), {{0, 0, k}}};
+  const GatheredProduct product{
+      n, k, {OffsetGrid::line(k, b.row_stride), /*is_by_depth=*/true}, {rows}};
+  const ProductShare all{{0, m}, {0, n}, {0, k}};
+  GatheredWorker::Needs needs;
+  needs.cover(words, product, all);
+  const Buffer scratch = take_workspace(needs.bytes());
+  GatheredWorker(words, types, product,
+                 {reinterpret_cast<const std::byte*>(a.data),
+                  reinterpret_cast<const std::byte*>(b.data),
+                  reinterpret_cast<std::byte*>(c)},
+                 needs, scratch.data())
+      .run(all, all, /*copy=*/nullptr);
 }
 
 std::unique_ptr<Executable> prepare_gathered_matmul(const OpSpec& spec) {

@@ -79,11 +79,17 @@ struct ProductTypes {
         right(spec.inputs[1].dtype),
         result(spec.output().dtype) {}
 
+  explicit ProductTypes(DType all) : arithmetic(all), right(all), result(all) {}
+
   DType arithmetic, right, result;
 };
 
 std::unique_ptr<Executable> prepare_gathered(ProductTypes types,
                                              GatheredProducts products);
+
+// c[m, n] = a[m, k] b[k, n] on this thread. All are row-major, and c is dense.
+void multiply_doubles(int64_t m, int64_t n, int64_t k, Strided<double> a,
+                      Strided<double> b, double* c);
 
 // A kMatmul as a whole, or a few rows of it at a time.
 std::unique_ptr<Executable> prepare_gathered_matmul(const OpSpec& spec);

@@ -155,6 +155,14 @@ void GatheredWorker::run(const ProductShare& share, const ProductShare& largest,
   if (share.rows.size == 0 || share.columns.size == 0) {
     return;
   }
+  if (share.rows.size <= kSlabRows && share.columns.size <= words_.width &&
+      product_.depth <= kPackingLayerSteps && copy == nullptr) {
+    const Block only{share.rows, share.columns, share.depth};
+    WordProduct product = product_of(only);
+    product.result = result_of(only);
+    pack_right(only, product.right);
+    return run_block(only, nullptr, product);
+  }
   const BlockSize size(words_, product_, largest);
   const int64_t layers =
       std::max<int64_t>(divide_up(share.depth.size, size.depth), 1);
@@ -174,28 +182,39 @@ void GatheredWorker::run(const ProductShare& share, const ProductShare& largest,
   const bool repacks = across * layers > 1;
   for (int64_t index = 0; index < blocks; ++index) {
     const Block block = block_at(index), next = block_at(index + 1);
-    WordProduct product{
-        .columns = block.columns.size,
-        .right = {right_, words_.width,
-                  panel_bytes(words_, words_.width, block.depth.size)},
-        .sums = sums_,
-        .sums_stride = sums_stride(words_, block.columns.size),
-        .continues = index % layers > 0};
+    WordProduct product = product_of(block);
+    product.continues = index % layers > 0;
     if (copy != nullptr) {
       product.sums_stride = sums_stride(words_, product_.columns);
       product.sums =
           copy + block.columns.first * words_.bytes +
           rows_in(product_.classes[0], block.rows).first * product.sums_stride;
     } else if (index % layers == layers - 1) {
-      product.result = {operands_.result + block.columns.first * size_of(types_.result),
-          types_.result};
+      product.result = result_of(block);
     }
     if (repacks || index == 0) {
-      pack_factor(words_, product_.right, types_.right, operands_.right,
-                  block.depth, block.columns, lines_, product.right);
+      pack_right(block, product.right);
     }
     run_block(block, repacks && index + 1 < blocks ? &next : nullptr, product);
   }
+}
+
+WordProduct GatheredWorker::product_of(const Block& block) const {
+  return {.columns = block.columns.size,
+          .right = {right_, words_.width,
+                    panel_bytes(words_, words_.width, block.depth.size)},
+          .sums = sums_,
+          .sums_stride = sums_stride(words_, block.columns.size)};
+}
+
+ResultRows GatheredWorker::result_of(const Block& block) const {
+  return {operands_.result + block.columns.first * size_of(types_.result),
+          types_.result};
+}
+
+void GatheredWorker::pack_right(const Block& block, Panels to) const {
+  pack_factor(words_, product_.right, types_.right, operands_.right, block.depth,
+              block.columns, lines_, to);
 }
 
 void GatheredWorker::run_block(const Block& block, const Block* next,
@@ -210,7 +229,7 @@ void GatheredWorker::run_block(const Block& block, const Block* next,
   };
   int64_t busy_rows = 0, done_rows = 0;
   for (const RowClass& rows : product_.classes) {
-    busy_rows += has_work(rows) ? rows_in(rows, block.rows).size : 0;
+    busy_rows += next != nullptr && has_work(rows) ? rows_in(rows, block.rows).size : 0;
   }
   for (const RowClass& rows : product_.classes) {
     const Range own = rows_in(rows, block.rows);
@@ -269,8 +288,11 @@ void GatheredWorker::provide_left(const Factor& left, Range depth, Range slab,
 Range GatheredWorker::rows_in(const RowClass& rows, Range slice) const {
   const int64_t size = rows.result.size();
   const auto cut = [&](int64_t row) {
+    if (row == 0 || row == rows_) {
+      return row == 0 ? 0 : size;
+    }
     const auto scaled = static_cast<int64_t>(__int128_t{size} * row / rows_);
-    return row == rows_ ? size : scaled - scaled % kStripRows;
+    return scaled - scaled % kStripRows;
   };
   return {cut(slice.first), cut(slice.end()) - cut(slice.first)};
 }
@@ -284,7 +306,7 @@ std::span<const PanelRun> GatheredWorker::runs_in(const RowClass& rows,
     if (first < end) {
       const int64_t left =
           rows.left.is_by_depth ? 0 : run.left + first - run.first;
-      *to++ = {left * size_of(words_.dtype), (first - depth.first) / words_.values,
+      *to++ = {left * size_of(words_.dtype), words_.steps(first - depth.first),
                end - first};
     }
   }

@@ -53,6 +53,9 @@ class GatheredWorker {
     Range rows, columns, depth;
   };
 
+  WordProduct product_of(const Block& block) const;
+  ResultRows result_of(const Block& block) const;
+  void pack_right(const Block& block, Panels to) const;
   void run_block(const Block& block, const Block* next, WordProduct product);
   void provide_left(const Factor& left, Range depth, Range slab, int64_t* rows, WordProduct& product) const;
   Range rows_in(const RowClass& rows, Range slice) const;

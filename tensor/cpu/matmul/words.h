@@ -18,7 +18,7 @@ namespace tandem::internal::cpu {
 struct Words {
   explicit Words(DType dtype);
 
-  int64_t steps(int64_t depth) const { return (depth + values - 1) / values; }
+  int64_t steps(int64_t depth) const { return values == 1 ? depth : (depth + 1) / 2; }
 
   DType dtype;
   int64_t bytes;   // Of a word, and of a sum.

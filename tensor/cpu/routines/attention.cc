@@ -2,7 +2,6 @@
 // running softmax and a running sum of the weighted values.
 #include <algorithm>
 #include <limits>
-#include <vector>
 
 #include "tensor/cpu/parallel.h"
 #include "tensor/cpu/routines.h"
@@ -73,17 +72,13 @@ class Attention final : public Executable {
 
   void run(std::span<void* const> operands) const override {
     const AttentionSplit split = problem_.split();
-    std::vector<Worker> workers;
-    workers.reserve(split.parts);
-    for (int part = 0; part < split.parts; ++part) {
-      workers.emplace_back(problem_, operands);
-    }
     for_each_part(split.parts, split.items,
-                  [&](int part, int64_t begin, int64_t end) {
+                  [&](int, int64_t begin, int64_t end) {
+                    Worker worker(problem_, operands);
                     for (int64_t item = begin; item < end; ++item) {
                       for (int64_t block = item % split.slices;
                            block < problem_.blocks; block += split.slices) {
-                        workers[part].run(item / split.slices, block);
+                        worker.run(item / split.slices, block);
                       }
                     }
                   });

@@ -166,24 +166,23 @@ class AttentionGrad final : public Executable {
     const AttentionProblem& p = problem_;
     const AttentionSplit split = p.split();
     const int64_t slices = split.slices;
-    std::vector<GradientWorker> workers;
-    workers.reserve(split.parts);
-    for (int part = 0; part < split.parts; ++part) {
-      workers.emplace_back(p, gradient_, operands);
-    }
     // An unsliced head's sums are stored at once. A sliced head's are kept
     // until all slices finish, and then added in order.
-    std::vector<SliceSums> all_sums;
-    while (std::ssize(all_sums) < (slices == 1 ? split.parts : split.items)) {
-      all_sums.push_back({{p.keys, p.features}, {p.keys, p.value_features}});
-    }
+    std::vector<std::unique_ptr<SliceSums>> all_sums(slices == 1 ? split.parts
+                                                                 : split.items);
     const auto run_items = [&](int part, int64_t begin, int64_t end) {
+      GradientWorker worker(p, gradient_, operands);
       for (int64_t item = begin; item < end; ++item) {
-        SliceSums& sums = all_sums[slices == 1 ? part : item];
+        auto& own = all_sums[slices == 1 ? part : item];
+        if (own == nullptr) {
+          own = std::make_unique<SliceSums>(KeySums(p.keys, p.features),
+                                            KeySums(p.keys, p.value_features));
+        }
+        SliceSums& sums = *own;
         sums.keys.clear();
         sums.values.clear();
         for (int64_t block = item % slices; block < p.blocks; block += slices) {
-          workers[part].run(item / slices, block, sums);
+          worker.run(item / slices, block, sums);
         }
         if (slices == 1) {
           store(sums, item, /*accumulate=*/false, operands);
@@ -192,7 +191,7 @@ class AttentionGrad final : public Executable {
     };
     const auto add_slices = [&](int, int64_t begin, int64_t end) {
       for (int64_t item = begin * slices; item < end * slices; ++item) {
-        store(all_sums[item], item / slices, item % slices > 0, operands);
+        store(*all_sums[item], item / slices, item % slices > 0, operands);
       }
     };
     for_each_part(split.parts, split.items, run_items);

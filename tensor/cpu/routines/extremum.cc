@@ -87,6 +87,41 @@ HWY_FLATTEN int64_t search_line(const float* line, int64_t size,
   return smallest ? search<true>(line, size) : search<false>(line, size);
 }
 
+// The same for `count` lines that lie side by side, a vector of them at a time.
+template <bool kSmallest, class T>
+HWY_INLINE void search_beside(const T* lines, int64_t count, int64_t size,
+                              int64_t stride, T* values, int64_t* places) {
+  const hn::ScalableTag<T> tag;
+  const hn::RebindToSigned<decltype(tag)> indices;
+  using Index = hn::TFromD<decltype(indices)>;
+  constexpr auto kCount = static_cast<int64_t>(hn::MaxLanes(tag));
+  for (int64_t first = 0; first < count; first += kCount) {
+    const int64_t lanes = std::min(kCount, count - first);
+    auto best = hn::LoadN(tag, lines + first, lanes);
+    auto place = hn::Zero(indices);
+    for (int64_t i = 1; i < size; ++i) {
+      const auto x = hn::LoadN(tag, lines + first + i * stride, lanes);
+      const auto loses = kSmallest ? hn::Ge(x, best) : hn::Le(x, best);
+      const auto stays = hn::Or(loses, hn::IsNaN(best));
+      best = hn::IfThenElse(stays, best, x);
+      place = hn::IfThenElse(hn::RebindMask(indices, stays), place,
+                             hn::Set(indices, static_cast<Index>(i)));
+    }
+    Index found[kCount];
+    hn::StoreU(place, indices, found);
+    std::copy_n(found, lanes, places + first);
+    hn::StoreN(best, tag, values + first, lanes);
+  }
+}
+
+template <class T>
+HWY_FLATTEN void search_lines(const T* lines, int64_t count, int64_t size,
+                              int64_t stride, bool smallest, T* values,
+                              int64_t* places) {
+  smallest ? search_beside<true>(lines, count, size, stride, values, places)
+           : search_beside<false>(lines, count, size, stride, values, places);
+}
+
 }  // namespace
 }  // namespace tandem::internal::cpu::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
@@ -151,13 +186,60 @@ class Extremum final : public Executable {
   Layout input_;
 };
 
+// For floating-point lines that are strided, and lie side by side.
+template <class T>
+class StridedExtremum final : public Executable {
+ public:
+  StridedExtremum(const Layout& input, bool smallest)
+      : input_(input), smallest_(smallest) {}
+
+  void run(std::span<void* const> operands) const override {
+    const int64_t size = input_.shape[1], inner = input_.shape[2];
+    const int64_t across = divide_up(inner, kMaxLanes);
+    const int64_t bundles = input_.shape[0] * across;
+    const int parts = count_parts(bundles, 2 * numel(input_.shape));
+    for_each_part(parts, bundles, [&](int, int64_t begin, int64_t end) {
+      for (int64_t bundle = begin; bundle < end; ++bundle) {
+        const int64_t outer = bundle / across, first = bundle % across * kMaxLanes;
+        HWY_EXPORT_AND_DYNAMIC_DISPATCH_T(search_lines<T>)(
+            static_cast<const T*>(operands[0]) + outer * input_.strides[0] + first,
+            std::min(kMaxLanes, inner - first), size, input_.strides[1], smallest_,
+            static_cast<T*>(operands[1]) + outer * inner + first,
+            static_cast<int64_t*>(operands[2]) + outer * inner + first);
+      }
+    });
+  }
+
+ private:
+  Layout input_;
+  bool smallest_;
+};
+
+// Declines the rest. The composite op is faster there than a loop over each
+// line, since its kernels work on many lines at once.
+std::unique_ptr<Executable> prepare_strided(const OpSpec& spec) {
+  Layout input = spec.inputs[0].layout;
+  if (input.shape[2] == 1) {
+    std::swap(input.shape[0], input.shape[2]);
+    std::swap(input.strides[0], input.strides[2]);
+  }
+  const bool smallest = spec.attributes.as<ExtremumAttributes>().smallest != 0;
+  if (input.strides[2] != 1 || input.shape[1] > INT32_MAX) {
+    return nullptr;
+  }
+  if (spec.dtype == DType::kFloat32) {
+    return std::make_unique<StridedExtremum<float>>(input, smallest);
+  }
+  return spec.dtype == DType::kFloat64
+             ? std::make_unique<StridedExtremum<double>>(input, smallest)
+             : nullptr;
+}
+
 }  // namespace
 
-// Declines if the reduced dimension is strided. The composite op is faster
-// there, since its kernels work on many lines at once.
 std::unique_ptr<Executable> prepare_extremum(const OpSpec& spec) {
   if (spec.inputs[0].layout.strides[1] > 1) {
-    return nullptr;
+    return prepare_strided(spec);
   }
   return visit_dtype(spec.dtype, [&](auto zero) -> std::unique_ptr<Executable> {
     using T = decltype(zero);

@@ -41,6 +41,11 @@ class Indexing final : public Executable {
     const int64_t outer = indices_.shape[0];
     const int64_t table = size_ * indices_.shape[2];
     const int parts = count_parts(outer, numel(indices_.shape) * 2);
+    const int64_t zeros = gathers_ ? 0 : outer * table;
+    for_each_part(count_parts(zeros, zeros), zeros,
+                  [&](int, int64_t begin, int64_t end) {
+                    std::fill(to + begin, to + end, T{});
+                  });
     for_each_part(parts, outer, [&](int, int64_t begin, int64_t end) {
       if (gathers_) {
         for_each_run(indices, begin, end,
@@ -49,7 +54,6 @@ class Indexing final : public Executable {
                      });
         return;
       }
-      std::fill(to + begin * table, to + end * table, T{});
       for_each_run(
           indices, begin, end,
           [&](int64_t pick, int64_t place, int64_t length) {

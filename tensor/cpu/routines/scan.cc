@@ -27,8 +27,9 @@ class Scan final : public Executable {
     const int parts = count_parts(bundles, 2 * numel(shape_));
     for_each_part(parts, bundles, [&](int, int64_t begin, int64_t end) {
       for (int64_t bundle = begin; bundle < end; ++bundle) {
-        const int64_t first = bundle % across * kLinesAtOnce;
-        advance(operands, bundle / across * size * inner + first,
+        const int64_t outer = across == 1 ? bundle : bundle / across;
+        const int64_t first = (bundle - outer * across) * kLinesAtOnce;
+        advance(operands, outer * size * inner + first,
                 std::min(kLinesAtOnce, inner - first));
       }
     });
@@ -45,14 +46,28 @@ class Scan final : public Executable {
     const auto* factors = static_cast<const T*>(operands[1]);
     auto* results = static_cast<T*>(operands.back());
     const int64_t size = shape_[1], inner = shape_[2];
+    const int64_t step = reversed_ ? -inner : inner;
+    int64_t at = start + (reversed_ ? (size - 1) * inner : 0);
+    // A single line keeps its total in a register.
+    if (lines == 1) {
+      Wide total = 0;
+      for (int64_t i = 0; i < size; ++i, at += step) {
+        total = has_factors_ && i > 0 ? total * Wide(factors[at]) : total;
+        results[at] = static_cast<T>(total += Wide(terms[at]));
+      }
+      return;
+    }
     std::array<Wide, kLinesAtOnce> totals{};
-    for (int64_t i = 0; i < size; ++i) {
-      const int64_t at = start + (reversed_ ? size - 1 - i : i) * inner;
-      const bool scales = has_factors_ && i > 0;
+    for (int64_t i = 0; i < size; ++i, at += step) {
+      if (has_factors_ && i > 0) {
+#pragma omp simd
+        for (int64_t k = 0; k < lines; ++k) {
+          totals[k] *= Wide(factors[at + k]);
+        }
+      }
+#pragma omp simd
       for (int64_t k = 0; k < lines; ++k) {
-        totals[k] = (scales ? totals[k] * Wide(factors[at + k]) : totals[k]) +
-                    Wide(terms[at + k]);
-        results[at + k] = static_cast<T>(totals[k]);
+        results[at + k] = static_cast<T>(totals[k] += Wide(terms[at + k]));
       }
     }
   }
