@@ -66,7 +66,9 @@ Work training(nn::Sequential layers, const Shape& input, DType dtype,
 Tensor residual_of_equation(const nn::Sequential& net, const Tensor& given) {
   const Tensor x = given.detach().requires_grad_(), u = net(x);
   const Tensor slope = grad({u.sum()}, {x}, {.create_graph = true})[0];
-  return (grad({slope.sum()}, {x}, {.create_graph = true})[0] + u).square().mean();
+  return (grad({slope.sum()}, {x}, {.create_graph = true})[0] + u)
+      .square()
+      .mean();
 }
 
 Tensor mean_surprise(const nn::Sequential& net, const Tensor& x) {
@@ -91,9 +93,9 @@ void compare_float64() {
        }},
       {"a convolutional net", [](DType dtype) {
          return training(
-             nn::Sequential(nn::Conv2d(3, 32, 3), nn::BatchNorm2d(32), nn::SiLU(),
-                            nn::Conv2d(32, 64, 3, {.stride = 2}), nn::ReLU(),
-                            nn::MaxPool2d(2), nn::Flatten(),
+             nn::Sequential(nn::Conv2d(3, 32, 3), nn::BatchNorm2d(32),
+                            nn::SiLU(), nn::Conv2d(32, 64, 3, {.stride = 2}),
+                            nn::ReLU(), nn::MaxPool2d(2), nn::Flatten(),
                             nn::Linear(64 * 7 * 7, 10)),
              {32, 3, 32, 32}, dtype, mean_surprise);
        }}};
@@ -127,18 +129,18 @@ void compare_lengths(const GptSizes& sizes) {
   constexpr int64_t kLengths = 80, kShortest = 25;
   const auto make = [&](bool changes) {
     const auto net = std::make_shared<nn::Sequential>(make_gpt(sizes));
-    return compiled(
-        [=, adam = std::make_shared<optim::Adam>(net->parameters()),
-         text = randint(sizes.vocabulary, {sizes.batch, sizes.length}),
-         calls = int64_t{0}]() mutable {
-          // 37 has no factor of 80, so each length comes once in 80 calls.
-          const int64_t length =
-              kShortest + (changes ? 37 * calls++ % kLengths : kLengths / 2 - 1);
-          const Tensor part = text.narrow(1, 0, length).contiguous();
-          adam->zero_grad();
-          nn::cross_entropy((*net)(part).flatten(0, 1), part.flatten()).backward();
-          adam->step();
-        });
+    return compiled([=, adam = std::make_shared<optim::Adam>(net->parameters()),
+                     text =
+                         randint(sizes.vocabulary, {sizes.batch, sizes.length}),
+                     calls = int64_t{0}]() mutable {
+      // 37 has no factor of 80, so each length comes once in 80 calls.
+      const int64_t length =
+          kShortest + (changes ? 37 * calls++ % kLengths : kLengths / 2 - 1);
+      const Tensor part = text.narrow(1, 0, length).contiguous();
+      adam->zero_grad();
+      nn::cross_entropy((*net)(part).flatten(0, 1), part.flatten()).backward();
+      adam->step();
+    });
   };
   compare(concat("80 lengths, a compiled transformer of width ", sizes.width),
           make(true), make(false), kLengths);
@@ -148,7 +150,8 @@ void compare_lengths(const GptSizes& sizes) {
 }  // namespace tandem::benchmarks
 
 int main() {
-  std::printf("| Work | ms | Its neighbour's ms | Ratio |\n|---|---|---|---|\n");
+  std::printf(
+      "| Work | ms | Its neighbour's ms | Ratio |\n|---|---|---|---|\n");
   tandem::benchmarks::compare_float64();
   tandem::benchmarks::compare_decoding();
   tandem::benchmarks::compare_lengths({.length = 128});

@@ -19,8 +19,10 @@
 #include "tensor/cpu/process/team.h"
 #include "tensor/runtime/timeline.h"
 
-ABSL_FLAG(std::string, workload, "", "One workload; by default, the large ones.");
-ABSL_FLAG(int, kernels, 0, "Also lists this many kernels that leave most idle.");
+ABSL_FLAG(std::string, workload, "",
+          "One workload; by default, the large ones.");
+ABSL_FLAG(int, kernels, 0,
+          "Also lists this many kernels that leave most idle.");
 
 namespace tandem::benchmarks {
 namespace {
@@ -60,9 +62,11 @@ std::vector<Launch> time_parts(const Step& step) {
       }
       double rest = timeline.events()[i].seconds;
       // Winograd's guard may take another path in another step.
-      for (size_t r = 0; r < std::min(regions[i].size(), launch.regions.size()); ++r) {
+      for (size_t r = 0; r < std::min(regions[i].size(), launch.regions.size());
+           ++r) {
         std::vector<double>&best = launch.regions[r], &now = regions[i][r];
-        for (size_t part = 0; part < std::min(best.size(), now.size()); ++part) {
+        for (size_t part = 0; part < std::min(best.size(), now.size());
+             ++part) {
           best[part] = std::min(best[part], now[part]);
           rest -= now[part];
         }
@@ -92,7 +96,8 @@ void list_idlest(const std::vector<Launch>& launches, int threads) {
   for (const Launch& launch : launches) {
     by_name[launch.name].add(launch);
   }
-  std::vector<std::pair<std::string, Times>> all(by_name.begin(), by_name.end());
+  std::vector<std::pair<std::string, Times>> all(by_name.begin(),
+                                                 by_name.end());
   std::ranges::sort(all, std::greater<>(), [&](const auto& kernel) {
     return kernel.second.longest - kernel.second.whole / threads;
   });

@@ -82,15 +82,15 @@ struct Unet : nn::Layer {
   nn::Sequential& enter = add_module(
       "enter",
       nn::Sequential(padded(3, kWidth), denoising_block(kWidth, kWidth)));
-  nn::Sequential& below =
-      add_module("below", nn::Sequential(padded(kWidth, kWidth, 2),
-                                         denoising_block(kWidth, 2 * kWidth),
-                                         denoising_block(2 * kWidth, 2 * kWidth),
-                                         nn::Upsample({.scale_factor = 2})));
-  nn::Sequential& leave = add_module(
-      "leave", nn::Sequential(denoising_block(3 * kWidth, kWidth),
-                              nn::GroupNorm(32, kWidth), nn::SiLU(),
-                              padded(kWidth, 3)));
+  nn::Sequential& below = add_module(
+      "below", nn::Sequential(padded(kWidth, kWidth, 2),
+                              denoising_block(kWidth, 2 * kWidth),
+                              denoising_block(2 * kWidth, 2 * kWidth),
+                              nn::Upsample({.scale_factor = 2})));
+  nn::Sequential& leave =
+      add_module("leave", nn::Sequential(denoising_block(3 * kWidth, kWidth),
+                                         nn::GroupNorm(32, kWidth), nn::SiLU(),
+                                         padded(kWidth, 3)));
 };
 
 Step unet(Device device) {
@@ -185,8 +185,9 @@ Step sac(Device device) {
 }  // namespace
 
 std::vector<Workload> full_size_workloads() {
-  return {{"gpt2", short_gpt2},       {"vit", vit},   {"resnet50", short_resnet50},
-          {"dcgan64", short_dcgan64}, {"unet", unet}, {"sac", sac}};
+  return {
+      {"gpt2", short_gpt2},       {"vit", vit},   {"resnet50", short_resnet50},
+      {"dcgan64", short_dcgan64}, {"unet", unet}, {"sac", sac}};
 }
 
 }  // namespace tandem::benchmarks

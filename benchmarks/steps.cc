@@ -40,8 +40,9 @@ ABSL_FLAG(bool, eager, false, "With --profile, profiles eager steps.");
 ABSL_FLAG(bool, conv_benchmark, true,
           "On a GPU, chooses cuDNN's engines by timing, as the peers do.");
 ABSL_FLAG(int, wait_every, 20, "On a GPU, the steps between two waits for it.");
-ABSL_FLAG(int64_t, batch, 0,
-          "On a GPU, the batch of the large workloads. With 0, each has its own.");
+ABSL_FLAG(
+    int64_t, batch, 0,
+    "On a GPU, the batch of the large workloads. With 0, each has its own.");
 
 namespace tandem::benchmarks {
 namespace {

@@ -46,11 +46,13 @@ tandem_test(
     size = "medium",
     srcs = [
         "attention_test.cc",
+        "one_pass_test.cc",
         "training_test.cc",
     ],
     deps = [
         "//:tandem",
         "//benchmarks:workloads",
         "//nn/io:test_files",
+        "//tensor",
     ],
 )

@@ -30,10 +30,10 @@ Counts counts_of(const std::string& workload) {
       {"seed", {23, 8}},           {"actor_critic", {205, 42}},
       {"mlp_gan", {297, 62}},      {"dcgan", {486, 74}},
       {"wgan_gp", {143, 45}},      {"cnn", {271, 33}},
-      {"pointwise", {21, 3}},      {"gpt", {993, 126}},
-      {"gpt_long", {558, 70}},     {"lstm", {3362, 810}},
+      {"pointwise", {21, 3}},      {"gpt", {1045, 126}},
+      {"gpt_long", {586, 70}},     {"lstm", {3362, 810}},
       {"lstm_layer", {3162, 736}}, {"resnet", {1248, 149}},
-      {"mobilenet", {1367, 99}},   {"pix2pix", {960, 261}}}
+      {"mobilenet", {1367, 99}},   {"pix2pix", {994, 261}}}
       .at(workload);
 }
 
@@ -60,6 +60,35 @@ TEST_P(Workloads, AreOnePlanOfKnownSizeAndNoMoreMemory) {
 INSTANTIATE_TEST_SUITE_P(, Workloads,
                          testing::ValuesIn(benchmarks::workloads()),
                          [](const auto& test) { return test.param.name; });
+
+// Compiled, its products round the weights and gradients themselves.
+TEST(Autocast, ACompiledStepGivesTheBitsOfAnEagerOne) {
+  const auto train = [](bool compiled) {
+    manual_seed(0);
+    nn::Sequential net(nn::Conv2d(16, 32, 3, {.stride = 2, .padding = 1}),
+                       nn::ReLU(), nn::Conv2d(32, 48, 1), nn::Flatten(),
+                       nn::Linear(48 * 25, 33), nn::GELU(), nn::Linear(33, 7));
+    optim::Adam optimizer(net.parameters());
+    const Tensor x = randn({9, 16, 10, 10});
+    auto step = compile(
+        [&] {
+          const AutocastGuard autocast(DType::kBFloat16);
+          optimizer.zero_grad();
+          net(x).square().mean().backward();
+          optimizer.step();
+        },
+        {.enabled = compiled});
+    for (int i = 0; i < 3; ++i) {
+      step();
+    }
+    return net.parameters();
+  };
+  const Tensors eager = train(false), compiled = train(true);
+  for (size_t i = 0; i < eager.size(); ++i) {
+    EXPECT_TRUE(equal(eager[i], compiled[i])) << i;
+    EXPECT_TRUE(equal(eager[i].grad(), compiled[i].grad())) << i;
+  }
+}
 
 // Real points lie around (2, -1). Returns generated ones.
 Tensor train_gan(bool compiled) {

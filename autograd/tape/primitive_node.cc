@@ -47,21 +47,29 @@ class PrimitiveNode final : public Node {
         continue;
       }
       const unsigned reads = rule[i].reads;
+      const Result& input = inputs[i].node->results[inputs[i].index];
       const auto formula = [&] {
-        return rule[i].formula(
-            {.g = gradients[0],
-             .a = operand(0, reads),
-             .b = operand(1, reads),
-             .c = operand(2, reads),
-             .y = (reads & reads_result(0)) != 0 ? unpack(result_slot_)
-                                                 : Tensor(),
-             .input = *inputs[i].node->results[inputs[i].index].layout,
-             .window = window_});
+        return rule[i].formula({.g = gradients[0],
+                                .a = operand(0, reads),
+                                .b = operand(1, reads),
+                                .c = operand(2, reads),
+                                .y = (reads & reads_result(0)) != 0
+                                         ? unpack(result_slot_)
+                                         : Tensor(),
+                                .input = *input.layout,
+                                .window = window_});
       };
-      const bool has_several_ops = info(op_).kind == OpKind::kPointwise &&
-                                   reads != 0 && op_ != Op::kMul;
+      const bool has_several_ops =
+          info(op_).kind == OpKind::kPointwise && reads != 0 && op_ != Op::kMul;
+      // The engine would round it in a pass of its own, after any sum.
+      const auto rounded = [&] {
+        const Tensor gradient = formula();
+        return gradient.shape() == input.layout->shape
+                   ? gradient.to(input.dtype)
+                   : gradient;
+      };
       input_gradients[i] =
-          has_several_ops ? in_one_pass(gradients[0], formula) : formula();
+          has_several_ops ? in_one_pass(gradients[0], rounded) : formula();
     }
   }
 

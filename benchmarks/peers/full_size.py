@@ -19,13 +19,26 @@ def gpt2(wrap: Wrap, device: str) -> Step:
     return gpt(wrap, device, batch=4, length=64, width=768, heads=12, layers=12, vocabulary=50257)
 
 
-def vit(wrap: Wrap, device: str, batch: int = 4, side: int = 224, width: int = 384, heads: int = 6, layers: int = 12) -> Step:
+def vit(
+    wrap: Wrap,
+    device: str,
+    batch: int = 4,
+    side: int = 224,
+    width: int = 384,
+    heads: int = 6,
+    layers: int = 12,
+) -> Step:
     """ViT-S/16, with the mean of the tokens in place of a class token."""
     patches, places = nn.Conv2d(3, width, 16, 16), nn.Embedding((side // 16) ** 2, width)
-    body = nn.Sequential(*(Block(width, heads, is_causal=False) for _ in range(layers)), nn.LayerNorm(width))
+    body = nn.Sequential(
+        *(Block(width, heads, is_causal=False) for _ in range(layers)), nn.LayerNorm(width)
+    )
     head = nn.Linear(width, 1000)
     model = nn.ModuleList([patches, places, body, head]).to(device)
-    images, labels = torch.rand(batch, 3, side, side, device=device), torch.randint(1000, (batch,), device=device)
+    images, labels = (
+        torch.rand(batch, 3, side, side, device=device),
+        torch.randint(1000, (batch,), device=device),
+    )
 
     def loss() -> Tensor:
         tokens = patches(images).flatten(2).transpose(1, 2) + places.weight
@@ -44,18 +57,40 @@ def dcgan64(wrap: Wrap, device: str, channels_last: bool = False, batch: int = 3
     return gan(wrap, g, d, torch.rand(batch, 3, 64, 64, device=device), (batch, 100, 1, 1))
 
 
-def unet(wrap: Wrap, device: str, channels_last: bool = False, batch: int = 8, side: int = 32, width: int = 128) -> Step:
+def unet(
+    wrap: Wrap,
+    device: str,
+    channels_last: bool = False,
+    batch: int = 8,
+    side: int = 32,
+    width: int = 128,
+) -> Step:
     """A diffusion model's denoiser in two levels: group norm, SiLU and a skip connection."""
 
     def block(inputs: int, outputs: int) -> nn.Module:
-        body = nn.Sequential(nn.GroupNorm(32, inputs), nn.SiLU(), nn.Conv2d(inputs, outputs, 3, padding=1),
-                             nn.GroupNorm(32, outputs), nn.SiLU(), nn.Dropout(0.1), nn.Conv2d(outputs, outputs, 3, padding=1))
-        return Residual(body, nn.Identity() if inputs == outputs else nn.Conv2d(inputs, outputs, 1), nn.Identity())
+        body = nn.Sequential(
+            nn.GroupNorm(32, inputs),
+            nn.SiLU(),
+            nn.Conv2d(inputs, outputs, 3, padding=1),
+            nn.GroupNorm(32, outputs),
+            nn.SiLU(),
+            nn.Dropout(0.1),
+            nn.Conv2d(outputs, outputs, 3, padding=1),
+        )
+        return Residual(
+            body,
+            nn.Identity() if inputs == outputs else nn.Conv2d(inputs, outputs, 1),
+            nn.Identity(),
+        )
 
     w = width
     enter = nn.Sequential(nn.Conv2d(3, w, 3, padding=1), block(w, w))
-    below = nn.Sequential(nn.Conv2d(w, w, 3, 2, 1), block(w, 2 * w), block(2 * w, 2 * w), nn.Upsample(scale_factor=2))
-    leave = nn.Sequential(block(3 * w, w), nn.GroupNorm(32, w), nn.SiLU(), nn.Conv2d(w, 3, 3, padding=1))
+    below = nn.Sequential(
+        nn.Conv2d(w, w, 3, 2, 1), block(w, 2 * w), block(2 * w, 2 * w), nn.Upsample(scale_factor=2)
+    )
+    leave = nn.Sequential(
+        block(3 * w, w), nn.GroupNorm(32, w), nn.SiLU(), nn.Conv2d(w, 3, 3, padding=1)
+    )
     model = place(nn.ModuleList([enter, below, leave]), device, channels_last)
     images = torch.rand(batch, 3, side, side, device=device)
 
@@ -71,17 +106,27 @@ def sac(wrap: Wrap, device: str, batch: int = 256, width: int = 256) -> Step:
     """Soft actor-critic at its paper's sizes: twin critics, their targets, and a squashed normal policy."""
 
     def mlp(inputs: int, outputs: int) -> nn.Module:
-        return nn.Sequential(nn.Linear(inputs, width), nn.ReLU(), nn.Linear(width, width), nn.ReLU(), nn.Linear(width, outputs))
+        return nn.Sequential(
+            nn.Linear(inputs, width),
+            nn.ReLU(),
+            nn.Linear(width, width),
+            nn.ReLU(),
+            nn.Linear(width, outputs),
+        )
 
     actor = mlp(17, 12).to(device)
     critics, targets = (nn.ModuleList([mlp(23, 1), mlp(23, 1)]).to(device) for _ in range(2))
-    states, following, actions, rewards = (torch.rand(batch, n, device=device) for n in (17, 17, 6, 1))
+    states, following, actions, rewards = (
+        torch.rand(batch, n, device=device) for n in (17, 17, 6, 1)
+    )
 
     def value(pair: nn.ModuleList, seen: Tensor) -> Tensor:
         mean, log_std = actor(seen).chunk(2, 1)
         noise = torch.randn_like(mean)
         action = (mean + log_std.clamp(-5, 2).exp() * noise).tanh()
-        log_prob = (-0.5 * noise.square() - log_std.clamp(-5, 2) - (1 - action.square() + 1e-6).log()).sum(1, keepdim=True)
+        log_prob = (
+            -0.5 * noise.square() - log_std.clamp(-5, 2) - (1 - action.square() + 1e-6).log()
+        ).sum(1, keepdim=True)
         both = torch.cat([seen, action], 1)
         return torch.minimum(pair[0](both), pair[1](both)) - 0.2 * log_prob
 
@@ -105,4 +150,6 @@ def sac(wrap: Wrap, device: str, batch: int = 256, width: int = 256) -> Step:
     return step
 
 
-FULL_SIZE: dict[str, Callable[..., Step]] = {build.__name__: build for build in (gpt2, vit, resnet50, dcgan64, unet, sac)}
+FULL_SIZE: dict[str, Callable[..., Step]] = {
+    build.__name__: build for build in (gpt2, vit, resnet50, dcgan64, unet, sac)
+}

@@ -105,7 +105,12 @@ def convolutions(make: Make) -> Iterator[Case]:
     others: list[tuple[str, Callable[..., Tensor], Shape, Shape]] = [
         ("conv1d", F.conv1d, (8, 64, 512), (64, 64, 5)),
         ("conv1d", F.conv1d, (4, 1, 8000), (32, 1, 64)),
-        ("conv_transpose2d", functools.partial(F.conv_transpose2d, stride=2), (8, 64, 14, 14), (64, 32, 4, 4)),
+        (
+            "conv_transpose2d",
+            functools.partial(F.conv_transpose2d, stride=2),
+            (8, 64, 14, 14),
+            (64, 32, 4, 4),
+        ),
     ]
     for name, f, shape, filters in others:
         operands = (functools.partial(make, each) for each in (shape, filters))
@@ -131,7 +136,9 @@ def norms(make: Make) -> Iterator[Case]:
         "layer_norm": lambda x, w, b: F.layer_norm(x, w.shape, w, b),
         "rms_norm": lambda x, w, b: F.rms_norm(x, w.shape, w) + b,
     }
-    for (name, f), rows in itertools.product(by_rows.items(), [(512, 768), (16384, 16), (8, 32768)]):
+    for (name, f), rows in itertools.product(
+        by_rows.items(), [(512, 768), (16384, 16), (8, 32768)]
+    ):
         scales = [functools.partial(make, rows[1:])] * 2
         yield case(f"{name} {list(rows)}", f, functools.partial(make, rows), *scales)
 
@@ -140,7 +147,9 @@ def reductions(make: Make) -> Iterator[Case]:
     ops = ["sum", "mean", "amax", "var", "logsumexp", "softmax", "log_softmax", "cumsum", "argmax"]
     shapes = [(512, 1024), (65536, 8), (8, 65536), (16, 64, 24, 24)]
     for op, shape in itertools.product(ops, shapes):
-        for (layout, x), dim in itertools.product(in_layouts(make, shape), [1, -1 if shape[2:] else 0]):
+        for (layout, x), dim in itertools.product(
+            in_layouts(make, shape), [1, -1 if shape[2:] else 0]
+        ):
             name = f"{op}({dim}) {layout}{' forward' if op == 'argmax' else ''}"
             yield case(name, functools.partial(getattr(torch, op), dim=dim), x)
 

@@ -10,11 +10,12 @@
 namespace tandem::internal::compiler {
 namespace {
 
-// A compilation's *price* is its time in calls. From kFullPrice on a miss counts
-// in full, and below that in proportion, but at least as kLeastCharge.
+// A compilation's *price* is its time in calls. From kFullPrice on a miss
+// counts in full, and below that in proportion, but at least as kLeastCharge.
 constexpr double kFullPrice = 16;
 constexpr double kLeastCharge = 1.0 / 8;
-// A hit saves about this much of a call. It repays at least an eighth of a miss.
+// A hit saves about this much of a call. It repays at least an eighth of a
+// miss.
 constexpr double kSaving = 0.25;
 constexpr size_t kFingerprintBytes = 1 << 20;
 

@@ -140,7 +140,8 @@ Tensor hardswish(const Tensor& input) {
   check_floating("hardswish", input);
   const auto backward = [](const FunctionContext& context) -> TensorList {
     const Tensor x = context.saved(0);
-    return {context.grad() * where(x < 3, where(x > -3, x * (1.0 / 3) + 0.5, 0), 1)};
+    return {context.grad() *
+            where(x < 3, where(x > -3, x * (1.0 / 3) + 0.5, 0), 1)};
   };
   return in_float32("hardswish", input, [&](const Tensor& x) {
     const auto forward = [&](FunctionContext& context) {
@@ -192,9 +193,8 @@ Tensor hardtanh(const Tensor& input, double min, double max) {
   if (min > max) {
     fail("hardtanh: the minimum ", min, " is above the maximum ", max);
   }
-  return in_one_pass(check_defined("hardtanh", input), [&] {
-    return input.clamp(min, max).to(input.dtype());
-  });
+  return in_one_pass(check_defined("hardtanh", input),
+                     [&] { return input.clamp(min, max).to(input.dtype()); });
 }
 
 Tensor softsign(const Tensor& input) {
@@ -203,9 +203,8 @@ Tensor softsign(const Tensor& input) {
 }
 
 Tensor threshold(const Tensor& input, Scalar limit, Scalar value) {
-  return in_one_pass(check_defined("threshold", input), [&] {
-    return input.masked_fill(input <= limit, value);
-  });
+  return in_one_pass(check_defined("threshold", input),
+                     [&] { return input.masked_fill(input <= limit, value); });
 }
 
 Tensor gumbel_softmax(const Tensor& logits, GumbelSoftmaxOptions options) {

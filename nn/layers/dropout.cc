@@ -22,8 +22,9 @@ TensorOptions for_draws(const Tensor& input) {
 
 template <class Draw>
 Tensor drop(const Tensor& input, double p, Draw draw) {
-  return in_one_pass(
-      input, [&] { return input * (draw() >= p) * (p < 1 ? 1 / (1 - p) : 0.0); });
+  return in_one_pass(input, [&] {
+    return input * (draw() >= p) * (p < 1 ? 1 / (1 - p) : 0.0);
+  });
 }
 
 // `channel_dim` and the dimensions before it have draws of their own.
@@ -51,7 +52,8 @@ int64_t channel_dim(const char* op, const Tensor& input, int64_t dims) {
 Tensor dropout(const Tensor& input, double p, bool training) {
   check_defined("dropout", input);
   return checked_probability(p) > 0 && training
-             ? drop(input, p, [&] { return rand_like(input, for_draws(input)); })
+             ? drop(input, p,
+                    [&] { return rand_like(input, for_draws(input)); })
              : input;
 }
 

@@ -62,10 +62,10 @@ Tensor layer_norm(const Tensor& input, const Dims& shape, const Tensor& weight,
                   const Tensor& bias, double eps) {
   const int64_t first_dim = first_normalized("layer_norm", input, shape);
   check_eps("layer_norm", eps);
-  return shown_contiguous(standardize_rows(
-      "layer_norm", input, first_dim,
-      {spread("layer_norm", weight, input, shape, shape),
-       spread("layer_norm", bias, input, shape, shape), eps}));
+  return shown_contiguous(
+      standardize_rows("layer_norm", input, first_dim,
+                       {spread("layer_norm", weight, input, shape, shape),
+                        spread("layer_norm", bias, input, shape, shape), eps}));
 }
 
 Tensor rms_norm(const Tensor& input, const Dims& shape, const Tensor& weight,
@@ -100,8 +100,9 @@ Tensor group_norm(const Tensor& input, int64_t groups, const Tensor& weight,
                          {by_channels("group_norm", weight, input),
                           by_channels("group_norm", bias, input), eps});
   // As in PyTorch, only a channels-last image keeps its strides.
-  return shape.size() >= 4 && input.strides()[1] == 1 ? result
-                                                      : shown_contiguous(result);
+  return shape.size() >= 4 && input.strides()[1] == 1
+             ? result
+             : shown_contiguous(result);
 }
 
 Tensor instance_norm(const Tensor& input,

@@ -44,7 +44,10 @@ class Population {
       return x;
     }
     const Tensor grouped = x.reshape({x.size(0), groups_, x.size(1) / groups_});
-    return grouped.sum(2, true).expand(grouped.shape()).contiguous().reshape(x.shape());
+    return grouped.sum(2, true)
+        .expand(grouped.shape())
+        .contiguous()
+        .reshape(x.shape());
   }
 
   // Over the dimensions before the weight's.
@@ -55,7 +58,9 @@ class Population {
   Tensor average(const Tensor& sum) const {
     return sum / std::max<int64_t>(count_, 1);
   }
-  Tensor mean(const Tensor& x) const { return average(sum_rest(sum_pixels(x))); }
+  Tensor mean(const Tensor& x) const {
+    return average(sum_rest(sum_pixels(x)));
+  }
 
   Tensor inverse_deviation(const Tensor& centered,
                            const TensorOrScalar& eps) const {
@@ -78,7 +83,8 @@ TensorList standardize_backward(const FunctionContext& context) {
   const Tensor weight = context.saved(1);
   const Population all(x, context.constant(0), context.constant(1));
   // The saved moments have no history, which a second derivative would need.
-  const Tensor centered = x - (is_grad_enabled() ? all.mean(x) : context.saved(2));
+  const Tensor centered =
+      x - (is_grad_enabled() ? all.mean(x) : context.saved(2));
   const Tensor scale = is_grad_enabled()
                            ? all.inverse_deviation(centered, context.scalar(0))
                            : context.saved(3);

@@ -41,6 +41,7 @@ tandem_library(
     hdrs = [
         "parallel.h",
         "process/host_memory.h",
+        "process/scratch.h",
         "process/team.h",
         "row_source.h",
         "sliding.h",

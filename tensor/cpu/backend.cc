@@ -48,9 +48,7 @@ class CpuBackend final : public Backend {
 
   const DeviceLimits& limits() const override { return kLimits; }
 
-  bool takes_halves(Op routine) const override {
-    return is_product(routine);
-  }
+  bool takes_halves(Op routine) const override { return is_product(routine); }
 
   std::unique_ptr<Executable> prepare(const OpSpec& routine) override {
     if (is_half(routine.dtype) && is_product(routine.op)) {

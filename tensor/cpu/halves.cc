@@ -3,9 +3,9 @@
 #include <algorithm>
 
 #include "tensor/cpu/conv/conv.h"
+#include "tensor/cpu/instructions.h"
 #include "tensor/cpu/matmul/few_rows.h"
 #include "tensor/cpu/matmul/gathered.h"
-#include "tensor/cpu/instructions.h"
 
 namespace tandem::internal::cpu {
 namespace {
@@ -18,8 +18,8 @@ bool gains_from_bfloat16(const ConvProblem& problem) {
   const Sliding& s = problem.sliding;
   const int64_t least = kMaxLanes * s.window.groups;
   return (s.channels >= least || has_long_runs(problem.op, s)) &&
-         s.out_channels >= least &&
-         fits_gathered(problem) && !choose_winograd(problem, /*threads=*/1);
+         s.out_channels >= least && fits_gathered(problem) &&
+         !choose_winograd(problem, /*threads=*/1);
 }
 
 HalfMethod choose_method(const OpSpec& spec) {
@@ -37,10 +37,8 @@ HalfMethod choose_method(const OpSpec& spec) {
   if (spec.dtype != DType::kBFloat16 || !has_bfloat16_instructions()) {
     return HalfMethod::kWidened;
   }
-  return has_amx() &&
-                 suits_onednn_bfloat16(spec)
-             ? HalfMethod::kAmx
-             : HalfMethod::kGathered;
+  return has_amx() && suits_onednn_bfloat16(spec) ? HalfMethod::kAmx
+                                                  : HalfMethod::kGathered;
 }
 
 }  // namespace

@@ -67,8 +67,9 @@ TEST(AFunctionWithManyShapes, GetsAPlanForEachIfTheyFitTheCache) {
 
 TEST(AFunctionWithMuchArithmetic, GetsItsPlansAtOnce) {
   const Tensor x = ones({400, 256}), w = ones({256, 256});
-  auto f = compile([&](int64_t rows) { return matmul(x.narrow(0, 0, rows), w); },
-                   {.patience = 2});
+  auto f =
+      compile([&](int64_t rows) { return matmul(x.narrow(0, 0, rows), w); },
+              {.patience = 2});
   for (int64_t rows = 100; rows < 115; ++rows) {
     f(rows);
   }

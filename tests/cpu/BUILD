@@ -150,13 +150,16 @@ tandem_test(
     name = "routines_test",
     size = "medium",
     srcs = [
+        "division_test.cc",
         "matmul_sweep_test.cc",
         "routine_sweep_test.cc",
     ],
     copts = HIGHWAY_COPTS,
     deps = [
+        ":convolution",
         ":guarded_memory",
         ":teams",
+        "//tensor/cpu:conv",
         "//tensor/cpu:matmul",
         "//tensor/cpu:routines",
         "@tandem_highway",

@@ -255,10 +255,11 @@ std::string Product::describe() const {
 }
 
 void Product::write_input(int index, void* to) const {
-  internal::visit_stored_dtype(spec.inputs[index].dtype, [&]<class T>(T /*zero*/) {
-    std::ranges::transform(inputs[index], static_cast<T*>(to),
-                           internal::convert<T, double>);
-  });
+  internal::visit_stored_dtype(
+      spec.inputs[index].dtype, [&]<class T>(T /*zero*/) {
+        std::ranges::transform(inputs[index], static_cast<T*>(to),
+                               internal::convert<T, double>);
+      });
 }
 
 double Product::error_of(const void* result) const {
@@ -267,9 +268,10 @@ double Product::error_of(const void* result) const {
   internal::visit_stored_dtype(spec.dtype, [&]<class T>(T /*zero*/) {
     using internal::convert;
     for (size_t i = 0; i < expected.size(); ++i) {
-      const auto actual = spec.output().dtype == DType::kFloat32
-                              ? static_cast<const float*>(result)[i]
-                              : convert<double>(static_cast<const T*>(result)[i]);
+      const auto actual =
+          spec.output().dtype == DType::kFloat32
+              ? static_cast<const float*>(result)[i]
+              : convert<double>(static_cast<const T*>(result)[i]);
       const auto rounded = convert<double>(convert<T>(expected[i]));
       off += actual == rounded ? 0 : (actual - rounded) * (actual - rounded);
       norm += expected[i] * expected[i];
@@ -288,7 +290,8 @@ std::vector<Product> random_products(uint64_t seed,
                                     /*always_whole=*/type != DType::kFloat32);
 }
 
-std::vector<Product> products_of(const ConvLayer& layer, uint64_t seed, bool always_whole) {
+std::vector<Product> products_of(const ConvLayer& layer, uint64_t seed,
+                                 bool always_whole) {
   Dice dice(seed);
   return convolution_products(dice, layer, DType::kFloat32, always_whole);
 }

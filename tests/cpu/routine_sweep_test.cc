@@ -80,8 +80,9 @@ class Trial {
   }
   const Guarded& random(const Layout& layout, int64_t units = 1000) {
     const Guarded& operand = blank(layout);
-    std::generate_n(operand.floats(), internal::extent(layout),
-                    [&] { return between(-units, units) / static_cast<float>(units); });
+    std::generate_n(operand.floats(), internal::extent(layout), [&] {
+      return between(-units, units) / static_cast<float>(units);
+    });
     return operand;
   }
 
@@ -151,12 +152,15 @@ void add_times(Line& sum, double factor, const Line& x) {
   }
 }
 
-void expect_line(const char* name, const float* found, const Line& expected, bool is_bfloat16 = false) {
+void expect_line(const char* name, const float* found, const Line& expected,
+                 bool is_bfloat16 = false) {
   // The rounding of weights adds up, so it goes by a typical element too.
-  const double typical = is_bfloat16 ? std::sqrt(dot(expected, expected) / expected.size()) : 0;
+  const double typical =
+      is_bfloat16 ? std::sqrt(dot(expected, expected) / expected.size()) : 0;
   const double tolerance = is_bfloat16 ? 0x1p-7 : 2e-5;
   for (size_t i = 0; i < expected.size() && !testing::Test::HasFailure(); ++i) {
-    ASSERT_NEAR(found[i], expected[i], tolerance * (1 + typical + std::abs(expected[i])))
+    ASSERT_NEAR(found[i], expected[i],
+                tolerance * (1 + typical + std::abs(expected[i])))
         << name << ", element " << i;
   }
 }
@@ -192,7 +196,8 @@ void check_attention(Trial& trial) {
       .has_bias = trial.one_in(2) ? 1 : 0,
       .was_bfloat16 = kWasBFloat16 ? 1 : 0};
   const auto input = [&](int64_t rows, int64_t columns) -> const Guarded& {
-    return trial.random(trial.strided({batch, heads, rows, columns}), kWasBFloat16 ? 256 : 1000);
+    return trial.random(trial.strided({batch, heads, rows, columns}),
+                        kWasBFloat16 ? 256 : 1000);
   };
   const auto output = [&](int64_t rows, int64_t columns) -> const Guarded& {
     return trial.blank(row_major({batch, rows, heads, columns}));
@@ -259,11 +264,14 @@ void check_attention(Trial& trial) {
         add_times(key_grads[j], slope, query);
       }
       expect_line("result", y.line(b, i, h), result, kWasBFloat16);
-      expect_line("query's gradient", dq.line(b, i, h), query_grad, kWasBFloat16);
+      expect_line("query's gradient", dq.line(b, i, h), query_grad,
+                  kWasBFloat16);
     }
     for (int64_t j = 0; j < keys; ++j) {
-      expect_line("key's gradient", dk.line(b, j, h), key_grads[j], kWasBFloat16);
-      expect_line("value's gradient", dv.line(b, j, h), value_grads[j], kWasBFloat16);
+      expect_line("key's gradient", dk.line(b, j, h), key_grads[j],
+                  kWasBFloat16);
+      expect_line("value's gradient", dv.line(b, j, h), value_grads[j],
+                  kWasBFloat16);
     }
   }
 }
@@ -386,7 +394,8 @@ void check_strided_extremum(Trial& trial) {
     x.floats()[trial.between(0, outer * size * inner - 1)] = NAN;
   }
   const Guarded& values = trial.blank(row_major({outer, 1, inner}));
-  const Guarded& places = trial.blank(row_major({outer, 1, inner}), DType::kInt64);
+  const Guarded& places =
+      trial.blank(row_major({outer, 1, inner}), DType::kInt64);
   trial.run(internal::cpu::prepare_extremum, Op::kExtremum,
             Attributes::of(internal::ExtremumAttributes{smallest ? 1 : 0}),
             {&x}, {&values, &places});

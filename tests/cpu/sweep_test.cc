@@ -189,12 +189,14 @@ class Sweep : public testing::Test {
     for (const Product& product : {given, with_float32_sides(given)}) {
       if (is_matmul) {
         check("gathering", product, cpu::prepare_gathered_matmul(product.spec));
-      } else if (const cpu::ConvProblem conv(product.spec); fits_gathered(conv)) {
+      } else if (const cpu::ConvProblem conv(product.spec);
+                 fits_gathered(conv)) {
         check("gathering", product, prepare_gathered_conv(conv));
       }
     }
     if (has_instructions && cpu::suits_onednn_bfloat16(spec)) {
-      check("oneDNN", given, cpu::prepare_onednn_bfloat16(spec, cpu::backend()));
+      check("oneDNN", given,
+            cpu::prepare_onednn_bfloat16(spec, cpu::backend()));
     }
   }
 
@@ -210,8 +212,9 @@ class Sweep : public testing::Test {
       return GuardedMemory(std::ssize(values) * size, size, flush);
     };
     const internal::OpSpec& spec = product.spec;
-    const GuardedMemory inputs[] = {memory_for(product.inputs[0], spec.inputs[0]),
-                                    memory_for(product.inputs[1], spec.inputs[1])};
+    const GuardedMemory inputs[] = {
+        memory_for(product.inputs[0], spec.inputs[0]),
+        memory_for(product.inputs[1], spec.inputs[1])};
     const GuardedMemory result = memory_for(product.expected, spec.output());
     for (int i : {0, 1}) {
       product.write_input(i, inputs[i].data());
@@ -300,7 +303,8 @@ TEST(OneDnn, GetsNoDilationAndNoTapThatSeesOnlyPadding) {
         s.for_each_tap(pixel / s.out_size.width, pixel % s.out_size.width,
                        [&](int64_t tap, int64_t) { used.insert(tap); });
       }
-      const bool in_bfloat16 = internal::cpu::suits_onednn_bfloat16(product.spec);
+      const bool in_bfloat16 =
+          internal::cpu::suits_onednn_bfloat16(product.spec);
       problem.dtype = DType::kFloat32;
       const bool in_float32 =
           choose_algorithm(problem, 1) == ConvAlgorithm::kDirect;

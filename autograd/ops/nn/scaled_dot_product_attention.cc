@@ -137,15 +137,17 @@ Tensor attend_batches(const Tensor& query, const Tensor& key,
       {.scale = options.scale.value_or(1 / std::sqrt(query.size(-1))),
        .dropout = options.dropout_p,
        .causal = options.is_causal ? 1 : 0,
-       .was_bfloat16 = given == DType::kBFloat16 && query.dtype() != given ? 1 : 0});
+       .was_bfloat16 =
+           given == DType::kBFloat16 && query.dtype() != given ? 1 : 0});
   return batch.size() == 2
              ? result
              : result.reshape(with_matrix(batch, queries, value.size(-1)));
 }
 
 // The three may have been widened from the `given` type.
-Tensor attend_groups(const Tensor& query, const Tensor& key, const Tensor& value,
-                     const AttentionOptions& options, DType given) {
+Tensor attend_groups(const Tensor& query, const Tensor& key,
+                     const Tensor& value, const AttentionOptions& options,
+                     DType given) {
   if (!(options.dropout_p >= 0 && options.dropout_p <= 1)) {
     fail(kName, ": dropout_p must be between 0 and 1, but is ",
          options.dropout_p);
@@ -182,7 +184,8 @@ Tensor scaled_dot_product_attention(const Tensor& query, const Tensor& key,
   if (is_half(query) &&
       (learns(options.attn_mask) ||
        !internal::backend(query.device()).takes_halves(Op::kAttention))) {
-    return attend_groups(widened(query), widened(key), widened(value), options, query.dtype())
+    return attend_groups(widened(query), widened(key), widened(value), options,
+                         query.dtype())
         .to(query.dtype());
   }
   return attend_groups(query, key, value, options, query.dtype());

@@ -35,7 +35,8 @@ class CastFolder {
     for (int i = 0; i < std::ssize(graph.nodes); ++i) {
       graph.nodes[i].for_each_dependency(
           [&](int value) { readers_[value].push_back(i); });
-      writers_[graph.values[graph.nodes[i].output().value].storage].push_back(i);
+      writers_[graph.values[graph.nodes[i].output().value].storage].push_back(
+          i);
     }
   }
 

@@ -1,5 +1,6 @@
-// A float64 convolution whose groups have one input channel each, as plain loops
-// with the channels innermost. A product would fill one lane of its vectors.
+// A float64 convolution whose groups have one input channel each, as plain
+// loops with the channels innermost. A product would fill one lane of its
+// vectors.
 #include <algorithm>
 
 #include "tensor/cpu/conv/conv.h"
@@ -21,9 +22,9 @@ class ChannelwiseConv final : public Executable {
     const int parts = count_parts(s_.batch, s_.batch * s_.out_pixels() * size);
     const Buffer workspace = take_workspace(parts * size * sizeof(double));
     const auto place = [&](int part, int64_t i) -> double& {
-      return workspace.data<double>()[part * size +
-                                      i % s_.taps() * s_.out_channels +
-                                      i / s_.taps()];
+      return workspace
+          .data<double>()[part * size + i % s_.taps() * s_.out_channels +
+                          i / s_.taps()];
     };
     for_each_part(parts, s_.batch, [&](int part, int64_t begin, int64_t end) {
       for (int64_t i = 0; i < size; ++i) {
@@ -87,7 +88,8 @@ class ChannelwiseConv final : public Executable {
 
 }  // namespace
 
-std::unique_ptr<Executable> prepare_channelwise_conv(const ConvProblem& problem) {
+std::unique_ptr<Executable> prepare_channelwise_conv(
+    const ConvProblem& problem) {
   return std::make_unique<ChannelwiseConv>(problem);
 }
 

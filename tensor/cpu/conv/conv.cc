@@ -53,7 +53,8 @@ double cost_of_winograd(Op op, const Sliding& s, int threads) {
        std::min<int64_t>(threads, s.batch) > most_weight_copies(s))) {
     return INFINITY;
   }
-  return winograd_cost(op, s) * static_cast<double>(padded_to(s.batch, threads)) /
+  return winograd_cost(op, s) *
+         static_cast<double>(padded_to(s.batch, threads)) /
          static_cast<double>(s.batch);
 }
 
@@ -229,8 +230,9 @@ ConvAlgorithm choose_algorithm(const ConvProblem& problem, int threads) {
     return *winograd;
   }
   // oneDNN has tiles of other shapes, for the channels of one vector or less.
-  const bool is_narrow = std::min(s.channels, s.out_channels) <= kMaxLanes &&
-                         (s.channels > kFewChannels || !has_long_runs(problem.op, s));
+  const bool is_narrow =
+      std::min(s.channels, s.out_channels) <= kMaxLanes &&
+      (s.channels > kFewChannels || !has_long_runs(problem.op, s));
   return (is_narrow || s.window.groups > 1) && is_safe_for_onednn(problem.op, s)
              ? ConvAlgorithm::kDirect
              : ConvAlgorithm::kGathered;

@@ -119,7 +119,8 @@ std::unique_ptr<Executable> prepare_depthwise_conv(const ConvProblem& problem);
 std::unique_ptr<RowSource> prepare_depthwise_rows(const ConvProblem& problem);
 
 // For groups of one input channel; float64 only.
-std::unique_ptr<Executable> prepare_channelwise_conv(const ConvProblem& problem);
+std::unique_ptr<Executable> prepare_channelwise_conv(
+    const ConvProblem& problem);
 
 // For few output channels: vectorizes over kernel columns too; float32 only.
 bool fits_few_outputs(const Sliding& sliding);

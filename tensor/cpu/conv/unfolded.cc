@@ -104,7 +104,8 @@ class UnfoldedConv final : public Executable {
       if constexpr (std::is_same_v<T, float>) {
         gemm(rows, columns_, group_out_, gradient, weights, patches, columns_);
       } else {
-        multiply_doubles(rows, columns_, group_out_, gradient, weights, patches);
+        multiply_doubles(rows, columns_, group_out_, gradient, weights,
+                         patches);
       }
       for_each_entry(input, patches, top, bottom,
                      [](T& pixel, T entry) { pixel += entry; });

@@ -307,7 +307,8 @@ double winograd_cost(Op op, const Sliding& s) {
   const auto in = static_cast<double>(s.channels * s.window.stride.height *
                                       s.window.stride.width);
   const auto out = static_cast<double>(s.out_channels);
-  const double panels = 6 * std::max(tiles / kChunk, 2.0) + (op == Op::kConvWeightGrad ? 28 : 0);
+  const double panels =
+      6 * std::max(tiles / kChunk, 2.0) + (op == Op::kConvWeightGrad ? 28 : 0);
   return static_cast<double>(down.points * across.points) *
          (in * out * (tiles + panels) +
           2 * tiles * (in + out) *

@@ -204,8 +204,9 @@ struct GradientSplit {
   GradientSplit(const Sliding& s, int threads) {
     const auto tiles = static_cast<double>(count_tiles(s.batch, s.out_size));
     // The sums are four times the size of the weights.
-    const int64_t most_copies = std::min(count_tiles(s.batch, s.out_size),
-                                         std::max<int64_t>(most_weight_copies(s) / 4, 2));
+    const int64_t most_copies =
+        std::min(count_tiles(s.batch, s.out_size),
+                 std::max<int64_t>(most_weight_copies(s) / 4, 2));
     double least = INFINITY;
     for (int64_t o = 1; o <= std::min<int64_t>(threads, s.out_channels); ++o) {
       for (int64_t i = 1; i * o <= threads; ++i) {
@@ -309,8 +310,8 @@ class Winograd3x3WeightGrad final : public Executable {
     std::array<float*, kTaps> cells;
     for (int64_t row = 0; row < out.size; ++row) {
       for (int64_t tap = 0; tap < kTaps; ++tap) {
-        cells[tap] =
-            weights + ((out.first + row) * kTaps + tap) * s_.channels + in.first;
+        cells[tap] = weights + ((out.first + row) * kTaps + tap) * s_.channels +
+                     in.first;
       }
       from_points(Square::kTaps, sums + row * sum_line_, sum_plane_, in.size,
                   cells.data());

@@ -103,7 +103,8 @@ class Lowering {
         const int64_t bytes = whole_lines(size * Reduction::kPartialSize);
         const Reduction usual = Reduction::find(op, dtype);
         program_.folds.push_back(
-            {operand, given.empty() ? usual : given[i].value_or(usual), size, bytes});
+            {operand, given.empty() ? usual : given[i].value_or(usual), size,
+             bytes});
         program_.partial_bytes += bytes;
       } else if (operand.placement.contiguous && !value.is_input &&
                  std::ranges::count(program_.direct, operand.slot,
@@ -297,7 +298,8 @@ Program::Program(const Kernel& kernel, const std::vector<bool>& cached)
   const std::optional<WideningSums> sums = find_widening_sums(kernel);
   Lowering lowering(sums ? sums->kernel : kernel, cached, *this);
   lowering.lower_inputs();
-  lowering.lower_outputs(sums ? sums->reductions : decltype(sums->reductions)());
+  lowering.lower_outputs(sums ? sums->reductions
+                              : decltype(sums->reductions)());
   lowering.lower_instructions();
   lowering.share_prefetches();
 }

@@ -72,13 +72,15 @@ void fold(const void* values, Block block, const Placement& placement,
   if (stride <= 1) {
     using T = R::Value;
     if constexpr (R::kSquares) {
-      return fold_floats<simd_square_rows, simd_square_columns>(from, block, placement, to);
-    } else if constexpr (std::is_floating_point_v<T> && !std::is_same_v<R, Max<T>>) {
+      return fold_floats<simd_square_rows, simd_square_columns>(from, block,
+                                                                placement, to);
+    } else if constexpr (std::is_floating_point_v<T> &&
+                         !std::is_same_v<R, Max<T>>) {
       return fold_floats<simd_sum_rows<T>, simd_sum_columns<T>>(from, block,
                                                                 placement, to);
     } else if constexpr (std::is_floating_point_v<T>) {
       return fold_floats<simd_max_rows<T>, simd_max_columns<T>>(from, block,
-                                                          placement, to);
+                                                                placement, to);
     }
   }
   for (int64_t row = 0; row < block.rows; ++row, to += placement.row_stride) {
@@ -111,7 +113,8 @@ void finish(const std::byte* partials, int copies, int64_t spacing,
     std::fill_n(totals, count, R::kIdentity);
     for (int copy = 0; copy < copies; ++copy) {
       const auto* partial =
-          reinterpret_cast<const R::Partial*>(partials + copy * spacing) + first;
+          reinterpret_cast<const R::Partial*>(partials + copy * spacing) +
+          first;
 #pragma omp simd
       for (int64_t i = 0; i < count; ++i) {
         totals[i] = R::combine(totals[i], partial[i]);

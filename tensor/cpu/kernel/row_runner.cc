@@ -12,7 +12,7 @@ namespace tandem::internal::cpu {
 namespace {
 
 // The target size of a tile, in elements. A tile has at least one row.
-constexpr int64_t kTileElements = 4096;
+constexpr int64_t kTileElements = 12288;
 
 // Each thread has its own part of the workspace, holding its temporaries, its
 // partial results, and then the pointers and scratch that all stages reuse.

@@ -1,4 +1,5 @@
-// The float32 ops that have a formula. Highway compiles this file once for each instruction set.
+// The float32 ops that have a formula. Highway compiles this file once for each
+// instruction set.
 #include "tensor/cpu/kernel/simd.h"
 
 #include <numbers>

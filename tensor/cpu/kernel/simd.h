@@ -64,6 +64,7 @@ template <class T>
 void simd_max_rows(const T* values, int64_t rows, int64_t columns, T* maxima,
                    int64_t stride);
 template <class T>
-void simd_max_columns(const T* values, int64_t rows, int64_t columns, T* maxima);
+void simd_max_columns(const T* values, int64_t rows, int64_t columns,
+                      T* maxima);
 
 }  // namespace tandem::internal::cpu

@@ -29,15 +29,21 @@ Mask eq(Vec a, Vec b) { return hn::Eq(a, b); }
 Mask ne(Vec a, Vec b) { return hn::Not(hn::Eq(a, b)); }
 Mask lt(Vec a, Vec b) { return hn::Lt(a, b); }
 Mask le(Vec a, Vec b) { return hn::Le(a, b); }
-Vec where(Mask condition, Vec a, Vec b) { return hn::IfThenElse(condition, a, b); }
+Vec where(Mask condition, Vec a, Vec b) {
+  return hn::IfThenElse(condition, a, b);
+}
 Vec splat(double value) { return hn::Set(Doubles(), value); }
 Vec from_bool(Mask x) { return hn::IfThenElseZero(x, splat(1)); }
 Vec relu(Vec x) { return hn::IfThenZeroElse(le(x, splat(0)), x); }
 Vec sign(Vec x) {
   return hn::Sub(from_bool(lt(splat(0), x)), from_bool(lt(x, splat(0))));
 }
-Vec maximum(Vec a, Vec b) { return where(hn::Or(lt(b, a), hn::IsNaN(a)), a, b); }
-Vec minimum(Vec a, Vec b) { return where(hn::Or(lt(a, b), hn::IsNaN(a)), a, b); }
+Vec maximum(Vec a, Vec b) {
+  return where(hn::Or(lt(b, a), hn::IsNaN(a)), a, b);
+}
+Vec minimum(Vec a, Vec b) {
+  return where(hn::Or(lt(a, b), hn::IsNaN(a)), a, b);
+}
 
 Vec lerp(Vec start, Vec end, Vec weight) {
   const Mask near_start = lt(abs(weight), splat(0.5));

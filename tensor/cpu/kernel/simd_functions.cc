@@ -76,7 +76,8 @@ struct Functions {
   static Vec log1p(Vec x) {
     const Vec sum = hn::Add(x, splat(1));
     const Vec result = hn::Mul(log(sum), hn::Div(x, hn::Sub(sum, splat(1))));
-    const auto exact = hn::Or(hn::Eq(sum, splat(1)), hn::Eq(x, splat(kInfinity)));
+    const auto exact =
+        hn::Or(hn::Eq(sum, splat(1)), hn::Eq(x, splat(kInfinity)));
     return hn::IfThenElse(exact, x, result);
   }
 
@@ -125,22 +126,25 @@ struct Functions {
     const Vec size = hn::IfThenElse(hn::Lt(hn::Abs(x), end), hn::Abs(x), end);
     const Vec steps = hn::Round(hn::Mul(size, splat(ErfTable::kSteps)));
     const Vec near = hn::Mul(steps, splat(1.0 / ErfTable::kSteps));
-    const Vec gap = hn::Sub(size, near), minus_two_gaps = hn::Mul(gap, splat(-2));
-    const Vec a = hn::Mul(minus_two_gaps, near), b = hn::Mul(minus_two_gaps, gap);
+    const Vec gap = hn::Sub(size, near),
+              minus_two_gaps = hn::Mul(gap, splat(-2));
+    const Vec a = hn::Mul(minus_two_gaps, near),
+              b = hn::Mul(minus_two_gaps, gap);
     Vec before = splat(0), term = splat(1), sum = term;
     double factorial = 1;
 #pragma GCC unroll 6
     for (int n = 0; n < 6; ++n) {
-      const Vec next = hn::MulAdd(a, term, hn::Mul(hn::Mul(b, splat(n)), before));
+      const Vec next =
+          hn::MulAdd(a, term, hn::Mul(hn::Mul(b, splat(n)), before));
       before = term;
       term = next;
       factorial *= n + 2;
       sum = hn::MulAdd(term, splat(1 / factorial), sum);
     }
     const auto index = hn::ConvertTo(hn::RebindToSigned<Tag>(), steps);
-    const Vec result =
-        hn::MulAdd(hn::Mul(sum, gap), hn::GatherIndex(kTag, kTable.slopes.data(), index),
-                   hn::GatherIndex(kTag, kTable.values.data(), index));
+    const Vec result = hn::MulAdd(
+        hn::Mul(sum, gap), hn::GatherIndex(kTag, kTable.slopes.data(), index),
+        hn::GatherIndex(kTag, kTable.values.data(), index));
     return hn::IfThenElse(hn::IsNaN(x), x, hn::CopySignToAbs(result, x));
   }
 

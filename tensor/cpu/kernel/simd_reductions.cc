@@ -66,7 +66,8 @@ void sum_rows(const T* values, int64_t rows, int64_t columns, double* sums,
   const int64_t rest = columns % kLanes;
   if (columns <= 2 * kLanes) {  // A short row needs no loop of its own.
     for (int64_t row = 0; row < rows; ++row, values += columns) {
-      Vec sum = add<kSquares>(hn::Zero(Doubles()), widen(values, std::min(columns, kLanes)));
+      Vec sum = add<kSquares>(hn::Zero(Doubles()),
+                              widen(values, std::min(columns, kLanes)));
       if (columns > kLanes) {
         sum = add<kSquares>(sum, widen(values + kLanes, columns - kLanes));
       }
@@ -140,75 +141,75 @@ void square_columns(const float* values, int64_t rows, int64_t columns,
 // and NaN above all. So no result depends on the order of the elements.
 template <class T>
 struct Maxima {
-using Values = hn::ScalableTag<T>;
-using Ranks = hn::RebindToSigned<Values>;
-using Rank = hn::Vec<Ranks>;
+  using Values = hn::ScalableTag<T>;
+  using Ranks = hn::RebindToSigned<Values>;
+  using Rank = hn::Vec<Ranks>;
 
-static constexpr auto kRankLanes = static_cast<int64_t>(hn::MaxLanes(Ranks()));
-static constexpr auto kTop = hwy::LimitsMax<hn::TFromD<Ranks>>();
+  static constexpr auto kRankLanes =
+      static_cast<int64_t>(hn::MaxLanes(Ranks()));
+  static constexpr auto kTop = hwy::LimitsMax<hn::TFromD<Ranks>>();
 
-// Reverses the order of the negative floats. It is its own inverse.
-static HWY_INLINE Rank flip(Rank bits) {
-  return hn::Xor(
-      bits, hn::And(hn::BroadcastSignBit(bits), hn::Set(Ranks(), kTop)));
-}
+  // Reverses the order of the negative floats. It is its own inverse.
+  static HWY_INLINE Rank flip(Rank bits) {
+    return hn::Xor(bits,
+                   hn::And(hn::BroadcastSignBit(bits), hn::Set(Ranks(), kTop)));
+  }
 
-static HWY_INLINE hn::Vec<Values> float_of(Rank rank) {
-  return hn::BitCast(Values(), flip(rank));
-}
+  static HWY_INLINE hn::Vec<Values> float_of(Rank rank) {
+    return hn::BitCast(Values(), flip(rank));
+  }
 
-// Loads the ranks of `count` values, padded with the rank of -infinity.
-static HWY_INLINE Rank rank_of(const T* values, int64_t count = kRankLanes) {
-  const auto least =
-      hn::Set(Values(), -std::numeric_limits<T>::infinity());
-  const auto x = count == kRankLanes
-                     ? hn::LoadU(Values(), values)
-                     : hn::LoadNOr(least, Values(), values, count);
-  return hn::IfThenElse(hn::RebindMask(Ranks(), hn::IsNaN(x)),
-                        hn::Set(Ranks(), kTop),
-                        flip(hn::BitCast(Ranks(), x)));
-}
+  // Loads the ranks of `count` values, padded with the rank of -infinity.
+  static HWY_INLINE Rank rank_of(const T* values, int64_t count = kRankLanes) {
+    const auto least = hn::Set(Values(), -std::numeric_limits<T>::infinity());
+    const auto x = count == kRankLanes
+                       ? hn::LoadU(Values(), values)
+                       : hn::LoadNOr(least, Values(), values, count);
+    return hn::IfThenElse(hn::RebindMask(Ranks(), hn::IsNaN(x)),
+                          hn::Set(Ranks(), kTop),
+                          flip(hn::BitCast(Ranks(), x)));
+  }
 
-static void of_rows(const T* values, int64_t rows, int64_t columns, T* maxima,
-              int64_t stride) {
-  for (int64_t row = 0; row < rows; ++row, values += columns) {
-    Rank a = rank_of(maxima + row * stride, 1);
-    Rank b = a;
+  static void of_rows(const T* values, int64_t rows, int64_t columns, T* maxima,
+                      int64_t stride) {
+    for (int64_t row = 0; row < rows; ++row, values += columns) {
+      Rank a = rank_of(maxima + row * stride, 1);
+      Rank b = a;
+      int64_t i = 0;
+      for (; i + 2 * kRankLanes <= columns; i += 2 * kRankLanes) {
+        a = hn::Max(a, rank_of(values + i));
+        b = hn::Max(b, rank_of(values + i + kRankLanes));
+      }
+      for (; i < columns; i += kRankLanes) {
+        a = hn::Max(a, rank_of(values + i, std::min(kRankLanes, columns - i)));
+      }
+      maxima[row * stride] =
+          hn::GetLane(float_of(hn::MaxOfLanes(Ranks(), hn::Max(a, b))));
+    }
+  }
+
+  static HWY_INLINE hn::Vec<Values> max_strip(const T* values, int64_t rows,
+                                              int64_t columns, const T* maxima,
+                                              int64_t count) {
+    Rank best = rank_of(maxima, count);
+    for (; rows > 0; --rows, values += columns) {
+      best = hn::Max(best, rank_of(values, count));
+    }
+    return float_of(best);
+  }
+
+  static void of_columns(const T* values, int64_t rows, int64_t columns,
+                         T* maxima) {
     int64_t i = 0;
-    for (; i + 2 * kRankLanes <= columns; i += 2 * kRankLanes) {
-      a = hn::Max(a, rank_of(values + i));
-      b = hn::Max(b, rank_of(values + i + kRankLanes));
+    for (; i + kRankLanes <= columns; i += kRankLanes) {
+      hn::StoreU(max_strip(values + i, rows, columns, maxima + i, kRankLanes),
+                 Values(), maxima + i);
     }
-    for (; i < columns; i += kRankLanes) {
-      a = hn::Max(a, rank_of(values + i, std::min(kRankLanes, columns - i)));
+    if (const int64_t rest = columns - i; rest > 0) {
+      hn::StoreN(max_strip(values + i, rows, columns, maxima + i, rest),
+                 Values(), maxima + i, rest);
     }
-    maxima[row * stride] =
-        hn::GetLane(float_of(hn::MaxOfLanes(Ranks(), hn::Max(a, b))));
   }
-}
-
-static HWY_INLINE hn::Vec<Values> max_strip(const T* values, int64_t rows,
-                                      int64_t columns, const T* maxima,
-                                      int64_t count) {
-  Rank best = rank_of(maxima, count);
-  for (; rows > 0; --rows, values += columns) {
-    best = hn::Max(best, rank_of(values, count));
-  }
-  return float_of(best);
-}
-
-static void of_columns(const T* values, int64_t rows, int64_t columns,
-                 T* maxima) {
-  int64_t i = 0;
-  for (; i + kRankLanes <= columns; i += kRankLanes) {
-    hn::StoreU(max_strip(values + i, rows, columns, maxima + i, kRankLanes),
-               Values(), maxima + i);
-  }
-  if (const int64_t rest = columns - i; rest > 0) {
-    hn::StoreN(max_strip(values + i, rows, columns, maxima + i, rest),
-               Values(), maxima + i, rest);
-  }
-}
 };
 
 }  // namespace
@@ -252,14 +253,17 @@ void simd_square_columns(const float* values, int64_t rows, int64_t columns,
 template <class T>
 void simd_max_rows(const T* values, int64_t rows, int64_t columns, T* maxima,
                    int64_t stride) {
-  HWY_EXPORT_AND_DYNAMIC_DISPATCH_T(Maxima<T>::of_rows)(values, rows, columns, maxima, stride);
+  HWY_EXPORT_AND_DYNAMIC_DISPATCH_T(Maxima<T>::of_rows)(values, rows, columns,
+                                                        maxima, stride);
 }
 template void simd_max_rows(const float*, int64_t, int64_t, float*, int64_t);
 template void simd_max_rows(const double*, int64_t, int64_t, double*, int64_t);
 
 template <class T>
-void simd_max_columns(const T* values, int64_t rows, int64_t columns, T* maxima) {
-  HWY_EXPORT_AND_DYNAMIC_DISPATCH_T(Maxima<T>::of_columns)(values, rows, columns, maxima);
+void simd_max_columns(const T* values, int64_t rows, int64_t columns,
+                      T* maxima) {
+  HWY_EXPORT_AND_DYNAMIC_DISPATCH_T(Maxima<T>::of_columns)(values, rows,
+                                                           columns, maxima);
 }
 template void simd_max_columns(const float*, int64_t, int64_t, float*);
 template void simd_max_columns(const double*, int64_t, int64_t, double*);

@@ -1,4 +1,4 @@
-// The vectorized float32 functions against <cmath>, over the whole range of
+// The vectorized functions against <cmath>, over the whole range of
 // floats, with every instruction set that this processor has.
 #include "tensor/cpu/kernel/simd.h"
 
@@ -109,6 +109,8 @@ TEST_P(FloatMath, ExactFunctions) {
   check_unary(Op::kNeg, [](double x) { return -x; }, 0);
   check_unary(Op::kAbs, std::fabs, 0);
   check_unary(Op::kSqrt, std::sqrt, 0);
+  check_unary(Op::kFloor, std::floor, 0);
+  check_unary(Op::kRound, std::rint, 0);
   check_unary(Op::kRelu, [](double x) { return x < 0 ? 0 : x; }, 0);
   check_unary(
       Op::kSign, [](double x) { return x > 0   ? 1.
@@ -118,6 +120,7 @@ TEST_P(FloatMath, ExactFunctions) {
 
 TEST_P(FloatMath, ExponentialsAndLogarithms) {
   check_unary(Op::kExp, std::exp, 4);
+  check_unary(Op::kExpm1, std::expm1, 4);
   check_unary(Op::kLog, std::log, 4);
   check_unary(Op::kLog1p, std::log1p, 4);
   check_unary(Op::kTanh, std::tanh, 4);
@@ -128,9 +131,16 @@ TEST_P(FloatMath, ExponentialsAndLogarithms) {
       Limits::min());
 }
 
-TEST_P(FloatMath, GatesInFloat64) {
+TEST_P(FloatMath, FunctionsInFloat64) {
   const std::vector<float> given = arguments();
-  const std::vector<double> x(given.begin(), given.end());
+  std::vector<double> x(given.begin(), given.end());
+  for (const double edge : {DBL_TRUE_MIN, 1e-310, DBL_MIN, 1e-200, 705.9, 709.7,
+                            709.9, 740.0, 746.0, 1e200, DBL_MAX}) {
+    x.insert(x.end(), {edge, -edge});
+  }
+  for (double step = -7; step < 7; step += 0.00317) {  // With all 53 bits.
+    x.push_back(step);
+  }
   const auto check = [&](Op op, double (*exact)(double)) {
     std::vector<double> y(x.size());
     find_block_op(op, DType::kFloat64, DType::kFloat64)(
@@ -139,12 +149,27 @@ TEST_P(FloatMath, GatesInFloat64) {
       const double right = exact(x[i]);
       ASSERT_TRUE(std::isnan(right)
                       ? std::isnan(y[i])
-                      : std::abs(y[i] - right) <=
-                            4 * DBL_EPSILON * std::abs(right) + DBL_MIN)
+                      : y[i] == right ||
+                            std::abs(y[i] - right) <=
+                                4 * DBL_EPSILON * std::abs(right) + DBL_MIN)
           << info(op).name << '(' << x[i] << ") is " << y[i] << ", not "
           << right;
     }
   };
+  check(Op::kExp, std::exp);
+  check(Op::kExpm1, std::expm1);
+  check(Op::kLog, std::log);
+  check(Op::kLog1p, std::log1p);
+  check(Op::kSqrt, std::sqrt);
+  check(Op::kSin, std::sin);
+  check(Op::kCos, std::cos);
+  check(Op::kErf, std::erf);
+  check(Op::kFloor, std::floor);
+  check(Op::kRound, std::rint);
+  check(Op::kAbs, std::fabs);
+  check(Op::kRelu, [](double z) { return z < 0 ? 0 : z; });
+  check(Op::kSign,
+        [](double z) { return (z > 0 ? 1.0 : 0) - (z < 0 ? 1 : 0); });
   check(Op::kTanh, std::tanh);
   check(Op::kSigmoid, [](double z) { return 1 / (1 + std::exp(-z)); });
 }

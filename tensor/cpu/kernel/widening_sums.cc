@@ -7,7 +7,8 @@ namespace tandem::internal::cpu {
 namespace {
 
 // Null unless the value is the float64 result of this op.
-const Kernel::Instruction* made_by(const Kernel& kernel, Kernel::Ref ref, Op op) {
+const Kernel::Instruction* made_by(const Kernel& kernel, Kernel::Ref ref,
+                                   Op op) {
   const auto* made = ref.is_input ? nullptr : &kernel.instructions[ref.index];
   return made != nullptr && made->op == op && made->dtype == DType::kFloat64
              ? made
@@ -53,8 +54,8 @@ std::optional<WideningSums> find_widening_sums(const Kernel& kernel) {
     const auto* product = made_by(kernel, output.value, Op::kMul);
     const bool squares =
         product != nullptr && product->operands[0] == product->operands[1];
-    const auto* cast =
-        made_by(kernel, squares ? product->operands[0] : output.value, Op::kCopy);
+    const auto* cast = made_by(
+        kernel, squares ? product->operands[0] : output.value, Op::kCopy);
     if (output.op != Op::kSum || cast == nullptr ||
         kernel.dtype_of(cast->operands[0]) != DType::kFloat32 ||
         (cast->operands[0].is_input && stores)) {

@@ -18,10 +18,12 @@ constexpr int64_t kSpareBytes = (256 << 10) - kStackBytes;
 bool repeats_long_row(const Program& program, int parts) {
   const Shape& counts = program.blocking.counts();
   return counts.size() == 2 && counts[0] > 1 &&
-         counts[1] * kBlockSize * Reduction::kPartialSize > parts * kSpareBytes / 2 &&
-         std::ranges::any_of(program.direct, [](const Program::Operand& operand) {
-           return operand.placement.row_stride == 0;
-         });
+         counts[1] * kBlockSize * Reduction::kPartialSize >
+             parts * kSpareBytes / 2 &&
+         std::ranges::any_of(program.direct,
+                             [](const Program::Operand& operand) {
+                               return operand.placement.row_stride == 0;
+                             });
 }
 
 }  // namespace

@@ -139,7 +139,8 @@ class FewRows {
     }
 #pragma GCC unroll 16
     for (int n = 0; n < kColumns * kFew; ++n) {
-      sums_[n % kFew * kChunk + first + n / kFew] = hn::ReduceSum(kTag, sums[n]);
+      sums_[n % kFew * kChunk + first + n / kFew] =
+          hn::ReduceSum(kTag, sums[n]);
     }
   }
 
@@ -192,8 +193,9 @@ class FewRowsMatmul final : public Executable {
     for_each_part(parts, batch * units, [&](int part, int64_t at, int64_t end) {
       for (int64_t i = at / units; i * units < end; ++i) {
         const auto matrix = [&](int operand, const Matrices& all) {
-          return Strided<T>{static_cast<T*>(operands[operand]) + i * all.spacing,
-                            all.row_stride(), all.column_stride()};
+          return Strided<T>{
+              static_cast<T*>(operands[operand]) + i * all.spacing,
+              all.row_stride(), all.column_stride()};
         };
         const Strided<T> a = matrix(0, a_), b = matrix(1, b_);
         const int64_t first = std::max<int64_t>(at - i * units, 0) * kMaxLanes;

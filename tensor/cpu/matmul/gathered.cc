@@ -42,8 +42,9 @@ class Gathered final : public Executable {
       const ProductSplit split = split_of(product, shares);
       needs.cover(words, product, split.largest());
       if (split.depth_parts() > 1) {
-        copy_bytes = std::max(
-            copy_bytes, count_rows(product) * sums_stride(words, product.columns));
+        copy_bytes =
+            std::max(copy_bytes,
+                     count_rows(product) * sums_stride(words, product.columns));
       }
     }
     const Buffer workspace =
@@ -53,8 +54,8 @@ class Gathered final : public Executable {
       const int64_t index = item / shares;
       const GatheredProduct& product = product_at(index);
       const ProductSplit split = split_of(product, shares);
-      GatheredWorker(words, types_, product, operands_at(index, operands), needs,
-                     workspace.data() + part * needs.bytes())
+      GatheredWorker(words, types_, product, operands_at(index, operands),
+                     needs, workspace.data() + part * needs.bytes())
           .run(split[item % shares], split.largest(),
                split.depth_parts() > 1 ? copies + item * copy_bytes : nullptr);
     });
@@ -91,29 +92,34 @@ class Gathered final : public Executable {
       return static_cast<std::byte*>(operands[i]) +
              repeat * all_.spacing[i] * size_of(dtype);
     };
-    return {at(0, types_.arithmetic), at(1, types_.right), at(2, types_.result)};
+    return {at(0, types_.arithmetic), at(1, types_.right),
+            at(2, types_.result)};
   }
 
   static ProductSplit split_of(const GatheredProduct& product, int shares) {
     using enum ProductSplit::DepthCut;
     return {count_rows(product), product.columns, product.depth, shares,
-            product.classes.size() > 1 ? kNever : product.classes[0].left.is_by_depth ? kGladly : kIfDeep};
+            product.classes.size() > 1            ? kNever
+            : product.classes[0].left.is_by_depth ? kGladly
+                                                  : kIfDeep};
   }
 
   // Writes one share of the rows of a product whose depth was cut.
   void add_up(const Words& words, int64_t index,
-              std::pair<int64_t, int64_t> share, std::span<void* const> operands,
-              const std::byte* copies, int64_t copy_bytes) const {
+              std::pair<int64_t, int64_t> share,
+              std::span<void* const> operands, const std::byte* copies,
+              int64_t copy_bytes) const {
     const GatheredProduct& product = product_at(index);
     const Piece rows(share.first, share.second, count_rows(product));
     const int64_t stride = sums_stride(words, product.columns);
     for (int64_t row = rows.first; row < rows.first + rows.size; ++row) {
       int64_t offset = 0;
       product.classes[0].result.list({row, 1}, size_of(types_.result), &offset);
-      write_totals(words,
-                   {copies + row * stride, 1, product.columns, stride,
-                    share.second, copy_bytes},
-                   {operands_at(index, operands).result, types_.result, &offset});
+      write_totals(
+          words,
+          {copies + row * stride, 1, product.columns, stride, share.second,
+           copy_bytes},
+          {operands_at(index, operands).result, types_.result, &offset});
     }
   }
 
@@ -167,15 +173,15 @@ class GatheredRows final : public RowSource {
       int64_t left[kRows], result[kRows];
       all.left.lines.list(rows, size_of(types_.arithmetic), left);
       all.result.list(rows, size_of(types_.result), result);
-      multiply(words_,
-               {.rows = rows.size,
-                .columns = product_.columns,
-                .left = static_cast<const std::byte*>(operands[0]),
-                .left_rows = left,
-                .left_step = words_.bytes,
-                .runs = {&whole, 1},
-                .right = panels(scratch),
-                .result = {static_cast<std::byte*>(operands[2]), types_.result, result}});
+      multiply(words_, {.rows = rows.size,
+                        .columns = product_.columns,
+                        .left = static_cast<const std::byte*>(operands[0]),
+                        .left_rows = left,
+                        .left_step = words_.bytes,
+                        .runs = {&whole, 1},
+                        .right = panels(scratch),
+                        .result = {static_cast<std::byte*>(operands[2]),
+                                   types_.result, result}});
     }
   }
 
@@ -210,7 +216,8 @@ void OffsetGrid::list(Range range, int64_t scale, int64_t* to) const {
   }
   for (const int64_t* const end = to + range.size; to != end; inner = 0) {
     int64_t offset =
-        (first + outer * strides[0] + middle * strides[1]) * scale + inner * step;
+        (first + outer * strides[0] + middle * strides[1]) * scale +
+        inner * step;
     for (const int64_t* last = to + std::min(counts[2] - inner, end - to);
          to != last; offset += step) {
       *to++ = offset;

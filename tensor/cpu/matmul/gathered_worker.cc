@@ -5,7 +5,7 @@
 #include <utility>
 
 #include "tensor/cpu/parallel.h"
-#include "tensor/cpu/process/host_memory.h"
+#include "tensor/cpu/process/scratch.h"
 
 namespace tandem::internal::cpu {
 namespace {
@@ -32,8 +32,8 @@ struct BlockSize {
     const int64_t most =
         product.classes[0].left.is_by_depth ? kPackingLayerSteps : kLayerSteps;
     const int64_t all = std::max<int64_t>(words.steps(share.depth.size), 1);
-    const int64_t steps =
-        std::min(all, padded_to(divide_up(all, divide_up(all, most)), kMaxLanes));
+    const int64_t steps = std::min(
+        all, padded_to(divide_up(all, divide_up(all, most)), kMaxLanes));
     depth = steps * words.values;
     columns = std::min(kBlockBytes / (steps * words.bytes), kMaxBlockColumns) /
               words.width * words.width;
@@ -43,7 +43,8 @@ struct BlockSize {
 };
 
 Range slab_from(const Factor& left, int64_t row, Range rows) {
-  return {row, std::min(left.is_by_depth ? kPackedSlabRows : kSlabRows, rows.end() - row)};
+  return {row, std::min(left.is_by_depth ? kPackedSlabRows : kSlabRows,
+                        rows.end() - row)};
 }
 
 // Replaces each line that lacks some of its `columns` by a padded copy, which
@@ -60,7 +61,8 @@ void complete_lines(const Factor& factor, const MatrixLines& from, Range lines,
     if (first > 0 || end < columns.size) {
       std::memset(copy, 0, columns.size * size);
       if (first < end) {
-        std::memcpy(copy + first * size, from.data + (offsets[i] + first * size),
+        std::memcpy(copy + first * size,
+                    from.data + (offsets[i] + first * size),
                     (end - first) * size);
       }
       offsets[i] = copy - from.data;
@@ -115,7 +117,10 @@ void GatheredWorker::Needs::cover(const Words& words,
   raise_to(right, divide_up(columns, words.width) *
                       panel_bytes(words, words.width, size.depth));
   if (product.classes[0].left.is_by_depth) {
-    raise_to(left, divide_up(std::min(kPackedSlabRows, largest.rows.size + kStripRows), kSlabRows) * panel_bytes(words, kSlabRows, size.depth));
+    raise_to(left, divide_up(std::min(kPackedSlabRows,
+                                      largest.rows.size + kStripRows),
+                             kSlabRows) *
+                       panel_bytes(words, kSlabRows, size.depth));
   }
   if (size.depth < largest.depth.size) {
     // Each class may round its part of a slice up to a whole strip.
@@ -124,7 +129,9 @@ void GatheredWorker::Needs::cover(const Words& words,
     raise_to(sums, rows * sums_stride(words, columns));
   }
   raise_to(lines, std::max(size.depth, columns) * int64_t{sizeof(int64_t)} +
-                      (product.right.parts.empty() ? 0 : size.depth * columns * words.bytes));
+                      (product.right.parts.empty()
+                           ? 0
+                           : size.depth * columns * words.bytes));
   if (product.depth * product.columns >= kMinFetchedValues) {
     // A float32 operand that is rounded takes twice the room of its panels.
     raise_to(ahead, 3 * (right + left) / kCacheLine * int64_t{sizeof(void*)});
@@ -139,19 +146,18 @@ GatheredWorker::GatheredWorker(const Words& words, const ProductTypes& types,
                                Operands operands, const Needs& needs,
                                std::byte* scratch)
     : words_(words), types_(types), product_(product), operands_(operands) {
-  const auto take = [&](int64_t bytes) {
-    return std::exchange(scratch, scratch + bytes);
-  };
-  right_ = take(needs.right);
-  left_ = take(needs.left);
-  sums_ = take(needs.sums);
-  lines_ = reinterpret_cast<int64_t*>(take(needs.lines));
-  room_ahead_ = {reinterpret_cast<const std::byte**>(take(needs.ahead)),
+  ScratchCutter cutter(scratch);
+  right_ = cutter.bytes(needs.right);
+  left_ = cutter.bytes(needs.left);
+  sums_ = cutter.bytes(needs.sums);
+  lines_ = reinterpret_cast<int64_t*>(cutter.bytes(needs.lines));
+  room_ahead_ = {reinterpret_cast<const std::byte**>(cutter.bytes(needs.ahead)),
                  needs.ahead / sizeof(void*)};
-  runs_ = reinterpret_cast<PanelRun*>(take(needs.runs));
+  runs_ = reinterpret_cast<PanelRun*>(cutter.bytes(needs.runs));
 }
 
-void GatheredWorker::run(const ProductShare& share, const ProductShare& largest, std::byte* copy) {
+void GatheredWorker::run(const ProductShare& share, const ProductShare& largest,
+                         std::byte* copy) {
   if (share.rows.size == 0 || share.columns.size == 0) {
     return;
   }
@@ -213,8 +219,8 @@ ResultRows GatheredWorker::result_of(const Block& block) const {
 }
 
 void GatheredWorker::pack_right(const Block& block, Panels to) const {
-  pack_factor(words_, product_.right, types_.right, operands_.right, block.depth,
-              block.columns, lines_, to);
+  pack_factor(words_, product_.right, types_.right, operands_.right,
+              block.depth, block.columns, lines_, to);
 }
 
 void GatheredWorker::run_block(const Block& block, const Block* next,
@@ -229,7 +235,8 @@ void GatheredWorker::run_block(const Block& block, const Block* next,
   };
   int64_t busy_rows = 0, done_rows = 0;
   for (const RowClass& rows : product_.classes) {
-    busy_rows += next != nullptr && has_work(rows) ? rows_in(rows, block.rows).size : 0;
+    busy_rows +=
+        next != nullptr && has_work(rows) ? rows_in(rows, block.rows).size : 0;
   }
   for (const RowClass& rows : product_.classes) {
     const Range own = rows_in(rows, block.rows);
@@ -258,7 +265,8 @@ void GatheredWorker::run_block(const Block& block, const Block* next,
         Range& lines = product_.right.is_by_depth ? part.depth : part.columns;
         const int64_t first = lines.size * done_rows / busy_rows;
         done_rows += slab.size;
-        lines = {lines.first + first, lines.size * done_rows / busy_rows - first};
+        lines = {lines.first + first,
+                 lines.size * done_rows / busy_rows - first};
         look_ahead(product_.right, types_.right, operands_.right, part.depth,
                    part.columns);
       }
@@ -280,7 +288,8 @@ void GatheredWorker::provide_left(const Factor& left, Range depth, Range slab,
               {left_, kSlabRows, spacing, /*narrows=*/false});
   product.left = left_;
   product.left_step = kSlabRows * words_.bytes;
-  const OffsetGrid packed{{1, slab.size, kSlabRows}, {0, spacing, words_.bytes}};
+  const OffsetGrid packed{{1, slab.size, kSlabRows},
+                          {0, spacing, words_.bytes}};
   packed.list({0, slab.size}, 1, rows);
 }
 
@@ -329,7 +338,8 @@ void GatheredWorker::look_ahead(const Factor& factor, DType dtype,
   const int64_t room = (room_ahead_.data() + room_ahead_.size() - to) / each;
   for (int64_t i = 0; i < std::min(lines.size, room); ++i) {
     const std::byte* line = data + lines_[i] + part.first * size_of(dtype);
-    const auto skew = static_cast<int64_t>(reinterpret_cast<uintptr_t>(line) % kCacheLine);
+    const auto skew =
+        static_cast<int64_t>(reinterpret_cast<uintptr_t>(line) % kCacheLine);
     *to++ = line;
     for (int64_t at = kCacheLine - skew; at < bytes; at += kCacheLine) {
       *to++ = line + at;

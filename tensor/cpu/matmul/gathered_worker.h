@@ -15,8 +15,8 @@ int64_t count_rows(const GatheredProduct& product);
 int64_t sums_stride(const Words& words, int64_t columns);
 int64_t panel_bytes(const Words& words, int64_t width, int64_t depth);
 
-// Packs a block of an operand. `offsets` has room for each line of the block, and
-// if the factor has `parts` then for a copy of the block as well.
+// Packs a block of an operand. `offsets` has room for each line of the block,
+// and if the factor has `parts` then for a copy of the block as well.
 void pack_factor(const Words& words, const Factor& factor, DType dtype,
                  const std::byte* data, Range depth, Range columns,
                  int64_t* offsets, Panels to);
@@ -46,7 +46,8 @@ class GatheredWorker {
                  const Needs& needs, std::byte* scratch);
 
   // If there is a `copy`, the sums go there in place of the result.
-  void run(const ProductShare& share, const ProductShare& largest, std::byte* copy);
+  void run(const ProductShare& share, const ProductShare& largest,
+           std::byte* copy);
 
  private:
   struct Block {
@@ -57,7 +58,8 @@ class GatheredWorker {
   ResultRows result_of(const Block& block) const;
   void pack_right(const Block& block, Panels to) const;
   void run_block(const Block& block, const Block* next, WordProduct product);
-  void provide_left(const Factor& left, Range depth, Range slab, int64_t* rows, WordProduct& product) const;
+  void provide_left(const Factor& left, Range depth, Range slab, int64_t* rows,
+                    WordProduct& product) const;
   Range rows_in(const RowClass& rows, Range slice) const;
   std::span<const PanelRun> runs_in(const RowClass& rows, Range depth) const;
   void look_ahead(const Factor& factor, DType dtype, const std::byte* data,

@@ -77,7 +77,9 @@ class FloatMatmul final : public Executable {
     const int count = sizes_.shares_per_product(parts);
     using enum ProductSplit::DepthCut;
     const ProductSplit shares(m, n, sizes_.k, count,
-                              batch > 1 ? kNever : factors_[0].a.transposed ? kGladly : kIfDeep);
+                              batch > 1                  ? kNever
+                              : factors_[0].a.transposed ? kGladly
+                                                         : kIfDeep);
     const int64_t scratch_size = like_all.scratch_size();
     const int64_t spares = shares.depth_parts() - 1;
     const Buffer workspace =
@@ -217,8 +219,10 @@ class MatmulRows final : public RowSource {
 bool is_large_matmul(const OpSpec& spec) {
   constexpr int64_t kUncachedWeights = 1 << 20;
   const Sizes s(spec);
-  return spec.op == Op::kMatmul && s.m > kMaxFewRows && s.n > 2 * kPackedColumns &&
-         s.k * s.n > (s.m > kMaxPackedRows ? 4 * kMaxRowWeights : kUncachedWeights);
+  return spec.op == Op::kMatmul && s.m > kMaxFewRows &&
+         s.n > 2 * kPackedColumns &&
+         s.k * s.n >
+             (s.m > kMaxPackedRows ? 4 * kMaxRowWeights : kUncachedWeights);
 }
 
 std::unique_ptr<Executable> prepare_matmul(const OpSpec& spec) {
@@ -234,7 +238,7 @@ std::unique_ptr<Executable> prepare_matmul(const OpSpec& spec) {
                                     : prepare_gathered_matmul(spec);
         } else {
           return is_large_matmul(spec) ? prepare_gathered_matmul(spec)
-                                : std::make_unique<FloatMatmul>(spec);
+                                       : std::make_unique<FloatMatmul>(spec);
         }
       });
 }

@@ -22,8 +22,9 @@ inline constexpr int64_t kMinPackedColumns = 16;
 // operand, so that has at most this many elements.
 inline constexpr int64_t kMaxRowWeights = 1 << 16;
 
-// Whether a float32 product is a gathered one, which fetches its operands ahead.
-// That pays once they outgrow the caches. It is never packed, or run by rows.
+// Whether a float32 product is a gathered one, which fetches its operands
+// ahead. That pays once they outgrow the caches. It is never packed, or run by
+// rows.
 bool is_large_matmul(const OpSpec& spec);
 
 // kMatmul, and for float32 also kMatmulSum, kPackMatrix and kPackedMatmul.

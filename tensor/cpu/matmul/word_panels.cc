@@ -15,7 +15,8 @@ HWY_BEFORE_NAMESPACE();
 namespace tandem::internal::cpu::HWY_NAMESPACE {
 namespace {
 
-// Loads `count` values, which may be none or more than fit, and pads with zeros.
+// Loads `count` values, which may be none or more than fit, and pads with
+// zeros.
 template <class Tag>
 HWY_INLINE hn::Vec<Tag> load(Tag tag, const hn::TFromD<Tag>* from,
                              int64_t count) {
@@ -60,12 +61,11 @@ template <class Reader>
 HWY_INLINE auto place_panel(Panels panels, int64_t index, int64_t columns) {
   constexpr int64_t kCount = kWords<Reader>;
   const int64_t rest = columns - index * panels.width;
-  return std::pair(
-      reinterpret_cast<hn::TFromD<decltype(Reader::kWord)>*>(
-          panels.data + index * panels.spacing),
-      panels.narrows
-          ? std::min(panels.width, (rest + kCount - 1) / kCount * kCount)
-          : panels.width);
+  return std::pair(reinterpret_cast<hn::TFromD<decltype(Reader::kWord)>*>(
+                       panels.data + index * panels.spacing),
+                   panels.narrows ? std::min(panels.width, (rest + kCount - 1) /
+                                                               kCount * kCount)
+                                  : panels.width);
 }
 
 // Writes `count` columns of one step, and at most one vector of values. If the
@@ -92,7 +92,8 @@ HWY_INLINE void pack_step(const From* first, const From* second, int64_t count,
 template <int64_t kCount, class From>
 HWY_INLINE void prefetch(const From* from, int64_t bytes_ahead) {
   for (size_t at = 0; at < kCount * sizeof(From); at += 64) {
-    __builtin_prefetch(reinterpret_cast<const std::byte*>(from) + bytes_ahead + at);
+    __builtin_prefetch(reinterpret_cast<const std::byte*>(from) + bytes_ahead +
+                       at);
   }
 }
 
@@ -147,7 +148,8 @@ HWY_INLINE void transpose(Tag tag, hn::Vec<Tag> (&rows)[kCount]) {
     hn::Vec<Tag> next[kCount];
 #pragma GCC unroll 8
     for (int64_t i = 0; i < kCount / 2; ++i) {
-      next[2 * i] = hn::InterleaveWholeLower(tag, rows[i], rows[i + kCount / 2]);
+      next[2 * i] =
+          hn::InterleaveWholeLower(tag, rows[i], rows[i + kCount / 2]);
       next[2 * i + 1] =
           hn::InterleaveWholeUpper(tag, rows[i], rows[i + kCount / 2]);
     }
@@ -169,7 +171,8 @@ HWY_INLINE void pack_square(const std::byte* data, const int64_t* offsets,
   for (int64_t i = 0; i < kCount; ++i) {
     square[i] = hn::Zero(Reader::kWord);
     if (i < lines) {
-      const auto* from = reinterpret_cast<const Reader::From*>(data + offsets[i]);
+      const auto* from =
+          reinterpret_cast<const Reader::From*>(data + offsets[i]);
       square[i] = hn::BitCast(Reader::kWord, Reader::read(from, count));
     }
   }
@@ -211,11 +214,11 @@ void pack_with(bool has_columns, const MatrixLines& from, Panels to) {
 
 void pack_words(DType dtype, bool has_columns, const MatrixLines& from,
                 Panels to) {
-  (dtype == DType::kFloat32        ? pack_with<PlainReader<float>>
-   : dtype == DType::kFloat64      ? pack_with<PlainReader<double>>
-   : from.dtype == DType::kFloat32 ? pack_with<PairReader<float>>
-                                   : pack_with<PairReader<uint16_t>>)(has_columns,
-                                                                   from, to);
+  (dtype == DType::kFloat32   ? pack_with<PlainReader<float>>
+   : dtype == DType::kFloat64 ? pack_with<PlainReader<double>>
+   : from.dtype == DType::kFloat32
+       ? pack_with<PairReader<float>>
+       : pack_with<PairReader<uint16_t>>)(has_columns, from, to);
 }
 
 }  // namespace

@@ -18,7 +18,9 @@ namespace tandem::internal::cpu {
 struct Words {
   explicit Words(DType dtype);
 
-  int64_t steps(int64_t depth) const { return values == 1 ? depth : (depth + 1) / 2; }
+  int64_t steps(int64_t depth) const {
+    return values == 1 ? depth : (depth + 1) / 2;
+  }
 
   DType dtype;
   int64_t bytes;   // Of a word, and of a sum.
@@ -47,7 +49,8 @@ struct Panels {
 };
 
 // These pack a matrix that has a line for each value of the depth, and one that
-// has a line for each column. Both fill the rest of a word or vector with zeros.
+// has a line for each column. Both fill the rest of a word or vector with
+// zeros.
 void pack_by_depth(const Words& words, const MatrixLines& from, Panels to);
 void pack_by_columns(const Words& words, const MatrixLines& from, Panels to);
 
@@ -84,7 +87,8 @@ struct WordProduct {
   ResultRows result = {};
 };
 
-void multiply(const Words& words, const WordProduct& product, LinesAhead ahead = {});
+void multiply(const Words& words, const WordProduct& product,
+              LinesAhead ahead = {});
 
 // Adds up `count` arrays of [rows, stride] sums that are `spacing` bytes apart,
 // in order, and writes the totals.

@@ -33,8 +33,8 @@ bool exit_reached_watch();
 
 // For measuring how work divides: while this is set, it runs the parts of this
 // thread's parallel loops in place of the pool. They share `items` evenly.
-using PartRunner = absl::FunctionRef<void(int parts, int64_t items,
-                                          absl::FunctionRef<void(int part)> run)>;
+using PartRunner = absl::FunctionRef<void(
+    int parts, int64_t items, absl::FunctionRef<void(int part)> run)>;
 inline constinit thread_local const PartRunner* part_runner = nullptr;
 
 }  // namespace tandem::internal::cpu

@@ -13,11 +13,12 @@ namespace {
 // Computes blocks of queries on one thread.
 class Worker {
  public:
-  Worker(const AttentionProblem& problem, std::span<void* const> operands)
+  Worker(const AttentionProblem& problem, std::span<void* const> operands,
+         ScratchCutter& scratch)
       : problem_(problem),
         outputs_(operands.last(2)),
-        scorer_(problem, operands),
-        sums_(problem.value_features) {}
+        scorer_(problem, operands, scratch),
+        sums_(problem.value_features, scratch) {}
 
   void run(int64_t head, int64_t block) {
     const AttentionProblem& p = problem_;
@@ -53,8 +54,9 @@ class Worker {
     if (const float* kept = scorer_.kept()) {
       keep_only(tile, kept, weights);
     }
-    scorer_.multiplier().multiply_columns(tile, scorer_.values(tile).transposed(), features,
-                     tile.keys, weights, sums_.columns(), continues);
+    scorer_.multiplier().multiply_columns(
+        tile, scorer_.values(tile).transposed(), features, tile.keys, weights,
+        sums_.columns(), continues);
   }
 
   const AttentionProblem& problem_;
@@ -72,9 +74,10 @@ class Attention final : public Executable {
 
   void run(std::span<void* const> operands) const override {
     const AttentionSplit split = problem_.split();
+    const Scratches<Worker> workers(split.parts, problem_, operands);
     for_each_part(split.parts, split.items,
-                  [&](int, int64_t begin, int64_t end) {
-                    Worker worker(problem_, operands);
+                  [&](int part, int64_t begin, int64_t end) {
+                    Worker worker = workers.make(part, problem_, operands);
                     for (int64_t item = begin; item < end; ++item) {
                       for (int64_t block = item % split.slices;
                            block < problem_.blocks; block += split.slices) {

@@ -4,7 +4,6 @@
 //
 //   dQ = D K scale      dK = D^T Q scale      dV = P^T G
 #include <algorithm>
-#include <vector>
 
 #include "tensor/cpu/parallel.h"
 #include "tensor/cpu/routines.h"
@@ -27,49 +26,56 @@ enum Operand {
 // What one slice adds to the gradient of a head's keys, or of its values.
 class KeySums {
  public:
-  KeySums(int64_t keys, int64_t features)
+  KeySums(int64_t keys, int64_t features, ScratchCutter& scratch)
       : keys_(keys),
         features_(features),
         stride_(whole_vectors(features)),
-        sums_(keys * stride_) {}
+        sums_(scratch.floats(keys * stride_)) {}
 
-  void clear() { std::fill_n(sums_.data(), keys_ * stride_, 0.0F); }
+  void clear() { std::fill_n(sums_, keys_ * stride_, 0.0F); }
 
   // Adds the tile's `weights` times `rows`, which has one row per query.
-  void add(const Scorer& scorer, const Tile& tile, const float* weights, Rows rows) {
-    scorer.multiplier().multiply_wide({.rows = tile.keys,
-                   .columns = stride_,
-                   .depth = scorer.queries() - tile.begin,
-                   .a = {weights + tile.begin, kQueryBlock, 1},
-                   .panel = rows.data + tile.begin * rows.stride,
-                   .c = sums_.data() + tile.first_key * stride_,
-                   .c_stride = stride_,
-                   .accumulate = true,
-                   .panel_stride = rows.stride});
+  void add(const Scorer& scorer, const Tile& tile, const float* weights,
+           Rows rows) {
+    scorer.multiplier().multiply_wide(
+        {.rows = tile.keys,
+         .columns = stride_,
+         .depth = scorer.queries() - tile.begin,
+         .a = {weights + tile.begin, kQueryBlock, 1},
+         .panel = rows.data + tile.begin * rows.stride,
+         .c = sums_ + tile.first_key * stride_,
+         .c_stride = stride_,
+         .accumulate = true,
+         .panel_stride = rows.stride});
   }
 
   void store(Rows to, float factor, bool accumulate) const {
     float factors[kTileKeys];
     std::ranges::fill(factors, factor);
     for (int64_t key = 0; key < keys_; key += kTileKeys) {
-      const Rows from{sums_.data() + key * stride_, stride_};
-      scale_rows(from, factors, std::min(kTileKeys, keys_ - key), features_,
-                 accumulate ? from : Rows{to.data + key * to.stride, to.stride});
+      const Rows from{sums_ + key * stride_, stride_};
+      scale_rows(
+          from, factors, std::min(kTileKeys, keys_ - key), features_,
+          accumulate ? from : Rows{to.data + key * to.stride, to.stride});
     }
     for (int64_t key = 0; accumulate && key < keys_; ++key) {
 #pragma omp simd
       for (int64_t i = 0; i < features_; ++i) {
-        to.data[key * to.stride + i] += sums_.data()[key * stride_ + i];
+        to.data[key * to.stride + i] += sums_[key * stride_ + i];
       }
     }
   }
 
  private:
   int64_t keys_, features_, stride_;
-  FloatWorkspace sums_;
+  float* sums_;
 };
 
 struct SliceSums {
+  SliceSums(const AttentionProblem& p, ScratchCutter& scratch)
+      : keys(p.keys, p.features, scratch),
+        values(p.keys, p.value_features, scratch) {}
+
   KeySums keys, values;
 };
 
@@ -77,14 +83,14 @@ struct SliceSums {
 class GradientWorker {
  public:
   GradientWorker(const AttentionProblem& problem, const Layout& gradient,
-                 std::span<void* const> operands)
+                 std::span<void* const> operands, ScratchCutter& scratch)
       : problem_(problem),
         gradient_layout_(gradient),
         operands_(operands.last(kCount)),
-        scorer_(problem, operands),
-        gradient_(problem.value_features),
-        query_grad_(problem.features),
-        slopes_(kTileKeys * kQueryBlock) {}
+        scorer_(problem, operands, scratch),
+        gradient_(problem.value_features, scratch),
+        query_grad_(problem.features, scratch),
+        slopes_(scratch.floats(kTileKeys * kQueryBlock)) {}
 
   void run(int64_t head, int64_t block, SliceSums& sums) {
     const AttentionProblem& p = problem_;
@@ -127,10 +133,11 @@ class GradientWorker {
   void add(const Tile& tile, SliceSums& sums) {
     const AttentionProblem& p = problem_;
     float* weights = scorer_.scores();
-    float* slopes = slopes_.data();
+    float* slopes = slopes_;
     const float* kept = scorer_.kept();
-    scorer_.multiplier().multiply_columns(tile, scorer_.values(tile), tile.keys, p.value_features,
-                     gradient_.columns(), slopes, /*accumulate=*/false);
+    scorer_.multiplier().multiply_columns(tile, scorer_.values(tile), tile.keys,
+                                          p.value_features, gradient_.columns(),
+                                          slopes, /*accumulate=*/false);
     if (kept != nullptr) {
       keep_only(tile, kept, slopes);
     }
@@ -140,9 +147,10 @@ class GradientWorker {
     }
     sums.values.add(scorer_, tile, weights, gradient_.rows());
     sums.keys.add(scorer_, tile, slopes, scorer_.query_rows());
-    scorer_.multiplier().multiply_columns(tile, scorer_.keys(tile).transposed(), p.features,
-                     tile.keys, slopes, query_grad_.columns(),
-                     /*accumulate=*/tile.first_key > 0);
+    scorer_.multiplier().multiply_columns(tile, scorer_.keys(tile).transposed(),
+                                          p.features, tile.keys, slopes,
+                                          query_grad_.columns(),
+                                          /*accumulate=*/tile.first_key > 0);
   }
 
   const AttentionProblem& problem_;
@@ -150,9 +158,9 @@ class GradientWorker {
   std::span<void* const> operands_;
   Scorer scorer_;
   QueryPanels gradient_, query_grad_;
-  FloatWorkspace slopes_;
+  float* slopes_;
   alignas(kCacheLine) float peaks_[kQueryBlock];
-  alignas(kCacheLine) float shares_[kQueryBlock];  // With dropout's boost.
+  alignas(kCacheLine) float shares_[kQueryBlock];   // With dropout's boost.
   alignas(kCacheLine) float offsets_[kQueryBlock];  // Without it.
 };
 
@@ -168,17 +176,14 @@ class AttentionGrad final : public Executable {
     const int64_t slices = split.slices;
     // An unsliced head's sums are stored at once. A sliced head's are kept
     // until all slices finish, and then added in order.
-    std::vector<std::unique_ptr<SliceSums>> all_sums(slices == 1 ? split.parts
-                                                                 : split.items);
+    const Scratches<SliceSums> all_sums(slices == 1 ? split.parts : split.items,
+                                        p);
+    const Scratches<GradientWorker> workers(split.parts, p, gradient_,
+                                            operands);
     const auto run_items = [&](int part, int64_t begin, int64_t end) {
-      GradientWorker worker(p, gradient_, operands);
+      GradientWorker worker = workers.make(part, p, gradient_, operands);
       for (int64_t item = begin; item < end; ++item) {
-        auto& own = all_sums[slices == 1 ? part : item];
-        if (own == nullptr) {
-          own = std::make_unique<SliceSums>(KeySums(p.keys, p.features),
-                                            KeySums(p.keys, p.value_features));
-        }
-        SliceSums& sums = *own;
+        SliceSums sums = all_sums.make(slices == 1 ? part : item, p);
         sums.keys.clear();
         sums.values.clear();
         for (int64_t block = item % slices; block < p.blocks; block += slices) {
@@ -191,7 +196,8 @@ class AttentionGrad final : public Executable {
     };
     const auto add_slices = [&](int, int64_t begin, int64_t end) {
       for (int64_t item = begin * slices; item < end * slices; ++item) {
-        store(*all_sums[item], item / slices, item % slices > 0, operands);
+        store(all_sums.make(item, p), item / slices, item % slices > 0,
+              operands);
       }
     };
     for_each_part(split.parts, split.items, run_items);
@@ -206,7 +212,8 @@ class AttentionGrad final : public Executable {
     const AttentionProblem& p = problem_;
     const auto own = operands.last(kCount);
     sums.keys.store(p.rows_of(own[kKeyGrad], p.keys, p.features, head, 0),
-                    p.rounds ? static_cast<float>(p.attributes.scale) : 1, accumulate);
+                    p.rounds ? static_cast<float>(p.attributes.scale) : 1,
+                    accumulate);
     sums.values.store(
         p.rows_of(own[kValueGrad], p.keys, p.value_features, head, 0),
         /*factor=*/1, accumulate);

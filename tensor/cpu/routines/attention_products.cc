@@ -13,14 +13,16 @@ int64_t packed_bytes(int64_t side) { return side * kQueryBlock * 2; }
 
 }  // namespace
 
-TileMultiplier::TileMultiplier(bool rounds, int64_t features)
+TileMultiplier::TileMultiplier(bool rounds, int64_t features,
+                               ScratchCutter& scratch)
     : side_(padded_to(features, kQueryBlock)),
-      scratch_(rounds ? new Buffer(take_workspace(2 * packed_bytes(side_) +
-                                                  side_ * sizeof(int64_t)))
-                      : nullptr) {}
+      rounds_(rounds),
+      scratch_(scratch.bytes(rounds ? 2 * packed_bytes(side_) +
+                                          side_ * int64_t{sizeof(int64_t)}
+                                    : 0)) {}
 
 void TileMultiplier::multiply_wide(PanelProduct product) const {
-  if (scratch_ != nullptr) {
+  if (rounds_) {
     return multiply_rounded(product);
   }
   const int64_t width = panel_width();
@@ -51,7 +53,7 @@ void TileMultiplier::multiply_columns(const Tile& tile, StridedMatrix a,
 void TileMultiplier::multiply_rounded(const PanelProduct& p) const {
   constexpr int64_t kFloat = sizeof(float);
   const Words words(DType::kBFloat16);
-  std::byte* const left = scratch_->data();
+  std::byte* const left = scratch_;
   std::byte* const right = left + packed_bytes(side_);
   auto* const offsets = reinterpret_cast<int64_t*>(right + packed_bytes(side_));
   const auto lines = [&](const float* data, int64_t count, int64_t stride,
@@ -64,9 +66,11 @@ void TileMultiplier::multiply_rounded(const PanelProduct& p) const {
   };
   const Panels rows{left, padded_to(p.rows, words.lanes), 0};
   if (p.a.column_stride == 1) {
-    pack_by_columns(words, lines(p.a.data, p.rows, p.a.row_stride, p.depth), rows);
+    pack_by_columns(words, lines(p.a.data, p.rows, p.a.row_stride, p.depth),
+                    rows);
   } else {
-    pack_by_depth(words, lines(p.a.data, p.depth, p.a.column_stride, p.rows), rows);
+    pack_by_depth(words, lines(p.a.data, p.depth, p.a.column_stride, p.rows),
+                  rows);
   }
   const Panels panels{right, words.width,
                       words.steps(p.depth) * words.width * kFloat};

@@ -2,10 +2,9 @@
 #pragma once
 
 #include <cstdint>
-#include <memory>
 
 #include "tensor/cpu/matmul/panel.h"
-#include "tensor/cpu/process/host_memory.h"
+#include "tensor/cpu/process/scratch.h"
 #include "tensor/cpu/routines/attention_tiles.h"
 
 namespace tandem::internal::cpu {
@@ -16,7 +15,7 @@ class TileMultiplier {
  public:
   // No side of a product is longer than `features` and a tile's sides, and
   // only one may be longer than those.
-  TileMultiplier(bool rounds, int64_t features);
+  TileMultiplier(bool rounds, int64_t features, ScratchCutter& scratch);
 
   // The same as `multiply`, for a panel of any number of whole vectors.
   void multiply_wide(PanelProduct product) const;
@@ -31,7 +30,8 @@ class TileMultiplier {
   void multiply_rounded(const PanelProduct& product) const;
 
   int64_t side_;
-  std::unique_ptr<Buffer> scratch_;  // Null unless it rounds.
+  bool rounds_;
+  std::byte* scratch_;
 };
 
 }  // namespace tandem::internal::cpu

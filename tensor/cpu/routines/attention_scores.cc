@@ -87,14 +87,14 @@ Rows AttentionProblem::rows_of(void* data, int64_t rows, int64_t columns,
           heads * columns};
 }
 
-QueryPanels::QueryPanels(int64_t features)
+QueryPanels::QueryPanels(int64_t features, ScratchCutter& scratch)
     : features_(features),
       stride_(whole_vectors(features)),
-      rows_(kQueryBlock * stride_),
-      columns_(features * kQueryBlock) {}
+      rows_(scratch.floats(kQueryBlock * stride_)),
+      columns_(scratch.floats(features * kQueryBlock)) {}
 
 void QueryPanels::load(StridedMatrix from, int64_t queries) {
-  pack_panel(from, queries, features_, rows_.data(), stride_);
+  pack_panel(from, queries, features_, rows_, stride_);
 }
 
 void QueryPanels::scale(const float* factors, int64_t queries) {
@@ -102,8 +102,7 @@ void QueryPanels::scale(const float* factors, int64_t queries) {
 }
 
 void QueryPanels::transpose(int64_t queries) {
-  pack_panel({rows_.data(), 1, stride_}, features_, queries, columns(),
-             kQueryBlock);
+  pack_panel({rows_, 1, stride_}, features_, queries, columns(), kQueryBlock);
 }
 
 void QueryPanels::store_columns(const float* factors, int64_t queries,
@@ -112,19 +111,22 @@ void QueryPanels::store_columns(const float* factors, int64_t queries,
   scale_rows(rows(), factors, queries, features_, to);
 }
 
-Scorer::Scorer(const AttentionProblem& problem, std::span<void* const> operands)
+Scorer::Scorer(const AttentionProblem& problem, std::span<void* const> operands,
+               ScratchCutter& scratch)
     : problem_(problem),
       operands_(operands),
       drops_(problem.attributes.dropout > 0),
       gathers_(problem.blocks > 1),
-      multiplier_(problem.rounds, std::max(problem.features, problem.value_features)),
-      query_(problem.features),
-      scores_(kTileKeys * kQueryBlock),
-      kept_(drops_ ? kTileKeys * kQueryBlock : 0),
-      gathered_keys_(gathers_ ? problem.keys * whole_vectors(problem.features)
-                              : 0),
-      gathered_values_(
-          gathers_ ? problem.keys * whole_vectors(problem.value_features) : 0) {
+      multiplier_(problem.rounds,
+                  std::max(problem.features, problem.value_features), scratch),
+      query_(problem.features, scratch),
+      scores_(scratch.floats(kTileKeys * kQueryBlock)),
+      kept_(scratch.floats(drops_ ? kTileKeys * kQueryBlock : 0)),
+      gathered_keys_(scratch.floats(
+          gathers_ ? problem.keys * whole_vectors(problem.features) : 0)),
+      gathered_values_(scratch.floats(
+          gathers_ ? problem.keys * whole_vectors(problem.value_features)
+                   : 0)) {
   std::ranges::fill(scales_, static_cast<float>(problem.attributes.scale));
 }
 
@@ -137,9 +139,8 @@ void Scorer::start_head(int64_t head) {
   keys_ = p.head_of(operands_[1], p.key, head);
   values_ = p.head_of(operands_[2], p.value, head);
   if (gathers_) {
-    keys_ = gather(keys_, p.keys, p.features, gathered_keys_.data());
-    values_ =
-        gather(values_, p.keys, p.value_features, gathered_values_.data());
+    keys_ = gather(keys_, p.keys, p.features, gathered_keys_);
+    values_ = gather(values_, p.keys, p.value_features, gathered_values_);
   }
 }
 
@@ -177,8 +178,9 @@ void Scorer::for_each_tile(absl::FunctionRef<void(const Tile&)> use) {
 
 void Scorer::score(const Tile& tile) {
   const AttentionProblem& p = problem_;
-  multiplier_.multiply_columns(tile, keys(tile), tile.keys, p.features, query_.columns(),
-                   scores(), /*accumulate=*/false);
+  multiplier_.multiply_columns(tile, keys(tile), tile.keys, p.features,
+                               query_.columns(), scores(),
+                               /*accumulate=*/false);
   if (p.rounds) {
     const Rows all{scores() + tile.begin, kQueryBlock};
     scale_rows(all, scales_, tile.keys, tile.end - tile.begin, all);
@@ -200,7 +202,7 @@ void Scorer::score(const Tile& tile) {
     draw_kept(tile,
               {number(3), number(4) + skipped, p.keys,
                static_cast<float>(p.attributes.dropout)},
-              kept_.data());
+              kept_);
   }
 }
 

@@ -4,7 +4,6 @@
 #pragma once
 
 #include <cstdint>
-#include <memory>
 #include <span>
 
 #include "absl/functional/function_ref.h"
@@ -21,18 +20,7 @@ namespace tandem::internal::cpu {
 inline constexpr int64_t kTileKeys = 64;
 inline constexpr int64_t kDiagonalKeys = 32;
 static_assert(kDiagonalKeys % kMaxLanes == 0 && kDiagonalKeys <= kTileKeys &&
- kTileKeys <= kQueryBlock);
-
-class FloatWorkspace {
- public:
-  explicit FloatWorkspace(int64_t count)
-      : buffer_(count > 0 ? new Buffer(take_workspace(count * sizeof(float)))
-                          : nullptr) {}
-  float* data() const { return buffer_->data<float>(); }
-
- private:
-  std::unique_ptr<Buffer> buffer_;
-};
+              kTileKeys <= kQueryBlock);
 
 // Heads are numbered across the whole batch. If there are too few to keep the
 // threads equally busy, each is cut into *slices*, which take its blocks of
@@ -71,7 +59,7 @@ struct AttentionProblem {
 // A [queries, features] block and its transpose. Either can be a matmul panel.
 class QueryPanels {
  public:
-  explicit QueryPanels(int64_t features);
+  QueryPanels(int64_t features, ScratchCutter& scratch);
 
   // Sets the rows to `from`.
   void load(StridedMatrix from, int64_t queries);
@@ -82,19 +70,20 @@ class QueryPanels {
   // Writes each column, times its factor, to a row of `to`.
   void store_columns(const float* factors, int64_t queries, Rows to);
 
-  Rows rows() const { return {rows_.data(), stride_}; }
-  float* columns() const { return columns_.data(); }  // kQueryBlock apart.
+  Rows rows() const { return {rows_, stride_}; }
+  float* columns() const { return columns_; }  // kQueryBlock apart.
 
  private:
   int64_t features_, stride_;
-  FloatWorkspace rows_, columns_;
+  float *rows_, *columns_;
 };
 
 // Computes attention scores tile by tile, on one thread.
 class Scorer {
  public:
   // `operands` begin with kAttention's inputs.
-  Scorer(const AttentionProblem& problem, std::span<void* const> operands);
+  Scorer(const AttentionProblem& problem, std::span<void* const> operands,
+         ScratchCutter& scratch);
 
   void start_head(int64_t head);
   void start_block(int64_t block);
@@ -115,8 +104,8 @@ class Scorer {
   StridedMatrix values(const Tile& tile) const {
     return values_.from(tile.first_key, 0);
   }
-  float* scores() const { return scores_.data(); }
-  const float* kept() const { return drops_ ? kept_.data() : nullptr; }
+  float* scores() const { return scores_; }
+  const float* kept() const { return drops_ ? kept_ : nullptr; }
 
  private:
   void score(const Tile& tile);
@@ -129,7 +118,7 @@ class Scorer {
   bool gathers_;
   TileMultiplier multiplier_;
   QueryPanels query_;
-  FloatWorkspace scores_, kept_, gathered_keys_, gathered_values_;
+  float *scores_, *kept_, *gathered_keys_, *gathered_values_;
   float scales_[kQueryBlock];
 
   int64_t head_ = -1, first_query_ = 0, queries_ = 0;

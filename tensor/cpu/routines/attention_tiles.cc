@@ -130,8 +130,8 @@ HWY_FLATTEN void extend(Tile tile, RunningSoftmax running, float* scores) {
   }
 }
 
-HWY_FLATTEN void differentiate(Tile tile, FinishedSoftmax softmax, float* scores,
-                               float* slopes) {
+HWY_FLATTEN void differentiate(Tile tile, FinishedSoftmax softmax,
+                               float* scores, float* slopes) {
   for (int64_t c = tile.begin; c < tile.end; c += kLanes) {
     const Vec share = load(softmax.shares + c);
     const Vec offset = load(softmax.offsets + c);
@@ -270,7 +270,8 @@ void extend_softmax(const Tile& tile, const RunningSoftmax& running,
   HWY_DYNAMIC_DISPATCH(extend)(tile, running, scores);
 }
 
-void differentiate_softmax(const Tile& tile, const FinishedSoftmax& softmax, float* scores, float* slopes) {
+void differentiate_softmax(const Tile& tile, const FinishedSoftmax& softmax,
+                           float* scores, float* slopes) {
   HWY_DYNAMIC_DISPATCH(differentiate)(tile, softmax, scores, slopes);
 }
 

@@ -200,11 +200,13 @@ class StridedExtremum final : public Executable {
     const int parts = count_parts(bundles, 2 * numel(input_.shape));
     for_each_part(parts, bundles, [&](int, int64_t begin, int64_t end) {
       for (int64_t bundle = begin; bundle < end; ++bundle) {
-        const int64_t outer = bundle / across, first = bundle % across * kMaxLanes;
+        const int64_t outer = bundle / across,
+                      first = bundle % across * kMaxLanes;
         HWY_EXPORT_AND_DYNAMIC_DISPATCH_T(search_lines<T>)(
-            static_cast<const T*>(operands[0]) + outer * input_.strides[0] + first,
-            std::min(kMaxLanes, inner - first), size, input_.strides[1], smallest_,
-            static_cast<T*>(operands[1]) + outer * inner + first,
+            static_cast<const T*>(operands[0]) + outer * input_.strides[0] +
+                first,
+            std::min(kMaxLanes, inner - first), size, input_.strides[1],
+            smallest_, static_cast<T*>(operands[1]) + outer * inner + first,
             static_cast<int64_t*>(operands[2]) + outer * inner + first);
       }
     });
