@@ -86,13 +86,13 @@ void Placement::enumerate(int64_t offset, Block block, int64_t* to) const {
                  to);
 }
 
-Blocking::Blocking(const Shape& loops)
+Blocking::Blocking(const Shape& loops, bool single_rows)
     : loops_(pad_to_two(loops, 1)),
       counts_(loops_),
       outermost_(loops.size() < 2 ? 1 : 0) {
   largest_.columns = std::min(loops_.back(), kBlockSize);
   largest_.rows =
-      std::min(loops_[loops_.size() - 2], kBlockSize / largest_.columns);
+      single_rows ? 1 : std::min(loops_[loops_.size() - 2], kBlockSize / largest_.columns);
   count_blocks();
 }
 

@@ -60,7 +60,8 @@ struct BlockRange {
 
 class Blocking {
  public:
-  explicit Blocking(const Shape& loops);
+  // With `single_rows`, no block has more than one.
+  explicit Blocking(const Shape& loops, bool single_rows = false);
 
   // Returns this blocking with the outermost loop cut down to `length`.
   Blocking shortened(int64_t length) const;

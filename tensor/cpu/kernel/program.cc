@@ -18,6 +18,19 @@ namespace {
 // Smaller arrays fit in a core's own caches, and are not prefetched.
 constexpr int64_t kMinPrefetchedElements = 1 << 16;
 
+// A block of several rows of a wider array has to be copied. Long rows are
+// better read in place, one at a time.
+bool has_long_rows_apart(const Kernel& kernel) {
+  constexpr int64_t kMinLength = 128;
+  const size_t rank = kernel.loops.size();
+  const auto are_apart = [&](const Shape& strides) {
+    return strides.back() == 1 && strides[rank - 2] > kernel.loops.back();
+  };
+  return rank >= 2 && kernel.loops.back() >= kMinLength &&
+         (std::ranges::any_of(kernel.inputs, are_apart, &Kernel::Input::strides) ||
+          std::ranges::any_of(kernel.outputs, are_apart, &Kernel::Output::strides));
+}
+
 class Lowering {
  public:
   Lowering(const Kernel& kernel, const std::vector<bool>& cached,
@@ -294,7 +307,7 @@ int64_t whole_lines(int64_t bytes) {
 }
 
 Program::Program(const Kernel& kernel, const std::vector<bool>& cached)
-    : blocking(kernel.loops), cost(cost_of(kernel)) {
+    : blocking(kernel.loops, has_long_rows_apart(kernel)), cost(cost_of(kernel)) {
   const std::optional<WideningSums> sums = find_widening_sums(kernel);
   Lowering lowering(sums ? sums->kernel : kernel, cached, *this);
   lowering.lower_inputs();

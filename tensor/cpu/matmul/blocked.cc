@@ -30,16 +30,17 @@ constexpr int64_t kStackFloats = 10 << 10;
 // Ensures that prepacking never changes the method, and with it the rounding.
 static_assert(kMinPackedRows > kMaxFewRows && kMinPackedColumns > kMaxFewRows);
 
-// Fetching and packing the right operand costs about as much as this many more
-// rows would, and fetching the left as this many more columns. The left counts
-// for more, since the kernels before and after a product share out its rows.
-constexpr int64_t kRightCostInRows = 12;
-constexpr int64_t kLeftCostInColumns = 24;
-
-// Split-K needs each share to be at least kMinDepthShare deep, and at least
-// kMinDepthRatio * (m + n).
-constexpr int64_t kMinDepthShare = 256;
-constexpr int64_t kMinDepthRatio = 2;
+// How deep each share must be for split-K, whose copies of the result cost a
+// pass each. Reading another core's cache costs more than adding a small one.
+int64_t least_depth(int64_t m, int64_t n, ProductSplit::DepthCut cut) {
+  constexpr int64_t kSmallResult = 1 << 16;
+  if (cut == ProductSplit::DepthCut::kGladly) {
+    const int64_t side = std::min(m, n);
+    return std::max<int64_t>(64, m * n <= kSmallResult ? side / 2 : 4 * side);
+  }
+  return cut == ProductSplit::DepthCut::kNever ? INT64_MAX
+                                               : std::max<int64_t>(256, 2 * (m + n));
+}
 
 Range range_of(int64_t index, int64_t count, int64_t total, int64_t unit = 1) {
   if (count == 1) {
@@ -268,16 +269,12 @@ void pack_matrix(StridedMatrix b, int64_t depth, Range columns, float* packed) {
 }
 
 ProductSplit::ProductSplit(int64_t m, int64_t n, int64_t k, int count,
-                           DepthCut cut)
+                           DepthCut cut, Fetching fetching)
     : m_(m), n_(n), k_(k) {
   if (count == 1) {
     return;
   }
-  const int64_t least_depth =
-      cut == DepthCut::kGladly
-          ? std::max(kMinDepthShare / 4, 2 * kMinDepthRatio * std::min(m, n))
-          : std::max(kMinDepthShare, kMinDepthRatio * (m + n));
-  if (cut != DepthCut::kNever && k / count >= least_depth) {
+  if (k / count >= least_depth(m, n, cut)) {
     depth_parts_ = count;
     return;
   }
@@ -289,7 +286,7 @@ ProductSplit::ProductSplit(int64_t m, int64_t n, int64_t k, int count,
     const int64_t rows = divide_up(m, count / across);
     const int64_t columns = divide_up(n, across * kMaxLanes) * kMaxLanes;
     if (const int64_t cost =
-            (rows + kRightCostInRows) * columns + kLeftCostInColumns * rows;
+            (rows + fetching.right_in_rows) * columns + fetching.left_in_columns * rows;
         cost < least) {
       least = cost;
       row_parts_ = count / across;

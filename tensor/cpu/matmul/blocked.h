@@ -36,7 +36,13 @@ class ProductSplit {
     kGladly,
   };
 
-  ProductSplit(int64_t m, int64_t n, int64_t k, int count, DepthCut cut);
+  // To fetch and pack the right operand costs about as much as this many more
+  // rows would, and to fetch the left as this many more columns.
+  struct Fetching {
+    int64_t right_in_rows, left_in_columns;
+  };
+
+  ProductSplit(int64_t m, int64_t n, int64_t k, int count, DepthCut cut, Fetching fetching);
 
   int depth_parts() const { return depth_parts_; }
   ProductShare operator[](int64_t index) const;

@@ -18,6 +18,10 @@ namespace {
 // With this many products per thread, threads take whole products of a batch.
 constexpr int64_t kMinProductsPerPart = 4;
 
+// The left counts for more, since the kernels before and after a product share
+// out its rows.
+constexpr ProductSplit::Fetching kFetching{12, 24};
+
 struct Sizes {
   explicit Sizes(const OpSpec& spec)
       : batch(spec.output().layout.shape[0]),
@@ -79,7 +83,7 @@ class FloatMatmul final : public Executable {
     const ProductSplit shares(m, n, sizes_.k, count,
                               batch > 1                  ? kNever
                               : factors_[0].a.transposed ? kGladly
-                                                         : kIfDeep);
+                                                         : kIfDeep, kFetching);
     const int64_t scratch_size = like_all.scratch_size();
     const int64_t spares = shares.depth_parts() - 1;
     const Buffer workspace =
