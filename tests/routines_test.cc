@@ -24,11 +24,12 @@ Tensor laid_out(const Tensor& rows, bool adjacent) {
   return adjacent ? rows : rows.transpose(0, 1).contiguous().transpose(0, 1);
 }
 
+// The CPU declines integers that are not adjacent.
 TEST(Routines, TheCompositeRunsOnlyWhereTheBackEndDeclines) {
   for (bool adjacent : {true, false}) {
     auto peaks = compile([](const Tensor& x) { return x.max(1); });
-    const Extrema found =
-        peaks(laid_out(tensor({1, 7, 7, 9, 2, 3}, {2, 3}), adjacent));
+    const Extrema found = peaks(laid_out(
+        tensor({1, 7, 7, 9, 2, 3}, {2, 3}).to(DType::kInt64), adjacent));
     EXPECT_THAT(found.values.to_vector<float>(), ElementsAre(7, 9));
     EXPECT_THAT(found.indices.to_vector<int64_t>(), ElementsAre(1, 0));
     if (adjacent) {
@@ -138,14 +139,14 @@ TEST(Routines, WithoutARuleTheCompositeGivesTheGradient) {
 }
 
 TEST(Routines, OneThatIsDeclinedAndHasNoCompositeIsAnError) {
-  const Tensor columns = ones({1, 2, 2});
+  const Tensor columns = ones({1, 2, 2}, {DType::kInt64});
   const auto find = [&] {
     const Operand input = array_of(columns);
     const std::vector<Array> outputs{
-        Array::blank(row_major({1, 1, 2}), DType::kFloat32, Device::cpu()),
+        Array::blank(row_major({1, 1, 2}), DType::kInt64, Device::cpu()),
         Array::blank(row_major({1, 1, 2}), DType::kInt64, Device::cpu())};
     apply({Op::kExtremum,
-           DType::kFloat32,
+           DType::kInt64,
            {&input, 1},
            Outputs(outputs),
            Attributes::of(ExtremumAttributes{})});

@@ -7,6 +7,7 @@
 #include "absl/base/no_destructor.h"
 #include "tensor/cpu/conv/conv.h"
 #include "tensor/cpu/halves.h"
+#include "tensor/cpu/instructions.h"
 #include "tensor/cpu/kernel/runners.h"
 #include "tensor/cpu/matmul/matmul.h"
 #include "tensor/cpu/process/host_memory.h"
@@ -48,7 +49,10 @@ class CpuBackend final : public Backend {
 
   const DeviceLimits& limits() const override { return kLimits; }
 
-  bool takes_halves(Op routine) const override { return is_product(routine); }
+  bool takes_halves(Op routine) const override {
+    return is_product(routine) ||
+           (routine == Op::kAttention && has_bfloat16_instructions());
+  }
 
   std::unique_ptr<Executable> prepare(const OpSpec& routine) override {
     if (is_half(routine.dtype) && is_product(routine.op)) {

@@ -90,6 +90,7 @@ enum class Op : uint8_t {
   // The mask is added to the scores, or is bool and true for the keys to see.
   // It gives the result as [B, L, H, V], and [B, H, 2, L]: each query's
   // log-sum-exp, kept as its largest score and the weight of that score.
+  // Unless it is `fused`, both are float32 for inputs of a half type.
   kAttention,
   // kAttention's inputs, the result's gradient [B, H, L, V], and its outputs,
   // to the gradients [B, L, H, E], [B, S, K, E] and [B, S, K, V].
@@ -154,9 +155,6 @@ struct AttentionAttributes {
   // a dropout mask of its own, and keeps the log-sum-exp as a float32
   // [B, H, 1, L].
   int64_t fused = 0;
-  // Whether the inputs were widened from bfloat16. A device may then round the
-  // weights to that type, and their gradient, as PyTorch does.
-  int64_t was_bfloat16 = 0;
 };
 
 struct CrossEntropyAttributes {

@@ -9,7 +9,9 @@
 
 #include "gtest/gtest.h"
 #include "hwy/targets.h"
+#include "tensor/cpu/instructions.h"
 #include "tensor/cpu/routines.h"
+#include "tensor/ir/half.h"
 #include "tensor/ir/random_bits.h"
 #include "tensor/ir/resampling.h"
 #include "tests/cpu/guarded_memory.h"
@@ -20,6 +22,7 @@ namespace {
 
 using internal::AttentionAttributes;
 using internal::Attributes;
+using internal::BFloat16;
 using internal::Layout;
 using internal::Op;
 using internal::OpSpec;
@@ -36,22 +39,21 @@ struct Guarded {
         memory(internal::extent(layout) * element_size(), element_size(),
                flush) {}
 
-  int64_t element_size() const { return type.dtype == DType::kInt64 ? 8 : 4; }
+  int64_t element_size() const { return internal::size_of(type.dtype); }
   float* floats() const { return static_cast<float*>(memory.data()); }
   int64_t& integer(int64_t i = 0) const {
     return static_cast<int64_t*>(memory.data())[i];
   }
-  // The start of one line along the last of four dimensions.
-  float* line(int64_t a, int64_t b, int64_t c) const {
-    const Shape& strides = type.layout.strides;
-    return floats() + a * strides[0] + b * strides[1] + c * strides[2];
-  }
+  BFloat16* halves() const { return static_cast<BFloat16*>(memory.data()); }
+  // One line along the last of four dimensions.
   std::vector<double> values(int64_t a, int64_t b, int64_t c) const {
+    const Shape& strides = type.layout.strides;
     std::vector<double> all(type.layout.shape[3]);
-    const float* first = line(a, b, c);
-    const int64_t stride = type.layout.strides[3];
-    for (int64_t i = 0; i < std::ssize(all); ++i) {
-      all[i] = first[i * stride];
+    int64_t at = a * strides[0] + b * strides[1] + c * strides[2];
+    for (double& value : all) {
+      value = type.dtype == DType::kBFloat16 ? static_cast<float>(halves()[at])
+                                             : floats()[at];
+      at += strides[3];
     }
     return all;
   }
@@ -86,6 +88,14 @@ class Trial {
     return operand;
   }
 
+  const Guarded& random_halves(Layout layout) {
+    layout.strides[3] = 1;
+    const Guarded& operand = blank(layout, DType::kBFloat16);
+    std::generate_n(operand.halves(), internal::extent(layout),
+                    [&] { return BFloat16(between(-256, 256) / 256.0F); });
+    return operand;
+  }
+
   // Its dimensions are in any order, and may have gaps or repeat.
   Layout strided(const Shape& shape) {
     Shape order{0, 1, 2, 3};
@@ -101,7 +111,7 @@ class Trial {
 
   void run(Prepare prepare, Op op, const Attributes& attributes,
            const Operands& inputs, const Operands& outputs) {
-    OpSpec spec{op, DType::kFloat32, attributes};
+    OpSpec spec{op, inputs[0]->type.dtype, attributes};
     std::vector<void*> pointers;
     for (const Guarded* input : inputs) {
       input->memory.make_read_only();
@@ -152,7 +162,7 @@ void add_times(Line& sum, double factor, const Line& x) {
   }
 }
 
-void expect_line(const char* name, const float* found, const Line& expected,
+void expect_line(const char* name, const Line& found, const Line& expected,
                  bool is_bfloat16 = false) {
   // The rounding of weights adds up, so it goes by a typical element too.
   const double typical =
@@ -181,31 +191,41 @@ const Guarded& random_bias(Trial& trial, const Shape& shape) {
   return bias;
 }
 
-template <bool kWasBFloat16>
+template <bool kIsBFloat16>
 void check_attention(Trial& trial) {
+  if (kIsBFloat16 && !internal::cpu::has_bfloat16_instructions() &&
+      (hwy::SupportedTargets() & HWY_AVX3) != 0) {
+    return;  // Narrower instruction sets emulate them.
+  }
   const int64_t batch = trial.between(1, 2), heads = trial.between(1, 3);
   const int64_t longest = batch * heads > 2 ? 90 : 220;
   const int64_t queries = trial.between(1, trial.one_in(4) ? 4 : longest);
-  const int64_t keys = trial.one_in(2) ? queries : trial.between(1, longest);
+  const int64_t fewest_keys = kIsBFloat16 ? 64 : 1;
+  const int64_t keys = trial.one_in(2) && queries >= fewest_keys
+                           ? queries
+                           : trial.between(fewest_keys, longest);
   const int64_t features = trial.one_in(2) ? 32 : trial.between(1, 80);
   const int64_t width = trial.one_in(2) ? features : trial.between(1, 80);
   const AttentionAttributes attributes{
       .scale = (trial.one_in(4) ? 4 : 1) / std::sqrt(features),
       .dropout = trial.one_in(3) ? 0.3 : 0,
       .causal = trial.one_in(2) ? 1 : 0,
-      .has_bias = trial.one_in(2) ? 1 : 0,
-      .was_bfloat16 = kWasBFloat16 ? 1 : 0};
+      .has_bias = trial.one_in(2) ? 1 : 0};
   const auto input = [&](int64_t rows, int64_t columns) -> const Guarded& {
-    return trial.random(trial.strided({batch, heads, rows, columns}),
-                        kWasBFloat16 ? 256 : 1000);
+    const Layout layout = trial.strided({batch, heads, rows, columns});
+    return kIsBFloat16 ? trial.random_halves(layout) : trial.random(layout);
   };
   const auto output = [&](int64_t rows, int64_t columns) -> const Guarded& {
-    return trial.blank(row_major({batch, rows, heads, columns}));
+    return trial.blank(row_major({batch, rows, heads, columns}),
+                       kIsBFloat16 ? DType::kBFloat16 : DType::kFloat32);
   };
   const Guarded &q = input(queries, features), &k = input(keys, features),
-                &v = input(keys, width), &g = input(queries, width);
-  const Guarded &y = output(queries, width), &dq = output(queries, features),
-                &dk = output(keys, features), &dv = output(keys, width);
+                &v = input(keys, width);
+  const Guarded& g = trial.random(trial.strided({batch, heads, queries, width}),
+                                  kIsBFloat16 ? 256 : 1000);
+  const Guarded& y = trial.blank(row_major({batch, queries, heads, width}));
+  const Guarded &dq = output(queries, features), &dk = output(keys, features),
+                &dv = output(keys, width);
   const Guarded& notes = trial.blank(row_major({batch, heads, 2, queries}));
   Operands inputs{&q, &k, &v};
   if (attributes.has_bias != 0) {
@@ -263,15 +283,15 @@ void check_attention(Trial& trial) {
         add_times(query_grad, slope, all_keys[j]);
         add_times(key_grads[j], slope, query);
       }
-      expect_line("result", y.line(b, i, h), result, kWasBFloat16);
-      expect_line("query's gradient", dq.line(b, i, h), query_grad,
-                  kWasBFloat16);
+      expect_line("result", y.values(b, i, h), result, kIsBFloat16);
+      expect_line("query's gradient", dq.values(b, i, h), query_grad,
+                  kIsBFloat16);
     }
     for (int64_t j = 0; j < keys; ++j) {
-      expect_line("key's gradient", dk.line(b, j, h), key_grads[j],
-                  kWasBFloat16);
-      expect_line("value's gradient", dv.line(b, j, h), value_grads[j],
-                  kWasBFloat16);
+      expect_line("key's gradient", dk.values(b, j, h), key_grads[j],
+                  kIsBFloat16);
+      expect_line("value's gradient", dv.values(b, j, h), value_grads[j],
+                  kIsBFloat16);
     }
   }
 }
@@ -343,7 +363,7 @@ void check_resampling(Trial& trial) {
       }
     }
     for (int64_t i = 0; i < std::ssize(pixels); ++i) {
-      expect_line("pixel", y.line(n, i / to[2], i % to[2]), pixels[i]);
+      expect_line("pixel", y.values(n, i / to[2], i % to[2]), pixels[i]);
     }
   }
 }

@@ -49,11 +49,12 @@ TEST(HalfAttention, ScoresDoNotOverflow) {
   }
 }
 
-TEST(HalfAttention, EveryPathRoundsOnce) {
+// Each path's error, relative to the largest value, is under `tolerance`.
+void expect_attention_within(int64_t length, double tolerance) {
   manual_seed(0);
   Tensors x;
   for (const double scale : {4, 4, 1}) {
-    x.push_back((randn({1, 2, 16, 64}) * scale).to(kBFloat16));
+    x.push_back((randn({1, 2, length, 64}) * scale).to(kBFloat16));
   }
   const Tensors exact = attend(x, kFloat64, false, false);
   for (const auto& [learns, create_graph] :
@@ -63,10 +64,19 @@ TEST(HalfAttention, EveryPathRoundsOnce) {
       EXPECT_EQ(all[i].dtype(), kBFloat16);
       EXPECT_LT(((all[i] - exact[i]).abs().max() / exact[i].abs().max())
                     .item<double>(),
-                0x1p-8)
+                tolerance)
           << i;
     }
   }
+}
+
+TEST(HalfAttention, EveryPathRoundsOnceOnFewKeys) {
+  expect_attention_within(16, 0x1p-8);
+}
+
+// The bfloat16 instructions take rounded weights, as PyTorch's kernel does.
+TEST(HalfAttention, ManyKeysRoundAtMostTwice) {
+  expect_attention_within(200, 0x1p-7);
 }
 
 // 70,000 is beyond float16.

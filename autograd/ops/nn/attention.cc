@@ -1,6 +1,7 @@
 #include <array>
 #include <cmath>
 #include <optional>
+#include <utility>
 
 #include "autograd/ops/common.h"
 #include "autograd/ops/nn/routines.h"
@@ -134,14 +135,21 @@ Tensor run_attention(const char* name, const TensorList& inputs,
   const ResultType statistics{{query.size(0), query.size(1),
                                attributes.fused != 0 ? 1 : 2, query.size(2)},
                               widened(query.dtype())};
-  return run_routine(name, Op::kAttention, inputs,
-                     {with_heads_inside(query, inputs[2]), statistics},
+  ResultType result = with_heads_inside(query, inputs[2]);
+  result.dtype = attributes.fused != 0 ? result.dtype : statistics.dtype;
+  return run_routine(name, Op::kAttention, inputs, {result, statistics},
                      Attributes::of(attributes),
                      [&] { return TensorList{fallback()}; })[0];
 }
 
+// For inputs of a half type, the result is float32.
 Tensor attend_unfused(const char* name, const TensorList& inputs,
                       const AttentionAttributes& attributes) {
+  if (is_half(inputs[0].dtype())) {
+    return run_attention(name, inputs, attributes, [&] {
+      return attend_unfused(name, widen_heads(inputs), attributes);
+    });
+  }
   const auto whole = [&] {
     return swap_heads(WholeAttention(inputs, attributes).result());
   };
@@ -156,24 +164,26 @@ Tensor attend_unfused(const char* name, const TensorList& inputs,
 TensorList run_attention_grad(const TensorList& inputs,
                               const TensorList& outputs, const Tensor& g,
                               AttentionAttributes attributes) {
-  // A fused forward pass may have a backward pass that is not. Its device then
-  // ignores `outputs`.
-  const auto unfused = [&] {
-    if (attributes.dropout > 0) {
-      fail(
-          "scaled_dot_product_attention: only cuDNN's fused kernels know the "
-          "dropout mask that they drew, and they have no second derivative; "
-          "for create_graph, turn off cuda::Settings::fused_attention");
-    }
-    attributes.fused = 0;
+  // A forward pass in a half type may have a backward pass that is widened.
+  // After a fused one, the device ignores `outputs`.
+  const DType dtype = inputs[0].dtype();
+  const auto widened_gradients = [&] {
     TensorList wide = widen_heads(inputs);
-    if (attributes.has_bias != 0 && is_floating(inputs[3].dtype())) {
-      wide[3] = as_fused_bias(inputs[3], g.dtype(), attributes.causal != 0);
+    if (std::exchange(attributes.fused, 0) != 0) {
+      if (attributes.dropout > 0) {
+        fail(
+            "scaled_dot_product_attention: only cuDNN's fused kernels know the "
+            "dropout mask that they drew, and they have no second derivative; "
+            "for create_graph, turn off cuda::Settings::fused_attention");
+      }
+      if (attributes.has_bias != 0 && is_floating(inputs[3].dtype())) {
+        wide[3] = as_fused_bias(inputs[3], dtype, attributes.causal != 0);
+      }
     }
     TensorList gradients =
         run_attention_grad(wide, outputs, tandem::widened(g), attributes);
     for (Tensor& gradient : gradients) {
-      gradient = gradient.to(g.dtype());
+      gradient = gradient.to(dtype);
     }
     return gradients;
   };
@@ -185,9 +195,8 @@ TensorList run_attention_grad(const TensorList& inputs,
        with_heads_inside(inputs[1], inputs[1]),
        with_heads_inside(inputs[2], inputs[2])},
       Attributes::of(attributes), [&] {
-        return attributes.fused != 0
-                   ? unfused()
-                   : WholeAttention(inputs, attributes).gradients(g);
+        return is_half(dtype) ? widened_gradients()
+                              : WholeAttention(inputs, attributes).gradients(g);
       });
 }
 
@@ -236,8 +245,7 @@ Tensor attend(const char* name, const Tensor& query, const Tensor& key,
   fused.fused = 1;
   return swap_heads(
       run_attention(name, with_draws(inputs, own_draws), fused, [&] {
-        return attend_unfused(name, with_draws(widen_heads(inputs), draws),
-                              attributes)
+        return attend_unfused(name, with_draws(inputs, draws), attributes)
             .to(query.dtype());
       }));
 }

@@ -56,7 +56,7 @@ Tensor as_bias(Tensor mask, const Shape& batch, const Tensor& query) {
                     batch);
   }
   // The CPU's wants the queries of one key next to each other.
-  const Tensor bias = internal::additive_mask(mask, query.dtype());
+  const Tensor bias = internal::additive_mask(mask, widened(query.dtype()));
   return as_heads(internal::in_row_major(bias.transpose(-2, -1)), batch)
       .transpose(2, 3);
 }
@@ -107,7 +107,7 @@ Shape with_heads(Shape batch, int64_t heads) {
 // With `grouped`, the key and the value have fewer heads than the query.
 Tensor attend_batches(const Tensor& query, const Tensor& key,
                       const Tensor& value, bool grouped,
-                      const AttentionOptions& options, DType given) {
+                      const AttentionOptions& options) {
   const auto batch_seen = [&](const Tensor& x) {
     return grouped ? with_heads(batch_of(x.shape()), 1) : batch_of(x.shape());
   };
@@ -136,33 +136,10 @@ Tensor attend_batches(const Tensor& query, const Tensor& key,
       kName, heads[0], heads[1], heads[2], bias,
       {.scale = options.scale.value_or(1 / std::sqrt(query.size(-1))),
        .dropout = options.dropout_p,
-       .causal = options.is_causal ? 1 : 0,
-       .was_bfloat16 =
-           given == DType::kBFloat16 && query.dtype() != given ? 1 : 0});
+       .causal = options.is_causal ? 1 : 0});
   return batch.size() == 2
              ? result
              : result.reshape(with_matrix(batch, queries, value.size(-1)));
-}
-
-// The three may have been widened from the `given` type.
-Tensor attend_groups(const Tensor& query, const Tensor& key,
-                     const Tensor& value, const AttentionOptions& options,
-                     DType given) {
-  if (!(options.dropout_p >= 0 && options.dropout_p <= 1)) {
-    fail(kName, ": dropout_p must be between 0 and 1, but is ",
-         options.dropout_p);
-  }
-  if (options.enable_gqa) {
-    check_groups(query, key, value);
-  }
-  const bool grouped = keeps_groups(query, key, value, options.enable_gqa);
-  if (options.enable_gqa && !grouped) {
-    const Tensor all_keys = internal::repeat_heads(key, query.size(-3));
-    return attend_batches(query, all_keys,
-                          internal::repeat_heads(value, query.size(-3)),
-                          /*grouped=*/false, options, given);
-  }
-  return attend_batches(query, key, value, grouped, options, given);
 }
 
 }  // namespace
@@ -180,15 +157,29 @@ Tensor scaled_dot_product_attention(const Tensor& query, const Tensor& key,
   }
   check_operands(query, key, value);
   // Rounded scores overflow, and a rounded result spoils the gradients. So only
-  // a fused kernel, whose scores stay in float32, gets a half type.
+  // a routine, whose scores stay in float32, gets a half type.
   if (is_half(query) &&
       (learns(options.attn_mask) ||
        !internal::backend(query.device()).takes_halves(Op::kAttention))) {
-    return attend_groups(widened(query), widened(key), widened(value), options,
-                         query.dtype())
+    return scaled_dot_product_attention(widened(query), widened(key),
+                                        widened(value), options)
         .to(query.dtype());
   }
-  return attend_groups(query, key, value, options, query.dtype());
+  if (!(options.dropout_p >= 0 && options.dropout_p <= 1)) {
+    fail(kName, ": dropout_p must be between 0 and 1, but is ",
+         options.dropout_p);
+  }
+  if (options.enable_gqa) {
+    check_groups(query, key, value);
+  }
+  const bool grouped = keeps_groups(query, key, value, options.enable_gqa);
+  if (options.enable_gqa && !grouped) {
+    const Tensor all_keys = internal::repeat_heads(key, query.size(-3));
+    return attend_batches(query, all_keys,
+                          internal::repeat_heads(value, query.size(-3)),
+                          /*grouped=*/false, options);
+  }
+  return attend_batches(query, key, value, grouped, options);
 }
 
 }  // namespace tandem::nn

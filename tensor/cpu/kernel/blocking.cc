@@ -91,8 +91,9 @@ Blocking::Blocking(const Shape& loops, bool single_rows)
       counts_(loops_),
       outermost_(loops.size() < 2 ? 1 : 0) {
   largest_.columns = std::min(loops_.back(), kBlockSize);
-  largest_.rows =
-      single_rows ? 1 : std::min(loops_[loops_.size() - 2], kBlockSize / largest_.columns);
+  largest_.rows = single_rows ? 1
+                              : std::min(loops_[loops_.size() - 2],
+                                         kBlockSize / largest_.columns);
   count_blocks();
 }
 

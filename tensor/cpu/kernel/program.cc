@@ -27,8 +27,10 @@ bool has_long_rows_apart(const Kernel& kernel) {
     return strides.back() == 1 && strides[rank - 2] > kernel.loops.back();
   };
   return rank >= 2 && kernel.loops.back() >= kMinLength &&
-         (std::ranges::any_of(kernel.inputs, are_apart, &Kernel::Input::strides) ||
-          std::ranges::any_of(kernel.outputs, are_apart, &Kernel::Output::strides));
+         (std::ranges::any_of(kernel.inputs, are_apart,
+                              &Kernel::Input::strides) ||
+          std::ranges::any_of(kernel.outputs, are_apart,
+                              &Kernel::Output::strides));
 }
 
 class Lowering {
@@ -307,7 +309,8 @@ int64_t whole_lines(int64_t bytes) {
 }
 
 Program::Program(const Kernel& kernel, const std::vector<bool>& cached)
-    : blocking(kernel.loops, has_long_rows_apart(kernel)), cost(cost_of(kernel)) {
+    : blocking(kernel.loops, has_long_rows_apart(kernel)),
+      cost(cost_of(kernel)) {
   const std::optional<WideningSums> sums = find_widening_sums(kernel);
   Lowering lowering(sums ? sums->kernel : kernel, cached, *this);
   lowering.lower_inputs();

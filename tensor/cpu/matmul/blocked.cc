@@ -38,8 +38,9 @@ int64_t least_depth(int64_t m, int64_t n, ProductSplit::DepthCut cut) {
     const int64_t side = std::min(m, n);
     return std::max<int64_t>(64, m * n <= kSmallResult ? side / 2 : 4 * side);
   }
-  return cut == ProductSplit::DepthCut::kNever ? INT64_MAX
-                                               : std::max<int64_t>(256, 2 * (m + n));
+  return cut == ProductSplit::DepthCut::kNever
+             ? INT64_MAX
+             : std::max<int64_t>(256, 2 * (m + n));
 }
 
 Range range_of(int64_t index, int64_t count, int64_t total, int64_t unit = 1) {
@@ -285,8 +286,8 @@ ProductSplit::ProductSplit(int64_t m, int64_t n, int64_t k, int count,
     }
     const int64_t rows = divide_up(m, count / across);
     const int64_t columns = divide_up(n, across * kMaxLanes) * kMaxLanes;
-    if (const int64_t cost =
-            (rows + fetching.right_in_rows) * columns + fetching.left_in_columns * rows;
+    if (const int64_t cost = (rows + fetching.right_in_rows) * columns +
+                             fetching.left_in_columns * rows;
         cost < least) {
       least = cost;
       row_parts_ = count / across;

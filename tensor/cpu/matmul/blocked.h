@@ -42,7 +42,8 @@ class ProductSplit {
     int64_t right_in_rows, left_in_columns;
   };
 
-  ProductSplit(int64_t m, int64_t n, int64_t k, int count, DepthCut cut, Fetching fetching);
+  ProductSplit(int64_t m, int64_t n, int64_t k, int count, DepthCut cut,
+               Fetching fetching);
 
   int depth_parts() const { return depth_parts_; }
   ProductShare operator[](int64_t index) const;

@@ -101,9 +101,15 @@ class Gathered final : public Executable {
   static ProductSplit split_of(const GatheredProduct& product, int shares) {
     using enum ProductSplit::DepthCut;
     const bool packs_left = product.classes[0].left.is_by_depth;
-    return {count_rows(product), product.columns, product.depth, shares,
-            product.classes.size() > 1 ? kNever : packs_left ? kGladly : kIfDeep,
-            packs_left ? ProductSplit::Fetching{16, 24} : ProductSplit::Fetching{32, 16}};
+    return {count_rows(product),
+            product.columns,
+            product.depth,
+            shares,
+            product.classes.size() > 1 ? kNever
+            : packs_left               ? kGladly
+                                       : kIfDeep,
+            packs_left ? ProductSplit::Fetching{16, 24}
+                       : ProductSplit::Fetching{32, 16}};
   }
 
   // Writes one share of the rows of a product whose depth was cut.

@@ -83,7 +83,8 @@ class FloatMatmul final : public Executable {
     const ProductSplit shares(m, n, sizes_.k, count,
                               batch > 1                  ? kNever
                               : factors_[0].a.transposed ? kGladly
-                                                         : kIfDeep, kFetching);
+                                                         : kIfDeep,
+                              kFetching);
     const int64_t scratch_size = like_all.scratch_size();
     const int64_t spares = shares.depth_parts() - 1;
     const Buffer workspace =

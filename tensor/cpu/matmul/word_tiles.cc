@@ -193,17 +193,17 @@ void multiply_strips(const WordProduct& p, LinesAhead ahead) {
 }
 
 template <class A>
-void add_and_write(const SumCopies& sums, const ResultRows& result) {
+void add_and_write(SumCopies sums, ResultRows result) {
   for (int64_t row = 0; row < sums.rows; ++row) {
-    for (int64_t column = 0; column < sums.columns; column += A::kSums) {
-      const std::byte* from =
-          sums.data + row * sums.stride + column * sizeof(typename A::Sum);
+    const std::byte* from = sums.data + row * sums.stride;
+    std::byte* const to = result.data + result.offsets[row];
+    for (int64_t column = 0; column < sums.columns;
+         column += A::kSums, from += kVectorBytes) {
       auto total = A::load(from);
       for (int64_t copy = 1; copy < sums.count; ++copy) {
         total = hn::Add(total, A::load(from + copy * sums.spacing));
       }
-      write_sums<A>(total, result, result.data + result.offsets[row], column,
-                    sums.columns - column);
+      write_sums<A>(total, result, to, column, sums.columns - column);
     }
   }
 }

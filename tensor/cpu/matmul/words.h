@@ -94,7 +94,7 @@ void multiply(const Words& words, const WordProduct& product,
 // in order, and writes the totals.
 struct SumCopies {
   const std::byte* data;
-  int64_t rows, columns, stride, count, spacing;
+  int64_t rows, columns, stride, count = 1, spacing = 0;
 };
 void write_totals(const Words& words, const SumCopies& sums,
                   const ResultRows& result);

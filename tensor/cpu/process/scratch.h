@@ -48,6 +48,8 @@ class Scratches {
     return T(arguments..., cutter);
   }
 
+  int64_t spacing() const { return each_; }  // In bytes.
+
  private:
   template <class... Arguments>
   static int64_t size_of_one(const Arguments&... arguments) {

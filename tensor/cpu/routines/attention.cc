@@ -38,9 +38,8 @@ class Worker {
       inverse_sums[first + i] = totals_[i] == 0 ? 0 : 1 / totals_[i];
       factors[i] = inverse_sums[first + i] * p.boost;
     }
-    sums_.store_columns(
-        factors, scorer_.queries(),
-        p.rows_of(outputs_[0], p.queries, p.value_features, head, first));
+    scale_rows(sums_.transposed(scorer_.queries()), factors, scorer_.queries(),
+               p.value_features, p.result_rows(outputs_[0], head, first));
   }
 
  private:
@@ -54,15 +53,13 @@ class Worker {
     if (const float* kept = scorer_.kept()) {
       keep_only(tile, kept, weights);
     }
-    scorer_.multiplier().multiply_columns(
-        tile, scorer_.values(tile).transposed(), features, tile.keys, weights,
-        sums_.columns(), continues);
+    scorer_.values().sum_keys(tile, weights, sums_.columns());
   }
 
   const AttentionProblem& problem_;
   std::span<void* const> outputs_;
   Scorer scorer_;
-  QueryPanels sums_;
+  QuerySums sums_;
   alignas(kCacheLine) float peaks_[kQueryBlock];
   alignas(kCacheLine) float totals_[kQueryBlock];
 };

@@ -1,8 +1,8 @@
 // kAttentionGrad. Recomputes each tile of weights P from the scores and the
 // forward pass's softmax statistics. With G for the gradient of the result O,
-// the scores' gradient is D = P * (G V^T - sum(G * O)), and
+// the gradient of Q K^T is D = P * (G V^T - sum(G * O)) * scale, and
 //
-//   dQ = D K scale      dK = D^T Q scale      dV = P^T G
+//   dQ = D K      dK = D^T Q      dV = P^T G
 #include <algorithm>
 
 #include "tensor/cpu/parallel.h"
@@ -11,6 +11,8 @@
 
 namespace tandem::internal::cpu {
 namespace {
+
+constexpr int64_t kFloat = sizeof(float);
 
 // The operands that follow kAttention's inputs.
 enum Operand {
@@ -32,38 +34,14 @@ class KeySums {
         stride_(whole_vectors(features)),
         sums_(scratch.floats(keys * stride_)) {}
 
+  float* data() const { return sums_; }
   void clear() { std::fill_n(sums_, keys_ * stride_, 0.0F); }
 
-  // Adds the tile's `weights` times `rows`, which has one row per query.
-  void add(const Scorer& scorer, const Tile& tile, const float* weights,
-           Rows rows) {
-    scorer.multiplier().multiply_wide(
-        {.rows = tile.keys,
-         .columns = stride_,
-         .depth = scorer.queries() - tile.begin,
-         .a = {weights + tile.begin, kQueryBlock, 1},
-         .panel = rows.data + tile.begin * rows.stride,
-         .c = sums_ + tile.first_key * stride_,
-         .c_stride = stride_,
-         .accumulate = true,
-         .panel_stride = rows.stride});
-  }
-
-  void store(Rows to, float factor, bool accumulate) const {
-    float factors[kTileKeys];
-    std::ranges::fill(factors, factor);
-    for (int64_t key = 0; key < keys_; key += kTileKeys) {
-      const Rows from{sums_ + key * stride_, stride_};
-      scale_rows(
-          from, factors, std::min(kTileKeys, keys_ - key), features_,
-          accumulate ? from : Rows{to.data + key * to.stride, to.stride});
-    }
-    for (int64_t key = 0; accumulate && key < keys_; ++key) {
-#pragma omp simd
-      for (int64_t i = 0; i < features_; ++i) {
-        to.data[key * to.stride + i] += sums_[key * stride_ + i];
-      }
-    }
+  // Stores the total of `slices` such sums, which are `spacing` bytes apart.
+  void store(int64_t slices, int64_t spacing, const HeadMatrix& to) const {
+    store_rows({reinterpret_cast<const std::byte*>(sums_), keys_, features_,
+                stride_ * kFloat, slices, spacing},
+               to);
   }
 
  private:
@@ -88,7 +66,9 @@ class GradientWorker {
         gradient_layout_(gradient),
         operands_(operands.last(kCount)),
         scorer_(problem, operands, scratch),
-        gradient_(problem.value_features, scratch),
+        gradient_{
+            scratch.floats(kQueryBlock * whole_vectors(problem.value_features)),
+            whole_vectors(problem.value_features)},
         query_grad_(problem.features, scratch),
         slopes_(scratch.floats(kTileKeys * kQueryBlock)) {}
 
@@ -98,10 +78,12 @@ class GradientWorker {
     scorer_.start_block(block);
     load_gradient(head);
     scorer_.for_each_tile([&](const Tile& tile) { add(tile, sums); });
-    query_grad_.store_columns(
-        scorer_.scales(), scorer_.queries(),
-        p.rows_of(operands_[kQueryGrad], p.queries, p.features, head,
-                  scorer_.first_query()));
+    const Rows rows = query_grad_.transposed(scorer_.queries());
+    store_rows({reinterpret_cast<const std::byte*>(rows.data),
+                scorer_.queries(), p.features, rows.stride * kFloat},
+               p.result_head(operands_[kQueryGrad], p.dtype, p.queries,
+                             p.features, head)
+                   .from_row(scorer_.first_query()));
   }
 
  private:
@@ -109,16 +91,19 @@ class GradientWorker {
     const AttentionProblem& p = problem_;
     const int64_t first = scorer_.first_query();
     const int64_t queries = scorer_.queries();
-    gradient_.load(
-        p.head_of(operands_[kGradient], gradient_layout_, head).from(first, 0),
-        queries);
+    pack_panel(
+        p.head_of(operands_[kGradient], DType::kFloat32, gradient_layout_, head)
+            .from_row(first)
+            .floats(),
+        queries, p.value_features, gradient_.data, gradient_.stride);
+    scorer_.values().set_queries({reinterpret_cast<std::byte*>(gradient_.data),
+                                  DType::kFloat32, gradient_.stride, 1},
+                                 queries);
     std::ranges::fill(peaks_, 0);
     std::ranges::fill(shares_, 0);
     std::ranges::fill(offsets_, 0);
-    dot_rows(
-        gradient_.rows(),
-        p.rows_of(operands_[kResult], p.queries, p.value_features, head, first),
-        queries, p.value_features, offsets_);
+    dot_rows(gradient_, p.result_rows(operands_[kResult], head, first), queries,
+             p.value_features, offsets_);
     const float* peaks = static_cast<const float*>(operands_[kStatistics]) +
                          2 * head * p.queries + first;
     const float* shares = peaks + p.queries;
@@ -127,7 +112,6 @@ class GradientWorker {
       shares_[i] = shares[i] * p.boost;
       offsets_[i] *= 1 - static_cast<float>(p.attributes.dropout);
     }
-    gradient_.transpose(queries);
   }
 
   void add(const Tile& tile, SliceSums& sums) {
@@ -135,29 +119,28 @@ class GradientWorker {
     float* weights = scorer_.scores();
     float* slopes = slopes_;
     const float* kept = scorer_.kept();
-    scorer_.multiplier().multiply_columns(tile, scorer_.values(tile), tile.keys,
-                                          p.value_features, gradient_.columns(),
-                                          slopes, /*accumulate=*/false);
+    scorer_.values().compare(tile, slopes);
     if (kept != nullptr) {
       keep_only(tile, kept, slopes);
     }
-    differentiate_softmax(tile, {peaks_, shares_, offsets_}, weights, slopes);
+    differentiate_softmax(
+        tile,
+        {peaks_, shares_, offsets_, static_cast<float>(p.attributes.scale)},
+        weights, slopes);
     if (kept != nullptr) {
       keep_only(tile, kept, weights);
     }
-    sums.values.add(scorer_, tile, weights, gradient_.rows());
-    sums.keys.add(scorer_, tile, slopes, scorer_.query_rows());
-    scorer_.multiplier().multiply_columns(tile, scorer_.keys(tile).transposed(),
-                                          p.features, tile.keys, slopes,
-                                          query_grad_.columns(),
-                                          /*accumulate=*/tile.first_key > 0);
+    scorer_.values().sum_queries(tile, weights, sums.values.data());
+    scorer_.keys().sum_queries(tile, slopes, sums.keys.data());
+    scorer_.keys().sum_keys(tile, slopes, query_grad_.columns());
   }
 
   const AttentionProblem& problem_;
   const Layout& gradient_layout_;
   std::span<void* const> operands_;
   Scorer scorer_;
-  QueryPanels gradient_, query_grad_;
+  Rows gradient_;
+  QuerySums query_grad_;
   float* slopes_;
   alignas(kCacheLine) float peaks_[kQueryBlock];
   alignas(kCacheLine) float shares_[kQueryBlock];   // With dropout's boost.
@@ -180,6 +163,15 @@ class AttentionGrad final : public Executable {
                                         p);
     const Scratches<GradientWorker> workers(split.parts, p, gradient_,
                                             operands);
+    const auto store = [&](const SliceSums& first, int64_t head) {
+      const auto own = operands.last(kCount);
+      first.keys.store(
+          slices, all_sums.spacing(),
+          p.result_head(own[kKeyGrad], p.dtype, p.keys, p.features, head));
+      first.values.store(slices, all_sums.spacing(),
+                         p.result_head(own[kValueGrad], p.dtype, p.keys,
+                                       p.value_features, head));
+    };
     const auto run_items = [&](int part, int64_t begin, int64_t end) {
       GradientWorker worker = workers.make(part, p, gradient_, operands);
       for (int64_t item = begin; item < end; ++item) {
@@ -190,14 +182,13 @@ class AttentionGrad final : public Executable {
           worker.run(item / slices, block, sums);
         }
         if (slices == 1) {
-          store(sums, item, /*accumulate=*/false, operands);
+          store(sums, item);
         }
       }
     };
     const auto add_slices = [&](int, int64_t begin, int64_t end) {
-      for (int64_t item = begin * slices; item < end * slices; ++item) {
-        store(all_sums.make(item, p), item / slices, item % slices > 0,
-              operands);
+      for (int64_t head = begin; head < end; ++head) {
+        store(all_sums.make(head * slices, p), head);
       }
     };
     for_each_part(split.parts, split.items, run_items);
@@ -207,18 +198,6 @@ class AttentionGrad final : public Executable {
   }
 
  private:
-  void store(const SliceSums& sums, int64_t head, bool accumulate,
-             std::span<void* const> operands) const {
-    const AttentionProblem& p = problem_;
-    const auto own = operands.last(kCount);
-    sums.keys.store(p.rows_of(own[kKeyGrad], p.keys, p.features, head, 0),
-                    p.rounds ? static_cast<float>(p.attributes.scale) : 1,
-                    accumulate);
-    sums.values.store(
-        p.rows_of(own[kValueGrad], p.keys, p.value_features, head, 0),
-        /*factor=*/1, accumulate);
-  }
-
   AttentionProblem problem_;
   Layout gradient_;
 };

@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <numeric>
 
-#include "tensor/cpu/instructions.h"
 #include "tensor/cpu/parallel.h"
 
 namespace tandem::internal::cpu {
@@ -12,21 +11,8 @@ namespace {
 // With this many items for each thread, an uneven share matters little.
 constexpr int64_t kItemsPerThread = 4;
 
-// On smaller tiles, packing as bfloat16 costs more than it saves.
-constexpr int64_t kMinRoundedSide = 32;
-
-bool has_lines(const Layout& heads) {
-  return heads.strides[2] == 1 || heads.strides[3] == 1;
-}
-
-StridedMatrix gather(StridedMatrix from, int64_t rows, int64_t columns,
-                     float* to) {
-  const int64_t stride = whole_vectors(columns);
-  if (from.column_stride == 1 && from.row_stride <= stride) {
-    return from;
-  }
-  pack_panel(from, rows, columns, to, stride);
-  return {to, stride, 1};
+bool has_contiguous_rows(const OperandType& heads) {
+  return heads.layout.strides[3] == 1;
 }
 
 }  // namespace
@@ -34,6 +20,7 @@ StridedMatrix gather(StridedMatrix from, int64_t rows, int64_t columns,
 AttentionProblem::AttentionProblem(std::span<const OperandType> inputs,
                                    const AttentionAttributes& attributes)
     : attributes(attributes),
+      dtype(inputs[0].dtype),
       query(inputs[0].layout),
       key(inputs[1].layout),
       value(inputs[2].layout),
@@ -45,15 +32,16 @@ AttentionProblem::AttentionProblem(std::span<const OperandType> inputs,
       features(query.shape[3]),
       value_features(value.shape[3]),
       blocks(divide_up(queries, kQueryBlock)),
-      boost(static_cast<float>(attributes.boost())),
-      rounds(attributes.was_bfloat16 != 0 && has_bfloat16_instructions() &&
-             std::min({queries, keys, features, value_features}) >=
-                 kMinRoundedSide &&
-             has_lines(key) && has_lines(value)) {}
+      boost(static_cast<float>(attributes.boost())) {}
 
 bool AttentionProblem::is_supported(std::span<const OperandType> inputs,
                                     const AttentionAttributes& attributes) {
-  return inputs[0].dtype == DType::kFloat32 &&
+  // Rounding the weights buys no time with less than a tile of keys.
+  const bool takes_pairs =
+      inputs[0].dtype == DType::kBFloat16 && attributes.fused == 0 &&
+      inputs[1].layout.shape[2] >= kTileKeys &&
+      std::ranges::all_of(inputs.first(3), has_contiguous_rows);
+  return (inputs[0].dtype == DType::kFloat32 || takes_pairs) &&
          (attributes.has_bias == 0 || (inputs[3].dtype == DType::kFloat32 &&
                                        (inputs[3].layout.strides[2] <= 1 ||
                                         inputs[3].layout.shape[2] == 1)));
@@ -72,43 +60,39 @@ AttentionSplit AttentionProblem::split() const {
   return {slices, items, static_cast<int>(std::min(threads, items))};
 }
 
-StridedMatrix AttentionProblem::head_of(const void* data, const Layout& layout,
-                                        int64_t head) const {
+HeadMatrix AttentionProblem::head_of(void* data, DType type,
+                                     const Layout& layout, int64_t head) const {
   const Shape& strides = layout.strides;
-  return {static_cast<const float*>(data) + head / heads * strides[0] +
-              head % heads * strides[1],
+  const int64_t first = head / heads * strides[0] + head % heads * strides[1];
+  return {static_cast<std::byte*>(data) + first * size_of(type), type,
           strides[2], strides[3]};
 }
 
-Rows AttentionProblem::rows_of(void* data, int64_t rows, int64_t columns,
-                               int64_t head, int64_t first_row) const {
-  const int64_t row = head / heads * rows + first_row;
-  return {static_cast<float*>(data) + (row * heads + head % heads) * columns,
-          heads * columns};
+HeadMatrix AttentionProblem::result_head(void* data, DType type, int64_t rows,
+                                         int64_t columns, int64_t head) const {
+  const int64_t first = (head / heads * rows * heads + head % heads) * columns;
+  return {static_cast<std::byte*>(data) + first * size_of(type), type,
+          heads * columns, 1};
 }
 
-QueryPanels::QueryPanels(int64_t features, ScratchCutter& scratch)
+Rows AttentionProblem::result_rows(void* data, int64_t head,
+                                   int64_t first_query) const {
+  const HeadMatrix rows =
+      result_head(data, DType::kFloat32, queries, value_features, head)
+          .from_row(first_query);
+  return {reinterpret_cast<float*>(rows.data), rows.row_stride};
+}
+
+QuerySums::QuerySums(int64_t features, ScratchCutter& scratch)
     : features_(features),
-      stride_(whole_vectors(features)),
-      rows_(scratch.floats(kQueryBlock * stride_)),
+      rows_{scratch.floats(kQueryBlock * whole_vectors(features)),
+            whole_vectors(features)},
       columns_(scratch.floats(features * kQueryBlock)) {}
 
-void QueryPanels::load(StridedMatrix from, int64_t queries) {
-  pack_panel(from, queries, features_, rows_, stride_);
-}
-
-void QueryPanels::scale(const float* factors, int64_t queries) {
-  scale_rows(rows(), factors, queries, stride_, rows());
-}
-
-void QueryPanels::transpose(int64_t queries) {
-  pack_panel({rows_, 1, stride_}, features_, queries, columns(), kQueryBlock);
-}
-
-void QueryPanels::store_columns(const float* factors, int64_t queries,
-                                Rows to) {
-  load({columns(), 1, kQueryBlock}, queries);
-  scale_rows(rows(), factors, queries, features_, to);
+Rows QuerySums::transposed(int64_t queries) {
+  pack_panel({columns_, 1, kQueryBlock}, queries, features_, rows_.data,
+             rows_.stride);
+  return rows_;
 }
 
 Scorer::Scorer(const AttentionProblem& problem, std::span<void* const> operands,
@@ -116,19 +100,17 @@ Scorer::Scorer(const AttentionProblem& problem, std::span<void* const> operands,
     : problem_(problem),
       operands_(operands),
       drops_(problem.attributes.dropout > 0),
-      gathers_(problem.blocks > 1),
-      multiplier_(problem.rounds,
-                  std::max(problem.features, problem.value_features), scratch),
-      query_(problem.features, scratch),
+      keys_(TileProducts::make(
+          problem.dtype,
+          {problem.keys, problem.features,
+           static_cast<float>(problem.attributes.scale), problem.blocks > 1},
+          scratch)),
+      values_(TileProducts::make(
+          problem.dtype,
+          {problem.keys, problem.value_features, 1, problem.blocks > 1},
+          scratch)),
       scores_(scratch.floats(kTileKeys * kQueryBlock)),
-      kept_(scratch.floats(drops_ ? kTileKeys * kQueryBlock : 0)),
-      gathered_keys_(scratch.floats(
-          gathers_ ? problem.keys * whole_vectors(problem.features) : 0)),
-      gathered_values_(scratch.floats(
-          gathers_ ? problem.keys * whole_vectors(problem.value_features)
-                   : 0)) {
-  std::ranges::fill(scales_, static_cast<float>(problem.attributes.scale));
-}
+      kept_(scratch.floats(drops_ ? kTileKeys * kQueryBlock : 0)) {}
 
 void Scorer::start_head(int64_t head) {
   if (head == head_) {
@@ -136,24 +118,17 @@ void Scorer::start_head(int64_t head) {
   }
   const AttentionProblem& p = problem_;
   head_ = head;
-  keys_ = p.head_of(operands_[1], p.key, head);
-  values_ = p.head_of(operands_[2], p.value, head);
-  if (gathers_) {
-    keys_ = gather(keys_, p.keys, p.features, gathered_keys_);
-    values_ = gather(values_, p.keys, p.value_features, gathered_values_);
-  }
+  keys_->set_keys(p.head_of(operands_[1], p.dtype, p.key, head));
+  values_->set_keys(p.head_of(operands_[2], p.dtype, p.value, head));
 }
 
 void Scorer::start_block(int64_t block) {
   const AttentionProblem& p = problem_;
   first_query_ = block * kQueryBlock;
   queries_ = std::min(kQueryBlock, p.queries - first_query_);
-  query_.load(p.head_of(operands_[0], p.query, head_).from(first_query_, 0),
-              queries_);
-  if (!p.rounds) {
-    query_.scale(scales_, queries_);
-  }
-  query_.transpose(queries_);
+  keys_->set_queries(
+      p.head_of(operands_[0], p.dtype, p.query, head_).from_row(first_query_),
+      queries_);
 }
 
 void Scorer::for_each_tile(absl::FunctionRef<void(const Tile&)> use) {
@@ -178,17 +153,13 @@ void Scorer::for_each_tile(absl::FunctionRef<void(const Tile&)> use) {
 
 void Scorer::score(const Tile& tile) {
   const AttentionProblem& p = problem_;
-  multiplier_.multiply_columns(tile, keys(tile), tile.keys, p.features,
-                               query_.columns(), scores(),
-                               /*accumulate=*/false);
-  if (p.rounds) {
-    const Rows all{scores() + tile.begin, kQueryBlock};
-    scale_rows(all, scales_, tile.keys, tile.end - tile.begin, all);
-  }
+  keys_->compare(tile, scores_);
   const bool has_bias = p.attributes.has_bias != 0;
   if (has_bias) {
-    const StridedMatrix bias = p.head_of(operands_[3], p.bias, head_)
-                                   .from(first_query_, tile.first_key);
+    const StridedMatrix bias =
+        p.head_of(operands_[3], DType::kFloat32, p.bias, head_)
+            .floats()
+            .from(first_query_, tile.first_key);
     add_bias(tile,
              {bias.data, bias.column_stride, queries_, bias.row_stride != 1},
              scores());

@@ -4,6 +4,7 @@
 #pragma once
 
 #include <cstdint>
+#include <memory>
 #include <span>
 
 #include "absl/functional/function_ref.h"
@@ -14,13 +15,6 @@
 #include "tensor/ir/op_spec.h"
 
 namespace tandem::internal::cpu {
-
-// The number of keys in a tile. Tiles on the diagonal of causal attention are
-// smaller, so that less of each is masked out.
-inline constexpr int64_t kTileKeys = 64;
-inline constexpr int64_t kDiagonalKeys = 32;
-static_assert(kDiagonalKeys % kMaxLanes == 0 && kDiagonalKeys <= kTileKeys &&
-              kTileKeys <= kQueryBlock);
 
 // Heads are numbered across the whole batch. If there are too few to keep the
 // threads equally busy, each is cut into *slices*, which take its blocks of
@@ -42,40 +36,36 @@ struct AttentionProblem {
   AttentionSplit split() const;
 
   // One head of an operand that is [B, H, rows, columns].
-  StridedMatrix head_of(const void* data, const Layout& layout,
-                        int64_t head) const;
+  HeadMatrix head_of(void* data, DType type, const Layout& layout,
+                     int64_t head) const;
 
-  // One head of a dense [B, rows, H, columns], from `first_row` on.
-  Rows rows_of(void* data, int64_t rows, int64_t columns, int64_t head,
-               int64_t first_row) const;
+  // One head of a dense [B, rows, H, columns].
+  HeadMatrix result_head(void* data, DType type, int64_t rows, int64_t columns,
+                         int64_t head) const;
+
+  // One head of the result, which is float32, from a query on.
+  Rows result_rows(void* data, int64_t head, int64_t first_query) const;
 
   AttentionAttributes attributes;
+  DType dtype;  // Of the query, key and value, and of their gradients.
   Layout query, key, value, bias;
   int64_t batch, heads, queries, keys, features, value_features, blocks;
   float boost;  // Dropout's scale for the weights that it keeps.
-  bool rounds;  // Whether the products are in bfloat16.
 };
 
-// A [queries, features] block and its transpose. Either can be a matmul panel.
-class QueryPanels {
+// Sums with a column for each query of a block, as `sum_keys` adds them up.
+class QuerySums {
  public:
-  QueryPanels(int64_t features, ScratchCutter& scratch);
+  QuerySums(int64_t features, ScratchCutter& scratch);
 
-  // Sets the rows to `from`.
-  void load(StridedMatrix from, int64_t queries);
-  // Multiplies each row by its factor.
-  void scale(const float* factors, int64_t queries);
-  // Sets the columns to the rows.
-  void transpose(int64_t queries);
-  // Writes each column, times its factor, to a row of `to`.
-  void store_columns(const float* factors, int64_t queries, Rows to);
-
-  Rows rows() const { return {rows_, stride_}; }
-  float* columns() const { return columns_; }  // kQueryBlock apart.
+  float* columns() const { return columns_; }
+  // Returns a copy with a row for each query.
+  Rows transposed(int64_t queries);
 
  private:
-  int64_t features_, stride_;
-  float *rows_, *columns_;
+  int64_t features_;
+  Rows rows_;
+  float* columns_;
 };
 
 // Computes attention scores tile by tile, on one thread.
@@ -94,16 +84,8 @@ class Scorer {
 
   int64_t first_query() const { return first_query_; }
   int64_t queries() const { return queries_; }
-  // Times the scale, unless that would be rounded.
-  Rows query_rows() const { return query_.rows(); }
-  const TileMultiplier& multiplier() const { return multiplier_; }
-  const float* scales() const { return scales_; }  // One for each query.
-  StridedMatrix keys(const Tile& tile) const {
-    return keys_.from(tile.first_key, 0);
-  }
-  StridedMatrix values(const Tile& tile) const {
-    return values_.from(tile.first_key, 0);
-  }
+  TileProducts& keys() const { return *keys_; }  // With the block's queries.
+  TileProducts& values() const { return *values_; }
   float* scores() const { return scores_; }
   const float* kept() const { return drops_ ? kept_ : nullptr; }
 
@@ -113,16 +95,10 @@ class Scorer {
   const AttentionProblem& problem_;
   std::span<void* const> operands_;
   bool drops_;
-  // Whether to pack keys and values, which pays if several blocks read them. In
-  // place, their rows may be so far apart that few fit in cache.
-  bool gathers_;
-  TileMultiplier multiplier_;
-  QueryPanels query_;
-  float *scores_, *kept_, *gathered_keys_, *gathered_values_;
-  float scales_[kQueryBlock];
+  std::unique_ptr<TileProducts> keys_, values_;
+  float *scores_, *kept_;
 
   int64_t head_ = -1, first_query_ = 0, queries_ = 0;
-  StridedMatrix keys_{}, values_{};
 };
 
 }  // namespace tandem::internal::cpu

@@ -134,14 +134,23 @@ HWY_FLATTEN void differentiate(Tile tile, FinishedSoftmax softmax,
                                float* scores, float* slopes) {
   for (int64_t c = tile.begin; c < tile.end; c += kLanes) {
     const Vec share = load(softmax.shares + c);
+    const Vec scale = splat(softmax.scale);
     const Vec offset = load(softmax.offsets + c);
     for_each_power(scores, c, tile.keys, load(softmax.peaks + c),
                    [&](int64_t at, Vec power) HWY_ATTR {
                      power = hn::Mul(power, share);
                      store(power, scores + at);
-                     store(hn::Mul(power, hn::Sub(load(slopes + at), offset)),
-                           slopes + at);
+                     const Vec slope = hn::Sub(load(slopes + at), offset);
+                     store(hn::Mul(power, hn::Mul(slope, scale)), slopes + at);
                    });
+  }
+}
+
+void times(Tile tile, float factor, float* scores) {
+  for (int64_t row = 0; row < tile.keys * kQueryBlock; row += kQueryBlock) {
+    for (int64_t at = row + tile.begin; at < row + tile.end; at += kLanes) {
+      store(hn::Mul(load(scores + at), splat(factor)), scores + at);
+    }
   }
 }
 
@@ -236,6 +245,7 @@ HWY_AFTER_NAMESPACE();
 namespace tandem::internal::cpu {
 
 HWY_EXPORT(round_up);
+HWY_EXPORT(times);
 HWY_EXPORT(add);
 HWY_EXPORT(hide);
 HWY_EXPORT(draw);
@@ -247,6 +257,12 @@ HWY_EXPORT(dot);
 
 int64_t whole_vectors(int64_t floats) {
   return HWY_DYNAMIC_DISPATCH(round_up)(floats);
+}
+
+void scale_tile(const Tile& tile, float factor, float* scores) {
+  if (factor != 1) {
+    HWY_DYNAMIC_DISPATCH(times)(tile, factor, scores);
+  }
 }
 
 void add_bias(const Tile& tile, const TileBias& bias, float* scores) {

@@ -8,10 +8,19 @@
 
 #include <cstdint>
 
+#include "tensor/cpu/matmul/panel.h"
+
 namespace tandem::internal::cpu {
 
 // The queries in a block, and so the distance between the rows of a tile.
 inline constexpr int64_t kQueryBlock = 64;
+
+// The number of keys in a tile. Tiles on the diagonal of causal attention are
+// smaller, so that less of each is masked out.
+inline constexpr int64_t kTileKeys = 64;
+inline constexpr int64_t kDiagonalKeys = 32;
+static_assert(kDiagonalKeys % kMaxLanes == 0 && kDiagonalKeys <= kTileKeys &&
+              kTileKeys <= kQueryBlock);
 
 // Rounds up to a whole number of vectors.
 int64_t whole_vectors(int64_t floats);
@@ -20,6 +29,8 @@ struct Tile {
   int64_t first_key, keys;
   int64_t begin, end;  // The columns in use. Both are whole vectors.
 };
+
+void scale_tile(const Tile& tile, float factor, float* scores);
 
 // `data` points at the tile's first key and the block's first query. The bias
 // has `queries` columns, which are contiguous or broadcast.
@@ -58,9 +69,10 @@ void extend_softmax(const Tile& tile, const RunningSoftmax& running,
                     float* scores);
 
 // Replaces `scores` by exp(score - peak) * share, and `slopes` by that times
-// (slope - offset).
+// (slope - offset) * scale.
 struct FinishedSoftmax {
   const float *peaks, *shares, *offsets;
+  float scale;
 };
 void differentiate_softmax(const Tile& tile, const FinishedSoftmax& softmax,
                            float* scores, float* slopes);
