@@ -103,7 +103,7 @@ def unet(
 
 
 def sac(wrap: Wrap, device: str, batch: int = 256, width: int = 256) -> Step:
-    """Soft actor-critic at its paper's sizes: twin critics, their targets, and a squashed normal policy."""
+    """Soft actor-critic at its paper's sizes: twin critics, their targets and a policy."""
 
     def mlp(inputs: int, outputs: int) -> nn.Module:
         return nn.Sequential(

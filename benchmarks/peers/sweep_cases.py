@@ -112,9 +112,9 @@ def convolutions(make: Make) -> Iterator[Case]:
             (64, 32, 4, 4),
         ),
     ]
-    for name, f, shape, filters in others:
-        operands = (functools.partial(make, each) for each in (shape, filters))
-        yield case(f"{name} {list(shape)} {list(filters)}", f, *operands)
+    for name, f, signal, filters in others:
+        operands = (functools.partial(make, each) for each in (signal, filters))
+        yield case(f"{name} {list(signal)} {list(filters)}", f, *operands)
 
 
 def norms(make: Make) -> Iterator[Case]:

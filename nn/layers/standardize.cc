@@ -73,7 +73,7 @@ class Population {
   int64_t count_ = 1;
 };
 
-Tensor times(const Tensor& x, const Tensor& optional) {
+Tensor times_if_given(const Tensor& x, const Tensor& optional) {
   return optional.defined() ? x * optional : x;
 }
 
@@ -96,12 +96,12 @@ TensorList standardize_backward(const FunctionContext& context) {
   if (!context.needs_input_grad(0)) {
     return {Tensor(), weight_grad, bias_grad};
   }
-  const Tensor sum = all.sum_rest(times(sums, weight));
-  const Tensor dot = all.sum_rest(times(dots, weight));
+  const Tensor sum = all.sum_rest(times_if_given(sums, weight));
+  const Tensor dot = all.sum_rest(times_if_given(dots, weight));
   const Tensor offset = all.average(sum);
   const Tensor slope = all.average(dot) * scale * -scale;
-  return {(centered * slope + times(g, weight) - offset) * scale, weight_grad,
-          bias_grad};
+  return {(centered * slope + times_if_given(g, weight) - offset) * scale,
+          weight_grad, bias_grad};
 }
 
 Tensor standardize(OpName op, const Tensor& input, int64_t first_dim,
@@ -119,8 +119,9 @@ Tensor standardize(OpName op, const Tensor& input, int64_t first_dim,
         context.save_for_backward({kept, weight, mean, scale});
         context.save_scalars({affine.eps});
         context.save_constants({first_dim, groups});
-        const Tensor y = all.has_channels() ? centered * times(scale, weight)
-                                            : times(centered * scale, weight);
+        const Tensor y = all.has_channels()
+                             ? centered * times_if_given(scale, weight)
+                             : times_if_given(centered * scale, weight);
         return bias.defined() ? y + bias : y;
       });
     };

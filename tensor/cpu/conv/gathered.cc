@@ -209,8 +209,8 @@ bool fits_gathered(const ConvProblem& problem) {
 
 // Its multiply-adds.
 double gathered_cost(const Sliding& s) {
-  auto cost = static_cast<double>(s.batch * s.out_channels * s.channels /
-                                  s.window.groups);
+  const int64_t group_channels = s.channels / s.window.groups;
+  auto cost = static_cast<double>(s.batch * s.out_channels * group_channels);
   for (const size_t axis : {0, 1}) {
     int64_t terms = 0;
     for (int64_t tap = 0; tap < s.window.kernel[axis]; ++tap) {

@@ -138,8 +138,8 @@ TEST_P(FloatMath, FunctionsInFloat64) {
                             709.9, 740.0, 746.0, 1e200, DBL_MAX}) {
     x.insert(x.end(), {edge, -edge});
   }
-  for (double step = -7; step < 7; step += 0.00317) {  // With all 53 bits.
-    x.push_back(step);
+  for (int step = -2200; step < 2200; ++step) {
+    x.push_back(step * 0.00317);  // With all 53 bits.
   }
   const auto check = [&](Op op, double (*exact)(double)) {
     std::vector<double> y(x.size());

@@ -20,8 +20,8 @@ constexpr int64_t kMaxBlockColumns = 768;
 constexpr int64_t kSliceRows = 1024;
 // A left operand is packed into panels of this width, which is whole strips and
 // whole vectors. Its slabs are longer, so that their lines are too.
-constexpr int64_t kSlabRows = 48;
-constexpr int64_t kPackedSlabRows = 8 * kSlabRows;
+constexpr int64_t kRowsOfSlab = 48;
+constexpr int64_t kRowsOfPackedSlab = 8 * kRowsOfSlab;
 // A smaller operand is in a cache already.
 constexpr int64_t kMinFetchedValues = 1 << 15;
 
@@ -43,7 +43,7 @@ struct BlockSize {
 };
 
 Range slab_from(const Factor& left, int64_t row, Range rows) {
-  return {row, std::min(left.is_by_depth ? kPackedSlabRows : kSlabRows,
+  return {row, std::min(left.is_by_depth ? kRowsOfPackedSlab : kRowsOfSlab,
                         rows.end() - row)};
 }
 
@@ -117,10 +117,10 @@ void GatheredWorker::Needs::cover(const Words& words,
   raise_to(right, divide_up(columns, words.width) *
                       panel_bytes(words, words.width, size.depth));
   if (product.classes[0].left.is_by_depth) {
-    raise_to(left, divide_up(std::min(kPackedSlabRows,
+    raise_to(left, divide_up(std::min(kRowsOfPackedSlab,
                                       largest.rows.size + kStripRows),
-                             kSlabRows) *
-                       panel_bytes(words, kSlabRows, size.depth));
+                             kRowsOfSlab) *
+                       panel_bytes(words, kRowsOfSlab, size.depth));
   }
   if (size.depth < largest.depth.size) {
     // Each class may round its part of a slice up to a whole strip.
@@ -161,7 +161,7 @@ void GatheredWorker::run(const ProductShare& share, const ProductShare& largest,
   if (share.rows.size == 0 || share.columns.size == 0) {
     return;
   }
-  if (share.rows.size <= kSlabRows && share.columns.size <= words_.width &&
+  if (share.rows.size <= kRowsOfSlab && share.columns.size <= words_.width &&
       product_.depth <= kPackingLayerSteps && copy == nullptr) {
     const Block only{share.rows, share.columns, share.depth};
     WordProduct product = product_of(only);
@@ -225,7 +225,7 @@ void GatheredWorker::pack_right(const Block& block, Panels to) const {
 
 void GatheredWorker::run_block(const Block& block, const Block* next,
                                WordProduct product) {
-  int64_t left_rows[kPackedSlabRows], result_rows[kPackedSlabRows];
+  int64_t left_rows[kRowsOfPackedSlab], result_rows[kRowsOfPackedSlab];
   product.left_rows = left_rows;
   product.result.offsets = result_rows;
   const auto has_work = [&](const RowClass& rows) {
@@ -283,12 +283,12 @@ void GatheredWorker::provide_left(const Factor& left, Range depth, Range slab,
     product.left_step = words_.bytes;
     return left.lines.list(slab, size_of(words_.dtype), rows);
   }
-  const int64_t spacing = panel_bytes(words_, kSlabRows, depth.size);
+  const int64_t spacing = panel_bytes(words_, kRowsOfSlab, depth.size);
   pack_factor(words_, left, words_.dtype, operands_.left, depth, slab, lines_,
-              {left_, kSlabRows, spacing, /*narrows=*/false});
+              {left_, kRowsOfSlab, spacing, /*narrows=*/false});
   product.left = left_;
-  product.left_step = kSlabRows * words_.bytes;
-  const OffsetGrid packed{{1, slab.size, kSlabRows},
+  product.left_step = kRowsOfSlab * words_.bytes;
+  const OffsetGrid packed{{1, slab.size, kRowsOfSlab},
                           {0, spacing, words_.bytes}};
   packed.list({0, slab.size}, 1, rows);
 }
