@@ -2,6 +2,7 @@
 //
 //   median_ms  the median step, which is what the peers report
 //   first_ms   the first step, which compiles and prepares kernels
+//   loss       the sum of the losses after the warm-up: on a CPU, of step 5
 //   peak_MB    the most memory that tensors and workspaces held
 //   ops        primitives in a step, and so eager mode's kernels
 //   kernels    launches in a compiled step
@@ -106,6 +107,9 @@ void measure(benchmark::State& state, const Workload& workload, bool compiled,
           .first->second;
   const int count = device.is_cuda() ? absl::GetFlag(FLAGS_wait_every) : 1;
   time_steps(step, std::max(kWarmUpSteps, count), device);
+  for (const Tensor& loss : step()) {
+    state.counters["loss"] += loss.sum().item<double>();
+  }
 
   reset_peak_memory(device);
   const auto before = counts(compiled_step.stats(), device);

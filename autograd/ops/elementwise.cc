@@ -198,7 +198,7 @@ Tensor asinh(const Tensor& x) {
         const Tensor y =
             where(size > kHugeArgument, size.log() + std::numbers::ln2,
                   (size + square / (1 + (1 + square).sqrt())).log1p());
-        return where(x < 0, -y, y);
+        return where(x < 0, -y, where(x == 0, x, y));
       },
       [](const Tensor& x) { return (x.square() + 1).rsqrt(); });
 }

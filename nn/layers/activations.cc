@@ -43,7 +43,8 @@ struct TanhGelu {
     return (x * (x.square() * kCubic + kLinear)).sigmoid();
   }
   static Tensor slope(const Tensor& x, const Tensor& gate) {
-    return (x * (1 - gate) * (x.square() * (3 * kCubic) + kLinear) + 1) * gate;
+    // The gate's factors come first, so that x^3 cannot overflow.
+    return (1 - gate) * gate * x * (x.square() * (3 * kCubic) + kLinear) + gate;
   }
 };
 

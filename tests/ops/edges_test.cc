@@ -48,6 +48,21 @@ TEST(Kinks, GradientsAtZero) {
                     {-0.5}));
 }
 
+TEST(Ends, TanhGeluIsFlatWhereItsCubeOverflows) {
+  const auto gelu = [](const Tensor& x) {
+    return nn::gelu(x, {.approximate = nn::Approximate::kTanh});
+  };
+  EXPECT_TRUE(holds(slope(gelu, {-1e15, -1.3e13, 1e15}), {0, 0, 1}));
+}
+
+TEST(Ends, OddFunctionsKeepTheSignOfZero) {
+  for (const DType dtype : {DType::kFloat32, DType::kFloat64}) {
+    const Tensor zero = of({-0.0}).to(dtype);
+    EXPECT_TRUE(std::signbit(zero.sin().item<double>()));
+    EXPECT_TRUE(std::signbit(asinh(zero).item<double>()));
+  }
+}
+
 TEST(Kinks, AConstantPowerHasNoCurvatureAtZero) {
   const auto first = [](const Tensor& x) {
     return grad({x.pow(0)}, {x}, {.create_graph = true})[0];

@@ -88,7 +88,9 @@ struct Functions {
   }
 
   static Vec sin(Vec x) {
-    return mend(x, hn::Abs(x), kMaxAngle, hn::Sin(kTag, x),
+    const Vec result =  // A zero keeps its sign.
+        hn::IfThenElse(hn::Eq(x, splat(0)), x, hn::Sin(kTag, x));
+    return mend(x, hn::Abs(x), kMaxAngle, result,
                 [](T y) { return std::sin(y); });
   }
 
