@@ -12,9 +12,25 @@
 #include "tensor/cpu/matmul/matmul.h"
 #include "tensor/cpu/process/host_memory.h"
 #include "tensor/cpu/routines.h"
+#include "tensor/ir/kernel_builder.h"
 
 namespace tandem::internal::cpu {
 namespace {
+
+// A kernel writes such a result in order. The float64 tiles write six rows at
+// once, with no arithmetic to hide their conflicts in the cache.
+bool is_outer_product_of_doubles(const OpSpec& spec) {
+  return spec.op == Op::kMatmul && spec.dtype == DType::kFloat64 &&
+         spec.inputs[0].layout.shape[2] == 1;
+}
+
+Kernel outer_product_kernel(OpSpec matmul) {
+  matmul.op = Op::kMul;
+  for (OperandType& input : matmul.inputs) {
+    input.layout = broadcast(input.layout, matmul.output().layout.shape);
+  }
+  return make_kernel(matmul);
+}
 
 class CpuBackend final : public Backend {
  public:
@@ -57,6 +73,9 @@ class CpuBackend final : public Backend {
   std::unique_ptr<Executable> prepare(const OpSpec& routine) override {
     if (is_half(routine.dtype) && is_product(routine.op)) {
       return prepare_half_product(routine, *this);
+    }
+    if (is_outer_product_of_doubles(routine)) {
+      return prepare(outer_product_kernel(routine));
     }
     switch (routine.op) {
       case Op::kMatmul:
