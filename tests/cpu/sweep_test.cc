@@ -101,7 +101,7 @@ class Sweep : public testing::Test {
     const internal::OpSpec& spec = product.spec;
     const auto executable =
         internal::is_half(spec.dtype) ? std::make_unique<AsAnOp>(spec)
-        : spec.op == Op::kMatmul      ? internal::cpu::prepare_matmul(spec)
+        : spec.op == Op::kMatmul      ? internal::cpu::backend().prepare(spec)
                                       : internal::cpu::prepare_conv(spec);
     const Team teams[] = {
         {2}, {3, kShortages[seed % std::size(kShortages)]}, {1}, {3}};
