@@ -24,6 +24,11 @@ struct Data {
   std::vector<float> x, w, dy;
 };
 
+std::array<void*, 3> operands_of(Op op, Data& d, std::vector<float>& result) {
+  return {(op == Op::kConv ? d.x : d.dy).data(),
+          (op == Op::kConvWeightGrad ? d.x : d.w).data(), result.data()};
+}
+
 class Counted final : public Executable {
  public:
   Counted(std::unique_ptr<Executable> inner, int& runs)
@@ -89,9 +94,7 @@ std::set<Op> check_guard(
         guard_winograd(
             problem, prepare(problem),
             std::make_unique<Counted>(prepare_direct_conv(problem), runs))
-            ->run(std::array<void*, 3>{
-                (op == Op::kConv ? d.x : d.dy).data(),
-                (op == Op::kConvWeightGrad ? d.x : d.w).data(), result.data()});
+            ->run(operands_of(op, d, result));
         int wrong = 0;
         for (size_t i = 0; i < sums.size(); ++i) {
           const bool is_right =
@@ -207,6 +210,42 @@ TEST(WinogradGuard, KeepsAnOddValueInItsWindow) {
 
 TEST(WinogradGuard, LetsNoLargeValueDrownItsNeighbours) {
   check_guard([](const ConvLayer&, Data& d) { d.x[d.x.size() / 3] = -1e9F; });
+}
+
+// A pixel in a corner is in few windows, so few results may show its NaN.
+TEST(ConvAlgorithms, KeepANanInTheSumsThatItIsATermOf) {
+  for (const int64_t padding : {0, 1}) {
+    const Window window{3, 1, padding};
+    for (const ConvLayer& layer :
+         {ConvLayer{{2, 24, 14, 14}, 3, window},
+          ConvLayer{{2, 3, 14, 14}, 24, window},
+          ConvLayer{{2, 3, 20, 20}, 2, window},
+          ConvLayer{{2, 16, 9, 9}, 24, {3, 2, padding}},
+          ConvLayer{{2, 24, 9, 9}, 24, {3, 2, padding}},
+          ConvLayer{{2, 24, 9, 9}, 24, {3, 1, padding, 1, 24}}}) {
+      for (const size_t corner : {0, 1}) {
+        Data d{std::vector<float>(numel(layer.input), 1),
+               std::vector<float>(numel(layer.weight()), 1),
+               std::vector<float>(numel(layer.output()), 1)};
+        for (const Op op : kConvOps) {
+          Data odd = d;
+          std::vector<float>& images =
+              op == Op::kConvInputGrad ? odd.dy : odd.x;
+          images[corner * (images.size() - 1)] = NAN;
+          const std::vector<double> sums = by_definition(layer, op, odd)[0];
+          std::vector<float> result(sums.size(), 7);
+          prepare_conv(layer.spec(op))->run(operands_of(op, odd, result));
+          EXPECT_TRUE(std::ranges::equal(result, sums,
+                                         [](float a, double b) {
+                                           return std::isnan(b) ? std::isnan(a)
+                                                                : a == b;
+                                         }))
+              << info(op).name << " of " << layer.input << " with padding "
+              << padding;
+        }
+      }
+    }
+  }
 }
 
 TEST(ConvAlgorithms, AreChosenByShape) {

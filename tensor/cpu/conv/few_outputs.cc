@@ -2,6 +2,7 @@
 // produces an RGB image.
 #include <algorithm>
 #include <array>
+#include <cmath>
 #include <utility>
 
 #include "tensor/cpu/conv/conv.h"
@@ -105,7 +106,7 @@ class FewOutputsConv final : public Executable {
 class MirroredConv final : public Executable {
  public:
   explicit MirroredConv(const ConvProblem& problem)
-      : s_(problem.sliding),
+      : problem_(problem),
         sums_weights_(problem.op == Op::kConvWeightGrad),
         thin_(prepare_thin_conv(mirror(problem))) {}
 
@@ -116,8 +117,16 @@ class MirroredConv final : public Executable {
     auto* weights = static_cast<float*>(operands[sums_weights_ ? 2 : 1]);
     if (sums_weights_) {
       thin_->run(std::array<void*, 3>{operands[0], operands[1], mirrored});
-      for_each_weight(
-          [&](int64_t own, int64_t other) { weights[own] = mirrored[other]; });
+      bool has_nan = false;
+      for_each_weight([&](int64_t own, int64_t other) {
+        weights[own] = mirrored[other];
+        has_nan |= std::isnan(weights[own]);
+      });
+      // Every input pixel meets every tap here, if only through the zeros that
+      // pad the gradient. That is harmless unless the pixel is not finite.
+      if (has_nan) {
+        prepare_gathered_conv(problem_)->run(operands);
+      }
     } else {
       for_each_weight(
           [&](int64_t own, int64_t other) { mirrored[other] = weights[own]; });
@@ -152,7 +161,8 @@ class MirroredConv final : public Executable {
     }
   }
 
-  const Sliding s_;
+  const ConvProblem problem_;
+  const Sliding& s_ = problem_.sliding;
   const bool sums_weights_;
   const std::unique_ptr<Executable> thin_;
 };
