@@ -103,11 +103,21 @@ void spread(const void* from, int64_t stride, int64_t rows, int64_t columns,
   const hn::ScalableTag<float> d;
   constexpr auto kLanes = static_cast<int64_t>(hn::MaxLanes(d));
   auto* row = static_cast<float*>(to);
-  for (int64_t r = 0; r < rows; ++r, row += columns) {
+  const auto copies_for = [&](int64_t r) HWY_ATTR {
     float value = 0;
     std::memcpy(&value, static_cast<const float*>(from) + r * stride,
                 sizeof value);
-    const auto copies = hn::Set(d, value);
+    return hn::Set(d, value);
+  };
+  if (columns <= kLanes) {  // A short row needs no loop of its own.
+#pragma GCC unroll 4
+    for (int64_t r = 0; r < rows; ++r, row += columns) {
+      hn::StoreU(copies_for(r), d, row);
+    }
+    return;
+  }
+  for (int64_t r = 0; r < rows; ++r, row += columns) {
+    const auto copies = copies_for(r);
 #pragma GCC unroll 4
     for (int64_t i = 0; i < columns; i += kLanes) {
       hn::StoreU(copies, d, row + i);

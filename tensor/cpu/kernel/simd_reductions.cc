@@ -60,21 +60,59 @@ HWY_INLINE Vec total(const T* values, int64_t count, int64_t step,
   return hn::Add(hn::Add(a, b), hn::Add(c, d));
 }
 
+// The sums of neighbouring lanes: those of `low`, and then those of `high`.
+HWY_INLINE Vec add_pairs(Vec low, Vec high) {
+  return hn::Add(hn::ConcatEven(Doubles(), high, low),
+                 hn::ConcatOdd(Doubles(), high, low));
+}
+
+// Adds the lanes of each vector_of(row) to that row's sum. Adjacent sums share
+// their shuffles. A row that is left over adds its lanes in the same order, so
+// no sum depends on where a block ends.
+template <class VectorOf>
+HWY_INLINE void add_lanes(VectorOf vector_of, int64_t rows, double* sums,
+                          int64_t stride) {
+  int64_t row = 0;
+  for (; stride == 1 && row + kLanes <= rows; row += kLanes) {
+    Vec v[kLanes];
+#pragma GCC unroll 8
+    for (int64_t i = 0; i < kLanes; ++i) {
+      v[i] = vector_of(row + i);
+    }
+#pragma GCC unroll 3
+    for (int64_t left = kLanes / 2; left > 0; left /= 2) {
+#pragma GCC unroll 4
+      for (int64_t i = 0; i < left; ++i) {
+        v[i] = add_pairs(v[2 * i], v[2 * i + 1]);
+      }
+    }
+    hn::StoreU(hn::Add(hn::LoadU(Doubles(), sums + row), v[0]), Doubles(),
+               sums + row);
+  }
+  for (; row < rows; ++row) {
+    Vec v = vector_of(row);
+    for (int64_t left = kLanes / 2; left > 0; left /= 2) {
+      v = add_pairs(v, v);
+    }
+    sums[row * stride] += hn::GetLane(v);
+  }
+}
+
 template <class T, bool kSquares = false>
 void sum_rows(const T* values, int64_t rows, int64_t columns, double* sums,
               int64_t stride) {
-  const int64_t rest = columns % kLanes;
   if (columns <= 2 * kLanes) {  // A short row needs no loop of its own.
-    for (int64_t row = 0; row < rows; ++row, values += columns) {
-      Vec sum = add<kSquares>(hn::Zero(Doubles()),
-                              widen(values, std::min(columns, kLanes)));
-      if (columns > kLanes) {
-        sum = add<kSquares>(sum, widen(values + kLanes, columns - kLanes));
-      }
-      sums[row * stride] += hn::ReduceSum(Doubles(), sum);
-    }
-    return;
+    const auto vector_of = [&](int64_t row) HWY_ATTR {
+      const T* first = values + row * columns;
+      const Vec sum = add<kSquares>(hn::Zero(Doubles()),
+                                    widen(first, std::min(columns, kLanes)));
+      return columns > kLanes
+                 ? add<kSquares>(sum, widen(first + kLanes, columns - kLanes))
+                 : sum;
+    };
+    return add_lanes(vector_of, rows, sums, stride);
   }
+  const int64_t rest = columns % kLanes;
   for (int64_t row = 0; row < rows; ++row, values += columns) {
     Vec sum = total<T, kSquares>(values, columns / kLanes, kLanes, kLanes);
     if (rest > 0) {
