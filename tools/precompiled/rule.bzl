@@ -46,6 +46,10 @@ def _for_clang(ctx, cc):
                 ctx.actions.args().add_all(ctx.attr.copts).add_all(chain[-1:], before_each = "-include-pch"),
                 "-w",
                 "-fpch-instantiate-templates",
+                # Bazel keeps it across checkouts, which change the headers' times. Clang
+                # would take them for other files, and read them again despite #pragma once.
+                "-Xclang",
+                "-fno-pch-timestamp",
                 "-xc++-header",
                 "-o" + out.path,
             ] + arguments,
