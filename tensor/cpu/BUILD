@@ -69,7 +69,10 @@ tandem_library(
         "kernel/simd.h",
     ],
     copts = HIGHWAY_COPTS,
-    textual_hdrs = ["kernel/float_formulas-inl.h"],
+    textual_hdrs = [
+        "kernel/arithmetic-inl.h",
+        "kernel/float_formulas-inl.h",
+    ],
     unmerged = [
         "kernel/simd.cc",
         "kernel/simd_doubles.cc",

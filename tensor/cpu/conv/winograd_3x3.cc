@@ -249,13 +249,11 @@ class Winograd3x3WeightGrad final : public Executable {
     float* copies = workspace.data<float>() + parts * own_size;
     auto* result = static_cast<float*>(operands[2]);
     for_each_dealt(parts, parts, [&](int part, int64_t /*item*/) {
-      const auto channels = [](int64_t index, int64_t most, int64_t all) {
-        return Range{index * most, std::min(most, all - index * most)};
-      };
       const int64_t copy = part / blocks;
-      const Range in = channels(part % across, split_.inputs, s_.channels);
-      const Range out =
-          channels(part % blocks / across, split_.outputs, s_.out_channels);
+      const Range in =
+          Range{0, s_.channels}.chunk(part % across, split_.inputs);
+      const Range out = Range{0, s_.out_channels}.chunk(part % blocks / across,
+                                                        split_.outputs);
       float* sums = workspace.data<float>() + part * own_size;
       sum_tiles(operands, Piece(copy, split_.copies, tiles_), in, out, sums);
       transform_sums(sums, in, out,

@@ -10,9 +10,7 @@
 //   Vec splat(float value);
 //   Vec low_bits_to_exponent(Vec x);  // Shifts the bits of x left by 23.
 
-inline Vec keep_nan(Vec x, Vec result) {
-  return IfThenElse(IsNaN(x), x, result);
-}
+#include "tensor/cpu/kernel/arithmetic-inl.h"
 
 // Coefficients are in ascending order of degree.
 template <size_t kCount>
@@ -89,65 +87,11 @@ inline Vec sigmoid(Vec x) {
   return keep_nan(x, Div(splat(1), sum));
 }
 
-inline Vec sqrt(Vec x) { return Sqrt(x); }
-inline Vec cube(Vec x) { return Mul(Mul(x, x), x); }
-inline Vec neg(Vec x) { return Neg(x); }
-inline Vec abs(Vec x) { return Abs(x); }
-inline Vec relu(Vec x) { return IfThenElse(Le(x, splat(0)), splat(0), x); }
-inline Vec sign(Vec x) {
-  const Vec unit = CopySignToAbs(splat(1), x);
-  return IfThenElse(Gt(Abs(x), splat(0)), unit, splat(0));
-}
-
-inline Vec add(Vec a, Vec b) { return Add(a, b); }
-inline Vec sub(Vec a, Vec b) { return Sub(a, b); }
-inline Vec mul(Vec a, Vec b) { return Mul(a, b); }
-inline Vec div(Vec a, Vec b) { return Div(a, b); }
-inline Vec maximum(Vec a, Vec b) {
-  return keep_nan(a, IfThenElse(Gt(a, b), a, b));
-}
-inline Vec minimum(Vec a, Vec b) {
-  return keep_nan(a, IfThenElse(Lt(a, b), a, b));
-}
-inline Mask eq(Vec a, Vec b) { return Eq(a, b); }
-inline Mask ne(Vec a, Vec b) { return Not(Eq(a, b)); }
-inline Mask lt(Vec a, Vec b) { return Lt(a, b); }
-inline Mask le(Vec a, Vec b) { return Le(a, b); }
-
-inline Vec lerp(Vec start, Vec end, Vec weight) {
-  const Mask near_start = Lt(Abs(weight), splat(0.5F));
-  const Vec share = IfThenElse(near_start, weight, Sub(weight, splat(1)));
-  return Add(IfThenElse(near_start, start, end), Mul(share, Sub(end, start)));
-}
-
-inline Vec where(Mask condition, Vec a, Vec b) {
-  return IfThenElse(condition, a, b);
-}
-inline Vec from_bool(Mask x) { return IfThenElse(x, splat(1), splat(0)); }
-
-// Each op, its formula, and the types of its elements. kCopy is from bools.
+// Each op, its formula, and the types of its elements.
 #undef TANDEM_FLOAT_FORMULAS
-#define TANDEM_FLOAT_FORMULAS(X)             \
-  X(kCopy, from_bool, float(bool))           \
-  X(kNeg, neg, float(float))                 \
-  X(kAbs, abs, float(float))                 \
-  X(kSign, sign, float(float))               \
-  X(kRelu, relu, float(float))               \
-  X(kExp, exp, float(float))                 \
-  X(kSqrt, sqrt, float(float))               \
-  X(kCube, cube, float(float))               \
-  X(kTanh, tanh, float(float))               \
-  X(kSigmoid, sigmoid, float(float))         \
-  X(kErf, erf, float(float))                 \
-  X(kAdd, add, float(float, float))          \
-  X(kSub, sub, float(float, float))          \
-  X(kMul, mul, float(float, float))          \
-  X(kDiv, div, float(float, float))          \
-  X(kMaximum, maximum, float(float, float))  \
-  X(kMinimum, minimum, float(float, float))  \
-  X(kEq, eq, bool(float, float))             \
-  X(kNe, ne, bool(float, float))             \
-  X(kLt, lt, bool(float, float))             \
-  X(kLe, le, bool(float, float))             \
-  X(kLerp, lerp, float(float, float, float)) \
-  X(kWhere, where, float(bool, float, float))
+#define TANDEM_FLOAT_FORMULAS(X)     \
+  TANDEM_ARITHMETIC(X, float)        \
+  X(kExp, exp, float(float))         \
+  X(kTanh, tanh, float(float))       \
+  X(kSigmoid, sigmoid, float(float)) \
+  X(kErf, erf, float(float))

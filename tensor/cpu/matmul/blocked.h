@@ -1,6 +1,7 @@
 // The float32 matmul.
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <span>
 
@@ -12,10 +13,19 @@ namespace tandem::internal::cpu {
 
 struct Range {
   int64_t end() const { return first + size; }
-  bool operator==(const Range&) const = default;
+  // One of the consecutive parts that have `most` each, but for the last.
+  Range chunk(int64_t index, int64_t most) const {
+    return {first + index * most, std::min(most, size - index * most)};
+  }
 
   int64_t first, size;
 };
+
+// The cost of a product, for `count_parts`. Thin ones are bound by memory, and
+// the others by arithmetic.
+inline int64_t product_cost(int64_t m, int64_t n, int64_t k) {
+  return m * n / 8 * k + m * k + k * n + m * n;
+}
 
 // One thread's rows and columns of the result, summed over a range of the depth
 // (k). It may be empty. Its first column and depth are multiples of kMaxLanes.

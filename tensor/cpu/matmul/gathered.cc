@@ -25,9 +25,8 @@ class Gathered final : public Executable {
   Gathered(ProductTypes types, GatheredProducts all)
       : types_(types), all_(std::move(all)) {
     for (const GatheredProduct& product : all_.products) {
-      const int64_t m = count_rows(product), n = product.columns;
-      const int64_t k = product.depth;
-      cost_ += all_.repeats * (m * n / 8 * k + m * k + k * n + m * n);
+      cost_ += all_.repeats * product_cost(count_rows(product), product.columns,
+                                           product.depth);
     }
   }
 

@@ -163,11 +163,10 @@ void GatheredWorker::run(const ProductShare& share, const ProductShare& largest,
   }
   if (share.rows.size <= kRowsOfSlab && share.columns.size <= words_.width &&
       product_.depth <= kPackingLayerSteps && copy == nullptr) {
-    const Block only{share.rows, share.columns, share.depth};
-    WordProduct product = product_of(only);
-    product.result = result_of(only);
-    pack_right(only, product.right);
-    return run_block(only, nullptr, product);
+    WordProduct product = product_of(share);
+    product.result = result_of(share);
+    pack_right(share, product.right);
+    return run_block(share, nullptr, product);
   }
   const BlockSize size(words_, product_, largest);
   const int64_t layers =
@@ -175,14 +174,10 @@ void GatheredWorker::run(const ProductShare& share, const ProductShare& largest,
   const int64_t across = divide_up(share.columns.size, size.columns);
   const int64_t slices = divide_up(share.rows.size, kSliceRows);
   const auto block_at = [&](int64_t index) {
-    const auto part = [](Range all, int64_t number, int64_t most) {
-      return Range{all.first + number * most,
-                   std::min(most, all.size - number * most)};
-    };
     const Piece rows(index / layers / across, slices, share.rows.size);
     return Block{{share.rows.first + rows.first, rows.size},
-                 part(share.columns, index / layers % across, size.columns),
-                 part(share.depth, index % layers, size.depth)};
+                 share.columns.chunk(index / layers % across, size.columns),
+                 share.depth.chunk(index % layers, size.depth)};
   };
   const int64_t blocks = slices * across * layers;
   const bool repacks = across * layers > 1;

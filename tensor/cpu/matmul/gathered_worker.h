@@ -50,9 +50,7 @@ class GatheredWorker {
            std::byte* copy);
 
  private:
-  struct Block {
-    Range rows, columns, depth;
-  };
+  using Block = ProductShare;
 
   WordProduct product_of(const Block& block) const;
   ResultRows result_of(const Block& block) const;

@@ -32,10 +32,7 @@ struct Sizes {
     }
   }
 
-  // Thin products are bound by memory, and the others by arithmetic.
-  int64_t cost() const {
-    return batch * (m * n / 8 * k + m * k + k * n + m * n);
-  }
+  int64_t cost() const { return batch * product_cost(m, n, k); }
   int parts() const { return count_parts(INT32_MAX, cost()); }
 
   int shares_per_product(int parts) const {

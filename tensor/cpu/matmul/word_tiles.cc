@@ -222,7 +222,7 @@ void write_words(DType dtype, const SumCopies& sums, const ResultRows& result) {
                               : add_and_write<Arithmetic<float>>)(sums, result);
 }
 
-int64_t vector_bytes() { return kVectorBytes; }
+int64_t step_bytes() { return kMaxVectors * kVectorBytes; }
 
 }  // namespace
 }  // namespace tandem::internal::cpu::HWY_NAMESPACE
@@ -233,14 +233,13 @@ namespace tandem::internal::cpu {
 
 HWY_EXPORT(multiply_words);
 HWY_EXPORT(write_words);
-HWY_EXPORT(vector_bytes);
+HWY_EXPORT(step_bytes);
 
 Words::Words(DType dtype)
     : dtype(dtype),
       bytes(size_of(widened(dtype))),
       values(bytes / size_of(dtype)),
-      lanes(HWY_DYNAMIC_DISPATCH(vector_bytes)() / bytes),
-      width(panel_width() * int64_t{sizeof(float)} / bytes) {}
+      width(HWY_DYNAMIC_DISPATCH(step_bytes)() / bytes) {}
 
 void multiply(const Words& words, const WordProduct& product,
               LinesAhead ahead) {

@@ -25,7 +25,6 @@ struct Words {
   DType dtype;
   int64_t bytes;   // Of a word, and of a sum.
   int64_t values;  // In a word.
-  int64_t lanes;   // The words in a vector.
   int64_t width;   // The columns of a panel.
 };
 
