@@ -274,8 +274,10 @@ TEST_F(Sweep, StaysInBoundsAndAgreesWithFloat64) {
     std::cout << "Algorithm " << static_cast<int>(algorithm) << " ran " << runs
               << " times\n";
   }
-  if (count >= 400 && !dtype) {
-    EXPECT_EQ(runs_.size(), 11) << "some algorithm was never chosen";
+  if (count >= 400 && dtype.value_or(DType::kFloat32) == DType::kFloat32) {
+    // The channelwise algorithm is for float64 alone.
+    EXPECT_EQ(runs_.size(), dtype ? 10 : 11)
+        << "some algorithm was never chosen";
   }
 }
 
