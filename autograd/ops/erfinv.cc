@@ -28,7 +28,7 @@ Tensor solve(const Tensor& x) {
     const Tensor newton = (y.erf() - x) * slope_at(y);
     y = y - newton / (1 + y * newton);
   }
-  return where(x.abs() == 1, x * INFINITY, y);
+  return where(x.abs() == 1, x * INFINITY, where(x == 0, x, y));  // Keeps -0.
 }
 
 TensorList erfinv_gradient(const FunctionContext& context) {

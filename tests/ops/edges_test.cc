@@ -60,6 +60,7 @@ TEST(Ends, OddFunctionsKeepTheSignOfZero) {
     const Tensor zero = of({-0.0}).to(dtype);
     EXPECT_TRUE(std::signbit(zero.sin().item<double>()));
     EXPECT_TRUE(std::signbit(asinh(zero).item<double>()));
+    EXPECT_TRUE(std::signbit(zero.erfinv().item<double>()));
   }
 }
 
