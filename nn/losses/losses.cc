@@ -285,9 +285,9 @@ Tensor gaussian_nll_loss(const Tensor& input, const Tensor& target,
          shape);
   }
   check_all("gaussian_nll_loss: a variance is negative", ~(given < 0));
-  const Tensor v =
-      where(given < options.eps, given - given.detach() + options.eps, given);
   const auto losses = [&](const Tensor& x, const Tensor& y) {
+    const Tensor v =
+        where(given < options.eps, given - given.detach() + options.eps, given);
     const Tensor twice = v.log() + (x - y).square() / v;
     return (options.full ? twice + std::log(2 * std::numbers::pi) : twice) *
            0.5;
