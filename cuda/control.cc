@@ -29,6 +29,21 @@ std::string get_device_name(Device device) {
   return internal::cuda::gpu(device).stream.properties().name;
 }
 
+std::pair<int64_t, int64_t> get_device_capability(Device device) {
+  const int architecture =
+      internal::cuda::gpu(device).stream.properties().architecture;
+  return {architecture / 10, architecture % 10};
+}
+
+std::pair<int64_t, int64_t> mem_get_info(Device device) {
+  internal::cuda::Stream& stream = internal::cuda::gpu(device).stream;
+  return {stream.free_bytes(), stream.properties().memory};
+}
+
+int64_t memory_reserved(Device device) {
+  return internal::cuda::gpu(device).stream.allocated_bytes();
+}
+
 void synchronize(Device device) {
   internal::cuda::gpu(device).stream.synchronize();
 }

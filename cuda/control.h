@@ -4,7 +4,9 @@
 //   model.to(Device::cuda());
 #pragma once
 
+#include <cstdint>
 #include <string>
+#include <utility>
 
 #include "tensor/device.h"
 
@@ -14,8 +16,15 @@ namespace tandem::cuda {
 bool is_available();
 int device_count();
 
-// These three throw, saying what is missing, if the device cannot be used.
+// These throw, saying what is missing, if the device cannot be used.
 std::string get_device_name(Device device = Device::cuda());
+// The major and minor version: {9, 0} for an H100.
+std::pair<int64_t, int64_t> get_device_capability(
+    Device device = Device::cuda());
+// The card's free and total bytes. What Tandem has cached is not free.
+std::pair<int64_t, int64_t> mem_get_info(Device device = Device::cuda());
+// The bytes that Tandem holds, in use or cached.
+int64_t memory_reserved(Device device = Device::cuda());
 // Waits for all the work that has been queued. Reading a value does so too.
 void synchronize(Device device = Device::cuda());
 // Gives the memory that no tensor uses back to the driver.

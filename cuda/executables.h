@@ -38,6 +38,9 @@ struct CudnnPlans : LruCache<CudnnPlan> {
 std::unique_ptr<Executable> prepare_conv(Gpu& gpu, CudnnPlans& plans,
                                          const OpSpec& spec);
 
+// The same as a matmul of the input's windows; null where cuDNN is the faster.
+std::unique_ptr<Executable> prepare_unfolded_conv(Gpu& gpu, const OpSpec& spec);
+
 // Attention or its gradient in a half type, on cuDNN; null if that refuses.
 std::unique_ptr<Executable> prepare_fused_attention(Gpu& gpu, CudnnPlans& plans,
                                                     const OpSpec& op);
@@ -48,6 +51,7 @@ std::unique_ptr<Executable> prepare_blocked_attention(Gpu& gpu,
 
 // A routine that runs Tandem's own kernels in cuda/device; null if it has none.
 std::unique_ptr<Executable> prepare_own_routine(Gpu& gpu, const OpSpec& spec);
+std::unique_ptr<Executable> prepare_pool(Gpu& gpu, const OpSpec& spec);
 std::unique_ptr<Executable> prepare_scan(Gpu& gpu, const OpSpec& spec);
 std::unique_ptr<Executable> prepare_cross_entropy(Gpu& gpu, const OpSpec& spec);
 

@@ -15,9 +15,10 @@
   F(cuGraphDestroy) F(cuGraphExecChildGraphNodeSetParams) \
   F(cuGraphExecDestroy) F(cuGraphExecKernelNodeSetParams) \
   F(cuGraphInstantiateWithFlags) F(cuGraphLaunch) F(cuInit) F(cuLaunchKernel) \
-  F(cuMemAlloc) F(cuMemFree) F(cuMemFreeHost) F(cuMemHostAlloc) \
-  F(cuMemcpyDtoDAsync) F(cuMemcpyDtoHAsync) F(cuMemcpyHtoDAsync) \
-  F(cuMemsetD8Async) F(cuModuleGetFunction) F(cuModuleLoadData) F(cuModuleUnload) \
+  F(cuMemAlloc) F(cuMemFree) F(cuMemFreeHost) F(cuMemGetInfo) \
+  F(cuMemHostAlloc) F(cuMemcpyDtoDAsync) F(cuMemcpyDtoHAsync) \
+  F(cuMemcpyHtoDAsync) F(cuMemsetD8Async) F(cuModuleGetFunction) \
+  F(cuModuleLoadData) F(cuModuleUnload) \
   F(cuStreamBeginCapture) F(cuStreamCreate) F(cuStreamEndCapture) \
   F(cuStreamSynchronize)
 // clang-format on

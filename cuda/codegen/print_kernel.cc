@@ -120,10 +120,13 @@ class Printer : KernelWriter {
   // Loads cannot move above a store, which may alias them, nor above a branch.
   int unrolling() const {
     const bool gains = tiling_.reductions == std::ssize(kernel_.outputs) &&
-                       lanes_.width > 1 && !lanes_.ragged &&
+                       !lanes_.ragged &&
                        kernel_.instructions.size() <= kMaxUnrolledInstructions;
-    return gains ? kLoadsInFlight / std::clamp(count_streamed_inputs(sweep_), 1,
-                                               kLoadsInFlight)
+    // Single elements are small, so more of them are loaded ahead.
+    const auto [fewest, loads] =
+        lanes_.width == 1 ? std::pair(2, 16) : std::pair(1, kLoadsInFlight);
+    return gains ? loads /
+                       std::clamp(count_streamed_inputs(sweep_), fewest, loads)
                  : 1;
   }
 
@@ -350,13 +353,13 @@ class Printer : KernelWriter {
     return Substitute("($0 + lane * $1)", at, lane_stride(strides));
   }
 
-  // The address of a partial result. They are laid out as [splits, results].
-  std::string partial(size_t output, int pointer) {
+  // Where the partial results of block `split` start. They are laid out as
+  // [splits, results].
+  std::string partials(size_t output, int pointer) {
     const std::string start = operand(StrCat(collected_type(output), "*"),
                                       StrCat("partial", output), pointer);
-    const std::string results = size("results", tiling_.results);
-    return Substitute("$0 + split * $1 + $2", start, results,
-                      result_offset(output));
+    return Substitute("$0 + split * $1", start,
+                      size("results", tiling_.results));
   }
 
   // Reduces a total over the block, and opens the results of the threads that
@@ -384,7 +387,8 @@ class Printer : KernelWriter {
       close();
       if (next_partial >= 0) {
         open("else");
-        line("*($0) = total$1[lane].value;", partial(i, next_partial++), i);
+        const std::string start = partials(i, next_partial++);
+        line("*($0 + $1) = total$2[lane].value;", start, result_offset(i), i);
         close();
       }
       close_results();
@@ -395,14 +399,22 @@ class Printer : KernelWriter {
   void combine_partials(int next_partial) {
     open("if (is_last_to_arrive(arrivals + blockIdx.x))");
     declare_totals();
-    open(
-        "for (unsigned split = seat.$0; split < splits; split += seat.size_$0)",
-        reducing());
-    open_results("is_inside");
+    open("const auto add_partials = [&](unsigned split)");
     for_each_reduction([&](size_t i) {
-      line("total$0[lane].add(load_fresh($1));", i, partial(i, next_partial++));
+      const Shape& strides = kernel_.outputs[i].strides;
+      const std::string start = partials(i, next_partial++);
+      const std::string rest =
+          tiling_.along_rows ? "" : unless_aligned(strides);
+      line("const auto part$0 = load<$1>($2 + $3$4);", i, totals_per_thread(),
+           start, declare_offset(strides, /*kept_only=*/true), rest);
+      open_lanes(totals_per_thread());
+      line("total$0[lane].add(part$0.lanes[lane]);", i);
+      close();
     });
-    close_results();
+    close("};");
+    open("if (is_inside)");
+    line("for_each_trip<$1>(seat.$0, splits, seat.size_$0, add_partials);",
+         reducing(), tiling_.reductions > 1 ? 2 : 4);
     close();
     for_each_reduction([&](size_t i) {
       open_block_results(i);

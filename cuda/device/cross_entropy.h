@@ -39,29 +39,39 @@ __device__ void cross_entropy(const Arguments<T, Index>& a) {
   Sum<Real> total;
   Sum<Real> spread;  // Relative to a logit, so that a common offset cancels.
   const Real reference = shift_for(picked);
-  for (Index i = Index(seat.x) * kWidth - phase_of<kWidth>(logits);
-       exists && i < a.classes; i += Index(seat.size_x) * kWidth) {
-    const auto span = Span<kWidth>::at(i, a.classes);
-    const auto stored = load(logits + i, 1, span);
+  const auto add = [&](const Pack<T, kWidth>& stored, Span<kWidth> span) {
     Pack<Real, kWidth> x, distances;
+    const Real before = peak.value;
 #pragma unroll
     for (int lane = 0; lane < kWidth; ++lane) {
       x.lanes[lane] =
           span.has(lane) ? widened(stored.lanes[lane]) : peak.identity();
       distances.lanes[lane] = span.has(lane) ? x.lanes[lane] - reference : 0;
+      peak.value = fmax(peak.value, x.lanes[lane]);  // The total keeps a NaN.
     }
-    const Real before = peak.value;
-    peak.add(reduce_lanes<Max<Real>>(x));
     const Real shift = shift_for(peak.value);
 #pragma unroll
     for (Real& each : x.lanes) {
-      each = exp(each - shift);
+      each = exp_for<T>(each - shift);
     }
     total.value =
-        total.value * exp(before - shift) + reduce_lanes<Sum<Real>>(x);
+        total.value * exp_for<T>(before - shift) + reduce_lanes<Sum<Real>>(x);
     if constexpr (kSmooths) {
       spread.add(reduce_lanes<Sum<Real>>(distances));
     }
+  };
+  if (exists) {
+    // The row's aligned packs, and then what is left at its two ends.
+    const Index first = (kWidth - phase_of<kWidth>(logits)) % kWidth;
+    const Index packs = op_maximum<Index>(a.classes - first, 0) / kWidth;
+    for_each_trip<4, Index>(seat.x, packs, seat.size_x, [&](Index pack) {
+      add(load<kWidth>(logits + first + pack * kWidth), {});
+    });
+    for_each_trip<1, Index>(seat.x, 2, seat.size_x, [&](Index end) {
+      const Index i = first + (end == 0 ? -1 : packs) * kWidth;
+      const auto span = Span<kWidth>::at(i, a.classes);
+      add(load(logits + i, 1, span), span);
+    });
   }
   const Real own_peak = peak.value;
   reduce_along_x(peak, seat);

@@ -6,6 +6,8 @@ struct Arguments {
   alignas(8) const T* values;
   alignas(8) const T* images;
   alignas(8) T* out;
+  // Of the pooled shape. Only the backward pass has it.
+  alignas(8) void* peaks;
   alignas(8) Index count;
   alignas(8) Divisor<Index> packs;  // Of a pixel.
   alignas(8) Divisor<Index> height;
@@ -20,15 +22,18 @@ struct Arguments {
   alignas(8) Index padding_x;
 };
 
-// Returns each lane's argmax over one window, as the number of a pack of
-// `images`. `origin` is this thread's pack in the image's first pixel. As in
-// PyTorch, the first of equal values wins, and so does a NaN.
-template <int kLanes, class T, class Index>
+// Returns each lane's argmax over the window of pooled pack `i`: as the number
+// of a pack of `images`, or else as its place in the window. As in PyTorch, the
+// first of equal values wins, and so does a NaN.
+template <int kLanes, bool kAsPlace, class T, class Index>
 __device__ Pack<Index, kLanes> find_peaks(const Arguments<T, Index>& a,
-                                          Index origin, Index out_y,
-                                          Index out_x) {
-  const Index top = out_y * a.stride_y - a.padding_y;
-  const Index left = out_x * a.stride_x - a.padding_x;
+                                          Index i) {
+  const Index pixel = i / a.packs;
+  const Index row = pixel / a.out_width;
+  const Index origin =
+      row / a.out_height * a.height * a.width * a.packs + i % a.packs;
+  const Index top = row % a.out_height * a.stride_y - a.padding_y;
+  const Index left = pixel % a.out_width * a.stride_x - a.padding_x;
   Pack<Index, kLanes> peaks{};
   Pack<Wide<T>, kLanes> best{};
   bool first = true;
@@ -42,7 +47,8 @@ __device__ Pack<Index, kLanes> find_peaks(const Arguments<T, Index>& a,
       for (int lane = 0; lane < kLanes; ++lane) {
         if (const auto value = widened(values.lanes[lane]);
             first || value > best.lanes[lane] || is_nan(value)) {
-          peaks.lanes[lane] = pack;
+          peaks.lanes[lane] =
+              kAsPlace ? (y - top) * a.kernel_x + x - left : pack;
           best.lanes[lane] = value;
         }
       }
@@ -57,12 +63,7 @@ __device__ void pool_select(const Arguments<T, Index>& a) {
   if (i >= a.count) {
     return;
   }
-  const Index pixel = i / a.packs;
-  const Index row = pixel / a.out_width;
-  const Index origin =
-      row / a.out_height * a.height * a.width * a.packs + i % a.packs;
-  const auto peaks =
-      find_peaks<kLanes>(a, origin, row % a.out_height, pixel % a.out_width);
+  const auto peaks = find_peaks<kLanes, false>(a, i);
   Pack<T, kLanes> chosen;
 #pragma unroll
   for (int lane = 0; lane < kLanes; ++lane) {
@@ -71,9 +72,24 @@ __device__ void pool_select(const Arguments<T, Index>& a) {
   store(a.out + i * kLanes, chosen, 1);
 }
 
-// Max pooling's backward pass. Each input element sums the gradients of the
-// windows whose argmax it is, so no atomics are needed.
-template <int kLanes, class T, class Index>
+// Max pooling's backward pass is two launches. The first notes each window's
+// argmax, as a `Place`.
+template <int kLanes, class Place, class T, class Index>
+__device__ void note_peaks(const Arguments<T, Index>& a) {
+  if (const auto i = thread_number<Index>(); i < a.count) {
+    const auto peaks = find_peaks<kLanes, true>(a, i);
+    Pack<Place, kLanes> places;
+#pragma unroll
+    for (int lane = 0; lane < kLanes; ++lane) {
+      places.lanes[lane] = static_cast<Place>(peaks.lanes[lane]);
+    }
+    store(static_cast<Place*>(a.peaks) + i * kLanes, places);
+  }
+}
+
+// In the second, each input element sums the gradients of the windows whose
+// argmax it is, so no atomics are needed.
+template <int kLanes, class Place, class T, class Index>
 __device__ void pool_scatter(const Arguments<T, Index>& a) {
   const auto i = thread_number<Index>();
   if (i >= a.count) {
@@ -83,7 +99,6 @@ __device__ void pool_scatter(const Arguments<T, Index>& a) {
   const Index image = pixel / a.width / a.height;
   const Index y = pixel / a.width % a.height + a.padding_y;
   const Index x = pixel % a.width + a.padding_x;
-  const Index origin = image * a.height * a.width * a.packs + i % a.packs;
   const Index first_y = y < a.kernel_y ? 0 : (y - a.kernel_y) / a.stride_y + 1;
   const Index first_x = x < a.kernel_x ? 0 : (x - a.kernel_x) / a.stride_x + 1;
   Pack<Wide<T>, kLanes> totals{};
@@ -92,12 +107,14 @@ __device__ void pool_scatter(const Arguments<T, Index>& a) {
     for (Index out_x = first_x; out_x * a.stride_x <= x && out_x < a.out_width;
          ++out_x) {
       const Index window = (image * a.out_height + out_y) * a.out_width + out_x;
-      const auto values =
-          load<kLanes>(a.values + (window * a.packs + i % a.packs) * kLanes, 1);
-      const auto peaks = find_peaks<kLanes>(a, origin, out_y, out_x);
+      const Index at = (window * a.packs + i % a.packs) * kLanes;
+      const Index place =
+          (y - out_y * a.stride_y) * a.kernel_x + x - out_x * a.stride_x;
+      const auto peaks = load<kLanes>(static_cast<const Place*>(a.peaks) + at);
+      const auto values = load<kLanes>(a.values + at, 1);
 #pragma unroll
       for (int lane = 0; lane < kLanes; ++lane) {
-        if (peaks.lanes[lane] == i) {
+        if (peaks.lanes[lane] == place) {
           totals.lanes[lane] =
               op_add(totals.lanes[lane], widened(values.lanes[lane]));
         }

@@ -41,9 +41,12 @@ struct Float16 {
 struct BFloat16 {
   static __device__ BFloat16 from(float x) {
 #if __CUDA_ARCH__ >= 800
-    BFloat16 rounded{};
-    asm("cvt.rn.bf16.f32 %0, %1;" : "=h"(rounded.bits) : "f"(x));
-    return rounded;
+    // Converting a pair is four times as fast as converting one. And with 0
+    // for its lower half, the pair is already what `widen` returns.
+    unsigned pair = 0;
+    asm("cvt.rn.bf16x2.f32 %0, %1, %2;" : "=r"(pair) : "f"(x), "f"(0.0F));
+    __builtin_assume((pair & 0xffff) == 0);
+    return {static_cast<UInt16>(pair >> 16)};
 #else
     const unsigned all = __float_as_uint(x);
     return {static_cast<UInt16>(
@@ -76,6 +79,17 @@ __device__ auto widened(T x) {
 
 template <class T>
 using Wide = decltype(widened(T{}));
+
+// The exponential, for operands that were stored as T. The quick form loses a
+// few of float32's last bits, far fewer than a half type has lost already.
+template <class T>
+__device__ Wide<T> exp_for(Wide<T> x) {
+  if constexpr (kIsHalf<T>) {
+    return __expf(x);
+  } else {
+    return exp(x);
+  }
+}
 
 constexpr Int64 kLowest = -0x7fffffffffffffff - 1;
 

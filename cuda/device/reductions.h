@@ -102,10 +102,10 @@ __device__ void reduce_along_x(Total& total, Seat seat) {
     by_warp[seat.x / kWarp] = value;
   }
   __syncthreads();
-  value = by_warp[0];
-#pragma unroll 1
-  for (unsigned i = 1; i < seat.size_x / kWarp; ++i) {
-    value = Total::combine(value, by_warp[i]);
+  const unsigned warps = seat.size_x / kWarp;
+  value = by_warp[seat.x & (warps - 1)];
+  for (unsigned gap = 1; gap < warps; gap *= 2) {
+    value = Total::combine(value, __shfl_xor_sync(0xffffffff, value, gap));
   }
   __syncthreads();
 }
@@ -142,8 +142,8 @@ __device__ void reduce_along_y(Total (&totals)[kWidth], Seat seat) {
 }
 
 // Whether this block is the last of its column of the grid to get here. If so
-// it can read what the others wrote, with load_fresh. `arrivals` counts them,
-// and goes back to 0 for the next launch.
+// it can read what the others wrote. `arrivals` counts them, and goes back to 0
+// for the next launch.
 inline __device__ bool is_last_to_arrive(unsigned* arrivals) {
   __shared__ bool is_last;
   __threadfence();
@@ -154,10 +154,4 @@ inline __device__ bool is_last_to_arrive(unsigned* arrivals) {
   }
   __syncthreads();
   return is_last;
-}
-
-// A volatile load, which bypasses the L1 cache to see other blocks' writes.
-template <class T>
-__device__ T load_fresh(const T* from) {
-  return *static_cast<const volatile T*>(from);
 }

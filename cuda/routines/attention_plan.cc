@@ -106,7 +106,12 @@ class AttentionGraph : FusedOperand {
     if (!spec_.mask) {
       return scores;
     }
-    const Layout bias = row_major(bias_shape(spec_.mask->layout));
+    // A row that all queries share is given as many, with a stride of 0. Given
+    // as one, it makes the gradients wrong on Hopper (cuDNN 9.19).
+    const Layout stored = row_major(bias_shape(spec_.mask->layout));
+    Shape shape = stored.shape;
+    shape[2] = spec_.queries;
+    const Layout bias = broadcast(stored, shape);
     return builder_.pointwise(CUDNN_POINTWISE_ADD,
                               {scores, half_operand(kBias, bias)});
   }

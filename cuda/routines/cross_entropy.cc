@@ -2,6 +2,7 @@
 #include <algorithm>
 #include <bit>
 
+#include "absl/strings/str_cat.h"
 #include "cuda/executables.h"
 #include "cuda/routines/device_function.h"
 
@@ -28,12 +29,14 @@ std::unique_ptr<Executable> prepare_cross_entropy(Gpu& gpu,
   const auto real = [&](double value) { return real_word(value, spec.dtype); };
   if (spec.op == Op::kCrossEntropyGrad) {
     const double share = smoothing / static_cast<double>(classes);
+    const int64_t each = packs >= kMaxThreads ? 2 : 1;  // Packs for a thread.
+    const int64_t threads = divide_up(packs, each);
     return std::make_unique<DeviceFunction>(
         gpu, spec,
         DeviceCall{kCrossEntropyGradSource,
-                   "cross_entropy_grad",
-                   rows * packs,
-                   {divisor_word(packs), classes, logits.strides[0],
+                   absl::StrCat("cross_entropy_grad<", each, ">"),
+                   rows * threads,
+                   {divisor_word(threads), classes, logits.strides[0],
                     spec.output().layout.strides[0],
                     real(1 - smoothing + share), real(share)}});
   }

@@ -3,6 +3,9 @@
 #include <algorithm>
 #include <array>
 #include <climits>
+#include <tuple>
+#include <utility>
+#include <vector>
 
 #include "cuda/api/cublas.h"
 #include "cuda/control.h"
@@ -30,7 +33,7 @@ struct Product {
   cublasStatus_t enqueue(cublasHandle_t handle, One one, Batched batched,
                          const void* left, const void* right, void* out) const {
     const T alpha = 1;
-    const T beta = 0;
+    const T beta = accumulates ? 1 : 0;
     const auto* a_data = static_cast<const T*>(left);
     const auto* b_data = static_cast<const T*>(right);
     auto* c_data = static_cast<T*>(out);
@@ -51,9 +54,10 @@ struct Product {
                                 const void* left, const void* right,
                                 void* out) const {
     const float alpha = 1;
-    const float beta = 0;
+    const float beta = accumulates ? 1 : 0;
     const cudaDataType type =
         dtype == DType::kFloat16 ? CUDA_R_16F : CUDA_R_16BF;
+    const cudaDataType c_type = c_dtype == dtype ? type : CUDA_R_32F;
     const auto a_leading = static_cast<int>(a.leading);
     const auto b_leading = static_cast<int>(b.leading);
     const auto c_leading = static_cast<int>(c.leading);
@@ -61,17 +65,38 @@ struct Product {
                ? cublas.cublasGemmEx(
                      handle, operation_of(b), operation_of(a), n, m, k, &alpha,
                      right, type, b_leading, left, type, a_leading, &beta, out,
-                     type, c_leading, CUBLAS_COMPUTE_32F, CUBLAS_GEMM_DEFAULT)
+                     c_type, c_leading, CUBLAS_COMPUTE_32F, CUBLAS_GEMM_DEFAULT)
                : cublas.cublasGemmStridedBatchedEx(
                      handle, operation_of(b), operation_of(a), n, m, k, &alpha,
                      right, type, b_leading, b.spacing, left, type, a_leading,
-                     a.spacing, &beta, out, type, c_leading, c.spacing, batch,
+                     a.spacing, &beta, out, c_type, c_leading, c.spacing, batch,
                      CUBLAS_COMPUTE_32F, CUBLAS_GEMM_DEFAULT);
   }
 
-  DType dtype;
+  void enqueue(const Cublas& cublas, cublasHandle_t handle,
+               std::array<void*, 3> operands) const {
+    const auto at = [&](size_t i, DType type) {
+      return static_cast<std::byte*>(operands[i]) + starts[i] * size_of(type);
+    };
+    void *left = at(0, dtype), *right = at(1, dtype), *out = at(2, c_dtype);
+    cublas.check(
+        is_half(dtype) ? enqueue_halves(cublas, handle, left, right, out)
+        : dtype == DType::kFloat32
+            ? enqueue<float>(handle, cublas.cublasSgemm,
+                             cublas.cublasSgemmStridedBatched, left, right, out)
+            : enqueue<double>(handle, cublas.cublasDgemm,
+                              cublas.cublasDgemmStridedBatched, left, right,
+                              out),
+        "gemm");
+  }
+
+  DType dtype, c_dtype;  // The result of half types may be float32.
   int batch, m, k, n;
   Matrices a, b, c;
+  // For a part of a larger product: the elements that come before it in each
+  // operand, and whether it adds to what the result holds.
+  std::array<int64_t, 3> starts{};
+  bool accumulates = false;
 };
 
 Product product_of(const OpSpec& spec) {
@@ -84,17 +109,55 @@ Product product_of(const OpSpec& spec) {
     }
     return static_cast<int>(size);
   };
-  return {spec.dtype,          checked(a.shape[0]),
-          checked(a.shape[1]), checked(a.shape[2]),
-          checked(b.shape[2]), Matrices(a),
-          Matrices(b),         Matrices(spec.output().layout)};
+  return {
+      spec.dtype,          spec.output().dtype, checked(a.shape[0]),
+      checked(a.shape[1]), checked(a.shape[2]), checked(b.shape[2]),
+      Matrices(a),         Matrices(b),         Matrices(spec.output().layout)};
+}
+
+// cuBLAS's fast kernels also need the lines of the matrices to end at a
+// multiple of 16 bytes, and are six times as fast. So the few elements beyond
+// that get a product of their own.
+std::vector<Product> aligned_parts(const OpSpec& spec) {
+  constexpr double kMinMultiplyAdds = 1 << 30;  // To pay for another launch.
+  const Product whole = product_of(spec);
+  const auto& [a, b, c] = std::tie(whole.a, whole.b, whole.c);
+  const int multiple = static_cast<int>(leading_multiple(spec));
+  if (1.0 * whole.batch * whole.m * whole.k * whole.n < kMinMultiplyAdds ||
+      (a.leading | b.leading | c.leading) % multiple != 0) {
+    return {whole};
+  }
+  // The ends come first, so that it is the few terms of a sum's end that are
+  // rounded on their own.
+  const auto ranges = [&](int size, bool runs_along_lines) {
+    using Ranges = std::vector<std::pair<int, int>>;  // Starts and sizes.
+    const int rest = runs_along_lines ? size % multiple : 0;
+    return rest == 0 || rest == size
+               ? Ranges{{0, size}}
+               : Ranges{{size - rest, rest}, {0, size - rest}};
+  };
+  std::vector<Product> parts;
+  for (const auto& [row, m] : ranges(whole.m, a.transposed)) {
+    for (const auto& [column, n] : ranges(whole.n, /*runs_along_lines=*/true)) {
+      for (const auto& [term, k] :
+           ranges(whole.k, !a.transposed || b.transposed)) {
+        Product& part = parts.emplace_back(whole);
+        std::tie(part.m, part.k, part.n) = std::tie(m, k, n);
+        part.starts = {row * a.row_stride() + term * a.column_stride(),
+                       term * b.row_stride() + column * b.column_stride(),
+                       row * c.row_stride() + column * c.column_stride()};
+        part.accumulates = term + k < whole.k;
+      }
+    }
+  }
+  return parts;
 }
 
 class Matmul final : public Executable {
  public:
   Matmul(Gpu& gpu, const OpSpec& spec, bool is_conv)
       : gpu_(gpu),
-        product_(product_of(spec)),
+        parts_(std::make_shared<std::vector<Product>>(aligned_parts(spec))),
         is_conv_(is_conv),
         workspace_(gpu.next_cublas_workspace()) {
     encode(spec, key_);
@@ -114,28 +177,21 @@ class Matmul final : public Executable {
          written(operands[2]),
          written(workspace_.data())},
         [&cublas = gpu_.libraries.cublas, handle = gpu_.cublas_handle(),
-         product = product_, workspace = workspace_, tf32, a = operands[0],
-         b = operands[1], c = operands[2]] {
+         parts = parts_, workspace = workspace_, tf32,
+         addresses = std::array{operands[0], operands[1], operands[2]}] {
           TANDEM_CALL(cublas, cublasSetWorkspace, handle, workspace.data(),
                       workspace.size());
           TANDEM_CALL(cublas, cublasSetMathMode, handle,
-                      math_mode(product.dtype, tf32));
-          cublas.check(is_half(product.dtype)
-                           ? product.enqueue_halves(cublas, handle, a, b, c)
-                       : product.dtype == DType::kFloat32
-                           ? product.enqueue<float>(
-                                 handle, cublas.cublasSgemm,
-                                 cublas.cublasSgemmStridedBatched, a, b, c)
-                           : product.enqueue<double>(
-                                 handle, cublas.cublasDgemm,
-                                 cublas.cublasDgemmStridedBatched, a, b, c),
-                       "gemm");
+                      math_mode(parts->front().dtype, tf32));
+          for (const Product& part : *parts) {
+            part.enqueue(cublas, handle, addresses);
+          }
         }});
   }
 
  private:
   Gpu& gpu_;
-  Product product_;
+  std::shared_ptr<const std::vector<Product>> parts_;
   bool is_conv_;
   std::span<std::byte> workspace_;
   Key key_;

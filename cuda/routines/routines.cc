@@ -1,13 +1,11 @@
 // Runs the routines that cuBLAS and cuDNN lack, on Tandem's own kernels.
 #include <algorithm>
 #include <array>
-#include <numeric>
 #include <optional>
 #include <string_view>
 #include <utility>
 #include <vector>
 
-#include "absl/strings/substitute.h"
 #include "cuda/control.h"
 #include "cuda/executables.h"
 #include "cuda/routines/device_function.h"
@@ -21,9 +19,6 @@ constexpr std::string_view kIndexingSource =
     ;
 constexpr std::string_view kMatmulSource =
 #include "cuda/device/matmul.inc"
-    ;
-constexpr std::string_view kPoolSource =
-#include "cuda/device/pool.inc"
     ;
 constexpr std::string_view kPutRowsSource =
 #include "cuda/device/put_rows.inc"
@@ -214,28 +209,6 @@ class FlagQueue final : public CheckQueue {
   Buffer flag_;
   bool is_cleared_ = false;
 };
-
-std::unique_ptr<Executable> prepare_pool(Gpu& gpu, const OpSpec& spec) {
-  const auto window = spec.attributes.as<Window>();
-  const Shape& image = spec.inputs[1].layout.shape;
-  const Shape& pooled =
-      (spec.op == Op::kPoolSelect ? spec.output() : spec.inputs[0])
-          .layout.shape;
-  // As many channels as divide the count and fit in 16 bytes, up to 8.
-  const int64_t lanes =
-      std::gcd(image[1], std::min<int64_t>(16 / size_of(spec.dtype), 8));
-  return std::make_unique<DeviceFunction>(
-      gpu, spec,
-      DeviceCall{
-          kPoolSource,
-          absl::Substitute("$0<$1>", info(spec.op).name, lanes),
-          numel(spec.output().layout.shape) / lanes,
-          {divisor_word(image[1] / lanes), divisor_word(image[2]),
-           divisor_word(image[3]), divisor_word(pooled[2]),
-           divisor_word(pooled[3]), divisor_word(window.stride.height),
-           divisor_word(window.stride.width), window.kernel.height,
-           window.kernel.width, window.padding.height, window.padding.width}});
-}
 
 std::unique_ptr<Executable> prepare_integer_matmul(Gpu& gpu,
                                                    const OpSpec& spec) {

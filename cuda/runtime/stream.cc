@@ -169,6 +169,22 @@ void Stream::synchronize() {
   TANDEM_CALL(driver_, cuStreamSynchronize, handle_);
 }
 
+int64_t Stream::free_bytes() {
+  const Lock locked = lock();
+  size_t free = 0, total = 0;
+  TANDEM_CALL(driver_, cuMemGetInfo, &free, &total);
+  return static_cast<int64_t>(free);
+}
+
+int64_t Stream::allocated_bytes() {
+  const Lock locked = lock();
+  int64_t total = 0;
+  for (const auto& [address, bytes] : blocks_) {
+    total += static_cast<int64_t>(bytes);
+  }
+  return total;
+}
+
 void* Stream::allocate(int64_t bytes) {
   const Lock locked = lock();
   CUdeviceptr address = 0;

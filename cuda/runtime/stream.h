@@ -53,6 +53,8 @@ class Stream {
 
   // A block from the driver, or null if there is no room.
   void* allocate(int64_t bytes);
+  int64_t free_bytes();  // Of the card.
+  int64_t allocated_bytes();
   // Gives a block back to the driver, after the work that may use it.
   void free(void* block) noexcept;
   void free_pinned(void* block) noexcept;  // Which no work uses.

@@ -65,6 +65,7 @@ tandem_binary(
         "attention_large.cc",
         "full_card.cc",
         "large.cc",
+        "random_sizes.cc",
     ],
     optimize = False,
     deps = [

@@ -124,8 +124,10 @@ void expect_as_composite(const AttentionCall& call, DType dtype,
   expect_all_near(seeded(on_gpu), expected);
   expect_all_near(seeded(compiled), expected);
   EXPECT_THAT(compiled.explain(), testing::HasSubstr("attention_grad"));
-  EXPECT_EQ(runs_fused(compiled.explain()),
-            path == kFused && has_fused_kernels());
+  if (path != kEither) {
+    EXPECT_EQ(runs_fused(compiled.explain()),
+              path == kFused && has_fused_kernels());
+  }
 }
 
 int64_t attention_peak_bytes(int64_t length, DType dtype, bool compiled) {
@@ -323,13 +325,15 @@ TEST_F(Attention, BlocksOfQueriesAddUpToTheWhole) {
 }
 
 // With the identity for a value, the result shows which weights were kept.
-Tensor kept_weights(const Tensors& operands) {
+Tensor kept_weights(const Tensors& operands, const Tensor& mask = {}) {
   const Tensor& value = operands[2];
   const Tensor identity = eye(value.size(2), {value.dtype(), kGpu});
   return scaled_dot_product_attention(
              operands[0], operands[1],
              identity.expand(value.shape()).contiguous(),
-             {.dropout_p = kAttentionDropout, .enable_gqa = true})
+             {.attn_mask = mask,
+              .dropout_p = kAttentionDropout,
+              .enable_gqa = true})
              .detach() != 0;
 }
 
@@ -338,17 +342,19 @@ Tensors dropout_operands() {
                 kGpu, kBFloat16);
 }
 
-TEST_F(Attention, TheBackwardPassDropsWhatTheForwardPassDid) {
+void expect_both_passes_to_drop_alike(const Tensor& mask) {
   const Tensors operands = dropout_operands();
+  const Tensor moved = mask.defined() ? mask.to(kGpu) : mask;
   manual_seed(1);
-  const Tensor kept = kept_weights(operands).to(Device::cpu());
+  const Tensor kept = kept_weights(operands, moved).to(Device::cpu());
 
   const Tensors x = leaves(operands, Device::cpu(), DType::kFloat64);
   const auto for_each_head = [](const Tensor& shared) {
     return shared.repeat_interleave(2, 1);
   };
+  const Tensor scores = matmul(x[0], for_each_head(x[1]).transpose(2, 3)) / 4;
   const Tensor weights =
-      (matmul(x[0], for_each_head(x[1]).transpose(2, 3)) / 4).softmax(3);
+      (mask.defined() ? where(mask, scores, -INFINITY) : scores).softmax(3);
   const Tensor y =
       matmul(weights * kept / (1 - kAttentionDropout), for_each_head(x[2]));
   Tensors expected = grad({(y * result_gradient(y)).sum()}, x);
@@ -358,11 +364,20 @@ TEST_F(Attention, TheBackwardPassDropsWhatTheForwardPassDid) {
   manual_seed(1);
   const Tensor actual = scaled_dot_product_attention(
       operands[0], operands[1], operands[2],
-      {.dropout_p = kAttentionDropout, .enable_gqa = true});
+      {.attn_mask = moved, .dropout_p = kAttentionDropout, .enable_gqa = true});
   cuda::set_settings({.fused_attention = false});
   Tensors all = grad({(actual * result_gradient(actual)).sum()}, operands);
   all.insert(all.begin(), actual);
   expect_all_near(all, expected);
+}
+
+TEST_F(Attention, TheBackwardPassDropsWhatTheForwardPassDid) {
+  expect_both_passes_to_drop_alike({});
+}
+
+TEST_F(Attention, SoItDoesWithAPaddingMask) {
+  expect_both_passes_to_drop_alike(arange(16) <
+                                   tensor({16, 9}).view({2, 1, 1, 1}));
 }
 
 TEST_F(Attention, EachCallDrawsANewMaskAndCompiledCallsTheSame) {

@@ -28,7 +28,7 @@ bool has_fused_kernels();
 // Whether a compiled function, by its explain(), runs attention on cuDNN.
 bool runs_fused(const std::string& explanation);
 
-enum class AttentionPath : bool { kBlocks, kFused };
+enum class AttentionPath : uint8_t { kBlocks, kFused, kEither };
 
 // Compares the GPU in `dtype`, eager and compiled, with the CPU's composite in
 // float64 on the same rounded operands. `path` is that of the forward pass, on

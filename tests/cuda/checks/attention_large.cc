@@ -29,6 +29,37 @@ TEST_F(AttentionLarge, EachFormIsTheComposite) {
   }
 }
 
+class AttentionAtRandom : public Attention,
+                          public testing::WithParamInterface<int> {};
+
+// The case's number says along which dimensions its mask repeats, if it has
+// one.
+TEST_P(AttentionAtRandom, IsTheComposite) {
+  const int form = GetParam() % 10;
+  manual_seed(GetParam());
+  const int64_t batch = 2, heads = 4;
+  const int64_t queries = one_of({2, 17, 64, 128, 197, 384});
+  const int64_t keys = one_of({queries, queries, 3, 77, 192, 256, 391});
+  const int64_t features = one_of({8, 32, 64, 64, 80, 128, 192, 256});
+  AttentionCall call = AttentionCall::random(
+      {batch, heads, queries, features},
+      {batch, one_of({1, 2, heads, heads}), keys, features},
+      {.is_causal = one_of({0, 0, 1}) == 1, .enable_gqa = true});
+  if (form < 8) {
+    const Shape shape{(form & 1) != 0 ? batch : 1, (form & 2) != 0 ? heads : 1,
+                      (form & 4) != 0 ? queries : 1, keys};
+    call.options.attn_mask = one_of({0, 1}) == 1
+                                 ? rand(shape) < 0.7
+                                 : randn(shape).to(DType::kBFloat16);
+    call.options.attn_mask.select(3, 0).fill_(1);  // No query is blind.
+  }
+  expect_as_composite(call,
+                      one_of({0, 1}) == 1 ? DType::kFloat16 : DType::kBFloat16,
+                      AttentionPath::kEither);
+}
+
+INSTANTIATE_TEST_SUITE_P(Attention, AttentionAtRandom, testing::Range(0, 40));
+
 // All the scores of the longer would take 8 GiB in float32.
 TEST_F(AttentionLarge, MemoryGrowsLinearlyWithTheLength) {
   for (const DType dtype : {DType::kBFloat16, DType::kFloat32}) {

@@ -4,6 +4,7 @@
 
 #include <functional>
 #include <string>
+#include <vector>
 
 #include "cuda/backend.h"
 #include "gtest/gtest.h"
@@ -37,6 +38,16 @@ class OnStrictGpu : public OnPoisonedGpu {
  protected:
   OnStrictGpu() { gpu().memory.allocator().set_caching(false); }
 };
+
+// Draws from the CPU's generator.
+inline int64_t one_of(const std::vector<int64_t>& choices) {
+  return choices[randint(std::ssize(choices), {}).item<int64_t>()];
+}
+
+// Whole numbers, so that every sum is exact in any order.
+inline Tensor small_integers(const Shape& shape, DType dtype, Device device) {
+  return randint(-3, 4, shape, {.device = device}).to(dtype);
+}
 
 // Whether they agree within the op table's tolerance for their type.
 testing::AssertionResult agree(const Tensor& actual, const Tensor& expected);

@@ -12,11 +12,6 @@ using Kernels = OnPoisonedGpu;
 constexpr DType kStoredTypes[] = {DType::kBFloat16, DType::kFloat32,
                                   DType::kFloat64};
 
-// Whole numbers, so that every sum is exact in any order.
-Tensor small_integers(const Shape& shape, DType dtype, Device device) {
-  return randint(-3, 4, shape, {.device = device}).to(dtype);
-}
-
 // Rows start at every phase, and the operands' phases differ.
 TEST_F(Kernels, RaggedRowsNeitherLoseNorGainAnElement) {
   for (const DType dtype : {DType::kUInt8, DType::kFloat16, DType::kFloat32}) {
@@ -184,6 +179,43 @@ TEST_F(Kernels, AHeadOfAnOddSizeIsPadded) {
   expect_as_on_cpu(step, /*compiled=*/true);
 }
 
+// Each side of a product ends beyond a multiple of 8, in each layout.
+TEST_F(Kernels, TheEndsOfALargeProductAreMultipliedOnTheirOwn) {
+  expect_as_on_cpu([](Device device) {
+    const Tensor a = small_integers({1029, 1027}, DType::kBFloat16, device);
+    const Tensor b = small_integers({1027, 1030}, DType::kBFloat16, device);
+    return Tensors{matmul(a, b),
+                   matmul(a.t().contiguous().t(), b.t().contiguous().t())};
+  });
+}
+
+// Filters of 48 elements are their own matrix, and the others are padded.
+TEST_F(Kernels, ConvolutionsOfFewChannelsAreMatmuls) {
+  struct Layer {
+    Shape input, weight;
+    nn::ConvOptions options;
+  };
+  for (const DType dtype : {DType::kBFloat16, DType::kFloat32}) {
+    for (const Layer& layer :
+         {Layer{{2, 3, 8, 10}, {24, 3, 4, 4}, {.stride = 2, .padding = 1}},
+          Layer{{3, 1, 9, 7}, {16, 1, 5, 3}, {.padding = {2, 0}}},
+          Layer{{2, 5, 9, 11}, {8, 5, 1, 2}, {.stride = {2, 3}, .padding = 2}},
+          Layer{{1, 2, 3, 3}, {16, 2, 3, 3}, {.stride = 2, .padding = 1}}}) {
+      SCOPED_TRACE(testing::Message() << dtype << " " << layer.weight);
+      expect_as_on_cpu([&](Device device) {
+        const Tensors x{
+            small_integers(layer.input, dtype, device).requires_grad_(),
+            small_integers(layer.weight, dtype, device).requires_grad_()};
+        const Tensor y = nn::conv2d(x[0], x[1], {}, layer.options);
+        Tensors all =
+            grad({(y * small_integers(y.shape(), dtype, device)).sum()}, x);
+        all.push_back(y.detach());
+        return all;
+      });
+    }
+  }
+}
+
 // The second temporary of the longest rows no longer fits in shared memory.
 TEST_F(Kernels, RowsPassThroughSharedMemoryOrAroundIt) {
   for (const int64_t columns : {67, 1027, 6000}) {
@@ -194,6 +226,18 @@ TEST_F(Kernels, RowsPassThroughSharedMemoryOrAroundIt) {
           return Tensors{(x.softmax(1) * columns).softmax(1) * columns};
         },
         /*compiled=*/true);
+  }
+}
+
+TEST_F(Kernels, PoolsWhoseWindowsAByteCanAndCannotNumber) {
+  for (const int64_t side : {16, 17}) {
+    expect_as_on_cpu([&](Device device) {
+      // Each window's maximum is in its last place.
+      const Tensor x = arange(8 * 19 * 19, {DType::kFloat32, device})
+                           .reshape({1, 8, 19, 19})
+                           .requires_grad_();
+      return grad({nn::max_pool2d(x, side, {.stride = 2}).sum()}, {x});
+    });
   }
 }
 

@@ -83,8 +83,14 @@ TEST_F(RealSize, Resnet50) {
 }
 
 TEST_F(RealSize, Dcgan) {
+  // Unfolding the pictures takes the place of cuDNN's passes that pad them,
+  // which are not counted.
+  EXPECT_LE(count_steady(benchmarks::dcgan64(Device::cuda())).own_bytes,
+            1.35 * kGiga);
+  tandem::cuda::set_settings({.conv_as_matmul = false});
   EXPECT_LE(count_steady(benchmarks::dcgan64(Device::cuda())).own_bytes,
             1.3 * kGiga);
+  tandem::cuda::set_settings({});
 }
 
 // Its logits are a sixth of the card, and the other tensors are small.

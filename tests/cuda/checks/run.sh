@@ -194,7 +194,7 @@ sanitize() {
   if sanitizer=$(PATH=$PATH:${CUDA_HOME:-/usr/local/cuda}/bin type -P compute-sanitizer); then
     attempt 1 "$sanitizer" --tool "$name" --error-exitcode 1 --report-api-errors no \
       --kernel-name kne=kernel "$check" \
-      --gtest_filter='Shortcuts.Rows*:Shortcuts.Long*:Ops.Fused*:Ops.Integers*:Attention.AQueryThatSees*:Attention.BlocksOf*:Kernels.Ragged*:Kernels.Rows*:Kernels.Scans*:Replay.SurvivesMemory*:Replay.AGan*:Replay.FollowsAddresses*'
+      --gtest_filter='Shortcuts.Rows*:Shortcuts.Long*:Ops.Fused*:Ops.Integers*:Attention.AQueryThatSees*:Attention.BlocksOf*:Kernels.Ragged*:Kernels.Rows*:Kernels.Scans*:Kernels.Cross*:Kernels.Pools*:Kernels.Conv*:Replay.SurvivesMemory*:Replay.AGan*:Replay.FollowsAddresses*'
   else
     note "$name: skipped, as compute-sanitizer is not installed"
   fi
@@ -230,7 +230,7 @@ for entry in "${chosen[@]}"; do
     # cuDNN compiles a kernel for each of some 80 plans, in half a second each.
     attention) run_checks $(($(nproc) < 8 ? $(nproc) : 8)) 'Attention*' ;;
     full) run_checks 1 'FullCard.*' ;;
-    ops) run_checks $(($(nproc) < 16 ? $(nproc) : 16)) 'Ops*:Kernels.*' ;;
+    ops) run_checks $(($(nproc) < 16 ? $(nproc) : 16)) 'Ops*:Kernels*' ;;
     memcheck | racecheck) sanitize ;;
     benchmarks) time_workloads ;;
     peers) compare_with_pytorch ;;

@@ -140,6 +140,21 @@ TEST_F(Smoke, EmptyingTheCacheSparesLiveTensors) {
   EXPECT_TRUE(agree(kept + ones_like(kept), full({1000}, 3.0)));
 }
 
+TEST_F(Smoke, FreedMemoryStaysReservedUntilTheCacheIsEmptied) {
+  constexpr int64_t kBytes = 64 << 20;
+  cuda::empty_cache();
+  const int64_t before = cuda::memory_reserved();
+  empty({kBytes}, {DType::kUInt8, kGpu});
+  const auto [free, total] = cuda::mem_get_info();
+  EXPECT_GE(cuda::memory_reserved(), before + kBytes);
+  EXPECT_GT(free, 0);
+  EXPECT_LE(free + cuda::memory_reserved(), total);
+  cuda::empty_cache();
+  EXPECT_EQ(cuda::memory_reserved(), before);
+  const auto [major, minor] = cuda::get_device_capability();
+  EXPECT_EQ(major * 10 + minor, gpu().stream.properties().architecture);
+}
+
 TEST_F(Smoke, ABadLabelRaisesAndTheProgramGoesOn) {
   const Tensor logits = zeros({2, 3}, {.device = kGpu});
   const auto loss = [&](int shift) {

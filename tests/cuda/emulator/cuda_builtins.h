@@ -40,6 +40,7 @@ unsigned atomicInc(unsigned* place, unsigned last);
 unsigned __umulhi(unsigned a, unsigned b);
 unsigned long long __umul64hi(unsigned long long a, unsigned long long b);
 int __clz(int x);
+float __expf(float x);
 unsigned __float_as_uint(float x);
 float __uint_as_float(unsigned bits);
 
@@ -66,6 +67,7 @@ TANDEM_MATH(tanh)
   inline float name(float a, float b) { return __builtin_##name##f(a, b); } \
   inline double name(double a, double b) { return __builtin_##name(a, b); }
 TANDEM_BINARY_MATH(atan2)
+TANDEM_BINARY_MATH(fmax)
 TANDEM_BINARY_MATH(fmod)
 TANDEM_BINARY_MATH(pow)
 // NOLINTEND(readability-identifier-naming, google-runtime-int)

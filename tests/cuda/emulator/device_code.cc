@@ -18,7 +18,7 @@ template void cross_entropy<true>(const Arguments<BFloat16, int>&);
 
 namespace loss_gradients {
 #include "cuda/device/cross_entropy_grad.h"
-template void cross_entropy_grad(const Arguments<Float16, int>&);
+template void cross_entropy_grad<4>(const Arguments<Float16, int>&);
 }  // namespace loss_gradients
 
 namespace attending {
@@ -52,8 +52,15 @@ template void matmul(const Arguments<int, int>&);
 namespace pooling {
 #include "cuda/device/pool.h"
 template void pool_select<4>(const Arguments<float, int>&);
-template void pool_scatter<4>(const Arguments<float, int>&);
+template void note_peaks<4, UInt8>(const Arguments<float, int>&);
+template void pool_scatter<4, UInt8>(const Arguments<float, int>&);
 }  // namespace pooling
+
+namespace unfolding {
+#include "cuda/device/unfold.h"
+template void unfold(const Arguments<BFloat16, int>&);
+template void fold(const Arguments<BFloat16, int>&);
+}  // namespace unfolding
 
 namespace putting {
 #include "cuda/device/put_rows.h"

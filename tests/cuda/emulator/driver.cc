@@ -101,6 +101,13 @@ CUresult cuCtxSetCurrent(CUcontext context) {
   return CUDA_SUCCESS;
 }
 
+CUresult cuMemGetInfo(size_t* free, size_t* total) {
+  const auto lock = lock_machine();
+  *total = emulator::card().bytes;
+  *free = *total - current_context().allocated;
+  return CUDA_SUCCESS;
+}
+
 // Addresses are ones that the host cannot use, and are never used again.
 CUresult cuMemAlloc(CUdeviceptr* address, size_t bytes) {
   const auto lock = lock_machine();

@@ -82,8 +82,8 @@ struct Counts {
   // Of PTX, summed over threads. Remainders count as divisions.
   int64_t instructions = 0, float64_instructions = 0, integer_divisions = 0;
 
-  // Products of over 10^9 multiply-adds with a leading dimension that is no
-  // multiple of 8, for which cuBLAS takes slow kernels.
+  // Products of over 10^9 multiply-adds with a line or a leading dimension
+  // that is no multiple of 8, for which cuBLAS takes slow kernels.
   int64_t misaligned_matmuls = 0;
 
   int64_t allocations = 0, frees = 0;  // Calls of cuMemAlloc and cuMemFree.

@@ -227,6 +227,7 @@ void require_vector_rows(const GraphTensor& tensor) {
   const size_t inner = strides[3] == 1 ? 3 : 2;
   require(tensor.device == nullptr ||
               (tensor.alignment == 16 && strides[inner] == 1 &&
+               std::ranges::min(strides) > 0 &&
                (tensor.layout.shape[inner] | strides[0] | strides[1] |
                 strides[5 - inner]) *
                        size_of(tensor.dtype) % 16 ==
@@ -263,8 +264,8 @@ OperationGraph::Tensor OperationGraph::read_tensor(const Attributes& tensor,
        tensor.numbers(CUDNN_ATTR_TENSOR_STRIDES, 4)},
       tensor.numbers(CUDNN_ATTR_TENSOR_BYTE_ALIGNMENT, 1)[0]};
   require(std::ranges::min(read.layout.shape) > 0 &&
-              std::ranges::min(read.layout.strides) > 0,
-          "dimensions and strides must be positive");
+              std::ranges::min(read.layout.strides) >= 0,
+          "dimensions must be positive, and strides not negative");
   require(
       addresses.contains(read.identifier) != flag(CUDNN_ATTR_TENSOR_IS_VIRTUAL),
       "a pack must have the tensors that are not virtual");
@@ -366,9 +367,11 @@ std::vector<Operand> OperationGraph::operands() const {
   const auto add = [&](const Tensor& tensor, bool is_written) {
     if (tensor.device != nullptr &&
         seen.emplace(tensor.identifier, is_written).second) {
-      all.push_back({tensor.device,
-                     numel(tensor.layout.shape) * size_of(tensor.dtype),
-                     is_written});
+      all.push_back(
+          {tensor.device,
+           std::min(numel(tensor.layout.shape), extent(tensor.layout)) *
+               size_of(tensor.dtype),
+           is_written});
     }
   };
   for (const Operation& op : operations_) {
@@ -380,15 +383,27 @@ std::vector<Operand> OperationGraph::operands() const {
   return all;
 }
 
-// The backward kernels subtract a stored log-sum-exp from the scores. Below
+// The backward kernels subtract a stored log-sum-exp from the scores. On an
+// H200, cuDNN 9.19's misread a bias that has one row for all queries. Below
 // -88.7 they overflow in the padding of a tile, if there is one query, or if
 // the last tile has 64 keys that causality does not hide
 // (NVIDIA/cudnn-frontend#1072 and #628).
 bool OperationGraph::meets_reported_fault(const Operation& op,
                                           const Values& values) const {
-  if (op.type != CUDNN_BACKEND_OPERATION_POINTWISE_DESCRIPTOR ||
-      op.mode != CUDNN_POINTWISE_SUB || op.inputs[1].device == nullptr ||
-      std::ranges::min(values.at(op.inputs[1].identifier)) > -88.7) {
+  const auto takes_stored = [](const Operation& other, int mode) {
+    return other.type == CUDNN_BACKEND_OPERATION_POINTWISE_DESCRIPTOR &&
+           other.mode == mode && other.inputs[1].device != nullptr;
+  };
+  if (!takes_stored(op, CUDNN_POINTWISE_SUB)) {
+    return false;
+  }
+  if (std::ranges::any_of(operations_, [&](const Operation& other) {
+        return takes_stored(other, CUDNN_POINTWISE_ADD) &&
+               other.inputs[1].layout.shape[2] < other.output.layout.shape[2];
+      })) {
+    return true;
+  }
+  if (std::ranges::min(values.at(op.inputs[1].identifier)) > -88.7) {
     return false;
   }
   const auto is_select = [](const Operation& other) {
