@@ -80,7 +80,10 @@ def _settings(copts, optimize):
     else:
         flags, when = LIBRARY_COPTS, [Label("//tools:merged"), Label("//tools:sanitize_library")]
         kind = "heavy" if package == "compiler" else "library"
-    return flags + copts + ["--include=precompiled.h"], [Label("//tools/precompiled:" + kind)], when
+
+    # These two hold tandem.h. Bazel builds a file again only if a header that GCC lists has changed.
+    listed = ["-fpch-deps"] if kind in ("program", "test") else []
+    return flags + copts + listed + ["--include=precompiled.h"], [Label("//tools/precompiled:" + kind)], when
 
 def tandem_library(name, srcs = [], unmerged = [], copts = [], implementation_deps = [], optimize = True, **kwargs):
     copts, header, when = _settings(copts, optimize)

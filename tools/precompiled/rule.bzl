@@ -27,7 +27,8 @@ def _for_gcc(ctx, cc, header):
     out = ctx.actions.declare_file(ctx.label.name + "/precompiled.h.gch")
     ctx.actions.run(
         executable = toolchain.compiler_executable,
-        arguments = flags + ["-x", "c++-header", header.path, "-o", out.path],
+        # With -MD it keeps the list of its headers, for -fpch-deps.
+        arguments = flags + (["-MD", "-MF", "/dev/null"] if ctx.attr.with_tandem else []) + ["-x", "c++-header", header.path, "-o", out.path],
         inputs = depset([header], transitive = [cc.headers]),
         outputs = [out],
         mnemonic = "Precompile",
