@@ -89,6 +89,7 @@
 #include "nn/pooling.h"
 #include "nn/progress/progress_bar.h"
 #include "nn/recurrent.h"
+#include "nn/replacing.h"
 #include "nn/resampling.h"
 #include "nn/sequential.h"
 #include "nn/spectral_norm.h"

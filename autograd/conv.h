@@ -3,6 +3,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 
 #include "autograd/tensor.h"
 
@@ -22,6 +23,9 @@ struct ConvOptions {
   int64_t groups = 1;
   bool bias = true;  // Whether a module has one. The functions ignore it.
   PadMode padding_mode = PadMode::kConstant;  // Not for transposed ones.
+  // Of a module's parameters.
+  std::optional<Device> device;
+  std::optional<DType> dtype;
 };
 
 // `weight` is [out, in / groups, kH, kW], and `bias` [out] or undefined.
@@ -42,6 +46,8 @@ struct Conv1dOptions {
   int64_t groups = 1;
   bool bias = true;
   PadMode padding_mode = PadMode::kConstant;
+  std::optional<Device> device;
+  std::optional<DType> dtype;
 };
 
 struct ConvTranspose1dOptions {
@@ -51,6 +57,8 @@ struct ConvTranspose1dOptions {
   int64_t groups = 1;
   bool bias = true;
   int64_t dilation = 1;
+  std::optional<Device> device;
+  std::optional<DType> dtype;
 };
 
 // `weight` is [out, in / groups, k].
@@ -80,6 +88,8 @@ struct Conv3dOptions {
   int64_t groups = 1;
   bool bias = true;
   PadMode padding_mode = PadMode::kConstant;
+  std::optional<Device> device;
+  std::optional<DType> dtype;
 };
 
 // `weight` is [out, in / groups, kD, kH, kW]. It copies the input kD times.

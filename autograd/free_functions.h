@@ -71,7 +71,9 @@ TANDEM_BINARY(le) TANDEM_BINARY(gt) TANDEM_BINARY(ge)
 TANDEM_REDUCTION(sum) TANDEM_REDUCTION(mean) TANDEM_REDUCTION(amax) TANDEM_REDUCTION(amin)
 TANDEM_REDUCTION(any) TANDEM_REDUCTION(all) TANDEM_REDUCTION(logsumexp)
 
-TANDEM_ALONG_DIM(softmax) TANDEM_ALONG_DIM(log_softmax) TANDEM_ALONG_DIM(cumsum) TANDEM_ALONG_DIM(cumprod)
+TANDEM_FUNCTION(softmax, (const T& x, int64_t dim, SoftmaxOptions options = {}), (dim, options))
+TANDEM_FUNCTION(log_softmax, (const T& x, int64_t dim, SoftmaxOptions options = {}), (dim, options))
+TANDEM_ALONG_DIM(cumsum) TANDEM_ALONG_DIM(cumprod)
 TANDEM_ALONG_DIM(squeeze) TANDEM_ALONG_DIM(unsqueeze)
 
 TANDEM_OVER_DIM(max) TANDEM_OVER_DIM(min) TANDEM_OVER_DIM(argmax) TANDEM_OVER_DIM(argmin)

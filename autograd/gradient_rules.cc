@@ -188,7 +188,8 @@ GradientRule gradient_rule(Op op) {
     case kPutRows:  // It writes in place, and put_rows.cc has its node.
     case kMatmulSum: case kPackMatrix: case kPackedMatmul:  // Passes make them.
     case kCheckRange:
-    case kRecurrent:  // Its composite gives the gradients.
+    case kRecurrent:  // Their composites give the gradients.
+    case kAvgPool:
     case kCrossEntropy:
     case kAttentionGrad: case kCrossEntropyGrad:  // Composites give second derivatives.
       return {};

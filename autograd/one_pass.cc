@@ -14,6 +14,7 @@ namespace tandem::internal {
 
 bool is_worth_fusing(const Tensor& x) {
   return current_recorder() == nullptr && x.defined() &&
+         !x.device().is_meta() &&
          array_of(x).numel() >= limits_of(x.device()).min_fused_elements &&
          !detecting_anomalies() && &fuse_composite != nullptr;
 }

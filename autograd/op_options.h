@@ -38,6 +38,10 @@ struct VarOptions {
   bool keepdim = false;
 };
 
+struct SoftmaxOptions {
+  std::optional<DType> dtype;  // The input is converted to it first.
+};
+
 struct SortOptions {
   bool descending = false;
   bool stable = false;  // It is stable either way.

@@ -102,19 +102,33 @@ class GELU : public FunctionLayer<gelu, GELUOptions> {
   explicit GELU(GELUOptions options);
 };
 
-class Softmax : public FunctionLayer<&Tensor::softmax, int64_t> {
+class Softmax : public Layer {
  public:
   explicit Softmax(int64_t dim);
+  Tensor forward(const Tensor& x) const override { return x.softmax(dim_); }
+
+ private:
+  int64_t dim_;
 };
 
-class LogSoftmax : public FunctionLayer<&Tensor::log_softmax, int64_t> {
+class LogSoftmax : public Layer {
  public:
   explicit LogSoftmax(int64_t dim);
+  Tensor forward(const Tensor& x) const override { return x.log_softmax(dim_); }
+
+ private:
+  int64_t dim_;
+};
+
+struct PReLUOptions {
+  std::optional<Device> device;
+  std::optional<DType> dtype;
 };
 
 class PReLU : public Layer {
  public:
-  explicit PReLU(int64_t count = 1, double slope = 0.25);
+  explicit PReLU(int64_t count = 1, double slope = 0.25,
+                 const PReLUOptions& options = {});
   Tensor forward(const Tensor& input) const override {
     return prelu(input, weight);
   }

@@ -4,6 +4,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 
 #include "nn/module.h"
 
@@ -14,6 +15,8 @@ struct BatchNormOptions {
   double momentum = 0.1;
   bool affine = true;
   bool track_running_stats = true;
+  std::optional<Device> device;
+  std::optional<DType> dtype;
 };
 
 struct BatchNormCallOptions {

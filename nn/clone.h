@@ -21,6 +21,7 @@
 
 #include <concepts>
 #include <memory>
+#include <string>
 #include <type_traits>
 #include <utility>
 
@@ -80,6 +81,16 @@ M construct_like(const nn::Module& original) {
   ModuleAccess::compare_before_move(*made, original);
   return std::move(static_cast<M&>(*made));
 }
+
+// As add_module(), for a container, whose clone must make the child again.
+template <class M>
+M& add_element(nn::Module& container, const std::string& name, M module) {
+  return static_cast<M&>(ModuleAccess::adopt(
+      container, name,
+      ModuleAccess::element(std::move(module), &construct_again<M>)));
+}
+nn::Module& add_element_like(nn::Module& container, const std::string& name,
+                             const nn::Module& original);
 
 }  // namespace internal
 

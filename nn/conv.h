@@ -12,7 +12,8 @@ namespace tandem::nn {
 // A new weight [outer, inner / groups, kernel...], initialised and laid out as
 // the layers have it. `name` opens the message of an error.
 Tensor make_conv_weight(const char* name, int64_t outer, int64_t inner,
-                        const Shape& kernel, int64_t groups);
+                        const Shape& kernel, int64_t groups,
+                        const TensorOptions& options = {});
 
 // The base class of the convolution and transposed convolution layers.
 template <auto kFunction, class Options, bool kTransposed = false>

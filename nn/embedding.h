@@ -11,6 +11,8 @@ namespace tandem::nn {
 struct EmbeddingOptions {
   // A row that starts as zeros and gets no gradient.
   std::optional<int64_t> padding_idx;
+  std::optional<Device> device;
+  std::optional<DType> dtype;
 };
 
 // The rows of `weight` [count, size] that `indices` name: [..., size].

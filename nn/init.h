@@ -19,7 +19,8 @@ enum class FanMode { kFanIn, kFanOut };
 
 // A new tensor, uniform within 1 / sqrt(fan_in) of zero: the default for the
 // weights and biases of linear, convolutional and recurrent layers.
-Tensor default_uniform(const Shape& shape, int64_t fan_in);
+Tensor default_uniform(const Shape& shape, int64_t fan_in,
+                       const TensorOptions& options = {});
 
 // Fills `tensor` with such values, unless it is undefined.
 Tensor default_uniform_(const Tensor& tensor, int64_t fan_in);

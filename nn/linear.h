@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 
 #include "nn/module.h"
 
@@ -18,6 +19,10 @@ Tensor bilinear(const Tensor& left, const Tensor& right, const Tensor& weight,
 
 struct LinearOptions {
   bool bias = true;
+  // Of the parameters, here and in every layer's options. On Device::meta()
+  // they take neither memory nor time: see load_state_dict() and to_empty().
+  std::optional<Device> device;
+  std::optional<DType> dtype;
 };
 
 class Linear : public Layer {

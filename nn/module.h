@@ -77,7 +77,16 @@ struct LoadOptions {
   bool strict = true;
   // If true, keys of the wrong shape are skipped and returned, not thrown.
   bool ignore_mismatched_sizes = false;
+  // If true, the module's tensors take over the given ones' memory, with its
+  // type and device, and nothing is copied.
+  bool assign = false;
 };
+
+struct BufferOptions {
+  bool persistent = true;  // Whether state_dict() has it.
+};
+
+class Layer;
 
 using NamedTensors = std::vector<std::pair<std::string, Tensor>>;
 using NamedModules = std::vector<std::pair<std::string, Module*>>;
@@ -107,6 +116,15 @@ class Module : public internal::Measurable {
   // Replaces the parameter at `path`, even one with no member, as in an LSTM.
   void set_parameter(const std::string& path, const Tensor& tensor);
 
+  // Puts `module` in the place of the descendant at `path`, and returns it. See
+  // nn/replacing.h, which defines it.
+  template <std::derived_from<Module> M>
+  auto& set_submodule(const std::string& path, M module);
+
+  // Calls forward() of a Layer or of any child, if it maps a tensor to a
+  // tensor, as in `net[0](x)`. It throws for any other module.
+  Tensor operator()(const Tensor& input) const;
+
   // Parameters and buffers under PyTorch's keys: detached, but not copied.
   StateDict state_dict() const;
 
@@ -128,6 +146,8 @@ class Module : public internal::Measurable {
   void requires_grad_(bool requires_grad = true);
   void to(Device device);
   void to(DType dtype);  // Converts the floating-point tensors.
+  // Gives each tensor new memory, not initialised, as after a start on meta.
+  void to_empty(Device device);
 
   // A Layer that is called as `layer(x)`, or by a Sequential, calls
   // hook(layer, input, output) afterwards, or hook(layer, input) before. A hook
@@ -154,8 +174,7 @@ class Module : public internal::Measurable {
  protected:
   template <std::derived_from<Module> M>
   M& add_module(const std::string& name, M module) {
-    return static_cast<M&>(
-        adopt_child(name, std::make_unique<M>(std::move(module))));
+    return static_cast<M&>(adopt_child(name, on_heap(std::move(module))));
   }
 
   // Registers `tensor` and returns it, to be stored in a member. A parameter is
@@ -163,6 +182,7 @@ class Module : public internal::Measurable {
   Tensor add_parameter(const std::string& name, const Tensor& tensor,
                        internal::MemberSearch&& search = {});
   Tensor add_buffer(const std::string& name, const Tensor& tensor,
+                    BufferOptions options = {},
                     internal::MemberSearch&& search = {});
 
   // These overloads take the member itself, so the tensor may be undefined at
@@ -174,8 +194,9 @@ class Module : public internal::Measurable {
   }
   template <std::derived_from<Module> M>
   void add_buffer(const std::string& name, Tensor M::* member,
-                  const Tensor& tensor) {
+                  const Tensor& tensor, BufferOptions options = {}) {
     add_member(name, static_cast<M&>(*this).*member, tensor, false);
+    entries_.back().is_persistent = options.persistent;
   }
 
   // Makes newly assigned parameters require grad, and throws if a member module
@@ -206,6 +227,7 @@ class Module : public internal::Measurable {
  private:
   friend struct internal::ModuleAccess;
   friend struct internal::MemberSearch;
+  friend class Layer;
 
   // A registered parameter or buffer.
   struct Entry {
@@ -215,6 +237,15 @@ class Module : public internal::Measurable {
     std::string other_name;           // An alias in load_state_dict().
     std::optional<ptrdiff_t> member;  // An offset, so that it survives a move.
     std::optional<internal::MemberClues> clues;  // Until the member is found.
+    bool is_persistent = true;
+  };
+  // What a child can do only because its parent saw its class.
+  struct Concrete {
+    Tensor (*call)(Module&, const Tensor&) = nullptr;
+    // For clone(), if it was not the parent's constructor that chose the class.
+    std::unique_ptr<Module> (*make_like)(const Module&) = nullptr;
+    // If set_submodule() put it here: moves one of its class over another.
+    void (*move_over)(Module& target, Module& source) = nullptr;
   };
   // What set_constructor() keeps.
   struct Constructor {
@@ -231,7 +262,36 @@ class Module : public internal::Measurable {
   // For clone(): repeats changes made to `original` after its construction.
   virtual void catch_up_with(const Module& /*original*/) {}
 
+  // A container now refers to `now` in place of `old`, or else returns false.
+  virtual bool repoint(const Module& /*old*/, Module& /*now*/) { return false; }
+
+  template <class M>
+  static std::unique_ptr<M> on_heap(M module) {
+    auto child = std::make_unique<M>(std::move(module));
+    if constexpr (requires(M& m, const Tensor& x) {
+                    { m.forward(x) } -> std::convertible_to<Tensor>;
+                  }) {
+      static_cast<Module&>(*child).concrete_.call = &call_as<M>;
+    }
+    return child;
+  }
+  static Tensor call_layer(Module& layer, const Tensor& x);
+  template <class M>
+  static Tensor call_as(Module& module, const Tensor& x) {
+    if constexpr (std::derived_from<M, Layer>) {
+      return call_layer(module, x);
+    } else {
+      return internal::naming_errors(module, [&]() -> Tensor {
+        return static_cast<M&>(module).forward(x);
+      });
+    }
+  }
+
   Module& adopt_child(const std::string& name, std::unique_ptr<Module> child);
+  Module& take_in(Module& child);
+  Module& replace_child(const std::string& path, std::unique_ptr<Module> child);
+  void retire(Module* successor);
+  void refuse_if_replaced() const;
   void add_member(const std::string& name, Tensor& member, const Tensor& tensor,
                   bool is_parameter);
   Tensor add_tensor(const std::string& name, const Tensor& tensor,
@@ -253,14 +313,20 @@ class Module : public internal::Measurable {
   NamedTensors distinct(bool parameters) const;
   template <class Visit>
   void for_each_parameter(const Visit& visit);
+  void set_data(const Entry& entry, const Tensor& data);
   void convert(const std::function<Tensor(const Tensor&)>& conversion);
 
   mutable std::vector<Entry> entries_;
   std::vector<std::pair<std::string, std::unique_ptr<Module>>> children_;
   const Module* parent_module_ = nullptr;
+  Concrete concrete_;
+  // Children that were replaced. Members of this class may still refer to them.
+  std::vector<std::unique_ptr<Module>> retired_;
+  std::optional<Module*> successor_;  // Set in those, and null below them.
   std::string extra_repr_;
   Constructor constructor_;
   bool training_ = true;
+  bool lost_tensors_ = false;  // Whether a move has taken tensors or children.
   mutable std::atomic<bool> members_are_checked_ = false;
   // For clone(): the object's bytes when it was adopted or first used.
   mutable std::vector<std::byte> first_bytes_;

@@ -37,6 +37,21 @@ struct ModuleAccess {
   static std::unique_ptr<Module> construct(const Module& module,
                                            const std::type_info& type);
 
+  // Puts `module` on the heap, as a child that clone() makes with `make_like`.
+  template <class M>
+  static std::unique_ptr<M> element(
+      M module, std::unique_ptr<Module> (*make_like)(const Module&)) {
+    auto child = Module::on_heap(std::move(module));
+    static_cast<Module&>(*child).concrete_.make_like = make_like;
+    return child;
+  }
+  // A new module that is constructed as such a child was.
+  static std::unique_ptr<Module> element_like(const Module& original);
+  static Module& adopt(Module& parent, const std::string& name,
+                       std::unique_ptr<Module> child) {
+    return parent.adopt_child(name, std::move(child));
+  }
+
   // As set_constructor(), for a `Wrapper` whose base class L was moved in.
   template <class Wrapper, class L, class... Args>
   static void wrap_constructor(Module& module, Args... args) {

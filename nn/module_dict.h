@@ -24,12 +24,8 @@ class ModuleDict : public Module {
  public:
   template <std::derived_from<M> Element>
   Element& insert(const std::string& key, Element module) {
-    Element& added = add_module(key, std::move(module));
+    Element& added = internal::add_element(*this, key, std::move(module));
     items_.emplace_back(key, &added);
-    insert_like_.push_back(
-        [](ModuleDict& dict, const std::string& name, const Module& original) {
-          dict.insert(name, internal::construct_like<Element>(original));
-        });
     return added;
   }
 
@@ -65,13 +61,21 @@ class ModuleDict : public Module {
     const auto& dict = static_cast<const ModuleDict&>(original);
     while (size() < dict.size()) {
       const auto& [name, module] = dict.items_[size()];
-      dict.insert_like_[size()](*this, name, *module);
+      items_.emplace_back(name, &static_cast<M&>(internal::add_element_like(
+                                    *this, name, *module)));
     }
+  }
+  bool repoint(const Module& old, Module& now) override {
+    for (auto& [name, module] : items_) {
+      if (module == &old && dynamic_cast<M*>(&now) != nullptr) {
+        module = static_cast<M*>(&now);
+        return true;
+      }
+    }
+    return false;
   }
 
   std::vector<std::pair<std::string, M*>> items_;
-  std::vector<void (*)(ModuleDict&, const std::string&, const Module&)>
-      insert_like_;  // For clone().
 };
 
 }  // namespace tandem::nn

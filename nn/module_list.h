@@ -9,7 +9,6 @@
 
 #include <concepts>
 #include <cstddef>
-#include <functional>
 #include <string>
 #include <utility>
 #include <vector>
@@ -39,11 +38,9 @@ class ModuleList : public Module {
 
   template <std::derived_from<M> Element>
   Element& append(Element module) {
-    Element& added = add_module(std::to_string(size()), std::move(module));
+    Element& added =
+        internal::add_element(*this, std::to_string(size()), std::move(module));
     elements_.push_back(&added);
-    append_like_.push_back([](ModuleList& list, const Module& original) {
-      list.append(internal::construct_like<Element>(original));
-    });
     return added;
   }
 
@@ -62,13 +59,21 @@ class ModuleList : public Module {
   void catch_up_with(const Module& original) override {
     const auto& list = static_cast<const ModuleList&>(original);
     while (size() < list.size()) {
-      list.append_like_[size()](*this, list[size()]);
+      elements_.push_back(&static_cast<M&>(internal::add_element_like(
+          *this, std::to_string(size()), list[size()])));
     }
+  }
+  bool repoint(const Module& old, Module& now) override {
+    for (M*& element : elements_) {
+      if (element == &old && dynamic_cast<M*>(&now) != nullptr) {
+        element = static_cast<M*>(&now);
+        return true;
+      }
+    }
+    return false;
   }
 
   std::vector<M*> elements_;
-  std::vector<void (*)(ModuleList&, const Module&)>
-      append_like_;  // For clone().
 };
 
 }  // namespace tandem::nn

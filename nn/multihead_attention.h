@@ -20,6 +20,8 @@ struct MultiheadAttentionOptions {
   bool add_zero_attn = false;  // Appends a key and a value of zeros.
   std::optional<int64_t> kdim, vdim;
   bool batch_first = false;
+  std::optional<Device> device;
+  std::optional<DType> dtype;
 };
 
 // In a bool mask, true hides a key. As in PyTorch, that is the opposite of

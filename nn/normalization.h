@@ -76,6 +76,8 @@ struct LayerNormOptions {
   double eps = 1e-5;
   bool elementwise_affine = true;
   bool bias = true;
+  std::optional<Device> device;
+  std::optional<DType> dtype;
 };
 
 class LayerNorm : public Layer {
@@ -95,6 +97,8 @@ class LayerNorm : public Layer {
 struct RMSNormOptions {
   std::optional<double> eps;
   bool elementwise_affine = true;
+  std::optional<Device> device;
+  std::optional<DType> dtype;
 };
 
 class RMSNorm : public Layer {
@@ -114,6 +118,8 @@ class RMSNorm : public Layer {
 struct GroupNormOptions {
   double eps = 1e-5;
   bool affine = true;
+  std::optional<Device> device;
+  std::optional<DType> dtype;
 };
 
 class GroupNorm : public Layer {
@@ -136,6 +142,8 @@ struct InstanceNormOptions {
   double momentum = 0.1;
   bool affine = false;
   bool track_running_stats = false;  // And use them after eval().
+  std::optional<Device> device;
+  std::optional<DType> dtype;
 };
 
 // Over each channel of [N, C, H, W] or [C, H, W]. As in PyTorch,

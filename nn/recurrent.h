@@ -12,6 +12,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -33,6 +34,8 @@ struct RNNOptions {
   bool batch_first = false;
   double dropout = 0;
   bool bidirectional = false;
+  std::optional<Device> device;
+  std::optional<DType> dtype;
 };
 
 struct GRUOptions {
@@ -41,6 +44,8 @@ struct GRUOptions {
   bool batch_first = false;
   double dropout = 0;
   bool bidirectional = false;
+  std::optional<Device> device;
+  std::optional<DType> dtype;
 };
 
 struct LSTMOptions {
@@ -50,15 +55,21 @@ struct LSTMOptions {
   double dropout = 0;
   bool bidirectional = false;
   int64_t proj_size = 0;  // If not 0, h is projected to this size.
+  std::optional<Device> device;
+  std::optional<DType> dtype;
 };
 
 struct CellOptions {
   bool bias = true;
+  std::optional<Device> device;
+  std::optional<DType> dtype;
 };
 
 struct RNNCellOptions {
   bool bias = true;
   RNNNonlinearity nonlinearity = RNNNonlinearity::kTanh;
+  std::optional<Device> device;
+  std::optional<DType> dtype;
 };
 
 struct RNNOutput {
@@ -159,7 +170,8 @@ class CellBase : public nn::Module {
 
   // Each weight has `gates` blocks of `hidden_size` rows.
   CellBase(Function* function, int64_t gates, int64_t input_size,
-           int64_t hidden_size, bool bias, bool is_relu = false);
+           int64_t hidden_size, const nn::CellOptions& options,
+           bool is_relu = false);
 
  private:
   Function* function_;

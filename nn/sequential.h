@@ -3,7 +3,6 @@
 
 #include <concepts>
 #include <cstddef>
-#include <functional>
 #include <string>
 #include <utility>
 #include <vector>
@@ -30,8 +29,11 @@ class Sequential : public Layer {
   // Appends `layer` under `key` instead of its index.
   template <std::derived_from<Module> M>
   M& append(const std::string& key, M layer) {
-    M& added = add_module(key, std::move(layer));
-    stages_.push_back({key, &added, &call<M>, &append_like<M>});
+    static_assert(
+        requires(M& m, const Tensor& x) { Tensor(m.forward(x)); },
+        "a layer of a Sequential maps one tensor to one tensor");
+    M& added = internal::add_element(*this, key, std::move(layer));
+    stages_.push_back({key, &added});
     return added;
   }
 
@@ -48,27 +50,11 @@ class Sequential : public Layer {
   struct Stage {
     std::string key;
     Module* module;
-    Tensor (*call)(Module&, const Tensor&);
-    void (*append_like)(Sequential&, const Stage&);  // For clone().
   };
-
-  template <class M>
-  static Tensor call(Module& module, const Tensor& x) {
-    if constexpr (std::derived_from<M, Layer>) {
-      return static_cast<Layer&>(module)(x);
-    } else {
-      return internal::naming_errors(module, [&]() -> Tensor {
-        return static_cast<M&>(module).forward(x);
-      });
-    }
-  }
-  template <class M>
-  static void append_like(Sequential& to, const Stage& stage) {
-    to.append(stage.key, internal::construct_like<M>(*stage.module));
-  }
 
   void start_empty();
   void catch_up_with(const Module& original) override;
+  bool repoint(const Module& old, Module& now) override;
   const Stage& stage(size_t index) const;
 
   std::vector<Stage> stages_;

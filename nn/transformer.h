@@ -29,6 +29,8 @@ struct TransformerLayerOptions {
   bool batch_first = false;
   bool norm_first = false;  // Normalises a branch's input, and not the sum.
   bool bias = true;
+  std::optional<Device> device;
+  std::optional<DType> dtype;
 };
 
 struct EncoderMasks {
@@ -187,6 +189,8 @@ struct TransformerOptions {
   bool batch_first = false;
   bool norm_first = false;
   bool bias = true;
+  std::optional<Device> device;
+  std::optional<DType> dtype;
 };
 
 struct TransformerMasks {

@@ -14,7 +14,8 @@ Device Device::cuda(int index) {
 }
 
 std::ostream& operator<<(std::ostream& out, Device device) {
-  return device.is_cpu() ? out << "cpu" : out << "cuda:" << device.index();
+  return device.is_cuda() ? out << "cuda:" << device.index()
+                          : out << (device.is_cpu() ? "cpu" : "meta");
 }
 
 }  // namespace tandem

@@ -15,7 +15,8 @@ void reset_peak_memory(Device device) {
 }
 
 void internal::check_fits(int64_t count, DType dtype, Device device) {
-  const int64_t total = backend(device).total_memory();
+  const int64_t total =
+      device.is_meta() ? INT64_MAX / 8 : backend(device).total_memory();
   if (count > total || count * size_of(dtype) > total) {
     internal::fail_as<OutOfMemoryError>(
         "out of memory: cannot allocate ", count * size_of(dtype),

@@ -62,7 +62,9 @@ Tensor Tensor::to(const Tensor& other) const {
 
 Tensor Tensor::to(Device device) const {
   const Array& array = array_of(*this, "to");
-  internal::backend(device);
+  if (!device.is_meta()) {
+    internal::backend(device);  // It throws unless the device works.
+  }
   return device == array.device()
              ? *this
              : copy_of("to", *this, copy_to(array, device));

@@ -52,6 +52,8 @@ std::ostream& operator<<(std::ostream& out, const Tensor& tensor) {
   }
   if (tensor.numel() == 0) {
     out << "[]";
+  } else if (tensor.device().is_meta()) {
+    out << "...";
   } else {
     print_from(out, array_of(tensor), 0, tensor.numel() > kShortenAbove);
   }

@@ -66,14 +66,20 @@ Tensor along_dim(OpName op, const Tensor& input, int64_t dim, bool is_empty,
 
 }  // namespace
 
-Tensor Tensor::softmax(int64_t dim) const {
+Tensor Tensor::softmax(int64_t dim, SoftmaxOptions options) const {
+  if (options.dtype) {
+    return to(*options.dtype).softmax(dim);
+  }
   check_floating("softmax", *this);
   wrap_dim("softmax", dim, shape());
   return along_dim("softmax", *this, dim, numel() == 0, softmax_values,
                    softmax_gradient);
 }
 
-Tensor Tensor::log_softmax(int64_t dim) const {
+Tensor Tensor::log_softmax(int64_t dim, SoftmaxOptions options) const {
+  if (options.dtype) {
+    return to(*options.dtype).log_softmax(dim);
+  }
   check_floating("log_softmax", *this);
   const size_t d = wrap_dim("log_softmax", dim, shape());
   return along_dim("log_softmax", *this, dim, numel() == 0 && shape()[d] == 0,

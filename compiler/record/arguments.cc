@@ -45,7 +45,7 @@ void Arguments::add(const Array& array, bool consumable) {
     key.push_back(static_cast<int64_t>(storage.shown.dims));
   }
   // A setting decides which ops a half type's products are.
-  if (is_half(storage.dtype)) {
+  if (is_half(storage.dtype) && !storage.device.is_meta()) {
     key.push_back(backend(storage.device).takes_halves(Op::kMatmul) ? 1 : 0);
   }
   storages.push_back({array.storage(), array.offset(), consumable});

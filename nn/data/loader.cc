@@ -75,6 +75,7 @@ class DataLoader::Workers {
   Workers(Example example, const internal::Sampler& sampler,
           const DataLoaderOptions& options)
       : example_(std::move(example)),
+        collate_(options.collate_fn),
         pins_(options.pin_memory && can_pin()),
         sampler_(sampler) {
     for (int64_t i = 0; i < options.num_workers * options.prefetch_factor;
@@ -163,7 +164,11 @@ class DataLoader::Workers {
       const GeneratorGuard rng(generator);
       examples.push_back(example_(index));
     }
-    Batch batch = collate(job.indices, examples);
+    Generator generator(
+        internal::Draws{internal::random_bits(~job.key, job.indices[0]), 0});
+    const GeneratorGuard rng(generator);
+    Batch batch =
+        collate_ ? collate_(examples) : collate(job.indices, examples);
     for (Tensor& column : batch) {
       column = pins_ && column.device().is_cpu() ? column.pin_memory() : column;
     }
@@ -171,6 +176,7 @@ class DataLoader::Workers {
   }
 
   const Example example_;
+  const decltype(DataLoaderOptions::collate_fn) collate_;
   const bool pins_;
   internal::Sampler sampler_;  // Runs ahead of the loader's sampler.
   std::deque<std::future<Batch>> ordered_;

@@ -29,6 +29,10 @@ struct DataLoaderOptions {
   int64_t batch_size = 1;
   bool shuffle = false;
   int64_t num_workers = 0;  // Threads. With none, next() does the work itself.
+  // Makes a batch of its examples, as by padding them. By default each of their
+  // tensors is stacked. Workers call it, under an RNG that is the batch's own.
+  std::function<std::vector<Tensor>(const std::vector<std::vector<Tensor>>&)>
+      collate_fn;
   // Puts batches in pinned memory, for quicker uploads, if there is a GPU.
   bool pin_memory = false;
   bool drop_last = false;
@@ -51,7 +55,7 @@ class DataLoader {
   int64_t per_epoch() const { return sampler_.per_epoch(); }
   int64_t steps() const { return sampler_.position; }  // Taken or skipped.
 
-  // Returns the next batch, stacked, and runs on across epochs. If making an
+  // Returns the next batch, and runs on across epochs. If making an
   // example threw, this rethrows, and the next call returns the batch after.
   std::vector<Tensor> next();
 

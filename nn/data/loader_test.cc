@@ -20,6 +20,31 @@ std::vector<double> next_values(DataLoader& loader, int batches) {
   return cat(parts).to_vector<double>();
 }
 
+TEST(DataLoader, ACollateFunctionPadsAndDrawsFromTheSeedAlone) {
+  const auto run = [](int64_t workers) {
+    DataLoader loader(3, [](int64_t i) { return Tensors{ones({i + 1})}; },
+                      {.batch_size = 2,
+                       .num_workers = workers,
+                       .collate_fn =
+                           [](const std::vector<Tensors>& examples) {
+                             Tensors texts;
+                             for (const Tensors& example : examples) {
+                               texts.push_back(example[0]);
+                             }
+                             return Tensors{
+                                 nn::utils::rnn::pad_sequence(texts).flatten(),
+                                 rand({1})};
+                           },
+                       .seed = 5});
+    return next_values(loader, 2);
+  };
+  const std::vector<double> values = run(0);
+  EXPECT_EQ(values,
+            (std::vector<double>{1, 1, 0, 1, values[4], 1, 1, 1, values[8]}));
+  EXPECT_NE(values[4], values[8]);
+  EXPECT_EQ(run(2), values);
+}
+
 TEST(DataLoader, BatchesDependOnTheSeedAlone) {
   const auto run = [](uint64_t seed, int64_t workers) {
     DataLoader loader(10, noisy,

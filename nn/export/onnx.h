@@ -1,4 +1,4 @@
-// Saves a model as ONNX, with its weights inside and the batch size free.
+// Saves a model as ONNX, with its weights inside and some sizes free.
 //
 //   export_onnx(model, {randn({1, 3, 224, 224})}, "model.onnx");
 //
@@ -8,6 +8,7 @@
 #include <concepts>
 #include <cstdint>
 #include <functional>
+#include <map>
 #include <optional>
 #include <string>
 #include <tuple>
@@ -33,6 +34,12 @@ struct OnnxOptions {
   // For each input, which dimension is the batch, or std::nullopt if none is.
   // By default it is the first of every input that has one.
   std::vector<std::optional<int64_t>> batch_dims;
+  // The free sizes, in place of those two options: for an input's name, each
+  // free dimension and its name. Dimensions of one name have one size. For an
+  // output, it only names those that the free sizes change.
+  //
+  //   {{"input", {{0, "batch"}, {2, "height"}, {3, "width"}}}}
+  std::map<std::string, std::map<int64_t, std::string>> dynamic_axes;
 };
 
 namespace internal {
@@ -65,7 +72,7 @@ Tensors as_outputs(const Result& result) {
 }
 
 template <class F, class... Args>
-concept Takes = std::invocable<F&, const Args&...> ||
+concept Takes = Callable<F, const Args&...> ||
                 requires(F& f, const Args&... args) { f.forward(args...); };
 
 // A compiled function claims to take anything, so what is inside it is asked.
@@ -108,7 +115,7 @@ Tensors call_spread(F& f, const Tensors& inputs, const Taken&... taken) {
 // compile(), or else it updates its running statistics before it is refused.
 //
 // It runs once on copies of `inputs`, without gradients. Then it is recorded at
-// several batch sizes, which computes nothing. What a graph cannot hold, such
+// several sizes, which computes nothing. What a graph cannot hold, such
 // as a branch on data or a random number, is an Error that names the op. The
 // file appears whole or not at all.
 template <class F>

@@ -125,6 +125,74 @@ TEST(Onnx, TakesSeveralInputsAndOutputs) {
               throws_with("'a'", "twice"));
 }
 
+TEST(Onnx, LeavesSeveralSizesFreeByName) {
+  const nn::Sequential net(nn::Conv2d(3, 4, 3, {.stride = 2, .padding = 1}),
+                           nn::MaxPool2d(2), nn::Flatten(2));
+  OnnxOptions options{
+      .dynamic_axes = {{"input", {{0, "n"}, {2, "h"}, {-1, "w"}}}}};
+  const wire::Graph graph = exported(net, {randn({1, 3, 8, 8})}, options);
+  EXPECT_THAT(sizes(graph.inputs(0)), ElementsAre("n", "3", "h", "w"));
+  EXPECT_THAT(sizes(graph.outputs(0)),
+              ElementsAre("n", "4",
+                          testing::ContainsRegex("h.*//.*w.*//|w.*//.*h.*//")));
+  options.dynamic_axes["output"] = {{2, "pixels"}};
+  EXPECT_THAT(sizes(exported(net, {randn({1, 3, 8, 8})}, options).outputs(0)),
+              ElementsAre("n", "4", "pixels"));
+}
+
+TEST(Onnx, NamesTheSizeThatCannotBeLeftFree) {
+  const auto exporting = [](const Unary& f, const char* port = "input") {
+    return [=] {
+      exported(f, {randn({2, 5, 3})},
+               {.dynamic_axes = {{port, {{0, "batch"}, {1, "length"}}}}});
+    };
+  };
+  const nn::Linear head(15, 2);
+  for (const Unary& f : std::vector<Unary>{
+           [&](const Tensor& x) { return head(x.flatten(1)); },
+           [](const Tensor& x) { return x.slice(1, 0, 100).sum(1); },
+           [](const Tensor& x) { return x.size(1) == 2 ? -x : x.exp(); },
+           [](const Tensor& x) { return x / std::sqrt(x.size(1)); }}) {
+    EXPECT_THAT(exporting(f),
+                throws_with("the size 'length' cannot be left free"));
+  }
+  // Neither is to blame alone.
+  EXPECT_THAT(exporting([](const Tensor& x) {
+                return x.size(0) == 1 && x.size(1) == 1 ? -x : x.exp();
+              }),
+              throws_with("the sizes 'batch', 'length'",
+                          "a batch of 1, a length of 1"));
+  EXPECT_THAT(exporting(&Tensor::exp, "text"),
+              throws_with("'text'", "the inputs are input"));
+}
+
+TEST(Onnx, ATableOfPositionsIsStoredWholeIfTheLengthIsFree) {
+  const Tensor table = randn({20, 3});
+  const Unary f = [&](const Tensor& x) {
+    return x + table.narrow(0, 0, x.size(1));
+  };
+  const auto stored = [&](const OnnxOptions& options) {
+    size_t most = 0;
+    const wire::Graph graph = exported(f, {randn({2, 5, 3})}, options);
+    for (const wire::Initializer& each : graph.initializers()) {
+      most = std::max(most, each.elements().size() / sizeof(float));
+    }
+    return most;
+  };
+  EXPECT_EQ(stored({}), 15);
+  EXPECT_EQ(stored({.dynamic_axes = {{"input", {{1, "length"}}}}}), 60);
+}
+
+TEST(Onnx, ATwoLayerLstmOfAnyBatchAndLengthIsUnder100Nodes) {
+  const wire::Graph graph =
+      exported(nn::LSTM(3, 4, {.num_layers = 2, .batch_first = true}),
+               {randn({2, 5, 3})},
+               {.dynamic_axes = {{"input", {{0, "batch"}, {1, "length"}}}}});
+  EXPECT_THAT(sizes(graph.outputs(0)), ElementsAre("batch", "length", "4"));
+  EXPECT_EQ(std::ranges::count(operators(graph), "LSTM"), 2);
+  EXPECT_LT(graph.nodes_size(), 100);
+}
+
 TEST(Onnx, TakesTheStructsThatLayersReturn) {
   const wire::Graph graph =
       exported(nn::LSTM(3, 4), {randn({5, 1, 3})}, {.batch_dims = {1}});
@@ -265,7 +333,8 @@ TEST(Onnx, TellsAShortCutFromABranchInALargeModel) {
     return x * (x.size(0) == 64 ? 2 : 3);
   };
   EXPECT_EQ(sizes(exported(folds, example).outputs(0))[1], "batch");
-  EXPECT_THAT([&] { exported(branches, example); }, throws_with("37 and 64"));
+  EXPECT_THAT([&] { exported(branches, example); },
+              throws_with("batch of 37", "batch of 64"));
 }
 
 TEST(Onnx, PoolsHalfTypesInFloat32) {

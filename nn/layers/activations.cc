@@ -303,14 +303,20 @@ GELU::GELU(GELUOptions options)
                         : "approximate='tanh'",
                     options) {}
 
-Softmax::Softmax(int64_t dim) : FunctionLayer(this, repr("dim=", dim), dim) {}
+Softmax::Softmax(int64_t dim) : dim_(dim) {
+  set_constructor<Softmax>(dim);
+  set_extra_repr("dim=", dim);
+}
 
-LogSoftmax::LogSoftmax(int64_t dim)
-    : FunctionLayer(this, repr("dim=", dim), dim) {}
+LogSoftmax::LogSoftmax(int64_t dim) : dim_(dim) {
+  set_constructor<LogSoftmax>(dim);
+  set_extra_repr("dim=", dim);
+}
 
-PReLU::PReLU(int64_t count, double slope) {
-  add_parameter("weight", &PReLU::weight, full({count}, slope));
-  set_constructor<PReLU>(count, slope);
+PReLU::PReLU(int64_t count, double slope, const PReLUOptions& options) {
+  add_parameter("weight", &PReLU::weight,
+                full({count}, slope, {options.dtype, options.device}));
+  set_constructor<PReLU>(count, slope, options);
   set_extra_repr("num_parameters=", count);
 }
 

@@ -193,21 +193,22 @@ Tensor batch_norm(const Tensor& input, const Tensor& running_mean,
 NormBase::NormBase(const char* name, int64_t channels,
                    const BatchNormOptions& options)
     : name_(name), channels_(channels), options_(options) {
-  const auto [eps, momentum, affine, tracks] = options;
+  const auto [eps, momentum, affine, tracks, device, dtype] = options;
   if (channels < 1 || !(eps >= 0)) {
     fail(name,
          ": channels must be positive and eps not negative, but they are ",
          channels, " and ", eps);
   }
   const auto filled = [&](bool wanted, double value) {
-    return wanted ? full({channels}, value) : Tensor();
+    return wanted ? full({channels}, value, {options.dtype, options.device})
+                  : Tensor();
   };
   add_parameter("weight", &NormBase::weight, filled(affine, 1));
   add_parameter("bias", &NormBase::bias, filled(affine, 0));
   add_buffer("running_mean", &NormBase::running_mean, filled(tracks, 0));
   add_buffer("running_var", &NormBase::running_var, filled(tracks, 1));
   add_buffer("num_batches_tracked", &NormBase::num_batches_tracked,
-             tracks ? zeros({}, {DType::kInt64}) : Tensor());
+             tracks ? zeros({}, {DType::kInt64, device}) : Tensor());
   set_extra_repr(channels, ", eps=", eps, ", momentum=", momentum,
                  ", affine=", affine, ", track_running_stats=", tracks);
 }

@@ -49,7 +49,8 @@ std::string describe(const Options& options) {
 }  // namespace
 
 Tensor make_conv_weight(const char* name, int64_t outer, int64_t inner,
-                        const Shape& kernel, int64_t groups) {
+                        const Shape& kernel, int64_t groups,
+                        const TensorOptions& options) {
   if (outer < 1 || inner < 1 || std::ranges::min(kernel) < 1) {
     fail(name, ": channel counts ", outer, " and ", inner, " and kernel ",
          repr(kernel), " must be positive");
@@ -66,8 +67,9 @@ Tensor make_conv_weight(const char* name, int64_t outer, int64_t inner,
   }
   stored.push_back(inner / groups);
   check_shape(name, stored);
-  return shown_contiguous(
-      init::default_uniform(stored, fan_in(stored)).permute(order).detach());
+  return shown_contiguous(init::default_uniform(stored, fan_in(stored), options)
+                              .permute(order)
+                              .detach());
 }
 
 template <auto kFunction, class Options, bool kTransposed>
@@ -79,10 +81,12 @@ ConvNd<kFunction, Options, kTransposed>::ConvNd(
   add_parameter("weight", &ConvNd::weight,
                 make_conv_weight(name, kTransposed ? in_channels : out_channels,
                                  kTransposed ? out_channels : in_channels,
-                                 sizes_of(kernel), options.groups));
+                                 sizes_of(kernel), options.groups,
+                                 {options.dtype, options.device}));
   add_parameter("bias", &ConvNd::bias,
-                options.bias ? init::default_uniform({out_channels},
-                                                     fan_in(weight.shape()))
+                options.bias ? init::default_uniform(
+                                   {out_channels}, fan_in(weight.shape()),
+                                   {options.dtype, options.device})
                              : Tensor());
   set_constructor<Self>(in_channels, out_channels, kernel, options);
   set_extra_repr(in_channels, ", ", out_channels,

@@ -52,7 +52,7 @@ Embedding::Embedding(int64_t count, int64_t size,
                      const EmbeddingOptions& options)
     : options_(options) {
   check_shape("Embedding", {count, size});
-  const Tensor table = randn({count, size});
+  const Tensor table = randn({count, size}, {options.dtype, options.device});
   if (options.padding_idx) {
     table[padding_row(*options.padding_idx, count)].zero_();
   }

@@ -84,6 +84,14 @@ TEST(Conv2dFunction, TakesAPaddingMode) {
                          [&] { conv_transpose2d(x, filter, {}, circular); }));
 }
 
+TEST(Softmax, ConvertsToTheTypeFirst) {
+  const Tensor x = tensor({0.0, 1.0}).to(DType::kBFloat16);
+  EXPECT_TRUE(holds(x.softmax(0, {DType::kFloat64}),
+                    {0.26894142137, 0.73105857863}, 1e-10));
+  EXPECT_TRUE(holds(log_softmax(x, 0, {DType::kFloat32}),
+                    {-1.3132617, -0.3132617}, 1e-6));
+}
+
 // The numbers in the next three tests follow from the definitions.
 TEST(Activations, TakeTheirOptions) {
   const Tensor x = tensor({-2.0, 0.0, 2.0});

@@ -72,14 +72,23 @@ void orthonormalize(std::span<double> rows, size_t length) {
 
 }  // namespace
 
-Tensor default_uniform(const Shape& shape, int64_t fan_in) {
-  return (rand(shape) * 2 - 1) * (fan_in > 0 ? 1 / std::sqrt(fan_in) : 0);
+// A half type gets float32's numbers, rounded once.
+Tensor default_uniform(const Shape& shape, int64_t fan_in,
+                       const TensorOptions& options) {
+  const DType dtype = options.dtype.value_or(get_default_dtype());
+  const DType drawn = dtype == DType::kFloat64 ? dtype : DType::kFloat32;
+  return rand(shape, {drawn, options.device})
+      .mul_(2)
+      .sub_(1)
+      .mul_(fan_in > 0 ? 1 / std::sqrt(fan_in) : 0)
+      .to(dtype);
 }
 
 Tensor default_uniform_(const Tensor& tensor, int64_t fan_in) {
   const NoGradGuard no_grad;
   return tensor.defined()
-             ? tensor.copy_(default_uniform(tensor.shape(), fan_in))
+             ? tensor.copy_(default_uniform(tensor.shape(), fan_in,
+                                            {.device = tensor.device()}))
              : tensor;
 }
 

@@ -55,10 +55,12 @@ Linear::Linear(int64_t in_features, int64_t out_features,
   const Shape shape{out_features, in_features};
   check_shape("Linear", shape);
   add_parameter("weight", &Linear::weight,
-                init::default_uniform(shape, in_features));
+                init::default_uniform(shape, in_features,
+                                      {options.dtype, options.device}));
   add_parameter("bias", &Linear::bias,
                 options.bias
-                    ? init::default_uniform({out_features}, in_features)
+                    ? init::default_uniform({out_features}, in_features,
+                                            {options.dtype, options.device})
                     : Tensor());
   describe(in_features, out_features);
 }
@@ -75,8 +77,9 @@ Linear::Linear(const Tensor& weight, const Tensor& bias) {
 }
 
 void Linear::describe(int64_t in_features, int64_t out_features) {
+  // clone() replaces the tensors, so these need no values.
   set_constructor<Linear>(in_features, out_features,
-                          LinearOptions{bias.defined()});
+                          LinearOptions{bias.defined(), Device::meta()});
   set_extra_repr("in_features=", in_features, ", out_features=", out_features,
                  ", bias=", bias.defined());
 }

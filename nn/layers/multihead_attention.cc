@@ -191,9 +191,9 @@ AttentionOutput multi_head_attention_forward(
 
 MultiheadAttention::MultiheadAttention(int64_t embed_dim, int64_t num_heads,
                                        const MultiheadAttentionOptions& options)
-    : out_proj(
-          add_module("out_proj", Linear(checked_width(embed_dim, num_heads),
-                                        embed_dim, {options.bias}))),
+    : out_proj(add_module(
+          "out_proj", Linear(checked_width(embed_dim, num_heads), embed_dim,
+                             {options.bias, options.device, options.dtype}))),
       embed_dim_(embed_dim),
       num_heads_(num_heads),
       options_(options) {
@@ -204,8 +204,9 @@ MultiheadAttention::MultiheadAttention(int64_t embed_dim, int64_t num_heads,
   using Self = MultiheadAttention;
   const int64_t kdim = options.kdim.value_or(embed_dim),
                 vdim = options.vdim.value_or(embed_dim);
-  const auto xavier = [](int64_t rows, int64_t columns) {
-    return init::xavier_uniform_(zeros({rows, columns}));
+  const TensorOptions place{options.dtype, options.device};
+  const auto xavier = [&](int64_t rows, int64_t columns) {
+    return init::xavier_uniform_(zeros({rows, columns}, place));
   };
   const bool packs = kdim == embed_dim && vdim == embed_dim;
   add_parameter("in_proj_weight", &Self::in_proj_weight,
@@ -217,13 +218,14 @@ MultiheadAttention::MultiheadAttention(int64_t embed_dim, int64_t num_heads,
   add_parameter("v_proj_weight", &Self::v_proj_weight,
                 packs ? Tensor() : xavier(embed_dim, vdim));
   add_parameter("in_proj_bias", &Self::in_proj_bias,
-                options.bias ? zeros({3 * embed_dim}) : Tensor());
+                options.bias ? zeros({3 * embed_dim}, place) : Tensor());
   if (options.bias) {
     init::zeros_(out_proj.bias);
   }
   const auto extra_row = [&] {
-    return options.add_bias_kv ? init::xavier_normal_(zeros({1, 1, embed_dim}))
-                               : Tensor();
+    return options.add_bias_kv
+               ? init::xavier_normal_(zeros({1, 1, embed_dim}, place))
+               : Tensor();
   };
   add_parameter("bias_k", &Self::bias_k, extra_row());
   add_parameter("bias_v", &Self::bias_v, extra_row());

@@ -52,8 +52,10 @@ int64_t first_normalized(const char* op, const Tensor& input,
   return input.dim() - std::ssize(shape);
 }
 
-Tensor filled_if(bool wanted, const Shape& shape, double value) {
-  return wanted ? full(shape, value) : Tensor();
+Tensor filled_if(bool wanted, const Shape& shape, double value,
+                 const auto& options) {
+  return wanted ? full(shape, value, {options.dtype, options.device})
+                : Tensor();
 }
 
 }  // namespace
@@ -195,9 +197,10 @@ LayerNorm::LayerNorm(const Dims& shape, const LayerNormOptions& options)
     : shape_(shape), eps_(options.eps) {
   check_shape("LayerNorm", shape);
   const bool is_affine = options.elementwise_affine;
-  add_parameter("weight", &LayerNorm::weight, filled_if(is_affine, shape, 1));
+  add_parameter("weight", &LayerNorm::weight,
+                filled_if(is_affine, shape, 1, options));
   add_parameter("bias", &LayerNorm::bias,
-                filled_if(is_affine && options.bias, shape, 0));
+                filled_if(is_affine && options.bias, shape, 0, options));
   set_constructor<LayerNorm>(shape, options);
   set_extra_repr(shape, ", eps=", eps_, ", elementwise_affine=", is_affine);
 }
@@ -206,7 +209,7 @@ RMSNorm::RMSNorm(const Dims& shape, const RMSNormOptions& options)
     : shape_(shape), eps_(options.eps) {
   check_shape("RMSNorm", shape);
   add_parameter("weight", &RMSNorm::weight,
-                filled_if(options.elementwise_affine, shape, 1));
+                filled_if(options.elementwise_affine, shape, 1, options));
   set_constructor<RMSNorm>(shape, options);
   set_extra_repr(shape, ", eps=", eps_ ? repr(*eps_) : "None",
                  ", elementwise_affine=", options.elementwise_affine);
@@ -220,9 +223,9 @@ GroupNorm::GroupNorm(int64_t groups, int64_t channels,
          " groups");
   }
   add_parameter("weight", &GroupNorm::weight,
-                filled_if(options.affine, {channels}, 1));
+                filled_if(options.affine, {channels}, 1, options));
   add_parameter("bias", &GroupNorm::bias,
-                filled_if(options.affine, {channels}, 0));
+                filled_if(options.affine, {channels}, 0, options));
   set_constructor<GroupNorm>(groups, channels, options);
   set_extra_repr(groups, ", ", channels, ", eps=", eps_,
                  ", affine=", options.affine);
@@ -232,12 +235,12 @@ InstanceNorm2d::InstanceNorm2d(int64_t channels,
                                const InstanceNormOptions& options)
     : NormBase("InstanceNorm2d", channels,
                {options.eps, options.momentum, options.affine,
-                options.track_running_stats}) {
+                options.track_running_stats, options.device, options.dtype}) {
   set_constructor<InstanceNorm2d>(channels, options);
 }
 
 Tensor InstanceNorm2d::forward(const Tensor& input) const {
-  const auto [eps, momentum, is_affine, tracks] = options_;
+  const auto [eps, momentum, is_affine, tracks, device, dtype] = options_;
   const Shape& shape = shape_of(name_, input);
   if (shape.size() < 3 || shape.size() > 4 ||
       ((is_affine || tracks) && input.size(-3) != channels_)) {

@@ -37,7 +37,8 @@ RecurrentBase<State, Output>::RecurrentBase(const char* name,
         keys_.push_back(
             concat(key, "_l", layer, direction == 1 ? "_reverse" : ""));
         add_parameter(keys_.back(),
-                      nn::init::default_uniform(shape, hidden_size));
+                      nn::init::default_uniform(
+                          shape, hidden_size, {options.dtype, options.device}));
       };
       add("weight_ih", {rows, layer == 0 ? input_size : directions * h});
       add("weight_hh", {rows, h});
@@ -77,23 +78,23 @@ Output RecurrentBase<State, Output>::forward(
 
 template <class State>
 CellBase<State>::CellBase(Function* function, int64_t gates, int64_t input_size,
-                          int64_t hidden_size, bool bias, bool is_relu)
+                          int64_t hidden_size, const nn::CellOptions& options,
+                          bool is_relu)
     : function_(function) {
   if (input_size < 1 || hidden_size < 1 || hidden_size > INT32_MAX) {
     fail("recurrent cell: input_size ", input_size, " and hidden_size ",
          hidden_size, " must be positive");
   }
   const int64_t rows = gates * hidden_size;
-  add_parameter("weight_ih", &CellBase::weight_ih,
-                nn::init::default_uniform({rows, input_size}, hidden_size));
-  add_parameter("weight_hh", &CellBase::weight_hh,
-                nn::init::default_uniform({rows, hidden_size}, hidden_size));
-  add_parameter(
-      "bias_ih", &CellBase::bias_ih,
-      bias ? nn::init::default_uniform({rows}, hidden_size) : Tensor());
-  add_parameter(
-      "bias_hh", &CellBase::bias_hh,
-      bias ? nn::init::default_uniform({rows}, hidden_size) : Tensor());
+  const bool bias = options.bias;
+  const auto make = [&](const Shape& shape) {
+    return nn::init::default_uniform(shape, hidden_size,
+                                     {options.dtype, options.device});
+  };
+  add_parameter("weight_ih", &CellBase::weight_ih, make({rows, input_size}));
+  add_parameter("weight_hh", &CellBase::weight_hh, make({rows, hidden_size}));
+  add_parameter("bias_ih", &CellBase::bias_ih, bias ? make({rows}) : Tensor());
+  add_parameter("bias_hh", &CellBase::bias_hh, bias ? make({rows}) : Tensor());
   set_extra_repr(concat(input_size, ", ", hidden_size,
                         bias ? "" : ", bias=False",
                         is_relu ? ", nonlinearity=relu" : ""));
@@ -122,14 +123,16 @@ RNN::RNN(int64_t input_size, int64_t hidden_size, const RNNOptions& options)
           options.nonlinearity == RNNNonlinearity::kTanh ? rnn_tanh : rnn_relu,
           1, input_size, hidden_size,
           {options.num_layers, options.bias, options.batch_first,
-           options.dropout, options.bidirectional}) {
+           options.dropout, options.bidirectional, 0, options.device,
+           options.dtype}) {
   set_constructor<RNN>(input_size, hidden_size, options);
 }
 
 GRU::GRU(int64_t input_size, int64_t hidden_size, const GRUOptions& options)
     : RecurrentBase("GRU", gru, 3, input_size, hidden_size,
                     {options.num_layers, options.bias, options.batch_first,
-                     options.dropout, options.bidirectional}) {
+                     options.dropout, options.bidirectional, 0, options.device,
+                     options.dtype}) {
   set_constructor<GRU>(input_size, hidden_size, options);
 }
 
@@ -142,18 +145,19 @@ RNNCell::RNNCell(int64_t input_size, int64_t hidden_size,
                  RNNCellOptions options)
     : CellBase(options.nonlinearity == RNNNonlinearity::kTanh ? rnn_tanh_cell
                                                               : rnn_relu_cell,
-               1, input_size, hidden_size, options.bias,
+               1, input_size, hidden_size,
+               {options.bias, options.device, options.dtype},
                options.nonlinearity == RNNNonlinearity::kReLU) {
   set_constructor<RNNCell>(input_size, hidden_size, options);
 }
 
 GRUCell::GRUCell(int64_t input_size, int64_t hidden_size, CellOptions options)
-    : CellBase(gru_cell, 3, input_size, hidden_size, options.bias) {
+    : CellBase(gru_cell, 3, input_size, hidden_size, options) {
   set_constructor<GRUCell>(input_size, hidden_size, options);
 }
 
 LSTMCell::LSTMCell(int64_t input_size, int64_t hidden_size, CellOptions options)
-    : CellBase(lstm_cell, 4, input_size, hidden_size, options.bias) {
+    : CellBase(lstm_cell, 4, input_size, hidden_size, options) {
   set_constructor<LSTMCell>(input_size, hidden_size, options);
 }
 

@@ -14,12 +14,20 @@ MultiheadAttention attention(int64_t d_model, int64_t nhead,
           nhead,
           {.dropout = options.dropout,
            .bias = options.bias,
-           .batch_first = options.batch_first}};
+           .batch_first = options.batch_first,
+           .device = options.device,
+           .dtype = options.dtype}};
+}
+
+LinearOptions linear_options(const TransformerLayerOptions& options) {
+  return {options.bias, options.device, options.dtype};
 }
 
 LayerNorm norm_of(int64_t d_model, const TransformerLayerOptions& options) {
-  return LayerNorm({d_model},
-                   {.eps = options.layer_norm_eps, .bias = options.bias});
+  return LayerNorm({d_model}, {.eps = options.layer_norm_eps,
+                               .bias = options.bias,
+                               .device = options.device,
+                               .dtype = options.dtype});
 }
 
 // Adds a branch to `x`, and normalises before or after.
@@ -55,9 +63,15 @@ auto feeding_forward(const L& layer, TransformerActivation activation) {
 
 template <class Stack, class L>
 Stack stack_of(int64_t count, const TransformerOptions& all) {
-  const TransformerLayerOptions options{
-      all.dim_feedforward, all.dropout,    all.activation, all.layer_norm_eps,
-      all.batch_first,     all.norm_first, all.bias};
+  const TransformerLayerOptions options{all.dim_feedforward,
+                                        all.dropout,
+                                        all.activation,
+                                        all.layer_norm_eps,
+                                        all.batch_first,
+                                        all.norm_first,
+                                        all.bias,
+                                        all.device,
+                                        all.dtype};
   return Stack(L(all.d_model, all.nhead, options), count,
                norm_of(all.d_model, options));
 }
@@ -67,11 +81,11 @@ Stack stack_of(int64_t count, const TransformerOptions& all) {
 TransformerEncoderLayer::TransformerEncoderLayer(
     int64_t d_model, int64_t nhead, const TransformerLayerOptions& options)
     : self_attn(add_module("self_attn", attention(d_model, nhead, options))),
-      linear1(add_module(
-          "linear1", Linear(d_model, options.dim_feedforward, {options.bias}))),
+      linear1(add_module("linear1", Linear(d_model, options.dim_feedforward,
+                                           linear_options(options)))),
       dropout(add_module("dropout", Dropout(options.dropout))),
-      linear2(add_module(
-          "linear2", Linear(options.dim_feedforward, d_model, {options.bias}))),
+      linear2(add_module("linear2", Linear(options.dim_feedforward, d_model,
+                                           linear_options(options)))),
       norm1(add_module("norm1", norm_of(d_model, options))),
       norm2(add_module("norm2", norm_of(d_model, options))),
       dropout1(add_module("dropout1", Dropout(options.dropout))),
@@ -96,11 +110,11 @@ TransformerDecoderLayer::TransformerDecoderLayer(
     : self_attn(add_module("self_attn", attention(d_model, nhead, options))),
       multihead_attn(
           add_module("multihead_attn", attention(d_model, nhead, options))),
-      linear1(add_module(
-          "linear1", Linear(d_model, options.dim_feedforward, {options.bias}))),
+      linear1(add_module("linear1", Linear(d_model, options.dim_feedforward,
+                                           linear_options(options)))),
       dropout(add_module("dropout", Dropout(options.dropout))),
-      linear2(add_module(
-          "linear2", Linear(options.dim_feedforward, d_model, {options.bias}))),
+      linear2(add_module("linear2", Linear(options.dim_feedforward, d_model,
+                                           linear_options(options)))),
       norm1(add_module("norm1", norm_of(d_model, options))),
       norm2(add_module("norm2", norm_of(d_model, options))),
       norm3(add_module("norm3", norm_of(d_model, options))),

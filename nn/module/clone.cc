@@ -33,6 +33,18 @@ std::unique_ptr<nn::Module> ModuleAccess::construct(
                                            : nullptr;
 }
 
+std::unique_ptr<nn::Module> ModuleAccess::element_like(const Module& original) {
+  std::unique_ptr<Module> made = original.concrete_.make_like(original);
+  made->concrete_ = original.concrete_;
+  return made;
+}
+
+nn::Module& add_element_like(nn::Module& container, const std::string& name,
+                             const nn::Module& original) {
+  return ModuleAccess::adopt(container, name,
+                             ModuleAccess::element_like(original));
+}
+
 void ModuleAccess::catch_up(Module& fresh, const Module& original) {
   const auto describe = [](const Module& module) {
     return concat(type_name(module), '(', module.extra_repr_, ") with ",
@@ -58,7 +70,11 @@ void ModuleAccess::catch_up(Module& fresh, const Module& original) {
     catch_up(*members[i], *originals[i]);
   }
   for (size_t i = 0; i < fresh.children_.size(); ++i) {
-    catch_up(*fresh.children_[i].second, *original.children_[i].second);
+    const auto& [name, child] = original.children_[i];
+    if (child->concrete_.move_over != nullptr) {
+      fresh.replace_child(name, element_like(*child));
+    }
+    catch_up(*fresh.children_[i].second, *child);
   }
 }
 

@@ -60,7 +60,14 @@ void Layer::copy_hooks_from(const Layer& original) {
   hooks_added_ = std::max(hooks_added_, original.hooks_added_);
 }
 
+Tensor Module::call_layer(Module& layer, const Tensor& x) {
+  return static_cast<Layer&>(layer)(x);
+}
+
 Tensor Layer::operator()(const Tensor& input) const {
+  if (const Module* successor = successor_.value_or(nullptr)) {
+    return (*successor)(input);
+  }
   if (forward_hooks_.empty()) {
     check_members();
     return internal::naming_errors(*this, [&] { return forward(input); });

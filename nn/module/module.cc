@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <set>
 
+#include "autograd/factories.h"
 #include "autograd/grad_mode.h"
 #include "autograd/tape/tensor_impl.h"
 #include "nn/module_access.h"
@@ -40,6 +41,20 @@ void upgrade_legacy_entry(StateDict& state, const std::string& key,
   }
 }
 
+void check_loadable(const std::string& key, const Tensor& own,
+                    const Tensor& value, bool assigns) {
+  internal::array_of(value).storage()->check_access(/*reads=*/true);
+  if (assigns && own.requires_grad() && !internal::is_floating(value.dtype())) {
+    fail("load_state_dict: ", key, " requires grad, so it cannot be assigned ",
+         value.dtype());
+  }
+  if (!assigns && own.device().is_meta() != value.device().is_meta()) {
+    fail("load_state_dict: ", key, " cannot be copied from ", value.device(),
+         " to ", own.device(),
+         own.device().is_meta() ? "; pass {.assign = true}" : "");
+  }
+}
+
 template <class T>
 std::vector<T> without_names(std::vector<std::pair<std::string, T>> named) {
   std::vector<T> result;
@@ -56,12 +71,17 @@ Module::Module() { internal::note_parentless(*this); }
 
 Module::Module(Module&& other) noexcept
     : children_(std::move(other.children_)),
+      retired_(std::move(other.retired_)),
       extra_repr_(std::move(other.extra_repr_)),
       constructor_(std::exchange(other.constructor_, {})),
       training_(other.training_) {
   other.find_members();  // The derived class's members have not moved yet.
   entries_ = std::move(other.entries_);
+  other.lost_tensors_ = !entries_.empty() || !children_.empty();
   for (const auto& [name, child] : children_) {
+    child->parent_module_ = this;
+  }
+  for (const auto& child : retired_) {
     child->parent_module_ = this;
   }
   internal::note_parentless(*this);
@@ -144,14 +164,22 @@ NamedTensors Module::distinct(bool parameters) const {
 StateDict Module::state_dict() const {
   StateDict state;
   for (const Entry& entry : all_entries()) {
-    state[entry.name] = entry.tensor.detach();
+    if (entry.is_persistent) {
+      state[entry.name] = entry.tensor.detach();
+    }
   }
   return state;
 }
 
 IncompatibleKeys Module::load_state_dict(const StateDict& state,
                                          LoadOptions options) {
-  const std::vector<Entry> entries = all_entries();
+  std::vector<Entry> entries = all_entries();
+  std::set<const internal::Storage*> memory;
+  for (const Entry& entry : entries) {
+    memory.insert(internal::array_of(entry.tensor).storage().get());
+  }
+  std::erase_if(entries,
+                [](const Entry& entry) { return !entry.is_persistent; });
   StateDict values = state;
   for (const Entry& entry : entries) {
     upgrade_legacy_entry(values, entry.name, entry.other_name, entry.tensor);
@@ -176,19 +204,29 @@ IncompatibleKeys Module::load_state_dict(const StateDict& state,
                                 : keys.mismatched_keys;
   internal::refuse_keys("module", refused, own, values);
 
-  // Clone every value before writing any, since reading can fail, and since
-  // `state` may share memory with this module.
+  // All that can fail comes before the first write. A value that may share
+  // memory with this module is cloned, since an earlier write could change it.
   const NoGradGuard no_grad;
-  std::vector<std::pair<Tensor, Tensor>> copies;
+  std::vector<std::pair<const Entry*, Tensor>> loads;
   for (const Entry& entry : entries) {
     if (const auto found = values.find(entry.name);
         found != values.end() && found->second.defined() &&
         found->second.shape() == entry.tensor.shape()) {
-      copies.emplace_back(entry.tensor, found->second.clone());
+      const Tensor value = found->second.detach();
+      check_loadable(entry.name, entry.tensor, value, options.assign);
+      const internal::Storage& storage = *internal::array_of(value).storage();
+      const bool may_alias = memory.contains(&storage) || storage.is_shared();
+      loads.emplace_back(&entry,
+                         may_alias && !options.assign ? value.clone() : value);
     }
   }
-  for (const auto& [tensor, copy] : copies) {
-    tensor.copy_(copy);
+  for (const auto& [entry, value] : loads) {
+    if (options.assign) {
+      set_data(*entry, value);
+      entry->tensor.set_grad(Tensor());
+    } else {
+      entry->tensor.copy_(value);
+    }
   }
   return keys;
 }
@@ -251,26 +289,54 @@ void Module::convert(const std::function<Tensor(const Tensor&)>& conversion) {
     const Tensor& tensor = entry.tensor;
     if (const Tensor converted = conversion(tensor);
         !converted.is_same(tensor)) {
-      // Replace a non-leaf buffer instead, to keep its graph intact.
-      if (!tensor.is_leaf()) {
-        internal::ModuleAccess::replace("Module::to", *this, entry.name,
-                                        converted, false);
-        continue;
+      set_data(entry, converted);
+      if (tensor.is_leaf() && tensor.grad().defined()) {
+        tensor.set_grad(conversion(tensor.grad()));
       }
-      internal::replace_data(tensor, converted);
-      tensor.set_grad(tensor.grad().defined() ? conversion(tensor.grad())
-                                              : Tensor());
     }
+  }
+}
+
+void Module::to_empty(Device device) {
+  convert([&](const Tensor& x) { return empty_like(x, {.device = device}); });
+}
+
+// The entry stays the same Tensor, but for a buffer with a history, whose graph
+// must stay intact.
+void Module::set_data(const Entry& entry, const Tensor& data) {
+  if (entry.tensor.is_leaf()) {
+    internal::replace_data(entry.tensor, data);
+  } else {
+    internal::ModuleAccess::replace("Module", *this, entry.name, data, false);
   }
 }
 
 Module& Module::adopt_child(const std::string& name,
                             std::unique_ptr<Module> child) {
   claim_name(name);
-  child->note_first_bytes();
-  child->parent_module_ = this;
-  internal::forget_parentless(*child);
+  take_in(*child);
   return *children_.emplace_back(name, std::move(child)).second;
+}
+
+Module& Module::take_in(Module& child) {
+  child.note_first_bytes();
+  child.parent_module_ = this;
+  internal::forget_parentless(child);
+  return child;
+}
+
+Tensor Module::operator()(const Tensor& input) const {
+  auto& self = const_cast<Module&>(*this);
+  if (concrete_.call != nullptr && !successor_) {
+    return concrete_.call(self, input);
+  }
+  if (dynamic_cast<const Layer*>(this) == nullptr) {
+    refuse_if_replaced();
+    fail(internal::ModuleAccess::type_name(*this),
+         " is neither a Layer nor a child that maps one tensor to one tensor, "
+         "so call its forward()");
+  }
+  return call_layer(self, input);
 }
 
 std::vector<Module::Entry> Module::all_entries() const {

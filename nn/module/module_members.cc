@@ -70,8 +70,11 @@ Tensor Module::add_parameter(const std::string& name, const Tensor& tensor,
 }
 
 Tensor Module::add_buffer(const std::string& name, const Tensor& tensor,
+                          BufferOptions options,
                           internal::MemberSearch&& search) {
-  return add_tensor(name, tensor, false, search);
+  Tensor member = add_tensor(name, tensor, false, search);
+  entries_.back().is_persistent = options.persistent;
+  return member;
 }
 
 Tensor Module::add_tensor(const std::string& name, const Tensor& tensor,
@@ -188,6 +191,7 @@ void Module::note_first_bytes() const {
 }
 
 std::vector<Module::Entry> Module::own_entries() const {
+  refuse_if_replaced();
   find_members();
   note_first_bytes();
   const std::lock_guard lock(entries_mutex);
@@ -232,6 +236,7 @@ void Module::refuse_unadded_members(const std::vector<Entry>& listed) const {
 }
 
 void Module::check_members() const {
+  refuse_if_replaced();
   if (!members_are_checked_) {
     find_members();
     note_first_bytes();

@@ -1,5 +1,7 @@
 #include "nn/sequential.h"
 
+#include <algorithm>
+
 #include "tensor/fail.h"
 
 namespace tandem::nn {
@@ -16,7 +18,7 @@ Tensor Sequential::forward_slice(const Tensor& input, size_t start,
   }
   Tensor x = input;
   for (size_t i = start; i < stop; ++i) {
-    x = stages_[i].call(*stages_[i].module, x);
+    x = (*stages_[i].module)(x);
   }
   return x;
 }
@@ -27,8 +29,17 @@ void Sequential::catch_up_with(const Module& original) {
   const std::vector<Stage>& all =
       static_cast<const Sequential&>(original).stages_;
   while (size() < all.size()) {
-    all[size()].append_like(*this, all[size()]);
+    const auto& [key, module] = all[size()];
+    stages_.push_back({key, &internal::add_element_like(*this, key, *module)});
   }
+}
+
+bool Sequential::repoint(const Module& old, Module& now) {
+  const auto found = std::ranges::find(stages_, &old, &Stage::module);
+  if (found != stages_.end()) {
+    found->module = &now;
+  }
+  return found != stages_.end();
 }
 
 const Sequential::Stage& Sequential::stage(size_t index) const {

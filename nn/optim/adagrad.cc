@@ -47,7 +47,7 @@ void adagrad(std::span<const Tensor> params, std::span<const Tensor> grads,
       });
 }
 
-Adagrad::Adagrad(std::vector<Tensor> parameters, const AdagradOptions& options)
+Adagrad::Adagrad(Parameters parameters, const AdagradOptions& options)
     : Optimizer(
           "Adagrad", std::move(parameters),
           {{"lr", options.lr},
@@ -76,8 +76,7 @@ void adadelta(std::span<const Tensor> params, std::span<const Tensor> grads,
       });
 }
 
-Adadelta::Adadelta(std::vector<Tensor> parameters,
-                   const AdadeltaOptions& options)
+Adadelta::Adadelta(Parameters parameters, const AdadeltaOptions& options)
     : Optimizer("Adadelta", std::move(parameters),
                 {{"lr", options.lr},
                  {"rho", options.rho, Option::kUpToOne},

@@ -24,8 +24,7 @@ void adagrad(std::span<const Tensor> params, std::span<const Tensor> grads,
 
 class Adagrad : public Optimizer {
  public:
-  explicit Adagrad(std::vector<Tensor> parameters,
-                   const AdagradOptions& options = {});
+  explicit Adagrad(Parameters parameters, const AdagradOptions& options = {});
 };
 
 struct AdadeltaOptions {
@@ -43,8 +42,7 @@ void adadelta(std::span<const Tensor> params, std::span<const Tensor> grads,
 
 class Adadelta : public Optimizer {
  public:
-  explicit Adadelta(std::vector<Tensor> parameters,
-                    const AdadeltaOptions& options = {});
+  explicit Adadelta(Parameters parameters, const AdadeltaOptions& options = {});
 };
 
 }  // namespace tandem::optim

@@ -69,8 +69,7 @@ void adamw(std::span<const Tensor> params, std::span<const Tensor> grads,
 }
 
 // As in PyTorch, AdamW's decay stays decoupled after it loads a state of Adam.
-Adam::Adam(std::vector<Tensor> parameters, const AdamOptions& options,
-           bool is_adamw)
+Adam::Adam(Parameters parameters, const AdamOptions& options, bool is_adamw)
     : Optimizer(is_adamw ? "AdamW" : "Adam", std::move(parameters),
                 {{"lr", options.lr},
                  {"betas.0", options.betas.first, Option::kBelowOne},
@@ -95,7 +94,7 @@ Adam::Adam(std::vector<Tensor> parameters, const AdamOptions& options,
                         o[7] != 0});
                 }) {}
 
-AdamW::AdamW(std::vector<Tensor> parameters, const AdamWOptions& options)
+AdamW::AdamW(Parameters parameters, const AdamWOptions& options)
     : Adam(std::move(parameters), decoupled(options), /*is_adamw=*/true) {}
 
 }  // namespace tandem::optim

@@ -28,12 +28,11 @@ void adam(std::span<const Tensor> params, std::span<const Tensor> grads,
 
 class Adam : public Optimizer {
  public:
-  explicit Adam(std::vector<Tensor> parameters, const AdamOptions& options = {})
+  explicit Adam(Parameters parameters, const AdamOptions& options = {})
       : Adam(std::move(parameters), options, /*is_adamw=*/false) {}
 
  protected:
-  Adam(std::vector<Tensor> parameters, const AdamOptions& options,
-       bool is_adamw);
+  Adam(Parameters parameters, const AdamOptions& options, bool is_adamw);
 };
 
 struct AdamWOptions {
@@ -53,8 +52,7 @@ void adamw(std::span<const Tensor> params, std::span<const Tensor> grads,
 
 class AdamW : public Adam {
  public:
-  explicit AdamW(std::vector<Tensor> parameters,
-                 const AdamWOptions& options = {});
+  explicit AdamW(Parameters parameters, const AdamWOptions& options = {});
 };
 
 }  // namespace tandem::optim

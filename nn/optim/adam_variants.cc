@@ -99,7 +99,7 @@ void adamax(std::span<const Tensor> params, std::span<const Tensor> grads,
       });
 }
 
-Adamax::Adamax(std::vector<Tensor> parameters, const AdamaxOptions& options)
+Adamax::Adamax(Parameters parameters, const AdamaxOptions& options)
     : Optimizer("Adamax", std::move(parameters), variant_options(options, {}),
                 {{"exp_avg"}, {"exp_inf"}}, [](const Update& u) {
                   const auto& o = u.options;
@@ -138,7 +138,7 @@ void nadam(std::span<const Tensor> params, std::span<const Tensor> grads,
       });
 }
 
-NAdam::NAdam(std::vector<Tensor> parameters, const NAdamOptions& options)
+NAdam::NAdam(Parameters parameters, const NAdamOptions& options)
     : Optimizer(
           "NAdam", std::move(parameters),
           variant_options(options,
@@ -180,7 +180,7 @@ void radam(std::span<const Tensor> params, std::span<const Tensor> grads,
       });
 }
 
-RAdam::RAdam(std::vector<Tensor> parameters, const RAdamOptions& options)
+RAdam::RAdam(Parameters parameters, const RAdamOptions& options)
     : Optimizer("RAdam", std::move(parameters),
                 variant_options(options,
                                 {decoupling(options.decoupled_weight_decay)}),

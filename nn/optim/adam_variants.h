@@ -26,8 +26,7 @@ void adamax(std::span<const Tensor> params, std::span<const Tensor> grads,
 
 class Adamax : public Optimizer {
  public:
-  explicit Adamax(std::vector<Tensor> parameters,
-                  const AdamaxOptions& options = {});
+  explicit Adamax(Parameters parameters, const AdamaxOptions& options = {});
 };
 
 struct NAdamOptions {
@@ -48,8 +47,7 @@ void nadam(std::span<const Tensor> params, std::span<const Tensor> grads,
 
 class NAdam : public Optimizer {
  public:
-  explicit NAdam(std::vector<Tensor> parameters,
-                 const NAdamOptions& options = {});
+  explicit NAdam(Parameters parameters, const NAdamOptions& options = {});
 };
 
 struct RAdamOptions {
@@ -68,8 +66,7 @@ void radam(std::span<const Tensor> params, std::span<const Tensor> grads,
 
 class RAdam : public Optimizer {
  public:
-  explicit RAdam(std::vector<Tensor> parameters,
-                 const RAdamOptions& options = {});
+  explicit RAdam(Parameters parameters, const RAdamOptions& options = {});
 };
 
 }  // namespace tandem::optim

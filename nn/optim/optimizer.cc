@@ -37,17 +37,19 @@ internal::ParamGroups& BorrowedGroups::operator*() const {
   return *groups;
 }
 
-Optimizer::Optimizer(const char* name, std::vector<Tensor> parameters,
+Optimizer::Optimizer(const char* name, Parameters parameters,
                      std::vector<Option> options, std::vector<Average> averages,
                      std::function<void(const Update&)> update)
     : groups_(std::make_shared<internal::ParamGroups>(
           internal::ParamGroups{name, std::move(options)})),
       averages_(std::move(averages)),
       update_(std::move(update)) {
-  if (parameters.empty()) {
+  for (const ParamGroup& group : parameters.groups) {
+    add_param_group(group);
+  }
+  if (entries_.empty()) {
     fail(name, ": the list of parameters is empty");
   }
-  add_param_group({std::move(parameters)});
 }
 
 void Optimizer::add_param_group(const ParamGroup& group) {

@@ -11,14 +11,19 @@
 //  - Each parameter's update is one fused kernel, also in an eager program.
 #pragma once
 
+#include <concepts>
 #include <cstddef>
 #include <cstdint>
 #include <functional>
+#include <initializer_list>
+#include <iterator>
 #include <memory>
 #include <optional>
 #include <span>
 #include <string>
 #include <string_view>
+#include <type_traits>
+#include <utility>
 #include <vector>
 
 #include "autograd/tensor.h"
@@ -54,6 +59,25 @@ struct ParamGroup {
   std::optional<double> weight_decay;
 };
 
+// What an optimizer is made with: the tensors of one group, or several groups.
+//
+//   optim::AdamW optimizer({{.params = body.parameters(), .lr = 2e-5},
+//                           {.params = head.parameters()}});
+struct Parameters {
+  // NOLINTBEGIN(google-explicit-constructor)
+  Parameters(std::vector<Tensor> tensors) : groups{{std::move(tensors)}} {}
+  Parameters(std::initializer_list<Tensor> tensors) : groups{{tensors}} {}
+  template <std::same_as<ParamGroup> Group = ParamGroup>
+  Parameters(std::initializer_list<std::type_identity_t<Group>> given)
+      : groups(given) {}
+  Parameters(std::vector<ParamGroup> given) : groups(std::move(given)) {}
+  template <std::input_iterator Iterator>
+  Parameters(Iterator first, Iterator last) : groups{{{first, last}}} {}
+  // NOLINTEND(google-explicit-constructor)
+
+  std::vector<ParamGroup> groups;
+};
+
 class Optimizer {
  public:
   Optimizer(Optimizer&&) noexcept = default;
@@ -64,8 +88,8 @@ class Optimizer {
 
   void step();
 
-  // The constructor's parameters are group 0. One that a group lists twice is
-  // updated twice, with one state, and raises a warning.
+  // A parameter that a group lists twice is updated twice, with one state, and
+  // raises a warning.
   void add_param_group(const ParamGroup& group);
   size_t group_count() const { return groups().groups.size(); }
   std::vector<Tensor> parameters() const;
@@ -115,7 +139,7 @@ class Optimizer {
 
   // `name` must be a literal. It opens error messages. The first option is
   // "lr", one is "weight_decay", and OneCycleLR cycles "betas.0" or "momentum".
-  Optimizer(const char* name, std::vector<Tensor> parameters,
+  Optimizer(const char* name, Parameters parameters,
             std::vector<Option> options, std::vector<Average> averages,
             std::function<void(const Update&)> update);
 

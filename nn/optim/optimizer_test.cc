@@ -26,6 +26,21 @@ void descend(Optimizer& optimizer, const Tensor& x) {
   optimizer.step();
 }
 
+TEST(Optimizer, IsMadeWithGroups) {
+  const Tensor a = start(), b = start();
+  SGD optimizer({{.params = {a}, .lr = 0.5}, {.params = {b}}}, {.lr = 2});
+  (a + b).sum().backward();
+  optimizer.step();
+  EXPECT_TRUE(holds(a, {0.5, -2.5, 0}));
+  EXPECT_TRUE(holds(b, {-1, -4, -1.5}));
+  EXPECT_EQ(
+      AdamW({{.params = {a, b}, .weight_decay = 0}}).option("weight_decay"), 0);
+  EXPECT_EQ(Adam({a, b}).group_count(), 1);
+  EXPECT_TRUE(fails_with("in an earlier group", [&] {
+    Adam(std::vector<ParamGroup>{{{a}}, {{a}}}).step();
+  }));
+}
+
 // `expected` is what torch.optim gives after five calls of descend().
 template <class O, class Options>
 void expect_pytorch(const Options& options,

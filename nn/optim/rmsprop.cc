@@ -51,7 +51,7 @@ void rmsprop(std::span<const Tensor> params, std::span<const Tensor> grads,
       });
 }
 
-RMSprop::RMSprop(std::vector<Tensor> parameters, const RMSpropOptions& options)
+RMSprop::RMSprop(Parameters parameters, const RMSpropOptions& options)
     : Optimizer("RMSprop", std::move(parameters),
                 {{"lr", options.lr},
                  {"alpha", options.alpha, Option::kBelowOne},

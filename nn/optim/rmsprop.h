@@ -27,8 +27,7 @@ void rmsprop(std::span<const Tensor> params, std::span<const Tensor> grads,
 
 class RMSprop : public Optimizer {
  public:
-  explicit RMSprop(std::vector<Tensor> parameters,
-                   const RMSpropOptions& options = {});
+  explicit RMSprop(Parameters parameters, const RMSpropOptions& options = {});
 };
 
 }  // namespace tandem::optim

@@ -42,7 +42,7 @@ void sgd(std::span<const Tensor> params, std::span<const Tensor> grads,
       });
 }
 
-SGD::SGD(std::vector<Tensor> parameters, const SGDOptions& options)
+SGD::SGD(Parameters parameters, const SGDOptions& options)
     : Optimizer(
           "SGD", std::move(parameters),
           {{"lr", options.lr},

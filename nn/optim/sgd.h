@@ -24,7 +24,7 @@ void sgd(std::span<const Tensor> params, std::span<const Tensor> grads,
 
 class SGD : public Optimizer {
  public:
-  explicit SGD(std::vector<Tensor> parameters, const SGDOptions& options = {});
+  explicit SGD(Parameters parameters, const SGDOptions& options = {});
 };
 
 }  // namespace tandem::optim

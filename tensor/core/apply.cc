@@ -57,6 +57,9 @@ bool must_widen(const OpCall& call) {
 }  // namespace
 
 bool is_supported(const OpCall& call) {
+  if (call.output().device().is_meta()) {
+    return true;
+  }
   return must_widen(call) ? can_execute(WidenedCall(call).call())
                           : can_execute(call);
 }
@@ -76,7 +79,7 @@ void apply(const OpCall& call) {
       return apply_to_foreign_bools(call);
     }
   }
-  if (output.numel() == 0) {
+  if (output.numel() == 0 || output.device().is_meta()) {
     return;
   }
   if (must_widen(call)) {

@@ -24,7 +24,7 @@ Array Array::blank(InternedLayout layout, DType dtype, Device device) {
 Array Array::upload(const void* elements, const Shape& shape, DType dtype,
                     Device device) {
   Array array = blank(row_major(shape), dtype, device);
-  if (array.numel() > 0) {
+  if (array.numel() > 0 && !device.is_meta()) {
     backend(device).upload(elements, array.data(), array.storage_->bytes());
     note_uploaded(array, elements);
   }

@@ -106,11 +106,11 @@ enum class Op : uint8_t {
   kResample,
   // One recurrent layer in one direction: (input [L, N, in], h [N, H]), an
   // LSTM's c, weight_ih and weight_hh, then those that it has of the two
-  // biases,
-  // weight_hr and the int64 lengths [N]. It gives every h as [L, N, H], the
-  // last
-  // h, and an LSTM's last c. N may be left out throughout.
+  // biases, weight_hr and the int64 lengths [N]. It gives every h as [L, N, H],
+  // the last h, and an LSTM's last c. N may be left out throughout.
   kRecurrent,
+  // (image) -> the mean of each window. Back ends leave it to its composite.
+  kAvgPool,
   kCheckRange,  // Throws for a value that breaks a RangeRule.
 };
 
@@ -124,6 +124,11 @@ struct Window {
   Size2d padding = 0;
   Size2d dilation = 1;
   int64_t groups = 1;
+};
+
+struct AvgPoolAttributes {
+  Window window;
+  int64_t counts_padding = 1;
 };
 
 struct ConvAttributes {
@@ -174,7 +179,7 @@ enum class Resampling : int64_t {
 struct ResampledAxis {
   int64_t from = 1, to = 1;  // The axis's size before and after.
   int64_t before = 0;        // What padding adds at the start.
-  double step = 1;           // Between interpolated elements, in the input's.
+  double step = 0;           // Between interpolated elements, in the input's.
 };
 
 struct ResampleAttributes {
@@ -316,6 +321,7 @@ constexpr OpInfo describe(Op op) {
     case kCrossEntropyGrad: return {"cross_entropy_grad", kRoutine};
     case kResample:       return {"resample", kRoutine};
     case kRecurrent:      return {"recurrent", kRoutine};
+    case kAvgPool:        return {"avg_pool", kRoutine};
     case kCheckRange:     return {.name = "check_range", .kind = kRoutine, .effect = kChecks};
   }
   // clang-format on

@@ -58,6 +58,12 @@ Array copy(const Array& array, const Layout& layout, DType dtype) {
 }
 
 Array copy_to(const Array& array, Device device) {
+  if (device.is_meta()) {
+    Array result =
+        Array::blank(dense_like(array.layout()), array.dtype(), device);
+    show_like(result, array);
+    return result;
+  }
   check_fits(array.numel(), array.dtype(), Device::cpu());
   const Array flat = in_memory_order(array);
   constexpr const char* kName = "a copy to another device";

@@ -19,6 +19,10 @@ constexpr int64_t kArenaStep = 4096;
 // kept for a larger one.
 constexpr int64_t kMaxSegmentRatio = 16;
 
+// From this size on, a host's block also serves smaller requests.
+constexpr int64_t kMinFlexibleBytes = 32 << 10;
+constexpr size_t kClassesPerDoubling = 8;
+
 int64_t round_up(int64_t bytes, int64_t power_of_two) {
   return (bytes + power_of_two - 1) & -power_of_two;
 }
@@ -27,17 +31,21 @@ int64_t round_up(int64_t bytes, int64_t power_of_two) {
 // bits.
 size_t size_class(uint64_t block_bytes) {
   const size_t power = std::bit_width(block_bytes) - 1;
-  return 8 * power + (block_bytes >> (power - 3) & 7);
+  return kClassesPerDoubling * power + (block_bytes >> (power - 3) & 7);
 }
 
 }  // namespace
 
 Buffer::Buffer(Allocator& allocator, int64_t bytes)
-    : allocator_(&allocator), bytes_(bytes), data_(allocator.acquire(bytes)) {}
+    : allocator_(&allocator), bytes_(bytes) {
+  const Allocator::Block block = allocator.acquire(bytes);
+  data_ = block.data;
+  block_bytes_ = block.bytes;
+}
 
 Buffer::~Buffer() {
   if (allocator_ != nullptr) {
-    allocator_->release(data_, bytes_);
+    allocator_->release({data_, block_bytes_}, bytes_);
   }
 }
 
@@ -94,10 +102,21 @@ inline bool Allocator::is_in_arena(int64_t block_bytes) const {
   return arena_ != nullptr && block_bytes >= kMinArenaBytes;
 }
 
-void* Allocator::acquire(int64_t bytes) {
-  const int64_t size = block_size(bytes);
+Allocator::Block Allocator::acquire(int64_t bytes) {
+  int64_t size = block_size(bytes);
   Lock lock(mutex_);
   void* data = take_cached(size);
+  if (data == nullptr && source_.on_host && size >= kMinFlexibleBytes) {
+    if (const Block larger = take_nearby(size, 1); larger.data != nullptr) {
+      data = larger.data;
+      size = larger.bytes;
+    } else if (const Block old = take_nearby(size, -1); old.data != nullptr) {
+      lock.unlock();
+      expose(old, old.bytes);
+      source_.free(old.data, old.bytes);
+      lock.lock();
+    }
+  }
   data = data != nullptr ? data : take_new(lock, size);
   data = data != nullptr ? data : take_with_no_room(lock, size);
   if (data == nullptr) {
@@ -113,7 +132,19 @@ void* Allocator::acquire(int64_t bytes) {
   if (source_.prepare) {
     source_.prepare(data, size);
   }
-  return data;
+  return {data, size};
+}
+
+Allocator::Block Allocator::take_nearby(int64_t size, int direction) {
+  size_t place = size_class(size);
+  for (size_t step = 1; step < kClassesPerDoubling; ++step) {
+    place += direction;
+    if (place < by_size_.size() && !by_size_[place].empty()) {
+      const int64_t found = by_size_[place].back()->bytes;
+      return {take_cached(found), found};
+    }
+  }
+  return {};
 }
 
 inline void* Allocator::take_cached(int64_t size) {
@@ -156,8 +187,7 @@ void* Allocator::take_with_no_room(Lock& lock, int64_t size) {
   return take_new(lock, size);
 }
 
-void Allocator::release(void* data, int64_t bytes) {
-  const Block block{data, block_size(bytes)};
+void Allocator::release(Block block, int64_t bytes) {
   expose(block, 0);
   Lock lock(mutex_);
   stats_.live_bytes -= bytes;
@@ -170,11 +200,11 @@ void Allocator::release(void* data, int64_t bytes) {
     }
   } catch (const std::bad_alloc&) {  // A destructor called this.
     if (is_in_arena(block.bytes)) {
-      return arena_->give_back(data);
+      return arena_->give_back(block.data);
     }
     lock.unlock();
     expose(block, block.bytes);
-    return source_.free(data, block.bytes);
+    return source_.free(block.data, block.bytes);
   }
   spare_.front() = block;
   if (block.bytes <= room_aside_) {

@@ -2,9 +2,11 @@
 // and a block fresh from the system costs a page fault for each page, so freed
 // blocks are kept for reuse. Thread-safe.
 //
-// A block is reused for requests of about its own size. A device has less room
-// to spare, so there the large blocks come from an arena, which splits and
-// joins them. Its memory is given back only when there is none left.
+// A block is reused for requests of about its own size. On the host a large one
+// also serves those of over half its size, and so takes the place of such a
+// block: batches of changing length then share one set of blocks. A device has
+// less room to spare, so there the large blocks come from an arena, which
+// splits and joins them. Its memory is given back only when there is none left.
 #pragma once
 
 #include <array>
@@ -50,6 +52,7 @@ class Buffer {
  private:
   Allocator* allocator_ = nullptr;
   int64_t bytes_;
+  int64_t block_bytes_ = 0;  // Of the allocator's block, which may be larger.
   void* data_;
   std::shared_ptr<void> owner_;
 };
@@ -101,13 +104,16 @@ class Allocator {
   int64_t block_size(int64_t bytes) const;
   bool is_in_arena(int64_t block_bytes) const;
 
-  void* acquire(int64_t bytes);
+  Block acquire(int64_t bytes);
+  // The cached block of the nearest class of sizes, which goes up or down from
+  // that of `size` by less than a factor of 2.
+  Block take_nearby(int64_t size, int direction);
   // Each gives null if it has no block of that size.
   void* take_cached(int64_t size);
   void* take_new(Lock& lock, int64_t size);
   void* take_with_no_room(Lock& lock, int64_t size);
 
-  void release(void* data, int64_t bytes);
+  void release(Block block, int64_t bytes);
   void end_setting_aside();
   void offer(Blocks& list, Blocks::iterator block);
   void shrink_cache(Lock lock, int64_t limit);

@@ -183,6 +183,34 @@ TEST(Allocator, BoundsItsCache) {
   EXPECT_EQ(taken, 448 + 512);
 }
 
+// Each step holds ten blocks of its own length, and ten of four times that.
+TEST(Allocator, StepsOfChangingLengthShareOneSetOfBlocks) {
+  int64_t held = 0, allocations = 0;
+  Allocator allocator({[&](int64_t bytes) {
+                         held += bytes;
+                         ++allocations;
+                         return std::malloc(bytes);
+                       },
+                       [&](void* block, int64_t bytes) {
+                         held -= bytes;
+                         std::free(block);
+                       }},
+                      /*min_cache_bytes=*/1 << 30);
+  const auto run_steps = [&] {
+    for (const int64_t length : {70, 90, 80, 110, 128, 75, 100, 120}) {
+      std::list<Buffer> live;
+      for (int64_t i = 0; i < 20; ++i) {
+        live.emplace_back(allocator, length << (10 + i % 2 * 2));
+      }
+    }
+  };
+  run_steps();
+  EXPECT_EQ(held, allocator.stats().peak_bytes);
+  const int64_t before = allocations;
+  run_steps();
+  EXPECT_EQ(allocations, before);
+}
+
 TEST(Allocator, EmptiesItsCacheBeforeGivingUp) {
   Allocator allocator({take, give_back}, kCapacity);
   {

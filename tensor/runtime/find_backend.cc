@@ -24,6 +24,10 @@ internal::Backend& internal::backend(Device device) {
         fail("CUDA is not available: this program was linked without //cuda");
       }
       return cuda::find_backend(device);
+    case DeviceType::kMeta:
+      fail(
+          "a tensor on the device meta has no values; give its module some "
+          "with load_state_dict() and `assign`, or with to_empty()");
   }
   __builtin_unreachable();
 }

@@ -200,7 +200,8 @@ Tensor conv3d(const Tensor& input, const Tensor& weight, const Tensor& bias,
   if (input.dim() == 4) {
     return conv3d(input.unsqueeze(0), weight, bias, options).squeeze(0);
   }
-  const auto& [stride, padding, dilation, groups, has_bias, mode] = options;
+  const auto& [stride, padding, dilation, groups, has_bias, mode, device,
+               dtype] = options;
   const auto [front, back] = padding_of("conv3d", weight.size(2), stride.depth,
                                         padding.depth, dilation.depth);
   const Tensor padded = pad(input.permute({0, 2, 3, 4, 1}),

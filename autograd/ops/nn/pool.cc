@@ -154,7 +154,7 @@ Tensor avg_pool2d(const Tensor& input, Size2d kernel,
     x = window_sums(x, -1, pooled[3], kernel.width, stride.width);
     return window_sums(x, -2, pooled[2], kernel.height, stride.height);
   };
-  return in_float32("avg_pool2d", input, [&](const Tensor& x) {
+  const auto means = [&](const Tensor& x) {
     if (options.count_include_pad && extra == Size2d(0)) {
       return with_zero_curvature(sums(x, padding) /
                                  (kernel.height * kernel.width));
@@ -165,6 +165,16 @@ Tensor avg_pool2d(const Tensor& input, Size2d kernel,
         {x.size(-2) + 2 * counted.height, x.size(-1) + 2 * counted.width});
     return with_zero_curvature(
         sums(x, padding) / sums(area, options.count_include_pad ? 0 : padding));
+  };
+  return in_float32("avg_pool2d", input, [&](const Tensor& x) {
+    if (extra != Size2d(0) || x.dim() != 4) {
+      return means(x);
+    }
+    const auto attributes =
+        internal::Attributes::of(internal::AvgPoolAttributes{
+            {kernel, stride, padding}, options.count_include_pad ? 1 : 0});
+    return run_routine("avg_pool2d", Op::kAvgPool, {x}, {{pooled, x.dtype()}},
+                       attributes, [&] { return TensorList{means(x)}; })[0];
   });
 }
 

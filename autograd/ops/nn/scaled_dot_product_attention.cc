@@ -159,7 +159,7 @@ Tensor scaled_dot_product_attention(const Tensor& query, const Tensor& key,
   // Rounded scores overflow, and a rounded result spoils the gradients. So only
   // a routine, whose scores stay in float32, gets a half type.
   if (is_half(query) &&
-      (learns(options.attn_mask) ||
+      (learns(options.attn_mask) || query.device().is_meta() ||
        !internal::backend(query.device()).takes_halves(Op::kAttention))) {
     return scaled_dot_product_attention(widened(query), widened(key),
                                         widened(value), options)

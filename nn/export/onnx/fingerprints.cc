@@ -38,27 +38,72 @@ Tensor hash_constant(const OnnxNode& node) {
                                 : mix(tensor(bits), static_cast<int>(dtype));
 }
 
+Tensor hash_of(const OnnxNode& node, Tensors& hashes) {
+  Tensor& hash = hashes[node.result.node];
+  return hash.defined() ? hash
+                        : hash = hash_constant(node).reshape(node.result.shape);
+}
+
 // Mixes the elements of each line along `dim`, which is -1 or -2, into one.
 Tensor hash_lines(const Tensor& x, int64_t dim) {
   const Tensor places = arange(x.size(dim));
   return mix(x, dim == -1 ? places : places.unsqueeze(1)).sum(dim, true);
 }
 
-// For an operator whose every element may depend on all of its operands.
-Tensor hash_opaque(Tensor hash, const Tensors& operands, const Shape& shape) {
-  for (const Tensor& operand : operands) {
-    for (const int64_t size : operand.squeeze().shape()) {
-      hash = mix(hash, size);
+// The hashes of an operator's inputs. Those of a constant are made on demand.
+struct Operands {
+  const OnnxNode& node(size_t i) const { return graph.nodes[numbers[i]]; }
+  size_t size() const { return numbers.size(); }
+
+  Tensor operator[](size_t i) const { return hash_of(node(i), hashes); }
+  Tensors all() const {
+    Tensors each;
+    for (size_t i = 0; i < size(); ++i) {
+      each.push_back((*this)[i]);
     }
-    hash = mix(hash, hash_lines(operand.flatten(), -1));
+    return each;
+  }
+
+  // As hash_lines(), where a `dim` of 0 takes all the elements as one line.
+  Tensor lines(size_t i, int64_t dim) const {
+    constexpr int64_t kLargeWeight = 1 << 12;
+    const auto compute = [&] {
+      return dim == 0 ? hash_lines((*this)[i].flatten(), -1)
+                      : hash_lines((*this)[i], dim);
+    };
+    const Array& weight = node(i).weight;
+    if (!weight.defined() || weight.numel() < kLargeWeight) {
+      return compute();
+    }
+    Integers key{dim, weight.offset()};
+    key.insert(key.end(), weight.shape().begin(), weight.shape().end());
+    key.insert(key.end(), weight.strides().begin(), weight.strides().end());
+    auto& [kept, hash] = known[{weight.storage()->buffer.get(), key}];
+    kept = weight;
+    return hash.defined() ? hash : hash = compute();
+  }
+
+  const OnnxGraph& graph;
+  const std::vector<int>& numbers;
+  Tensors& hashes;
+  WeightHashes& known;
+};
+
+// For an operator whose every element may depend on all of its operands.
+Tensor hash_opaque(Tensor hash, const Operands& in, const Shape& shape) {
+  for (size_t i = 0; i < in.size(); ++i) {
+    for (const int64_t size : in.node(i).result.shape) {
+      hash = size != 1 ? mix(hash, size) : hash;
+    }
+    hash = mix(hash, in.lines(i, 0));
   }
   return mix(hash, arange(numel(shape)));
 }
 
-Tensor hash_operator(const OnnxNode& node, const Tensors& in) {
+Tensor hash_operator(const OnnxNode& node, const Operands& in) {
   const Shape& shape = node.result.shape;
   // Only its place tells one of the graph's inputs from another.
-  size_t kind = absl::HashOf(node.type, in.empty() ? node.result.node : 0);
+  size_t kind = absl::HashOf(node.type, in.size() == 0 ? node.result.node : 0);
   int64_t axis = 0;
   bool adds = false;
   for (const auto& [name, value] : node.attributes) {
@@ -77,7 +122,7 @@ Tensor hash_operator(const OnnxNode& node, const Tensors& in) {
   if (is("Expand"))          { return in[0].expand(shape); }
   if (is("Transpose"))       { return in[0].permute(Shape(std::get<Integers>(node.attributes[0].value))); }
   if (is("Slice"))           { return in[0].index_select(number(3), arange(number(1), number(2))); }
-  if (is("Concat"))          { return cat(in, axis); }
+  if (is("Concat"))          { return cat(in.all(), axis); }
   if (is("Range"))           { return arange(shape[0]) * in[2]; }
   if (is("Gather"))          { return in[0].index_select(axis, places().flatten()); }
   if (is("GatherElements"))  { return in[0].gather(axis, places()); }
@@ -85,20 +130,20 @@ Tensor hash_operator(const OnnxNode& node, const Tensors& in) {
   if (is("Add"))             { return in[0] + in[1]; }
   if (is("ReduceSum"))       { return in[0].sum(Shape(in[1].to_vector<int64_t>()), true); }
   if (is("ReduceMax"))       { return in[0].amax(Shape(in[1].to_vector<int64_t>()), true); }
-  if (is("MatMul"))          { return mix(hash_lines(in[0], -1), hash_lines(in[1], -2)); }
+  if (is("MatMul"))          { return mix(in.lines(0, -1), in.lines(1, -2)); }
   // clang-format on
   Tensor hash = full({}, kind, {DType::kInt64});
   if (!node.is_pointwise) {
     return hash_opaque(hash, in, shape);
   }
-  for (const Tensor& operand : in) {
+  for (const Tensor& operand : in.all()) {
     hash = mix(hash, operand);
   }
   return hash;
 }
 
 // The hashes of each output. Throws if an operand does not fit its operator.
-Tensors fingerprints(const OnnxGraph& graph) {
+Tensors fingerprints(const OnnxGraph& graph, WeightHashes& known) {
   std::vector<int> last_use(graph.nodes.size());
   for (const OnnxNode& node : graph.nodes) {
     for (const int input : node.inputs) {
@@ -108,33 +153,32 @@ Tensors fingerprints(const OnnxGraph& graph) {
   for (const Port& output : graph.outputs) {
     last_use[output.value.node] = -1;
   }
-  Tensors hashes;
+  Tensors hashes(graph.nodes.size());
   for (const OnnxNode& node : graph.nodes) {
     const auto& [place, dtype, shape] = node.result;
-    Tensors in;
-    for (const int input : node.inputs) {
-      in.push_back(hashes[input]);
-    }
     check_shape("export_onnx", shape);
-    hashes.push_back((numel(shape) == 0    ? arange(0)
-                      : node.is_constant() ? hash_constant(node)
-                                           : hash_operator(node, in))
-                         .reshape(shape));
+    if (numel(shape) == 0) {
+      hashes[place] = arange(0).reshape(shape);
+    } else if (!node.is_constant()) {
+      hashes[place] = hash_operator(node, {graph, node.inputs, hashes, known})
+                          .reshape(shape);
+    }
     for (const int input : node.inputs) {
       hashes[input] = last_use[input] == place ? Tensor() : hashes[input];
     }
   }
   Tensors outputs;
   for (const Port& output : graph.outputs) {
-    outputs.push_back(hashes[output.value.node]);
+    outputs.push_back(hash_of(graph.nodes[output.value.node], hashes));
   }
   return outputs;
 }
 
 }  // namespace
 
-bool same_fingerprints(const OnnxGraph& a, const OnnxGraph& b) try {
-  return std::ranges::equal(fingerprints(a), fingerprints(b),
+bool same_fingerprints(const OnnxGraph& a, const OnnxGraph& b,
+                       WeightHashes& known) try {
+  return std::ranges::equal(fingerprints(a, known), fingerprints(b, known),
                             [](const Tensor& x, const Tensor& y) {
                               return (x == y).all().item<bool>();
                             });

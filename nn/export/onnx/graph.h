@@ -2,7 +2,9 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
 #include <optional>
+#include <set>
 #include <string>
 #include <utility>
 #include <variant>
@@ -33,7 +35,7 @@ inline Integers integers(const Shape& shape) {
   return {shape.begin(), shape.end()};
 }
 
-// The result of a node. Its shape is the one at the graph's batch size.
+// The result of a node. Its shape is the one at the graph's `point`.
 struct OnnxValue {
   int node = -1;
   DType dtype = DType::kFloat32;
@@ -54,7 +56,7 @@ struct OnnxNode {
     kOutput,   // Of its input, an operator. Its attribute says which.
     kOmitted,  // An optional input of an operator.
     kWeight,   // `weight`
-    kNumbers,  // `numbers`: sizes or a scalar, which may follow the batch size.
+    kNumbers,  // `numbers`: sizes or a scalar, which may follow the free sizes.
   };
 
   bool is_constant() const {
@@ -78,9 +80,15 @@ std::string elements_of(const OnnxNode& constant);  // Row-major.
 // An input or an output.
 struct Port {
   OnnxValue value;
-  // For each dimension, a name if it follows the batch size. It may be empty.
+  // For each dimension, a name if it follows the free sizes. It may be empty.
   std::vector<std::string> symbols;
 };
+
+// Of a weight, a file holds only the parts that are read, unless those depend
+// on a free size. A part is told by its offset and its number of elements.
+using WeightParts =
+    std::map<const Buffer*, std::set<std::pair<int64_t, int64_t>>>;
+using WholeWeights = std::set<const Buffer*>;
 
 // Nodes are in order of use, and the inputs come first.
 class OnnxGraph {
@@ -125,7 +133,8 @@ class OnnxGraph {
   std::vector<OnnxNode> nodes;
   std::vector<Port> inputs, outputs;
   std::vector<Op> primitives;  // All that were translated.
-  int64_t batch = 0;
+  Integers point;              // The values of the free sizes.
+  WeightParts weight_parts;
   const char* origin = "an output";  // Of the nodes added from now on.
 };
 

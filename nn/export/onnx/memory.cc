@@ -25,8 +25,12 @@ Shape order_in_memory(const Layout& layout) {
 
 }  // namespace
 
-Memory::Memory(const compiler::CapturedCall& call, OnnxGraph& graph)
-    : call_(call), graph_(graph), contents_(call.graph.values.size()) {
+Memory::Memory(const compiler::CapturedCall& call, OnnxGraph& graph,
+               const WholeWeights& whole_weights)
+    : call_(call),
+      graph_(graph),
+      whole_weights_(whole_weights),
+      contents_(call.graph.values.size()) {
   for (const OpNode& node : call.graph.nodes) {
     contents_[node.output().value].base = node.base;
   }
@@ -54,12 +58,21 @@ OnnxValue Memory::extract(const View& view) {
   const Layout& layout = view.layout;
   std::optional<Part>& whole = contents_[view.value].whole;
   // A weight is stored as it is first read, and a slice without the rest.
-  const bool is_weight = call_.buffers[view.value] != nullptr;
-  if (is_weight && !is_whole(view)) {
+  const Buffer* buffer = call_.buffers[view.value].get();
+  if (buffer != nullptr && !whole_weights_.contains(buffer) &&
+      !is_whole(view)) {
+    graph_.weight_parts[buffer].emplace(view.offset, distinct(layout));
     return weight(view);
   }
-  if (!whole) {
-    whole = is_weight ? Part{weight(view), layout} : assemble(view.value);
+  if (!whole && buffer != nullptr) {
+    const View all =
+        whole_weights_.contains(buffer)
+            ? View{view.value, view.dtype,
+                   row_major({call_.graph.values[view.value].size})}
+            : view;
+    whole = Part{weight(all), all.layout};
+  } else if (!whole) {
+    whole = assemble(view.value);
   }
   const std::optional<Layout> reshaped =
       is_whole(view) ? reshape(whole->layout, layout.shape) : std::nullopt;

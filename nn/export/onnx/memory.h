@@ -29,7 +29,8 @@ struct View {
 
 class Memory {
  public:
-  Memory(const compiler::CapturedCall& call, OnnxGraph& graph);
+  Memory(const compiler::CapturedCall& call, OnnxGraph& graph,
+         const WholeWeights& whole_weights);
 
   View view(const ValueRef& ref, const OperandType& type) const {
     return {ref.value, type.dtype, type.layout,
@@ -76,6 +77,7 @@ class Memory {
 
   const compiler::CapturedCall& call_;
   OnnxGraph& graph_;
+  const WholeWeights& whole_weights_;
   std::vector<Contents> contents_;  // Indexed by value.
 };
 

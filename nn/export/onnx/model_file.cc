@@ -19,18 +19,10 @@ constexpr int64_t kOperatorSet = 18;
 // No two values may have the same name.
 class Names {
  public:
-  // `role` is "input" or "output".
   std::vector<std::string> for_ports(const char* role,
                                      std::vector<std::string> given,
                                      size_t count) {
-    if (!given.empty() && given.size() != count) {
-      refuse(role, "_names has ", given.size(), " names, but the number of ",
-             role, "s is ", count);
-    }
-    while (given.size() < count) {
-      given.push_back(count == 1 ? role
-                                 : absl::StrCat(role, "_", given.size()));
-    }
+    given = port_names(role, std::move(given), count);
     for (const std::string& name : given) {
       if (name.empty() || !utf8_range::IsStructurallyValid(name) ||
           !taken_.insert(name).second) {
@@ -103,6 +95,19 @@ void fill(wire::Initializer& out, const std::string& name,
 }
 
 }  // namespace
+
+std::vector<std::string> port_names(const char* role,
+                                    std::vector<std::string> given,
+                                    size_t count) {
+  if (!given.empty() && given.size() != count) {
+    refuse(role, "_names has ", given.size(), " names, but the number of ",
+           role, "s is ", count);
+  }
+  while (given.size() < count) {
+    given.push_back(count == 1 ? role : absl::StrCat(role, "_", given.size()));
+  }
+  return given;
+}
 
 void write_model(const OnnxGraph& graph, const StateDict& state,
                  const OnnxOptions& options, const std::string& path) {

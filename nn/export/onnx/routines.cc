@@ -44,6 +44,14 @@ class Routine {
         return conv(node_.spec.op == Op::kConvInputGrad);
       case Op::kPoolSelect:
         return max_pool();
+      case Op::kAvgPool: {
+        const auto pool = node_.spec.attributes.as<AvgPoolAttributes>();
+        return conv_or_pool("AveragePool", pool.window, {read(0)},
+                            {{"count_include_pad", pool.counts_padding}});
+      }
+      case Op::kResample:
+        return write(add_resampling(
+            read(0), node_.spec.attributes.as<ResampleAttributes>(), graph_));
       case Op::kGather:
         return gather();
       case Op::kScatterAdd: {
@@ -135,7 +143,9 @@ class Routine {
     const auto [above, beside] = window.padding;
     attributes.push_back({"kernel_shape", both(window.kernel)});
     attributes.push_back({"strides", both(window.stride)});
-    attributes.push_back({"dilations", both(window.dilation)});
+    if (window.dilation != Size2d(1)) {  // AveragePool has none.
+      attributes.push_back({"dilations", both(window.dilation)});
+    }
     attributes.push_back({"pads", Integers{above, beside, above, beside}});
     write(graph_.add(type, in, dtype_, shape_, std::move(attributes)));
   }
@@ -251,7 +261,13 @@ bool has_onnx_form(const OpCall& call) {
     return call.attributes.as<RecurrentAttributes>().has_projection == 0 &&
            call.dtype == DType::kFloat32;
   }
+  if (call.op == Op::kResample) {
+    const auto resampling = call.attributes.as<ResampleAttributes>();
+    return resampling.transposed == 0 &&
+           resampling.mode != Resampling::kConstant;
+  }
   return call.op == Op::kArgsort ||
+         (call.op == Op::kAvgPool && call.dtype == DType::kFloat32) ||
          (call.op == Op::kScan && call.inputs.size() == 1);  // A running sum.
 }
 

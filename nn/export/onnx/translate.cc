@@ -6,8 +6,19 @@
 namespace tandem::internal::onnx {
 namespace {
 
+[[noreturn]] void refuse_graph_break(const char* reason) {
+  refuse(reason,
+         " needs values that the model computes. A graph cannot hold a branch "
+         "on data, nor a shape that depends on it, as those of nonzero, "
+         "masked_select, x[mask] and repeat_interleave do; see where()");
+}
+
 // The graph must not depend on what this machine's back end can do.
 class OnnxCapture final : public compiler::Capture {
+ public:
+  explicit OnnxCapture(const char*& graph_break) : graph_break_(graph_break) {}
+
+ private:
   std::optional<bool> takes_routine(const OpCall& call) const override {
     return has_onnx_form(call);
   }
@@ -25,13 +36,40 @@ class OnnxCapture final : public compiler::Capture {
   }
 
   void interrupt(const char* reason) override {
-    refuse(
-        reason,
-        " needs values that the model computes. A graph cannot hold a branch "
-        "on data, nor a shape that depends on it, as those of nonzero, "
-        "masked_select, x[mask] and repeat_interleave do; see where()");
+    refuse_graph_break(graph_break_ = reason);
   }
+
+  const char*& graph_break_;
 };
+
+// A refusal counts even if `f` catches it, or throws it on as another error.
+compiler::CapturedCall capture(const Function& f,
+                               const std::vector<Array>& inputs) {
+  const char* graph_break = nullptr;
+  return OnnxCapture(graph_break).run(inputs, [&] {
+    Tensors arguments, returned;
+    for (const Array& input : inputs) {
+      arguments.push_back(wrap(input));
+    }
+    try {
+      returned = f(arguments);
+    } catch (const std::exception&) {
+      if (graph_break == nullptr) {
+        throw;
+      }
+    }
+    if (graph_break != nullptr) {
+      refuse_graph_break(graph_break);
+    }
+    std::vector<Array> results;
+    for (const Tensor& result : returned) {
+      if (result.defined()) {
+        results.push_back(array_of(result));
+      }
+    }
+    return results;
+  });
+}
 
 void refuse_lasting_writes(const compiler::CapturedCall& call) {
   const compiler::Graph& graph = call.graph;
@@ -49,25 +87,14 @@ void refuse_lasting_writes(const compiler::CapturedCall& call) {
 
 }  // namespace
 
-OnnxGraph translate(const Function& f, const std::vector<Array>& inputs) {
-  compiler::CapturedCall call = OnnxCapture().run(inputs, [&] {
-    Tensors arguments;
-    for (const Array& input : inputs) {
-      arguments.push_back(wrap(input));
-    }
-    std::vector<Array> results;
-    for (const Tensor& result : f(arguments)) {
-      if (result.defined()) {
-        results.push_back(array_of(result));
-      }
-    }
-    return results;
-  });
+OnnxGraph translate(const Function& f, const std::vector<Array>& inputs,
+                    const WholeWeights& whole_weights) {
+  compiler::CapturedCall call = capture(f, inputs);
   if (call.results.empty()) {
     refuse("the model returns no tensor");
   }
   OnnxGraph graph;
-  Memory memory(call, graph);
+  Memory memory(call, graph, whole_weights);
   for (const auto& [value, dtype, shape] : call.arguments) {
     const OnnxValue input = graph.input(dtype, shape);
     if (numel(shape) > 0) {

@@ -256,7 +256,7 @@ Entries read_safetensors(InputFile& file, SafetensorsMetadata& metadata) {
   Entries entries;
   for (const auto& [name, array, packed_type, begin, end] : header.members) {
     if (packed_type.empty()) {
-      entries.add(name, array.decode(file.read_promised(array.bytes)));
+      entries.add(name, array.read(file));
     } else {
       file.skip(array.bytes);
       entries.add(name, Entry::left_out("has the type " + packed_type));

@@ -88,6 +88,12 @@ TEST_F(SafetensorsTest, WritesRowMajorAlignedData) {
   EXPECT_EQ(load_safetensors_metadata(path_).at("note"), "\"é\"\n");
 }
 
+TEST_F(SafetensorsTest, ReadsALargeTensorInPieces) {
+  const Tensor large = randn({1031, 1201}, {DType::kBFloat16});
+  save_safetensors({{"a", large}, {"b", arange(3)}}, path_);
+  EXPECT_TRUE((load_safetensors(path_).at("a") == large).all().item<bool>());
+}
+
 TEST_F(SafetensorsTest, RefusesToWriteWhatCannotBeRead) {
   EXPECT_THAT([&] { save_safetensors({{"w", Tensor()}}, path_); },
               throws_with(path_, "\"w\" is undefined"));

@@ -229,6 +229,24 @@ Entry StoredArray::decode(std::vector<uint8_t> data, bool big_endian) const {
   }
 }
 
+Entry StoredArray::read(InputFile& file) const {
+  const auto* native =
+      std::ranges::find(kNative, type.number, &std::pair<Stored, DType>::first);
+  if (bytes <= kPieceBytes || native == std::end(kNative) || type.is_complex ||
+      type.number == kBool) {
+    return decode(file.read_promised(bytes));
+  }
+  file.expect_at_least(bytes);
+  const Array array =
+      Array::blank(row_major(shape), native->second, Device::cpu());
+  for (uint64_t done = 0; done < bytes; done += kPieceBytes) {
+    std::ranges::copy(
+        file.read_promised(std::min<uint64_t>(kPieceBytes, bytes - done)),
+        static_cast<uint8_t*>(array.data()) + done);
+  }
+  return {wrap(array)};
+}
+
 void write_stored(AtomicFile& file, const Tensor& tensor) {
   if (tensor.numel() >
       static_cast<int64_t>(kMaxBytes) / size_of(tensor.dtype())) {

@@ -72,6 +72,9 @@ struct StoredArray {
 
   // `data` has at least `bytes`. A uint64 beyond int64 leaves the array out.
   Entry decode(std::vector<uint8_t> data, bool big_endian = false) const;
+  // Reads and decodes its little-endian bytes. A large array of one of Tandem's
+  // own types goes a piece at a time, so that it is never held twice.
+  Entry read(InputFile& file) const;
 
   ElementType type;
   Shape shape;

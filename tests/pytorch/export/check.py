@@ -71,7 +71,7 @@ def check_export(folder, group, name, outcome, detail):
         assert (counts["Conv"], counts["ConvTranspose"], counts["MatMul"]) == PRODUCTS[name], counts
         print(f"{name}: {counts.total()} nodes, largest error {error:.1e} at batches of 1 and 5")
     else:
-        run_model(folder / detail, relative=TOLERANCE)
+        run_model(folder / detail, relative=0 if group == "sizes" else TOLERANCE)
 
 
 def check_log(folder):
@@ -139,6 +139,7 @@ def main():
         check_log(folder / "log")
 
     for group, title in {
+        "sizes": "models with several free sizes",
         "layer": "layers",
         "threshold": "branches and slices by the batch size",
         "program": "random programs of views and writes",

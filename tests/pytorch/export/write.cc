@@ -8,6 +8,7 @@
 #include <csignal>
 #include <functional>
 #include <iostream>
+#include <map>
 #include <random>
 #include <string>
 
@@ -91,6 +92,79 @@ void write_models(Exports& exports, const char* weights) {
   });
   Agent agent;
   exports.add_model("ppo", agent, [](int64_t n) { return randn({n, 4}); });
+}
+
+// Several free sizes. None of these may be refused.
+void write_free_sizes(Exports& exports) {
+  const auto add = [&](const char* name, auto&& model,
+                       const std::map<int64_t, std::string>& axes,
+                       const std::vector<Tensor>& inputs) {
+    if constexpr (requires { model.eval(); }) {
+      model.eval();
+    }
+    std::vector<Tensors> runs;
+    runs.reserve(inputs.size());
+    for (const Tensor& input : inputs) {
+      runs.push_back({input});
+    }
+    exports.add("sizes", name, model, runs[0], runs,
+                {.dynamic_axes = {{"input", axes}}});
+  };
+  const auto add_for_pictures = [&](const char* name, auto&& model) {
+    add(name, model, {{0, "batch"}, {2, "height"}, {3, "width"}},
+        {rand({2, 3, 64, 64}), rand({1, 3, 33, 87}), rand({3, 3, 150, 71}),
+         rand({1, 3, 18, 17})});
+  };
+  add_for_pictures("ResNet-18", demos::ResNet18());
+  add_for_pictures("pix2pix", pix2pix_generator());
+  const nn::Conv2d conv(3, 4, 3, {.stride = 2, .padding = 1});
+  for (const auto& [name, f] :
+       std::map<std::string, std::function<Tensor(const Tensor&)>>{
+           {"avg_pool2d", [](const Tensor& x) { return nn::avg_pool2d(x, 2); }},
+           {"overlapping avg_pool2d",
+            [](const Tensor& x) {
+              return nn::avg_pool2d(x, 3, {.stride = 2, .padding = 1});
+            }},
+           {"group_norm", [](const Tensor& x) { return nn::group_norm(x, 2); }},
+           {"pixel_shuffle",
+            [](const Tensor& x) { return nn::pixel_shuffle(x, 2); }},
+           {"nearest",
+            [](const Tensor& x) {
+              return nn::interpolate(x, {.scale_factor = 2});
+            }},
+           {"every other pixel",
+            [](const Tensor& x) {
+              return x.slice(2, 0, {}, 2).slice(3, 0, {}, 2) * 2;
+            }},
+           {"attention among pixels", [](const Tensor& x) {
+              const Tensor tokens = x.flatten(2).transpose(1, 2);
+              return nn::scaled_dot_product_attention(tokens, tokens, tokens);
+            }}}) {
+    add_for_pictures(name.c_str(), [&](const Tensor& x) { return f(conv(x)); });
+  }
+  add_for_pictures("resized to a skipped picture", [&](const Tensor& x) {
+    return cat(
+        {x, nn::interpolate(conv(x), {.size = Size2d(x.size(2), x.size(3)),
+                                      .mode = nn::InterpolateMode::kBilinear})},
+        1);
+  });
+
+  const std::map<int64_t, std::string> text{{0, "batch"}, {1, "length"}};
+  const auto tokens = [](int64_t batch, int64_t length) {
+    return randint(0, demos::kVocabulary, {batch, length});
+  };
+  add("GPT", demos::Gpt(), text,
+      {tokens(2, 9), tokens(1, 1), tokens(5, 2), tokens(3, demos::kContext)});
+  const Tensors sequences{randn({2, 5, 8}), randn({1, 1, 8}),
+                          randn({7, 300, 8})};
+  add("LSTM",
+      nn::LSTM(8, 4,
+               {.num_layers = 2, .batch_first = true, .bidirectional = true}),
+      text, sequences);
+  add("TransformerEncoderLayer",
+      nn::TransformerEncoderLayer(8, 2,
+                                  {.dim_feedforward = 16, .batch_first = true}),
+      text, sequences);
 }
 
 // What the op table lacks: modules, and batches in other dimensions.
@@ -436,6 +510,7 @@ int main(int argc, char** argv) {
   tandem::set_warning_handler([](const tandem::Warning&) {});
   tandem::test::Exports exports{argv[1]};
   tandem::test::write_models(exports, argv[2]);
+  tandem::test::write_free_sizes(exports);
   tandem::test::write_layers(exports);
   tandem::test::write_thresholds(exports);
   tandem::test::write_random_programs(exports);
