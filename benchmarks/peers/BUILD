@@ -1,3 +1,17 @@
+# It takes OpenMP and OpenBLAS from the process that loads it.
+cc_binary(
+    name = "batched_gemm.so",
+    srcs = ["batched_gemm.cc"],
+    copts = [
+        "-Wall",
+        "-Werror",
+        "-Wextra",
+        "-fno-exceptions",
+        "-fopenmp",
+    ],
+    linkshared = True,
+)
+
 filegroup(
     name = "pytorch_scripts",
     srcs = [

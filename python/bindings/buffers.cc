@@ -9,6 +9,7 @@
 #include "nn/io/dlpack.h"
 #include "python/bindings/host_data.h"
 #include "python/bindings/table.h"
+#include "tensor/core/shared_memory.h"
 
 namespace tandem::python {
 namespace {
@@ -198,6 +199,12 @@ const Rows kExports(kMethod, [](Table& t) {
 });
 
 const Rows kHandles(kPrivate, [](Table& t) {
+  // For code that is done with the memory before the next op.
+  t("_address(tensor)", [](T x) {
+    void* first = internal::share_memory(x, "data_ptr()");
+    internal::stop_sharing(internal::array_of(x));
+    return reinterpret_cast<int64_t>(first);
+  });
   t("_shared_file(tensor)",
     [](T x) -> int64_t { return internal::shared_file_of(x); });
   t("_map_shared_file(file, dtype)", [](int64_t file, DType dtype) {

@@ -220,8 +220,9 @@ std::optional<Device> Python<Device>::from(PyObject* given) {
   return internal::device_with_code(call<int64_t>(device.attr("_code")));
 }
 Object Python<Device>::to(const Device& value) {
-  return value.is_cpu() ? types().cpu
-                        : call(types().device, int64_t{value.index()});
+  return value.is_cpu()    ? types().cpu
+         : value.is_meta() ? call(types().device, std::string("meta"))
+                           : call(types().device, int64_t{value.index()});
 }
 
 std::optional<GeneratorRef> Python<GeneratorRef>::from(PyObject* given) {

@@ -6,6 +6,35 @@
 namespace tandem::python {
 namespace {
 
+// The exporter passes over the sizes at which `f` throws a std::exception, and
+// may quote one. An interrupt has to get past that.
+void export_function(const std::function<Tensors(Tensors)>& f,
+                     const Tensors& inputs, const std::string& path,
+                     const OnnxOptions& options) {
+  struct Passing {
+    PythonError error;
+  };
+  bool is_first = true;
+  const auto call = [&](const Tensors& given) {
+    const bool is_example = std::exchange(is_first, false);
+    try {
+      return f(given);
+    } catch (const PythonError& error) {
+      const Object raised = error.exception();
+      if (is_example ||
+          PyErr_GivenExceptionMatches(raised.get(), PyExc_Exception) == 0) {
+        throw Passing{error};
+      }
+      throw Error(raised.str());
+    }
+  };
+  try {
+    internal::export_onnx(call, nullptr, inputs, path, options);
+  } catch (const Passing& passing) {
+    throw passing.error;
+  }
+}
+
 const Rows kFilesAndPictures(kPrivate, [](Table& t) {
   using S = const std::string&;
   using Names = const std::vector<std::string>&;
@@ -20,11 +49,15 @@ const Rows kFilesAndPictures(kPrivate, [](Table& t) {
     return int64_t{size};
   });
   t("_commit_atomic(file)", [](File file) { file->commit(); });
-  t("_export_onnx(call, inputs, path, input_names, output_names, dims)",
+  t("_export_onnx(call, inputs, path, input_names, output_names, axes)",
     [](const std::function<Tensors(Tensors)>& f, const Tensors& inputs, S path,
-       Names in, Names out, std::vector<std::optional<int64_t>> dims) {
-      dims.resize(inputs.size());
-      internal::export_onnx(f, nullptr, inputs, path, {in, out, true, dims});
+       Names in, Names out,
+       const std::vector<std::tuple<std::string, int64_t, std::string>>& axes) {
+      OnnxOptions options{in, out, /*dynamic_batch=*/false};
+      for (const auto& [port, dim, name] : axes) {
+        options.dynamic_axes[port][dim] = name;
+      }
+      export_function(f, inputs, path, options);
     });
   t("_open_log(folder, purge_step)", [](S folder, std::optional<int64_t> step) {
     return box<SummaryWriter>(folder, SummaryWriterOptions{step});

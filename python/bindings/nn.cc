@@ -112,7 +112,7 @@ constexpr auto kInplace = [](T x, A... a, bool inplace) {
 template <auto kOp>
 Tensor along(T x, MaybeInt dim, Int /*level*/, std::optional<DType> dtype) {
   const Int usual = x.dim() < 2 || x.dim() == 3 ? 0 : 1;
-  return std::invoke(kOp, dtype ? x.to(*dtype) : x, dim.value_or(usual));
+  return (x.*kOp)(dim.value_or(usual), {dtype});
 }
 
 const Rows kNnLayers(kFunctional, [](Table& t) {
@@ -374,9 +374,9 @@ const Rows kNnPrivate(kPrivate, [](Table& t) {
     kDraw<kaiming_normal_, Real, FanMode, Nonlinearity>);
   t("_default_uniform_(tensor, fan_in)", default_uniform_);
   t("_causal_mask(sz, **options)", generate_square_subsequent_mask);
-  t("_conv_weight(outer, inner, kernel, groups)",
-    [](Int outer, Int inner, Shape kernel, Int groups) {
-      return make_conv_weight("convolution", outer, inner, kernel, groups);
+  t("_conv_weight(outer, inner, kernel, groups, **options)",
+    [](Int outer, Int inner, Shape kernel, Int groups, const TensorOptions& o) {
+      return make_conv_weight("convolution", outer, inner, kernel, groups, o);
     });
   t("_clip_grad_norm(parameters, max_norm, norm_type)", utils::clip_grad_norm_);
   t("_clip_grad_value(parameters, limit)", utils::clip_grad_value_);

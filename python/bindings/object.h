@@ -58,6 +58,7 @@ class PythonError : public std::exception {
   PythonError();  // Takes over the one that is set.
   const char* what() const noexcept override { return "a Python exception"; }
   void restore() const;
+  const Object& exception() const { return *exception_; }
 
  private:
   SharedObject exception_;

@@ -103,6 +103,7 @@ const Rows kProperties(kProperty, [](Table& t) {
   t("device(self)", &Tensor::device);
   t("is_cuda(self)", [](T x) { return x.device().is_cuda(); });
   t("is_cpu(self)", [](T x) { return x.device().is_cpu(); });
+  t("is_meta(self)", [](T x) { return x.device().is_meta(); });
   t("_version(self)",
     [](T x) { return array_of(x).storage()->checked_version(); });
   t("data(self)", [](T x) {
@@ -132,6 +133,7 @@ const Rows kSizes(kMethod, [](Table& t) {
     return x.size(0);
   });
   t("_storage(self)", storage_of);
+  t("_storage_size(self)", [](T x) { return array_of(x).storage()->size; });
   t("_storage_key(self)", [](T x) { return key_of(array_of(x)); });
   t("_on_copied_memory(self, twin)", on_copied_memory);
   t("_bytes(self)", bytes_of);

@@ -114,8 +114,10 @@ const Rows kReductions(kBoth, [](Table& t) {
     [](T x, int64_t dim, bool keepdim) { return x.min(dim, keepdim); });
   t("cumsum(input, dim, *, dtype=None)", typed_along<&Tensor::cumsum>);
   t("cumprod(input, dim, *, dtype=None)", typed_along<&Tensor::cumprod>);
-  t("softmax(input, dim, dtype=None)", typed_along<&Tensor::softmax>);
-  t("log_softmax(input, dim, dtype=None)", typed_along<&Tensor::log_softmax>);
+  t("softmax(input, dim, dtype=None)",
+    [](T x, int64_t dim, Type dtype) { return x.softmax(dim, {dtype}); });
+  t("log_softmax(input, dim, dtype=None)",
+    [](T x, int64_t dim, Type dtype) { return x.log_softmax(dim, {dtype}); });
   t("sort(input, dim=-1, descending=False, *, stable=None)",
     [](T x, int64_t dim, bool descending, std::optional<bool>) {
       return x.sort(dim, {descending});

@@ -66,6 +66,9 @@ const Rows kModes(kPrivate, [](Table& t) {
 
   t("_cuda_device_count()", [] { return int64_t{cuda::device_count()}; });
   t("_cuda_device_name(device)", cuda::get_device_name);
+  t("_cuda_capability(device)", cuda::get_device_capability);
+  t("_cuda_mem_get_info(device)", cuda::mem_get_info);
+  t("_cuda_memory_reserved(device)", cuda::memory_reserved);
   t("_cuda_synchronize(device)", cuda::synchronize);
   t("_cuda_empty_cache(device)", cuda::empty_cache);
   t("_cuda_setting(name, value=None)",

@@ -11,11 +11,15 @@ from typing import Any
 
 from tandem._utils import tandem_name
 
+HUGGING_FACE = ("transformers", "peft", "accelerate", "safetensors", "huggingface_hub")
+
 
 class _Aliases:
     """Finds `torch.X`, and loads it as the very module `tandem.X`."""
 
     def find_spec(self, name: str, *_: Any) -> ModuleSpec | None:
+        if name in HUGGING_FACE:
+            importlib.import_module("tandem._huggingface")
         if (ours := tandem_name(name)) == name:
             return None
         if ours in sys.modules or importlib.util.find_spec(ours):

@@ -68,6 +68,8 @@ def _rows(x: "Tensor", indent: int, edge: int, write: Callable[[Any], str]) -> s
 
 def text_of(tensor: "Tensor") -> str:
     """The text of `repr(tensor)`."""
+    if tensor.is_meta:
+        return f"tensor(..., device='meta', size={tuple(tensor.shape)}, dtype={tensor.dtype})"
     x = shown = tensor.detach().cpu()
     notes = [f"device='{tensor.device}'"] if tensor.is_cuda else []
     edge = _options["edgeitems"] if x.numel() > _options["threshold"] else 0

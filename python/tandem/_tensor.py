@@ -48,7 +48,7 @@ class Tensor(_C.TensorBase):
     __array_priority__ = 1000  # So that `numpy_scalar * tensor` is a tensor.
     __hash__ = object.__hash__
     layout = _types.strided
-    is_sparse = is_quantized = is_meta = is_mps = is_xpu = is_nested = False
+    is_sparse = is_quantized = is_mps = is_xpu = is_nested = False
 
     def __new__(cls, *args: Any, device: Any = None) -> Self:
         return _C._make_subclass(cls, _from_sizes_or_data(args, _C.get_default_dtype(), device))
@@ -137,7 +137,7 @@ class Tensor(_C.TensorBase):
 
     def get_device(self) -> int:
         """The number of its GPU, or -1 on the CPU."""
-        return self.device._code()
+        return max(self.device._code(), -1)
 
     def __iter__(self) -> "Iterator[Tensor]":
         if self.dim() == 0:

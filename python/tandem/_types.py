@@ -77,9 +77,9 @@ class device:
 
     def _code(self) -> int:
         """The library's number for it."""
-        if self.type not in ("cpu", "cuda"):
-            unsupported(f"the device '{self}'")
-        return -1 if self.type == "cpu" else _current_gpu if self.index is None else self.index
+        if self.type == "cuda":
+            return _current_gpu if self.index is None else self.index
+        return {"cpu": -1, "meta": -2}.get(self.type) or unsupported(f"the device '{self}'")
 
     def __str__(self) -> str:
         return self.type if self.index is None else f"{self.type}:{self.index}"
@@ -153,7 +153,7 @@ class finfo:
         type = _C.get_default_dtype() if type in (None, float) else type
         if not type.is_floating_point:
             raise TypeError(f"finfo needs a floating-point type, not {type}; see iinfo")
-        digits, self.min, self.max = _C._limits(type)
+        digits, self.min, self.max = vars(type).get("_limits") or _C._limits(type)
         self.dtype, self.bits = type._name, 8 * type.itemsize
         self.eps = 2.0 ** (1 - digits)
         self.tiny = self.smallest_normal = 2.0 ** (2 - math.frexp(self.max)[1])

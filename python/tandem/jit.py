@@ -1,5 +1,6 @@
 """Tandem has no TorchScript. What is marked for it runs as the Python that it is."""
 
+from contextvars import ContextVar
 from typing import Any
 
 from tandem._missing import missing_from
@@ -16,5 +17,6 @@ def is_scripting() -> bool:
 
 
 ignore = unused = export = script
-is_tracing = is_scripting
+_tracing = ContextVar("tracing", default=False)
+is_tracing = _tracing.get  # True in onnx.export, so that libraries do not branch on data.
 __getattr__ = missing_from(__name__)

@@ -1,4 +1,4 @@
-"""The demo of alternating backward passes, and a training step on the emulated GPU."""
+"""The demo of alternating backward passes, and training on the emulated GPU."""
 
 import os
 import subprocess
@@ -55,6 +55,29 @@ assert expected[3] < expected[0] and step.stats().graph_breaks == 0
 """
 
 
+# With one GPU, for Trainer would wrap the model in a DataParallel of both.
+TRAINER = """
+import copy, peft, sys, torch, transformers as T
+torch.cuda.device_count = lambda: 1
+config = T.LlamaConfig(vocab_size=20, hidden_size=8, intermediate_size=8, num_hidden_layers=1,
+                       num_attention_heads=2)
+first = peft.get_peft_model(T.LlamaForCausalLM(config), peft.LoraConfig(task_type="CAUSAL_LM"))
+tokens = torch.randint(3, 20, (2, 5))
+
+def train(checkpoint=None, **options):
+    settings = T.TrainingArguments(sys.argv[1], max_steps=2, save_steps=1, learning_rate=0.1, **options)
+    model = copy.deepcopy(first)
+    trainer = T.Trainer(model, settings, train_dataset=[dict(input_ids=x, labels=x) for x in tokens])
+    trainer.train(checkpoint)
+    assert model.device.type == ("cpu" if options else "cuda")
+    return model(tokens.to(model.device)).logits.cpu()
+
+found, resumed, expected = train(), train(sys.argv[1] + "/checkpoint-1"), train(use_cpu=True)
+assert torch.equal(found, resumed) and torch.allclose(found, expected, atol=1e-4)
+assert not torch.allclose(found, first(tokens).logits, atol=1e-3)
+"""
+
+
 def output_of(*arguments, **settings):
     run = subprocess.run([sys.executable, *arguments], capture_output=True, text=True, **settings)
     if "nvrtc" in run.stderr.lower() and "TANDEM_REQUIRE_CUDA_LIBRARIES" not in os.environ:
@@ -83,3 +106,7 @@ def test_the_demo_on_a_gpu(on_emulator):
 
 def test_a_step_on_a_gpu_is_the_cpus(on_emulator):
     on_emulator("-c", STEP)
+
+
+def test_trainer_takes_the_gpu_and_resumes_there(on_emulator, tmp_path):
+    on_emulator("-c", TRAINER, tmp_path)

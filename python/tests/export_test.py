@@ -38,6 +38,9 @@ def test_onnx_export(tmp_path):
     assert b"features" in path.read_bytes() and b"batch" not in path.read_bytes()
     tandem.onnx.export(model, (tandem.ones(4, 3),), path, **names, dynamic_axes={"features": [0]})
     assert b"batch" in path.read_bytes() and model[1].training
-    for option in ({"opset_version": 9}, {"dynamic_axes": {"features": [0, 1]}}, {"training": 2}):
+    with pytest.raises(RuntimeError, match="width"):
+        axes = {"features": {1: "width"}}
+        tandem.onnx.export(model, tandem.ones(4, 3), path, **names, dynamic_axes=axes)
+    for option in ({"opset_version": 9}, {"training": 2}):
         with pytest.raises(NotImplementedError, match=next(iter(option))):
             tandem.onnx.export(model, tandem.ones(4, 3), path, **names, **option)

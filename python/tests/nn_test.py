@@ -296,3 +296,15 @@ def test_max_pooling_with_a_dilation_and_indices():
     assert (values.tolist(), indices.tolist()) == ([[[2, 5, 3]]], [[[2, 1, 4]]])
     values, indices = nn.AdaptiveMaxPool1d(2, return_indices=True)(x)
     assert (values.tolist(), indices.tolist()) == ([[[5, 4]]], [[[1, 3]]])
+
+
+def test_a_model_is_built_without_memory_and_takes_its_weights_without_a_copy():
+    with tandem.device("meta"):
+        huge, net = nn.Linear(1 << 20, 1 << 20), nn.Linear(2, 3, dtype=tandem.bfloat16)
+    assert huge.weight.is_meta and huge.weight.shape == (1 << 20, 1 << 20)
+    with pytest.raises(RuntimeError, match="meta"):
+        net.bias[0].item()
+    state = nn.Linear(2, 3).bfloat16().state_dict()
+    net.load_state_dict(state, assign=True)
+    assert net.weight.data_ptr() == state["weight"].data_ptr() and net.weight.requires_grad
+    assert nn.BatchNorm1d(2, device="meta").to_empty(device="cpu").running_mean.device.type == "cpu"

@@ -41,6 +41,21 @@ def get_device_name(device: Any = None) -> str:
     return _C._cuda_device_name(_gpu(device))
 
 
+def get_device_capability(device: Any = None) -> tuple[int, int]:
+    """The card's major and minor version."""
+    return _C._cuda_capability(_gpu(device))
+
+
+def mem_get_info(device: Any = None) -> tuple[int, int]:
+    """The card's free and total bytes."""
+    return _C._cuda_mem_get_info(_gpu(device))
+
+
+def memory_reserved(device: Any = None) -> int:
+    """The bytes that Tandem holds, in use or cached."""
+    return _C._cuda_memory_reserved(_gpu(device)) if is_available() else 0
+
+
 def synchronize(device: Any = None) -> None:
     """Waits for all the work that has been queued."""
     _C._cuda_synchronize(_gpu(device))

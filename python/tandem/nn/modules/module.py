@@ -266,6 +266,10 @@ class Module(_C.ModuleBase):
         """Moves the state to a GPU."""
         return self._apply(lambda x: x.cuda(device))
 
+    def to_empty(self, *, device: Any, recurse: bool = True) -> Self:
+        """Gives the state new memory, not initialised, as after a start on the device "meta"."""
+        return self._apply(lambda x: tandem.empty_like(x, device=device), recurse)
+
     def share_memory(self) -> Self:
         """Lets other processes read and write the state."""
         return self._apply(Tensor.share_memory_)
@@ -337,7 +341,9 @@ class Module(_C.ModuleBase):
                 errors.append(f"{key} must be a tensor, not {type(value).__name__}.")
             elif value.shape != tensor.shape and (value.shape, tensor.shape) != ((1,), ()):
                 errors.append(f"size mismatch for {key}: got {value.shape} for {tensor.shape}.")
-            elif not metadata.get("assign_to_params_buffers"):
+            elif not (assign := metadata.get("assign_to_params_buffers")) and tensor.is_meta:
+                errors.append(f"{key} is on the device meta, so it needs assign=True.")
+            elif not assign:
                 with tandem.no_grad():
                     tensor.copy_(value.reshape(tensor.shape))
             elif name in self._parameters:

@@ -63,7 +63,8 @@ class _ConvNd(_Weighted):
         given |= {k: _ntuple(self._dims, given[k]) for k in sizes if not isinstance(given[k], str)}
         ins, outs, kernel = given["in_channels"], given["out_channels"], given["kernel_size"]
         outer, inner = (ins, outs) if given["transposed"] else (outs, ins)
-        weight = _C._conv_weight(outer, inner, kernel, given["groups"])  # It is channels-last.
+        place = {key: given[key] for key in ("device", "dtype")}
+        weight = _C._conv_weight(outer, inner, kernel, given["groups"], **place)  # Channels-last.
         self._keep(given, weight=weight, bias=given["bias"] and [outs])
         self._reversed_padding_repeated_twice = [x for x in self.padding[::-1] for _ in range(2)]
 

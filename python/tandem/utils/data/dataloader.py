@@ -97,6 +97,8 @@ class DataLoader(Generic[_Batch]):
     generator: Any = None
     prefetch_factor: int | None = None
     persistent_workers: bool = False
+    pin_memory_device: str = ""
+    in_order: bool = True  # False only allows another order.
 
     def __post_init__(self) -> None:
         own_order = (self.shuffle, self.sampler is not None, self.batch_sampler is not None)
