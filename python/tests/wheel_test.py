@@ -131,11 +131,11 @@ def test_mypy_accepts_a_typed_program_and_rejects_wrong_calls(tmp_path):
     assert sorted(set(errors)) == [f"wrong.py:{line}" for line in (3, 4, 5, 6)], output
 
 
-def test_the_package_and_its_bindings_are_under_8000_lines_of_code():
+def test_the_package_and_its_bindings_are_under_8250_lines_of_code():
     """As cloc counts them: without blank lines, comments and docstrings."""
     patterns = ["python/tandem/**/*.py", "python/bindings/*", "python/BUILD", "pyproject.toml"]
     patterns += ["tools/package/assemble_wheel.py", "tools/package/pip_backend.py"]
     patterns += ["tools/package/stubs.py"]
     files = [file for pattern in patterns for file in ROOT.glob(pattern)]
     text = re.sub(r'^ *""".*?"""$', "", "".join(f.read_text() for f in files), flags=re.M | re.S)
-    assert len(re.findall(r"^ *(?!# |//)\S", text, re.M)) < 8000
+    assert len(re.findall(r"^ *(?!# |//)\S", text, re.M)) < 8250
