@@ -34,7 +34,6 @@ tandem_library(
         "routines/row_kernel.cc",
         "routines/row_kernel.h",
         "routines/scan.cc",
-        "routines/unfolded_conv.cc",
         "runtime/group_runner.cc",
         "runtime/kernel_runner.cc",
     ],

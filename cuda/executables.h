@@ -38,9 +38,6 @@ struct CudnnPlans : LruCache<CudnnPlan> {
 std::unique_ptr<Executable> prepare_conv(Gpu& gpu, CudnnPlans& plans,
                                          const OpSpec& spec);
 
-// The same as a matmul of the input's windows; null where cuDNN is the faster.
-std::unique_ptr<Executable> prepare_unfolded_conv(Gpu& gpu, const OpSpec& spec);
-
 // Attention or its gradient in a half type, on cuDNN; null if that refuses.
 std::unique_ptr<Executable> prepare_fused_attention(Gpu& gpu, CudnnPlans& plans,
                                                     const OpSpec& op);

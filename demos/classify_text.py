@@ -4,7 +4,7 @@
     python -m tandem demos/classify_text.py reviews.csv out
 
 The file is UTF-8, and its first row names the columns. `out` gets the model and its tokenizer, for
-`from_pretrained`, and model.onnx, which takes any number of texts of any length that the model does.
+`from_pretrained`, and model.onnx, which takes any batch of any length that the model does.
 """
 
 import argparse

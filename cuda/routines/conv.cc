@@ -19,8 +19,6 @@ class Conv final : public Executable {
     // cuDNN uses very few blocks for a convolution that is really a matmul.
     if (const std::optional<OpSpec> product = as_matmul(spec)) {
       product_ = prepare_matmul(gpu, *product, /*is_conv=*/true);
-    } else {
-      product_ = prepare_unfolded_conv(gpu, spec);
     }
   }
 

@@ -57,7 +57,6 @@ struct Product {
     const float beta = accumulates ? 1 : 0;
     const cudaDataType type =
         dtype == DType::kFloat16 ? CUDA_R_16F : CUDA_R_16BF;
-    const cudaDataType c_type = c_dtype == dtype ? type : CUDA_R_32F;
     const auto a_leading = static_cast<int>(a.leading);
     const auto b_leading = static_cast<int>(b.leading);
     const auto c_leading = static_cast<int>(c.leading);
@@ -65,20 +64,20 @@ struct Product {
                ? cublas.cublasGemmEx(
                      handle, operation_of(b), operation_of(a), n, m, k, &alpha,
                      right, type, b_leading, left, type, a_leading, &beta, out,
-                     c_type, c_leading, CUBLAS_COMPUTE_32F, CUBLAS_GEMM_DEFAULT)
+                     type, c_leading, CUBLAS_COMPUTE_32F, CUBLAS_GEMM_DEFAULT)
                : cublas.cublasGemmStridedBatchedEx(
                      handle, operation_of(b), operation_of(a), n, m, k, &alpha,
                      right, type, b_leading, b.spacing, left, type, a_leading,
-                     a.spacing, &beta, out, c_type, c_leading, c.spacing, batch,
+                     a.spacing, &beta, out, type, c_leading, c.spacing, batch,
                      CUBLAS_COMPUTE_32F, CUBLAS_GEMM_DEFAULT);
   }
 
   void enqueue(const Cublas& cublas, cublasHandle_t handle,
                std::array<void*, 3> operands) const {
-    const auto at = [&](size_t i, DType type) {
-      return static_cast<std::byte*>(operands[i]) + starts[i] * size_of(type);
+    const auto at = [&](size_t i) {
+      return static_cast<std::byte*>(operands[i]) + starts[i] * size_of(dtype);
     };
-    void *left = at(0, dtype), *right = at(1, dtype), *out = at(2, c_dtype);
+    void *left = at(0), *right = at(1), *out = at(2);
     cublas.check(
         is_half(dtype) ? enqueue_halves(cublas, handle, left, right, out)
         : dtype == DType::kFloat32
@@ -90,7 +89,7 @@ struct Product {
         "gemm");
   }
 
-  DType dtype, c_dtype;  // The result of half types may be float32.
+  DType dtype;
   int batch, m, k, n;
   Matrices a, b, c;
   // For a part of a larger product: the elements that come before it in each
@@ -109,22 +108,25 @@ Product product_of(const OpSpec& spec) {
     }
     return static_cast<int>(size);
   };
-  return {
-      spec.dtype,          spec.output().dtype, checked(a.shape[0]),
-      checked(a.shape[1]), checked(a.shape[2]), checked(b.shape[2]),
-      Matrices(a),         Matrices(b),         Matrices(spec.output().layout)};
+  return {spec.dtype,          checked(a.shape[0]),
+          checked(a.shape[1]), checked(a.shape[2]),
+          checked(b.shape[2]), Matrices(a),
+          Matrices(b),         Matrices(spec.output().layout)};
 }
 
 // cuBLAS's fast kernels also need the lines of the matrices to end at a
 // multiple of 16 bytes, and are six times as fast. So the few elements beyond
-// that get a product of their own.
+// that get a product of their own. Operands of 2^31 elements or more stay
+// whole: cuBLAS's kernels for such thin products may index in 32 bits.
 std::vector<Product> aligned_parts(const OpSpec& spec) {
   constexpr double kMinMultiplyAdds = 1 << 30;  // To pay for another launch.
   const Product whole = product_of(spec);
   const auto& [a, b, c] = std::tie(whole.a, whole.b, whole.c);
   const int multiple = static_cast<int>(leading_multiple(spec));
   if (1.0 * whole.batch * whole.m * whole.k * whole.n < kMinMultiplyAdds ||
-      (a.leading | b.leading | c.leading) % multiple != 0) {
+      (a.leading | b.leading | c.leading) % multiple != 0 ||
+      std::max({extent(spec.inputs[0].layout), extent(spec.inputs[1].layout),
+                extent(spec.output().layout)}) > INT_MAX) {
     return {whole};
   }
   // The ends come first, so that it is the few terms of a sum's end that are

@@ -44,7 +44,7 @@ Optimizer::Optimizer(const char* name, Parameters parameters,
           internal::ParamGroups{name, std::move(options)})),
       averages_(std::move(averages)),
       update_(std::move(update)) {
-  for (const ParamGroup& group : parameters.groups) {
+  for (const ParamGroup& group : std::exchange(parameters.groups, {})) {
     add_param_group(group);
   }
   if (entries_.empty()) {

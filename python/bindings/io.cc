@@ -20,7 +20,7 @@ void export_function(const std::function<Tensors(Tensors)>& f,
     try {
       return f(given);
     } catch (const PythonError& error) {
-      const Object raised = error.exception();
+      const Object& raised = error.exception();
       if (is_example ||
           PyErr_GivenExceptionMatches(raised.get(), PyExc_Exception) == 0) {
         throw Passing{error};

@@ -85,9 +85,8 @@ def _correct_fan(tensor: Tensor, mode: str) -> int:
 def _is_positive_definite(matrix: Tensor) -> Tensor:
     """Of one matrix: the covariance from which the embeddings of new tokens are drawn."""
     try:
-        return tandem.linalg.cholesky(matrix).isfinite().all() & matrix.allclose(
-            matrix.T, atol=1e-6
-        )
+        is_finite: Tensor = tandem.linalg.cholesky(matrix).isfinite().all()
+        return is_finite & tandem.tensor(matrix.allclose(matrix.T, atol=1e-6))
     except RuntimeError:
         return tandem.tensor(False)
 
@@ -97,8 +96,12 @@ for _line in _PLACEHOLDERS.split():
     for _name in _names.split(","):
         _define(_path, **{_name: _placeholder(f"torch.{_path}.{_name}".replace("..", "."))})
 
+# Or transformers would fetch GPU kernels that are built against libtorch.
+os.environ.setdefault("USE_HUB_KERNELS", "0")
+
 # No tensor can have these types.
-for _name, _size in dict(uint16=2, uint32=4, uint64=8, float8_e4m3fn=1, float8_e5m2=1).items():
+_SIZES = {"uint16": 2, "uint32": 4, "uint64": 8, "float8_e4m3fn": 1, "float8_e5m2": 1}
+for _name, _size in _SIZES.items():
     _define("", **{_name: tandem.dtype(_name, _size)})
 vars(tandem.float8_e4m3fn)["_limits"] = 4, -448.0, 448.0
 

@@ -153,7 +153,8 @@ class finfo:
         type = _C.get_default_dtype() if type in (None, float) else type
         if not type.is_floating_point:
             raise TypeError(f"finfo needs a floating-point type, not {type}; see iinfo")
-        digits, self.min, self.max = vars(type).get("_limits") or _C._limits(type)
+        limits: tuple[int, float, float] = vars(type).get("_limits") or _C._limits(type)
+        digits, self.min, self.max = limits
         self.dtype, self.bits = type._name, 8 * type.itemsize
         self.eps = 2.0 ** (1 - digits)
         self.tiny = self.smallest_normal = 2.0 ** (2 - math.frexp(self.max)[1])

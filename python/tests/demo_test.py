@@ -65,16 +65,26 @@ first = peft.get_peft_model(T.LlamaForCausalLM(config), peft.LoraConfig(task_typ
 tokens = torch.randint(3, 20, (2, 5))
 
 def train(checkpoint=None, **options):
-    settings = T.TrainingArguments(sys.argv[1], max_steps=2, save_steps=1, learning_rate=0.1, **options)
+    settings = T.TrainingArguments(sys.argv[1], max_steps=2, save_steps=1, learning_rate=0.1,
+                                   **options)
     model = copy.deepcopy(first)
-    trainer = T.Trainer(model, settings, train_dataset=[dict(input_ids=x, labels=x) for x in tokens])
-    trainer.train(checkpoint)
+    examples = [dict(input_ids=x, labels=x) for x in tokens]
+    T.Trainer(model, settings, train_dataset=examples).train(checkpoint)
     assert model.device.type == ("cpu" if options else "cuda")
     return model(tokens.to(model.device)).logits.cpu()
 
 found, resumed, expected = train(), train(sys.argv[1] + "/checkpoint-1"), train(use_cpu=True)
 assert torch.equal(found, resumed) and torch.allclose(found, expected, atol=1e-4)
 assert not torch.allclose(found, first(tokens).logits, atol=1e-3)
+
+# These skip the allocator's warm-up, which needs a larger card than the emulator's.
+torch.cuda.memory_reserved = lambda device: 1 << 30
+torch.cuda.mem_get_info = lambda device: (1 << 31, 1 << 31)
+plain = T.LlamaForCausalLM(config)
+plain.save_pretrained(sys.argv[1])
+opened = T.LlamaForCausalLM.from_pretrained(sys.argv[1], device_map="cuda:0")
+assert not opened.use_kernels
+assert torch.allclose(opened(tokens.cuda()).logits.cpu(), plain(tokens).logits, atol=1e-5)
 """
 
 

@@ -14,9 +14,9 @@ namespace {
 }
 
 // Builds formulas whose numbers all have one type.
-class Formulas {
+class PointwiseOps {
  public:
-  Formulas(OnnxGraph& graph, DType dtype) : graph_(graph), dtype_(dtype) {}
+  PointwiseOps(OnnxGraph& graph, DType dtype) : graph_(graph), dtype_(dtype) {}
 
   OnnxValue of(const OpSpec& spec, const std::vector<OnnxValue>& in);
 
@@ -139,7 +139,8 @@ class Formulas {
   DType dtype_;
 };
 
-OnnxValue Formulas::of(const OpSpec& spec, const std::vector<OnnxValue>& in) {
+OnnxValue PointwiseOps::of(const OpSpec& spec,
+                           const std::vector<OnnxValue>& in) {
   using enum Op;
   const Shape& shape = spec.output().layout.shape;
   // clang-format off
@@ -208,7 +209,7 @@ void add_pointwise(const OpNode& node, OnnxGraph& graph, Memory& memory) {
     in.push_back(spec.op == Op::kWhere && i == 0 ? x : graph.cast(x, working));
   }
   const OnnxValue result =
-      spec.op == Op::kCopy ? in[0] : Formulas(graph, working).of(spec, in);
+      spec.op == Op::kCopy ? in[0] : PointwiseOps(graph, working).of(spec, in);
   memory.write(memory.view(node.output(), spec.output()),
                graph.cast(result, result_dtype(spec.op, spec.dtype)));
 }

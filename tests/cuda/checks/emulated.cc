@@ -72,11 +72,11 @@ TEST_F(Counted, TheNodesOfADcganStep) {
   const auto all = benchmarks::workloads();
   const auto make =
       std::ranges::find(all, "dcgan", &benchmarks::Workload::name)->make;
-  EXPECT_EQ(nodes_of(make(kGpu)), 92);
+  EXPECT_EQ(nodes_of(make(kGpu)), 83);
   cuda::set_settings({.single_launch_sums = false});
-  EXPECT_EQ(nodes_of(make(kGpu)), 107);
+  EXPECT_EQ(nodes_of(make(kGpu)), 98);
   cuda::set_settings({.shared_launches = false});
-  EXPECT_EQ(nodes_of(make(kGpu)), 113);
+  EXPECT_EQ(nodes_of(make(kGpu)), 104);
 }
 
 TEST_F(Counted, ASoftmaxAndAnOptimizerAreALaunchEach) {

@@ -190,7 +190,7 @@ TEST_F(Kernels, TheEndsOfALargeProductAreMultipliedOnTheirOwn) {
 }
 
 // Filters of 48 elements are their own matrix, and the others are padded.
-TEST_F(Kernels, ConvolutionsOfFewChannelsAreMatmuls) {
+TEST_F(Kernels, ConvolutionsOfFewChannelsAreTheCpus) {
   struct Layer {
     Shape input, weight;
     nn::ConvOptions options;

@@ -83,14 +83,8 @@ TEST_F(RealSize, Resnet50) {
 }
 
 TEST_F(RealSize, Dcgan) {
-  // Unfolding the pictures takes the place of cuDNN's passes that pad them,
-  // which are not counted.
-  EXPECT_LE(count_steady(benchmarks::dcgan64(Device::cuda())).own_bytes,
-            1.35 * kGiga);
-  tandem::cuda::set_settings({.conv_as_matmul = false});
   EXPECT_LE(count_steady(benchmarks::dcgan64(Device::cuda())).own_bytes,
             1.3 * kGiga);
-  tandem::cuda::set_settings({});
 }
 
 // Its logits are a sixth of the card, and the other tensors are small.
@@ -121,6 +115,19 @@ TEST_F(RealSize, AnEagerProductIsPaddedToo) {
               nn::linear(x, weight).exp().sum().backward();
             }).misaligned_matmuls,
             0);
+}
+
+TEST_F(RealSize, AProductBeyond32BitIndicesIsNotSplit) {
+  const NoGradGuard no_grad;
+  const Tensor weight = halves({50257, 768});
+  for (const auto& [rows, products] :
+       {std::pair(42'000, 2), std::pair(43'000, 1)}) {
+    const Tensor x = halves({rows, 768});
+    const Counts counts = emulator::count([&] { nn::linear(x, weight); });
+    EXPECT_EQ(std::ranges::count(counts.launches, "gemm",
+                                 &emulator::CountedLaunch::kind),
+              products);
+  }
 }
 
 // The exponentials would be four bytes each, written and read again.

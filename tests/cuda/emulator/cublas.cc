@@ -59,13 +59,13 @@ struct Matrices {
   int64_t spacing, row_step, column_step, extent, elements;
 };
 
-template <class T, class Scale, class Result>
+template <class T, class Scale>
 cublasStatus_t gemm(cublasHandle_t handle, cublasOperation_t op_a,
                     cublasOperation_t op_b, int m, int n, int k,
                     const Scale* alpha, const T* a_data, int lda,
                     int64_t stride_a, const T* b_data, int ldb,
-                    int64_t stride_b, const Scale* beta, Result* c_data,
-                    int ldc, int64_t stride_c, int batch) {
+                    int64_t stride_b, const Scale* beta, T* c_data, int ldc,
+                    int64_t stride_c, int batch) {
   const auto lock = emulator::lock_machine();
   Handle& state = handle_of(handle);
   Queue& queue = Queue::of(state.stream);
@@ -75,7 +75,7 @@ cublasStatus_t gemm(cublasHandle_t handle, cublasOperation_t op_a,
   state.warm = true;
   const Matrices<T> a(a_data, op_a, m, k, lda, stride_a, batch);
   const Matrices<T> b(b_data, op_b, k, n, ldb, stride_b, batch);
-  const Matrices<Result> c(c_data, CUBLAS_OP_N, m, n, ldc, stride_c, batch);
+  const Matrices<T> c(c_data, CUBLAS_OP_N, m, n, ldc, stride_c, batch);
   require(batch == 1 || stride_c >= int64_t{ldc} * n,
           "the results of a batch must not overlap");
   // The real one picks its kernels by alignment and by math mode.
@@ -86,7 +86,7 @@ cublasStatus_t gemm(cublasHandle_t handle, cublasOperation_t op_a,
                tf32 = state.tf32 && std::is_same_v<T, float>] {
                 const T* left = context->resolve<T>(a.device, a.extent);
                 const T* right = context->resolve<T>(b.device, b.extent);
-                Result* out = context->resolve<Result>(c.device, c.extent);
+                T* out = context->resolve<T>(c.device, c.extent);
                 const auto read = [&](T value) -> double {
                   const auto wide = static_cast<Scale>(value);
                   return tf32 ? emulator::to_tf32(wide) : wide;
@@ -104,10 +104,9 @@ cublasStatus_t gemm(cublasHandle_t handle, cublasOperation_t op_a,
                     for (int64_t i = 0; i < m; ++i) {
                       const double sum = std::transform_reduce(
                           column.begin(), column.end(), &rows[i * k], 0.0);
-                      Result& result = out[c.at(matrix, i, j)];
-                      result = convert<Result>(
-                          alpha * sum +
-                          (beta == 0 ? 0 : beta * convert<double>(result)));
+                      T& result = out[c.at(matrix, i, j)];
+                      result = convert<T>(
+                          alpha * sum + (beta == 0 ? 0 : beta * read(result)));
                     }
                   }
                 }
@@ -192,19 +191,14 @@ cublasStatus_t cublasGemmStridedBatchedEx(
     long long stride_c, int batch, cublasComputeType_t compute_type,
     cublasGemmAlgo_t /*algorithm*/) {
   require((a_type == CUDA_R_16F || a_type == CUDA_R_16BF) && b_type == a_type &&
-              (c_type == a_type || c_type == CUDA_R_32F) &&
-              compute_type == CUBLAS_COMPUTE_32F,
+              c_type == a_type && compute_type == CUBLAS_COMPUTE_32F,
           "the emulator must know a combination of types");
   const auto run = [&]<class T>(T) {
-    const auto into = [&](auto* result) {
-      return gemm(handle, op_a, op_b, m, n, k, static_cast<const float*>(alpha),
-                  static_cast<const T*>(a), lda, stride_a,
-                  static_cast<const T*>(b), ldb, stride_b,
-                  static_cast<const float*>(beta), result, ldc, stride_c,
-                  batch);
-    };
-    return c_type == a_type ? into(static_cast<T*>(c))
-                            : into(static_cast<float*>(c));
+    return gemm(handle, op_a, op_b, m, n, k, static_cast<const float*>(alpha),
+                static_cast<const T*>(a), lda, stride_a,
+                static_cast<const T*>(b), ldb, stride_b,
+                static_cast<const float*>(beta), static_cast<T*>(c), ldc,
+                stride_c, batch);
   };
   return a_type == CUDA_R_16F ? run(tandem::internal::Float16{})
                               : run(tandem::internal::BFloat16{});

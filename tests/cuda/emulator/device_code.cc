@@ -56,12 +56,6 @@ template void note_peaks<4, UInt8>(const Arguments<float, int>&);
 template void pool_scatter<4, UInt8>(const Arguments<float, int>&);
 }  // namespace pooling
 
-namespace unfolding {
-#include "cuda/device/unfold.h"
-template void unfold(const Arguments<BFloat16, int>&);
-template void fold(const Arguments<BFloat16, int>&);
-}  // namespace unfolding
-
 namespace putting {
 #include "cuda/device/put_rows.h"
 template void claim_rows(const Arguments<float, int>&);
