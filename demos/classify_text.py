@@ -121,7 +121,9 @@ def fine_tune(examples: list[Example], args: argparse.Namespace) -> tuple[Any, A
         trainer.train()
         if held_out:
             found = trainer.predict(held_out)
-            right = (found.predictions.argmax(1) == found.label_ids).sum()
+            logits = found.predictions  # An encoder-decoder gives more after them.
+            logits = logits[0] if isinstance(logits, tuple) else logits
+            right = (logits.argmax(1) == found.label_ids).sum()
             print(f"Right on {right} of {len(held_out)} held-out texts")
     return model.cpu(), tokenizer
 
@@ -152,8 +154,11 @@ def main() -> None:
     model, tokenizer = fine_tune(examples, args)
     model.save_pretrained(args.out)
     tokenizer.save_pretrained(args.out)
-    export(model, tokenizer, args.out / "model.onnx")
     print(f"Saved in {args.out}")
+    try:
+        export(model, tokenizer, args.out / "model.onnx")
+    except RuntimeError as error:
+        sys.exit(f"There is no model.onnx: {error}")
 
 
 if __name__ == "__main__":

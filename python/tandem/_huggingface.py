@@ -7,6 +7,7 @@ which may be subclassed, compared and used in annotations, and which raises when
 
 import contextlib
 import ctypes
+import functools
 import importlib.metadata
 import importlib.util
 import mmap
@@ -82,6 +83,14 @@ def _correct_fan(tensor: Tensor, mode: str) -> int:
     return _calculate_fan_in_and_fan_out(tensor)[("fan_in", "fan_out").index(mode.lower())]
 
 
+def _check_with(error: type[Exception], condition: Any, message: Any = None) -> None:
+    """An exported model has no checks of its data."""
+    if isinstance(condition, Tensor):
+        condition = tandem.jit.is_tracing() or condition.all()
+    if not condition:
+        raise error(message() if message else "Expected the condition to be True")
+
+
 def _is_positive_definite(matrix: Tensor) -> Tensor:
     """Of one matrix: the covariance from which the embeddings of new tokens are drawn."""
     try:
@@ -113,6 +122,9 @@ _define("library", custom_op=_custom_op, register_autograd=_ignore, register_fak
 _define("utils._pytree", register_pytree_node=_ignore)
 _define("xpu", is_available=lambda: False, device_count=lambda: 0)
 _define("distributions.constraints", positive_definite=_Test(2, _is_positive_definite))
+_check = functools.partial(_check_with, RuntimeError)
+_define("", _check=_check, _check_tensor_all=_check)
+_define("", _check_with=_check_with, _check_tensor_all_with=_check_with)
 _define("utils.hooks", RemovableHandle=HookHandle)
 _define("nn.init", _calculate_correct_fan=_correct_fan)
 _define("nn.modules.module", _EXTRA_STATE_KEY_SUFFIX="_extra_state")

@@ -58,5 +58,15 @@ def test_a_placeholder_raises_when_it_is_called(call):
     assert last.startswith("NotImplementedError") and ("fft" in last or "ConvTranspose3d" in last)
 
 
+def test_their_checks_raise_their_own_errors():
+    code = """
+import torch
+from transformers.utils import torch_compilable_check as check
+check(True, "fine"), check(torch.ones(2) > 0, "fine")
+check(torch.arange(2) > 0, "one is zero")
+"""
+    assert launch("-c", code).stderr.splitlines()[-1] == "ValueError: one is zero"
+
+
 def test_other_programs_see_no_placeholders():
     assert "AttributeError" in launch("-c", "import torch; torch.svd_lowrank").stderr
