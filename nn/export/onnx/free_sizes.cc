@@ -70,6 +70,7 @@ class Generalizer {
 
   OnnxGraph generalize(bool on_large_sizes) && {
     std::vector<Integers> sizes;
+    sizes.reserve(free_.names.size());
     for (size_t i = 0; i < free_.names.size(); ++i) {
       sizes.push_back(sizes_that_work(i, on_large_sizes));
     }
