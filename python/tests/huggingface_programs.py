@@ -48,7 +48,8 @@ def train_and_generate(folder: Path) -> Any:
         run = wrap(step)
         losses = [run(model, optimizer, batch["input_ids"]).item() for _ in range(5)]
         seen[mode] = {"before": before, "losses": losses, "after": continued(model, tokenizer)}
-    return seen
+    stats = getattr(run, "stats", None)  # PyTorch has none.
+    return seen | {"stats": stats and stats()._asdict()}
 
 
 def loss_of(model: Any, tokenizer: Any) -> Any:

@@ -30,6 +30,7 @@ def test_a_model_trains_and_generates_eagerly_and_compiled(tmp_path):
             "losses": pytest.approx([6.345451, 4.305696, 3.158602, 2.524552, 2.192988], rel=1e-4),
             "after": [paris, "One, two years ago.\n\n\n\n\n"],
         }
+    assert 0 < seen["stats"]["kernel_launches"] < seen["stats"]["recorded_ops"]
 
 
 def test_trainer_tunes_lora_with_checkpointing_and_resumes(tmp_path):
