@@ -7,6 +7,7 @@
 #include "autograd/grad_mode.h"
 #include "autograd/tape/accumulation.h"
 #include "autograd/tape/engine.h"
+#include "autograd/tape/leaf_watcher.h"
 #include "autograd/tape/tracking.h"
 #include "tensor/fail.h"
 
@@ -114,10 +115,15 @@ void autograd::backward(const std::vector<Tensor>& tensors,
       grad(tensors, wanted,
            {options.grad_tensors, options.retain_graph, options.create_graph});
   const GradModeGuard mode(options.create_graph);
+  std::vector<const internal::Node*> leaves;  // `tensors` keep them alive.
   for (size_t i = 0; i < wanted.size(); ++i) {
     if (gradients[i].defined() && wanted[i].is_leaf()) {
       accumulate_grad(internal::impl(wanted[i]), std::move(gradients[i]));
+      leaves.push_back(internal::gradient_edge(wanted[i]).node.get());
     }
+  }
+  if (internal::Watchers::any_waiting()) {
+    internal::Watchers(std::move(leaves)).end();
   }
 }
 

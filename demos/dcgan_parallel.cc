@@ -2,7 +2,7 @@
 //
 //   ./bazelw run --run_under="//tools:mpirun -n 2" //demos:dcgan_parallel
 //
-// The step differs by two lines, which average gradients over the ranks.
+// The step differs in its backward passes, which average gradients over ranks.
 #include <iostream>
 #include <optional>
 
@@ -66,15 +66,13 @@ void train(TrainingFlags flags) {
     const Tensor real_loss = loss_towards(1, discriminator(real));
     const Tensor d_loss =
         real_loss + loss_towards(0, discriminator(fake.detach()));
-    d_loss.backward();
-    world.average_gradients(d_optimizer.parameters());
+    world.backward(d_loss, d_optimizer.parameters());
     d_optimizer.step();
 
     discriminator.requires_grad_(false);
     g_optimizer.zero_grad();
     const Tensor g_loss = loss_towards(1, discriminator(fake));
-    g_loss.backward();
-    world.average_gradients(g_optimizer.parameters());
+    world.backward(g_loss, g_optimizer.parameters());
     g_optimizer.step();
     discriminator.requires_grad_(true);
     return GanLosses{d_loss, g_loss};

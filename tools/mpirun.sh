@@ -2,9 +2,8 @@
 # Runs the mpirun that Tandem's programs are built for, with these arguments.
 set -euo pipefail
 
+tools=$(dirname "$(readlink -f "${BASH_SOURCE[0]}")")
 # shellcheck source=tools/environment.sh
-source "$(dirname "$(readlink -f "${BASH_SOURCE[0]}")")/environment.sh"
+source "$tools/environment.sh"
 
-# Open MPI refuses root by default, and in a container there is often no one else.
-export OMPI_ALLOW_RUN_AS_ROOT=1 OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1
-exec "$TANDEM_PREFIX/bin/mpirun" "$@"
+TANDEM_MPI_PREFIX=$TANDEM_PREFIX exec "$tools/package/mpirun.sh" "$@"

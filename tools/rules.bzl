@@ -63,7 +63,7 @@ PERIPHERAL_COPTS = _COPTS + ["-fopenmp"] + _OPTIMIZED + select({
     "//conditions:default": [],
 })
 
-_PERIPHERAL_PACKAGES = ["cuda", "cuda/api", "cuda/device", "nn/export", "python"]
+_PERIPHERAL_PACKAGES = ["cuda", "cuda/api", "cuda/device", "nn/distributed", "nn/export", "python"]
 
 def _settings(copts, optimize):
     """Returns the compiler's flags, a list of the precompiled header that suits them, and when to merge sources."""

@@ -3,12 +3,14 @@
 #include <algorithm>
 #include <functional>
 #include <map>
+#include <optional>
 
 #include "autograd/autocast.h"
 #include "autograd/grad_mode.h"
 #include "autograd/ops.h"
 #include "autograd/ops/primitives.h"
 #include "autograd/tape/accumulation.h"
+#include "autograd/tape/leaf_watcher.h"
 #include "autograd/tape/node_group.h"
 #include "autograd/tape/subarray.h"
 #include "autograd/tape/zero_gradients.h"
@@ -75,7 +77,9 @@ class BackwardPass final : public BackwardContext {
     total = total.defined() ? total + share : std::move(share);
   }
 
-  void run() {
+  // `watchers` may be null.
+  void run(Watchers* watchers) {
+    watchers_ = watchers;
     try {
       run_ops();
     } catch (...) {
@@ -95,6 +99,9 @@ class BackwardPass final : public BackwardContext {
       });
     }
     run_leaves();
+    if (watchers != nullptr) {
+      watchers->end();
+    }
   }
 
  private:
@@ -123,10 +130,13 @@ class BackwardPass final : public BackwardContext {
   }
 
   // A group's members were made one after another, so they come up together. A
-  // hook ends one recorded part of the group's work, so that its gradient is
-  // not pending when it runs.
+  // hook or a pause ends one recorded part of the group's work, so that its
+  // gradients are not pending when it runs.
   void run_ops() {
     while (!ops_.empty()) {
+      while (pauses_before(*ops_.begin()->second.node)) {
+        pause();
+      }
       run_hooks_of(ops_.begin()->second);
       const auto& group = ops_.begin()->second.node->group;
       resumes_ = group != nullptr && group == group_;
@@ -140,6 +150,29 @@ class BackwardPass final : public BackwardContext {
       }
       walk([](const Node&) {});
     }
+  }
+
+  const Watchers::Pause* next_pause() const {
+    return watchers_ != nullptr && !watchers_->pauses.empty()
+               ? &watchers_->pauses.front()
+               : nullptr;
+  }
+
+  bool pauses_before(const Node& node) const {
+    return next_pause() != nullptr && node.sequence < next_pause()->sequence;
+  }
+
+  void pause() {
+    const Watchers::Pause pause = *next_pause();
+    watchers_->pauses.pop_front();
+    for (const Node* leaf : pause.leaves) {
+      if (const auto found = leaves_.find(leaf->sequence);
+          found != leaves_.end()) {
+        run_leaf(found->second);
+      }
+    }
+    paused_group_ = pause.group;
+    pause.watcher->on_stage(pause.stage);
   }
 
   void run_group() {
@@ -165,6 +198,11 @@ class BackwardPass final : public BackwardContext {
         targets_->has_target_in(*group_)) {
       return "grad() was asked about a tensor inside";
     }
+    if (group_ != nullptr &&
+        (paused_group_ == group_.get() ||
+         (next_pause() != nullptr && next_pause()->group == group_.get()))) {
+      return "gradients are sent to other ranks on the way";
+    }
     return resumes_ ? "a tensor inside has a hook" : nullptr;
   }
 
@@ -186,7 +224,7 @@ class BackwardPass final : public BackwardContext {
 
   void walk(absl::FunctionRef<void(const Node&)> after) override {
     const auto joins = [&](const Node& next) {
-      return next.group == group_ &&
+      return next.group == group_ && !pauses_before(next) &&
              std::ranges::none_of(next.results, &Node::Result::has_hooks);
     };
     do {
@@ -220,10 +258,15 @@ class BackwardPass final : public BackwardContext {
 
   void run_leaves() {
     for (Waiting* leaf : reached_) {
-      if (leaf->node != nullptr && was_computed(leaf->gradients[0])) {
-        run_hooks_of(*leaf);
-        run_node(*leaf);
-      }
+      run_leaf(*leaf);
+    }
+  }
+
+  void run_leaf(Waiting& leaf) {
+    if (leaf.node != nullptr && was_computed(leaf.gradients[0])) {
+      Waiting taken = std::exchange(leaf, {nullptr, Gradients(1)});
+      run_hooks_of(taken);
+      run_node(taken);
     }
   }
 
@@ -298,6 +341,9 @@ class BackwardPass final : public BackwardContext {
   std::shared_ptr<NodeGroup> group_;  // The one that is running.
   bool resumes_ = false;              // A hook interrupted that group.
   bool group_is_done_ = false;
+
+  Watchers* watchers_ = nullptr;
+  const NodeGroup* paused_group_ = nullptr;
 };
 
 }  // namespace
@@ -312,12 +358,20 @@ void run_backward(std::span<Root> roots, GradTargets* targets,
                       [&] { watcher->on_backward(options.create_graph); });
   }
   BackwardPass pass(targets, options, roots[0].edge.node->name);
+  std::optional<Watchers> watchers;
+  if (targets == nullptr && Watchers::any_waiting()) {
+    std::vector<const Node*> starts(roots.size());
+    std::ranges::transform(roots, starts.begin(), [](const Root& root) {
+      return root.edge.node.get();
+    });
+    watchers.emplace(std::move(starts));
+  }
   for (Root& root : roots) {
     if (pass.wants({root.edge.node.get(), root.edge.index})) {
       pass.send(root.edge, std::exchange(root.gradient, Tensor()));
     }
   }
-  pass.run();
+  pass.run(watchers ? &*watchers : nullptr);
 }
 
 }  // namespace tandem::internal

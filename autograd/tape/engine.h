@@ -6,8 +6,9 @@
 // nor freed: an absent gradient never turns into a zero. Only second
 // derivatives that are zeros in PyTorch do; see zero_gradients.h.
 //
-// Leaves come last, outside any group's recording: threads share parameters,
-// and one must never find another's gradient still pending.
+// Leaves come last, unless they are watched (leaf_watcher.h), and always
+// outside any group's recording: threads share parameters, and one must never
+// find another's gradient still pending.
 #pragma once
 
 #include <span>

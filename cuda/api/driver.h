@@ -10,7 +10,7 @@
   F(cuCtxSetCurrent) F(cuDeviceGet) F(cuDeviceGetAttribute) \
   F(cuDeviceGetCount) F(cuDeviceGetName) F(cuDevicePrimaryCtxRetain) \
   F(cuDeviceTotalMem) F(cuDriverGetVersion) F(cuEventCreate) F(cuEventQuery) \
-  F(cuEventRecord) F(cuEventSynchronize) F(cuGetErrorName) \
+  F(cuEventDestroy) F(cuEventRecord) F(cuEventSynchronize) F(cuGetErrorName) \
   F(cuGraphAddChildGraphNode) F(cuGraphAddKernelNode) F(cuGraphCreate) \
   F(cuGraphDestroy) F(cuGraphExecChildGraphNodeSetParams) \
   F(cuGraphExecDestroy) F(cuGraphExecKernelNodeSetParams) \
@@ -20,7 +20,7 @@
   F(cuMemcpyHtoDAsync) F(cuMemsetD8Async) F(cuModuleGetFunction) \
   F(cuModuleLoadData) F(cuModuleUnload) \
   F(cuStreamBeginCapture) F(cuStreamCreate) F(cuStreamEndCapture) \
-  F(cuStreamSynchronize)
+  F(cuStreamSynchronize) F(cuStreamWaitEvent)
 // clang-format on
 
 namespace tandem::internal::cuda {

@@ -30,6 +30,7 @@ constexpr int kOldestCuda =
     12010;  // One huge kernel may have over 4 KiB of arguments.
 
 const Libraries* substitutes = nullptr;
+const Nccl* nccl_substitute = nullptr;
 
 class Library {
  public:
@@ -201,12 +202,24 @@ const Cudnn& load_cudnn(int cuda_version) {
   return *table.release();
 }
 
+const Nccl& nccl() {
+  static const Nccl& loaded =
+      nccl_substitute != nullptr ? *nccl_substitute : load_nccl();
+  return loaded;
+}
+
+void substitute_nccl(const Nccl* stand_in) { nccl_substitute = stand_in; }
+
 const Nccl& load_nccl() {
   const Library library("NCCL", {"libnccl.so.2"}, library_folders());
   auto table = std::make_unique<Nccl>();
   library.bind(table->get_unique_id, "ncclGetUniqueId");
-  library.bind(table->init_rank, "ncclCommInitRank");
+  library.bind(table->init_rank, "ncclCommInitRankConfig");
   library.bind(table->all_reduce, "ncclAllReduce");
+  library.bind(table->all_gather, "ncclAllGather");
+  library.bind(table->broadcast, "ncclBroadcast");
+  library.bind(table->get_async_error, "ncclCommGetAsyncError");
+  library.bind(table->abort, "ncclCommAbort");
   library.bind(table->error_string, "ncclGetErrorString");
   return *table.release();
 }

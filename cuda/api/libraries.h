@@ -27,12 +27,16 @@ const Libraries& libraries();
 // Makes libraries() return fakes. Tests call it before any other use of CUDA.
 void substitute_libraries(const Libraries* stand_ins);
 
+// The same for NCCL, which only training on several GPUs needs.
+const Nccl& nccl();
+void substitute_nccl(const Nccl* stand_in);
+
 // Each loads one library, and needs no driver. `cuda_version` is the newest
 // version that the driver supports, such as 13000.
 const Nvrtc& load_nvrtc(int cuda_version);
 const Cublas& load_cublas(int cuda_version);
 const Cudnn& load_cudnn(int cuda_version);
-const Nccl& load_nccl();  // Only training on several GPUs needs it.
+const Nccl& load_nccl();
 
 // The path of the shared library that defines `function`.
 std::string file_of(const void* function);

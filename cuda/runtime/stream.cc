@@ -42,8 +42,12 @@ Stream::Stream(const Driver& driver, int index) : driver_(driver) {
 
 Stream::Lock Stream::lock() {
   Lock locked(mutex_);
-  TANDEM_CALL(driver_, cuCtxSetCurrent, context_);
+  make_current();
   return locked;
+}
+
+void Stream::make_current() const {
+  TANDEM_CALL(driver_, cuCtxSetCurrent, context_);
 }
 
 void Stream::submit(Launch launch) {

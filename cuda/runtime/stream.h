@@ -32,6 +32,7 @@ class Stream {
   // Locks nest.
   using Lock = std::unique_lock<std::recursive_mutex>;
   [[nodiscard]] Lock lock();
+  void make_current() const;  // For work on a stream of the caller's own.
 
   void submit(Launch launch);
 

@@ -1,51 +1,48 @@
-load("@rules_shell//shell:sh_test.bzl", "sh_test")
-load("//tools:rules.bzl", "tandem_binary", "tandem_library")
+load("//tools:rules.bzl", "tandem_library", "tandem_test")
+
+_HEADERS = [
+    "distributed.h",
+    "reduce_op.h",
+]
+
+filegroup(
+    name = "public_headers",
+    srcs = _HEADERS,
+    visibility = ["//:__pkg__"],
+)
 
 tandem_library(
     name = "distributed",
-    srcs = [
-        "communicator.cc",
-        "communicator.h",
-        "gradients.cc",
-        "world.cc",
-    ],
-    hdrs = ["distributed.h"],
-    implementation_deps = [
-        "//autograd",
-        "//cuda:collective",
-        "//tensor",
-        "//tensor:types",
-        "@tandem_mpi",
-    ],
+    hdrs = _HEADERS,
+    implementation_deps = [":implementation"],
     visibility = ["//visibility:public"],
     deps = ["//:tandem"],
 )
 
-tandem_binary(
-    name = "ranks",
-    testonly = True,
-    srcs = ["ranks_test.cc"],
-    optimize = False,
+tandem_library(
+    name = "implementation",
+    srcs = glob(
+        ["*.cc"],
+        exclude = ["*_test.cc"],
+    ),
+    hdrs = glob(["*.h"]),
+    implementation_deps = ["@tandem_mpi"],
+    visibility = [
+        "//nn/distributed/tests:__pkg__",
+        "//python:__pkg__",
+    ],
     deps = [
-        ":distributed",
-        "//tests/ops:expect",
-        "//tests/scenarios:wrapper",
+        "//:tandem",
+        "//autograd",
+        "//cuda:collective",
+        "//nn/optim",
+        "//tensor",
+        "//tensor:types",
+        "@tandem_abseil",
     ],
 )
 
-sh_test(
-    name = "mpirun_test",
-    size = "medium",
-    srcs = ["mpirun_test.sh"],
-    args = ["$(rootpath @tandem_conda//:bin/mpirun)"],
-    data = [
-        ":ranks",
-        "//demos:dcgan_parallel",
-        "//tests:shell_checks",
-        "@tandem_conda//:bin/mpirun",
-    ],
-    tags = [
-        "block-network",  # mpirun then listens on loopback alone.
-        "cpu:2",  # The ranks spin while they wait for each other.
-    ],
+tandem_test(
+    name = "interfaces_test",
+    deps = [":implementation"],
 )

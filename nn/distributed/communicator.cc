@@ -1,154 +1,325 @@
 #include "nn/distributed/communicator.h"
 
-#include <mpi.h>
+#include <unistd.h>
 
-#include <algorithm>
 #include <array>
 #include <atomic>
+#include <cstdio>
+#include <cstdlib>
 #include <exception>
-#include <functional>
+#include <map>
+#include <memory>
+#include <string_view>
+#include <utility>
+#include <vector>
 
+#include "autograd/tape/tensor_impl.h"
+#include "nn/distributed/host_collectives.h"
 #include "tensor/fail.h"
+#include "tensor/runtime/recorder.h"
 
 namespace tandem::internal {
 namespace {
 
-// MPI takes counts as int, so longer messages are split.
-constexpr int64_t kMaxCount = 1 << 30;
+using distributed::ReduceOp;
 
-// A copy of MPI_COMM_WORLD, so that a program's own messages never mix with
-// ours.
-MPI_Comm ranks = MPI_COMM_NULL;
+constexpr const char* kEnd = "its end";
 
-void check(int status) {
-  if (status != MPI_SUCCESS) {
-    char text[MPI_MAX_ERROR_STRING] = "";
-    int length = 0;
-    MPI_Error_string(status, text, &length);
-    fail("distributed: MPI failed: ", text);
+// A Call, as it travels.
+struct Header {
+  std::array<char, 56> name{};
+  uint64_t details = 0;
+};
+
+// Besides giving the values, the break keeps exchanges in program order, and
+// keeps a rank whose step has failed out of them.
+void break_graph(const char* call) {
+  if (Recorder* recorder = current_recorder()) {
+    recorder->interrupt(call);
   }
 }
 
-void reduce(void* values, int64_t count, int64_t width, MPI_Datatype type,
-            MPI_Op op) {
-  for (int64_t done = 0; done < count; done += kMaxCount) {
-    check(MPI_Allreduce(MPI_IN_PLACE,
-                        static_cast<std::byte*>(values) + done * width,
-                        std::min(kMaxCount, count - done), type, op, ranks));
+cuda::Reduction for_nccl(ReduceOp op) {
+  switch (op) {
+    case ReduceOp::kSum:
+      return cuda::Reduction::kSum;
+    case ReduceOp::kAvg:
+      return cuda::Reduction::kAvg;
+    case ReduceOp::kProduct:
+      return cuda::Reduction::kProduct;
+    case ReduceOp::kMin:
+      return cuda::Reduction::kMin;
+    case ReduceOp::kMax:
+      return cuda::Reduction::kMax;
   }
+  fail("all_reduce: ", static_cast<int>(op), " is not a ReduceOp");
 }
 
 }  // namespace
 
-Communicator::Communicator()
+struct Communicator::Links {
+  Courier::Ticket submit(Call call, std::function<void(Transport&)> exchange) {
+    const char* name = call.name;
+    return courier->submit(
+        name, [this, call = std::move(call), exchange = std::move(exchange)] {
+          try {
+            agree(call);
+            exchange(courier->transport);
+            ++exchanges;
+          } catch (...) {
+            by_gpu.clear();  // That aborts NCCL's work.
+            throw;
+          }
+        });
+  }
+
+  // Throws on every rank unless all make the same call.
+  void agree(const Call& call) {
+    Transport& transport = courier->transport;
+    const int rank = transport.place.rank;
+    headers.assign(transport.place.size, {});
+    Header& own = headers[rank];
+    std::string_view(call.name).copy(own.name.data(), own.name.size() - 1);
+    own.details = std::hash<std::string>()(call.details);
+    // Rank 0 often has more to do after the last step, such as evaluating.
+    all_gather_bytes(transport, call.name,
+                     std::as_writable_bytes(std::span(headers)),
+                     /*outwaits_work=*/call.name == std::string_view(kEnd));
+    for (int other = 0; other < std::ssize(headers); ++other) {
+      if (headers[other].name != own.name) {
+        fail("distributed: rank ", rank, " is at ", call.name, ", but rank ",
+             other, " is at ", headers[other].name.data());
+      }
+      if (headers[other].details != own.details) {
+        fail("distributed: ", call.name, ": rank ", other,
+             " has other tensors than rank ", rank, ", which has ",
+             call.details.substr(0, 300));
+      }
+    }
+  }
+
+  // NCCL's work never ends by itself after a failure, so it is polled.
+  void run_on_gpu(const char* call, const cuda::Marker& ready,
+                  const std::function<void(cuda::Collective&)>& enqueue) {
+    Transport& transport = courier->transport;
+    std::unique_ptr<cuda::Collective>& nccl = by_gpu[ready.device().index()];
+    if (nccl == nullptr) {
+      token = cuda::Collective::new_token(transport.place.rank);
+      broadcast_bytes(transport, call, std::as_writable_bytes(std::span(token)),
+                      0);
+      nccl = std::make_unique<cuda::Collective>(
+          ready.device(), token, transport.place.rank, transport.place.size);
+      transport.wait_until(call, [&] { return nccl->is_idle(call); });
+    }
+    nccl->follow(ready);
+    enqueue(*nccl);
+    transport.wait_until(call, [&] { return nccl->is_idle(call); });
+  }
+
+  // Ends this rank's part, once all the others have come to their end too.
+  void end() {
+    if (std::exchange(has_ended, true)) {
+      return;
+    }
+    try {
+      courier->wait(submit({kEnd}, [this](Transport&) { by_gpu.clear(); }));
+      courier->stop();
+    } catch (const std::exception&) {
+      return;  // at_exit() reports it.
+    }
+  }
+
+  // A rank that leaves without end() makes mpirun kill the others.
+  void at_exit(int status) {
+    if (getpid() != process) {  // A fork is no rank.
+      return;
+    }
+    if (status == 0 && !is_abandoned) {
+      end();
+    }
+    std::string failure = courier->failure();
+    if (!failure.empty()) {  // tools/package/mpirun.sh looks for this line.
+      std::fprintf(stderr,
+                   "tandem: rank %d ends the job after a failed exchange\n",
+                   courier->transport.place.rank);
+    } else if (is_abandoned) {
+      failure =
+          "distributed: an exception has ended this rank's part in the job";
+    }
+    if (status == 0 && !failure.empty()) {  // The program has let it pass.
+      std::fprintf(stderr, "%s\n", failure.c_str());
+      std::exit(1);  // glibc goes on with the other exit handlers.
+    }
+  }
+
+  Courier* const courier;
+  const pid_t process = getpid();
+  bool has_ended = false, is_abandoned = false;
+  int64_t exchanges = 0;
+  std::vector<Header> headers;
+  std::string token;
+  std::map<int, std::unique_ptr<cuda::Collective>> by_gpu;
+};
+
+Communicator::Communicator(double limit)
     : exceptions_at_start_(std::uncaught_exceptions()) {
   static std::atomic<bool> made = false;
   if (made.exchange(true)) {
     fail("distributed::World: a process can make only one");
   }
-  int started = 0;
-  check(MPI_Initialized(&started));
-  owns_mpi_ = started == 0;
-  if (int provided = 0; owns_mpi_) {
-    check(MPI_Init_thread(nullptr, nullptr, MPI_THREAD_SERIALIZED, &provided));
+  if (!was_launched()) {
+    return;
   }
-  check(MPI_Comm_dup(MPI_COMM_WORLD, &ranks));
-  check(MPI_Comm_set_errhandler(ranks, MPI_ERRORS_RETURN));
-  check(MPI_Comm_rank(ranks, &rank));
-  check(MPI_Comm_size(ranks, &size));
-  MPI_Comm host = MPI_COMM_NULL;
-  check(MPI_Comm_split_type(ranks, MPI_COMM_TYPE_SHARED, rank, MPI_INFO_NULL,
-                            &host));
-  check(MPI_Comm_rank(host, &local_rank));
-  check(MPI_Comm_free(&host));
+  links_ = new Links{new Courier(limit)};
+  on_exit([](int status,
+             void* links) { static_cast<Links*>(links)->at_exit(status); },
+          links_);
+  Courier& courier = *links_->courier;
+  courier.wait(courier.submit("start", [&] { courier.transport.start(); }));
+  place = courier.transport.place;
 }
 
-// MPI_Finalize waits for the other ranks, so it is skipped after a failure.
-// When a process exits without it, mpirun kills the others.
 Communicator::~Communicator() {
-  if (!in_step_ || std::uncaught_exceptions() > exceptions_at_start_) {
+  if (std::uncaught_exceptions() > exceptions_at_start_) {
+    abandon();
+  }
+  if (links_ != nullptr && !links_->is_abandoned &&
+      getpid() == links_->process) {
+    links_->end();
+  }
+}
+
+void Communicator::abandon() {
+  if (links_ != nullptr) {
+    links_->is_abandoned = true;
+  }
+}
+
+Communicator::Ticket Communicator::start(Call call, const Tensor& tensor,
+                                         OnCpu on_cpu, OnGpu on_gpu) {
+  if (place.size == 1) {
+    return std::nullopt;
+  }
+  break_graph(call.name);
+  const Array& array = array_of(tensor);
+  array.storage()->check_access(/*reads=*/true);
+  call.details += concat(array.dtype(), ' ', array.shape(),
+                         array.device().is_cpu() ? "" : " on a GPU");
+  void* data = array.data();
+  std::shared_ptr<cuda::Marker> ready;
+  if (array.device().is_cuda() && array.numel() > 0) {
+    ready = std::make_shared<cuda::Marker>(array.device());
+  }
+  const char* name = call.name;
+  return links_->submit(
+      std::move(call), [=, links = links_, on_cpu = std::move(on_cpu),
+                        on_gpu = std::move(on_gpu)](Transport& transport) {
+        if (ready != nullptr) {
+          links->run_on_gpu(name, *ready, [&](cuda::Collective& nccl) {
+            on_gpu(nccl, data);
+          });
+        } else if (tensor.numel() > 0) {
+          on_cpu(transport, tensor);
+        }
+      });
+}
+
+Communicator::Ticket Communicator::all_reduce(Call call, const Tensor& tensor,
+                                              ReduceOp op) {
+  const char* name = call.name;
+  const DType dtype = tensor.dtype();
+  if (op == ReduceOp::kAvg && !is_floating(dtype)) {
+    fail(name, ": an average needs a floating-point type, not ", dtype);
+  }
+  if (dtype == DType::kInt16 && tensor.device().is_cuda()) {
+    fail(name, ": NCCL cannot reduce ", dtype);
+  }
+  const cuda::Reduction reduction = for_nccl(op);
+  call.details += concat("ReduceOp ", static_cast<int>(op), " of ");
+  return start(
+      std::move(call), tensor,
+      [=](Transport& transport, const Tensor& values) {
+        all_reduce_on_host(transport, name, values, op);
+      },
+      [=, count = tensor.numel()](cuda::Collective& nccl, void* data) {
+        nccl.all_reduce(name, data, count, dtype, reduction);
+      });
+}
+
+Communicator::Ticket Communicator::all_gather(Call call, const Tensor& rows) {
+  const char* name = call.name;
+  const int64_t row_bytes = rows.numel() * size_of(rows.dtype()) / place.size;
+  return start(
+      std::move(call), rows,
+      [=](Transport& transport, const Tensor& values) {
+        all_gather_bytes(transport, name, bytes_of(values));
+      },
+      [=](cuda::Collective& nccl, void* data) {
+        nccl.all_gather(name, data, row_bytes);
+      });
+}
+
+Communicator::Ticket Communicator::broadcast(Call call, const Tensor& tensor,
+                                             int source) {
+  const char* name = call.name;
+  if (source < 0 || source >= place.size) {
+    fail(name, ": rank ", source, " is out of range for ", place.size,
+         " ranks");
+  }
+  const int64_t bytes = tensor.numel() * size_of(tensor.dtype());
+  call.details += concat("rank ", source, "'s ");
+  return start(
+      std::move(call), tensor,
+      [=](Transport& transport, const Tensor& values) {
+        broadcast_bytes(transport, name, bytes_of(values), source);
+      },
+      [=](cuda::Collective& nccl, void* data) {
+        nccl.broadcast(name, data, bytes, source);
+      });
+}
+
+void Communicator::all_reduce_flags(Call call, std::span<uint8_t> flags) {
+  if (place.size == 1) {
     return;
   }
-  try {
-    agree("its end");
-  } catch (const Error&) {
-    return;  // The ranks that were still working report it.
+  break_graph(call.name);
+  const char* name = call.name;
+  call.details += concat(flags.size(), " flags");
+  const auto rows = std::make_shared<std::vector<uint8_t>>();
+  for (int rank = 0; rank < place.size; ++rank) {
+    rows->insert(rows->end(), flags.begin(), flags.end());
   }
-  if (owns_mpi_) {
-    MPI_Finalize();
-  }
-}
-
-void Communicator::agree(const char* operation, const std::string& details) {
-  if (!in_step_) {
-    fail("distributed: cannot ", operation, ", since the ranks have disagreed");
-  }
-  constexpr size_t kNameWords = 4;
-  std::array<int64_t, kNameWords + 1> own{};
-  std::string(operation).copy(reinterpret_cast<char*>(own.data()),
-                              8 * kNameWords - 1);
-  own.back() = static_cast<int64_t>(std::hash<std::string>()(details));
-  const std::vector<int64_t> all = gather(own);
-  for (int other = 0; other < size; ++other) {
-    const int64_t* theirs = &all[other * own.size()];
-    in_step_ = std::equal(own.begin(), own.end(), theirs);
-    if (!std::equal(own.begin(), own.begin() + kNameWords, theirs)) {
-      fail("distributed: rank ", rank, " is at ", operation, ", but rank ",
-           other, " is at ", reinterpret_cast<const char*>(theirs));
-    }
-    if (!in_step_) {
-      fail("distributed: ", operation, ": rank ", other,
-           " has other tensors than rank ", rank, ", which has ",
-           details.substr(0, 300));
-    }
+  wait(links_->submit(std::move(call), [=](Transport& transport) {
+    all_gather_bytes(transport, name, std::as_writable_bytes(std::span(*rows)));
+  }));
+  for (size_t i = 0; i < rows->size(); ++i) {
+    flags[i % flags.size()] |= (*rows)[i];
   }
 }
 
-void Communicator::broadcast(std::string& bytes) const {
-  auto length = static_cast<int64_t>(bytes.size());
-  check(MPI_Bcast(&length, 1, MPI_INT64_T, 0, ranks));
-  bytes.resize(length);
-  for (int64_t done = 0; done < length; done += kMaxCount) {
-    check(MPI_Bcast(&bytes[done], std::min(kMaxCount, length - done), MPI_BYTE,
-                    0, ranks));
+bool Communicator::has_failed() const {
+  return links_ != nullptr && !links_->courier->failure().empty();
+}
+
+int64_t Communicator::drain() {
+  if (links_ == nullptr) {
+    return 0;
+  }
+  wait(links_->courier->submit("drain", [] {}));
+  return links_->exchanges;
+}
+
+void Communicator::wait(const Ticket& ticket) {
+  if (ticket) {
+    links_->courier->wait(*ticket);
   }
 }
 
-void Communicator::all_reduce_max(std::span<int64_t> values) const {
-  reduce(values.data(), std::ssize(values), 8, MPI_INT64_T, MPI_MAX);
-}
-
-std::vector<int64_t> Communicator::gather(
-    std::span<const int64_t> values) const {
-  std::vector<int64_t> all(size * values.size());
-  check(MPI_Allgather(values.data(), values.size(), MPI_INT64_T, all.data(),
-                      values.size(), MPI_INT64_T, ranks));
-  return all;
-}
-
-void Communicator::sum(const Array& array) {
-  if (array.numel() == 0 || size == 1) {
-    return;
+Tensor exchange_buffer(const Shape& shape, DType dtype, Device device) {
+  if (!device.is_cpu() && !device.is_cuda()) {
+    fail("distributed: cannot exchange a tensor on ", device);
   }
-  if (array.device().is_cuda()) {
-    return collective_on(array.device())
-        .sum(array.data(), array.numel(), array.dtype());
-  }
-  reduce(array.data(), array.numel(), size_of(array.dtype()),
-         array.dtype() == DType::kFloat32 ? MPI_FLOAT : MPI_DOUBLE, MPI_SUM);
-}
-
-// MPI broadcasts the ncclUniqueId (the token) by which NCCL's ranks connect.
-cuda::Collective& Communicator::collective_on(Device device) {
-  std::unique_ptr<cuda::Collective>& collective = collectives_[device.index()];
-  if (collective == nullptr) {
-    in_step_ = false;  // If this throws, the other ranks are left inside NCCL.
-    std::string token = rank == 0 ? cuda::Collective::new_token() : "";
-    broadcast(token);
-    collective = std::make_unique<cuda::Collective>(device, token, rank, size);
-    in_step_ = true;
-  }
-  return *collective;
+  return wrap(Array::blank(row_major(shape), dtype, device));
 }
 
 }  // namespace tandem::internal

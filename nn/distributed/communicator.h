@@ -1,46 +1,73 @@
-// The few collective operations that training needs, over MPI and NCCL.
+// The collective operations on arrays: through the transport for those on the
+// CPU, and through NCCL for those on a GPU.
 #pragma once
 
 #include <cstdint>
-#include <map>
-#include <memory>
+#include <functional>
+#include <optional>
 #include <span>
 #include <string>
-#include <vector>
 
+#include "autograd/tensor.h"
 #include "cuda/collective.h"
-#include "tensor/core/array.h"
+#include "nn/distributed/courier.h"
+#include "nn/distributed/reduce_op.h"
 
 namespace tandem::internal {
 
+// What a rank is doing. Each exchange first compares that with all the others,
+// so mismatched calls give an Error and not a deadlock or mixed-up data.
+struct Call {
+  const char* name;     // A literal.
+  std::string details;  // Such as the shapes.
+};
+
 class Communicator {
  public:
-  Communicator();
+  using Ticket = std::optional<Courier::Ticket>;  // None for a lone rank.
+
+  explicit Communicator(double limit);
+  Communicator(const Communicator&) = delete;
+  Communicator& operator=(const Communicator&) = delete;
   ~Communicator();
 
-  // Throws on every rank unless all pass the same `operation`, a literal, and
-  // the same `details`. Every World collective starts here, so mismatched calls
-  // give an Error instead of a deadlock.
-  void agree(const char* operation, const std::string& details = "");
+  // Each starts an exchange in place, and is a graph break. The tensor is dense
+  // and row-major, and nothing else may touch it until wait() has returned.
+  [[nodiscard]] Ticket all_reduce(Call call, const Tensor& tensor,
+                                  distributed::ReduceOp op);
+  // Each rank brings its own row of `rows`.
+  [[nodiscard]] Ticket all_gather(Call call, const Tensor& rows);
+  [[nodiscard]] Ticket broadcast(Call call, const Tensor& tensor, int source);
 
-  void broadcast(std::string& bytes) const;  // From rank 0.
-  void all_reduce_max(std::span<int64_t> values) const;
-  std::vector<int64_t> gather(std::span<const int64_t> values) const;
+  void wait(const Ticket& ticket);
 
-  // All-reduces in place. The array is dense, computed, and float32 or float64.
-  void sum(const Array& array);
+  // Sets each flag that is set on any rank, and waits. With none, a barrier.
+  void all_reduce_flags(Call call, std::span<uint8_t> flags);
 
-  int rank = 0;
-  int size = 1;
-  int local_rank = 0;
+  // Waits for all exchanges so far, and returns how many there have been.
+  int64_t drain();
+
+  bool has_failed() const;
+
+  // After an error of this rank's own. It will not wait for the others to end.
+  void abandon();
+
+  Place place;
 
  private:
-  cuda::Collective& collective_on(Device device);
+  using OnCpu = std::function<void(Transport&, const Tensor&)>;
+  using OnGpu = std::function<void(cuda::Collective&, void* data)>;
 
-  bool owns_mpi_ = false;
-  bool in_step_ = true;  // False once the ranks' calls have diverged.
+  Ticket start(Call call, const Tensor& tensor, OnCpu on_cpu, OnGpu on_gpu);
+
+  // What the courier's jobs need. It is never destroyed, and null if no
+  // launcher has started this process.
+  struct Links;
+  Links* links_ = nullptr;
   int exceptions_at_start_;
-  std::map<int, std::unique_ptr<cuda::Collective>> collectives_;  // By GPU.
 };
+
+// A tensor that exchanges accept, with no values yet.
+Tensor exchange_buffer(const Shape& shape, DType dtype, Device device);
 
 }  // namespace tandem::internal

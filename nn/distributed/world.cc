@@ -1,160 +1,169 @@
-// Broadcasts and checkpoints. State is sent through host memory.
+// Collectives on tensors, and the averaging of gradients.
+#include <cmath>
+#include <cstdlib>
 #include <functional>
 #include <vector>
 
-#include "autograd/factories.h"
+#include "absl/strings/numbers.h"
 #include "autograd/tape/tensor_impl.h"
 #include "nn/distributed/communicator.h"
 #include "nn/distributed/distributed.h"
+#include "nn/distributed/gradient_averager.h"
 #include "tensor/fail.h"
 #include "tensor/ops/ops.h"
+#include "tensor/runtime/recorder.h"
 
 namespace tandem::distributed {
 namespace {
 
-using internal::Communicator;
+using internal::array_of;
+using internal::exchange_buffer;
+using internal::fail;
 
-// Broadcasts rank 0's `words` and returns them.
-std::vector<int64_t> from_rank_zero(const Communicator& communicator,
-                                    const std::vector<int64_t>& words) {
-  std::string bytes(reinterpret_cast<const char*>(words.data()),
-                    8 * words.size());
-  communicator.broadcast(bytes);
-  std::vector<int64_t> theirs(bytes.size() / 8);
-  bytes.copy(reinterpret_cast<char*>(theirs.data()), bytes.size());
-  return theirs;
+double time_limit(const WorldOptions& options) {
+  constexpr const char* kVariable = "TANDEM_DISTRIBUTED_TIMEOUT";
+  const char* text = std::getenv(kVariable);
+  const bool reads_text = !options.timeout && text != nullptr && *text != '\0';
+  double seconds = options.timeout.value_or(600);
+  if ((reads_text && !absl::SimpleAtod(text, &seconds)) || !(seconds > 0) ||
+      !std::isfinite(seconds)) {
+    fail("distributed::World: ", reads_text ? kVariable : "timeout",
+         " must be a positive number of seconds, but is ",
+         reads_text ? internal::concat('"', text, '"')
+                    : internal::concat(seconds));
+  }
+  return seconds;
 }
 
-// Runs `work` on rank 0. If it throws, every rank throws its message.
-void on_rank_0(const Communicator& communicator,
-               const std::function<void()>& work) {
-  std::string failure;
-  try {
-    if (communicator.rank == 0) {
-      work();
-    }
-  } catch (const std::exception& error) {
-    failure = error.what();
-  }
-  communicator.broadcast(failure);
-  if (!failure.empty()) {
-    throw Error(failure);
-  }
+// A copy to exchange. So a failed exchange leaves the tensor as it was.
+Tensor copy_to_send(const char* call, const Tensor& tensor) {
+  const internal::Array& array = array_of(tensor, call);
+  return exchange_buffer(array.shape(), array.dtype(), array.device())
+      .copy_(tensor);
 }
 
-// The part of a checkpoint that holds a row for each rank's RNG.
-struct RngStates {
-  StateDict state_dict() const { return {{"random", rows}}; }
-  void load_state_dict(const StateDict& state) {
-    const auto found = state.find("random");
-    if (found == state.end() || found->second.dtype() != DType::kInt64 ||
-        found->second.dim() != 2 || found->second.size(1) != 2) {
-      internal::fail("it was not written by World::save");
-    }
-    rows = found->second;
-  }
-
-  Tensor rows = zeros({0, 2}, {DType::kInt64});
-};
-
-// Derives a distinct RNG for each rank above 0. All must hold rank 0's state.
-void branch_random_stream(int rank) {
-  if (const internal::Draws draws = internal::take_draws(0); rank > 0) {
-    internal::set_rng(
-        {internal::random_bits(~draws.key + draws.counter, rank), 0});
-  }
+int64_t hash_of_values(const Tensor& tensor) {
+  const internal::Array& array = array_of(tensor);
+  std::string bytes(array.numel() * internal::size_of(array.dtype()), '\0');
+  download(array, array.dtype(), bytes.data(), "average_gradients");
+  return static_cast<int64_t>(std::hash<std::string>()(bytes));
 }
 
 }  // namespace
 
 World::World(WorldOptions options) : options_(options) {
   if (options.bucket_bytes < 1) {
-    internal::fail("distributed::World: bucket_bytes must be positive, but is ",
-                   options.bucket_bytes);
+    fail("distributed::World: bucket_bytes must be positive, but is ",
+         options.bucket_bytes);
   }
-  communicator_ = std::make_unique<Communicator>();
+  if (options.gradient_dtype && !is_floating(*options.gradient_dtype)) {
+    fail("distributed::World: gradient_dtype must be floating-point, but is ",
+         *options.gradient_dtype);
+  }
+  communicator_ = std::make_unique<internal::Communicator>(time_limit(options));
 }
 
 World::~World() = default;
 
-int World::rank() const { return communicator_->rank; }
-int World::size() const { return communicator_->size; }
-int World::local_rank() const { return communicator_->local_rank; }
+int World::rank() const { return communicator_->place.rank; }
+int World::size() const { return communicator_->place.size; }
+int World::local_rank() const { return communicator_->place.local_rank; }
+
+void World::all_reduce(const Tensor& tensor, ReduceOp op) const {
+  const NoGradGuard no_grad;
+  const Tensor result = copy_to_send("all_reduce", tensor);
+  communicator_->wait(communicator_->all_reduce({"all_reduce"}, result, op));
+  tensor.copy_(result);
+}
+
+Tensor World::average(const Tensor& tensor) const {
+  const NoGradGuard no_grad;
+  Tensor mean = copy_to_send("average", tensor);
+  communicator_->wait(
+      communicator_->all_reduce({"average"}, mean, ReduceOp::kAvg));
+  return mean;
+}
+
+void World::broadcast(const Tensor& tensor, int source) const {
+  const NoGradGuard no_grad;
+  const Tensor result = copy_to_send("broadcast", tensor);
+  communicator_->wait(communicator_->broadcast({"broadcast"}, result, source));
+  if (rank() != source) {
+    tensor.copy_(result);
+  }
+}
+
+Tensor World::all_gather(const Tensor& tensor) const {
+  const NoGradGuard no_grad;
+  Shape shape{size()};
+  for (const int64_t length : array_of(tensor, "all_gather").shape()) {
+    shape.push_back(length);
+  }
+  Tensor rows = exchange_buffer(shape, tensor.dtype(), tensor.device());
+  rows[rank()].copy_(tensor);
+  communicator_->wait(communicator_->all_gather({"all_gather"}, rows));
+  return rows;
+}
 
 bool World::any(bool flag) const {
-  communicator_->agree("any");
-  int64_t word = flag ? 1 : 0;
-  communicator_->all_reduce_max({&word, 1});
-  return word != 0;
+  uint8_t byte = flag ? 1 : 0;
+  communicator_->all_reduce_flags({"any"}, {&byte, 1});
+  return byte != 0;
 }
 
-StateDict World::broadcast(const StateDict& state) const {
-  communicator_->agree("broadcast");
-  struct Entry {
-    std::string name;
-    std::vector<int64_t> form;  // The type, and then the shape.
-    std::string bytes;
-  };
-  std::vector<Entry> entries;
-  on_rank_0(*communicator_, [&] {
-    for (const auto& [name, tensor] : state) {
-      const internal::Array& array = internal::array_of(tensor, "broadcast");
-      Entry entry{
-          name,
-          {static_cast<int64_t>(array.dtype())},
-          std::string(array.numel() * internal::size_of(array.dtype()), '\0')};
-      entry.form.insert(entry.form.end(), array.shape().begin(),
-                        array.shape().end());
-      download(array, array.dtype(), entry.bytes.data(), "broadcast()");
-      entries.push_back(std::move(entry));
+void World::barrier() const {
+  communicator_->all_reduce_flags({"barrier"}, {});
+}
+
+// Averaging gradients never reconciles parameters that start out different.
+void World::require_equal(const Tensors& parameters) const {
+  std::vector<size_t> unseen;
+  std::vector<int64_t> hashes;
+  for (size_t i = 0; i < parameters.size(); ++i) {
+    if (!compared_.contains(internal::TensorAccess::pointer(parameters[i]))) {
+      unseen.push_back(i);
+      hashes.push_back(hash_of_values(parameters[i]));
     }
-  });
-  entries.resize(from_rank_zero(*communicator_, {std::ssize(entries)})[0]);
-
-  StateDict received;
-  for (Entry& entry : entries) {
-    communicator_->broadcast(entry.name);
-    communicator_->broadcast(entry.bytes);
-    const std::vector<int64_t> form =
-        from_rank_zero(*communicator_, entry.form);
-    const Shape shape(form.begin() + 1, form.end());
-    received[entry.name] =
-        internal::from_host(entry.bytes.data(), internal::numel(shape),
-                            static_cast<DType>(form[0]), shape, {});
-    entry = {};
   }
-  return received;
-}
-
-void World::split_random_stream() const {
-  set_rng_state(broadcast({{"random", get_rng_state()}}).at("random"));
-  branch_random_stream(rank());
-}
-
-void World::save(const Checkpoint& checkpoint, const std::string& path) const {
-  communicator_->agree("save");
-  RngStates states{
-      tensor(communicator_->gather(get_rng_state().to_vector<int64_t>()),
-             {size(), 2})};
-  on_rank_0(*communicator_, [&] {
-    Checkpoint all = checkpoint;
-    all.add("ranks", states);
-    all.save(path);
-  });
-}
-
-void World::load(Checkpoint& checkpoint, const std::string& path) const {
-  RngStates states;
-  Checkpoint all = checkpoint;
-  all.add("ranks", states);
-  communicator_->agree("load");
-  on_rank_0(*communicator_, [&] { all.load(path); });
-  broadcast(all);
-  if (rank() < states.rows.size(0)) {
-    set_rng_state(states.rows[rank()]);
-  } else {  // More ranks than when the checkpoint was saved.
-    branch_random_stream(rank());
+  if (unseen.empty()) {
+    return;
   }
+  const internal::RecorderScope eager(nullptr);
+  const std::vector<int64_t> all =
+      all_gather(tensor(hashes, {std::ssize(hashes)})).to_vector<int64_t>();
+  for (size_t k = 0; k < all.size(); ++k) {
+    if (all[k] != all[k % unseen.size()]) {
+      const size_t i = unseen[k % unseen.size()];
+      fail("average_gradients: parameter ", i, ", of shape ",
+           parameters[i].shape(), ", has other values on rank ",
+           k / unseen.size(), " than on rank 0; call broadcast(model) first");
+    }
+  }
+  std::erase_if(compared_, [](const auto& old) { return old.expired(); });
+  for (const size_t i : unseen) {
+    compared_.insert(internal::TensorAccess::pointer(parameters[i]));
+  }
+}
+
+void World::average_gradients(const Tensors& parameters) const {
+  internal::GradientAverager averager(*communicator_, parameters, options_);
+  if (size() > 1) {
+    require_equal(parameters);
+    averager.average();
+  }
+}
+
+void World::backward(const Tensor& loss, const Tensors& parameters,
+                     const BackwardOptions& options) const {
+  const auto averager = std::make_shared<internal::GradientAverager>(
+      *communicator_, parameters, options_);
+  if (size() == 1) {
+    return loss.backward(options);
+  }
+  require_equal(parameters);
+  internal::watch_next_pass(averager);
+  loss.backward(options);
+  averager->on_end();  // In case the pass has reached none of them.
 }
 
 }  // namespace tandem::distributed

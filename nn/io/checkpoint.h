@@ -19,6 +19,10 @@
 #include "nn/state_dict.h"
 
 namespace tandem {
+namespace distributed {
+class World;
+}  // namespace distributed
+
 namespace internal {
 
 template <class T>
@@ -57,10 +61,15 @@ class Checkpoint {
   void load_state_dict(const StateDict& state) { restore("the state", state); }
 
  private:
+  friend class distributed::World;
+
   struct Part {
     std::function<StateDict()> get;
     std::function<void(const StateDict&)> set;
   };
+
+  static void write(const StateDict& all, const std::string& path);
+  static StateDict read(const std::string& path);
 
   void add(const std::string& name, Part part);
   void restore(const std::string& source, const StateDict& all);

@@ -47,9 +47,13 @@ tandem_library(
         "update_each.cc",
         "update_each.h",
     ],
-    hdrs = _HEADERS + ["by_name.h"],
+    hdrs = _HEADERS + [
+        "by_name.h",
+        "partition.h",
+    ],
     visibility = [
         "//:__pkg__",
+        "//nn/distributed:__pkg__",
         "//python:__pkg__",
     ],
     deps = [

@@ -9,6 +9,7 @@
 #include "autograd/precision.h"
 #include "autograd/tape/tensor_impl.h"
 #include "compiler/fusion.h"
+#include "nn/optim/partition.h"
 #include "tensor/fail.h"
 #include "tensor/runtime/recorder.h"
 #include "tensor/warnings.h"
@@ -118,16 +119,40 @@ void Optimizer::step() {
   const NoGradGuard no_grad;
   const AutocastGuard off(DType::kFloat32);
   groups().has_stepped = true;
+  if (partition_ != nullptr) {
+    return step_in_parts();
+  }
   fused([&] {
     for (const Entry& entry : entries_) {
-      step(entries_[entry.owner], entry.repeat);
+      step(entries_[entry.owner], entry.repeat, entry.parameter,
+           entry.parameter.grad());
     }
   });
 }
 
-void Optimizer::step(Entry& entry, int64_t repeat) const {
-  const Tensor& parameter = entry.parameter;
-  const Tensor gradient = parameter.grad();
+void Optimizer::step_in_parts() {
+  Tensors parts, wholes;
+  fused([&] {
+    Tensors part_of_entry(entries_.size());
+    for (const Entry& entry : entries_) {
+      const Tensor gradient = entry.parameter.grad();
+      if (!gradient.defined()) {
+        continue;
+      }
+      Tensor& part = part_of_entry[entry.owner];
+      if (entry.repeat == 0) {
+        part = parts.emplace_back(partition_->part_of(entry.parameter).clone());
+        wholes.push_back(entry.parameter);
+      }
+      step(entries_[entry.owner], entry.repeat, part,
+           partition_->part_of(gradient));
+    }
+  });
+  partition_->join(parts, wholes);
+}
+
+void Optimizer::step(Entry& entry, int64_t repeat, const Tensor& parameter,
+                     const Tensor& gradient) const {
   if (!gradient.defined()) {
     return;
   }

@@ -31,6 +31,7 @@
 #include "nn/state_dict.h"
 
 namespace tandem::internal {
+class Partition;
 class UpdateRule;
 }  // namespace tandem::internal
 
@@ -143,6 +144,10 @@ class Optimizer {
             std::vector<Option> options, std::vector<Average> averages,
             std::function<void(const Update&)> update);
 
+  // For distributed::ZeroRedundancyOptimizer. The update must treat each
+  // element alike and on its own.
+  void split_state(std::shared_ptr<const internal::Partition> partition);
+
  private:
   friend class BorrowedGroups;
   friend class internal::UpdateRule;
@@ -163,7 +168,10 @@ class Optimizer {
   internal::ParamGroups& groups() const;  // Throws after a move.
   Group& group_at(size_t group) const;
   bool needs(const Average& average, const Group& group) const;
-  void step(Entry& entry, int64_t repeat) const;
+  void step_in_parts();
+  // `parameter` and `gradient` are the entry's, or this process's part of them.
+  void step(Entry& entry, int64_t repeat, const Tensor& parameter,
+            const Tensor& gradient) const;
 
   // The parts of load_state_dict().
   std::vector<Group> stored_groups(const StateDict& state,
@@ -175,6 +183,7 @@ class Optimizer {
   std::vector<Average> averages_;
   std::function<void(const Update&)> update_;
   std::vector<Entry> entries_;
+  std::shared_ptr<const internal::Partition> partition_;  // Usually null.
 };
 
 }  // namespace tandem::optim

@@ -8,6 +8,7 @@
 #include "autograd/grad_mode.h"
 #include "autograd/precision.h"
 #include "nn/optim/optimizer.h"
+#include "nn/optim/partition.h"
 #include "nn/optim/stored_numbers.h"
 #include "tensor/fail.h"
 
@@ -48,20 +49,38 @@ StateDict Optimizer::state_dict() const {
     }
     internal::store_numbers(state, group_prefix(g), numbers);
   }
+  Tensors parts, wholes;
   for (size_t i = 0; i < entries_.size(); ++i) {
     const Entry& entry = entries_[entries_[i].owner];
     const int64_t steps = entry.steps();
     state[state_key(i, "step")] = tensor(std::vector{steps}, {});
     for (size_t k = 0; steps > 0 && k < averages_.size(); ++k) {
-      if (entry.averages[k].defined()) {
-        state[state_key(i, averages_[k].name)] = entry.averages[k];
+      if (const Tensor& average = entry.averages[k]; average.defined()) {
+        Tensor& stored = state[state_key(i, averages_[k].name)] = average;
+        if (partition_ != nullptr && !averages_[k].is_one_number) {
+          // A GPU may have no room for it.
+          stored =
+              empty(entry.parameter.shape(), {average.dtype(), Device::cpu()});
+          parts.push_back(average);
+          wholes.push_back(stored);
+        }
       } else if (needs(averages_[k], group_at(entry.group))) {
         state[state_key(i, averages_[k].name)] =
             zero_average(entry.parameter, averages_[k].is_one_number);
       }
     }
   }
+  if (partition_ != nullptr) {
+    partition_->join(parts, wholes);
+  }
   return state;
+}
+
+void Optimizer::split_state(
+    std::shared_ptr<const internal::Partition> partition) {
+  const StateDict whole = state_dict();
+  partition_ = std::move(partition);
+  load_state_dict(whole);
 }
 
 // The groups' options. PyTorch's state also lists the number under which it
@@ -200,9 +219,14 @@ void Optimizer::load_state_dict(const StateDict& state) {
       if (const auto found =
               state.find(state_key(numbers[i], averages_[k].name));
           found != state.end()) {
-        entry.averages[k] =
-            zero_average(entry.parameter, averages_[k].is_one_number)
-                .copy_(found->second);
+        const bool is_one_number = averages_[k].is_one_number;
+        const auto own = [&](const Tensor& whole) {
+          return partition_ == nullptr || is_one_number
+                     ? whole
+                     : partition_->part_of(whole);
+        };
+        entry.averages[k] = zero_average(own(entry.parameter), is_one_number)
+                                .copy_(own(found->second));
       }
     }
   }

@@ -6,7 +6,7 @@ tandem_library(
     name = "wrapper",
     hdrs = ["wrapper.h"],
     visibility = [
-        "//nn/distributed:__pkg__",
+        "//nn/distributed/tests:__pkg__",
         "//tests:__subpackages__",
     ],
     deps = ["//:tandem"],

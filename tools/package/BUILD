@@ -11,6 +11,11 @@ exports_files(
     visibility = ["//:__pkg__"],
 )
 
+exports_files(
+    ["mpirun.sh"],
+    visibility = ["//:__subpackages__"],
+)
+
 filegroup(
     name = "wheel_scripts",
     srcs = glob(["*.py"]),

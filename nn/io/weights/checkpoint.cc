@@ -99,16 +99,22 @@ StateDict Checkpoint::state_dict() const try {
 }
 
 void Checkpoint::save(const std::string& path) const {
-  internal::write_safetensors("Checkpoint::save", state_dict(), path,
+  write(state_dict(), path);
+}
+
+void Checkpoint::load(const std::string& path) { restore(path, read(path)); }
+
+void Checkpoint::write(const StateDict& all, const std::string& path) {
+  internal::write_safetensors("Checkpoint::save", all, path,
                               {{kVersionKey, kVersion}});
 }
 
-void Checkpoint::load(const std::string& path) {
+StateDict Checkpoint::read(const std::string& path) {
   SafetensorsMetadata metadata;
-  const StateDict all =
+  StateDict all =
       internal::read_safetensors("Checkpoint::load", path, metadata);
   check_version(path, metadata);
-  restore(path, all);
+  return all;
 }
 
 void Checkpoint::restore(const std::string& source, const StateDict& all) try {

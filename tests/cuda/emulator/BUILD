@@ -19,6 +19,7 @@ tandem_library(
         "machine.h",
         "modules.cc",
         "modules.h",
+        "nccl.cc",
         "nvrtc.cc",
         "operation_graph.cc",
         "operation_graph.h",
@@ -27,6 +28,7 @@ tandem_library(
     ],
     hdrs = ["emulator.h"],
     visibility = [
+        "//nn/distributed/tests:__pkg__",
         "//python:__pkg__",
         "//tests/cuda:__subpackages__",
     ],
@@ -46,7 +48,10 @@ tandem_library(
     name = "needs_nvrtc",
     srcs = ["needs_nvrtc.cc"],
     optimize = False,
-    visibility = ["//tests/cuda:__subpackages__"],
+    visibility = [
+        "//nn/distributed/tests:__pkg__",
+        "//tests/cuda:__subpackages__",
+    ],
     deps = [
         "//cuda/api",
         "@tandem_googletest//:gtest",

@@ -20,10 +20,13 @@ using tandem::internal::cuda::pointer_to;
 namespace {
 
 struct Event {
-  Queue* queue = nullptr;
-  int64_t drains = 0;  // The queue's, when it was recorded.
+  bool is_done() const {
+    return queue == nullptr ||
+           (queue->drains > drains && queue->collectives_done >= collectives);
+  }
 
-  bool is_done() const { return queue == nullptr || queue->drains > drains; }
+  Queue* queue = nullptr;
+  int64_t drains = 0, collectives = 0;  // The queue's, when it was recorded.
 };
 
 absl::NoDestructor<std::map<const std::byte*, size_t>> pinned;
@@ -247,7 +250,25 @@ CUresult cuEventRecord(CUevent event, CUstream stream) {
   const auto lock = lock_machine();
   emulator::require_no_capture();
   Queue& queue = Queue::of(stream);
-  *reinterpret_cast<Event*>(event) = {&queue, queue.drains};
+  *reinterpret_cast<Event*>(event) = {&queue, queue.drains, queue.collectives};
+  if (queue.collectives > 0) {  // NCCL's stream advances by itself.
+    --reinterpret_cast<Event*>(event)->drains;
+  }
+  return CUDA_SUCCESS;
+}
+
+CUresult cuEventDestroy(CUevent event) {
+  delete reinterpret_cast<Event*>(event);
+  return CUDA_SUCCESS;
+}
+
+CUresult cuStreamWaitEvent(CUstream stream, CUevent event, unsigned /*flags*/) {
+  const auto lock = lock_machine();
+  Queue::of(stream).push({"wait", [awaited = *reinterpret_cast<Event*>(event)] {
+                            if (!awaited.is_done()) {
+                              awaited.queue->drain();
+                            }
+                          }});
   return CUDA_SUCCESS;
 }
 

@@ -51,6 +51,14 @@ GraphSize last_graph();
 
 int64_t count_of_waits();  // Times that the host has waited for a device.
 
+// What the next collectives of NCCL's stand-in meet, on this rank.
+enum class Network {
+  kSound,
+  kSilent,  // They never end, and report nothing.
+  kBroken,  // They never end, and ncclCommGetAsyncError reports an error.
+};
+void set_network(Network network);
+
 // Counting at real sizes.
 
 struct Card {

@@ -95,11 +95,17 @@ void Queue::push(Work work) {
 
 void Queue::drain() {
   require(!captured, "a capturing stream must not be waited for");
+  require(collectives == collectives_done,
+          "NCCL's work must be polled for, since it may never end");
+  perform_waiting();
+  ++drains;
+  ++waits;
+}
+
+void Queue::perform_waiting() {
   for (const Work& work : std::exchange(waiting, {})) {
     work.perform(*context);
   }
-  ++drains;
-  ++waits;
 }
 
 std::unique_lock<std::recursive_mutex> lock_machine() {

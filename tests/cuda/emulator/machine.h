@@ -86,13 +86,15 @@ struct Queue {
   static Queue& of(CUstream stream);
 
   void push(Work work);
-  void drain();
+  void drain();  // For a host that waits.
+  void perform_waiting();
 
   Context* context;
   std::vector<Work> waiting;
   std::optional<std::vector<Work>> captured;
   std::thread::id capturer;
   int64_t drains = 0;
+  int64_t collectives = 0, collectives_done = 0;  // NCCL's.
 };
 
 // Every entry point holds one.
