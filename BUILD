@@ -59,13 +59,13 @@ filegroup(
     visibility = ["//tools/precompiled:__pkg__"],
 )
 
-# All but the one that needs MPI.
 relinked(
     name = "packaged_demos",
     srcs = [
         "//demos:alternating_backward",
         "//demos:classifier",
         "//demos:dcgan",
+        "//demos:dcgan_parallel",
         "//demos:finetune",
         "//demos:gpt",
         "//demos:ppo",
@@ -79,20 +79,24 @@ genrule(
         "LICENSE",
         ":packaged_demos",
         ":packaged_headers",
+        "//nn/distributed:public_headers",
         "//tools/package:TandemConfig.cmake",
         "//tools/package:assemble.py",
         "//tools/package:libtandem.so",
+        "//tools/package:mpirun.sh",
+        "//tools/package:scripts",
         "//tools/package:tandem.pc",
         "@tandem_conda//:bin/python3",
     ],
     outs = ["tandem.tar.gz"],
     cmd = " ".join([
-        "$(location @tandem_conda//:bin/python3) $(location //tools/package:assemble.py)",
+        "$(location @tandem_conda//:bin/python3) -B $(location //tools/package:assemble.py)",
         "--out $@ --compiler $(CC) --license $(location LICENSE)",
         "--library $(location //tools/package:libtandem.so)",
         "--pkg-config $(location //tools/package:tandem.pc)",
         "--cmake-config $(location //tools/package:TandemConfig.cmake)",
-        "--headers $(locations :packaged_headers)",
+        "--mpirun $(location //tools/package:mpirun.sh)",
+        "--headers $(locations :packaged_headers) $(locations //nn/distributed:public_headers)",
         "--demos $(locations :packaged_demos)",
     ]),
     toolchains = ["@bazel_tools//tools/cpp:current_cc_toolchain"],

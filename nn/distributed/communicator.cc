@@ -180,18 +180,12 @@ Communicator::Communicator(double limit)
 }
 
 Communicator::~Communicator() {
-  if (std::uncaught_exceptions() > exceptions_at_start_) {
-    abandon();
+  if (links_ == nullptr || getpid() != links_->process) {
+    return;
   }
-  if (links_ != nullptr && !links_->is_abandoned &&
-      getpid() == links_->process) {
+  links_->is_abandoned = std::uncaught_exceptions() > exceptions_at_start_;
+  if (!links_->is_abandoned) {
     links_->end();
-  }
-}
-
-void Communicator::abandon() {
-  if (links_ != nullptr) {
-    links_->is_abandoned = true;
   }
 }
 

@@ -49,9 +49,6 @@ class Communicator {
 
   bool has_failed() const;
 
-  // After an error of this rank's own. It will not wait for the others to end.
-  void abandon();
-
   Place place;
 
  private:

@@ -12,6 +12,7 @@ namespace {
 OpenMpi load_open_mpi() {
   const char* chosen = std::getenv("TANDEM_MPI_LIBRARY");
   const char* file = chosen != nullptr ? chosen : "libmpi.so.40";
+  setenv("HWLOC_LIBXML", "0", /*replace=*/1);  // The package has no libxml2.
   void* library = dlopen(file, RTLD_LAZY);
   if (library == nullptr) {
     fail("distributed: cannot load Open MPI: ", dlerror(),

@@ -72,19 +72,35 @@ Tensor clip_grad_norm_(const std::vector<Tensor>& parameters, double max_norm,
                        double norm_type) {
   const std::vector<Tensor> gradients =
       gradients_of("clip_grad_norm_", parameters, max_norm);
-  if (gradients.empty()) {
-    return zeros({});
-  }
-  const NoGradGuard no_grad;
   Tensor total;
   fused([&] {
-    total = total_norm(gradients, norm_type);
-    const Tensor factor = (max_norm / (total + 1e-6)).clamp({}, 1);
-    for (const Tensor& gradient : gradients) {
+    total = get_total_norm(gradients, norm_type);
+    clip_grads_with_norm_(parameters, max_norm, total);
+  });
+  return total;
+}
+
+Tensor get_total_norm(const std::vector<Tensor>& tensors, double norm_type) {
+  const NoGradGuard no_grad;
+  std::vector<Tensor> filled = tensors;
+  std::erase_if(filled, [](const Tensor& x) { return x.numel() == 0; });
+  Tensor total;
+  fused([&] {
+    total = filled.empty() ? zeros({}) : total_norm(filled, norm_type);
+  });
+  return total;
+}
+
+void clip_grads_with_norm_(const std::vector<Tensor>& parameters,
+                           double max_norm, const Tensor& total_norm) {
+  const NoGradGuard no_grad;
+  fused([&] {
+    const Tensor factor = (max_norm / (total_norm + 1e-6)).clamp({}, 1);
+    for (const Tensor& gradient :
+         gradients_of("clip_grads_with_norm_", parameters, max_norm)) {
       internal::run_pure(scale, gradient, factor.to(gradient.device()));
     }
   });
-  return total;
 }
 
 void clip_grad_value_(const std::vector<Tensor>& parameters, double limit) {

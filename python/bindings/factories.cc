@@ -1,5 +1,6 @@
 // New tensors, copies, and random numbers.
 #include "autograd/op_tools.h"
+#include "cuda/control.h"
 #include "python/bindings/adapters.h"
 #include "python/bindings/host_data.h"
 
@@ -180,7 +181,9 @@ const Rows kFills(kMethod, [](Table& t) {
   t("is_contiguous(self, memory_format=None)", [](T x, const Object& format) {
     return is_contiguous(x, format_of(format));
   });
-  t("pin_memory(self)", &Tensor::pin_memory);
+  t("pin_memory(self)", [](T x) {  // With no GPU it could change nothing.
+    return cuda::device_count() > 0 ? x.pin_memory() : x.clone();
+  });
   t("is_pinned(self)", &Tensor::is_pinned);
   t("new_zeros(self, *size, **options)",
     [](T x, const Shape& size, Like o) { return x.new_zeros(size, o); });

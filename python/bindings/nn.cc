@@ -378,6 +378,9 @@ const Rows kNnPrivate(kPrivate, [](Table& t) {
     [](Int outer, Int inner, Shape kernel, Int groups, const TensorOptions& o) {
       return make_conv_weight("convolution", outer, inner, kernel, groups, o);
     });
+  t("_total_norm(tensors, norm_type)", utils::get_total_norm);
+  t("_clip_with_norm(parameters, max_norm, norm)",
+    utils::clip_grads_with_norm_);
   t("_clip_grad_norm(parameters, max_norm, norm_type)", utils::clip_grad_norm_);
   t("_clip_grad_value(parameters, limit)", utils::clip_grad_value_);
   t("_norm_except_dim(v, dim)", kWith<norm_except_dim, Int>);

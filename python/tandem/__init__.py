@@ -33,7 +33,18 @@ from tandem.version import __version__
 if TYPE_CHECKING:
     # isort: off
     from tandem import accelerator, amp, autograd, backends, compiler, cuda, distributions, jit
-    from tandem import linalg, nn, onnx, optim, random, special, testing, utils, version
+    from tandem import (
+        distributed,
+        linalg,
+        nn,
+        onnx,
+        optim,
+        random,
+        special,
+        testing,
+        utils,
+        version,
+    )
     from tandem.compiler import compile
     from tandem.serialization import load, save
 

@@ -33,11 +33,19 @@ _PLACEHOLDERS = """
     _dynamo._trace_wrapped_higher_order_op.TransformGetItemToIndex
     autograd.graph.save_on_cpu
     distributions.relaxed_bernoulli.RelaxedBernoulli distributions.wishart.Wishart
-    distributed.tensor.DTensor fft.fft,ifft
+    distributed.all_to_all_single,get_process_group_ranks distributed.algorithms.join.Join
+    distributed._composable.fsdp.fully_shard distributed.device_mesh.DeviceMesh
+    distributed._functional_collectives.all_to_all_single_autograd,wait_tensor
+    distributed.fsdp.CPUOffloadPolicy,FSDPModule,FullyShardedDataParallel,MixedPrecisionPolicy
+    distributed.fsdp.fully_sharded_data_parallel.FullyShardedDataParallel
+    distributed.algorithms.ddp_comm_hooks.powerSGD_hook.batched_powerSGD_hook,powerSGD_hook
+    distributed.algorithms.ddp_comm_hooks.default_hooks.bf16_compress_wrapper,fp16_compress_wrapper
+    distributed.tensor.DTensor,distribute_tensor
+    distributed.tensor._utils.compute_local_shape_and_global_offset
+    fft.fft,ifft
     nn.attention.flex_attention.AuxRequest,BlockMask,_DEFAULT_SPARSE_BLOCK_SIZE,create_block_mask
     nn.attention.flex_attention.flex_attention
     nn.init.dirac_,sparse_
-    utils.data.DistributedSampler utils.data.distributed.DistributedSampler
     utils._pytree.tree_map,_dict_flatten_with_keys
 """
 
@@ -105,6 +113,12 @@ for _line in _PLACEHOLDERS.split():
     for _name in _names.split(","):
         _define(_path, **{_name: _placeholder(f"torch.{_path}.{_name}".replace("..", "."))})
 
+# On a rank, transformers makes these as it is imported. They only say how a DTensor is laid out.
+for _name in ("Partial", "Replicate", "Shard", "_StridedShard"):
+    _layout = type(_name, (), {"__init__": lambda *_, **__: None})
+    for _path in ("distributed.tensor", "distributed.tensor.placement_types"):
+        _define(_path, **{_name: _layout})
+
 # Or transformers would fetch GPU kernels that are built against libtorch.
 os.environ.setdefault("USE_HUB_KERNELS", "0")
 
@@ -121,6 +135,7 @@ _define("_dynamo.eval_frame", OptimizedModule=OptimizedModule)
 _define("library", custom_op=_custom_op, register_autograd=_ignore, register_fake=_ignore)
 _define("utils._pytree", register_pytree_node=_ignore)
 _define("xpu", is_available=lambda: False, device_count=lambda: 0)
+_define("cpu", device_count=lambda: 1, set_device=_ignore)
 _define("distributions.constraints", positive_definite=_Test(2, _is_positive_definite))
 _check = functools.partial(_check_with, RuntimeError)
 _define("", _check=_check, _check_tensor_all=_check)

@@ -72,7 +72,7 @@ def main() -> None:
     first = slice(0 if sys.flags.safe_path else 1)  # The working folder, if Python added it.
     try:
         if target == "-m":
-            runpy._run_module_as_main(args[0])  # type: ignore[attr-defined]
+            runpy._run_module_as_main(tandem_name(args[0]))  # type: ignore[attr-defined]
         elif target == "-c":
             sys.path[first] = [""][first]
             exec(args[0], scope)

@@ -78,7 +78,7 @@ class device:
     def _code(self) -> int:
         """The library's number for it."""
         if self.type == "cuda":
-            return _current_gpu if self.index is None else self.index
+            return -1 if _cuda_is_cpu else _current_gpu if self.index is None else self.index
         return {"cpu": -1, "meta": -2}.get(self.type) or unsupported(f"the device '{self}'")
 
     def __str__(self) -> str:
@@ -105,6 +105,7 @@ class device:
 
 
 _current_gpu = 0  # What "cuda" means. cuda.set_device() changes it.
+_cuda_is_cpu = False  # On a rank of a machine with no GPU, after cuda.set_device().
 _outer_devices: list[Any] = []
 CPU = device("cpu")
 

@@ -54,15 +54,6 @@ def test_errors_read_as_pythons(run, source, status):
     assert run(source)[0] == status
 
 
-def test_distributed_training_fails_only_when_it_is_used(run):
-    status, shown, error = run("""
-from torch.nn.parallel import DistributedDataParallel
-from torch.distributed import init_process_group, is_initialized
-print(is_initialized())
-init_process_group("gloo")""")
-    assert (status, shown) == (1, "False\n") and "does not support torch.distributed" in error
-
-
 def test_a_missing_file_is_named(run):
     status, _, error = run("", "absent.py")
     assert status == 2 and "absent.py" in error

@@ -9,6 +9,14 @@ tandem_binary(
     deps = ["//:tandem"],
 )
 
+tandem_binary(
+    name = "two_ranks",
+    testonly = True,
+    srcs = ["two_ranks.cc"],
+    optimize = False,
+    deps = ["//nn/distributed"],
+)
+
 sh_test(
     name = "package_test",
     size = "medium",
@@ -20,6 +28,7 @@ sh_test(
     data = [
         "CMakeLists.txt",
         "train.cc",
+        "two_ranks.cc",
         "//:package",
         "//tests:shell_checks",
         "@tandem_conda//:bin/cmake",

@@ -14,7 +14,7 @@ export PATH=/usr/bin:/bin
 mkdir elsewhere
 tar -C elsewhere -xf "$archive"
 root=$PWD/elsewhere/tandem
-for work in libabseil onednn libpng libjpeg-turbo libstdcxx libtiff libzip graphicsmagick libprotobuf xbyak; do
+for work in libabseil onednn libpng libjpeg-turbo libstdcxx libtiff libzip graphicsmagick libprotobuf xbyak openmpi; do
   expect_in "$root/share/licenses/tandem/NOTICE" $work
 done
 
@@ -35,7 +35,10 @@ expect_self_contained() {
 
 make_idx_data
 expect_self_contained "$root/bin/dcgan"
-env -i OMP_DISPLAY_ENV=verbose "$root/bin/dcgan" --device=cpu --data=data --steps=2 --out=gan >log 2>&1
+env -i OMP_DISPLAY_ENV=verbose LD_DEBUG=files "$root/bin/dcgan" --device=cpu --data=data --steps=2 \
+  --out=gan >log 2>&1
+expect_in log "file=libtandem.so"
+! grep -a libmpi log || fail "dcgan loads MPI"
 expect_in log "GOMP_SPINCOUNT = '3000'"
 expect_in gan/samples.png PNG
 
@@ -51,3 +54,13 @@ for program in ./train build/train; do
   env -i OMP_DISPLAY_ENV=verbose $program >log 2>&1
   expect_in log "GOMP_SPINCOUNT = '3000'"
 done
+
+g++ -Wall -Werror "$sources/two_ranks.cc" "${flags[@]}" -o two_ranks
+expect_self_contained "$root/lib/openmpi/lib/libmpi.so.40"
+expect_self_contained "$root/lib/openmpi/bin/prted"
+mpirun=(env -i PATH="$PATH" HOME="$PWD" OMPI_MCA_btl_sm_backing_directory="$PWD"
+  "$root/bin/mpirun" --oversubscribe -n 2)
+"${mpirun[@]}" ./two_ranks >log
+expect_in log "2 ranks sum to 3"
+"${mpirun[@]}" "$root/bin/dcgan_parallel" --device=cpu --data=data --steps=2 --out=parallel >log
+expect_in parallel/samples.png PNG

@@ -1,4 +1,4 @@
-load("//tools:rules.bzl", "tandem_binary")
+load("//tools:rules.bzl", "tandem_binary", "tandem_library")
 
 package(default_visibility = ["//:__pkg__"])
 
@@ -17,9 +17,12 @@ exports_files(
 )
 
 filegroup(
-    name = "wheel_scripts",
+    name = "scripts",
     srcs = glob(["*.py"]),
-    visibility = ["//python:__pkg__"],
+    visibility = [
+        "//:__pkg__",
+        "//python:__pkg__",
+    ],
 )
 
 tandem_binary(
@@ -30,8 +33,14 @@ tandem_binary(
         "-Wl,--no-undefined",
     ],
     linkshared = True,
+    deps = [":contents"],
+)
+
+tandem_library(
+    name = "contents",
     deps = [
         "//:tandem",
+        "//nn/distributed",
         "//nn/io:dlpack",
     ],
 )

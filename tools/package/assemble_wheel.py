@@ -8,8 +8,8 @@ import tempfile
 import zipfile
 from pathlib import Path
 
-from assemble import install, install_binaries, install_notices, libraries_needed
-from pip_backend import METADATA, STEM, TAG, WHEEL
+from binaries import install, install_binaries, install_notices, libraries_needed
+from pip_backend import METADATA, PROJECT, STEM, TAG, WHEEL
 from stubs import stubs_of
 
 
@@ -56,6 +56,8 @@ def assemble(root: Path, gcc: Path, extension: Path, licence: Path, *sources: Pa
     install(licence, info / "licenses/LICENSE", 0o644)
     install_notices(list(needed.values()), environment, info / "licenses")
     (info / "METADATA").write_text(METADATA + "License-File: LICENSE\nLicense-File: NOTICE\n")
+    scripts = "".join(f"{name} = {target}\n" for name, target in PROJECT["scripts"].items())
+    (info / "entry_points.txt").write_text(f"[console_scripts]\n{scripts}")
     (info / "WHEEL").write_text(f"Wheel-Version: 1.0\nRoot-Is-Purelib: false\nTag: {TAG}\n")
 
 

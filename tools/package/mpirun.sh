@@ -12,6 +12,9 @@ export OPAL_PREFIX=$prefix PRTE_PREFIX=$prefix PMIX_PREFIX=$prefix
 # Open MPI refuses root by default, and in a container there is often no one else.
 export OMPI_ALLOW_RUN_AS_ROOT=1 OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1
 
+# The package's hwloc has no libxml2.
+export HWLOC_LIBXML=0 PRTE_MCA_prte_launch_agent=${PRTE_MCA_prte_launch_agent:-env HWLOC_LIBXML=0 prted}
+
 # Ranks on other hosts get these variables too.
 options=()
 for name in OPAL_PREFIX OMP_NUM_THREADS TANDEM_DISTRIBUTED_TIMEOUT TANDEM_MPI_LIBRARY; do

@@ -18,6 +18,9 @@ METADATA = (
     "Metadata-Version: 2.4\nName: {name}\nVersion: {version}\nSummary: {description}\n"
     "Requires-Python: {requires-python}\n"
 ).format_map(PROJECT) + "".join(f"Requires-Dist: {name}\n" for name in PROJECT["dependencies"])
+for extra, names in PROJECT["optional-dependencies"].items():
+    METADATA += f"Provides-Extra: {extra}\n"
+    METADATA += "".join(f'Requires-Dist: {name}; extra == "{extra}"\n' for name in names)
 
 
 def build_wheel(

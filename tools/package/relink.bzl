@@ -39,7 +39,7 @@ relinked = rule(
     attrs = {
         "srcs": attr.label_list(aspects = [_parts], doc = "cc_binary targets."),
         "_shared": attr.label(default = ":libtandem.so", allow_single_file = True),
-        "_static": attr.label(default = "//:tandem"),
+        "_static": attr.label(default = ":contents"),
     },
     fragments = ["cpp"],
     toolchains = use_cpp_toolchain(),

@@ -71,7 +71,7 @@ tandem_binary(
     ),
     (
         "hosts_test",
-        ["//demos:dcgan_parallel"],
+        ["//:package"],
         # It needs iproute2, and root or the right to make user namespaces.
         [
             "manual",

@@ -13,9 +13,17 @@ fi
 
 # shellcheck source=nn/distributed/tests/launching.sh
 source nn/distributed/tests/launching.sh
+tar -C "$TEST_TMPDIR" -xf tandem.tar.gz
 cd "$TEST_TMPDIR"
 mount -t tmpfs tmpfs /run
 mount -t tmpfs tmpfs /dev/shm
+
+# The hosts have the package, and not the build's environment.
+mount -t tmpfs tmpfs "$TANDEM_MPI_PREFIX"
+unset TANDEM_MPI_PREFIX
+export PATH=/usr/bin:/bin:/usr/sbin:/sbin
+mpirun=(env HOME="$PWD" "$PWD/tandem/bin/mpirun" --oversubscribe --bind-to none)
+dcgan=$PWD/tandem/bin/dcgan_parallel
 
 # Both hosts have a bridge with Docker's address, which leads nowhere.
 ip link add cable1 type veth peer name cable2

@@ -17,7 +17,8 @@ class GradScaler:
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         o = _bind(self, _ARGUMENTS, args, kwargs)
         self._enabled = bool(o["enabled"])
-        if self._enabled and str(o["device"]) == "cuda" and not tandem.cuda.is_available():
+        needs_gpu = str(o["device"]) == "cuda" and not tandem._types._cuda_is_cpu
+        if self._enabled and needs_gpu and not tandem.cuda.is_available():
             warnings.warn("there is no GPU, so this GradScaler is disabled", stacklevel=2)
             self._enabled = False
         if self._enabled and not (o["growth_factor"] > 1 and o["backoff_factor"] < 1):

@@ -7,6 +7,7 @@ from tandem import _types, random
 from tandem._missing import missing_from
 from tandem._tensor import TENSOR_TYPES
 from tandem.cuda import amp as amp
+from tandem.distributed.distributed_c10d import _use_cpu_as_gpu
 
 OutOfMemoryError = _C.OutOfMemoryError
 device_count = _C._cuda_device_count
@@ -32,6 +33,8 @@ def current_device() -> int:
 
 def set_device(device: Any) -> None:
     """Chooses the GPU that "cuda" means."""
+    if _use_cpu_as_gpu():
+        return
     get_device_name(device)  # It raises unless that GPU works.
     _types._current_gpu = _types.device(device)._code()
 

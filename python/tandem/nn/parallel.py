@@ -1,13 +1,15 @@
-"""DataParallel, for programs that wrap their model in it on any machine."""
+"""The wrappers of a model for several devices or ranks."""
 
 import sys
 from typing import Any
 
 import tandem
 from tandem._missing import missing_from, unsupported
+from tandem.distributed._parallel import DistributedDataParallel as DistributedDataParallel
 from tandem.nn.modules.module import Module
 
-sys.modules[f"{__name__}.data_parallel"] = sys.modules[__name__]  # As PyTorch's pickles name it.
+for _file in ("data_parallel", "distributed"):  # As imports and pickles name them.
+    sys.modules[f"{__name__}.{_file}"] = globals()[_file] = sys.modules[__name__]
 __getattr__ = missing_from(__name__)
 
 
@@ -28,8 +30,3 @@ class DataParallel(Module):
 
     def forward(self, *args: Any, **kwargs: Any) -> Any:
         return self.module(*map(self._moved, args), **{k: self._moved(kwargs[k]) for k in kwargs})
-
-
-class DistributedDataParallel(Module):
-    def __init__(self, *args: Any, **kwargs: Any):
-        unsupported("nn.parallel.DistributedDataParallel")

@@ -77,7 +77,40 @@ class _BatchNorm(_NormBase):
             count.add_(1)
             momentum = 1 / count.item() if momentum is None else momentum
         own = self.training or mean is None
-        return F.batch_norm(input, mean, var, self.weight, self.bias, own, momentum or 0, self.eps)
+        normalize: Any = self._normalizer()
+        return normalize(input, mean, var, self.weight, self.bias, own, momentum or 0, self.eps)
+
+    def _normalizer(self) -> Any:
+        return F.batch_norm
+
+
+class SyncBatchNorm(_BatchNorm, file="batchnorm"):
+    """A batch norm that, in training, takes its statistics over all ranks' batches."""
+
+    _ranks = range(2, 11)
+
+    def __init__(self, num_features: int, eps: float = 1e-5, momentum: Any = 0.1,
+                 affine: bool = True, track_running_stats: bool = True, process_group: Any = None,
+                 *args: Any, **kwargs: Any):  # fmt: skip
+        super().__init__(num_features, eps, momentum, affine, track_running_stats, *args, **kwargs)
+        self.process_group = process_group
+
+    def _normalizer(self) -> Any:
+        shares = self.training and tandem.distributed.is_initialized()
+        return tandem._C._sync_batch_norm if shares else F.batch_norm
+
+    @classmethod
+    def convert_sync_batchnorm(cls, module: Any, process_group: Any = None) -> Any:
+        """Returns `module` with a SyncBatchNorm, of the same tensors, for each batch norm."""
+        result = module
+        if isinstance(module, _BatchNorm):
+            options = module.eps, module.momentum, module.affine, module.track_running_stats
+            result = cls(module.num_features, *options, process_group).train(module.training)
+            result._parameters.update(module._parameters)
+            result._buffers.update(module._buffers)
+        for name, child in module.named_children():
+            result.add_module(name, cls.convert_sync_batchnorm(child, process_group))
+        return result
 
 
 class _InstanceNorm(_NormBase):

@@ -20,13 +20,29 @@ def _listed(tensors: Any) -> list[Tensor]:
     return [tensors] if isinstance(tensors, Tensor) else list(tensors)
 
 
+def _checked(norm: Tensor, must_be_finite: bool) -> Tensor:
+    if must_be_finite and not norm.isfinite():
+        raise RuntimeError("the norm of the gradients is non-finite")
+    return norm
+
+
 def clip_grad_norm_(parameters: Any, max_norm: float, norm_type: Any = 2.0,
                     error_if_nonfinite: bool = False, foreach: Any = None) -> Tensor:  # fmt: skip
     """Scales the gradients down to a joint norm of `max_norm`. Returns the norm that they had."""
     norm = _C._clip_grad_norm(_listed(parameters), float(max_norm), float(norm_type))
-    if error_if_nonfinite and not norm.isfinite():
-        raise RuntimeError("the norm of the gradients is non-finite")
-    return norm
+    return _checked(norm, error_if_nonfinite)
+
+
+def get_total_norm(tensors: Any, norm_type: Any = 2.0, error_if_nonfinite: bool = False,
+                   foreach: Any = None) -> Tensor:  # fmt: skip
+    """The norm of all the tensors as one vector."""
+    return _checked(_C._total_norm(_listed(tensors), float(norm_type)), error_if_nonfinite)
+
+
+def clip_grads_with_norm_(parameters: Any, max_norm: float, total_norm: Tensor,
+                          foreach: Any = None) -> None:  # fmt: skip
+    """Scales the gradients as `clip_grad_norm_` would if their norm were `total_norm`."""
+    _C._clip_with_norm(_listed(parameters), float(max_norm), total_norm)
 
 
 clip_grad_norm = clip_grad_norm_  # Its older name.

@@ -1,0 +1,1 @@
+"""Ways for gradients to travel."""
