@@ -37,8 +37,8 @@ Courier::Ticket Courier::submit(const char* call, std::function<void()> job) {
 }
 
 void Courier::wait(const Ticket& ticket) {
-  ++transport.waiting_threads;
-  const absl::Cleanup leave = [&] { --transport.waiting_threads; };
+  transport.count_waiter(1);
+  const absl::Cleanup leave = [&] { transport.count_waiter(-1); };
   int64_t polls = transport.polls, stuck_seconds = 0;
   while (ticket.done.wait_for(std::chrono::seconds(1)) !=
          std::future_status::ready) {

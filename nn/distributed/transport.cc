@@ -134,6 +134,14 @@ void Transport::wait_until(const char* call,
   }
 }
 
+void Transport::count_waiter(int change) {
+  {
+    const std::lock_guard lock(mutex_);
+    waiters_ += change;
+  }
+  has_waiter_.notify_one();
+}
+
 void Transport::answer_roll_calls() {
   ++polls;
   for (const int peer : take_signals(kRollCall)) {
@@ -203,12 +211,17 @@ bool Transport::poll_for(double seconds, const std::function<Poll()>& poll) {
       return false;
     }
     advanced = state == Poll::kAdvanced ? now : advanced;
-    if (const Seconds waited = now - advanced;
-        waited < kSpin && waiting_threads > 0) {
+    const Seconds waited = now - advanced;
+    std::unique_lock lock(mutex_);
+    const bool is_awaited = waiters_ > 0;
+    if (is_awaited && waited < kSpin) {
+      lock.unlock();
       std::this_thread::yield();
-    } else {
-      std::this_thread::sleep_for(
-          std::clamp(waited / kWaitPerSleep, kShortestSleep, kLongestSleep));
+    } else if (has_waiter_.wait_for(
+                   lock,
+                   std::clamp(waited / kWaitPerSleep, kShortestSleep, kLongestSleep),
+                   [&] { return !is_awaited && waiters_ > 0; })) {
+      advanced = Clock::now();
     }
   }
   return true;

@@ -4,9 +4,11 @@
 #pragma once
 
 #include <atomic>
+#include <condition_variable>
 #include <cstddef>
 #include <cstdint>
 #include <functional>
+#include <mutex>
 #include <span>
 #include <vector>
 
@@ -14,7 +16,7 @@
 
 namespace tandem::internal {
 
-// All but the atomics belong to one thread.
+// It belongs to one thread, but for count_waiter() and `polls`.
 class Transport {
  public:
   struct Message {
@@ -40,10 +42,12 @@ class Transport {
   // nothing to exchange must call it several times a second.
   void answer_roll_calls();
 
+  // Any thread may say that it has begun or ceased to wait for this one. While
+  // none waits, this one leaves the core to them.
+  void count_waiter(int change);
+
   const double limit;  // In seconds.
   Place place;
-  // While no other thread waits for this one, it leaves the core to them.
-  std::atomic<int> waiting_threads = 0;
   std::atomic<int64_t> polls = 0;  // It grows unless a library is stuck.
 
  private:
@@ -59,6 +63,9 @@ class Transport {
                                  const std::vector<int>& awaited);
 
   bool owns_mpi_ = false;
+  std::mutex mutex_;
+  std::condition_variable has_waiter_;
+  int waiters_ = 0;
 };
 
 }  // namespace tandem::internal
