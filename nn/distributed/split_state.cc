@@ -4,13 +4,20 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
+#include "autograd/ops/shape/views.h"
 #include "nn/distributed/world_access.h"
 #include "nn/optim/partition.h"
 
 namespace tandem::internal {
 namespace {
 
-// The parts of a tensor are stretches of its elements in row-major order. They
+// The order of elements must follow from the shape alone, since a tensor's
+// layout can change. This one is how convolutions hold their weights.
+Tensor channels_last(const Tensor& x) {
+  return x.dim() > 2 ? movedim(x.detach(), 1, -1) : x.detach();
+}
+
+// The parts of a tensor are stretches of its elements, in that order. They
 // are of one length, as an all-gather needs, so the last may end in zeros.
 class EvenParts final : public Partition {
  public:
@@ -20,7 +27,7 @@ class EvenParts final : public Partition {
     const int64_t count = whole.numel(), length = part_length(whole);
     const int64_t first = std::min(count, world_.rank() * length);
     const int64_t own = std::min(count - first, length);
-    const Tensor part = whole.detach().flatten().narrow(0, first, own);
+    const Tensor part = regroup(channels_last(whole), {count}).narrow(0, first, own);
     return own < length ? cat({part, part.new_zeros({length - own})}) : part;
   }
 
@@ -76,11 +83,9 @@ class EvenParts final : public Partition {
          absl::StrCat("parts of ", absl::StrJoin(lengths, " "), " in ")},
         rows));
     for_each_column([&](size_t i, const Tensor& column) {
-      const Tensor& whole = wholes[i];
-      whole.copy_(column.contiguous()
-                      .flatten()
-                      .narrow(0, 0, whole.numel())
-                      .view(whole.shape()));
+      const Tensor whole = channels_last(wholes[i]);
+      const Tensor all = regroup(column, {column.numel()});
+      whole.copy_(regroup(all.narrow(0, 0, whole.numel()), whole.shape()));
     });
   }
 
