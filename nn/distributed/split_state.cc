@@ -27,7 +27,8 @@ class EvenParts final : public Partition {
     const int64_t count = whole.numel(), length = part_length(whole);
     const int64_t first = std::min(count, world_.rank() * length);
     const int64_t own = std::min(count - first, length);
-    const Tensor part = regroup(channels_last(whole), {count}).narrow(0, first, own);
+    const Tensor part =
+        regroup(channels_last(whole), {count}).narrow(0, first, own);
     return own < length ? cat({part, part.new_zeros({length - own})}) : part;
   }
 

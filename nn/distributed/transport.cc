@@ -219,7 +219,8 @@ bool Transport::poll_for(double seconds, const std::function<Poll()>& poll) {
       std::this_thread::yield();
     } else if (has_waiter_.wait_for(
                    lock,
-                   std::clamp(waited / kWaitPerSleep, kShortestSleep, kLongestSleep),
+                   std::clamp(waited / kWaitPerSleep, kShortestSleep,
+                              kLongestSleep),
                    [&] { return !is_awaited && waiters_ > 0; })) {
       advanced = Clock::now();
     }
