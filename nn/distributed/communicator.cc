@@ -39,6 +39,18 @@ void break_graph(const char* call) {
   }
 }
 
+// Moves the tensor's memory to a new storage, which no op has made. `recompute`
+// then keeps what the exchange writes there, and does not replay the ops
+// before.
+const Array& forget_origin(const Tensor& tensor) {
+  Array& array = impl(tensor).array;
+  array.storage()->check_access(/*reads=*/true);
+  Array moved =
+      Array::blank(array.interned_layout(), array.dtype(), array.device());
+  moved.storage()->buffer = array.storage()->buffer;
+  return array = std::move(moved);
+}
+
 cuda::Reduction for_nccl(ReduceOp op) {
   switch (op) {
     case ReduceOp::kSum:
@@ -60,6 +72,9 @@ cuda::Reduction for_nccl(ReduceOp op) {
 struct Communicator::Links {
   Courier::Ticket submit(Call call, std::function<void(Transport&)> exchange) {
     const char* name = call.name;
+    if (getpid() != process) {
+      fail("distributed: ", name, ": this process is a fork of a rank");
+    }
     return courier->submit(
         name, [this, call = std::move(call), exchange = std::move(exchange)] {
           try {
@@ -195,8 +210,7 @@ Communicator::Ticket Communicator::start(Call call, const Tensor& tensor,
     return std::nullopt;
   }
   break_graph(call.name);
-  const Array& array = array_of(tensor);
-  array.storage()->check_access(/*reads=*/true);
+  const Array& array = forget_origin(tensor);
   call.details += concat(array.dtype(), ' ', array.shape(),
                          array.device().is_cpu() ? "" : " on a GPU");
   void* data = array.data();

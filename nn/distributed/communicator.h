@@ -31,8 +31,8 @@ class Communicator {
   Communicator& operator=(const Communicator&) = delete;
   ~Communicator();
 
-  // Each starts an exchange in place, and is a graph break. The tensor is dense
-  // and row-major, and nothing else may touch it until wait() has returned.
+  // Each starts an exchange in place, and is a graph break. The tensor is a
+  // new, row-major one, which nothing else may touch until wait() has returned.
   [[nodiscard]] Ticket all_reduce(Call call, const Tensor& tensor,
                                   distributed::ReduceOp op);
   // Each rank brings its own row of `rows`.

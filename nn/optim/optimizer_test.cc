@@ -353,6 +353,18 @@ TEST(Optimizer, AnUpdateIsOneKernel) {
   EXPECT_EQ(launches(AdamW({half})), 1);
 }
 
+TEST(Clipping, ByANormThatOtherTensorsGoInto) {
+  const Tensor total =
+      nn::utils::get_total_norm({full({1}, 3.0), zeros({0}), full({4}, 2.0)});
+  EXPECT_TRUE(holds(total, {5}, 1e-6));
+  const Tensor weight = zeros({1});
+  weight.set_grad(full({1}, 3.0));
+  nn::utils::clip_grads_with_norm_({weight}, 10, total);
+  EXPECT_TRUE(holds(weight.grad(), {3}));
+  nn::utils::clip_grads_with_norm_({weight}, 1, total);
+  EXPECT_TRUE(holds(weight.grad(), {0.6}, 1e-6));
+}
+
 // As in PyTorch, the norm of several such numbers overflows.
 TEST(Clipping, OfHugeGradients) {
   const Tensor one = zeros({1}), two = zeros({2});

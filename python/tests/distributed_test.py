@@ -50,7 +50,7 @@ def test_every_check_passes_on_every_rank(run, ranks):
 )
 def test_the_launcher_takes_torchruns_flags_and_passes_arguments_as_they_are(run, launcher):
     flags = "--standalone --nnodes=1 --nproc_per_node 2 --rdzv-backend=c10d --master_port=1234"
-    arguments = [":", "--mca", "a b", "-n", "", "$HOME'é"]
+    arguments = [":", "--mca", "a b", "-n", "--n", "", "$HOME'é"]
     source = "import os, sys; sys.stdout.write(f\"{os.environ['MASTER_PORT']} {sys.argv[1:]}\\n\")"
     status, shown = run(source, *flags.split(), arguments=arguments, launcher=launcher)
     assert (status, shown.splitlines()) == (0, [f"1234 {arguments}"] * 2)

@@ -186,6 +186,24 @@ TEST(Gradients, AWeightThatIsUsedAgainWaitsForItsLastTerm) {
   });
 }
 
+TEST(Gradients, LeaveFromTheMidstOfARecomputedBlock) {
+  in_every_way([](Sharing sharing, const CompileOptions& options) {
+    const Chain chain;
+    const auto block = [&](const Tensor& x) { return chain.loss(x * x); };
+    auto step = compile(
+        [&] {
+          backward(recompute(block, chain.weights[0]), chain.weights, sharing);
+        },
+        options);
+    step();
+    step();
+    EXPECT_TRUE(
+        same(gradients_of(chain.weights),
+             {full({64}, 120 * mean_weight()), full({64}, 40 * mean_weight()),
+              full({64}, 24 * mean_weight())}));
+  });
+}
+
 TEST(Gradients, OneThatChangesAfterItHasLeftIsSentAgain) {
   in_every_way([](Sharing sharing, const CompileOptions& options) {
     const Chain chain;

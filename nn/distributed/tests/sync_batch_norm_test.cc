@@ -53,6 +53,26 @@ TEST(SyncBatchNorm, EqualsOneProcessOnTheWholeBatch) {
   }
 }
 
+// The backward pass runs the block's ops again, but cannot repeat an exchange.
+TEST(SyncBatchNorm, AndOtherExchangesWorkUnderRecompute) {
+  const auto block = [](const Tensor& x) {
+    const Tensor total = x.detach() * 2;
+    world->all_reduce(total);
+    const Tensor others = world->all_gather(x).sum(0) + world->average(x);
+    return (sync_batch_norm(*world, x, {}, {}, {.training = true}) *
+            (total + others))
+        .sin();
+  };
+  for (bool compiled : {false, true}) {
+    manual_seed(world->rank());
+    const Tensor x = randn({4, 3}, {.requires_grad = true});
+    auto step = compile([&] { return grad({recompute(block, x).sum()}, {x}); },
+                        {.enabled = compiled});
+    const Tensors truth = grad({block(x).sum()}, {x});
+    EXPECT_TRUE(same(step(), truth, 1e-5));
+  }
+}
+
 TEST(SyncBatchNorm, KeepsItsPrecisionInNarrowTypes) {
   manual_seed(0);
   for (const auto& [dtype, offset, tolerance] :

@@ -21,13 +21,14 @@ _WITHOUT_EFFECT = """rdzv-backend rdzv-endpoint rdzv-id rdzv-conf local-addr mon
 
 
 def _parse(arguments: list[str]) -> argparse.Namespace:
-    parser = argparse.ArgumentParser("tandemrun", description=__doc__, allow_abbrev=True)
+    parser = argparse.ArgumentParser("tandemrun", description=__doc__, allow_abbrev=False)
 
     def add(name: str, default: str | None, help: str) -> None:
         spellings = dict.fromkeys([f"--{name}", f"--{name.replace('-', '_')}"])
         parser.add_argument(*spellings, default=default, help=help)
 
     add("nproc-per-node", "1", "a number, or one rank for each 'gpu', each 'cpu', or 'auto'")
+    parser.add_argument("--nproc", dest="nproc_per_node", help="the same")
     add("max-restarts", "0", "how often to start a job again that has failed")
     add("nnodes", "1", "must be 1")
     add("node-rank", "0", "must be 0")
