@@ -7,6 +7,7 @@
 #include <cstdio>
 #include <cstdlib>
 #include <exception>
+#include <functional>
 #include <map>
 #include <memory>
 #include <string_view>
@@ -14,6 +15,7 @@
 #include <vector>
 
 #include "autograd/tape/tensor_impl.h"
+#include "cuda/collective.h"
 #include "nn/distributed/host_collectives.h"
 #include "tensor/fail.h"
 #include "tensor/runtime/recorder.h"
@@ -204,6 +206,7 @@ Communicator::~Communicator() {
   }
 }
 
+template <class OnCpu, class OnGpu>
 Communicator::Ticket Communicator::start(Call call, const Tensor& tensor,
                                          OnCpu on_cpu, OnGpu on_gpu) {
   if (place.size == 1) {
@@ -220,8 +223,7 @@ Communicator::Ticket Communicator::start(Call call, const Tensor& tensor,
   }
   const char* name = call.name;
   return links_->submit(
-      std::move(call), [=, links = links_, on_cpu = std::move(on_cpu),
-                        on_gpu = std::move(on_gpu)](Transport& transport) {
+      std::move(call), [=, links = links_](Transport& transport) {
         if (ready != nullptr) {
           links->run_on_gpu(name, *ready, [&](cuda::Collective& nccl) {
             on_gpu(nccl, data);

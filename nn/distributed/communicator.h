@@ -3,13 +3,11 @@
 #pragma once
 
 #include <cstdint>
-#include <functional>
 #include <optional>
 #include <span>
 #include <string>
 
 #include "autograd/tensor.h"
-#include "cuda/collective.h"
 #include "nn/distributed/courier.h"
 #include "nn/distributed/reduce_op.h"
 
@@ -52,9 +50,8 @@ class Communicator {
   Place place;
 
  private:
-  using OnCpu = std::function<void(Transport&, const Tensor&)>;
-  using OnGpu = std::function<void(cuda::Collective&, void* data)>;
-
+  // Defined with NCCL's types, which this header leaves out.
+  template <class OnCpu, class OnGpu>
   Ticket start(Call call, const Tensor& tensor, OnCpu on_cpu, OnGpu on_gpu);
 
   // What the courier's jobs need. It is never destroyed, and null if no

@@ -144,11 +144,12 @@ model = BertForSequenceClassification(BertConfig(
     hidden_dropout_prob=0, attention_probs_dropout_prob=0))
 for i, p in enumerate(model.parameters()):
     if p.dim() > 1:
-        p.data.copy_((torch.arange(p.numel()).double() * (i + 1.3)).square().sin().view_as(p) * 0.03)
+        angles = (torch.arange(p.numel()).double() * (i + 1.3)).square()
+        p.data.copy_(angles.sin().view_as(p) * 0.03)
 rows = [{"input_ids": [i, i * 7 % 50, 3], "labels": i % 2} for i in range(16)]
 options = TrainingArguments(
-    "out", use_cpu=True, learning_rate=0.02, num_train_epochs=8, max_grad_norm=0.1, disable_tqdm=True,
-    per_device_train_batch_size=8)
+    "out", use_cpu=True, learning_rate=0.02, num_train_epochs=8, max_grad_norm=0.1,
+    disable_tqdm=True, per_device_train_batch_size=8)
 trainer = Trainer(model, options, train_dataset=rows)
 trainer.train()
 print(f"loss: {trainer.evaluate(rows)['eval_loss']}\\n", end="")"""

@@ -34,7 +34,7 @@ for n in 1 2; do
   ip -n host$n address add 172.17.0.1/16 dev bridge0
   ip -n host$n address add 192.168.77.$n/24 dev cable$n
   for interface in lo bridge0 unplugged cable$n; do
-    ip -n host$n link set $interface up
+    ip -n host$n link set "$interface" up
   done
 done
 

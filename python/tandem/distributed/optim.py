@@ -58,7 +58,7 @@ class ZeroRedundancyOptimizer(Optimizer):
         return loss
 
     def consolidate_state_dict(self, to: int = 0) -> None:
-        """Sends all state to the rank `to`, which may then call `state_dict`. All ranks call this."""
+        """Sends all state to the rank `to`, for its `state_dict`. All ranks call this."""
         self.state = self.optim.state
         own, parts = super().state_dict()["state"], [None] * self.world_size
         self.state = type(self.state)(dict)
