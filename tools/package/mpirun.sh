@@ -40,10 +40,10 @@ done
 
 # All that the job writes to stderr passes through. These lines of it are alarms.
 alarm='tandem: rank [0-9]+ ends the job|PRTE has lost communication with a remote daemon'
-unreachable='Open MPI failed to TCP connect'
+unreachable='Open MPI failed to TCP connect' closed='An error occurred in Socket closed'
 exec {alarms}< <(
   trap '' "${signals[@]}"
-  { tee -p >(grep -aoE --line-buffered "$alarm|$unreachable" >&3) >&2 <&"$errors"; } 3>&1
+  { tee -p >(grep -aoE --line-buffered "$alarm|$unreachable|$closed" >&3) >&2 <&"$errors"; } 3>&1
 )
 
 # Usage: await_alarm SECONDS. It fails if none comes.
@@ -51,11 +51,14 @@ deadline=
 await_alarm() {
   local found
   read -r -t "$1" -u "$alarms" found || return
-  if [[ $found == "$unreachable" ]]; then
-    echo "mpirun: name the network that joins the hosts, as in --mca btl_tcp_if_include 10.0.0.0/24" >&2
-  else
-    deadline=${deadline:-$((SECONDS + 6))}
-  fi
+  case $found in
+    "$unreachable")
+      echo "mpirun: name the network that joins the hosts, as in --mca btl_tcp_if_include 10.0.0.0/24" >&2
+      return
+      ;;
+    "$closed") echo "mpirun: a rank has died, or its connection has, so the job ends" >&2 ;;
+  esac
+  deadline=${deadline:-$((SECONDS + 6))}
 }
 
 while kill -0 $job 2>/dev/null; do

@@ -90,7 +90,7 @@ expect_end() {
 }
 
 # Either mpirun or the other rank is the first to see this one.
-expect_end killed $'signal 9\nunexpectedly disconnected' signal_rank_on_host2 KILL
+expect_end killed $'signal 9\na rank has died' signal_rank_on_host2 KILL
 expect_end stopped "rank 1 did not answer rank 0 within $limit s" signal_rank_on_host2 STOP
 expect_end cut "rank 1 did not answer rank 0 within $limit s" cut_link
 
