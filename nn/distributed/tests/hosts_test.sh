@@ -17,6 +17,7 @@ tar -C "$TEST_TMPDIR" -xf tandem.tar.gz
 cd "$TEST_TMPDIR"
 mount -t tmpfs tmpfs /run
 mount -t tmpfs tmpfs /dev/shm
+export TMPDIR=/run # Other runs of this test have the same host names and process ids.
 
 # The hosts have the package, and not the build's environment.
 mount -t tmpfs tmpfs "$TANDEM_MPI_PREFIX"
@@ -41,7 +42,8 @@ done
 # Usage: ./on HOST COMMAND. It stands in for ssh, and like that starts afresh.
 cat >on <<END
 #!/usr/bin/env bash
-exec env -i PATH="$PATH" HOME="$PWD" ip netns exec "\$1" unshare --uts bash -c "hostname \$1; \${*:2}"
+exec env -i PATH="$PATH" HOME="$PWD" TMPDIR=$TMPDIR \\
+  ip netns exec "\$1" unshare --uts bash -c "hostname \$1; \${*:2}"
 END
 chmod +x on
 launch=(ip netns exec host1 unshare --uts bash -c 'hostname host1; exec "$@"' -
