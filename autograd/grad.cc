@@ -115,14 +115,19 @@ void autograd::backward(const std::vector<Tensor>& tensors,
       grad(tensors, wanted,
            {options.grad_tensors, options.retain_graph, options.create_graph});
   const GradModeGuard mode(options.create_graph);
-  std::vector<const internal::Node*> leaves;  // `tensors` keep them alive.
+  const bool is_watched = internal::Watchers::any_waiting();
+  std::vector<internal::Edge> edges;  // Nothing else holds a root's own node.
+  std::vector<const internal::Node*> leaves;
   for (size_t i = 0; i < wanted.size(); ++i) {
     if (gradients[i].defined() && wanted[i].is_leaf()) {
       accumulate_grad(internal::impl(wanted[i]), std::move(gradients[i]));
-      leaves.push_back(internal::gradient_edge(wanted[i]).node.get());
+      if (is_watched) {
+        edges.push_back(internal::gradient_edge(wanted[i]));
+        leaves.push_back(edges.back().node.get());
+      }
     }
   }
-  if (internal::Watchers::any_waiting()) {
+  if (is_watched) {
     internal::Watchers(std::move(leaves)).end();
   }
 }

@@ -332,4 +332,10 @@ Tensor exchange_buffer(const Shape& shape, DType dtype, Device device) {
   return wrap(Array::blank(row_major(shape), dtype, device));
 }
 
+Tensor copy_to_send(const char* call, const Tensor& tensor) {
+  const Array& array = array_of(tensor, call);
+  return exchange_buffer(array.shape(), array.dtype(), array.device())
+      .copy_(tensor);
+}
+
 }  // namespace tandem::internal

@@ -64,4 +64,7 @@ class Communicator {
 // A tensor that exchanges accept, with no values yet.
 Tensor exchange_buffer(const Shape& shape, DType dtype, Device device);
 
+// One with the values of `tensor`, which a failed exchange then leaves alone.
+Tensor copy_to_send(const char* call, const Tensor& tensor);
+
 }  // namespace tandem::internal

@@ -16,8 +16,7 @@ Tensor sum_over_ranks(const World& world, const Tensor& x) {
       "sync_batch_norm", Tensors{x},
       [&](FunctionContext& /*context*/, const Tensors& inputs) -> Tensors {
         const Tensor total =
-            internal::exchange_buffer(x.shape(), x.dtype(), x.device())
-                .copy_(inputs[0]);
+            internal::copy_to_send("sync_batch_norm", inputs[0]);
         auto& communicator = internal::WorldAccess::communicator(world);
         communicator.wait(communicator.all_reduce({"sync_batch_norm"}, total,
                                                   ReduceOp::kSum));

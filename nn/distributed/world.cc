@@ -17,6 +17,7 @@ namespace tandem::distributed {
 namespace {
 
 using internal::array_of;
+using internal::copy_to_send;
 using internal::exchange_buffer;
 using internal::fail;
 
@@ -33,13 +34,6 @@ double time_limit(const WorldOptions& options) {
                     : internal::concat(seconds));
   }
   return seconds;
-}
-
-// A copy to exchange. So a failed exchange leaves the tensor as it was.
-Tensor copy_to_send(const char* call, const Tensor& tensor) {
-  const internal::Array& array = array_of(tensor, call);
-  return exchange_buffer(array.shape(), array.dtype(), array.device())
-      .copy_(tensor);
 }
 
 int64_t hash_of_values(const Tensor& tensor) {

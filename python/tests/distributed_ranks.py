@@ -93,12 +93,23 @@ def check_training_equals_one_process(wrap=lambda net: net, wrap_step=lambda ste
         (alone(batch(i)).square().mean() + alone(batch(-i)).square().mean()).backward()
         optimizers[1].step()
     assert_same_state(net, alone)
+    return shared.module, step
 
 
 def check_compiled_training():
     if ON_TANDEM:
-        check_training_equals_one_process(wrap=torch.compile)
-        check_training_equals_one_process(wrap_step=torch.compile)
+        module, _ = check_training_equals_one_process(wrap=torch.compile)
+        _, step = check_training_equals_one_process(wrap_step=torch.compile)
+        for compiled in module, step:
+            assert 0 < compiled.stats().kernel_launches < compiled.stats().recorded_ops
+
+
+def check_a_parameter_may_be_the_root_of_a_pass_for_chosen_inputs():
+    if ON_TANDEM:
+        shared = DDP(net := nn.Linear(1, 1))
+        shared(torch.ones(1))
+        net.bias.backward(torch.tensor([RANK + 1.0]), inputs=[net.bias])
+        assert net.bias.grad == (SIZE + 1) / 2
 
 
 def check_a_gan_with_a_gradient_penalty():

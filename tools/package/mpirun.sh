@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
 # Runs Open MPI's mpirun with these arguments, and sees to it that a job that has
-# lost a host ends, and fails. On its own, mpirun waits for a host that it cannot
-# reach for a quarter of an hour, or gives up on it and exits with status 0.
+# lost a host ends, and fails. On its own, mpirun goes on waiting for a host that
+# it cannot reach, or gives up on it and exits with status 0.
 #
 # It is the package's bin/mpirun. TANDEM_MPI_PREFIX names another Open MPI 5.
 set -uo pipefail

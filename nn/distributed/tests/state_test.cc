@@ -80,6 +80,7 @@ void expect_same_as_whole(Make make, DType dtype = DType::kFloat32) {
       zero_schedule.step();
       plain_schedule.step();
     }
+    EXPECT_EQ(step.stats().graph_breaks > 0, compiled);
     EXPECT_FALSE(same(split.parameters(), make_net().parameters(), 1e-4));
     EXPECT_TRUE(same(split.parameters(), whole.parameters()));
     EXPECT_TRUE(

@@ -49,6 +49,7 @@ TEST(SyncBatchNorm, EqualsOneProcessOnTheWholeBatch) {
                          gradients_of(alone.parameters()), 1e-9));
         EXPECT_TRUE(same(shared.buffers(), alone.buffers(), 1e-9));
       }
+      EXPECT_EQ(step.stats().graph_breaks > 0, compiled);
     }
   }
 }
