@@ -29,10 +29,19 @@ interval=$((limit / 120 + 1))
 export PRTE_MCA_oob_tcp_keepalive_time=$interval PRTE_MCA_oob_tcp_keepalive_intvl=$interval
 export PRTE_MCA_oob_tcp_keepalive_probes=$(((limit + 6) / interval + 1))
 
+# mpirun reports one failure on stdout, so that line is repeated on stderr.
+signals=(HUP INT TERM USR1 USR2) daemon_died='Daemon exit status: '
+pass_output() {
+  trap '' "${signals[@]}"
+  tee -p >(grep -a --line-buffered "^  $daemon_died" >&2) >&"$output"
+}
+
 exec {input}<&0 {output}>&1
-exec {errors}< <(exec "$prefix/bin/mpirun" "${options[@]}" "$@" <&"$input" 2>&1 >&"$output")
+exec {errors}< <(
+  exec 2>&1
+  exec "$prefix/bin/mpirun" "${options[@]}" "$@" <&"$input" > >(pass_output)
+)
 job=$!
-signals=(HUP INT TERM USR1 USR2)
 for signal in "${signals[@]}"; do
   # shellcheck disable=SC2064 # Both are known now.
   trap "kill -$signal $job 2>/dev/null" "$signal"
@@ -40,6 +49,7 @@ done
 
 # All that the job writes to stderr passes through. These lines of it are alarms.
 alarm='tandem: rank [0-9]+ ends the job|PRTE has lost communication with a remote daemon'
+alarm+="|$daemon_died"
 unreachable='Open MPI failed to TCP connect' closed='An error occurred in Socket closed'
 exec {alarms}< <(
   trap '' "${signals[@]}"

@@ -64,10 +64,11 @@ expect_as_on_one_host() {
 expect_as_on_one_host whole 20
 
 limit=4
+# Usage: signal_rank_on_host2 SIGNAL [PROGRAM]
 signal_rank_on_host2() {
   local process
   for process in $(ip netns pids host2); do
-    [[ $(readlink "/proc/$process/exe") != *dcgan_parallel ]] || kill "-$1" "$process"
+    [[ $(readlink "/proc/$process/exe") != *"${2:-dcgan_parallel}" ]] || kill "-$1" "$process"
   done
 }
 cut_link() { ip -n host2 link set cable2 down; }
@@ -80,6 +81,10 @@ expect_end() {
   "${@:3}"
   local since=$SECONDS steps
   if wait $!; then fail "$1: the job reports success"; fi
+  while [[ $(readlink /proc/[0-9]*/exe) == *dcgan_parallel* ]]; do
+    ((SECONDS - since < limit + 15)) || fail "$1: a rank outlives the job"
+    sleep 0.1
+  done
   echo "$1: the job ended after $((SECONDS - since)) s"
   ((SECONDS - since < limit + 15)) || fail "$1: that is too late"
   expect_in log "$2"
@@ -93,6 +98,7 @@ expect_end() {
 
 # Either mpirun or the other rank is the first to see this one.
 expect_end killed $'signal 9\na rank has died' signal_rank_on_host2 KILL
+expect_end daemon $'Daemon exit status\nlost communication\na rank has died' signal_rank_on_host2 KILL prted
 expect_end stopped "rank 1 did not answer rank 0 within $limit s" signal_rank_on_host2 STOP
 expect_end cut "rank 1 did not answer rank 0 within $limit s" cut_link
 
